@@ -1,0 +1,21 @@
+# The build tree has the shape of an installed one, so bin/verbsim finds its libraries the same
+# way in both: relative to itself.
+
+set(VERBSIM_PRIVATE_DIR lib/verbsim)
+set(VERBSIM_BUILTIN_DIR ${VERBSIM_PRIVATE_DIR}/builtin)
+
+# A layer is a static library, vs_NAME, of the C files under src/NAME. The other arguments are the
+# layers it may use. Symbols are hidden, since the layers end up in other people's processes.
+function(verbsim_layer name)
+	file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
+	list(FILTER sources EXCLUDE REGEX "/src/nic/[^/]+/provider/[^/]+$")
+	if(NOT sources)
+		add_library(vs_${name} INTERFACE)
+		target_link_libraries(vs_${name} INTERFACE ${ARGN})
+		return()
+	endif()
+	add_library(vs_${name} STATIC ${sources})
+	target_include_directories(vs_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+	target_link_libraries(vs_${name} PUBLIC ${ARGN})
+	set_target_properties(vs_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
+endfunction()

@@ -1,0 +1,14 @@
+# Bottom up: each layer uses only those named after it.
+verbsim_layer(util Threads::Threads)
+verbsim_layer(fabric vs_util)
+verbsim_layer(transport vs_fabric)
+verbsim_layer(engine vs_fabric)
+verbsim_layer(nic vs_engine vs_transport)
+verbsim_layer(config vs_nic)
+verbsim_layer(kernel vs_config)
+
+foreach(product preload verbs nic/efa/provider hooks cli demo)
+	if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${product}/CMakeLists.txt)
+		add_subdirectory(${product})
+	endif()
+endforeach()

@@ -1,0 +1,7 @@
+/* The files under /sys that describe a run's adapters. */
+#pragma once
+
+#include "config/run_config.h"
+
+/* Makes the tree at config->sysfs_root, whose parent exists. Returns 0 or -errno. */
+int sysfs_tree_create(const struct run_config *config);

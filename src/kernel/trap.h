@@ -1,0 +1,33 @@
+/*
+ * How a provider tells its device that it has written a doorbell. Hardware sees such a store at
+ * once; a model has to be told, or else keep looking. These calls carry no data: the rings and
+ * doorbells in shared memory remain the only source of truth.
+ *
+ * Handles are those of ibv_qp.handle and ibv_cq.handle, which are unique in the process. An unknown
+ * handle is ignored. None of the calls changes errno.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/bits.h"
+
+enum verbsim_reports {
+	VERBSIM_REPORTS_POSTS = 1, /* every send doorbell is followed by verbsim_qp_rung() */
+	VERBSIM_REPORTS_ARMS = 2,  /* every arming is followed by verbsim_cq_armed() */
+};
+
+/* A promise for the queues that the context makes from now on. False if `command_fd` is not ours.
+ */
+EXPORTED bool verbsim_context_reports(int command_fd, unsigned reports);
+
+EXPORTED void verbsim_qp_rung(uint32_t qp_handle);
+EXPORTED void verbsim_cq_armed(uint32_t cq_handle);
+
+/* The program has been handed the queue's rings, which withdraws the promise for that queue. */
+EXPORTED void verbsim_qp_exposed(uint32_t qp_handle);
+EXPORTED void verbsim_cq_exposed(uint32_t cq_handle);
+
+/* A poll found nothing. Lets the devices work, and returns whether it is worth looking again. */
+EXPORTED bool verbsim_drive(void);

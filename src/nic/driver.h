@@ -1,0 +1,170 @@
+/*
+ * What the kernel layer asks of an adapter: the counterpart of Linux's ib_device_ops.
+ *
+ * Every call is made under the engine's lock, and returns 0 or -errno. A NULL entry means
+ * EOPNOTSUPP. The kernel layer checks handles, use counts, port numbers, access rules and the
+ * program's memory first. A driver allocates each object inside a larger one of its own.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <rdma/ib_user_verbs.h>
+#include <stdbool.h>
+
+#include "fabric/counters.h"
+#include "nic/mapping.h"
+#include "nic/model.h"
+
+/* The driver's own part of a command, in the kernel layer's memory. */
+struct udata {
+	const void *request;
+	size_t request_size;
+	void *reply; /* zeroed; the kernel layer copies out reply_used bytes on success */
+	size_t reply_size;
+	size_t reply_used;
+};
+
+/* An adapter that this process has open. The kernel layer fills this in after open(). */
+struct nic {
+	const struct nic_config *config;
+	struct counters *counters;
+};
+
+/* What the provider promises to report through kernel/trap.h. The device must watch the rest. */
+enum nic_reports {
+	NIC_REPORTS_POSTS = 1,
+	NIC_REPORTS_ARMS = 2,
+};
+
+/* The kernel layer owns this, zeroed but for `nic` and `mappings`. */
+struct nic_context {
+	struct nic *nic;
+	struct mapping_space mappings;
+	unsigned reports; /* enum nic_reports, for the queues made from now on */
+	void *driver_data;
+};
+
+/* How an object's events reach the program. Called under the engine's lock; never blocks. */
+struct nic_listener {
+	void (*on_completion)(struct nic_listener *listener);
+	void (*on_async_event)(struct nic_listener *listener, enum ibv_event_type event);
+};
+
+struct nic_pd {
+	struct nic_context *context;
+};
+
+struct nic_mr_attr {
+	uint64_t start;
+	uint64_t length;
+	uint64_t iova;
+	uint32_t access; /* IBV_ACCESS_*, with the optional range */
+};
+
+struct nic_mr {
+	struct nic_pd *pd;
+	struct nic_mr_attr attr;
+	uint32_t lkey;
+	uint32_t rkey;
+};
+
+struct nic_ah {
+	struct nic_pd *pd;
+};
+
+struct nic_cq_attr {
+	uint32_t depth;
+	uint32_t comp_vector;
+	uint32_t flags; /* IB_UVERBS_CQ_FLAGS_* */
+	bool has_channel;
+	struct nic_listener *listener;
+};
+
+struct nic_cq {
+	struct nic_context *context;
+	uint32_t depth; /* reported to the program */
+};
+
+struct nic_qp_attr {
+	enum ibv_qp_type type;
+	struct nic_cq *send_cq;
+	struct nic_cq *recv_cq;
+	struct ibv_qp_cap cap;
+	uint32_t create_flags;
+	bool signal_all;
+	struct nic_listener *listener;
+};
+
+struct nic_qp {
+	struct nic_pd *pd;
+	uint32_t qpn;
+	struct ibv_qp_cap cap; /* reported to the program */
+};
+
+/* One attribute of a driver's own ioctl method. */
+struct nic_method_attr {
+	uint16_t id;
+	uint16_t size; /* in bytes, at most 8 */
+	uint64_t value;
+};
+
+enum {
+	NIC_METHOD_ATTR_LIMIT = 8
+};
+
+struct nic_driver {
+	uint32_t comp_vectors;
+
+	/* For the first context of the process, and after its last. */
+	int (*open)(const struct nic_config *config, struct nic **nic);
+	void (*close)(struct nic *nic);
+
+	/* `udata` is empty for the legacy command, which has no driver reply. */
+	int (*query_device)(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
+			    struct udata *udata);
+	int (*query_port)(struct nic *nic, struct ib_uverbs_query_port_resp *attr);
+	/* In units of 100 Mb/s. */
+	int (*query_port_speed)(struct nic *nic, uint64_t *speed);
+
+	int (*alloc_context)(struct nic_context *context, struct udata *udata);
+	void (*free_context)(struct nic_context *context); /* may be NULL */
+
+	int (*alloc_pd)(struct nic_context *context, struct udata *udata, struct nic_pd **pd);
+	void (*free_pd)(struct nic_pd *pd);
+
+	/*
+	 * Linux pins memory after the driver's own checks, so `pin_error` is what pinning gave, for
+	 * the driver to return at that point: 0, or -errno such as -EFAULT.
+	 */
+	int (*reg_mr)(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
+		      struct udata *udata, struct nic_mr **mr);
+	void (*dereg_mr)(struct nic_mr *mr);
+	/*
+	 * A driver's method on an MR, whose handle is attribute 0x1000. Gives the output attributes
+	 * and returns their number, or -EPROTONOSUPPORT for an unknown method.
+	 */
+	int (*mr_method)(struct nic_mr *mr, uint16_t method,
+			 struct nic_method_attr outputs[NIC_METHOD_ATTR_LIMIT]);
+
+	int (*create_ah)(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr,
+			 struct udata *udata, struct nic_ah **ah);
+	void (*destroy_ah)(struct nic_ah *ah);
+
+	int (*create_cq)(struct nic_context *context, const struct nic_cq_attr *attr,
+			 struct udata *udata, struct nic_cq **cq);
+	void (*destroy_cq)(struct nic_cq *cq);
+
+	int (*create_qp)(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata *udata,
+			 struct nic_qp **qp);
+	/* The driver checks the transition, with nic/qp_state.h, as Linux's drivers do. */
+	int (*modify_qp)(struct nic_qp *qp, const struct ib_uverbs_modify_qp *attr,
+			 struct udata *udata);
+	int (*query_qp)(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp *attr);
+	void (*destroy_qp)(struct nic_qp *qp);
+
+	/* The traps of kernel/trap.h. Each may be NULL. */
+	void (*qp_rung)(struct nic_qp *qp);
+	void (*cq_armed)(struct nic_cq *cq);
+	void (*qp_exposed)(struct nic_qp *qp);
+	void (*cq_exposed)(struct nic_cq *cq);
+};

@@ -1,0 +1,105 @@
+/*
+ * A kind of adapter, as the command line and sysfs see it. Nothing here needs an open device.
+ * A new adapter is a folder with one struct nic_model, and a row in models.c.
+ */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "fabric/address.h"
+#include "fabric/config.h"
+#include "fabric/counters.h"
+
+enum {
+	NIC_NAME_SIZE = 16,
+	NIC_KEY_LIMIT = 8,
+	NIC_GID_LIMIT = 8,
+	NIC_KEY_UNSET = -1,
+};
+
+/* A KEY of `--device MODEL,KEY=VALUE`. Its value is stored as an index into `choices`. */
+struct nic_key {
+	const char *name;
+	const char *const *choices; /* ends with NULL */
+	const char *help;
+};
+
+/* One `--device`. */
+struct nic_config {
+	const struct nic_model *model;
+	const struct fabric_config *fabric;
+	char name[NIC_NAME_SIZE];      /* such as efa_0 */
+	unsigned index;                /* among the run's devices of this model */
+	unsigned position;             /* among all the run's devices */
+	struct in6_addr host;          /* an IPv4 address is mapped: ::ffff:a.b.c.d */
+	int key_values[NIC_KEY_LIMIT]; /* in the order of model->keys, or NIC_KEY_UNSET */
+};
+
+struct nic_gid {
+	uint8_t raw[16];
+	uint32_t type; /* enum ibv_gid_type */
+};
+
+/* What Linux would show of the adapter before anyone opens it. */
+struct nic_identity {
+	struct fabric_address address;
+	uint64_t node_guid; /* in host order */
+	uint8_t node_type;  /* enum ibv_node_type */
+	uint32_t driver_id; /* enum rdma_driver_id */
+	uint32_t driver_abi_version;
+	const char *driver_name;
+	const char *firmware_version;
+	uint16_t pci_vendor;
+	uint16_t pci_device;
+	uint32_t pci_class;
+	uint8_t link_layer; /* IBV_LINK_LAYER_* */
+	uint16_t lid;
+	uint8_t lmc;
+	const char *rate; /* as sysfs words it */
+	uint16_t pkey;
+	unsigned gid_count;
+	struct nic_gid gids[NIC_GID_LIMIT];
+};
+
+enum nic_counter_place {
+	NIC_COUNTER_STATS_ONLY, /* verbsim's own: the real adapter has no such file */
+	NIC_COUNTER_DEVICE,     /* also in hw_counters/ */
+	NIC_COUNTER_PORT,       /* also in ports/1/hw_counters/ */
+};
+
+struct nic_counter {
+	const char *name;
+	enum nic_counter_place place;
+};
+
+/* A row of `verbsim devices`. */
+struct nic_fact {
+	const char *name;
+	char value[48];
+};
+
+enum {
+	NIC_FACT_LIMIT = 32
+};
+
+struct nic_model {
+	const char *name;
+	const char *summary;
+	const char *provider_library; /* the SONAME of the built-in provider */
+	const struct nic_key *keys;
+	size_t key_count;
+	const struct nic_counter
+		*counters; /* indexed as struct counters is, common ones included */
+	size_t counter_count;
+	const struct nic_driver *driver;
+
+	void (*identify)(const struct nic_config *config, struct nic_identity *identity);
+	/* Capabilities and limits. Returns how many, the same for every configuration. */
+	size_t (*describe)(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT]);
+};
+
+/* Ends with NULL. */
+extern const struct nic_model *const nic_models[];

@@ -1,0 +1,17 @@
+add_library(cmocka INTERFACE)
+target_include_directories(cmocka INTERFACE ${CMOCKA_INCLUDE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
+
+# verbsim_test(NAME LABEL COMMAND...): runs COMMAND through support/run-test, which describes what
+# a test may rely on.
+function(verbsim_test name label)
+	add_test(NAME ${name}
+		COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run-test ${PROJECT_BINARY_DIR} ${ARGN})
+	set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 120)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+	get_filename_component(directory ${suite} DIRECTORY)
+	add_subdirectory(${directory})
+endforeach()

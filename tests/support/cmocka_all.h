@@ -1,0 +1,9 @@
+/* cmocka.h with the headers that it expects to come first. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>

@@ -2,15 +2,38 @@
  * The fabric's directory, as each process sees it.
  *
  *   lock             every live run, and every process with a port, holds it shared
+ *   verbsim-layout   the version of everything that processes share
  *   ports/           slot claims and listening sockets (fabric/port.h)
  *   counters/        a file for each process and adapter (fabric/counters.h)
  *   runs/RUN_NAME/   what one run made for its programs, such as sysfs
  *
- * A run that can take the lock exclusively is alone, and sweeps away what earlier ones left.
+ * A run that can take the lock exclusively is alone, and sweeps away what earlier ones left. The
+ * directory may hold the user's files too, so a sweep goes by name: in ports/ and counters/ it
+ * takes only what starts with a fabric_address_name().
  */
 #pragma once
 
 #include "fabric/config.h"
+#include "util/complaint.h"
+
+enum {
+	/* Goes up with every change to these files, or to the rings and packets of the local link.
+	 */
+	FABRIC_LAYOUT_VERSION = 1
+};
 
 /* Holds the lock shared. Returns a close-on-exec descriptor, whose closing lets go, or -errno. */
 int fabric_directory_hold(const struct fabric_config *fabric);
+
+/*
+ * Starts a run on the fabric called `name`: fills in fabric->directory and fabric->run_name, and
+ * makes runs/RUN_NAME/. Returns as fabric_directory_hold() does, with a complaint on failure.
+ */
+int fabric_directory_join(struct fabric_config *fabric, const char *name,
+			  struct complaint *complaint);
+
+/*
+ * Ends a run that has no process left, and closes `hold`. A run that leaves processes behind just
+ * exits: sweeps spare it for as long as some process has its name in the environment.
+ */
+void fabric_directory_leave(const struct fabric_config *fabric, int hold);

@@ -1,0 +1,214 @@
+#include "fabric/directory.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fabric/address.h"
+#include "fabric/location.h"
+#include "util/bits.h"
+#include "util/entropy.h"
+#include "util/files.h"
+
+#define RUN_PREFIX "run-"
+#define LAYOUT_FILE "verbsim-layout"
+
+enum {
+	RUN_DIGITS = 16,
+	/* Of a path, what the files inside a fabric may need. */
+	INNER_PATH_MAX = 512,
+};
+
+static size_t count_hex_digits(const char *text)
+{
+	return strspn(text, "0123456789abcdef");
+}
+
+static bool is_run_name(const char *name)
+{
+	size_t prefix = strlen(RUN_PREFIX);
+
+	return strncmp(name, RUN_PREFIX, prefix) == 0 &&
+	       count_hex_digits(name + prefix) == RUN_DIGITS && !name[prefix + RUN_DIGITS];
+}
+
+/* A visitor of /proc, which stops at a process whose environment mentions `text`. */
+static int find_in_environment(int proc, const char *pid, void *text)
+{
+	char path[PATH_MAX];
+	char *variable = NULL;
+	size_t size = 0;
+	bool found = false;
+	FILE *environment;
+
+	(void)proc;
+	if (!isdigit((unsigned char)pid[0]) || files_path(path, "/proc/%s/environ", pid))
+		return 0;
+	environment = fopen(path, "re");
+	if (!environment)
+		return 0;
+	while (!found && getdelim(&variable, &size, '\0', environment) > 0)
+		found = strstr(variable, text);
+	free(variable);
+	fclose(environment);
+	return found;
+}
+
+/* A program's orphans hold no lock until they open an adapter, but they will need their sysfs. */
+static int sweep_run(int runs, const char *name, void *has_survivors)
+{
+	if (!is_run_name(name))
+		return 0;
+	if (files_visit(AT_FDCWD, "/proc", find_in_environment, (void *)name) > 0)
+		*(bool *)has_survivors = true;
+	else
+		files_remove(runs, name);
+	return 0;
+}
+
+static int sweep_adapter_file(int directory, const char *name, void *context)
+{
+	(void)context;
+	if (count_hex_digits(name) == FABRIC_ADDRESS_NAME_SIZE - 1)
+		unlinkat(directory, name, 0);
+	return 0;
+}
+
+static void sweep(int root)
+{
+	bool has_survivors = false;
+
+	files_visit(root, "runs", sweep_run, &has_survivors);
+	files_visit(root, "ports", sweep_adapter_file, NULL);
+	if (!has_survivors)
+		files_visit(root, "counters", sweep_adapter_file, NULL);
+}
+
+/* Sweeps if nobody holds the lock, and then forgets the layout, which binds only live runs. */
+static void sweep_if_alone(const struct fabric_config *fabric)
+{
+	int root = open(fabric->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int lock;
+
+	if (root < 0)
+		return;
+	lock = openat(root, "lock", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	if (lock >= 0) {
+		if (flock(lock, LOCK_EX | LOCK_NB) == 0) {
+			sweep(root);
+			unlinkat(root, LAYOUT_FILE, 0);
+		}
+		close(lock);
+	}
+	close(root);
+}
+
+int fabric_directory_hold(const struct fabric_config *fabric)
+{
+	char path[PATH_MAX];
+	int err = files_path(path, "%s/lock", fabric->directory);
+	int lock;
+
+	if (err)
+		return err;
+	lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (lock < 0)
+		return -errno;
+	do
+		err = flock(lock, LOCK_SH) ? -errno : 0;
+	while (err == -EINTR);
+	if (err) {
+		close(lock);
+		return err;
+	}
+	return lock;
+}
+
+static int complain_of_file(struct complaint *complaint, const char *path, int error)
+{
+	complain(complaint, "cannot use '%s': %s; name another directory with --fabric DIR", path,
+		 strerror(error));
+	return -error;
+}
+
+/* The version is a symbolic link's target, which the first run creates and fills in one step. */
+static int agree_on_layout(const struct fabric_config *fabric, struct complaint *complaint)
+{
+	char path[PATH_MAX];
+	char ours[16];
+	char theirs[16] = "";
+
+	snprintf(ours, sizeof(ours), "%d", FABRIC_LAYOUT_VERSION);
+	files_path(path, "%s/" LAYOUT_FILE, fabric->directory);
+	if ((symlink(ours, path) && errno != EEXIST) ||
+	    readlink(path, theirs, sizeof(theirs) - 1) < 0)
+		return complain_of_file(complaint, path, errno);
+	if (strcmp(ours, theirs) != 0)
+		return complain(complaint,
+				"an incompatible verbsim is using the fabric '%s' (its layout is "
+				"version %s, ours is %s); wait for it to end, or choose another "
+				"--fabric",
+				fabric->directory, theirs, ours);
+	return 0;
+}
+
+static int make_parts(const struct fabric_config *fabric, struct complaint *complaint)
+{
+	static const char *const parts[] = { "ports", "counters", "runs" };
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		int err;
+
+		files_path(path, "%s/%s", fabric->directory, parts[i]);
+		err = location_make_private(path, complaint);
+		if (err)
+			return err;
+	}
+	files_path(path, "%s/runs/%s", fabric->directory, fabric->run_name);
+	return mkdir(path, 0700) ? complain_of_file(complaint, path, errno) : 0;
+}
+
+int fabric_directory_join(struct fabric_config *fabric, const char *name,
+			  struct complaint *complaint)
+{
+	int err = location_of_fabric(name, fabric->directory, complaint);
+	int hold;
+
+	if (err)
+		return err;
+	if (strlen(fabric->directory) > PATH_MAX - INNER_PATH_MAX)
+		return complain(complaint, "the fabric's path is %zu bytes long; the limit is %d",
+				strlen(fabric->directory), PATH_MAX - INNER_PATH_MAX);
+	snprintf(fabric->run_name, sizeof(fabric->run_name), RUN_PREFIX "%0*" PRIx64, RUN_DIGITS,
+		 entropy_draw());
+	sweep_if_alone(fabric);
+	hold = fabric_directory_hold(fabric);
+	if (hold < 0)
+		return complain_of_file(complaint, fabric->directory, -hold);
+	err = agree_on_layout(fabric, complaint);
+	if (!err)
+		err = make_parts(fabric, complaint);
+	if (err) {
+		close(hold);
+		return err;
+	}
+	return hold;
+}
+
+void fabric_directory_leave(const struct fabric_config *fabric, int hold)
+{
+	char path[PATH_MAX];
+
+	if (files_path(path, "%s/runs/%s", fabric->directory, fabric->run_name) == 0)
+		files_remove(AT_FDCWD, path);
+	close(hold);
+	sweep_if_alone(fabric);
+}

@@ -1,0 +1,17 @@
+/* Where fabrics live, and the checks that keep other users out of them. */
+#pragma once
+
+#include <limits.h>
+
+#include "util/complaint.h"
+
+/* Each of these makes the directory if it is absent, and returns 0 or -errno with a complaint. */
+
+/* This user's place for named fabrics. Entries that start with a dot are not fabrics. */
+int location_of_user(char path[PATH_MAX], struct complaint *complaint);
+
+/* The absolute directory for `--fabric NAME`. */
+int location_of_fabric(const char *name, char path[PATH_MAX], struct complaint *complaint);
+
+/* Succeeds only for a real directory that this user owns and no other can write. */
+int location_make_private(const char *path, struct complaint *complaint);

@@ -1,0 +1,27 @@
+/* Paths and directories. */
+#pragma once
+
+#include <limits.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Returns 0 or -ENAMETOOLONG. */
+int files_path(char path[PATH_MAX], const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Reads up to `size` bytes from the start of a file. Returns how many, or -errno. */
+ssize_t files_read(int directory, const char *name, void *bytes, size_t size);
+
+/* Makes `bytes` the contents of a private file. Returns 0 or -errno. */
+int files_write(int directory, const char *name, const void *bytes, size_t size);
+
+/* Returns 0 to go on. It may remove the entry. */
+typedef int files_visitor(int directory, const char *name, void *context);
+
+/*
+ * Visits the entries of a directory, but for "." and "..". The last part of `path` may not be a
+ * symbolic link. Returns 0, -errno or the result that stopped the walk.
+ */
+int files_visit(int parent, const char *path, files_visitor *visit, void *context);
+
+/* Removes as much as it can of a file or a tree, following no symbolic link. */
+void files_remove(int parent, const char *path);

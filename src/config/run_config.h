@@ -3,6 +3,9 @@
 
 #include "fabric/config.h"
 #include "nic/model.h"
+#include "util/complaint.h"
+
+#define RUN_CONFIG_VARIABLE "VERBSIM_RUN"
 
 enum {
 	RUN_DEVICE_LIMIT = 32
@@ -21,3 +24,12 @@ struct run_config {
  * It opens no file and allocates nothing, so a libc wrapper may call it at any time.
  */
 const struct run_config *run_config_get(void);
+
+/* Sets sysfs_root from the fabric's directory and the run's name. Returns 0 or -errno. */
+int run_config_place_sysfs(struct run_config *config);
+
+/* The value of RUN_CONFIG_VARIABLE, for the caller to free, or NULL without memory. */
+char *run_config_encode(const struct run_config *config);
+
+/* The reverse. Returns 0, or -EINVAL with a complaint. */
+int run_config_decode(const char *text, struct run_config *config, struct complaint *complaint);

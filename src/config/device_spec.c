@@ -1,0 +1,107 @@
+#include "config/device_spec.h"
+
+#include <errno.h>
+
+#include "config/values.h"
+
+enum {
+	MODEL_LIMIT = 16,
+	PHRASE_SIZE = 64,
+};
+
+const struct nic_model *device_spec_model(struct word name, struct complaint *complaint)
+{
+	const char *names[MODEL_LIMIT + 1] = { 0 };
+	int index;
+
+	for (size_t i = 0; i < MODEL_LIMIT && nic_models[i]; i++)
+		names[i] = nic_models[i]->name;
+	index = word_choose(name, NAMES_OF(names), "model", complaint);
+	return index < 0 ? NULL : nic_models[index];
+}
+
+/* Returns an index into model->keys, model->key_count for addr, or -EINVAL. */
+static int choose_key(const struct nic_model *model, struct word name, struct complaint *complaint)
+{
+	const char *names[NIC_KEY_LIMIT + 2] = { 0 };
+	char what[PHRASE_SIZE];
+
+	for (size_t i = 0; i < model->key_count; i++)
+		names[i] = model->keys[i].name;
+	names[model->key_count] = "addr";
+	snprintf(what, sizeof(what), "%s key", model->name);
+	return word_choose(name, NAMES_OF(names), what, complaint);
+}
+
+static int choose_value(const struct nic_key *key, struct word value, struct complaint *complaint)
+{
+	char what[PHRASE_SIZE];
+
+	if (!value.length) {
+		complain(complaint, "the key '%s' needs a value: %s=", key->name, key->name);
+		for (size_t i = 0; key->choices[i]; i++)
+			complaint_append(complaint, "%s%s", i ? "|" : "", key->choices[i]);
+		return -EINVAL;
+	}
+	snprintf(what, sizeof(what), "%s value", key->name);
+	return word_choose(value, NAMES_OF(key->choices), what, complaint);
+}
+
+static int parse_setting(struct nic_config *device, struct word text, struct complaint *complaint)
+{
+	const struct nic_model *model = device->model;
+	int key = choose_key(model, word_take(&text, '='), complaint);
+	int value;
+
+	if (key < 0)
+		return key;
+	if ((size_t)key == model->key_count)
+		return parse_host(text.start ? text : word_from(""), "addr", &device->host,
+				  complaint);
+	value = choose_value(&model->keys[key], text, complaint);
+	if (value < 0)
+		return value;
+	device->key_values[key] = value;
+	return 0;
+}
+
+int device_spec_add(struct run_config *config, struct word spec, const struct in6_addr *host,
+		    struct complaint *complaint)
+{
+	struct nic_config device = {
+		.model = device_spec_model(word_take(&spec, ','), complaint),
+		.fabric = &config->fabric,
+		.position = config->device_count,
+		.host = *host,
+	};
+
+	if (!device.model)
+		return -EINVAL;
+	if (config->device_count == RUN_DEVICE_LIMIT)
+		return complain(complaint, "too many devices: a run can have %d", RUN_DEVICE_LIMIT);
+	for (size_t i = 0; i < NIC_KEY_LIMIT; i++)
+		device.key_values[i] = NIC_KEY_UNSET;
+	while (spec.start) {
+		int err = parse_setting(&device, word_take(&spec, ','), complaint);
+
+		if (err)
+			return err;
+	}
+	for (unsigned i = 0; i < config->device_count; i++)
+		device.index += config->devices[i].model == device.model;
+	snprintf(device.name, sizeof(device.name), "%s_%u", device.model->name, device.index);
+	config->devices[config->device_count++] = device;
+	return 0;
+}
+
+void device_spec_write(const struct nic_config *device, FILE *out)
+{
+	const struct nic_model *model = device->model;
+	char host[VALUE_TEXT_SIZE];
+
+	fprintf(out, "%s,addr=%s", model->name, format_host(&device->host, host));
+	for (size_t i = 0; i < model->key_count; i++)
+		if (device->key_values[i] != NIC_KEY_UNSET)
+			fprintf(out, ",%s=%s", model->keys[i].name,
+				model->keys[i].choices[device->key_values[i]]);
+}

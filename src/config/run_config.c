@@ -1,0 +1,154 @@
+/*
+ * A run is one variable, so a nested run replaces all of it at once:
+ *
+ *   name=RUN_NAME+fabric=DIRECTORY+seed=N+fault=SPEC+device=SPEC+device=SPEC...
+ *
+ * The specs are the command line's. The directory's unusual bytes are written as %XX, so that no
+ * launcher or shell on the way finds anything to split or unquote.
+ */
+#include "config/run_config.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "config/device_spec.h"
+#include "config/fault_spec.h"
+#include "config/values.h"
+#include "util/bits.h"
+#include "util/files.h"
+#include "util/log.h"
+
+#define PLAIN_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789/._-"
+
+int run_config_place_sysfs(struct run_config *config)
+{
+	return files_path(config->sysfs_root, "%s/runs/%s/sys", config->fabric.directory,
+			  config->fabric.run_name);
+}
+
+char *run_config_encode(const struct run_config *config)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	if (!out)
+		return NULL;
+	fprintf(out, "name=%s+fabric=", config->fabric.run_name);
+	for (const char *next = config->fabric.directory; *next; next++)
+		fprintf(out, strchr(PLAIN_BYTES, *next) ? "%c" : "%%%02x", (unsigned char)*next);
+	fprintf(out, "+seed=%" PRIu64 "+fault=", config->fabric.faults.seed);
+	fault_spec_write(&config->fabric.faults, out);
+	for (unsigned i = 0; i < config->device_count; i++) {
+		fputs("+device=", out);
+		device_spec_write(&config->devices[i], out);
+	}
+	if (fclose(out)) {
+		free(text);
+		return NULL;
+	}
+	return text;
+}
+
+static int unescape(struct word text, char *out, size_t size, struct complaint *complaint)
+{
+	size_t used = 0;
+
+	for (int i = 0; i < text.length; i++) {
+		char byte = text.start[i];
+
+		if (byte == '%' && i + 2 < text.length) {
+			const char digits[] = { text.start[i + 1], text.start[i + 2], '\0' };
+
+			byte = (char)strtoul(digits, NULL, 16);
+			i += 2;
+		}
+		if (!byte || used + 1 == size)
+			return complain(complaint, "'%.*s' is malformed or too long",
+					WORD_ARGS(text));
+		out[used++] = byte;
+	}
+	out[used] = '\0';
+	return 0;
+}
+
+static int decode_field(struct word text, struct run_config *config, struct complaint *complaint)
+{
+	struct fabric_config *fabric = &config->fabric;
+	struct word name = word_take(&text, '=');
+
+	if (!text.start)
+		return complain(complaint, "'%.*s' has no value", WORD_ARGS(name));
+	if (word_is(name, "name"))
+		return unescape(text, fabric->run_name, sizeof(fabric->run_name), complaint);
+	if (word_is(name, "fabric"))
+		return unescape(text, fabric->directory, sizeof(fabric->directory), complaint);
+	if (word_is(name, "seed"))
+		return parse_number(text, "seed", &fabric->faults.seed, complaint);
+	if (word_is(name, "fault"))
+		return fault_spec_parse(text, &fabric->faults, complaint);
+	if (word_is(name, "device"))
+		return device_spec_add(config, text, &in6addr_loopback, complaint);
+	return complain(complaint, "unknown field '%.*s'", WORD_ARGS(name));
+}
+
+int run_config_decode(const char *text, struct run_config *config, struct complaint *complaint)
+{
+	const char *single_copy = getenv("VERBSIM_SINGLE_COPY");
+
+	memset(config, 0, sizeof(*config));
+	config->fabric.single_copy = !single_copy || strcmp(single_copy, "0") != 0;
+	for (struct word rest = word_from(text); rest.start;) {
+		int err = decode_field(word_take(&rest, '+'), config, complaint);
+
+		if (err)
+			return err;
+	}
+	if (config->fabric.directory[0] != '/' || !config->fabric.run_name[0] ||
+	    !config->device_count || run_config_place_sysfs(config))
+		return complain(complaint, "it lacks a name, an absolute fabric or a device");
+	return 0;
+}
+
+/* Written once, by inherit(). */
+static struct {
+	struct run_config config;
+	bool is_valid;
+	struct complaint complaint;
+	atomic_bool must_warn;
+} inherited;
+
+static void inherit(void)
+{
+	const char *text = getenv(RUN_CONFIG_VARIABLE);
+	int saved_errno = errno;
+
+	if (!text)
+		return;
+	inherited.is_valid = run_config_decode(text, &inherited.config, &inherited.complaint) == 0;
+	inherited.must_warn = !inherited.is_valid;
+	errno = saved_errno;
+}
+
+const struct run_config *run_config_get(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	/* A sanitizer or an allocator can reach a wrapper before libc has set up the environment.
+	 */
+	if (unlikely(!environ) && !inherited.is_valid)
+		return NULL;
+	pthread_once(&once, inherit);
+	if (inherited.is_valid)
+		return &inherited.config;
+	/* Not in inherit(), since printing may lead back here. */
+	if (atomic_exchange(&inherited.must_warn, false))
+		log_warn("ignoring " RUN_CONFIG_VARIABLE
+			 ", which only `verbsim run` should set: %s",
+			 inherited.complaint.text);
+	return NULL;
+}

@@ -1,0 +1,188 @@
+#include "config/values.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/bits.h"
+#include "util/clock.h"
+
+enum {
+	/* Probabilities are whole numbers of billionths. */
+	PERCENT = 10000000,
+	CERTAINTY = 100 * PERCENT,
+	DURATION_MAX_S = 60,
+	MAPPED_IPV4_OFFSET = 12,
+};
+
+static const struct {
+	const char *name;
+	uint64_t ns;
+} time_units[] = { { "ns", 1 }, { "us", NS_PER_US }, { "ms", NS_PER_MS }, { "s", NS_PER_S } };
+
+/* Gives an empty string, which no parser accepts, for a word that is too long. */
+static void copy_word(struct word word, char text[VALUE_TEXT_SIZE])
+{
+	int length = word.length < VALUE_TEXT_SIZE ? word.length : 0;
+
+	memcpy(text, word.start, length);
+	text[length] = '\0';
+}
+
+int parse_number(struct word text, const char *what, uint64_t *value, struct complaint *complaint)
+{
+	char digits[VALUE_TEXT_SIZE];
+	char *end;
+
+	copy_word(text, digits);
+	errno = 0;
+	*value = strtoull(digits, &end, strncasecmp(digits, "0x", 2) == 0 ? 16 : 10);
+	if (!isdigit((unsigned char)digits[0]) || *end || errno)
+		return complain(complaint, "%s '%.*s' is not a whole number from 0 to %" PRIu64,
+				what, WORD_ARGS(text), UINT64_MAX);
+	return 0;
+}
+
+/* Takes digits, with at most one point among them, from the start of `rest`. */
+static struct word take_decimal(struct word *rest)
+{
+	struct word number = { rest->start, 0 };
+	bool has_point = false;
+
+	for (; number.length < rest->length; number.length++) {
+		char next = rest->start[number.length];
+
+		if (next == '.' && !has_point)
+			has_point = true;
+		else if (!isdigit((unsigned char)next))
+			break;
+	}
+	if (word_is(number, "."))
+		number.length = 0;
+	*rest = (struct word){ rest->start + number.length, rest->length - number.length };
+	return number;
+}
+
+/* Multiplies by a power of ten. False if the product is not whole, or is over `limit`. */
+static bool scale_decimal(struct word number, uint64_t unit, uint64_t limit, uint64_t *value)
+{
+	struct word whole = word_take(&number, '.');
+
+	*value = 0;
+	for (int i = 0; i < whole.length && *value <= limit; i++)
+		*value = *value * 10 + (whole.start[i] - '0') * unit;
+	for (int i = 0; i < number.length; i++) {
+		unit /= 10;
+		if (!unit && number.start[i] != '0')
+			return false;
+		*value += (number.start[i] - '0') * unit;
+	}
+	return *value <= limit;
+}
+
+int parse_percentage(struct word text, const char *what, double *probability,
+		     struct complaint *complaint)
+{
+	struct word unit = text;
+	struct word number = take_decimal(&unit);
+	uint64_t billionths;
+
+	if (!number.length || (unit.length && !word_is(unit, "%")))
+		return complain(complaint, "%s '%.*s' is not a percentage, such as 1%% or 0.5%%",
+				what, WORD_ARGS(text));
+	if (!scale_decimal(number, PERCENT, CERTAINTY, &billionths))
+		return complain(
+			complaint,
+			"%s '%.*s' is out of range: give 0%% to 100%%, with at most 7 decimals",
+			what, WORD_ARGS(text));
+	/* Tools disagree on whether a bare 0.1 is 0.1% or 10%. */
+	if (!unit.length && billionths)
+		return complain(complaint,
+				"%s '%.*s' needs a percent sign (did you mean '%.*s%%'?)", what,
+				WORD_ARGS(text), WORD_ARGS(text));
+	*probability = (double)billionths / CERTAINTY;
+	return 0;
+}
+
+const char *format_percentage(double probability, char text[VALUE_TEXT_SIZE])
+{
+	unsigned doubled = (unsigned)(probability * CERTAINTY * 2);
+	unsigned billionths = (doubled + 1) / 2;
+
+	snprintf(text, VALUE_TEXT_SIZE, "%u.%07u%%", billionths / PERCENT, billionths % PERCENT);
+	return text;
+}
+
+int parse_duration(struct word text, const char *what, uint64_t *ns, struct complaint *complaint)
+{
+	struct word unit = text;
+	struct word number = take_decimal(&unit);
+	int row = 0;
+
+	if (!number.length)
+		return complain(complaint, "%s '%.*s' is not a time, such as 50us or 1.5ms", what,
+				WORD_ARGS(text));
+	if (unit.length)
+		row = word_choose(unit, NAMES_IN(time_units, ARRAY_SIZE(time_units)),
+				  "unit of time", complaint);
+	else if (!word_is(number, "0"))
+		return complain(complaint,
+				"%s '%.*s' needs a unit: ns, us, ms or s (did you mean '%.*sus'?)",
+				what, WORD_ARGS(text), WORD_ARGS(text));
+	if (row < 0) {
+		complaint_append(complaint, " (in %s '%.*s')", what, WORD_ARGS(text));
+		return row;
+	}
+	if (!scale_decimal(number, time_units[row].ns, DURATION_MAX_S * NS_PER_S, ns))
+		return complain(complaint, "%s '%.*s' is out of range: give 0 to %ds, in whole ns",
+				what, WORD_ARGS(text), DURATION_MAX_S);
+	return 0;
+}
+
+const char *format_duration(uint64_t ns, char text[VALUE_TEXT_SIZE])
+{
+	snprintf(text, VALUE_TEXT_SIZE, "%" PRIu64 "ns", ns);
+	return text;
+}
+
+static bool names_one_host(const struct in6_addr *host)
+{
+	in_addr_t ipv4 = ntohl(host->s6_addr32[3]);
+
+	if (IN6_IS_ADDR_V4MAPPED(host))
+		return ipv4 != INADDR_ANY && ipv4 != INADDR_BROADCAST && !IN_MULTICAST(ipv4);
+	return !IN6_IS_ADDR_UNSPECIFIED(host) && !IN6_IS_ADDR_MULTICAST(host);
+}
+
+int parse_host(struct word text, const char *what, struct in6_addr *host,
+	       struct complaint *complaint)
+{
+	char address[VALUE_TEXT_SIZE];
+
+	copy_word(text, address);
+	*host = (struct in6_addr){ .s6_addr = { [10] = 0xff, [11] = 0xff } };
+	if (inet_pton(AF_INET, address, &host->s6_addr[MAPPED_IPV4_OFFSET]) != 1 &&
+	    inet_pton(AF_INET6, address, host) != 1)
+		return complain(
+			complaint,
+			"%s '%.*s' is not an IPv4 or IPv6 address, such as 127.0.0.2 or fd00::2",
+			what, WORD_ARGS(text));
+	if (!names_one_host(host))
+		return complain(complaint,
+				"%s '%s' is a wildcard, broadcast or multicast address; give one "
+				"host's, such as 127.0.0.2",
+				what, address);
+	return 0;
+}
+
+const char *format_host(const struct in6_addr *host, char text[VALUE_TEXT_SIZE])
+{
+	if (IN6_IS_ADDR_V4MAPPED(host))
+		return inet_ntop(AF_INET, &host->s6_addr[MAPPED_IPV4_OFFSET], text,
+				 VALUE_TEXT_SIZE);
+	return inet_ntop(AF_INET6, host, text, VALUE_TEXT_SIZE);
+}

@@ -1,0 +1,33 @@
+/*
+ * Numbers and addresses as the command line writes them, in any locale. A parser returns 0, or
+ * -EINVAL with a complaint that starts with `what`.
+ */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdint.h>
+
+#include "config/word.h"
+
+/* A whole number, in decimal or after 0x. */
+int parse_number(struct word text, const char *what, uint64_t *value, struct complaint *complaint);
+
+/* "2.5%" gives 0.025. */
+int parse_percentage(struct word text, const char *what, double *probability,
+		     struct complaint *complaint);
+
+/* Such as "50us". */
+int parse_duration(struct word text, const char *what, uint64_t *ns, struct complaint *complaint);
+
+/* A host's IPv4 or IPv6 address. The former is mapped: ::ffff:a.b.c.d. */
+int parse_host(struct word text, const char *what, struct in6_addr *host,
+	       struct complaint *complaint);
+
+enum {
+	VALUE_TEXT_SIZE = INET6_ADDRSTRLEN
+};
+
+/* Each writes what its parser reads back exactly, and returns `text`. */
+const char *format_percentage(double probability, char text[VALUE_TEXT_SIZE]);
+const char *format_duration(uint64_t ns, char text[VALUE_TEXT_SIZE]);
+const char *format_host(const struct in6_addr *host, char text[VALUE_TEXT_SIZE]);

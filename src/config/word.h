@@ -1,0 +1,38 @@
+/* Pieces of the user's text, and choices among names. Nothing here allocates. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "util/complaint.h"
+
+struct word {
+	const char *start; /* NULL once word_take() has taken the last piece */
+	int length;
+};
+
+/* The arguments for "%.*s", cut so that a complaint still has room for its advice. */
+#define WORD_ARGS(word) ((word).length < 100 ? (word).length : 100), (word).start
+
+struct word word_from(const char *text);
+bool word_is(struct word word, const char *text);
+
+/* Takes from `rest` the piece before the next separator, or else all of it. */
+struct word word_take(struct word *rest, char separator);
+
+/* The names in a table whose rows each have one. A NULL name ends it early. */
+struct names {
+	const char *const *first;
+	size_t count;
+	size_t stride;
+};
+
+#define NAMES_IN(rows, count) ((struct names){ &(rows)[0].name, count, sizeof((rows)[0]) })
+#define NAMES_OF(list) ((struct names){ list, (size_t)-1, sizeof(const char *) })
+
+/*
+ * Returns the index of `word` among `names`. Otherwise complains of an unknown `what`, such as
+ * "model", with the nearest name and all the valid ones.
+ */
+int word_choose(struct word word, struct names names, const char *what,
+		struct complaint *complaint);

@@ -1,0 +1,23 @@
+/* The names of the counters that every adapter has, to start a model's table with. */
+#pragma once
+
+#include "nic/model.h"
+
+/* `traffic_place` is where the real adapter shows its packet and byte counts, if anywhere. */
+#define NIC_COMMON_COUNTERS(traffic_place)                                                         \
+	[COUNTER_TX_PKTS] = { "tx_pkts", traffic_place },                                          \
+	[COUNTER_TX_BYTES] = { "tx_bytes", traffic_place },                                        \
+	[COUNTER_RX_PKTS] = { "rx_pkts", traffic_place },                                          \
+	[COUNTER_RX_BYTES] = { "rx_bytes", traffic_place },                                        \
+	[COUNTER_RX_DROPS] = { "rx_drops", traffic_place },                                        \
+	[COUNTER_RETRANS_PKTS] = { "retrans_pkts", traffic_place },                                \
+	[COUNTER_RETRANS_BYTES] = { "retrans_bytes", traffic_place },                              \
+	[COUNTER_RX_COPIED_BYTES] = { "rx_copied_bytes", NIC_COUNTER_STATS_ONLY },                 \
+	[COUNTER_DROP_MALFORMED] = { "drop_malformed", NIC_COUNTER_STATS_ONLY },                   \
+	[COUNTER_DROP_STALE_PAYLOAD] = { "drop_stale_payload", NIC_COUNTER_STATS_ONLY },           \
+	[COUNTER_DROP_UNDELIVERABLE] = { "drop_undeliverable", NIC_COUNTER_STATS_ONLY },           \
+	[COUNTER_RX_DUPLICATES] = { "rx_duplicates", NIC_COUNTER_STATS_ONLY },                     \
+	[COUNTER_FAULT_LOST] = { "fault_lost", NIC_COUNTER_STATS_ONLY },                           \
+	[COUNTER_FAULT_DUPLICATED] = { "fault_duplicated", NIC_COUNTER_STATS_ONLY },               \
+	[COUNTER_FAULT_REORDERED] = { "fault_reordered", NIC_COUNTER_STATS_ONLY },                 \
+	[COUNTER_FAULT_DELAYED] = { "fault_delayed", NIC_COUNTER_STATS_ONLY }

@@ -1,0 +1,84 @@
+#include "nic/efa/profile.h"
+
+#include "nic/efa/abi.h"
+#include "nic/efa/rings.h"
+#include "util/bits.h"
+
+enum {
+	SWITCH_ON,
+	SWITCH_OFF
+};
+
+static const char *const switch_choices[] = { [SWITCH_ON] = "on", [SWITCH_OFF] = "off", NULL };
+static const char *const generation_choices[] = { "v1", "v2", "v3", "v4", NULL };
+
+const struct nic_key efa_keys[EFA_KEY_COUNT] = {
+	[EFA_KEY_PROFILE] = { "profile", generation_choices,
+			      "a generation; without one, part 0xefa1 with every feature" },
+	[EFA_KEY_RDMA_READ] = { "rdma_read", switch_choices, "RDMA read" },
+	[EFA_KEY_RDMA_WRITE] = { "rdma_write", switch_choices,
+				 "RDMA write, with and without immediate" },
+	[EFA_KEY_WIDE_WQE] = { "wide_wqe", switch_choices,
+			       "128-byte WQEs: 80 inline bytes, and inline write" },
+	[EFA_KEY_UNSOLICITED_WRITE_RECV] = { "unsolicited_write_recv", switch_choices,
+					     "write with immediate that needs no receive" },
+};
+
+enum {
+	CAPS_V1 = EFA_CAP_RNR_RETRY | EFA_CAP_CQ_NOTIFICATIONS | EFA_CAP_CQ_WITH_SGID,
+	CAPS_V2 = CAPS_V1 | EFA_CAP_RDMA_READ | EFA_CAP_RDMA_WRITE | EFA_CAP_DATA_POLLING_128,
+	CAPS_V3 = CAPS_V2 | EFA_CAP_UNSOLICITED_WRITE_RECV,
+};
+
+/* Columns as in struct efa_profile; rows as in generation_choices. */
+static const struct efa_profile generations[] = {
+	{ 0xefa0, EFA_MAX_SUB_CQS, EFA_WQE_INLINE_NARROW, 100, 4096, CAPS_V1 },
+	{ 0xefa1, 1, EFA_WQE_INLINE_NARROW, 100, 4096, CAPS_V2 },
+	{ 0xefa2, 1, EFA_WQE_INLINE_NARROW, 200, 4096, CAPS_V3 },
+	{ 0xefa3, 1, EFA_WQE_INLINE_WIDE, 400, 2048, CAPS_V3 },
+};
+
+/* Older clients, such as perftest 4.5, know no later part. */
+static const struct efa_profile everything = { 0xefa1, 1, EFA_WQE_INLINE_WIDE, 100, 4096, CAPS_V3 };
+
+static void apply_switch(struct efa_profile *profile, int value, uint32_t cap)
+{
+	if (value == SWITCH_ON)
+		profile->caps |= cap;
+	else if (value == SWITCH_OFF)
+		profile->caps &= ~cap;
+}
+
+struct efa_profile efa_profile_of(const struct nic_config *config)
+{
+	const int *values = config->key_values;
+	int generation = values[EFA_KEY_PROFILE];
+	struct efa_profile profile =
+		generation == NIC_KEY_UNSET ? everything : generations[generation];
+
+	apply_switch(&profile, values[EFA_KEY_RDMA_READ], EFA_CAP_RDMA_READ);
+	apply_switch(&profile, values[EFA_KEY_RDMA_WRITE], EFA_CAP_RDMA_WRITE);
+	apply_switch(&profile, values[EFA_KEY_UNSOLICITED_WRITE_RECV],
+		     EFA_CAP_UNSOLICITED_WRITE_RECV);
+	if (!(profile.caps & EFA_CAP_RDMA_WRITE))
+		profile.caps &= ~(uint32_t)EFA_CAP_UNSOLICITED_WRITE_RECV;
+	if (values[EFA_KEY_WIDE_WQE] != NIC_KEY_UNSET)
+		profile.inline_size_ex = values[EFA_KEY_WIDE_WQE] == SWITCH_ON
+						 ? EFA_WQE_INLINE_WIDE
+						 : EFA_WQE_INLINE_NARROW;
+	return profile;
+}
+
+const struct efa_rate *efa_rate_of(const struct efa_profile *profile)
+{
+	static const struct efa_rate rates[] = {
+		{ 400, 4, 64, "400 Gb/sec (8X HDR)" },
+		{ 200, 2, 64, "200 Gb/sec (4X HDR)" },
+		{ 100, 2, 32, "100 Gb/sec (4X EDR)" },
+	};
+	size_t row = 0;
+
+	while (row + 1 < ARRAY_SIZE(rates) && profile->gbps < rates[row].gbps)
+		row++;
+	return &rates[row];
+}

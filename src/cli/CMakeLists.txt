@@ -1,0 +1,24 @@
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY jansson)
+if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
+	message(FATAL_ERROR "jansson not found: install libjansson-dev, or run `make`")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(verbsim ${sources})
+target_include_directories(verbsim SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
+target_link_libraries(verbsim PRIVATE vs_kernel ${JANSSON_LIBRARY})
+target_compile_definitions(verbsim PRIVATE VERBSIM_PRIVATE_DIR="${VERBSIM_PRIVATE_DIR}")
+set_target_properties(verbsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Sanitized libraries can enter an ordinary program only behind ASan's own.
+if(VERBSIM_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+	execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+		OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+	get_filename_component(runtime "${runtime}" REALPATH)
+	target_compile_definitions(verbsim PRIVATE VERBSIM_SANITIZER_RUNTIME="${runtime}")
+endif()
+
+configure_file(verbsim.pc.in verbsim.pc @ONLY)
+install(TARGETS verbsim RUNTIME DESTINATION bin)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/verbsim.pc DESTINATION lib/pkgconfig)

@@ -1,0 +1,32 @@
+/* The commands of verbsim. Each takes the NULL-ended arguments after its name. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "util/complaint.h"
+#include "util/log.h"
+
+/* As env(1) has them. Every other exit status is the program's. */
+enum exit_status {
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127,
+	EXIT_BY_SIGNAL = 128, /* plus its number */
+};
+
+/* Each returns an exit status. */
+int command_run(char *const *arguments);
+int command_devices(char *const *arguments);
+int command_demo(char *const *arguments);
+
+static inline bool asks_for_help(const char *argument)
+{
+	return argument && (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0);
+}
+
+static inline int fail_with(const struct complaint *complaint)
+{
+	log_warn("%s", complaint->text);
+	return EXIT_OWN_FAILURE;
+}

@@ -1,0 +1,96 @@
+/* `verbsim devices`: each model's keys, and what its profiles can do. */
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/model_choice.h"
+#include "util/bits.h"
+
+enum {
+	COLUMN_LIMIT = 16,
+	KEY_WIDTH = 24,
+	GAP = 2,
+};
+
+struct column {
+	const char *title;
+	struct nic_fact facts[NIC_FACT_LIMIT];
+	size_t fact_count;
+	int width;
+};
+
+static void print_keys(const struct nic_model *model)
+{
+	for (size_t i = 0; i < model->key_count; i++) {
+		const struct nic_key *key = &model->keys[i];
+		int width = printf("  %s", key->name);
+
+		for (size_t j = 0; key->choices[j]; j++)
+			width += printf("%c%s", j ? '|' : '=', key->choices[j]);
+		printf("%*s%s\n", MAX_OF(KEY_WIDTH - width, GAP), "", key->help);
+	}
+	printf("%-*s%s\n", KEY_WIDTH, "  addr=IP", "this adapter's host, in place of --addr");
+}
+
+/* The model with `key` set to `value`, or with its defaults for NIC_KEY_UNSET. */
+static void fill_column(struct column *column, const struct nic_model *model, size_t key, int value)
+{
+	static const struct fabric_config no_fabric;
+	struct nic_config config = { .model = model, .fabric = &no_fabric };
+
+	for (size_t i = 0; i < NIC_KEY_LIMIT; i++)
+		config.key_values[i] = i == key ? value : NIC_KEY_UNSET;
+	column->title = value == NIC_KEY_UNSET ? "default" : model->keys[key].choices[value];
+	column->fact_count = model->describe(&config, column->facts);
+	column->width = (int)strlen(column->title);
+	for (size_t i = 0; i < column->fact_count; i++)
+		column->width = MAX_OF(column->width, (int)strlen(column->facts[i].value));
+}
+
+static void print_table(const struct column *columns, size_t count)
+{
+	int name_width = KEY_WIDTH - 2 * GAP;
+
+	for (size_t row = 0; row < columns[0].fact_count; row++)
+		name_width = MAX_OF(name_width, (int)strlen(columns[0].facts[row].name));
+	printf("  %-*s", name_width, count > 1 ? "profile" : "");
+	for (size_t i = 0; i < count; i++)
+		printf("%*s", columns[i].width + GAP, columns[i].title);
+	putchar('\n');
+	for (size_t row = 0; row < columns[0].fact_count; row++) {
+		printf("  %-*s", name_width, columns[0].facts[row].name);
+		for (size_t i = 0; i < count; i++)
+			printf("%*s", columns[i].width + GAP, columns[i].facts[row].value);
+		putchar('\n');
+	}
+}
+
+static int print_model(const struct nic_model *model)
+{
+	struct column columns[COLUMN_LIMIT];
+	size_t count = 0;
+
+	printf("%s: %s\n\n", model->name, model->summary);
+	print_keys(model);
+	putchar('\n');
+	fill_column(&columns[count++], model, 0, NIC_KEY_UNSET);
+	for (size_t key = 0; key < model->key_count; key++) {
+		if (strcmp(model->keys[key].name, "profile") != 0)
+			continue;
+		for (int value = 0; model->keys[key].choices[value] && count < COLUMN_LIMIT;
+		     value++)
+			fill_column(&columns[count++], model, key, value);
+	}
+	print_table(columns, count);
+	return 0;
+}
+
+int command_devices(char *const *arguments)
+{
+	return for_chosen_models(
+		arguments,
+		"Usage: verbsim devices [MODEL]\n"
+		"\n"
+		"Lists the models for `verbsim run --device MODEL[,KEY=VALUE...]`: their keys,\n"
+		"and the capabilities and limits of each profile.\n",
+		print_model);
+}

@@ -1,0 +1,80 @@
+/* The verbsim command: picks what to do from the first argument. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "config/word.h"
+#include "util/bits.h"
+
+static const char usage[] =
+	"verbsim gives unmodified programs an RDMA adapter that is not there.\n"
+	"\n"
+	"Usage:\n"
+	"  verbsim run --device MODEL [OPTION...] -- PROGRAM [ARG...]\n"
+	"                       run a program, and its children, on software adapters\n"
+	"  verbsim devices      list the models, with their keys, profiles and limits\n"
+	"  verbsim demo         move verified bytes over each model, and time them\n"
+	"  verbsim --version\n"
+	"\n"
+	"For example:\n"
+	"  verbsim run --device efa -- ibv_devinfo\n"
+	"\n"
+	"`verbsim COMMAND --help` says more.\n";
+
+static int print_help(char *const *arguments);
+
+static int print_version(char *const *arguments)
+{
+	(void)arguments;
+	puts("verbsim " VERBSIM_VERSION);
+	return 0;
+}
+
+static const struct command {
+	const char *name;
+	int (*execute)(char *const *arguments);
+} commands[] = {
+	{ "run", command_run },   { "devices", command_devices }, { "demo", command_demo },
+	{ "--help", print_help }, { "--version", print_version },
+};
+
+static int execute(const char *name, char *const *arguments)
+{
+	struct complaint complaint;
+	int row;
+
+	if (asks_for_help(name) || strcmp(name, "help") == 0)
+		return print_help(arguments);
+	if (strcmp(name, "stats") == 0) {
+		log_warn("this version has no 'stats' command; `verbsim run --stats FILE` writes a "
+			 "run's counters when it ends");
+		return EXIT_OWN_FAILURE;
+	}
+	row = word_choose(word_from(name), NAMES_IN(commands, ARRAY_SIZE(commands)), "command",
+			  &complaint);
+	return row < 0 ? fail_with(&complaint) : commands[row].execute(arguments);
+}
+
+static int print_help(char *const *arguments)
+{
+	if (arguments[0] && arguments[0][0] != '-')
+		return execute(arguments[0], (char *[]){ "--help", NULL });
+	fputs(usage, stdout);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	if (argc < 2) {
+		fputs(usage, stderr);
+		return EXIT_OWN_FAILURE;
+	}
+	status = execute(argv[1], &argv[2]);
+	if (fflush(stdout) || ferror(stdout)) {
+		log_warn("cannot write to standard output: %s", strerror(errno));
+		return EXIT_OWN_FAILURE;
+	}
+	return status;
+}

@@ -1,0 +1,107 @@
+/* `verbsim run`: joins a fabric, runs the program on it, and clears up. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/environment.h"
+#include "cli/program.h"
+#include "cli/run_options.h"
+#include "cli/stats_file.h"
+#include "cli/supervisor.h"
+#include "config/fault_spec.h"
+#include "fabric/directory.h"
+#include "kernel/sysfs_tree.h"
+#include "util/entropy.h"
+
+static void pick_seed(struct fault_config *faults)
+{
+	faults->seed = (uint32_t)entropy_draw(); /* short enough to type */
+	log_warn("faults are random; to make the same choices again, add --seed %" PRIu64,
+		 faults->seed);
+}
+
+static int prepare(struct run_options *options, struct complaint *complaint)
+{
+	struct run_config *config = &options->config;
+	int err = run_config_place_sysfs(config);
+
+	if (!err)
+		err = sysfs_tree_create(config);
+	if (err)
+		return complain(complaint, "cannot make '%s': %s", config->sysfs_root,
+				strerror(-err));
+	if (!options->has_seed && fault_spec_is_random(&config->fabric.faults))
+		pick_seed(&config->fabric.faults);
+	return environment_enter_run(config, options->verbs, complaint);
+}
+
+static struct outcome supervise_with_stats(const struct run_options *options)
+{
+	struct complaint complaint;
+	int fd = stats_file_open(options->stats_path, &complaint);
+	struct outcome outcome;
+	int err;
+
+	if (fd < 0)
+		return (struct outcome){ .exit_status = fail_with(&complaint) };
+	outcome = supervise(options->program);
+	err = stats_file_write(fd, &options->config);
+	close(fd);
+	if (err) {
+		log_warn("cannot write the --stats file '%s': %s; the program's own status was %d",
+			 options->stats_path, strerror(-err), outcome.exit_status);
+		outcome.exit_status = EXIT_OWN_FAILURE;
+	}
+	return outcome;
+}
+
+/* Whatever fails here costs only space, until the next sweep. */
+static void clear_up(const struct run_config *config, int hold)
+{
+	for (unsigned i = 0; i < config->device_count; i++) {
+		struct nic_identity identity = { 0 };
+
+		config->devices[i].model->identify(&config->devices[i], &identity);
+		counters_fold_run(&config->fabric, &identity.address);
+	}
+	fabric_directory_leave(&config->fabric, hold);
+}
+
+static int run_on_fabric(struct run_options *options)
+{
+	struct complaint complaint;
+	struct outcome outcome;
+	int hold = fabric_directory_join(&options->config.fabric, options->fabric_name, &complaint);
+
+	if (hold < 0)
+		return fail_with(&complaint);
+	if (prepare(options, &complaint))
+		outcome = (struct outcome){ .exit_status = fail_with(&complaint) };
+	else if (options->stats_path)
+		outcome = supervise_with_stats(options);
+	else
+		outcome = supervise(options->program);
+	if (!outcome.has_survivors)
+		clear_up(&options->config, hold);
+	return outcome.exit_status;
+}
+
+int command_run(char *const *arguments)
+{
+	struct run_options options;
+	struct complaint complaint;
+	int status;
+
+	if (run_options_parse(arguments, &options, &complaint))
+		return fail_with(&complaint);
+	if (options.wants_help) {
+		run_options_print_help();
+		return 0;
+	}
+	status = program_check(options.program[0], &complaint);
+	if (status) {
+		log_warn("%s", complaint.text);
+		return status;
+	}
+	return run_on_fabric(&options);
+}

@@ -1,0 +1,216 @@
+#include "cli/run_options.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "config/device_spec.h"
+#include "config/fault_spec.h"
+#include "config/values.h"
+#include "util/bits.h"
+
+#define DEFAULT_HOST "127.0.0.1"
+#define DEFAULT_FABRIC "default"
+
+static int set_device(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	if (options->device_spec_count == RUN_DEVICE_LIMIT)
+		return complain(complaint,
+				"--device is given more than %d times, which is the limit",
+				RUN_DEVICE_LIMIT);
+	options->device_specs[options->device_spec_count++] = value;
+	return 0;
+}
+
+static int set_verbs(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	static const char *const names[] = {
+		[VERBS_BUILTIN] = "builtin", [VERBS_SYSTEM] = "system", NULL
+	};
+	int choice = word_choose(word_from(value), NAMES_OF(names), "--verbs value", complaint);
+
+	if (choice < 0)
+		return choice;
+	options->verbs = choice;
+	return 0;
+}
+
+static int set_fabric(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	(void)complaint;
+	options->fabric_name = value;
+	return 0;
+}
+
+static int set_addr(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	return parse_host(word_from(value), "--addr", &options->host, complaint);
+}
+
+static int set_link(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	static const char *const names[] = { "local", NULL };
+
+	(void)options;
+	if (strcmp(value, "udp") == 0)
+		return complain(complaint, "this version has no --link udp; the local link joins "
+					   "the runs of one machine");
+	return word_choose(word_from(value), NAMES_OF(names), "--link value", complaint);
+}
+
+static int set_fault(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	return fault_spec_parse(word_from(value), &options->config.fabric.faults, complaint);
+}
+
+static int set_seed(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	options->has_seed = true;
+	return parse_number(word_from(value), "--seed", &options->config.fabric.faults.seed,
+			    complaint);
+}
+
+static int set_stats(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	(void)complaint;
+	options->stats_path = value;
+	return 0;
+}
+
+static const struct option_row {
+	const char *name;
+	const char *value_name;
+	int (*set)(struct run_options *options, const char *value, struct complaint *complaint);
+	const char *help;
+} rows[] = {
+	{ "--device", "MODEL[,KEY=VALUE...]", set_device, "an adapter; required and repeatable" },
+	{ "--verbs", "builtin|system", set_verbs, "whose libibverbs runs (default: builtin)" },
+	{ "--fabric", "NAME|DIR/", set_fabric,
+	  "runs on one fabric meet (default: " DEFAULT_FABRIC ")" },
+	{ "--addr", "IP", set_addr, "this host's address (default: " DEFAULT_HOST ")" },
+	{ "--link", "local", set_link, "packets travel through shared memory" },
+	{ "--fault", "KIND=VALUE[,...]", set_fault, "disturb this run's packets; repeatable" },
+	{ "--seed", "N", set_seed, "make the same random choices of faults again" },
+	{ "--stats", "FILE", set_stats, "at exit, write the run's counters as JSON" },
+	{ "--help", "", NULL, "print this" },
+};
+
+void run_options_print_help(void)
+{
+	puts("Usage: verbsim run --device MODEL [OPTION...] -- PROGRAM [ARG...]\n"
+	     "\n"
+	     "Runs PROGRAM, and its children, with software adapters in place of the machine's.\n"
+	     "\n"
+	     "Options:");
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		printf("  %s %-*s%s\n", rows[i].name, 30 - (int)strlen(rows[i].name),
+		       rows[i].value_name, rows[i].help);
+	puts("\nModels (`verbsim devices` has their keys):");
+	for (size_t i = 0; nic_models[i]; i++)
+		printf("  %-14s%s\n", nic_models[i]->name, nic_models[i]->summary);
+	puts("\nFaults:");
+	fault_spec_write_help(stdout);
+	puts("\n"
+	     "Environment:\n"
+	     "  VERBSIM_LOG=debug      say why each call is refused or packet dropped\n"
+	     "  VERBSIM_SINGLE_COPY=0  never read another process's memory directly\n"
+	     "\n"
+	     "The exit status is the program's, or 128 plus the signal that ended it. It is 125\n"
+	     "if verbsim fails, 126 if PROGRAM cannot be run, and 127 if it is not found.");
+}
+
+/* Takes `--name value` or `--name=value`, and returns how many arguments that was. */
+static int take_option(char *const *arguments, struct run_options *options,
+		       struct complaint *complaint)
+{
+	struct word rest = word_from(arguments[0]);
+	struct word name = word_take(&rest, '=');
+	const char *value = rest.start ? rest.start : arguments[1];
+	int row;
+	int err;
+
+	if (word_is(name, "--check") || word_is(name, "--pcap"))
+		return complain(complaint, "this version has no %.*s option", WORD_ARGS(name));
+	row = word_choose(name, NAMES_IN(rows, ARRAY_SIZE(rows)), "option", complaint);
+	if (row < 0)
+		return row;
+	if (!rows[row].set)
+		return complain(complaint, "%s takes no value", rows[row].name);
+	if (!value || !value[0] || (!rest.start && strncmp(value, "--", 2) == 0))
+		return complain(complaint, "%s needs a value: %s %s", rows[row].name,
+				rows[row].name, rows[row].value_name);
+	err = rows[row].set(options, value, complaint);
+	if (err < 0)
+		return err;
+	return rest.start ? 1 : 2;
+}
+
+static int refuse_shared_addresses(const struct run_config *config, struct complaint *complaint)
+{
+	struct nic_identity identities[RUN_DEVICE_LIMIT] = { 0 };
+
+	for (unsigned i = 0; i < config->device_count; i++) {
+		const struct nic_config *device = &config->devices[i];
+
+		device->model->identify(device, &identities[i]);
+		for (unsigned earlier = 0; earlier < i; earlier++)
+			if (fabric_address_equal(&identities[earlier].address,
+						 &identities[i].address))
+				return complain(
+					complaint,
+					"%s and %s would have the same address; give one of "
+					"them another addr=IP",
+					config->devices[earlier].name, device->name);
+	}
+	return 0;
+}
+
+static int make_devices(struct run_options *options, struct complaint *complaint)
+{
+	if (!options->device_spec_count) {
+		complain(complaint, "--device MODEL is required; the models are: ");
+		for (size_t i = 0; nic_models[i]; i++)
+			complaint_append(complaint, "%s%s", i ? ", " : "", nic_models[i]->name);
+		return -EINVAL;
+	}
+	for (unsigned i = 0; i < options->device_spec_count; i++) {
+		int err = device_spec_add(&options->config, word_from(options->device_specs[i]),
+					  &options->host, complaint);
+
+		if (err)
+			return err;
+	}
+	return refuse_shared_addresses(&options->config, complaint);
+}
+
+int run_options_parse(char *const *arguments, struct run_options *options,
+		      struct complaint *complaint)
+{
+	int err;
+
+	memset(options, 0, sizeof(*options));
+	options->fabric_name = DEFAULT_FABRIC;
+	set_addr(options, DEFAULT_HOST, complaint);
+	while (arguments[0] && arguments[0][0] == '-') {
+		int taken;
+
+		if (strcmp(arguments[0], "--") == 0) {
+			arguments++;
+			break;
+		}
+		options->wants_help = asks_for_help(arguments[0]);
+		if (options->wants_help)
+			return 0;
+		taken = take_option(arguments, options, complaint);
+		if (taken < 0)
+			return taken;
+		arguments += taken;
+	}
+	options->program = arguments;
+	err = make_devices(options, complaint);
+	if (!err && !arguments[0])
+		return complain(complaint,
+				"no program to run; try: verbsim run --device %s -- ibv_devinfo",
+				options->device_specs[0]);
+	return err;
+}

@@ -1,0 +1,30 @@
+/* The arguments of `verbsim run`. */
+#pragma once
+
+#include "config/run_config.h"
+
+enum verbs_choice {
+	VERBS_BUILTIN,
+	VERBS_SYSTEM,
+};
+
+struct run_options {
+	struct run_config config; /* all but the fabric's directory and what follows from it */
+	enum verbs_choice verbs;
+	const char *fabric_name;
+	const char *stats_path; /* or NULL */
+	bool has_seed;
+	bool wants_help; /* and then nothing else is valid */
+	char *const *program;
+
+	/* Devices are made last, since --addr may follow them. */
+	struct in6_addr host;
+	const char *device_specs[RUN_DEVICE_LIMIT];
+	unsigned device_spec_count;
+};
+
+/* Returns 0, or -EINVAL with a complaint. */
+int run_options_parse(char *const *arguments, struct run_options *options,
+		      struct complaint *complaint);
+
+void run_options_print_help(void);

@@ -1,0 +1,55 @@
+#include "cli/stats_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <unistd.h>
+
+int stats_file_open(const char *path, struct complaint *complaint)
+{
+	/* Appending keeps what the program wrote, if this is /dev/stdout. */
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+
+	if (fd < 0)
+		return complain(complaint, "cannot write the --stats file '%s': %s", path,
+				strerror(errno));
+	return fd;
+}
+
+static int append_device(json_t *devices, const struct nic_config *device)
+{
+	const struct nic_model *model = device->model;
+	struct nic_identity identity = { 0 };
+	struct counters totals;
+	json_t *counters;
+	int err;
+
+	model->identify(device, &identity);
+	err = counters_sum_run(device->fabric, &identity.address, &totals);
+	if (err)
+		return err;
+	counters = json_object();
+	if (json_array_append_new(devices,
+				  json_pack("{ss so}", "name", device->name, "counters", counters)))
+		return -ENOMEM;
+	for (size_t i = 0; i < model->counter_count; i++)
+		if (model->counters[i].name &&
+		    json_object_set_new(counters, model->counters[i].name,
+					json_integer((json_int_t)totals.value[i])))
+			return -ENOMEM;
+	return 0;
+}
+
+int stats_file_write(int fd, const struct run_config *config)
+{
+	json_t *devices = json_array();
+	json_t *document = json_pack("{so}", "devices", devices);
+	int err = document ? 0 : -ENOMEM;
+
+	for (unsigned i = 0; !err && i < config->device_count; i++)
+		err = append_device(devices, &config->devices[i]);
+	if (!err && (json_dumpfd(document, fd, JSON_INDENT(2)) || write(fd, "\n", 1) != 1))
+		err = -errno;
+	json_decref(document);
+	return err;
+}

@@ -1,0 +1,46 @@
+/* Packets as transports hand them to a link, and get them from one. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/uio.h>
+
+#include "fabric/counters.h"
+
+enum {
+	PACKET_HEADER_LIMIT = 96,
+	PACKET_PAYLOAD_LIMIT = 256 * 1024, /* of a burst: several packets that travel as one */
+	PACKET_PART_LIMIT = 32,
+};
+
+enum packet_flag {
+	/* Answers a request. Links keep room for these, so that two full ones cannot deadlock. */
+	PACKET_REPLY = 1 << 0,
+	/* The program at the far end may be waiting for this without calling any verb. */
+	PACKET_ONE_SIDED = 1 << 1,
+	/* The payload stays in place until it is answered or revoked, so it need not be copied. */
+	PACKET_STABLE = 1 << 2,
+};
+
+struct packet {
+	const void *header;
+	const struct iovec *payload;
+	uint32_t payload_length; /* the sum over the parts */
+	uint8_t payload_parts;
+	uint8_t header_length;
+	uint8_t flags; /* enum packet_flag */
+};
+
+/* The lengths are checked, but the sender can still write the bytes: copy a header to use it. */
+struct arrival {
+	const void *header;
+	const void *payload; /* NULL when it is still in the sender's memory */
+	uint32_t payload_length;
+	uint8_t header_length;
+};
+
+/* Counts a packet that arrived and was thrown away; `reason` is a COUNTER_DROP_*. */
+static inline void count_drop(struct counters *counters, enum common_counter reason)
+{
+	counters->value[COUNTER_RX_DROPS]++;
+	counters->value[reason]++;
+}

@@ -1,0 +1,252 @@
+#include "fabric/port.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "fabric/directory.h"
+#include "fabric/link_internal.h"
+#include "util/bits.h"
+#include "util/log.h"
+
+#define ACCEPT_RETRY_NS NS_PER_S
+
+enum {
+	SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK
+};
+
+static struct link *link_from(struct list *node)
+{
+	return container_of(node, struct link, in_port);
+}
+
+static struct sockaddr_un socket_name(const struct port *port, const struct fabric_address *address,
+				      unsigned slot)
+{
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+	char adapter[FABRIC_ADDRESS_NAME_SIZE];
+	int length;
+
+	fabric_address_name(address, adapter);
+	length = snprintf(name.sun_path, sizeof(name.sun_path), "%s/ports/%s.%u",
+			  port->fabric->directory, adapter, slot);
+	/* A socket's name is far shorter than a path may be. */
+	if (length >= (int)sizeof(name.sun_path))
+		(void)snprintf(name.sun_path, sizeof(name.sun_path),
+			       "/proc/thread-self/fd/%d/%s.%u", port->directory_fd, adapter, slot);
+	return name;
+}
+
+static int open_directory(struct port *port)
+{
+	char path[PATH_MAX + sizeof("/ports")];
+
+	port->fabric_fd = fabric_directory_hold(port->fabric);
+	if (port->fabric_fd < 0)
+		return port->fabric_fd;
+	(void)snprintf(path, sizeof(path), "%s/ports", port->fabric->directory);
+	port->directory_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return port->directory_fd < 0 ? -errno : 0;
+}
+
+static int lock_slot(const struct port *port, short type)
+{
+	struct flock lock = {
+		.l_type = type, .l_whence = SEEK_SET, .l_start = port->slot, .l_len = 1
+	};
+
+	return fcntl(port->claim_fd, F_OFD_SETLK, &lock) ? -errno : 0;
+}
+
+static int claim_slot(struct port *port)
+{
+	char adapter[FABRIC_ADDRESS_NAME_SIZE];
+
+	fabric_address_name(&port->address, adapter);
+	port->claim_fd = openat(port->directory_fd, adapter, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (port->claim_fd < 0)
+		return -errno;
+	for (port->slot = 0; port->slot < port->slot_count; port->slot++) {
+		int err = lock_slot(port, F_WRLCK);
+
+		if (err != -EAGAIN && err != -EACCES)
+			return err;
+	}
+	log_warn("this adapter already has its limit of %u processes with QPs; give some of them "
+		 "another --addr",
+		 port->slot_count);
+	return -ENOMEM;
+}
+
+/* The caller keeps waiting in the backlog, and the listener must not keep the thread busy. */
+static void pause_listener(struct port *port, int err)
+{
+	log_warn("cannot accept a peer on fabric %s: %s%s", port->fabric->directory, strerror(err),
+		 err == EMFILE ? "; raise `ulimit -n`" : "");
+	reactor_pause(port->reactor, &port->listener, true);
+	timer_set(&port->reactor->timers, &port->accept_retry, clock_now_ns() + ACCEPT_RETRY_NS);
+}
+
+static void resume_listener(struct timer *timer, uint64_t now_ns)
+{
+	struct port *port = container_of(timer, struct port, accept_retry);
+
+	(void)now_ns;
+	reactor_pause(port->reactor, &port->listener, false);
+}
+
+static void on_listener_ready(struct reactor_source *source)
+{
+	struct port *port = container_of(source, struct port, listener);
+	int fd;
+
+	while ((fd = accept4(source->fd, NULL, NULL, SOCKET_FLAGS)) >= 0)
+		link_accept(port, fd);
+	if (errno != EAGAIN && errno != ECONNABORTED)
+		pause_listener(port, errno);
+}
+
+static int listen_on_slot(struct port *port)
+{
+	struct sockaddr_un name = socket_name(port, &port->address, port->slot);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+
+	if (fd < 0)
+		return -errno;
+	/* The slot is ours, so a socket with its name is a dead process's. */
+	unlink(name.sun_path);
+	if (bind(fd, (struct sockaddr *)&name, sizeof(name)) || listen(fd, SOMAXCONN)) {
+		int err = -errno;
+
+		close(fd);
+		return err;
+	}
+	return reactor_add(port->reactor, &port->listener, fd);
+}
+
+static void close_files(struct port *port)
+{
+	const int fds[] = { port->claim_fd, port->directory_fd, port->fabric_fd };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		if (fds[i] >= 0)
+			close(fds[i]);
+}
+
+int port_open(struct port *port, struct reactor *reactor)
+{
+	int err;
+
+	port->reactor = reactor;
+	port->listener = (struct reactor_source){ .fd = -1, .on_ready = on_listener_ready };
+	port->directory_fd = -1;
+	port->claim_fd = -1;
+	timer_init(&port->accept_retry, resume_listener);
+	list_init(&port->links);
+	err = open_directory(port);
+	if (!err)
+		err = claim_slot(port);
+	if (!err)
+		err = listen_on_slot(port);
+	if (err) {
+		if (err != -ENOMEM)
+			log_warn("cannot join fabric %s: %s", port->fabric->directory,
+				 strerror(-err));
+		close_files(port);
+	}
+	return err;
+}
+
+void port_close(struct port *port)
+{
+	struct sockaddr_un name = socket_name(port, &port->address, port->slot);
+
+	unlink(name.sun_path);
+	port_say_farewell(port);
+	list_for_each(node, &port->links)
+		link_destroy(link_from(node));
+	timer_cancel(&port->reactor->timers, &port->accept_retry);
+	reactor_remove(port->reactor, &port->listener);
+	/* Closing alone would not do while a child that is about to exec holds a copy. */
+	(void)lock_slot(port, F_UNLCK);
+	close_files(port);
+}
+
+void port_abandon(struct port *port)
+{
+	list_for_each(node, &port->links)
+		if (link_from(node)->socket.fd >= 0)
+			close(link_from(node)->socket.fd);
+	close(port->listener.fd);
+	close_files(port);
+}
+
+int port_dial(struct port *port, const struct fabric_address *address, unsigned slot)
+{
+	struct sockaddr_un name = socket_name(port, address, slot);
+	char adapter[FABRIC_ADDRESS_NAME_SIZE];
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+	int err;
+
+	if (fd < 0)
+		return -errno;
+	if (!connect(fd, (struct sockaddr *)&name, sizeof(name)))
+		return fd;
+	err = -errno;
+	close(fd);
+	if (err != -ENOENT)
+		return err;
+	fabric_address_name(address, adapter);
+	return faccessat(port->directory_fd, adapter, F_OK, 0) ? -EHOSTUNREACH : -ECONNREFUSED;
+}
+
+static unsigned retry_blocked(struct link *link)
+{
+	uint32_t produced = link->outbound.produced;
+
+	link->is_blocked = false;
+	link->port->ops->resume(link);
+	return (link->outbound.produced != produced ? PORT_WORKED : 0) |
+	       (link->is_blocked ? PORT_BLOCKED : 0);
+}
+
+unsigned port_poll(struct port *port)
+{
+	unsigned activity = 0;
+
+	list_for_each(node, &port->links) {
+		struct link *link = link_from(node);
+
+		if (link->memory && ring_has_packet(&link->inbound) && link->device_state &&
+		    link_receive(link))
+			activity |= PORT_WORKED;
+		if (unlikely(link->is_blocked))
+			activity |= retry_blocked(link);
+	}
+	return activity;
+}
+
+bool port_wake_for(struct port *port, enum link_wake wake)
+{
+	bool changed = false;
+
+	list_for_each(node, &port->links)
+		changed |= link_wake_for(link_from(node), wake);
+	return changed;
+}
+
+void port_revoke(struct port *port, const void *start, size_t length)
+{
+	list_for_each(node, &port->links)
+		link_revoke(link_from(node), start, length);
+}
+
+void port_say_farewell(struct port *port)
+{
+	list_for_each(node, &port->links)
+		link_say_farewell(link_from(node));
+}

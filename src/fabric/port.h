@@ -1,0 +1,76 @@
+/*
+ * One process's place on one adapter. The processes of a host share an adapter with no daemon:
+ * each claims a slot, by a lock that dies with it, and listens on that slot's socket.
+ *
+ *   ports/ADDRESS        byte N is locked by the process in slot N
+ *   ports/ADDRESS.N      its socket
+ */
+#pragma once
+
+#include "fabric/config.h"
+#include "fabric/link.h"
+
+/* At most this many receive() calls come before a resume(). */
+enum {
+	PORT_BATCH_LIMIT = 32
+};
+
+/* How a port calls its device. */
+struct port_ops {
+	/* A link has come to be, from either end: set link->device_state. Returns 0 or -errno. */
+	int (*adopt)(struct link *link);
+	/* The peer is gone, or the port is closing. */
+	void (*forget)(struct link *link);
+	void (*receive)(struct link *link, const struct arrival *arrival);
+	/* After a batch of arrivals, and while the link is blocked: send whatever is due. */
+	void (*resume)(struct link *link);
+	/* The process is leaving, but a real adapter would stay to answer retransmissions. */
+	void (*repeat_replies)(struct link *link);
+};
+
+struct port {
+	/* Set by the device before opening. */
+	const struct port_ops *ops;
+	const struct fabric_config *fabric;
+	struct counters *counters;
+	struct fabric_address address;
+	unsigned slot_count;
+
+	unsigned slot;
+	struct list links;
+	struct list in_engine;
+	struct reactor *reactor;
+	struct reactor_source listener;
+	struct timer accept_retry;
+	int fabric_fd; /* keeps the fabric from being swept */
+	int directory_fd;
+	int claim_fd;
+};
+
+/* Returns 0; -ENOMEM if every slot is taken; or another -errno. */
+int port_open(struct port *port, struct reactor *reactor);
+void port_close(struct port *port);
+
+/* In a forked child: closes the inherited descriptors, which leaves the parent's port as it was. */
+void port_abandon(struct port *port);
+
+/*
+ * Connects a socket to another port. Returns it; -ECONNREFUSED if the adapter has no process in
+ * that slot; -EHOSTUNREACH if the fabric knows no such adapter; or another -errno.
+ */
+int port_dial(struct port *port, const struct fabric_address *address, unsigned slot);
+
+enum port_activity {
+	PORT_WORKED = 1 << 0,
+	PORT_BLOCKED = 1 << 1, /* waiting for room, which nothing announces */
+};
+
+/* Serves each link once. Returns enum port_activity. */
+unsigned port_poll(struct port *port);
+
+/* Each does for every link what its namesake in link.h does for one. */
+bool port_wake_for(struct port *port, enum link_wake wake);
+void port_revoke(struct port *port, const void *start, size_t length);
+
+/* Before the process exits with the port open. */
+void port_say_farewell(struct port *port);

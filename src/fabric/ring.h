@@ -1,0 +1,106 @@
+/*
+ * One direction of a local link: a single-producer, single-consumer queue of packets in shared
+ * memory. Neither side ever waits for the other, or trusts what the other wrote.
+ *
+ * A packet takes one slot. A small one shares a cache line with the word that publishes it, so it
+ * crosses between cores in one transfer. A larger payload goes through the bulk area, or stays
+ * where it is while the slot carries its address.
+ */
+#pragma once
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "fabric/packet.h"
+
+enum {
+	RING_SLOTS = 512,
+	RING_SLOT_SIZE = 128,
+	RING_BULK_SIZE = 2 * PACKET_PAYLOAD_LIMIT,
+	RING_REFERENCE_PARTS = 3,
+};
+
+enum ring_form {
+	RING_FORM_INLINE,
+	RING_FORM_BULK,
+	RING_FORM_REFERENCE,
+	RING_FORM_REVOKED,
+};
+
+struct ring_slot {
+	_Atomic uint16_t sequence; /* released by the producer once the rest is written */
+	_Atomic uint8_t form;      /* enum ring_form */
+	_Atomic uint8_t header_length;
+	_Atomic uint32_t payload_length;
+	uint8_t body[RING_SLOT_SIZE - 8]; /* the header, then the payload or where to find it */
+};
+
+struct ring_memory {
+	/* Released by the consumer once it is done with the slots and their payloads. */
+	alignas(RING_SLOT_SIZE) _Atomic uint32_t consumed;
+	alignas(RING_SLOT_SIZE) struct ring_slot slots[RING_SLOTS];
+	uint8_t bulk[RING_BULK_SIZE];
+};
+
+struct ring_producer {
+	struct ring_memory *memory;
+	uint32_t produced;
+	uint32_t consumed;  /* as last seen */
+	uint32_t bulk_head; /* these count bytes without wrapping at the area's size */
+	uint32_t bulk_tail;
+	uint32_t bulk_mark[RING_SLOTS]; /* bulk_head after each slot */
+};
+
+struct ring_consumer {
+	struct ring_memory *memory;
+	uint32_t next;
+};
+
+/* Where a payload lies in the producer's address space. */
+struct ring_reference {
+	struct iovec parts[RING_REFERENCE_PARTS];
+	unsigned count;
+};
+
+/* False if there is no room yet. `by_reference` is a wish, granted if the addresses fit the slot.
+ */
+bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_reference);
+
+/* Whether the consumer is done with all that was pushed when `produced` had this value. */
+bool ring_has_consumed(struct ring_producer *ring, uint32_t produced);
+
+/* Withdraws the unconsumed references into this memory. On return it may be changed or unmapped. */
+void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length);
+
+static inline struct ring_slot *ring_next_slot(const struct ring_consumer *ring)
+{
+	return &ring->memory->slots[ring->next % RING_SLOTS];
+}
+
+static inline bool ring_has_packet(const struct ring_consumer *ring)
+{
+	return atomic_load_explicit(&ring_next_slot(ring)->sequence, memory_order_acquire) ==
+	       (uint16_t)(ring->next + 1);
+}
+
+/* Describes the next packet, which must be there. False if its slot is malformed. */
+bool ring_peek(const struct ring_consumer *ring, struct arrival *arrival);
+
+/* For the next packet, when ring_peek() gave it no payload. False if revoked or malformed. */
+bool ring_peek_reference(const struct ring_consumer *ring, const struct arrival *arrival,
+			 struct ring_reference *reference);
+
+/* After reading a reference: whether what was read is what the producer meant to send. */
+bool ring_reference_held(const struct ring_consumer *ring);
+
+static inline void ring_advance(struct ring_consumer *ring)
+{
+	ring->next++;
+}
+
+/* Gives the slots that were advanced over back to the producer. */
+static inline void ring_release(struct ring_consumer *ring)
+{
+	atomic_store_explicit(&ring->memory->consumed, ring->next, memory_order_release);
+}

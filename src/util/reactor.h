@@ -1,0 +1,28 @@
+/* Descriptors and timers that somebody is waiting for. The owner serialises every call. */
+#pragma once
+
+#include "util/timer.h"
+
+struct reactor {
+	int epoll_fd; /* readable when reactor_dispatch() has work */
+	struct timer_queue timers;
+};
+
+struct reactor_source {
+	int fd; /* -1 while closed */
+	void (*on_ready)(struct reactor_source *source);
+};
+
+int reactor_open(struct reactor *reactor);
+void reactor_close(struct reactor *reactor);
+
+/* Takes over `fd`, even on failure, and watches it for input and hang-up. Returns 0 or -errno. */
+int reactor_add(struct reactor *reactor, struct reactor_source *source, int fd);
+
+void reactor_pause(struct reactor *reactor, struct reactor_source *source, bool paused);
+
+/* Closes the descriptor. Harmless on a closed source. */
+void reactor_remove(struct reactor *reactor, struct reactor_source *source);
+
+/* Calls each ready source, without waiting. A source must not free another from its callback. */
+void reactor_dispatch(struct reactor *reactor);

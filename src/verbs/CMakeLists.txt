@@ -1,0 +1,28 @@
+# The built-in libibverbs.so.1.
+
+# verbsim_builtin_library(TARGET NAME VERSION_SCRIPT): libNAME.so.1, from this directory's C files.
+function(verbsim_builtin_library target name version_script)
+	file(GLOB sources CONFIGURE_DEPENDS *.c)
+	add_library(${target} SHARED ${sources})
+	target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+	target_link_libraries(${target} PRIVATE vs_util)
+	target_link_options(${target} PRIVATE LINKER:--version-script=${version_script})
+	set_target_properties(${target} PROPERTIES
+		OUTPUT_NAME ${name}
+		SOVERSION 1
+		C_VISIBILITY_PRESET hidden
+		LINK_DEPENDS ${version_script}
+		LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${VERBSIM_BUILTIN_DIR}
+		BUILD_RPATH_USE_ORIGIN ON
+		INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
+	install(TARGETS ${target} LIBRARY DESTINATION ${VERBSIM_BUILTIN_DIR})
+endfunction()
+
+# A stock provider loads only if the private version of its rdma-core release exists.
+foreach(version RANGE 25 99)
+	string(APPEND STOCK_PRIVATE_VERSIONS "IBVERBS_PRIVATE_${version} {};\n")
+endforeach()
+configure_file(libibverbs.map.in libibverbs.map @ONLY)
+
+verbsim_builtin_library(verbsim_ibverbs ibverbs ${CMAKE_CURRENT_BINARY_DIR}/libibverbs.map)
+target_link_libraries(verbsim_ibverbs PRIVATE ${CMAKE_DL_LIBS})

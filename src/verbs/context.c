@@ -1,0 +1,90 @@
+/* Opening and closing a device, and the table through which verbs.h's inline verbs reach us. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "verbs/core.h"
+
+/* verbs.h answers EOPNOTSUPP for the entries left NULL. */
+static void fill_verbs(struct verbs_context *verbs, const struct provider *provider)
+{
+	struct ibv_context_ops *ops = &verbs->context.ops;
+
+	verbs->sz = sizeof(*verbs);
+	verbs->context.abi_compat = pointer_from(UINTPTR_MAX); /* says that `sz` is there */
+	verbs->query_device_ex = core_query_device_ex;
+	verbs->query_port = core_query_port;
+	verbs->alloc_td = core_alloc_td;
+	verbs->dealloc_td = core_dealloc_td;
+	verbs->alloc_parent_domain = core_alloc_parent_domain;
+	verbs->create_cq_ex = core_create_cq_ex;
+	verbs->create_qp_ex = core_create_qp_ex;
+
+	ops->_compat_query_device = ibv_query_device;
+	ops->_compat_query_port = ibv_query_port;
+	ops->post_send = provider->post_send;
+	ops->post_recv = provider->post_recv;
+	ops->post_srq_recv = provider->post_srq_recv;
+	ops->poll_cq = provider->poll_cq;
+	ops->req_notify_cq = provider->req_notify_cq;
+}
+
+static int open_context(struct ibv_context *context)
+{
+	char node[sizeof("/dev/infiniband/") + IBV_SYSFS_NAME_MAX];
+
+	(void)snprintf(node, sizeof(node), "/dev/infiniband/%s", context->device->dev_name);
+	context->cmd_fd = open(node, O_RDWR | O_CLOEXEC);
+	return context->cmd_fd < 0 ? -errno : provider_of(context)->open(context);
+}
+
+EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
+{
+	const struct provider *provider = to_core_device(device)->provider;
+	struct core_context *core = calloc(1, provider->context_size);
+	struct ibv_context *context;
+	int error;
+
+	if (!core)
+		return NULL;
+	core->provider = provider;
+	fill_verbs(&core->verbs, provider);
+	context = &core->verbs.context;
+	context->device = device;
+	context->async_fd = -1;
+	pthread_mutex_init(&context->mutex, NULL);
+
+	error = open_context(context);
+	if (!error)
+		return context;
+	ibv_close_device(context);
+	return verb_object(error, NULL);
+}
+
+EXPORTED int ibv_close_device(struct ibv_context *context)
+{
+	provider_of(context)->close(context);
+	if (context->cmd_fd >= 0)
+		close(context->cmd_fd);
+	if (context->async_fd >= 0)
+		close(context->async_fd);
+	pthread_mutex_destroy(&context->mutex);
+	free(container_of(context, struct core_context, verbs.context));
+	return 0;
+}
+
+int verbsim_cmd_get_context(struct ibv_context *context, const struct driver_data *driver)
+{
+	struct ib_uverbs_get_context request = { 0 };
+	struct ib_uverbs_get_context_resp reply = { 0 };
+	struct command command = { IB_USER_VERBS_CMD_GET_CONTEXT, WITH_REQUEST(request),
+				   WITH_REPLY(reply) };
+	int error = verbsim_cmd(context, &command, driver);
+
+	if (error)
+		return error;
+	context->async_fd = (int)reply.async_fd;
+	context->num_comp_vectors = (int)reply.num_comp_vectors;
+	return 0;
+}

@@ -1,0 +1,55 @@
+/* What the files of the built-in libibverbs share, and providers do not see. */
+#pragma once
+
+#include <rdma/ib_user_verbs.h>
+
+#include "util/log.h"
+#include "verbs/later_api.h"
+#include "verbs/provider.h"
+
+/* Lives as long as the process, since a run's devices never change. */
+struct core_device {
+	struct ibv_device base;
+	/* A stock provider looks here for its own operations, to tell whether a device is its own.
+	 */
+	const struct provider *provider;
+	int index;
+	__be64 guid;
+};
+
+static inline struct core_device *to_core_device(struct ibv_device *device)
+{
+	return container_of(device, struct core_device, base);
+}
+
+static inline int lacks(const struct ibv_context *context, const char *verb)
+{
+	return refuse(EOPNOTSUPP, "%s: %s does not offer this verb", verb, context->device->name);
+}
+
+/* Calls an entry that the provider need not have. */
+#define CALL_OPTIONAL(context, entry, ...)                                                         \
+	(provider_of(context)->entry ? provider_of(context)->entry(__VA_ARGS__)                    \
+				     : lacks(context, #entry))
+
+/* The verbs that verbs.h reaches through the context rather than by name. */
+int core_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
+			 struct ibv_device_attr_ex *attr, size_t size);
+int core_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
+		    size_t size);
+struct ibv_td *core_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr);
+int core_dealloc_td(struct ibv_td *td);
+struct ibv_pd *core_alloc_parent_domain(struct ibv_context *context,
+					struct ibv_parent_domain_init_attr *attr);
+struct ibv_cq_ex *core_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
+struct ibv_qp *core_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
+
+/* Waits until `*acknowledged`, which `mutex` guards, reaches `reported`. */
+void await_acknowledgements(pthread_mutex_t *mutex, pthread_cond_t *cond,
+			    const uint32_t *acknowledged, uint32_t reported);
+
+/* Parses groups of four hex digits between colons, which is how sysfs shows GUIDs and GIDs. */
+bool parse_hex_groups(const char *text, void *bytes, size_t size);
+
+/* The index of a GID in a port's table, or -errno. */
+int find_gid(struct ibv_context *context, uint8_t port, const union ibv_gid *gid, bool roce_v2);

@@ -1,0 +1,177 @@
+/* The device list: what sysfs shows, each device bound to the provider named after its driver. */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "verbs/core.h"
+
+#define UVERBS_PREFIX "uverbs"
+
+static struct {
+	pthread_mutex_t lock; /* guards the rest until `devices` is set; then nothing changes */
+	struct core_device *devices;
+	int count;
+} known = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/* The number that a sysfs file starts with, or -1. */
+static long read_number(const char *directory, const char *file)
+{
+	char text[64];
+
+	if (ibv_read_sysfs_file(directory, file, text, sizeof(text)) <= 0)
+		return -1;
+	return strtol(text, NULL, 10);
+}
+
+static bool provider_path(const struct ibv_device *device, char path[PATH_MAX])
+{
+	char driver[PATH_MAX] = { 0 };
+	Dl_info self;
+
+	(void)snprintf(path, PATH_MAX, "%s/device/driver", device->ibdev_path);
+	if (readlink(path, driver, sizeof(driver) - 1) < 0 || !dladdr(&known, &self))
+		return false;
+	return snprintf(path, PATH_MAX, "%.*slib%s.so.1",
+			(int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname,
+			basename(driver)) < PATH_MAX;
+}
+
+static const struct provider *load_provider(const struct ibv_device *device)
+{
+	const struct provider *(*describe)(void) = NULL;
+	char path[PATH_MAX];
+	void *library;
+
+	if (!provider_path(device, path)) {
+		log_warn("%s is left out: sysfs does not name its driver", device->name);
+		return NULL;
+	}
+	library = dlopen(path, RTLD_NOW);
+	if (library)
+		describe = (const struct provider *(*)(void))dlsym(library, "verbsim_provider");
+	if (describe)
+		return describe();
+	log_warn("%s is left out for want of a built-in provider (%s); try --verbs system",
+		 device->name, dlerror());
+	return NULL;
+}
+
+static enum ibv_transport_type transport_of(enum ibv_node_type node_type)
+{
+	switch (node_type) {
+	case IBV_NODE_CA:
+		return IBV_TRANSPORT_IB;
+	case IBV_NODE_UNSPECIFIED:
+		return IBV_TRANSPORT_UNSPECIFIED;
+	default:
+		return IBV_TRANSPORT_UNKNOWN;
+	}
+}
+
+static bool class_path(char path[IBV_SYSFS_PATH_MAX], const char *class, const char *name)
+{
+	const char *root = ibv_get_sysfs_path();
+
+	if (snprintf(path, IBV_SYSFS_PATH_MAX, "%s/class/%s/%s", root, class, name) <
+	    IBV_SYSFS_PATH_MAX)
+		return true;
+	log_warn("%s is left out: its path under %s exceeds the %d bytes that the verbs allow",
+		 name, root, IBV_SYSFS_PATH_MAX);
+	return false;
+}
+
+static bool probe(const char *uverbs_name, struct core_device *device)
+{
+	struct ibv_device *base = &device->base;
+	char guid[sizeof("0000:0000:0000:0000")];
+
+	(void)snprintf(base->dev_name, sizeof(base->dev_name), "%.63s", uverbs_name);
+	if (!class_path(base->dev_path, "infiniband_verbs", base->dev_name) ||
+	    ibv_read_sysfs_file(base->dev_path, "ibdev", base->name, sizeof(base->name)) <= 0 ||
+	    !class_path(base->ibdev_path, "infiniband", base->name))
+		return false;
+
+	base->node_type = (enum ibv_node_type)read_number(base->ibdev_path, "node_type");
+	base->transport_type = transport_of(base->node_type);
+	device->index = (int)strtol(uverbs_name + strlen(UVERBS_PREFIX), NULL, 10);
+	if (ibv_read_sysfs_file(base->ibdev_path, "node_guid", guid, sizeof(guid)) < 0 ||
+	    !parse_hex_groups(guid, &device->guid, sizeof(device->guid)))
+		device->guid = 0;
+
+	device->provider = load_provider(base);
+	return device->provider &&
+	       device->provider->abi_version == read_number(base->dev_path, "abi_version");
+}
+
+static int is_uverbs_entry(const struct dirent *entry)
+{
+	return strncmp(entry->d_name, UVERBS_PREFIX, strlen(UVERBS_PREFIX)) == 0;
+}
+
+static int discover(void)
+{
+	char directory[PATH_MAX];
+	struct dirent **entries;
+	int count;
+
+	(void)snprintf(directory, sizeof(directory), "%s/class/infiniband_verbs",
+		       ibv_get_sysfs_path());
+	count = scandir(directory, &entries, is_uverbs_entry, versionsort);
+	if (count < 0)
+		return errno == ENOENT ? -ENOSYS : -errno;
+
+	known.devices = calloc(count + 1, sizeof(*known.devices));
+	for (int i = 0; i < count; i++) {
+		if (known.devices && probe(entries[i]->d_name, &known.devices[known.count]))
+			known.count++;
+		free(entries[i]);
+	}
+	free(entries);
+	return known.devices ? 0 : -ENOMEM;
+}
+
+EXPORTED struct ibv_device **ibv_get_device_list(int *num_devices)
+{
+	struct ibv_device **list;
+	int error;
+
+	if (num_devices)
+		*num_devices = 0;
+	pthread_mutex_lock(&known.lock);
+	error = known.devices ? 0 : discover();
+	pthread_mutex_unlock(&known.lock);
+	if (error)
+		return verb_object(error, NULL);
+
+	list = calloc(known.count + 1, sizeof(struct ibv_device *));
+	if (!list)
+		return NULL;
+	for (int i = 0; i < known.count; i++)
+		list[i] = &known.devices[i].base;
+	if (num_devices)
+		*num_devices = known.count;
+	return list;
+}
+
+EXPORTED void ibv_free_device_list(struct ibv_device **list)
+{
+	free(list);
+}
+
+EXPORTED const char *ibv_get_device_name(struct ibv_device *device)
+{
+	return device->name;
+}
+
+EXPORTED __be64 ibv_get_device_guid(struct ibv_device *device)
+{
+	return to_core_device(device)->guid;
+}
+
+EXPORTED int ibv_get_device_index(struct ibv_device *device)
+{
+	return to_core_device(device)->index;
+}

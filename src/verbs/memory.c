@@ -1,0 +1,210 @@
+/* Memory regions, buffers from ibv_alloc_buf(), and fork(). No provider takes part in these. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "verbs/core.h"
+
+struct ibv_buf {
+	struct ibv_pd *pd;
+	void *memory;
+	size_t size;
+};
+
+/* The layout of struct ibv_mr_init_attr. A field from `iova` on is valid only with its bit. */
+struct region_request {
+	size_t length;
+	int access;
+	uint64_t given; /* GIVEN_* */
+	uint64_t iova;
+	void *address;
+	int fd;
+	uint64_t fd_offset;
+	void *dma_handle;
+	struct ibv_buf *buffer;
+};
+
+enum {
+	GIVEN_IOVA = 1 << 0,
+	GIVEN_ADDRESS = 1 << 1,
+	GIVEN_FD = 1 << 2,
+	GIVEN_FD_OFFSET = 1 << 3,
+	GIVEN_BUFFER = 1 << 5,
+
+	GIVEN_DMABUF = GIVEN_FD | GIVEN_FD_OFFSET | GIVEN_IOVA,
+};
+
+EXPORTED struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length,
+					 uint64_t iova, unsigned int access)
+{
+	struct ib_uverbs_reg_mr request = {
+		.start = (uintptr_t)addr,
+		.length = length,
+		.hca_va = iova,
+		.pd_handle = pd->handle,
+		.access_flags = access,
+	};
+	struct ib_uverbs_reg_mr_resp reply = { 0 };
+	struct command command = { IB_USER_VERBS_CMD_REG_MR, WITH_REQUEST(request),
+				   WITH_REPLY(reply) };
+	struct ibv_mr *mr = malloc(sizeof(*mr));
+	int error = mr ? verbsim_cmd(pd->context, &command, NULL) : -ENOMEM;
+
+	if (error) {
+		free(mr);
+		return verb_object(error, NULL);
+	}
+	*mr = (struct ibv_mr){
+		.context = pd->context,
+		.pd = pd,
+		.addr = addr,
+		.length = length,
+		.handle = reply.mr_handle,
+		.lkey = reply.lkey,
+		.rkey = reply.rkey,
+	};
+	return mr;
+}
+
+EXPORTED struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+					int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, iova, access);
+}
+
+EXPORTED struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
+}
+
+EXPORTED int ibv_dereg_mr(struct ibv_mr *mr)
+{
+	struct ib_uverbs_dereg_mr request = { .mr_handle = mr->handle };
+	struct command command = { IB_USER_VERBS_CMD_DEREG_MR, WITH_REQUEST(request) };
+	int error = verbsim_cmd(mr->context, &command, NULL);
+
+	if (!error)
+		free(mr);
+	return verb_status(error);
+}
+
+EXPORTED int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
+			  size_t length, int access)
+{
+	(void)pd;
+	if ((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) ||
+	    ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) && (!addr || !length)) ||
+	    (access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))) {
+		errno = EINVAL;
+		return IBV_REREG_MR_ERR_INPUT;
+	}
+	errno = -lacks(mr->context, "rereg_mr");
+	return IBV_REREG_MR_ERR_CMD;
+}
+
+static bool is_within_buffer(const struct ibv_pd *pd, const struct region_request *request)
+{
+	const struct ibv_buf *buffer = request->buffer;
+	size_t offset;
+
+	if (!buffer || buffer->pd != pd)
+		return false;
+	offset = (uintptr_t)request->address - (uintptr_t)buffer->memory;
+	return offset <= buffer->size && request->length <= buffer->size - offset;
+}
+
+static int check_request(const struct ibv_pd *pd, const struct region_request *request)
+{
+	uint64_t given = request->given;
+
+	if ((given & ~(uint64_t)(GIVEN_DMABUF | GIVEN_ADDRESS | GIVEN_BUFFER)) ||
+	    given == GIVEN_DMABUF)
+		return lacks(pd->context, "reg_mr_ex with a dma-buf or a DMA handle");
+	if (!(given & GIVEN_ADDRESS) || (given & (GIVEN_FD | GIVEN_FD_OFFSET)))
+		return refuse(EINVAL,
+			      "reg_mr_ex: comp_mask %#lx names neither memory nor a dma-buf",
+			      given);
+	if ((given & GIVEN_BUFFER) && !is_within_buffer(pd, request))
+		return refuse(EINVAL,
+			      "reg_mr_ex: %zu bytes at %p are not within a buffer of this PD",
+			      request->length, request->address);
+	return 0;
+}
+
+static struct ibv_mr *register_region(struct ibv_pd *pd, const struct region_request *request)
+{
+	int error = check_request(pd, request);
+
+	if (error)
+		return verb_object(error, NULL);
+	return ibv_reg_mr_iova2(pd, request->address, request->length,
+				request->given & GIVEN_IOVA ? request->iova
+							    : (uintptr_t)request->address,
+				request->access);
+}
+
+EXPORTED struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_attr *mr_init_attr)
+{
+	return register_region(pd, (const struct region_request *)mr_init_attr);
+}
+
+EXPORTED struct ibv_mr *ibv_reg_buf_mr(struct ibv_pd *pd, struct ibv_buf *buf, void *addr,
+				       size_t length, int access)
+{
+	struct region_request request = {
+		.length = length,
+		.access = access,
+		.given = GIVEN_ADDRESS | GIVEN_BUFFER,
+		.address = addr,
+		.buffer = buf,
+	};
+
+	return register_region(pd, &request);
+}
+
+EXPORTED void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **buf)
+{
+	struct ibv_buf *buffer = malloc(sizeof(*buffer));
+	int error = buffer ? -posix_memalign(&buffer->memory, getpagesize(), size) : -ENOMEM;
+
+	if (error) {
+		free(buffer);
+		return verb_object(error, NULL);
+	}
+	buffer->pd = pd;
+	buffer->size = size;
+	*buf = buffer;
+	return buffer->memory;
+}
+
+EXPORTED void ibv_free_buf(struct ibv_buf *buf)
+{
+	free(buf->memory);
+	free(buf);
+}
+
+EXPORTED int ibv_export_buf_dmabuf_fd(struct ibv_buf *buf)
+{
+	errno = -refuse(ENODATA, "the buffer at %p is plain memory, not a dma-buf", buf->memory);
+	return -1;
+}
+
+/* Devices reach memory by its virtual address, so a fork() cannot take a page away from them. */
+
+EXPORTED enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+	return IBV_FORK_UNNEEDED;
+}
+
+EXPORTED int ibv_fork_init(void)
+{
+	return 0;
+}
+
+EXPORTED int ibv_dontfork_range(void *base, size_t size)
+{
+	(void)base;
+	(void)size;
+	return 0;
+}
+
+EXPORTED int ibv_dofork_range(void *base, size_t size) __attribute__((alias("ibv_dontfork_range")));

@@ -1,0 +1,153 @@
+/* A port's GID and P_Key tables, read from sysfs. */
+#include <endian.h>
+#include <net/if.h>
+#include <stdlib.h>
+
+#include "verbs/core.h"
+
+static int read_gid(struct ibv_context *context, uint32_t port, uint32_t index, union ibv_gid *gid)
+{
+	char text[sizeof("0000:0000:0000:0000:0000:0000:0000:0000")];
+
+	if (ibv_read_ibdev_sysfs_file(text, sizeof(text), context->device, "ports/%u/gids/%u", port,
+				      index) < 0 ||
+	    !parse_hex_groups(text, gid->raw, sizeof(gid->raw)))
+		return refuse(EINVAL, "%s has no GID %u on port %u", context->device->name, index,
+			      port);
+	return 0;
+}
+
+static enum ibv_gid_type read_gid_type(const struct ibv_device *device, uint32_t port,
+				       uint32_t index)
+{
+	char text[32];
+
+	if (ibv_read_ibdev_sysfs_file(text, sizeof(text), device, "ports/%u/gid_attrs/types/%u",
+				      port, index) > 0 &&
+	    strcmp(text, "RoCE v2") == 0)
+		return IBV_GID_TYPE_ROCE_V2;
+	if (ibv_read_ibdev_sysfs_file(text, sizeof(text), device, "ports/%u/link_layer", port) >
+		    0 &&
+	    strcmp(text, "Ethernet") == 0)
+		return IBV_GID_TYPE_ROCE_V1;
+	return IBV_GID_TYPE_IB;
+}
+
+/* -ENODATA for an empty entry, -EINVAL beyond the table. */
+static int read_gid_entry(struct ibv_context *context, uint32_t port, uint32_t index,
+			  struct ibv_gid_entry *entry)
+{
+	char interface[IF_NAMESIZE];
+	int error;
+
+	*entry = (struct ibv_gid_entry){ .gid_index = index, .port_num = port };
+	error = read_gid(context, port, index, &entry->gid);
+	if (error)
+		return error;
+	if (is_all_zero(&entry->gid, sizeof(entry->gid)))
+		return -ENODATA;
+	entry->gid_type = read_gid_type(context->device, port, index);
+	if (ibv_read_ibdev_sysfs_file(interface, sizeof(interface), context->device,
+				      "ports/%u/gid_attrs/ndevs/%u", port, index) > 0)
+		entry->ndev_ifindex = if_nametoindex(interface);
+	return 0;
+}
+
+int find_gid(struct ibv_context *context, uint8_t port, const union ibv_gid *gid, bool roce_v2)
+{
+	for (int index = 0;; index++) {
+		struct ibv_gid_entry entry;
+		int error = read_gid_entry(context, port, index, &entry);
+
+		if (error == -EINVAL)
+			return -ENOENT;
+		if (!error && memcmp(entry.gid.raw, gid->raw, sizeof(gid->raw)) == 0 &&
+		    (entry.gid_type == IBV_GID_TYPE_ROCE_V2) == roce_v2)
+			return index;
+	}
+}
+
+EXPORTED int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index,
+			   union ibv_gid *gid)
+{
+	return verb_status(read_gid(context, port_num, index, gid)) ? -1 : 0;
+}
+
+EXPORTED int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned index,
+				unsigned *is_roce_v2)
+{
+	struct ibv_gid_entry entry;
+	int error = read_gid_entry(context, port, index, &entry);
+
+	if (error != -ENODATA && verb_status(error))
+		return -1;
+	*is_roce_v2 = entry.gid_type == IBV_GID_TYPE_ROCE_V2;
+	return 0;
+}
+
+static int check_gid_query(uint32_t flags, size_t entry_size)
+{
+	if (flags || entry_size < sizeof(struct ibv_gid_entry))
+		return refuse(EINVAL,
+			      "a GID query takes flags 0 and entries of %zu bytes, not %#x and %zu",
+			      sizeof(struct ibv_gid_entry), flags, entry_size);
+	return 0;
+}
+
+EXPORTED int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
+			       struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+{
+	int error = check_gid_query(flags, entry_size);
+
+	if (error)
+		return verb_status(error);
+	memset(entry, 0, entry_size);
+	return verb_status(read_gid_entry(context, port_num, gid_index, entry));
+}
+
+/* Every simulated adapter has one port. */
+EXPORTED ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
+				      size_t max_entries, uint32_t flags, size_t entry_size)
+{
+	int error = check_gid_query(flags, entry_size);
+	size_t count = 0;
+
+	if (error)
+		return error;
+	for (uint32_t index = 0;; index++) {
+		uint8_t *place = (uint8_t *)entries + count * entry_size;
+		struct ibv_gid_entry entry;
+
+		error = read_gid_entry(context, 1, index, &entry);
+		if (error == -ENODATA)
+			continue;
+		if (error)
+			return (ssize_t)count;
+		if (count++ == max_entries)
+			return refuse(EINVAL, "%s has more GIDs than the %zu asked for",
+				      context->device->name, max_entries);
+		memset(place, 0, entry_size);
+		memcpy(place, &entry, sizeof(entry));
+	}
+}
+
+EXPORTED int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+{
+	char text[sizeof("0xffff")];
+
+	if (ibv_read_ibdev_sysfs_file(text, sizeof(text), context->device, "ports/%u/pkeys/%d",
+				      port_num, index) <= 0)
+		return -1;
+	*pkey = htobe16(strtoul(text, NULL, 16));
+	return 0;
+}
+
+EXPORTED int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
+{
+	__be16 candidate;
+
+	for (int index = 0; ibv_query_pkey(context, port_num, index, &candidate) == 0; index++)
+		if (candidate == pkey)
+			return index;
+	return -1;
+}

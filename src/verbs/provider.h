@@ -1,0 +1,183 @@
+/*
+ * The private interface between the built-in libibverbs and a built-in provider.
+ *
+ * The provider for the kernel driver NAME is libNAME.so.1, beside libibverbs, and exports
+ * verbsim_provider(). It allocates each object inside a larger one of its own, and has the
+ * verbsim_cmd_*() functions make the kernel's object and fill in the public fields.
+ * Everything here returns 0 or -errno, except the data path.
+ */
+#pragma once
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+#include "util/bits.h"
+
+/* The driver's own part of a command. Either half may be absent. */
+struct driver_data {
+	const void *request;
+	size_t request_size;
+	void *reply;
+	size_t reply_size;
+};
+
+/* The first member of a provider's context. */
+struct core_context {
+	struct verbs_context verbs;
+	const struct provider *provider;
+};
+
+/* The first member of a provider's QP. */
+struct core_qp {
+	union {
+		struct ibv_qp base;
+		struct ibv_qp_ex ex;
+	};
+	void *newer_builder; /* where a newer verbs.h has ibv_qp_ex.wr_flush */
+	bool has_builders;   /* ibv_wr_*() may be used */
+};
+
+/* Results of provider.data_in_order. */
+enum {
+	IN_ORDER_WHOLE_MESSAGE = 1 << 0,
+	IN_ORDER_128_BYTES = 1 << 1,
+};
+
+/* The entries from resize_cq on may be NULL. A verb that needs one then gives EOPNOTSUPP. */
+struct provider {
+	uint32_t driver_id;
+	uint32_t abi_version;
+	size_t context_size;
+
+	/* The context is zeroed but for its command descriptor. close() may follow a failed open().
+	 */
+	int (*open)(struct ibv_context *context);
+	void (*close)(struct ibv_context *context);
+
+	int (*alloc_pd)(struct ibv_context *context, struct ibv_pd **pd);
+	int (*dealloc_pd)(struct ibv_pd *pd);
+	int (*create_cq)(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
+			 struct ibv_cq_ex **cq);
+	int (*destroy_cq)(struct ibv_cq *cq);
+	int (*create_qp)(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
+			 struct ibv_qp **qp);
+	int (*modify_qp)(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask);
+	int (*destroy_qp)(struct ibv_qp *qp);
+
+	/* The data path, which programs call directly. It returns what the verbs do. */
+	int (*post_send)(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+	int (*post_recv)(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
+	int (*poll_cq)(struct ibv_cq *cq, int limit, struct ibv_wc *wcs);
+	int (*req_notify_cq)(struct ibv_cq *cq, int solicited_only);
+
+	int (*resize_cq)(struct ibv_cq *cq, int depth);
+	int (*create_ah)(struct ibv_pd *pd, const struct ibv_ah_attr *attr, struct ibv_ah **ah);
+	int (*destroy_ah)(struct ibv_ah *ah);
+	int (*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);
+	int (*modify_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
+	int (*query_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr);
+	int (*destroy_srq)(struct ibv_srq *srq);
+	int (*post_srq_recv)(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
+	int (*attach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+	int (*detach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+	int (*alloc_td)(struct ibv_context *context, const struct ibv_td_init_attr *attr,
+			struct ibv_td **td);
+	int (*dealloc_td)(struct ibv_td *td);
+	int (*alloc_parent_domain)(const struct ibv_parent_domain_init_attr *attr,
+				   struct ibv_pd **pd);
+
+	/* Amends the kernel's answer, whose firmware version only the provider can word. */
+	void (*amend_device_attr)(struct ibv_context *context, uint64_t firmware,
+				  struct ibv_device_attr *attr);
+	unsigned (*data_in_order)(struct ibv_qp *qp, enum ibv_wr_opcode opcode);
+	/* The program has read an event. */
+	void (*on_cq_event)(struct ibv_cq *cq);
+	void (*on_async_event)(struct ibv_context *context, const struct ibv_async_event *event);
+};
+
+EXPORTED const struct provider *verbsim_provider(void);
+
+static inline const struct provider *provider_of(const struct ibv_context *context)
+{
+	return container_of(context, const struct core_context, verbs.context)->provider;
+}
+
+/* A uverbs command, IB_USER_VERBS_CMD_*, and the core's part of its request and reply. */
+struct command {
+	uint32_t number;
+	const void *request;
+	size_t request_size;
+	void *reply;
+	size_t reply_size;
+};
+
+/* For a struct command or a struct driver_data: `{ WITH_REQUEST(request), WITH_REPLY(reply) }`. */
+#define WITH_REQUEST(object) .request = &(object), .request_size = sizeof(object)
+#define WITH_REPLY(object) .reply = &(object), .reply_size = sizeof(object)
+
+/* Here and below, `driver` may be NULL. */
+EXPORTED int verbsim_cmd(struct ibv_context *context, const struct command *command,
+			 const struct driver_data *driver);
+
+/* One attribute of an ioctl method: an output if `output` is set, else the input `value`. */
+struct method_attr {
+	uint16_t id;
+	uint16_t size; /* 0 for an object's handle */
+	uint64_t value;
+	void *output;
+};
+
+EXPORTED int verbsim_cmd_method(struct ibv_context *context, uint16_t object, uint16_t method,
+				const struct method_attr *attrs, size_t count);
+
+EXPORTED int verbsim_cmd_get_context(struct ibv_context *context, const struct driver_data *driver);
+EXPORTED int verbsim_cmd_query_device(struct ibv_context *context, struct ibv_device_attr_ex *attr,
+				      const struct driver_data *driver);
+EXPORTED int verbsim_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd,
+				  const struct driver_data *driver);
+EXPORTED int verbsim_cmd_dealloc_pd(struct ibv_pd *pd);
+EXPORTED int verbsim_cmd_create_ah(struct ibv_pd *pd, const struct ibv_ah_attr *attr,
+				   struct ibv_ah *ah, const struct driver_data *driver);
+EXPORTED int verbsim_cmd_destroy_ah(struct ibv_ah *ah);
+EXPORTED int verbsim_cmd_create_cq(struct ibv_context *context,
+				   const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
+				   const struct driver_data *driver);
+/* Updates attr->cap to what the kernel granted. */
+EXPORTED int verbsim_cmd_create_qp(struct ibv_qp_init_attr_ex *attr, struct ibv_qp *qp,
+				   const struct driver_data *driver);
+EXPORTED int verbsim_cmd_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask,
+				   const struct driver_data *driver);
+/* These two wait until the program has acknowledged every event that it has read. */
+EXPORTED int verbsim_cmd_destroy_cq(struct ibv_cq *cq);
+EXPORTED int verbsim_cmd_destroy_qp(struct ibv_qp *qp);
+
+/* From 0 or -errno to what a verb returns. Both set errno on failure. */
+static inline int verb_status(int error)
+{
+	if (error)
+		errno = -error;
+	return -error;
+}
+
+static inline void *verb_object(int error, void *object)
+{
+	return verb_status(error) ? NULL : object;
+}
+
+/* The extended form of ibv_create_qp()'s arguments. */
+static inline struct ibv_qp_init_attr_ex extend_qp_attr(struct ibv_pd *pd,
+							const struct ibv_qp_init_attr *attr)
+{
+	return (struct ibv_qp_init_attr_ex){
+		.qp_context = attr->qp_context,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
+		.srq = attr->srq,
+		.cap = attr->cap,
+		.qp_type = attr->qp_type,
+		.sq_sig_all = attr->sq_sig_all,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = pd,
+	};
+}

@@ -11,8 +11,8 @@ void engine_lock(void);
 void engine_unlock(void);
 
 /*
- * The same lock, for commands. Leaving also starts or joins the background thread when the first
- * port has opened or the last has closed. Neither changes errno or is a cancellation point.
+ * The same lock, for commands. Leaving also joins the background thread once the last port has
+ * closed. The calls in between cannot be cancelled, and leave errno as it was.
  */
 void engine_enter(void);
 void engine_leave(void);

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "fabric/link_internal.h"
 #include "fabric/port.h"
@@ -18,6 +20,18 @@ enum {
 	COPIED_BURST_LIMIT = 64 * 1024,
 };
 
+void link_wake_peer(const struct link *link)
+{
+	int saved_errno = errno;
+
+	/*
+	 * Not send(), which is a cancellation point. A full socket has woken the peer already, and
+	 * a broken one is the reactor's business.
+	 */
+	(void)syscall(SYS_sendto, link->socket.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0);
+	errno = saved_errno;
+}
+
 /*
  * No fence orders this load after the store that published the packet: that would stall every send
  * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
@@ -25,16 +39,12 @@ enum {
 static void wake_peer_if_asked(struct link *link, const struct packet *packet)
 {
 	uint32_t wake = atomic_load_explicit(&link->peer_notice->wake_for, memory_order_relaxed);
-	int saved_errno;
 
 	if (likely(wake == LINK_WAKE_NEVER) ||
 	    (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED)))
 		return;
 	atomic_store(&link->peer_notice->wake_for, LINK_WAKE_NEVER);
-	saved_errno = errno;
-	/* A full socket has woken the peer already, and a broken one is the reactor's business. */
-	(void)send(link->socket.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-	errno = saved_errno;
+	link_wake_peer(link);
 }
 
 bool link_transmit(struct link *link, const struct packet *packet)
@@ -60,8 +70,10 @@ bool link_send(struct link *link, const struct packet *packet)
 	bool sent =
 		unlikely(link->is_faulty) ? faults_send(link, packet) : link_transmit(link, packet);
 
-	if (unlikely(!sent))
+	if (unlikely(!sent)) {
 		link->is_blocked = true;
+		link->port->reactor->wants_turn = true;
+	}
 	return sent;
 }
 

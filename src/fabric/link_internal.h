@@ -6,6 +6,9 @@
 /* Past the faults. A packet for which no peer can be reached counts as sent, and is lost. */
 bool link_transmit(struct link *link, const struct packet *packet);
 
+/* Makes the peer's end of the socket readable. */
+void link_wake_peer(const struct link *link);
+
 /* Tries to reach the peer. Afterwards link->memory tells whether that worked. */
 void link_connect(struct link *link);
 

@@ -14,6 +14,7 @@
 #include "fabric/port.h"
 #include "fabric/shared_memory.h"
 #include "util/bits.h"
+#include "util/caller_state.h"
 #include "util/log.h"
 
 struct greeting {
@@ -74,6 +75,8 @@ static int receive_greeting(struct link *link)
 	if (greeting.version != LINK_PROTOCOL_VERSION || greeting.slot >= link->port->slot_count)
 		return -EPROTO;
 	probe_peer_memory(link);
+	/* The caller can now probe us in turn. */
+	link_wake_peer(link);
 	return link->port->ops->adopt(link);
 }
 
@@ -199,11 +202,12 @@ static int send_greeting(struct link *link)
 void link_connect(struct link *link)
 {
 	struct port *port = link->port;
-	int saved_errno = errno;
+	struct caller_state caller;
 	int err;
 
 	if (link->is_closing)
 		return;
+	caller = caller_state_save();
 	err = port_dial(port, &link->peer_address, link->peer_slot);
 	if (err >= 0)
 		err = reactor_add(port->reactor, &link->socket, err);
@@ -217,7 +221,7 @@ void link_connect(struct link *link)
 		if (err != -EHOSTUNREACH && err != -EAGAIN)
 			complain_once(link, err);
 	}
-	errno = saved_errno;
+	caller_state_restore(caller);
 }
 
 void link_close_soon(struct link *link)

@@ -36,6 +36,9 @@ struct port {
 	struct fabric_address address;
 	unsigned slot_count;
 
+	/* Counted by the device: the program may have waited for these without calling a verb. */
+	uint32_t one_sided_arrivals;
+
 	unsigned slot;
 	struct list links;
 	struct list in_engine;

@@ -1,0 +1,102 @@
+/* Running the devices on the program's own thread, and taking turns with the background one. */
+#include <sched.h>
+
+#include "engine/engine.h"
+#include "engine/state.h"
+
+enum {
+	/* More than a program makes between arming a CQ and going to sleep. */
+	DRIVES_BEFORE_PARKING = 64,
+	/* Timers need the clock, which costs as much as a whole poll. */
+	DRIVES_PER_CHORE = 32,
+	/* Empty polls before the core is offered to others. */
+	PATIENCE_ALONE = 256,
+	PATIENCE_CROWDED = 4,
+	PATIENCE_BESIDE_A_HOG = 4096,
+};
+
+/* A yield that took this long ran another thread; one that took far longer lost a time slice. */
+#define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
+#define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
+
+struct courtesy {
+	unsigned empty_polls;
+	unsigned patience;
+};
+
+static _Thread_local struct courtesy courtesy __attribute__((tls_model("initial-exec")));
+
+/* With more pollers than cores, what we wait for cannot happen until we let its sender run. */
+static void offer_core(void)
+{
+	uint64_t start_ns = clock_now_ns();
+	uint64_t took_ns;
+
+	sched_yield();
+	took_ns = clock_now_ns() - start_ns;
+	courtesy.empty_polls = 0;
+	if (took_ns < YIELD_SWITCHED_NS)
+		courtesy.patience = PATIENCE_ALONE;
+	else
+		courtesy.patience =
+			took_ns < YIELD_LOST_SLICE_NS ? PATIENCE_CROWDED : PATIENCE_BESIDE_A_HOG;
+}
+
+void engine_begin_serving(void)
+{
+	engine.is_parked = false;
+	engine.drives_when_serving_began = engine.drives;
+}
+
+void engine_park_if_driven(void)
+{
+	bool wants_one_sided;
+
+	if (engine.drives - engine.drives_when_serving_began <= DRIVES_BEFORE_PARKING)
+		return;
+	engine.is_parked = true;
+	wants_one_sided = clock_now_ns() < engine.one_sided_until_ns;
+	engine_wake_for(wants_one_sided ? LINK_WAKE_ONE_SIDED : LINK_WAKE_NEVER);
+	/* Nothing else would wake it now, should the program stop polling. */
+	engine.reactor.wants_turn = true;
+}
+
+void engine_expect_sleep(void)
+{
+	engine_begin_serving();
+	if (engine_wake_for(LINK_WAKE_ALWAYS))
+		engine_poll_ports();
+}
+
+static unsigned drive_locked(uint32_t drives)
+{
+	unsigned activity = engine_poll_ports();
+
+	if (unlikely(drives % DRIVES_PER_CHORE == 0) && engine.thread) {
+		activity |= engine_poll_watches_and_timers(clock_now_ns());
+		if (!engine.is_parked)
+			engine_park_if_driven();
+	}
+	return activity;
+}
+
+bool engine_drive(void)
+{
+	uint32_t drives = atomic_load_explicit(&engine.drives, memory_order_relaxed) + 1;
+	unsigned activity = 0;
+
+	atomic_store_explicit(&engine.drives, drives, memory_order_relaxed);
+	/* Whoever holds the lock or waits for it is getting something done. */
+	if (likely(!lock_is_wanted(&engine.lock) && lock_is_free(&engine.lock) &&
+		   lock_try(&engine.lock))) {
+		activity = drive_locked(drives);
+		engine_unlock();
+	}
+	if (activity & PORT_WORKED) {
+		courtesy.empty_polls = 0;
+		return true;
+	}
+	if (unlikely(++courtesy.empty_polls > courtesy.patience))
+		offer_core();
+	return false;
+}

@@ -1,0 +1,193 @@
+/* The engine's lifetime, and the work that it has been given. */
+#include "engine/engine.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "engine/state.h"
+
+/* Exit must not hang behind a thread that will never let go. */
+#define EXIT_PATIENCE_NS (100 * NS_PER_MS)
+
+struct engine engine = {
+	.ports = { &engine.ports, &engine.ports },
+	.watches = { &engine.watches, &engine.watches },
+	.reactor.epoll_fd = -1,
+};
+
+static struct port *port_from(struct list *node)
+{
+	return container_of(node, struct port, in_engine);
+}
+
+void engine_lock(void)
+{
+	lock_acquire(&engine.lock);
+}
+
+void engine_unlock(void)
+{
+	if (unlikely(engine.asleep_until_ns) &&
+	    (engine.reactor.wants_turn ||
+	     timer_queue_deadline_ns(&engine.reactor.timers) < engine.asleep_until_ns)) {
+		engine.asleep_until_ns = 0;
+		engine_thread_kick(engine.thread);
+	}
+	lock_release(&engine.lock);
+}
+
+void engine_enter(void)
+{
+	struct caller_state caller = caller_state_save();
+
+	engine_lock();
+	if (!engine.lock.nesting)
+		engine.caller = caller;
+}
+
+/* Returns the thread, which the caller must join. */
+static struct engine_thread *stop(void)
+{
+	struct engine_thread *thread = engine.thread;
+
+	thread->must_stop = true;
+	engine_thread_kick(thread);
+	engine.thread = NULL;
+	engine.asleep_until_ns = 0;
+	reactor_close(&engine.reactor);
+	return thread;
+}
+
+void engine_leave(void)
+{
+	struct caller_state caller = engine.caller;
+	struct engine_thread *stopped = NULL;
+
+	if (engine.lock.nesting) {
+		engine_unlock();
+		return;
+	}
+	if (engine.thread && list_is_empty(&engine.ports))
+		stopped = stop();
+	engine_unlock();
+	if (stopped)
+		engine_thread_join(stopped);
+	caller_state_restore(caller);
+}
+
+static int start(void)
+{
+	int err = reactor_open(&engine.reactor);
+
+	if (err)
+		return err;
+	engine_begin_serving();
+	err = engine_thread_start();
+	if (err)
+		reactor_close(&engine.reactor);
+	return err;
+}
+
+int engine_open_port(struct port *port)
+{
+	int err = engine.thread ? 0 : start();
+
+	if (!err)
+		err = port_open(port, &engine.reactor);
+	if (!err)
+		list_append(&engine.ports, &port->in_engine);
+	return err;
+}
+
+void engine_close_port(struct port *port)
+{
+	list_remove(&port->in_engine);
+	port_close(port);
+}
+
+void engine_watch_start(struct engine_watch *watch)
+{
+	if (list_is_linked(&watch->in_engine))
+		return;
+	list_append(&engine.watches, &watch->in_engine);
+	engine.reactor.wants_turn = true;
+}
+
+void engine_watch_stop(struct engine_watch *watch)
+{
+	list_remove(&watch->in_engine);
+}
+
+unsigned engine_poll_ports(void)
+{
+	unsigned activity = 0;
+
+	list_for_each(node, &engine.ports)
+		activity |= port_poll(port_from(node));
+	return activity;
+}
+
+unsigned engine_poll_watches_and_timers(uint64_t now_ns)
+{
+	bool worked = false;
+
+	list_for_each(node, &engine.watches) {
+		struct engine_watch *watch = container_of(node, struct engine_watch, in_engine);
+
+		worked |= watch->look(watch);
+	}
+	if (timer_queue_deadline_ns(&engine.reactor.timers) <= now_ns) {
+		struct caller_state caller = caller_state_save();
+
+		worked |= timer_queue_run(&engine.reactor.timers, now_ns);
+		caller_state_restore(caller);
+	}
+	return worked ? PORT_WORKED : 0;
+}
+
+bool engine_wake_for(enum link_wake wake)
+{
+	bool changed = false;
+
+	list_for_each(node, &engine.ports)
+		changed |= port_wake_for(port_from(node), wake);
+	return changed;
+}
+
+void engine_reset_in_child(void)
+{
+	struct caller_state caller = engine.caller;
+
+	list_for_each(node, &engine.ports)
+		port_abandon(port_from(node));
+	if (engine.thread) {
+		close(engine.thread->kick_fd);
+		free(engine.thread);
+		reactor_close(&engine.reactor);
+	}
+	engine = (struct engine){ .reactor.epoll_fd = -1 };
+	list_init(&engine.ports);
+	list_init(&engine.watches);
+	caller_state_restore(caller);
+}
+
+void engine_prepare_exit(void)
+{
+	uint64_t give_up_ns = clock_now_ns() + EXIT_PATIENCE_NS;
+	bool is_locked = false;
+
+	/* The interrupted call may have left a link half updated. */
+	if (lock_is_mine(&engine.lock))
+		return;
+	atomic_fetch_add(&engine.lock.waiters, 1);
+	for (unsigned attempts = 0; !is_locked && clock_now_ns() < give_up_ns; attempts++) {
+		is_locked = lock_try(&engine.lock);
+		spin_back_off(attempts);
+	}
+	atomic_fetch_sub(&engine.lock.waiters, 1);
+	if (!is_locked)
+		return;
+	list_for_each(node, &engine.ports)
+		port_say_farewell(port_from(node));
+	engine_unlock();
+}

@@ -1,0 +1,62 @@
+#include "engine/free_core.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+#define MEASUREMENT_LIFE_NS (5 * NS_PER_MS)
+
+static uint64_t cpu_time_ns(clockid_t clock)
+{
+	struct timespec time = { 0 };
+
+	clock_gettime(clock, &time);
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+/* On the whole machine, this one included: the fourth field of /proc/loadavg. */
+static long runnable_threads(void)
+{
+	char text[128] = "";
+	const char *field = text;
+	int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	ssize_t size;
+
+	if (fd < 0)
+		return LONG_MAX;
+	size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	for (int skipped = 0; field && skipped < 3; skipped++)
+		field = strchr(field + 1, ' ');
+	return size > 0 && field ? strtol(field, NULL, 10) : LONG_MAX;
+}
+
+static uint64_t allowed_cores(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof(allowed), &allowed) ? 1 : (uint64_t)CPU_COUNT(&allowed);
+}
+
+bool free_core_exists(struct free_core *core, uint64_t now_ns)
+{
+	uint64_t elapsed_ns = now_ns - core->measured_at_ns;
+	uint64_t others_ns;
+	int64_t used_ns;
+
+	if (elapsed_ns < MEASUREMENT_LIFE_NS)
+		return core->is_free;
+	others_ns = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
+	used_ns = (int64_t)(others_ns - core->other_threads_cpu_ns);
+	/* A pinned process can fill its own cores on a machine that is otherwise idle. */
+	core->is_free = used_ns < (int64_t)((allowed_cores() - 1) * elapsed_ns + elapsed_ns / 8) &&
+			runnable_threads() <= sysconf(_SC_NPROCESSORS_ONLN);
+	core->measured_at_ns = now_ns;
+	core->other_threads_cpu_ns = others_ns;
+	return core->is_free;
+}

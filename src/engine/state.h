@@ -1,0 +1,57 @@
+/*
+ * What the engine's files share. At any time either the program or the thread is in charge:
+ *
+ *   serving   The thread runs the devices, and peers wake it with a system call.
+ *   parked    The program is polling, so peers wake nobody. The thread only checks, each
+ *             millisecond, that this is still so.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "engine/lock.h"
+#include "engine/work.h"
+#include "util/caller_state.h"
+#include "util/reactor.h"
+
+struct engine_thread {
+	pthread_t id;
+	int kick_fd;
+	int epoll_fd; /* the reactor's */
+	atomic_bool must_stop;
+};
+
+/* The lock guards all but the atomics. */
+struct engine {
+	struct engine_lock lock;
+	_Atomic uint32_t drives; /* polls by the program; threads may lose each other's counts */
+	atomic_bool is_parked;
+	uint32_t drives_when_serving_began;
+	uint64_t asleep_until_ns; /* of a serving thread; 0 if it needs no kick */
+	struct list ports;
+	struct list watches;
+	struct reactor reactor;
+	uint64_t one_sided_until_ns;  /* till then, one-sided packets wake even a parked thread */
+	struct engine_thread *thread; /* while a port is open, or until engine_leave() */
+	struct caller_state caller;   /* of whoever is between engine_enter() and engine_leave() */
+};
+
+extern struct engine engine;
+
+/* Each gives enum port_activity. */
+unsigned engine_poll_ports(void);
+unsigned engine_poll_watches_and_timers(uint64_t now_ns);
+
+/* Returns whether any link's setting changed. */
+bool engine_wake_for(enum link_wake wake);
+
+/* Handing over between the program and the thread. */
+void engine_begin_serving(void);
+void engine_park_if_driven(void);
+
+/* Sets engine.thread. Returns 0 or -errno. */
+int engine_thread_start(void);
+void engine_thread_kick(const struct engine_thread *thread);
+
+/* Without the lock. Frees `thread`. */
+void engine_thread_join(struct engine_thread *thread);

@@ -1,0 +1,246 @@
+/* The background thread, which runs the devices whenever the program does not. */
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "engine/free_core.h"
+#include "engine/state.h"
+
+#define PARKED_TICK_NS NS_PER_MS
+/* How long after its last work the thread keeps looking, if it has a core to itself. */
+#define SPIN_NS (50 * NS_PER_US)
+/* What nothing announces is looked for at these intervals, longer as idleness goes on. */
+#define NAP_MIN_NS (15 * NS_PER_US)
+#define NAP_MAX_NS (2 * NS_PER_MS)
+/* A sender may just have missed our request to be woken (fabric/link.c). */
+#define SECOND_LOOK_NS NS_PER_MS
+#define SOCKET_CHECK_NS (500 * NS_PER_US)
+#define ONE_SIDED_SPELL_NS (100 * NS_PER_MS)
+
+enum {
+	/* With fewer polls than this in a tick, the program is not keeping the devices going. */
+	DRIVES_PER_TICK = 8,
+	IDLENESS_PER_NAP = 8,
+	TIMER_SLACK_NS = 1000,
+};
+
+/* The thread's own state. */
+struct server {
+	struct engine_thread *thread;
+	struct free_core core;
+	uint64_t now_ns;
+	uint64_t worked_at_ns;
+	uint64_t sockets_checked_at_ns;
+	uint64_t tick_began_at_ns;
+	uint32_t drives_at_tick;
+	bool sockets_are_ready;
+	bool was_kicked;
+	bool wakes_for_one_sided;
+};
+
+static void sleep_until(struct server *server, uint64_t deadline_ns)
+{
+	struct pollfd fds[] = {
+		{ .fd = server->thread->epoll_fd, .events = POLLIN },
+		{ .fd = server->thread->kick_fd, .events = POLLIN },
+	};
+	struct timespec timeout =
+		timespec_from_ns(deadline_ns > server->now_ns ? deadline_ns - server->now_ns : 0);
+	eventfd_t kicks;
+
+	ppoll(fds, ARRAY_SIZE(fds), deadline_ns == NEVER_NS ? NULL : &timeout, NULL);
+	server->sockets_are_ready = fds[0].revents;
+	server->was_kicked = fds[1].revents && !eventfd_read(fds[1].fd, &kicks);
+	server->now_ns = clock_now_ns();
+	server->sockets_checked_at_ns = server->now_ns;
+}
+
+static uint32_t one_sided_arrivals(void)
+{
+	uint32_t arrivals = 0;
+
+	list_for_each(node, &engine.ports)
+		arrivals += container_of(node, struct port, in_engine)->one_sided_arrivals;
+	return arrivals;
+}
+
+static unsigned work(struct server *server)
+{
+	unsigned activity;
+
+	if (server->sockets_are_ready ||
+	    server->now_ns - server->sockets_checked_at_ns > SOCKET_CHECK_NS) {
+		reactor_dispatch(&engine.reactor);
+		server->sockets_are_ready = false;
+		server->sockets_checked_at_ns = server->now_ns;
+	}
+	/* Ports come first, so that no timer takes an answer that is waiting for one that is late.
+	 */
+	activity = engine_poll_ports();
+	activity |= engine_poll_watches_and_timers(server->now_ns);
+	if ((activity & PORT_WORKED) || server->was_kicked)
+		server->worked_at_ns = server->now_ns = clock_now_ns();
+	server->was_kicked = false;
+	return activity;
+}
+
+/* Returns when to take the next turn, as the two below do. */
+static uint64_t take_over(struct server *server)
+{
+	uint32_t arrivals = one_sided_arrivals();
+
+	engine_begin_serving();
+	work(server);
+	/* The program seems to wait for RDMA by spinning on memory, and will again. */
+	if (one_sided_arrivals() != arrivals)
+		engine.one_sided_until_ns = server->now_ns + ONE_SIDED_SPELL_NS;
+	return 0;
+}
+
+static uint64_t take_parked_turn(struct server *server)
+{
+	work(server);
+	server->wakes_for_one_sided = server->now_ns < engine.one_sided_until_ns;
+	if (engine_wake_for(server->wakes_for_one_sided ? LINK_WAKE_ONE_SIDED : LINK_WAKE_NEVER))
+		engine_poll_ports();
+	return server->tick_began_at_ns + PARKED_TICK_NS;
+}
+
+static uint64_t take_serving_turn(struct server *server, bool may_spin)
+{
+	unsigned activity = work(server);
+	uint64_t idle_ns = server->now_ns - server->worked_at_ns;
+	uint64_t deadline_ns = NEVER_NS;
+
+	if ((activity & PORT_WORKED) || (may_spin && idle_ns < SPIN_NS))
+		return 0;
+	if (engine_wake_for(LINK_WAKE_ALWAYS)) {
+		activity = engine_poll_ports();
+		deadline_ns = activity & PORT_WORKED ? 0 : server->now_ns + SECOND_LOOK_NS;
+	}
+	if ((activity & PORT_BLOCKED) || engine.reactor.wants_turn ||
+	    !list_is_empty(&engine.watches)) {
+		uint64_t nap_ns = MAX_OF(idle_ns / IDLENESS_PER_NAP, NAP_MIN_NS);
+
+		deadline_ns = MIN_OF(deadline_ns, server->now_ns + MIN_OF(nap_ns, NAP_MAX_NS));
+	}
+	deadline_ns = MIN_OF(deadline_ns, timer_queue_deadline_ns(&engine.reactor.timers));
+	engine.asleep_until_ns = deadline_ns > server->now_ns ? deadline_ns : 0;
+	return deadline_ns;
+}
+
+static void begin_tick(struct server *server)
+{
+	server->tick_began_at_ns = server->now_ns;
+	server->drives_at_tick = engine.drives;
+}
+
+static bool program_has_stopped_polling(struct server *server)
+{
+	if (server->now_ns - server->tick_began_at_ns < PARKED_TICK_NS)
+		return false;
+	if (engine.drives - server->drives_at_tick < DRIVES_PER_TICK)
+		return true;
+	begin_tick(server);
+	return false;
+}
+
+static uint64_t take_turn(struct server *server)
+{
+	bool is_abandoned = engine.is_parked && program_has_stopped_polling(server);
+	bool may_spin = !engine.is_parked && free_core_exists(&server->core, server->now_ns);
+	uint64_t deadline_ns = 0;
+
+	/* The lock's cache line stays with the program, which may even be holding the lock. */
+	if (engine.is_parked && !is_abandoned && !server->sockets_are_ready &&
+	    !server->wakes_for_one_sided)
+		return server->tick_began_at_ns + PARKED_TICK_NS;
+
+	for (unsigned attempts = 0; lock_is_wanted(&engine.lock); attempts++)
+		spin_back_off(attempts);
+	lock_acquire(&engine.lock);
+	if (!server->thread->must_stop) {
+		engine.asleep_until_ns = 0;
+		engine.reactor.wants_turn = false;
+		if (!engine.is_parked) {
+			begin_tick(server);
+			engine_park_if_driven();
+		}
+		if (!engine.is_parked)
+			deadline_ns = take_serving_turn(server, may_spin);
+		else
+			deadline_ns = is_abandoned ? take_over(server) : take_parked_turn(server);
+		engine.reactor.wants_turn = false;
+	}
+	lock_release(&engine.lock);
+	return deadline_ns;
+}
+
+static void *serve(void *thread)
+{
+	struct server server = { .thread = thread, .now_ns = clock_now_ns() };
+
+	prctl(PR_SET_NAME, "verbsim");
+	prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
+	while (!server.thread->must_stop) {
+		uint64_t deadline_ns = take_turn(&server);
+
+		server.now_ns = clock_now_ns();
+		if (deadline_ns > server.now_ns)
+			sleep_until(&server, deadline_ns);
+	}
+	return NULL;
+}
+
+int engine_thread_start(void)
+{
+	struct engine_thread *thread = calloc(1, sizeof(*thread));
+	sigset_t all;
+	sigset_t before;
+	int err;
+
+	if (!thread)
+		return -ENOMEM;
+	thread->epoll_fd = engine.reactor.epoll_fd;
+	thread->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (thread->kick_fd < 0) {
+		err = -errno;
+		goto free_thread;
+	}
+	/* The program's signals are for its own threads. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = -pthread_create(&thread->id, NULL, serve, thread);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (err)
+		goto close_kick;
+	engine.thread = thread;
+	return 0;
+
+close_kick:
+	close(thread->kick_fd);
+free_thread:
+	free(thread);
+	return err;
+}
+
+void engine_thread_kick(const struct engine_thread *thread)
+{
+	static const uint64_t one = 1;
+	int saved_errno = errno;
+
+	/* Not write(), which is a cancellation point. */
+	(void)syscall(SYS_write, thread->kick_fd, &one, sizeof(one));
+	errno = saved_errno;
+}
+
+void engine_thread_join(struct engine_thread *thread)
+{
+	pthread_join(thread->id, NULL);
+	close(thread->kick_fd);
+	free(thread);
+}

@@ -1,0 +1,26 @@
+/* How a device gets the engine to run it. Every call is made under the engine's lock. */
+#pragma once
+
+#include "fabric/port.h"
+#include "util/list.h"
+
+/* Opens the port and serves it; the first one starts the background thread. 0 or -errno. */
+int engine_open_port(struct port *port);
+void engine_close_port(struct port *port);
+
+/* Memory that a program writes without telling us, such as a doorbell. Needs an open port. */
+struct engine_watch {
+	struct list in_engine;
+	bool (*look)(struct engine_watch *watch); /* returns whether there was anything to do */
+};
+
+static inline void engine_watch_init(struct engine_watch *watch,
+				     bool (*look)(struct engine_watch *))
+{
+	list_init(&watch->in_engine);
+	watch->look = look;
+}
+
+/* Both are harmless when repeated. A watch may stop itself while looking, but no other. */
+void engine_watch_start(struct engine_watch *watch);
+void engine_watch_stop(struct engine_watch *watch);

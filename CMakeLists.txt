@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_BINARY_DIR)
+	message(FATAL_ERROR "Building here would overwrite the Makefile; use `cmake -S . -B build`")
+endif()
 project(verbsim VERSION 0.1.0 LANGUAGES C
 	DESCRIPTION "Software RDMA adapters for unmodified programs")
 
@@ -7,8 +10,18 @@ set(VERBSIM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layout.cmake)
+include(cmake/Groups.cmake)
 
-add_subdirectory(src)
+foreach(directory src examples bench)
+	if(EXISTS ${PROJECT_SOURCE_DIR}/${directory}/CMakeLists.txt)
+		add_subdirectory(${directory})
+	endif()
+endforeach()
+verbsim_group(product src examples)
+verbsim_group(benchmarks src bench)
+
+# In a folder of their own, so that they never shadow the system's; verbsim.pc leads there.
+install(DIRECTORY include/ DESTINATION include/verbsim)
 
 # Tests need cmocka, which a user who only builds the product may not have.
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
@@ -16,6 +29,7 @@ find_library(CMOCKA_LIBRARY cmocka)
 if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
 	enable_testing()
 	add_subdirectory(tests)
+	verbsim_group(self_tests tests/unit tests/sim)
 else()
 	message(STATUS "cmocka not found, so no tests are built; `make test` installs it")
 endif()

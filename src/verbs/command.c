@@ -2,6 +2,7 @@
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 #include "verbs/core.h"
 
@@ -76,4 +77,21 @@ int verbsim_cmd(struct ibv_context *context, const struct command *command,
 			output_attr(UVERBS_ATTR_UHW_OUT, driver->reply, driver->reply_size);
 	return verbsim_cmd_method(context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE, attrs,
 				  count);
+}
+
+int verbsim_cmd_map(struct ibv_context *context, uint64_t key, size_t size, int protection,
+		    struct device_memory *memory)
+{
+	void *start = mmap(NULL, size, protection, MAP_SHARED, context->cmd_fd, (off_t)key);
+
+	if (start == MAP_FAILED)
+		return -errno;
+	*memory = (struct device_memory){ start, size };
+	return 0;
+}
+
+void verbsim_cmd_unmap(struct device_memory *memory)
+{
+	if (memory->start)
+		munmap(memory->start, memory->size);
 }

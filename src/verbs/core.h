@@ -7,21 +7,6 @@
 #include "verbs/later_api.h"
 #include "verbs/provider.h"
 
-/* Lives as long as the process, since a run's devices never change. */
-struct core_device {
-	struct ibv_device base;
-	/* A stock provider looks here for its own operations, to tell whether a device is its own.
-	 */
-	const struct provider *provider;
-	int index;
-	__be64 guid;
-};
-
-static inline struct core_device *to_core_device(struct ibv_device *device)
-{
-	return container_of(device, struct core_device, base);
-}
-
 static inline int lacks(const struct ibv_context *context, const char *verb)
 {
 	return refuse(EOPNOTSUPP, "%s: %s does not offer this verb", verb, context->device->name);

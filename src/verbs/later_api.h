@@ -17,8 +17,6 @@
 struct ibv_buf;
 struct ibv_mr_init_attr;
 
-/* NOLINTBEGIN(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name)
- */
 const char *ibv_wr_opcode_str(enum ibv_wr_opcode opcode);
 int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_t *port_speed);
 
@@ -28,8 +26,6 @@ void ibv_free_buf(struct ibv_buf *buf);
 struct ibv_mr *ibv_reg_buf_mr(struct ibv_pd *pd, struct ibv_buf *buf, void *addr, size_t length,
 			      int access);
 int ibv_export_buf_dmabuf_fd(struct ibv_buf *buf);
-/* NOLINTEND(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name)
- */
 
 int ibv_dontfork_range(void *base, size_t size);
 int ibv_dofork_range(void *base, size_t size);

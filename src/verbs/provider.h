@@ -22,6 +22,19 @@ struct driver_data {
 	size_t reply_size;
 };
 
+/* Lives as long as the process, since a run's devices never change. */
+struct core_device {
+	struct ibv_device base;
+	const struct provider *provider; /* just where stock providers look to know their own */
+	int index;
+	__be64 guid;
+};
+
+static inline struct core_device *to_core_device(struct ibv_device *device)
+{
+	return container_of(device, struct core_device, base);
+}
+
 /* The first member of a provider's context. */
 struct core_context {
 	struct verbs_context verbs;
@@ -50,8 +63,7 @@ struct provider {
 	uint32_t abi_version;
 	size_t context_size;
 
-	/* The context is zeroed but for its command descriptor. close() may follow a failed open().
-	 */
+	/* The context comes zeroed but for cmd_fd. close() also follows a failed open(). */
 	int (*open)(struct ibv_context *context);
 	void (*close)(struct ibv_context *context);
 
@@ -151,6 +163,17 @@ EXPORTED int verbsim_cmd_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *
 /* These two wait until the program has acknowledged every event that it has read. */
 EXPORTED int verbsim_cmd_destroy_cq(struct ibv_cq *cq);
 EXPORTED int verbsim_cmd_destroy_qp(struct ibv_qp *qp);
+
+/* A ring or doorbell page that the driver has offered under a key. */
+struct device_memory {
+	void *start; /* NULL if not mapped */
+	size_t size;
+};
+
+EXPORTED int verbsim_cmd_map(struct ibv_context *context, uint64_t key, size_t size, int protection,
+			     struct device_memory *memory);
+/* Harmless on memory that is not mapped. */
+EXPORTED void verbsim_cmd_unmap(struct device_memory *memory);
 
 /* From 0 or -errno to what a verb returns. Both set errno on failure. */
 static inline int verb_status(int error)

@@ -93,11 +93,9 @@ ALIAS(ibv_register_driver, do_nothing);
 
 EXPORTED bool verbs_allow_disassociate_destroy;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 ALIAS(__verbs_log, do_nothing);
 ALIAS(__ioctl_final_num_attrs, count_own_attrs);
 ALIAS(_verbs_init_and_alloc_context, fail_with_null);
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 ALIAS(verbs_open_device, fail_with_null);
 ALIAS(verbs_init_cq, do_nothing);
 ALIAS(verbs_set_ops, do_nothing);

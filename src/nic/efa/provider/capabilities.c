@@ -1,0 +1,70 @@
+/* What the device can do, in the words of the direct verbs: RDMA read and write, inline sizes. */
+#include "nic/efa/provider/context.h"
+
+/* RDMA is hidden from a caller too old to learn its size limit. */
+enum {
+	CAPS_THAT_NEED_RDMA_SIZE =
+		EFADV_DEVICE_ATTR_CAPS_RDMA_READ | EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE,
+};
+
+static uint32_t public_caps(const struct efa_user_context *context)
+{
+	static const struct {
+		uint32_t in_driver;
+		uint32_t in_efadv;
+	} bits[] = {
+		{ EFA_CAP_RDMA_READ, EFADV_DEVICE_ATTR_CAPS_RDMA_READ },
+		{ EFA_CAP_RDMA_WRITE, EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE },
+		{ EFA_CAP_RNR_RETRY, EFADV_DEVICE_ATTR_CAPS_RNR_RETRY },
+		{ EFA_CAP_CQ_WITH_SGID, EFADV_DEVICE_ATTR_CAPS_CQ_WITH_SGID },
+		{ EFA_CAP_UNSOLICITED_WRITE_RECV, EFADV_DEVICE_ATTR_CAPS_UNSOLICITED_WRITE_RECV },
+	};
+	uint32_t caps = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bits); i++)
+		if (efa_can(context, bits[i].in_driver))
+			caps |= bits[i].in_efadv;
+	return caps;
+}
+
+EXPORTED int efadv_query_device(struct ibv_context *context, struct efadv_device_attr *attr,
+				uint32_t inlen)
+{
+	const struct efa_user_context *efa = to_efa_context(context);
+	int error = CHECK_DIRECT_VERB(context, attr, inline_buf_size_ex, inlen);
+
+	if (error)
+		return verb_status(error);
+	memset(attr, 0, inlen);
+	attr->max_sq_wr = efa->device.max_sq_wr;
+	attr->max_rq_wr = efa->device.max_rq_wr;
+	attr->max_sq_sge = efa->device.max_sq_sge;
+	attr->max_rq_sge = efa->device.max_rq_sge;
+	attr->inline_buf_size = efa->queues.inline_buf_size;
+	attr->inline_buf_size_ex = efa->queues.inline_buf_size_ex;
+
+	if (HAS_FIELD(attr, max_rdma_size, inlen)) {
+		attr->max_rdma_size = efa->device.max_rdma_size;
+		attr->device_caps = public_caps(efa);
+	} else if (HAS_FIELD(attr, device_caps, inlen)) {
+		attr->device_caps = public_caps(efa) & ~CAPS_THAT_NEED_RDMA_SIZE;
+	}
+	return 0;
+}
+
+/* No profile has EFADV_DEVICE_ATTR_CAPS_COMP_CNTR. */
+EXPORTED struct ibv_comp_cntr *efadv_create_comp_cntr(struct ibv_context *context,
+						      struct ibv_comp_cntr_init_attr *attr,
+						      struct efadv_comp_cntr_init_attr *efa_attr,
+						      uint32_t inlen)
+{
+	struct efadv_comp_cntr_init_attr options;
+	int error = CHECK_DIRECT_VERB(context, efa_attr, err_cntr_ext_mem, inlen);
+
+	(void)attr;
+	if (!error)
+		error = efa_import_attr(&options, sizeof(options), efa_attr, inlen);
+	if (!error)
+		error = refuse(EOPNOTSUPP, "%s has no completion counters", context->device->name);
+	return verb_object(error, NULL);
+}

@@ -1,0 +1,68 @@
+/* Completion queues. A CQ is one or more rings, its sub-CQs, which are polled in turn. */
+#pragma once
+
+#include "nic/efa/provider/domain.h"
+#include "nic/efa/provider/request_ids.h"
+#include "nic/efa/rings.h"
+#include "verbs/queue_lock.h"
+
+struct efa_sub_cq {
+	const struct efa_cqe *ring;
+	_Atomic uint32_t consumed;
+};
+
+/*
+ * `lock` guards all that polling changes. The counts are atomic only so that an empty poll and an
+ * arming can read them without it.
+ */
+struct efa_user_cq {
+	union {
+		struct ibv_cq base;
+		struct ibv_cq_ex ex;
+	};
+	struct efadv_cq direct;
+	struct efa_user_pd *parent; /* may be NULL */
+	struct device_memory ring_memory;
+	struct efa_doorbell doorbell; /* its word is NULL if the driver gave none */
+	uint32_t depth;               /* of each sub-CQ; a power of two */
+	uint16_t sub_cq_count;
+
+	struct queue_lock lock;
+	uint16_t next_sub_cq;
+	const struct efa_cqe *current;       /* NULL if the latest look found nothing */
+	struct efa_request_ids *current_ids; /* whom its id is still owed to, if anyone */
+	_Atomic uint32_t consumed;           /* over all sub-CQs */
+	_Atomic uint32_t events_read;
+	struct efa_sub_cq sub_cqs[];
+};
+
+static inline struct efa_user_cq *to_efa_cq(struct ibv_cq *cq)
+{
+	return container_of(cq, struct efa_user_cq, base);
+}
+
+static inline void efa_cq_ring_doorbell(const struct efa_user_cq *cq, bool arm)
+{
+	uint32_t consumed = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+	uint32_t events = atomic_load_explicit(&cq->events_read, memory_order_relaxed);
+
+	if (cq->doorbell.word)
+		efa_doorbell_ring(&cq->doorbell,
+				  field_prep(EFA_DOORBELL_COUNT, consumed) |
+					  field_prep(EFA_CQ_DOORBELL_CMD_SN, events) |
+					  field_prep(EFA_CQ_DOORBELL_ARM, arm));
+}
+
+int efa_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
+		  struct ibv_cq_ex **result);
+int efa_destroy_cq(struct ibv_cq *base);
+int efa_arm_cq(struct ibv_cq *base, int solicited_only);
+void efa_count_cq_event(struct ibv_cq *base);
+
+/* After a QP has left its slot: waits out any poller that had found it, and drops its ids. */
+void efa_cq_forget(struct efa_user_cq *cq, const struct efa_request_ids *ids);
+
+/* Gives the CQ ibv_start_poll() and its kin, with the readers that the two masks ask for. */
+void efa_offer_pollers(struct efa_user_cq *cq, uint64_t wc_flags, uint64_t direct_wc_flags);
+
+int efa_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs);

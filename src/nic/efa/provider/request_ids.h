@@ -1,0 +1,110 @@
+/*
+ * The ids of a work queue's outstanding requests. The device echoes 16 bits, so the low ones index
+ * a table of the program's 64-bit ids, and the rest hold the QP's generation, which tells its
+ * completions from those of an earlier QP with the same number.
+ *
+ * Requests complete in any order, and the index freed last is used first. The poller takes no lock
+ * of the work queue's: it hands indexes back through a ring, which the poster collects.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "util/bits.h"
+
+struct efa_id_entry {
+	uint64_t wr_id;    /* of the request that has this index */
+	uint16_t place;    /* where this index is in `stack` */
+	uint16_t stack;    /* every index once: first the `taken` that are in use, then the free */
+	uint16_t returned; /* the ring from poller to poster */
+};
+
+struct efa_request_ids {
+	struct efa_id_entry *table; /* index_mask + 1 entries */
+	uint32_t depth;
+	uint16_t index_mask;
+	uint16_t generation; /* shifted above the index */
+
+	/* The poster's, under the work queue's lock. */
+	uint32_t taken;
+	uint32_t collected;
+
+	/* The poller's, under the CQ's lock. Its release publishes `returned` to the collector. */
+	_Atomic uint32_t given_back;
+};
+
+int efa_ids_init(struct efa_request_ids *ids, uint32_t depth, uint16_t generation);
+void efa_ids_destroy(struct efa_request_ids *ids);
+
+/* The poster's side */
+
+static inline void efa_ids_free_index(struct efa_request_ids *ids, uint16_t index)
+{
+	struct efa_id_entry *table = ids->table;
+	uint16_t place = table[index].place;
+	uint16_t last;
+
+	/* The request was posted behind our back, or before a reset. */
+	if (unlikely(place >= ids->taken))
+		return;
+	last = table[--ids->taken].stack;
+	table[place].stack = last;
+	table[last].place = place;
+	table[ids->taken].stack = index;
+	table[index].place = ids->taken;
+}
+
+/* Frees the indexes of the requests polled so far. */
+static inline void efa_ids_collect(struct efa_request_ids *ids)
+{
+	uint32_t end = atomic_load_explicit(&ids->given_back, memory_order_acquire);
+
+	while (ids->collected != end)
+		efa_ids_free_index(ids, ids->table[ids->collected++ & ids->index_mask].returned);
+}
+
+static inline bool efa_ids_exhausted(const struct efa_request_ids *ids)
+{
+	return ids->taken == ids->depth;
+}
+
+/* Returns the id for the device. There must be one left. */
+static inline uint16_t efa_ids_take(struct efa_request_ids *ids, uint64_t wr_id)
+{
+	uint16_t index = ids->table[ids->taken++].stack;
+
+	ids->table[index].wr_id = wr_id;
+	return ids->generation | index;
+}
+
+/* Undoes the latest `count` takes, with no collection since the first of them. */
+static inline void efa_ids_untake(struct efa_request_ids *ids, uint32_t count)
+{
+	ids->taken -= count;
+}
+
+static inline void efa_ids_free_all(struct efa_request_ids *ids)
+{
+	efa_ids_collect(ids);
+	ids->taken = 0;
+}
+
+/* The poller's side */
+
+static inline bool efa_ids_is_current(const struct efa_request_ids *ids, uint16_t id)
+{
+	return (id & ~ids->index_mask) == ids->generation;
+}
+
+static inline uint64_t efa_ids_wr_id(const struct efa_request_ids *ids, uint16_t id)
+{
+	return ids->table[id & ids->index_mask].wr_id;
+}
+
+static inline void efa_ids_give_back(struct efa_request_ids *ids, uint16_t id)
+{
+	uint32_t count = atomic_load_explicit(&ids->given_back, memory_order_relaxed);
+
+	ids->table[count & ids->index_mask].returned = id & ids->index_mask;
+	atomic_store_explicit(&ids->given_back, count + 1, memory_order_release);
+}

@@ -1,11 +1,12 @@
 /*
- * The traps, as a built-in provider sees them. They are weak, so that a program links against a
- * provider without libverbsim.so, which only `verbsim run` should bring into a process.
+ * The traps, for the providers and the hooks. They are weak, so that these libraries link and load
+ * without libverbsim.so, which only `verbsim run` should bring into a process.
  */
 #pragma once
 
+#include <infiniband/verbs.h>
+
 #include "kernel/trap.h"
-#include "verbs/provider.h"
 
 #pragma weak verbsim_context_reports
 #pragma weak verbsim_qp_rung
@@ -14,10 +15,13 @@
 #pragma weak verbsim_cq_exposed
 #pragma weak verbsim_drive
 
-/* Promises to report every post and arming. Once this is true, all the traps can be called. */
-static inline bool promise_reports(const struct ibv_context *context)
+static inline bool has_traps(void)
 {
-	return verbsim_context_reports &&
-	       verbsim_context_reports(context->cmd_fd,
-				       VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS);
+	return verbsim_context_reports != NULL;
+}
+
+/* Replaces the promise of a context. True if its device is simulated, and so the traps exist. */
+static inline bool promise_reports(const struct ibv_context *context, unsigned reports)
+{
+	return has_traps() && verbsim_context_reports(context->cmd_fd, reports);
 }

@@ -51,7 +51,7 @@ static int open_context(struct ibv_context *context)
 
 	if (error)
 		return error;
-	if (!promise_reports(context))
+	if (!promise_reports(context, VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS))
 		return refuse(ENODEV, "%s is not a simulated adapter; use `verbsim run`",
 			      context->device->name);
 	return learn_limits(to_efa_context(context));

@@ -19,3 +19,11 @@ function(verbsim_layer name)
 	target_link_libraries(vs_${name} PUBLIC ${ARGN})
 	set_target_properties(vs_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
 endfunction()
+
+# verbsim_client(NAME SOURCE...): an ordinary verbs program. It links against the built-in libraries
+# but keeps no path to them, so `verbsim run --verbs` decides whose it loads.
+function(verbsim_client name)
+	add_executable(${name} ${ARGN})
+	target_link_libraries(${name} PRIVATE verbsim_ibverbs verbsim_efa)
+	set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)
+endfunction()

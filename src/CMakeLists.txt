@@ -7,7 +7,7 @@ verbsim_layer(nic vs_engine vs_transport)
 verbsim_layer(config vs_nic)
 verbsim_layer(kernel vs_config)
 
-foreach(product preload verbs nic/efa/provider hooks cli demo)
+foreach(product preload verbs nic/efa/provider hooks cli pair demo)
 	if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${product}/CMakeLists.txt)
 		add_subdirectory(${product})
 	endif()

@@ -1,0 +1,69 @@
+/* One process's end of a connection: a QP, its CQ, and one region of registered memory. */
+#pragma once
+
+#include <stddef.h>
+
+#include "pair/pair.h"
+#include "pair/qp_kind.h"
+
+enum {
+	ENDPOINT_PORT = 1,
+	ENDPOINT_SGE_LIMIT = 4,
+};
+
+/* What the other end must know. */
+struct endpoint_address {
+	union ibv_gid gid;
+	uint64_t memory;
+	uint32_t rkey;
+	uint32_t qp_num;
+	uint16_t lid;
+};
+
+struct endpoint {
+	const struct qp_kind *kind;
+	const struct pair *pair; /* NULL when the QP is its own peer */
+	uint32_t depth;          /* of each work queue */
+	struct qp_limits limits; /* once connected, what both ends can do */
+	struct endpoint_address peer;
+	struct ibv_port_attr port;
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_cq *cq;
+	struct ibv_qp *qp;
+	struct ibv_ah *ah; /* NULL unless the kind needs one */
+	struct ibv_mr *mr;
+	uint8_t *memory;
+};
+
+/* Opens the first device of the kind's model. The memory starts zeroed. */
+void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32_t depth,
+		   size_t memory_bytes);
+
+/* Returns once both ends can take traffic. Without a pair, the QP talks to itself. */
+void endpoint_connect(struct endpoint *endpoint, const struct pair *pair);
+
+/* Waits for the peer to be done too, then destroys everything. */
+void endpoint_close(struct endpoint *endpoint);
+
+/* Moves the QP to `state`, with those of `attr` that `mask` names. */
+void endpoint_enter(struct endpoint *endpoint, enum ibv_qp_state state, struct ibv_qp_attr *attr,
+		    int mask);
+
+/* Signals every request. An RDMA request's remote_addr comes as an offset in the peer's memory. */
+void endpoint_post(struct endpoint *endpoint, struct ibv_send_wr *chain);
+void endpoint_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges, int count);
+
+/* Takes up to `limit` completions, which may be none. A failed one ends the process. */
+int endpoint_poll(struct endpoint *endpoint, struct ibv_wc *completions, int limit);
+
+/* Takes at least one. A dead peer or a long silence ends the process. */
+int endpoint_wait(struct endpoint *endpoint, struct ibv_wc *completions, int limit);
+
+static inline struct ibv_sge endpoint_sge(const struct endpoint *endpoint, size_t offset,
+					  uint32_t length)
+{
+	return (struct ibv_sge){ .addr = (uintptr_t)(endpoint->memory + offset),
+				 .length = length,
+				 .lkey = endpoint->mr->lkey };
+}

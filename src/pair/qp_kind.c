@@ -1,0 +1,26 @@
+/* The table of QP kinds. */
+#include "pair/qp_kind.h"
+
+#include "pair/must.h"
+#include "util/bits.h"
+#include "util/complaint.h"
+
+/* Each model's most capable kind comes first. */
+static const struct qp_kind *const kinds[] = {
+	&efa_srd_wide,
+	&efa_srd,
+	&efa_ud,
+};
+
+const struct qp_kind *qp_kind_find(const char *name)
+{
+	struct complaint complaint;
+
+	complain(&complaint, "'%s' is neither a model nor a kind of QP; there are:", name);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (strcmp(name, kinds[i]->name) == 0 || strcmp(name, kinds[i]->model) == 0)
+			return kinds[i];
+		complaint_append(&complaint, " %s (%s)", kinds[i]->name, kinds[i]->model);
+	}
+	errx(EXIT_FAILURE, "%s", complaint.text);
+}

@@ -1,0 +1,3 @@
+foreach(example efa_rdma_read efa_rdma_write efa_wide_wqe)
+	verbsim_client(${example} ${example}.c)
+endforeach()

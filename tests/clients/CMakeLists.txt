@@ -1,0 +1,23 @@
+# client_test(SCRIPT ARG...): providers are builtin, distro (the distribution's rdma-core) or conda
+# (conda-forge's). The distribution's is too old for the newer verbs and for conda-forge's programs.
+function(client_test script)
+	string(JOIN . name clients ${script} ${ARGN})
+	verbsim_test(${name} clients ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+endfunction()
+
+foreach(providers builtin distro conda)
+	client_test(devinfo ${providers})
+	client_test(perftest ${providers})
+	client_test(pyverbs ${providers})
+endforeach()
+
+foreach(providers builtin conda)
+	client_test(examples ${providers})
+	client_test(libfabric ${providers} direct)
+	client_test(libfabric ${providers} verbs)
+	client_test(ucx ${providers})
+	client_test(openmpi ${providers})
+endforeach()
+
+client_test(demo all-cores)
+client_test(demo one-core)

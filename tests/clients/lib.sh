@@ -1,0 +1,171 @@
+# shellcheck shell=bash
+# Runs whole programs under verbsim and checks what they leave. The client tests, the traffic test
+# and bench/run source it, in a private directory and with the variables of support/run-test.
+set -euo pipefail
+export LC_ALL=C
+
+TIME_LIMIT_S=${TIME_LIMIT_S:-100}
+device=efa   # the value of --device
+providers=() # what use_providers chose
+settings=()  # NAME=VALUE for each run's environment
+options=()   # more options of `verbsim run`
+declare -A job_of=()
+
+fail() {
+	echo "FAILED: $*" >&2
+	tail -n 40 -v ./*.out >&2 2>/dev/null
+	exit 1
+}
+
+skip() {
+	echo "skipped: $*"
+	exit 77
+}
+
+# need PROGRAM PACKAGE
+need() {
+	command -v "$1" >/dev/null || skip "$1 is missing; \`make test\` installs $2"
+}
+
+has_conda_clients() {
+	[ -e "$VERBSIM_CLIENTS/lib/libefa.so.1" ]
+}
+
+need_conda_clients() {
+	has_conda_clients ||
+		skip "conda-forge's clients are missing; install micromamba, then run \`make test\`"
+}
+
+# Gives the distribution's programs conda-forge's libraries.
+use_conda_libraries() {
+	need_conda_clients
+	settings+=("LD_LIBRARY_PATH=$VERBSIM_CLIENTS/lib")
+}
+
+# use_providers builtin|distro|conda: ours, the distribution's rdma-core, or conda-forge's.
+use_providers() {
+	case $1 in
+	builtin) providers=(--verbs builtin) ;;
+	distro) providers=(--verbs system) ;;
+	conda)
+		providers=(--verbs system)
+		use_conda_libraries
+		;;
+	*) fail "providers are builtin, distro or conda, not '$1'" ;;
+	esac
+}
+
+# Prints the cores that this process may use, one to a line.
+allowed_cores() {
+	awk -F '[\t,]' '/^Cpus_allowed_list/ {
+		for (i = 2; i <= NF; i++) {
+			last = split($i, range, "-")
+			for (core = range[1]; core <= range[last]; core++) print core
+		}
+	}' /proc/self/status
+}
+
+# Jobs. A job has a name, a time limit and a process group, and writes to NAME.out.
+
+# start NAME COMMAND...
+start() {
+	timeout --kill-after=5 "$TIME_LIMIT_S" env "${settings[@]}" "${@:2}" >"$1.out" 2>&1 &
+	job_of[$1]=$!
+}
+
+# start_simulated NAME COMMAND...: the same under verbsim, which leaves counters in NAME.json.
+start_simulated() {
+	start "$1" "$VERBSIM" run --device "$device" --fabric "$PWD/fabric" --stats "$1.json" \
+		"${providers[@]}" "${options[@]}" -- "${@:2}"
+}
+
+# finish NAME...: each must exit with 0.
+finish() {
+	local name status
+	for name; do
+		status=0
+		wait "${job_of[$name]}" || status=$?
+		unset "job_of[$name]"
+		[ "$status" = 0 ] || fail "$name exited with $status"
+	done
+}
+
+simulate() {
+	start_simulated "$@"
+	finish "$1"
+}
+
+stop_jobs() {
+	[ ${#job_of[@]} = 0 ] || kill "${job_of[@]}" 2>/dev/null || true
+	wait
+}
+trap stop_jobs EXIT
+
+# Servers.
+
+# sockets_on PORT [STATE]: prints the inode of each TCP socket with that local port.
+sockets_on() {
+	cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
+		awk -v port="$(printf ':%04X$' "$1")" -v state="${2:-}" \
+			'$2 ~ port && $4 ~ state { print $10 }' || true
+}
+
+# job_listens NAME PORT: true only if the listener is the job's own.
+job_listens() {
+	local listening=0A inode process stat group
+	for inode in $(sockets_on "$2" $listening); do
+		for process in /proc/[0-9]*; do
+			read -r stat 2>/dev/null <"$process/stat" || continue
+			read -r _ _ group _ <<<"${stat##*) }"
+			[ "$group" = "${job_of[$1]}" ] || continue
+			[ -z "$(find "$process/fd" -lname "socket:\[$inode\]" 2>/dev/null)" ] || return 0
+		done
+	done
+	return 1
+}
+
+# serve STARTER PORT_OPTION COMMAND...: starts the job "server" on a free port, waits until it
+# listens, and sets $port. The port is below those that the kernel hands out; if another test takes
+# it first, the server exits and gets another.
+serve() {
+	for _ in 1 2 3; do
+		port=$((20000 + RANDOM % 10000))
+		[ -z "$(sockets_on $port)" ] || continue
+		"$1" server "${@:3}" "$2" $port
+		while kill -0 "${job_of[server]}" 2>/dev/null; do
+			! job_listens server $port || return 0
+			sleep 0.01
+		done
+	done
+	fail "the server never listened"
+}
+
+# converse SERVER_PORT_OPTION CLIENT_PORT_OPTION COMMAND...: runs a server and its client on two
+# simulated hosts.
+converse() {
+	local shared=("${options[@]}")
+	local options=("${shared[@]}" --addr 127.0.0.2)
+	serve start_simulated "$1" "${@:3}"
+	options=("${shared[@]}" --addr 127.0.0.3)
+	start_simulated client "${@:3}" "$2" "$port" 127.0.0.1
+	finish client server
+}
+
+# Checks.
+
+# expect_line NAME PATTERN: a whole line of the job's output matches.
+expect_line() {
+	grep -Eqx "[[:space:]]*($2)[[:space:]]*" "$1.out" || fail "$1 printed no line like '$2'"
+}
+
+# counter NAME COUNTER
+counter() {
+	grep -Eo "\"$2\": *[0-9]+" "$1.json" | grep -Eo '[0-9]+$' || fail "$1.json has no $2"
+}
+
+# expect_counter NAME COUNTER -eq|-ge|... NUMBER
+expect_counter() {
+	local value
+	value=$(counter "$1" "$2")
+	test "$value" "$3" "$4" || fail "$1 counted $value $2; expected $3 $4"
+}

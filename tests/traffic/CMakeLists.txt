@@ -1,0 +1,21 @@
+verbsim_client(traffic arena.c main.c plan.c round.c)
+target_link_libraries(traffic PRIVATE vs_pair)
+
+# traffic_tests(KIND PROVIDERS SCENARIO...): see ./run.
+function(traffic_tests kind providers)
+	foreach(scenario ${ARGN})
+		verbsim_test(traffic.${kind}.${providers}.${scenario} traffic
+			${CMAKE_CURRENT_SOURCE_DIR}/run ${kind} ${providers} ${scenario})
+	endforeach()
+endfunction()
+
+foreach(providers builtin distro conda)
+	traffic_tests(srd ${providers} forked)
+	traffic_tests(ud ${providers} forked)
+endforeach()
+traffic_tests(srd builtin+distro two-hosts all-faults)
+traffic_tests(srd-wide builtin forked two-hosts ring-copy loss dup reorder delay all-faults)
+traffic_tests(srd-wide conda forked ring-copy all-faults)
+traffic_tests(srd-wide builtin+conda two-hosts)
+# UD promises nothing under loss or duplication.
+traffic_tests(ud builtin two-hosts reorder delay)

@@ -1,0 +1,195 @@
+/*
+ * Usage: traffic KIND [lead|follow DIRECTORY]
+ *
+ * Two processes exchange every sort of request that a kind of QP offers, and check every byte and
+ * completion. It forks its peer, unless told to meet one in DIRECTORY. Each process prints a line
+ * "NAME REQUESTS BYTES" for each sort that it posted, to set against the adapter's counters.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "pair/must.h"
+#include "round.h"
+#include "util/bits.h"
+
+#define KIB 1024
+#define MIB (1024 * 1024)
+
+enum {
+	SEED = 20240229,
+	MIXED_ROUNDS = 8,
+	MIXED_LENGTH_BITS = 17,
+	COPIES_OF_SHORT_MESSAGES = 4,
+};
+
+static const enum ibv_wr_opcode opcodes[] = {
+	IBV_WR_SEND,       IBV_WR_SEND_WITH_IMM,       IBV_WR_RDMA_READ,
+	IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM,
+};
+
+/* Each is tried with its two neighbours, as are multiples of the longest send. */
+static const uint32_t boundaries[] = { 1, 8, 64, 128, KIB, 4 * KIB, 64 * KIB, MIB };
+static const uint32_t long_lengths[] = { 3 * MIB + 4093, 17 * MIB + 5 };
+
+struct tally {
+	uint64_t requests;
+	uint64_t bytes;
+};
+
+struct traffic {
+	struct endpoint endpoint;
+	struct arena arena;
+	struct random random;
+	struct plan plans[2]; /* the follower's, then the leader's */
+	unsigned rounds;
+	struct tally posted[IBV_WR_RDMA_READ + 1][2]; /* by opcode, then by is_inline */
+};
+
+static void begin_round(struct traffic *traffic)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
+		plan_begin(&traffic->plans[i], &traffic->endpoint, &traffic->random);
+}
+
+static void run_round(struct traffic *traffic, enum receive_timing timing)
+{
+	bool leads = traffic->endpoint.pair->leads;
+	struct round round = {
+		.number = ++traffic->rounds,
+		.endpoint = &traffic->endpoint,
+		.arena = &traffic->arena,
+		.outgoing = &traffic->plans[leads],
+		.incoming = &traffic->plans[!leads],
+		.timing = timing,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
+		plan_end(&traffic->plans[i]);
+	round_run(&round);
+	for (unsigned i = 0; i < round.outgoing->request_count; i++) {
+		const struct request *request = &round.outgoing->requests[i];
+		struct tally *tally = &traffic->posted[request->opcode][request->is_inline];
+
+		tally->requests++;
+		tally->bytes += request->local.length;
+	}
+}
+
+/* The processes take turns, so each is a passive target half of the time. */
+static void try_length(struct traffic *traffic, enum ibv_wr_opcode opcode, uint64_t length)
+{
+	unsigned copies = length < MIB / 2 ? COPIES_OF_SHORT_MESSAGES : 1;
+
+	if (length > qp_limits_length(&traffic->endpoint.limits, opcode, false))
+		return;
+	begin_round(traffic);
+	for (unsigned i = 0; i < copies; i++)
+		plan_add(&traffic->plans[traffic->rounds % 2], opcode, false, (uint32_t)length);
+	run_round(traffic, RECEIVES_FIRST);
+}
+
+static void try_around(struct traffic *traffic, enum ibv_wr_opcode opcode, uint64_t boundary)
+{
+	for (uint64_t length = boundary - 1; length <= boundary + 1 && length < 2 * MIB; length++)
+		try_length(traffic, opcode, length);
+}
+
+static void try_awkward_lengths(struct traffic *traffic, enum ibv_wr_opcode opcode)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(boundaries); i++)
+		try_around(traffic, opcode, boundaries[i]);
+	for (uint64_t packets = 1; packets <= 2; packets++)
+		try_around(traffic, opcode, packets * traffic->endpoint.limits.send_bytes);
+	for (size_t i = 0; i < ARRAY_SIZE(long_lengths); i++)
+		try_length(traffic, opcode, long_lengths[i]);
+}
+
+static void try_every_inline_length(struct traffic *traffic, enum ibv_wr_opcode opcode)
+{
+	begin_round(traffic);
+	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
+		for (uint32_t length = 0; length <= traffic->endpoint.limits.inline_bytes; length++)
+			plan_add(&traffic->plans[i], opcode, true, length);
+	run_round(traffic, RECEIVES_FIRST);
+}
+
+static void add_random_request(struct plan *plan)
+{
+	const struct qp_limits *limits = &plan->endpoint->limits;
+	enum ibv_wr_opcode opcode;
+	bool is_inline;
+
+	do {
+		opcode = opcodes[random_below(plan->random, ARRAY_SIZE(opcodes))];
+		is_inline = random_chance(plan->random, 0.25);
+	} while (!qp_limits_allow(limits, opcode, is_inline));
+
+	uint64_t scale = UINT64_C(1) << random_below(plan->random, MIXED_LENGTH_BITS);
+	uint64_t limit = qp_limits_length(limits, opcode, is_inline);
+	uint64_t length = random_below(plan->random, MIN_OF(scale, limit) + 1);
+	plan_add(plan, opcode, is_inline, (uint32_t)length);
+}
+
+/* Both processes fill their send queues at once. */
+static void try_mixture(struct traffic *traffic, enum receive_timing timing)
+{
+	begin_round(traffic);
+	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
+		while (traffic->plans[i].request_count < PLAN_REQUEST_LIMIT)
+			add_random_request(&traffic->plans[i]);
+	run_round(traffic, timing);
+}
+
+static void try_everything(struct traffic *traffic)
+{
+	const struct endpoint *endpoint = &traffic->endpoint;
+
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		if (qp_limits_allow(&endpoint->limits, opcodes[i], false))
+			try_awkward_lengths(traffic, opcodes[i]);
+		if (qp_limits_allow(&endpoint->limits, opcodes[i], true))
+			try_every_inline_length(traffic, opcodes[i]);
+	}
+	for (unsigned i = 0; i < MIXED_ROUNDS; i++)
+		try_mixture(traffic, RECEIVES_FIRST);
+	if (endpoint->kind->waits_for_receives)
+		try_mixture(traffic, RECEIVES_LATE);
+}
+
+static void print_tallies(const struct traffic *traffic)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		for (int is_inline = 0; is_inline <= 1; is_inline++) {
+			const struct tally *tally = &traffic->posted[opcodes[i]][is_inline];
+
+			if (tally->requests)
+				printf("%s%s %" PRIu64 " %" PRIu64 "\n", opcode_name(opcodes[i]),
+				       is_inline ? "_inline" : "", tally->requests, tally->bytes);
+		}
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static struct traffic traffic = { .random = { SEED } };
+	bool leads = argc == 4 && strcmp(argv[2], "lead") == 0;
+	bool follows = argc == 4 && strcmp(argv[2], "follow") == 0;
+	struct pair pair;
+
+	if (argc != 2 && !leads && !follows)
+		errx(EXIT_FAILURE, "usage: traffic KIND [lead|follow DIRECTORY]");
+	const struct qp_kind *kind = qp_kind_find(argv[1]);
+	if (argc == 2)
+		pair_fork(&pair);
+	else
+		pair_meet(&pair, argv[3], leads);
+
+	endpoint_open(&traffic.endpoint, kind, PLAN_REQUEST_LIMIT, PLAN_MEMORY_BYTES);
+	endpoint_connect(&traffic.endpoint, &pair);
+	arena_init(&traffic.arena, &traffic.endpoint);
+	try_everything(&traffic);
+	print_tallies(&traffic);
+	arena_free(&traffic.arena);
+	endpoint_close(&traffic.endpoint);
+	return pair_finish(&pair);
+}

@@ -1,0 +1,93 @@
+/* Lays requests out in memory. */
+#include "plan.h"
+
+#include "pair/must.h"
+#include "util/bits.h"
+
+enum {
+	GUARD_BYTES = 64
+};
+
+static uint32_t draw_below(struct plan *plan, uint32_t bound)
+{
+	return (uint32_t)random_below(plan->random, bound);
+}
+
+static struct piece place_piece(struct plan *plan, struct area *area, uint32_t length)
+{
+	uint32_t gap = GUARD_BYTES + draw_below(plan, GUARD_BYTES);
+	struct piece piece = { area->start + area->used + gap, length };
+
+	area->used += gap + length + GUARD_BYTES;
+	if (area->used > PLAN_AREA_BYTES)
+		errx(EXIT_FAILURE, "a round needs over %d bytes; raise PLAN_AREA_BYTES",
+		     PLAN_AREA_BYTES);
+	return piece;
+}
+
+/* Only an empty buffer has an empty piece. */
+static struct buffer place_buffer(struct plan *plan, struct area *area, uint32_t length,
+				  uint32_t piece_limit)
+{
+	uint32_t most_pieces = length ? MIN_OF(length, piece_limit) : 1;
+	struct buffer buffer = { .length = length,
+				 .piece_count = 1 + draw_below(plan, most_pieces) };
+
+	for (unsigned i = 0; i < buffer.piece_count; i++) {
+		unsigned to_come = buffer.piece_count - 1 - i;
+		uint32_t share = to_come ? 1 + draw_below(plan, length - to_come) : length;
+
+		buffer.pieces[i] = place_piece(plan, area, share);
+		length -= share;
+	}
+	return buffer;
+}
+
+void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct random *random)
+{
+	plan->endpoint = endpoint;
+	plan->random = random;
+	plan->initiator = (struct area){ .start = 0 };
+	plan->target = (struct area){ .start = PLAN_AREA_BYTES };
+	plan->request_count = 0;
+	plan->receive_count = 0;
+}
+
+void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint32_t length)
+{
+	const struct qp_limits *limits = &plan->endpoint->limits;
+	bool is_send = opcode_is_send(opcode);
+
+	assert(plan->request_count < PLAN_REQUEST_LIMIT);
+	struct request *request = &plan->requests[plan->request_count++];
+	*request = (struct request){ .opcode = opcode, .is_inline = is_inline };
+	request->immediate = (uint32_t)random_next(plan->random);
+	request->seed = random_next(plan->random);
+	request->local = place_buffer(plan, &plan->initiator, length,
+				      is_send || is_inline ? limits->send_sges : limits->rdma_sges);
+	if (!is_send)
+		request->remote = place_buffer(plan, &plan->target, length, 1);
+	else if (length == 0 && random_chance(plan->random, 0.5))
+		request->local.piece_count = 0;
+}
+
+void plan_end(struct plan *plan)
+{
+	const struct endpoint *endpoint = plan->endpoint;
+	uint32_t longest = 0;
+
+	for (unsigned i = 0; i < plan->request_count; i++) {
+		const struct request *request = &plan->requests[i];
+
+		plan->receive_count += opcode_takes_receive(request->opcode);
+		if (opcode_is_send(request->opcode))
+			longest = MAX_OF(longest, request->local.length);
+	}
+	for (unsigned i = 0; i < plan->receive_count; i++) {
+		uint32_t spare = random_chance(plan->random, 0.5) ? draw_below(plan, 100) : 0;
+
+		plan->receives[i] = place_buffer(plan, &plan->target,
+						 endpoint->kind->receive_prefix + longest + spare,
+						 endpoint->limits.receive_sges);
+	}
+}

@@ -1,0 +1,56 @@
+/*
+ * What one process asks of the adapter in one round, and where each buffer lies. Both processes
+ * draw the same plans from the same seed, so each knows what must arrive without being told.
+ */
+#pragma once
+
+#include "pair/endpoint.h"
+#include "util/random.h"
+
+enum {
+	PLAN_REQUEST_LIMIT = 256,
+	/* A process's memory has two areas: one for its own plan, and one for its peer's. */
+	PLAN_AREA_BYTES = 32 << 20,
+	PLAN_MEMORY_BYTES = 2 * PLAN_AREA_BYTES,
+};
+
+/* Pieces of memory, each at an odd alignment and with guard bytes on both sides. */
+struct buffer {
+	uint32_t length;
+	unsigned piece_count;
+	struct piece {
+		uint32_t offset;
+		uint32_t length;
+	} pieces[ENDPOINT_SGE_LIMIT];
+};
+
+struct request {
+	enum ibv_wr_opcode opcode;
+	bool is_inline;
+	uint32_t immediate;
+	uint64_t seed;        /* of the payload */
+	struct buffer local;  /* at the initiator */
+	struct buffer remote; /* at the target, for RDMA */
+};
+
+struct area {
+	uint32_t start;
+	uint32_t used;
+};
+
+struct plan {
+	const struct endpoint *endpoint;
+	struct random *random;
+	struct area initiator;
+	struct area target;
+	unsigned request_count;
+	unsigned receive_count;
+	struct request requests[PLAN_REQUEST_LIMIT];
+	struct buffer receives[PLAN_REQUEST_LIMIT]; /* at the target */
+};
+
+void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct random *random);
+void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint32_t length);
+
+/* Adds the receives that the requests need. Any of them can hold any of the sends. */
+void plan_end(struct plan *plan);

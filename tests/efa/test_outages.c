@@ -1,0 +1,156 @@
+/* Peers that exit, are killed, are stopped or never answer. */
+#include <glob.h>
+#include <signal.h>
+
+#include "efa/support/peer.h"
+
+enum {
+	/* Longer than a sender waits for a silent host. */
+	LONG_STOP_MS = 3000,
+};
+
+static void assert_qp_survives(struct endpoint *endpoint)
+{
+	assert_peer_talks(peer_meet(peer_fork(), endpoint), endpoint);
+}
+
+static void a_process_that_has_exited_is_an_absent_qp(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *acquaintance = peer_meet(peer_fork(), endpoint);
+	struct peer *stranger = peer_run("--addr 127.0.0.2");
+
+	assert_peer_talks(acquaintance, endpoint);
+	peer_exit(acquaintance);
+	POST(endpoint, .length = 8);
+	assert_failure(cq_next(endpoint->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+
+	peer_exit(stranger);
+	endpoint_aim(endpoint, &stranger->address);
+	POST(endpoint, .length = 8);
+	assert_failure(cq_next(endpoint->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	assert_qp_survives(endpoint);
+}
+
+static void killing_a_target_fails_what_it_had_not_answered(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *peer = peer_meet(peer_fork(), endpoint);
+
+	assert_peer_talks(peer, endpoint);
+	peer_stop(peer);
+	for (int i = 0; i < 32; i++)
+		POST(endpoint, .op = i % 2 ? last_one_sided_op() : OP_SEND,
+		     .length = i % 2 ? MEMORY_SIZE : 8);
+	peer_kill(peer);
+	for (int i = 0; i < 32; i++)
+		assert_failure(cq_next(endpoint->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	assert_qp_survives(endpoint);
+}
+
+/* Each victim takes the place of the one before, and dies at another point in its transfers. */
+static void killing_a_peer_in_mid_transfer_wedges_nobody(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *bystander = peer_fork();
+
+	for (int round = 0; round < 8; round++) {
+		struct peer *victim = peer_meet(peer_fork(), endpoint);
+		enum op op = round % 2 ? last_one_sided_op() : OP_READ;
+
+		peer_flood(victim, REQUEST(.op = op, .length = MIB, .remote_offset = 4 * MIB));
+		for (int i = 0; i < 16; i++)
+			POST(endpoint, .op = op, .length = MIB, .offset = MIB);
+		for (int i = 0; i < round; i++)
+			cq_next_success(endpoint->send_cq);
+		peer_kill(victim);
+		for (int i = round; i < 16; i++) {
+			struct ibv_wc wc = cq_next(endpoint->send_cq);
+
+			if (wc.status != IBV_WC_SUCCESS)
+				assert_failure(wc, IBV_WC_REM_INV_RD_REQ_ERR, 9);
+		}
+		assert_peer_talks(peer_meet(bystander, endpoint), endpoint);
+	}
+}
+
+static size_t count_files(const char *pattern)
+{
+	glob_t found;
+	size_t count = glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+
+	globfree(&found);
+	return count;
+}
+
+static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
+{
+	struct peer *victim = peer_run_elsewhere("spare", "");
+	struct peer *heir;
+
+	peer_aim(victim, &victim->address);
+	peer_flood(victim, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
+	assert_int_not_equal(count_files("spare/*/*"), 0);
+	assert_int_equal(kill(victim->child->pid, SIGKILL), 0);
+	peer_kill(victim);
+
+	heir = peer_run_elsewhere("spare", "");
+	assert_int_equal(heir->address.qpn, victim->address.qpn);
+	peer_aim(heir, &heir->address);
+	peer_post(heir, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
+	assert_int_equal(peer_next_send(heir).status, IBV_WC_SUCCESS);
+	peer_exit(heir);
+	assert_int_equal(count_files("spare/*/*"), 0);
+}
+
+/* One wait serves both halves: by the time the silent host is given up, so would the other be. */
+static void a_silent_host_is_given_up_but_a_stopped_process_is_waited_for(NO_STATE)
+{
+	struct request read = { .op = OP_READ, .id = 1, .length = MIB };
+	struct endpoint *patient = ENDPOINT();
+	struct endpoint *ignored = ENDPOINT();
+	struct peer *stopped = peer_meet(peer_fork(), patient);
+	struct ibv_wc wc;
+
+	peer_meet(peer_run("--addr 127.0.0.5 --fault loss=100%%"), ignored);
+	peer_fill(stopped, read);
+	peer_stop(stopped);
+	assert_int_equal(request_post(patient, read), 0);
+	POST(ignored, .length = 8);
+	assert_false(becomes_readable(stopped->child->socket, LONG_STOP_MS));
+	assert_failure(cq_next(ignored->send_cq), IBV_WC_RESP_TIMEOUT_ERR, 15);
+	assert_qp_survives(ignored);
+
+	assert_int_equal(ibv_poll_cq(patient->send_cq, 1, &wc), 0);
+	peer_continue(stopped);
+	cq_next_success(patient->send_cq);
+	assert_pattern(patient->memory, read.length, read.id);
+}
+
+static void a_stopped_process_holds_up_no_traffic_to_others(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *stopped = peer_meet(peer_fork(), endpoint);
+
+	peer_stop(stopped);
+	for (int i = 0; i < 8; i++)
+		POST(endpoint, .op = last_one_sided_op(), .length = 4 * MIB, .offset = MIB);
+	assert_qp_survives(endpoint);
+	peer_continue(stopped);
+	for (int i = 0; i < 8; i++)
+		cq_next_success(endpoint->send_cq);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_process_that_has_exited_is_an_absent_qp),
+		TEST(killing_a_target_fails_what_it_had_not_answered),
+		TEST(killing_a_peer_in_mid_transfer_wedges_nobody),
+		TEST(a_killed_run_leaves_nothing_for_the_next),
+		TEST(a_silent_host_is_given_up_but_a_stopped_process_is_waited_for),
+		TEST(a_stopped_process_holds_up_no_traffic_to_others),
+	};
+
+	return RUN_SUITE(tests);
+}

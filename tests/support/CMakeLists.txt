@@ -1,0 +1,9 @@
+# What black-box tests of any adapter share. They link with the distribution's libibverbs and carry
+# no run path, so that `verbsim run` alone decides whose libraries they load.
+find_library(SYSTEM_IBVERBS_LIBRARY ibverbs REQUIRED)
+
+add_library(test_support STATIC
+	bytes.c child.c doorbell_trace.c provider.c raw_uverbs.c stats_file.c suite.c verbs_kit.c)
+target_include_directories(test_support PUBLIC
+	${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC cmocka ${SYSTEM_IBVERBS_LIBRARY} Threads::Threads)

@@ -1,0 +1,13 @@
+/* Whose verbs libraries a test is running on. support/with-provider chooses them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A cmocka group set-up: fails unless the libraries that were loaded are the chosen ones. */
+int provider_confirm(void **state);
+
+/* Whether the libraries have what rdma-core had in `release`. The built-in ones have everything. */
+bool provider_since(unsigned release);
+
+/* Ends the current test, saying why, on an rdma-core older than `release`. */
+void provider_require(unsigned release, const char *feature);

@@ -1,0 +1,36 @@
+/* The frame of a black-box test program: it checks its provider, and tidies up after each test. */
+#pragma once
+
+#include <errno.h>
+#include <string.h>
+
+#include "support/cmocka_all.h"
+#include "support/provider.h"
+#include "util/bits.h"
+
+/* The parameter list of a test. What it makes is tidied up for it, so it keeps no state. */
+#define NO_STATE __attribute__((unused)) void **state
+
+#define TEST(function) cmocka_unit_test_teardown(function, suite_tidy)
+#define RUN_SUITE(tests) cmocka_run_group_tests(tests, provider_confirm, NULL)
+
+/* For a constructor, which returns NULL and sets errno. */
+#define assert_refused(call, expected_errno)                                                       \
+	do {                                                                                       \
+		errno = 0;                                                                         \
+		const void *made = (call);                                                         \
+		int refusal = errno;                                                               \
+		assert_null(made);                                                                 \
+		assert_int_equal(refusal, expected_errno);                                         \
+	} while (0)
+
+/* Calls `release` when the test ends, however it ends. The last to be deferred runs first. */
+void suite_defer(void (*release)(void *object), void *object);
+
+/* Zeroed memory that lasts until the test ends. */
+void *suite_alloc(size_t size);
+
+int suite_tidy(void **state);
+
+/* For a thread or process that cannot jump back into cmocka: a failed assertion aborts. */
+void suite_abort_on_failure(void);

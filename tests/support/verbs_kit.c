@@ -1,0 +1,121 @@
+/* Opening devices, reading their counters, and waiting for completions and events. */
+#include "support/verbs_kit.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "support/suite.h"
+#include "support/waiting.h"
+
+static void close_context(void *context)
+{
+	assert_int_equal(ibv_close_device(context), 0);
+}
+
+struct ibv_context *device_open(const char *name)
+{
+	int count = 0;
+	struct ibv_device **devices = ibv_get_device_list(&count);
+	struct ibv_context *context = NULL;
+
+	for (int i = 0; i < count; i++)
+		if (strcmp(ibv_get_device_name(devices[i]), name) == 0)
+			context = ibv_open_device(devices[i]);
+	if (!context)
+		fail_msg("cannot open %s, among %d devices: %s", name, count, strerror(errno));
+	ibv_free_device_list(devices);
+	suite_defer(close_context, context);
+	return context;
+}
+
+static uint64_t read_counter(struct ibv_context *context, const char *place, const char *name)
+{
+	char path[PATH_MAX];
+	char text[32] = "";
+	int fd;
+
+	(void)snprintf(path, sizeof(path), "/sys/class/infiniband/%s/%s/%s",
+		       ibv_get_device_name(context->device), place, name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+		fail_msg("cannot read %s: %s", path, strerror(errno));
+	close(fd);
+	return strtoull(text, NULL, 10);
+}
+
+uint64_t port_counter(struct ibv_context *context, const char *name)
+{
+	return read_counter(context, "ports/1/hw_counters", name);
+}
+
+uint64_t device_counter(struct ibv_context *context, const char *name)
+{
+	return read_counter(context, "hw_counters", name);
+}
+
+int qp_move(struct ibv_qp *qp, enum ibv_qp_state state)
+{
+	return ibv_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = state }, IBV_QP_STATE);
+}
+
+struct ibv_qp_attr qp_query(struct ibv_qp *qp, int mask)
+{
+	struct ibv_qp_init_attr created;
+	struct ibv_qp_attr attr;
+
+	assert_int_equal(ibv_query_qp(qp, &attr, mask, &created), 0);
+	return attr;
+}
+
+struct ibv_wc cq_next(struct ibv_cq *cq)
+{
+	struct ibv_wc wc = { 0 };
+	int polled;
+
+	wait_until((polled = ibv_poll_cq(cq, 1, &wc)) != 0);
+	assert_int_equal(polled, 1);
+	return wc;
+}
+
+struct ibv_wc cq_next_success(struct ibv_cq *cq)
+{
+	struct ibv_wc wc = cq_next(cq);
+
+	if (wc.status != IBV_WC_SUCCESS)
+		fail_msg("request %llu: %s, vendor error %u", (unsigned long long)wc.wr_id,
+			 ibv_wc_status_str(wc.status), wc.vendor_err);
+	return wc;
+}
+
+void assert_cq_stays_empty(struct ibv_cq *cq)
+{
+	uint64_t deadline_ns = deadline_in_ms(QUIET_MS);
+	struct ibv_wc wc;
+
+	do
+		assert_int_equal(ibv_poll_cq(cq, 1, &wc), 0);
+	while (yield_before(deadline_ns));
+}
+
+void cq_start_next(struct ibv_cq_ex *cq)
+{
+	struct ibv_poll_cq_attr attr = { 0 };
+	int err;
+
+	wait_until((err = ibv_start_poll(cq, &attr)) != ENOENT);
+	assert_int_equal(err, 0);
+}
+
+struct ibv_cq *channel_next(struct ibv_comp_channel *channel)
+{
+	struct ibv_cq *cq;
+	void *cq_context;
+
+	assert_true(becomes_readable(channel->fd, PATIENCE_MS));
+	assert_int_equal(ibv_get_cq_event(channel, &cq, &cq_context), 0);
+	ibv_ack_cq_events(cq, 1);
+	return cq;
+}

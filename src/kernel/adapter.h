@@ -1,0 +1,11 @@
+/* The adapters that this process has open. Everything here needs the engine's lock. */
+#pragma once
+
+#include "nic/driver.h"
+
+/* Opens the adapter for its first user. Returns 0 or -errno. */
+int adapter_hold(const struct nic_config *config, struct nic **nic);
+void adapter_drop(struct nic *nic);
+
+/* In a forked child. */
+void adapters_forget_all(void);

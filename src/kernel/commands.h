@@ -1,0 +1,37 @@
+/* The handlers of the command table. See struct command_spec. */
+#pragma once
+
+#include <errno.h>
+
+#include "kernel/command.h"
+#include "kernel/object.h"
+#include "util/log.h"
+
+/* device_commands.c */
+int command_get_context(struct command *command);
+int command_query_device(struct command *command);
+int command_query_device_ex(struct command *command);
+int command_query_port(struct command *command);
+
+/* domain_commands.c */
+int command_alloc_pd(struct command *command);
+int command_dealloc_pd(struct command *command);
+void command_pin_mr(struct command *command);
+int command_reg_mr(struct command *command);
+int command_dereg_mr(struct command *command);
+int command_create_ah(struct command *command);
+int command_destroy_ah(struct command *command);
+
+/* cq_commands.c */
+int command_create_comp_channel(struct command *command);
+int command_create_cq(struct command *command);
+int command_create_cq_ex(struct command *command);
+int command_destroy_cq(struct command *command);
+
+/* qp_commands.c */
+int command_create_qp(struct command *command);
+int command_create_qp_ex(struct command *command);
+int command_query_qp(struct command *command);
+int command_modify_qp(struct command *command);
+int command_modify_qp_ex(struct command *command);
+int command_destroy_qp(struct command *command);

@@ -1,0 +1,245 @@
+/*
+ * Events are packets on a socket, so the program's poll() and read() are the real ones, and a read
+ * gives one event, as on Linux. The socket holds a few hundred. Later ones wait in a backlog, which
+ * moves up after each read.
+ *
+ * The device posts from the program's data path, where a libc call could be a cancellation point,
+ * so system calls are made directly.
+ */
+#include "kernel/event_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <rdma/ib_user_verbs.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+#include "kernel/context.h"
+#include "util/log.h"
+
+/* A completion event is the first field of an asynchronous one. */
+typedef struct ib_uverbs_async_event_desc event_desc;
+static_assert(sizeof(struct ib_uverbs_comp_event_desc) == offsetof(event_desc, event_type),
+	      "one layout serves both kinds");
+
+struct waiting_event {
+	struct list link;
+	event_desc desc;
+};
+
+/* Lets a read skip the lock. It counts the files whose is_backlogged is set. */
+static atomic_uint backlogged_files;
+
+static struct event_file *to_event_file(struct file *file)
+{
+	return container_of(file, struct event_file, file);
+}
+
+static bool try_send(const struct event_file *file, const event_desc *desc)
+{
+	size_t size = file->kind == EVENTS_ASYNC ? sizeof(*desc) : sizeof(desc->element);
+
+	return syscall(SYS_sendto, file->sender, desc, size, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) >
+	       0;
+}
+
+static bool try_receive(const struct event_file *file, event_desc *desc)
+{
+	return syscall(SYS_recvfrom, file->receiver, desc, sizeof(*desc), MSG_DONTWAIT, NULL,
+		       NULL) > 0;
+}
+
+static void set_backlogged(struct event_file *file, bool is_backlogged)
+{
+	if (file->is_backlogged != is_backlogged)
+		backlogged_files += is_backlogged ? 1 : -1;
+	file->is_backlogged = is_backlogged;
+}
+
+static void discard(struct list *node)
+{
+	list_remove(node);
+	free(container_of(node, struct waiting_event, link));
+}
+
+static void advance_backlog(struct event_file *file)
+{
+	/* Set first, so that a reader who makes room after our last attempt is sure to see it. */
+	set_backlogged(file, true);
+	list_for_each(node, &file->backlog) {
+		if (!try_send(file, &container_of(node, struct waiting_event, link)->desc))
+			return;
+		discard(node);
+	}
+	set_backlogged(file, false);
+}
+
+static bool wait_before(struct list *position, const event_desc *desc)
+{
+	struct waiting_event *event = malloc(sizeof(*event));
+
+	if (!event) {
+		log_warn("out of memory: an event is lost");
+		return false;
+	}
+	event->desc = *desc;
+	list_insert_after(position->prev, &event->link);
+	return true;
+}
+
+static void post(struct event_source *source, uint32_t type)
+{
+	event_desc desc = { .element = source->user_handle, .event_type = type };
+	struct event_file *file = source->file;
+
+	if (!file)
+		return;
+	if (file->is_backlogged || !try_send(file, &desc)) {
+		if (!wait_before(&file->backlog, &desc))
+			return;
+		advance_backlog(file);
+	}
+	source->posted++;
+}
+
+/* A packet cannot be taken from the middle of a socket, so all come out and the rest go back. */
+static uint32_t withdraw(struct event_file *file, uint64_t user_handle, uint32_t limit)
+{
+	struct list *old_first = file->backlog.next;
+	event_desc desc = { 0 };
+	uint32_t count = 0;
+
+	while (try_receive(file, &desc))
+		wait_before(old_first, &desc);
+	list_for_each(node, &file->backlog) {
+		if (count < limit &&
+		    container_of(node, struct waiting_event, link)->desc.element == user_handle) {
+			discard(node);
+			count++;
+		}
+	}
+	advance_backlog(file);
+	return count;
+}
+
+void event_source_open(struct event_source *source, struct event_file *file, uint64_t user_handle)
+{
+	*source = (struct event_source){ .file = file, .user_handle = user_handle };
+	if (file)
+		file_hold(&file->file);
+}
+
+void event_source_post_completion(struct event_source *source)
+{
+	post(source, 0);
+}
+
+void event_source_post_async(struct event_source *source, enum ibv_event_type type)
+{
+	post(source, type);
+}
+
+uint32_t event_source_close(struct event_source *source)
+{
+	uint32_t reported = source->posted;
+
+	if (!source->file)
+		return 0;
+	if (reported && source->file->context)
+		reported -= withdraw(source->file, source->user_handle, reported);
+	file_drop(&source->file->file);
+	*source = (struct event_source){ 0 };
+	return reported;
+}
+
+void event_file_hang_up(struct event_file *file)
+{
+	descriptor_close_private(&file->sender);
+	descriptor_close_private(&file->receiver);
+	list_for_each(node, &file->backlog)
+		discard(node);
+	set_backlogged(file, false);
+	list_remove(&file->context_link);
+	file->context = NULL;
+}
+
+static void orphan(struct file *file)
+{
+	event_file_hang_up(to_event_file(file));
+}
+
+static void release(struct file *file)
+{
+	event_file_hang_up(to_event_file(file));
+	free(to_event_file(file));
+}
+
+static void after_read(int fd);
+
+static const struct file_ops event_file_ops = {
+	.after_read = after_read,
+	.orphan = orphan,
+	.release = release,
+};
+
+static void after_read(int fd)
+{
+	struct file *file;
+
+	if (!backlogged_files)
+		return;
+	engine_enter();
+	file = descriptor_file(fd, &event_file_ops);
+	if (file)
+		advance_backlog(to_event_file(file));
+	engine_leave();
+}
+
+/* Returns the program's descriptor or -errno. */
+static int connect_ends(struct event_file *file)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+	file->sender = ends[1];
+	file->receiver = (int)syscall(SYS_fcntl, ends[0], F_DUPFD_CLOEXEC, 0);
+	if (file->receiver < 0) {
+		descriptor_close_private(&ends[0]);
+		return -EMFILE;
+	}
+	return descriptor_install(ends[0], &file->file);
+}
+
+int event_file_open(struct context *context, enum event_kind kind, struct event_file **file)
+{
+	struct event_file *made = malloc(sizeof(*made));
+	int fd;
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct event_file){
+		.kind = kind, .context = context, .sender = -1, .receiver = -1
+	};
+	file_init(&made->file, &event_file_ops);
+	list_init(&made->backlog);
+	list_append(&context->event_files, &made->context_link);
+	fd = connect_ends(made);
+	if (fd >= 0)
+		*file = made;
+	file_drop(&made->file);
+	return fd;
+}
+
+struct event_file *event_file_find_channel(const struct context *context, int fd)
+{
+	struct file *file = descriptor_ops(fd) ? descriptor_file(fd, &event_file_ops) : NULL;
+	struct event_file *channel = file ? to_event_file(file) : NULL;
+
+	return channel && channel->kind == EVENTS_COMPLETION && channel->context == context
+		       ? channel
+		       : NULL;
+}

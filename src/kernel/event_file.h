@@ -1,0 +1,51 @@
+/*
+ * A completion channel, or a context's queue of asynchronous events. Everything here needs the
+ * engine's lock, and nothing blocks.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "kernel/descriptor.h"
+
+struct context;
+
+enum event_kind {
+	EVENTS_COMPLETION,
+	EVENTS_ASYNC,
+};
+
+struct event_file {
+	struct file file;
+	enum event_kind kind;
+	struct context *context; /* NULL once hung up */
+	struct list context_link;
+	int sender;          /* the far end of the program's socket */
+	int receiver;        /* a duplicate of the program's own end */
+	struct list backlog; /* events that the socket has no room for yet */
+	bool is_backlogged;
+};
+
+/* One object's events on one file. All zero is a source whose events go nowhere. */
+struct event_source {
+	struct event_file *file;
+	uint64_t user_handle;
+	uint32_t posted;
+};
+
+/* Returns the program's descriptor, which holds the only reference, or -errno. */
+int event_file_open(struct context *context, enum event_kind kind, struct event_file **file);
+
+/* NULL unless `fd` is a completion channel of that context. */
+struct event_file *event_file_find_channel(const struct context *context, int fd);
+
+/* The context is going: readers see the end of the file. */
+void event_file_hang_up(struct event_file *file);
+
+/* `file` may be NULL. */
+void event_source_open(struct event_source *source, struct event_file *file, uint64_t user_handle);
+void event_source_post_completion(struct event_source *source);
+void event_source_post_async(struct event_source *source, enum ibv_event_type type);
+
+/* Withdraws the events that the program has not read, and returns how many it has. */
+uint32_t event_source_close(struct event_source *source);

@@ -1,0 +1,52 @@
+#include "kernel/process.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+#include "kernel/adapter.h"
+#include "kernel/descriptor.h"
+#include "kernel/object.h"
+#include "util/log.h"
+
+static _Atomic pid_t owner;
+
+/* The devices stay with the parent. Their memory is abandoned, since freeing it would use them. */
+static void start_afresh_in_child(void)
+{
+	int saved_errno = errno;
+
+	owner = getpid();
+	files_orphan_all();
+	objects_forget_all();
+	adapters_forget_all();
+	engine_reset_in_child();
+	errno = saved_errno;
+}
+
+static void enrol(void)
+{
+	owner = getpid();
+	if (pthread_atfork(engine_enter, engine_leave, start_afresh_in_child))
+		log_warn("out of memory: children of this process will not find the adapters");
+}
+
+void process_enrol(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, enrol);
+}
+
+bool process_owns_files(void)
+{
+	return owner && owner == getpid();
+}
+
+void process_prepare_exit(void)
+{
+	if (process_owns_files())
+		engine_prepare_exit();
+}

@@ -1,0 +1,50 @@
+#include "kernel/queue.h"
+
+static void on_completion(struct nic_listener *listener)
+{
+	event_source_post_completion(&container_of(listener, struct queue, listener)->completions);
+}
+
+static void on_async_event(struct nic_listener *listener, enum ibv_event_type event)
+{
+	event_source_post_async(&container_of(listener, struct queue, listener)->async_events,
+				event);
+}
+
+struct queue *queue_new(struct context *context, const struct object_type *type,
+			uint64_t user_handle, struct event_file *channel)
+{
+	struct object *object = object_new(context, type);
+	struct queue *queue;
+
+	if (!object)
+		return NULL;
+	queue = container_of(object, struct queue, object);
+	queue->listener = (struct nic_listener){ on_completion, on_async_event };
+	event_source_open(&queue->completions, channel, user_handle);
+	event_source_open(&queue->async_events, context->async_events, user_handle);
+	return queue;
+}
+
+struct events_reported queue_silence(struct object *object)
+{
+	struct queue *queue = container_of(object, struct queue, object);
+
+	return (struct events_reported){
+		.completions = event_source_close(&queue->completions),
+		.async_events = event_source_close(&queue->async_events),
+	};
+}
+
+int queue_destroy(const struct context *context, const struct object_type *type, uint32_t handle,
+		  struct events_reported *reported)
+{
+	struct object *object;
+	int err = object_find_unused(context, type, handle, &object);
+
+	if (err)
+		return err;
+	*reported = queue_silence(object);
+	object_free(object);
+	return 0;
+}

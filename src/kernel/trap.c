@@ -1,0 +1,94 @@
+#include "kernel/trap.h"
+
+#include <errno.h>
+
+#include "engine/engine.h"
+#include "kernel/object.h"
+
+static_assert((int)VERBSIM_REPORTS_POSTS == (int)NIC_REPORTS_POSTS &&
+		      (int)VERBSIM_REPORTS_ARMS == (int)NIC_REPORTS_ARMS,
+	      "a promise is passed on as it is");
+
+bool verbsim_context_reports(int command_fd, unsigned reports)
+{
+	struct context *context;
+	bool is_ours;
+
+	if (!descriptor_ops(command_fd))
+		return false;
+	engine_enter();
+	is_ours = context_find(command_fd, &context) == 0;
+	if (is_ours)
+		context->device.reports = reports;
+	engine_leave();
+	return is_ours;
+}
+
+/* Inlined into each trap, so that `deliver` is not an indirect call. */
+__attribute__((always_inline)) static inline void
+trap(const struct object_type *type, uint32_t handle, void (*deliver)(const struct object *object))
+{
+	int saved_errno = errno;
+	const struct object *object;
+
+	engine_lock();
+	object = object_of_handle(type, handle);
+	if (likely(object))
+		deliver(object);
+	engine_unlock();
+	errno = saved_errno;
+}
+
+static void ring_qp(const struct object *object)
+{
+	if (object->driver->qp_rung)
+		object->driver->qp_rung(object->qp);
+}
+
+static void arm_cq(const struct object *object)
+{
+	if (object->driver->cq_armed)
+		object->driver->cq_armed(object->cq);
+	engine_expect_sleep();
+}
+
+static void expose_qp(const struct object *object)
+{
+	if (object->driver->qp_exposed)
+		object->driver->qp_exposed(object->qp);
+}
+
+static void expose_cq(const struct object *object)
+{
+	if (object->driver->cq_exposed)
+		object->driver->cq_exposed(object->cq);
+}
+
+void verbsim_qp_rung(uint32_t qp_handle)
+{
+	trap(&qp_type, qp_handle, ring_qp);
+}
+
+void verbsim_cq_armed(uint32_t cq_handle)
+{
+	trap(&cq_type, cq_handle, arm_cq);
+}
+
+void verbsim_qp_exposed(uint32_t qp_handle)
+{
+	trap(&qp_type, qp_handle, expose_qp);
+}
+
+void verbsim_cq_exposed(uint32_t cq_handle)
+{
+	trap(&cq_type, cq_handle, expose_cq);
+}
+
+bool verbsim_drive(void)
+{
+	int saved_errno = errno;
+	bool has_worked = engine_drive();
+
+	errno = saved_errno;
+	return has_worked;
+}

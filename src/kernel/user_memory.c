@@ -1,0 +1,123 @@
+#include "kernel/user_memory.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/bits.h"
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum {
+	/*
+	 * Pinning brings pages in, which keeps faults off the data path. A larger region is left to
+	 * fault as it is used: one sized for a server must not exhaust a laptop.
+	 */
+	POPULATE_LIMIT = 256 << 20,
+};
+
+static uint64_t page_size(void)
+{
+	return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+/* On every kernel and in every sandbox, a futex call can touch a word without changing it. */
+static bool can_touch(uint64_t address, bool is_written)
+{
+	void *word = pointer_from(address & ~(sizeof(uint32_t) - 1));
+	uint32_t unwatched = 0;
+	long result;
+
+	if (is_written)
+		result = syscall(SYS_futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word,
+				 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_LT, 0));
+	else
+		result = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &unwatched, 0);
+	return result >= 0 || errno != EFAULT;
+}
+
+static int touch_pages(uint64_t address, size_t size, bool is_written)
+{
+	uint64_t end = address + size;
+
+	if (end < address)
+		return -EFAULT;
+	for (uint64_t next = address; next < end; next = align_up(next + 1, page_size()))
+		if (!can_touch(next, is_written))
+			return -EFAULT;
+	return 0;
+}
+
+int user_read(void *to, uint64_t address, size_t size)
+{
+	int err = touch_pages(address, size, false);
+
+	if (!err && size)
+		memcpy(to, pointer_from(address), size);
+	return err;
+}
+
+int user_check_writable(uint64_t address, size_t size)
+{
+	return touch_pages(address, size, true);
+}
+
+int user_write(uint64_t address, const void *from, size_t size)
+{
+	int err = user_check_writable(address, size);
+
+	if (!err && size)
+		memcpy(pointer_from(address), from, size);
+	return err;
+}
+
+/* Each line starts "START-END rwxp", and they come in order of address. */
+static int check_mappings(uint64_t start, uint64_t end, bool is_written)
+{
+	FILE *maps = fopen("/proc/self/maps", "rce");
+	size_t line_size = 0;
+	char *line = NULL;
+
+	if (!maps)
+		return touch_pages(start, end - start, is_written);
+	while (start < end && getline(&line, &line_size, maps) > 0) {
+		char *rest;
+		uint64_t mapping_start = strtoull(line, &rest, 16);
+		uint64_t mapping_end = strtoull(rest + 1, &rest, 16);
+
+		if (mapping_end <= start)
+			continue;
+		if (mapping_start > start || (is_written ? rest[2] != 'w' : rest[1] != 'r'))
+			break;
+		start = mapping_end;
+	}
+	free(line);
+	fclose(maps);
+	return start < end ? -EFAULT : 0;
+}
+
+int user_pin(uint64_t address, uint64_t size, bool is_written)
+{
+	uint64_t start = address & ~(page_size() - 1);
+	uint64_t end = align_up(address + size, page_size());
+
+	if (!size || address + size < address || end < address + size)
+		return -EINVAL;
+	if (size <= POPULATE_LIMIT) {
+		if (madvise(pointer_from(start), end - start,
+			    is_written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0)
+			return 0;
+		if (errno == EFAULT)
+			return -EFAULT;
+		/* Other errors do not tell a bad range from a kernel older than 5.14. */
+	}
+	return check_mappings(start, end, is_written);
+}

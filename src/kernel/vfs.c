@@ -1,0 +1,170 @@
+/*
+ * Device nodes and counters are placeholders in the tree. One is suspected by the last part of its
+ * path and then recognised by its inode, so that links and relative paths reach it too.
+ */
+#include "kernel/vfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "config/run_config.h"
+#include "kernel/context.h"
+#include "kernel/device_node.h"
+#include "kernel/sysfs_tree.h"
+
+#define SYSFS "/sys"
+#define RDMA_CLASSES SYSFS "/class/infiniband"
+#define COUNTER_PARENT "hw_counters/"
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool vfs_covers(const char *path)
+{
+	if (!path)
+		return false;
+	if (starts_with(path, RDMA_CLASSES))
+		return strchr("/_", path[strlen(RDMA_CLASSES)]);
+	return starts_with(path, DEVICE_NODE_DIRECTORY) &&
+	       strchr("/", path[strlen(DEVICE_NODE_DIRECTORY)]);
+}
+
+const char *vfs_redirect(const char *path, char buffer[PATH_MAX])
+{
+	const struct run_config *run = run_config_get();
+	const char *inside = starts_with(path, SYSFS) ? path + strlen(SYSFS) : path;
+
+	if (!run)
+		return path;
+	/* The empty path names nothing, where the original could name a real adapter. */
+	if (snprintf(buffer, PATH_MAX, "%s%s", run->sysfs_root, inside) >= PATH_MAX)
+		buffer[0] = '\0';
+	return buffer;
+}
+
+static const char *last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* Whether a file is the one that the format names. fstatat() would lead back to the wrappers. */
+__attribute__((format(printf, 3, 4))) static bool is_same_file(int directory, const char *path,
+							       const char *format, ...)
+{
+	int saved_errno = errno;
+	char other_path[PATH_MAX];
+	struct stat status;
+	struct stat other;
+	va_list arguments;
+	bool is_same;
+
+	va_start(arguments, format);
+	(void)vsnprintf(other_path, sizeof(other_path), format, arguments);
+	va_end(arguments);
+	is_same = syscall(SYS_newfstatat, directory, path, &status, 0) == 0 &&
+		  syscall(SYS_newfstatat, AT_FDCWD, other_path, &other, 0) == 0 &&
+		  status.st_ino == other.st_ino && status.st_dev == other.st_dev;
+	errno = saved_errno;
+	return is_same;
+}
+
+static const struct nic_config *find_device(int directory, const char *path)
+{
+	const struct run_config *run =
+		path && starts_with(last_part(path), DEVICE_NODE_PREFIX) ? run_config_get() : NULL;
+
+	for (unsigned i = 0; run && i < run->device_count; i++)
+		if (is_same_file(directory, path, "%s" DEVICE_NODE_DIRECTORY "/" DEVICE_NODE_FORMAT,
+				 run->sysfs_root, i))
+			return &run->devices[i];
+	return NULL;
+}
+
+dev_t vfs_node_number(int directory, const char *path)
+{
+	const struct nic_config *config = find_device(directory, path);
+
+	return config ? device_node_number(config) : 0;
+}
+
+int vfs_open_device(int directory, const char *path, int flags)
+{
+	const struct nic_config *config =
+		flags & (O_PATH | O_DIRECTORY) ? NULL : find_device(directory, path);
+
+	return config ? context_open(config, flags) : VFS_ORDINARY;
+}
+
+/* A file that holds the counter's value at this moment. */
+static int open_snapshot(const struct nic_config *config, size_t counter, int flags)
+{
+	struct nic_identity identity;
+	struct counters totals;
+	char text[sizeof("18446744073709551615\n")];
+	int length;
+	int err;
+	int fd;
+
+	if ((flags & O_ACCMODE) != O_RDONLY)
+		return -EACCES;
+	config->model->identify(config, &identity);
+	err = counters_sum_adapter(config->fabric, &identity.address, &totals);
+	if (err)
+		return err;
+	fd = memfd_create(config->model->counters[counter].name,
+			  flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+	if (fd < 0)
+		return -errno;
+	length = snprintf(text, sizeof(text), "%" PRIu64 "\n", totals.value[counter]);
+	if (pwrite(fd, text, length, 0) != length) {
+		close(fd);
+		return -ENOMEM;
+	}
+	return fd;
+}
+
+static bool may_be_counter(const char *path, const char *name)
+{
+	size_t parent_length = strlen(COUNTER_PARENT);
+
+	if (path[0] != '/')
+		return true;
+	return (size_t)(name - path) > parent_length &&
+	       starts_with(name - parent_length, COUNTER_PARENT);
+}
+
+int vfs_open_counter(int directory, const char *path, int flags)
+{
+	const struct run_config *run;
+	const char *name;
+
+	if (!path || (flags & (O_PATH | O_DIRECTORY)))
+		return VFS_ORDINARY;
+	name = last_part(path);
+	run = may_be_counter(path, name) ? run_config_get() : NULL;
+	for (unsigned device = 0; run && device < run->device_count; device++) {
+		const struct nic_config *config = &run->devices[device];
+
+		for (size_t i = 0; i < config->model->counter_count; i++) {
+			const struct nic_counter *counter = &config->model->counters[i];
+			const char *parent = sysfs_counter_directory(counter->place);
+
+			if (parent && strcmp(counter->name, name) == 0 &&
+			    is_same_file(directory, path, "%s/class/infiniband/%s/%s/%s",
+					 run->sysfs_root, config->name, parent, name))
+				return open_snapshot(config, i, flags);
+		}
+	}
+	return VFS_ORDINARY;
+}

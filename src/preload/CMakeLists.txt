@@ -1,0 +1,44 @@
+# libverbsim.so: the libc wrappers, and every layer under them.
+
+include(CheckIPOSupported)
+if(NOT DEFINED VERBSIM_HAS_LTO)
+	check_ipo_supported(RESULT has_lto)
+	set(VERBSIM_HAS_LTO ${has_lto} CACHE INTERNAL "The toolchain can optimise at link time")
+endif()
+
+# The data path crosses every layer, so they are compiled again as one unit. The layers' own
+# archives stay ordinary ones, which tests link with quickly.
+set(layer_sources)
+foreach(layer util fabric transport engine nic config kernel)
+	get_target_property(sources vs_${layer} SOURCES)
+	if(sources)
+		list(APPEND layer_sources ${sources})
+	endif()
+endforeach()
+add_library(vs_all_layers STATIC ${layer_sources})
+target_include_directories(vs_all_layers PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(vs_all_layers PUBLIC Threads::Threads)
+target_compile_options(vs_all_layers PUBLIC -ftls-model=initial-exec)
+set_target_properties(vs_all_layers PROPERTIES C_VISIBILITY_PRESET hidden
+	EXPORT_COMPILE_COMMANDS OFF)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libverbsim.map)
+add_library(verbsim_preload SHARED ${sources})
+target_link_libraries(verbsim_preload PRIVATE vs_all_layers ${CMAKE_DL_LIBS})
+# The wrappers define libc's own names, and must pass on the NULLs that its headers rule out.
+target_compile_options(verbsim_preload PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-lto
+	-fno-delete-null-pointer-checks
+	$<$<C_COMPILER_ID:GNU>:-Wno-nonnull-compare>)
+target_link_options(verbsim_preload PRIVATE LINKER:--version-script=${exports}
+	LINKER:--undefined=verbsim_drive LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed)
+set_target_properties(verbsim_preload PROPERTIES OUTPUT_NAME verbsim LINK_DEPENDS ${exports}
+	LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${VERBSIM_PRIVATE_DIR})
+
+if(NOT VERBSIM_SANITIZE)
+	target_link_options(verbsim_preload PRIVATE LINKER:--no-undefined)
+	set_target_properties(vs_all_layers verbsim_preload PROPERTIES
+		INTERPROCEDURAL_OPTIMIZATION ${VERBSIM_HAS_LTO})
+endif()
+
+install(TARGETS verbsim_preload LIBRARY DESTINATION ${VERBSIM_PRIVATE_DIR})

@@ -1,0 +1,116 @@
+/* Calls that take a descriptor. */
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <stdarg.h>
+
+#include "preload/wrapper.h"
+
+/* Success leaves errno as it was, whatever the kernel layer met on the way. */
+static ssize_t finish(ssize_t result, int saved_errno)
+{
+	errno = saved_errno;
+	return libc_result(result);
+}
+
+ssize_t write(int fd, const void *bytes, size_t size)
+{
+	const struct file_ops *ops = descriptor_ops(fd);
+	int saved_errno;
+
+	if (likely(!ops))
+		return NEXT(write)(fd, bytes, size);
+	saved_errno = errno;
+	return finish(ops->write ? ops->write(fd, bytes, size) : -EINVAL, saved_errno);
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	const struct file_ops *ops =
+		(uint32_t)request == RDMA_VERBS_IOCTL ? descriptor_ops(fd) : NULL;
+	va_list arguments;
+	void *argument;
+	int saved_errno;
+
+	va_start(arguments, request);
+	argument = va_arg(arguments, void *);
+	va_end(arguments);
+	if (likely(!ops || !ops->ioctl))
+		return NEXT(ioctl)(fd, request, argument);
+	saved_errno = errno;
+	return (int)finish(ops->ioctl(fd, argument), saved_errno);
+}
+
+static ssize_t after_read(int fd, ssize_t result)
+{
+	const struct file_ops *ops = descriptor_ops(fd);
+
+	if (unlikely(ops && ops->after_read)) {
+		int saved_errno = errno;
+
+		ops->after_read(fd);
+		errno = saved_errno;
+	}
+	return result;
+}
+
+ssize_t read(int fd, void *bytes, size_t size)
+{
+	return after_read(fd, NEXT(read)(fd, bytes, size));
+}
+
+ssize_t __read_chk(int fd, void *bytes, size_t size, size_t room)
+{
+	return after_read(fd, NEXT(__read_chk)(fd, bytes, size, room));
+}
+
+int close(int fd)
+{
+	if (unlikely(descriptor_ops(fd)))
+		descriptor_closing(fd);
+	return NEXT(close)(fd);
+}
+
+static int after_duplicate(int original, int copy, bool replaced_ours)
+{
+	int err;
+
+	if (copy < 0 || copy == original || likely(!replaced_ours && !descriptor_ops(original)))
+		return copy;
+	err = descriptor_duplicated(original, copy, replaced_ours);
+	if (err)
+		NEXT(close)(copy);
+	return (int)libc_result(err ? err : copy);
+}
+
+int dup(int fd)
+{
+	return after_duplicate(fd, NEXT(dup)(fd), false);
+}
+
+int dup2(int fd, int copy)
+{
+	bool replaces_ours = descriptor_ops(copy);
+
+	return after_duplicate(fd, NEXT(dup2)(fd, copy), replaces_ours);
+}
+
+int dup3(int fd, int copy, int flags)
+{
+	bool replaces_ours = descriptor_ops(copy);
+
+	return after_duplicate(fd, NEXT(dup3)(fd, copy, flags), replaces_ours);
+}
+
+int fcntl(int fd, int command, ...)
+{
+	va_list arguments;
+	int result;
+
+	/* Every command takes at most one argument, which fits in a pointer. */
+	va_start(arguments, command);
+	result = NEXT(fcntl)(fd, command, va_arg(arguments, void *));
+	va_end(arguments);
+	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
+		return after_duplicate(fd, result, false);
+	return result;
+}
+ALIAS(fcntl64, fcntl);

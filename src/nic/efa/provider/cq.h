@@ -29,8 +29,9 @@ struct efa_user_cq {
 
 	struct queue_lock lock;
 	uint16_t next_sub_cq;
+	uint16_t current_id;
 	const struct efa_cqe *current;       /* NULL if the latest look found nothing */
-	struct efa_request_ids *current_ids; /* whom its id is still owed to, if anyone */
+	struct efa_request_ids *current_ids; /* where current_id must go back, if it must */
 	_Atomic uint32_t consumed;           /* over all sub-CQs */
 	_Atomic uint32_t events_read;
 	struct efa_sub_cq sub_cqs[];

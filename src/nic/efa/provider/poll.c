@@ -81,6 +81,7 @@ static inline int advance(struct efa_user_cq *cq, uint64_t *wr_id)
 		return refuse_stale(cqe);
 	*wr_id = efa_ids_wr_id(ids, cqe->req_id);
 	cq->current_ids = ids;
+	cq->current_id = cqe->req_id;
 	return 0;
 }
 
@@ -88,7 +89,7 @@ static inline int advance(struct efa_user_cq *cq, uint64_t *wr_id)
 static inline void retire(struct efa_user_cq *cq)
 {
 	if (cq->current_ids)
-		efa_ids_give_back(cq->current_ids, cq->current->req_id);
+		efa_ids_give_back(cq->current_ids, cq->current_id);
 	cq->current_ids = NULL;
 }
 

@@ -1,0 +1,98 @@
+#include "hooks/detour.h"
+#include "support/cmocka_all.h"
+#include "util/bits.h"
+
+typedef int (*step)(int value);
+
+#define DEFINE_ADDER(amount, unused)                                                               \
+	static int add_##amount(int value)                                                         \
+	{                                                                                          \
+		return value + (amount);                                                           \
+	}
+#define ADDER_NAME(amount, unused) add_##amount,
+
+FOR_EACH_LANE(DEFINE_ADDER, 0)
+DEFINE_ADDER(100, 0)
+
+static const step adders[DETOUR_LANES] = { FOR_EACH_LANE(ADDER_NAME, 0) };
+
+static int negate(step original, int value)
+{
+	return -original(value);
+}
+DEFINE_DETOUR(negate, int, (int value), value);
+
+static void divert_all(step fields[DETOUR_LANES])
+{
+	for (int i = 0; i < DETOUR_LANES; i++) {
+		fields[i] = adders[i];
+		DIVERT(fields[i], negate);
+	}
+}
+
+static void each_pointer_keeps_its_own_original(void **state)
+{
+	step fields[DETOUR_LANES];
+
+	(void)state;
+	divert_all(fields);
+	for (int i = 0; i < DETOUR_LANES; i++) {
+		assert_true(IS_DIVERTED(fields[i], negate));
+		assert_int_equal(-fields[i](10), 10 + i);
+	}
+}
+
+static void objects_with_one_original_share_a_lane(void **state)
+{
+	step first[DETOUR_LANES];
+	step second[DETOUR_LANES];
+
+	(void)state;
+	divert_all(first);
+	divert_all(second);
+	assert_memory_equal(first, second, sizeof(first));
+}
+
+static void a_pointer_is_not_diverted_twice(void **state)
+{
+	step field = add_1;
+
+	(void)state;
+	DIVERT(field, negate);
+	DIVERT(field, negate);
+	assert_int_equal(-field(10), 11);
+}
+
+static void an_absent_function_stays_absent(void **state)
+{
+	step field = NULL;
+
+	(void)state;
+	DIVERT(field, negate);
+	assert_true(field == NULL);
+}
+
+static void with_no_lane_left_the_original_stays(void **state)
+{
+	step fields[DETOUR_LANES];
+	step extra = add_100;
+
+	(void)state;
+	divert_all(fields);
+	DIVERT(extra, negate);
+	assert_false(IS_DIVERTED(extra, negate));
+	assert_int_equal(extra(10), 110);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_absent_function_stays_absent),
+		cmocka_unit_test(a_pointer_is_not_diverted_twice),
+		cmocka_unit_test(each_pointer_keeps_its_own_original),
+		cmocka_unit_test(objects_with_one_original_share_a_lane),
+		cmocka_unit_test(with_no_lane_left_the_original_stays),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

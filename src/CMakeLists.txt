@@ -8,7 +8,5 @@ verbsim_layer(config vs_nic)
 verbsim_layer(kernel vs_config)
 
 foreach(product preload verbs nic/efa/provider hooks cli pair demo)
-	if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${product}/CMakeLists.txt)
-		add_subdirectory(${product})
-	endif()
+	add_subdirectory(${product})
 endforeach()

@@ -32,6 +32,11 @@ void link_wake_peer(const struct link *link)
 	errno = saved_errno;
 }
 
+static struct link *link_of(const struct path *path)
+{
+	return container_of(path, struct link, path);
+}
+
 /*
  * No fence orders this load after the store that published the packet: that would stall every send
  * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
@@ -65,8 +70,9 @@ bool link_transmit(struct link *link, const struct packet *packet)
 	return true;
 }
 
-bool link_send(struct link *link, const struct packet *packet)
+static bool send_packet(struct path *path, const struct packet *packet)
 {
+	struct link *link = link_of(path);
 	bool sent =
 		unlikely(link->is_faulty) ? faults_send(link, packet) : link_transmit(link, packet);
 
@@ -123,36 +129,76 @@ static bool place_reference(struct link *link, const struct arrival *arrival,
 	return false;
 }
 
-bool link_place(struct link *link, const struct arrival *arrival, const struct iovec *parts,
-		unsigned count)
+static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
+		  unsigned count)
 {
 	const uint8_t *from = arrival->payload;
 
 	if (unlikely(!from))
-		return place_reference(link, arrival, parts, count);
+		return place_reference(link_of(path), arrival, parts, count);
 	for (unsigned i = 0; i < count; i++) {
 		copy_in_order(parts[i].iov_base, from, parts[i].iov_len);
 		from += parts[i].iov_len;
 	}
-	link->port->counters->value[COUNTER_RX_COPIED_BYTES] += arrival->payload_length;
+	path->counters->value[COUNTER_RX_COPIED_BYTES] += arrival->payload_length;
 	return true;
 }
 
-void link_revoke(struct link *link, const void *start, size_t length)
+static void revoke_payloads(struct path *path, const void *start, size_t length)
 {
+	struct link *link = link_of(path);
+
 	if (link->memory)
 		ring_revoke(&link->outbound, (uintptr_t)start, length);
 }
 
-bool link_peer_is_behind(struct link *link)
+static bool peer_is_behind(struct path *path, uint32_t *mark)
 {
-	uint32_t produced = link->produced_at_last_check;
+	struct link *link = link_of(path);
+	uint32_t produced = *mark;
 
 	if (!link->memory)
 		return false;
-	link->produced_at_last_check = link->outbound.produced;
+	*mark = link->outbound.produced;
 	return !ring_has_consumed(&link->outbound, produced);
 }
+
+static bool may_lose_packets(const struct path *path)
+{
+	const struct link *link = link_of(path);
+
+	return link->is_faulty || (link_peer_traits(link) & LINK_TRAIT_FAULTY);
+}
+
+static uint32_t burst_limit(const struct path *path)
+{
+	uint32_t traits = link_peer_traits(link_of(path));
+
+	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path))
+		return 0;
+	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : COPIED_BURST_LIMIT;
+}
+
+static void start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
+{
+	timer_advance(&link_of(path)->port->reactor->timers, timer, clock_now_ns() + delay_ns);
+}
+
+static void stop_timer(struct path *path, struct timer *timer)
+{
+	timer_cancel(&link_of(path)->port->reactor->timers, timer);
+}
+
+const struct path_ops link_path_ops = {
+	.send = send_packet,
+	.place = place,
+	.revoke = revoke_payloads,
+	.burst_limit = burst_limit,
+	.may_lose_packets = may_lose_packets,
+	.peer_is_behind = peer_is_behind,
+	.start_timer = start_timer,
+	.stop_timer = stop_timer,
+};
 
 bool link_wake_for(struct link *link, enum link_wake wake)
 {
@@ -161,13 +207,4 @@ bool link_wake_for(struct link *link, enum link_wake wake)
 		return false;
 	atomic_store(&link->own_notice->wake_for, wake);
 	return true;
-}
-
-uint32_t link_burst_limit(const struct link *link)
-{
-	uint32_t traits = link_peer_traits(link);
-
-	if (!(traits & LINK_TRAIT_KNOWN) || link_may_lose_packets(link))
-		return 0;
-	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : COPIED_BURST_LIMIT;
 }

@@ -12,6 +12,7 @@
 #include "fabric/address.h"
 #include "fabric/faults.h"
 #include "fabric/link_memory.h"
+#include "fabric/path.h"
 #include "util/list.h"
 #include "util/reactor.h"
 
@@ -26,6 +27,7 @@ enum link_wake {
 
 /* Owned by its port. */
 struct link {
+	struct path path; /* for transports */
 	struct list in_port;
 	struct link_memory *memory; /* NULL until connected */
 	struct ring_consumer inbound;
@@ -42,7 +44,6 @@ struct link {
 	unsigned peer_slot;
 	pid_t peer_pid;
 	uint64_t cookie;
-	uint32_t produced_at_last_check;
 	struct reactor_source socket;
 	struct timer closer;
 	struct fault_queue faults;
@@ -53,24 +54,8 @@ struct link {
 int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
 		struct link **link);
 
-/* False if there is no room: the port's resume() is then called until the device stops trying. */
-bool link_send(struct link *link, const struct packet *packet);
-
 /* Passes a batch of arrivals to the port's device. Returns whether there were any. */
 bool link_receive(struct link *link);
-
-/*
- * Copies the payload of the packet being received to `parts`, which hold exactly that much. False
- * if it could not be had, and then the parts may hold anything: treat the packet as lost.
- */
-bool link_place(struct link *link, const struct arrival *arrival, const struct iovec *parts,
-		unsigned count);
-
-/* To be called before a PACKET_STABLE payload that is still unanswered may change. */
-void link_revoke(struct link *link, const void *start, size_t length);
-
-/* Whether the peer is alive but has yet to look at what was sent before the previous call. */
-bool link_peer_is_behind(struct link *link);
 
 /* Returns whether that changed anything. */
 bool link_wake_for(struct link *link, enum link_wake wake);
@@ -90,11 +75,3 @@ static inline bool link_is_usable(const struct link *link)
 {
 	return !link->is_closing && !(link_peer_traits(link) & LINK_TRAIT_CLOSED);
 }
-
-static inline bool link_may_lose_packets(const struct link *link)
-{
-	return link->is_faulty || (link_peer_traits(link) & LINK_TRAIT_FAULTY);
-}
-
-/* How much payload may travel as one burst, or 0 when packets must travel singly. */
-uint32_t link_burst_limit(const struct link *link);

@@ -3,6 +3,8 @@
 
 #include "fabric/link.h"
 
+extern const struct path_ops link_path_ops;
+
 /* Past the faults. A packet for which no peer can be reached counts as sent, and is lost. */
 bool link_transmit(struct link *link, const struct packet *packet);
 

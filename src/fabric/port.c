@@ -230,6 +230,13 @@ unsigned port_poll(struct port *port)
 	return activity;
 }
 
+void port_catch_up(struct port *port)
+{
+	for (unsigned batch = 0; batch < RING_SLOTS / PORT_BATCH_LIMIT; batch++)
+		if (!(port_poll(port) & PORT_WORKED))
+			break;
+}
+
 bool port_wake_for(struct port *port, enum link_wake wake)
 {
 	bool changed = false;
@@ -242,7 +249,7 @@ bool port_wake_for(struct port *port, enum link_wake wake)
 void port_revoke(struct port *port, const void *start, size_t length)
 {
 	list_for_each(node, &port->links)
-		link_revoke(link_from(node), start, length);
+		link_path_ops.revoke(&link_from(node)->path, start, length);
 }
 
 void port_say_farewell(struct port *port)

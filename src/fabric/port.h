@@ -71,7 +71,10 @@ enum port_activity {
 /* Serves each link once. Returns enum port_activity. */
 unsigned port_poll(struct port *port);
 
-/* Each does for every link what its namesake in link.h does for one. */
+/* Serves the links until what had arrived is used up, before something that it may concern goes. */
+void port_catch_up(struct port *port);
+
+/* Each does for every link what its namesake in link.h or path.h does for one. */
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
 

@@ -44,6 +44,18 @@ static inline void list_append(struct list *head, struct list *node)
 	list_insert_after(head->prev, node);
 }
 
+/* Moves all of `from` to the front of `head`, in order. */
+static inline void list_prepend_all(struct list *head, struct list *from)
+{
+	if (list_is_empty(from))
+		return;
+	from->prev->next = head->next;
+	head->next->prev = from->prev;
+	head->next = from->next;
+	from->next->prev = head;
+	list_init(from);
+}
+
 /* Harmless on a node that is on no list. */
 static inline void list_remove(struct list *node)
 {

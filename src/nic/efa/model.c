@@ -9,6 +9,7 @@
 #include "nic/counter_names.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/counters.h"
+#include "nic/efa/driver/driver.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
 #include "util/bits.h"
@@ -146,6 +147,7 @@ const struct nic_model efa_model = {
 	.key_count = EFA_KEY_COUNT,
 	.counters = counters,
 	.counter_count = EFA_COUNTER_COUNT,
+	.driver = &efa_driver,
 	.identify = identify,
 	.describe = describe,
 };

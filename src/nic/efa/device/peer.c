@@ -1,0 +1,159 @@
+/* Binds the device to its port: a host for each GID, and an SRD flow on each link. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "nic/efa/device/device.h"
+
+static const struct srd_ops srd_ops = {
+	.complete = efa_sq_on_complete,
+	.deliver = efa_deliver,
+	.find_source = efa_find_source,
+};
+
+static const struct srd_counter_map srd_counts = {
+	.timeouts = EFA_COUNT_RETRANS_TIMEOUTS,
+	.give_ups = EFA_COUNT_UNRESPONSIVE_REMOTE,
+	.read_response_bytes = EFA_COUNT_READ_RESP_BYTES,
+};
+
+struct efa_host *efa_host_get(struct efa_device *device, const uint8_t gid[EFA_GID_SIZE])
+{
+	struct efa_host *host;
+
+	list_for_each(node, &device->hosts) {
+		host = container_of(node, struct efa_host, in_device);
+		if (!memcmp(host->address.bytes, gid, EFA_GID_SIZE)) {
+			host->users++;
+			return host;
+		}
+	}
+	host = calloc(1, sizeof(*host));
+	if (!host)
+		return NULL;
+	host->address.network = FABRIC_NETWORK_EFA;
+	memcpy(host->address.bytes, gid, EFA_GID_SIZE);
+	host->users = 1;
+	list_init(&host->ahs);
+	list_append(&device->hosts, &host->in_device);
+	return host;
+}
+
+void efa_host_put(struct efa_host *host)
+{
+	if (--host->users)
+		return;
+	list_remove(&host->in_device);
+	free(host);
+}
+
+struct efa_ah *efa_host_find_ah(const struct efa_host *host, const struct nic_pd *pd)
+{
+	list_for_each(node, &host->ahs) {
+		struct efa_ah *ah = container_of(node, struct efa_ah, in_host);
+
+		if (ah->base.pd == pd)
+			return ah;
+	}
+	return NULL;
+}
+
+static bool is_usable(const struct efa_peer *peer)
+{
+	return peer && link_is_usable(peer->link);
+}
+
+struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, uint16_t qpn)
+{
+	unsigned slot = qpn >> EFA_QPN_INDEX_BITS;
+	struct link *link;
+
+	if (unlikely(!is_usable(host->senders[slot])) &&
+	    link_create(&device->port, &host->address, slot, &link))
+		return NULL;
+	return host->senders[slot];
+}
+
+static int adopt(struct link *link)
+{
+	struct efa_device *device = container_of(link->port, struct efa_device, port);
+	struct efa_peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer)
+		return -ENOMEM;
+	peer->host = efa_host_get(device, link->peer_address.bytes);
+	if (!peer->host) {
+		free(peer);
+		return -ENOMEM;
+	}
+	peer->device = device;
+	peer->link = link;
+	srd_flow_init(&peer->flow, &link->path, &srd_ops, srd_counts);
+	/* Two processes that call each other at once get two links, and each keeps to its own. */
+	if (!is_usable(peer->host->senders[link->peer_slot]))
+		peer->host->senders[link->peer_slot] = peer;
+	link->device_state = peer;
+	return 0;
+}
+
+static void forget(struct link *link)
+{
+	struct efa_peer *peer = link->device_state;
+
+	/* The process's QPs went with it, and its adapter would have said so. */
+	srd_flow_abort(&peer->flow, SRD_BAD_DEST_QPN);
+	if (peer->host->senders[link->peer_slot] == peer)
+		peer->host->senders[link->peer_slot] = NULL;
+	efa_host_put(peer->host);
+	free(peer);
+}
+
+static void receive(struct link *link, const struct arrival *arrival)
+{
+	struct efa_peer *peer = link->device_state;
+
+	srd_receive(&peer->flow, arrival);
+}
+
+static void resume(struct link *link)
+{
+	struct efa_peer *peer = link->device_state;
+
+	srd_resume(&peer->flow);
+	efa_rq_publish(peer->device);
+}
+
+static void repeat_replies(struct link *link)
+{
+	struct efa_peer *peer = link->device_state;
+
+	srd_repeat_acks(&peer->flow);
+}
+
+static const struct port_ops port_ops = {
+	.adopt = adopt,
+	.forget = forget,
+	.receive = receive,
+	.resume = resume,
+	.repeat_replies = repeat_replies,
+};
+
+int efa_open_port(struct efa_device *device)
+{
+	const struct nic_config *config = device->base.config;
+	struct nic_identity identity;
+	int err;
+
+	if (device->is_port_open)
+		return 0;
+	config->model->identify(config, &identity);
+	device->port = (struct port){
+		.ops = &port_ops,
+		.fabric = config->fabric,
+		.counters = device->base.counters,
+		.address = identity.address,
+		.slot_count = EFA_SLOTS,
+	};
+	err = engine_open_port(&device->port);
+	device->is_port_open = !err;
+	return err;
+}

@@ -1,0 +1,77 @@
+/* The receive queue, which is read only when a message needs it. */
+#include "nic/efa/device/device.h"
+
+bool efa_rq_peek(struct efa_qp *qp, struct efa_receive *receive)
+{
+	struct efa_work_queue *rq = &qp->rq;
+	const struct efa_rx_desc *ring = rq->ring.memory;
+	uint16_t available;
+
+	if (unlikely(!rq->depth))
+		return false;
+	available = (uint16_t)(efa_read_doorbell(&rq->doorbell) - rq->fetched);
+	if (unlikely(available > rq->depth)) {
+		efa_qp_break(qp, rq, "its receive doorbell claims more than the queue holds");
+		return false;
+	}
+	/* libfabric marks every descriptor as first, so only `last` tells where a request ends. */
+	for (unsigned i = 0; i < available; i++) {
+		if (unlikely(i == EFA_MAX_RQ_SGE)) {
+			efa_qp_break(qp, rq, "a receive request has no last descriptor");
+			break;
+		}
+		receive->descs[i] = ring[(rq->fetched + i) & (rq->depth - 1)];
+		if (receive->descs[i].lkey_ctrl & EFA_RX_LAST) {
+			receive->req_id = receive->descs[0].req_id;
+			receive->count = i + 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct efa_cqe take(struct efa_qp *qp, const struct efa_receive *receive)
+{
+	struct efa_cqe cqe = {
+		.flags = (uint8_t)field_prep(EFA_CQE_QUEUE, EFA_QUEUE_RECV),
+		.qp_num = (uint16_t)qp->base.qpn,
+	};
+
+	if (receive) {
+		cqe.req_id = receive->req_id;
+		qp->rq.fetched += receive->count;
+	} else {
+		cqe.flags |= EFA_CQE_UNSOLICITED;
+	}
+	return cqe;
+}
+
+struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *receive)
+{
+	struct efa_held_cqe *held = &qp->device->held[qp->device->held_count++];
+
+	held->queue = &qp->rq;
+	held->cqe = take(qp, receive);
+	return &held->cqe;
+}
+
+void efa_rq_publish(struct efa_device *device)
+{
+	for (unsigned i = 0; i < device->held_count; i++)
+		efa_cq_post(device->held[i].queue, &device->held[i].cqe);
+	device->held_count = 0;
+}
+
+bool efa_rq_flush(struct efa_qp *qp)
+{
+	struct efa_receive receive;
+	uint32_t flushed = 0;
+
+	for (; flushed < qp->rq.depth && efa_rq_peek(qp, &receive); flushed++) {
+		struct efa_cqe cqe = take(qp, &receive);
+
+		cqe.status = EFA_STATUS_FLUSHED;
+		efa_cq_post(&qp->rq, &cqe);
+	}
+	return flushed;
+}

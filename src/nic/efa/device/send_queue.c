@@ -1,0 +1,194 @@
+/*
+ * The send queue. WQEs are copied out in order, as soon as the doorbell shows them, because a
+ * producer reuses a slot after any completion. It goes by the doorbell and never by the phase,
+ * which libefa does not restart at a reset.
+ */
+#include "nic/efa/device/device.h"
+
+static const uint8_t statuses[SRD_STATUS_COUNT] = {
+	[SRD_OK] = EFA_STATUS_OK,
+	[SRD_BAD_DEST_QPN] = EFA_STATUS_REMOTE_BAD_DEST_QPN,
+	[SRD_FEATURE_MISMATCH] = EFA_STATUS_REMOTE_FEATURE_MISMATCH,
+	[SRD_UNKNOWN_PEER] = EFA_STATUS_REMOTE_UNKNOWN_PEER,
+	[SRD_BAD_ADDRESS] = EFA_STATUS_REMOTE_BAD_ADDRESS,
+	[SRD_BAD_LENGTH] = EFA_STATUS_REMOTE_BAD_LENGTH,
+	[SRD_RNR] = EFA_STATUS_REMOTE_RNR,
+	[SRD_BAD_REPLY] = EFA_STATUS_REMOTE_BAD_STATUS,
+	[SRD_UNRESPONSIVE] = EFA_STATUS_LOCAL_UNRESPONSIVE_REMOTE,
+	[SRD_UNREACHABLE] = EFA_STATUS_LOCAL_UNREACHABLE_REMOTE,
+};
+
+static struct efa_work *allocate_work(struct efa_qp *qp)
+{
+	struct efa_work *work = qp->free_works;
+
+	if (likely(work)) {
+		qp->free_works = work->next_free;
+	} else {
+		work = &qp->works[qp->works_touched++];
+		work->qp = qp;
+	}
+	qp->works_in_use++;
+	return work;
+}
+
+static void free_work(struct efa_work *work)
+{
+	struct efa_qp *qp = work->qp;
+
+	work->peer = NULL;
+	work->next_free = qp->free_works;
+	qp->free_works = work;
+	qp->works_in_use--;
+}
+
+static void count_outcome(struct efa_device *device, const struct efa_work *work,
+			  enum efa_status status)
+{
+	bool is_read = work->op == EFA_OP_RDMA_READ;
+
+	if (work->op == EFA_OP_SEND) {
+		efa_count(device, EFA_COUNT_SEND_WRS, status == EFA_STATUS_OK);
+		efa_count(device, EFA_COUNT_SEND_BYTES,
+			  status == EFA_STATUS_OK ? work->request.length : 0);
+	} else if (status == EFA_STATUS_OK) {
+		efa_count(device, is_read ? EFA_COUNT_READ_WRS : EFA_COUNT_WRITE_WRS, 1);
+		efa_count(device, is_read ? EFA_COUNT_READ_BYTES : EFA_COUNT_WRITE_BYTES,
+			  work->request.length);
+	} else if (work->op <= EFA_OP_RDMA_WRITE) {
+		efa_count(device, is_read ? EFA_COUNT_READ_WR_ERR : EFA_COUNT_WRITE_WR_ERR, 1);
+	}
+}
+
+static void complete(struct efa_work *work, enum efa_status status)
+{
+	struct efa_qp *qp = work->qp;
+	/* The high bits of the id lie where a receive's CQE has its first fields. */
+	const struct efa_cqe cqe = {
+		.req_id = work->req_id,
+		.status = (uint8_t)status,
+		.flags = (uint8_t)(field_prep(EFA_CQE_QUEUE, EFA_QUEUE_SEND) |
+				   field_prep(EFA_CQE_OP, work->op)),
+		.qp_num = (uint16_t)qp->base.qpn,
+		.length = work->req_id_ex[0],
+		.ah = work->req_id_ex[1],
+		.src_qp_num = work->req_id_ex[2],
+	};
+
+	count_outcome(qp->device, work, status);
+	if (likely(work->wants_completion) || status != EFA_STATUS_OK)
+		efa_cq_post(&qp->sq, &cqe);
+	free_work(work);
+}
+
+void efa_sq_on_complete(struct srd_flow *flow, struct srd_request *request, enum srd_status status)
+{
+	(void)flow;
+	complete(container_of(request, struct efa_work, request), statuses[status]);
+}
+
+static void start(struct efa_qp *qp, const void *slot)
+{
+	struct efa_work *work = allocate_work(qp);
+	struct efa_host *host;
+	enum efa_status status = efa_decode_wqe(qp, slot, work, &host);
+
+	if (unlikely(qp->state == IBV_QPS_ERR))
+		status = EFA_STATUS_FLUSHED;
+	if (likely(status == EFA_STATUS_OK)) {
+		work->peer = efa_peer_for(qp->device, host, work->request.header.dest_qpn);
+		if (likely(work->peer)) {
+			srd_post(&work->peer->flow, &work->request);
+			return;
+		}
+		status = EFA_STATUS_LOCAL_QP_INTERNAL_ERROR;
+	}
+	complete(work, status);
+}
+
+bool efa_sq_fetch(struct efa_qp *qp)
+{
+	struct efa_work_queue *sq = &qp->sq;
+	uint16_t posted = (uint16_t)efa_read_doorbell(&sq->doorbell);
+
+	if (posted == sq->fetched || unlikely(qp->state != IBV_QPS_RTS && qp->state != IBV_QPS_ERR))
+		return false;
+	if (unlikely((uint16_t)(posted - sq->fetched) > sq->depth - qp->works_in_use)) {
+		efa_qp_break(qp, sq, "its send doorbell claims more WQEs than the queue holds");
+		return true;
+	}
+	while (sq->fetched != posted)
+		start(qp, (const uint8_t *)sq->ring.memory +
+				  (size_t)(sq->fetched++ & (sq->depth - 1)) * qp->wqe_size);
+	return true;
+}
+
+static void cancel(struct efa_work *work, enum efa_status status)
+{
+	srd_withdraw(&work->peer->flow, &work->request);
+	complete(work, status);
+}
+
+void efa_sq_flush(struct efa_qp *qp)
+{
+	for (uint32_t i = 0; i < qp->works_touched; i++)
+		if (qp->works[i].peer)
+			cancel(&qp->works[i], EFA_STATUS_FLUSHED);
+}
+
+void efa_sq_discard(struct efa_qp *qp)
+{
+	for (uint32_t i = 0; i < qp->works_touched; i++) {
+		struct efa_work *work = &qp->works[i];
+
+		if (work->peer) {
+			srd_withdraw(&work->peer->flow, &work->request);
+			free_work(work);
+		}
+	}
+}
+
+/* Something that requests may use, and what becomes of them without it. */
+struct departure {
+	const struct nic_pd *pd;
+	uint32_t ahn;
+	uint32_t lkey;
+	enum efa_status status;
+};
+
+static bool uses(const struct efa_work *work, const struct departure *departure)
+{
+	if (!departure->lkey)
+		return work->ahn == departure->ahn;
+	return work->lkeys[0] == departure->lkey || work->lkeys[1] == departure->lkey;
+}
+
+static void cancel_users(struct efa_device *device, const struct departure *departure)
+{
+	/* What a real adapter would long since have completed must not fail now. */
+	if (device->is_port_open)
+		port_catch_up(&device->port);
+	for (uint32_t index = 0; index < device->qps.size; index++) {
+		struct efa_qp *qp = id_table_find(&device->qps, index);
+
+		if (!qp || qp->base.pd != departure->pd)
+			continue;
+		for (uint32_t i = 0; qp->works_in_use && i < qp->works_touched; i++)
+			if (qp->works[i].peer && uses(&qp->works[i], departure))
+				cancel(&qp->works[i], departure->status);
+	}
+}
+
+void efa_sq_forget_ah(struct efa_device *device, const struct efa_ah *ah)
+{
+	cancel_users(device, &(struct departure){ .pd = ah->base.pd,
+						  .ahn = ah->ahn,
+						  .status = EFA_STATUS_FLUSHED });
+}
+
+void efa_sq_forget_mr(struct efa_device *device, const struct nic_mr *mr)
+{
+	cancel_users(device, &(struct departure){ .pd = mr->pd,
+						  .lkey = mr->lkey,
+						  .status = EFA_STATUS_LOCAL_INVALID_LKEY });
+}

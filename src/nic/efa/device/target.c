@@ -1,0 +1,186 @@
+/* What the device does with a request from a peer: the checks, in order, then the bytes. */
+#include "nic/efa/abi.h"
+#include "nic/efa/device/device.h"
+
+/* A request on its way through the checks. */
+struct visit {
+	struct efa_peer *peer;
+	const struct srd_header *header;
+	struct efa_qp *qp;
+	const struct efa_ah *ah; /* the target's own, for the sender; NULL if it has none */
+};
+
+static enum srd_status admit(struct visit *visit)
+{
+	struct efa_device *device = visit->peer->device;
+	const struct srd_header *header = visit->header;
+	struct efa_qp *qp = id_table_find(&device->qps, header->dest_qpn % EFA_MAX_QP);
+
+	if (unlikely(!qp || qp->base.qpn != header->dest_qpn || qp->state < IBV_QPS_RTR ||
+		     qp->state == IBV_QPS_ERR ||
+		     qp->is_srd == (header->opcode == SRD_OP_DATAGRAM) || qp->qkey != header->qkey))
+		return SRD_BAD_DEST_QPN;
+	visit->qp = qp;
+	visit->ah = efa_host_find_ah(visit->peer->host, qp->base.pd);
+	return SRD_OK;
+}
+
+static enum srd_status admit_rdma(const struct visit *visit, uint32_t cap, uint32_t access,
+				  void **segment)
+{
+	const struct efa_device *device = visit->peer->device;
+	const struct srd_rdma_header *rdma = &visit->header->rdma;
+	uint8_t flags = visit->header->flags;
+	char *start;
+
+	if (!(device->profile.caps & cap) ||
+	    ((flags & SRD_FLAG_IMMEDIATE) &&
+	     visit->qp->takes_unsolicited != !!(flags & SRD_FLAG_UNSOLICITED)))
+		return SRD_FEATURE_MISMATCH;
+	if (!visit->ah)
+		return SRD_UNKNOWN_PEER;
+	*segment = NULL;
+	if (!rdma->length)
+		return SRD_OK;
+	start = region_resolve(&device->regions, visit->qp->base.pd,
+			       (struct region_span){ rdma->rkey, rdma->address, rdma->length },
+			       access);
+	if (!start)
+		return SRD_BAD_ADDRESS;
+	*segment = start + rdma->segment_offset;
+	return SRD_OK;
+}
+
+static enum srd_status not_ready(const struct visit *visit)
+{
+	if (visit->qp->state == IBV_QPS_ERR)
+		return SRD_BAD_DEST_QPN;
+	efa_count(visit->peer->device, EFA_COUNT_RNR_NAKS, visit->qp->is_srd);
+	return SRD_RNR;
+}
+
+static struct efa_cqe *complete_receive(const struct visit *visit,
+					const struct efa_receive *receive, uint32_t length)
+{
+	struct efa_cqe *cqe = efa_rq_complete(visit->qp, receive);
+
+	cqe->length = (uint16_t)length;
+	cqe->ah = visit->ah ? (uint16_t)visit->ah->ahn : EFA_AH_UNKNOWN;
+	cqe->src_qp_num = visit->header->src_qpn;
+	if (visit->header->flags & SRD_FLAG_IMMEDIATE) {
+		cqe->flags |= EFA_CQE_HAS_IMM;
+		cqe->immediate = visit->header->immediate;
+	}
+	if (visit->header->opcode == SRD_OP_WRITE) {
+		cqe->flags |= field_prep(EFA_CQE_OP, EFA_OP_RDMA_WRITE);
+		cqe->length_hi = (uint16_t)(length >> 16);
+	} else if (unlikely(!visit->ah) && visit->qp->rq.cq->reports_sgid) {
+		memcpy(cqe->src_addr, visit->peer->host->address.bytes, EFA_GID_SIZE);
+	}
+	return cqe;
+}
+
+struct scatter_list {
+	struct iovec parts[EFA_MAX_RQ_SGE];
+	unsigned count;
+};
+
+/* Finds room for `length` bytes after the first `skip`. Only that room's keys are checked. */
+static enum efa_status scatter(const struct efa_qp *qp, const struct efa_receive *receive,
+			       uint32_t skip, uint32_t length, struct scatter_list *list)
+{
+	list->count = 0;
+	for (unsigned i = 0; i < receive->count && (length || skip); i++) {
+		const struct efa_rx_desc *desc = &receive->descs[i];
+		uint32_t skipped = MIN_OF(skip, desc->length);
+		struct region_span span = { desc->lkey_ctrl & EFA_LKEY_MASK,
+					    desc->address + skipped,
+					    MIN_OF(length, desc->length - skipped) };
+		void *bytes;
+
+		skip -= skipped;
+		if (!span.length)
+			continue;
+		bytes = region_resolve(&qp->device->regions, qp->base.pd, span,
+				       IBV_ACCESS_LOCAL_WRITE);
+		if (!bytes)
+			return EFA_STATUS_LOCAL_INVALID_LKEY;
+		list->parts[list->count++] = (struct iovec){ bytes, span.length };
+		length -= (uint32_t)span.length;
+	}
+	return length || skip ? EFA_STATUS_LOCAL_BAD_LENGTH : EFA_STATUS_OK;
+}
+
+static int deliver_send(const struct visit *visit, const struct arrival *arrival)
+{
+	struct efa_qp *qp = visit->qp;
+	struct path *path = visit->peer->flow.path;
+	uint32_t skip = qp->is_srd ? 0 : EFA_UD_PAYLOAD_OFFSET;
+	struct efa_receive receive;
+	struct scatter_list list;
+	enum efa_status status;
+
+	if (unlikely(!efa_rq_peek(qp, &receive)))
+		return not_ready(visit);
+	status = scatter(qp, &receive, skip, arrival->payload_length, &list);
+	if (unlikely(status != EFA_STATUS_OK)) {
+		complete_receive(visit, &receive, 0)->status = (uint8_t)status;
+		return status == EFA_STATUS_LOCAL_BAD_LENGTH ? SRD_BAD_LENGTH : SRD_BAD_ADDRESS;
+	}
+	if (unlikely(!path->ops->place(path, arrival, list.parts, list.count)))
+		return SRD_NOT_PLACED;
+	complete_receive(visit, &receive, skip + arrival->payload_length);
+	efa_count(qp->device, EFA_COUNT_RECV_WRS, 1);
+	efa_count(qp->device, EFA_COUNT_RECV_BYTES, arrival->payload_length);
+	return SRD_OK;
+}
+
+static int deliver_write(const struct visit *visit, const struct arrival *arrival)
+{
+	struct efa_qp *qp = visit->qp;
+	struct path *path = visit->peer->flow.path;
+	const struct srd_rdma_header *rdma = &visit->header->rdma;
+	bool has_immediate = visit->header->flags & SRD_FLAG_IMMEDIATE;
+	bool completes =
+		has_immediate && rdma->segment_offset + rdma->segment_length == rdma->length;
+	bool takes_receive = completes && !qp->takes_unsolicited;
+	struct iovec segment = { .iov_len = rdma->segment_length };
+	struct efa_receive receive;
+	enum srd_status status =
+		admit_rdma(visit, EFA_CAP_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE, &segment.iov_base);
+
+	if (status != SRD_OK)
+		return status;
+	if (takes_receive && !efa_rq_peek(qp, &receive))
+		return not_ready(visit);
+	if (segment.iov_len && !path->ops->place(path, arrival, &segment, 1))
+		return SRD_NOT_PLACED;
+	if (completes)
+		complete_receive(visit, takes_receive ? &receive : NULL, rdma->length);
+	qp->device->port.one_sided_arrivals += !has_immediate;
+	efa_count(qp->device, EFA_COUNT_WRITE_RECV_BYTES, segment.iov_len);
+	return SRD_OK;
+}
+
+int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
+		const struct arrival *arrival)
+{
+	struct visit visit = { .peer = efa_peer_of(flow), .header = header };
+	enum srd_status status = admit(&visit);
+
+	if (unlikely(status != SRD_OK))
+		return status;
+	return header->opcode == SRD_OP_WRITE ? deliver_write(&visit, arrival)
+					      : deliver_send(&visit, arrival);
+}
+
+enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *header,
+				void **source)
+{
+	struct visit visit = { .peer = efa_peer_of(flow), .header = header };
+	enum srd_status status = admit(&visit);
+
+	return status == SRD_OK
+		       ? admit_rdma(&visit, EFA_CAP_RDMA_READ, IBV_ACCESS_REMOTE_READ, source)
+		       : status;
+}

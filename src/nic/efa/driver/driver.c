@@ -1,0 +1,111 @@
+/* Opening the device, and the table of what its driver does. */
+#include "nic/efa/driver/driver.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "util/log.h"
+
+enum {
+	KEY_TAG_BITS = 6
+};
+
+static_assert(((uint64_t)EFA_MAX_MR << KEY_TAG_BITS) - 1 <= EFA_LKEY_MASK, "an lkey fits a WQE");
+
+int efa_count_command(struct efa_device *device, int result)
+{
+	efa_count(device, EFA_COUNT_SUBMITTED_CMDS, 1);
+	efa_count(device, EFA_COUNT_COMPLETED_CMDS, 1);
+	efa_count(device, EFA_COUNT_CMDS_ERR, result != 0);
+	return result;
+}
+
+int efa_count_creation(struct efa_device *device, enum efa_counter failures, int result)
+{
+	efa_count(device, failures, result != 0);
+	/* The driver makes its other refusals without asking the device. */
+	return !result || result == -ENOMEM ? efa_count_command(device, result) : result;
+}
+
+int efa_number(struct id_table *table, void *object, uint32_t limit, const char *what,
+	       uint32_t *number)
+{
+	if (id_table_add(table, object, limit, number))
+		return refuse(ENOMEM, "no room for another %s: the limit is %u", what, limit);
+	return 0;
+}
+
+static int open_device(const struct nic_config *config, struct nic **nic)
+{
+	struct efa_device *device = calloc(1, sizeof(*device));
+
+	if (!device)
+		return -ENOMEM;
+	device->profile = efa_profile_of(config);
+	region_table_init(&device->regions, EFA_MAX_MR, KEY_TAG_BITS);
+	list_init(&device->hosts);
+	*nic = &device->base;
+	return 0;
+}
+
+static void close_device(struct nic *nic)
+{
+	struct efa_device *device = container_of(nic, struct efa_device, base);
+
+	if (device->is_port_open)
+		engine_close_port(&device->port);
+	id_table_free(&device->pds);
+	id_table_free(&device->ahs);
+	id_table_free(&device->cqs);
+	id_table_free(&device->qps);
+	region_table_free(&device->regions);
+	free(device);
+}
+
+static void on_qp_rung(struct nic_qp *qp)
+{
+	efa_sq_fetch(efa_qp_of(qp));
+}
+
+static void on_cq_armed(struct nic_cq *cq)
+{
+	efa_cq_arm(efa_cq_of(cq));
+}
+
+static void on_qp_exposed(struct nic_qp *qp)
+{
+	efa_qp_watch(efa_qp_of(qp));
+}
+
+static void on_cq_exposed(struct nic_cq *cq)
+{
+	efa_cq_of(cq)->is_exposed = true;
+	efa_cq_watch(efa_cq_of(cq));
+}
+
+const struct nic_driver efa_driver = {
+	.comp_vectors = EFA_COMP_VECTORS,
+	.open = open_device,
+	.close = close_device,
+	.query_device = efa_query_device,
+	.query_port = efa_query_port,
+	.query_port_speed = efa_query_port_speed,
+	.alloc_context = efa_alloc_context,
+	.alloc_pd = efa_alloc_pd,
+	.free_pd = efa_free_pd,
+	.reg_mr = efa_reg_mr,
+	.dereg_mr = efa_dereg_mr,
+	.mr_method = efa_mr_method,
+	.create_ah = efa_create_ah,
+	.destroy_ah = efa_destroy_ah,
+	.create_cq = efa_create_cq,
+	.destroy_cq = efa_destroy_cq,
+	.create_qp = efa_create_qp,
+	.modify_qp = efa_modify_qp,
+	.query_qp = efa_query_qp,
+	.destroy_qp = efa_destroy_qp,
+	.qp_rung = on_qp_rung,
+	.cq_armed = on_cq_armed,
+	.qp_exposed = on_qp_exposed,
+	.cq_exposed = on_cq_exposed,
+};

@@ -1,0 +1,51 @@
+/*
+ * An adapter's memory regions, and the check that every access to them passes. A key is a region's
+ * number and a tag, so that the key of a region that has gone seldom opens its successor.
+ */
+#pragma once
+
+#include "nic/driver.h"
+#include "util/bits.h"
+#include "util/id_table.h"
+
+struct region_table {
+	struct id_table regions; /* of struct nic_mr */
+	uint32_t limit;
+	uint8_t tag_bits;
+	uint32_t registrations;
+};
+
+static inline void region_table_init(struct region_table *table, uint32_t limit, uint8_t tag_bits)
+{
+	*table = (struct region_table){ .limit = limit, .tag_bits = tag_bits };
+}
+
+void region_table_free(struct region_table *table);
+
+/* The lkey and the rkey are the same, and never 0. Returns 0 or -ENOMEM. */
+int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
+	       struct nic_mr **mr);
+void region_remove(struct region_table *table, struct nic_mr *mr);
+
+/* Bytes as a work request or a packet names them. */
+struct region_span {
+	uint32_t key;
+	uint64_t address;
+	uint64_t length;
+};
+
+/* Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. */
+static inline void *region_resolve(const struct region_table *table, const struct nic_pd *pd,
+				   struct region_span span, uint32_t access)
+{
+	const struct nic_mr *mr = id_table_find(&table->regions, span.key >> table->tag_bits);
+	uint64_t offset;
+
+	if (unlikely(!mr || mr->lkey != span.key || mr->pd != pd ||
+		     (mr->attr.access & access) != access))
+		return NULL;
+	offset = span.address - mr->attr.iova;
+	if (unlikely(offset > mr->attr.length || span.length > mr->attr.length - offset))
+		return NULL;
+	return pointer_from(mr->attr.start + offset);
+}

@@ -1,0 +1,83 @@
+/* A flow's beginning, and the one place where packets from outside are parsed. */
+#include <string.h>
+
+#include "transport/srd/internal.h"
+
+void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_ops *ops,
+		   struct srd_counter_map counts)
+{
+	struct srd_requester *requester = &flow->requester;
+
+	flow->path = path;
+	flow->ops = ops;
+	flow->counts = counts;
+	requester->oldest_psn = SRD_FIRST_PSN;
+	requester->next_psn = SRD_FIRST_PSN;
+	list_init(&requester->ready);
+	list_init(&requester->awaiting_receive);
+	timer_init(&requester->retry_timer, srd_on_retry_timer);
+	timer_init(&requester->period_timer, srd_on_period_timer);
+	flow->responder.oldest_psn = SRD_FIRST_PSN;
+}
+
+static bool lengths_agree(const struct srd_header *header, uint32_t payload_length)
+{
+	const struct srd_rdma_header *rdma = &header->rdma;
+	uint8_t traits = srd_opcodes[header->opcode].traits;
+
+	if (!(traits & SRD_IS_RDMA))
+		return payload_length <= SRD_MTU;
+	return rdma->segment_length <= MIN_OF(rdma->length, PACKET_PAYLOAD_LIMIT) &&
+	       rdma->segment_offset <= rdma->length - rdma->segment_length &&
+	       payload_length == (traits & SRD_HAS_PAYLOAD ? rdma->segment_length : 0);
+}
+
+static bool parse(struct srd_flow *flow, const struct arrival *arrival)
+{
+	union {
+		struct srd_reply reply;
+		struct srd_header header;
+	} copy;
+	const struct srd_opcode_row *row;
+
+	/* Every header starts with as many bytes as a reply has, and each byte is read once. */
+	if (arrival->header_length < sizeof(copy.reply))
+		return false;
+	memcpy(&copy.reply, arrival->header, sizeof(copy.reply));
+	if (copy.reply.opcode >= SRD_OP_COUNT)
+		return false;
+	row = &srd_opcodes[copy.reply.opcode];
+	if (arrival->header_length != row->header_length)
+		return false;
+	if (row->traits & SRD_IS_REPLY) {
+		if (copy.reply.count > SRD_WINDOW)
+			return false;
+		srd_take_reply(flow, &copy.reply, arrival);
+		return true;
+	}
+
+	const struct srd_header *outside = arrival->header;
+
+	memcpy(&copy.header.psn, &outside->psn,
+	       offsetof(struct srd_header, rdma) - offsetof(struct srd_header, psn));
+	if (row->traits & SRD_IS_RDMA)
+		memcpy(&copy.header.rdma, &outside->rdma, sizeof(copy.header.rdma));
+	if (!lengths_agree(&copy.header, arrival->payload_length) ||
+	    copy.header.psn - copy.header.oldest_psn >= SRD_WINDOW)
+		return false;
+	srd_take_request(flow, &copy.header, arrival);
+	return true;
+}
+
+void srd_receive(struct srd_flow *flow, const struct arrival *arrival)
+{
+	if (unlikely(!parse(flow, arrival)))
+		count_drop(flow->path->counters, COUNTER_DROP_MALFORMED);
+}
+
+void srd_resume(struct srd_flow *flow)
+{
+	srd_send_answers(flow);
+	if (flow->requester.resends_due || !list_is_empty(&flow->requester.ready))
+		srd_send_due(flow);
+}

@@ -1,0 +1,100 @@
+/*
+ * When to resend, and when to give up. A segment is overdue once it has gone unanswered for a whole
+ * period. Periods grow while the peer is silent, and when resending proves to have been needless.
+ */
+#include "transport/srd/internal.h"
+
+#define LOSSY_PERIOD_NS (500 * NS_PER_US)
+/* A path that loses nothing can still fail to fetch a payload, but that is rare. */
+#define LOSSLESS_PERIOD_NS (16 * NS_PER_MS)
+#define BACK_OFF_LIMIT_NS (16 * NS_PER_MS)
+#define ROUND_TRIP_LIMIT_NS (256 * NS_PER_MS)
+/* The real adapter's patience is not published. */
+#define GIVE_UP_NS (2 * NS_PER_S)
+
+enum {
+	ROUND_TRIP_DECAY = 8,
+	SILENCE_PER_PERIOD = 4,
+};
+
+void srd_start_period(struct srd_flow *flow)
+{
+	struct srd_requester *requester = &flow->requester;
+	struct path *path = flow->path;
+	uint64_t period_ns =
+		path->ops->may_lose_packets(path) ? LOSSY_PERIOD_NS : LOSSLESS_PERIOD_NS;
+	uint64_t back_off_ns =
+		MIN_OF(requester->silence_ns / SILENCE_PER_PERIOD, BACK_OFF_LIMIT_NS);
+
+	requester->period_ns = MAX_OF(MAX_OF(period_ns, requester->round_trip_ns), back_off_ns);
+	path->ops->start_timer(path, &requester->period_timer, requester->period_ns);
+}
+
+static void adapt_round_trip(struct srd_requester *requester)
+{
+	if (requester->resent_needlessly)
+		requester->round_trip_ns = MIN_OF(
+			2 * MAX_OF(requester->round_trip_ns, LOSSY_PERIOD_NS), ROUND_TRIP_LIMIT_NS);
+	else
+		requester->round_trip_ns -= requester->round_trip_ns / ROUND_TRIP_DECAY;
+	requester->resent_needlessly = false;
+}
+
+static void resend_overdue(struct srd_flow *flow)
+{
+	struct srd_requester *requester = &flow->requester;
+
+	for (uint32_t psn = requester->oldest_psn; psn != requester->next_psn; psn++) {
+		struct srd_segment *segment = segment_at(requester, psn);
+
+		/* The period that has just ended is the one before requester->period. */
+		if (segment->request && !segment->needs_resending &&
+		    requester->period - segment->sent_in_period > 1) {
+			segment->needs_resending = true;
+			requester->resends_due++;
+		}
+	}
+	if (requester->resends_due) {
+		++*counter(flow, flow->counts.timeouts);
+		srd_send_due(flow);
+	}
+}
+
+static void give_up(struct srd_flow *flow)
+{
+	struct srd_requester *requester = &flow->requester;
+
+	if (requester->heard_ever)
+		++*counter(flow, flow->counts.give_ups);
+	requester->silence_ns = 0;
+	srd_flow_abort(flow, requester->heard_ever ? SRD_UNRESPONSIVE : SRD_UNREACHABLE);
+}
+
+void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
+{
+	struct srd_flow *flow = container_of(timer, struct srd_flow, requester.period_timer);
+	struct srd_requester *requester = &flow->requester;
+	struct path *path = flow->path;
+	bool was_heard = requester->heard_this_period;
+	/* A real adapter answers whether or not its process is running. */
+	bool is_excused = path->ops->peer_is_behind(path, &requester->peer_mark);
+
+	(void)now_ns;
+	requester->period++;
+	requester->heard_ever |= was_heard;
+	requester->heard_this_period = false;
+	adapt_round_trip(requester);
+	if (was_heard || !has_segments_in_flight(requester))
+		requester->silence_ns = 0;
+	else if (!is_excused)
+		requester->silence_ns += requester->period_ns;
+	if (!has_segments_in_flight(requester))
+		return;
+	if (requester->silence_ns >= GIVE_UP_NS) {
+		give_up(flow);
+		return;
+	}
+	srd_start_period(flow);
+	if (!is_excused && (!was_heard || path->ops->may_lose_packets(path)))
+		resend_overdue(flow);
+}

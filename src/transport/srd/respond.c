@@ -1,0 +1,152 @@
+/* The responder: carrying each segment out once, and answering as often as it is asked. */
+#include "transport/srd/internal.h"
+
+/* An ACK that finds no room is one more loss. */
+static void flush_ack(struct srd_flow *flow)
+{
+	struct srd_reply *ack = &flow->responder.ack;
+	const struct packet packet = {
+		.header = ack,
+		.header_length = sizeof(*ack),
+		.flags = PACKET_REPLY,
+	};
+
+	if (!ack->count)
+		return;
+	(void)flow->path->ops->send(flow->path, &packet);
+	ack->count = 0;
+}
+
+static void acknowledge(struct srd_flow *flow, uint32_t psn, uint8_t status)
+{
+	struct srd_reply *ack = &flow->responder.ack;
+
+	if (ack->count && ack->count < SRD_WINDOW && ack->status == status &&
+	    ack->psn + ack->count == psn) {
+		ack->count++;
+		return;
+	}
+	flush_ack(flow);
+	*ack = (struct srd_reply){ .opcode = SRD_OP_ACK, .status = status, .count = 1, .psn = psn };
+}
+
+/* Reading twice does no harm, so a read needs no verdict. */
+static void take_read(struct srd_flow *flow, const struct srd_header *header)
+{
+	struct srd_responder *responder = &flow->responder;
+
+	if (responder->reads_taken - responder->reads_answered == SRD_WINDOW) {
+		++*counter(flow, COUNTER_RX_DUPLICATES);
+		return;
+	}
+	responder->reads[responder->reads_taken++ % SRD_WINDOW] = *header;
+	count_received(flow, 0);
+}
+
+static void take_datagram(struct srd_flow *flow, const struct srd_header *header,
+			  const struct arrival *arrival)
+{
+	int status = flow->ops->deliver(flow, header, arrival);
+
+	if (status == SRD_OK)
+		count_received(flow, arrival->payload_length);
+	else if (status != SRD_NOT_PLACED)
+		count_drop(flow->path->counters, COUNTER_DROP_UNDELIVERABLE);
+}
+
+static void take_once(struct srd_flow *flow, const struct srd_header *header,
+		      const struct arrival *arrival)
+{
+	struct srd_verdict *verdict = &flow->responder.verdicts[header->psn % SRD_WINDOW];
+
+	if (unlikely(verdict->is_valid && verdict->psn == header->psn)) {
+		++*counter(flow, COUNTER_RX_DUPLICATES);
+	} else {
+		int status = flow->ops->deliver(flow, header, arrival);
+
+		if (unlikely(status == SRD_NOT_PLACED))
+			return;
+		*verdict = (struct srd_verdict){ header->psn, (uint8_t)status, true };
+		if (likely(status == SRD_OK))
+			count_received(flow, arrival->payload_length);
+		else
+			count_drop(flow->path->counters, COUNTER_DROP_UNDELIVERABLE);
+	}
+	acknowledge(flow, header->psn, verdict->status);
+}
+
+void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
+		      const struct arrival *arrival)
+{
+	struct srd_responder *responder = &flow->responder;
+
+	if (unlikely(header->opcode == SRD_OP_DATAGRAM)) {
+		take_datagram(flow, header, arrival);
+		return;
+	}
+	/* A verdict is overwritten only by a PSN that also moves this mark past it. */
+	if (psn_is_before(responder->oldest_psn, header->oldest_psn))
+		responder->oldest_psn = header->oldest_psn;
+	if (unlikely(psn_is_before(header->psn, responder->oldest_psn)))
+		++*counter(flow, COUNTER_RX_DUPLICATES);
+	else if (header->opcode == SRD_OP_READ)
+		take_read(flow, header);
+	else
+		take_once(flow, header, arrival);
+}
+
+static bool answer_read(struct srd_flow *flow, const struct srd_header *read)
+{
+	const struct srd_reply reply = { .opcode = SRD_OP_READ_DATA, .count = 1, .psn = read->psn };
+	struct iovec source = { .iov_len = read->rdma.segment_length };
+	const struct packet packet = {
+		.header = &reply,
+		.header_length = sizeof(reply),
+		.payload = &source,
+		.payload_parts = source.iov_len ? 1 : 0,
+		.payload_length = read->rdma.segment_length,
+		.flags = PACKET_REPLY | PACKET_STABLE,
+	};
+	enum srd_status status = flow->ops->find_source(flow, read, &source.iov_base);
+
+	if (status != SRD_OK) {
+		acknowledge(flow, read->psn, status);
+		return true;
+	}
+	if (!flow->path->ops->send(flow->path, &packet))
+		return false;
+	count_sent(flow, packet.payload_length);
+	*counter(flow, flow->counts.read_response_bytes) += packet.payload_length;
+	return true;
+}
+
+void srd_send_answers(struct srd_flow *flow)
+{
+	struct srd_responder *responder = &flow->responder;
+
+	flush_ack(flow);
+	if (likely(responder->reads_answered == responder->reads_taken))
+		return;
+	for (; responder->reads_answered != responder->reads_taken; responder->reads_answered++) {
+		const struct srd_header *read =
+			&responder->reads[responder->reads_answered % SRD_WINDOW];
+
+		if (!psn_is_before(read->psn, responder->oldest_psn) && !answer_read(flow, read))
+			break;
+	}
+	flush_ack(flow);
+}
+
+void srd_repeat_acks(struct srd_flow *flow)
+{
+	const struct srd_responder *responder = &flow->responder;
+
+	for (uint32_t i = 0; i < SRD_WINDOW; i++) {
+		uint32_t psn = responder->oldest_psn + i;
+		const struct srd_verdict *verdict = &responder->verdicts[psn % SRD_WINDOW];
+
+		if (verdict->is_valid && verdict->psn == psn)
+			acknowledge(flow, psn, verdict->status);
+	}
+	flush_ack(flow);
+}

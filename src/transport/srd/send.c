@@ -1,0 +1,170 @@
+/* The requester's first half: cutting requests into segments, and sending them. */
+#include "transport/srd/internal.h"
+
+enum {
+	/* Enough to keep both processes copying, and little to wait behind. */
+	BYTES_IN_FLIGHT_LIMIT = 4 * 1024 * 1024,
+	/* No segment ends inside such a block at the destination, so each block lands in order. */
+	ORDERED_BLOCK = 128,
+};
+
+enum progress {
+	PROGRESS_STALLED, /* the window or the path is full */
+	PROGRESS_MORE,
+	PROGRESS_DONE, /* with this request, for now */
+};
+
+static bool transmit(struct srd_flow *flow, struct srd_request *request, uint32_t psn,
+		     const struct srd_segment *segment)
+{
+	struct srd_header *header = &request->header;
+	const struct srd_opcode_row *row = &srd_opcodes[header->opcode];
+	struct iovec slice;
+	struct packet packet = {
+		.header = header,
+		.header_length = row->header_length,
+		.payload = request->parts,
+	};
+
+	header->psn = psn;
+	header->oldest_psn = flow->requester.oldest_psn;
+	if (row->traits & SRD_HAS_PAYLOAD) {
+		packet.payload_length = segment->length;
+		packet.payload_parts = request->part_count;
+	}
+	if (row->traits & SRD_IS_RDMA) {
+		header->rdma.segment_offset = segment->offset;
+		header->rdma.segment_length = segment->length;
+		packet.flags =
+			PACKET_STABLE | (header->flags & SRD_FLAG_IMMEDIATE ? 0 : PACKET_ONE_SIDED);
+		if (packet.payload_parts) {
+			slice.iov_base = (char *)request->parts[0].iov_base + segment->offset;
+			slice.iov_len = segment->length;
+			packet.payload = &slice;
+		}
+	}
+	if (!flow->path->ops->send(flow->path, &packet))
+		return false;
+	count_sent(flow, packet.payload_length);
+	return true;
+}
+
+static uint32_t next_segment_length(const struct srd_flow *flow, const struct srd_request *request)
+{
+	uint32_t remaining = request->length - request->bytes_sent;
+	uint64_t destination;
+	uint32_t limit;
+
+	if (likely(remaining <= SRD_MTU))
+		return remaining;
+	limit = flow->path->ops->burst_limit(flow->path);
+	limit = MAX_OF(limit, SRD_MTU);
+	if (remaining <= limit)
+		return remaining;
+	destination = request->header.opcode == SRD_OP_READ ? (uintptr_t)request->parts[0].iov_base
+							    : request->header.rdma.address;
+	return limit - (uint32_t)((destination + request->bytes_sent + limit) % ORDERED_BLOCK);
+}
+
+static enum progress send_datagram(struct srd_flow *flow, struct srd_request *request)
+{
+	const struct srd_segment whole = { .length = request->length };
+
+	if (!transmit(flow, request, flow->requester.oldest_psn, &whole))
+		return PROGRESS_STALLED;
+	list_remove(&request->in_flow);
+	flow->ops->complete(flow, request, SRD_OK);
+	return PROGRESS_DONE;
+}
+
+static enum progress send_next_segment(struct srd_flow *flow, struct srd_request *request)
+{
+	struct srd_requester *requester = &flow->requester;
+	struct srd_segment segment;
+	bool is_last;
+
+	if (unlikely(request->header.opcode == SRD_OP_DATAGRAM))
+		return send_datagram(flow, request);
+	if (requester->next_psn - requester->oldest_psn == SRD_WINDOW ||
+	    requester->bytes_in_flight >= BYTES_IN_FLIGHT_LIMIT)
+		return PROGRESS_STALLED;
+	segment = (struct srd_segment){
+		.request = request,
+		.offset = request->bytes_sent,
+		.length = next_segment_length(flow, request),
+		.sent_in_period = requester->period,
+	};
+	is_last = segment.offset + segment.length == request->length;
+	/* The immediate announces all the data. The last answer puts the request back in line. */
+	if (unlikely(request->segments_in_flight) && is_last &&
+	    (request->header.flags & SRD_FLAG_IMMEDIATE)) {
+		list_remove(&request->in_flow);
+		return PROGRESS_DONE;
+	}
+	if (!transmit(flow, request, requester->next_psn, &segment))
+		return PROGRESS_STALLED;
+	*segment_at(requester, requester->next_psn++) = segment;
+	requester->bytes_in_flight += segment.length;
+	request->bytes_sent += segment.length;
+	request->segments_in_flight++;
+	if (unlikely(requester->period_timer.deadline_ns == NEVER_NS))
+		srd_start_period(flow);
+	if (!is_last)
+		return PROGRESS_MORE;
+	request->is_all_sent = true;
+	list_remove(&request->in_flow);
+	return PROGRESS_DONE;
+}
+
+static bool resend_due(struct srd_flow *flow)
+{
+	struct srd_requester *requester = &flow->requester;
+
+	for (uint32_t psn = requester->oldest_psn; requester->resends_due; psn++) {
+		struct srd_segment *segment = segment_at(requester, psn);
+		uint32_t payload_length;
+
+		if (!segment->needs_resending)
+			continue;
+		if (!transmit(flow, segment->request, psn, segment))
+			return false;
+		payload_length =
+			segment->request->header.opcode == SRD_OP_READ ? 0 : segment->length;
+		*counter(flow, COUNTER_RETRANS_PKTS) += srd_packets_in(payload_length);
+		*counter(flow, COUNTER_RETRANS_BYTES) += payload_length;
+		segment->needs_resending = false;
+		segment->was_resent = true;
+		segment->sent_in_period = requester->period;
+		requester->resends_due--;
+	}
+	return true;
+}
+
+void srd_send_due(struct srd_flow *flow)
+{
+	struct list *ready = &flow->requester.ready;
+
+	if (unlikely(flow->requester.resends_due) && !resend_due(flow))
+		return;
+	while (!list_is_empty(ready))
+		if (send_next_segment(flow, container_of(ready->next, struct srd_request,
+							 in_flow)) == PROGRESS_STALLED)
+			break;
+}
+
+void srd_post(struct srd_flow *flow, struct srd_request *request)
+{
+	struct list *ready = &flow->requester.ready;
+	bool is_first_in_line = list_is_empty(ready);
+
+	request->header.rdma.length = request->length;
+	request->rnr_count = 0;
+	request->status = SRD_OK;
+	request->is_all_sent = false;
+	request->segments_in_flight = 0;
+	request->bytes_sent = 0;
+	list_append(ready, &request->in_flow);
+	/* Otherwise the flow is stalled, and whatever ends that resumes it. */
+	if (is_first_in_line)
+		srd_send_due(flow);
+}

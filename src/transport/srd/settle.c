@@ -1,0 +1,169 @@
+/* The requester's second half: how segments and requests come to an end. */
+#include "transport/srd/internal.h"
+
+/* The real adapter's delay is not published. Ours doubles with each retry, up to 1.6 ms. */
+#define RNR_FIRST_DELAY_NS (50 * NS_PER_US)
+
+enum {
+	RNR_DOUBLINGS = 5
+};
+
+static void release_segment(struct srd_requester *requester, struct srd_segment *segment)
+{
+	requester->bytes_in_flight -= segment->length;
+	requester->resends_due -= segment->needs_resending;
+	segment->needs_resending = false;
+	segment->request->segments_in_flight--;
+	segment->request = NULL;
+}
+
+static void advance_window(struct srd_requester *requester)
+{
+	while (has_segments_in_flight(requester) &&
+	       !segment_at(requester, requester->oldest_psn)->request)
+		requester->oldest_psn++;
+}
+
+/* Only a request's last segment can need a receive. It goes again under a new PSN. */
+static bool retry_after_rnr(struct srd_flow *flow, struct srd_request *request, uint32_t offset)
+{
+	uint64_t delay_ns = RNR_FIRST_DELAY_NS << MIN_OF(request->rnr_count, RNR_DOUBLINGS);
+
+	if (!request->is_all_sent || request->segments_in_flight || request->status != SRD_OK ||
+	    (request->rnr_retry != SRD_RNR_FOREVER && request->rnr_count >= request->rnr_retry))
+		return false;
+	request->rnr_count = MIN_OF(request->rnr_count + 1, SRD_RNR_FOREVER);
+	request->is_all_sent = false;
+	request->bytes_sent = offset;
+	list_append(&flow->requester.awaiting_receive, &request->in_flow);
+	flow->path->ops->start_timer(flow->path, &flow->requester.retry_timer, delay_ns);
+	return true;
+}
+
+void srd_on_retry_timer(struct timer *timer, uint64_t now_ns)
+{
+	struct srd_flow *flow = container_of(timer, struct srd_flow, requester.retry_timer);
+	struct list *waiting = &flow->requester.awaiting_receive;
+
+	(void)now_ns;
+	/* To the back of the line, or a QP with no receives could starve the flow's others. */
+	list_for_each(node, waiting) {
+		list_remove(node);
+		list_append(&flow->requester.ready, node);
+	}
+	srd_send_due(flow);
+}
+
+static void settle(struct srd_flow *flow, struct srd_segment *segment, enum srd_status status)
+{
+	struct srd_request *request = segment->request;
+
+	release_segment(&flow->requester, segment);
+	if (unlikely(status != SRD_OK)) {
+		if (status == SRD_RNR && retry_after_rnr(flow, request, segment->offset))
+			return;
+		if (request->status == SRD_OK)
+			request->status = status;
+		request->is_all_sent = true;
+		list_remove(&request->in_flow);
+	}
+	if (request->segments_in_flight)
+		return;
+	if (likely(request->is_all_sent))
+		flow->ops->complete(flow, request, request->status);
+	else if (!list_is_linked(&request->in_flow))
+		list_insert_after(&flow->requester.ready, &request->in_flow);
+}
+
+static int take_read_data(struct srd_flow *flow, const struct srd_segment *segment,
+			  const struct arrival *arrival)
+{
+	const struct srd_request *request = segment->request;
+	struct iovec slice = { .iov_len = segment->length };
+
+	if (request->header.opcode != SRD_OP_READ || arrival->payload_length != segment->length)
+		return SRD_BAD_REPLY;
+	if (segment->length) {
+		slice.iov_base = (char *)request->parts[0].iov_base + segment->offset;
+		if (!flow->path->ops->place(flow->path, arrival, &slice, 1))
+			return SRD_NOT_PLACED;
+	}
+	count_received(flow, segment->length);
+	return SRD_OK;
+}
+
+static int status_of_ack(const struct srd_reply *ack, const struct srd_segment *segment)
+{
+	if (likely(ack->status == SRD_OK))
+		return segment->request->header.opcode == SRD_OP_READ ? SRD_BAD_REPLY : SRD_OK;
+	return MIN_OF(ack->status, SRD_BAD_REPLY);
+}
+
+void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
+		    const struct arrival *arrival)
+{
+	struct srd_requester *requester = &flow->requester;
+
+	requester->heard_this_period = true;
+	for (uint32_t psn = reply->psn; psn != reply->psn + reply->count; psn++) {
+		struct srd_segment *segment = segment_at(requester, psn);
+		int status;
+
+		/* Not among the latest PSNs, so that place in the window is another's. */
+		if (unlikely(requester->next_psn - 1 - psn >= SRD_WINDOW))
+			continue;
+		if (unlikely(!segment->request)) {
+			requester->resent_needlessly |= segment->was_resent;
+			continue;
+		}
+		status = reply->opcode == SRD_OP_ACK ? status_of_ack(reply, segment)
+						     : take_read_data(flow, segment, arrival);
+		if (likely(status != SRD_NOT_PLACED))
+			settle(flow, segment, (enum srd_status)status);
+		else
+			requester->heard_this_period = false;
+	}
+	advance_window(requester);
+}
+
+static void take_back(struct srd_flow *flow, struct srd_request *request)
+{
+	struct srd_requester *requester = &flow->requester;
+
+	if (request->segments_in_flight && request->header.opcode == SRD_OP_WRITE &&
+	    request->part_count)
+		flow->path->ops->revoke(flow->path, request->parts[0].iov_base, request->length);
+	for (uint32_t psn = requester->oldest_psn; request->segments_in_flight; psn++)
+		if (segment_at(requester, psn)->request == request)
+			release_segment(requester, segment_at(requester, psn));
+	advance_window(requester);
+	list_remove(&request->in_flow);
+}
+
+void srd_withdraw(struct srd_flow *flow, struct srd_request *request)
+{
+	take_back(flow, request);
+	/* No answer will come to resume those that waited for its place in the window. */
+	if (!list_is_empty(&flow->requester.ready))
+		flow->path->ops->start_timer(flow->path, &flow->requester.retry_timer, 0);
+}
+
+static void fail(struct srd_flow *flow, struct srd_request *request, enum srd_status status)
+{
+	take_back(flow, request);
+	flow->ops->complete(flow, request,
+			    request->header.opcode == SRD_OP_DATAGRAM ? SRD_OK : status);
+}
+
+void srd_flow_abort(struct srd_flow *flow, enum srd_status status)
+{
+	struct srd_requester *requester = &flow->requester;
+
+	while (has_segments_in_flight(requester))
+		fail(flow, segment_at(requester, requester->oldest_psn)->request, status);
+	list_prepend_all(&requester->ready, &requester->awaiting_receive);
+	list_for_each(node, &requester->ready)
+		fail(flow, container_of(node, struct srd_request, in_flow), status);
+	flow->path->ops->stop_timer(flow->path, &requester->retry_timer);
+	flow->path->ops->stop_timer(flow->path, &requester->period_timer);
+}

@@ -18,6 +18,10 @@
 #define ASAN_DEFAULTS "verify_asan_link_order=0"
 #endif
 
+enum {
+	SYSFS_ROOT_MAX = 160
+};
+
 /* Takes over `value`, which is NULL if memory ran out. */
 static int set_owned(const char *name, char *value)
 {
@@ -133,6 +137,15 @@ static int load_libraries(enum verbs_choice verbs, struct complaint *complaint)
 	return err;
 }
 
+/*
+ * The tree's own path serves calls that no wrapper sees, but libibverbs keeps paths in 256 bytes.
+ * For a longer one, the wrappers' redirection of /sys has to do.
+ */
+static const char *sysfs_path(const struct run_config *config)
+{
+	return strlen(config->sysfs_root) <= SYSFS_ROOT_MAX ? config->sysfs_root : "/sys";
+}
+
 int environment_enter_run(const struct run_config *config, enum verbs_choice verbs,
 			  struct complaint *complaint)
 {
@@ -143,7 +156,7 @@ int environment_enter_run(const struct run_config *config, enum verbs_choice ver
 	if (!err)
 		err = prepend("ASAN_OPTIONS", ASAN_DEFAULTS); /* the user's come later, and win */
 	if (!err)
-		err = set_owned("SYSFS_PATH", strdup(config->sysfs_root));
+		err = set_owned("SYSFS_PATH", strdup(sysfs_path(config)));
 	if (!err)
 		err = set_owned(RUN_CONFIG_VARIABLE, run_config_encode(config));
 	if (err == -ENOMEM)

@@ -8,6 +8,10 @@ endfunction()
 foreach(providers builtin distro conda)
 	client_test(devinfo ${providers})
 	client_test(perftest ${providers})
+endforeach()
+
+# The distribution's pyverbs uses private symbols of its own rdma-core, which conda-forge's lacks.
+foreach(providers builtin distro)
 	client_test(pyverbs ${providers})
 endforeach()
 

@@ -163,17 +163,13 @@ void descriptor_close_private(int *fd)
 
 void descriptor_closing(int fd)
 {
-	int saved_errno = errno;
-
 	engine_enter();
 	clear_entry(fd);
 	engine_leave();
-	errno = saved_errno;
 }
 
 int descriptor_duplicated(int original, int copy, bool replaced_ours)
 {
-	int saved_errno = errno;
 	struct file *file;
 	int err = 0;
 
@@ -184,7 +180,6 @@ int descriptor_duplicated(int original, int copy, bool replaced_ours)
 	if (file)
 		err = bind_entry(copy, file);
 	engine_leave();
-	errno = saved_errno;
 	return err;
 }
 

@@ -21,7 +21,6 @@ struct file_ops {
 	/* Without the lock. They return what the system call would, or -errno. */
 	ssize_t (*write)(int fd, const void *bytes, size_t size);
 	int (*ioctl)(int fd, void *argument); /* RDMA_VERBS_IOCTL alone */
-	void (*after_read)(int fd);
 
 	/* With the lock. */
 	void (*orphan)(struct file *file); /* in a forked child: let go of what is the parent's */

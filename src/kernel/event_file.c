@@ -30,8 +30,7 @@ struct waiting_event {
 	event_desc desc;
 };
 
-/* Lets a read skip the lock. It counts the files whose is_backlogged is set. */
-static atomic_uint backlogged_files;
+atomic_uint event_files_backlogged;
 
 static struct event_file *to_event_file(struct file *file)
 {
@@ -55,7 +54,7 @@ static bool try_receive(const struct event_file *file, event_desc *desc)
 static void set_backlogged(struct event_file *file, bool is_backlogged)
 {
 	if (file->is_backlogged != is_backlogged)
-		backlogged_files += is_backlogged ? 1 : -1;
+		event_files_backlogged += is_backlogged ? 1 : -1;
 	file->is_backlogged = is_backlogged;
 }
 
@@ -177,19 +176,16 @@ static void release(struct file *file)
 	free(to_event_file(file));
 }
 
-static void after_read(int fd);
-
 static const struct file_ops event_file_ops = {
-	.after_read = after_read,
 	.orphan = orphan,
 	.release = release,
 };
 
-static void after_read(int fd)
+void event_file_refill(int fd)
 {
 	struct file *file;
 
-	if (!backlogged_files)
+	if (descriptor_ops(fd) != &event_file_ops)
 		return;
 	engine_enter();
 	file = descriptor_file(fd, &event_file_ops);

@@ -1,6 +1,5 @@
 /*
- * A completion channel, or a context's queue of asynchronous events. Everything here needs the
- * engine's lock, and nothing blocks.
+ * A completion channel, or a context's queue of asynchronous events. Nothing here blocks.
  */
 #pragma once
 
@@ -32,6 +31,14 @@ struct event_source {
 	uint64_t user_handle;
 	uint32_t posted;
 };
+
+/* How many files have a backlog. Nearly always none, so a read() pays one load for them. */
+extern atomic_uint event_files_backlogged;
+
+/* Without the lock, after a read() of any descriptor while there is a backlog. Keeps errno. */
+void event_file_refill(int fd);
+
+/* The rest need the engine's lock. */
 
 /* Returns the program's descriptor, which holds the only reference, or -errno. */
 int event_file_open(struct context *context, enum event_kind kind, struct event_file **file);

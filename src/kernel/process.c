@@ -1,6 +1,5 @@
 #include "kernel/process.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -16,14 +15,11 @@ static _Atomic pid_t owner;
 /* The devices stay with the parent. Their memory is abandoned, since freeing it would use them. */
 static void start_afresh_in_child(void)
 {
-	int saved_errno = errno;
-
 	owner = getpid();
 	files_orphan_all();
 	objects_forget_all();
 	adapters_forget_all();
 	engine_reset_in_child();
-	errno = saved_errno;
 }
 
 static void enrol(void)

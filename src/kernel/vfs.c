@@ -134,37 +134,50 @@ static int open_snapshot(const struct nic_config *config, size_t counter, int fl
 	return fd;
 }
 
-static bool may_be_counter(const char *path, const char *name)
+/* Returns model->counter_count if it has none by that name in sysfs. */
+static size_t find_counter(const struct nic_model *model, const char *name)
 {
+	size_t i = 0;
+
+	while (i < model->counter_count && (model->counters[i].place == NIC_COUNTER_STATS_ONLY ||
+					    strcmp(model->counters[i].name, name) != 0))
+		i++;
+	return i;
+}
+
+/* From constants alone: reading the run's settings is not safe in a signal handler. */
+static bool may_be_counter(const char *path)
+{
+	const char *name = last_part(path);
 	size_t parent_length = strlen(COUNTER_PARENT);
 
-	if (path[0] != '/')
-		return true;
-	return (size_t)(name - path) > parent_length &&
-	       starts_with(name - parent_length, COUNTER_PARENT);
+	if (path[0] == '/' && ((size_t)(name - path) < parent_length ||
+			       !starts_with(name - parent_length, COUNTER_PARENT)))
+		return false;
+	for (size_t i = 0; nic_models[i]; i++)
+		if (find_counter(nic_models[i], name) < nic_models[i]->counter_count)
+			return true;
+	return false;
 }
 
 int vfs_open_counter(int directory, const char *path, int flags)
 {
 	const struct run_config *run;
-	const char *name;
 
-	if (!path || (flags & (O_PATH | O_DIRECTORY)))
+	if (!path || (flags & (O_PATH | O_DIRECTORY)) || !may_be_counter(path))
 		return VFS_ORDINARY;
-	name = last_part(path);
-	run = may_be_counter(path, name) ? run_config_get() : NULL;
-	for (unsigned device = 0; run && device < run->device_count; device++) {
-		const struct nic_config *config = &run->devices[device];
+	run = run_config_get();
+	for (unsigned i = 0; run && i < run->device_count; i++) {
+		const struct nic_config *config = &run->devices[i];
+		const struct nic_model *model = config->model;
+		size_t counter = find_counter(model, last_part(path));
 
-		for (size_t i = 0; i < config->model->counter_count; i++) {
-			const struct nic_counter *counter = &config->model->counters[i];
-			const char *parent = sysfs_counter_directory(counter->place);
-
-			if (parent && strcmp(counter->name, name) == 0 &&
-			    is_same_file(directory, path, "%s/class/infiniband/%s/%s/%s",
-					 run->sysfs_root, config->name, parent, name))
-				return open_snapshot(config, i, flags);
-		}
+		if (counter < model->counter_count &&
+		    is_same_file(directory, path, "%s/class/infiniband/%s/%s/%s", run->sysfs_root,
+				 config->name,
+				 sysfs_counter_directory(model->counters[counter].place),
+				 model->counters[counter].name))
+			return open_snapshot(config, counter, flags);
 	}
 	return VFS_ORDINARY;
 }

@@ -22,14 +22,18 @@ target_compile_options(vs_all_layers PUBLIC -ftls-model=initial-exec)
 set_target_properties(vs_all_layers PROPERTIES C_VISIBILITY_PRESET hidden
 	EXPORT_COMPILE_COMMANDS OFF)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libverbsim.map)
-add_library(verbsim_preload SHARED ${sources})
-target_link_libraries(verbsim_preload PRIVATE vs_all_layers ${CMAKE_DL_LIBS})
 # The wrappers define libc's own names, and must pass on the NULLs that its headers rule out.
-target_compile_options(verbsim_preload PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-lto
-	-fno-delete-null-pointer-checks
-	$<$<C_COMPILER_ID:GNU>:-Wno-nonnull-compare>)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(vs_wrappers OBJECT ${sources})
+target_include_directories(vs_wrappers PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(vs_wrappers PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-lto
+	-fno-delete-null-pointer-checks)
+target_link_libraries(vs_wrappers INTERFACE ${CMAKE_DL_LIBS})
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libverbsim.map)
+add_library(verbsim_preload SHARED $<TARGET_OBJECTS:vs_wrappers>)
+target_link_libraries(verbsim_preload PRIVATE vs_all_layers ${CMAKE_DL_LIBS})
+# No wrapper refers to the traps, so one is named to bring them out of the archive.
 target_link_options(verbsim_preload PRIVATE LINKER:--version-script=${exports}
 	LINKER:--undefined=verbsim_drive LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed)
 set_target_properties(verbsim_preload PROPERTIES OUTPUT_NAME verbsim LINK_DEPENDS ${exports}

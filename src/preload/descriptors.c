@@ -2,6 +2,7 @@
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 
+#include "kernel/event_file.h"
 #include "preload/wrapper.h"
 
 /* Success leaves errno as it was, whatever the kernel layer met on the way. */
@@ -41,14 +42,8 @@ int ioctl(int fd, unsigned long request, ...)
 
 static ssize_t after_read(int fd, ssize_t result)
 {
-	const struct file_ops *ops = descriptor_ops(fd);
-
-	if (unlikely(ops && ops->after_read)) {
-		int saved_errno = errno;
-
-		ops->after_read(fd);
-		errno = saved_errno;
-	}
+	if (unlikely(event_files_backlogged))
+		event_file_refill(fd);
 	return result;
 }
 

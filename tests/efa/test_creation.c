@@ -162,8 +162,9 @@ static void an_object_in_use_cannot_be_destroyed(NO_STATE)
 	struct pair pair = PAIR(.has_channel = true);
 
 	assert_int_equal(ibv_dealloc_pd(pair.a->pd), EBUSY);
-	assert_int_equal(ibv_destroy_cq(pair.a->send_cq), EBUSY);
 	assert_int_equal(ibv_destroy_comp_channel(pair.a->channel), EBUSY);
+	provider_require(48, "CQs that survive a refused destruction");
+	assert_int_equal(ibv_destroy_cq(pair.a->send_cq), EBUSY);
 	assert_send_works(pair.a, pair.b);
 }
 

@@ -24,7 +24,7 @@ static void an_unknown_operation_is_unsupported(NO_STATE)
 {
 	struct producer *producer = producer_of(PAIR().a);
 
-	for (uint8_t op = 3; op <= EFA_WQE_CTRL1_OP; op++)
+	for (int op = 3; op <= EFA_WQE_CTRL1_OP; op++)
 		assert_spoilt(producer, plain_send, header.ctrl1, EFA_WQE_CTRL1_META_DESC | op,
 			      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
 	assert_still_works(producer);
@@ -86,6 +86,7 @@ static struct efa_wqe mutant(const struct producer *producer, struct random *ran
 	wqe = producer_compose(producer, request);
 	for (uint64_t changes = 1 + random_below(random, 3); changes; changes--)
 		((uint8_t *)&wqe)[random_below(random, EFA_WQE_SIZE_NARROW)] = random_next(random);
+	wqe.header.ctrl2 |= EFA_WQE_CTRL2_COMP_REQ;
 	return wqe;
 }
 

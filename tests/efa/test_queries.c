@@ -33,10 +33,11 @@ static void direct_verbs_refuse_another_vendors_device(NO_STATE)
 		struct ibv_device device;
 		uint8_t private_part[512];
 	} foreign;
-	struct ibv_context context = { .device = &foreign.device };
+	struct verbs_context extended = { .context = { .device = &foreign.device,
+						       .abi_compat = __VERBS_ABI_IS_EXTENDED } };
 	struct efadv_device_attr attr;
 
-	assert_int_equal(efadv_query_device(&context, &attr, sizeof(attr)), EOPNOTSUPP);
+	assert_int_equal(efadv_query_device(&extended.context, &attr, sizeof(attr)), EOPNOTSUPP);
 }
 
 static void verbs_report_the_device_limits(NO_STATE)

@@ -101,7 +101,8 @@ static void by_default_a_send_waits_for_a_receive_and_holds_up_no_other(NO_STATE
 static void a_send_to_an_absent_qp_fails_alone(NO_STATE)
 {
 	struct pair pair = PAIR();
-	const uint32_t absent[] = { pair.b->address.qpn + 1, pair.b->address.qpn ^ 0x8000, 0xffff };
+	const uint32_t absent[] = { pair.b->address.qpn ^ 0x80, pair.b->address.qpn ^ 0x8000,
+				    0xffff };
 
 	for (size_t i = 0; i < ARRAY_SIZE(absent); i++) {
 		pair.a->target.qpn = absent[i];

@@ -9,7 +9,7 @@
 #include "util/bits.h"
 
 /* The parameter list of a test. What it makes is tidied up for it, so it keeps no state. */
-#define NO_STATE __attribute__((unused)) void **state
+#define NO_STATE void **state __attribute__((unused)) /* NOLINT(bugprone-macro-parentheses) */
 
 #define TEST(function) cmocka_unit_test_teardown(function, suite_tidy)
 #define RUN_SUITE(tests) cmocka_run_group_tests(tests, provider_confirm, NULL)

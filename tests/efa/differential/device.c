@@ -38,8 +38,7 @@ void fetch_and_record(struct session *session)
 	while ((desc = (const void *)fetch(session, "rq", &rings->rq, &session->receives)))
 		if (desc->lkey_ctrl & EFA_RX_FIRST)
 			add_pending(&session->receives, desc->req_id);
-	RECORD(session, "doorbells %x %x %x %x", *rings->sq.doorbell, *rings->rq.doorbell,
-	       *rings->send_cq.doorbell, *rings->recv_cq.doorbell);
+	RECORD(session, "doorbells %x %x", *rings->sq.doorbell, *rings->rq.doorbell);
 }
 
 /* Now and then the CQE is a stale one, and the request stays pending. */
@@ -144,4 +143,9 @@ void complete_and_poll(struct session *session)
 		poll_in_batches(session, session->endpoint->recv_cq);
 	else
 		poll_one_by_one(session, session->endpoint->recv_cq_ex);
+
+	/* libefa leaves the doorbell behind when a poll ends on a miss; arming catches it up. */
+	assert_int_equal(ibv_req_notify_cq(session->endpoint->recv_cq, 0), 0);
+	RECORD(session, "cq_doorbells %x %x", *session->rings.send_cq.doorbell,
+	       *session->rings.recv_cq.doorbell);
 }

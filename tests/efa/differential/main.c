@@ -30,7 +30,9 @@ static void take_step(struct session *session)
 
 static void run_session(FILE *transcript, unsigned seed)
 {
-	struct session session = { transcript, { seed }, .endpoint = ENDPOINT() };
+	struct session session = { transcript,
+				   { seed },
+				   .endpoint = ENDPOINT(.has_channel = true) };
 
 	RECORD(&session, "seed %u", seed);
 	endpoint_aim(session.endpoint, &session.endpoint->address);

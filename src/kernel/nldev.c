@@ -1,6 +1,7 @@
 #include "kernel/nldev.h"
 
 #include <errno.h>
+#include <infiniband/verbs.h>
 #include <rdma/rdma_netlink.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -11,6 +12,7 @@
 
 enum {
 	REPLY_PAYLOAD_LIMIT = 512,
+	PHYS_STATE_LINK_UP = 5,
 	SYS_ATTR_COPY_ON_FORK = 93, /* newer than some distributions' headers */
 };
 
@@ -127,6 +129,23 @@ static int get_device(const struct exchange *exchange)
 	return config ? send_device(exchange, config, 0) : -EINVAL;
 }
 
+static int get_port(const struct exchange *exchange)
+{
+	const struct nic_config *config = find_device(exchange);
+	size_t size = 0;
+	const uint32_t *port = find_attr(exchange->request, RDMA_NLDEV_ATTR_PORT_INDEX, &size);
+	struct reply reply = { 0 };
+
+	if (!config || !port || size != sizeof(*port) || *port != ONLY_PORT)
+		return -EINVAL;
+	put_number(&reply, RDMA_NLDEV_ATTR_DEV_INDEX, uint32_t, config->position);
+	put_string(&reply, RDMA_NLDEV_ATTR_DEV_NAME, config->name);
+	put_number(&reply, RDMA_NLDEV_ATTR_PORT_INDEX, uint32_t, ONLY_PORT);
+	put_number(&reply, RDMA_NLDEV_ATTR_PORT_STATE, uint8_t, IBV_PORT_ACTIVE);
+	put_number(&reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, uint8_t, PHYS_STATE_LINK_UP);
+	return send_reply(exchange, &reply, exchange->request->nlmsg_type, 0);
+}
+
 static int get_character_device(const struct exchange *exchange)
 {
 	const struct nic_config *config = find_device(exchange);
@@ -166,6 +185,8 @@ static int dispatch(const struct exchange *exchange)
 	switch (exchange->request->nlmsg_type) {
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET):
 		return get_device(exchange);
+	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET):
+		return get_port(exchange);
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV):
 		return get_character_device(exchange);
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_SYS_GET):

@@ -181,7 +181,7 @@ static int ask_mr_driver(const struct call *call, uint64_t handle, struct nic_me
 
 static int call_mr_method(struct call *call)
 {
-	struct nic_method_attr outputs[NIC_METHOD_ATTR_LIMIT];
+	struct nic_method_attr outputs[NIC_METHOD_ATTR_LIMIT] = { 0 };
 	uint64_t handle;
 	int err = take_value(call, ATTR_MR_HANDLE, &handle);
 	int count;

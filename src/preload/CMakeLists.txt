@@ -27,7 +27,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(vs_wrappers OBJECT ${sources})
 target_include_directories(vs_wrappers PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(vs_wrappers PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-lto
-	-fno-delete-null-pointer-checks)
+	-fno-delete-null-pointer-checks -fno-sanitize=nonnull-attribute)
 target_link_libraries(vs_wrappers INTERFACE ${CMAKE_DL_LIBS})
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libverbsim.map)

@@ -37,20 +37,19 @@ static int invoke_write(int fd, const struct ib_uverbs_attr *attrs, size_t count
 	return call_method(fd, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE, attrs, count);
 }
 
-static void write_carries_the_drivers_parts_after_the_cores(void **state)
+static void write_carries_the_drivers_parts_after_the_cores(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	const uint64_t request[] = { 0, 0x1122334455667788 };
 	uint32_t reply[] = { 0, 0, 0, 0xeeeeeeee };
 
-	(void)state;
 	assert_int_equal(ASK(fd, ALLOC_PD, request, reply), 0);
 	assert_memory_equal(&reply[1], &request[1], sizeof(request[1]));
 	assert_int_equal(reply[3], 0xeeeeeeee);
 	assert_int_equal(try_dealloc_pd(fd, reply[0]), 0);
 }
 
-static void ioctl_carries_short_input_in_the_attribute(void **state)
+static void ioctl_carries_short_input_in_the_attribute(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	uint64_t echo = 0;
@@ -63,19 +62,17 @@ static void ioctl_carries_short_input_in_the_attribute(void **state)
 		POINTER(UVERBS_ATTR_UHW_OUT, echo),
 	};
 
-	(void)state;
 	assert_int_equal(invoke_write(fd, attrs, ARRAY_SIZE(attrs)), 0);
 	assert_int_equal(echo, 0xfeed);
 	assert_int_equal(try_dealloc_pd(fd, pd), 0);
 }
 
-static void an_extended_reply_is_cut_to_an_older_programs_buffer(void **state)
+static void an_extended_reply_is_cut_to_an_older_programs_buffer(NO_STATE)
 {
 	const size_t old_size = offsetof(struct ib_uverbs_ex_query_device_resp, odp_caps);
 	struct ib_uverbs_ex_query_device_resp reply = { .odp_caps.general_caps = 5 };
 	struct extended_query query = extended_query(&reply, old_size);
 
-	(void)state;
 	assert_int_equal(write(session_for_test().fd, &query, sizeof(query)), sizeof(query));
 	assert_int_equal(reply.base.max_qp, MOCK_MAX_QP);
 	assert_int_equal(reply.base.phys_port_cnt, 1);
@@ -83,14 +80,13 @@ static void an_extended_reply_is_cut_to_an_older_programs_buffer(void **state)
 	assert_int_equal(reply.odp_caps.general_caps, 5);
 }
 
-static void malformed_extended_commands_are_refused(void **state)
+static void malformed_extended_commands_are_refused(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	struct ib_uverbs_ex_query_device_resp reply;
 	const struct extended_query good = extended_query(&reply, sizeof(reply));
 	struct extended_query query = good;
 
-	(void)state;
 	query.newer_field = 1;
 	assert_fails(write(fd, &query, sizeof(query)), EOPNOTSUPP);
 	query = good;
@@ -107,26 +103,24 @@ static void malformed_extended_commands_are_refused(void **state)
 		assert_fails(write(fd, &good, size), EINVAL);
 }
 
-static void short_requests_and_replies_are_refused(void **state)
+static void short_requests_and_replies_are_refused(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	uint64_t too_short = 0;
 	struct ib_uverbs_reg_mr request = { 0 };
 	struct ib_uverbs_reg_mr_resp reply;
 
-	(void)state;
 	assert_int_equal(ASK(fd, REG_MR, too_short, reply), ENOSPC);
 	assert_int_equal(ASK(fd, REG_MR, request, too_short), ENOSPC);
 }
 
-static void a_bad_address_gives_efault_and_makes_nothing(void **state)
+static void a_bad_address_gives_efault_and_makes_nothing(NO_STATE)
 {
 	static const uint32_t read_only = 1;
 	int fd = session_for_test().fd;
 	uint64_t request = 0;
 	void *volatile unmapped = pointer_from(UNMAPPED);
 
-	(void)state;
 	assert_fails(write(fd, unmapped, 16), EFAULT);
 	assert_fails(ioctl(fd, RDMA_VERBS_IOCTL, unmapped), EFAULT);
 	assert_int_equal(send_command(fd, IB_USER_VERBS_CMD_ALLOC_PD, &request, 8, unmapped, 4),
@@ -137,13 +131,12 @@ static void a_bad_address_gives_efault_and_makes_nothing(void **state)
 	assert_int_equal(mock.live_objects, 0);
 }
 
-static void what_is_not_modelled_says_so(void **state)
+static void what_is_not_modelled_says_so(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	struct ib_uverbs_query_port request = { .port_num = 1 };
 	struct ib_uverbs_query_port_resp reply;
 
-	(void)state;
 	assert_int_equal(ASK(fd, CREATE_SRQ, request, reply), EOPNOTSUPP);
 	assert_int_equal(ASK(fd, QUERY_PORT, request, reply), EOPNOTSUPP); /* by this driver */
 	assert_int_equal(send_command(fd, 200, &request, 8, NULL, 0), EOPNOTSUPP);
@@ -151,19 +144,18 @@ static void what_is_not_modelled_says_so(void **state)
 	assert_fails(ioctl(fd, TIOCGWINSZ, &reply), ENOTTY);
 }
 
-static void a_context_comes_first_and_only_once(void **state)
+static void a_context_comes_first_and_only_once(NO_STATE)
 {
 	struct session session = { .fd = mock_open() };
 	int second_async_fd;
 
-	(void)state;
 	assert_int_equal(try_dealloc_pd(session.fd, 0), EINVAL);
 	assert_int_equal(try_get_context(session.fd, &session.async_fd), 0);
 	assert_int_equal(try_get_context(session.fd, &second_async_fd), EINVAL);
 	session_close(session);
 }
 
-static void libibverbs_is_told_to_fall_back_to_commands(void **state)
+static void libibverbs_is_told_to_fall_back_to_commands(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	const struct ib_uverbs_attr attrs[] = {
@@ -171,14 +163,13 @@ static void libibverbs_is_told_to_fall_back_to_commands(void **state)
 		VALUE(0x77, 0),
 	};
 
-	(void)state;
 	assert_int_equal(invoke_write(fd, attrs, 1), ENOSPC); /* its probe for INVOKE_WRITE */
 	assert_int_equal(invoke_write(fd, attrs, 2), EPROTONOSUPPORT);
 	assert_int_equal(call_method(fd, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, attrs, 0),
 			 EPROTONOSUPPORT);
 }
 
-static void malformed_methods_are_refused(void **state)
+static void malformed_methods_are_refused(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	struct ib_uverbs_ioctl_hdr overlong = { .length = sizeof(overlong), .num_attrs = 1 };
@@ -187,27 +178,25 @@ static void malformed_methods_are_refused(void **state)
 		VALUE(UVERBS_ATTR_WRITE_CMD, 1),
 	};
 
-	(void)state;
 	assert_fails(ioctl(fd, RDMA_VERBS_IOCTL, &overlong), EINVAL);
 	assert_int_equal(invoke_write(fd, twice, 0), EINVAL);
 	assert_int_equal(invoke_write(fd, twice, 2), EINVAL);
 }
 
-static void port_speed_is_a_method(void **state)
+static void port_speed_is_a_method(NO_STATE)
 {
 	const uint16_t query_port_speed = 7;
 	int fd = session_for_test().fd;
 	uint64_t speed = 0;
 	struct ib_uverbs_attr attrs[] = { VALUE(0, 1), POINTER(1, speed) };
 
-	(void)state;
 	assert_int_equal(call_method(fd, UVERBS_OBJECT_DEVICE, query_port_speed, attrs, 2), 0);
 	assert_int_equal(speed, MOCK_PORT_SPEED);
 	attrs[0].data = 2;
 	assert_int_equal(call_method(fd, UVERBS_OBJECT_DEVICE, query_port_speed, attrs, 2), EINVAL);
 }
 
-static void a_driver_has_methods_on_its_regions(void **state)
+static void a_driver_has_methods_on_its_regions(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	uint16_t length[2] = { 0, 0xeeee };
@@ -215,7 +204,6 @@ static void a_driver_has_methods_on_its_regions(void **state)
 					  POINTER(MOCK_MR_LENGTH_ATTR, length[0]) };
 	uint32_t mr;
 
-	(void)state;
 	assert_int_equal(try_reg_mr(fd, make_pd(fd), length, 3, 0, &mr), 0);
 	attrs[0].data = mr;
 	assert_int_equal(call_method(fd, UVERBS_OBJECT_MR, MOCK_MR_METHOD, attrs, 2), 0);
@@ -228,14 +216,13 @@ static void a_driver_has_methods_on_its_regions(void **state)
 }
 
 /* Fields are mostly small, so that many of them are valid handles, types and sizes. */
-static void random_commands_leave_nothing_behind(void **state)
+static void random_commands_leave_nothing_behind(NO_STATE)
 {
 	int descriptors = count_descriptors();
 	struct session session = session_open();
 	struct random random = { 1 };
 	int accepted = 0;
 
-	(void)state;
 	for (int round = 0; round < 20000; round++) {
 		uint32_t number = random_next(&random) % (IB_USER_VERBS_CMD_DESTROY_QP + 1);
 		uint32_t request[32];

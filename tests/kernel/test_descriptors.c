@@ -16,7 +16,7 @@ enum {
 	STACK_SIZE = 1 << 20,
 };
 
-static void a_context_lives_until_its_last_copy_closes(void **state)
+static void a_context_lives_until_its_last_copy_closes(NO_STATE)
 {
 	struct session session = session_open();
 	const int copies[] = {
@@ -28,7 +28,6 @@ static void a_context_lives_until_its_last_copy_closes(void **state)
 		fcntl(session.fd, F_DUPFD_CLOEXEC, 0),
 	};
 
-	(void)state;
 	assert_int_equal(dup2(session.fd, session.fd), session.fd);
 	assert_int_equal(dup2(session.fd, HIGH_FD), HIGH_FD);
 	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
@@ -49,12 +48,11 @@ static void assert_is_pipe_to(int fd, int reader)
 	assert_int_equal(byte, 'x');
 }
 
-static void replacing_the_descriptor_closes_the_context(void **state)
+static void replacing_the_descriptor_closes_the_context(NO_STATE)
 {
 	struct session session = session_open();
 	int ends[2];
 
-	(void)state;
 	assert_int_equal(pipe(ends), 0);
 	assert_fails(dup2(-1, session.fd), EBADF);
 	make_pd(session.fd);
@@ -66,12 +64,11 @@ static void replacing_the_descriptor_closes_the_context(void **state)
 	close(ends[1]);
 }
 
-static void a_number_reused_behind_the_wrappers_is_no_longer_ours(void **state)
+static void a_number_reused_behind_the_wrappers_is_no_longer_ours(NO_STATE)
 {
 	int fd = mock_open();
 	int ends[2];
 
-	(void)state;
 	assert_int_equal(pipe(ends), 0);
 	assert_int_equal(syscall(SYS_dup3, ends[1], fd, 0), fd);
 	assert_is_pipe_to(fd, ends[0]);
@@ -80,11 +77,10 @@ static void a_number_reused_behind_the_wrappers_is_no_longer_ours(void **state)
 	close(ends[1]);
 }
 
-static void a_write_behind_the_wrappers_fails(void **state)
+static void a_write_behind_the_wrappers_fails(NO_STATE)
 {
 	struct iovec part = { "garbage!", 8 };
 
-	(void)state;
 	assert_int_equal(writev(session_for_test().fd, &part, 1), -1);
 }
 
@@ -103,12 +99,11 @@ static void use_the_parents_and_then_ones_own(void *argument)
 	_exit(0); /* a leak checker would count the parent's objects */
 }
 
-static void a_forked_child_cannot_use_what_it_inherits_but_can_start_afresh(void **state)
+static void a_forked_child_cannot_use_what_it_inherits_but_can_start_afresh(NO_STATE)
 {
 	struct session session = session_for_test();
 	uint32_t pd = make_pd(session.fd);
 
-	(void)state;
 	assert_int_equal(child_wait(child_fork(use_the_parents_and_then_ones_own, &session)), 0);
 	assert_int_equal(try_dealloc_pd(session.fd, pd), 0);
 }
@@ -121,7 +116,7 @@ static int shuffle_descriptors(void *argument)
 }
 
 /* The child of vfork(), without the hazards of sharing a stack. */
-static void a_child_that_shares_memory_closes_only_its_own_descriptors(void **state)
+static void a_child_that_shares_memory_closes_only_its_own_descriptors(NO_STATE)
 {
 	struct session session = session_for_test();
 	char *stack = suite_alloc(STACK_SIZE);
@@ -130,13 +125,12 @@ static void a_child_that_shares_memory_closes_only_its_own_descriptors(void **st
 			  &session);
 	int status = -1;
 
-	(void)state;
 	assert_int_equal(waitpid(pid, &status, 0), pid);
 	assert_int_equal(status, 0);
 	assert_int_equal(try_dealloc_pd(session.fd, pd), 0);
 }
 
-static void running_out_of_descriptors_leaks_none(void **state)
+static void running_out_of_descriptors_leaks_none(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	int descriptors = count_descriptors();
@@ -145,7 +139,6 @@ static void running_out_of_descriptors_leaks_none(void **state)
 	int channel;
 	int err;
 
-	(void)state;
 	assert_int_equal(getrlimit(RLIMIT_NOFILE, &original), 0);
 	for (rlim_t limit = 0;; limit++) {
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit, original.rlim_max });

@@ -42,14 +42,13 @@ static uint32_t completions_reported(int fd, struct cq cq)
 	return reported.comp_events_reported;
 }
 
-static void a_channel_is_readable_only_while_it_has_an_event(void **state)
+static void a_channel_is_readable_only_while_it_has_an_event(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	int channel = make_channel(fd);
 	struct cq cq = cq_on(fd, channel, FIRST);
 	uint64_t event;
 
-	(void)state;
 	assert_false(becomes_readable(channel, 0));
 	mock_complete(cq.listener);
 	assert_int_equal(next_completion(channel), FIRST);
@@ -60,14 +59,13 @@ static void a_channel_is_readable_only_while_it_has_an_event(void **state)
 	close(channel);
 }
 
-static void a_flood_of_events_arrives_whole_and_in_order(void **state)
+static void a_flood_of_events_arrives_whole_and_in_order(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	int channel = make_channel(fd);
 	struct cq first = cq_on(fd, channel, FIRST);
 	struct cq second = cq_on(fd, channel, SECOND);
 
-	(void)state;
 	for (int i = 0; i < FLOOD; i++)
 		mock_complete(i % 3 ? first.listener : second.listener);
 	for (int i = 0; i < FLOOD; i++)
@@ -83,14 +81,13 @@ static void *flood(void *listener)
 	return NULL;
 }
 
-static void a_reader_that_races_the_device_misses_nothing(void **state)
+static void a_reader_that_races_the_device_misses_nothing(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	int channel = make_channel(fd);
 	struct cq cq = cq_on(fd, channel, FIRST);
 	pthread_t device;
 
-	(void)state;
 	assert_int_equal(pthread_create(&device, NULL, flood, cq.listener), 0);
 	for (int i = 0; i < FLOOD; i++)
 		assert_int_equal(next_completion(channel), FIRST);
@@ -99,14 +96,13 @@ static void a_reader_that_races_the_device_misses_nothing(void **state)
 	close(channel);
 }
 
-static void a_destroyed_cq_withdraws_what_is_unread_and_spares_the_rest(void **state)
+static void a_destroyed_cq_withdraws_what_is_unread_and_spares_the_rest(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	int channel = make_channel(fd);
 	struct cq first = cq_on(fd, channel, FIRST);
 	struct cq second = cq_on(fd, channel, SECOND);
 
-	(void)state;
 	for (int i = 0; i < FLOOD; i++)
 		mock_complete(i % 2 ? second.listener : first.listener);
 	for (int i = 0; i < 6; i++)
@@ -119,7 +115,7 @@ static void a_destroyed_cq_withdraws_what_is_unread_and_spares_the_rest(void **s
 	close(channel);
 }
 
-static void asynchronous_events_name_their_object_and_are_counted(void **state)
+static void asynchronous_events_name_their_object_and_are_counted(NO_STATE)
 {
 	struct session session = session_for_test();
 	struct cq cq = cq_on(session.fd, -1, FIRST);
@@ -128,7 +124,6 @@ static void asynchronous_events_name_their_object_and_are_counted(void **state)
 	struct ib_uverbs_async_event_desc event;
 	uint32_t qp_reported;
 
-	(void)state;
 	mock_complete(cq.listener); /* it has no channel */
 	mock_raise(mock.listener, IBV_EVENT_QP_FATAL);
 	mock_raise(mock.listener, IBV_EVENT_SQ_DRAINED);
@@ -147,27 +142,25 @@ static void asynchronous_events_name_their_object_and_are_counted(void **state)
 	assert_int_equal(cq_reported.comp_events_reported, 0);
 }
 
-static void a_cq_may_outlive_its_channels_descriptor(void **state)
+static void a_cq_may_outlive_its_channels_descriptor(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	int descriptors = count_descriptors();
 	int channel = make_channel(fd);
 	struct cq cq = cq_on(fd, channel, FIRST);
 
-	(void)state;
 	close(channel);
 	flood(cq.listener);
 	assert_int_equal(completions_reported(fd, cq), 0);
 	assert_int_equal(count_descriptors(), descriptors);
 }
 
-static void a_cq_takes_only_a_channel_of_its_own_context(void **state)
+static void a_cq_takes_only_a_channel_of_its_own_context(NO_STATE)
 {
 	struct session session = session_for_test();
 	int foreign = make_channel(session_for_test().fd);
 	uint32_t cq;
 
-	(void)state;
 	assert_int_equal(try_create_cq(session.fd, foreign, 0, &cq), EBADF);
 	assert_int_equal(try_create_cq(session.fd, session.async_fd, 0, &cq), EBADF);
 	assert_int_equal(try_create_cq(session.fd, session.fd, 0, &cq), EBADF);
@@ -175,13 +168,12 @@ static void a_cq_takes_only_a_channel_of_its_own_context(void **state)
 	close(foreign);
 }
 
-static void closing_the_context_wakes_its_readers(void **state)
+static void closing_the_context_wakes_its_readers(NO_STATE)
 {
 	struct session session = session_open();
 	int channel = make_channel(session.fd);
 	uint64_t event[2];
 
-	(void)state;
 	close(session.fd);
 	assert_int_equal(read(channel, event, sizeof(event)), 0);
 	assert_int_equal(read(session.async_fd, event, sizeof(event)), 0);

@@ -38,12 +38,11 @@ static uint64_t read_number(int fd)
 	return strtoull(text, NULL, 10);
 }
 
-static void only_the_runs_adapters_are_listed(void **state)
+static void only_the_runs_adapters_are_listed(NO_STATE)
 {
 	struct dirent **entries = NULL;
 	int count = scandir("/sys/class/infiniband", &entries, NULL, alphasort);
 
-	(void)state;
 	assert_int_equal(count, 4);
 	assert_string_equal(entries[2]->d_name, "efa_0");
 	assert_string_equal(entries[3]->d_name, "efa_1");
@@ -54,7 +53,7 @@ static void only_the_runs_adapters_are_listed(void **state)
 	assert_fails(open("/dev/infiniband/rdma_cm", O_RDWR), ENOENT);
 }
 
-static void a_node_is_a_character_device_however_it_is_asked(void **state)
+static void a_node_is_a_character_device_however_it_is_asked(NO_STATE)
 {
 	int (*old_stat)(int, const char *, struct stat *) = dlsym(RTLD_DEFAULT, "__xstat");
 	int (*old_fstat)(int, int, struct stat *) = dlsym(RTLD_DEFAULT, "__fxstat");
@@ -63,7 +62,6 @@ static void a_node_is_a_character_device_however_it_is_asked(void **state)
 	struct stat status[7] = { 0 };
 	struct statx extended;
 
-	(void)state;
 	assert_int_equal(access(SECOND_NODE, R_OK | W_OK), 0);
 	stat(SECOND_NODE, &status[0]);
 	lstat(SECOND_NODE, &status[1]);
@@ -81,12 +79,11 @@ static void a_node_is_a_character_device_however_it_is_asked(void **state)
 	close(directory);
 }
 
-static void the_links_to_the_pci_function_resolve(void **state)
+static void the_links_to_the_pci_function_resolve(NO_STATE)
 {
 	char *driver = realpath(DEVICE "/device/driver", NULL);
 	char target[PATH_MAX] = "";
 
-	(void)state;
 	assert_non_null(driver);
 	assert_string_equal(basename(driver), "efa");
 	free(driver);
@@ -94,7 +91,7 @@ static void the_links_to_the_pci_function_resolve(void **state)
 	assert_string_equal(basename(target), "0000:e0:00.0");
 }
 
-static void a_counter_is_live_by_every_path(void **state)
+static void a_counter_is_live_by_every_path(NO_STATE)
 {
 	struct ibv_context *context = device_open("efa_0");
 	int directory = open(DEVICE "/hw_counters", O_RDONLY | O_DIRECTORY);
@@ -102,7 +99,6 @@ static void a_counter_is_live_by_every_path(void **state)
 	char text[PATH_MAX];
 	FILE *stream;
 
-	(void)state;
 	assert_null(ibv_create_cq(context, 1 << 24, NULL, NULL, 0));
 	assert_int_equal(read_number(openat(directory, "create_cq_err", O_RDONLY)), before + 1);
 	(void)snprintf(text, sizeof(text), "%s/hw_counters/create_cq_err",
@@ -118,9 +114,8 @@ static void a_counter_is_live_by_every_path(void **state)
 	close(directory);
 }
 
-static void shell_tools_see_the_same(void **state)
+static void shell_tools_see_the_same(NO_STATE)
 {
-	(void)state;
 	assert_shell("ls -l /dev/infiniband/uverbs0 2>&1 | grep -q '^c.* 231, *192 '");
 	assert_shell("test -z \"$(ls -lR " DEVICE "/ 2>&1 >/dev/null)\"");
 	assert_shell("set -- /sys/class/infiniband/*/ports/1/state; test $# = 2");
@@ -128,9 +123,8 @@ static void shell_tools_see_the_same(void **state)
 	assert_shell("grep -q ACTIVE < " DEVICE "/ports/1/state");
 }
 
-static void a_users_file_with_one_of_our_names_is_its_own(void **state)
+static void a_users_file_with_one_of_our_names_is_its_own(NO_STATE)
 {
-	(void)state;
 	assert_shell("mkdir hw_counters && echo 7 > hw_counters/tx_pkts && echo 8 > uverbs0");
 	assert_int_equal(read_number(open("hw_counters/tx_pkts", O_RDONLY)), 7);
 	assert_int_equal(read_number(open("uverbs0", O_RDONLY)), 8);

@@ -34,11 +34,10 @@ static bool is_resident(void *address)
 	return flags & 1;
 }
 
-static void access_rules_are_the_cores(void **state)
+static void access_rules_are_the_cores(NO_STATE)
 {
 	char byte = 0;
 
-	(void)state;
 	assert_int_equal(reg(&byte, 1, IBV_ACCESS_REMOTE_WRITE), EINVAL);
 	assert_int_equal(reg(&byte, 1, IBV_ACCESS_REMOTE_ATOMIC), EINVAL);
 	assert_int_equal(reg(&byte, 1, 1 << 15), EINVAL);
@@ -46,23 +45,21 @@ static void access_rules_are_the_cores(void **state)
 	assert_int_equal(reg(&byte, 1, IBV_ACCESS_REMOTE_READ | IBV_ACCESS_RELAXED_ORDERING), 0);
 }
 
-static void a_range_must_be_neither_empty_nor_endless(void **state)
+static void a_range_must_be_neither_empty_nor_endless(NO_STATE)
 {
 	char byte = 0;
 
-	(void)state;
 	assert_int_equal(reg(&byte, 0, 0), EINVAL);
 	assert_int_equal(reg(&byte, UINT64_MAX, 0), EINVAL);
 	assert_int_equal(reg(&byte, UINT64_C(1) << 62, 0), EFAULT);
 	assert_int_equal(reg(NULL, 1, 0), EFAULT);
 }
 
-static void an_iova_keeps_the_offset_in_the_page(void **state)
+static void an_iova_keeps_the_offset_in_the_page(NO_STATE)
 {
 	struct ib_uverbs_reg_mr request = { .start = (uintptr_t)&fd, .length = 1, .pd_handle = pd };
 	struct ib_uverbs_reg_mr_resp reply;
 
-	(void)state;
 	request.hca_va = request.start + 1;
 	assert_int_equal(ASK(fd, REG_MR, request, reply), EINVAL);
 	request.hca_va = request.start % page;
@@ -86,27 +83,24 @@ static void check_last_page_decides(size_t size)
 	munmap(memory, size - page);
 }
 
-static void every_page_needs_the_rights_asked_for(void **state)
+static void every_page_needs_the_rights_asked_for(NO_STATE)
 {
-	(void)state;
 	check_last_page_decides(3 * page);
 	check_last_page_decides(HUGE_SIZE);
 }
 
-static void registering_keeps_the_contents(void **state)
+static void registering_keeps_the_contents(NO_STATE)
 {
 	char text[] = "unchanged";
 
-	(void)state;
 	assert_int_equal(reg(text, sizeof(text), IBV_ACCESS_LOCAL_WRITE), 0);
 	assert_string_equal(text, "unchanged");
 }
 
-static void a_huge_region_costs_no_memory_until_it_is_used(void **state)
+static void a_huge_region_costs_no_memory_until_it_is_used(NO_STATE)
 {
 	char *memory = map(HUGE_SIZE, PROT_READ | PROT_WRITE);
 
-	(void)state;
 	assert_int_equal(reg(memory, HUGE_SIZE, IBV_ACCESS_LOCAL_WRITE), 0);
 	assert_false(is_resident(memory + HUGE_SIZE / 2));
 	munmap(memory, HUGE_SIZE);

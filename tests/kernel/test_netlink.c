@@ -1,4 +1,5 @@
 /* RDMA netlink, in a run with two EFAs. */
+#include <infiniband/verbs.h>
 #include <linux/netlink.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/rdma_netlink.h>
@@ -95,12 +96,11 @@ static struct message ask_for_node(uint32_t index, const char *type)
 	return ask(&request);
 }
 
-static void a_dump_lists_each_adapter_and_ends(void **state)
+static void a_dump_lists_each_adapter_and_ends(NO_STATE)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
 	struct message reply = ask(&request);
 
-	(void)state;
 	assert_string_equal(value_of(&reply, RDMA_NLDEV_ATTR_DEV_NAME), "efa_0");
 	reply = next_reply();
 	assert_string_equal(value_of(&reply, RDMA_NLDEV_ATTR_DEV_NAME), "efa_1");
@@ -108,25 +108,38 @@ static void a_dump_lists_each_adapter_and_ends(void **state)
 	assert_false(becomes_readable(fd, 0));
 }
 
-static void an_adapter_names_its_node_and_driver(void **state)
+static void an_adapter_names_its_node_and_driver(NO_STATE)
 {
 	struct message reply = ask_for_node(1, "uverbs");
 	const uint64_t number = makedev(231, 193);
 	const uint32_t driver = RDMA_DRIVER_EFA;
 
-	(void)state;
 	assert_string_equal(value_of(&reply, RDMA_NLDEV_ATTR_CHARDEV_NAME), "uverbs1");
 	assert_memory_equal(value_of(&reply, RDMA_NLDEV_ATTR_CHARDEV), &number, sizeof(number));
 	assert_memory_equal(value_of(&reply, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID), &driver,
 			    sizeof(driver));
 }
 
-static void refusals_and_acknowledgements_come_as_messages(void **state)
+static void an_adapters_one_port_is_active(NO_STATE)
+{
+	struct message request = request_for(RDMA_NLDEV_CMD_PORT_GET, 0);
+	const uint32_t one = 1;
+	struct message reply;
+
+	add(&request, RDMA_NLDEV_ATTR_DEV_INDEX, &one, sizeof(one));
+	assert_int_equal(error_of(ask(&request)), EINVAL);
+	add(&request, RDMA_NLDEV_ATTR_PORT_INDEX, &one, sizeof(one));
+	reply = ask(&request);
+	assert_string_equal(value_of(&reply, RDMA_NLDEV_ATTR_DEV_NAME), "efa_1");
+	assert_int_equal(*(const uint8_t *)value_of(&reply, RDMA_NLDEV_ATTR_PORT_STATE),
+			 IBV_PORT_ACTIVE);
+}
+
+static void refusals_and_acknowledgements_come_as_messages(NO_STATE)
 {
 	struct message unmodelled = request_for(RDMA_NLDEV_CMD_RES_QP_GET, 0);
 	struct message acknowledged = request_for(RDMA_NLDEV_CMD_SYS_GET, NLM_F_ACK);
 
-	(void)state;
 	assert_int_equal(error_of(ask_for_node(2, "uverbs")), EINVAL);
 	assert_int_equal(error_of(ask_for_node(0, "umad")), ENOENT);
 	assert_int_equal(error_of(ask(&unmodelled)), EOPNOTSUPP);
@@ -134,13 +147,12 @@ static void refusals_and_acknowledgements_come_as_messages(void **state)
 	assert_int_equal(error_of(next_reply()), 0);
 }
 
-static void lengths_that_overrun_the_message_are_not_believed(void **state)
+static void lengths_that_overrun_the_message_are_not_believed(NO_STATE)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_GET, 0);
 	struct nlattr *attr = (void *)request.payload;
 	const uint32_t index = 0;
 
-	(void)state;
 	add(&request, RDMA_NLDEV_ATTR_DEV_INDEX, &index, sizeof(index));
 	assert_int_equal(write(fd, &request, NLMSG_HDRLEN), NLMSG_HDRLEN);
 	assert_false(becomes_readable(fd, 0));
@@ -148,24 +160,22 @@ static void lengths_that_overrun_the_message_are_not_believed(void **state)
 	assert_int_equal(error_of(ask(&request)), EINVAL);
 }
 
-static void a_client_that_never_reads_is_not_blocked(void **state)
+static void a_client_that_never_reads_is_not_blocked(NO_STATE)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_SYS_GET, 0);
 	int descriptors = count_descriptors();
 	int deaf = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA);
 
-	(void)state;
 	wait_until(send(deaf, &request, NLMSG_HDRLEN, 0) < 0);
 	assert_int_equal(errno, ENOBUFS);
 	close(deaf);
 	assert_int_equal(count_descriptors(), descriptors);
 }
 
-static int open_socket(void **state)
+static int open_socket(NO_STATE)
 {
 	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_pid = PORT_ID };
 
-	(void)state;
 	fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_RDMA);
 	return fd < 0 ? -1 : bind(fd, (struct sockaddr *)&address, sizeof(address));
 }
@@ -175,6 +185,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_dump_lists_each_adapter_and_ends),
 		TEST(an_adapter_names_its_node_and_driver),
+		TEST(an_adapters_one_port_is_active),
 		TEST(refusals_and_acknowledgements_come_as_messages),
 		TEST(lengths_that_overrun_the_message_are_not_believed),
 		TEST(a_client_that_never_reads_is_not_blocked),

@@ -10,7 +10,7 @@ enum {
 	ROUNDS = 300,
 };
 
-static void an_object_in_use_outlives_its_users(void **state)
+static void an_object_in_use_outlives_its_users(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	uint32_t pd = make_pd(fd);
@@ -20,7 +20,6 @@ static void an_object_in_use_outlives_its_users(void **state)
 	uint32_t reported;
 	uint32_t mr;
 
-	(void)state;
 	assert_int_equal(try_reg_mr(fd, pd, &fd, sizeof(fd), 0, &mr), 0);
 	assert_int_equal(try_destroy_cq(fd, cq, &cq_reported), EBUSY);
 	assert_int_equal(try_destroy_qp(fd, qp, &reported), 0);
@@ -32,14 +31,13 @@ static void an_object_in_use_outlives_its_users(void **state)
 	assert_int_equal(mock.live_objects, 0);
 }
 
-static void closing_frees_everything_and_the_last_closes_the_adapter(void **state)
+static void closing_frees_everything_and_the_last_closes_the_adapter(NO_STATE)
 {
 	int descriptors = count_descriptors();
 	struct session first = session_open();
 	struct session second = session_open();
 	int channel = make_channel(first.fd);
 
-	(void)state;
 	make_qp(first.fd, make_pd(first.fd), make_cq(first.fd, channel, 0), 0);
 	make_pd(second.fd);
 	assert_int_equal(mock.open_adapters, 1);
@@ -53,7 +51,7 @@ static void closing_frees_everything_and_the_last_closes_the_adapter(void **stat
 	assert_int_equal(count_descriptors(), descriptors);
 }
 
-static void a_handle_serves_only_its_own_context_and_type(void **state)
+static void a_handle_serves_only_its_own_context_and_type(NO_STATE)
 {
 	int ours = session_for_test().fd;
 	int theirs = session_for_test().fd;
@@ -62,7 +60,6 @@ static void a_handle_serves_only_its_own_context_and_type(void **state)
 	uint32_t cq = make_cq(ours, -1, 0);
 	uint32_t made;
 
-	(void)state;
 	assert_int_not_equal(our_pd, their_pd);
 	assert_int_equal(try_dealloc_pd(ours, their_pd), ENOENT);
 	assert_int_equal(try_dealloc_pd(ours, cq), ENOENT);
@@ -70,7 +67,7 @@ static void a_handle_serves_only_its_own_context_and_type(void **state)
 	assert_int_equal(try_create_qp(ours, our_pd, our_pd, 0, &made), EINVAL);
 }
 
-static void a_drivers_refusal_leaves_nothing_in_use(void **state)
+static void a_drivers_refusal_leaves_nothing_in_use(NO_STATE)
 {
 	int descriptors = count_descriptors();
 	struct session session = { .fd = mock_open() };
@@ -78,7 +75,6 @@ static void a_drivers_refusal_leaves_nothing_in_use(void **state)
 	uint32_t qp;
 	uint32_t cq;
 
-	(void)state;
 	mock.next_error = -ENOMEM;
 	assert_int_equal(try_get_context(session.fd, &session.async_fd), ENOMEM);
 	assert_int_equal(mock.open_adapters, 0);
@@ -92,7 +88,7 @@ static void a_drivers_refusal_leaves_nothing_in_use(void **state)
 	assert_int_equal(count_descriptors(), descriptors);
 }
 
-static void ports_vectors_and_states_are_checked_for_the_driver(void **state)
+static void ports_vectors_and_states_are_checked_for_the_driver(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	uint32_t pd = make_pd(fd);
@@ -106,7 +102,6 @@ static void ports_vectors_and_states_are_checked_for_the_driver(void **state)
 	};
 	struct ib_uverbs_query_port_resp reply;
 
-	(void)state;
 	assert_int_equal(ASK(fd, QUERY_PORT, port, reply), EINVAL);
 	assert_int_equal(ASK(fd, CREATE_AH, ah, reply), EINVAL);
 	assert_int_equal(ASK(fd, CREATE_CQ, cq, reply), EINVAL);
@@ -119,14 +114,13 @@ static void ports_vectors_and_states_are_checked_for_the_driver(void **state)
 	assert_int_equal(TELL(fd, MODIFY_QP, change), EOPNOTSUPP);
 }
 
-static void a_trap_reaches_only_a_live_qp_and_keeps_errno(void **state)
+static void a_trap_reaches_only_a_live_qp_and_keeps_errno(NO_STATE)
 {
 	struct session session = session_for_test();
 	uint32_t pd = make_pd(session.fd);
 	uint32_t qp = make_qp(session.fd, pd, make_cq(session.fd, -1, 0), 0);
 	uint32_t reported;
 
-	(void)state;
 	assert_true(verbsim_context_reports(session.fd, VERBSIM_REPORTS_POSTS));
 	assert_false(verbsim_context_reports(session.async_fd, VERBSIM_REPORTS_POSTS));
 	errno = EDOM;
@@ -156,13 +150,12 @@ static void *churn(void *shared_fd)
 	return NULL;
 }
 
-static void threads_open_use_and_close_at_once(void **state)
+static void threads_open_use_and_close_at_once(NO_STATE)
 {
 	int fd = session_for_test().fd;
 	int descriptors = count_descriptors();
 	pthread_t threads[THREADS];
 
-	(void)state;
 	suite_abort_on_failure();
 	for (int i = 0; i < THREADS; i++)
 		assert_int_equal(pthread_create(&threads[i], NULL, churn, &fd), 0);

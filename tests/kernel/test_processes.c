@@ -24,9 +24,8 @@ static void use_and_release(struct ibv_context *context)
 	assert_int_equal(ibv_dealloc_pd(pd), 0);
 }
 
-static void fork_needs_no_preparation(void **state)
+static void fork_needs_no_preparation(NO_STATE)
 {
-	(void)state;
 	assert_int_equal(ibv_is_fork_initialized(), IBV_FORK_UNNEEDED);
 }
 
@@ -53,16 +52,15 @@ static void fail_on_the_parents_and_open_another(void *inherited)
 	_exit(0);
 }
 
-static void a_child_opens_the_adapter_for_itself(void **state)
+static void a_child_opens_the_adapter_for_itself(NO_STATE)
 {
 	struct ibv_context *context = device_open("efa_0");
 
-	(void)state;
 	assert_int_equal(child_wait(child_fork(fail_on_the_parents_and_open_another, context)), 0);
 	use_and_release(context);
 }
 
-static void a_spawned_program_inherits_none_of_the_adapters_descriptors(void **state)
+static void a_spawned_program_inherits_none_of_the_adapters_descriptors(NO_STATE)
 {
 	struct ibv_context *context = device_open("efa_0");
 	char *const arguments[] = {
@@ -75,7 +73,6 @@ static void a_spawned_program_inherits_none_of_the_adapters_descriptors(void **s
 	int status = -1;
 	pid_t pid;
 
-	(void)state;
 	assert_int_equal(posix_spawn(&pid, "/bin/sh", NULL, NULL, arguments, environ), 0);
 	assert_int_equal(waitpid(pid, &status, 0), pid);
 	assert_int_equal(status, 0);

@@ -13,9 +13,8 @@
 #include "support/child.h"
 #include "support/suite.h"
 
-static void it_has_the_library_but_no_thread_descriptor_or_file_of_ours(void **state)
+static void it_has_the_library_but_no_thread_descriptor_or_file_of_ours(NO_STATE)
 {
-	(void)state;
 	assert_non_null(dlsym(RTLD_DEFAULT, "verbsim_drive"));
 	assert_int_equal(count_threads(), 1);
 	assert_int_equal(count_mappings("/fabric/") + count_mappings("memfd:"), 0);
@@ -26,16 +25,17 @@ static void it_has_the_library_but_no_thread_descriptor_or_file_of_ours(void **s
 		0);
 }
 
-static void failures_keep_their_errno(void **state)
+static void failures_keep_their_errno(NO_STATE)
 {
-	char *volatile nowhere = NULL;
+	/* Through pointers, since libc's headers do not let a path be NULL. */
+	int (*open_path)(const char *, int, ...) = dlsym(RTLD_DEFAULT, "open");
+	int (*stat_path)(const char *, struct stat *) = dlsym(RTLD_DEFAULT, "stat");
 	char buffer[PATH_MAX];
 	struct stat status;
 
-	(void)state;
 	assert_fails(open("/absent/uverbs0", O_RDONLY), ENOENT);
-	assert_fails(open(nowhere, O_RDONLY), EFAULT); /* NOLINT(*NonNullParamChecker) */
-	assert_fails(stat(nowhere, &status), EFAULT);  /* NOLINT(*NonNullParamChecker) */
+	assert_fails(open_path(NULL, O_RDONLY), EFAULT);
+	assert_fails(stat_path(NULL, &status), EFAULT);
 	assert_fails(fstat(-1, &status), EBADF);
 	assert_fails(readlink("/", buffer, sizeof(buffer)), EINVAL);
 	assert_fails(write(-1, "", 1), EBADF);
@@ -48,14 +48,13 @@ static void failures_keep_their_errno(void **state)
 	assert_refused(realpath("absent", buffer), ENOENT);
 }
 
-static void successes_keep_errno_and_their_arguments(void **state)
+static void successes_keep_errno_and_their_arguments(NO_STATE)
 {
 	struct stat status;
 	int waiting = 0;
 	int copy;
 	int fd;
 
-	(void)state;
 	umask(0);
 	errno = EDOM;
 	fd = open("tx_pkts", O_RDWR | O_CREAT | O_EXCL, 0641); /* named like a counter */

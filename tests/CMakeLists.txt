@@ -3,11 +3,15 @@ target_include_directories(cmocka INTERFACE ${CMOCKA_INCLUDE_DIR} ${CMAKE_CURREN
 target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
 
 # verbsim_test(NAME LABEL COMMAND...): runs COMMAND through support/run-test, which describes what
-# a test may rely on.
+# a test may rely on. `make sanitize` builds and runs the tests labelled unit or sim.
 function(verbsim_test name label)
 	add_test(NAME ${name}
 		COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run-test ${PROJECT_BINARY_DIR} ${ARGN})
 	set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 120)
+	if(label MATCHES "^(unit|sim)$")
+		file(RELATIVE_PATH suite ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+		set_property(GLOBAL APPEND PROPERTY VERBSIM_SANITIZED_SUITES ${suite})
+	endif()
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
@@ -15,3 +19,6 @@ foreach(suite ${suites})
 	get_filename_component(directory ${suite} DIRECTORY)
 	add_subdirectory(${directory})
 endforeach()
+
+get_property(sanitized_suites GLOBAL PROPERTY VERBSIM_SANITIZED_SUITES)
+verbsim_group(self_tests src ${sanitized_suites})

@@ -1,4 +1,4 @@
-# The built-in libraries and the hooks, where they can be tested without a device.
+# The built-in libraries and the hooks.
 find_library(SYSTEM_IBVERBS_LIBRARY ibverbs REQUIRED)
 get_filename_component(system_libraries ${SYSTEM_IBVERBS_LIBRARY} DIRECTORY)
 
@@ -18,3 +18,18 @@ verbs_unit(request_ids nic/efa/provider/request_ids.c)
 verbs_unit(core)
 target_link_libraries(verbs_core PRIVATE verbsim_ibverbs ${CMAKE_DL_LIBS})
 target_compile_definitions(verbs_core PRIVATE SYSTEM_IBVERBS="${SYSTEM_IBVERBS_LIBRARY}")
+
+# verbs_suite(SUBJECT PROVIDER...): test_SUBJECT.c, on an EFA, with each of these providers.
+function(verbs_suite subject)
+	efa_program(verbs_${subject} test_${subject}.c)
+	set_target_properties(verbs_${subject} PROPERTIES SKIP_BUILD_RPATH ON)
+	foreach(provider ${ARGN})
+		verbsim_test(verbs.${subject}.${provider} verbs
+			${PROJECT_SOURCE_DIR}/tests/support/with-provider ${provider} --device efa
+			-- $<TARGET_FILE:verbs_${subject}>)
+	endforeach()
+endfunction()
+
+verbs_suite(hooks system conda)
+verbs_suite(misuse builtin)
+verbs_suite(objects builtin conda)

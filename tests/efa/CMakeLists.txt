@@ -39,6 +39,7 @@ efa_program(efa_peer peer_main.c)
 
 efa_suite(queries)
 efa_suite(handshake)
+efa_suite(old_driver)
 efa_suite(creation)
 efa_suite(capabilities DEVICES efa efa,rdma_read=off efa,rdma_write=off efa,wide_wqe=off
 	efa,unsolicited_write_recv=off)

@@ -91,8 +91,9 @@ static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 	peer_aim(victim, &victim->address);
 	peer_flood(victim, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
 	assert_int_not_equal(count_files("spare/*/*"), 0);
+	/* This is `verbsim run` itself, which takes its program along and cannot tidy up. */
 	assert_int_equal(kill(victim->child->pid, SIGKILL), 0);
-	peer_kill(victim);
+	assert_int_equal(child_wait(victim->child), 128 + SIGKILL);
 
 	heir = peer_run_elsewhere("spare", "");
 	assert_int_equal(heir->address.qpn, victim->address.qpn);

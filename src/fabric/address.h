@@ -8,6 +8,7 @@
 /* Adapters reach each other only within one network. */
 enum fabric_network {
 	FABRIC_NETWORK_EFA = 1,
+	FABRIC_NETWORK_ROCE,
 };
 
 struct fabric_address {

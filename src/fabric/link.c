@@ -18,6 +18,12 @@ enum {
 	REFERENCE_THRESHOLD = 16 * 1024,
 	/* Small enough that the two processes copy different bursts at the same time. */
 	COPIED_BURST_LIMIT = 64 * 1024,
+	/* Enough to keep both processes copying, and little to wait behind. */
+	WINDOW = 4 * 1024 * 1024,
+	/* Little to send again after a loss. */
+	LOSSY_WINDOW = 256 * 1024,
+	/* A link that is always busy delays timeouts by this factor, rather than for ever. */
+	BACKLOG_EXCUSES = 16,
 };
 
 void link_wake_peer(const struct link *link)
@@ -152,15 +158,17 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 		ring_revoke(&link->outbound, (uintptr_t)start, length);
 }
 
-static bool peer_is_behind(struct path *path, uint32_t *mark)
+static bool peer_is_behind(struct path *path, struct path_mark *mark)
 {
 	struct link *link = link_of(path);
-	uint32_t produced = *mark;
+	uint32_t sent = mark->sent;
 
 	if (!link->memory)
 		return false;
-	*mark = link->outbound.produced;
-	return !ring_has_consumed(&link->outbound, produced);
+	mark->sent = link->outbound.produced;
+	if (!ring_has_consumed(&link->outbound, sent))
+		return true;
+	return ring_has_packet(&link->inbound) && ++mark->excuses % BACKLOG_EXCUSES;
 }
 
 static bool may_lose_packets(const struct path *path)
@@ -179,6 +187,11 @@ static uint32_t burst_limit(const struct path *path)
 	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : COPIED_BURST_LIMIT;
 }
 
+static uint32_t window(const struct path *path)
+{
+	return may_lose_packets(path) ? LOSSY_WINDOW : WINDOW;
+}
+
 static void start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
 {
 	timer_advance(&link_of(path)->port->reactor->timers, timer, clock_now_ns() + delay_ns);
@@ -195,6 +208,7 @@ const struct path_ops link_path_ops = {
 	.revoke = revoke_payloads,
 	.burst_limit = burst_limit,
 	.may_lose_packets = may_lose_packets,
+	.window = window,
 	.peer_is_behind = peer_is_behind,
 	.start_timer = start_timer,
 	.stop_timer = stop_timer,

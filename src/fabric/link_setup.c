@@ -135,7 +135,7 @@ static struct link *allocate_link(struct port *port)
 
 	if (!link)
 		return NULL;
-	link->path = (struct path){ &link_path_ops, port->counters };
+	path_init(&link->path, &link_path_ops, port->counters);
 	link->port = port;
 	link->is_faulty = fault_config_is_active(&port->fabric->faults);
 	link->socket = (struct reactor_source){ .fd = -1, .on_ready = on_socket_ready };

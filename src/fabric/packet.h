@@ -9,7 +9,7 @@
 enum {
 	PACKET_HEADER_LIMIT = 96,
 	PACKET_PAYLOAD_LIMIT = 256 * 1024, /* of a burst: several packets that travel as one */
-	PACKET_PART_LIMIT = 32,
+	PACKET_PART_LIMIT = 128,
 };
 
 enum packet_flag {

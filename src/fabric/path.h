@@ -8,9 +8,17 @@
 #include <stddef.h>
 
 #include "fabric/packet.h"
+#include "util/bits.h"
+#include "util/list.h"
 #include "util/timer.h"
 
 struct path;
+
+/* What a path noted when it was last asked about its peer. All zero to begin with. */
+struct path_mark {
+	uint32_t sent;
+	uint32_t excuses;
+};
 
 struct path_ops {
 	/* False if there is no room. The transport is then resumed until it stops trying. */
@@ -26,11 +34,13 @@ struct path_ops {
 	/* How much payload may travel as one burst, or 0 when packets must travel singly. */
 	uint32_t (*burst_limit)(const struct path *path);
 	bool (*may_lose_packets)(const struct path *path);
+	/* How many payload bytes one sender may leave unanswered. */
+	uint32_t (*window)(const struct path *path);
 	/*
-	 * Whether the peer is alive but has yet to look at what was sent before `*mark` was set,
-	 * which this call then does anew. A mark starts as 0.
+	 * Whether a silence since `mark` was set, which this call then does anew, is no sign of
+	 * loss: the peer is alive but has yet to look, or its answer may be waiting to be read.
 	 */
-	bool (*peer_is_behind)(struct path *path, uint32_t *mark);
+	bool (*peer_is_behind)(struct path *path, struct path_mark *mark);
 	/* Has the timer expire within `delay_ns`; sooner, if it was going to. */
 	void (*start_timer)(struct path *path, struct timer *timer, uint64_t delay_ns);
 	void (*stop_timer)(struct path *path, struct timer *timer);
@@ -39,4 +49,40 @@ struct path_ops {
 struct path {
 	const struct path_ops *ops;
 	struct counters *counters;
+	struct list waiters;
 };
+
+static inline void path_init(struct path *path, const struct path_ops *ops,
+			     struct counters *counters)
+{
+	path->ops = ops;
+	path->counters = counters;
+	list_init(&path->waiters);
+}
+
+/* One of the many senders that share a path, such as a connected QP. */
+struct path_waiter {
+	struct list in_path;
+	void (*resume)(struct path_waiter *waiter);
+};
+
+/* After send() has refused a packet. list_remove() gives up the place in line. */
+static inline void path_wait_for_room(struct path *path, struct path_waiter *waiter)
+{
+	if (!list_is_linked(&waiter->in_path))
+		list_append(&path->waiters, &waiter->in_path);
+}
+
+/* For the path's owner: resumes waiters in turn, until one has to wait again. */
+static inline void path_resume_waiters(struct path *path)
+{
+	while (!list_is_empty(&path->waiters)) {
+		struct path_waiter *waiter =
+			container_of(path->waiters.next, struct path_waiter, in_path);
+
+		list_remove(&waiter->in_path);
+		waiter->resume(waiter);
+		if (list_is_linked(&waiter->in_path))
+			break;
+	}
+}

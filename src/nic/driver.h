@@ -112,6 +112,8 @@ enum {
 	NIC_METHOD_ATTR_LIMIT = 8
 };
 
+struct ib_port;
+
 struct nic_driver {
 	uint32_t comp_vectors;
 
@@ -161,6 +163,9 @@ struct nic_driver {
 			 struct udata *udata);
 	int (*query_qp)(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp *attr);
 	void (*destroy_qp)(struct nic_qp *qp);
+
+	/* For an adapter that speaks InfiniBand's transports, and so has a connection manager. */
+	struct ib_port *(*ib_port)(struct nic *nic);
 
 	/* The traps of kernel/trap.h. Each may be NULL. */
 	void (*qp_rung)(struct nic_qp *qp);

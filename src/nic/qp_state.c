@@ -14,26 +14,56 @@ struct attributes {
 	uint32_t optional;
 };
 
+enum {
+	UD,
+	UC,
+	RC,
+	TYPE_COUNT,
+};
+
 struct rule {
 	bool exists;
-	struct attributes ud;
+	struct attributes by_type[TYPE_COUNT];
 };
 
-#define UD_ADDRESS (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY)
-#define UD_TO_RTS (IBV_QP_CUR_STATE | IBV_QP_QKEY)
+enum {
+	UD_INIT = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
+	UD_KEYS = IBV_QP_PKEY_INDEX | IBV_QP_QKEY,
+	UD_RTS = IBV_QP_CUR_STATE | IBV_QP_QKEY,
+	CONNECTED_INIT = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+	CONNECTED_CHANGES = IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX,
+	UC_PEER = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+	UC_RTS = IBV_QP_CUR_STATE | IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PATH_MIG_STATE,
+	UC_SQD = CONNECTED_CHANGES | IBV_QP_AV | IBV_QP_PATH_MIG_STATE,
+	RC_RESPONDER = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+	RC_REQUESTER =
+		IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+	RC_RTS = UC_RTS | IBV_QP_MIN_RNR_TIMER,
+	RC_SQD = UC_SQD | IBV_QP_PORT | RC_RESPONDER | RC_REQUESTER,
+	NOTIFY = IBV_QP_EN_SQD_ASYNC_NOTIFY,
+};
 
 /* Every state may also go to RESET, and every other state to ERR, with no attributes. */
+/* clang-format off */
 static const struct rule rules[STATE_COUNT][STATE_COUNT] = {
-	[IBV_QPS_RESET][IBV_QPS_INIT] = { true, .ud.required = UD_ADDRESS },
-	[IBV_QPS_INIT][IBV_QPS_INIT] = { true, .ud.optional = UD_ADDRESS },
-	[IBV_QPS_INIT][IBV_QPS_RTR] = { true, .ud.optional = IBV_QP_PKEY_INDEX | IBV_QP_QKEY },
-	[IBV_QPS_RTR][IBV_QPS_RTS] = { true, .ud = { IBV_QP_SQ_PSN, UD_TO_RTS } },
-	[IBV_QPS_RTS][IBV_QPS_RTS] = { true, .ud.optional = UD_TO_RTS },
-	[IBV_QPS_RTS][IBV_QPS_SQD] = { true, .ud.optional = IBV_QP_EN_SQD_ASYNC_NOTIFY },
-	[IBV_QPS_SQD][IBV_QPS_SQD] = { true, .ud.optional = IBV_QP_PKEY_INDEX | IBV_QP_QKEY },
-	[IBV_QPS_SQD][IBV_QPS_RTS] = { true, .ud.optional = UD_TO_RTS },
-	[IBV_QPS_SQE][IBV_QPS_RTS] = { true, .ud.optional = UD_TO_RTS },
+	[IBV_QPS_RESET][IBV_QPS_INIT] = { true, {
+		{ UD_INIT, 0 }, { CONNECTED_INIT, 0 }, { CONNECTED_INIT, 0 } } },
+	[IBV_QPS_INIT][IBV_QPS_INIT] = { true, {
+		{ 0, UD_INIT }, { 0, CONNECTED_INIT }, { 0, CONNECTED_INIT } } },
+	[IBV_QPS_INIT][IBV_QPS_RTR] = { true, {
+		{ 0, UD_KEYS }, { UC_PEER, CONNECTED_CHANGES },
+		{ UC_PEER | RC_RESPONDER, CONNECTED_CHANGES } } },
+	[IBV_QPS_RTR][IBV_QPS_RTS] = { true, {
+		{ IBV_QP_SQ_PSN, UD_RTS }, { IBV_QP_SQ_PSN, UC_RTS },
+		{ IBV_QP_SQ_PSN | RC_REQUESTER, RC_RTS } } },
+	[IBV_QPS_RTS][IBV_QPS_RTS] = { true, { { 0, UD_RTS }, { 0, UC_RTS }, { 0, RC_RTS } } },
+	[IBV_QPS_RTS][IBV_QPS_SQD] = { true, { { 0, NOTIFY }, { 0, NOTIFY }, { 0, NOTIFY } } },
+	[IBV_QPS_SQD][IBV_QPS_SQD] = { true, { { 0, UD_KEYS }, { 0, UC_SQD }, { 0, RC_SQD } } },
+	[IBV_QPS_SQD][IBV_QPS_RTS] = { true, { { 0, UD_RTS }, { 0, UC_RTS }, { 0, RC_RTS } } },
+	[IBV_QPS_SQE][IBV_QPS_RTS] = { true, {
+		{ 0, UD_RTS }, { 0, IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS }, { 0, 0 } } },
 };
+/* clang-format on */
 
 static const char *state_name(enum ibv_qp_state state)
 {
@@ -71,13 +101,15 @@ int qp_transition_check(struct qp_transition transition, enum ibv_qp_type type, 
 	const struct rule *rule = find_rule(transition);
 	const char *from = state_name(transition.from);
 	const char *to = state_name(transition.to);
+	const struct attributes *attributes;
 	uint32_t missing;
 	uint32_t extra;
 
-	if (!rule || type != IBV_QPT_UD)
+	if (!rule || (type != IBV_QPT_UD && type != IBV_QPT_UC && type != IBV_QPT_RC))
 		return refuse(EINVAL, "a QP cannot go from %s to %s", from, to);
-	missing = rule->ud.required & ~mask;
-	extra = mask & ~(rule->ud.required | rule->ud.optional | IBV_QP_STATE);
+	attributes = &rule->by_type[type == IBV_QPT_RC ? RC : (type == IBV_QPT_UC ? UC : UD)];
+	missing = attributes->required & ~mask;
+	extra = mask & ~(attributes->required | attributes->optional | IBV_QP_STATE);
 	if (missing || extra)
 		return refuse(EINVAL, "%s to %s: attribute mask %#x lacks %#x and must drop %#x",
 			      from, to, mask, missing, extra);

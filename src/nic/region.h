@@ -34,15 +34,23 @@ struct region_span {
 	uint64_t length;
 };
 
+/* NULL unless the key is live, and of that PD. */
+static inline const struct nic_mr *region_find(const struct region_table *table,
+					       const struct nic_pd *pd, uint32_t key)
+{
+	const struct nic_mr *mr = id_table_find(&table->regions, key >> table->tag_bits);
+
+	return likely(mr && mr->lkey == key && mr->pd == pd) ? mr : NULL;
+}
+
 /* Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. */
 static inline void *region_resolve(const struct region_table *table, const struct nic_pd *pd,
 				   struct region_span span, uint32_t access)
 {
-	const struct nic_mr *mr = id_table_find(&table->regions, span.key >> table->tag_bits);
+	const struct nic_mr *mr = region_find(table, pd, span.key);
 	uint64_t offset;
 
-	if (unlikely(!mr || mr->lkey != span.key || mr->pd != pd ||
-		     (mr->attr.access & access) != access))
+	if (unlikely(!mr || (mr->attr.access & access) != access))
 		return NULL;
 	offset = span.address - mr->attr.iova;
 	if (unlikely(offset > mr->attr.length || span.length > mr->attr.length - offset))

@@ -43,6 +43,12 @@ static void take_read(struct srd_flow *flow, const struct srd_header *header)
 	count_received(flow, 0);
 }
 
+static void count_refusal(const struct srd_flow *flow, int status)
+{
+	count_drop(flow->path->counters,
+		   status == SRD_RNR ? COUNTER_DROP_NOT_READY : COUNTER_DROP_UNDELIVERABLE);
+}
+
 static void take_datagram(struct srd_flow *flow, const struct srd_header *header,
 			  const struct arrival *arrival)
 {
@@ -51,7 +57,7 @@ static void take_datagram(struct srd_flow *flow, const struct srd_header *header
 	if (status == SRD_OK)
 		count_received(flow, arrival->payload_length);
 	else if (status != SRD_NOT_PLACED)
-		count_drop(flow->path->counters, COUNTER_DROP_UNDELIVERABLE);
+		count_refusal(flow, status);
 }
 
 static void take_once(struct srd_flow *flow, const struct srd_header *header,
@@ -70,7 +76,7 @@ static void take_once(struct srd_flow *flow, const struct srd_header *header,
 		if (likely(status == SRD_OK))
 			count_received(flow, arrival->payload_length);
 		else
-			count_drop(flow->path->counters, COUNTER_DROP_UNDELIVERABLE);
+			count_refusal(flow, status);
 	}
 	acknowledge(flow, header->psn, verdict->status);
 }

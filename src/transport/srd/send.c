@@ -2,8 +2,6 @@
 #include "transport/srd/internal.h"
 
 enum {
-	/* Enough to keep both processes copying, and little to wait behind. */
-	BYTES_IN_FLIGHT_LIMIT = 4 * 1024 * 1024,
 	/* No segment ends inside such a block at the destination, so each block lands in order. */
 	ORDERED_BLOCK = 128,
 };
@@ -66,6 +64,15 @@ static uint32_t next_segment_length(const struct srd_flow *flow, const struct sr
 	return limit - (uint32_t)((destination + request->bytes_sent + limit) % ORDERED_BLOCK);
 }
 
+static bool is_window_full(const struct srd_flow *flow)
+{
+	const struct srd_requester *requester = &flow->requester;
+
+	return requester->next_psn - requester->oldest_psn == SRD_WINDOW ||
+	       (requester->bytes_in_flight > SRD_MTU &&
+		requester->bytes_in_flight >= flow->path->ops->window(flow->path));
+}
+
 static enum progress send_datagram(struct srd_flow *flow, struct srd_request *request)
 {
 	const struct srd_segment whole = { .length = request->length };
@@ -85,8 +92,7 @@ static enum progress send_next_segment(struct srd_flow *flow, struct srd_request
 
 	if (unlikely(request->header.opcode == SRD_OP_DATAGRAM))
 		return send_datagram(flow, request);
-	if (requester->next_psn - requester->oldest_psn == SRD_WINDOW ||
-	    requester->bytes_in_flight >= BYTES_IN_FLIGHT_LIMIT)
+	if (is_window_full(flow))
 		return PROGRESS_STALLED;
 	segment = (struct srd_segment){
 		.request = request,

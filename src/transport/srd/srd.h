@@ -75,7 +75,7 @@ struct srd_requester {
 	/* Time passes in periods of one timer, so that sending never needs the clock. */
 	struct timer period_timer;
 	uint32_t period;
-	uint32_t peer_mark;
+	struct path_mark peer_mark;
 	uint64_t period_ns;
 	uint64_t round_trip_ns; /* a bound, which needless resending raises */
 	uint64_t silence_ns;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "nic/efa/device/device.h"
+#include "nic/open_port.h"
 
 static const struct srd_ops srd_ops = {
 	.complete = efa_sq_on_complete,
@@ -139,21 +140,12 @@ static const struct port_ops port_ops = {
 
 int efa_open_port(struct efa_device *device)
 {
-	const struct nic_config *config = device->base.config;
-	struct nic_identity identity;
 	int err;
 
 	if (device->is_port_open)
 		return 0;
-	config->model->identify(config, &identity);
-	device->port = (struct port){
-		.ops = &port_ops,
-		.fabric = config->fabric,
-		.counters = device->base.counters,
-		.address = identity.address,
-		.slot_count = EFA_SLOTS,
-	};
-	err = engine_open_port(&device->port);
+	device->port = (struct port){ .ops = &port_ops, .slot_count = EFA_SLOTS };
+	err = nic_open_port(&device->base, &device->port);
 	device->is_port_open = !err;
 	return err;
 }

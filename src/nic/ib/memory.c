@@ -1,0 +1,29 @@
+#include "nic/ib/memory.h"
+
+static_assert((int)IB_ACCESS_LOCAL_WRITE == (int)IBV_ACCESS_LOCAL_WRITE &&
+		      (int)IB_ACCESS_REMOTE_WRITE == (int)IBV_ACCESS_REMOTE_WRITE &&
+		      (int)IB_ACCESS_REMOTE_READ == (int)IBV_ACCESS_REMOTE_READ &&
+		      (int)IB_ACCESS_REMOTE_ATOMIC == (int)IBV_ACCESS_REMOTE_ATOMIC,
+	      "the transports' access bits are the verbs'");
+
+static enum ib_fault resolve(const struct ib_memory *memory, struct ib_sge sge,
+			     enum ib_access access, void **bytes)
+{
+	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
+	const struct region_span span = { sge.key, sge.address, sge.length };
+	const struct nic_mr *mr;
+
+	*bytes = region_resolve(domain->regions, domain->pd, span, access);
+	if (likely(*bytes))
+		return IB_OK;
+	mr = region_find(domain->regions, domain->pd, sge.key);
+	if (!mr)
+		return IB_LOCAL_KEY;
+	return (mr->attr.access & access) == access ? IB_LOCAL_RANGE : IB_LOCAL_RIGHTS;
+}
+
+void ib_domain_init(struct ib_domain *domain, const struct region_table *regions,
+		    const struct nic_pd *pd)
+{
+	*domain = (struct ib_domain){ .memory.resolve = resolve, .regions = regions, .pd = pd };
+}

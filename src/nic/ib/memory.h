@@ -1,0 +1,14 @@
+/* A protection domain's regions, as the InfiniBand transports see them. */
+#pragma once
+
+#include "nic/region.h"
+#include "transport/ib/work.h"
+
+struct ib_domain {
+	struct ib_memory memory;
+	const struct region_table *regions;
+	const struct nic_pd *pd;
+};
+
+void ib_domain_init(struct ib_domain *domain, const struct region_table *regions,
+		    const struct nic_pd *pd);

@@ -1,0 +1,120 @@
+#include "nic/ib/port.h"
+
+#include <errno.h>
+
+#include "nic/open_port.h"
+
+static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
+
+static int adopt(struct link *link)
+{
+	struct ib_port *port = container_of(link->port, struct ib_port, port);
+	struct ib_route *route = ib_route_get(port, &link->peer_address, link->peer_slot);
+
+	if (!route)
+		return -ENOMEM;
+	/* Two processes that call each other at once get two links, and each keeps to its own. */
+	if (!route->link || !link_is_usable(route->link))
+		route->link = link;
+	link->device_state = route;
+	return 0;
+}
+
+static void forget(struct link *link)
+{
+	struct ib_route *route = link->device_state;
+	struct ib_port *port = route->port;
+
+	if (route->link == link)
+		route->link = NULL;
+	if (port->is_open) {
+		if (port->manager)
+			port->manager->peer_gone(port->manager, route);
+		path_resume_waiters(&route->path);
+	}
+	ib_route_put(route);
+}
+
+static void receive(struct link *link, const struct arrival *arrival)
+{
+	struct ib_route *route = link->device_state;
+	struct ib_port *port = route->port;
+	struct ib_packet packet;
+
+	if (unlikely(!ib_parse(&link->path, arrival, &packet))) {
+		count_drop(link->path.counters, COUNTER_DROP_MALFORMED);
+	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
+		port->port.one_sided_arrivals += packet.row->kind == IB_KIND_WRITE;
+		port->ops->receive(route, &packet);
+	} else if (port->manager && packet.headers.opcode == IB_OP_UD_SEND) {
+		port->manager->receive(port->manager, route, &packet);
+	} else {
+		count_drop(link->path.counters, COUNTER_DROP_UNDELIVERABLE);
+	}
+}
+
+static void resume(struct link *link)
+{
+	struct ib_route *route = link->device_state;
+
+	rc_batch_finish(&route->port->batch);
+	path_resume_waiters(&route->path);
+}
+
+static void repeat_replies(struct link *link)
+{
+	struct ib_route *route = link->device_state;
+
+	if (route->link == link)
+		route->port->ops->repeat_acks(route);
+}
+
+static const struct port_ops port_ops = {
+	.adopt = adopt,
+	.forget = forget,
+	.receive = receive,
+	.resume = resume,
+	.repeat_replies = repeat_replies,
+};
+
+void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, const struct nic *nic,
+		  unsigned slot_count)
+{
+	*port = (struct ib_port){
+		.port = { .ops = &port_ops, .slot_count = slot_count },
+		.ops = ops,
+		.nic = nic,
+	};
+	rc_batch_init(&port->batch);
+	for (size_t i = 0; i < ARRAY_SIZE(port->routes); i++)
+		list_init(&port->routes[i]);
+}
+
+int ib_port_open(struct ib_port *port)
+{
+	int err = port->is_open ? 0 : nic_open_port(port->nic, &port->port);
+
+	port->is_open = !err;
+	return err;
+}
+
+void ib_port_close(struct ib_port *port)
+{
+	if (!port->is_open)
+		return;
+	port->is_open = false;
+	engine_close_port(&port->port);
+}
+
+void ib_port_catch_up(struct ib_port *port)
+{
+	if (port->is_open)
+		port_catch_up(&port->port);
+}
+
+void ib_port_release_region(struct ib_port *port, const struct nic_mr *mr)
+{
+	ib_port_catch_up(port);
+	if (port->is_open)
+		port_revoke(&port->port, pointer_from(mr->attr.start), mr->attr.length);
+}

@@ -1,0 +1,137 @@
+/* A route is a path that passes everything to its link, and makes a new link when it has none. */
+#include <stdlib.h>
+
+#include "nic/ib/port.h"
+
+static struct ib_route *route_of(const struct path *path)
+{
+	return container_of(path, struct ib_route, path);
+}
+
+/* NULL if there can be none. */
+static struct path *link_path(const struct path *path)
+{
+	struct ib_route *route = route_of(path);
+	struct port *port = &route->port->port;
+	struct link *link;
+
+	if (likely(route->link && link_is_usable(route->link)))
+		return &route->link->path;
+	/* One that is closing stays until it has been forgotten, so that its end is seen first. */
+	if (route->link)
+		return route->link->is_closing ? &route->link->path : NULL;
+	if (!route->port->is_open || route->slot >= port->slot_count ||
+	    link_create(port, &route->address, route->slot, &link))
+		return NULL;
+	return &link->path;
+}
+
+static bool send_packet(struct path *path, const struct packet *packet)
+{
+	struct path *link = link_path(path);
+
+	return !link || link->ops->send(link, packet);
+}
+
+static void revoke_payloads(struct path *path, const void *start, size_t length)
+{
+	struct link *link = route_of(path)->link;
+
+	if (link)
+		link->path.ops->revoke(&link->path, start, length);
+}
+
+static uint32_t burst_limit(const struct path *path)
+{
+	const struct path *link = link_path(path);
+
+	return link ? link->ops->burst_limit(link) : 0;
+}
+
+static bool may_lose_packets(const struct path *path)
+{
+	const struct path *link = link_path(path);
+
+	return !link || link->ops->may_lose_packets(link);
+}
+
+static uint32_t window(const struct path *path)
+{
+	const struct path *link = link_path(path);
+
+	return link ? link->ops->window(link) : 0;
+}
+
+static bool peer_is_behind(struct path *path, struct path_mark *mark)
+{
+	struct link *link = route_of(path)->link;
+
+	return link && link_is_usable(link) && link->path.ops->peer_is_behind(&link->path, mark);
+}
+
+static struct timer_queue *timers_of(const struct path *path)
+{
+	return &route_of(path)->port->port.reactor->timers;
+}
+
+static void start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
+{
+	timer_advance(timers_of(path), timer, clock_now_ns() + delay_ns);
+}
+
+static void stop_timer(struct path *path, struct timer *timer)
+{
+	timer_cancel(timers_of(path), timer);
+}
+
+/* There is no place(): a packet names the link that it came by. */
+static const struct path_ops route_ops = {
+	.send = send_packet,
+	.revoke = revoke_payloads,
+	.burst_limit = burst_limit,
+	.may_lose_packets = may_lose_packets,
+	.window = window,
+	.peer_is_behind = peer_is_behind,
+	.start_timer = start_timer,
+	.stop_timer = stop_timer,
+};
+
+static struct list *bucket_for(struct ib_port *port, const struct fabric_address *address,
+			       unsigned slot)
+{
+	unsigned hash = slot;
+
+	for (size_t i = 0; i < sizeof(address->bytes); i++)
+		hash = hash * 31 + address->bytes[i];
+	return &port->routes[hash % IB_ROUTE_BUCKETS];
+}
+
+struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address *address,
+			      unsigned slot)
+{
+	struct list *bucket = bucket_for(port, address, slot);
+	struct ib_route *route;
+
+	list_for_each(node, bucket) {
+		route = container_of(node, struct ib_route, in_bucket);
+		if (route->slot == slot && fabric_address_equal(&route->address, address)) {
+			route->users++;
+			return route;
+		}
+	}
+	route = malloc(sizeof(*route));
+	if (!route)
+		return NULL;
+	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
+	path_init(&route->path, &route_ops, port->port.counters);
+	list_append(bucket, &route->in_bucket);
+	return route;
+}
+
+void ib_route_put(struct ib_route *route)
+{
+	if (--route->users)
+		return;
+	list_remove(&route->in_bucket);
+	free(route);
+}

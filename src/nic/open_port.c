@@ -1,0 +1,14 @@
+#include "nic/open_port.h"
+
+#include "engine/work.h"
+
+int nic_open_port(const struct nic *nic, struct port *port)
+{
+	struct nic_identity identity;
+
+	nic->config->model->identify(nic->config, &identity);
+	port->fabric = nic->config->fabric;
+	port->counters = nic->counters;
+	port->address = identity.address;
+	return engine_open_port(port);
+}

@@ -1,0 +1,29 @@
+#include "transport/ib/segment.h"
+
+uint8_t ib_data_opcode(enum ib_operation operation, enum ib_position position)
+{
+	/* Columns by enum ib_position: middle, first, last, only. */
+	static const uint8_t opcodes[][IB_ONLY + 1] = {
+		[IB_SEND] = { IB_OP_SEND_MIDDLE, IB_OP_SEND_FIRST, IB_OP_SEND_LAST,
+			      IB_OP_SEND_ONLY },
+		[IB_SEND_WITH_IMM] = { IB_OP_SEND_MIDDLE, IB_OP_SEND_FIRST, IB_OP_SEND_LAST_IMM,
+				       IB_OP_SEND_ONLY_IMM },
+		[IB_SEND_WITH_INV] = { IB_OP_SEND_MIDDLE, IB_OP_SEND_FIRST, IB_OP_SEND_LAST_INV,
+				       IB_OP_SEND_ONLY_INV },
+		[IB_WRITE] = { IB_OP_WRITE_MIDDLE, IB_OP_WRITE_FIRST, IB_OP_WRITE_LAST,
+			       IB_OP_WRITE_ONLY },
+		[IB_WRITE_WITH_IMM] = { IB_OP_WRITE_MIDDLE, IB_OP_WRITE_FIRST, IB_OP_WRITE_LAST_IMM,
+					IB_OP_WRITE_ONLY_IMM },
+	};
+
+	return opcodes[operation][position];
+}
+
+enum ib_operation ib_operation_of(const struct ib_opcode_row *row)
+{
+	if (row->kind == IB_KIND_WRITE)
+		return row->headers & IB_IMMDT ? IB_WRITE_WITH_IMM : IB_WRITE;
+	if (row->headers & IB_IETH)
+		return IB_SEND_WITH_INV;
+	return row->headers & IB_IMMDT ? IB_SEND_WITH_IMM : IB_SEND;
+}

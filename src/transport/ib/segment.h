@@ -1,0 +1,60 @@
+/* Cutting a message into packets or bursts, and checking the cuts that a peer has made. */
+#pragma once
+
+#include "transport/ib/psn.h"
+#include "transport/ib/wire.h"
+#include "transport/ib/work.h"
+#include "util/bits.h"
+
+/* The next packet or burst of a message of which `remaining` bytes are unsent. */
+static inline uint32_t ib_segment_length(const struct path *path, unsigned mtu, uint32_t remaining)
+{
+	uint32_t mtu_bytes = 1U << ib_mtu_shift(mtu);
+	uint32_t limit;
+
+	if (likely(remaining <= mtu_bytes))
+		return remaining;
+	limit = path->ops->burst_limit(path) & ~(mtu_bytes - 1);
+	return MIN_OF(remaining, MAX_OF(limit, mtu_bytes));
+}
+
+static inline uint8_t ib_burst_mtu(unsigned mtu, uint32_t payload_length)
+{
+	return payload_length > 1U << ib_mtu_shift(mtu) ? (uint8_t)mtu : 0;
+}
+
+static inline enum ib_position ib_position_of(struct ib_slice slice, uint32_t message_length)
+{
+	return (slice.offset ? 0 : IB_FIRST) |
+	       (slice.offset + slice.length == message_length ? IB_LAST : 0);
+}
+
+/* Every packet but a message's last is exactly one MTU, and only a whole message can be empty. */
+static inline bool ib_segment_is_sound(const struct ib_packet *packet, unsigned mtu)
+{
+	uint32_t length = packet->payload_length;
+	enum ib_position position = packet->row->position;
+
+	if (packet->headers.burst_mtu != ib_burst_mtu(mtu, length))
+		return false;
+	return position == IB_ONLY ||
+	       (length && (position == IB_LAST || length % (1U << ib_mtu_shift(mtu)) == 0));
+}
+
+/* The RC opcode for that part of a send or a write. */
+uint8_t ib_data_opcode(enum ib_operation operation, enum ib_position position);
+
+/* The operation that a send's or a write's last packet shows it to be. */
+enum ib_operation ib_operation_of(const struct ib_opcode_row *row);
+
+/* Adds to the counters of a direction, which `packets` names: COUNTER_TX_PKTS, say. */
+static inline void ib_count(const struct path *path, enum common_counter packets, unsigned mtu,
+			    uint32_t payload_length)
+{
+	static_assert(COUNTER_TX_BYTES == COUNTER_TX_PKTS + 1 &&
+			      COUNTER_RX_BYTES == COUNTER_RX_PKTS + 1 &&
+			      COUNTER_RETRANS_BYTES == COUNTER_RETRANS_PKTS + 1,
+		      "bytes follow packets");
+	path->counters->value[packets] += psn_span(payload_length, ib_mtu_shift(mtu));
+	path->counters->value[packets + 1] += payload_length;
+}

@@ -1,0 +1,164 @@
+/*
+ * Work requests and their outcomes, as InfiniBand's transports and an adapter exchange them.
+ * Buffers stay keys and addresses until a packet needs them, so deregistering memory under a
+ * request fails that request, as on hardware, and nobody has to look for it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+/* An adapter turns each of these into its own status and vendor code. */
+enum ib_fault {
+	IB_OK,
+	IB_FLUSHED,
+	/* Either side's own buffers. */
+	IB_LOCAL_KEY,
+	IB_LOCAL_RANGE,
+	IB_LOCAL_RIGHTS,
+	IB_LOCAL_LENGTH,
+	IB_MALFORMED_WORK,
+	/* What a requester hears, or fails to. */
+	IB_BAD_RESPONSE,
+	IB_PEER_SAYS_INVALID,
+	IB_PEER_SAYS_ACCESS,
+	IB_PEER_SAYS_OPERATION,
+	IB_RETRIES_SPENT,
+	IB_RNR_RETRIES_SPENT,
+	/* What a responder finds in a request. */
+	IB_INVALID_REQUEST,
+	IB_REMOTE_KEY,
+	IB_REMOTE_RANGE,
+	IB_REMOTE_RIGHTS,
+	/* No faults: the packet is dropped, and nothing fails. */
+	IB_NO_RECEIVE,
+	IB_NOT_PLACED,
+	IB_FAULT_COUNT,
+};
+
+/* The same bits as the verbs' own. */
+enum ib_access {
+	IB_ACCESS_LOCAL_READ = 0,
+	IB_ACCESS_LOCAL_WRITE = 1 << 0,
+	IB_ACCESS_REMOTE_WRITE = 1 << 1,
+	IB_ACCESS_REMOTE_READ = 1 << 2,
+	IB_ACCESS_REMOTE_ATOMIC = 1 << 3,
+};
+
+struct ib_sge {
+	uint64_t address;
+	uint32_t length;
+	uint32_t key;
+};
+
+/* The memory that one QP may reach. */
+struct ib_memory {
+	/* Gives IB_OK, IB_LOCAL_KEY, IB_LOCAL_RANGE or IB_LOCAL_RIGHTS. The span is not empty. */
+	enum ib_fault (*resolve)(const struct ib_memory *memory, struct ib_sge span,
+				 enum ib_access access, void **bytes);
+};
+
+/* The same, for a span that a packet names: gives IB_OK or an IB_REMOTE_*. It may be empty. */
+enum ib_fault ib_resolve_remote(const struct ib_memory *memory, struct ib_sge span,
+				enum ib_access access, void **bytes);
+
+struct ib_sge_list {
+	const struct ib_sge *sges;
+	unsigned count; /* at most PACKET_PART_LIMIT */
+};
+
+struct ib_slice {
+	uint32_t offset;
+	uint32_t length;
+};
+
+/* Finds a slice of a list's bytes: at most list.count parts. Too short a list is IB_LOCAL_LENGTH.
+ */
+static inline enum ib_fault ib_resolve_slice(const struct ib_memory *memory,
+					     struct ib_sge_list list, struct ib_slice slice,
+					     enum ib_access access, struct iovec *parts,
+					     unsigned *part_count)
+{
+	*part_count = 0;
+	for (unsigned i = 0; i < list.count && slice.length; i++) {
+		struct ib_sge span = list.sges[i];
+		enum ib_fault fault;
+
+		if (slice.offset >= span.length) {
+			slice.offset -= span.length;
+			continue;
+		}
+		span.address += slice.offset;
+		span.length -= slice.offset;
+		if (span.length > slice.length)
+			span.length = slice.length;
+		fault = memory->resolve(memory, span, access, &parts[*part_count].iov_base);
+		if (fault != IB_OK)
+			return fault;
+		parts[(*part_count)++].iov_len = span.length;
+		slice = (struct ib_slice){ 0, slice.length - span.length };
+	}
+	return slice.length ? IB_LOCAL_LENGTH : IB_OK;
+}
+
+enum ib_operation {
+	IB_SEND,
+	IB_SEND_WITH_IMM,
+	IB_SEND_WITH_INV,
+	IB_WRITE,
+	IB_WRITE_WITH_IMM,
+	IB_READ,
+	IB_COMPARE_SWAP,
+	IB_FETCH_ADD,
+	IB_OPERATION_COUNT,
+};
+
+#define IB_MESSAGE_LIMIT (UINT32_C(1) << 31)
+
+struct ib_request {
+	/* The adapter fills these in. */
+	uint64_t cookie;
+	uint64_t remote_address;
+	uint64_t operand; /* what an atomic swaps in or adds */
+	uint64_t compare;
+	uint32_t rkey;
+	uint32_t immediate; /* as a number; or the key to invalidate */
+	uint32_t length;    /* over the SGEs, at most IB_MESSAGE_LIMIT; 8 for an atomic */
+	uint8_t operation;
+	uint8_t fault; /* enum ib_fault: if set, the request fails when its turn comes */
+	bool is_signalled;
+	bool is_fenced;
+	bool is_solicited;
+
+	/* The queue and the transport fill these in. */
+	uint8_t sge_count;
+	uint32_t first_psn;
+	uint32_t psn_count;
+	uint32_t psns_per_read; /* a long read may be asked for in pieces */
+	struct ib_request *next;
+	struct ib_sge sges[];
+};
+
+static inline struct ib_sge_list ib_request_sges(const struct ib_request *request)
+{
+	return (struct ib_sge_list){ request->sges, request->sge_count };
+}
+
+/* A posted receive. The adapter keeps the SGEs in place until it is asked for the QP's next one. */
+struct ib_receive {
+	uint64_t cookie;
+	struct ib_sge_list buffers;
+};
+
+/* What became of a receive. */
+struct ib_receipt {
+	uint64_t cookie;
+	uint32_t length;
+	uint32_t immediate;
+	uint32_t psn;      /* of the message's last packet */
+	uint8_t operation; /* the sender's */
+	uint8_t fault;
+	bool is_solicited;
+};

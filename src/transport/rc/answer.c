@@ -1,0 +1,261 @@
+/*
+ * What the responder sends: answers to reads and atomics in PSN order, and after them one ACK or
+ * NAK for everything since. A repeated read is carried out again; a repeated atomic never is.
+ */
+#include <string.h>
+
+#include "transport/rc/internal.h"
+
+static unsigned count_answers(const struct rc_responder *responder, bool is_replay)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < responder->answer_count; i++)
+		count += responder->answers[i].is_replay == is_replay;
+	return count;
+}
+
+static enum ib_fault admit(const struct rc_qp *qp, enum ib_access access)
+{
+	unsigned depth = MIN_OF(qp->attr.max_reads_in, RC_READ_DEPTH_LIMIT);
+
+	if (!(qp->attr.remote_access & access) || count_answers(&qp->responder, false) >= depth)
+		return IB_INVALID_REQUEST;
+	return IB_OK;
+}
+
+static void queue_answer(struct rc_qp *qp, struct rc_answer answer)
+{
+	struct rc_responder *responder = &qp->responder;
+
+	answer.psn = responder->expected_psn;
+	answer.msn = ++responder->msn;
+	responder->answers[responder->answer_count++] = answer;
+	responder->expected_psn = rc_psn_add(qp, answer.psn, rc_psn_span(qp, answer.length));
+	/* The answer acknowledges everything before it. */
+	responder->owes_ack = false;
+	responder->owed_nak = 0;
+}
+
+static struct rc_answer read_answer(const struct ib_headers *headers)
+{
+	return (struct rc_answer){
+		.address = headers->address,
+		.rkey = headers->rkey,
+		.length = headers->length,
+		.psn = headers->psn,
+	};
+}
+
+static enum ib_fault find_unsent(const struct rc_qp *qp, const struct rc_answer *read, void **bytes)
+{
+	const struct ib_sge rest = { read->address + read->bytes_sent,
+				     read->length - read->bytes_sent, read->rkey };
+
+	return ib_resolve_remote(qp->memory, rest, IB_ACCESS_REMOTE_READ, bytes);
+}
+
+enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
+{
+	struct rc_answer answer = read_answer(headers);
+	enum ib_fault fault = admit(qp, IB_ACCESS_REMOTE_READ);
+	void *bytes;
+
+	if (fault == IB_OK && headers->length > IB_MESSAGE_LIMIT)
+		fault = IB_INVALID_REQUEST;
+	if (fault == IB_OK)
+		fault = find_unsent(qp, &answer, &bytes);
+	if (fault == IB_OK)
+		queue_answer(qp, answer);
+	return fault;
+}
+
+enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
+{
+	struct rc_responder *responder = &qp->responder;
+	const struct ib_sge span = { headers->address, sizeof(uint64_t), headers->rkey };
+	enum ib_fault fault = admit(qp, IB_ACCESS_REMOTE_ATOMIC);
+	uint64_t found = headers->compare;
+	void *word;
+
+	if (fault == IB_OK && headers->address % sizeof(uint64_t))
+		fault = IB_INVALID_REQUEST;
+	if (fault == IB_OK)
+		fault = ib_resolve_remote(qp->memory, span, IB_ACCESS_REMOTE_ATOMIC, &word);
+	if (fault != IB_OK)
+		return fault;
+	if ((uintptr_t)word % sizeof(uint64_t))
+		return IB_INVALID_REQUEST;
+	if (headers->opcode == IB_OP_FETCH_ADD)
+		found = __atomic_fetch_add((uint64_t *)word, headers->operand, __ATOMIC_SEQ_CST);
+	else
+		__atomic_compare_exchange_n((uint64_t *)word, &found, headers->operand, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	responder->atomics[responder->atomics_done++ % RC_READ_DEPTH_LIMIT] =
+		(struct rc_atomic_result){ found, headers->psn, true };
+	queue_answer(qp, (struct rc_answer){ .address = found, .is_atomic = true });
+	return IB_OK;
+}
+
+static bool recall(const struct rc_qp *qp, const struct ib_packet *packet, struct rc_answer *answer)
+{
+	const struct ib_headers *headers = &packet->headers;
+	const struct rc_responder *responder = &qp->responder;
+
+	if (packet->row->kind == IB_KIND_READ) {
+		*answer = read_answer(headers);
+		return (qp->attr.remote_access & IB_ACCESS_REMOTE_READ) &&
+		       rc_psn_span(qp, headers->length) <=
+			       rc_psn_distance(qp, headers->psn, responder->expected_psn);
+	}
+	for (uint8_t age = 1; age <= RC_READ_DEPTH_LIMIT; age++) {
+		const struct rc_atomic_result *result =
+			&responder->atomics[(uint8_t)(responder->atomics_done - age) %
+					    RC_READ_DEPTH_LIMIT];
+
+		if (result->is_valid && result->psn == headers->psn) {
+			*answer = (struct rc_answer){ .address = result->value,
+						      .psn = result->psn,
+						      .is_atomic = true };
+			return true;
+		}
+	}
+	return false;
+}
+
+static uint32_t end_psn(const struct rc_qp *qp, const struct rc_answer *answer)
+{
+	return rc_psn_add(qp, answer->psn, rc_psn_span(qp, answer->length));
+}
+
+static uint32_t next_psn(const struct rc_qp *qp, const struct rc_answer *answer)
+{
+	return rc_psn_add(qp, answer->psn, answer->bytes_sent >> ib_mtu_shift(qp->attr.mtu));
+}
+
+void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	struct rc_responder *responder = &qp->responder;
+	struct rc_answer *end = &responder->answers[responder->answer_count];
+	struct rc_answer *place = responder->answers;
+	uint32_t mask = qp->attr.psn_mask;
+	struct rc_answer answer;
+	void *bytes;
+
+	if (!recall(qp, packet, &answer))
+		return;
+	answer.msn = responder->msn;
+	answer.is_replay = true;
+	/* The network may repeat a read that is long complete, and whose memory has rightly gone.
+	 */
+	if (!answer.is_atomic && find_unsent(qp, &answer, &bytes) != IB_OK)
+		return;
+	while (place != end && psn_precedes(mask, end_psn(qp, place), end_psn(qp, &answer)))
+		place++;
+	if (place != end && end_psn(qp, place) == end_psn(qp, &answer)) {
+		/* Still being answered, so only go back. */
+		answer.is_replay = place->is_replay;
+		if (psn_precedes(mask, answer.psn, next_psn(qp, place)))
+			*place = answer;
+	} else if (count_answers(responder, true) < RC_READ_DEPTH_LIMIT) {
+		memmove(place + 1, place, (size_t)(end - place) * sizeof(*place));
+		*place = answer;
+		responder->answer_count++;
+	}
+}
+
+static struct ib_headers reply_headers(uint8_t opcode, uint32_t psn, uint32_t msn)
+{
+	return (struct ib_headers){
+		.opcode = opcode,
+		.psn = psn,
+		.syndrome = IB_ACK_WITHOUT_CREDITS,
+		.msn = msn & IB_MSN_MASK,
+	};
+}
+
+/* The memory went while it was being read, so that read is what the NAK is about. */
+static void abandon_read(struct rc_qp *qp, const struct rc_answer *read, enum ib_fault fault)
+{
+	qp->responder.expected_psn = next_psn(qp, read);
+	qp->responder.answer_count = 1;
+	rc_refuse(qp, fault);
+}
+
+/* Each of these returns whether it is done with the answer. */
+static bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
+{
+	static const uint8_t opcodes[] = {
+		[IB_FIRST] = IB_OP_READ_RESPONSE_FIRST,
+		[IB_MIDDLE] = IB_OP_READ_RESPONSE_MIDDLE,
+		[IB_LAST] = IB_OP_READ_RESPONSE_LAST,
+		[IB_ONLY] = IB_OP_READ_RESPONSE_ONLY,
+	};
+
+	do {
+		uint32_t left = read->length - read->bytes_sent;
+		struct ib_slice slice = { read->bytes_sent,
+					  ib_segment_length(qp->path, qp->attr.mtu, left) };
+		struct ib_headers headers =
+			reply_headers(opcodes[ib_position_of(slice, read->length)],
+				      next_psn(qp, read), read->msn);
+		struct iovec part = { .iov_len = slice.length };
+		struct packet packet = {
+			.payload = &part,
+			.payload_parts = slice.length ? 1 : 0,
+			.payload_length = slice.length,
+			.flags = PACKET_REPLY | PACKET_STABLE,
+		};
+		enum ib_fault fault = find_unsent(qp, read, &part.iov_base);
+
+		if (unlikely(fault != IB_OK)) {
+			if (!read->is_replay)
+				abandon_read(qp, read, fault);
+			break;
+		}
+		if (!rc_transmit(qp, &headers, &packet))
+			return false;
+		read->bytes_sent += slice.length;
+	} while (read->bytes_sent < read->length);
+	return true;
+}
+
+static bool send_atomic_ack(struct rc_qp *qp, const struct rc_answer *atomic)
+{
+	struct ib_headers headers = reply_headers(IB_OP_ATOMIC_ACK, atomic->psn, atomic->msn);
+
+	headers.operand = atomic->address;
+	return rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY });
+}
+
+static bool send_ack(struct rc_qp *qp)
+{
+	struct rc_responder *responder = &qp->responder;
+	struct ib_headers headers =
+		reply_headers(IB_OP_ACK, responder->expected_psn, responder->msn);
+
+	if (unlikely(responder->owed_nak))
+		headers.syndrome = responder->owed_nak;
+	else
+		headers.psn = psn_previous(qp->attr.psn_mask, headers.psn);
+	if (!rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY }))
+		return false;
+	responder->owes_ack = false;
+	responder->owed_nak = 0;
+	return true;
+}
+
+bool rc_send_answers(struct rc_qp *qp)
+{
+	struct rc_responder *responder = &qp->responder;
+
+	while (responder->answer_count) {
+		struct rc_answer *first = responder->answers;
+
+		if (!(first->is_atomic ? send_atomic_ack(qp, first)
+				       : send_read_responses(qp, first)))
+			return false;
+		memmove(first, first + 1, --responder->answer_count * sizeof(*first));
+	}
+	return !(responder->owes_ack || responder->owed_nak) || send_ack(qp);
+}

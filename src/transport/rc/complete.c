@@ -1,0 +1,228 @@
+/* The requester's second half: what responses, and their absence, do to requests. */
+#include <string.h>
+
+#include "transport/rc/internal.h"
+
+static uint32_t in_flight(const struct rc_qp *qp)
+{
+	return rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.unsent_psn);
+}
+
+static void resend_from_oldest(struct rc_requester *requester)
+{
+	requester->send_psn = requester->unacked_psn;
+	requester->sending = requester->queue.oldest;
+}
+
+static void retry(struct rc_qp *qp)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	if (requester->retries_used++ >= qp->attr.retry_count) {
+		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
+		return;
+	}
+	requester->has_gone_back = true;
+	resend_from_oldest(requester);
+}
+
+/* One loss shows in every packet behind it, but is worth only one retry. */
+static void retry_once(struct rc_qp *qp)
+{
+	if (!qp->requester.has_gone_back && !qp->requester.awaits_rnr_timer)
+		retry(qp);
+}
+
+/* The next `count` PSNs, all of the oldest request, are done. */
+static void retire(struct rc_qp *qp, uint32_t count)
+{
+	struct rc_requester *requester = &qp->requester;
+	const struct ib_request *request = requester->queue.oldest;
+	/* After going back, an answer to the first attempt can overtake the second. */
+	bool overtakes = count >= rc_psn_distance(qp, requester->unacked_psn, requester->send_psn);
+
+	requester->unacked_psn = rc_psn_add(qp, requester->unacked_psn, count);
+	requester->retries_used = 0;
+	requester->rnr_retries_used = 0;
+	requester->has_gone_back = false;
+	requester->has_progressed = true;
+	if (rc_psn_distance(qp, request->first_psn, requester->unacked_psn) == request->psn_count)
+		qp->ops->sent(qp, request_queue_pop(&requester->queue), IB_OK);
+	if (overtakes)
+		resend_from_oldest(requester);
+}
+
+/*
+ * The responder has carried out the next `count` PSNs. False if one of them is a read or an atomic
+ * whose answer has not come, and so was lost.
+ */
+static bool acknowledge(struct rc_qp *qp, uint32_t count)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	while (count) {
+		const struct ib_request *request = requester->queue.oldest;
+		uint32_t left = request->psn_count -
+				rc_psn_distance(qp, request->first_psn, requester->unacked_psn);
+		uint32_t step = MIN_OF(count, left);
+
+		if (unlikely(rc_needs_answer(request))) {
+			retry_once(qp);
+			return false;
+		}
+		retire(qp, step);
+		count -= step;
+	}
+	return true;
+}
+
+static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	if (requester->awaits_rnr_timer)
+		return;
+	if (qp->attr.rnr_retry != RC_RNR_FOREVER &&
+	    requester->rnr_retries_used++ >= qp->attr.rnr_retry) {
+		rc_note_fault(qp, RC_REQUESTER, IB_RNR_RETRIES_SPENT);
+		return;
+	}
+	/* The peer is there, so earlier timeouts no longer count against it. */
+	requester->retries_used = 0;
+	requester->awaits_rnr_timer = true;
+	resend_from_oldest(requester);
+	qp->path->ops->stop_timer(qp->path, &requester->timer);
+	qp->path->ops->start_timer(qp->path, &requester->timer, ib_rnr_delay_ns(timer_code));
+}
+
+/* The NAK is about the oldest PSN. */
+static void take_nak(struct rc_qp *qp, uint8_t syndrome)
+{
+	if ((syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_RNR)
+		wait_for_receive(qp, syndrome & IB_SYNDROME_CODE);
+	else if (syndrome == IB_NAK_SEQUENCE)
+		retry_once(qp);
+	else if (syndrome == IB_NAK_INVALID_REQUEST)
+		rc_note_fault(qp, RC_REQUESTER, IB_PEER_SAYS_INVALID);
+	else if (syndrome == IB_NAK_ACCESS)
+		rc_note_fault(qp, RC_REQUESTER, IB_PEER_SAYS_ACCESS);
+	else if (syndrome == IB_NAK_OPERATION)
+		rc_note_fault(qp, RC_REQUESTER, IB_PEER_SAYS_OPERATION);
+	else
+		count_drop(qp->path->counters, COUNTER_DROP_MALFORMED);
+}
+
+static enum ib_fault take_read_response(struct rc_qp *qp, const struct ib_request *request,
+					const struct ib_packet *packet)
+{
+	uint32_t index = rc_psn_distance(qp, request->first_psn, packet->headers.psn);
+	struct ib_slice slice = { index << ib_mtu_shift(qp->attr.mtu), packet->payload_length };
+	uint32_t left = rc_read_piece_end(qp, request, index) - slice.offset;
+	bool is_last = packet->row->position & IB_LAST;
+	struct iovec parts[PACKET_PART_LIMIT];
+	unsigned part_count;
+	enum ib_fault fault;
+
+	if (request->operation != IB_READ)
+		return IB_BAD_RESPONSE;
+	if (!ib_segment_is_sound(packet, qp->attr.mtu) ||
+	    (is_last ? slice.length != left : slice.length >= left))
+		return IB_LOCAL_LENGTH;
+	fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice, IB_ACCESS_LOCAL_WRITE,
+				 parts, &part_count);
+	if (fault != IB_OK)
+		return fault;
+	if (!ib_place(packet, parts, part_count)) {
+		retry_once(qp);
+		return IB_OK;
+	}
+	qp->requester.reads_out -= is_last;
+	retire(qp, rc_psn_span(qp, slice.length));
+	return IB_OK;
+}
+
+static enum ib_fault take_atomic_ack(struct rc_qp *qp, const struct ib_request *request,
+				     const struct ib_packet *packet)
+{
+	const uint8_t *found = (const uint8_t *)&packet->headers.operand;
+	struct iovec parts[sizeof(uint64_t)];
+	unsigned part_count;
+	enum ib_fault fault;
+
+	if (request->operation != IB_COMPARE_SWAP && request->operation != IB_FETCH_ADD)
+		return IB_BAD_RESPONSE;
+	fault = ib_resolve_slice(qp->memory, ib_request_sges(request),
+				 (struct ib_slice){ 0, sizeof(uint64_t) }, IB_ACCESS_LOCAL_WRITE,
+				 parts, &part_count);
+	if (fault != IB_OK)
+		return fault;
+	for (unsigned i = 0; i < part_count; found += parts[i++].iov_len)
+		memcpy(parts[i].iov_base, found, parts[i].iov_len);
+	qp->requester.reads_out--;
+	retire(qp, 1);
+	return IB_OK;
+}
+
+void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	const struct ib_headers *headers = &packet->headers;
+	uint32_t before = rc_psn_distance(qp, qp->requester.unacked_psn, headers->psn);
+	enum ib_fault fault = IB_OK;
+
+	if (unlikely(before >= in_flight(qp))) {
+		qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
+		return;
+	}
+	if (packet->row->kind == IB_KIND_ACK &&
+	    likely((headers->syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_ACK)) {
+		acknowledge(qp, before + 1);
+		return;
+	}
+	/* Any response acknowledges what came before its request. */
+	if (!acknowledge(qp, before))
+		return;
+	if (packet->row->kind == IB_KIND_READ_RESPONSE)
+		fault = take_read_response(qp, qp->requester.queue.oldest, packet);
+	else if (packet->row->kind == IB_KIND_ATOMIC_ACK)
+		fault = take_atomic_ack(qp, qp->requester.queue.oldest, packet);
+	else
+		take_nak(qp, headers->syndrome);
+	if (unlikely(fault != IB_OK))
+		rc_note_fault(qp, RC_REQUESTER, fault);
+}
+
+/* The timer is not moved by each ACK: a timeout is a whole period without progress. */
+static void run_timer(struct rc_qp *qp)
+{
+	qp->requester.has_progressed = false;
+	qp->path->ops->start_timer(qp->path, &qp->requester.timer, qp->attr.timeout_ns);
+}
+
+void rc_start_timer(struct rc_qp *qp)
+{
+	if (!qp->attr.timeout_ns)
+		return;
+	qp->path->ops->peer_is_behind(qp->path, &qp->requester.mark);
+	run_timer(qp);
+}
+
+void rc_on_timer(struct timer *timer, uint64_t now_ns)
+{
+	struct rc_qp *qp = container_of(timer, struct rc_qp, requester.timer);
+	struct rc_requester *requester = &qp->requester;
+
+	(void)now_ns;
+	if (requester->awaits_rnr_timer) {
+		requester->awaits_rnr_timer = false;
+	} else if (!in_flight(qp) || requester->send_psn == requester->unacked_psn) {
+		/* Nothing is out, or a retry still waits for room. Sending restarts the timer. */
+		return;
+	} else if (qp->path->ops->peer_is_behind(qp->path, &requester->mark) ||
+		   requester->has_progressed) {
+		run_timer(qp);
+		return;
+	} else {
+		retry(qp);
+	}
+	rc_settle(qp);
+}

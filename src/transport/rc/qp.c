@@ -1,0 +1,237 @@
+/* An RC QP's life, and the order in which a batch's consequences happen. */
+#include "transport/rc/internal.h"
+
+bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet)
+{
+	headers->dest_qpn = qp->attr.dest_qpn;
+	headers->pkey = qp->attr.pkey;
+	headers->burst_mtu = ib_burst_mtu(qp->attr.mtu, packet->payload_length);
+	if (unlikely(!ib_send(qp->path, headers, packet))) {
+		path_wait_for_room(qp->path, &qp->waiter);
+		return false;
+	}
+	ib_count(qp->path, COUNTER_TX_PKTS, qp->attr.mtu, packet->payload_length);
+	return true;
+}
+
+/* Its buffers are about to be the program's again, and the peer may not have fetched them yet. */
+static void revoke_payload(struct rc_qp *qp, const struct ib_request *request)
+{
+	for (unsigned i = 0; !rc_needs_answer(request) && i < request->sge_count; i++) {
+		void *bytes;
+
+		if (request->sges[i].length &&
+		    qp->memory->resolve(qp->memory, request->sges[i], IB_ACCESS_LOCAL_READ,
+					&bytes) == IB_OK)
+			qp->path->ops->revoke(qp->path, bytes, request->sges[i].length);
+	}
+}
+
+static void stop(struct rc_qp *qp, enum rc_state state)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	if (qp->state == RC_RUNNING || qp->state == RC_FAILING) {
+		uint32_t psn = requester->unacked_psn;
+		uint32_t in_flight = rc_psn_distance(qp, psn, requester->unsent_psn);
+
+		for (const struct ib_request *request = requester->queue.oldest;
+		     request && rc_psn_distance(qp, requester->unacked_psn, psn) < in_flight;
+		     request = request->next) {
+			revoke_payload(qp, request);
+			psn = rc_psn_add(qp, request->first_psn, request->psn_count);
+		}
+		qp->path->ops->stop_timer(qp->path, &requester->timer);
+	}
+	list_remove(&qp->waiter.in_path);
+	requester->sending = NULL;
+	qp->state = (uint8_t)state;
+}
+
+/* Each of the two gives `fault` to the oldest work on its side, and tells whether there was any. */
+static bool flush_requests(struct rc_qp *qp, enum ib_fault fault)
+{
+	struct request_queue *queue = &qp->requester.queue;
+	bool had_work = queue->oldest;
+
+	for (; queue->oldest; fault = IB_FLUSHED)
+		qp->ops->sent(qp, request_queue_pop(queue), fault);
+	return had_work;
+}
+
+static bool flush_receive(struct rc_qp *qp, enum ib_fault fault)
+{
+	struct rc_responder *responder = &qp->responder;
+	const struct ib_receipt receipt = {
+		.cookie = responder->receive.cookie,
+		.psn = responder->expected_psn,
+		.fault = (uint8_t)fault,
+	};
+
+	if (!responder->has_receive)
+		return false;
+	responder->has_receive = false;
+	qp->ops->received(qp, &receipt);
+	return true;
+}
+
+static void fail(struct rc_qp *qp)
+{
+	bool is_reported;
+
+	stop(qp, RC_FAILED);
+	if (qp->fault_side == RC_REQUESTER) {
+		is_reported = flush_requests(qp, qp->fault);
+		flush_receive(qp, IB_FLUSHED);
+	} else {
+		is_reported = flush_receive(qp, qp->fault);
+		flush_requests(qp, IB_FLUSHED);
+	}
+	qp->ops->failed(qp, qp->fault_side, qp->fault, is_reported);
+}
+
+/* Returns whether the QP has just failed. */
+static bool advance(struct rc_qp *qp)
+{
+	if (likely(qp->state == RC_RUNNING) && qp->requester.sending)
+		rc_send_requests(qp);
+	if (likely(qp->state != RC_FAILING) ||
+	    (qp->fault_side == RC_RESPONDER && !rc_send_answers(qp)))
+		return false;
+	fail(qp);
+	return true;
+}
+
+void rc_settle(struct rc_qp *qp)
+{
+	advance(qp);
+	if (qp->ops->settled)
+		qp->ops->settled(qp);
+}
+
+void rc_ring(struct rc_qp *qp)
+{
+	bool has_reported =
+		unlikely(qp->state == RC_FAILED) ? flush_requests(qp, IB_FLUSHED) : advance(qp);
+
+	if (unlikely(has_reported) && qp->ops->settled)
+		qp->ops->settled(qp);
+}
+
+static void on_room(struct path_waiter *waiter)
+{
+	struct rc_qp *qp = container_of(waiter, struct rc_qp, waiter);
+
+	rc_send_answers(qp);
+	rc_ring(qp);
+}
+
+int rc_init(struct rc_qp *qp, const struct rc_ops *ops, const struct ib_memory *memory,
+	    uint32_t depth, uint32_t sges)
+{
+	qp->ops = ops;
+	qp->memory = memory;
+	qp->waiter.resume = on_room;
+	list_init(&qp->waiter.in_path);
+	list_init(&qp->in_batch);
+	timer_init(&qp->requester.timer, rc_on_timer);
+	return request_queue_init(&qp->requester.queue, depth, sges);
+}
+
+void rc_free(struct rc_qp *qp)
+{
+	stop(qp, RC_IDLE);
+	request_queue_free(&qp->requester.queue);
+}
+
+void rc_start_responder(struct rc_qp *qp, struct path *path, uint32_t psn)
+{
+	qp->path = path;
+	qp->responder.expected_psn = psn & qp->attr.psn_mask;
+	qp->state = RC_RUNNING;
+}
+
+void rc_start_requester(struct rc_qp *qp, uint32_t psn)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	psn &= qp->attr.psn_mask;
+	requester->unacked_psn = psn;
+	requester->send_psn = psn;
+	requester->unsent_psn = psn;
+	requester->next_psn = psn;
+	requester->is_started = true;
+}
+
+void rc_pause(struct rc_qp *qp, bool is_paused)
+{
+	qp->requester.is_paused = is_paused;
+	rc_ring(qp);
+}
+
+bool rc_is_drained(const struct rc_qp *qp)
+{
+	const struct ib_request *oldest = qp->requester.queue.oldest;
+
+	return !oldest || oldest->first_psn == qp->requester.unsent_psn;
+}
+
+void rc_flush(struct rc_qp *qp)
+{
+	stop(qp, RC_FAILED);
+	flush_requests(qp, IB_FLUSHED);
+	flush_receive(qp, IB_FLUSHED);
+}
+
+void rc_reset(struct rc_qp *qp)
+{
+	struct request_queue queue = qp->requester.queue;
+
+	stop(qp, RC_IDLE);
+	queue.oldest = NULL;
+	qp->requester = (struct rc_requester){ .queue = queue };
+	qp->responder = (struct rc_responder){ 0 };
+	qp->path = NULL;
+	timer_init(&qp->requester.timer, rc_on_timer);
+}
+
+void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+{
+	if (unlikely(qp->state != RC_RUNNING)) {
+		count_drop(packet->path->counters, COUNTER_DROP_UNDELIVERABLE);
+		return;
+	}
+	if (unlikely((packet->headers.opcode & IB_SERVICE_MASK) != IB_SERVICE_RC ||
+		     packet->headers.psn > qp->attr.psn_mask)) {
+		count_drop(packet->path->counters, COUNTER_DROP_MALFORMED);
+		return;
+	}
+	if (!list_is_linked(&qp->in_batch))
+		list_append(&batch->qps, &qp->in_batch);
+	ib_count(packet->path, COUNTER_RX_PKTS, qp->attr.mtu, packet->payload_length);
+	if (packet->row->kind >= IB_KIND_READ_RESPONSE)
+		rc_take_response(qp, packet);
+	else
+		rc_take_request(batch, qp, packet);
+}
+
+void rc_batch_finish(struct rc_batch *batch)
+{
+	list_for_each(node, &batch->qps)
+		rc_send_answers(container_of(node, struct rc_qp, in_batch));
+	for (unsigned i = 0; i < batch->receipt_count; i++)
+		batch->receivers[i]->ops->received(batch->receivers[i], &batch->receipts[i]);
+	batch->receipt_count = 0;
+	list_for_each(node, &batch->qps) {
+		list_remove(node);
+		rc_settle(container_of(node, struct rc_qp, in_batch));
+	}
+}
+
+void rc_repeat_ack(struct rc_qp *qp)
+{
+	if (qp->state != RC_RUNNING || !qp->responder.msn)
+		return;
+	qp->responder.owes_ack = true;
+	rc_send_answers(qp);
+}

@@ -1,0 +1,189 @@
+/*
+ * InfiniBand's reliable-connected transport: each request is carried out once, in order, with
+ * cumulative ACKs and go-back-N. The first error ends the connection and flushes the rest.
+ *
+ * There is no I/O and no clock here: both come through the path.
+ */
+#pragma once
+
+#include "transport/ib/request_queue.h"
+#include "transport/ib/wire.h"
+
+enum {
+	RC_READ_DEPTH_LIMIT = 16, /* reads and atomics that a responder can hold */
+	RC_RNR_FOREVER = 7,
+	RC_BATCH_LIMIT = 32,
+};
+
+struct rc_qp;
+
+enum rc_side {
+	RC_REQUESTER,
+	RC_RESPONDER,
+};
+
+/* How a QP calls its adapter. Only settled() may call back into the transport. */
+struct rc_ops {
+	/* Gives the oldest posted receive, and IB_OK; or IB_NO_RECEIVE; or IB_MALFORMED_WORK. */
+	enum ib_fault (*take_receive)(struct rc_qp *qp, struct ib_receive *receive);
+	/* Once for each receive taken, in order, and after its ACK has been offered to the path. */
+	void (*received)(struct rc_qp *qp, const struct ib_receipt *receipt);
+	/* Once for each request, in order. */
+	void (*sent)(struct rc_qp *qp, const struct ib_request *request, enum ib_fault fault);
+	/*
+	 * The QP has put itself in error, and every request and taken receive has been reported.
+	 * `is_reported` tells whether one of them carried the fault.
+	 */
+	void (*failed)(struct rc_qp *qp, enum rc_side side, enum ib_fault fault, bool is_reported);
+	/* After a run of the calls above. May be NULL. */
+	void (*settled)(struct rc_qp *qp);
+	/* For a send with invalidate. False if the key cannot be. NULL refuses such sends. */
+	bool (*invalidate)(struct rc_qp *qp, uint32_t rkey);
+};
+
+/* The adapter sets these directly, the MTU and the PSN mask only while the QP is idle. */
+struct rc_attr {
+	uint32_t psn_mask;
+	uint32_t dest_qpn;
+	uint16_t pkey;
+	uint8_t mtu;           /* enum ibv_mtu, or 6 for 8192 */
+	uint8_t remote_access; /* enum ib_access */
+	uint8_t min_rnr_timer;
+	uint8_t retry_count;
+	uint8_t rnr_retry;
+	uint8_t max_reads_out; /* 0 counts as 1 */
+	uint8_t max_reads_in;  /* at most RC_READ_DEPTH_LIMIT */
+	uint64_t timeout_ns;   /* 0 waits for ever */
+};
+
+/* In sequence: unacked_psn, send_psn, unsent_psn, next_psn. */
+struct rc_requester {
+	struct request_queue queue;
+	struct ib_request *sending; /* holds send_psn; NULL when everything is out */
+	uint32_t unacked_psn;
+	uint32_t send_psn;
+	uint32_t unsent_psn; /* the first that has never been sent */
+	uint32_t next_psn;   /* for the next request posted */
+	uint8_t reads_out;
+	uint8_t retries_used;
+	uint8_t rnr_retries_used;
+	bool is_started;
+	bool is_paused;
+	bool awaits_rnr_timer;
+	bool has_gone_back;  /* since the last progress, so further signs of that loss are old news
+			      */
+	bool has_progressed; /* since the timer started */
+	struct timer timer;
+	struct path_mark mark;
+};
+
+/* A read or an atomic whose answer is still to be sent. */
+struct rc_answer {
+	uint64_t address; /* for an atomic, the value found */
+	uint32_t rkey;
+	uint32_t length;
+	uint32_t bytes_sent;
+	uint32_t psn;
+	uint32_t msn;
+	bool is_atomic;
+	bool is_replay;
+};
+
+struct rc_atomic_result {
+	uint64_t value;
+	uint32_t psn;
+	bool is_valid;
+};
+
+struct rc_responder {
+	uint32_t expected_psn;
+	uint32_t msn;
+	uint8_t message_kind; /* enum ib_kind of the send or write in progress, or IB_KIND_NONE */
+	bool has_receive;
+	bool owes_ack;
+	bool has_sent_nak; /* so nothing more is said until the expected packet comes */
+	uint8_t owed_nak;  /* a syndrome, or 0 */
+	uint8_t answer_count;
+	uint8_t atomics_done;
+	uint32_t bytes_placed;
+	struct ib_sge target; /* of the write in progress */
+	struct ib_receive receive;
+	struct rc_answer answers[2 * RC_READ_DEPTH_LIMIT]; /* by PSN; half may be replays */
+	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
+};
+
+enum rc_state {
+	RC_IDLE,
+	RC_RUNNING,
+	RC_FAILING, /* only the NAK is still to go */
+	RC_FAILED,
+};
+
+struct rc_qp {
+	const struct rc_ops *ops;
+	const struct ib_memory *memory;
+	struct path *path;
+	struct rc_attr attr;
+	uint8_t state;
+	uint8_t fault; /* what it is failing with, and on which side */
+	uint8_t fault_side;
+	struct list in_batch;
+	struct path_waiter waiter;
+	struct rc_requester requester;
+	struct rc_responder responder;
+};
+
+/* Arrivals are taken in batches, so that one ACK serves many and precedes their completions. */
+struct rc_batch {
+	struct list qps;
+	unsigned receipt_count;
+	struct rc_qp *receivers[RC_BATCH_LIMIT];
+	struct ib_receipt receipts[RC_BATCH_LIMIT];
+};
+
+/* `qp` is zeroed. The send queue holds `depth` requests of `sges` SGEs. Returns 0 or -ENOMEM. */
+int rc_init(struct rc_qp *qp, const struct rc_ops *ops, const struct ib_memory *memory,
+	    uint32_t depth, uint32_t sges);
+void rc_free(struct rc_qp *qp);
+
+/* RTR, then RTS. The path must last until rc_reset() or rc_free(). */
+void rc_start_responder(struct rc_qp *qp, struct path *path, uint32_t psn);
+void rc_start_requester(struct rc_qp *qp, uint32_t psn);
+
+/* SQD: while paused, no new request is begun. Drained means that those begun are complete. */
+void rc_pause(struct rc_qp *qp, bool is_paused);
+bool rc_is_drained(const struct rc_qp *qp);
+
+/* ERR: reports every request and any taken receive as flushed, with no call to failed(). */
+void rc_flush(struct rc_qp *qp);
+
+/* RESET: drops everything unreported. The attributes stay. */
+void rc_reset(struct rc_qp *qp);
+
+/* Room for a request, to be filled in and posted. NULL until a request has been reported. */
+static inline struct ib_request *rc_reserve(struct rc_qp *qp, unsigned sge_count)
+{
+	return request_queue_reserve(&qp->requester.queue, sge_count);
+}
+
+/* Queues the request and gives it its PSNs. Follow a run of these with rc_ring(). */
+void rc_post(struct rc_qp *qp, struct ib_request *request);
+
+/* Sends what is due. On a failed QP it flushes what was posted. May call settled(). */
+void rc_ring(struct rc_qp *qp);
+
+static inline void rc_batch_init(struct rc_batch *batch)
+{
+	list_init(&batch->qps);
+	batch->receipt_count = 0;
+}
+
+/*
+ * For an RC packet that the adapter has found to be from this QP's peer. At most RC_BATCH_LIMIT of
+ * these, and no other call on their QPs, come before rc_batch_finish().
+ */
+void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet);
+void rc_batch_finish(struct rc_batch *batch);
+
+/* Acknowledges again what has been received, for a responder about to vanish. */
+void rc_repeat_ack(struct rc_qp *qp);

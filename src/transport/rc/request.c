@@ -1,0 +1,162 @@
+/* The requester's first half: turning requests into packets, for the first time or again. */
+#include "transport/rc/internal.h"
+
+enum {
+	/* Go-back-N resends all of this after a loss, however small the packets. */
+	LOSSY_WINDOW_PSNS = 128,
+	SMALLEST_WINDOW_PSNS = 4,
+};
+
+static uint32_t window_psns(const struct rc_qp *qp)
+{
+	const struct path *path = qp->path;
+	uint32_t psns = path->ops->window(path) >> ib_mtu_shift(qp->attr.mtu);
+
+	if (path->ops->may_lose_packets(path))
+		psns = MIN_OF(psns, LOSSY_WINDOW_PSNS);
+	return MAX_OF(psns, SMALLEST_WINDOW_PSNS);
+}
+
+void rc_post(struct rc_qp *qp, struct ib_request *request)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	request->first_psn = requester->next_psn;
+	request->psn_count = rc_psn_span(qp, request->length);
+	request->psns_per_read = request->psn_count;
+	/* Nothing paces a read's responses but the size of what is asked for. */
+	if (unlikely(request->operation == IB_READ) && qp->state == RC_RUNNING &&
+	    qp->path->ops->may_lose_packets(qp->path))
+		request->psns_per_read = window_psns(qp) / 2;
+	requester->next_psn = rc_psn_add(qp, request->first_psn, request->psn_count);
+	request_queue_push(&requester->queue, request);
+	if (!requester->sending)
+		requester->sending = request;
+}
+
+/* What was allowed once may always be repeated. */
+static bool may_send(const struct rc_qp *qp, const struct ib_request *request)
+{
+	const struct rc_requester *requester = &qp->requester;
+	uint32_t in_flight = rc_psn_distance(qp, requester->unacked_psn, requester->send_psn);
+
+	if (in_flight >= SMALLEST_WINDOW_PSNS && in_flight >= window_psns(qp))
+		return false;
+	if (unlikely(requester->send_psn != requester->unsent_psn))
+		return true;
+	if (requester->send_psn == request->first_psn &&
+	    (requester->is_paused || (request->is_fenced && requester->reads_out)))
+		return false;
+	return !rc_needs_answer(request) ||
+	       requester->reads_out < MAX_OF(qp->attr.max_reads_out, 1);
+}
+
+/* A packet in the making. */
+struct outgoing {
+	struct ib_headers headers;
+	struct packet packet;
+	uint32_t psn_count;
+};
+
+static enum ib_fault build_data(const struct rc_qp *qp, const struct ib_request *request,
+				uint32_t offset, struct iovec *parts, struct outgoing *out)
+{
+	struct ib_slice slice = { offset, ib_segment_length(qp->path, qp->attr.mtu,
+							    request->length - offset) };
+	enum ib_position position = ib_position_of(slice, request->length);
+	unsigned part_count;
+	enum ib_fault fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
+					       IB_ACCESS_LOCAL_READ, parts, &part_count);
+
+	out->psn_count = rc_psn_span(qp, slice.length);
+	out->headers.opcode = ib_data_opcode(request->operation, position);
+	out->headers.is_solicited =
+		request->is_solicited && (position & IB_LAST) && request->operation != IB_WRITE;
+	/* Often enough that some packet of even the smallest window asks. */
+	out->headers.wants_ack = (position & IB_LAST) || out->psn_count > 1 ||
+				 out->headers.psn % SMALLEST_WINDOW_PSNS == 0;
+	out->headers.address = request->remote_address;
+	out->headers.length = request->length;
+	out->headers.immediate = request->immediate;
+	out->packet.payload = parts;
+	out->packet.payload_parts = (uint8_t)part_count;
+	out->packet.payload_length = slice.length;
+	out->packet.flags = PACKET_STABLE | (request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0);
+	return fault;
+}
+
+static void build_query(const struct rc_qp *qp, const struct ib_request *request, uint32_t index,
+			struct outgoing *out)
+{
+	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
+
+	out->headers.wants_ack = true;
+	out->headers.address = request->remote_address + offset;
+	out->packet.flags = PACKET_ONE_SIDED;
+	if (request->operation == IB_READ) {
+		out->headers.opcode = IB_OP_READ_REQUEST;
+		out->headers.length = rc_read_piece_end(qp, request, index) - offset;
+		out->psn_count = rc_psn_span(qp, out->headers.length);
+	} else {
+		out->headers.opcode =
+			request->operation == IB_FETCH_ADD ? IB_OP_FETCH_ADD : IB_OP_COMPARE_SWAP;
+		out->headers.operand = request->operand;
+		out->headers.compare = request->compare;
+		out->psn_count = 1;
+	}
+}
+
+static void note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t index,
+		      const struct outgoing *out)
+{
+	struct rc_requester *requester = &qp->requester;
+	uint32_t sent_before = rc_psn_distance(qp, requester->send_psn, requester->unsent_psn);
+
+	if (unlikely(sent_before))
+		ib_count(qp->path, COUNTER_RETRANS_PKTS, qp->attr.mtu, out->packet.payload_length);
+	else
+		requester->reads_out += rc_needs_answer(request);
+	requester->send_psn = rc_psn_add(qp, requester->send_psn, out->psn_count);
+	if (likely(out->psn_count > sent_before))
+		requester->unsent_psn = requester->send_psn;
+	if (index + out->psn_count == request->psn_count)
+		requester->sending = request->next;
+	if (unlikely(requester->timer.deadline_ns == NEVER_NS))
+		rc_start_timer(qp);
+}
+
+static bool send_packet(struct rc_qp *qp, struct ib_request *request)
+{
+	uint32_t index = rc_psn_distance(qp, request->first_psn, qp->requester.send_psn);
+	struct iovec parts[PACKET_PART_LIMIT];
+	struct outgoing out;
+
+	out.headers.psn = qp->requester.send_psn;
+	out.headers.rkey = request->rkey;
+	out.headers.is_solicited = false;
+	out.packet = (struct packet){ 0 };
+	if (rc_needs_answer(request))
+		build_query(qp, request, index, &out);
+	else
+		request->fault = (uint8_t)build_data(
+			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);
+	if (unlikely(request->fault) || !rc_transmit(qp, &out.headers, &out.packet))
+		return false;
+	note_sent(qp, request, index, &out);
+	return true;
+}
+
+void rc_send_requests(struct rc_qp *qp)
+{
+	struct rc_requester *requester = &qp->requester;
+	struct ib_request *request = requester->sending;
+
+	if (unlikely(!requester->is_started || requester->awaits_rnr_timer))
+		return;
+	while (request && likely(!request->fault) && may_send(qp, request) &&
+	       send_packet(qp, request))
+		request = requester->sending;
+	/* A faulty request waits for those before it, which are owed their own outcomes. */
+	if (request && unlikely(request->fault) && request == requester->queue.oldest)
+		rc_note_fault(qp, RC_REQUESTER, request->fault);
+}

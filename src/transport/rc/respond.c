@@ -1,0 +1,206 @@
+/* The responder's checks, in order, and its handling of sends and writes. */
+#include "transport/rc/internal.h"
+
+static uint8_t nak_for(enum ib_fault fault)
+{
+	switch (fault) {
+	case IB_INVALID_REQUEST:
+	case IB_LOCAL_LENGTH:
+		return IB_NAK_INVALID_REQUEST;
+	case IB_REMOTE_KEY:
+	case IB_REMOTE_RANGE:
+	case IB_REMOTE_RIGHTS:
+		return IB_NAK_ACCESS;
+	default:
+		return IB_NAK_OPERATION;
+	}
+}
+
+static void owe_nak(struct rc_responder *responder, uint8_t syndrome)
+{
+	responder->owed_nak = syndrome;
+	responder->has_sent_nak = true;
+}
+
+/* The request at the expected PSN ends the connection. */
+void rc_refuse(struct rc_qp *qp, enum ib_fault fault)
+{
+	owe_nak(&qp->responder, nak_for(fault));
+	rc_note_fault(qp, RC_RESPONDER, fault);
+}
+
+static enum ib_fault check_place_in_message(const struct rc_qp *qp, const struct ib_packet *packet)
+{
+	const struct ib_opcode_row *row = packet->row;
+	uint8_t in_progress = row->position & IB_FIRST ? IB_KIND_NONE : row->kind;
+
+	if (qp->responder.message_kind != in_progress || !ib_segment_is_sound(packet, qp->attr.mtu))
+		return IB_INVALID_REQUEST;
+	return IB_OK;
+}
+
+/* A receive stays taken when its packet is lost after all. */
+static enum ib_fault need_receive(struct rc_qp *qp)
+{
+	struct rc_responder *responder = &qp->responder;
+	enum ib_fault fault;
+
+	if (responder->has_receive)
+		return IB_OK;
+	fault = qp->ops->take_receive(qp, &responder->receive);
+	responder->has_receive = fault == IB_OK;
+	return fault;
+}
+
+static enum ib_fault place_send(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	struct rc_responder *responder = &qp->responder;
+	struct ib_slice slice = { responder->bytes_placed, packet->payload_length };
+	struct iovec parts[PACKET_PART_LIMIT];
+	unsigned part_count;
+	enum ib_fault fault = need_receive(qp);
+
+	if (unlikely(fault != IB_OK))
+		return fault;
+	if (unlikely(slice.length > IB_MESSAGE_LIMIT - slice.offset))
+		return IB_LOCAL_LENGTH;
+	fault = ib_resolve_slice(qp->memory, responder->receive.buffers, slice,
+				 IB_ACCESS_LOCAL_WRITE, parts, &part_count);
+	if (unlikely(fault != IB_OK))
+		return fault;
+	if (unlikely(!ib_place(packet, parts, part_count)))
+		return IB_NOT_PLACED;
+	if (unlikely(packet->row->headers & IB_IETH) &&
+	    !(qp->ops->invalidate && qp->ops->invalidate(qp, packet->headers.immediate)))
+		return qp->ops->invalidate ? IB_REMOTE_KEY : IB_INVALID_REQUEST;
+	return IB_OK;
+}
+
+static enum ib_fault place_write(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	struct rc_responder *responder = &qp->responder;
+	const struct ib_headers *headers = &packet->headers;
+	struct iovec part = { .iov_len = packet->payload_length };
+	struct ib_sge rest;
+	enum ib_fault fault;
+
+	if (unlikely(!(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE)))
+		return IB_INVALID_REQUEST;
+	if (packet->row->position & IB_FIRST)
+		responder->target =
+			(struct ib_sge){ headers->address, headers->length, headers->rkey };
+	rest = responder->target;
+	rest.address += responder->bytes_placed;
+	rest.length -= responder->bytes_placed;
+	if (unlikely(packet->row->position & IB_LAST ? part.iov_len != rest.length
+						     : part.iov_len >= rest.length))
+		return IB_INVALID_REQUEST;
+	/* All the rest is checked each time: the first packet must, and the region can go. */
+	fault = ib_resolve_remote(qp->memory, rest, IB_ACCESS_REMOTE_WRITE, &part.iov_base);
+	if (likely(fault == IB_OK) && (packet->row->headers & IB_IMMDT))
+		fault = need_receive(qp);
+	if (unlikely(fault != IB_OK))
+		return fault;
+	return ib_place(packet, &part, 1) ? IB_OK : IB_NOT_PLACED;
+}
+
+static void finish_message(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+{
+	struct rc_responder *responder = &qp->responder;
+	enum ib_operation operation = ib_operation_of(packet->row);
+
+	if (operation != IB_WRITE) {
+		batch->receivers[batch->receipt_count] = qp;
+		batch->receipts[batch->receipt_count++] = (struct ib_receipt){
+			.cookie = responder->receive.cookie,
+			.length = responder->bytes_placed,
+			.immediate = operation == IB_SEND ? 0 : packet->headers.immediate,
+			.psn = psn_previous(qp->attr.psn_mask, responder->expected_psn),
+			.operation = (uint8_t)operation,
+			.is_solicited = packet->headers.is_solicited,
+		};
+		responder->has_receive = false;
+	}
+	responder->message_kind = IB_KIND_NONE;
+	responder->bytes_placed = 0;
+	responder->msn++;
+}
+
+static enum ib_fault take_data(struct rc_batch *batch, struct rc_qp *qp,
+			       const struct ib_packet *packet)
+{
+	struct rc_responder *responder = &qp->responder;
+	enum ib_fault fault = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
+								: place_write(qp, packet);
+
+	if (unlikely(fault != IB_OK))
+		return fault;
+	responder->expected_psn =
+		rc_psn_add(qp, responder->expected_psn, rc_psn_span(qp, packet->payload_length));
+	responder->bytes_placed += packet->payload_length;
+	responder->message_kind = packet->row->kind;
+	responder->owes_ack |= packet->headers.wants_ack;
+	if (packet->row->position & IB_LAST)
+		finish_message(batch, qp, packet);
+	return IB_OK;
+}
+
+static enum ib_fault execute(struct rc_batch *batch, struct rc_qp *qp,
+			     const struct ib_packet *packet)
+{
+	enum ib_fault fault = check_place_in_message(qp, packet);
+
+	if (unlikely(fault != IB_OK))
+		return fault;
+	switch (packet->row->kind) {
+	case IB_KIND_READ:
+		return rc_take_read(qp, &packet->headers);
+	case IB_KIND_ATOMIC:
+		return rc_take_atomic(qp, &packet->headers);
+	default:
+		return take_data(batch, qp, packet);
+	}
+}
+
+static void take_out_of_sequence(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	struct rc_responder *responder = &qp->responder;
+
+	if (!psn_precedes(qp->attr.psn_mask, packet->headers.psn, responder->expected_psn)) {
+		count_drop(qp->path->counters, COUNTER_DROP_OUT_OF_SEQUENCE);
+		if (!responder->has_sent_nak)
+			owe_nak(responder, IB_NAK_SEQUENCE);
+		return;
+	}
+	qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
+	if (packet->row->kind == IB_KIND_READ || packet->row->kind == IB_KIND_ATOMIC)
+		rc_replay(qp, packet);
+	else
+		responder->owes_ack |= packet->headers.wants_ack;
+}
+
+void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+{
+	struct rc_responder *responder = &qp->responder;
+	enum ib_fault outcome;
+
+	if (unlikely(packet->headers.psn != responder->expected_psn)) {
+		take_out_of_sequence(qp, packet);
+		return;
+	}
+	outcome = execute(batch, qp, packet);
+	if (likely(outcome == IB_OK)) {
+		/* A NAK that has not gone yet is out of date, but what it acknowledged is not. */
+		responder->owes_ack |= responder->owed_nak != 0;
+		responder->owed_nak = 0;
+		responder->has_sent_nak = false;
+	} else if (outcome == IB_NO_RECEIVE) {
+		count_drop(qp->path->counters, COUNTER_DROP_NOT_READY);
+		owe_nak(responder, IB_SYNDROME_RNR | (qp->attr.min_rnr_timer & IB_SYNDROME_CODE));
+	} else if (outcome == IB_NOT_PLACED) {
+		owe_nak(responder, IB_NAK_SEQUENCE);
+	} else {
+		count_drop(qp->path->counters, COUNTER_DROP_UNDELIVERABLE);
+		rc_refuse(qp, outcome);
+	}
+}

@@ -6,7 +6,8 @@
 #include "kernel/object.h"
 
 static_assert((int)VERBSIM_REPORTS_POSTS == (int)NIC_REPORTS_POSTS &&
-		      (int)VERBSIM_REPORTS_ARMS == (int)NIC_REPORTS_ARMS,
+		      (int)VERBSIM_REPORTS_ARMS == (int)NIC_REPORTS_ARMS &&
+		      (int)VERBSIM_REPORTS_RECEIVES == (int)NIC_REPORTS_RECEIVES,
 	      "a promise is passed on as it is");
 
 bool verbsim_context_reports(int command_fd, unsigned reports)

@@ -14,8 +14,9 @@
 #include "util/bits.h"
 
 enum verbsim_reports {
-	VERBSIM_REPORTS_POSTS = 1, /* every send doorbell is followed by verbsim_qp_rung() */
-	VERBSIM_REPORTS_ARMS = 2,  /* every arming is followed by verbsim_cq_armed() */
+	VERBSIM_REPORTS_POSTS = 1,    /* every send doorbell is followed by verbsim_qp_rung() */
+	VERBSIM_REPORTS_ARMS = 2,     /* every arming is followed by verbsim_cq_armed() */
+	VERBSIM_REPORTS_RECEIVES = 4, /* a receive WQE is complete once its header is visible */
 };
 
 /* A promise for the queues that the context makes from now on. False if `command_fd` is not ours.

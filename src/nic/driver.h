@@ -34,6 +34,7 @@ struct nic {
 enum nic_reports {
 	NIC_REPORTS_POSTS = 1,
 	NIC_REPORTS_ARMS = 2,
+	NIC_REPORTS_RECEIVES = 4, /* a receive WQE is complete once its header is visible */
 };
 
 /* The kernel layer owns this, zeroed but for `nic` and `mappings`. */

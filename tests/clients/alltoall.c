@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 	uint8_t *out = calloc(ranks, LONGEST);
 	uint8_t *in = calloc(ranks, LONGEST);
 	if (!out || !in)
-		MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+		abort();
 
 	for (size_t i = 0; i < sizeof(lengths) / sizeof(lengths[0]); i++) {
 		exchange(rank, ranks, lengths[i], out, in);

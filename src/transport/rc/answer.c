@@ -108,7 +108,7 @@ static bool recall(const struct rc_qp *qp, const struct ib_packet *packet, struc
 		       rc_psn_span(qp, headers->length) <=
 			       rc_psn_distance(qp, headers->psn, responder->expected_psn);
 	}
-	for (uint8_t age = 1; age <= RC_READ_DEPTH_LIMIT; age++) {
+	for (unsigned age = 1; age <= RC_READ_DEPTH_LIMIT; age++) {
 		const struct rc_atomic_result *result =
 			&responder->atomics[(uint8_t)(responder->atomics_done - age) %
 					    RC_READ_DEPTH_LIMIT];

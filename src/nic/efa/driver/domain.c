@@ -97,7 +97,7 @@ int efa_mr_method(struct nic_mr *mr, uint16_t method,
 	if (method != EFA_METHOD_QUERY_MR)
 		return -EPROTONOSUPPORT;
 	/* Host memory is reached over no interconnect that has an id, so none is valid. */
-	for (uint16_t id = EFA_QUERY_MR_IC_ID_VALIDITY; id <= EFA_QUERY_MR_RDMA_RECV_IC_ID; id++)
+	for (unsigned id = EFA_QUERY_MR_IC_ID_VALIDITY; id <= EFA_QUERY_MR_RDMA_RECV_IC_ID; id++)
 		outputs[count++] = (struct nic_method_attr){ .id = id, .size = sizeof(uint16_t) };
 	return count;
 }

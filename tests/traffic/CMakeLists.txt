@@ -14,7 +14,8 @@ foreach(providers builtin distro conda)
 	traffic_tests(ud ${providers} forked)
 endforeach()
 traffic_tests(srd builtin+distro two-hosts all-faults)
-traffic_tests(srd-wide builtin forked two-hosts ring-copy loss dup reorder delay all-faults)
+traffic_tests(srd-wide builtin forked two-hosts ring-copy loss dup reorder delay loss-and-dup
+	all-faults)
 traffic_tests(srd-wide conda forked ring-copy all-faults)
 traffic_tests(srd-wide builtin+conda two-hosts)
 # UD promises nothing under loss or duplication.

@@ -15,6 +15,7 @@ static void release_segment(struct srd_requester *requester, struct srd_segment 
 	segment->needs_resending = false;
 	segment->request->segments_in_flight--;
 	segment->request = NULL;
+	segment->answered_in_period = requester->period;
 }
 
 static void advance_window(struct srd_requester *requester)
@@ -99,6 +100,13 @@ static int status_of_ack(const struct srd_reply *ack, const struct srd_segment *
 	return MIN_OF(ack->status, SRD_BAD_REPLY);
 }
 
+/* Two sendings are a period apart, and so are their answers; the network's copies come together. */
+static bool was_answered_twice(const struct srd_requester *requester,
+			       const struct srd_segment *segment)
+{
+	return segment->was_resent && segment->answered_in_period != requester->period;
+}
+
 void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
 		    const struct arrival *arrival)
 {
@@ -113,7 +121,7 @@ void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
 		if (unlikely(requester->next_psn - 1 - psn >= SRD_WINDOW))
 			continue;
 		if (unlikely(!segment->request)) {
-			requester->resent_needlessly |= segment->was_resent;
+			requester->resent_needlessly |= was_answered_twice(requester, segment);
 			continue;
 		}
 		status = reply->opcode == SRD_OP_ACK ? status_of_ack(reply, segment)

@@ -58,7 +58,10 @@ struct srd_segment {
 	struct srd_request *request; /* NULL once answered */
 	uint32_t offset;
 	uint32_t length;
-	uint32_t sent_in_period;
+	union {
+		uint32_t sent_in_period;
+		uint32_t answered_in_period;
+	};
 	bool needs_resending;
 	bool was_resent;
 };

@@ -14,11 +14,14 @@
 /* How long after its last work the thread keeps looking, if it has a core to itself. */
 #define SPIN_NS (50 * NS_PER_US)
 /* What nothing announces is looked for at these intervals, longer as idleness goes on. */
-#define NAP_MIN_NS (15 * NS_PER_US)
+#define NAP_MIN_NS (25 * NS_PER_US)
 #define NAP_MAX_NS (2 * NS_PER_MS)
+/* A nap this short ends before waking us would be worth a peer's system call. */
+#define UNWAKEABLE_NAP_NS (80 * NS_PER_US)
 /* A sender may just have missed our request to be woken (fabric/link.c). */
 #define SECOND_LOOK_NS NS_PER_MS
 #define SOCKET_CHECK_NS (500 * NS_PER_US)
+#define SHORTEST_SLICE_NS (100 * NS_PER_US)
 #define ONE_SIDED_SPELL_NS (100 * NS_PER_MS)
 
 enum {
@@ -33,6 +36,7 @@ struct server {
 	struct engine_thread *thread;
 	struct free_core core;
 	uint64_t now_ns;
+	uint64_t woke_at_ns;
 	uint64_t worked_at_ns;
 	uint64_t sockets_checked_at_ns;
 	uint64_t tick_began_at_ns;
@@ -56,6 +60,7 @@ static void sleep_until(struct server *server, uint64_t deadline_ns)
 	server->sockets_are_ready = fds[0].revents;
 	server->was_kicked = fds[1].revents && !eventfd_read(fds[1].fd, &kicks);
 	server->now_ns = clock_now_ns();
+	server->woke_at_ns = server->now_ns;
 	server->sockets_checked_at_ns = server->now_ns;
 }
 
@@ -110,23 +115,35 @@ static uint64_t take_parked_turn(struct server *server)
 	return server->tick_began_at_ns + PARKED_TICK_NS;
 }
 
+/*
+ * Until the next look at what nothing announces. A thread that wakes before it has rested as long
+ * as it ran has had more than its share, and the scheduler leaves it waiting until the next tick.
+ */
+static uint64_t nap_ns(const struct server *server)
+{
+	uint64_t idle_ns = server->now_ns - server->worked_at_ns;
+	uint64_t rest_ns = server->core.is_free ? 0 : server->now_ns - server->woke_at_ns;
+
+	return MIN_OF(MAX_OF(idle_ns / IDLENESS_PER_NAP, NAP_MIN_NS + rest_ns), NAP_MAX_NS);
+}
+
 static uint64_t take_serving_turn(struct server *server, bool may_spin)
 {
 	unsigned activity = work(server);
-	uint64_t idle_ns = server->now_ns - server->worked_at_ns;
 	uint64_t deadline_ns = NEVER_NS;
 
-	if ((activity & PORT_WORKED) || (may_spin && idle_ns < SPIN_NS))
+	if ((activity & PORT_WORKED) ||
+	    (may_spin && server->now_ns - server->worked_at_ns < SPIN_NS))
 		return 0;
-	if (engine_wake_for(LINK_WAKE_ALWAYS)) {
-		activity = engine_poll_ports();
-		deadline_ns = activity & PORT_WORKED ? 0 : server->now_ns + SECOND_LOOK_NS;
-	}
 	if ((activity & PORT_BLOCKED) || engine.reactor.wants_turn ||
-	    !list_is_empty(&engine.watches)) {
-		uint64_t nap_ns = MAX_OF(idle_ns / IDLENESS_PER_NAP, NAP_MIN_NS);
-
-		deadline_ns = MIN_OF(deadline_ns, server->now_ns + MIN_OF(nap_ns, NAP_MAX_NS));
+	    !list_is_empty(&engine.watches))
+		deadline_ns = server->now_ns + nap_ns(server);
+	if (deadline_ns - server->now_ns < UNWAKEABLE_NAP_NS) {
+		engine_wake_for(LINK_WAKE_NEVER);
+	} else if (engine_wake_for(LINK_WAKE_ALWAYS)) {
+		if (engine_poll_ports())
+			return 0;
+		deadline_ns = MIN_OF(deadline_ns, server->now_ns + SECOND_LOOK_NS);
 	}
 	deadline_ns = MIN_OF(deadline_ns, timer_queue_deadline_ns(&engine.reactor.timers));
 	engine.asleep_until_ns = deadline_ns > server->now_ns ? deadline_ns : 0;
@@ -180,12 +197,36 @@ static uint64_t take_turn(struct server *server)
 	return deadline_ns;
 }
 
+/*
+ * The thread often shares a core with a program that spins. From Linux 6.12, asking for the
+ * shortest time slice lets it preempt that program as it wakes. Earlier kernels ignore the request.
+ */
+static void ask_for_prompt_wake_ups(void)
+{
+	struct {
+		uint32_t size;
+		uint32_t policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns;
+		uint64_t deadline_ns;
+		uint64_t period_ns;
+	} attr;
+
+	prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) || attr.policy != SCHED_OTHER)
+		return;
+	attr.runtime_ns = SHORTEST_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
 static void *serve(void *thread)
 {
 	struct server server = { .thread = thread, .now_ns = clock_now_ns() };
 
 	prctl(PR_SET_NAME, "verbsim");
-	prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
+	ask_for_prompt_wake_ups();
 	while (!server.thread->must_stop) {
 		uint64_t deadline_ns = take_turn(&server);
 

@@ -72,6 +72,8 @@ static unsigned drive_locked(uint32_t drives)
 {
 	unsigned activity = engine_poll_ports();
 
+	if (!list_is_empty(&engine.eager_watches))
+		activity |= engine_poll_watches(&engine.eager_watches);
 	if (unlikely(drives % DRIVES_PER_CHORE == 0) && engine.thread) {
 		activity |= engine_poll_watches_and_timers(clock_now_ns());
 		if (!engine.is_parked)

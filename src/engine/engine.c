@@ -12,6 +12,7 @@
 struct engine engine = {
 	.ports = { &engine.ports, &engine.ports },
 	.watches = { &engine.watches, &engine.watches },
+	.eager_watches = { &engine.eager_watches, &engine.eager_watches },
 	.reactor.epoll_fd = -1,
 };
 
@@ -105,12 +106,22 @@ void engine_close_port(struct port *port)
 	port_close(port);
 }
 
-void engine_watch_start(struct engine_watch *watch)
+static void start_watch(struct list *watches, struct engine_watch *watch)
 {
 	if (list_is_linked(&watch->in_engine))
 		return;
-	list_append(&engine.watches, &watch->in_engine);
+	list_append(watches, &watch->in_engine);
 	engine.reactor.wants_turn = true;
+}
+
+void engine_watch_start(struct engine_watch *watch)
+{
+	start_watch(&engine.watches, watch);
+}
+
+void engine_watch_start_eager(struct engine_watch *watch)
+{
+	start_watch(&engine.eager_watches, watch);
 }
 
 void engine_watch_stop(struct engine_watch *watch)
@@ -127,15 +138,23 @@ unsigned engine_poll_ports(void)
 	return activity;
 }
 
-unsigned engine_poll_watches_and_timers(uint64_t now_ns)
+unsigned engine_poll_watches(struct list *watches)
 {
 	bool worked = false;
 
-	list_for_each(node, &engine.watches) {
+	list_for_each(node, watches) {
 		struct engine_watch *watch = container_of(node, struct engine_watch, in_engine);
 
 		worked |= watch->look(watch);
 	}
+	return worked ? PORT_WORKED : 0;
+}
+
+unsigned engine_poll_watches_and_timers(uint64_t now_ns)
+{
+	bool worked = engine_poll_watches(&engine.watches);
+
+	worked |= engine_poll_watches(&engine.eager_watches);
 	if (timer_queue_deadline_ns(&engine.reactor.timers) <= now_ns) {
 		struct caller_state caller = caller_state_save();
 
@@ -168,6 +187,7 @@ void engine_reset_in_child(void)
 	engine = (struct engine){ .reactor.epoll_fd = -1 };
 	list_init(&engine.ports);
 	list_init(&engine.watches);
+	list_init(&engine.eager_watches);
 	caller_state_restore(caller);
 }
 

@@ -30,6 +30,7 @@ struct engine {
 	uint64_t asleep_until_ns; /* of a serving thread; 0 if it needs no kick */
 	struct list ports;
 	struct list watches;
+	struct list eager_watches;
 	struct reactor reactor;
 	uint64_t one_sided_until_ns;  /* till then, one-sided packets wake even a parked thread */
 	struct engine_thread *thread; /* while a port is open, or until engine_leave() */
@@ -40,6 +41,7 @@ extern struct engine engine;
 
 /* Each gives enum port_activity. */
 unsigned engine_poll_ports(void);
+unsigned engine_poll_watches(struct list *watches);
 unsigned engine_poll_watches_and_timers(uint64_t now_ns);
 
 /* Returns whether any link's setting changed. */

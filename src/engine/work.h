@@ -24,3 +24,6 @@ static inline void engine_watch_init(struct engine_watch *watch,
 /* Both are harmless when repeated. A watch may stop itself while looking, but no other. */
 void engine_watch_start(struct engine_watch *watch);
 void engine_watch_stop(struct engine_watch *watch);
+
+/* For a watch that is cheap and soon over: it also looks whenever a poll finds nothing. */
+void engine_watch_start_eager(struct engine_watch *watch);

@@ -11,6 +11,7 @@
 #include "fabric/directory.h"
 #include "fabric/link_internal.h"
 #include "util/bits.h"
+#include "util/files.h"
 #include "util/log.h"
 
 #define ACCEPT_RETRY_NS NS_PER_S
@@ -183,6 +184,15 @@ void port_abandon(struct port *port)
 			close(link_from(node)->socket.fd);
 	close(port->listener.fd);
 	close_files(port);
+}
+
+bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric_address *address)
+{
+	char adapter[FABRIC_ADDRESS_NAME_SIZE];
+	char path[PATH_MAX];
+
+	fabric_address_name(address, adapter);
+	return !files_path(path, "%s/ports/%s", fabric->directory, adapter) && !access(path, F_OK);
 }
 
 int port_dial(struct port *port, const struct fabric_address *address, unsigned slot)

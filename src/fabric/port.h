@@ -63,6 +63,9 @@ void port_abandon(struct port *port);
  */
 int port_dial(struct port *port, const struct fabric_address *address, unsigned slot);
 
+/* Whether any process has used that adapter since the fabric was last swept. */
+bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric_address *address);
+
 enum port_activity {
 	PORT_WORKED = 1 << 0,
 	PORT_BLOCKED = 1 << 1, /* waiting for room, which nothing announces */

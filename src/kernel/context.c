@@ -14,6 +14,7 @@
 #include "kernel/event_file.h"
 #include "kernel/object.h"
 #include "kernel/process.h"
+#include "kernel/user_memory.h"
 #include "kernel/uverbs.h"
 #include "util/log.h"
 
@@ -86,6 +87,7 @@ int context_open(const struct nic_config *config, int flags)
 	context->driver = config->model->driver;
 	config->model->identify(config, &context->identity);
 	context->device.mappings.fd = -1;
+	context->device.pin = user_pin;
 	list_init(&context->event_files);
 	list_init(&context->objects);
 

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <rdma/ib_user_verbs.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -102,6 +103,7 @@ static void post(struct event_source *source, uint32_t type)
 		advance_backlog(file);
 	}
 	source->posted++;
+	source->newest = ++file->posted;
 }
 
 /* A packet cannot be taken from the middle of a socket, so all come out and the rest go back. */
@@ -139,6 +141,20 @@ void event_source_post_completion(struct event_source *source)
 void event_source_post_async(struct event_source *source, enum ibv_event_type type)
 {
 	post(source, type);
+}
+
+bool event_source_has_unread(const struct event_source *source)
+{
+	const struct event_file *file = source->file;
+	uint64_t unread;
+	int bytes;
+
+	if (!source->posted || syscall(SYS_ioctl, file->receiver, FIONREAD, &bytes))
+		return false;
+	unread = (size_t)bytes / sizeof(struct ib_uverbs_comp_event_desc);
+	list_for_each(node, &file->backlog)
+		unread++;
+	return file->posted - unread < source->newest;
 }
 
 uint32_t event_source_close(struct event_source *source)

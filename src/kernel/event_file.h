@@ -23,6 +23,7 @@ struct event_file {
 	int receiver;        /* a duplicate of the program's own end */
 	struct list backlog; /* events that the socket has no room for yet */
 	bool is_backlogged;
+	uint64_t posted;
 };
 
 /* One object's events on one file. All zero is a source whose events go nowhere. */
@@ -30,6 +31,7 @@ struct event_source {
 	struct event_file *file;
 	uint64_t user_handle;
 	uint32_t posted;
+	uint64_t newest; /* file->posted, just after its last event */
 };
 
 /* How many files have a backlog. Nearly always none, so a read() pays one load for them. */
@@ -53,6 +55,9 @@ void event_file_hang_up(struct event_file *file);
 void event_source_open(struct event_source *source, struct event_file *file, uint64_t user_handle);
 void event_source_post_completion(struct event_source *source);
 void event_source_post_async(struct event_source *source, enum ibv_event_type type);
+
+/* For completion events. May be wrongly false, but never wrongly true. */
+bool event_source_has_unread(const struct event_source *source);
 
 /* Withdraws the events that the program has not read, and returns how many it has. */
 uint32_t event_source_close(struct event_source *source);

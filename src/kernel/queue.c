@@ -11,6 +11,12 @@ static void on_async_event(struct nic_listener *listener, enum ibv_event_type ev
 				event);
 }
 
+static bool has_unread_completion(struct nic_listener *listener)
+{
+	return event_source_has_unread(
+		&container_of(listener, struct queue, listener)->completions);
+}
+
 struct queue *queue_new(struct context *context, const struct object_type *type,
 			uint64_t user_handle, struct event_file *channel)
 {
@@ -20,7 +26,8 @@ struct queue *queue_new(struct context *context, const struct object_type *type,
 	if (!object)
 		return NULL;
 	queue = container_of(object, struct queue, object);
-	queue->listener = (struct nic_listener){ on_completion, on_async_event };
+	queue->listener =
+		(struct nic_listener){ on_completion, on_async_event, has_unread_completion };
 	event_source_open(&queue->completions, channel, user_handle);
 	event_source_open(&queue->async_events, context->async_events, user_handle);
 	return queue;

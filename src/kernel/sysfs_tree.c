@@ -174,16 +174,21 @@ static void put_gids(struct directory port, const struct nic_identity *identity)
 {
 	struct directory gids = enter(port, "gids");
 	struct directory types = enter(port, "gid_attrs/types");
+	struct directory netdevs = enter(port, "gid_attrs/ndevs");
 
-	for (unsigned i = 0; i < identity->gid_count; i++) {
+	for (unsigned i = 0; i < identity->gid_count + identity->unused_gids; i++) {
 		const struct nic_gid *gid = &identity->gids[i];
 		char name[NIC_NAME_SIZE];
 
 		(void)snprintf(name, sizeof(name), "%u", i);
 		put_hex_groups(gids, name, gid->raw, sizeof(gid->raw));
-		put(types, name, "%s\n",
-		    gid->type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
+		if (i < identity->gid_count)
+			put(types, name, "%s\n",
+			    gid->type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
+		if (gid->netdev[0])
+			put(netdevs, name, "%s\n", gid->netdev);
 	}
+	leave(netdevs);
 	leave(types);
 	leave(gids);
 }
@@ -201,7 +206,7 @@ static void put_port(struct directory device, const struct nic_identity *identit
 	put(port, "lid_mask_count", "%u\n", identity->lmc);
 	put(port, "sm_lid", "0x0\n");
 	put(port, "sm_sl", "0\n");
-	put(port, "cap_mask", "0x00000000\n");
+	put(port, "cap_mask", "0x%08x\n", identity->port_capabilities);
 	put(pkeys, "0", "0x%04x\n", identity->pkey);
 	put_gids(port, identity);
 	leave(pkeys);
@@ -258,6 +263,14 @@ static void put_verbs_device(struct directory root, const struct adapter_files *
 	leave(device);
 }
 
+static void put_netdev(struct directory function, const char *name)
+{
+	struct directory netdevs = enter(function, "net");
+
+	put_link(netdevs, name, "/sys/class/net/%s", name);
+	leave(netdevs);
+}
+
 static void put_pci_function(struct directory root, const struct adapter_files *files)
 {
 	const struct nic_identity *id = &files->identity;
@@ -276,6 +289,8 @@ static void put_pci_function(struct directory root, const struct adapter_files *
 	    id->pci_device, id->pci_vendor, id->pci_device, field_get(0xff0000, id->pci_class),
 	    field_get(0xff00, id->pci_class), field_get(0xff, id->pci_class));
 	put(function, "numa_node", "-1\n");
+	if (id->gids[0].netdev[0])
+		put_netdev(function, id->gids[0].netdev);
 	leave(drivers);
 	leave(function);
 }

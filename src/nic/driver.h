@@ -37,11 +37,13 @@ enum nic_reports {
 	NIC_REPORTS_RECEIVES = 4, /* a receive WQE is complete once its header is visible */
 };
 
-/* The kernel layer owns this, zeroed but for `nic` and `mappings`. */
+/* The kernel layer owns this, zeroed but for `nic`, `mappings` and `pin`. */
 struct nic_context {
 	struct nic *nic;
 	struct mapping_space mappings;
 	unsigned reports; /* enum nic_reports, for the queues made from now on */
+	/* For a queue in the program's memory: fails where Linux could not pin it. */
+	int (*pin)(uint64_t address, uint64_t size, bool is_written);
 	void *driver_data;
 };
 
@@ -49,6 +51,7 @@ struct nic_context {
 struct nic_listener {
 	void (*on_completion)(struct nic_listener *listener);
 	void (*on_async_event)(struct nic_listener *listener, enum ibv_event_type event);
+	bool (*has_unread_completion)(struct nic_listener *listener);
 };
 
 struct nic_pd {

@@ -16,7 +16,7 @@
 enum {
 	NIC_NAME_SIZE = 16,
 	NIC_KEY_LIMIT = 8,
-	NIC_GID_LIMIT = 8,
+	NIC_GID_LIMIT = 16,
 	NIC_KEY_UNSET = -1,
 };
 
@@ -40,7 +40,12 @@ struct nic_config {
 
 struct nic_gid {
 	uint8_t raw[16];
-	uint32_t type; /* enum ibv_gid_type */
+	uint32_t type;              /* enum ibv_gid_type */
+	char netdev[NIC_NAME_SIZE]; /* empty unless it is an interface's address */
+};
+
+enum {
+	PCI_CLASS_ETHERNET = 0x020000
 };
 
 /* What Linux would show of the adapter before anyone opens it. */
@@ -58,9 +63,11 @@ struct nic_identity {
 	uint8_t link_layer; /* IBV_LINK_LAYER_* */
 	uint16_t lid;
 	uint8_t lmc;
-	const char *rate; /* as sysfs words it */
+	const char *rate;           /* as sysfs words it */
+	uint32_t port_capabilities; /* enum ibv_port_cap_flags */
 	uint16_t pkey;
 	unsigned gid_count;
+	unsigned unused_gids; /* entries of the table that follow those, all zero */
 	struct nic_gid gids[NIC_GID_LIMIT];
 };
 

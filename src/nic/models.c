@@ -1,4 +1,5 @@
 #include "nic/efa/model.h"
+#include "nic/mana/model.h"
 #include "nic/model.h"
 
-const struct nic_model *const nic_models[] = { &efa_model, NULL };
+const struct nic_model *const nic_models[] = { &efa_model, &mana_model, NULL };

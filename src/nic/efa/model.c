@@ -14,10 +14,6 @@
 #include "nic/efa/rings.h"
 #include "util/bits.h"
 
-enum {
-	PCI_CLASS_ETHERNET = 0x020000
-};
-
 static const struct nic_counter counters[EFA_COUNTER_COUNT] = {
 	NIC_COMMON_COUNTERS(NIC_COUNTER_PORT),
 	[EFA_COUNT_SEND_BYTES] = { "send_bytes", NIC_COUNTER_PORT },

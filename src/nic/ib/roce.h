@@ -1,0 +1,18 @@
+/*
+ * RoCE's addressing: a GID is an IP address. The default host, 127.0.0.1, also answers for the
+ * machine's other addresses, so that a program may use the one its host name gives.
+ */
+#pragma once
+
+#include <rdma/ib_user_verbs.h>
+
+#include "nic/model.h"
+
+/* Fills in the fabric address, the GUID, the link layer and the GIDs. GID 0 is the host's. */
+void roce_identify(const struct nic_config *config, struct nic_identity *identity);
+
+/* Where the adapter `from` must send to reach `gid`. */
+struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t gid[16]);
+
+/* Linux's checks on an address vector. Returns 0 or -errno. */
+int roce_check_destination(const struct nic_config *from, const struct ib_uverbs_qp_dest *dest);

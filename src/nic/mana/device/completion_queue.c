@@ -1,0 +1,89 @@
+/*
+ * Completion queues and their events. As on the real adapter, a full CQ is overwritten.
+ *
+ * A context's CQs share one doorbell. So where nobody reports arming and there are several, a CQ
+ * counts as armed whenever the program has read its events. That may give an event too many, but
+ * never one too few.
+ */
+#include "nic/mana/device/device.h"
+
+static bool is_own_arming(const struct mana_cq *cq, uint64_t doorbell)
+{
+	return field_get(MANA_DOORBELL_ID, (uint32_t)doorbell) == cq->id &&
+	       (doorbell >> 32 & MANA_DOORBELL_CQ_ARM);
+}
+
+/* Repeated arming can name an entry that is still to come. */
+static bool has_passed(const struct mana_cq *cq, uint64_t doorbell)
+{
+	uint64_t range = (uint64_t)cq->base.depth * MANA_CQ_LAPS;
+	uint64_t ahead = (cq->produced - (doorbell >> 32 & MANA_DOORBELL_CQ_INDEX)) & (range - 1);
+
+	return ahead && ahead < range / 2;
+}
+
+void mana_cq_notify(struct mana_cq *cq)
+{
+	cq->is_armed = false;
+	cq->produced_at_event = cq->produced;
+	cq->listener->on_completion(cq->listener);
+}
+
+static void arm(struct mana_cq *cq, uint64_t doorbell)
+{
+	/* Another thread may have overwritten the doorbell, and the index with it. */
+	bool is_due = is_own_arming(cq, doorbell) ? has_passed(cq, doorbell)
+						  : cq->produced != cq->produced_at_event;
+
+	cq->is_armed = true;
+	if (is_due)
+		mana_cq_notify(cq);
+}
+
+void mana_cq_arm(struct mana_cq *cq)
+{
+	if (cq->listener)
+		arm(cq, atomic_load(mana_doorbell(cq->context, MANA_DOORBELL_CQ)));
+}
+
+static bool is_alone(const struct mana_cq *cq)
+{
+	return cq->in_context.next == cq->in_context.prev;
+}
+
+bool mana_cq_look_for_arming(struct engine_watch *watch)
+{
+	struct mana_cq *cq = container_of(watch, struct mana_cq, arm_watch);
+	_Atomic uint64_t *word = mana_doorbell(cq->context, MANA_DOORBELL_CQ);
+	uint64_t doorbell = atomic_load(word);
+
+	if (!is_own_arming(cq, doorbell) || !atomic_compare_exchange_strong(word, &doorbell, 0))
+		return false;
+	arm(cq, doorbell);
+	return true;
+}
+
+void mana_cq_infer_arming(struct mana_cq *cq)
+{
+	if (list_is_linked(&cq->arm_watch.in_engine) && !cq->is_armed)
+		cq->is_armed = !cq->listener->has_unread_completion(cq->listener);
+}
+
+void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe)
+{
+	uint32_t depth = cq->base.depth;
+	struct mana_cqe *entry = &cq->entries[cq->produced & (depth - 1)];
+	uint32_t lap = field_prep(MANA_CQE_LAP, cq->produced >> __builtin_ctz(depth));
+	bool is_watched = list_is_linked(&cq->arm_watch.in_engine);
+
+	if (unlikely(is_watched))
+		mana_cq_look_for_arming(&cq->arm_watch);
+	memcpy(entry, cqe, offsetof(struct mana_cqe, owner));
+	/* Publishes the entry, and the bytes that it reports, to whoever reads the lap. */
+	__atomic_store_n(&entry->owner, cqe->owner | lap, __ATOMIC_RELEASE);
+	cq->produced++;
+	if (unlikely(is_watched) && !is_alone(cq))
+		mana_cq_infer_arming(cq);
+	if (unlikely(cq->is_armed))
+		mana_cq_notify(cq);
+}

@@ -1,0 +1,192 @@
+/*
+ * The MANA device: WQEs in, CQEs out, with the RC transport between. Its queues are the program's
+ * memory, so it trusts nothing in them. The engine's lock guards all of this.
+ */
+#pragma once
+
+#include "nic/ib/memory.h"
+#include "nic/ib/port.h"
+#include "nic/mana/device/ring.h"
+#include "nic/mana/limits.h"
+
+/* A QP number is one more than the process's slot, the QP's index in the process, and a role. */
+enum {
+	MANA_QPN_INDEX = 0x00fffc,
+	MANA_QPN_SLOT = 0xff0000,
+	MANA_SLOTS = 255,
+};
+
+static_assert((MANA_MAX_QP - 1) * (MANA_ID_ROLE + 1) == MANA_QPN_INDEX, "every QP has an index");
+
+struct mana_context {
+	struct mapping doorbells;
+	struct list cqs;
+};
+
+struct mana_cq {
+	struct nic_cq base;
+	struct mana_context *context;
+	struct list in_context;
+	struct mana_cqe *entries; /* NULL in an Ethernet CQ */
+	uint32_t produced;        /* starts at the depth, as the provider's own count does */
+	uint32_t id;
+
+	struct list reporters;      /* QPs whose last MANA_CQE_ARMED may be unread, oldest first */
+	unsigned waiting_reporters; /* those of them that have more to report */
+	struct engine_watch report_watch;
+
+	struct nic_listener *listener; /* NULL without a channel */
+	bool is_armed;
+	uint32_t produced_at_event;
+	struct engine_watch arm_watch; /* started if nobody tells us of arming */
+};
+
+/* A place in the send queue: after a request, and so before the next. */
+struct mana_progress {
+	uint32_t index;
+	uint32_t psn; /* the last of that request */
+};
+
+/* What becomes of one side's work once the QP is in error. */
+struct mana_side_error {
+	uint16_t code; /* enum mana_vendor_error, for the oldest request */
+	bool has_work; /* which the device has taken and not completed */
+	bool is_reported;
+};
+
+struct mana_send_queue {
+	struct mana_ring ring;
+	struct mana_ring reads;
+	struct mana_rollback *rollback;
+	struct mana_cq *cq;
+	bool is_started;
+	bool is_backlogged;      /* the transport had no room for the next WQE */
+	uint16_t malformed_code; /* if set, the ring cannot be read any further */
+
+	struct mana_progress finished;
+	uint32_t reported_index;
+	uint32_t signals_in_flight;
+	uint32_t left_at_event; /* rollback->left, when the program was last reminded */
+	bool has_unreported_signal;
+	bool is_waiting; /* counted in cq->waiting_reporters */
+	struct list in_reporters;
+	struct mana_side_error error;
+};
+
+struct mana_receive_queue {
+	struct mana_ring ring;
+	struct mana_cq *cq;
+	bool is_exact;       /* the provider has promised NIC_REPORTS_RECEIVES */
+	uint32_t rung_index; /* the furthest that a doorbell has been seen to name */
+	bool owes_repeat;
+	struct mana_cqe repeat;
+	uint64_t settles_at_ns; /* in error: when an unproven WQE may be flushed */
+	struct mana_side_error error;
+	struct ib_sge sges[MANA_MAX_RECV_SGE];
+};
+
+struct mana_qp {
+	struct nic_qp base;
+	struct mana_device *device;
+	struct mana_context *context;
+	struct ib_route *route; /* from RTR on */
+	struct ib_domain domain;
+	enum ibv_qp_state state;
+	enum ibv_qp_state commanded_state; /* the device may since have gone to ERR by itself */
+	struct mana_send_queue sq;
+	struct mana_receive_queue rq;
+	struct rc_qp rc;
+
+	struct nic_listener *listener;
+	bool is_trapped; /* we are told of its posts */
+	struct engine_watch watch;
+	struct timer second_look;
+	uint64_t look_interval_ns;
+	struct list in_device;
+};
+
+struct mana_device {
+	struct nic base;
+	struct ib_port port;
+	struct region_table regions;
+	struct id_table cqs;
+	unsigned pd_count;
+	unsigned qp_count;
+	uint32_t next_qp_index;
+	struct list qp_list;
+	struct mana_qp *qps[MANA_MAX_QP];
+};
+
+/* How long a thread that is in the middle of posting a receive is given to finish. */
+#define MANA_POST_GRACE_NS (5 * NS_PER_MS)
+
+static inline struct mana_qp *mana_qp_of_rc(struct rc_qp *rc)
+{
+	return container_of(rc, struct mana_qp, rc);
+}
+
+/* Each kind of queue has its own space of ids, so all four of a QP differ only in their role. */
+static inline uint32_t mana_queue_id(const struct mana_qp *qp, unsigned role)
+{
+	return qp->base.qpn | role;
+}
+
+static inline _Atomic uint64_t *mana_doorbell(const struct mana_context *context,
+					      enum mana_doorbell offset)
+{
+	return (_Atomic uint64_t *)context->doorbells.memory + offset / sizeof(uint64_t);
+}
+
+/* queue_pair.c */
+extern const struct ib_port_ops mana_port_ops;
+/* The queues and the PD are set. Returns 0 or -ENOMEM. */
+int mana_qp_init(struct mana_qp *qp);
+/* Nothing is written for the QP after this. */
+void mana_qp_stop(struct mana_qp *qp);
+/* The changes of state: to RESET, RTR, RTS and ERR. */
+void mana_qp_reset(struct mana_qp *qp);
+void mana_qp_start_responder(struct mana_qp *qp, struct ib_route *route, uint32_t psn);
+void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn);
+void mana_qp_disable(struct mana_qp *qp);
+/* Does what the rings ask for, and tells whether there was anything. */
+bool mana_qp_serve(struct mana_qp *qp);
+/* Has mana_qp_serve() called once the delay is over. */
+void mana_qp_look_again(struct mana_qp *qp, uint64_t delay_ns);
+
+/* send_queue.c */
+bool mana_sq_has_wqe(const struct mana_send_queue *sq);
+bool mana_sq_fetch(struct mana_qp *qp);
+
+/* send_report.c */
+void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_fault fault);
+/* Reports what has finished, now or once the last report has been read. */
+void mana_sq_report(struct mana_qp *qp);
+/* The same, without waiting, and for the last time. */
+void mana_sq_report_finally(struct mana_qp *qp);
+void mana_sq_withdraw(struct mana_send_queue *sq);
+bool mana_cq_serve_reporters(struct engine_watch *watch);
+
+/* receive_queue.c */
+enum ib_fault mana_rq_take(struct rc_qp *rc, struct ib_receive *receive);
+void mana_rq_on_received(struct rc_qp *rc, const struct ib_receipt *receipt);
+/* Notes what the context's receive doorbell proves, before another queue overwrites it. */
+void mana_rq_sample_doorbell(const struct mana_qp *qp);
+/* Whether a CQE for the next WQE, which exists, could be polled before its post has returned. */
+bool mana_rq_may_race(struct mana_qp *qp);
+void mana_rq_repeat(struct mana_receive_queue *rq);
+
+/* errors.c */
+void mana_note_send_error(struct mana_qp *qp, enum ib_fault fault);
+void mana_note_receive_error(struct mana_qp *qp, enum ib_fault fault);
+void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, bool is_reported);
+/* Writes the error CQEs that are due, and tells whether there was one. */
+bool mana_report_errors(struct mana_qp *qp);
+
+/* completion_queue.c */
+/* `cqe->owner` names the queue; the lap is added. */
+void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe);
+void mana_cq_notify(struct mana_cq *cq);
+void mana_cq_arm(struct mana_cq *cq);
+bool mana_cq_look_for_arming(struct engine_watch *watch);
+/* For a CQ whose arming nobody reports, and whose doorbell may have been overwritten. */
+void mana_cq_infer_arming(struct mana_cq *cq);

@@ -1,0 +1,139 @@
+/*
+ * A QP in error. Each side that has work gets one error CQE, and the provider flushes the rest.
+ * Stock libmana loses a CQE for an empty side and hangs on a second, so a side's waits for its
+ * work.
+ */
+#include "nic/mana/device/device.h"
+#include "util/log.h"
+
+static const uint16_t requester_codes[IB_FAULT_COUNT] = {
+	[IB_FLUSHED] = MANA_ERROR_DISABLED,
+	[IB_LOCAL_KEY] = MANA_ERROR_SEND_KEY_UNKNOWN,
+	[IB_LOCAL_RANGE] = MANA_ERROR_SEND_KEY_RANGE,
+	[IB_LOCAL_RIGHTS] = MANA_ERROR_SEND_KEY_RIGHTS,
+	[IB_LOCAL_LENGTH] = MANA_ERROR_READ_LENGTH,
+	[IB_BAD_RESPONSE] = MANA_ERROR_BAD_REQUEST,
+	[IB_PEER_SAYS_INVALID] = MANA_ERROR_NAK_INVALID_REQUEST,
+	[IB_PEER_SAYS_ACCESS] = MANA_ERROR_NAK_ACCESS,
+	[IB_PEER_SAYS_OPERATION] = MANA_ERROR_NAK_OPERATION,
+	[IB_RETRIES_SPENT] = MANA_ERROR_RETRIES,
+	[IB_RNR_RETRIES_SPENT] = MANA_ERROR_RNR_RETRIES,
+};
+
+static const uint16_t responder_codes[IB_FAULT_COUNT] = {
+	[IB_FLUSHED] = MANA_ERROR_DISABLED,
+	[IB_LOCAL_KEY] = MANA_ERROR_RECV_KEY_UNKNOWN,
+	[IB_LOCAL_RANGE] = MANA_ERROR_RECV_KEY_RANGE,
+	[IB_LOCAL_RIGHTS] = MANA_ERROR_RECV_KEY_RIGHTS,
+	[IB_LOCAL_LENGTH] = MANA_ERROR_RECV_TOO_SHORT,
+	[IB_MALFORMED_WORK] = MANA_ERROR_RECV_MALFORMED,
+	[IB_INVALID_REQUEST] = MANA_ERROR_BAD_REQUEST,
+	[IB_REMOTE_KEY] = MANA_ERROR_RKEY_UNKNOWN,
+	[IB_REMOTE_RANGE] = MANA_ERROR_RKEY_RANGE,
+	[IB_REMOTE_RIGHTS] = MANA_ERROR_RKEY_RIGHTS,
+};
+
+static void note(struct mana_side_error *error, uint16_t code)
+{
+	if (!error->has_work)
+		*error = (struct mana_side_error){ .code = code, .has_work = true };
+}
+
+void mana_note_send_error(struct mana_qp *qp, enum ib_fault fault)
+{
+	note(&qp->sq.error,
+	     fault == IB_MALFORMED_WORK ? qp->sq.malformed_code : requester_codes[fault]);
+}
+
+void mana_note_receive_error(struct mana_qp *qp, enum ib_fault fault)
+{
+	note(&qp->rq.error, responder_codes[fault]);
+}
+
+/*
+ * The PSN is the last that finished. libmana has taken it both as the last to succeed and as the
+ * first not to; after a report up to the same PSN, either way blames the right request.
+ */
+static void write_error(struct mana_qp *qp, struct mana_cq *cq, struct mana_side_error *error,
+			uint32_t queue)
+{
+	uint32_t code = error->code ? error->code : MANA_ERROR_DISABLED;
+	const struct mana_cqe cqe = {
+		.kind = MANA_CQE_ERROR | field_prep(MANA_CQE_VENDOR_ERROR, code),
+		.psn = qp->sq.finished.psn,
+		.owner = queue,
+	};
+
+	error->is_reported = true;
+	mana_cq_post(cq, &cqe);
+}
+
+static bool report_send_error(struct mana_qp *qp)
+{
+	struct mana_send_queue *sq = &qp->sq;
+
+	mana_sq_report_finally(qp);
+	if (sq->error.is_reported || !(sq->error.has_work || mana_sq_has_wqe(sq)))
+		return false;
+	write_error(qp, sq->cq, &sq->error,
+		    mana_queue_id(qp, MANA_ROLE_REQUESTER_SQ) | MANA_CQE_IS_SQ);
+	return true;
+}
+
+/* Whether the provider can be trusted to know of a receive. This CQE cannot be repeated. */
+static bool has_settled_receive(struct mana_qp *qp)
+{
+	struct mana_receive_queue *rq = &qp->rq;
+
+	if (rq->error.has_work)
+		return true;
+	if (!mana_ring_control(&rq->ring, 0))
+		return false;
+	if (rq->settles_at_ns)
+		return clock_now_ns() >= rq->settles_at_ns;
+	if (!mana_rq_may_race(qp))
+		return true;
+	rq->settles_at_ns = clock_now_ns() + MANA_POST_GRACE_NS;
+	mana_qp_look_again(qp, MANA_POST_GRACE_NS);
+	return false;
+}
+
+static bool report_receive_error(struct mana_qp *qp)
+{
+	struct mana_receive_queue *rq = &qp->rq;
+
+	if (rq->error.is_reported || !has_settled_receive(qp))
+		return false;
+	mana_rq_repeat(rq);
+	write_error(qp, rq->cq, &rq->error, mana_queue_id(qp, MANA_ROLE_RESPONDER_RQ));
+	return true;
+}
+
+bool mana_report_errors(struct mana_qp *qp)
+{
+	/* The side that failed goes first, so that a shared CQ shows the cause before the flush. */
+	bool has_written = qp->rq.error.code && qp->rq.error.code != MANA_ERROR_DISABLED &&
+			   report_receive_error(qp);
+
+	has_written |= report_send_error(qp);
+	has_written |= report_receive_error(qp);
+	return has_written;
+}
+
+void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, bool is_reported)
+{
+	struct mana_qp *qp = mana_qp_of_rc(rc);
+
+	log_debug("%s: QP %u is in error, with vendor code %#x", qp->device->base.config->name,
+		  qp->base.qpn, side == RC_REQUESTER ? qp->sq.error.code : responder_codes[fault]);
+	qp->state = IBV_QPS_ERR;
+	if (!is_reported && side == RC_RESPONDER && mana_ring_control(&qp->rq.ring, 0))
+		qp->rq.error.code = responder_codes[fault];
+	else if (!is_reported)
+		qp->listener->on_async_event(qp->listener, IBV_EVENT_QP_FATAL);
+	mana_report_errors(qp);
+	/* The provider goes on taking receives until it has seen the error, and nothing reports
+	 * those. */
+	if (!qp->rq.error.is_reported)
+		engine_watch_start(&qp->watch);
+}

@@ -1,0 +1,176 @@
+/* A QP's place between its rings and the transport, and what each change of state does to it. */
+#include "nic/ib/connection.h"
+#include "nic/mana/device/device.h"
+#include "transport/ib/psn.h"
+
+/* A post that began before the QP was disabled is looked for at longer intervals, up to this. */
+#define LAST_LOOK_NS NS_PER_S
+
+static void on_settled(struct rc_qp *rc)
+{
+	struct mana_qp *qp = mana_qp_of_rc(rc);
+
+	if (unlikely(qp->state == IBV_QPS_ERR))
+		return;
+	mana_sq_report(qp);
+	if (unlikely(qp->sq.is_backlogged))
+		mana_sq_fetch(qp);
+}
+
+static const struct rc_ops rc_ops = {
+	.take_receive = mana_rq_take,
+	.received = mana_rq_on_received,
+	.sent = mana_sq_on_sent,
+	.failed = mana_on_failed,
+	.settled = on_settled,
+};
+
+static struct mana_device *device_at(const struct ib_route *route)
+{
+	return container_of(route->port, struct mana_device, port);
+}
+
+static void receive(struct ib_route *from, const struct ib_packet *packet)
+{
+	struct mana_device *device = device_at(from);
+	uint32_t qpn = packet->headers.dest_qpn;
+	struct mana_qp *qp = device->qps[field_get(MANA_QPN_INDEX, qpn)];
+
+	if (likely(qp && qp->base.qpn == qpn && qp->route == from))
+		rc_receive(&device->port.batch, &qp->rc, packet);
+	else
+		count_drop(device->base.counters, COUNTER_DROP_UNDELIVERABLE);
+}
+
+static void repeat_acks(struct ib_route *route)
+{
+	list_for_each(node, &device_at(route)->qp_list) {
+		struct mana_qp *qp = container_of(node, struct mana_qp, in_device);
+
+		if (qp->route == route)
+			rc_repeat_ack(&qp->rc);
+	}
+}
+
+const struct ib_port_ops mana_port_ops = { .receive = receive, .repeat_acks = repeat_acks };
+
+bool mana_qp_serve(struct mana_qp *qp)
+{
+	if (unlikely(!qp->rq.is_exact))
+		mana_rq_sample_doorbell(qp);
+	return unlikely(qp->state == IBV_QPS_ERR) ? mana_report_errors(qp) : mana_sq_fetch(qp);
+}
+
+static bool look_at_rings(struct engine_watch *watch)
+{
+	struct mana_qp *qp = container_of(watch, struct mana_qp, watch);
+
+	if (qp->is_trapped && qp->rq.error.is_reported)
+		engine_watch_stop(watch);
+	return mana_qp_serve(qp);
+}
+
+static struct timer_queue *timers_of(const struct mana_qp *qp)
+{
+	return &qp->device->port.port.reactor->timers;
+}
+
+void mana_qp_look_again(struct mana_qp *qp, uint64_t delay_ns)
+{
+	qp->look_interval_ns = delay_ns;
+	timer_set(timers_of(qp), &qp->second_look, clock_now_ns() + delay_ns);
+}
+
+static void take_second_look(struct timer *timer, uint64_t now_ns)
+{
+	struct mana_qp *qp = container_of(timer, struct mana_qp, second_look);
+
+	(void)now_ns;
+	if (qp->state == IBV_QPS_ERR && qp->look_interval_ns < LAST_LOOK_NS)
+		mana_qp_look_again(qp, 4 * qp->look_interval_ns);
+	mana_rq_repeat(&qp->rq);
+	mana_qp_serve(qp);
+}
+
+int mana_qp_init(struct mana_qp *qp)
+{
+	/* A provider checks neither capacity exactly: what overflows these waits in the ring. */
+	uint32_t depth = MIN_OF(qp->base.cap.max_send_wr, qp->sq.ring.units);
+	uint32_t sges = MAX_OF(qp->base.cap.max_send_sge, 1);
+
+	list_init(&qp->sq.in_reporters);
+	engine_watch_init(&qp->watch, look_at_rings);
+	timer_init(&qp->second_look, take_second_look);
+	ib_domain_init(&qp->domain, &qp->device->regions, qp->base.pd);
+	qp->rc.attr.psn_mask = PSN_MASK_24;
+	qp->rc.attr.pkey = IB_DEFAULT_PKEY;
+	return rc_init(&qp->rc, &rc_ops, &qp->domain.memory, (uint32_t)round_up_pow2(depth), sges);
+}
+
+/* A real adapter would already have taken what was posted, and heard the answers. */
+static void wind_down(struct mana_qp *qp)
+{
+	if (qp->route && qp->state != IBV_QPS_ERR) {
+		mana_sq_fetch(qp);
+		ib_port_catch_up(&qp->device->port);
+		ib_connection_linger(&qp->rc, qp->route);
+	}
+	engine_watch_stop(&qp->watch);
+}
+
+void mana_qp_stop(struct mana_qp *qp)
+{
+	wind_down(qp);
+	timer_cancel(timers_of(qp), &qp->second_look);
+	mana_sq_withdraw(&qp->sq);
+	rc_reset(&qp->rc);
+	if (qp->route)
+		ib_route_put(qp->route);
+	qp->route = NULL;
+}
+
+void mana_qp_reset(struct mana_qp *qp)
+{
+	struct mana_send_queue *sq = &qp->sq;
+	struct mana_receive_queue *rq = &qp->rq;
+
+	mana_qp_stop(qp);
+	*sq = (struct mana_send_queue){
+		.ring = sq->ring, .reads = sq->reads, .rollback = sq->rollback, .cq = sq->cq
+	};
+	*rq = (struct mana_receive_queue){ .ring = rq->ring,
+					   .cq = rq->cq,
+					   .is_exact = rq->is_exact };
+	list_init(&sq->in_reporters);
+	sq->ring.next = 0;
+	mana_ring_erase_all(&sq->reads);
+	mana_ring_erase_all(&rq->ring);
+	/* What the doorbell says of this queue is no longer true. */
+	if (!rq->is_exact)
+		atomic_store(mana_doorbell(qp->context, MANA_DOORBELL_RECV), 0);
+}
+
+void mana_qp_start_responder(struct mana_qp *qp, struct ib_route *route, uint32_t psn)
+{
+	qp->route = route;
+	rc_start_responder(&qp->rc, &route->path, psn);
+}
+
+void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn)
+{
+	/* An index of 0 would mean both no WQE and one. The provider never loads this word. */
+	atomic_store(&qp->sq.rollback->right, UINT32_MAX);
+	qp->sq.is_started = true;
+	qp->sq.finished.psn = psn_previous(PSN_MASK_24, psn);
+	rc_start_requester(&qp->rc, psn);
+	if (!qp->is_trapped)
+		engine_watch_start(&qp->watch);
+}
+
+void mana_qp_disable(struct mana_qp *qp)
+{
+	wind_down(qp);
+	rc_flush(&qp->rc);
+	mana_qp_look_again(qp, MANA_POST_GRACE_NS);
+	mana_report_errors(qp);
+}

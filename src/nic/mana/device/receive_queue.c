@@ -1,0 +1,166 @@
+/*
+ * Taking posted receives, and completing them. The ring is read only when a message needs it.
+ *
+ * Our provider stores a WQE's control word last. Stock libmana stores it first, and gets ready for
+ * the completion only after the last SGE. A doorbell past the WQE, or the start of the next, proves
+ * that it has finished. Without proof we go by the WQE's look, and allow for the post being
+ * unfinished.
+ */
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "nic/mana/device/device.h"
+
+#define HOLD_STEP_NS (50 * NS_PER_US)
+#define COOKIE_MAY_RACE (UINT64_C(1) << 32)
+
+enum {
+	/* Of /proc/self/task: two as any directory has, the program's one thread, and ours. */
+	LINKS_WITH_ONE_THREAD = 4
+};
+
+static bool is_ahead(const struct mana_ring *ring, uint32_t index)
+{
+	return mana_index_distance(ring->next, index) - 1 < ring->units;
+}
+
+void mana_rq_sample_doorbell(const struct mana_qp *qp)
+{
+	/* Acquires the WQEs that it names. */
+	uint64_t doorbell = atomic_load_explicit(mana_doorbell(qp->context, MANA_DOORBELL_RECV),
+						 memory_order_acquire);
+	uint32_t id = field_get(MANA_DOORBELL_ID, (uint32_t)doorbell);
+	uint32_t index = (uint32_t)(doorbell >> 32) / MANA_UNIT;
+	struct mana_qp *named = qp->device->qps[field_get(MANA_QPN_INDEX, id)];
+
+	if (named && named->base.qpn == id && named->context == qp->context &&
+	    is_ahead(&named->rq.ring, index))
+		named->rq.rung_index = index;
+}
+
+static bool is_proven(struct mana_qp *qp, uint32_t control)
+{
+	struct mana_receive_queue *rq = &qp->rq;
+	unsigned count = mana_recv_sge_count(control);
+
+	if (likely(rq->is_exact) ||
+	    (count && mana_ring_control(&rq->ring, (uint32_t)mana_recv_wqe_units(count))))
+		return true;
+	mana_rq_sample_doorbell(qp);
+	return is_ahead(&rq->ring, rq->rung_index);
+}
+
+/* A thread cannot poll in the middle of its own post. */
+static bool program_has_threads(void)
+{
+	struct stat tasks;
+
+	return stat("/proc/self/task", &tasks) || tasks.st_nlink != LINKS_WITH_ONE_THREAD;
+}
+
+bool mana_rq_may_race(struct mana_qp *qp)
+{
+	return !is_proven(qp, mana_ring_control(&qp->rq.ring, 0)) && program_has_threads();
+}
+
+/* Returns the number of SGEs, or 0 for a malformed WQE. */
+static unsigned copy_wqe(struct mana_receive_queue *rq)
+{
+	unsigned count = mana_recv_sge_count(mana_ring_control(&rq->ring, 0));
+
+	mana_ring_copy_sges(&rq->ring, sizeof(struct mana_recv_wqe), rq->sges, count);
+	return count;
+}
+
+/* Each field goes from 0 to its value, and no key is 0. */
+static bool looks_whole(const struct ib_sge *sges, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (sges[i].address != MANA_DUMMY_ADDRESS &&
+		    !(sges[i].address && sges[i].key && sges[i].length))
+			return false;
+	return count > 0;
+}
+
+/* Holds the packet, since an RNR NAK could fail its sender. Posting needs no lock of ours. */
+static unsigned copy_unproven_wqe(struct mana_qp *qp)
+{
+	const struct timespec step = timespec_from_ns(HOLD_STEP_NS);
+	uint64_t give_up_ns = clock_now_ns() + MANA_POST_GRACE_NS;
+
+	for (;;) {
+		bool is_final = is_proven(qp, mana_ring_control(&qp->rq.ring, 0)) ||
+				clock_now_ns() >= give_up_ns;
+		unsigned count = copy_wqe(&qp->rq);
+
+		if (is_final || looks_whole(qp->rq.sges, count))
+			return count;
+		/* Not nanosleep(), which is a cancellation point. */
+		(void)syscall(SYS_nanosleep, &step, NULL);
+	}
+}
+
+enum ib_fault mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
+{
+	struct mana_qp *qp = mana_qp_of_rc(rc);
+	struct mana_receive_queue *rq = &qp->rq;
+	uint32_t control = mana_ring_control(&rq->ring, 0);
+	unsigned count;
+
+	if (unlikely(!control))
+		return IB_NO_RECEIVE;
+	receive->cookie = rq->ring.next;
+	if (likely(is_proven(qp, control))) {
+		count = copy_wqe(rq);
+	} else {
+		count = copy_unproven_wqe(qp);
+		receive->cookie |= mana_rq_may_race(qp) ? COOKIE_MAY_RACE : 0;
+	}
+	if (unlikely(!count))
+		return IB_MALFORMED_WORK;
+	receive->buffers = (struct ib_sge_list){ rq->sges, count };
+	mana_ring_erase(&rq->ring, (uint32_t)mana_recv_wqe_units(count));
+	if (!is_ahead(&rq->ring, rq->rung_index))
+		rq->rung_index = rq->ring.next;
+	return IB_OK;
+}
+
+/* libmana drops a CQE that comes too early, and also one that comes twice. */
+void mana_rq_repeat(struct mana_receive_queue *rq)
+{
+	if (likely(!rq->owes_repeat))
+		return;
+	rq->owes_repeat = false;
+	mana_cq_post(rq->cq, &rq->repeat);
+}
+
+void mana_rq_on_received(struct rc_qp *rc, const struct ib_receipt *receipt)
+{
+	static const uint8_t types[IB_OPERATION_COUNT] = {
+		[IB_SEND] = MANA_CQE_SEND,
+		[IB_SEND_WITH_IMM] = MANA_CQE_SEND_IMM,
+		[IB_WRITE_WITH_IMM] = MANA_CQE_WRITE_IMM,
+	};
+	struct mana_qp *qp = mana_qp_of_rc(rc);
+	const struct mana_cqe cqe = {
+		.kind = types[receipt->operation],
+		.length = receipt->length,
+		.psn = receipt->psn,
+		.immediate = receipt->immediate,
+		.wqe_offset = (uint32_t)receipt->cookie * MANA_UNIT,
+		.owner = mana_queue_id(qp, MANA_ROLE_RESPONDER_RQ),
+	};
+
+	if (unlikely(receipt->fault != IB_OK)) {
+		mana_note_receive_error(qp, receipt->fault);
+		return;
+	}
+	mana_rq_repeat(&qp->rq);
+	mana_cq_post(qp->rq.cq, &cqe);
+	if (unlikely(receipt->cookie & COOKIE_MAY_RACE)) {
+		qp->rq.repeat = cqe;
+		qp->rq.owes_repeat = true;
+		mana_qp_look_again(qp, MANA_POST_GRACE_NS);
+	}
+}

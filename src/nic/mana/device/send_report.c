@@ -1,0 +1,118 @@
+/*
+ * Reporting finished sends. One MANA_CQE_ARMED covers every request up to its PSN, and a QP has one
+ * in its CQ at a time. Hardware waits for the provider to arm the next, but QPs overwrite each
+ * other's PSN doorbell, so we wait until the rollback block shows the last one used up.
+ *
+ * A CQ is read in order, so only the QP with the oldest report need be looked at.
+ */
+#include "nic/mana/device/device.h"
+#include "transport/ib/psn.h"
+
+void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_fault fault)
+{
+	struct mana_qp *qp = mana_qp_of_rc(rc);
+	struct mana_send_queue *sq = &qp->sq;
+
+	if (unlikely(fault != IB_OK)) {
+		mana_note_send_error(qp, fault);
+		return;
+	}
+	sq->finished = (struct mana_progress){
+		.index = (uint32_t)request->cookie,
+		.psn = psn_add(PSN_MASK_24, request->first_psn, request->psn_count - 1),
+	};
+	sq->signals_in_flight -= request->is_signalled;
+	sq->has_unreported_signal |= request->is_signalled;
+}
+
+static uint32_t retired_index(const struct mana_send_queue *sq)
+{
+	return atomic_load_explicit(&sq->rollback->left, memory_order_relaxed);
+}
+
+void mana_sq_withdraw(struct mana_send_queue *sq)
+{
+	list_remove(&sq->in_reporters);
+	sq->cq->waiting_reporters -= sq->is_waiting;
+	sq->is_waiting = false;
+}
+
+static void write_report(struct mana_qp *qp)
+{
+	struct mana_send_queue *sq = &qp->sq;
+	const struct mana_cqe cqe = {
+		.kind = MANA_CQE_ARMED,
+		.psn = sq->finished.psn,
+		.owner = mana_queue_id(qp, MANA_ROLE_REQUESTER_RQ),
+	};
+
+	sq->left_at_event = sq->reported_index;
+	sq->reported_index = sq->finished.index;
+	sq->has_unreported_signal = false;
+	mana_cq_post(sq->cq, &cqe);
+}
+
+/* Unsignalled requests are retired too, unless a signalled one will soon do that for them. */
+static bool has_news(const struct mana_send_queue *sq)
+{
+	return sq->finished.index != sq->reported_index &&
+	       (sq->has_unreported_signal || !sq->signals_in_flight);
+}
+
+void mana_sq_report(struct mana_qp *qp)
+{
+	struct mana_send_queue *sq = &qp->sq;
+	struct mana_cq *cq = sq->cq;
+
+	if (!has_news(sq))
+		return;
+	if (retired_index(sq) == sq->reported_index) {
+		mana_sq_withdraw(sq);
+		list_append(&cq->reporters, &sq->in_reporters);
+		write_report(qp);
+	} else {
+		cq->waiting_reporters += !sq->is_waiting;
+		sq->is_waiting = true;
+	}
+	if (cq->waiting_reporters || cq->listener)
+		engine_watch_start_eager(&cq->report_watch);
+}
+
+void mana_sq_report_finally(struct mana_qp *qp)
+{
+	mana_sq_withdraw(&qp->sq);
+	if (qp->sq.finished.index != qp->sq.reported_index)
+		write_report(qp);
+}
+
+/*
+ * A poll with too small an array leaves part of a report unused, and arms a PSN that has already
+ * finished. Hardware answers that with another CQE, whose event the program may be waiting for.
+ */
+static bool remind(struct mana_send_queue *sq, uint32_t left)
+{
+	if (!sq->cq->is_armed || left == sq->left_at_event)
+		return false;
+	sq->left_at_event = left;
+	mana_cq_notify(sq->cq);
+	return true;
+}
+
+bool mana_cq_serve_reporters(struct engine_watch *watch)
+{
+	struct mana_cq *cq = container_of(watch, struct mana_cq, report_watch);
+	uint32_t produced = cq->produced;
+
+	while (!list_is_empty(&cq->reporters) && (cq->waiting_reporters || cq->listener)) {
+		struct mana_qp *qp =
+			container_of(cq->reporters.next, struct mana_qp, sq.in_reporters);
+		uint32_t left = retired_index(&qp->sq);
+
+		if (left != qp->sq.reported_index)
+			return remind(&qp->sq, left) || cq->produced != produced;
+		mana_sq_withdraw(&qp->sq);
+		mana_sq_report(qp);
+	}
+	engine_watch_stop(watch);
+	return cq->produced != produced;
+}

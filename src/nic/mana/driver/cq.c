@@ -1,0 +1,82 @@
+/* Creating and destroying completion queues. An Ethernet CQ can be made, but nothing can use it. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "nic/mana/driver/driver.h"
+#include "util/log.h"
+
+static int read_request(const struct nic_context *context, const struct nic_cq_attr *attr,
+			const struct udata *udata, struct mana_cq_request *request)
+{
+	uint64_t size = (uint64_t)attr->depth * sizeof(struct mana_cqe);
+	int err = udata_read(udata, request, sizeof(*request), sizeof(request->buffer));
+
+	if (err)
+		return err;
+	if (attr->flags)
+		return refuse(EOPNOTSUPP, "MANA takes no CQ creation flags, but got %#x",
+			      attr->flags);
+	if (!(request->flags & MANA_CQ_RNIC)) {
+		if (attr->depth > MANA_MAX_QP_WR)
+			return refuse(EINVAL, "Ethernet CQ depth %u is over %u", attr->depth,
+				      MANA_MAX_QP_WR);
+	} else if (size > UINT32_MAX || size < MANA_PAGE_SIZE || !is_pow2(size)) {
+		return refuse(EINVAL,
+			      "%u CQ entries must fill a power of two of bytes, from %u to 2^31",
+			      attr->depth, MANA_PAGE_SIZE);
+	}
+	return mana_check_buffer(context, request->buffer, size);
+}
+
+int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, struct udata *udata,
+		   struct nic_cq **created)
+{
+	struct mana_cq_request request;
+	struct mana_cq *cq;
+	int err = read_request(context, attr, udata, &request);
+
+	if (err)
+		return err;
+	cq = malloc(sizeof(*cq));
+	if (!cq)
+		return -ENOMEM;
+	*cq = (struct mana_cq){
+		.base = { .context = context, .depth = attr->depth },
+		.context = context->driver_data,
+		.produced = attr->depth,
+		.produced_at_event = attr->depth,
+	};
+	if (id_table_add(&mana_device_of(context->nic)->cqs, cq, MANA_MAX_CQ, &cq->id)) {
+		free(cq);
+		return refuse(ENOMEM, "no room for another CQ: the limit is %u", MANA_MAX_CQ);
+	}
+	list_append(&cq->context->cqs, &cq->in_context);
+	list_init(&cq->reporters);
+	engine_watch_init(&cq->report_watch, mana_cq_serve_reporters);
+	engine_watch_init(&cq->arm_watch, mana_cq_look_for_arming);
+	if (request.flags & MANA_CQ_RNIC) {
+		cq->entries = pointer_from(request.buffer);
+		cq->listener = attr->has_channel ? attr->listener : NULL;
+		udata_reply(udata, &(struct mana_cq_reply){ .id = cq->id },
+			    sizeof(struct mana_cq_reply));
+	}
+	if (cq->listener && !(context->reports & NIC_REPORTS_ARMS))
+		engine_watch_start(&cq->arm_watch);
+	*created = &cq->base;
+	return 0;
+}
+
+void mana_destroy_cq(struct nic_cq *base)
+{
+	struct mana_cq *cq = mana_cq_of(base);
+
+	engine_watch_stop(&cq->report_watch);
+	engine_watch_stop(&cq->arm_watch);
+	list_remove(&cq->in_context);
+	/* It may have overwritten the arming of a CQ that is about to be alone, and so trusted. */
+	if (!list_is_empty(&cq->context->cqs))
+		mana_cq_infer_arming(
+			container_of(cq->context->cqs.next, struct mana_cq, in_context));
+	id_table_remove(&mana_device_of(base->context->nic)->cqs, cq->id);
+	free(cq);
+}

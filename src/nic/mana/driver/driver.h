@@ -1,0 +1,47 @@
+/* The MANA driver: the control rules of Linux's, and those assumed of the firmware behind it. */
+#pragma once
+
+#include "nic/mana/abi.h"
+#include "nic/mana/device/device.h"
+#include "nic/udata.h"
+
+enum {
+	MANA_PORT_CAPABILITIES = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
+	MANA_GBPS = 100,
+};
+
+extern const struct nic_driver mana_driver;
+
+/* Checks a queue's buffer as pinning it would, and that the device can use it. 0 or -errno. */
+int mana_check_buffer(const struct nic_context *context, uint64_t address, uint64_t size);
+
+/* The entries of mana_driver, by file. */
+int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
+		      struct udata *udata);
+int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr);
+int mana_query_port_speed(struct nic *nic, uint64_t *speed);
+
+int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, struct udata *udata,
+		   struct nic_cq **cq);
+void mana_destroy_cq(struct nic_cq *cq);
+
+int mana_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata *udata,
+		   struct nic_qp **qp);
+void mana_destroy_qp(struct nic_qp *qp);
+
+int mana_modify_qp(struct nic_qp *qp, const struct ib_uverbs_modify_qp *attr, struct udata *udata);
+
+static inline struct mana_device *mana_device_of(const struct nic *nic)
+{
+	return container_of(nic, struct mana_device, base);
+}
+
+static inline struct mana_cq *mana_cq_of(struct nic_cq *cq)
+{
+	return container_of(cq, struct mana_cq, base);
+}
+
+static inline struct mana_qp *mana_qp_of(struct nic_qp *qp)
+{
+	return container_of(qp, struct mana_qp, base);
+}

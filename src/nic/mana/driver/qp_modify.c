@@ -1,0 +1,75 @@
+/* Changing an RC QP's attributes. Linux's driver leaves the checks to the firmware. */
+#include <errno.h>
+
+#include "nic/ib/connection.h"
+#include "nic/ib/roce.h"
+#include "nic/mana/driver/driver.h"
+#include "nic/qp_state.h"
+#include "util/log.h"
+
+static int check_transition(const struct mana_qp *qp, struct qp_transition transition,
+			    uint32_t mask)
+{
+	/* A provider asks for ERR whenever it sees an error, whatever the state. */
+	if (transition.to == IBV_QPS_ERR || transition.to == IBV_QPS_RESET)
+		return qp_transition_check((struct qp_transition){ IBV_QPS_ERR, transition.to },
+					   IBV_QPT_RC, mask);
+	if (transition.to == IBV_QPS_SQD)
+		return refuse(EOPNOTSUPP, "MANA's QPs cannot be put in SQD");
+	if (transition.from != qp->state)
+		return refuse(EINVAL, "QP %u is in state %u, not %u: reset it", qp->base.qpn,
+			      qp->state, transition.from);
+	return qp_transition_check(transition, IBV_QPT_RC, mask);
+}
+
+static int check_change(const struct mana_qp *qp, const struct ib_uverbs_modify_qp *attr,
+			struct qp_transition transition)
+{
+	const struct ib_connection_limits limits = { IBV_MTU_4096, MANA_READ_DEPTH };
+	int err = check_transition(qp, transition, attr->attr_mask);
+
+	if (!err && (attr->attr_mask & IBV_QP_AV))
+		err = roce_check_destination(qp->device->base.config, &attr->dest);
+	return err ? err : ib_connection_check(attr, limits);
+}
+
+static struct ib_route *route_to_peer(struct mana_device *device,
+				      const struct ib_uverbs_modify_qp *attr)
+{
+	struct fabric_address address = roce_resolve(device->base.config, attr->dest.dgid);
+
+	return ib_route_get(&device->port, &address,
+			    field_get(MANA_QPN_SLOT, attr->dest_qp_num) - 1);
+}
+
+int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, struct udata *udata)
+{
+	struct mana_qp *qp = mana_qp_of(base);
+	struct qp_transition transition = qp_transition_of(attr, qp->commanded_state);
+	struct ib_route *route = NULL;
+	int err = check_change(qp, attr, transition);
+
+	(void)udata;
+	if (err)
+		return err;
+	if (transition.to == IBV_QPS_RTR) {
+		route = route_to_peer(qp->device, attr);
+		if (!route)
+			return -ENOMEM;
+	}
+	mana_rq_sample_doorbell(qp);
+	ib_connection_apply(&qp->rc.attr, attr);
+	/* The driver does not pass a QP's access flags on: only those of the regions count. */
+	qp->rc.attr.remote_access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ;
+	if (transition.to == IBV_QPS_RESET)
+		mana_qp_reset(qp);
+	else if (transition.to == IBV_QPS_ERR)
+		mana_qp_disable(qp);
+	else if (route)
+		mana_qp_start_responder(qp, route, attr->rq_psn);
+	else if (transition.from == IBV_QPS_RTR)
+		mana_qp_start_requester(qp, attr->sq_psn);
+	qp->state = transition.to;
+	qp->commanded_state = transition.to;
+	return 0;
+}

@@ -1,0 +1,65 @@
+/* What the driver tells of the device and its port. What Linux's leaves at 0 is 0 here. */
+#include "nic/mana/driver/driver.h"
+
+enum {
+	PAGE_SIZE_CAP = 0x3ff000,
+	ACK_DELAY_CODE = 16,
+	PHYSICAL_STATE_LINK_UP = 5,
+	WIDTH_4X = 2,
+	SPEED_EDR = 32,
+	SPEED_UNITS_PER_GBPS = 10,
+};
+
+int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
+		      struct udata *udata)
+{
+	(void)nic;
+	(void)udata;
+	*attr = (struct ib_uverbs_query_device_resp){
+		.max_mr_size = UINT64_MAX,
+		.page_size_cap = PAGE_SIZE_CAP,
+		.vendor_id = MANA_PCI_VENDOR,
+		.vendor_part_id = MANA_DEVICE_TYPE_RDMA,
+		.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN,
+		.max_qp = MANA_MAX_QP,
+		.max_qp_wr = MANA_MAX_QP_WR,
+		.max_sge = MANA_MAX_RECV_SGE,
+		.max_sge_rd = MANA_MAX_RECV_SGE,
+		.max_cq = MANA_MAX_CQ,
+		.max_cqe = MANA_MAX_QP_WR,
+		.max_mr = MANA_MAX_MR,
+		.max_pd = MANA_MAX_PD,
+		.max_qp_rd_atom = MANA_READ_DEPTH,
+		.max_qp_init_rd_atom = MANA_READ_DEPTH,
+		.max_res_rd_atom = MANA_READ_DEPTH * MANA_MAX_QP,
+		.atomic_cap = IBV_ATOMIC_NONE,
+		.max_ah = INT32_MAX,
+		.max_pkeys = 1,
+		.local_ca_ack_delay = ACK_DELAY_CODE,
+	};
+	return 0;
+}
+
+int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
+{
+	(void)nic;
+	*attr = (struct ib_uverbs_query_port_resp){
+		.state = IBV_PORT_ACTIVE,
+		.phys_state = PHYSICAL_STATE_LINK_UP,
+		.port_cap_flags = MANA_PORT_CAPABILITIES,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = IBV_MTU_4096,
+		.gid_tbl_len = MANA_GID_TABLE_SIZE,
+		.pkey_tbl_len = 1,
+		.active_width = WIDTH_4X,
+		.active_speed = SPEED_EDR,
+	};
+	return 0;
+}
+
+int mana_query_port_speed(struct nic *nic, uint64_t *speed)
+{
+	(void)nic;
+	*speed = (uint64_t)MANA_GBPS * SPEED_UNITS_PER_GBPS;
+	return 0;
+}

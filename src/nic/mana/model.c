@@ -1,0 +1,69 @@
+/* MANA as the command line and sysfs see it. */
+#include "nic/mana/model.h"
+
+#include <stdio.h>
+
+#include "nic/counter_names.h"
+#include "nic/ib/roce.h"
+#include "nic/mana/driver/driver.h"
+
+static_assert((int)MANA_GID_TABLE_SIZE <= (int)NIC_GID_LIMIT, "an identity holds the whole table");
+
+static const struct nic_counter counters[] = { NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY) };
+
+static void identify(const struct nic_config *config, struct nic_identity *identity)
+{
+	*identity = (struct nic_identity){
+		.node_type = IBV_NODE_CA,
+		.driver_id = MANA_DRIVER_ID,
+		.driver_abi_version = MANA_ABI_VERSION,
+		.driver_name = "mana",
+		.firmware_version = "",
+		.pci_vendor = MANA_PCI_VENDOR,
+		.pci_device = MANA_PCI_DEVICE,
+		.pci_class = PCI_CLASS_ETHERNET,
+		.rate = "100 Gb/sec (4X EDR)",
+		.port_capabilities = MANA_PORT_CAPABILITIES,
+		.pkey = IB_DEFAULT_PKEY,
+		.unused_gids = MANA_GID_TABLE_SIZE,
+	};
+	roce_identify(config, identity);
+	identity->unused_gids -= identity->gid_count;
+}
+
+static size_t describe(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT])
+{
+	static const struct {
+		const char *name;
+		unsigned value;
+	} rows[] = {
+		{ "vendor_part_id", MANA_DEVICE_TYPE_RDMA },
+		{ "rate (Gb/s)", MANA_GBPS },
+		{ "inline bytes", 0 },
+		{ "max_qp_wr", MANA_MAX_QP_WR },
+		{ "max_sge", MANA_MAX_RECV_SGE },
+		{ "max_qp_rd_atom", MANA_READ_DEPTH },
+		{ "max_qp", MANA_MAX_QP },
+		{ "max_cq", MANA_MAX_CQ },
+		{ "max_cqe", MANA_MAX_QP_WR },
+		{ "max_pd", MANA_MAX_PD },
+		{ "max_mr", MANA_MAX_MR },
+	};
+
+	(void)config;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		facts[i].name = rows[i].name;
+		(void)snprintf(facts[i].value, sizeof(facts[i].value), "%u", rows[i].value);
+	}
+	return ARRAY_SIZE(rows);
+}
+
+const struct nic_model mana_model = {
+	.name = "mana",
+	.summary = "Microsoft Azure Network Adapter: RC over RoCEv2",
+	.counters = counters,
+	.counter_count = ARRAY_SIZE(counters),
+	.driver = &mana_driver,
+	.identify = identify,
+	.describe = describe,
+};

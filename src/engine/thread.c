@@ -136,8 +136,7 @@ static uint64_t take_serving_turn(struct server *server, bool may_spin)
 	    (may_spin && server->now_ns - server->worked_at_ns < SPIN_NS))
 		return 0;
 	if ((activity & PORT_BLOCKED) || engine.reactor.wants_turn ||
-<<<<<<< Updated upstream
-	    !list_is_empty(&engine.watches))
+	    !list_is_empty(&engine.watches) || !list_is_empty(&engine.eager_watches))
 		deadline_ns = server->now_ns + nap_ns(server);
 	if (deadline_ns - server->now_ns < UNWAKEABLE_NAP_NS) {
 		engine_wake_for(LINK_WAKE_NEVER);
@@ -145,12 +144,6 @@ static uint64_t take_serving_turn(struct server *server, bool may_spin)
 		if (engine_poll_ports())
 			return 0;
 		deadline_ns = MIN_OF(deadline_ns, server->now_ns + SECOND_LOOK_NS);
-=======
-	    !list_is_empty(&engine.watches) || !list_is_empty(&engine.eager_watches)) {
-		uint64_t nap_ns = MAX_OF(idle_ns / IDLENESS_PER_NAP, NAP_MIN_NS);
-
-		deadline_ns = MIN_OF(deadline_ns, server->now_ns + MIN_OF(nap_ns, NAP_MAX_NS));
->>>>>>> Stashed changes
 	}
 	deadline_ns = MIN_OF(deadline_ns, timer_queue_deadline_ns(&engine.reactor.timers));
 	engine.asleep_until_ns = deadline_ns > server->now_ns ? deadline_ns : 0;

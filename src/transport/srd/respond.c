@@ -35,6 +35,8 @@ static void take_read(struct srd_flow *flow, const struct srd_header *header)
 {
 	struct srd_responder *responder = &flow->responder;
 
+	/* An earlier PSN's verdict must not last until that PSN comes round again. */
+	responder->verdicts[header->psn % SRD_WINDOW].is_valid = false;
 	if (responder->reads_taken - responder->reads_answered == SRD_WINDOW) {
 		++*counter(flow, COUNTER_RX_DUPLICATES);
 		return;

@@ -15,9 +15,22 @@
 static const struct adapter {
 	const char *name_prefix;
 	unsigned reports;
+	bool traps_receives; /* its receive doorbell is shared, and so is best read at once */
 } adapters[] = {
-	{ "efa_", VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS },
+	{ "efa_", VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS, false },
+	{ "mana_", VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS, true },
 };
+
+static const struct adapter *adapter_of(const struct ibv_context *context)
+{
+	static const struct adapter unknown = { "", 0, false };
+	const char *name = context->device->name;
+
+	for (size_t i = 0; i < ARRAY_SIZE(adapters); i++)
+		if (strncmp(name, adapters[i].name_prefix, strlen(adapters[i].name_prefix)) == 0)
+			return &adapters[i];
+	return &unknown;
+}
 
 /* The data path */
 
@@ -33,6 +46,18 @@ static inline int post_send(int (*stock)(struct ibv_qp *, struct ibv_send_wr *,
 DEFINE_DETOUR(post_send, int,
 	      (struct ibv_qp * qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad), qp, wr, bad);
 
+static inline int post_recv(int (*stock)(struct ibv_qp *, struct ibv_recv_wr *,
+					 struct ibv_recv_wr **),
+			    struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	int status = stock(qp, wr, bad);
+
+	verbsim_qp_rung(qp->handle);
+	return status;
+}
+DEFINE_DETOUR(post_recv, int,
+	      (struct ibv_qp * qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), qp, wr, bad);
+
 static inline int wr_complete(int (*stock)(struct ibv_qp_ex *), struct ibv_qp_ex *qp)
 {
 	int status = stock(qp);
@@ -42,6 +67,7 @@ static inline int wr_complete(int (*stock)(struct ibv_qp_ex *), struct ibv_qp_ex
 }
 DEFINE_DETOUR(wr_complete, int, (struct ibv_qp_ex * qp), qp);
 
+/* The devices run between two stock polls, never inside one, where libmana holds its CQ's lock. */
 static inline int poll_cq(int (*stock)(struct ibv_cq *, int, struct ibv_wc *), struct ibv_cq *cq,
 			  int limit, struct ibv_wc *wcs)
 {
@@ -75,17 +101,13 @@ DEFINE_DETOUR(arm_cq, int, (struct ibv_cq * cq, int solicited_only), cq, solicit
 
 static unsigned possible_reports(const struct ibv_context *context)
 {
-	const char *name = context->device->name;
 	unsigned diverted = 0;
 
 	if (IS_DIVERTED(context->ops.post_send, post_send))
 		diverted |= VERBSIM_REPORTS_POSTS;
 	if (IS_DIVERTED(context->ops.req_notify_cq, arm_cq))
 		diverted |= VERBSIM_REPORTS_ARMS;
-	for (size_t i = 0; i < ARRAY_SIZE(adapters); i++)
-		if (strncmp(name, adapters[i].name_prefix, strlen(adapters[i].name_prefix)) == 0)
-			return adapters[i].reports & diverted;
-	return 0;
+	return adapter_of(context)->reports & diverted;
 }
 
 /* Arming always goes through the context, so it can be promised for CQs that we never see. */
@@ -158,6 +180,8 @@ static void adopt_context(struct ibv_context *context)
 	struct verbs_context *extended = verbs_get_ctx_op(context, create_cq_ex);
 
 	DIVERT(context->ops.post_send, post_send);
+	if (adapter_of(context)->traps_receives)
+		DIVERT(context->ops.post_recv, post_recv);
 	DIVERT(context->ops.poll_cq, poll_cq);
 	DIVERT(context->ops.req_notify_cq, arm_cq);
 	if (extended) {

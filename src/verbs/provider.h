@@ -62,6 +62,7 @@ struct provider {
 	uint32_t driver_id;
 	uint32_t abi_version;
 	size_t context_size;
+	bool lacks_extended_cqs; /* create_cq() then serves ibv_create_cq() alone */
 
 	/* The context comes zeroed but for cmd_fd. close() also follows a failed open(). */
 	int (*open)(struct ibv_context *context);

@@ -37,7 +37,8 @@ static unsigned release_of(const char *path)
 
 static bool is_verbs_library(const char *path)
 {
-	return strstr(path, "/libibverbs.so") || strstr(path, "/libefa.so");
+	return strstr(path, "/libibverbs.so") || strstr(path, "/libefa.so") ||
+	       strstr(path, "/libmana.so");
 }
 
 int provider_confirm(void **state)

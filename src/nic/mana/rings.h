@@ -10,6 +10,10 @@
  * provider has promised VERBSIM_REPORTS_RECEIVES: it then stores `control` last, with release
  * ordering, when it is ready for the WQE's completion. The device, which zeroes each receive WQE
  * that it consumes, need only load that word with acquire ordering and find it not zero.
+ *
+ * Stock libmana makes no such promise. Under the hooks, each of its ibv_post_recv() calls is
+ * followed by verbsim_qp_rung(), when the receive doorbell is that QP's unless another thread has
+ * rung since.
  */
 #pragma once
 

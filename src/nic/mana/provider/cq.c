@@ -1,0 +1,128 @@
+/* Making, arming and destroying CQs. */
+#include "nic/mana/provider/cq.h"
+
+#include <stdlib.h>
+
+#include "verbs/traps.h"
+
+/* The device's index is ambiguous beyond this distance from the last one that it was told. */
+static uint32_t full_credit(const struct mana_user_cq *cq)
+{
+	return cq->depth * (MANA_CQ_LAPS / 2);
+}
+
+static bool is_ethernet(const struct mana_user_cq *cq)
+{
+	return cq->allocators.alloc != NULL;
+}
+
+/* An RNIC CQ uses all of its buffer. An Ethernet CQ has just the depth that was asked for. */
+static int alloc_entries(struct mana_user_cq *cq, const struct manadv_ctx_allocators *allocators,
+			 uint32_t depth)
+{
+	uint32_t size;
+	int error = mana_buffer_size("cqe", depth, sizeof(struct mana_cqe), &size);
+
+	if (error)
+		return error;
+	if (!allocators->alloc || !allocators->free) {
+		cq->requested_depth = size / sizeof(struct mana_cqe);
+		return mana_buffer_alloc(&cq->buffer, size);
+	}
+	cq->allocators = *allocators;
+	cq->requested_depth = depth;
+	cq->buffer = (struct mana_buffer){ allocators->alloc(size, allocators->data), size };
+	return cq->buffer.start ? 0 : -ENOMEM;
+}
+
+static void free_cq(struct mana_user_cq *cq)
+{
+	if (!is_ethernet(cq))
+		mana_buffer_free(&cq->buffer);
+	else if (cq->buffer.start)
+		cq->allocators.free(cq->buffer.start, cq->allocators.data);
+	free(cq);
+}
+
+static int create_in_kernel(struct mana_user_cq *cq, struct ibv_context *context,
+			    struct ibv_cq_init_attr_ex attr)
+{
+	struct mana_cq_request request = {
+		.buffer = (uintptr_t)cq->buffer.start,
+		.flags = is_ethernet(cq) ? 0 : MANA_CQ_RNIC,
+	};
+	struct mana_cq_reply reply = { .id = MANA_CQ_NO_ID };
+	struct driver_data driver = { WITH_REQUEST(request), WITH_REPLY(reply) };
+	int error;
+
+	attr.cqe = cq->requested_depth;
+	error = verbsim_cmd_create_cq(context, &attr, &cq->base, &driver);
+	cq->id = reply.id;
+	return error;
+}
+
+int mana_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
+		   struct ibv_cq_ex **result)
+{
+	struct mana_user_cq *cq = calloc(1, sizeof(*cq));
+	int error;
+
+	if (!cq)
+		return -ENOMEM;
+	error = alloc_entries(cq, &to_mana_context(context)->allocators, attr->cqe);
+	if (!error)
+		error = create_in_kernel(cq, context, *attr);
+	if (error) {
+		free_cq(cq);
+		return error;
+	}
+	cq->depth = round_up_pow2(cq->requested_depth);
+	cq->head = cq->depth;
+	cq->credit = full_credit(cq) - 1;
+	list_init(&cq->flushing_sends);
+	list_init(&cq->flushing_receives);
+	*result = &cq->ex;
+	return 0;
+}
+
+int mana_destroy_cq(struct ibv_cq *base)
+{
+	int error = verbsim_cmd_destroy_cq(base);
+
+	if (!error)
+		free_cq(to_mana_cq(base));
+	return error;
+}
+
+/*
+ * The index is the head, moved by the credit's distance from full. So arming again without polling
+ * names a later entry each time, and a report that does not arm names one already read.
+ */
+void mana_cq_report_head(struct mana_user_cq *cq, bool arm)
+{
+	uint32_t full = full_credit(cq);
+	uint32_t index;
+
+	if (cq->credit >= full)
+		cq->credit++;
+	else
+		cq->credit = arm ? full : full - 1;
+	index = (cq->head + cq->credit - full) & (cq->depth * MANA_CQ_LAPS - 1);
+	mana_ring_cq(mana_doorbells_of(cq->base.context), cq->id, index, arm);
+}
+
+/* Unlike other providers, libmana returns a negative errno here. */
+int mana_arm_cq(struct ibv_cq *base, int solicited_only)
+{
+	struct mana_user_cq *cq = to_mana_cq(base);
+
+	if (solicited_only)
+		return refuse(EOPNOTSUPP, "MANA cannot arm a CQ for solicited completions only");
+	if (cq->id == MANA_CQ_NO_ID)
+		return refuse(EINVAL, "an Ethernet CQ cannot be armed until a QP uses it");
+	spin_lock(&cq->lock);
+	mana_cq_report_head(cq, true);
+	spin_unlock(&cq->lock);
+	verbsim_cq_armed(base->handle);
+	return 0;
+}

@@ -1,0 +1,45 @@
+/* Completion queues: cq.c makes and arms them, and poll.c turns their entries into completions. */
+#pragma once
+
+#include "nic/mana/provider/buffer.h"
+#include "nic/mana/provider/context.h"
+#include "util/list.h"
+#include "util/spin.h"
+
+/* Outlives the QPs that use it. */
+struct mana_user_cq {
+	union {
+		struct ibv_cq base;
+		struct ibv_cq_ex ex; /* only the type in which libibverbs takes a new CQ */
+	};
+	struct mana_buffer buffer;
+	struct manadv_ctx_allocators allocators; /* zero unless the buffer is theirs */
+	uint32_t requested_depth;                /* of the kernel */
+	uint32_t depth;                          /* a power of two */
+	uint32_t id;
+
+	/* `head` as the last poll left it, or 0 if that left work over. Read without the lock. */
+	_Atomic uint64_t idle_head;
+
+	struct spin lock; /* guards the rest, and the retiring end of its QPs' queues */
+	uint64_t head;    /* counts entries read, from `depth` */
+	uint32_t credit;  /* entries that may be read before the device must hear of it */
+	bool has_entry;   /* `entry` has more to report than the last poll had room for */
+	struct mana_cqe entry;
+	struct list flushing_sends; /* of struct mana_qp_side */
+	struct list flushing_receives;
+};
+
+static inline struct mana_user_cq *to_mana_cq(struct ibv_cq *cq)
+{
+	return container_of(cq, struct mana_user_cq, base);
+}
+
+int mana_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
+		   struct ibv_cq_ex **result);
+int mana_destroy_cq(struct ibv_cq *base);
+int mana_arm_cq(struct ibv_cq *base, int solicited_only);
+int mana_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs);
+
+/* Tells the device how far the CQ has been read, and renews the credit. Needs the lock. */
+void mana_cq_report_head(struct mana_user_cq *cq, bool arm);

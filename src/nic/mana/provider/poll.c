@@ -1,0 +1,313 @@
+/*
+ * Polling. CQEs and completions do not pair up: an armed completion retires every send request up
+ * to its PSN, and an error CQE fails one request and has the rest of that side flushed. A CQE that
+ * fits no pending request is dropped, so nothing that the device writes can make a poll hang.
+ */
+#include <endian.h>
+
+#include "nic/mana/provider/cq.h"
+#include "nic/mana/provider/psn.h"
+#include "nic/mana/provider/qp.h"
+#include "nic/mana/provider/status.h"
+#include "verbs/traps.h"
+
+/* What is left of the caller's array. */
+struct harvest {
+	struct ibv_wc *next;
+	int room;
+};
+
+/* Like libmana, this leaves the other fields as they are, even the byte_len of a read. */
+static struct ibv_wc *report(struct harvest *harvest, const struct mana_qp_side *side,
+			     const struct mana_shadow_entry *request)
+{
+	struct ibv_wc *wc = harvest->next++;
+
+	harvest->room--;
+	wc->wr_id = request->wr_id;
+	wc->status = IBV_WC_SUCCESS;
+	wc->opcode = request->opcode;
+	wc->vendor_err = 0;
+	wc->qp_num = side->qp->qp_num;
+	wc->wc_flags = 0;
+	wc->pkey_index = 0;
+	return wc;
+}
+
+/* Reports the oldest request of a side, signaled or not. */
+static struct ibv_wc *report_oldest(struct harvest *harvest, struct mana_qp_side *side)
+{
+	const struct mana_shadow_entry *request = mana_shadow_peek(&side->pending, 0);
+	struct ibv_wc *wc = report(harvest, side, request);
+
+	mana_wq_consume(&side->wq, request->units);
+	mana_shadow_pop(&side->pending, 1);
+	return wc;
+}
+
+/* Sends */
+
+static bool is_posted(const struct mana_shadow_queue *pending, uint32_t count, uint32_t psn)
+{
+	return !mana_psn_precedes(mana_shadow_peek(pending, count - 1)->last_psn, psn);
+}
+
+static bool is_finished(const struct mana_shadow_entry *request, uint32_t acknowledged_psn)
+{
+	return !mana_psn_precedes(acknowledged_psn, request->last_psn);
+}
+
+/* Retires what `psn` finishes of the `count` oldest requests. False if it ran out of room first. */
+static bool retire_sends(struct harvest *harvest, struct mana_requester *requester, uint32_t count,
+			 uint32_t psn)
+{
+	struct mana_qp_side *side = &requester->side;
+	uint32_t retired, units = 0, read_units = 0;
+
+	for (retired = 0; retired < count && harvest->room; retired++) {
+		const struct mana_shadow_entry *request = mana_shadow_peek(&side->pending, retired);
+
+		if (!is_finished(request, psn))
+			break;
+		units += request->units;
+		read_units += request->read_units;
+		if (request->is_signaled)
+			report(harvest, side, request);
+	}
+	if (retired) {
+		mana_wq_consume(&side->wq, units);
+		mana_wq_consume(&requester->reads, read_units);
+		mana_shadow_pop(&side->pending, retired);
+		requester->passed_over -= MIN_OF(requester->passed_over, retired);
+		atomic_store_explicit(&requester->rollback->left, mana_wq_consumer(&side->wq),
+				      memory_order_release);
+	}
+	return retired == count || !is_finished(mana_shadow_peek(&side->pending, 0), psn);
+}
+
+/* The end of the next signaled request that was not armed for before, or else any progress. */
+static uint32_t next_psn_to_arm(struct mana_requester *requester, uint32_t acknowledged_psn)
+{
+	const struct mana_shadow_queue *pending = &requester->side.pending;
+	uint32_t count = mana_shadow_count(pending);
+
+	while (requester->passed_over < count) {
+		const struct mana_shadow_entry *request =
+			mana_shadow_peek(pending, requester->passed_over++);
+
+		if (request->is_signaled)
+			return request->last_psn;
+	}
+	return mana_psn_next(acknowledged_psn);
+}
+
+/* Each of the handlers returns whether it has finished with the CQE. */
+static bool handle_acknowledgement(struct harvest *harvest, struct mana_rc_qp *qp,
+				   const struct mana_cqe *cqe)
+{
+	struct mana_requester *requester = &qp->requester;
+	uint32_t count = mana_shadow_count(&requester->side.pending);
+	uint32_t psn = cqe->psn & MANA_PSN_MASK;
+	bool is_done;
+
+	if (cqe->aeth & MANA_CQE_NOT_ACK)
+		return true;
+	if (unlikely(count && !is_posted(&requester->side.pending, count, psn))) {
+		log_debug("QP %#x: dropped an ACK for PSN %#x, which was not posted",
+			  qp->core.base.qp_num, psn);
+		return true;
+	}
+	is_done = retire_sends(harvest, requester, count, psn);
+	mana_ring_psn(qp->doorbells, &requester->reads, next_psn_to_arm(requester, psn));
+	return is_done;
+}
+
+/* Receives */
+
+static bool handle_receive(struct harvest *harvest, struct mana_qp_side *side,
+			   const struct mana_cqe *cqe)
+{
+	uint32_t type = field_get(MANA_CQE_TYPE, cqe->kind);
+	struct ibv_wc *wc;
+
+	if (unlikely(!mana_shadow_count(&side->pending) ||
+		     cqe->wqe_offset / MANA_UNIT != mana_wq_consumer(&side->wq)))
+		return true;
+	wc = report_oldest(harvest, side);
+	wc->byte_len = cqe->length;
+	wc->imm_data = htobe32(cqe->immediate);
+	if (type == MANA_CQE_WRITE_IMM)
+		wc->opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+	if (type == MANA_CQE_SEND_IMM || type == MANA_CQE_WRITE_IMM)
+		wc->wc_flags = IBV_WC_WITH_IMM;
+	if (type == MANA_CQE_SEND_INV)
+		wc->wc_flags = IBV_WC_WITH_INV;
+	return true;
+}
+
+/* Errors */
+
+static void fail_oldest(struct harvest *harvest, struct mana_qp_side *side, uint32_t vendor_error)
+{
+	struct ibv_wc *wc = report_oldest(harvest, side);
+
+	wc->status = mana_status_of(vendor_error);
+	wc->vendor_err = vendor_error;
+	if (wc->opcode == IBV_WC_RECV) {
+		wc->byte_len = 0;
+		wc->imm_data = 0;
+	}
+}
+
+/* An error for a side with nothing pending is lost, and so is a second one for the same side. */
+static bool handle_error(struct harvest *harvest, struct mana_qp_side *side, struct list *flushing,
+			 const struct mana_cqe *cqe)
+{
+	if (!mana_shadow_count(&side->pending) || list_is_linked(&side->flushing))
+		return true;
+	fail_oldest(harvest, side, field_get(MANA_CQE_VENDOR_ERROR, cqe->kind));
+	mana_fail_qp(to_mana_rc_qp(side->qp));
+	list_append(flushing, &side->flushing);
+	return true;
+}
+
+/* The requests that end before the CQE's PSN have succeeded. */
+static bool handle_send_error(struct harvest *harvest, struct mana_user_cq *cq,
+			      struct mana_requester *requester, const struct mana_cqe *cqe)
+{
+	const struct mana_shadow_queue *pending = &requester->side.pending;
+	uint32_t count = mana_shadow_count(pending);
+	uint32_t psn = mana_psn_previous(cqe->psn);
+
+	if (count && is_posted(pending, count, psn))
+		retire_sends(harvest, requester, count, psn);
+	return harvest->room && handle_error(harvest, &requester->side, &cq->flushing_sends, cqe);
+}
+
+static void flush_sides(struct harvest *harvest, struct list *flushing)
+{
+	list_for_each(node, flushing) {
+		struct mana_qp_side *side = container_of(node, struct mana_qp_side, flushing);
+
+		while (harvest->room && mana_shadow_count(&side->pending))
+			fail_oldest(harvest, side, MANA_ERROR_FLUSHED);
+		if (mana_shadow_count(&side->pending))
+			return;
+		list_remove(node);
+	}
+}
+
+/* Reading the CQ */
+
+static bool names_requester(uint32_t owner)
+{
+	uint32_t role = owner & MANA_ID_ROLE;
+
+	return owner & MANA_CQE_IS_SQ ? role != MANA_ROLE_RESPONDER_SQ
+				      : role == MANA_ROLE_REQUESTER_RQ;
+}
+
+/* Only a side that completes on this CQ is touched, since we hold no other's lock. */
+static bool handle_entry(struct harvest *harvest, struct mana_user_cq *cq)
+{
+	struct mana_user_context *context = to_mana_context(cq->base.context);
+	const struct mana_cqe *cqe = &cq->entry;
+	struct mana_rc_qp *qp = mana_qp_table_find(
+		cqe->owner & MANA_CQE_IS_SQ ? &context->by_send_id : &context->by_recv_id,
+		field_get(MANA_CQE_QUEUE_ID, cqe->owner));
+	uint32_t type = field_get(MANA_CQE_TYPE, cqe->kind);
+	bool is_error = type == MANA_CQE_ERROR;
+	bool is_send = is_error ? names_requester(cqe->owner) : type == MANA_CQE_ARMED;
+
+	if (unlikely(!qp || (is_send ? qp->core.base.send_cq : qp->core.base.recv_cq) != &cq->base))
+		return true;
+	if (unlikely(is_error))
+		return is_send ? handle_send_error(harvest, cq, &qp->requester, cqe)
+			       : handle_error(harvest, &qp->responder, &cq->flushing_receives, cqe);
+	return is_send ? handle_acknowledgement(harvest, qp, cqe)
+		       : handle_receive(harvest, &qp->responder, cqe);
+}
+
+static const struct mana_cqe *slot_at(const struct mana_user_cq *cq, uint64_t head)
+{
+	return (const struct mana_cqe *)cq->buffer.start + (head & (cq->depth - 1));
+}
+
+/* How many times the device has written the slot since we last read it. More than once is too many.
+ */
+static unsigned writes_at(const struct mana_user_cq *cq, uint64_t head)
+{
+	uint32_t owner = __atomic_load_n(&slot_at(cq, head)->owner, __ATOMIC_ACQUIRE);
+	uint64_t previous_lap = (head >> __builtin_ctz(cq->depth)) - 1;
+
+	return (field_get(MANA_CQE_LAP, owner) - previous_lap) % MANA_CQ_LAPS;
+}
+
+static void read_entry(struct mana_user_cq *cq)
+{
+	cq->entry = *slot_at(cq, cq->head++);
+	if (unlikely(--cq->credit == 0))
+		mana_cq_report_head(cq, false);
+}
+
+/* Returns false if the CQ has overflowed. */
+static bool handle_entries(struct harvest *harvest, struct mana_user_cq *cq)
+{
+	while (harvest->room) {
+		if (!cq->has_entry) {
+			unsigned writes = writes_at(cq, cq->head);
+
+			if (writes != 1)
+				return writes == 0;
+			read_entry(cq);
+		}
+		cq->has_entry = !handle_entry(harvest, cq);
+	}
+	return true;
+}
+
+static bool is_flushing(const struct mana_user_cq *cq)
+{
+	return !list_is_empty(&cq->flushing_sends) || !list_is_empty(&cq->flushing_receives);
+}
+
+static int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wcs)
+{
+	struct harvest harvest = { wcs, limit };
+	bool is_intact;
+
+	spin_lock(&cq->lock);
+	is_intact = handle_entries(&harvest, cq);
+	if (unlikely(is_flushing(cq))) {
+		flush_sides(&harvest, &cq->flushing_sends);
+		flush_sides(&harvest, &cq->flushing_receives);
+	}
+	atomic_store_explicit(&cq->idle_head, cq->has_entry || is_flushing(cq) ? 0 : cq->head,
+			      memory_order_relaxed);
+	spin_unlock(&cq->lock);
+
+	if (likely(is_intact || harvest.room < limit))
+		return limit - harvest.room;
+	log_debug("CQ %#x has overflowed its %u entries; make it larger", cq->id, cq->depth);
+	return -1;
+}
+
+/* A head that another poll is just moving names a slot that was written, so we then wait for it. */
+static bool may_have_work(const struct mana_user_cq *cq)
+{
+	uint64_t head = atomic_load_explicit(&cq->idle_head, memory_order_relaxed);
+
+	return !head || writes_at(cq, head);
+}
+
+int mana_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs)
+{
+	struct mana_user_cq *cq = to_mana_cq(base);
+	int count = 0;
+
+	if (limit > 0 && may_have_work(cq))
+		count = poll_under_lock(cq, limit, wcs);
+	if (count == 0 && verbsim_drive() && limit > 0 && may_have_work(cq))
+		count = poll_under_lock(cq, limit, wcs);
+	return count;
+}

@@ -1,0 +1,62 @@
+/*
+ * Reliable-connected QPs: qp.c makes, modifies and destroys them, and post.c gives them work.
+ *
+ * Each queue is filled under its side's lock, and emptied under the lock of that side's CQ.
+ */
+#pragma once
+
+#include "nic/mana/provider/buffer.h"
+#include "nic/mana/provider/context.h"
+#include "nic/mana/provider/shadow_queue.h"
+#include "util/list.h"
+#include "util/spin.h"
+
+/* The send or the receive side of a QP. */
+struct mana_qp_side {
+	struct spin lock;
+	struct mana_work_queue wq;
+	struct mana_shadow_queue pending;
+	struct list flushing; /* on a list of the CQ, from its error CQE until nothing is pending */
+	struct ibv_qp *qp;
+};
+
+struct mana_requester {
+	struct mana_qp_side side;
+	struct mana_work_queue reads; /* where reads put their data; its id gets PSN doorbells */
+	struct mana_rollback *rollback;
+	bool signals_all;
+
+	/* Guarded by the side's lock. */
+	enum ibv_mtu mtu;
+	uint32_t next_psn;
+	uint32_t next_ssn;
+
+	/* Guarded by the CQ's lock: how many pending requests the search for a PSN to arm has
+	 * passed. */
+	uint32_t passed_over;
+};
+
+/* Owned by the program. Its state changes under the locks of both sides. */
+struct mana_rc_qp {
+	struct core_qp core;
+	struct mana_doorbells doorbells;
+	struct mana_requester requester;
+	struct mana_qp_side responder;
+	struct mana_buffer buffers[MANA_RC_QUEUES];
+};
+
+static inline struct mana_rc_qp *to_mana_rc_qp(struct ibv_qp *qp)
+{
+	return container_of(qp, struct mana_rc_qp, core.base);
+}
+
+int mana_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
+		   struct ibv_qp **result);
+int mana_modify_qp(struct ibv_qp *base, const struct ibv_qp_attr *attr, int mask);
+int mana_destroy_qp(struct ibv_qp *base);
+
+/* Moves the QP to ERR, which by itself flushes nothing. The caller may hold the lock of a CQ. */
+void mana_fail_qp(struct mana_rc_qp *qp);
+
+int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int mana_post_recv(struct ibv_qp *base, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);

@@ -1,0 +1,86 @@
+/*
+ * What the provider remembers of each pending request, since a CQE names none. One thread at a time
+ * pushes and one pops, under different locks: each releases its own counter, and with it the entry,
+ * and acquires the other's.
+ */
+#pragma once
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "util/bits.h"
+
+struct mana_shadow_entry {
+	uint64_t wr_id;
+	uint8_t opcode; /* enum ibv_wc_opcode */
+	uint8_t units;  /* of its WQE */
+
+	/* Of a send request. */
+	uint8_t read_units; /* of the receive WQE that a read has as well */
+	bool is_signaled;
+	uint32_t last_psn;
+};
+
+struct mana_shadow_queue {
+	struct mana_shadow_entry *entries;
+	uint32_t mask;
+	_Atomic uint32_t pushed;
+	_Atomic uint32_t popped;
+};
+
+static inline int mana_shadow_init(struct mana_shadow_queue *queue, uint32_t depth)
+{
+	uint64_t length = round_up_pow2(depth);
+
+	queue->entries = calloc(length, sizeof(*queue->entries));
+	queue->mask = length - 1;
+	return queue->entries ? 0 : -ENOMEM;
+}
+
+static inline void mana_shadow_free(struct mana_shadow_queue *queue)
+{
+	free(queue->entries);
+}
+
+/* Needs both locks. */
+static inline void mana_shadow_reset(struct mana_shadow_queue *queue)
+{
+	atomic_store_explicit(&queue->pushed, 0, memory_order_relaxed);
+	atomic_store_explicit(&queue->popped, 0, memory_order_relaxed);
+}
+
+static inline uint32_t mana_shadow_count(const struct mana_shadow_queue *queue)
+{
+	return atomic_load_explicit(&queue->pushed, memory_order_acquire) -
+	       atomic_load_explicit(&queue->popped, memory_order_acquire);
+}
+
+static inline bool mana_shadow_is_full(const struct mana_shadow_queue *queue)
+{
+	return mana_shadow_count(queue) > queue->mask;
+}
+
+static inline void mana_shadow_push(struct mana_shadow_queue *queue, struct mana_shadow_entry entry)
+{
+	uint32_t pushed = atomic_load_explicit(&queue->pushed, memory_order_relaxed);
+
+	queue->entries[pushed & queue->mask] = entry;
+	atomic_store_explicit(&queue->pushed, pushed + 1, memory_order_release);
+}
+
+/* For the side that pops. `age` is 0 for the oldest, and below mana_shadow_count(). */
+static inline const struct mana_shadow_entry *
+mana_shadow_peek(const struct mana_shadow_queue *queue, uint32_t age)
+{
+	uint32_t popped = atomic_load_explicit(&queue->popped, memory_order_relaxed);
+
+	return &queue->entries[(popped + age) & queue->mask];
+}
+
+static inline void mana_shadow_pop(struct mana_shadow_queue *queue, uint32_t count)
+{
+	uint32_t popped = atomic_load_explicit(&queue->popped, memory_order_relaxed);
+
+	atomic_store_explicit(&queue->popped, popped + count, memory_order_release);
+}

@@ -9,6 +9,8 @@
 #define DEVICE_NODE_DIRECTORY "/dev/infiniband"
 #define DEVICE_NODE_PREFIX "uverbs"
 #define DEVICE_NODE_FORMAT DEVICE_NODE_PREFIX "%u" /* of nic_config.position */
+#define CM_NODE_NAME "rdma_cm"
+#define CM_NODE_NUMBER makedev(10, 121) /* a miscellaneous device */
 
 enum {
 	DEVICE_NODE_MAJOR = 231,

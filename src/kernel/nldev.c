@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <rdma/rdma_netlink.h>
+#include <rdma/rdma_user_cm.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -146,6 +147,16 @@ static int get_port(const struct exchange *exchange)
 	return send_reply(exchange, &reply, exchange->request->nlmsg_type, 0);
 }
 
+static int get_connection_manager(const struct exchange *exchange)
+{
+	struct reply reply = { 0 };
+
+	put_number(&reply, RDMA_NLDEV_ATTR_CHARDEV, uint64_t, CM_NODE_NUMBER);
+	put_number(&reply, RDMA_NLDEV_ATTR_CHARDEV_ABI, uint64_t, RDMA_USER_CM_ABI_VERSION);
+	put_string(&reply, RDMA_NLDEV_ATTR_CHARDEV_NAME, CM_NODE_NAME);
+	return send_reply(exchange, &reply, exchange->request->nlmsg_type, 0);
+}
+
 static int get_character_device(const struct exchange *exchange)
 {
 	const struct nic_config *config = find_device(exchange);
@@ -157,6 +168,8 @@ static int get_character_device(const struct exchange *exchange)
 
 	if (!type || !memchr(type, '\0', size))
 		return -EINVAL;
+	if (strcmp(type, CM_NODE_NAME) == 0)
+		return get_connection_manager(exchange);
 	if (strcmp(type, DEVICE_NODE_PREFIX) != 0)
 		return -ENOENT;
 	if (!config)

@@ -6,6 +6,7 @@
 
 #include "engine/engine.h"
 #include "kernel/adapter.h"
+#include "kernel/cm/ucma.h"
 #include "kernel/descriptor.h"
 #include "kernel/object.h"
 #include "util/log.h"
@@ -18,6 +19,7 @@ static void start_afresh_in_child(void)
 	owner = getpid();
 	files_orphan_all();
 	objects_forget_all();
+	ucma_forget_all();
 	adapters_forget_all();
 	engine_reset_in_child();
 }

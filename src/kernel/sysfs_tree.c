@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_cm.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -311,6 +312,18 @@ static void put_adapter(struct directory root, const char *root_path,
 	put_verbs_device(root, &files);
 }
 
+static void put_connection_manager(struct directory root)
+{
+	struct directory device = enter(root, "class/misc/" CM_NODE_NAME);
+	struct directory nodes = enter(root, &DEVICE_NODE_DIRECTORY[1]);
+
+	put(device, "abi_version", "%d\n", RDMA_USER_CM_ABI_VERSION);
+	put(device, "dev", "%u:%u\n", major(CM_NODE_NUMBER), minor(CM_NODE_NUMBER));
+	put_placeholder(nodes, CM_NODE_NAME, 0666);
+	leave(nodes);
+	leave(device);
+}
+
 int sysfs_tree_create(const struct run_config *config)
 {
 	int err = 0;
@@ -325,6 +338,7 @@ int sysfs_tree_create(const struct run_config *config)
 	verbs_class = enter(root, "class/infiniband_verbs");
 	put(verbs_class, "abi_version", "%d\n", IB_USER_VERBS_ABI_VERSION);
 	leave(verbs_class);
+	put_connection_manager(root);
 	for (unsigned i = 0; i < config->device_count; i++)
 		put_adapter(root, config->sysfs_root, &config->devices[i]);
 	leave(root);

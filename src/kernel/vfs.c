@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "config/run_config.h"
+#include "kernel/cm/ucma.h"
 #include "kernel/context.h"
 #include "kernel/device_node.h"
 #include "kernel/sysfs_tree.h"
@@ -91,19 +92,34 @@ static const struct nic_config *find_device(int directory, const char *path)
 	return NULL;
 }
 
+static bool is_cm_node(int directory, const char *path)
+{
+	const struct run_config *run =
+		path && strcmp(last_part(path), CM_NODE_NAME) == 0 ? run_config_get() : NULL;
+
+	return run && is_same_file(directory, path, "%s" DEVICE_NODE_DIRECTORY "/" CM_NODE_NAME,
+				   run->sysfs_root);
+}
+
 dev_t vfs_node_number(int directory, const char *path)
 {
 	const struct nic_config *config = find_device(directory, path);
 
-	return config ? device_node_number(config) : 0;
+	if (config)
+		return device_node_number(config);
+	return is_cm_node(directory, path) ? CM_NODE_NUMBER : 0;
 }
 
 int vfs_open_device(int directory, const char *path, int flags)
 {
-	const struct nic_config *config =
-		flags & (O_PATH | O_DIRECTORY) ? NULL : find_device(directory, path);
+	const struct nic_config *config;
 
-	return config ? context_open(config, flags) : VFS_ORDINARY;
+	if (flags & (O_PATH | O_DIRECTORY))
+		return VFS_ORDINARY;
+	config = find_device(directory, path);
+	if (config)
+		return context_open(config, flags);
+	return is_cm_node(directory, path) ? ucma_open(flags) : VFS_ORDINARY;
 }
 
 /* A file that holds the counter's value at this moment. */

@@ -103,6 +103,13 @@ struct nic_model {
 	size_t counter_count;
 	const struct nic_driver *driver;
 
+	/*
+	 * For rdma_cm, and NULL without it: the host of the adapter that `from` reaches at an IP
+	 * address. What identify() says of that host then gives its place on the fabric.
+	 */
+	struct in6_addr (*host_at)(const struct nic_config *from, const struct in6_addr *ip);
+	bool has_ud_qps; /* and so rdma_cm's datagram ports and multicast */
+
 	void (*identify)(const struct nic_config *config, struct nic_identity *identity);
 	/* Capabilities and limits. Returns how many, the same for every configuration. */
 	size_t (*describe)(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT]);

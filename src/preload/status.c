@@ -22,9 +22,15 @@ static dev_t node_number(int fd, const char *path)
 	return descriptor_ops(fd) ? descriptor_node_number(fd) : 0;
 }
 
+/* What stands in for a node: a placeholder or a memfd, or a socket for rdma_cm. */
+static bool may_be_node(mode_t mode)
+{
+	return S_ISREG(mode) || S_ISSOCK(mode);
+}
+
 static int amend(int result, int fd, const char *path, struct stat *status)
 {
-	dev_t number = result == 0 && S_ISREG(status->st_mode) ? node_number(fd, path) : 0;
+	dev_t number = result == 0 && may_be_node(status->st_mode) ? node_number(fd, path) : 0;
 
 	if (number) {
 		status->st_mode = NODE_MODE;
@@ -70,8 +76,9 @@ int statx(int directory, const char *path, int flags, unsigned mask, struct stat
 {
 	const char *real_path = REDIRECTED(path);
 	int result = NEXT(statx)(directory, real_path, flags, mask, status);
-	dev_t number =
-		result == 0 && S_ISREG(status->stx_mode) ? node_number(directory, real_path) : 0;
+	dev_t number = result == 0 && may_be_node(status->stx_mode)
+			       ? node_number(directory, real_path)
+			       : 0;
 
 	if (number) {
 		status->stx_mode = NODE_MODE;

@@ -50,7 +50,7 @@ static void only_the_runs_adapters_are_listed(NO_STATE)
 		free(entries[i]);
 	free(entries);
 	assert_fails(access("/dev/infiniband/uverbs2", F_OK), ENOENT);
-	assert_fails(open("/dev/infiniband/rdma_cm", O_RDWR), ENOENT);
+	assert_fails(open("/dev/infiniband/umad0", O_RDWR), ENOENT);
 }
 
 static void a_node_is_a_character_device_however_it_is_asked(NO_STATE)

@@ -121,6 +121,15 @@ struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t 
 	return address_of(default_host.raw);
 }
 
+struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip)
+{
+	struct fabric_address address = roce_resolve(from, ip->s6_addr);
+	struct in6_addr host;
+
+	memcpy(&host, address.bytes, sizeof(host));
+	return host;
+}
+
 static bool is_ipv4(const uint8_t gid[16])
 {
 	return memcmp(gid, default_host.raw, 12) == 0;

@@ -13,6 +13,7 @@ void roce_identify(const struct nic_config *config, struct nic_identity *identit
 
 /* Where the adapter `from` must send to reach `gid`. */
 struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t gid[16]);
+struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip);
 
 /* Linux's checks on an address vector. Returns 0 or -errno. */
 int roce_check_destination(const struct nic_config *from, const struct ib_uverbs_qp_dest *dest);

@@ -64,6 +64,7 @@ const struct nic_model mana_model = {
 	.counters = counters,
 	.counter_count = ARRAY_SIZE(counters),
 	.driver = &mana_driver,
+	.host_at = roce_host_at,
 	.identify = identify,
 	.describe = describe,
 };

@@ -1,0 +1,37 @@
+/*
+ * How a host's processes share rdma_cm's ports with no daemon. Each adapter has an empty file,
+ * ports/ADDRESS.cm, whose byte ranges stand for ports and addresses. A process locks those that it
+ * has bound, and a second set where it listens, so one descriptor serves any number of ports and
+ * the claims die with it. Locks do not tell one process's claims apart: that is left to the caller.
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "fabric/address.h"
+#include "fabric/config.h"
+
+struct claim {
+	uint16_t port_space;
+	uint16_t port;
+	struct in6_addr address; /* may be its family's wildcard */
+	bool spans_families;     /* a wildcard that stands for the other family's too */
+};
+
+/* Returns a descriptor or -errno. */
+int claims_open(const struct fabric_config *fabric, const struct fabric_address *adapter);
+
+/* 0 if two claims can both be held, or else the -errno that Linux's bind gives. */
+int claim_conflict(const struct claim *claim, const struct claim *other);
+
+/* Takes the claim, or changes whether it is shared. Returns 0 or -errno. */
+int claim_take(int fd, const struct claim *claim, bool is_shared);
+void claim_give_up(int fd, const struct claim *claim);
+
+/* Tells other processes which slot listens. Returns 0 or -errno. */
+int claim_announce(int fd, const struct claim *claim, unsigned slot);
+void claim_withdraw(int fd, const struct claim *claim);
+
+/* The slot that listens at one address and port; -ECONNREFUSED if none; or another -errno. */
+int claims_find_listener(const struct fabric_config *fabric, const struct fabric_address *adapter,
+			 const struct claim *wanted);

@@ -1,0 +1,153 @@
+/*
+ * InfiniBand's connection manager: the exchanges that open and close a connection, made reliable
+ * over datagrams that may be lost, repeated or reordered. It does no I/O and reads no clock. What
+ * the messages say about QPs and addresses is its owner's business.
+ *
+ *   connect    REQ -> REP -> RTU, or a REJ in place of either answer; an MRA asks for more time
+ *   close      DREQ -> DREP
+ *   datagrams  SIDR REQ -> SIDR REP
+ *
+ * A connection outlives its owner's interest in it, to finish closing and to absorb duplicates.
+ */
+#pragma once
+
+#include "transport/cm/message.h"
+#include "transport/ib/wire.h"
+
+enum {
+	/* A communication id is the process's slot, then a serial number of this many bits. */
+	CM_SERIAL_BITS = 20,
+	CM_BUCKETS = 512,
+	CM_RESPONSE_TIMEOUT = 16,
+	CM_RETRIES = 15,
+};
+
+#define CM_QKEY UINT32_C(0x80010000)
+
+/* In the order in which a connection passes through them. */
+enum cm_state {
+	CM_REQ_SENT,
+	CM_REQ_RECEIVED,
+	CM_REP_SENT,
+	CM_REP_RECEIVED,
+	CM_ESTABLISHED,
+	CM_DREQ_SENT,
+	CM_DREQ_RECEIVED,
+	CM_TIME_WAIT,
+	CM_CLOSED,
+};
+
+enum cm_event {
+	CM_EVENT_REPLIED,      /* with the REP, or the SIDR REP whatever its status */
+	CM_EVENT_REJECTED,     /* with the REJ */
+	CM_EVENT_ESTABLISHED,  /* on the side that accepted */
+	CM_EVENT_DISCONNECTED, /* by a DREQ or a DREP */
+	CM_EVENT_UNREACHABLE,  /* a request or a REP went unanswered */
+	CM_EVENT_ABANDONED,    /* a DREQ did */
+	CM_EVENT_TIME_WAIT_OVER,
+};
+
+enum cm_admission {
+	CM_ADMITTED,
+	CM_NO_LISTENER,
+	CM_BUSY, /* the peer is to ask again */
+};
+
+struct cm_agent;
+
+/* Owned by its agent. */
+struct cm_connection {
+	struct cm_agent *agent;
+	struct path *path;
+	void *owner; /* NULL once released */
+	enum cm_state state;
+	bool is_datagram;
+	bool was_established;
+	bool is_peer_gone;
+	uint32_t local_id;
+	uint32_t remote_id;
+	uint32_t local_qpn;
+	uint32_t remote_qpn;
+	uint64_t transaction;
+
+	enum cm_kind last_kind;
+	uint8_t last_mad[CM_MAD_SIZE]; /* to send again */
+	uint8_t response_timeout;
+	uint8_t granted_timeout; /* the longest that an MRA has asked for */
+	uint8_t retries;
+	uint64_t retries_left;
+	struct timer timer;
+	struct path_mark mark;
+	struct path_waiter waiter;
+
+	struct list by_local_id;
+	struct list by_remote_id; /* only on the side that was asked */
+};
+
+/* None of these may call the agent, but for cm_redirect() from `seek`. */
+struct cm_agent_ops {
+	/* A new REQ or SIDR REQ. To admit it, set connection->owner. */
+	enum cm_admission (*admit)(struct cm_connection *connection,
+				   const struct cm_message *request);
+	/* Only while there is an owner. `message` is NULL for an event that names none. */
+	void (*report)(struct cm_connection *connection, enum cm_event event,
+		       const struct cm_message *message);
+	/* The process that was sent a request has gone. False if none listens in its place. */
+	bool (*seek)(struct cm_connection *connection);
+	/* A connection starts or stops using a path, which must last until then. */
+	void (*hold_path)(struct path *path);
+	void (*drop_path)(struct path *path);
+};
+
+/* One process's connections on one adapter. */
+struct cm_agent {
+	const struct cm_agent_ops *ops;
+	uint64_t guid;
+	unsigned slot;
+	uint32_t next_serial;
+	uint64_t next_transaction;
+	uint32_t next_psn;
+	struct list by_local_id[CM_BUCKETS];
+	struct list by_remote_id[CM_BUCKETS];
+};
+
+/* `seed` keeps its ids apart from those of the slot's earlier processes. */
+void cm_agent_init(struct cm_agent *agent, const struct cm_agent_ops *ops, uint64_t guid,
+		   unsigned slot, uint64_t seed);
+
+/* A packet for QP 1. Answers go by `from`. */
+void cm_receive(struct cm_agent *agent, struct path *from, const struct ib_packet *packet);
+
+/* The process at the far end has gone: acts as if its host had said what Linux's would. */
+void cm_path_lost(struct cm_agent *agent, struct path *path);
+
+/*
+ * Each call that takes a message fills in its ids, its timeouts and the GUID. They return 0, or
+ * -EINVAL in a state that does not allow them.
+ */
+
+/* Sends a REQ or a SIDR REQ. NULL for lack of memory. */
+struct cm_connection *cm_connect(struct cm_agent *agent, struct path *path,
+				 struct cm_message *request, void *owner);
+
+/* Ends a request as its destination would, if nothing listened there. */
+void cm_refuse_unheard(struct cm_connection *connection);
+void cm_redirect(struct cm_connection *connection, struct path *path);
+
+/* Sends a REP, or for a datagram service a SIDR REP. */
+int cm_accept(struct cm_connection *connection, struct cm_message *reply);
+
+/* Sends a REJ whose status is set, or for a datagram service a SIDR REP. */
+int cm_reject(struct cm_connection *connection, struct cm_message *rejection);
+
+/* Sends the RTU. */
+int cm_confirm(struct cm_connection *connection);
+
+/* Data has arrived, which is as good as an RTU. -EISCONN if one came first. */
+int cm_establish(struct cm_connection *connection);
+
+/* Sends a DREQ, or the DREP that is owed. Does nothing in other states. */
+void cm_disconnect(struct cm_connection *connection);
+
+/* The owner is done with it, in whatever state. The peer is told. */
+void cm_release(struct cm_connection *connection);

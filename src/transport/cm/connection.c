@@ -1,0 +1,230 @@
+/* What a connection does when its owner asks, and when its timer expires. */
+#include <errno.h>
+
+#include "transport/cm/internal.h"
+
+enum {
+	/* Long enough for several repeats of a message whose answer was lost. */
+	TIME_WAIT_TIMEOUT = CM_RESPONSE_TIMEOUT + 3
+};
+
+static void start_timer(struct cm_connection *connection, unsigned timeout)
+{
+	connection->path->ops->start_timer(connection->path, &connection->timer,
+					   ib_timeout_ns(timeout));
+}
+
+/* After sending whatever the state is named for. */
+void cm_enter(struct cm_connection *connection, enum cm_state state)
+{
+	struct path *path = connection->path;
+
+	connection->state = state;
+	connection->was_established |= state == CM_ESTABLISHED;
+	path->ops->stop_timer(path, &connection->timer);
+	if (state == CM_TIME_WAIT) {
+		start_timer(connection, TIME_WAIT_TIMEOUT);
+	} else if (state == CM_REQ_SENT || state == CM_REP_SENT || state == CM_DREQ_SENT) {
+		connection->retries_left = connection->retries;
+		connection->granted_timeout = connection->response_timeout;
+		path->ops->peer_is_behind(path, &connection->mark);
+		start_timer(connection, connection->response_timeout);
+	}
+}
+
+void cm_report(struct cm_connection *connection, enum cm_event event,
+	       const struct cm_message *message)
+{
+	if (connection->owner)
+		connection->agent->ops->report(connection, event, message);
+}
+
+static void send_rej(struct cm_connection *connection, struct cm_message *rejection,
+		     enum cm_subject subject)
+{
+	rejection->kind = CM_REJ;
+	rejection->subject = subject;
+	/* A peer that has not told us its id finds the connection by ours and the GUID. */
+	if (rejection->status == CM_REJECT_TIMEOUT) {
+		rejection->guid = connection->agent->guid;
+		rejection->guid_length = sizeof(rejection->guid);
+	}
+	cm_send(connection, rejection);
+	cm_enter(connection, CM_TIME_WAIT);
+}
+
+static void withdraw(struct cm_connection *connection)
+{
+	if (connection->is_datagram)
+		cm_enter(connection, CM_TIME_WAIT);
+	else
+		send_rej(connection, &(struct cm_message){ .status = CM_REJECT_TIMEOUT },
+			 CM_ABOUT_OTHER);
+}
+
+static void end_time_wait(struct cm_connection *connection)
+{
+	if (!connection->owner) {
+		cm_destroy(connection);
+		return;
+	}
+	connection->state = CM_CLOSED;
+	if (connection->was_established)
+		cm_report(connection, CM_EVENT_TIME_WAIT_OVER, NULL);
+}
+
+static void give_up(struct cm_connection *connection)
+{
+	if (connection->state == CM_DREQ_SENT) {
+		cm_enter(connection, CM_TIME_WAIT);
+		cm_report(connection, CM_EVENT_ABANDONED, NULL);
+	} else {
+		withdraw(connection);
+		cm_report(connection, CM_EVENT_UNREACHABLE, NULL);
+	}
+}
+
+void cm_expire(struct timer *timer, uint64_t now_ns)
+{
+	struct cm_connection *connection = container_of(timer, struct cm_connection, timer);
+	struct path *path = connection->path;
+
+	(void)now_ns;
+	if (connection->state == CM_TIME_WAIT) {
+		end_time_wait(connection);
+		return;
+	}
+	if (!path->ops->peer_is_behind(path, &connection->mark)) {
+		if (!connection->retries_left) {
+			give_up(connection);
+			return;
+		}
+		connection->retries_left--;
+		cm_resend(connection);
+	}
+	start_timer(connection, connection->response_timeout);
+}
+
+struct cm_connection *cm_connect(struct cm_agent *agent, struct path *path,
+				 struct cm_message *request, void *owner)
+{
+	struct cm_connection *connection = cm_create(agent, path);
+
+	if (!connection)
+		return NULL;
+	connection->owner = owner;
+	connection->is_datagram = request->kind == CM_SIDR_REQ;
+	connection->local_qpn = request->qpn & IB_QPN_MASK;
+	connection->transaction = agent->next_transaction++;
+	request->guid = agent->guid;
+	request->sender_timeout = CM_RESPONSE_TIMEOUT;
+	request->recipient_timeout = CM_RESPONSE_TIMEOUT;
+	request->cm_retries = CM_RETRIES;
+	cm_send(connection, request);
+	cm_enter(connection, CM_REQ_SENT);
+	return connection;
+}
+
+static void send_sidr_rep(struct cm_connection *connection, struct cm_message *reply,
+			  enum cm_sidr_status status)
+{
+	reply->kind = CM_SIDR_REP;
+	reply->status = status;
+	cm_send(connection, reply);
+	cm_enter(connection, CM_TIME_WAIT);
+}
+
+int cm_accept(struct cm_connection *connection, struct cm_message *reply)
+{
+	if (connection->state != CM_REQ_RECEIVED)
+		return -EINVAL;
+	if (connection->is_datagram) {
+		send_sidr_rep(connection, reply, CM_SIDR_SUCCESS);
+		return 0;
+	}
+	connection->local_qpn = reply->qpn & IB_QPN_MASK;
+	reply->kind = CM_REP;
+	reply->guid = connection->agent->guid;
+	cm_send(connection, reply);
+	cm_enter(connection, CM_REP_SENT);
+	return 0;
+}
+
+int cm_reject(struct cm_connection *connection, struct cm_message *rejection)
+{
+	switch (connection->state) {
+	case CM_REQ_RECEIVED:
+		if (connection->is_datagram)
+			send_sidr_rep(connection, rejection, CM_SIDR_REJECTED);
+		else
+			send_rej(connection, rejection, CM_ABOUT_REQ);
+		return 0;
+	case CM_REP_RECEIVED:
+		send_rej(connection, rejection, CM_ABOUT_REP);
+		return 0;
+	case CM_REQ_SENT:
+	case CM_REP_SENT:
+		if (connection->is_datagram)
+			return -EINVAL;
+		send_rej(connection, rejection, CM_ABOUT_OTHER);
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+int cm_confirm(struct cm_connection *connection)
+{
+	if (connection->state != CM_REP_RECEIVED)
+		return -EINVAL;
+	cm_send(connection, &(struct cm_message){ .kind = CM_RTU });
+	cm_enter(connection, CM_ESTABLISHED);
+	return 0;
+}
+
+int cm_establish(struct cm_connection *connection)
+{
+	if (connection->state != CM_REP_SENT)
+		return connection->state == CM_ESTABLISHED ? -EISCONN : -EINVAL;
+	cm_enter(connection, CM_ESTABLISHED);
+	cm_report(connection, CM_EVENT_ESTABLISHED, NULL);
+	return 0;
+}
+
+void cm_send_drep(struct cm_connection *connection)
+{
+	cm_send(connection, &(struct cm_message){ .kind = CM_DREP });
+	cm_enter(connection, CM_TIME_WAIT);
+}
+
+void cm_disconnect(struct cm_connection *connection)
+{
+	if (connection->state == CM_DREQ_RECEIVED) {
+		cm_send_drep(connection);
+	} else if (connection->state == CM_ESTABLISHED) {
+		connection->transaction = connection->agent->next_transaction++;
+		cm_send(connection,
+			&(struct cm_message){ .kind = CM_DREQ, .qpn = connection->remote_qpn });
+		cm_enter(connection, CM_DREQ_SENT);
+	}
+}
+
+void cm_release(struct cm_connection *connection)
+{
+	connection->owner = NULL;
+	switch (connection->state) {
+	case CM_REQ_SENT:
+		withdraw(connection);
+		break;
+	case CM_REQ_RECEIVED:
+	case CM_REP_SENT:
+	case CM_REP_RECEIVED:
+		cm_reject(connection, &(struct cm_message){ .status = CM_REJECT_CONSUMER });
+		break;
+	case CM_CLOSED:
+		cm_destroy(connection);
+		break;
+	default:
+		cm_disconnect(connection);
+	}
+}

@@ -89,8 +89,7 @@ bool engine_drive(void)
 
 	atomic_store_explicit(&engine.drives, drives, memory_order_relaxed);
 	/* Whoever holds the lock or waits for it is getting something done. */
-	if (likely(!lock_is_wanted(&engine.lock) && lock_is_free(&engine.lock) &&
-		   lock_try(&engine.lock))) {
+	if (likely(lock_try(&engine.lock))) {
 		activity = drive_locked(drives);
 		engine_unlock();
 	}

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "engine/state.h"
+#include "util/spin.h"
 
 /* Exit must not hang behind a thread that will never let go. */
 #define EXIT_PATIENCE_NS (100 * NS_PER_MS)
@@ -41,7 +42,7 @@ void engine_enter(void)
 {
 	struct caller_state caller = caller_state_save();
 
-	engine_lock();
+	lock_acquire_as_guest(&engine.lock);
 	if (!engine.lock.nesting)
 		engine.caller = caller;
 }
@@ -82,6 +83,7 @@ static int start(void)
 
 	if (err)
 		return err;
+	lock_allow_favourites();
 	engine_begin_serving();
 	err = engine_thread_start();
 	if (err)
@@ -201,7 +203,7 @@ void engine_prepare_exit(void)
 		return;
 	atomic_fetch_add(&engine.lock.waiters, 1);
 	for (unsigned attempts = 0; !is_locked && clock_now_ns() < give_up_ns; attempts++) {
-		is_locked = lock_try(&engine.lock);
+		is_locked = lock_try_as_guest(&engine.lock);
 		spin_back_off(attempts);
 	}
 	atomic_fetch_sub(&engine.lock.waiters, 1);

@@ -9,9 +9,9 @@
 
 #include <pthread.h>
 
-#include "engine/lock.h"
 #include "engine/work.h"
 #include "util/caller_state.h"
+#include "util/lock.h"
 #include "util/reactor.h"
 
 struct engine_thread {
@@ -23,7 +23,7 @@ struct engine_thread {
 
 /* The lock guards all but the atomics. */
 struct engine {
-	struct engine_lock lock;
+	struct lock lock;
 	_Atomic uint32_t drives; /* polls by the program; threads may lose each other's counts */
 	atomic_bool is_parked;
 	uint32_t drives_when_serving_began;

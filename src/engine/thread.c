@@ -9,6 +9,7 @@
 
 #include "engine/free_core.h"
 #include "engine/state.h"
+#include "util/spin.h"
 
 #define PARKED_TICK_NS NS_PER_MS
 /* How long after its last work the thread keeps looking, if it has a core to itself. */
@@ -179,7 +180,7 @@ static uint64_t take_turn(struct server *server)
 
 	for (unsigned attempts = 0; lock_is_wanted(&engine.lock); attempts++)
 		spin_back_off(attempts);
-	lock_acquire(&engine.lock);
+	lock_acquire_as_guest(&engine.lock);
 	if (!server->thread->must_stop) {
 		engine.asleep_until_ns = 0;
 		engine.reactor.wants_turn = false;

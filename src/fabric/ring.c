@@ -52,7 +52,9 @@ static bool claim_bulk(struct ring_producer *ring, uint32_t length, uint32_t *of
 		refresh_consumed(ring);
 	if (used + size > RING_BULK_SIZE || (used >= BULK_WARM_SIZE && ring->bulk_tail == start))
 		start += RING_BULK_SIZE - used;
-	if (ring->bulk_tail != ring->bulk_head && start + size - ring->bulk_tail > RING_BULK_SIZE)
+	if (ring->bulk_tail == ring->bulk_head)
+		ring->bulk_tail = start;
+	if (start + size - ring->bulk_tail > RING_BULK_SIZE)
 		return false;
 	*offset = start % RING_BULK_SIZE;
 	ring->bulk_head = start + size;

@@ -1,17 +1,8 @@
-/*
- * A lock for short sections, private to one process. Unlocking is a plain store. A waiter gives up
- * its core soon, since the holder may need that very core.
- */
+/* Waiting for another thread. A waiter gives up its core soon, since the other may need it. */
 #pragma once
 
 #include <sched.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <time.h>
-
-struct spin {
-	atomic_bool held;
-};
 
 static inline void cpu_relax(void)
 {
@@ -34,21 +25,4 @@ static inline void spin_back_off(unsigned attempts)
 		sched_yield();
 	else
 		nanosleep(&nap, NULL);
-}
-
-static inline bool spin_try_lock(struct spin *spin)
-{
-	return !atomic_load_explicit(&spin->held, memory_order_relaxed) &&
-	       !atomic_exchange_explicit(&spin->held, true, memory_order_acquire);
-}
-
-static inline void spin_lock(struct spin *spin)
-{
-	for (unsigned attempts = 0; !spin_try_lock(spin); attempts++)
-		spin_back_off(attempts);
-}
-
-static inline void spin_unlock(struct spin *spin)
-{
-	atomic_store_explicit(&spin->held, false, memory_order_release);
 }

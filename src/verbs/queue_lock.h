@@ -1,20 +1,21 @@
 /* The lock of a provider's queue, which costs nothing if the program has promised one thread. */
 #pragma once
 
-#include "util/spin.h"
+#include "util/lock.h"
 
 struct queue_lock {
-	struct spin spin;
+	struct lock lock;
 	bool unshared;
 };
 
 static inline void queue_lock(struct queue_lock *lock)
 {
 	if (!lock->unshared)
-		spin_lock(&lock->spin);
+		lock_acquire(&lock->lock);
 }
 
 static inline void queue_unlock(struct queue_lock *lock)
 {
-	spin_unlock(&lock->spin);
+	if (!lock->unshared)
+		lock_release(&lock->lock);
 }

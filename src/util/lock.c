@@ -1,0 +1,112 @@
+#include "util/lock.h"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/caller_state.h"
+#include "util/clock.h"
+#include "util/spin.h"
+
+enum {
+	/* So many turns save far more than the withdrawal that may end them costs. */
+	STREAK_FOR_FAVOUR = 4096
+};
+
+static bool membarrier(int command)
+{
+	int saved_errno = errno;
+	bool has_worked = syscall(SYS_membarrier, command, 0, 0) == 0;
+
+	errno = saved_errno;
+	return has_worked;
+}
+
+void lock_allow_favourites(void)
+{
+	membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
+/* Afterwards, either the favourite shows as inside or it will see that it may not enter. */
+static void withdraw_favour(struct lock *lock)
+{
+	uint64_t drained_ns;
+
+	atomic_store(&lock->favoured, 0);
+	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+		return;
+	/* A seccomp filter has since forbidden it. No store stays in a core for a millisecond. */
+	for (drained_ns = clock_now_ns() + NS_PER_MS; clock_now_ns() < drained_ns;)
+		cpu_relax();
+}
+
+static void earn_favour(struct lock *lock)
+{
+	uintptr_t self = lock_this_thread();
+
+	lock->streak = lock->last_user == self ? lock->streak + 1 : 0;
+	lock->last_user = self;
+	if (lock->streak == STREAK_FOR_FAVOUR && (!lock->favourite || lock->favourite == self) &&
+	    (lock->favourite || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))) {
+		lock->favourite = self;
+		lock->favoured = self;
+	}
+}
+
+bool lock_is_mine(struct lock *lock)
+{
+	return lock->holder == lock_this_thread() ||
+	       (lock->favourite == lock_this_thread() && lock->is_favourite_inside);
+}
+
+bool lock_try_as_guest(struct lock *lock)
+{
+	uintptr_t nobody = 0;
+
+	if (lock_try_by_favour(lock))
+		return true;
+	if (lock->holder ||
+	    !atomic_compare_exchange_strong(&lock->holder, &nobody, lock_this_thread()))
+		return false;
+	if (lock->favoured)
+		withdraw_favour(lock);
+	if (lock->is_favourite_inside) {
+		lock->holder = 0;
+		return false;
+	}
+	if (lock->last_user != lock_this_thread())
+		lock->last_user = 0;
+	return true;
+}
+
+void lock_acquire_as_guest(struct lock *lock)
+{
+	struct caller_state caller;
+
+	if (lock_is_mine(lock)) {
+		lock->nesting++;
+		return;
+	}
+	if (likely(lock_try_as_guest(lock)))
+		return;
+	caller = caller_state_save();
+	lock->waiters++;
+	for (unsigned attempts = 0; !lock_try_as_guest(lock); attempts++)
+		spin_back_off(attempts);
+	lock->waiters--;
+	caller_state_restore(caller);
+}
+
+bool lock_try_without_favour(struct lock *lock)
+{
+	if (lock_is_wanted(lock) || !lock_try_as_guest(lock))
+		return false;
+	earn_favour(lock);
+	return true;
+}
+
+void lock_acquire_without_favour(struct lock *lock)
+{
+	lock_acquire_as_guest(lock);
+	earn_favour(lock);
+}

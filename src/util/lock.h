@@ -1,0 +1,95 @@
+/*
+ * A lock for short sections, private to one process. All zero is unlocked.
+ *
+ * An atomic instruction waits for every earlier store, and on the data path those are cache misses.
+ * So a thread that has long been the only user becomes the lock's favourite, and enters with plain
+ * stores. Another thread withdraws the favour with membarrier(2), which supplies the missing fence.
+ *
+ * Its holder may take it again, because a signal handler that calls exit() runs the program's
+ * clean-up on top of whatever it interrupted, and that must not hang.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/bits.h"
+
+struct lock {
+	_Atomic uintptr_t holder;    /* 0 while the favourite is inside */
+	_Atomic uintptr_t favoured;  /* the favourite, or 0 while the favour is withdrawn */
+	_Atomic uintptr_t favourite; /* never changes once set, so the next field has one writer */
+	atomic_bool is_favourite_inside;
+	_Atomic unsigned waiters;
+
+	/* Guarded by the lock. */
+	bool is_held_by_favour;
+	unsigned nesting;
+	unsigned streak;
+	uintptr_t last_user;
+};
+
+/* Once in a process, before any lock can have a favourite. Slow if there are already threads. */
+void lock_allow_favourites(void);
+
+/* These two never earn the caller favour: they are for commands and for the background thread. */
+bool lock_try_as_guest(struct lock *lock);
+void lock_acquire_as_guest(struct lock *lock);
+
+bool lock_is_mine(struct lock *lock);
+
+/* The out-of-line halves of the functions below. */
+bool lock_try_without_favour(struct lock *lock);
+void lock_acquire_without_favour(struct lock *lock);
+
+static inline uintptr_t lock_this_thread(void)
+{
+	return (uintptr_t)__builtin_thread_pointer();
+}
+
+static inline bool lock_try_by_favour(struct lock *lock)
+{
+	uintptr_t self = lock_this_thread();
+
+	if (unlikely(atomic_load_explicit(&lock->favoured, memory_order_relaxed) != self ||
+		     atomic_load_explicit(&lock->is_favourite_inside, memory_order_relaxed)))
+		return false;
+	atomic_store_explicit(&lock->is_favourite_inside, true, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(atomic_load_explicit(&lock->favoured, memory_order_acquire) != self)) {
+		atomic_store_explicit(&lock->is_favourite_inside, false, memory_order_release);
+		return false;
+	}
+	lock->is_held_by_favour = true;
+	return true;
+}
+
+static inline bool lock_is_wanted(struct lock *lock)
+{
+	return atomic_load_explicit(&lock->waiters, memory_order_relaxed);
+}
+
+/* Fails also if somebody is waiting, who has more to do than a caller that merely tries. */
+static inline bool lock_try(struct lock *lock)
+{
+	return lock_try_by_favour(lock) || lock_try_without_favour(lock);
+}
+
+static inline void lock_acquire(struct lock *lock)
+{
+	if (!lock_try_by_favour(lock))
+		lock_acquire_without_favour(lock);
+}
+
+static inline void lock_release(struct lock *lock)
+{
+	if (unlikely(lock->nesting)) {
+		lock->nesting--;
+	} else if (likely(lock->is_held_by_favour)) {
+		lock->is_held_by_favour = false;
+		atomic_store_explicit(&lock->is_favourite_inside, false, memory_order_release);
+	} else {
+		atomic_store_explicit(&lock->holder, 0, memory_order_release);
+	}
+}

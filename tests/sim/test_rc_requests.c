@@ -94,7 +94,7 @@ static void a_failed_placement_draws_a_nak_and_keeps_its_receive(NO_STATE)
 
 static void silence_is_retried_as_often_as_the_count_says(NO_STATE)
 {
-	for (uint8_t retries = 0; retries <= 7; retries++) {
+	for (unsigned retries = 0; retries <= 7; retries++) {
 		struct rc_node *node = script_connect(rc_rig_attr());
 
 		node->qp.attr.retry_count = retries;
@@ -161,7 +161,7 @@ static void an_rnr_nak_makes_the_requester_wait_for_the_responders_timer(NO_STAT
 
 static void rnr_retries_are_counted_and_seven_is_for_ever(NO_STATE)
 {
-	for (uint8_t retries = 0; retries <= RC_RNR_FOREVER; retries++) {
+	for (unsigned retries = 0; retries <= RC_RNR_FOREVER; retries++) {
 		struct rc_node *node = script_connect(rc_rig_attr());
 		struct job *send;
 

@@ -121,14 +121,24 @@ static void run(struct rc_rig *rig, uint64_t seed, struct workload workload)
 	rc_rig_finish(rig);
 }
 
+static unsigned connections;
+static unsigned broken_connections;
+
 static void sound_schedule(uint64_t seed)
 {
-	run(rc_rig_create(), seed, (struct workload){ .jobs = 50 });
+	struct rc_rig *rig = rc_rig_create();
+
+	run(rig, seed, (struct workload){ .jobs = 50 });
+	for (unsigned i = 0; i < rig->pair_count; i++, connections++)
+		broken_connections += rig->pairs[i][0].failure || rig->pairs[i][1].failure;
 }
 
 static void sound_requests_complete_once_and_in_order(NO_STATE)
 {
-	sim_for_each_seed(1500, sound_schedule);
+	sim_for_each_seed(2000, sound_schedule);
+	/* Eight losses running may end a connection, but giving up must stay the exception. */
+	assert_in_range(broken_connections, 0, RC_RIG_PAIRS + connections / 50);
+	print_message("%u of %u connections ran out of retries\n", broken_connections, connections);
 }
 
 static void flawed_schedule(uint64_t seed)
@@ -152,7 +162,7 @@ static void garbage_schedule(uint64_t seed)
 /* Each SGE is an allocation of its own, so a sanitizer sees any stray access. */
 static void garbage_stays_within_targets_and_wedges_nothing(NO_STATE)
 {
-	sim_for_each_seed(500, garbage_schedule);
+	sim_for_each_seed(700, garbage_schedule);
 }
 
 int main(void)

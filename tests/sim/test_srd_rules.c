@@ -153,7 +153,7 @@ static void rnr_retries_are_counted_and_seven_is_for_ever(NO_STATE)
 {
 	struct srd_rig *rig = srd_rig_create();
 
-	for (uint8_t retries = 0; retries <= SRD_RNR_FOREVER; retries++) {
+	for (unsigned retries = 0; retries <= SRD_RNR_FOREVER; retries++) {
 		bool is_endless = retries == SRD_RNR_FOREVER;
 		struct transfer *send =
 			post(rig, SRD_OP_SEND, 8, .rnr_retry = retries, .rnrs = 5000);

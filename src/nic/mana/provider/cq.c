@@ -120,9 +120,9 @@ int mana_arm_cq(struct ibv_cq *base, int solicited_only)
 		return refuse(EOPNOTSUPP, "MANA cannot arm a CQ for solicited completions only");
 	if (cq->id == MANA_CQ_NO_ID)
 		return refuse(EINVAL, "an Ethernet CQ cannot be armed until a QP uses it");
-	spin_lock(&cq->lock);
+	lock_acquire(&cq->lock);
 	mana_cq_report_head(cq, true);
-	spin_unlock(&cq->lock);
+	lock_release(&cq->lock);
 	verbsim_cq_armed(base->handle);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include "nic/mana/provider/buffer.h"
 #include "nic/mana/provider/context.h"
 #include "util/list.h"
-#include "util/spin.h"
+#include "util/lock.h"
 
 /* Outlives the QPs that use it. */
 struct mana_user_cq {
@@ -21,7 +21,7 @@ struct mana_user_cq {
 	/* `head` as the last poll left it, or 0 if that left work over. Read without the lock. */
 	_Atomic uint64_t idle_head;
 
-	struct spin lock; /* guards the rest, and the retiring end of its QPs' queues */
+	struct lock lock; /* guards the rest, and the retiring end of its QPs' queues */
 	uint64_t head;    /* counts entries read, from `depth` */
 	uint32_t credit;  /* entries that may be read before the device must hear of it */
 	bool has_entry;   /* `entry` has more to report than the last poll had room for */

@@ -276,7 +276,7 @@ static int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wc
 	struct harvest harvest = { wcs, limit };
 	bool is_intact;
 
-	spin_lock(&cq->lock);
+	lock_acquire(&cq->lock);
 	is_intact = handle_entries(&harvest, cq);
 	if (unlikely(is_flushing(cq))) {
 		flush_sides(&harvest, &cq->flushing_sends);
@@ -284,7 +284,7 @@ static int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wc
 	}
 	atomic_store_explicit(&cq->idle_head, cq->has_entry || is_flushing(cq) ? 0 : cq->head,
 			      memory_order_relaxed);
-	spin_unlock(&cq->lock);
+	lock_release(&cq->lock);
 
 	if (likely(is_intact || harvest.room < limit))
 		return limit - harvest.room;

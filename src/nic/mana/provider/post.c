@@ -206,14 +206,14 @@ int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_
 	const struct ibv_send_wr *first = wr;
 	int error = 0;
 
-	spin_lock(&side->lock);
+	lock_acquire(&side->lock);
 	if (unlikely(base->state != IBV_QPS_RTS))
 		error = refuse_in_state(base, "RTS");
 	while (!error && wr && !(error = post_one_send(qp, wr)))
 		wr = wr->next;
 	if (wr != first)
 		mana_ring_send(qp->doorbells, &side->wq);
-	spin_unlock(&side->lock);
+	lock_release(&side->lock);
 
 	if (wr != first)
 		verbsim_qp_rung(base->handle);
@@ -253,13 +253,13 @@ int mana_post_recv(struct ibv_qp *base, struct ibv_recv_wr *wr, struct ibv_recv_
 	unsigned posted = 0;
 	int error = 0;
 
-	spin_lock(&side->lock);
+	lock_acquire(&side->lock);
 	if (unlikely(base->state == IBV_QPS_RESET || base->state == IBV_QPS_ERR))
 		error = refuse_in_state(base, "one other than RESET and ERR");
 	for (; !error && wr && !(error = post_one_receive(side, wr)); wr = wr->next)
 		posted++;
 	mana_ring_receive(qp->doorbells, &side->wq, posted);
-	spin_unlock(&side->lock);
+	lock_release(&side->lock);
 
 	if (error && bad)
 		*bad = wr;

@@ -123,16 +123,16 @@ static void lock_cqs(struct ibv_qp *qp)
 	struct mana_user_cq *first = to_mana_cq(MIN_OF(qp->send_cq, qp->recv_cq));
 	struct mana_user_cq *second = to_mana_cq(MAX_OF(qp->send_cq, qp->recv_cq));
 
-	spin_lock(&first->lock);
+	lock_acquire(&first->lock);
 	if (second != first)
-		spin_lock(&second->lock);
+		lock_acquire(&second->lock);
 }
 
 static void unlock_cqs(struct ibv_qp *qp)
 {
-	spin_unlock(&to_mana_cq(qp->send_cq)->lock);
+	lock_release(&to_mana_cq(qp->send_cq)->lock);
 	if (qp->recv_cq != qp->send_cq)
-		spin_unlock(&to_mana_cq(qp->recv_cq)->lock);
+		lock_release(&to_mana_cq(qp->recv_cq)->lock);
 }
 
 static void stop_flushing(struct mana_rc_qp *qp)
@@ -250,13 +250,13 @@ static int modify_between_posts(struct mana_rc_qp *qp, const struct ibv_qp_attr 
 {
 	int error;
 
-	spin_lock(&qp->requester.side.lock);
-	spin_lock(&qp->responder.lock);
+	lock_acquire(&qp->requester.side.lock);
+	lock_acquire(&qp->responder.lock);
 	error = verbsim_cmd_modify_qp(&qp->core.base, attr, mask, NULL);
 	if (!error)
 		apply_changes(qp, attr, mask);
-	spin_unlock(&qp->responder.lock);
-	spin_unlock(&qp->requester.side.lock);
+	lock_release(&qp->responder.lock);
+	lock_release(&qp->requester.side.lock);
 	return error;
 }
 

@@ -9,11 +9,11 @@
 #include "nic/mana/provider/context.h"
 #include "nic/mana/provider/shadow_queue.h"
 #include "util/list.h"
-#include "util/spin.h"
+#include "util/lock.h"
 
 /* The send or the receive side of a QP. */
 struct mana_qp_side {
-	struct spin lock;
+	struct lock lock;
 	struct mana_work_queue wq;
 	struct mana_shadow_queue pending;
 	struct list flushing; /* on a list of the CQ, from its error CQE until nothing is pending */

@@ -11,6 +11,8 @@ enum {
 	REQUEST_SLOTS = 208,
 	/* Light traffic stays within this much of the bulk area, and so within the cache. */
 	BULK_WARM_SIZE = 64 * 1024,
+	/* Far enough that a slot is ours before we write it, rather than each one stalling us. */
+	PREFETCH_DISTANCE = 4,
 };
 
 static_assert(sizeof(struct ring_slot) == RING_SLOT_SIZE, "slots do not straddle cache lines");
@@ -100,6 +102,7 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 			      memory_order_release);
 	ring->produced++;
 	ring->bulk_mark[index] = ring->bulk_head;
+	prefetch_for_write(&ring->memory->slots[(index + PREFETCH_DISTANCE) % RING_SLOTS]);
 	return true;
 }
 

@@ -8,6 +8,17 @@
 
 #include "util/bits.h"
 
+/* Starts taking a cache line from whichever core has it. */
+static inline void prefetch_for_write(const void *line)
+{
+#if defined(__x86_64__)
+	/* The builtin gives a read prefetch unless the whole build targets newer processors. */
+	__asm__ volatile("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 /* memcpy() without the call, for the few bytes of a header or a small message. */
 static inline void copy_small(void *destination, const void *source, size_t length)
 {

@@ -7,13 +7,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "engine/free_core.h"
+#include "engine/core_gauge.h"
 #include "engine/state.h"
 #include "util/spin.h"
 
 #define PARKED_TICK_NS NS_PER_MS
-/* How long after its last work the thread keeps looking, if it has a core to itself. */
-#define SPIN_NS (50 * NS_PER_US)
 /* What nothing announces is looked for at these intervals, longer as idleness goes on. */
 #define NAP_MIN_NS (25 * NS_PER_US)
 #define NAP_MAX_NS (2 * NS_PER_MS)
@@ -32,10 +30,18 @@ enum {
 	TIMER_SLACK_NS = 1000,
 };
 
+/* How long after its last work the thread keeps looking. Sleeping and waking cost about the second.
+ */
+static const uint64_t spin_ns[] = {
+	[CORE_WANTED_BY_PROGRAM] = 0,
+	[CORE_WANTED_BY_OTHERS] = 8 * NS_PER_US,
+	[CORE_FREE] = 50 * NS_PER_US,
+};
+
 /* The thread's own state. */
 struct server {
 	struct engine_thread *thread;
-	struct free_core core;
+	struct core_gauge core;
 	uint64_t now_ns;
 	uint64_t woke_at_ns;
 	uint64_t worked_at_ns;
@@ -123,18 +129,19 @@ static uint64_t take_parked_turn(struct server *server)
 static uint64_t nap_ns(const struct server *server)
 {
 	uint64_t idle_ns = server->now_ns - server->worked_at_ns;
-	uint64_t rest_ns = server->core.is_free ? 0 : server->now_ns - server->woke_at_ns;
+	uint64_t rest_ns =
+		server->core.demand == CORE_FREE ? 0 : server->now_ns - server->woke_at_ns;
 
 	return MIN_OF(MAX_OF(idle_ns / IDLENESS_PER_NAP, NAP_MIN_NS + rest_ns), NAP_MAX_NS);
 }
 
-static uint64_t take_serving_turn(struct server *server, bool may_spin)
+static uint64_t take_serving_turn(struct server *server)
 {
 	unsigned activity = work(server);
 	uint64_t deadline_ns = NEVER_NS;
 
 	if ((activity & PORT_WORKED) ||
-	    (may_spin && server->now_ns - server->worked_at_ns < SPIN_NS))
+	    server->now_ns - server->worked_at_ns < spin_ns[server->core.demand])
 		return 0;
 	if ((activity & PORT_BLOCKED) || engine.reactor.wants_turn ||
 	    !list_is_empty(&engine.watches) || !list_is_empty(&engine.eager_watches))
@@ -170,7 +177,6 @@ static bool program_has_stopped_polling(struct server *server)
 static uint64_t take_turn(struct server *server)
 {
 	bool is_abandoned = engine.is_parked && program_has_stopped_polling(server);
-	bool may_spin = !engine.is_parked && free_core_exists(&server->core, server->now_ns);
 	uint64_t deadline_ns = 0;
 
 	/* The lock's cache line stays with the program, which may even be holding the lock. */
@@ -178,6 +184,8 @@ static uint64_t take_turn(struct server *server)
 	    !server->wakes_for_one_sided)
 		return server->tick_began_at_ns + PARKED_TICK_NS;
 
+	if (!engine.is_parked)
+		core_gauge_update(&server->core, server->now_ns);
 	for (unsigned attempts = 0; lock_is_wanted(&engine.lock); attempts++)
 		spin_back_off(attempts);
 	lock_acquire_as_guest(&engine.lock);
@@ -189,7 +197,7 @@ static uint64_t take_turn(struct server *server)
 			engine_park_if_driven();
 		}
 		if (!engine.is_parked)
-			deadline_ns = take_serving_turn(server, may_spin);
+			deadline_ns = take_serving_turn(server);
 		else
 			deadline_ns = is_abandoned ? take_over(server) : take_parked_turn(server);
 		engine.reactor.wants_turn = false;

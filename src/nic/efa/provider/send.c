@@ -32,12 +32,10 @@ static inline void ring_doorbell(struct efa_send_queue *sq)
 	sq->unrung = 0;
 }
 
-static inline void push(struct efa_send_queue *sq, const struct efa_wqe *wqe)
+static inline void push(struct efa_send_queue *sq, struct efa_wqe *wqe)
 {
-	struct efa_wqe_header *slot = efa_work_queue_head(&sq->queue, sq->format.size);
-
-	efa_wqe_copy(slot, wqe, &sq->format);
-	slot->ctrl2 = wqe->header.ctrl2 | field_prep(EFA_WQE_CTRL2_PHASE, efa_sq_phase(sq));
+	wqe->header.ctrl2 |= field_prep(EFA_WQE_CTRL2_PHASE, efa_sq_phase(sq));
+	efa_wqe_copy(efa_work_queue_head(&sq->queue, sq->format.size), wqe, &sq->format);
 	sq->queue.produced++;
 	if (++sq->unrung == sq->max_batch)
 		ring_doorbell(sq);

@@ -1,4 +1,4 @@
-#include "engine/free_core.h"
+#include "engine/core_gauge.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -43,20 +43,23 @@ static uint64_t allowed_cores(void)
 	return sched_getaffinity(0, sizeof(allowed), &allowed) ? 1 : (uint64_t)CPU_COUNT(&allowed);
 }
 
-bool free_core_exists(struct free_core *core, uint64_t now_ns)
+void core_gauge_update(struct core_gauge *gauge, uint64_t now_ns)
 {
-	uint64_t elapsed_ns = now_ns - core->measured_at_ns;
+	uint64_t elapsed_ns = now_ns - gauge->measured_at_ns;
 	uint64_t others_ns;
 	int64_t used_ns;
 
 	if (elapsed_ns < MEASUREMENT_LIFE_NS)
-		return core->is_free;
+		return;
 	others_ns = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
-	used_ns = (int64_t)(others_ns - core->other_threads_cpu_ns);
+	used_ns = (int64_t)(others_ns - gauge->other_threads_cpu_ns);
 	/* A pinned process can fill its own cores on a machine that is otherwise idle. */
-	core->is_free = used_ns < (int64_t)((allowed_cores() - 1) * elapsed_ns + elapsed_ns / 8) &&
-			runnable_threads() <= sysconf(_SC_NPROCESSORS_ONLN);
-	core->measured_at_ns = now_ns;
-	core->other_threads_cpu_ns = others_ns;
-	return core->is_free;
+	if (used_ns >= (int64_t)((allowed_cores() - 1) * elapsed_ns + elapsed_ns / 8))
+		gauge->demand = CORE_WANTED_BY_PROGRAM;
+	else if (runnable_threads() > sysconf(_SC_NPROCESSORS_ONLN))
+		gauge->demand = CORE_WANTED_BY_OTHERS;
+	else
+		gauge->demand = CORE_FREE;
+	gauge->measured_at_ns = now_ns;
+	gauge->other_threads_cpu_ns = others_ns;
 }

@@ -37,6 +37,31 @@ static void a_read_is_replayed_from_its_lost_response(NO_STATE)
 		       "RESPONSE_LAST 3, RESPONSE_FIRST 1, RESPONSE_MIDDLE 2, RESPONSE_LAST 3");
 }
 
+static void a_read_still_being_answered_goes_back_at_once(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	network_of(node)->shape.room = 1;
+	lose(node->peer, 0x1);
+	post(node, IB_READ, 20 * MTU);
+	script_succeed(node);
+	assert_requests(node, "READ_REQUEST 0, READ_REQUEST 0");
+	assert_in_range(sim_count(network_of(node), 1, COUNTER_TX_PKTS), 21, 30);
+}
+
+static void a_replay_takes_none_of_the_responders_depth(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	node->peer->qp.attr.max_reads_in = 1;
+	post(node, IB_READ, 8);
+	script_succeed(node);
+	sim_forge(network_of(node), sim_sent(network_of(node), 0, 0));
+	post(node, IB_READ, 8);
+	script_succeed(node);
+	assert_replies(node, "RESPONSE_ONLY 0, RESPONSE_ONLY 0, RESPONSE_ONLY 1");
+}
+
 static void an_ack_beyond_an_unanswered_read_shows_the_loss(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
@@ -143,6 +168,8 @@ int main(void)
 		TEST(a_read_takes_a_psn_for_each_response),
 		TEST(a_response_acknowledges_what_came_before),
 		TEST(a_read_is_replayed_from_its_lost_response),
+		TEST(a_read_still_being_answered_goes_back_at_once),
+		TEST(a_replay_takes_none_of_the_responders_depth),
 		TEST(an_ack_beyond_an_unanswered_read_shows_the_loss),
 		TEST(a_long_read_on_a_lossy_path_is_asked_for_in_pieces),
 		TEST(replayed_atomics_give_their_first_answers),

@@ -55,6 +55,17 @@ static void a_gap_draws_one_nak_and_all_after_it_goes_again(NO_STATE)
 	assert_int_equal(time_of(node, 4), 2 * SIM_DELAY_NS);
 }
 
+static void a_gap_filled_within_its_batch_draws_an_ack_instead(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	lose(node, 0x1);
+	post(node, IB_WRITE, 2 * MTU);
+	sim_forge(network_of(node), sim_sent(network_of(node), 0, 0));
+	sim_run_for(network_of(node), SIM_DELAY_NS);
+	assert_replies(node, "ACK 0");
+}
+
 static void a_lost_nak_leaves_it_to_the_timeout(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
@@ -142,6 +153,22 @@ static void a_peer_that_is_behind_costs_no_retry(NO_STATE)
 	script_succeed(node);
 }
 
+static void waiting_for_room_in_mid_message_costs_no_retry(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+	struct sim_network *network = network_of(node);
+
+	node->qp.attr.retry_count = 0;
+	network->shape.room = 1;
+	post(node, IB_SEND, 2 * MTU);
+	network->shape.room = 0;
+	sim_run_for(network, 10 * RC_RIG_TIMEOUT_NS);
+	network->shape.room = 1;
+	path_resume_waiters(node->qp.path);
+	script_succeed(node);
+	assert_requests(node, "SEND_FIRST 0, SEND_LAST 1");
+}
+
 static void an_rnr_nak_makes_the_requester_wait_for_the_responders_timer(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
@@ -179,6 +206,35 @@ static void rnr_retries_are_counted_and_seven_is_for_ever(NO_STATE)
 			assert_int_equal(sim_count(network_of(node), 0, COUNTER_TX_PKTS),
 					 retries + 1);
 	}
+}
+
+static void progress_restores_the_rnr_count(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	node->qp.attr.rnr_retry = 1;
+	node->peer->receives = 0;
+	for (unsigned i = 0; i < 2; i++) {
+		post(node, IB_SEND, 8);
+		sim_run_for(network_of(node), SIM_DELAY_NS);
+		node->peer->receives = 1;
+		script_succeed(node);
+	}
+	assert_replies(node, "RNR 0, ACK 0, RNR 1, ACK 1");
+}
+
+static void an_rnr_nak_restores_the_retry_count(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	node->qp.attr.retry_count = 1;
+	node->peer->receives = 0;
+	lose(node, 0x5);
+	post(node, IB_SEND, 8);
+	sim_run_for(network_of(node), RC_RIG_TIMEOUT_NS + SIM_DELAY_NS);
+	node->peer->receives = 1;
+	script_succeed(node);
+	assert_requests(node, "(SEND_ONLY 0), SEND_ONLY 0, (SEND_ONLY 0), SEND_ONLY 0");
 }
 
 static void the_window_bounds_what_is_unacknowledged(NO_STATE)
@@ -245,6 +301,7 @@ int main(void)
 		TEST(a_burst_takes_the_psns_of_its_packets),
 		TEST(a_later_ack_makes_up_for_a_lost_one),
 		TEST(a_gap_draws_one_nak_and_all_after_it_goes_again),
+		TEST(a_gap_filled_within_its_batch_draws_an_ack_instead),
 		TEST(a_lost_nak_leaves_it_to_the_timeout),
 		TEST(duplicates_are_acknowledged_but_not_carried_out),
 		TEST(a_failed_placement_draws_a_nak_and_keeps_its_receive),
@@ -252,8 +309,11 @@ int main(void)
 		TEST(progress_restores_the_retry_count),
 		TEST(a_timeout_of_zero_never_resends),
 		TEST(a_peer_that_is_behind_costs_no_retry),
+		TEST(waiting_for_room_in_mid_message_costs_no_retry),
 		TEST(an_rnr_nak_makes_the_requester_wait_for_the_responders_timer),
 		TEST(rnr_retries_are_counted_and_seven_is_for_ever),
+		TEST(progress_restores_the_rnr_count),
+		TEST(an_rnr_nak_restores_the_retry_count),
 		TEST(the_window_bounds_what_is_unacknowledged),
 		TEST(a_pause_finishes_what_was_begun_and_begins_nothing),
 		TEST(a_departing_responder_repeats_its_ack),

@@ -214,8 +214,8 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 	(void)now_ns;
 	if (requester->awaits_rnr_timer) {
 		requester->awaits_rnr_timer = false;
-	} else if (!in_flight(qp) || requester->send_psn == requester->unacked_psn) {
-		/* Nothing is out, or a retry still waits for room. Sending restarts the timer. */
+	} else if (!rc_expects_response(qp)) {
+		/* Nothing is out, or what would ask waits for room. Sending restarts the timer. */
 		return;
 	} else if (qp->path->ops->peer_is_behind(qp->path, &requester->mark) ||
 		   requester->has_progressed) {

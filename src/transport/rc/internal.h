@@ -53,6 +53,8 @@ void rc_settle(struct rc_qp *qp);
 
 /* request.c */
 void rc_send_requests(struct rc_qp *qp);
+/* Whether something that is out has surely asked for one, so that silence means a loss. */
+bool rc_expects_response(const struct rc_qp *qp);
 
 /* complete.c */
 void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet);

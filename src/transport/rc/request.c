@@ -51,6 +51,16 @@ static bool may_send(const struct rc_qp *qp, const struct ib_request *request)
 	       requester->reads_out < MAX_OF(qp->attr.max_reads_out, 1);
 }
 
+bool rc_expects_response(const struct rc_qp *qp)
+{
+	const struct rc_requester *requester = &qp->requester;
+	const struct ib_request *oldest = requester->queue.oldest;
+	uint32_t out = rc_psn_distance(qp, requester->unacked_psn, requester->send_psn);
+
+	return out && (out >= SMALLEST_WINDOW_PSNS || requester->sending != oldest ||
+		       rc_needs_answer(oldest));
+}
+
 /* A packet in the making. */
 struct outgoing {
 	struct ib_headers headers;

@@ -2,7 +2,7 @@
  * Direct verbs of the Microsoft Azure Network Adapter: what MANA offers beyond
  * <infiniband/verbs.h>. Source and binary compatible with the header of that name in rdma-core 65.
  *
- * Both calls return 0 or a positive errno.
+ * manadv_alloc_pd() returns NULL and sets errno. The others return 0 or a positive errno.
  */
 #ifndef _MANA_DV_H_ /* rdma-core's guard, so that a program never gets both headers */
 #define _MANA_DV_H_
@@ -33,7 +33,19 @@ struct manadv_ctx_allocators {
 int manadv_set_context_attr(struct ibv_context *ibv_ctx, enum manadv_set_ctx_attr_type type,
 			    void *attr);
 
-/* The rings of a queue */
+/* Protection domains */
+
+enum {
+	MANADV_PD_FLAGS_SHORT_PDN = 0x1, /* a number of 16 bits; verbsim answers EOPNOTSUPP */
+};
+
+struct ibv_pd *manadv_alloc_pd(struct ibv_context *context, uint32_t flags);
+
+/* What the device knows an object by */
+
+struct manadv_pd {
+	uint32_t pdn; /* 0 under a driver that reports none, such as verbsim's */
+};
 
 struct manadv_cq {
 	void *buf;
@@ -73,12 +85,17 @@ struct manadv_obj {
 		struct ibv_wq *in;
 		struct manadv_rwq *out;
 	} rwq;
+	struct {
+		struct ibv_pd *in;
+		struct manadv_pd *out;
+	} pd;
 };
 
 enum manadv_obj_type {
 	MANADV_OBJ_QP = 0x1,
 	MANADV_OBJ_CQ = 0x2,
 	MANADV_OBJ_RWQ = 0x4,
+	MANADV_OBJ_PD = 0x8,
 };
 
 /*

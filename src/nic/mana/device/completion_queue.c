@@ -31,9 +31,9 @@ void mana_cq_notify(struct mana_cq *cq)
 
 static void arm(struct mana_cq *cq, uint64_t doorbell)
 {
-	/* Another thread may have overwritten the doorbell, and the index with it. */
+	/* The doorbell may have been overwritten, and is not rung for a CQ that is still armed. */
 	bool is_due = is_own_arming(cq, doorbell) ? has_passed(cq, doorbell)
-						  : cq->produced != cq->produced_at_event;
+						  : !cq->is_armed && cq->produced != cq->produced_at_event;
 
 	cq->is_armed = true;
 	if (is_due)

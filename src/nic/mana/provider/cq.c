@@ -94,21 +94,34 @@ int mana_destroy_cq(struct ibv_cq *base)
 	return error;
 }
 
-/*
- * The index is the head, moved by the credit's distance from full. So arming again without polling
- * names a later entry each time, and a report that does not arm names one already read.
- */
-void mana_cq_report_head(struct mana_user_cq *cq, bool arm)
+/* The index that the next doorbell names: the head, moved by the credit's distance from full. */
+static uint64_t doorbell_index(const struct mana_user_cq *cq)
 {
-	uint32_t full = full_credit(cq);
-	uint32_t index;
+	return cq->head + cq->credit - full_credit(cq);
+}
 
-	if (cq->credit >= full)
-		cq->credit++;
-	else
-		cq->credit = arm ? full : full - 1;
-	index = (cq->head + cq->credit - full) & (cq->depth * MANA_CQ_LAPS - 1);
-	mana_ring_cq(mana_doorbells_of(cq->base.context), cq->id, index, arm);
+static void ring(struct mana_user_cq *cq, uint32_t credit, bool arms)
+{
+	cq->credit = credit;
+	mana_ring_cq(mana_doorbells_of(cq->base.context), cq->id,
+		     doorbell_index(cq) & (cq->depth * MANA_CQ_LAPS - 1), arms);
+}
+
+void mana_cq_renew_credit(struct mana_user_cq *cq)
+{
+	ring(cq, full_credit(cq) - 1, false);
+}
+
+/*
+ * Each arming must name a later entry than the last, and none beyond those written. If the entry
+ * that the last one named has not come, neither has its event, and the CQ is still armed.
+ */
+static void arm(struct mana_user_cq *cq)
+{
+	if (cq->credit < full_credit(cq))
+		ring(cq, full_credit(cq), true);
+	else if (mana_cq_writes_at(cq, doorbell_index(cq)) == 1)
+		ring(cq, cq->credit + 1, true);
 }
 
 /* Unlike other providers, libmana returns a negative errno here. */
@@ -121,7 +134,7 @@ int mana_arm_cq(struct ibv_cq *base, int solicited_only)
 	if (cq->id == MANA_CQ_NO_ID)
 		return refuse(EINVAL, "an Ethernet CQ cannot be armed until a QP uses it");
 	lock_acquire(&cq->lock);
-	mana_cq_report_head(cq, true);
+	arm(cq);
 	lock_release(&cq->lock);
 	verbsim_cq_armed(base->handle);
 	return 0;

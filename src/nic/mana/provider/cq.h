@@ -35,11 +35,25 @@ static inline struct mana_user_cq *to_mana_cq(struct ibv_cq *cq)
 	return container_of(cq, struct mana_user_cq, base);
 }
 
+static inline const struct mana_cqe *mana_cq_slot(const struct mana_user_cq *cq, uint64_t index)
+{
+	return (const struct mana_cqe *)cq->buffer.start + (index & (cq->depth - 1));
+}
+
+/* 0 until the device writes the entry `index`, then 1, and more once it has written over that. */
+static inline unsigned mana_cq_writes_at(const struct mana_user_cq *cq, uint64_t index)
+{
+	uint32_t owner = __atomic_load_n(&mana_cq_slot(cq, index)->owner, __ATOMIC_ACQUIRE);
+	uint64_t previous_lap = (index >> __builtin_ctz(cq->depth)) - 1;
+
+	return (field_get(MANA_CQE_LAP, owner) - previous_lap) % MANA_CQ_LAPS;
+}
+
 int mana_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
 		   struct ibv_cq_ex **result);
 int mana_destroy_cq(struct ibv_cq *base);
 int mana_arm_cq(struct ibv_cq *base, int solicited_only);
 int mana_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs);
 
-/* Tells the device how far the CQ has been read, and renews the credit. Needs the lock. */
-void mana_cq_report_head(struct mana_user_cq *cq, bool arm);
+/* Tells the device how far the CQ has been read, which disarms it. Needs the lock. */
+void mana_cq_renew_credit(struct mana_user_cq *cq);

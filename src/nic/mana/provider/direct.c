@@ -1,9 +1,10 @@
 /* The direct verbs of manadv.h. */
 #include "nic/mana/provider/cq.h"
+#include "nic/mana/provider/domain.h"
 
 enum {
 	ETHERNET_OBJECTS = MANADV_OBJ_QP | MANADV_OBJ_RWQ,
-	KNOWN_OBJECTS = MANADV_OBJ_CQ | ETHERNET_OBJECTS,
+	KNOWN_OBJECTS = MANADV_OBJ_CQ | MANADV_OBJ_PD | ETHERNET_OBJECTS,
 };
 
 EXPORTED int manadv_set_context_attr(struct ibv_context *ibv_ctx,
@@ -17,6 +18,28 @@ EXPORTED int manadv_set_context_attr(struct ibv_context *ibv_ctx,
 	if (!error)
 		to_mana_context(ibv_ctx)->allocators = *(const struct manadv_ctx_allocators *)attr;
 	return verb_status(error);
+}
+
+/* libmana ignores the flags that it does not know. */
+EXPORTED struct ibv_pd *manadv_alloc_pd(struct ibv_context *context, uint32_t flags)
+{
+	struct ibv_pd *pd = NULL;
+	int error = mana_check_adapter(__func__, context);
+
+	if (!error && (flags & MANADV_PD_FLAGS_SHORT_PDN))
+		error = refuse(EOPNOTSUPP, "%s: the driver does not offer PD numbers", __func__);
+	if (!error)
+		error = mana_alloc_pd(context, &pd);
+	return verb_object(error, pd);
+}
+
+static int describe_pd(struct ibv_pd *pd, struct manadv_pd *description)
+{
+	int error = mana_check_adapter("manadv_init_obj", pd->context);
+
+	if (!error)
+		description->pdn = 0; /* as libmana has it under a driver that reports none */
+	return error;
 }
 
 /* The program gets no doorbell with the ring, so our promise to report each arming still holds. */
@@ -42,5 +65,7 @@ EXPORTED int manadv_init_obj(struct manadv_obj *obj, uint64_t obj_type)
 			       __func__);
 	else if (obj_type & MANADV_OBJ_CQ)
 		error = describe_cq(obj->cq.in, obj->cq.out);
+	if (!error && (obj_type & MANADV_OBJ_PD))
+		error = describe_pd(obj->pd.in, obj->pd.out);
 	return verb_status(error);
 }

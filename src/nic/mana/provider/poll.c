@@ -78,7 +78,6 @@ static bool retire_sends(struct harvest *harvest, struct mana_requester *request
 		mana_wq_consume(&side->wq, units);
 		mana_wq_consume(&requester->reads, read_units);
 		mana_shadow_pop(&side->pending, retired);
-		requester->passed_over -= MIN_OF(requester->passed_over, retired);
 		atomic_store_explicit(&requester->rollback->left, mana_wq_consumer(&side->wq),
 				      memory_order_release);
 	}
@@ -88,17 +87,9 @@ static bool retire_sends(struct harvest *harvest, struct mana_requester *request
 /* The end of the next signaled request that was not armed for before, or else any progress. */
 static uint32_t next_psn_to_arm(struct mana_requester *requester, uint32_t acknowledged_psn)
 {
-	const struct mana_shadow_queue *pending = &requester->side.pending;
-	uint32_t count = mana_shadow_count(pending);
+	const struct mana_shadow_entry *next = mana_shadow_next_signaled(&requester->side.pending);
 
-	while (requester->passed_over < count) {
-		const struct mana_shadow_entry *request =
-			mana_shadow_peek(pending, requester->passed_over++);
-
-		if (request->is_signaled)
-			return request->last_psn;
-	}
-	return mana_psn_next(acknowledged_psn);
+	return next ? next->last_psn : mana_psn_next(acknowledged_psn);
 }
 
 /* Each of the handlers returns whether it has finished with the CQE. */
@@ -228,26 +219,11 @@ static bool handle_entry(struct harvest *harvest, struct mana_user_cq *cq)
 		       : handle_receive(harvest, &qp->responder, cqe);
 }
 
-static const struct mana_cqe *slot_at(const struct mana_user_cq *cq, uint64_t head)
-{
-	return (const struct mana_cqe *)cq->buffer.start + (head & (cq->depth - 1));
-}
-
-/* How many times the device has written the slot since we last read it. More than once is too many.
- */
-static unsigned writes_at(const struct mana_user_cq *cq, uint64_t head)
-{
-	uint32_t owner = __atomic_load_n(&slot_at(cq, head)->owner, __ATOMIC_ACQUIRE);
-	uint64_t previous_lap = (head >> __builtin_ctz(cq->depth)) - 1;
-
-	return (field_get(MANA_CQE_LAP, owner) - previous_lap) % MANA_CQ_LAPS;
-}
-
 static void read_entry(struct mana_user_cq *cq)
 {
-	cq->entry = *slot_at(cq, cq->head++);
+	cq->entry = *mana_cq_slot(cq, cq->head++);
 	if (unlikely(--cq->credit == 0))
-		mana_cq_report_head(cq, false);
+		mana_cq_renew_credit(cq);
 }
 
 /* Returns false if the CQ has overflowed. */
@@ -255,7 +231,7 @@ static bool handle_entries(struct harvest *harvest, struct mana_user_cq *cq)
 {
 	while (harvest->room) {
 		if (!cq->has_entry) {
-			unsigned writes = writes_at(cq, cq->head);
+			unsigned writes = mana_cq_writes_at(cq, cq->head);
 
 			if (writes != 1)
 				return writes == 0;
@@ -297,7 +273,7 @@ static bool may_have_work(const struct mana_user_cq *cq)
 {
 	uint64_t head = atomic_load_explicit(&cq->idle_head, memory_order_relaxed);
 
-	return !head || writes_at(cq, head);
+	return !head || mana_cq_writes_at(cq, head);
 }
 
 int mana_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs)

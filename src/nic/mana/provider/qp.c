@@ -219,7 +219,6 @@ static void reset_queues(struct mana_rc_qp *qp)
 	reset_side(&requester->side);
 	reset_side(&qp->responder);
 	mana_wq_reset(&requester->reads);
-	requester->passed_over = 0;
 	atomic_store_explicit(&requester->rollback->left, 0, memory_order_release);
 	atomic_store_explicit(&requester->rollback->right, 0, memory_order_release);
 }

@@ -30,10 +30,6 @@ struct mana_requester {
 	enum ibv_mtu mtu;
 	uint32_t next_psn;
 	uint32_t next_ssn;
-
-	/* Guarded by the CQ's lock: how many pending requests the search for a PSN to arm has
-	 * passed. */
-	uint32_t passed_over;
 };
 
 /* Owned by the program. Its state changes under the locks of both sides. */

@@ -27,6 +27,7 @@ struct mana_shadow_queue {
 	uint32_t mask;
 	_Atomic uint32_t pushed;
 	_Atomic uint32_t popped;
+	uint32_t passed; /* how many of the oldest mana_shadow_next_signaled() has gone by */
 };
 
 static inline int mana_shadow_init(struct mana_shadow_queue *queue, uint32_t depth)
@@ -48,6 +49,7 @@ static inline void mana_shadow_reset(struct mana_shadow_queue *queue)
 {
 	atomic_store_explicit(&queue->pushed, 0, memory_order_relaxed);
 	atomic_store_explicit(&queue->popped, 0, memory_order_relaxed);
+	queue->passed = 0;
 }
 
 static inline uint32_t mana_shadow_count(const struct mana_shadow_queue *queue)
@@ -82,5 +84,20 @@ static inline void mana_shadow_pop(struct mana_shadow_queue *queue, uint32_t cou
 {
 	uint32_t popped = atomic_load_explicit(&queue->popped, memory_order_relaxed);
 
+	queue->passed -= MIN_OF(queue->passed, count);
 	atomic_store_explicit(&queue->popped, popped + count, memory_order_release);
+}
+
+/* For the side that pops: the oldest signaled request that no earlier call gave, or NULL. */
+static inline const struct mana_shadow_entry *mana_shadow_next_signaled(struct mana_shadow_queue *queue)
+{
+	uint32_t count = mana_shadow_count(queue);
+
+	while (queue->passed < count) {
+		const struct mana_shadow_entry *entry = mana_shadow_peek(queue, queue->passed++);
+
+		if (entry->is_signaled)
+			return entry;
+	}
+	return NULL;
 }

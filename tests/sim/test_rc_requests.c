@@ -169,6 +169,18 @@ static void waiting_for_room_in_mid_message_costs_no_retry(NO_STATE)
 	assert_requests(node, "SEND_FIRST 0, SEND_LAST 1");
 }
 
+static void the_timeout_runs_from_the_packet_that_asks_for_an_ack(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	network_of(node)->shape.room = 1;
+	lose(node, 0x2);
+	post(node, IB_SEND, 2 * MTU);
+	script_succeed(node);
+	assert_requests(node, "SEND_FIRST 0, (SEND_LAST 1), SEND_FIRST 0, SEND_LAST 1");
+	assert_int_equal(time_of(node, 2), time_of(node, 1) + RC_RIG_TIMEOUT_NS);
+}
+
 static void an_rnr_nak_makes_the_requester_wait_for_the_responders_timer(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
@@ -310,6 +322,7 @@ int main(void)
 		TEST(a_timeout_of_zero_never_resends),
 		TEST(a_peer_that_is_behind_costs_no_retry),
 		TEST(waiting_for_room_in_mid_message_costs_no_retry),
+		TEST(the_timeout_runs_from_the_packet_that_asks_for_an_ack),
 		TEST(an_rnr_nak_makes_the_requester_wait_for_the_responders_timer),
 		TEST(rnr_retries_are_counted_and_seven_is_for_ever),
 		TEST(progress_restores_the_rnr_count),

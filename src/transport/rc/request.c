@@ -131,7 +131,7 @@ static void note_sent(struct rc_qp *qp, const struct ib_request *request, uint32
 		requester->unsent_psn = requester->send_psn;
 	if (index + out->psn_count == request->psn_count)
 		requester->sending = request->next;
-	if (unlikely(requester->timer.deadline_ns == NEVER_NS))
+	if (unlikely(requester->timer.deadline_ns == NEVER_NS) && rc_expects_response(qp))
 		rc_start_timer(qp);
 }
 

@@ -6,4 +6,5 @@ add_library(test_support STATIC
 	bytes.c child.c doorbell_trace.c provider.c raw_uverbs.c stats_file.c suite.c verbs_kit.c)
 target_include_directories(test_support PUBLIC
 	${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_support PUBLIC cmocka ${SYSTEM_IBVERBS_LIBRARY} Threads::Threads)
+target_link_libraries(test_support PUBLIC cmocka ${SYSTEM_IBVERBS_LIBRARY} Threads::Threads
+	${CMAKE_DL_LIBS})

@@ -1,6 +1,7 @@
 /* Tells the verbs libraries apart by the files that the process has mapped. */
 #include "support/provider.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,4 +82,11 @@ void provider_require(unsigned release, const char *feature)
 	print_message("left out: rdma-core %u lacks %s, which came in %u\n", loaded_release,
 		      feature, release);
 	skip();
+}
+
+bool is_hook(const void *function)
+{
+	Dl_info where;
+
+	return dladdr(function, &where) && strstr(where.dli_fname, "libverbsim-hooks");
 }

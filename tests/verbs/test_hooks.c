@@ -6,13 +6,6 @@
 #define UNHOOKED(library, function, version)                                                       \
 	((__typeof__(&(function)))dlvsym(dlopen(library, RTLD_NOW), #function, version))
 
-static bool is_hook(const void *function)
-{
-	Dl_info where;
-
-	return dladdr(function, &where) && strstr(where.dli_fname, "libverbsim-hooks");
-}
-
 static void the_data_path_goes_through_the_hooks(NO_STATE)
 {
 	struct pair pair = PAIR(0);

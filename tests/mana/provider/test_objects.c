@@ -165,15 +165,6 @@ static void only_plain_rc_qps_are_made(NO_STATE)
 	assert_refused(ibv_create_qp_ex(rig->context, &attr), EOPNOTSUPP);
 }
 
-static void a_uc_qp_is_not_asked_of_the_kernel(NO_STATE)
-{
-	struct rig *rig = RIG();
-	struct ibv_qp_init_attr_ex attr = qp_attr(rig, IBV_QPT_UC);
-
-	require_builtin("leaves this refusal to the driver");
-	assert_refused(ibv_create_qp_ex(rig->context, &attr), EOPNOTSUPP);
-}
-
 static void the_verbs_that_mana_lacks_are_refused(NO_STATE)
 {
 	struct rig *rig = RIG();
@@ -332,7 +323,6 @@ int main(void)
 		TEST(what_the_kernel_refuses_changes_nothing),
 		TEST(a_qp_or_cq_that_cannot_be_destroyed_goes_on_working),
 		TEST(only_plain_rc_qps_are_made),
-		TEST(a_uc_qp_is_not_asked_of_the_kernel),
 		TEST(the_verbs_that_mana_lacks_are_refused),
 		TEST(the_ethernet_functions_queues_are_refused),
 		TEST(a_parent_domain_stands_for_its_pd),

@@ -35,7 +35,7 @@ static struct ibv_wc *report(struct harvest *harvest, const struct mana_qp_side 
 }
 
 /* Reports the oldest request of a side, signaled or not. */
-static struct ibv_wc *report_oldest(struct harvest *harvest, struct mana_qp_side *side)
+static inline struct ibv_wc *report_oldest(struct harvest *harvest, struct mana_qp_side *side)
 {
 	const struct mana_shadow_entry *request = mana_shadow_peek(&side->pending, 0);
 	struct ibv_wc *wc = report(harvest, side, request);
@@ -269,7 +269,7 @@ static int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wc
 }
 
 /* A head that another poll is just moving names a slot that was written, so we then wait for it. */
-static bool may_have_work(const struct mana_user_cq *cq)
+static inline bool may_have_work(const struct mana_user_cq *cq)
 {
 	uint64_t head = atomic_load_explicit(&cq->idle_head, memory_order_relaxed);
 

@@ -16,7 +16,7 @@ static int check_sge_count(int count)
 	return 0;
 }
 
-static int check_depth(const struct mana_qp_side *side, const char *requests)
+static inline int check_depth(const struct mana_qp_side *side, const char *requests)
 {
 	if (unlikely(mana_shadow_is_full(&side->pending)))
 		return refuse(ENOMEM, "QP %#x already has its %u %s; poll for completions",
@@ -24,7 +24,7 @@ static int check_depth(const struct mana_qp_side *side, const char *requests)
 	return 0;
 }
 
-static int check_room(const struct mana_work_queue *wq, uint32_t units, int error_if_full)
+static inline int check_room(const struct mana_work_queue *wq, uint32_t units, int error_if_full)
 {
 	if (unlikely(!mana_wq_has_room(wq, units)))
 		return refuse(

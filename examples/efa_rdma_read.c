@@ -1,5 +1,5 @@
 /* RDMA read on EFA: find its limits, then fetch 4 MiB from a QP that takes no part. */
-#include "example.h"
+#include "efa_example.h"
 
 enum {
 	LENGTH = 4 << 20
@@ -27,8 +27,8 @@ int main(void)
 	CHECK(reader && target);
 
 	/* Without the capability, registering for REMOTE_READ fails with EOPNOTSUPP. */
-	struct ibv_mr *remote = region_create(&adapter, LENGTH, IBV_ACCESS_REMOTE_READ);
-	struct ibv_mr *local = region_create(&adapter, LENGTH, IBV_ACCESS_LOCAL_WRITE);
+	struct ibv_mr *remote = region_create(adapter.pd, LENGTH, IBV_ACCESS_REMOTE_READ);
+	struct ibv_mr *local = region_create(adapter.pd, LENGTH, IBV_ACCESS_LOCAL_WRITE);
 	fill(remote->addr, LENGTH, 1);
 
 	/* EFA has RDMA only through ibv_wr_*. SRD has no connections: each request is addressed. */

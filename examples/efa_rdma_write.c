@@ -4,7 +4,7 @@
  */
 #include <arpa/inet.h>
 
-#include "example.h"
+#include "efa_example.h"
 
 enum {
 	LENGTH = 100000, /* more than a send can carry, and more than 16 bits can count */
@@ -34,8 +34,8 @@ static struct route route_create(const struct adapter *adapter, uint16_t qp_flag
 		.writer_cq = ibv_create_cq(adapter->context, DEPTH, NULL, NULL, 0),
 		.target_cq =
 			efadv_create_cq(adapter->context, &cq_attr, &efa_attr, sizeof(efa_attr)),
-		.source = region_create(adapter, LENGTH, 0),
-		.sink = region_create(adapter, LENGTH,
+		.source = region_create(adapter->pd, LENGTH, 0),
+		.sink = region_create(adapter->pd, LENGTH,
 				      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
 	};
 	CHECK(route.writer_cq && route.target_cq);

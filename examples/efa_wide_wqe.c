@@ -2,7 +2,7 @@
  * 128-byte WQEs on EFA. They hold more inline data and make inline RDMA write possible, but only
  * half as many fit in a send queue. The depth verbs say how deep a queue can be before it is made.
  */
-#include "example.h"
+#include "efa_example.h"
 
 static int sq_depth(const struct adapter *adapter, uint32_t inline_bytes, uint32_t flags)
 {
@@ -78,7 +78,7 @@ int main(void)
 	struct ibv_qp *target = srd_create(&attr, 0);
 	CHECK(target);
 	struct ibv_mr *sink =
-		region_create(&adapter, length, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+		region_create(adapter.pd, length, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 
 	/* The message travels in the WQE, so it needs no registration and is free at once. */
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(writer);

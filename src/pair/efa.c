@@ -9,9 +9,6 @@
 #include "pair/must.h"
 #include "util/bits.h"
 
-#define SENDS (OPCODE_BIT(IBV_WR_SEND) | OPCODE_BIT(IBV_WR_SEND_WITH_IMM))
-#define WRITES (OPCODE_BIT(IBV_WR_RDMA_WRITE) | OPCODE_BIT(IBV_WR_RDMA_WRITE_WITH_IMM))
-
 enum {
 	QKEY = 0x5eed,
 	GRH_BYTES = 40,
@@ -25,8 +22,8 @@ static struct efadv_device_attr learn_send_limits(struct endpoint *endpoint, boo
 	must_succeed(efadv_query_device(endpoint->context, &efa, sizeof(efa)),
 		     "efadv_query_device");
 	endpoint->limits = (struct qp_limits){
-		.opcodes = SENDS,
-		.inline_opcodes = SENDS,
+		.opcodes = SEND_OPCODES,
+		.inline_opcodes = SEND_OPCODES,
 		.send_bytes = endpoint->port.max_msg_sz,
 		.inline_bytes = MAX_OF(efa.inline_buf_size, wide ? efa.inline_buf_size_ex : 0),
 		.send_sges = efa.max_sq_sge,
@@ -67,11 +64,11 @@ static void create_srd_of_width(struct endpoint *endpoint, bool wide)
 		attr.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ;
 	}
 	if (efa.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE) {
-		limits->opcodes |= WRITES;
+		limits->opcodes |= WRITE_OPCODES;
 		attr.send_ops_flags |=
 			IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 		if (limits->inline_bytes > efa.inline_buf_size) {
-			limits->inline_opcodes |= WRITES;
+			limits->inline_opcodes |= WRITE_OPCODES;
 			efa_attr.flags = EFADV_QP_FLAGS_INLINE_WRITE;
 		}
 	}

@@ -10,6 +10,8 @@ static const struct qp_kind *const kinds[] = {
 	&efa_srd_wide,
 	&efa_srd,
 	&efa_ud,
+	&mana_rc,
+	&mana_rc_1024,
 };
 
 const struct qp_kind *qp_kind_find(const char *name)

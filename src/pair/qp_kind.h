@@ -11,6 +11,8 @@
 struct endpoint;
 
 #define OPCODE_BIT(opcode) (UINT32_C(1) << (opcode))
+#define SEND_OPCODES (OPCODE_BIT(IBV_WR_SEND) | OPCODE_BIT(IBV_WR_SEND_WITH_IMM))
+#define WRITE_OPCODES (OPCODE_BIT(IBV_WR_RDMA_WRITE) | OPCODE_BIT(IBV_WR_RDMA_WRITE_WITH_IMM))
 
 /* What a QP can do, given its device and the providers in use. */
 struct qp_limits {
@@ -29,6 +31,8 @@ struct qp_kind {
 	const char *model; /* its devices are named MODEL_N */
 	const char *description;
 	bool waits_for_receives; /* else a send that finds none is dropped */
+	bool keeps_order;
+	uint32_t read_limit; /* of outstanding reads with the most SGEs; 0 for the whole queue */
 	bool names_sender;       /* a receive completion has src_qp and slid */
 	uint32_t receive_prefix; /* bytes ahead of the payload, which byte_len counts */
 	enum ibv_wc_opcode read_completes_as;
@@ -44,6 +48,8 @@ struct qp_kind {
 extern const struct qp_kind efa_srd;
 extern const struct qp_kind efa_srd_wide;
 extern const struct qp_kind efa_ud;
+extern const struct qp_kind mana_rc;
+extern const struct qp_kind mana_rc_1024;
 
 /* Finds a kind by its own name, or a model's most capable kind by the model's name. */
 const struct qp_kind *qp_kind_find(const char *name);

@@ -25,5 +25,11 @@ endforeach()
 client_test(openmpi builtin ofi faults)
 client_test(openmpi builtin ucx)
 
+foreach(providers builtin conda)
+	foreach(subject devinfo pingpong perftest example)
+		client_test(mana ${providers} ${subject})
+	endforeach()
+endforeach()
+
 client_test(demo all-cores)
 client_test(demo one-core)

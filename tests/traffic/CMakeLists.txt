@@ -20,3 +20,9 @@ traffic_tests(srd-wide conda forked ring-copy all-faults)
 traffic_tests(srd-wide builtin+conda two-hosts)
 # UD promises nothing under loss or duplication.
 traffic_tests(ud builtin two-hosts reorder delay)
+
+# The distribution's libmana has no RC.
+traffic_tests(mana-rc builtin forked two-hosts ring-copy loss dup delay all-faults)
+traffic_tests(mana-rc conda forked all-faults)
+traffic_tests(mana-rc-1024 builtin ring-copy)
+traffic_tests(mana-rc-1024 builtin+conda two-hosts)

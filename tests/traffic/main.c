@@ -28,7 +28,7 @@ static const enum ibv_wr_opcode opcodes[] = {
 };
 
 /* Each is tried with its two neighbours, as are multiples of the longest send. */
-static const uint32_t boundaries[] = { 1, 8, 64, 128, KIB, 4 * KIB, 64 * KIB, MIB };
+static const uint32_t boundaries[] = { 1, 8, 64, 128, KIB, 2 * KIB, 4 * KIB, 8 * KIB, 64 * KIB, MIB };
 static const uint32_t long_lengths[] = { 3 * MIB + 4093, 17 * MIB + 5 };
 
 struct tally {
@@ -122,7 +122,7 @@ static void add_random_request(struct plan *plan)
 	do {
 		opcode = opcodes[random_below(plan->random, ARRAY_SIZE(opcodes))];
 		is_inline = random_chance(plan->random, 0.25);
-	} while (!qp_limits_allow(limits, opcode, is_inline));
+	} while (!qp_limits_allow(limits, opcode, is_inline) || !plan_has_room(plan, opcode));
 
 	uint64_t scale = UINT64_C(1) << random_below(plan->random, MIXED_LENGTH_BITS);
 	uint64_t limit = qp_limits_length(limits, opcode, is_inline);

@@ -50,7 +50,16 @@ void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct rando
 	plan->initiator = (struct area){ .start = 0 };
 	plan->target = (struct area){ .start = PLAN_AREA_BYTES };
 	plan->request_count = 0;
+	plan->read_count = 0;
 	plan->receive_count = 0;
+}
+
+bool plan_has_room(const struct plan *plan, enum ibv_wr_opcode opcode)
+{
+	uint32_t read_limit = plan->endpoint->kind->read_limit;
+
+	return plan->request_count < PLAN_REQUEST_LIMIT &&
+	       (opcode != IBV_WR_RDMA_READ || !read_limit || plan->read_count < read_limit);
 }
 
 void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint32_t length)
@@ -58,7 +67,8 @@ void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint
 	const struct qp_limits *limits = &plan->endpoint->limits;
 	bool is_send = opcode_is_send(opcode);
 
-	assert(plan->request_count < PLAN_REQUEST_LIMIT);
+	assert(plan_has_room(plan, opcode));
+	plan->read_count += opcode == IBV_WR_RDMA_READ;
 	struct request *request = &plan->requests[plan->request_count++];
 	*request = (struct request){ .opcode = opcode, .is_inline = is_inline };
 	request->immediate = (uint32_t)random_next(plan->random);

@@ -44,12 +44,14 @@ struct plan {
 	struct area initiator;
 	struct area target;
 	unsigned request_count;
+	unsigned read_count;
 	unsigned receive_count;
 	struct request requests[PLAN_REQUEST_LIMIT];
 	struct buffer receives[PLAN_REQUEST_LIMIT]; /* at the target */
 };
 
 void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct random *random);
+bool plan_has_room(const struct plan *plan, enum ibv_wr_opcode opcode);
 void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint32_t length);
 
 /* Adds the receives that the requests need. Any of them can hold any of the sends. */

@@ -1,7 +1,7 @@
 /*
- * Nothing here assumes an order: an arrival is matched to whichever request it could be, and each
- * request and receive may be matched once. A process with nothing to wait for sleeps in read(), so
- * plain reads and writes must complete without its help.
+ * An arrival is matched to whichever request it could be, and each request and receive may be
+ * matched once; in order, if the kind of QP keeps one. A process with nothing to wait for sleeps in
+ * read(), so plain reads and writes must complete without its help.
  */
 #include "round.h"
 
@@ -79,6 +79,8 @@ static unsigned claim_id(const struct round *round, enum queue queue, uint64_t i
 		fail(round, "wr_id %#" PRIx64 " is not outstanding on that queue", id);
 	if (done[index])
 		fail(round, "wr_id %#" PRIx64 " completed twice", id);
+	if (round->endpoint->kind->keeps_order && index && !done[index - 1])
+		fail(round, "wr_id %#" PRIx64 " completed out of order", id);
 	done[index] = true;
 	return index;
 }
@@ -215,10 +217,13 @@ static const struct request *claim_arrival(struct progress *progress, const stru
 			progress->arrived[i] = true;
 			return request;
 		}
+		if (round->endpoint->kind->keeps_order && !progress->arrived[i] &&
+		    opcode_takes_receive(request->opcode))
+			break;
 	}
 	fail(round,
 	     "nothing still to arrive has opcode %#x, byte_len %u, wc_flags %#x, immediate %#x "
-	     "and these bytes: the message is damaged or repeated",
+	     "and these bytes: the message is damaged, repeated or early",
 	     wc->opcode, wc->byte_len, wc->wc_flags, be32toh(wc->imm_data));
 }
 

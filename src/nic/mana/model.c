@@ -61,6 +61,7 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 const struct nic_model mana_model = {
 	.name = "mana",
 	.summary = "Microsoft Azure Network Adapter: RC over RoCEv2",
+	.provider_library = "libmana.so.1",
 	.counters = counters,
 	.counter_count = ARRAY_SIZE(counters),
 	.driver = &mana_driver,

@@ -181,6 +181,19 @@ static void the_timeout_runs_from_the_packet_that_asks_for_an_ack(NO_STATE)
 	assert_int_equal(time_of(node, 2), time_of(node, 1) + RC_RIG_TIMEOUT_NS);
 }
 
+static void a_retry_after_a_late_nak_gets_a_whole_timeout(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	node->qp.attr.retry_count = 1;
+	lose(node, 0x1);
+	post(node, IB_SEND, 8);
+	sim_run_for(network_of(node), RC_RIG_TIMEOUT_NS - 3 * SIM_DELAY_NS);
+	post(node, IB_SEND, 8);
+	script_succeed(node);
+	assert_replies(node, "NAK_SEQUENCE 0, ACK 1");
+}
+
 static void an_rnr_nak_makes_the_requester_wait_for_the_responders_timer(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
@@ -323,6 +336,7 @@ int main(void)
 		TEST(a_peer_that_is_behind_costs_no_retry),
 		TEST(waiting_for_room_in_mid_message_costs_no_retry),
 		TEST(the_timeout_runs_from_the_packet_that_asks_for_an_ack),
+		TEST(a_retry_after_a_late_nak_gets_a_whole_timeout),
 		TEST(an_rnr_nak_makes_the_requester_wait_for_the_responders_timer),
 		TEST(rnr_retries_are_counted_and_seven_is_for_ever),
 		TEST(progress_restores_the_rnr_count),

@@ -24,6 +24,8 @@ static void retry(struct rc_qp *qp)
 	}
 	requester->has_gone_back = true;
 	resend_from_oldest(requester);
+	/* Sending starts it anew, so that each attempt gets a whole timeout. */
+	qp->path->ops->stop_timer(qp->path, &requester->timer);
 }
 
 /* One loss shows in every packet behind it, but is worth only one retry. */

@@ -9,6 +9,9 @@
 	(IB_BTH_SIZE + ((headers)&IB_DETH ? 8 : 0) + ((headers)&IB_RETH ? 16 : 0) +                \
 	 ((headers)&IB_ATOMIC_ETH ? 28 : 0) + ((headers)&IB_AETH ? 4 : 0) +                        \
 	 ((headers)&IB_ATOMIC_ACK_ETH ? 8 : 0) + ((headers) & (IB_IMMDT | IB_IETH) ? 4 : 0))
+#define TID_ROW(opcode, kind, headers)                                                             \
+	[IB_OP_TID_##opcode] = { IB_KIND_TID_##kind, IB_ONLY, IB_KDETH | (headers),                \
+				 IB_BTH_SIZE + IB_KDETH_SIZE, "TID_" #opcode }
 #define ROW(opcode, kind, position, headers)                                                       \
 	[IB_OP_##opcode] = { IB_KIND_##kind, position, headers, HEADER_LENGTH(headers), #opcode }
 
@@ -38,6 +41,14 @@ const struct ib_opcode_row ib_opcodes[256] = {
 	ROW(FETCH_ADD, ATOMIC, IB_ONLY, IB_ATOMIC_ETH),
 	ROW(UD_SEND, SEND, IB_ONLY, IB_DETH),
 	ROW(UD_SEND_IMM, SEND, IB_ONLY, IB_DETH | IB_IMMDT),
+	TID_ROW(WRITE_REQ, WRITE_REQUEST, IB_RETH),
+	TID_ROW(WRITE_RESP, WRITE_RESPONSE, IB_AETH),
+	TID_ROW(WRITE_DATA, WRITE_DATA, 0),
+	TID_ROW(WRITE_DATA_LAST, WRITE_DATA, 0),
+	TID_ROW(READ_REQ, READ_REQUEST, IB_RETH),
+	TID_ROW(READ_RESP, READ_RESPONSE, IB_AETH),
+	TID_ROW(RESYNC, RESYNC, 0),
+	TID_ROW(ACK, ACK, IB_AETH),
 };
 
 /* The BTH's three words. */
@@ -47,6 +58,7 @@ const struct ib_opcode_row ib_opcodes[256] = {
 #define BTH0_VERSION UINT32_C(0x000f0000)
 #define BTH0_PKEY UINT32_C(0x0000ffff)
 #define BTH1_BURST_MTU UINT32_C(0x0e000000)
+#define BTH1_EXTENDED UINT32_C(0x01000000)
 #define BTH2_WANTS_ACK UINT32_C(0x80000000)
 #define AETH_SYNDROME UINT32_C(0xff000000)
 
@@ -128,9 +140,72 @@ static void put_extensions(uint8_t *cursor, unsigned present, const struct ib_he
 		put32(&cursor, headers->immediate);
 }
 
+/* A KDETH header's words. The first two are little-endian, unlike all the others. */
+enum {
+	KDETH_J_KEY_WORD = 1,
+	KDETH_INNER_WORD = 2, /* where a RETH or an AETH begins */
+	KDETH_VERBS_QP_WORD = 8,
+	KDETH_WORDS,
+};
+
+static_assert(KDETH_WORDS * sizeof(uint32_t) == IB_KDETH_SIZE, "the real QP ends the header");
+
+/* Which word has each field; 0 if none has. */
+static const struct kdeth_layout {
+	uint8_t flow_psn;
+	uint8_t flow_qp;
+	uint8_t verbs_psn;
+} kdeth_layouts[] = {
+	[IB_KIND_TID_WRITE_RESPONSE] = { .flow_psn = 6, .flow_qp = 7 },
+	[IB_KIND_TID_READ_REQUEST] = { .flow_psn = 6, .flow_qp = 7 },
+	[IB_KIND_TID_READ_RESPONSE] = { .verbs_psn = 7 },
+	[IB_KIND_TID_ACK] = { .flow_psn = 5, .verbs_psn = 6, .flow_qp = 7 },
+};
+
+static void take_kdeth(const uint8_t *cursor, const struct ib_opcode_row *row,
+		       struct ib_headers *headers)
+{
+	const struct kdeth_layout *layout = &kdeth_layouts[row->kind];
+	uint32_t words[KDETH_WORDS];
+
+	memcpy(words, cursor, sizeof(words));
+	take_extensions((const uint8_t *)&words[KDETH_INNER_WORD], row->headers, headers);
+	headers->kdeth = (struct ib_kdeth){
+		.qp = headers->dest_qpn,
+		.word = le32toh(words[0]),
+		.flow_psn = layout->flow_psn ? be32toh(words[layout->flow_psn]) : 0,
+		.flow_qp = layout->flow_qp ? be32toh(words[layout->flow_qp]) : 0,
+		.verbs_psn = layout->verbs_psn ? be32toh(words[layout->verbs_psn]) : 0,
+		.j_key = (uint16_t)le32toh(words[KDETH_J_KEY_WORD]),
+	};
+	headers->dest_qpn = be32toh(words[KDETH_VERBS_QP_WORD]) & IB_QPN_MASK;
+}
+
+static void put_kdeth(uint8_t *cursor, const struct ib_opcode_row *row,
+		      const struct ib_headers *headers)
+{
+	const struct kdeth_layout *layout = &kdeth_layouts[row->kind];
+	uint32_t words[KDETH_WORDS] = { 0 };
+
+	put_extensions((uint8_t *)&words[KDETH_INNER_WORD], row->headers, headers);
+	words[layout->flow_psn] = htobe32(headers->kdeth.flow_psn);
+	words[layout->flow_qp] = htobe32(headers->kdeth.flow_qp);
+	words[layout->verbs_psn] = htobe32(headers->kdeth.verbs_psn);
+	/* Last, as the fields that this opcode lacks have just been put there. */
+	words[0] = htole32(headers->kdeth.word);
+	words[KDETH_J_KEY_WORD] = htole32(headers->kdeth.j_key);
+	words[KDETH_VERBS_QP_WORD] = htobe32(headers->dest_qpn);
+	memcpy(cursor, words, sizeof(words));
+}
+
 static bool has_payload(enum ib_kind kind)
 {
-	return kind == IB_KIND_SEND || kind == IB_KIND_WRITE || kind == IB_KIND_READ_RESPONSE;
+	const unsigned kinds = 1U << IB_KIND_SEND | 1U << IB_KIND_WRITE |
+			       1U << IB_KIND_READ_RESPONSE | 1U << IB_KIND_TID_WRITE_RESPONSE |
+			       1U << IB_KIND_TID_WRITE_DATA | 1U << IB_KIND_TID_READ_REQUEST |
+			       1U << IB_KIND_TID_READ_RESPONSE;
+
+	return kinds & 1U << kind;
 }
 
 bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet *packet)
@@ -152,11 +227,15 @@ bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet
 		return false;
 	word = take32(&cursor);
 	headers->burst_mtu = (uint8_t)field_get(BTH1_BURST_MTU, word);
+	headers->is_extended = word & BTH1_EXTENDED;
 	headers->dest_qpn = word & IB_QPN_MASK;
 	word = take32(&cursor);
 	headers->wants_ack = word & BTH2_WANTS_ACK;
 	headers->psn = word & ~BTH2_WANTS_ACK;
-	take_extensions(cursor, packet->row->headers, headers);
+	if (unlikely(packet->row->headers & IB_KDETH))
+		take_kdeth(cursor, packet->row, headers);
+	else
+		take_extensions(cursor, packet->row->headers, headers);
 	packet->arrival = arrival;
 	packet->path = path;
 	packet->payload_length = arrival->payload_length;
@@ -171,12 +250,18 @@ bool ib_send(struct path *path, const struct ib_headers *headers, struct packet 
 	uint32_t first = field_prep(BTH0_OPCODE, headers->opcode) |
 			 (headers->is_solicited ? BTH0_SOLICITED : 0) |
 			 field_prep(BTH0_PAD, -packet->payload_length) | headers->pkey;
+	uint32_t second =
+		field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
+		(headers->is_extended ? BTH1_EXTENDED : 0) |
+		(unlikely(row->headers & IB_KDETH) ? headers->kdeth.qp : headers->dest_qpn);
 	bool is_sent;
 
-	put64(&cursor, (uint64_t)first << 32 | field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
-			       headers->dest_qpn);
+	put64(&cursor, (uint64_t)first << 32 | second);
 	put32(&cursor, (headers->wants_ack ? BTH2_WANTS_ACK : 0) | headers->psn);
-	put_extensions(cursor, row->headers, headers);
+	if (unlikely(row->headers & IB_KDETH))
+		put_kdeth(cursor, row, headers);
+	else
+		put_extensions(cursor, row->headers, headers);
 	packet->header = bytes;
 	packet->header_length = row->header_length;
 	is_sent = path->ops->send(path, packet);

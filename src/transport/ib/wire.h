@@ -37,12 +37,22 @@ enum ib_opcode {
 	IB_OP_SEND_ONLY_INV = 0x17,
 	IB_OP_UD_SEND = 0x64,
 	IB_OP_UD_SEND_IMM = 0x65,
+	/* Omni-Path's TID RDMA, in the range that is left to vendors. */
+	IB_OP_TID_WRITE_REQ = 0xe0,
+	IB_OP_TID_WRITE_RESP = 0xe1,
+	IB_OP_TID_WRITE_DATA = 0xe2,
+	IB_OP_TID_WRITE_DATA_LAST = 0xe3,
+	IB_OP_TID_READ_REQ = 0xe4,
+	IB_OP_TID_READ_RESP = 0xe5,
+	IB_OP_TID_RESYNC = 0xe6,
+	IB_OP_TID_ACK = 0xe7,
 };
 
 /* The top three bits of an opcode. */
 enum ib_service {
 	IB_SERVICE_RC = 0x00,
 	IB_SERVICE_UD = 0x60,
+	IB_SERVICE_TID = 0xe0,
 	IB_SERVICE_MASK = 0xe0,
 };
 
@@ -55,6 +65,7 @@ enum ib_header {
 	IB_ATOMIC_ACK_ETH = 1 << 4,
 	IB_IMMDT = 1 << 5,
 	IB_IETH = 1 << 6,
+	IB_KDETH = 1 << 7, /* of one size, with any RETH or AETH inside it */
 };
 
 enum ib_kind {
@@ -63,10 +74,18 @@ enum ib_kind {
 	IB_KIND_WRITE,
 	IB_KIND_READ,
 	IB_KIND_ATOMIC,
-	/* The rest go from responder to requester. */
+	/* These three go from responder to requester. */
 	IB_KIND_READ_RESPONSE,
 	IB_KIND_ATOMIC_ACK,
 	IB_KIND_ACK,
+	/* TID RDMA has a handler for each of these. */
+	IB_KIND_TID_WRITE_REQUEST,
+	IB_KIND_TID_WRITE_RESPONSE,
+	IB_KIND_TID_WRITE_DATA,
+	IB_KIND_TID_READ_REQUEST,
+	IB_KIND_TID_READ_RESPONSE,
+	IB_KIND_TID_RESYNC,
+	IB_KIND_TID_ACK,
 };
 
 enum ib_position {
@@ -101,11 +120,24 @@ enum ib_syndrome {
 };
 
 enum {
+	IB_LRH_SIZE = 8,
 	IB_BTH_SIZE = 12,
+	IB_KDETH_SIZE = 36,
 	IB_DEFAULT_PKEY = 0xffff,
 	IB_QPN_MASK = 0xffffff,
 	IB_MSN_MASK = 0xffffff,
 	IB_MANAGEMENT_QPN = 1,
+};
+
+/* What a TID RDMA packet has besides. Its `dest_qpn` is the real QP, from the header's last word.
+ */
+struct ib_kdeth {
+	uint32_t qp;   /* the one in the BTH: a receive context, or one of its flows */
+	uint32_t word; /* the first, with a data packet's TID and offset */
+	uint32_t flow_psn;
+	uint32_t flow_qp;
+	uint32_t verbs_psn;
+	uint16_t j_key;
 };
 
 /* A packet's headers in host order. Only the fields that its opcode has mean anything. */
@@ -113,6 +145,7 @@ struct ib_headers {
 	uint8_t opcode;
 	bool is_solicited;
 	bool wants_ack;
+	bool is_extended;  /* Omni-Path's sign that the sender can negotiate */
 	uint8_t burst_mtu; /* enum ibv_mtu, or 0 in a single packet */
 	uint16_t pkey;
 	uint8_t syndrome;
@@ -120,13 +153,18 @@ struct ib_headers {
 	uint32_t psn; /* 31 bits, of which an adapter may use fewer */
 	uint32_t msn;
 	uint32_t immediate; /* as a number; or the key to invalidate */
-	uint32_t qkey;
-	uint32_t src_qpn;
 	uint32_t rkey;
 	uint32_t length;
 	uint64_t address;
-	uint64_t operand; /* what to swap in or add; in an atomic ACK, the value found */
-	uint64_t compare;
+	union {
+		struct {
+			uint64_t operand; /* to swap in or add; in an atomic ACK, the value found */
+			uint64_t compare;
+			uint32_t qkey;
+			uint32_t src_qpn;
+		};
+		struct ib_kdeth kdeth;
+	};
 };
 
 /* A packet that has arrived, with its headers copied and its lengths checked. */

@@ -134,9 +134,11 @@ struct ib_request {
 
 	/* The queue and the transport fill these in. */
 	uint8_t sge_count;
+	uint8_t variant; /* not 0 if an extension of the transport carries it out */
+	bool is_hidden;  /* the extension's own: never reported, and given up without an error */
 	uint32_t first_psn;
 	uint32_t psn_count;
-	uint32_t psns_per_read; /* a long read may be asked for in pieces */
+	uint32_t packets_per_piece; /* a long transfer may be asked for in pieces */
 	struct ib_request *next;
 	struct ib_sge sges[];
 };

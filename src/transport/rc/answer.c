@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "transport/rc/internal.h"
+#include "transport/rc/extension.h"
 
 static unsigned count_answers(const struct rc_responder *responder, bool is_replay)
 {
@@ -15,16 +15,21 @@ static unsigned count_answers(const struct rc_responder *responder, bool is_repl
 	return count;
 }
 
+unsigned rc_answers_held(const struct rc_qp *qp)
+{
+	return count_answers(&qp->responder, false);
+}
+
 static enum ib_fault admit(const struct rc_qp *qp, enum ib_access access)
 {
 	unsigned depth = MIN_OF(qp->attr.max_reads_in, RC_READ_DEPTH_LIMIT);
 
-	if (!(qp->attr.remote_access & access) || count_answers(&qp->responder, false) >= depth)
+	if (!(qp->attr.remote_access & access) || rc_answers_held(qp) >= depth)
 		return IB_INVALID_REQUEST;
 	return IB_OK;
 }
 
-static void queue_answer(struct rc_qp *qp, struct rc_answer answer)
+void rc_queue_answer(struct rc_qp *qp, struct rc_answer answer)
 {
 	struct rc_responder *responder = &qp->responder;
 
@@ -37,16 +42,6 @@ static void queue_answer(struct rc_qp *qp, struct rc_answer answer)
 	responder->owed_nak = 0;
 }
 
-static struct rc_answer read_answer(const struct ib_headers *headers)
-{
-	return (struct rc_answer){
-		.address = headers->address,
-		.rkey = headers->rkey,
-		.length = headers->length,
-		.psn = headers->psn,
-	};
-}
-
 static enum ib_fault find_unsent(const struct rc_qp *qp, const struct rc_answer *read, void **bytes)
 {
 	const struct ib_sge rest = { read->address + read->bytes_sent,
@@ -57,7 +52,7 @@ static enum ib_fault find_unsent(const struct rc_qp *qp, const struct rc_answer 
 
 enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 {
-	struct rc_answer answer = read_answer(headers);
+	struct rc_answer answer = rc_read_answer(headers);
 	enum ib_fault fault = admit(qp, IB_ACCESS_REMOTE_READ);
 	void *bytes;
 
@@ -66,7 +61,7 @@ enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 	if (fault == IB_OK)
 		fault = find_unsent(qp, &answer, &bytes);
 	if (fault == IB_OK)
-		queue_answer(qp, answer);
+		rc_queue_answer(qp, answer);
 	return fault;
 }
 
@@ -93,7 +88,7 @@ enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
 					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 	responder->atomics[responder->atomics_done++ % RC_READ_DEPTH_LIMIT] =
 		(struct rc_atomic_result){ found, headers->psn, true };
-	queue_answer(qp, (struct rc_answer){ .address = found, .is_atomic = true });
+	rc_queue_answer(qp, (struct rc_answer){ .address = found, .is_atomic = true });
 	return IB_OK;
 }
 
@@ -103,7 +98,7 @@ static bool recall(const struct rc_qp *qp, const struct ib_packet *packet, struc
 	const struct rc_responder *responder = &qp->responder;
 
 	if (packet->row->kind == IB_KIND_READ) {
-		*answer = read_answer(headers);
+		*answer = rc_read_answer(headers);
 		return (qp->attr.remote_access & IB_ACCESS_REMOTE_READ) &&
 		       rc_psn_span(qp, headers->length) <=
 			       rc_psn_distance(qp, headers->psn, responder->expected_psn);
@@ -133,23 +128,15 @@ static uint32_t next_psn(const struct rc_qp *qp, const struct rc_answer *answer)
 	return rc_psn_add(qp, answer->psn, answer->bytes_sent >> ib_mtu_shift(qp->attr.mtu));
 }
 
-void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
+void rc_queue_replay(struct rc_qp *qp, struct rc_answer answer)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct rc_answer *end = &responder->answers[responder->answer_count];
 	struct rc_answer *place = responder->answers;
 	uint32_t mask = qp->attr.psn_mask;
-	struct rc_answer answer;
-	void *bytes;
 
-	if (!recall(qp, packet, &answer))
-		return;
 	answer.msn = responder->msn;
 	answer.is_replay = true;
-	/* The network may repeat a read that is long complete, and whose memory has rightly gone.
-	 */
-	if (!answer.is_atomic && find_unsent(qp, &answer, &bytes) != IB_OK)
-		return;
 	while (place != end && psn_precedes(mask, end_psn(qp, place), end_psn(qp, &answer)))
 		place++;
 	if (place != end && end_psn(qp, place) == end_psn(qp, &answer)) {
@@ -164,14 +151,15 @@ void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
 	}
 }
 
-static struct ib_headers reply_headers(uint8_t opcode, uint32_t psn, uint32_t msn)
+/* The network may repeat a read that is long complete, and whose memory has rightly gone. */
+void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
 {
-	return (struct ib_headers){
-		.opcode = opcode,
-		.psn = psn,
-		.syndrome = IB_ACK_WITHOUT_CREDITS,
-		.msn = msn & IB_MSN_MASK,
-	};
+	struct rc_answer answer;
+	void *bytes;
+
+	if (recall(qp, packet, &answer) &&
+	    (answer.is_atomic || find_unsent(qp, &answer, &bytes) == IB_OK))
+		rc_queue_replay(qp, answer);
 }
 
 /* The memory went while it was being read, so that read is what the NAK is about. */
@@ -182,8 +170,8 @@ static void abandon_read(struct rc_qp *qp, const struct rc_answer *read, enum ib
 	rc_refuse(qp, fault);
 }
 
-/* Each of these returns whether it is done with the answer. */
-static bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
+/* Returns whether the path had room. */
+static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes)
 {
 	static const uint8_t opcodes[] = {
 		[IB_FIRST] = IB_OP_READ_RESPONSE_FIRST,
@@ -191,38 +179,48 @@ static bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
 		[IB_LAST] = IB_OP_READ_RESPONSE_LAST,
 		[IB_ONLY] = IB_OP_READ_RESPONSE_ONLY,
 	};
+	uint32_t left = read->length - read->bytes_sent;
+	struct ib_slice slice = { read->bytes_sent,
+				  ib_segment_length(qp->path, qp->attr.mtu, left) };
+	struct ib_headers headers = rc_reply_headers(opcodes[ib_position_of(slice, read->length)],
+						     next_psn(qp, read), read->msn);
+	const struct iovec part = { bytes, slice.length };
+	struct packet packet = {
+		.payload = &part,
+		.payload_parts = slice.length ? 1 : 0,
+		.payload_length = slice.length,
+		.flags = PACKET_REPLY | PACKET_STABLE,
+	};
 
+	if (!rc_transmit(qp, &headers, &packet))
+		return false;
+	read->bytes_sent += slice.length;
+	return true;
+}
+
+/* Each of these returns whether it is done with the answer. */
+static bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
+{
 	do {
-		uint32_t left = read->length - read->bytes_sent;
-		struct ib_slice slice = { read->bytes_sent,
-					  ib_segment_length(qp->path, qp->attr.mtu, left) };
-		struct ib_headers headers =
-			reply_headers(opcodes[ib_position_of(slice, read->length)],
-				      next_psn(qp, read), read->msn);
-		struct iovec part = { .iov_len = slice.length };
-		struct packet packet = {
-			.payload = &part,
-			.payload_parts = slice.length ? 1 : 0,
-			.payload_length = slice.length,
-			.flags = PACKET_REPLY | PACKET_STABLE,
-		};
-		enum ib_fault fault = find_unsent(qp, read, &part.iov_base);
+		void *bytes;
+		enum ib_fault fault = find_unsent(qp, read, &bytes);
 
 		if (unlikely(fault != IB_OK)) {
 			if (!read->is_replay)
 				abandon_read(qp, read, fault);
 			break;
 		}
-		if (!rc_transmit(qp, &headers, &packet))
+		if (!(unlikely(read->variant)
+			      ? qp->extension->ops->send_read_response(qp, read, bytes)
+			      : send_read_response(qp, read, bytes)))
 			return false;
-		read->bytes_sent += slice.length;
 	} while (read->bytes_sent < read->length);
 	return true;
 }
 
 static bool send_atomic_ack(struct rc_qp *qp, const struct rc_answer *atomic)
 {
-	struct ib_headers headers = reply_headers(IB_OP_ATOMIC_ACK, atomic->psn, atomic->msn);
+	struct ib_headers headers = rc_reply_headers(IB_OP_ATOMIC_ACK, atomic->psn, atomic->msn);
 
 	headers.operand = atomic->address;
 	return rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY });
@@ -232,7 +230,7 @@ static bool send_ack(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct ib_headers headers =
-		reply_headers(IB_OP_ACK, responder->expected_psn, responder->msn);
+		rc_reply_headers(IB_OP_ACK, responder->expected_psn, responder->msn);
 
 	if (unlikely(responder->owed_nak))
 		headers.syndrome = responder->owed_nak;
@@ -257,5 +255,7 @@ bool rc_send_answers(struct rc_qp *qp)
 			return false;
 		memmove(first, first + 1, --responder->answer_count * sizeof(*first));
 	}
+	if (unlikely(qp->extension) && !qp->extension->ops->send_answers(qp))
+		return false;
 	return !(responder->owes_ack || responder->owed_nak) || send_ack(qp);
 }

@@ -1,7 +1,7 @@
 /* The requester's second half: what responses, and their absence, do to requests. */
 #include <string.h>
 
-#include "transport/rc/internal.h"
+#include "transport/rc/extension.h"
 
 static uint32_t in_flight(const struct rc_qp *qp)
 {
@@ -14,13 +14,16 @@ static void resend_from_oldest(struct rc_requester *requester)
 	requester->sending = requester->queue.oldest;
 }
 
-static void retry(struct rc_qp *qp)
+void rc_retry(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
 
 	if (requester->retries_used++ >= qp->attr.retry_count) {
-		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
-		return;
+		if (!requester->queue.oldest->is_hidden) {
+			rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
+			return;
+		}
+		rc_retire(qp, requester->queue.oldest->psn_count);
 	}
 	requester->has_gone_back = true;
 	resend_from_oldest(requester);
@@ -29,14 +32,13 @@ static void retry(struct rc_qp *qp)
 }
 
 /* One loss shows in every packet behind it, but is worth only one retry. */
-static void retry_once(struct rc_qp *qp)
+void rc_retry_once(struct rc_qp *qp)
 {
 	if (!qp->requester.has_gone_back && !qp->requester.awaits_rnr_timer)
-		retry(qp);
+		rc_retry(qp);
 }
 
-/* The next `count` PSNs, all of the oldest request, are done. */
-static void retire(struct rc_qp *qp, uint32_t count)
+void rc_retire(struct rc_qp *qp, uint32_t count)
 {
 	struct rc_requester *requester = &qp->requester;
 	const struct ib_request *request = requester->queue.oldest;
@@ -44,12 +46,12 @@ static void retire(struct rc_qp *qp, uint32_t count)
 	bool overtakes = count >= rc_psn_distance(qp, requester->unacked_psn, requester->send_psn);
 
 	requester->unacked_psn = rc_psn_add(qp, requester->unacked_psn, count);
-	requester->retries_used = 0;
-	requester->rnr_retries_used = 0;
-	requester->has_gone_back = false;
-	requester->has_progressed = true;
-	if (rc_psn_distance(qp, request->first_psn, requester->unacked_psn) == request->psn_count)
-		qp->ops->sent(qp, request_queue_pop(&requester->queue), IB_OK);
+	rc_note_progress(qp);
+	if (rc_psn_distance(qp, request->first_psn, requester->unacked_psn) == request->psn_count) {
+		request_queue_pop(&requester->queue);
+		if (likely(!request->is_hidden))
+			qp->ops->sent(qp, request, IB_OK);
+	}
 	if (overtakes)
 		resend_from_oldest(requester);
 }
@@ -69,13 +71,30 @@ static bool acknowledge(struct rc_qp *qp, uint32_t count)
 		uint32_t step = MIN_OF(count, left);
 
 		if (unlikely(rc_needs_answer(request))) {
-			retry_once(qp);
+			rc_retry_once(qp);
 			return false;
 		}
-		retire(qp, step);
+		rc_retire(qp, step);
 		count -= step;
 	}
 	return true;
+}
+
+bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn)
+{
+	return acknowledge(qp, rc_psn_distance(qp, qp->requester.unacked_psn, psn));
+}
+
+void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	/* The peer is there, so earlier timeouts no longer count against it. */
+	requester->retries_used = 0;
+	requester->awaits_rnr_timer = true;
+	resend_from_oldest(requester);
+	qp->path->ops->stop_timer(qp->path, &requester->timer);
+	qp->path->ops->start_timer(qp->path, &requester->timer, ib_rnr_delay_ns(timer_code));
 }
 
 static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
@@ -85,25 +104,18 @@ static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
 	if (requester->awaits_rnr_timer)
 		return;
 	if (qp->attr.rnr_retry != RC_RNR_FOREVER &&
-	    requester->rnr_retries_used++ >= qp->attr.rnr_retry) {
+	    requester->rnr_retries_used++ >= qp->attr.rnr_retry)
 		rc_note_fault(qp, RC_REQUESTER, IB_RNR_RETRIES_SPENT);
-		return;
-	}
-	/* The peer is there, so earlier timeouts no longer count against it. */
-	requester->retries_used = 0;
-	requester->awaits_rnr_timer = true;
-	resend_from_oldest(requester);
-	qp->path->ops->stop_timer(qp->path, &requester->timer);
-	qp->path->ops->start_timer(qp->path, &requester->timer, ib_rnr_delay_ns(timer_code));
+	else
+		rc_wait_for_peer(qp, timer_code);
 }
 
-/* The NAK is about the oldest PSN. */
-static void take_nak(struct rc_qp *qp, uint8_t syndrome)
+void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 {
 	if ((syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_RNR)
 		wait_for_receive(qp, syndrome & IB_SYNDROME_CODE);
 	else if (syndrome == IB_NAK_SEQUENCE)
-		retry_once(qp);
+		rc_retry_once(qp);
 	else if (syndrome == IB_NAK_INVALID_REQUEST)
 		rc_note_fault(qp, RC_REQUESTER, IB_PEER_SAYS_INVALID);
 	else if (syndrome == IB_NAK_ACCESS)
@@ -125,7 +137,7 @@ static enum ib_fault take_read_response(struct rc_qp *qp, const struct ib_reques
 	unsigned part_count;
 	enum ib_fault fault;
 
-	if (request->operation != IB_READ)
+	if (request->operation != IB_READ || request->variant)
 		return IB_BAD_RESPONSE;
 	if (!ib_segment_is_sound(packet, qp->attr.mtu) ||
 	    (is_last ? slice.length != left : slice.length >= left))
@@ -135,11 +147,11 @@ static enum ib_fault take_read_response(struct rc_qp *qp, const struct ib_reques
 	if (fault != IB_OK)
 		return fault;
 	if (!ib_place(packet, parts, part_count)) {
-		retry_once(qp);
+		rc_retry_once(qp);
 		return IB_OK;
 	}
 	qp->requester.reads_out -= is_last;
-	retire(qp, rc_psn_span(qp, slice.length));
+	rc_retire(qp, rc_psn_span(qp, slice.length));
 	return IB_OK;
 }
 
@@ -161,7 +173,7 @@ static enum ib_fault take_atomic_ack(struct rc_qp *qp, const struct ib_request *
 	for (unsigned i = 0; i < part_count; found += parts[i++].iov_len)
 		memcpy(parts[i].iov_base, found, parts[i].iov_len);
 	qp->requester.reads_out--;
-	retire(qp, 1);
+	rc_retire(qp, 1);
 	return IB_OK;
 }
 
@@ -188,7 +200,7 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 	else if (packet->row->kind == IB_KIND_ATOMIC_ACK)
 		fault = take_atomic_ack(qp, qp->requester.queue.oldest, packet);
 	else
-		take_nak(qp, headers->syndrome);
+		rc_take_nak(qp, headers->syndrome);
 	if (unlikely(fault != IB_OK))
 		rc_note_fault(qp, RC_REQUESTER, fault);
 }
@@ -220,11 +232,12 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		/* Nothing is out, or what would ask waits for room. Sending restarts the timer. */
 		return;
 	} else if (qp->path->ops->peer_is_behind(qp->path, &requester->mark) ||
-		   requester->has_progressed) {
+		   requester->has_progressed ||
+		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
 		run_timer(qp);
 		return;
 	} else {
-		retry(qp);
+		rc_retry(qp);
 	}
 	rc_settle(qp);
 }

@@ -1,4 +1,4 @@
-/* What RC's files share. */
+/* What RC's files share, with each other and with an extension. */
 #pragma once
 
 #include "transport/ib/segment.h"
@@ -19,6 +19,17 @@ static inline uint32_t rc_psn_span(const struct rc_qp *qp, uint32_t length)
 	return psn_span(length, ib_mtu_shift(qp->attr.mtu));
 }
 
+static inline bool rc_is_in_flight(const struct rc_qp *qp, uint32_t psn)
+{
+	return rc_psn_distance(qp, qp->requester.unacked_psn, psn) <
+	       rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.unsent_psn);
+}
+
+static inline bool rc_is_resending(const struct rc_qp *qp)
+{
+	return qp->requester.send_psn != qp->requester.unsent_psn;
+}
+
 /* Reads and atomics: an ACK alone does not complete them. */
 static inline bool rc_needs_answer(const struct ib_request *request)
 {
@@ -29,8 +40,9 @@ static inline bool rc_needs_answer(const struct ib_request *request)
 static inline uint32_t rc_read_piece_end(const struct rc_qp *qp, const struct ib_request *request,
 					 uint32_t index)
 {
-	uint64_t end = (uint64_t)(index / request->psns_per_read + 1) * request->psns_per_read
-		       << ib_mtu_shift(qp->attr.mtu);
+	uint64_t end =
+		(uint64_t)(index / request->packets_per_piece + 1) * request->packets_per_piece
+		<< ib_mtu_shift(qp->attr.mtu);
 
 	return (uint32_t)MIN_OF(end, request->length);
 }
@@ -45,6 +57,43 @@ static inline void rc_note_fault(struct rc_qp *qp, enum rc_side side, enum ib_fa
 	qp->fault_side = (uint8_t)side;
 }
 
+/* The peer has answered, so earlier timeouts no longer count against it. */
+static inline void rc_note_progress(struct rc_qp *qp)
+{
+	struct rc_requester *requester = &qp->requester;
+
+	requester->retries_used = 0;
+	requester->rnr_retries_used = 0;
+	requester->has_gone_back = false;
+	requester->has_progressed = true;
+}
+
+static inline void rc_owe_nak(struct rc_qp *qp, uint8_t syndrome)
+{
+	qp->responder.owed_nak = syndrome;
+	qp->responder.has_sent_nak = true;
+}
+
+static inline struct ib_headers rc_reply_headers(uint8_t opcode, uint32_t psn, uint32_t msn)
+{
+	return (struct ib_headers){
+		.opcode = opcode,
+		.psn = psn,
+		.syndrome = IB_ACK_WITHOUT_CREDITS,
+		.msn = msn & IB_MSN_MASK,
+	};
+}
+
+static inline struct rc_answer rc_read_answer(const struct ib_headers *headers)
+{
+	return (struct rc_answer){
+		.address = headers->address,
+		.rkey = headers->rkey,
+		.length = headers->length,
+		.psn = headers->psn,
+	};
+}
+
 /* qp.c */
 /* Addresses the packet to the peer. If there is no room, the QP waits in line and this is false. */
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet);
@@ -53,16 +102,35 @@ void rc_settle(struct rc_qp *qp);
 
 /* request.c */
 void rc_send_requests(struct rc_qp *qp);
+bool rc_window_is_open(const struct rc_qp *qp);
+/* These two move send_psn on within a request: after a packet, and without one. */
+void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count,
+		  uint32_t payload_length);
+void rc_pass(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count);
 /* Whether something that is out has surely asked for one, so that silence means a loss. */
 bool rc_expects_response(const struct rc_qp *qp);
 
 /* complete.c */
 void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet);
+/* The next `count` PSNs, all of the oldest request, are done. */
+void rc_retire(struct rc_qp *qp, uint32_t count);
+/* A response has come for this PSN. False if that shows an earlier one to have been lost. */
+bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn);
+/* The NAK is about the oldest PSN. */
+void rc_take_nak(struct rc_qp *qp, uint8_t syndrome);
+/* Each goes back to the oldest PSN: for a retry; unless it has already; after an RNR delay. */
+void rc_retry(struct rc_qp *qp);
+void rc_retry_once(struct rc_qp *qp);
+void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code);
 void rc_start_timer(struct rc_qp *qp);
 void rc_on_timer(struct timer *timer, uint64_t now_ns);
 
 /* respond.c */
 void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet);
+/* For a request whose PSN is not the expected one. Returns whether it is a duplicate. */
+bool rc_take_stray(struct rc_qp *qp, uint32_t psn);
+/* Says what is due after the expected request: nothing, a NAK to have it again, or a refusal. */
+void rc_conclude_request(struct rc_qp *qp, enum ib_fault outcome);
 void rc_refuse(struct rc_qp *qp, enum ib_fault fault);
 
 /* answer.c */
@@ -70,5 +138,10 @@ void rc_refuse(struct rc_qp *qp, enum ib_fault fault);
 enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers);
 enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers);
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet);
+/* The answer to the expected request, which takes its PSNs; and that to an earlier one. */
+void rc_queue_answer(struct rc_qp *qp, struct rc_answer answer);
+void rc_queue_replay(struct rc_qp *qp, struct rc_answer answer);
+/* Not counting replays. */
+unsigned rc_answers_held(const struct rc_qp *qp);
 /* Returns whether nothing is left to send. */
 bool rc_send_answers(struct rc_qp *qp);

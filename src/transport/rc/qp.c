@@ -1,11 +1,13 @@
 /* An RC QP's life, and the order in which a batch's consequences happen. */
-#include "transport/rc/internal.h"
+#include "transport/rc/extension.h"
 
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet)
 {
 	headers->dest_qpn = qp->attr.dest_qpn;
 	headers->pkey = qp->attr.pkey;
 	headers->burst_mtu = ib_burst_mtu(qp->attr.mtu, packet->payload_length);
+	if (unlikely(qp->extension))
+		headers->is_extended |= (headers->opcode & IB_SERVICE_MASK) == IB_SERVICE_RC;
 	if (unlikely(!ib_send(qp->path, headers, packet))) {
 		path_wait_for_room(qp->path, &qp->waiter);
 		return false;
@@ -43,6 +45,9 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 		}
 		qp->path->ops->stop_timer(qp->path, &requester->timer);
 	}
+	if (qp->extension)
+		qp->extension->ops->detach(qp);
+	qp->extension = NULL;
 	list_remove(&qp->waiter.in_path);
 	requester->sending = NULL;
 	qp->state = (uint8_t)state;
@@ -52,10 +57,16 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 static bool flush_requests(struct rc_qp *qp, enum ib_fault fault)
 {
 	struct request_queue *queue = &qp->requester.queue;
-	bool had_work = queue->oldest;
+	bool had_work = false;
 
-	for (; queue->oldest; fault = IB_FLUSHED)
-		qp->ops->sent(qp, request_queue_pop(queue), fault);
+	while (queue->oldest) {
+		const struct ib_request *request = request_queue_pop(queue);
+
+		if (request->is_hidden)
+			continue;
+		qp->ops->sent(qp, request, had_work ? IB_FLUSHED : fault);
+		had_work = true;
+	}
 	return had_work;
 }
 
@@ -95,6 +106,8 @@ static bool advance(struct rc_qp *qp)
 {
 	if (likely(qp->state == RC_RUNNING) && qp->requester.sending)
 		rc_send_requests(qp);
+	if (unlikely(qp->requester.unordered_out) && qp->state == RC_RUNNING)
+		qp->extension->ops->send_unordered(qp);
 	if (likely(qp->state != RC_FAILING) ||
 	    (qp->fault_side == RC_RESPONDER && !rc_send_answers(qp)))
 		return false;
@@ -195,13 +208,19 @@ void rc_reset(struct rc_qp *qp)
 	timer_init(&qp->requester.timer, rc_on_timer);
 }
 
+static bool knows_service(const struct rc_qp *qp, uint8_t service)
+{
+	return likely(service == IB_SERVICE_RC) ||
+	       (qp->extension && service == qp->extension->ops->service);
+}
+
 void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
 {
 	if (unlikely(qp->state != RC_RUNNING)) {
 		count_drop(packet->path->counters, COUNTER_DROP_UNDELIVERABLE);
 		return;
 	}
-	if (unlikely((packet->headers.opcode & IB_SERVICE_MASK) != IB_SERVICE_RC ||
+	if (unlikely(!knows_service(qp, packet->headers.opcode & IB_SERVICE_MASK) ||
 		     packet->headers.psn > qp->attr.psn_mask)) {
 		count_drop(packet->path->counters, COUNTER_DROP_MALFORMED);
 		return;
@@ -209,6 +228,8 @@ void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet
 	if (!list_is_linked(&qp->in_batch))
 		list_append(&batch->qps, &qp->in_batch);
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->attr.mtu, packet->payload_length);
+	if (unlikely(qp->extension) && qp->extension->ops->take_packet(qp, packet))
+		return;
 	if (packet->row->kind >= IB_KIND_READ_RESPONSE)
 		rc_take_response(qp, packet);
 	else

@@ -10,11 +10,13 @@
 #include "transport/ib/wire.h"
 
 enum {
-	RC_READ_DEPTH_LIMIT = 16, /* reads and atomics that a responder can hold */
+	RC_READ_DEPTH_LIMIT = 16,                  /* reads and atomics that a responder can hold */
+	RC_ANSWER_LIMIT = 2 * RC_READ_DEPTH_LIMIT, /* half may be replays */
 	RC_RNR_FOREVER = 7,
 	RC_BATCH_LIMIT = 32,
 };
 
+struct rc_extension;
 struct rc_qp;
 
 enum rc_side {
@@ -65,6 +67,7 @@ struct rc_requester {
 	uint32_t unsent_psn; /* the first that has never been sent */
 	uint32_t next_psn;   /* for the next request posted */
 	uint8_t reads_out;
+	uint8_t unordered_out; /* an extension's requests that no ordinary one may pass */
 	uint8_t retries_used;
 	uint8_t rnr_retries_used;
 	bool is_started;
@@ -87,6 +90,7 @@ struct rc_answer {
 	uint32_t msn;
 	bool is_atomic;
 	bool is_replay;
+	uint8_t variant; /* not 0 if an extension makes its packets */
 };
 
 struct rc_atomic_result {
@@ -108,7 +112,7 @@ struct rc_responder {
 	uint32_t bytes_placed;
 	struct ib_sge target; /* of the write in progress */
 	struct ib_receive receive;
-	struct rc_answer answers[2 * RC_READ_DEPTH_LIMIT]; /* by PSN; half may be replays */
+	struct rc_answer answers[RC_ANSWER_LIMIT]; /* by PSN */
 	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
 };
 
@@ -123,6 +127,7 @@ struct rc_qp {
 	const struct rc_ops *ops;
 	const struct ib_memory *memory;
 	struct path *path;
+	struct rc_extension *extension; /* NULL for plain RC: see extension.h */
 	struct rc_attr attr;
 	uint8_t state;
 	uint8_t fault; /* what it is failing with, and on which side */

@@ -1,5 +1,5 @@
 /* The requester's first half: turning requests into packets, for the first time or again. */
-#include "transport/rc/internal.h"
+#include "transport/rc/extension.h"
 
 enum {
 	/* Go-back-N resends all of this after a loss, however small the packets. */
@@ -23,29 +23,38 @@ void rc_post(struct rc_qp *qp, struct ib_request *request)
 
 	request->first_psn = requester->next_psn;
 	request->psn_count = rc_psn_span(qp, request->length);
-	request->psns_per_read = request->psn_count;
+	request->packets_per_piece = request->psn_count;
 	/* Nothing paces a read's responses but the size of what is asked for. */
 	if (unlikely(request->operation == IB_READ) && qp->state == RC_RUNNING &&
 	    qp->path->ops->may_lose_packets(qp->path))
-		request->psns_per_read = window_psns(qp) / 2;
+		request->packets_per_piece = window_psns(qp) / 2;
+	if (unlikely(qp->extension))
+		qp->extension->ops->convert(qp, request);
 	requester->next_psn = rc_psn_add(qp, request->first_psn, request->psn_count);
 	request_queue_push(&requester->queue, request);
 	if (!requester->sending)
 		requester->sending = request;
 }
 
+bool rc_window_is_open(const struct rc_qp *qp)
+{
+	uint32_t in_flight = rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.send_psn);
+
+	return in_flight < SMALLEST_WINDOW_PSNS || in_flight < window_psns(qp);
+}
+
 /* What was allowed once may always be repeated. */
 static bool may_send(const struct rc_qp *qp, const struct ib_request *request)
 {
 	const struct rc_requester *requester = &qp->requester;
-	uint32_t in_flight = rc_psn_distance(qp, requester->unacked_psn, requester->send_psn);
 
-	if (in_flight >= SMALLEST_WINDOW_PSNS && in_flight >= window_psns(qp))
+	if (!rc_window_is_open(qp))
 		return false;
-	if (unlikely(requester->send_psn != requester->unsent_psn))
+	if (unlikely(rc_is_resending(qp)))
 		return true;
 	if (requester->send_psn == request->first_psn &&
-	    (requester->is_paused || (request->is_fenced && requester->reads_out)))
+	    (requester->is_paused || requester->unordered_out ||
+	     (request->is_fenced && requester->reads_out)))
 		return false;
 	return !rc_needs_answer(request) ||
 	       requester->reads_out < MAX_OF(qp->attr.max_reads_out, 1);
@@ -116,23 +125,26 @@ static void build_query(const struct rc_qp *qp, const struct ib_request *request
 	}
 }
 
-static void note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t index,
-		      const struct outgoing *out)
+void rc_pass(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count)
 {
 	struct rc_requester *requester = &qp->requester;
 	uint32_t sent_before = rc_psn_distance(qp, requester->send_psn, requester->unsent_psn);
 
-	if (unlikely(sent_before))
-		ib_count(qp->path, COUNTER_RETRANS_PKTS, qp->attr.mtu, out->packet.payload_length);
-	else
-		requester->reads_out += rc_needs_answer(request);
-	requester->send_psn = rc_psn_add(qp, requester->send_psn, out->psn_count);
-	if (likely(out->psn_count > sent_before))
+	requester->send_psn = rc_psn_add(qp, requester->send_psn, psn_count);
+	if (likely(psn_count > sent_before))
 		requester->unsent_psn = requester->send_psn;
-	if (index + out->psn_count == request->psn_count)
+	if (rc_psn_distance(qp, request->first_psn, requester->send_psn) == request->psn_count)
 		requester->sending = request->next;
 	if (unlikely(requester->timer.deadline_ns == NEVER_NS) && rc_expects_response(qp))
 		rc_start_timer(qp);
+}
+
+void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count,
+		  uint32_t payload_length)
+{
+	if (unlikely(rc_is_resending(qp)))
+		ib_count(qp->path, COUNTER_RETRANS_PKTS, qp->attr.mtu, payload_length);
+	rc_pass(qp, request, psn_count);
 }
 
 static bool send_packet(struct rc_qp *qp, struct ib_request *request)
@@ -144,6 +156,7 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 	out.headers.psn = qp->requester.send_psn;
 	out.headers.rkey = request->rkey;
 	out.headers.is_solicited = false;
+	out.headers.is_extended = false;
 	out.packet = (struct packet){ 0 };
 	if (rc_needs_answer(request))
 		build_query(qp, request, index, &out);
@@ -152,8 +165,16 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);
 	if (unlikely(request->fault) || !rc_transmit(qp, &out.headers, &out.packet))
 		return false;
-	note_sent(qp, request, index, &out);
+	qp->requester.reads_out += rc_needs_answer(request) && !rc_is_resending(qp);
+	rc_note_sent(qp, request, out.psn_count, out.packet.payload_length);
 	return true;
+}
+
+static bool send_next(struct rc_qp *qp, struct ib_request *request)
+{
+	if (unlikely(request->variant))
+		return qp->extension->ops->send_request(qp, request);
+	return may_send(qp, request) && send_packet(qp, request);
 }
 
 void rc_send_requests(struct rc_qp *qp)
@@ -163,8 +184,7 @@ void rc_send_requests(struct rc_qp *qp)
 
 	if (unlikely(!requester->is_started || requester->awaits_rnr_timer))
 		return;
-	while (request && likely(!request->fault) && may_send(qp, request) &&
-	       send_packet(qp, request))
+	while (request && likely(!request->fault) && send_next(qp, request))
 		request = requester->sending;
 	/* A faulty request waits for those before it, which are owed their own outcomes. */
 	if (request && unlikely(request->fault) && request == requester->queue.oldest)

@@ -16,16 +16,10 @@ static uint8_t nak_for(enum ib_fault fault)
 	}
 }
 
-static void owe_nak(struct rc_responder *responder, uint8_t syndrome)
-{
-	responder->owed_nak = syndrome;
-	responder->has_sent_nak = true;
-}
-
 /* The request at the expected PSN ends the connection. */
 void rc_refuse(struct rc_qp *qp, enum ib_fault fault)
 {
-	owe_nak(&qp->responder, nak_for(fault));
+	rc_owe_nak(qp, nak_for(fault));
 	rc_note_fault(qp, RC_RESPONDER, fault);
 }
 
@@ -162,33 +156,30 @@ static enum ib_fault execute(struct rc_batch *batch, struct rc_qp *qp,
 	}
 }
 
-static void take_out_of_sequence(struct rc_qp *qp, const struct ib_packet *packet)
+bool rc_take_stray(struct rc_qp *qp, uint32_t psn)
 {
-	struct rc_responder *responder = &qp->responder;
-
-	if (!psn_precedes(qp->attr.psn_mask, packet->headers.psn, responder->expected_psn)) {
-		count_drop(qp->path->counters, COUNTER_DROP_OUT_OF_SEQUENCE);
-		if (!responder->has_sent_nak)
-			owe_nak(responder, IB_NAK_SEQUENCE);
-		return;
+	if (psn_precedes(qp->attr.psn_mask, psn, qp->responder.expected_psn)) {
+		qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
+		return true;
 	}
-	qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
+	count_drop(qp->path->counters, COUNTER_DROP_OUT_OF_SEQUENCE);
+	if (!qp->responder.has_sent_nak)
+		rc_owe_nak(qp, IB_NAK_SEQUENCE);
+	return false;
+}
+
+static void take_duplicate(struct rc_qp *qp, const struct ib_packet *packet)
+{
 	if (packet->row->kind == IB_KIND_READ || packet->row->kind == IB_KIND_ATOMIC)
 		rc_replay(qp, packet);
 	else
-		responder->owes_ack |= packet->headers.wants_ack;
+		qp->responder.owes_ack |= packet->headers.wants_ack;
 }
 
-void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+void rc_conclude_request(struct rc_qp *qp, enum ib_fault outcome)
 {
 	struct rc_responder *responder = &qp->responder;
-	enum ib_fault outcome;
 
-	if (unlikely(packet->headers.psn != responder->expected_psn)) {
-		take_out_of_sequence(qp, packet);
-		return;
-	}
-	outcome = execute(batch, qp, packet);
 	if (likely(outcome == IB_OK)) {
 		/* A NAK that has not gone yet is out of date, but what it acknowledged is not. */
 		responder->owes_ack |= responder->owed_nak != 0;
@@ -196,11 +187,19 @@ void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_p
 		responder->has_sent_nak = false;
 	} else if (outcome == IB_NO_RECEIVE) {
 		count_drop(qp->path->counters, COUNTER_DROP_NOT_READY);
-		owe_nak(responder, IB_SYNDROME_RNR | (qp->attr.min_rnr_timer & IB_SYNDROME_CODE));
+		rc_owe_nak(qp, IB_SYNDROME_RNR | (qp->attr.min_rnr_timer & IB_SYNDROME_CODE));
 	} else if (outcome == IB_NOT_PLACED) {
-		owe_nak(responder, IB_NAK_SEQUENCE);
+		rc_owe_nak(qp, IB_NAK_SEQUENCE);
 	} else {
 		count_drop(qp->path->counters, COUNTER_DROP_UNDELIVERABLE);
 		rc_refuse(qp, outcome);
 	}
+}
+
+void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+{
+	if (likely(packet->headers.psn == qp->responder.expected_psn))
+		rc_conclude_request(qp, execute(batch, qp, packet));
+	else if (rc_take_stray(qp, packet->headers.psn))
+		take_duplicate(qp, packet);
 }

@@ -1,0 +1,218 @@
+/* What TID RDMA's files share: a QP's state in each of its four roles. */
+#pragma once
+
+#include "transport/rc/extension.h"
+#include "transport/tid/lender.h"
+#include "transport/tid/tid.h"
+
+/* Internal work requests, as a request's `variant`. */
+enum tid_variant {
+	TID_VARIANT_WRITE = 0xf0,
+	TID_VARIANT_READ = 0xf1,
+	TID_VARIANT_OPFN = 0xf2,
+};
+
+enum {
+	TID_MAX_READ = 6,  /* segments in flight for one read */
+	TID_MAX_WRITE = 4, /* segments granted to one QP */
+	TID_WRITES_OUT_LIMIT = 8,
+	TID_RESPONSE_QUEUE_SIZE = RC_READ_DEPTH_LIMIT + TID_WRITES_OUT_LIMIT,
+};
+
+/* What OPFN tells of a QP. */
+struct tid_parameters {
+	uint32_t kdeth_qp;
+	uint32_t segment_length;
+	uint16_t j_key;
+	uint8_t timeout; /* as a code */
+	uint8_t max_read;
+	uint8_t max_write;
+	bool wants_interrupts;
+};
+
+struct tid_negotiation {
+	bool is_agreed;
+	bool is_triggered; /* the peer has shown that it knows OPFN */
+	bool has_offered;  /* its own parameters, so the peer may be using them */
+	bool has_asked;
+	uint32_t request_psn;
+	uint32_t answered_psn;
+	uint64_t answer; /* kept for a duplicate */
+};
+
+/*
+ * A write's requester. RC counts the writes that are out. A segment's IB PSN stays unacknowledged
+ * there until its data is in, although its grant has answered it long before.
+ */
+struct tid_writer {
+	struct tid_ring granted;
+	uint32_t unacked_psn;
+	uint32_t ungranted_psn;
+	struct ib_request *ungranted; /* holds that PSN; NULL when no grant is owed */
+	uint32_t generation;          /* the newest known, or TID_IDLE_GENERATION */
+	uint32_t resync_psn;
+	uint8_t retries_used;
+	bool has_asked_again; /* for a missing grant, so those behind it are old news */
+	bool is_halted;       /* until a RESYNC is acknowledged */
+	bool owes_resync;
+	struct timer timer;
+	struct path_mark mark;
+};
+
+struct tid_write {
+	struct ib_sge target;
+	uint32_t first_psn;
+};
+
+/* How a TID ACK names a segment. */
+struct tid_segment_name {
+	uint32_t last_psn;
+	uint32_t ib_psn;
+	uint32_t flow_qp;
+};
+
+/* A write's responder. */
+struct tid_granter {
+	struct tid_lender lender;
+	struct tid_write writes[TID_RESPONSE_QUEUE_SIZE]; /* the unfinished ones, oldest first */
+	uint8_t write_count;
+	uint8_t lent_writes; /* how many of them have had all their segments lent */
+	uint32_t unlent_psn;
+	bool is_stalled;  /* by an RNR NAK, until the newest write is asked for again */
+	uint8_t deferred; /* enum ib_fault: the next request's outcome, once the writes are done */
+
+	uint32_t last_good_psn; /* as it was numbered when it came */
+	struct tid_segment_name last_finished;
+	bool has_finished_any;
+	bool has_sent_nak;          /* so nothing more is said until the expected packet comes */
+	uint32_t erring_generation; /* the last in which a packet came out of sequence */
+	bool owes_ack;
+	bool owes_nak;
+	bool owes_resync_ack;
+	uint32_t resync_psn;
+
+	struct timer reaper;
+	struct path_mark mark;
+	bool has_heard_data; /* since the reaper started */
+};
+
+/* A read's requester. */
+struct tid_reader {
+	struct tid_lender lender;
+	uint8_t segments_out; /* of those lent, how many have been asked for */
+};
+
+/* A read's responder: the latest requests, by which a duplicate is known. */
+struct tid_source {
+	struct {
+		uint32_t psn;
+		uint32_t length;
+	} history[TID_RING_SIZE];
+	uint8_t next;
+};
+
+/* The bulk of a QP's memory, which stays untouched until it is used. */
+struct tid_records {
+	struct tid_segment written[TID_RING_SIZE];
+	struct tid_segment granted[TID_RING_SIZE];
+	struct tid_segment read[TID_RING_SIZE];
+	struct tid_segment answered[RC_ANSWER_LIMIT]; /* an answer's variant is its index plus 1 */
+};
+
+struct tid_qp {
+	struct rc_extension extension;
+	struct rc_qp *rc;
+	struct tid_context *context;
+	struct tid_parameters peer;
+	struct tid_negotiation negotiation;
+	struct tid_writer writer;
+	struct tid_granter granter;
+	struct tid_reader reader;
+	struct tid_source source;
+	struct tid_records records[];
+};
+
+static inline struct tid_qp *tid_of(const struct rc_qp *qp)
+{
+	return container_of(qp->extension, struct tid_qp, extension);
+}
+
+static inline void tid_count(const struct tid_qp *tid, enum tid_counter counter, uint32_t amount)
+{
+	tid->rc->path->counters->value[counter] += amount;
+}
+
+static inline void tid_count_duplicate(const struct tid_qp *tid)
+{
+	tid->rc->path->counters->value[COUNTER_RX_DUPLICATES]++;
+}
+
+static inline void tid_drop(const struct tid_qp *tid, enum common_counter reason)
+{
+	count_drop(tid->rc->path->counters, reason);
+}
+
+static inline bool tid_is_whole_pages(uint64_t bytes)
+{
+	return bytes % TID_PAGE_SIZE == 0;
+}
+
+static inline uint32_t tid_segments_in(uint32_t length, uint32_t segment_length)
+{
+	return (length - 1) / segment_length + 1;
+}
+
+/* transmit.c: each is false if the path has no room. */
+/* A packet without data. `grant` is the segment whose flow and entries it carries, or NULL. */
+bool tid_send_control(struct tid_qp *tid, struct ib_headers *headers,
+		      const struct tid_segment *grant);
+/* How much of a segment goes in the packet or burst at `offset`. */
+uint32_t tid_data_length(const struct tid_qp *tid, const struct tid_segment *segment,
+			 uint32_t offset);
+bool tid_send_data(struct tid_qp *tid, struct ib_headers *headers, struct packet *packet,
+		   const struct tid_segment *segment, uint32_t offset);
+/* A new period for a timer that watches the peer; none, if `delay_ns` is 0. */
+void tid_restart_timer(const struct tid_qp *tid, struct timer *timer, struct path_mark *mark,
+		       uint64_t delay_ns);
+
+/* opfn.c */
+/* For every ordinary packet. Returns whether it was OPFN's own. */
+bool tid_negotiate(struct tid_qp *tid, const struct ib_packet *packet);
+bool tid_send_opfn(struct tid_qp *tid, struct ib_request *request);
+
+/* write_request.c */
+bool tid_send_write_request(struct tid_qp *tid, struct ib_request *request);
+void tid_take_grant(struct tid_qp *tid, const struct ib_packet *packet);
+/* For an ordinary response while writes are out. Returns whether it was about them. */
+bool tid_take_response_to_writes(struct tid_qp *tid, const struct ib_packet *packet);
+
+/* write_send.c */
+void tid_send_granted(struct tid_qp *tid);
+void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet);
+/* The responder has everything before an IB PSN. */
+void tid_retire_before(struct tid_qp *tid, uint32_t ib_psn);
+void tid_on_retry_timer(struct timer *timer, uint64_t now_ns);
+
+/* write_grant.c */
+void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet);
+/* The responder's interlock, for any other request. Returns whether it has been put off. */
+bool tid_put_off(struct tid_qp *tid, const struct ib_packet *packet);
+/* The oldest segment is all in. */
+void tid_finish_segment(struct tid_qp *tid);
+bool tid_send_grants(struct tid_qp *tid);
+void tid_on_granter_turn(struct timer *turn, uint64_t now_ns);
+void tid_on_reaper(struct timer *timer, uint64_t now_ns);
+
+/* write_receive.c */
+void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet);
+void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet);
+bool tid_send_acks(struct tid_qp *tid);
+
+/* read_request.c */
+bool tid_send_read_request(struct tid_qp *tid, struct ib_request *request);
+void tid_take_read_response(struct tid_qp *tid, const struct ib_packet *packet);
+void tid_on_reader_turn(struct timer *turn, uint64_t now_ns);
+
+/* read_answer.c */
+void tid_take_read_request(struct tid_qp *tid, const struct ib_packet *packet);
+bool tid_send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes);

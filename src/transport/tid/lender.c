@@ -1,0 +1,147 @@
+#include "transport/tid/lender.h"
+
+enum {
+	/* A pair maps at least two pages, unless it is the segment's last. */
+	PAIR_LIMIT = TID_SEGMENT_LENGTH / TID_PAGE_SIZE / 2
+};
+
+/* What is left of a loan while it is being cut into slots. */
+struct cutter {
+	const struct ib_sge *buffer;
+	struct ib_slice rest; /* from the start of `buffer` */
+};
+
+/* The longest run that a slot can map next: contiguous, and a power of two. */
+static uint32_t next_run(struct cutter *cutter)
+{
+	if (!cutter->rest.length)
+		return 0;
+	while (cutter->rest.offset >= cutter->buffer->length)
+		cutter->rest.offset -= cutter->buffer++->length;
+	return round_down_pow2(
+		MIN_OF(cutter->rest.length, cutter->buffer->length - cutter->rest.offset));
+}
+
+static struct ib_sge cut(struct cutter *cutter, uint32_t length)
+{
+	const struct ib_sge slot = { cutter->buffer->address + cutter->rest.offset, length,
+				     cutter->buffer->key };
+
+	cutter->rest.offset += length;
+	cutter->rest.length -= length;
+	return slot;
+}
+
+/* No packet spans two entries, so at an MTU of two pages only the last may have an odd number. */
+static struct tid_pair cut_pair(struct cutter *cutter, uint32_t mtu_bytes)
+{
+	struct tid_pair pair = { .slots[0] = cut(cutter, next_run(cutter)) };
+	uint32_t second = next_run(cutter);
+
+	if (pair.slots[0].length < mtu_bytes)
+		second = MIN_OF(second, TID_PAGE_SIZE);
+	else if (second < mtu_bytes && second != cutter->rest.length)
+		second = 0;
+	if (second)
+		pair.slots[1] = cut(cutter, second);
+	return pair;
+}
+
+static unsigned cut_pairs(const struct tid_loan *loan, struct tid_pair *pairs)
+{
+	struct cutter cutter = { loan->buffers.sges, loan->slice };
+	unsigned count = 0;
+
+	while (cutter.rest.length)
+		pairs[count++] = cut_pair(&cutter, 1U << ib_mtu_shift(loan->mtu));
+	return count;
+}
+
+static uint32_t map_entry(struct tid_claim *claim, const struct tid_pair *pair)
+{
+	uint32_t length = pair->slots[0].length + pair->slots[1].length;
+
+	return field_prep(TID_ENTRY_PAIR, tid_map_pair(claim, pair)) |
+	       field_prep(TID_ENTRY_SLOTS, pair->slots[1].length ? 0x3 : 0x1) |
+	       field_prep(TID_ENTRY_PAGES, length >> TID_PAGE_SHIFT);
+}
+
+/* When a generation runs out of sequence numbers, the flow is drained, released and taken anew. */
+static bool pass_sync_point(struct tid_lender *lender, uint32_t sequence_room)
+{
+	if (lender->claim.sequence + sequence_room <= TID_RESYNC_SEQUENCE)
+		return true;
+	if (lender->lent.count)
+		return false;
+	tid_release_flow(&lender->claim);
+	return true;
+}
+
+struct tid_segment *tid_lend(struct tid_lender *lender, const struct tid_loan *loan)
+{
+	struct tid_claim *claim = &lender->claim;
+	struct tid_pair pairs[PAIR_LIMIT];
+	struct tid_segment *segment;
+	unsigned count;
+
+	if (!pass_sync_point(lender, loan->sequence_room) || !tid_claim_flow(claim))
+		return NULL;
+	count = cut_pairs(loan, pairs);
+	if (!tid_claim_pairs(claim, count))
+		return NULL;
+	segment = tid_ring_at(&lender->lent, lender->lent.count++);
+	*segment = (struct tid_segment){
+		.length = loan->slice.length,
+		.flow_qp = TID_KDETH_QP_PREFIX << 16 | claim->flow << TID_FLOW_QP_SHIFT |
+			   claim->context->number,
+		.first_psn = tid_psn(claim->generation, claim->sequence),
+		.mtu = loan->mtu,
+		.entry_count = (uint8_t)count,
+	};
+	for (unsigned i = 0; i < count; i++)
+		segment->entries[i] = map_entry(claim, &pairs[i]);
+	claim->sequence += tid_packets_in(segment, segment->length);
+	return segment;
+}
+
+void tid_take_back(struct tid_lender *lender)
+{
+	const struct tid_segment *segment = tid_ring_pop(&lender->lent);
+
+	for (unsigned i = 0; i < segment->entry_count; i++)
+		tid_unmap_pair(lender->claim.context,
+			       field_get(TID_ENTRY_PAIR, segment->entries[i]));
+}
+
+void tid_lender_end(struct tid_lender *lender)
+{
+	tid_claim_end(&lender->claim);
+	while (lender->lent.count)
+		tid_take_back(lender);
+}
+
+enum ib_fault tid_resolve(const struct tid_lender *lender, struct tid_place place,
+			  struct iovec parts[2], unsigned *part_count)
+{
+	const struct tid_pair *pair =
+		&lender->claim.context->pairs[field_get(TID_ENTRY_PAIR, place.entry)];
+
+	return ib_resolve_slice(lender->memory,
+				(struct ib_sge_list){ pair->slots, ARRAY_SIZE(pair->slots) },
+				place.slice, lender->access, parts, part_count);
+}
+
+enum ib_fault tid_store(const struct tid_lender *lender, const struct tid_segment *segment,
+			uint32_t offset, const struct ib_packet *packet)
+{
+	struct tid_place place = tid_place_of(segment, offset);
+	struct iovec parts[2];
+	unsigned part_count;
+	enum ib_fault fault;
+
+	place.slice.length = packet->payload_length;
+	fault = tid_resolve(lender, place, parts, &part_count);
+	if (fault != IB_OK)
+		return fault;
+	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
+}

@@ -1,0 +1,72 @@
+/* The headers that all of TID RDMA's packets share, and the timers that wait for their answers. */
+#include "transport/tid/internal.h"
+
+/*
+ * Every step of the exchange is marked one-sided: each may be what a program that only watches its
+ * memory is waiting for, at either end.
+ */
+static bool transmit(struct tid_qp *tid, struct ib_headers *headers, struct packet *packet)
+{
+	enum ib_kind kind = ib_opcodes[headers->opcode].kind;
+
+	headers->kdeth.word |= KDETH_VERSION_1;
+	headers->kdeth.j_key = tid->peer.j_key;
+	headers->is_extended =
+		kind == IB_KIND_TID_WRITE_REQUEST || kind == IB_KIND_TID_READ_REQUEST;
+	packet->flags |= PACKET_ONE_SIDED;
+	if (ib_opcodes[headers->opcode].headers & IB_AETH)
+		packet->flags |= PACKET_REPLY;
+	return rc_transmit(tid->rc, headers, packet);
+}
+
+bool tid_send_control(struct tid_qp *tid, struct ib_headers *headers,
+		      const struct tid_segment *grant)
+{
+	struct packet packet = { 0 };
+	struct iovec entries;
+
+	headers->kdeth.qp = tid->peer.kdeth_qp;
+	headers->wants_ack = !(ib_opcodes[headers->opcode].headers & IB_AETH);
+	if (grant) {
+		headers->kdeth.flow_psn = grant->first_psn;
+		headers->kdeth.flow_qp = grant->flow_qp;
+		entries = (struct iovec){ (void *)grant->entries,
+					  grant->entry_count * sizeof(grant->entries[0]) };
+		packet.payload = &entries;
+		packet.payload_parts = 1;
+		packet.payload_length = (uint32_t)entries.iov_len;
+	}
+	return transmit(tid, headers, &packet);
+}
+
+uint32_t tid_data_length(const struct tid_qp *tid, const struct tid_segment *segment,
+			 uint32_t offset)
+{
+	return ib_segment_length(tid->rc->path, segment->mtu,
+				 tid_place_of(segment, offset).slice.length);
+}
+
+bool tid_send_data(struct tid_qp *tid, struct ib_headers *headers, struct packet *packet,
+		   const struct tid_segment *segment, uint32_t offset)
+{
+	headers->psn = tid_psn_at(segment, offset);
+	headers->kdeth.qp = segment->flow_qp;
+	headers->kdeth.word = tid_place_word(tid_place_of(segment, offset));
+	if (offset + packet->payload_length < segment->length)
+		headers->kdeth.word |=
+			KDETH_SUPPRESS_HEADER | (tid->peer.wants_interrupts ? KDETH_INTERRUPT : 0);
+	packet->flags = PACKET_STABLE;
+	return transmit(tid, headers, packet);
+}
+
+void tid_restart_timer(const struct tid_qp *tid, struct timer *timer, struct path_mark *mark,
+		       uint64_t delay_ns)
+{
+	struct path *path = tid->rc->path;
+
+	path->ops->stop_timer(path, timer);
+	if (!delay_ns)
+		return;
+	path->ops->peer_is_behind(path, mark);
+	path->ops->start_timer(path, timer, delay_ns);
+}

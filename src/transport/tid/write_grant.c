@@ -1,0 +1,293 @@
+/*
+ * A write's responder, in the space of IB PSNs: it checks requests, lends their segments out in
+ * order as flows and slots allow, and takes them back from a requester that has fallen silent.
+ *
+ * A segment is granted only once its PSN lies before the one that RC expects. An RNR NAK moves that
+ * back, so what is lent during the requester's wait is kept quiet until it asks again.
+ */
+#include <string.h>
+
+#include "transport/tid/internal.h"
+
+enum {
+	LINK_BYTES_PER_US = 12500, /* 100 Gb/s */
+	RNR_CODE_COUNT = 32,
+	REAP_TIMEOUTS = 56, /* of the requester's: far more than its retries can take */
+};
+
+static uint32_t end_psn(const struct rc_qp *qp, const struct tid_write *write)
+{
+	return rc_psn_add(qp, write->first_psn,
+			  tid_segments_in(write->target.length, TID_SEGMENT_LENGTH));
+}
+
+static bool has_psn(const struct rc_qp *qp, const struct tid_write *write, uint32_t psn)
+{
+	return rc_psn_distance(qp, write->first_psn, psn) <
+	       rc_psn_distance(qp, write->first_psn, end_psn(qp, write));
+}
+
+static uint64_t reap_delay_ns(const struct tid_qp *tid)
+{
+	return REAP_TIMEOUTS * ib_timeout_ns(tid->peer.timeout);
+}
+
+static void restart_reaper(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+
+	granter->has_heard_data = false;
+	tid_restart_timer(tid, &granter->reaper, &granter->mark,
+			  granter->lender.lent.count ? reap_delay_ns(tid) : 0);
+}
+
+/* How long the link needs for what those ahead in the queue may move before their turns end. */
+static uint8_t rnr_code(const struct tid_qp *tid)
+{
+	const struct tid_claim *claim = &tid->granter.lender.claim;
+	uint64_t bytes_each = claim->flow == TID_NO_FLOW
+				      ? (TID_RESYNC_SEQUENCE + 1) << ib_mtu_shift(tid->rc->attr.mtu)
+				      : TID_SEGMENT_LENGTH;
+	uint64_t wait_ns = tid_claim_position(claim) * bytes_each / LINK_BYTES_PER_US * NS_PER_US;
+
+	for (unsigned code = 1; code < RNR_CODE_COUNT; code++)
+		if (ib_rnr_delay_ns(code) >= wait_ns)
+			return (uint8_t)code;
+	return 0;
+}
+
+/* The requester is to come back for the first segment not lent, and with all that followed it. */
+static void stall(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+	struct rc_responder *responder = &tid->rc->responder;
+	uint8_t kept = granter->lent_writes + 1;
+
+	responder->msn -= granter->write_count - kept;
+	responder->expected_psn = granter->unlent_psn;
+	granter->write_count = kept;
+	granter->deferred = IB_OK;
+	granter->is_stalled = true;
+	rc_owe_nak(tid->rc, IB_SYNDROME_RNR | rnr_code(tid));
+}
+
+static bool lend_next(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+	const struct rc_qp *qp = tid->rc;
+	const struct tid_write *write = &granter->writes[granter->lent_writes];
+	uint32_t offset =
+		rc_psn_distance(qp, write->first_psn, granter->unlent_psn) * TID_SEGMENT_LENGTH;
+	uint32_t left = write->target.length - offset;
+	const struct tid_loan loan = {
+		.buffers = { &write->target, 1 },
+		.slice = { offset, MIN_OF(left, TID_SEGMENT_LENGTH) },
+		.mtu = qp->attr.mtu,
+		.sequence_room = rc_psn_span(qp, TID_SEGMENT_LENGTH),
+	};
+	struct tid_segment *segment = tid_lend(&granter->lender, &loan);
+
+	if (!segment)
+		return false;
+	segment->ib_psn = granter->unlent_psn;
+	segment->ends_request = left == segment->length;
+	segment->owes_grant = true;
+	granter->unlent_psn = rc_psn_add(qp, granter->unlent_psn, 1);
+	granter->lent_writes += segment->ends_request;
+	return true;
+}
+
+static void lend(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+
+	while (granter->lent_writes < granter->write_count &&
+	       granter->lender.lent.count < TID_MAX_WRITE && lend_next(tid))
+		continue;
+	if (list_is_linked(&granter->lender.claim.in_queue) && !granter->is_stalled)
+		stall(tid);
+}
+
+static enum ib_fault check_request(const struct tid_qp *tid, struct ib_sge target)
+{
+	const struct rc_qp *qp = tid->rc;
+	void *bytes;
+
+	if (qp->responder.message_kind != IB_KIND_NONE ||
+	    !(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE) ||
+	    tid->granter.write_count + rc_answers_held(qp) >= TID_RESPONSE_QUEUE_SIZE ||
+	    !target.length || target.length > IB_MESSAGE_LIMIT ||
+	    !tid_is_whole_pages(target.length))
+		return IB_INVALID_REQUEST;
+	return ib_resolve_remote(qp->memory, target, IB_ACCESS_REMOTE_WRITE, &bytes);
+}
+
+static void defer(struct tid_qp *tid, enum ib_fault outcome)
+{
+	tid->granter.deferred = (uint8_t)outcome;
+	tid->rc->responder.has_sent_nak = true;
+}
+
+/* RC expects what follows the newest write. */
+static void admit_newest(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+
+	tid->rc->responder.expected_psn =
+		end_psn(tid->rc, &granter->writes[granter->write_count - 1]);
+	granter->is_stalled = false;
+	granter->deferred = IB_OK;
+	rc_conclude_request(tid->rc, IB_OK);
+	lend(tid);
+}
+
+static void take_new_request(struct tid_qp *tid, const struct ib_headers *headers)
+{
+	struct tid_granter *granter = &tid->granter;
+	const struct ib_sge target = { headers->address, headers->length, headers->rkey };
+	enum ib_fault fault = check_request(tid, target);
+
+	if (fault != IB_OK) {
+		/* Ordinary writes ahead of a bad one would succeed, so these must too. */
+		if (granter->write_count)
+			defer(tid, fault);
+		else
+			rc_conclude_request(tid->rc, fault);
+		return;
+	}
+	if (!granter->write_count)
+		granter->unlent_psn = headers->psn;
+	granter->writes[granter->write_count++] = (struct tid_write){ target, headers->psn };
+	tid->rc->responder.msn++;
+	admit_newest(tid);
+}
+
+/* The same TIDs and PSNs again, from that segment to the end of its request. */
+static void repeat_grants(struct tid_qp *tid, uint32_t psn)
+{
+	const struct tid_ring *ring = &tid->granter.lender.lent;
+	bool is_asked_for = false;
+
+	for (unsigned i = 0; i < ring->count; i++) {
+		struct tid_segment *segment = tid_ring_at(ring, i);
+
+		is_asked_for |= segment->ib_psn == psn;
+		segment->owes_grant |= is_asked_for;
+		is_asked_for &= !segment->ends_request;
+	}
+}
+
+void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet)
+{
+	struct tid_granter *granter = &tid->granter;
+	struct rc_qp *qp = tid->rc;
+	uint32_t psn = packet->headers.psn;
+
+	if (psn == qp->responder.expected_psn && !granter->is_stalled) {
+		take_new_request(tid, &packet->headers);
+		return;
+	}
+	if (psn != qp->responder.expected_psn && !rc_take_stray(qp, psn))
+		return;
+	repeat_grants(tid, psn);
+	if (granter->is_stalled && has_psn(qp, &granter->writes[granter->write_count - 1], psn))
+		admit_newest(tid);
+}
+
+/* Nothing may see memory that a write has yet to fill. The request is asked for again after it. */
+bool tid_put_off(struct tid_qp *tid, const struct ib_packet *packet)
+{
+	if (packet->headers.psn != tid->rc->responder.expected_psn)
+		return false;
+	tid_drop(tid, COUNTER_DROP_NOT_READY);
+	defer(tid, IB_NOT_PLACED);
+	return true;
+}
+
+void tid_finish_segment(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+
+	if (tid_ring_at(&granter->lender.lent, 0)->ends_request) {
+		granter->lent_writes--;
+		memmove(granter->writes, granter->writes + 1,
+			--granter->write_count * sizeof(granter->writes[0]));
+	}
+	tid_take_back(&granter->lender);
+	lend(tid);
+	if (granter->write_count)
+		return;
+	tid_release_flow(&granter->lender.claim);
+	if (granter->deferred != IB_OK)
+		rc_conclude_request(tid->rc, granter->deferred);
+	granter->deferred = IB_OK;
+}
+
+static bool send_grant(struct tid_qp *tid, struct tid_segment *segment)
+{
+	struct ib_headers headers =
+		rc_reply_headers(IB_OP_TID_WRITE_RESP, segment->ib_psn, tid->rc->responder.msn);
+
+	segment->owes_grant = !tid_send_control(tid, &headers, segment);
+	return !segment->owes_grant;
+}
+
+/* ACKs go first, so a requester never holds more grants than there are slots behind them. */
+bool tid_send_grants(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+	const struct tid_ring *ring = &granter->lender.lent;
+	const struct rc_qp *qp = tid->rc;
+	bool has_news =
+		granter->owes_ack || (ring->count && granter->reaper.deadline_ns == NEVER_NS);
+	bool has_room = tid_send_acks(tid);
+
+	for (unsigned i = 0; has_room && qp->state == RC_RUNNING && i < ring->count; i++) {
+		struct tid_segment *segment = tid_ring_at(ring, i);
+
+		if (segment->owes_grant &&
+		    psn_precedes(PSN_MASK_31, segment->ib_psn, qp->responder.expected_psn)) {
+			has_room = send_grant(tid, segment);
+			has_news = true;
+		}
+	}
+	if (has_news)
+		restart_reaper(tid);
+	return has_room;
+}
+
+void tid_on_granter_turn(struct timer *turn, uint64_t now_ns)
+{
+	struct tid_qp *tid = container_of(turn, struct tid_qp, granter.lender.claim.turn);
+
+	(void)now_ns;
+	if (tid->rc->state != RC_RUNNING)
+		return;
+	lend(tid);
+	rc_send_answers(tid->rc);
+	rc_ring(tid->rc);
+}
+
+void tid_on_reaper(struct timer *timer, uint64_t now_ns)
+{
+	struct tid_qp *tid = container_of(timer, struct tid_qp, granter.reaper);
+	struct tid_granter *granter = &tid->granter;
+	struct rc_qp *qp = tid->rc;
+
+	(void)now_ns;
+	if (!granter->lender.lent.count)
+		return;
+	if (qp->path->ops->peer_is_behind(qp->path, &granter->mark)) {
+		qp->path->ops->start_timer(qp->path, timer, reap_delay_ns(tid));
+		return;
+	}
+	if (granter->has_heard_data && !qp->path->ops->may_lose_packets(qp->path)) {
+		/* It may be asleep in mid-segment, which shows once it has something to read. */
+		tid_ring_at(&granter->lender.lent, 0)->owes_grant = true;
+		rc_send_answers(qp);
+		restart_reaper(tid);
+	} else {
+		rc_note_fault(qp, RC_RESPONDER, IB_RETRIES_SPENT);
+	}
+	rc_settle(qp);
+}

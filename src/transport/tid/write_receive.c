@@ -1,0 +1,186 @@
+/*
+ * A write's responder, in the space of KDETH PSNs: it accepts data strictly in sequence, and says
+ * how far it has got with an ACK for each segment, a NAK for each gap, and an answer to a RESYNC.
+ */
+#include "transport/tid/internal.h"
+
+/* The segment that data is expected for, or NULL if none has been granted. */
+static struct tid_segment *oldest_granted(const struct tid_qp *tid)
+{
+	const struct tid_ring *ring = &tid->granter.lender.lent;
+
+	if (!ring->count || !psn_precedes(PSN_MASK_31, tid_ring_at(ring, 0)->ib_psn,
+					  tid->rc->responder.expected_psn))
+		return NULL;
+	return tid_ring_at(ring, 0);
+}
+
+static void owe_nak(struct tid_granter *granter)
+{
+	granter->owes_nak |= !granter->has_sent_nak;
+	granter->has_sent_nak = true;
+	granter->erring_generation = granter->lender.claim.generation;
+}
+
+/* Going back makes duplicates, so only the first of a generation is taken for a sign of trouble. */
+static void take_out_of_sequence(struct tid_qp *tid, uint32_t psn, uint32_t expected)
+{
+	struct tid_granter *granter = &tid->granter;
+	bool is_behind = tid_generation_of(psn) == tid_generation_of(expected) && psn < expected;
+
+	if (is_behind)
+		tid_count_duplicate(tid);
+	else
+		tid_drop(tid, COUNTER_DROP_OUT_OF_SEQUENCE);
+	if (!is_behind || granter->erring_generation != granter->lender.claim.generation)
+		owe_nak(granter);
+}
+
+static void note_placed(struct tid_qp *tid, struct tid_segment *segment, uint32_t length)
+{
+	struct tid_granter *granter = &tid->granter;
+
+	segment->done += length;
+	granter->last_good_psn = tid_psn_at(segment, segment->done - 1);
+	granter->has_heard_data = true;
+	granter->has_sent_nak = false;
+	granter->owes_nak = false;
+	if (segment->done < segment->length)
+		return;
+	granter->last_finished = (struct tid_segment_name){ granter->last_good_psn, segment->ib_psn,
+							    segment->flow_qp };
+	granter->has_finished_any = true;
+	granter->owes_ack = true;
+	tid_finish_segment(tid);
+}
+
+static bool is_next_of(const struct tid_segment *segment, const struct ib_packet *packet)
+{
+	bool ends_request =
+		segment->ends_request && segment->done + packet->payload_length == segment->length;
+
+	return tid_fits_at(segment, segment->done, packet) &&
+	       ends_request == (packet->headers.opcode == IB_OP_TID_WRITE_DATA_LAST);
+}
+
+void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
+{
+	struct tid_segment *segment = oldest_granted(tid);
+	enum ib_fault fault;
+
+	if (!segment) {
+		tid_count_duplicate(tid);
+		return;
+	}
+	if (packet->headers.psn != tid_psn_at(segment, segment->done)) {
+		take_out_of_sequence(tid, packet->headers.psn, tid_psn_at(segment, segment->done));
+		return;
+	}
+	if (!is_next_of(segment, packet)) {
+		tid_drop(tid, COUNTER_DROP_MALFORMED);
+		return;
+	}
+	fault = tid_store(&tid->granter.lender, segment, segment->done, packet);
+	if (fault == IB_OK) {
+		note_placed(tid, segment, packet->payload_length);
+	} else if (fault == IB_NOT_PLACED) {
+		owe_nak(&tid->granter);
+	} else {
+		/* The region has gone since the grant, so this segment is what the NAK is about. */
+		tid->rc->responder.expected_psn = segment->ib_psn;
+		rc_conclude_request(tid->rc, IB_REMOTE_KEY);
+	}
+}
+
+static bool may_adopt(const struct tid_granter *granter, uint32_t proposal)
+{
+	const struct tid_claim *claim = &granter->lender.claim;
+
+	if (granter->owes_resync_ack || proposal == TID_IDLE_GENERATION)
+		return false;
+	/* A repeat; but once data has come in that generation, only the network can be repeating.
+	 */
+	if (proposal == claim->generation)
+		return tid_generation_of(granter->last_good_psn) != proposal;
+	if (claim->flow != TID_NO_FLOW)
+		return proposal == tid_next_generation(claim->generation);
+	return claim->generation == TID_IDLE_GENERATION ||
+	       tid_generation_precedes(claim->generation, proposal);
+}
+
+void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet)
+{
+	struct tid_granter *granter = &tid->granter;
+	struct tid_claim *claim = &granter->lender.claim;
+	uint32_t psn = packet->headers.psn;
+	uint32_t proposal = tid_resync_proposal(psn);
+
+	if (psn != tid_resync_psn(proposal) || !may_adopt(granter, proposal)) {
+		tid_drop(tid, COUNTER_DROP_OUT_OF_SEQUENCE);
+		return;
+	}
+	claim->generation = proposal;
+	claim->sequence = tid_renumber(&granter->lender.lent, proposal);
+	granter->has_sent_nak = false;
+	granter->owes_nak = false;
+	granter->owes_resync_ack = true;
+	granter->resync_psn = psn;
+}
+
+/* Pays a debt, which stays if the path has no room. */
+static bool send_ack(struct tid_qp *tid, bool *is_owed, struct tid_segment_name about,
+		     uint8_t syndrome, uint32_t flow_psn)
+{
+	struct ib_headers headers =
+		rc_reply_headers(IB_OP_TID_ACK, about.last_psn, tid->rc->responder.msn);
+
+	headers.syndrome = syndrome;
+	headers.kdeth.flow_psn = flow_psn;
+	headers.kdeth.verbs_psn = about.ib_psn;
+	headers.kdeth.flow_qp = about.flow_qp;
+	*is_owed = !tid_send_control(tid, &headers, NULL);
+	return !*is_owed;
+}
+
+static struct tid_segment_name name_of_unfinished(const struct tid_granter *granter)
+{
+	const struct tid_segment *segment = tid_ring_at(&granter->lender.lent, 0);
+
+	return (struct tid_segment_name){ tid_psn_at(segment, segment->done), segment->ib_psn,
+					  segment->flow_qp };
+}
+
+static bool send_resync_ack(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+	const struct tid_ring *ring = &granter->lender.lent;
+	struct tid_segment_name about = ring->count && tid_ring_at(ring, 0)->done
+						? name_of_unfinished(granter)
+						: granter->last_finished;
+
+	about.last_psn = granter->resync_psn;
+	return send_ack(tid, &granter->owes_resync_ack, about, IB_ACK_WITHOUT_CREDITS,
+			granter->last_good_psn);
+}
+
+/* RC is repeating its last ACK, which for a TID write is no use without this one. */
+static bool rc_repeats_write(const struct tid_qp *tid)
+{
+	const struct rc_responder *responder = &tid->rc->responder;
+
+	return responder->owes_ack && tid->granter.has_finished_any &&
+	       rc_psn_add(tid->rc, tid->granter.last_finished.ib_psn, 1) == responder->expected_psn;
+}
+
+bool tid_send_acks(struct tid_qp *tid)
+{
+	struct tid_granter *granter = &tid->granter;
+
+	if ((granter->owes_ack || rc_repeats_write(tid)) &&
+	    !send_ack(tid, &granter->owes_ack, granter->last_finished, IB_ACK_WITHOUT_CREDITS, 0))
+		return false;
+	if (granter->owes_resync_ack && !send_resync_ack(tid))
+		return false;
+	return !granter->owes_nak ||
+	       send_ack(tid, &granter->owes_nak, name_of_unfinished(granter), IB_NAK_SEQUENCE, 0);
+}

@@ -107,7 +107,20 @@ static void a_stray_copy_of_a_read_whose_memory_has_gone_is_harmless(NO_STATE)
 	sim_forge(network_of(node), sim_sent(network_of(node), 0, 0));
 	post(node, IB_SEND, 8);
 	script_succeed(node);
-	assert_replies(node, "RESPONSE_ONLY 0, ACK 1");
+	assert_replies(node, "RESPONSE_ONLY 0, NAK_ACCESS 0, ACK 1");
+}
+
+static void a_retried_read_whose_memory_has_gone_is_an_access_error(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+	const struct job *read;
+
+	lose(node->peer, 1);
+	read = post(node, IB_READ, 8);
+	sim_run_for(network_of(node), 2 * SIM_DELAY_NS);
+	node->rig->memory.regions[read->target.sges[0].key].bytes = NULL;
+	rc_rig_finish(node->rig);
+	assert_int_equal(read->fault, IB_PEER_SAYS_ACCESS);
 }
 
 static void reads_and_atomics_share_the_requesters_depth(NO_STATE)
@@ -174,6 +187,7 @@ int main(void)
 		TEST(a_long_read_on_a_lossy_path_is_asked_for_in_pieces),
 		TEST(replayed_atomics_give_their_first_answers),
 		TEST(a_stray_copy_of_a_read_whose_memory_has_gone_is_harmless),
+		TEST(a_retried_read_whose_memory_has_gone_is_an_access_error),
 		TEST(reads_and_atomics_share_the_requesters_depth),
 		TEST(more_reads_than_the_responder_holds_are_invalid),
 		TEST(a_fence_waits_for_reads_and_for_nothing_else),

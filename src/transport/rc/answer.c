@@ -151,15 +151,24 @@ void rc_queue_replay(struct rc_qp *qp, struct rc_answer answer)
 	}
 }
 
-/* The network may repeat a read that is long complete, and whose memory has rightly gone. */
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_answer answer;
-	void *bytes;
 
-	if (recall(qp, packet, &answer) &&
-	    (answer.is_atomic || find_unsent(qp, &answer, &bytes) == IB_OK))
+	if (recall(qp, packet, &answer))
 		rc_queue_replay(qp, answer);
+}
+
+/*
+ * The network may repeat a read that is long complete, and whose memory has rightly gone. So this
+ * end carries on, and only a requester that still waits will heed the NAK.
+ */
+static bool refuse_replay(struct rc_qp *qp, const struct rc_answer *read)
+{
+	struct ib_headers headers = rc_reply_headers(IB_OP_ACK, next_psn(qp, read), read->msn);
+
+	headers.syndrome = IB_NAK_ACCESS;
+	return rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY });
 }
 
 /* The memory went while it was being read, so that read is what the NAK is about. */
@@ -206,8 +215,9 @@ static bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
 		enum ib_fault fault = find_unsent(qp, read, &bytes);
 
 		if (unlikely(fault != IB_OK)) {
-			if (!read->is_replay)
-				abandon_read(qp, read, fault);
+			if (read->is_replay)
+				return refuse_replay(qp, read);
+			abandon_read(qp, read, fault);
 			break;
 		}
 		if (!(unlikely(read->variant)

@@ -22,9 +22,9 @@ static void print_keys(const struct nic_model *model)
 {
 	for (size_t i = 0; i < model->key_count; i++) {
 		const struct nic_key *key = &model->keys[i];
-		int width = printf("  %s", key->name);
+		int width = printf("  %s%s", key->name, key->choices ? "" : "=N");
 
-		for (size_t j = 0; key->choices[j]; j++)
+		for (size_t j = 0; key->choices && key->choices[j]; j++)
 			width += printf("%c%s", j ? '|' : '=', key->choices[j]);
 		printf("%*s%s\n", MAX_OF(KEY_WIDTH - width, GAP), "", key->help);
 	}

@@ -1,6 +1,7 @@
 #include "config/device_spec.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "config/values.h"
 
@@ -47,6 +48,25 @@ static int choose_value(const struct nic_key *key, struct word value, struct com
 	return word_choose(value, NAMES_OF(key->choices), what, complaint);
 }
 
+static int parse_count(const struct nic_key *key, struct word text, int64_t *value,
+		       struct complaint *complaint)
+{
+	uint64_t number;
+	int err;
+
+	if (!text.length)
+		return complain(complaint, "the key '%s' needs a value: %s=N", key->name,
+				key->name);
+	err = parse_number(text, key->name, &number, complaint);
+	if (err)
+		return err;
+	if (number < key->minimum || number > key->maximum)
+		return complain(complaint, "%s is %.*s, but must be from %u to %u", key->name,
+				WORD_ARGS(text), key->minimum, key->maximum);
+	*value = (int64_t)number;
+	return 0;
+}
+
 static int parse_setting(struct nic_config *device, struct word text, struct complaint *complaint)
 {
 	const struct nic_model *model = device->model;
@@ -58,6 +78,8 @@ static int parse_setting(struct nic_config *device, struct word text, struct com
 	if ((size_t)key == model->key_count)
 		return parse_host(text.start ? text : word_from(""), "addr", &device->host,
 				  complaint);
+	if (!model->keys[key].choices)
+		return parse_count(&model->keys[key], text, &device->key_values[key], complaint);
 	value = choose_value(&model->keys[key], text, complaint);
 	if (value < 0)
 		return value;
@@ -87,9 +109,13 @@ int device_spec_add(struct run_config *config, struct word spec, const struct in
 		if (err)
 			return err;
 	}
+	device.first_host = device.host;
 	for (unsigned i = 0; i < config->device_count; i++)
-		device.index += config->devices[i].model == device.model;
+		if (config->devices[i].model == device.model && device.index++ == 0)
+			device.first_host = config->devices[i].host;
 	snprintf(device.name, sizeof(device.name), "%s_%u", device.model->name, device.index);
+	if (device.model->check && device.model->check(&device, complaint))
+		return -EINVAL;
 	config->devices[config->device_count++] = device;
 	return 0;
 }
@@ -100,8 +126,15 @@ void device_spec_write(const struct nic_config *device, FILE *out)
 	char host[VALUE_TEXT_SIZE];
 
 	fprintf(out, "%s,addr=%s", model->name, format_host(&device->host, host));
-	for (size_t i = 0; i < model->key_count; i++)
-		if (device->key_values[i] != NIC_KEY_UNSET)
-			fprintf(out, ",%s=%s", model->keys[i].name,
-				model->keys[i].choices[device->key_values[i]]);
+	for (size_t i = 0; i < model->key_count; i++) {
+		const struct nic_key *key = &model->keys[i];
+		int64_t value = device->key_values[i];
+
+		if (value == NIC_KEY_UNSET)
+			continue;
+		if (key->choices)
+			fprintf(out, ",%s=%s", key->name, key->choices[value]);
+		else
+			fprintf(out, ",%s=%" PRId64, key->name, value);
+	}
 }

@@ -9,6 +9,7 @@
 enum fabric_network {
 	FABRIC_NETWORK_EFA = 1,
 	FABRIC_NETWORK_ROCE,
+	FABRIC_NETWORK_OMNI_PATH,
 };
 
 struct fabric_address {

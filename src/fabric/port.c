@@ -131,7 +131,7 @@ static int listen_on_slot(struct port *port)
 
 static void close_files(struct port *port)
 {
-	const int fds[] = { port->claim_fd, port->directory_fd, port->fabric_fd };
+	const int fds[] = { port->groups_fd, port->claim_fd, port->directory_fd, port->fabric_fd };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		if (fds[i] >= 0)
@@ -146,6 +146,7 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->listener = (struct reactor_source){ .fd = -1, .on_ready = on_listener_ready };
 	port->directory_fd = -1;
 	port->claim_fd = -1;
+	port->groups_fd = -1;
 	timer_init(&port->accept_retry, resume_listener);
 	list_init(&port->links);
 	err = open_directory(port);

@@ -48,6 +48,7 @@ struct port {
 	int fabric_fd; /* keeps the fabric from being swept */
 	int directory_fd;
 	int claim_fd;
+	int groups_fd; /* -1 until fabric/group.h needs it */
 };
 
 /* Returns 0; -ENOMEM if every slot is taken; or another -errno. */

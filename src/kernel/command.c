@@ -108,6 +108,7 @@ static int run(int fd, const uint32_t *driver_id, const struct command_spec *spe
 			.request_size = buffers->driver_request.size,
 			.reply = copies->driver_reply,
 			.reply_size = buffers->driver_reply.size,
+			.write_user = user_write,
 		},
 	};
 	int err;
@@ -119,11 +120,11 @@ static int run(int fd, const uint32_t *driver_id, const struct command_spec *spe
 	if (!err)
 		err = spec->run(&command);
 	engine_leave();
-	if (err)
+	if (err && !spec->replies_on_failure)
 		return err;
 	copy_out(buffers->reply, copies->reply, buffers->reply.size);
 	copy_out(buffers->driver_reply, copies->driver_reply, command.udata.reply_used);
-	return 0;
+	return err;
 }
 
 int command_execute(int fd, const uint32_t *driver_id, const struct command_spec *spec,

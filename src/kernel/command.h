@@ -40,6 +40,7 @@ struct command_spec {
 	size_t optional_request_size;
 	size_t optional_reply_size;
 	bool starts_context;
+	bool replies_on_failure; /* to say how far it got */
 };
 
 /* `number` may have IB_USER_VERBS_CMD_FLAG_EXTENDED. Returns 0 or -errno. */

@@ -26,7 +26,16 @@ int command_destroy_ah(struct command *command);
 int command_create_comp_channel(struct command *command);
 int command_create_cq(struct command *command);
 int command_create_cq_ex(struct command *command);
+int command_resize_cq(struct command *command);
+int command_poll_cq(struct command *command);
+int command_req_notify_cq(struct command *command);
 int command_destroy_cq(struct command *command);
+
+/* srq_commands.c */
+int command_create_srq(struct command *command);
+int command_modify_srq(struct command *command);
+int command_query_srq(struct command *command);
+int command_destroy_srq(struct command *command);
 
 /* qp_commands.c */
 int command_create_qp(struct command *command);
@@ -35,3 +44,12 @@ int command_query_qp(struct command *command);
 int command_modify_qp(struct command *command);
 int command_modify_qp_ex(struct command *command);
 int command_destroy_qp(struct command *command);
+
+/* group_commands.c */
+int command_attach_mcast(struct command *command);
+int command_detach_mcast(struct command *command);
+
+/* post_commands.c */
+int command_post_send(struct command *command);
+int command_post_recv(struct command *command);
+int command_post_srq_recv(struct command *command);

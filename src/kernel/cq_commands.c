@@ -1,4 +1,5 @@
 /* Completion queues and their channels. */
+#include "engine/engine.h"
 #include "kernel/commands.h"
 #include "kernel/queue.h"
 
@@ -79,6 +80,54 @@ int command_create_cq_ex(struct command *command)
 		return refuse(EINVAL, "create_cq: comp_mask and the reserved field must be 0");
 	reply->response_length = command->reply_size;
 	return create_cq(command, request, &reply->base);
+}
+
+int command_resize_cq(struct command *command)
+{
+	const struct ib_uverbs_resize_cq *request = command->request;
+	struct ib_uverbs_resize_cq_resp *reply = command->reply;
+	const struct object *cq = object_find(command->context, &cq_type, request->cq_handle);
+	int err;
+
+	if (!cq)
+		return -EINVAL;
+	err = DRIVER_CALL(cq->driver, resize_cq, cq->cq, request->cqe, &command->udata);
+	reply->cqe = cq->cq->depth;
+	return err;
+}
+
+/* The completions follow the reply, where a driver's part would be. */
+int command_poll_cq(struct command *command)
+{
+	const struct ib_uverbs_poll_cq *request = command->request;
+	struct ib_uverbs_poll_cq_resp *reply = command->reply;
+	const struct object *cq = object_find(command->context, &cq_type, request->cq_handle);
+	size_t room = command->udata.reply_size / sizeof(struct ib_uverbs_wc);
+	int count;
+
+	if (!cq)
+		return -EINVAL;
+	count = DRIVER_CALL(cq->driver, poll_cq, cq->cq, (uint32_t)MIN_OF(request->ne, room),
+			    command->udata.reply);
+	if (count < 0)
+		return count;
+	reply->count = count;
+	command->udata.reply_used = count * sizeof(struct ib_uverbs_wc);
+	return 0;
+}
+
+int command_req_notify_cq(struct command *command)
+{
+	const struct ib_uverbs_req_notify_cq *request = command->request;
+	const struct object *cq = object_find(command->context, &cq_type, request->cq_handle);
+	int err;
+
+	if (!cq)
+		return -EINVAL;
+	err = DRIVER_CALL(cq->driver, arm_cq, cq->cq, request->solicited_only);
+	if (!err)
+		engine_expect_sleep();
+	return err;
 }
 
 int command_destroy_cq(struct command *command)

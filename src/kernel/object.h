@@ -29,6 +29,7 @@ struct object {
 		struct nic_mr *mr;
 		struct nic_ah *ah;
 		struct nic_cq *cq;
+		struct nic_srq *srq;
 		struct nic_qp *qp;
 	};
 	struct context *context;
@@ -38,7 +39,7 @@ struct object {
 	struct list link;
 };
 
-extern const struct object_type pd_type, mr_type, ah_type, cq_type, qp_type;
+extern const struct object_type pd_type, mr_type, ah_type, cq_type, srq_type, qp_type;
 extern struct id_table object_handles;
 
 /* Zeroed past the struct object. NULL without memory. */

@@ -42,8 +42,8 @@ static int check_creation(const struct ib_uverbs_ex_create_qp *request)
 
 	if (err)
 		return err;
-	if (request->comp_mask || request->is_srq)
-		return refuse(EINVAL, "create_qp: there is no such SRQ or indirection table");
+	if (request->comp_mask)
+		return refuse(EINVAL, "create_qp: there is no such indirection table");
 	if (request->create_flags & ~CREATE_FLAGS_KNOWN)
 		return refuse(EINVAL, "create_qp: flags %#x are unknown",
 			      request->create_flags & ~CREATE_FLAGS_KNOWN);
@@ -86,13 +86,15 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 	struct object *pd = object_find(context, &pd_type, request->pd_handle);
 	struct object *send_cq = object_find(context, &cq_type, request->send_cq_handle);
 	struct object *recv_cq = object_find(context, &cq_type, request->recv_cq_handle);
+	struct object *srq =
+		request->is_srq ? object_find(context, &srq_type, request->srq_handle) : NULL;
 	struct nic_qp_attr attr = describe(request);
 	int err = check_creation(request);
 	struct queue *qp;
 
 	if (err)
 		return err;
-	if (!pd || !send_cq || !recv_cq)
+	if (!pd || !send_cq || !recv_cq || (request->is_srq && !srq))
 		return -EINVAL;
 	qp = queue_new(context, &qp_type, request->user_handle, NULL);
 	if (!qp)
@@ -100,6 +102,10 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 	object_use(&qp->object, pd);
 	object_use(&qp->object, send_cq);
 	object_use(&qp->object, recv_cq);
+	if (srq) {
+		object_use(&qp->object, srq);
+		attr.srq = srq->srq;
+	}
 	attr.send_cq = send_cq->cq;
 	attr.recv_cq = recv_cq->cq;
 	attr.listener = &qp->listener;

@@ -1,4 +1,4 @@
-/* An object that raises events: a CQ or a QP. Everything here needs the engine's lock. */
+/* An object that raises events: a CQ, an SRQ or a QP. Everything here needs the engine's lock. */
 #pragma once
 
 #include "kernel/event_file.h"

@@ -194,10 +194,22 @@ static void put_gids(struct directory port, const struct nic_identity *identity)
 	leave(gids);
 }
 
+static void put_pkeys(struct directory port, const struct nic_identity *identity)
+{
+	struct directory pkeys = enter(port, "pkeys");
+
+	for (unsigned i = 0; i <= identity->empty_pkeys; i++) {
+		char name[NIC_NAME_SIZE];
+
+		(void)snprintf(name, sizeof(name), "%u", i);
+		put(pkeys, name, "0x%04x\n", i ? 0 : identity->pkey);
+	}
+	leave(pkeys);
+}
+
 static void put_port(struct directory device, const struct nic_identity *identity)
 {
 	struct directory port = enter(device, "ports/1");
-	struct directory pkeys = enter(port, "pkeys");
 
 	put(port, "state", "4: ACTIVE\n");
 	put(port, "phys_state", "5: LinkUp\n");
@@ -208,9 +220,8 @@ static void put_port(struct directory device, const struct nic_identity *identit
 	put(port, "sm_lid", "0x0\n");
 	put(port, "sm_sl", "0\n");
 	put(port, "cap_mask", "0x%08x\n", identity->port_capabilities);
-	put(pkeys, "0", "0x%04x\n", identity->pkey);
+	put_pkeys(port, identity);
 	put_gids(port, identity);
-	leave(pkeys);
 	leave(port);
 }
 
@@ -236,11 +247,12 @@ static void put_rdma_device(struct directory root, const struct adapter_files *f
 	struct directory device =
 		enter_class_device(root, files, "infiniband", files->config->name);
 	uint64_t node_guid = htobe64(identity->node_guid);
+	uint64_t system_guid = htobe64(identity->system_guid);
 
 	put(device, "node_type", "%u: %s\n", identity->node_type,
 	    node_type_name(identity->node_type));
 	put_hex_groups(device, "node_guid", &node_guid, sizeof(node_guid));
-	put(device, "sys_image_guid", "0000:0000:0000:0000\n");
+	put_hex_groups(device, "sys_image_guid", &system_guid, sizeof(system_guid));
 	put(device, "node_desc", "\n");
 	put(device, "fw_ver", "%s\n", identity->firmware_version);
 	put_port(device, identity);

@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "kernel/object.h"
+#include "kernel/post.h"
 
 static_assert((int)VERBSIM_REPORTS_POSTS == (int)NIC_REPORTS_POSTS &&
 		      (int)VERBSIM_REPORTS_ARMS == (int)NIC_REPORTS_ARMS &&
@@ -83,6 +84,38 @@ void verbsim_qp_exposed(uint32_t qp_handle)
 void verbsim_cq_exposed(uint32_t cq_handle)
 {
 	trap(&cq_type, cq_handle, expose_cq);
+}
+
+/* Leaves `*wr` at the request that was refused. */
+static int post_sends(const struct object *qp, struct ibv_send_wr **wr)
+{
+	int err = 0;
+
+	if (unlikely(!qp || !qp->driver->post_send))
+		return -EINVAL;
+	for (; *wr; *wr = (*wr)->next) {
+		const struct ibv_ah *ah = qp->qp->type == IBV_QPT_UD ? (*wr)->wr.ud.ah : NULL;
+
+		err = post_send_request(qp, *wr, ah ? ah->handle : UINT32_MAX);
+		if (unlikely(err))
+			break;
+	}
+	ring_qp(qp);
+	return err;
+}
+
+int verbsim_post_send(uint32_t qp_handle, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	int saved_errno = errno;
+	int err;
+
+	engine_lock();
+	err = post_sends(object_of_handle(&qp_type, qp_handle), &wr);
+	engine_unlock();
+	errno = saved_errno;
+	if (unlikely(err))
+		*bad = wr;
+	return -err;
 }
 
 bool verbsim_drive(void)

@@ -1,7 +1,7 @@
 /*
  * How a provider tells its device that it has written a doorbell. Hardware sees such a store at
- * once; a model has to be told, or else keep looking. These calls carry no data: the rings and
- * doorbells in shared memory remain the only source of truth.
+ * once; a model has to be told, or else keep looking. Where there are rings, these calls carry
+ * no data: the rings and doorbells in shared memory remain the only source of truth.
  *
  * Handles are those of ibv_qp.handle and ibv_cq.handle, which are unique in the process. An unknown
  * handle is ignored. None of the calls changes errno.
@@ -12,6 +12,8 @@
 #include <stdint.h>
 
 #include "util/bits.h"
+
+struct ibv_send_wr;
 
 enum verbsim_reports {
 	VERBSIM_REPORTS_POSTS = 1,    /* every send doorbell is followed by verbsim_qp_rung() */
@@ -29,6 +31,13 @@ EXPORTED void verbsim_cq_armed(uint32_t cq_handle);
 /* The program has been handed the queue's rings, which withdraws the promise for that queue. */
 EXPORTED void verbsim_qp_exposed(uint32_t qp_handle);
 EXPORTED void verbsim_cq_exposed(uint32_t cq_handle);
+
+/*
+ * For an adapter whose sends are system calls: the POST_SEND command without its copying. The list
+ * is the caller's own, so unlike a command it must be readable. Returns what ibv_post_send() does.
+ */
+EXPORTED int verbsim_post_send(uint32_t qp_handle, struct ibv_send_wr *wr,
+			       struct ibv_send_wr **bad);
 
 /* A poll found nothing. Lets the devices work, and returns whether it is worth looking again. */
 EXPORTED bool verbsim_drive(void);

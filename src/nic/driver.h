@@ -22,6 +22,8 @@ struct udata {
 	void *reply; /* zeroed; the kernel layer copies out reply_used bytes on success */
 	size_t reply_size;
 	size_t reply_used;
+	/* For a request that names where its answer goes. Returns 0 or -EFAULT. */
+	int (*write_user)(uint64_t address, const void *bytes, size_t size);
 };
 
 /* An adapter that this process has open. The kernel layer fills this in after open(). */
@@ -70,6 +72,7 @@ struct nic_mr {
 	struct nic_mr_attr attr;
 	uint32_t lkey;
 	uint32_t rkey;
+	bool is_invalidated; /* by a peer: its keys open nothing any more */
 };
 
 struct nic_ah {
@@ -89,10 +92,15 @@ struct nic_cq {
 	uint32_t depth; /* reported to the program */
 };
 
+struct nic_srq {
+	struct nic_pd *pd;
+};
+
 struct nic_qp_attr {
 	enum ibv_qp_type type;
 	struct nic_cq *send_cq;
 	struct nic_cq *recv_cq;
+	struct nic_srq *srq; /* may be NULL */
 	struct ibv_qp_cap cap;
 	uint32_t create_flags;
 	bool signal_all;
@@ -103,6 +111,13 @@ struct nic_qp {
 	struct nic_pd *pd;
 	uint32_t qpn;
 	struct ibv_qp_cap cap; /* reported to the program */
+	enum ibv_qp_type type; /* for a driver with post_send() or attach_group() to set */
+};
+
+/* A multicast group. */
+struct nic_group {
+	union ibv_gid gid;
+	uint16_t lid;
 };
 
 /* One attribute of a driver's own ioctl method. */
@@ -158,7 +173,15 @@ struct nic_driver {
 
 	int (*create_cq)(struct nic_context *context, const struct nic_cq_attr *attr,
 			 struct udata *udata, struct nic_cq **cq);
+	int (*resize_cq)(struct nic_cq *cq, uint32_t depth, struct udata *udata);
 	void (*destroy_cq)(struct nic_cq *cq);
+
+	int (*create_srq)(struct nic_pd *pd, const struct ibv_srq_attr *attr,
+			  struct nic_listener *listener, struct udata *udata, struct nic_srq **srq);
+	int (*modify_srq)(struct nic_srq *srq, const struct ibv_srq_attr *attr, uint32_t mask,
+			  struct udata *udata);
+	int (*query_srq)(struct nic_srq *srq, struct ibv_srq_attr *attr);
+	void (*destroy_srq)(struct nic_srq *srq);
 
 	int (*create_qp)(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata *udata,
 			 struct nic_qp **qp);
@@ -167,6 +190,21 @@ struct nic_driver {
 			 struct udata *udata);
 	int (*query_qp)(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp *attr);
 	void (*destroy_qp)(struct nic_qp *qp);
+
+	/* For a UD QP. Attaching again gives -EEXIST. destroy_qp() detaches what is left. */
+	int (*attach_group)(struct nic_qp *qp, const struct nic_group *group);
+	int (*detach_group)(struct nic_qp *qp, const struct nic_group *group);
+
+	/*
+	 * The data path of an adapter whose driver has one. Each takes one request and ignores its
+	 * `next`. `ah` stands for wr.ud.ah on a UD QP. qp_rung() follows a run of sends.
+	 */
+	int (*post_send)(struct nic_qp *qp, const struct ibv_send_wr *wr, struct nic_ah *ah);
+	int (*post_recv)(struct nic_qp *qp, const struct ibv_recv_wr *wr);
+	int (*post_srq_recv)(struct nic_srq *srq, const struct ibv_recv_wr *wr);
+	/* Returns how many completions it gave. */
+	int (*poll_cq)(struct nic_cq *cq, uint32_t limit, struct ib_uverbs_wc *wcs);
+	int (*arm_cq)(struct nic_cq *cq, bool solicited_only);
 
 	/* For an adapter that speaks InfiniBand's transports, and so has a connection manager. */
 	struct ib_port *(*ib_port)(struct nic *nic);

@@ -12,6 +12,7 @@
 #include "fabric/address.h"
 #include "fabric/config.h"
 #include "fabric/counters.h"
+#include "util/complaint.h"
 
 enum {
 	NIC_NAME_SIZE = 16,
@@ -20,22 +21,25 @@ enum {
 	NIC_KEY_UNSET = -1,
 };
 
-/* A KEY of `--device MODEL,KEY=VALUE`. Its value is stored as an index into `choices`. */
+/* A KEY of `--device MODEL,KEY=VALUE`. Its value is an index into `choices`, or a number. */
 struct nic_key {
 	const char *name;
-	const char *const *choices; /* ends with NULL */
+	const char *const *choices; /* ends with NULL; NULL itself for a number */
 	const char *help;
+	uint32_t minimum;
+	uint32_t maximum;
 };
 
 /* One `--device`. */
 struct nic_config {
 	const struct nic_model *model;
 	const struct fabric_config *fabric;
-	char name[NIC_NAME_SIZE];      /* such as efa_0 */
-	unsigned index;                /* among the run's devices of this model */
-	unsigned position;             /* among all the run's devices */
-	struct in6_addr host;          /* an IPv4 address is mapped: ::ffff:a.b.c.d */
-	int key_values[NIC_KEY_LIMIT]; /* in the order of model->keys, or NIC_KEY_UNSET */
+	char name[NIC_NAME_SIZE];          /* such as efa_0 */
+	unsigned index;                    /* among the run's devices of this model */
+	unsigned position;                 /* among all the run's devices */
+	struct in6_addr host;              /* an IPv4 address is mapped: ::ffff:a.b.c.d */
+	struct in6_addr first_host;        /* of the run's first device of this model */
+	int64_t key_values[NIC_KEY_LIMIT]; /* in the order of model->keys, or NIC_KEY_UNSET */
 };
 
 struct nic_gid {
@@ -52,6 +56,7 @@ enum {
 struct nic_identity {
 	struct fabric_address address;
 	uint64_t node_guid; /* in host order */
+	uint64_t system_guid;
 	uint8_t node_type;  /* enum ibv_node_type */
 	uint32_t driver_id; /* enum rdma_driver_id */
 	uint32_t driver_abi_version;
@@ -66,6 +71,7 @@ struct nic_identity {
 	const char *rate;           /* as sysfs words it */
 	uint32_t port_capabilities; /* enum ibv_port_cap_flags */
 	uint16_t pkey;
+	unsigned empty_pkeys; /* the table's entries after that one */
 	unsigned gid_count;
 	unsigned unused_gids; /* entries of the table that follow those, all zero */
 	struct nic_gid gids[NIC_GID_LIMIT];
@@ -110,6 +116,8 @@ struct nic_model {
 	struct in6_addr (*host_at)(const struct nic_config *from, const struct in6_addr *ip);
 	bool has_ud_qps; /* and so rdma_cm's datagram ports and multicast */
 
+	/* Refuses what cannot be had as asked for, with -EINVAL and a complaint. May be NULL. */
+	int (*check)(const struct nic_config *config, struct complaint *complaint);
 	void (*identify)(const struct nic_config *config, struct nic_identity *identity);
 	/* Capabilities and limits. Returns how many, the same for every configuration. */
 	size_t (*describe)(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT]);

@@ -40,7 +40,7 @@ static inline const struct nic_mr *region_find(const struct region_table *table,
 {
 	const struct nic_mr *mr = id_table_find(&table->regions, key >> table->tag_bits);
 
-	return likely(mr && mr->lkey == key && mr->pd == pd) ? mr : NULL;
+	return likely(mr && mr->lkey == key && mr->pd == pd && !mr->is_invalidated) ? mr : NULL;
 }
 
 /* Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. */

@@ -19,7 +19,7 @@ static void fill_verbs(struct verbs_context *verbs, const struct provider *provi
 	verbs->dealloc_td = core_dealloc_td;
 	verbs->alloc_parent_domain = core_alloc_parent_domain;
 	verbs->create_cq_ex = provider->lacks_extended_cqs ? NULL : core_create_cq_ex;
-	verbs->create_qp_ex = core_create_qp_ex;
+	verbs->create_qp_ex = provider->lacks_extended_qps ? NULL : core_create_qp_ex;
 
 	ops->_compat_query_device = ibv_query_device;
 	ops->_compat_query_port = ibv_query_port;

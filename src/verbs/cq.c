@@ -70,6 +70,27 @@ int verbsim_cmd_create_cq(struct ibv_context *context, const struct ibv_cq_init_
 	return 0;
 }
 
+int verbsim_cmd_resize_cq(struct ibv_cq *cq, int depth, const struct driver_data *driver)
+{
+	struct ib_uverbs_resize_cq request = { .cq_handle = cq->handle, .cqe = depth };
+	struct ib_uverbs_resize_cq_resp reply = { 0 };
+	struct command command = { IB_USER_VERBS_CMD_RESIZE_CQ, WITH_REQUEST(request),
+				   WITH_REPLY(reply) };
+	int error = verbsim_cmd(cq->context, &command, driver);
+
+	if (!error)
+		cq->cqe = (int)reply.cqe;
+	return error;
+}
+
+int verbsim_cmd_arm_cq(struct ibv_cq *cq, bool solicited_only)
+{
+	struct ib_uverbs_req_notify_cq request = { cq->handle, solicited_only };
+	struct command command = { IB_USER_VERBS_CMD_REQ_NOTIFY_CQ, WITH_REQUEST(request) };
+
+	return verbsim_cmd(cq->context, &command, NULL);
+}
+
 int verbsim_cmd_destroy_cq(struct ibv_cq *cq)
 {
 	struct ib_uverbs_destroy_cq request = { .cq_handle = cq->handle };

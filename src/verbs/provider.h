@@ -63,6 +63,7 @@ struct provider {
 	uint32_t abi_version;
 	size_t context_size;
 	bool lacks_extended_cqs; /* create_cq() then serves ibv_create_cq() alone */
+	bool lacks_extended_qps; /* likewise */
 
 	/* The context comes zeroed but for cmd_fd. close() also follows a failed open(). */
 	int (*open)(struct ibv_context *context);
@@ -89,11 +90,8 @@ struct provider {
 	int (*destroy_ah)(struct ibv_ah *ah);
 	int (*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);
 	int (*modify_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
-	int (*query_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr);
 	int (*destroy_srq)(struct ibv_srq *srq);
 	int (*post_srq_recv)(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
-	int (*attach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
-	int (*detach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
 	int (*alloc_td)(struct ibv_context *context, const struct ibv_td_init_attr *attr,
 			struct ibv_td **td);
 	int (*dealloc_td)(struct ibv_td *td);
@@ -161,8 +159,15 @@ EXPORTED int verbsim_cmd_create_qp(struct ibv_qp_init_attr_ex *attr, struct ibv_
 				   const struct driver_data *driver);
 EXPORTED int verbsim_cmd_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask,
 				   const struct driver_data *driver);
-/* These two wait until the program has acknowledged every event that it has read. */
+EXPORTED int verbsim_cmd_resize_cq(struct ibv_cq *cq, int depth, const struct driver_data *driver);
+EXPORTED int verbsim_cmd_arm_cq(struct ibv_cq *cq, bool solicited_only);
+EXPORTED int verbsim_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr,
+				    struct ibv_srq *srq, const struct driver_data *driver);
+EXPORTED int verbsim_cmd_modify_srq(struct ibv_srq *srq, const struct ibv_srq_attr *attr, int mask,
+				    const struct driver_data *driver);
+/* These three wait until the program has acknowledged every event that it has read. */
 EXPORTED int verbsim_cmd_destroy_cq(struct ibv_cq *cq);
+EXPORTED int verbsim_cmd_destroy_srq(struct ibv_srq *srq);
 EXPORTED int verbsim_cmd_destroy_qp(struct ibv_qp *qp);
 
 /* A ring or doorbell page that the driver has offered under a key. */

@@ -91,14 +91,25 @@ EXPORTED int ibv_destroy_qp(struct ibv_qp *qp)
 	return verb_status(provider_of(qp->context)->destroy_qp(qp));
 }
 
+/* Attaching and detaching take the same request. */
+static int change_membership(uint32_t number, struct ibv_qp *qp, const union ibv_gid *gid,
+			     uint16_t lid)
+{
+	struct ib_uverbs_attach_mcast request = { .qp_handle = qp->handle, .mlid = lid };
+	struct command command = { number, WITH_REQUEST(request) };
+
+	memcpy(request.gid, gid->raw, sizeof(request.gid));
+	return verbsim_cmd(qp->context, &command, NULL);
+}
+
 EXPORTED int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	return verb_status(CALL_OPTIONAL(qp->context, attach_mcast, qp, gid, lid));
+	return verb_status(change_membership(IB_USER_VERBS_CMD_ATTACH_MCAST, qp, gid, lid));
 }
 
 EXPORTED int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	return verb_status(CALL_OPTIONAL(qp->context, detach_mcast, qp, gid, lid));
+	return verb_status(change_membership(IB_USER_VERBS_CMD_DETACH_MCAST, qp, gid, lid));
 }
 
 int verbsim_cmd_create_qp(struct ibv_qp_init_attr_ex *attr, struct ibv_qp *qp,

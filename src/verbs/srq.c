@@ -1,4 +1,4 @@
-/* Shared receive queues, which are wholly the provider's. */
+/* Shared receive queues. */
 #include "verbs/core.h"
 
 EXPORTED struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
@@ -16,10 +16,76 @@ EXPORTED int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, 
 
 EXPORTED int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr)
 {
-	return verb_status(CALL_OPTIONAL(srq->context, query_srq, srq, srq_attr));
+	struct ib_uverbs_query_srq request = { .srq_handle = srq->handle };
+	struct ib_uverbs_query_srq_resp reply = { 0 };
+	struct command command = { IB_USER_VERBS_CMD_QUERY_SRQ, WITH_REQUEST(request),
+				   WITH_REPLY(reply) };
+	int error = verbsim_cmd(srq->context, &command, NULL);
+
+	if (!error)
+		*srq_attr = (struct ibv_srq_attr){ reply.max_wr, reply.max_sge, reply.srq_limit };
+	return verb_status(error);
 }
 
 EXPORTED int ibv_destroy_srq(struct ibv_srq *srq)
 {
 	return verb_status(CALL_OPTIONAL(srq->context, destroy_srq, srq));
+}
+
+int verbsim_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq *srq,
+			   const struct driver_data *driver)
+{
+	struct ib_uverbs_create_srq request = {
+		.user_handle = (uintptr_t)srq,
+		.pd_handle = pd->handle,
+		.max_wr = attr->attr.max_wr,
+		.max_sge = attr->attr.max_sge,
+		.srq_limit = attr->attr.srq_limit,
+	};
+	struct ib_uverbs_create_srq_resp reply = { 0 };
+	struct command command = { IB_USER_VERBS_CMD_CREATE_SRQ, WITH_REQUEST(request),
+				   WITH_REPLY(reply) };
+	int error = verbsim_cmd(pd->context, &command, driver);
+
+	if (error)
+		return error;
+	attr->attr.max_wr = reply.max_wr;
+	attr->attr.max_sge = reply.max_sge;
+	*srq = (struct ibv_srq){
+		.context = pd->context,
+		.srq_context = attr->srq_context,
+		.pd = pd,
+		.handle = reply.srq_handle,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.cond = PTHREAD_COND_INITIALIZER,
+	};
+	return 0;
+}
+
+int verbsim_cmd_modify_srq(struct ibv_srq *srq, const struct ibv_srq_attr *attr, int mask,
+			   const struct driver_data *driver)
+{
+	struct ib_uverbs_modify_srq request = {
+		.srq_handle = srq->handle,
+		.attr_mask = mask,
+		.max_wr = attr->max_wr,
+		.srq_limit = attr->srq_limit,
+	};
+	struct command command = { IB_USER_VERBS_CMD_MODIFY_SRQ, WITH_REQUEST(request) };
+
+	return verbsim_cmd(srq->context, &command, driver);
+}
+
+int verbsim_cmd_destroy_srq(struct ibv_srq *srq)
+{
+	struct ib_uverbs_destroy_srq request = { .srq_handle = srq->handle };
+	struct ib_uverbs_destroy_srq_resp reply = { 0 };
+	struct command command = { IB_USER_VERBS_CMD_DESTROY_SRQ, WITH_REQUEST(request),
+				   WITH_REPLY(reply) };
+	int error = verbsim_cmd(srq->context, &command, NULL);
+
+	if (!error)
+		await_acknowledgements(&srq->mutex, &srq->cond, &srq->events_completed,
+				       reply.events_reported);
+	return error;
 }

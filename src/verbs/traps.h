@@ -13,6 +13,7 @@
 #pragma weak verbsim_cq_armed
 #pragma weak verbsim_qp_exposed
 #pragma weak verbsim_cq_exposed
+#pragma weak verbsim_post_send
 #pragma weak verbsim_drive
 
 static inline bool has_traps(void)

@@ -51,7 +51,7 @@ static void apply_switch(struct efa_profile *profile, int value, uint32_t cap)
 
 struct efa_profile efa_profile_of(const struct nic_config *config)
 {
-	const int *values = config->key_values;
+	const int64_t *values = config->key_values;
 	int generation = values[EFA_KEY_PROFILE];
 	struct efa_profile profile =
 		generation == NIC_KEY_UNSET ? everything : generations[generation];

@@ -47,6 +47,36 @@ uint8_t ib_data_opcode(enum ib_operation operation, enum ib_position position);
 /* The operation that a send's or a write's last packet shows it to be. */
 enum ib_operation ib_operation_of(const struct ib_opcode_row *row);
 
+/* Fills in what the last packet of a message of that length says of it. */
+static inline void ib_describe_message(struct ib_receipt *receipt, const struct ib_packet *last,
+				       uint32_t length)
+{
+	receipt->length = length;
+	receipt->operation = (uint8_t)ib_operation_of(last->row);
+	receipt->immediate = receipt->operation == IB_SEND ? 0 : last->headers.immediate;
+	receipt->is_solicited = last->headers.is_solicited;
+}
+
+/*
+ * Finds where a write's packet goes, after `placed` bytes. A first packet sets `*target`. All the
+ * rest is checked each time: the first packet must, and the region can go.
+ */
+static inline enum ib_fault ib_resolve_write(const struct ib_memory *memory,
+					     const struct ib_packet *packet, struct ib_sge *target,
+					     uint32_t placed, void **bytes)
+{
+	const struct ib_headers *headers = &packet->headers;
+	struct ib_sge rest;
+
+	if (packet->row->position & IB_FIRST)
+		*target = (struct ib_sge){ headers->address, headers->length, headers->rkey };
+	rest = (struct ib_sge){ target->address + placed, target->length - placed, target->key };
+	if (unlikely(packet->row->position & IB_LAST ? packet->payload_length != rest.length
+						     : packet->payload_length >= rest.length))
+		return IB_INVALID_REQUEST;
+	return ib_resolve_remote(memory, rest, IB_ACCESS_REMOTE_WRITE, bytes);
+}
+
 /* Adds to the counters of a direction, which `packets` names: COUNTER_TX_PKTS, say. */
 static inline void ib_count(const struct path *path, enum common_counter packets, unsigned mtu,
 			    uint32_t payload_length)

@@ -14,22 +14,26 @@
 				 IB_BTH_SIZE + IB_KDETH_SIZE, "TID_" #opcode }
 #define ROW(opcode, kind, position, headers)                                                       \
 	[IB_OP_##opcode] = { IB_KIND_##kind, position, headers, HEADER_LENGTH(headers), #opcode }
+#define UC_ROW(opcode, kind, position, headers)                                                    \
+	[IB_SERVICE_UC | IB_OP_##opcode] = { IB_KIND_##kind, position, headers,                    \
+					     HEADER_LENGTH(headers), "UC_" #opcode }
+#define RC_AND_UC(...) ROW(__VA_ARGS__), UC_ROW(__VA_ARGS__)
 
 const struct ib_opcode_row ib_opcodes[256] = {
-	ROW(SEND_FIRST, SEND, IB_FIRST, 0),
-	ROW(SEND_MIDDLE, SEND, IB_MIDDLE, 0),
-	ROW(SEND_LAST, SEND, IB_LAST, 0),
-	ROW(SEND_LAST_IMM, SEND, IB_LAST, IB_IMMDT),
+	RC_AND_UC(SEND_FIRST, SEND, IB_FIRST, 0),
+	RC_AND_UC(SEND_MIDDLE, SEND, IB_MIDDLE, 0),
+	RC_AND_UC(SEND_LAST, SEND, IB_LAST, 0),
+	RC_AND_UC(SEND_LAST_IMM, SEND, IB_LAST, IB_IMMDT),
 	ROW(SEND_LAST_INV, SEND, IB_LAST, IB_IETH),
-	ROW(SEND_ONLY, SEND, IB_ONLY, 0),
-	ROW(SEND_ONLY_IMM, SEND, IB_ONLY, IB_IMMDT),
+	RC_AND_UC(SEND_ONLY, SEND, IB_ONLY, 0),
+	RC_AND_UC(SEND_ONLY_IMM, SEND, IB_ONLY, IB_IMMDT),
 	ROW(SEND_ONLY_INV, SEND, IB_ONLY, IB_IETH),
-	ROW(WRITE_FIRST, WRITE, IB_FIRST, IB_RETH),
-	ROW(WRITE_MIDDLE, WRITE, IB_MIDDLE, 0),
-	ROW(WRITE_LAST, WRITE, IB_LAST, 0),
-	ROW(WRITE_LAST_IMM, WRITE, IB_LAST, IB_IMMDT),
-	ROW(WRITE_ONLY, WRITE, IB_ONLY, IB_RETH),
-	ROW(WRITE_ONLY_IMM, WRITE, IB_ONLY, IB_RETH | IB_IMMDT),
+	RC_AND_UC(WRITE_FIRST, WRITE, IB_FIRST, IB_RETH),
+	RC_AND_UC(WRITE_MIDDLE, WRITE, IB_MIDDLE, 0),
+	RC_AND_UC(WRITE_LAST, WRITE, IB_LAST, 0),
+	RC_AND_UC(WRITE_LAST_IMM, WRITE, IB_LAST, IB_IMMDT),
+	RC_AND_UC(WRITE_ONLY, WRITE, IB_ONLY, IB_RETH),
+	RC_AND_UC(WRITE_ONLY_IMM, WRITE, IB_ONLY, IB_RETH | IB_IMMDT),
 	ROW(READ_REQUEST, READ, IB_ONLY, IB_RETH),
 	ROW(READ_RESPONSE_FIRST, READ_RESPONSE, IB_FIRST, IB_AETH),
 	ROW(READ_RESPONSE_MIDDLE, READ_RESPONSE, IB_MIDDLE, 0),
@@ -208,6 +212,13 @@ static bool has_payload(enum ib_kind kind)
 	return kinds & 1U << kind;
 }
 
+/* A datagram's envelope follows its headers: see transport/ud/envelope.h. */
+static bool has_header_length(const struct ib_opcode_row *row, unsigned length)
+{
+	return likely(length == row->header_length) ||
+	       ((row->headers & IB_DETH) && length > row->header_length);
+}
+
 bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet *packet)
 {
 	struct ib_headers *headers = &packet->headers;
@@ -221,7 +232,7 @@ bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet
 	headers->is_solicited = word & BTH0_SOLICITED;
 	headers->pkey = (uint16_t)field_get(BTH0_PKEY, word);
 	packet->row = &ib_opcodes[headers->opcode];
-	if (unlikely(arrival->header_length != packet->row->header_length ||
+	if (unlikely(!has_header_length(packet->row, arrival->header_length) ||
 		     (word & BTH0_VERSION) ||
 		     (arrival->payload_length && !has_payload(packet->row->kind))))
 		return false;
@@ -242,28 +253,33 @@ bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet
 	return true;
 }
 
-bool ib_send(struct path *path, const struct ib_headers *headers, struct packet *packet)
+uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32_t payload_length)
 {
 	const struct ib_opcode_row *row = &ib_opcodes[headers->opcode];
-	uint8_t bytes[PACKET_HEADER_LIMIT];
-	uint8_t *cursor = bytes;
 	uint32_t first = field_prep(BTH0_OPCODE, headers->opcode) |
 			 (headers->is_solicited ? BTH0_SOLICITED : 0) |
-			 field_prep(BTH0_PAD, -packet->payload_length) | headers->pkey;
+			 field_prep(BTH0_PAD, -payload_length) | headers->pkey;
 	uint32_t second =
 		field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
 		(headers->is_extended ? BTH1_EXTENDED : 0) |
 		(unlikely(row->headers & IB_KDETH) ? headers->kdeth.qp : headers->dest_qpn);
+
+	put64(&bytes, (uint64_t)first << 32 | second);
+	put32(&bytes, (headers->wants_ack ? BTH2_WANTS_ACK : 0) | headers->psn);
+	if (unlikely(row->headers & IB_KDETH))
+		put_kdeth(bytes, row, headers);
+	else
+		put_extensions(bytes, row->headers, headers);
+	return row->header_length;
+}
+
+bool ib_send(struct path *path, const struct ib_headers *headers, struct packet *packet)
+{
+	uint8_t bytes[PACKET_HEADER_LIMIT];
 	bool is_sent;
 
-	put64(&cursor, (uint64_t)first << 32 | second);
-	put32(&cursor, (headers->wants_ack ? BTH2_WANTS_ACK : 0) | headers->psn);
-	if (unlikely(row->headers & IB_KDETH))
-		put_kdeth(cursor, row, headers);
-	else
-		put_extensions(cursor, row->headers, headers);
 	packet->header = bytes;
-	packet->header_length = row->header_length;
+	packet->header_length = ib_put_headers(bytes, headers, packet->payload_length);
 	is_sent = path->ops->send(path, packet);
 	packet->header = NULL;
 	return is_sent;

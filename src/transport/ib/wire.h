@@ -51,6 +51,7 @@ enum ib_opcode {
 /* The top three bits of an opcode. */
 enum ib_service {
 	IB_SERVICE_RC = 0x00,
+	IB_SERVICE_UC = 0x20, /* its opcodes are RC's sends and writes, with these bits */
 	IB_SERVICE_UD = 0x60,
 	IB_SERVICE_TID = 0xe0,
 	IB_SERVICE_MASK = 0xe0,
@@ -127,6 +128,7 @@ enum {
 	IB_QPN_MASK = 0xffffff,
 	IB_MSN_MASK = 0xffffff,
 	IB_MANAGEMENT_QPN = 1,
+	IB_MULTICAST_QPN = 0xffffff,
 };
 
 /* What a TID RDMA packet has besides. Its `dest_qpn` is the real QP, from the header's last word.
@@ -178,6 +180,9 @@ struct ib_packet {
 
 /* Any bytes at all are safe. False if they are no packet. */
 bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet *packet);
+
+/* Writes the headers of a packet with that much payload, and returns their length. */
+uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32_t payload_length);
 
 /* Fills in the header of `packet`, whose payload is set, and sends it. False if there is no room.
  */

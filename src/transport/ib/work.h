@@ -38,6 +38,11 @@ enum ib_fault {
 	IB_FAULT_COUNT,
 };
 
+static inline bool ib_is_protection_fault(enum ib_fault fault)
+{
+	return fault >= IB_LOCAL_KEY && fault <= IB_LOCAL_RIGHTS;
+}
+
 /* The same bits as the verbs' own. */
 enum ib_access {
 	IB_ACCESS_LOCAL_READ = 0,
@@ -152,7 +157,19 @@ static inline struct ib_sge_list ib_request_sges(const struct ib_request *reques
 struct ib_receive {
 	uint64_t cookie;
 	struct ib_sge_list buffers;
+	const struct ib_memory *memory; /* if not the QP's own, as for a shared queue */
 };
+
+static inline enum ib_fault ib_resolve_receive(const struct ib_memory *own,
+					       const struct ib_receive *receive,
+					       struct ib_slice slice, struct iovec *parts,
+					       unsigned *part_count)
+{
+	if (slice.length > IB_MESSAGE_LIMIT - slice.offset)
+		return IB_LOCAL_LENGTH;
+	return ib_resolve_slice(receive->memory ? receive->memory : own, receive->buffers, slice,
+				IB_ACCESS_LOCAL_WRITE, parts, part_count);
+}
 
 /* What became of a receive. */
 struct ib_receipt {

@@ -56,10 +56,7 @@ static enum ib_fault place_send(struct rc_qp *qp, const struct ib_packet *packet
 
 	if (unlikely(fault != IB_OK))
 		return fault;
-	if (unlikely(slice.length > IB_MESSAGE_LIMIT - slice.offset))
-		return IB_LOCAL_LENGTH;
-	fault = ib_resolve_slice(qp->memory, responder->receive.buffers, slice,
-				 IB_ACCESS_LOCAL_WRITE, parts, &part_count);
+	fault = ib_resolve_receive(qp->memory, &responder->receive, slice, parts, &part_count);
 	if (unlikely(fault != IB_OK))
 		return fault;
 	if (unlikely(!ib_place(packet, parts, part_count)))
@@ -73,24 +70,13 @@ static enum ib_fault place_send(struct rc_qp *qp, const struct ib_packet *packet
 static enum ib_fault place_write(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
-	const struct ib_headers *headers = &packet->headers;
 	struct iovec part = { .iov_len = packet->payload_length };
-	struct ib_sge rest;
 	enum ib_fault fault;
 
 	if (unlikely(!(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE)))
 		return IB_INVALID_REQUEST;
-	if (packet->row->position & IB_FIRST)
-		responder->target =
-			(struct ib_sge){ headers->address, headers->length, headers->rkey };
-	rest = responder->target;
-	rest.address += responder->bytes_placed;
-	rest.length -= responder->bytes_placed;
-	if (unlikely(packet->row->position & IB_LAST ? part.iov_len != rest.length
-						     : part.iov_len >= rest.length))
-		return IB_INVALID_REQUEST;
-	/* All the rest is checked each time: the first packet must, and the region can go. */
-	fault = ib_resolve_remote(qp->memory, rest, IB_ACCESS_REMOTE_WRITE, &part.iov_base);
+	fault = ib_resolve_write(qp->memory, packet, &responder->target, responder->bytes_placed,
+				 &part.iov_base);
 	if (likely(fault == IB_OK) && (packet->row->headers & IB_IMMDT))
 		fault = need_receive(qp);
 	if (unlikely(fault != IB_OK))

@@ -1,0 +1,70 @@
+#include "transport/ib/unreliable.h"
+
+static void on_room(struct path_waiter *waiter)
+{
+	unreliable_ring(container_of(waiter, struct unreliable_qp, waiter));
+}
+
+int unreliable_init(struct unreliable_qp *qp, uint32_t depth, uint32_t sges)
+{
+	qp->waiter.resume = on_room;
+	list_init(&qp->waiter.in_path);
+	return request_queue_init(&qp->queue, depth, sges);
+}
+
+static void finish_oldest(struct unreliable_qp *qp, enum ib_fault fault)
+{
+	qp->progress = 0;
+	qp->ops->sent(qp, request_queue_pop(&qp->queue), fault);
+}
+
+static void flush(struct unreliable_qp *qp)
+{
+	list_remove(&qp->waiter.in_path);
+	while (qp->queue.oldest)
+		finish_oldest(qp, IB_FLUSHED);
+}
+
+void unreliable_reset(struct unreliable_qp *qp)
+{
+	flush(qp);
+	qp->is_paused = false;
+	qp->is_flushing = false;
+	qp->has_receive = false;
+}
+
+void unreliable_free(struct unreliable_qp *qp)
+{
+	flush(qp);
+	request_queue_free(&qp->queue);
+}
+
+static bool may_send(const struct unreliable_qp *qp)
+{
+	return qp->queue.oldest && !qp->is_flushing && !list_is_linked(&qp->waiter.in_path) &&
+	       (!qp->is_paused || qp->progress);
+}
+
+void unreliable_ring(struct unreliable_qp *qp)
+{
+	while (may_send(qp)) {
+		enum ib_fault fault = qp->transmit(qp, qp->queue.oldest);
+
+		if (unlikely(fault == IB_NOT_PLACED))
+			break;
+		qp->is_flushing = fault != IB_OK;
+		finish_oldest(qp, fault);
+	}
+	if (unlikely(qp->is_flushing))
+		flush(qp);
+	qp->ops->settled(qp);
+}
+
+bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet)
+{
+	if (!qp->has_receive)
+		qp->has_receive = qp->ops->take_receive(qp, &qp->receive) == IB_OK;
+	if (unlikely(!qp->has_receive))
+		count_drop(packet->path->counters, COUNTER_DROP_NOT_READY);
+	return qp->has_receive;
+}

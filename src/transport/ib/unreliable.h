@@ -1,0 +1,65 @@
+/*
+ * What UC and UD share. Requests leave in order, as fast as their paths have room, and are complete
+ * once they have left, so their bytes are always copied. A faulty request flushes those after it
+ * and leaves receiving alone: that is the SQE state.
+ *
+ * A receive that has been taken for a message that is then dropped serves the next message.
+ */
+#pragma once
+
+#include "transport/ib/request_queue.h"
+#include "transport/ib/wire.h"
+
+struct unreliable_qp;
+
+/* How a QP calls its adapter. Only settled() may call back into the transport. */
+struct unreliable_ops {
+	/* Gives the oldest posted receive, and IB_OK; or IB_NO_RECEIVE. */
+	enum ib_fault (*take_receive)(struct unreliable_qp *qp, struct ib_receive *receive);
+	/* Once for each request, in order. */
+	void (*sent)(struct unreliable_qp *qp, const struct ib_request *request,
+		     enum ib_fault fault);
+	/* After a run of those. */
+	void (*settled)(struct unreliable_qp *qp);
+};
+
+struct unreliable_qp {
+	const struct unreliable_ops *ops;
+	const struct ib_memory *memory;
+	/* The service's. Gives IB_OK, a fault, or IB_NOT_PLACED once `waiter` is in line. */
+	enum ib_fault (*transmit)(struct unreliable_qp *qp, const struct ib_request *request);
+
+	/* The adapter sets these directly. */
+	uint32_t psn_mask;
+	uint32_t send_psn;
+	uint16_t pkey;
+	uint8_t mtu;
+	bool is_paused; /* no new request is begun */
+
+	bool is_flushing;
+	bool has_receive;
+	uint32_t progress; /* the service's place in the oldest request; 0 if it is not begun */
+	struct request_queue queue;
+	struct path_waiter waiter;
+	struct ib_receive receive;
+};
+
+/* `qp` is zeroed but for its first three members. Returns 0 or -ENOMEM. */
+int unreliable_init(struct unreliable_qp *qp, uint32_t depth, uint32_t sges);
+
+/* Both report what was queued as flushed. */
+void unreliable_reset(struct unreliable_qp *qp);
+void unreliable_free(struct unreliable_qp *qp);
+
+/* Sends what has been pushed on the queue; or flushes it, while `is_flushing` is set. */
+void unreliable_ring(struct unreliable_qp *qp);
+
+/* False, with the drop counted, if the QP has no receive and can get none. */
+bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet);
+
+/* Gives up the receive that the QP has. */
+static inline struct ib_receipt unreliable_receipt(struct unreliable_qp *qp, enum ib_fault fault)
+{
+	qp->has_receive = false;
+	return (struct ib_receipt){ .cookie = qp->receive.cookie, .fault = (uint8_t)fault };
+}

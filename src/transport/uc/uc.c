@@ -1,0 +1,160 @@
+#include "transport/uc/uc.h"
+
+#include "transport/ib/segment.h"
+
+enum {
+	/* Bursts are copied at both ends, and small ones let the two ends copy at once. */
+	BURST_LIMIT = 64 * 1024
+};
+
+static enum ib_fault send_segment(struct uc_qp *qp, const struct ib_request *request)
+{
+	struct unreliable_qp *base = &qp->base;
+	uint32_t left = MIN_OF(request->length - base->progress, BURST_LIMIT);
+	struct ib_slice slice = { base->progress, ib_segment_length(qp->path, base->mtu, left) };
+	enum ib_position position = ib_position_of(slice, request->length);
+	const struct ib_headers headers = {
+		.opcode = IB_SERVICE_UC | ib_data_opcode(request->operation, position),
+		.is_solicited = request->is_solicited && (position & IB_LAST) &&
+				request->operation != IB_WRITE,
+		.burst_mtu = ib_burst_mtu(base->mtu, slice.length),
+		.pkey = base->pkey,
+		.dest_qpn = qp->dest_qpn,
+		.psn = base->send_psn,
+		.immediate = request->immediate,
+		.rkey = request->rkey,
+		.length = request->length,
+		.address = request->remote_address,
+	};
+	struct iovec parts[PACKET_PART_LIMIT];
+	unsigned part_count;
+	enum ib_fault fault = ib_resolve_slice(base->memory, ib_request_sges(request), slice,
+					       IB_ACCESS_LOCAL_READ, parts, &part_count);
+	struct packet packet = {
+		.payload = parts,
+		.payload_length = slice.length,
+		.payload_parts = (uint8_t)part_count,
+		.flags = request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0,
+	};
+
+	if (unlikely(fault != IB_OK))
+		return fault;
+	if (unlikely(!ib_send(qp->path, &headers, &packet))) {
+		path_wait_for_room(qp->path, &base->waiter);
+		return IB_NOT_PLACED;
+	}
+	ib_count(qp->path, COUNTER_TX_PKTS, base->mtu, slice.length);
+	base->send_psn = psn_add(base->psn_mask, base->send_psn,
+				 psn_span(slice.length, ib_mtu_shift(base->mtu)));
+	base->progress += slice.length;
+	return IB_OK;
+}
+
+static enum ib_fault transmit(struct unreliable_qp *base, const struct ib_request *request)
+{
+	enum ib_fault fault;
+
+	do
+		fault = send_segment(container_of(base, struct uc_qp, base), request);
+	while (fault == IB_OK && base->progress < request->length);
+	return fault;
+}
+
+int uc_init(struct uc_qp *qp, const struct unreliable_ops *ops, const struct ib_memory *memory,
+	    uint32_t depth, uint32_t sges)
+{
+	qp->base = (struct unreliable_qp){ .ops = ops, .memory = memory, .transmit = transmit };
+	return unreliable_init(&qp->base, depth, sges);
+}
+
+void uc_reset(struct uc_qp *qp)
+{
+	unreliable_reset(&qp->base);
+	qp->path = NULL;
+	qp->message_kind = IB_KIND_NONE;
+}
+
+static enum ib_fault place_send(struct uc_qp *qp, const struct ib_packet *packet)
+{
+	const struct ib_slice slice = { qp->bytes_placed, packet->payload_length };
+	struct iovec parts[PACKET_PART_LIMIT];
+	unsigned part_count;
+	enum ib_fault fault;
+
+	if (!unreliable_need_receive(&qp->base, packet))
+		return IB_NO_RECEIVE;
+	fault = ib_resolve_receive(qp->base.memory, &qp->base.receive, slice, parts, &part_count);
+	if (unlikely(fault != IB_OK))
+		return fault;
+	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
+}
+
+static enum ib_fault place_write(struct uc_qp *qp, const struct ib_packet *packet)
+{
+	struct iovec part = { .iov_len = packet->payload_length };
+	enum ib_fault fault;
+
+	if (unlikely(!(qp->remote_access & IB_ACCESS_REMOTE_WRITE)))
+		return IB_INVALID_REQUEST;
+	fault = ib_resolve_write(qp->base.memory, packet, &qp->target, qp->bytes_placed,
+				 &part.iov_base);
+	if (unlikely(fault != IB_OK))
+		return fault;
+	if ((packet->row->headers & IB_IMMDT) && !unreliable_need_receive(&qp->base, packet))
+		return IB_NO_RECEIVE;
+	return ib_place(packet, &part, 1) ? IB_OK : IB_NOT_PLACED;
+}
+
+/* Whether the packet starts a message or goes on with the one in progress. It sets the next PSN. */
+static bool follow_sequence(struct uc_qp *qp, const struct ib_packet *packet)
+{
+	uint32_t span = psn_span(packet->payload_length, ib_mtu_shift(qp->base.mtu));
+	bool continues =
+		packet->headers.psn == qp->expected_psn && packet->row->kind == qp->message_kind;
+
+	qp->expected_psn = psn_add(qp->base.psn_mask, packet->headers.psn, span);
+	qp->message_kind = IB_KIND_NONE;
+	if (!(packet->row->position & IB_FIRST))
+		return continues;
+	qp->bytes_placed = 0;
+	return true;
+}
+
+static bool drop(const struct ib_packet *packet, enum common_counter reason)
+{
+	count_drop(packet->path->counters, reason);
+	return false;
+}
+
+bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet, struct ib_receipt *receipt)
+{
+	enum ib_operation operation = ib_operation_of(packet->row);
+	enum ib_fault fault;
+
+	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
+	if (unlikely(!follow_sequence(qp, packet)))
+		return drop(packet, COUNTER_DROP_OUT_OF_SEQUENCE);
+	if (unlikely(!ib_segment_is_sound(packet, qp->base.mtu)))
+		return drop(packet, COUNTER_DROP_MALFORMED);
+	fault = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
+						  : place_write(qp, packet);
+	if (unlikely(fault == IB_NO_RECEIVE || fault == IB_NOT_PLACED))
+		return false;
+	if (unlikely(ib_is_protection_fault(fault))) {
+		*receipt = unreliable_receipt(&qp->base, fault);
+		return true;
+	}
+	if (unlikely(fault != IB_OK))
+		return drop(packet, COUNTER_DROP_UNDELIVERABLE);
+
+	qp->bytes_placed += packet->payload_length;
+	if (!(packet->row->position & IB_LAST)) {
+		qp->message_kind = packet->row->kind;
+		return false;
+	}
+	if (operation == IB_WRITE)
+		return false;
+	*receipt = unreliable_receipt(&qp->base, IB_OK);
+	ib_describe_message(receipt, packet, qp->bytes_placed);
+	return true;
+}

@@ -1,0 +1,39 @@
+/*
+ * What a datagram's receiver learns from the routing headers: the LRH's SL and destination, and the
+ * GRH. A link has no routing headers, so these follow the transport's. A datagram without them is a
+ * unicast one on SL 0.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "transport/ib/wire.h"
+
+enum {
+	UD_GRH_SIZE = 40,
+	UD_FIRST_MULTICAST_LID = 0xc000,
+};
+
+struct ud_envelope {
+	__be16 dest_lid; /* 0 for unicast */
+	uint8_t service_level;
+	uint8_t has_grh;
+	uint8_t grh[UD_GRH_SIZE]; /* only if it has one */
+};
+
+/* `route->dgid` and the rest go in the GRH, if there is a `route`. */
+struct ud_envelope ud_envelope_for(uint16_t dest_lid, uint8_t service_level,
+				   const struct ibv_global_route *route,
+				   const union ibv_gid *source);
+
+/* Writes it, for a packet with those headers and that payload, and returns its length. */
+uint8_t ud_envelope_put(uint8_t *bytes, const struct ud_envelope *envelope, unsigned header_length,
+			uint32_t payload_length);
+
+/* False if the bytes after the packet's headers are no envelope. */
+bool ud_envelope_take(const struct ib_packet *packet, struct ud_envelope *envelope);
+
+static inline const uint8_t *ud_envelope_dest_gid(const struct ud_envelope *envelope)
+{
+	return &envelope->grh[offsetof(struct ibv_grh, dgid)];
+}

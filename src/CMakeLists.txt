@@ -7,6 +7,7 @@ verbsim_layer(nic vs_engine vs_transport)
 verbsim_layer(config vs_nic)
 verbsim_layer(kernel vs_config)
 
-foreach(product preload verbs nic/efa/provider nic/mana/provider hooks cli pair demo)
+foreach(product preload verbs nic/efa/provider nic/mana/provider nic/hfi1/provider
+	hooks cli pair demo)
 	add_subdirectory(${product})
 endforeach()

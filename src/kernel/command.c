@@ -120,26 +120,40 @@ static int run(int fd, const uint32_t *driver_id, const struct command_spec *spe
 	if (!err)
 		err = spec->run(&command);
 	engine_leave();
-	if (err && !spec->replies_on_failure)
+	if (err && !spec->has_list)
 		return err;
 	copy_out(buffers->reply, copies->reply, buffers->reply.size);
 	copy_out(buffers->driver_reply, copies->driver_reply, command.udata.reply_used);
 	return err;
 }
 
-int command_execute(int fd, const uint32_t *driver_id, const struct command_spec *spec,
-		    const struct command_buffers *buffers)
+/* Through an ioctl, a list comes in the core's buffer. */
+static void split_off_list(struct user_buffer *core, size_t size, struct user_buffer *list)
 {
-	struct copies copies;
-	int err = check_sizes(spec, buffers);
+	if (core->size <= size)
+		return;
+	*list = (struct user_buffer){ core->address + size, core->size - size };
+	core->size = size;
+}
 
+int command_execute(int fd, const uint32_t *driver_id, const struct command_spec *spec,
+		    const struct command_buffers *given)
+{
+	struct command_buffers buffers = *given;
+	struct copies copies;
+	int err = check_sizes(spec, &buffers);
+
+	if (spec->has_list) {
+		split_off_list(&buffers.request, spec->request_size, &buffers.driver_request);
+		split_off_list(&buffers.reply, spec->reply_size, &buffers.driver_reply);
+	}
 	if (!err)
-		err = allocate(&copies, spec, buffers);
+		err = allocate(&copies, spec, &buffers);
 	if (err)
 		return err;
-	err = copy_in(&copies, spec, buffers);
+	err = copy_in(&copies, spec, &buffers);
 	if (!err)
-		err = run(fd, driver_id, spec, buffers, &copies);
+		err = run(fd, driver_id, spec, &buffers, &copies);
 	free(copies.request);
 	return err;
 }

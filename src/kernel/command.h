@@ -40,7 +40,9 @@ struct command_spec {
 	size_t optional_request_size;
 	size_t optional_reply_size;
 	bool starts_context;
-	bool replies_on_failure; /* to say how far it got */
+	/* A list follows the request or the reply, as the driver's part. It replies even if it
+	 * fails. */
+	bool has_list;
 };
 
 /* `number` may have IB_USER_VERBS_CMD_FLAG_EXTENDED. Returns 0 or -errno. */
@@ -48,7 +50,7 @@ int command_find(uint64_t number, const struct command_spec **spec);
 
 /* Without the lock. `driver_id` is NULL if the program named none. Returns 0 or -errno. */
 int command_execute(int fd, const uint32_t *driver_id, const struct command_spec *spec,
-		    const struct command_buffers *buffers);
+		    const struct command_buffers *given);
 
 /* With the lock: the checks that come before every command and method. Returns 0 or -errno. */
 int command_find_context(int fd, const uint32_t *driver_id, bool must_be_started,

@@ -109,25 +109,34 @@ void roce_identify(const struct nic_config *config, struct nic_identity *identit
 	}
 }
 
-struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t gid[16])
+static bool host_has_adapter(const struct nic_config *like, const struct in6_addr *host)
 {
-	struct fabric_address address = address_of(gid);
+	struct nic_config config = *like;
+	struct nic_identity identity;
 
-	/* An adapter that was given one of the machine's addresses takes it from the default host.
-	 */
-	if (!find_on_machine(gid) || memcmp(gid, &from->host, sizeof(from->host)) == 0 ||
-	    port_adapter_exists(from->fabric, &address))
-		return address;
-	return address_of(default_host.raw);
+	config.host = *host;
+	config.model->identify(&config, &identity);
+	return port_adapter_exists(config.fabric, &identity.address);
 }
 
 struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip)
 {
-	struct fabric_address address = roce_resolve(from, ip->s6_addr);
+	struct in6_addr host = *ip;
+
+	/* An adapter given one of the machine's addresses takes it from the default host. */
+	if (find_on_machine(ip->s6_addr) && !IN6_ARE_ADDR_EQUAL(ip, &from->host) &&
+	    !host_has_adapter(from, ip))
+		memcpy(&host, default_host.raw, sizeof(host));
+	return host;
+}
+
+struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t gid[16])
+{
 	struct in6_addr host;
 
-	memcpy(&host, address.bytes, sizeof(host));
-	return host;
+	memcpy(&host, gid, sizeof(host));
+	host = roce_host_at(from, &host);
+	return address_of(host.s6_addr);
 }
 
 static bool is_ipv4(const uint8_t gid[16])

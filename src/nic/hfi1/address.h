@@ -1,0 +1,60 @@
+/*
+ * How an hfi1 and its QPs are found. There is no subnet manager: a LID is the end of the host's
+ * address. A QP number's top byte stands for the slot of its process on the adapter.
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "fabric/address.h"
+
+enum {
+	HFI1_LID_MASK = 0x3fff,
+
+	HFI1_QPN_SLOT_SHIFT = 16,
+	HFI1_FIRST_QPN = 2, /* 0 and 1 are for management */
+	/* Top bytes 0x80 and 0x81 are for KDETH and accelerated IP, and 0xff has multicast's QP. */
+	HFI1_RESERVED_PREFIX = 0x80,
+	HFI1_RESERVED_PREFIXES = 2,
+	HFI1_SLOTS = 0xff - HFI1_RESERVED_PREFIXES,
+};
+
+static inline uint16_t hfi1_lid_of_host(const struct in6_addr *host)
+{
+	return (host->s6_addr[14] << 8 | host->s6_addr[15]) & HFI1_LID_MASK;
+}
+
+static inline uint64_t hfi1_guid_of_host(const struct in6_addr *host)
+{
+	return UINT64_C(0x0011750100000000) | ntohl(host->s6_addr32[3]);
+}
+
+static inline struct fabric_address hfi1_address_of_lid(uint16_t lid)
+{
+	return (struct fabric_address){ FABRIC_NETWORK_OMNI_PATH, { lid >> 8, lid & 0xff } };
+}
+
+static inline uint16_t hfi1_lid_of_address(const struct fabric_address *address)
+{
+	return (uint16_t)(address->bytes[0] << 8 | address->bytes[1]);
+}
+
+/* The number of a process's first QP. The others follow it. */
+static inline uint32_t hfi1_first_qpn_of_slot(unsigned slot)
+{
+	uint32_t prefix = slot < HFI1_RESERVED_PREFIX ? slot : slot + HFI1_RESERVED_PREFIXES;
+
+	return prefix << HFI1_QPN_SLOT_SHIFT | HFI1_FIRST_QPN;
+}
+
+/* HFI1_SLOTS for a number that no process can have. */
+static inline unsigned hfi1_slot_of_qpn(uint32_t qpn)
+{
+	unsigned prefix = qpn >> HFI1_QPN_SLOT_SHIFT;
+
+	if (prefix < HFI1_RESERVED_PREFIX)
+		return prefix;
+	return prefix < HFI1_RESERVED_PREFIX + HFI1_RESERVED_PREFIXES
+		       ? HFI1_SLOTS
+		       : prefix - HFI1_RESERVED_PREFIXES;
+}

@@ -1,0 +1,138 @@
+/* Finding the QP that a packet is for, and checking that it may have it. */
+#include <endian.h>
+
+#include "nic/hfi1/device/device.h"
+
+enum {
+	PKEY_PARTITION = 0x7fff
+};
+
+static struct hfi1_device *device_of(const struct ib_route *route)
+{
+	return container_of(route->port, struct hfi1_device, port);
+}
+
+static bool may_receive(const struct hfi1_qp *qp, const struct ib_packet *packet)
+{
+	static const uint8_t services[] = {
+		[IBV_QPT_RC] = IB_SERVICE_RC,
+		[IBV_QPT_UC] = IB_SERVICE_UC,
+		[IBV_QPT_UD] = IB_SERVICE_UD,
+	};
+
+	return qp->state >= IBV_QPS_RTR && qp->state != IBV_QPS_ERR &&
+	       (packet->headers.opcode & IB_SERVICE_MASK) == services[qp->base.type] &&
+	       hfi1_pkey_of(qp) && (packet->headers.pkey & PKEY_PARTITION) == PKEY_PARTITION;
+}
+
+static void drop(const struct ib_packet *packet, enum common_counter reason)
+{
+	count_drop(packet->path->counters, reason);
+}
+
+static void receive_datagram(struct hfi1_qp *qp, const struct ib_route *from,
+			     const struct ib_packet *packet, const struct ud_envelope *envelope)
+{
+	struct ib_receipt receipt;
+
+	if (!ud_receive(&qp->ud, packet, envelope, &receipt))
+		return;
+	qp->must_fail |= receipt.fault != IB_OK;
+	hfi1_complete_receive(qp, &receipt,
+			      (struct ib_uverbs_wc){
+				      .src_qp = packet->headers.src_qpn,
+				      .wc_flags = envelope->has_grh ? IBV_WC_GRH : 0,
+				      .slid = hfi1_lid_of_address(&from->address),
+				      .sl = envelope->service_level,
+				      .port_num = HFI1_PORT_NUMBER,
+			      });
+	hfi1_qp_settle(qp);
+}
+
+static void receive_multicast(const struct ib_route *from, const struct ib_packet *packet,
+			      const struct ud_envelope *envelope)
+{
+	struct nic_group name = { .lid = be16toh(envelope->dest_lid) };
+	const struct hfi1_group *group = NULL;
+
+	if (envelope->has_grh) {
+		memcpy(name.gid.raw, ud_envelope_dest_gid(envelope), sizeof(name.gid));
+		group = hfi1_find_group(device_of(from), &name);
+	}
+	if (!group) {
+		drop(packet, COUNTER_DROP_UNDELIVERABLE);
+		return;
+	}
+	hfi1_count(device_of(from), HFI1_COUNT_MULTICAST_RX_PKTS, 1);
+	for (unsigned i = 0; i < group->qp_count; i++)
+		if (may_receive(group->qps[i], packet))
+			receive_datagram(group->qps[i], from, packet, envelope);
+}
+
+static void sort_datagram(const struct ib_route *from, const struct ib_packet *packet)
+{
+	struct hfi1_qp *qp = hfi1_find_qp(device_of(from), packet->headers.dest_qpn);
+	struct ud_envelope envelope;
+
+	if (unlikely(!ud_envelope_take(packet, &envelope)))
+		drop(packet, COUNTER_DROP_MALFORMED);
+	else if (envelope.dest_lid)
+		receive_multicast(from, packet, &envelope);
+	else if (likely(qp && may_receive(qp, packet)))
+		receive_datagram(qp, from, packet, &envelope);
+	else
+		drop(packet, COUNTER_DROP_UNDELIVERABLE);
+}
+
+static void receive_unreliably(struct hfi1_qp *qp, const struct ib_packet *packet)
+{
+	struct ib_receipt receipt;
+
+	if (!uc_receive(&qp->uc, packet, &receipt))
+		return;
+	qp->must_fail |= receipt.fault != IB_OK;
+	hfi1_complete_message(qp, &receipt, 0);
+	hfi1_qp_settle(qp);
+}
+
+static void receive(struct ib_route *from, const struct ib_packet *packet)
+{
+	struct hfi1_qp *qp;
+
+	if (packet->row->headers & IB_DETH) {
+		sort_datagram(from, packet);
+		return;
+	}
+	qp = hfi1_find_qp(device_of(from), packet->headers.dest_qpn);
+	/* A route is a LID and the top of a QP number, so this checks the sender as far as it can
+	 * be. */
+	if (unlikely(!qp || qp->route != from || !may_receive(qp, packet))) {
+		drop(packet, COUNTER_DROP_UNDELIVERABLE);
+		return;
+	}
+	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->has_heard_peer) {
+		qp->has_heard_peer = true;
+		hfi1_raise(qp->listener, IBV_EVENT_COMM_EST);
+	}
+	if (qp->base.type == IBV_QPT_RC)
+		rc_receive(&from->port->batch, &qp->rc, packet);
+	else
+		receive_unreliably(qp, packet);
+}
+
+static void repeat_acks(struct ib_route *route)
+{
+	const struct id_table *qps = &device_of(route)->qps;
+
+	for (uint32_t index = 0; index < qps->size; index++) {
+		struct hfi1_qp *qp = id_table_find(qps, index);
+
+		if (qp && qp->route == route && qp->base.type == IBV_QPT_RC)
+			rc_repeat_ack(&qp->rc);
+	}
+}
+
+const struct ib_port_ops hfi1_port_ops = {
+	.receive = receive,
+	.repeat_acks = repeat_acks,
+};

@@ -1,0 +1,165 @@
+/*
+ * Multicast. As a switch would, the fabric sends a copy to each process that has joined a LID. That
+ * process then picks a group by the GID, and gives the datagram to each of its QPs.
+ */
+#include <stdlib.h>
+
+#include "fabric/group.h"
+#include "nic/hfi1/device/device.h"
+#include "util/log.h"
+
+/* A member's number is its LID, then its slot. */
+enum {
+	MEMBER_LID = 0xffff00,
+	MEMBER_SLOT = 0xff,
+};
+
+static struct hfi1_group *group_from(struct list *node)
+{
+	return container_of(node, struct hfi1_group, in_bucket);
+}
+
+static struct list *bucket_for(struct hfi1_device *device, uint16_t lid)
+{
+	return &device->groups[lid % HFI1_GROUP_BUCKETS];
+}
+
+static bool has_gid(const struct hfi1_group *group, const union ibv_gid *gid)
+{
+	return memcmp(group->name.gid.raw, gid->raw, sizeof(gid->raw)) == 0;
+}
+
+struct hfi1_group *hfi1_find_group(struct hfi1_device *device, const struct nic_group *name)
+{
+	list_for_each(node, bucket_for(device, name->lid))
+		if (group_from(node)->name.lid == name->lid &&
+		    has_gid(group_from(node), &name->gid))
+			return group_from(node);
+	return NULL;
+}
+
+static bool knows_gid(struct hfi1_device *device, const union ibv_gid *gid)
+{
+	for (size_t i = 0; i < HFI1_GROUP_BUCKETS; i++)
+		list_for_each(node, &device->groups[i])
+			if (has_gid(group_from(node), gid))
+				return true;
+	return false;
+}
+
+static bool knows_lid(struct hfi1_device *device, uint16_t lid)
+{
+	list_for_each(node, bucket_for(device, lid))
+		if (group_from(node)->name.lid == lid)
+			return true;
+	return false;
+}
+
+static struct group_member membership(const struct hfi1_device *device, uint16_t group_lid)
+{
+	const struct port *port = &device->port.port;
+
+	return (struct group_member){
+		group_lid, field_prep(MEMBER_LID, hfi1_lid_of_address(&port->address)) | port->slot
+	};
+}
+
+bool hfi1_find_member(struct hfi1_device *device, uint16_t group_lid, uint32_t *next,
+		      struct hfi1_peer *member)
+{
+	struct group_member found = { group_lid, *next };
+
+	if (!group_find_next(&device->port.port, &found) ||
+	    found.number > (MEMBER_LID | MEMBER_SLOT))
+		return false;
+	*next = found.number;
+	*member = (struct hfi1_peer){ (uint16_t)field_get(MEMBER_LID, found.number),
+				      found.number & MEMBER_SLOT };
+	return true;
+}
+
+static int add_group(struct hfi1_device *device, const struct nic_group *name,
+		     struct hfi1_group **added)
+{
+	struct hfi1_group *group;
+	int err;
+
+	if (knows_gid(device, &name->gid))
+		return refuse(EINVAL, "that multicast GID already goes with another LID than %#x",
+			      name->lid);
+	if (device->group_count == HFI1_MAX_GROUPS)
+		return refuse(ENOMEM, "no room for another multicast group: the limit is %d",
+			      HFI1_MAX_GROUPS);
+	group = calloc(1, sizeof(*group));
+	err = group ? group_join(&device->port.port, membership(device, name->lid)) : -ENOMEM;
+	if (err) {
+		free(group);
+		return err;
+	}
+	group->name = *name;
+	list_append(bucket_for(device, name->lid), &group->in_bucket);
+	device->group_count++;
+	*added = group;
+	return 0;
+}
+
+/* Returns whether the QP was in the group. The group goes with its last QP. */
+static bool remove_qp(struct hfi1_group *group, const struct hfi1_qp *qp)
+{
+	struct hfi1_device *device = qp->device;
+	unsigned place = 0;
+
+	while (place < group->qp_count && group->qps[place] != qp)
+		place++;
+	if (place == group->qp_count)
+		return false;
+	group->qps[place] = group->qps[--group->qp_count];
+	if (group->qp_count)
+		return true;
+	list_remove(&group->in_bucket);
+	device->group_count--;
+	if (!knows_lid(device, group->name.lid))
+		group_leave(&device->port.port, membership(device, group->name.lid));
+	free(group);
+	return true;
+}
+
+int hfi1_attach_group(struct nic_qp *base, const struct nic_group *name)
+{
+	struct hfi1_qp *qp = hfi1_qp_of(base);
+	struct hfi1_group *group = hfi1_find_group(qp->device, name);
+	int err;
+
+	for (unsigned i = 0; group && i < group->qp_count; i++)
+		if (group->qps[i] == qp)
+			return -EEXIST;
+	if (qp->state == IBV_QPS_RESET)
+		return refuse(EINVAL, "QP %u cannot join a multicast group in RESET", base->qpn);
+	ib_port_catch_up(&qp->device->port);
+	err = group ? 0 : add_group(qp->device, name, &group);
+	if (err)
+		return err;
+	if (group->qp_count == HFI1_MAX_GROUP_QPS)
+		return refuse(ENOMEM, "a multicast group has room for %d QPs", HFI1_MAX_GROUP_QPS);
+	group->qps[group->qp_count++] = qp;
+	return 0;
+}
+
+int hfi1_detach_group(struct nic_qp *base, const struct nic_group *name)
+{
+	struct hfi1_qp *qp = hfi1_qp_of(base);
+	struct hfi1_group *group = hfi1_find_group(qp->device, name);
+
+	ib_port_catch_up(&qp->device->port);
+	if (!group || !remove_qp(group, qp))
+		return refuse(EINVAL, "QP %u is in no such group with LID %#x", base->qpn,
+			      name->lid);
+	return 0;
+}
+
+void hfi1_detach_all_groups(struct hfi1_qp *qp)
+{
+	for (size_t i = 0; qp->device->group_count && i < HFI1_GROUP_BUCKETS; i++)
+		list_for_each(node, &qp->device->groups[i])
+			remove_qp(group_from(node), qp);
+}

@@ -1,0 +1,84 @@
+/* What the RC transport asks of the adapter. */
+#include "nic/hfi1/device/device.h"
+
+static struct hfi1_qp *qp_of(struct rc_qp *rc)
+{
+	return container_of(rc, struct hfi1_qp, rc);
+}
+
+static enum ib_fault take_receive(struct rc_qp *rc, struct ib_receive *receive)
+{
+	return hfi1_take_receive(qp_of(rc), receive);
+}
+
+/* Invalidated or not. NULL unless the key is one of the QP's PD. */
+static struct nic_mr *find_region(const struct hfi1_qp *qp, uint32_t rkey)
+{
+	const struct region_table *table = &qp->device->regions;
+	struct nic_mr *mr = id_table_find(&table->regions, rkey >> table->tag_bits);
+
+	return mr && mr->rkey == rkey && mr->pd == qp->base.pd ? mr : NULL;
+}
+
+/* With a bad key the message still arrives, and its completion tells of no invalidation. */
+static bool invalidate(struct rc_qp *rc, uint32_t rkey)
+{
+	struct nic_mr *mr = find_region(qp_of(rc), rkey);
+
+	if (mr)
+		mr->is_invalidated = true;
+	return true;
+}
+
+static void on_received(struct rc_qp *rc, const struct ib_receipt *receipt)
+{
+	struct hfi1_qp *qp = qp_of(rc);
+	bool has_invalidated =
+		receipt->operation == IB_SEND_WITH_INV && find_region(qp, receipt->immediate);
+
+	hfi1_complete_message(qp, receipt, has_invalidated ? IBV_WC_WITH_INV : 0);
+}
+
+static void on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_fault fault)
+{
+	hfi1_complete_send(qp_of(rc), request, fault);
+}
+
+static enum ibv_event_type event_for(enum ib_fault fault)
+{
+	switch (fault) {
+	case IB_INVALID_REQUEST:
+		return IBV_EVENT_QP_REQ_ERR;
+	case IB_REMOTE_KEY:
+	case IB_REMOTE_RANGE:
+	case IB_REMOTE_RIGHTS:
+		return IBV_EVENT_QP_ACCESS_ERR;
+	default:
+		return IBV_EVENT_QP_FATAL;
+	}
+}
+
+/* A fault that no completion has carried is an event, as the InfiniBand specification has it. */
+static void on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, bool is_reported)
+{
+	struct hfi1_qp *qp = qp_of(rc);
+
+	(void)side;
+	qp->must_fail = true;
+	if (!is_reported)
+		hfi1_raise(qp->listener, event_for(fault));
+}
+
+static void on_settled(struct rc_qp *rc)
+{
+	hfi1_qp_settle(qp_of(rc));
+}
+
+const struct rc_ops hfi1_rc_ops = {
+	.take_receive = take_receive,
+	.received = on_received,
+	.sent = on_sent,
+	.failed = on_failed,
+	.settled = on_settled,
+	.invalidate = invalidate,
+};

@@ -1,0 +1,108 @@
+/* hfi1 as the command line and sysfs see it. */
+#include "nic/hfi1/model.h"
+
+#include <stdio.h>
+
+#include "nic/counter_names.h"
+#include "nic/hfi1/driver/driver.h"
+#include "nic/ib/roce.h"
+
+enum {
+	PCI_CLASS_FABRIC = 0x020800
+};
+
+static const struct nic_counter counters[HFI1_COUNTER_COUNT] = {
+	NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY),
+	[HFI1_COUNT_CQ_OVERRUNS] = { "cq_overruns", NIC_COUNTER_STATS_ONLY },
+	[HFI1_COUNT_QP_ERRORS] = { "qp_errors", NIC_COUNTER_STATS_ONLY },
+	[HFI1_COUNT_MULTICAST_RX_PKTS] = { "multicast_rx_pkts", NIC_COUNTER_STATS_ONLY },
+};
+
+static int check(const struct nic_config *config, struct complaint *complaint)
+{
+	if (!hfi1_lid_of_host(&config->host))
+		return complain(
+			complaint,
+			"%s would have LID 0: a LID is the low 14 bits of the host's address, "
+			"so give it an addr=IP in which they are not all 0",
+			config->name);
+	return 0;
+}
+
+static void identify(const struct nic_config *config, struct nic_identity *identity)
+{
+	uint16_t lid = hfi1_lid_of_host(&config->host);
+
+	*identity = (struct nic_identity){
+		.address = hfi1_address_of_lid(lid),
+		.node_guid = hfi1_guid_of_host(&config->host),
+		.system_guid = hfi1_guid_of_host(&config->first_host),
+		.node_type = IBV_NODE_CA,
+		.driver_id = HFI1_DRIVER_ID,
+		.driver_abi_version = HFI1_ABI_VERSION,
+		.driver_name = "hfi1",
+		.firmware_version = "1.27.0",
+		.pci_vendor = HFI1_PCI_VENDOR,
+		.pci_device = HFI1_PCI_DEVICE,
+		.pci_class = PCI_CLASS_FABRIC,
+		.link_layer = IBV_LINK_LAYER_INFINIBAND,
+		.lid = lid,
+		.rate = "100 Gb/sec (4X EDR)",
+		.port_capabilities = HFI1_PORT_FLAGS,
+		.pkey = IB_DEFAULT_PKEY,
+		.empty_pkeys = HFI1_PKEYS - 1,
+		.gid_count = HFI1_GIDS,
+	};
+	for (unsigned i = 0; i < HFI1_GIDS; i++) {
+		union ibv_gid gid = hfi1_gid(config, i);
+
+		memcpy(identity->gids[i].raw, gid.raw, sizeof(gid.raw));
+		identity->gids[i].type = IBV_GID_TYPE_IB;
+	}
+}
+
+static size_t describe(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT])
+{
+	const struct {
+		const char *name;
+		uint32_t value;
+	} rows[] = {
+		{ "vendor_part_id", HFI1_PCI_DEVICE },
+		{ "rate (Gb/s)", HFI1_GBPS },
+		{ "inline bytes", 0 },
+		{ "max_msg_sz", IB_MESSAGE_LIMIT },
+		{ "max_qp", HFI1_MAX_QP },
+		{ "max_qp_wr", hfi1_profile_of(config).max_qp_wr },
+		{ "max_sge", HFI1_MAX_SGE },
+		{ "max_qp_rd_atom", HFI1_MAX_READS_IN },
+		{ "max_cq", HFI1_MAX_CQ },
+		{ "max_cqe", HFI1_MAX_CQE },
+		{ "max_srq", HFI1_MAX_SRQ },
+		{ "max_srq_wr", HFI1_MAX_SRQ_WR },
+		{ "max_pd", HFI1_MAX_PD },
+		{ "max_ah", HFI1_MAX_AH },
+		{ "max_mr", HFI1_MAX_MR },
+		{ "max_mcast_grp", HFI1_MAX_GROUPS },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		facts[i].name = rows[i].name;
+		(void)snprintf(facts[i].value, sizeof(facts[i].value), "%u", rows[i].value);
+	}
+	return ARRAY_SIZE(rows);
+}
+
+const struct nic_model hfi1_model = {
+	.name = "hfi1",
+	.summary = "Intel Omni-Path: RC, UC and UD, with atomics, SRQs and multicast",
+	.keys = hfi1_keys,
+	.key_count = HFI1_KEY_COUNT,
+	.counters = counters,
+	.counter_count = HFI1_COUNTER_COUNT,
+	.driver = &hfi1_driver,
+	.host_at = roce_host_at, /* IP over the fabric has the same hosts as over Ethernet */
+	.has_ud_qps = true,
+	.check = check,
+	.identify = identify,
+	.describe = describe,
+};

@@ -282,7 +282,7 @@ static int send_request(struct cm_id *id, struct cm_message *request)
 		return -ENOMEM;
 	id->state = ID_CONNECTION;
 	if (slot < 0 && host_would_answer(id, &adapter))
-		cm_refuse_unheard(id->connection);
+		cm_await_listener(id->connection);
 	return 0;
 }
 

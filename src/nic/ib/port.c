@@ -6,6 +6,19 @@
 
 static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
 
+static void report_peer_gone(struct ib_route *route)
+{
+	struct ib_manager *manager = route->port->manager;
+
+	if (manager)
+		manager->peer_gone(manager, route);
+}
+
+static bool has_usable_link(const struct ib_route *route)
+{
+	return route->link && link_is_usable(route->link);
+}
+
 static int adopt(struct link *link)
 {
 	struct ib_port *port = container_of(link->port, struct ib_port, port);
@@ -13,8 +26,11 @@ static int adopt(struct link *link)
 
 	if (!route)
 		return -ENOMEM;
+	/* A slot's last process must be seen to go before its next one is heard. */
+	if (route->link && !has_usable_link(route))
+		report_peer_gone(route);
 	/* Two processes that call each other at once get two links, and each keeps to its own. */
-	if (!route->link || !link_is_usable(route->link))
+	if (!has_usable_link(route))
 		route->link = link;
 	link->device_state = route;
 	return 0;
@@ -28,8 +44,8 @@ static void forget(struct link *link)
 	if (route->link == link)
 		route->link = NULL;
 	if (port->is_open) {
-		if (port->manager)
-			port->manager->peer_gone(port->manager, route);
+		if (!has_usable_link(route))
+			report_peer_gone(route);
 		path_resume_waiters(&route->path);
 	}
 	ib_route_put(route);

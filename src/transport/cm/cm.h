@@ -63,7 +63,7 @@ struct cm_connection {
 	enum cm_state state;
 	bool is_datagram;
 	bool was_established;
-	bool is_peer_gone;
+	bool is_peer_gone; /* or, while a request waits, not found yet */
 	uint32_t local_id;
 	uint32_t remote_id;
 	uint32_t local_qpn;
@@ -74,6 +74,7 @@ struct cm_connection {
 	uint8_t last_mad[CM_MAD_SIZE]; /* to send again */
 	uint8_t response_timeout;
 	uint8_t granted_timeout; /* the longest that an MRA has asked for */
+	uint8_t searches;        /* for a listener */
 	uint8_t retries;
 	uint64_t retries_left;
 	struct timer timer;
@@ -92,7 +93,7 @@ struct cm_agent_ops {
 	/* Only while there is an owner. `message` is NULL for an event that names none. */
 	void (*report)(struct cm_connection *connection, enum cm_event event,
 		       const struct cm_message *message);
-	/* The process that was sent a request has gone. False if none listens in its place. */
+	/* Redirects a request to the process that now listens for it. False if there is none. */
 	bool (*seek)(struct cm_connection *connection);
 	/* A connection starts or stops using a path, which must last until then. */
 	void (*hold_path)(struct path *path);
@@ -130,8 +131,12 @@ void cm_path_lost(struct cm_agent *agent, struct path *path);
 struct cm_connection *cm_connect(struct cm_agent *agent, struct path *path,
 				 struct cm_message *request, void *owner);
 
-/* Ends a request as its destination would, if nothing listened there. */
-void cm_refuse_unheard(struct cm_connection *connection);
+/*
+ * Nothing listens where a request is bound. Seeks a listener for a moment, then ends the request as
+ * its destination would. Real adapters are slow to set up, and programs such as perftest count on
+ * that to let the server's rdma_listen() come first.
+ */
+void cm_await_listener(struct cm_connection *connection);
 void cm_redirect(struct cm_connection *connection, struct path *path);
 
 /* Sends a REP, or for a datagram service a SIDR REP. */

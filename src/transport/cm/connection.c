@@ -5,7 +5,10 @@
 
 enum {
 	/* Long enough for several repeats of a message whose answer was lost. */
-	TIME_WAIT_TIMEOUT = CM_RESPONSE_TIMEOUT + 3
+	TIME_WAIT_TIMEOUT = CM_RESPONSE_TIMEOUT + 3,
+	/* Each wait is twice the last, so together they take about one response timeout. */
+	SEARCH_LIMIT = 8,
+	FIRST_SEARCH_TIMEOUT = CM_RESPONSE_TIMEOUT - SEARCH_LIMIT,
 };
 
 static void start_timer(struct cm_connection *connection, unsigned timeout)
@@ -84,6 +87,26 @@ static void give_up(struct cm_connection *connection)
 	}
 }
 
+void cm_await_listener(struct cm_connection *connection)
+{
+	connection->is_peer_gone = true;
+	if (connection->searches == SEARCH_LIMIT)
+		cm_refuse_unheard(connection);
+	else
+		start_timer(connection, FIRST_SEARCH_TIMEOUT + connection->searches++);
+}
+
+static void search(struct cm_connection *connection)
+{
+	if (!connection->agent->ops->seek(connection)) {
+		cm_await_listener(connection);
+		return;
+	}
+	connection->is_peer_gone = false;
+	cm_resend(connection);
+	cm_enter(connection, CM_REQ_SENT);
+}
+
 void cm_expire(struct timer *timer, uint64_t now_ns)
 {
 	struct cm_connection *connection = container_of(timer, struct cm_connection, timer);
@@ -92,6 +115,10 @@ void cm_expire(struct timer *timer, uint64_t now_ns)
 	(void)now_ns;
 	if (connection->state == CM_TIME_WAIT) {
 		end_time_wait(connection);
+		return;
+	}
+	if (connection->state == CM_REQ_SENT && connection->is_peer_gone) {
+		search(connection);
 		return;
 	}
 	if (!path->ops->peer_is_behind(path, &connection->mark)) {

@@ -26,3 +26,7 @@ void cm_enter(struct cm_connection *connection, enum cm_state state);
 void cm_report(struct cm_connection *connection, enum cm_event event,
 	       const struct cm_message *message);
 void cm_send_drep(struct cm_connection *connection);
+
+/* receive.c */
+
+void cm_refuse_unheard(struct cm_connection *connection);

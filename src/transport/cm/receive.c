@@ -206,28 +206,13 @@ void cm_refuse_unheard(struct cm_connection *connection)
 {
 	struct cm_message refusal = no_listener(connection->is_datagram);
 
-	connection->is_peer_gone = true;
 	deliver(connection, &refusal);
-}
-
-/* The request may have been meant for the process that has since taken over the port. */
-static void ask_successor(struct cm_connection *connection)
-{
-	uint64_t retries_left = MIN_OF(connection->retries_left, connection->retries);
-
-	if (!retries_left || !connection->agent->ops->seek(connection)) {
-		cm_refuse_unheard(connection);
-		return;
-	}
-	cm_resend(connection);
-	cm_enter(connection, CM_REQ_SENT);
-	connection->retries_left = retries_left - 1;
 }
 
 static void on_peer_gone(struct cm_connection *connection)
 {
 	if (connection->state == CM_REQ_SENT) {
-		ask_successor(connection);
+		cm_await_listener(connection);
 		return;
 	}
 	connection->is_peer_gone = true;

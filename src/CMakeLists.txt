@@ -3,7 +3,7 @@ verbsim_layer(util Threads::Threads)
 verbsim_layer(fabric vs_util)
 verbsim_layer(transport vs_fabric)
 verbsim_layer(engine vs_fabric)
-verbsim_layer(nic vs_engine vs_transport)
+verbsim_layer(nic vs_engine vs_transport ${CMAKE_DL_LIBS})
 verbsim_layer(config vs_nic)
 verbsim_layer(kernel vs_config)
 

@@ -10,6 +10,7 @@
 #include "cli/supervisor.h"
 #include "config/fault_spec.h"
 #include "fabric/directory.h"
+#include "fabric/udp/group.h"
 #include "kernel/sysfs_tree.h"
 #include "util/entropy.h"
 
@@ -20,11 +21,31 @@ static void pick_seed(struct fault_config *faults)
 		 faults->seed);
 }
 
+/* So that the user hears of it now, and not as a verb that fails inside the program. */
+static int check_network(const struct run_config *config, struct complaint *complaint)
+{
+	int err = 0;
+
+	for (unsigned i = 0; !err && i < config->device_count; i++) {
+		const struct nic_config *device = &config->devices[i];
+		struct nic_identity identity = { 0 };
+
+		device->model->identify(device, &identity);
+		err = udp_group_check(&(struct udp_site){ &config->fabric, device->model->network,
+							  identity.address, device->host },
+				      complaint);
+	}
+	return err;
+}
+
 static int prepare(struct run_options *options, struct complaint *complaint)
 {
 	struct run_config *config = &options->config;
-	int err = run_config_place_sysfs(config);
+	int err = config->fabric.link == FABRIC_LINK_UDP ? check_network(config, complaint) : 0;
 
+	if (err)
+		return err;
+	err = run_config_place_sysfs(config);
 	if (!err)
 		err = sysfs_tree_create(config);
 	if (err)

@@ -49,13 +49,7 @@ static int set_addr(struct run_options *options, const char *value, struct compl
 
 static int set_link(struct run_options *options, const char *value, struct complaint *complaint)
 {
-	static const char *const names[] = { "local", NULL };
-
-	(void)options;
-	if (strcmp(value, "udp") == 0)
-		return complain(complaint, "this version has no --link udp; the local link joins "
-					   "the runs of one machine");
-	return word_choose(word_from(value), NAMES_OF(names), "--link value", complaint);
+	return run_config_set_link(&options->config, word_from(value), complaint);
 }
 
 static int set_fault(struct run_options *options, const char *value, struct complaint *complaint)
@@ -88,7 +82,7 @@ static const struct option_row {
 	{ "--fabric", "NAME|DIR/", set_fabric,
 	  "runs on one fabric meet (default: " DEFAULT_FABRIC ")" },
 	{ "--addr", "IP", set_addr, "this host's address (default: " DEFAULT_HOST ")" },
-	{ "--link", "local", set_link, "packets travel through shared memory" },
+	{ "--link", "local|udp", set_link, "udp reaches other machines (default: local)" },
 	{ "--fault", "KIND=VALUE[,...]", set_fault, "disturb this run's packets; repeatable" },
 	{ "--seed", "N", set_seed, "make the same random choices of faults again" },
 	{ "--stats", "FILE", set_stats, "at exit, write the run's counters as JSON" },
@@ -114,6 +108,7 @@ void run_options_print_help(void)
 	     "Environment:\n"
 	     "  VERBSIM_LOG=debug      say why each call is refused or packet dropped\n"
 	     "  VERBSIM_SINGLE_COPY=0  never read another process's memory directly\n"
+	     "  VERBSIM_UDP_BATCHING=0 send and read one datagram in each system call\n"
 	     "\n"
 	     "The exit status is the program's, or 128 plus the signal that ended it. It is 125\n"
 	     "if verbsim fails, 126 if PROGRAM cannot be run, and 127 if it is not found.");

@@ -1,7 +1,7 @@
 /*
  * A run is one variable, so a nested run replaces all of it at once:
  *
- *   name=RUN_NAME+fabric=DIRECTORY+seed=N+fault=SPEC+device=SPEC+device=SPEC...
+ *   name=RUN_NAME+fabric=DIRECTORY+link=LINK+seed=N+fault=SPEC+device=SPEC+device=SPEC...
  *
  * The specs are the command line's. The directory's unusual bytes are written as %XX, so that no
  * launcher or shell on the way finds anything to split or unquote.
@@ -24,6 +24,20 @@
 
 #define PLAIN_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789/._-"
 
+static const char *const link_names[] = {
+	[FABRIC_LINK_LOCAL] = "local", [FABRIC_LINK_UDP] = "udp", NULL
+};
+
+int run_config_set_link(struct run_config *config, struct word name, struct complaint *complaint)
+{
+	int choice = word_choose(name, NAMES_OF(link_names), "--link value", complaint);
+
+	if (choice < 0)
+		return choice;
+	config->fabric.link = choice;
+	return 0;
+}
+
 int run_config_place_sysfs(struct run_config *config)
 {
 	return files_path(config->sysfs_root, "%s/runs/%s/sys", config->fabric.directory,
@@ -41,6 +55,7 @@ char *run_config_encode(const struct run_config *config)
 	fprintf(out, "name=%s+fabric=", config->fabric.run_name);
 	for (const char *next = config->fabric.directory; *next; next++)
 		fprintf(out, strchr(PLAIN_BYTES, *next) ? "%c" : "%%%02x", (unsigned char)*next);
+	fprintf(out, "+link=%s", link_names[config->fabric.link]);
 	fprintf(out, "+seed=%" PRIu64 "+fault=", config->fabric.faults.seed);
 	fault_spec_write(&config->fabric.faults, out);
 	for (unsigned i = 0; i < config->device_count; i++) {
@@ -87,6 +102,8 @@ static int decode_field(struct word text, struct run_config *config, struct comp
 		return unescape(text, fabric->run_name, sizeof(fabric->run_name), complaint);
 	if (word_is(name, "fabric"))
 		return unescape(text, fabric->directory, sizeof(fabric->directory), complaint);
+	if (word_is(name, "link"))
+		return run_config_set_link(config, text, complaint);
 	if (word_is(name, "seed"))
 		return parse_number(text, "seed", &fabric->faults.seed, complaint);
 	if (word_is(name, "fault"))

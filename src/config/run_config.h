@@ -1,6 +1,7 @@
 /* The settings of one `verbsim run`, which its programs inherit through their environment. */
 #pragma once
 
+#include "config/word.h"
 #include "fabric/config.h"
 #include "nic/model.h"
 #include "util/complaint.h"
@@ -24,6 +25,9 @@ struct run_config {
  * It opens no file and allocates nothing, so a libc wrapper may call it at any time.
  */
 const struct run_config *run_config_get(void);
+
+/* From the value of --link. Returns 0, or -EINVAL with a complaint. */
+int run_config_set_link(struct run_config *config, struct word name, struct complaint *complaint);
 
 /* Sets sysfs_root from the fabric's directory and the run's name. Returns 0 or -errno. */
 int run_config_place_sysfs(struct run_config *config);

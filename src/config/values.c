@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/udp/endpoint.h"
 #include "util/bits.h"
 #include "util/clock.h"
 
@@ -16,7 +17,6 @@ enum {
 	PERCENT = 10000000,
 	CERTAINTY = 100 * PERCENT,
 	DURATION_MAX_S = 60,
-	MAPPED_IPV4_OFFSET = 12,
 };
 
 static const struct {
@@ -149,15 +149,6 @@ const char *format_duration(uint64_t ns, char text[VALUE_TEXT_SIZE])
 	return text;
 }
 
-static bool names_one_host(const struct in6_addr *host)
-{
-	in_addr_t ipv4 = ntohl(host->s6_addr32[3]);
-
-	if (IN6_IS_ADDR_V4MAPPED(host))
-		return ipv4 != INADDR_ANY && ipv4 != INADDR_BROADCAST && !IN_MULTICAST(ipv4);
-	return !IN6_IS_ADDR_UNSPECIFIED(host) && !IN6_IS_ADDR_MULTICAST(host);
-}
-
 int parse_host(struct word text, const char *what, struct in6_addr *host,
 	       struct complaint *complaint)
 {
@@ -165,13 +156,13 @@ int parse_host(struct word text, const char *what, struct in6_addr *host,
 
 	copy_word(text, address);
 	*host = (struct in6_addr){ .s6_addr = { [10] = 0xff, [11] = 0xff } };
-	if (inet_pton(AF_INET, address, &host->s6_addr[MAPPED_IPV4_OFFSET]) != 1 &&
+	if (inet_pton(AF_INET, address, &host->s6_addr[IPV4_MAPPED_OFFSET]) != 1 &&
 	    inet_pton(AF_INET6, address, host) != 1)
 		return complain(
 			complaint,
 			"%s '%.*s' is not an IPv4 or IPv6 address, such as 127.0.0.2 or fd00::2",
 			what, WORD_ARGS(text));
-	if (!names_one_host(host))
+	if (!udp_names_one_host(host))
 		return complain(complaint,
 				"%s '%s' is a wildcard, broadcast or multicast address; give one "
 				"host's, such as 127.0.0.2",
@@ -181,8 +172,5 @@ int parse_host(struct word text, const char *what, struct in6_addr *host,
 
 const char *format_host(const struct in6_addr *host, char text[VALUE_TEXT_SIZE])
 {
-	if (IN6_IS_ADDR_V4MAPPED(host))
-		return inet_ntop(AF_INET, &host->s6_addr[MAPPED_IPV4_OFFSET], text,
-				 VALUE_TEXT_SIZE);
-	return inet_ntop(AF_INET6, host, text, VALUE_TEXT_SIZE);
+	return udp_host_name(host, text);
 }

@@ -29,3 +29,13 @@ static inline bool fabric_address_equal(const struct fabric_address *a,
 {
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
+
+/* Of one process's place on an adapter. */
+static inline unsigned fabric_address_hash(const struct fabric_address *address, unsigned slot)
+{
+	unsigned hash = slot;
+
+	for (size_t i = 0; i < sizeof(address->bytes); i++)
+		hash = hash * 31 + address->bytes[i];
+	return hash;
+}

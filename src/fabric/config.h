@@ -14,9 +14,15 @@ struct fault_config {
 	uint64_t seed;
 };
 
+enum fabric_link {
+	FABRIC_LINK_LOCAL,
+	FABRIC_LINK_UDP,
+};
+
 struct fabric_config {
 	char directory[PATH_MAX]; /* absolute */
 	char run_name[32];        /* unique in the fabric, and usable in a file name */
+	enum fabric_link link;
 	struct fault_config faults;
 	bool single_copy; /* false with VERBSIM_SINGLE_COPY=0 */
 };

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/link_internal.h"
 #include "fabric/port.h"
 #include "util/bits.h"
 
@@ -44,7 +43,7 @@ static uint64_t release_due(struct link *link, uint64_t due_ns, uint64_t now_ns)
 
 		if (held->release_ns > due_ns)
 			return held->release_ns;
-		if (!link_transmit(link, &held->packet))
+		if (!link->transmit(link, &held->packet))
 			return now_ns + FULL_RING_RETRY_NS;
 		free_held(&link->faults, held);
 	}
@@ -102,7 +101,7 @@ static void send_after(struct link *link, const struct packet *packet, uint64_t 
 	bool others_are_due =
 		link->faults.held_count && held_from(link->faults.held.next)->release_ns <= now_ns;
 
-	if (delay_ns || others_are_due || !link_transmit(link, packet))
+	if (delay_ns || others_are_due || !link->transmit(link, packet))
 		hold(link, packet, now_ns + delay_ns);
 }
 

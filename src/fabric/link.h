@@ -1,77 +1,87 @@
 /*
- * The local link: a path between two ports on this machine. Packets cross in shared memory. A Unix
- * socket carries that memory's descriptor, wakes a sleeping peer, and reveals its death.
+ * A link: a path between two ports, as devices and faults see it. It is a local link, through
+ * shared memory (local/link.h), or one across a network (udp/link.h).
  *
- * A link lasts as long as both ports do. A process that later takes the same slot gets a new link,
- * so state that a device keeps for a link never mixes two peers.
+ * State that a device keeps for a link never mixes two peers. When another process takes the peer's
+ * slot, either there is a new link or the device is told to renew this one.
  */
 #pragma once
 
-#include <sys/types.h>
+#include <stdatomic.h>
 
 #include "fabric/address.h"
 #include "fabric/faults.h"
-#include "fabric/link_memory.h"
 #include "fabric/path.h"
 #include "util/list.h"
-#include "util/reactor.h"
 
+struct link;
 struct port;
 
-/* Which packets are worth a system call, to wake the thread at the other end. */
+/* Which packets are worth waking the receiver's thread for. */
 enum link_wake {
 	LINK_WAKE_NEVER,
 	LINK_WAKE_ONE_SIDED,
 	LINK_WAKE_ALWAYS,
 };
 
+/* Sends past the faults. A packet for which no peer can be reached counts as sent, and is lost. */
+typedef bool link_transmit_fn(struct link *link, const struct packet *packet);
+
 /* Owned by its port. */
 struct link {
 	struct path path; /* for transports */
 	struct list in_port;
-	struct link_memory *memory; /* NULL until connected */
-	struct ring_consumer inbound;
-	struct link_notice *own_notice;
-	struct link_notice *peer_notice;
-	bool is_blocked; /* a packet was refused for lack of room */
+	struct port *port;
+	const struct port_ops *ops;
+	void *device_state;                 /* NULL until the device knows of the link */
+	const atomic_bool *has_peer_closed; /* NULL if there is no telling */
+	bool is_blocked;                    /* a packet was refused for lack of room */
 	bool is_closing;
 	bool is_faulty; /* our packets pass through `faults` */
-	bool has_complained;
-	struct port *port;
-	void *device_state; /* NULL until the device knows of the link */
 
 	struct fabric_address peer_address;
 	unsigned peer_slot;
-	pid_t peer_pid;
-	uint64_t cookie;
-	struct reactor_source socket;
-	struct timer closer;
+	link_transmit_fn *transmit;
 	struct fault_queue faults;
-	struct ring_producer outbound;
 };
 
 /* A link to the process in that slot of that adapter. It connects when it first sends. */
 int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
 		struct link **link);
 
-/* Passes a batch of arrivals to the port's device. Returns whether there were any. */
-bool link_receive(struct link *link);
-
-/* Returns whether that changed anything. */
-bool link_wake_for(struct link *link, enum link_wake wake);
-
-/* Has the link closed from a timer, once what has arrived is delivered. */
-void link_close_soon(struct link *link);
-
-/* The peer's LINK_TRAIT_*: none before it has answered. */
-static inline uint32_t link_peer_traits(const struct link *link)
-{
-	return link->memory ? atomic_load_explicit(&link->peer_notice->traits, memory_order_relaxed)
-			    : 0;
-}
-
 /* Once false, new work needs a new link: the slot may already have another process. */
 static inline bool link_is_usable(const struct link *link)
 {
-	return !link->is_closing && !(link_peer_traits(link) & LINK_TRAIT_CLOSED);
+	return !link->is_closing &&
+	       !(link->has_peer_closed &&
+		 atomic_load_explicit(link->has_peer_closed, memory_order_relaxed));
 }
+
+/* The rest is for the two kinds of link. */
+
+/* `link` is zeroed. */
+void link_init(struct link *link, struct port *port, const struct path_ops *path_ops,
+	       link_transmit_fn *transmit);
+
+/* Tells the device, and leaves the port. */
+void link_finish(struct link *link);
+
+/* Has the port resume the device until its packets find room. */
+void link_block(struct link *link);
+
+/* `transmit` is the link's own, named so that the call is a direct one. */
+static inline bool link_send(struct link *link, const struct packet *packet,
+			     link_transmit_fn *transmit)
+{
+	bool sent = unlikely(link->is_faulty) ? faults_send(link, packet) : transmit(link, packet);
+
+	if (unlikely(!sent))
+		link_block(link);
+	return sent;
+}
+
+void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);
+void link_stop_timer(struct path *path, struct timer *timer);
+
+/* Sends what faults are still holding, and then, past them, the device's last answers again. */
+void link_repeat_replies(struct link *link);

@@ -19,6 +19,10 @@ enum packet_flag {
 	PACKET_ONE_SIDED = 1 << 1,
 	/* The payload stays in place until it is answered or revoked, so it need not be copied. */
 	PACKET_STABLE = 1 << 2,
+	/* It has been sent before, which a link may take as a sign of congestion. */
+	PACKET_RESENT = 1 << 3,
+	/* Over a network, the far host decides which of its processes gets this. It is small. */
+	PACKET_FOR_HOST = 1 << 4,
 };
 
 struct packet {
@@ -27,13 +31,14 @@ struct packet {
 	uint32_t payload_length; /* the sum over the parts */
 	uint8_t payload_parts;
 	uint8_t header_length;
-	uint8_t flags; /* enum packet_flag */
+	uint8_t flags;  /* enum packet_flag */
+	uint8_t sender; /* tells apart, mostly, those that each use a window on one path */
 };
 
 /* The lengths are checked, but the sender can still write the bytes: copy a header to use it. */
 struct arrival {
 	const void *header;
-	const void *payload; /* NULL when it is still in the sender's memory */
+	const void *payload; /* NULL when only the path's place() can get at it */
 	uint32_t payload_length;
 	uint8_t header_length;
 };

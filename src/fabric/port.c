@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "fabric/directory.h"
-#include "fabric/link_internal.h"
+#include "fabric/local/link.h"
+#include "fabric/udp/port.h"
 #include "util/bits.h"
 #include "util/files.h"
 #include "util/log.h"
@@ -20,9 +21,9 @@ enum {
 	SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK
 };
 
-static struct link *link_from(struct list *node)
+static struct local_link *link_from(struct list *node)
 {
-	return container_of(node, struct link, in_port);
+	return container_of(node, struct local_link, base.in_port);
 }
 
 static struct sockaddr_un socket_name(const struct port *port, const struct fabric_address *address,
@@ -106,7 +107,7 @@ static void on_listener_ready(struct reactor_source *source)
 	int fd;
 
 	while ((fd = accept4(source->fd, NULL, NULL, SOCKET_FLAGS)) >= 0)
-		link_accept(port, fd);
+		local_link_accept(port, fd);
 	if (errno != EAGAIN && errno != ECONNABORTED)
 		pause_listener(port, errno);
 }
@@ -147,8 +148,10 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->directory_fd = -1;
 	port->claim_fd = -1;
 	port->groups_fd = -1;
+	port->udp = NULL;
+	port->hand_over_ops = NULL;
 	timer_init(&port->accept_retry, resume_listener);
-	list_init(&port->links);
+	list_init(&port->local_links);
 	err = open_directory(port);
 	if (!err)
 		err = claim_slot(port);
@@ -159,7 +162,11 @@ int port_open(struct port *port, struct reactor *reactor)
 			log_warn("cannot join fabric %s: %s", port->fabric->directory,
 				 strerror(-err));
 		close_files(port);
+		return err;
 	}
+	err = port->fabric->link == FABRIC_LINK_UDP ? udp_port_open(port) : 0;
+	if (err)
+		port_close(port);
 	return err;
 }
 
@@ -169,8 +176,10 @@ void port_close(struct port *port)
 
 	unlink(name.sun_path);
 	port_say_farewell(port);
-	list_for_each(node, &port->links)
-		link_destroy(link_from(node));
+	list_for_each(node, &port->local_links)
+		local_link_destroy(link_from(node));
+	if (port->udp)
+		udp_port_close(port->udp);
 	timer_cancel(&port->reactor->timers, &port->accept_retry);
 	reactor_remove(port->reactor, &port->listener);
 	/* Closing alone would not do while a child that is about to exec holds a copy. */
@@ -180,9 +189,11 @@ void port_close(struct port *port)
 
 void port_abandon(struct port *port)
 {
-	list_for_each(node, &port->links)
+	list_for_each(node, &port->local_links)
 		if (link_from(node)->socket.fd >= 0)
 			close(link_from(node)->socket.fd);
+	if (port->udp)
+		udp_port_abandon(port->udp);
 	close(port->listener.fd);
 	close_files(port);
 }
@@ -194,6 +205,25 @@ bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric
 
 	fabric_address_name(address, adapter);
 	return !files_path(path, "%s/ports/%s", fabric->directory, adapter) && !access(path, F_OK);
+}
+
+bool port_is_remote(const struct port *port, const struct fabric_address *address)
+{
+	return port->udp && !fabric_address_equal(address, &port->address);
+}
+
+unsigned port_peer_slot(const struct port *port, const struct fabric_address *address,
+			unsigned slot)
+{
+	return port_is_remote(port, address) && !port->network->framing->names_slots ? 0 : slot;
+}
+
+int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
+		struct link **link)
+{
+	if (port_is_remote(port, address))
+		return udp_link_create(port->udp, address, slot, link);
+	return local_link_create(port, address, slot, LOCAL_LINK_FOR_DEVICE, link);
 }
 
 int port_dial(struct port *port, const struct fabric_address *address, unsigned slot)
@@ -215,29 +245,31 @@ int port_dial(struct port *port, const struct fabric_address *address, unsigned 
 	return faccessat(port->directory_fd, adapter, F_OK, 0) ? -EHOSTUNREACH : -ECONNREFUSED;
 }
 
-static unsigned retry_blocked(struct link *link)
+static unsigned retry_blocked(struct local_link *link)
 {
 	uint32_t produced = link->outbound.produced;
 
-	link->is_blocked = false;
-	link->port->ops->resume(link);
+	link->base.is_blocked = false;
+	link->base.ops->resume(&link->base);
 	return (link->outbound.produced != produced ? PORT_WORKED : 0) |
-	       (link->is_blocked ? PORT_BLOCKED : 0);
+	       (link->base.is_blocked ? PORT_BLOCKED : 0);
 }
 
 unsigned port_poll(struct port *port)
 {
 	unsigned activity = 0;
 
-	list_for_each(node, &port->links) {
-		struct link *link = link_from(node);
+	list_for_each(node, &port->local_links) {
+		struct local_link *link = link_from(node);
 
-		if (link->memory && ring_has_packet(&link->inbound) && link->device_state &&
-		    link_receive(link))
+		if (link->memory && ring_has_packet(&link->inbound) && link->base.device_state &&
+		    local_link_receive(link))
 			activity |= PORT_WORKED;
-		if (unlikely(link->is_blocked))
+		if (unlikely(link->base.is_blocked))
 			activity |= retry_blocked(link);
 	}
+	if (port->udp)
+		activity |= udp_port_poll(port->udp);
 	return activity;
 }
 
@@ -246,25 +278,32 @@ void port_catch_up(struct port *port)
 	for (unsigned batch = 0; batch < RING_SLOTS / PORT_BATCH_LIMIT; batch++)
 		if (!(port_poll(port) & PORT_WORKED))
 			break;
+	if (port->udp)
+		udp_port_flush(port->udp);
 }
 
 bool port_wake_for(struct port *port, enum link_wake wake)
 {
 	bool changed = false;
 
-	list_for_each(node, &port->links)
-		changed |= link_wake_for(link_from(node), wake);
+	list_for_each(node, &port->local_links)
+		changed |= local_link_wake_for(link_from(node), wake);
+	if (port->udp)
+		changed |= udp_port_wake_for(port->udp, wake);
 	return changed;
 }
 
 void port_revoke(struct port *port, const void *start, size_t length)
 {
-	list_for_each(node, &port->links)
-		link_path_ops.revoke(&link_from(node)->path, start, length);
+	list_for_each(node, &port->local_links)
+		local_link_path_ops.revoke(&link_from(node)->base.path, start, length);
 }
 
 void port_say_farewell(struct port *port)
 {
-	list_for_each(node, &port->links)
-		link_say_farewell(link_from(node));
+	list_for_each(node, &port->local_links)
+		if (link_from(node)->base.is_faulty)
+			link_repeat_replies(&link_from(node)->base);
+	if (port->udp)
+		udp_port_linger(port->udp);
 }

@@ -4,11 +4,14 @@
  *
  *   ports/ADDRESS        byte N is locked by the process in slot N
  *   ports/ADDRESS.N      its socket
+ *   ports/ADDRESS.udp    shared by those that are on the network (udp/group.h)
  */
 #pragma once
 
 #include "fabric/config.h"
 #include "fabric/link.h"
+#include "fabric/udp/network.h"
+#include "util/reactor.h"
 
 /* At most this many receive() calls come before a resume(). */
 enum {
@@ -26,6 +29,16 @@ struct port_ops {
 	void (*resume)(struct link *link);
 	/* The process is leaving, but a real adapter would stay to answer retransmissions. */
 	void (*repeat_replies)(struct link *link);
+
+	/* The rest are optional, and only for the UDP link. */
+
+	/*
+	 * Another process has the peer's slot: drop what was kept about the earlier one. Unless
+	 * `was_reached`, nothing that is still unanswered can have come to that one.
+	 */
+	void (*renew)(struct link *link, bool was_reached);
+	/* Which process a PACKET_FOR_HOST from `link` is for. Any bytes at all must be safe. */
+	unsigned (*find_slot)(struct link *link, const struct arrival *arrival);
 };
 
 struct port {
@@ -35,12 +48,16 @@ struct port {
 	struct counters *counters;
 	struct fabric_address address;
 	unsigned slot_count;
+	const struct udp_network *network;
+	struct in6_addr host;
 
 	/* Counted by the device: the program may have waited for these without calling a verb. */
 	uint32_t one_sided_arrivals;
 
 	unsigned slot;
-	struct list links;
+	struct list local_links;
+	struct udp_port *udp; /* NULL without --link udp, as is the next */
+	const struct port_ops *hand_over_ops;
 	struct list in_engine;
 	struct reactor *reactor;
 	struct reactor_source listener;
@@ -57,6 +74,13 @@ void port_close(struct port *port);
 
 /* In a forked child: closes the inherited descriptors, which leaves the parent's port as it was. */
 void port_abandon(struct port *port);
+
+/* Whether the way there is the UDP link. One adapter's processes always meet in shared memory. */
+bool port_is_remote(const struct port *port, const struct fabric_address *address);
+
+/* The slot that links will show for that process: 0 if the network tells only hosts apart. */
+unsigned port_peer_slot(const struct port *port, const struct fabric_address *address,
+			unsigned slot);
 
 /*
  * Connects a socket to another port. Returns it; -ECONNREFUSED if the adapter has no process in
@@ -78,7 +102,7 @@ unsigned port_poll(struct port *port);
 /* Serves the links until what had arrived is used up, before something that it may concern goes. */
 void port_catch_up(struct port *port);
 
-/* Each does for every link what its namesake in link.h or path.h does for one. */
+/* Each does for every link what its namesake in local/link.h or path.h does for one. */
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
 

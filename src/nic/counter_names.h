@@ -18,6 +18,10 @@
 	[COUNTER_DROP_UNDELIVERABLE] = { "drop_undeliverable", NIC_COUNTER_STATS_ONLY },           \
 	[COUNTER_DROP_OUT_OF_SEQUENCE] = { "drop_out_of_sequence", NIC_COUNTER_STATS_ONLY },       \
 	[COUNTER_DROP_NOT_READY] = { "drop_not_ready", NIC_COUNTER_STATS_ONLY },                   \
+	[COUNTER_DROP_CORRUPT] = { "drop_corrupt", NIC_COUNTER_STATS_ONLY },                       \
+	[COUNTER_DROP_STRANGER] = { "drop_stranger", NIC_COUNTER_STATS_ONLY },                     \
+	[COUNTER_DROP_INCOMPLETE] = { "drop_incomplete", NIC_COUNTER_STATS_ONLY },                 \
+	[COUNTER_RX_HANDED_OVER] = { "rx_handed_over", NIC_COUNTER_STATS_ONLY },                   \
 	[COUNTER_RX_DUPLICATES] = { "rx_duplicates", NIC_COUNTER_STATS_ONLY },                     \
 	[COUNTER_FAULT_LOST] = { "fault_lost", NIC_COUNTER_STATS_ONLY },                           \
 	[COUNTER_FAULT_DUPLICATED] = { "fault_duplicated", NIC_COUNTER_STATS_ONLY },               \

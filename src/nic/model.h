@@ -12,6 +12,7 @@
 #include "fabric/address.h"
 #include "fabric/config.h"
 #include "fabric/counters.h"
+#include "fabric/udp/network.h"
 #include "util/complaint.h"
 
 enum {
@@ -108,6 +109,7 @@ struct nic_model {
 		*counters; /* indexed as struct counters is, common ones included */
 	size_t counter_count;
 	const struct nic_driver *driver;
+	const struct udp_network *network; /* for --link udp */
 
 	/*
 	 * For rdma_cm, and NULL without it: the host of the adapter that `from` reaches at an IP

@@ -10,5 +10,7 @@ int nic_open_port(const struct nic *nic, struct port *port)
 	port->fabric = nic->config->fabric;
 	port->counters = nic->counters;
 	port->address = identity.address;
+	port->network = nic->config->model->network;
+	port->host = nic->config->host;
 	return engine_open_port(port);
 }

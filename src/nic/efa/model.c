@@ -8,6 +8,7 @@
 
 #include "nic/counter_names.h"
 #include "nic/efa/abi.h"
+#include "nic/efa/address.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/driver/driver.h"
 #include "nic/efa/profile.h"
@@ -47,24 +48,13 @@ static const struct nic_counter counters[EFA_COUNTER_COUNT] = {
 	[EFA_COUNT_CQ_OVERRUNS] = { "cq_overruns", NIC_COUNTER_STATS_ONLY },
 };
 
-/* fe80::, a locally administered mark, the adapter's index, and the end of the host's address. */
-static void make_gid(const struct nic_config *config, uint8_t gid[16])
-{
-	memset(gid, 0, 16);
-	gid[0] = 0xfe;
-	gid[1] = 0x80;
-	gid[8] = 0x02;
-	gid[9] = (uint8_t)config->index;
-	memcpy(&gid[10], &config->host.s6_addr[10], 6);
-}
-
 static void identify(const struct nic_config *config, struct nic_identity *identity)
 {
 	struct efa_profile profile = efa_profile_of(config);
 	uint64_t interface_id;
 
 	*identity = (struct nic_identity){
-		.address.network = FABRIC_NETWORK_EFA,
+		.address = efa_address_of(&config->host, config->index),
 		.node_type = IBV_NODE_UNSPECIFIED,
 		.driver_id = EFA_DRIVER_ID,
 		.driver_abi_version = EFA_ABI_VERSION,
@@ -80,8 +70,7 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 		.gid_count = 1,
 		.gids[0].type = IBV_GID_TYPE_IB,
 	};
-	make_gid(config, identity->gids[0].raw);
-	make_gid(config, identity->address.bytes);
+	memcpy(identity->gids[0].raw, identity->address.bytes, sizeof(identity->gids[0].raw));
 	memcpy(&interface_id, &identity->gids[0].raw[8], sizeof(interface_id));
 	identity->node_guid = be64toh(interface_id);
 }
@@ -144,6 +133,7 @@ const struct nic_model efa_model = {
 	.counters = counters,
 	.counter_count = EFA_COUNTER_COUNT,
 	.driver = &efa_driver,
+	.network = &efa_network,
 	.identify = identify,
 	.describe = describe,
 };

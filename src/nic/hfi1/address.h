@@ -6,7 +6,7 @@
 
 #include <netinet/in.h>
 
-#include "fabric/address.h"
+#include "fabric/udp/network.h"
 
 enum {
 	HFI1_LID_MASK = 0x3fff,
@@ -38,6 +38,9 @@ static inline uint16_t hfi1_lid_of_address(const struct fabric_address *address)
 {
 	return (uint16_t)(address->bytes[0] << 8 | address->bytes[1]);
 }
+
+/* Over UDP, a peer's address is this host's with the LID for its end. */
+extern const struct udp_network hfi1_network;
 
 /* The number of a process's first QP. The others follow it. */
 static inline uint32_t hfi1_first_qpn_of_slot(unsigned slot)

@@ -100,6 +100,7 @@ const struct nic_model hfi1_model = {
 	.counters = counters,
 	.counter_count = HFI1_COUNTER_COUNT,
 	.driver = &hfi1_driver,
+	.network = &hfi1_network,
 	.host_at = roce_host_at, /* IP over the fabric has the same hosts as over Ethernet */
 	.has_ud_qps = true,
 	.check = check,

@@ -7,7 +7,13 @@
 #include <stdio.h>
 
 #include "fabric/port.h"
+#include "transport/ib/wire.h"
 #include "util/log.h"
+
+enum {
+	/* What Linux sets aside for IPv6, UDP, the longest transport headers and the ICRC. */
+	HEADROOM = 96
+};
 
 static const struct nic_gid default_host = {
 	.raw = { [10] = 0xff, 0xff, 127, 0, 0, 1 },
@@ -99,7 +105,7 @@ void roce_identify(const struct nic_config *config, struct nic_identity *identit
 	identity->address = address_of(config->host.s6_addr);
 	identity->node_guid = guid_of(config);
 	identity->link_layer = IBV_LINK_LAYER_ETHERNET;
-	if (listed == &machine.gids[0]) {
+	if (listed == &machine.gids[0] && config->fabric->link == FABRIC_LINK_LOCAL) {
 		memcpy(identity->gids, machine.gids, sizeof(identity->gids));
 		identity->gid_count = machine.count;
 	} else {
@@ -124,8 +130,8 @@ struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_add
 	struct in6_addr host = *ip;
 
 	/* An adapter given one of the machine's addresses takes it from the default host. */
-	if (find_on_machine(ip->s6_addr) && !IN6_ARE_ADDR_EQUAL(ip, &from->host) &&
-	    !host_has_adapter(from, ip))
+	if (from->fabric->link == FABRIC_LINK_LOCAL && find_on_machine(ip->s6_addr) &&
+	    !IN6_ARE_ADDR_EQUAL(ip, &from->host) && !host_has_adapter(from, ip))
 		memcpy(&host, default_host.raw, sizeof(host));
 	return host;
 }
@@ -137,6 +143,16 @@ struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t 
 	memcpy(&host, gid, sizeof(host));
 	host = roce_host_at(from, &host);
 	return address_of(host.s6_addr);
+}
+
+uint8_t roce_active_mtu(const struct nic_config *config)
+{
+	int room = config->fabric->link == FABRIC_LINK_UDP ? udp_interface_mtu(&config->host) : -1;
+	uint8_t mtu = IBV_MTU_4096;
+
+	while (room > 0 && mtu > IBV_MTU_256 && (1 << ib_mtu_shift(mtu)) + HEADROOM > room)
+		mtu--;
+	return mtu;
 }
 
 static bool is_ipv4(const uint8_t gid[16])

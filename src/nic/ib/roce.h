@@ -1,6 +1,7 @@
 /*
  * RoCE's addressing: a GID is an IP address. The default host, 127.0.0.1, also answers for the
- * machine's other addresses, so that a program may use the one its host name gives.
+ * machine's other addresses, so that a program may use the one its host name gives. That is
+ * only on the local link: over UDP an adapter has the one address that it is bound to.
  */
 #pragma once
 
@@ -14,6 +15,9 @@ void roce_identify(const struct nic_config *config, struct nic_identity *identit
 /* Where the adapter `from` must send to reach `gid`. */
 struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t gid[16]);
 struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip);
+
+/* The largest enum ibv_mtu that fits the interface which the adapter sends through, if any. */
+uint8_t roce_active_mtu(const struct nic_config *config);
 
 /* Linux's checks on an address vector. Returns 0 or -errno. */
 int roce_check_destination(const struct nic_config *from, const struct ib_uverbs_qp_dest *dest);

@@ -99,19 +99,17 @@ static const struct path_ops route_ops = {
 static struct list *bucket_for(struct ib_port *port, const struct fabric_address *address,
 			       unsigned slot)
 {
-	unsigned hash = slot;
-
-	for (size_t i = 0; i < sizeof(address->bytes); i++)
-		hash = hash * 31 + address->bytes[i];
-	return &port->routes[hash % IB_ROUTE_BUCKETS];
+	return &port->routes[fabric_address_hash(address, slot) % IB_ROUTE_BUCKETS];
 }
 
 struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address *address,
 			      unsigned slot)
 {
-	struct list *bucket = bucket_for(port, address, slot);
+	struct list *bucket;
 	struct ib_route *route;
 
+	slot = port_peer_slot(&port->port, address, slot);
+	bucket = bucket_for(port, address, slot);
 	list_for_each(node, bucket) {
 		route = container_of(node, struct ib_route, in_bucket);
 		if (route->slot == slot && fabric_address_equal(&route->address, address)) {

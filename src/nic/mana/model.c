@@ -5,11 +5,19 @@
 
 #include "nic/counter_names.h"
 #include "nic/ib/roce.h"
+#include "nic/ib/roce_udp.h"
 #include "nic/mana/driver/driver.h"
 
 static_assert((int)MANA_GID_TABLE_SIZE <= (int)NIC_GID_LIMIT, "an identity holds the whole table");
 
 static const struct nic_counter counters[] = { NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY) };
+
+static const struct udp_network network = {
+	.framing = &roce_udp_framing,
+	.slot_field = { .offset = ROCE_QPN_OFFSET, .mask = MANA_QPN_SLOT, .first = 1 },
+	.locate = roce_udp_locate,
+	.identify = roce_udp_identify,
+};
 
 static void identify(const struct nic_config *config, struct nic_identity *identity)
 {
@@ -65,6 +73,7 @@ const struct nic_model mana_model = {
 	.counters = counters,
 	.counter_count = ARRAY_SIZE(counters),
 	.driver = &mana_driver,
+	.network = &network,
 	.host_at = roce_host_at,
 	.identify = identify,
 	.describe = describe,

@@ -145,6 +145,7 @@ static bool transmit(struct cm_agent *agent, struct path *path, const uint8_t ma
 		.flags = PACKET_ONE_SIDED | flags,
 	};
 
+	packet.flags |= PACKET_FOR_HOST;
 	return ib_send(path, &headers, &packet);
 }
 

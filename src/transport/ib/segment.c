@@ -19,6 +19,18 @@ uint8_t ib_data_opcode(enum ib_operation operation, enum ib_position position)
 	return opcodes[operation][position];
 }
 
+uint8_t ib_read_response_opcode(enum ib_position position)
+{
+	static const uint8_t opcodes[] = {
+		[IB_FIRST] = IB_OP_READ_RESPONSE_FIRST,
+		[IB_MIDDLE] = IB_OP_READ_RESPONSE_MIDDLE,
+		[IB_LAST] = IB_OP_READ_RESPONSE_LAST,
+		[IB_ONLY] = IB_OP_READ_RESPONSE_ONLY,
+	};
+
+	return opcodes[position];
+}
+
 enum ib_operation ib_operation_of(const struct ib_opcode_row *row)
 {
 	if (row->kind == IB_KIND_WRITE)

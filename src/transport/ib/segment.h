@@ -44,6 +44,8 @@ static inline bool ib_segment_is_sound(const struct ib_packet *packet, unsigned 
 /* The RC opcode for that part of a send or a write. */
 uint8_t ib_data_opcode(enum ib_operation operation, enum ib_position position);
 
+uint8_t ib_read_response_opcode(enum ib_position position);
+
 /* The operation that a send's or a write's last packet shows it to be. */
 enum ib_operation ib_operation_of(const struct ib_opcode_row *row);
 

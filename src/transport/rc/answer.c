@@ -182,17 +182,12 @@ static void abandon_read(struct rc_qp *qp, const struct rc_answer *read, enum ib
 /* Returns whether the path had room. */
 static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes)
 {
-	static const uint8_t opcodes[] = {
-		[IB_FIRST] = IB_OP_READ_RESPONSE_FIRST,
-		[IB_MIDDLE] = IB_OP_READ_RESPONSE_MIDDLE,
-		[IB_LAST] = IB_OP_READ_RESPONSE_LAST,
-		[IB_ONLY] = IB_OP_READ_RESPONSE_ONLY,
-	};
 	uint32_t left = read->length - read->bytes_sent;
 	struct ib_slice slice = { read->bytes_sent,
 				  ib_segment_length(qp->path, qp->attr.mtu, left) };
-	struct ib_headers headers = rc_reply_headers(opcodes[ib_position_of(slice, read->length)],
-						     next_psn(qp, read), read->msn);
+	struct ib_headers headers =
+		rc_reply_headers(ib_read_response_opcode(ib_position_of(slice, read->length)),
+				 next_psn(qp, read), read->msn);
 	const struct iovec part = { bytes, slice.length };
 	struct packet packet = {
 		.payload = &part,

@@ -163,6 +163,8 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 	else
 		request->fault = (uint8_t)build_data(
 			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);
+	if (unlikely(qp->requester.send_psn != qp->requester.unsent_psn))
+		out.packet.flags |= PACKET_RESENT;
 	if (unlikely(request->fault) || !rc_transmit(qp, &out.headers, &out.packet))
 		return false;
 	qp->requester.reads_out += rc_needs_answer(request) && !rc_is_resending(qp);

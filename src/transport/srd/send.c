@@ -41,6 +41,8 @@ static bool transmit(struct srd_flow *flow, struct srd_request *request, uint32_
 			packet.payload = &slice;
 		}
 	}
+	if (unlikely(segment->needs_resending))
+		packet.flags |= PACKET_RESENT;
 	if (!flow->path->ops->send(flow->path, &packet))
 		return false;
 	count_sent(flow, packet.payload_length);

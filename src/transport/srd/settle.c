@@ -1,4 +1,6 @@
 /* The requester's second half: how segments and requests come to an end. */
+#include <string.h>
+
 #include "transport/srd/internal.h"
 
 /* The real adapter's delay is not published. Ours doubles with each retry, up to 1.6 ms. */
@@ -163,6 +165,12 @@ static void fail(struct srd_flow *flow, struct srd_request *request, enum srd_st
 			    request->header.opcode == SRD_OP_DATAGRAM ? SRD_OK : status);
 }
 
+static void stop_timers(struct srd_flow *flow)
+{
+	flow->path->ops->stop_timer(flow->path, &flow->requester.retry_timer);
+	flow->path->ops->stop_timer(flow->path, &flow->requester.period_timer);
+}
+
 void srd_flow_abort(struct srd_flow *flow, enum srd_status status)
 {
 	struct srd_requester *requester = &flow->requester;
@@ -172,6 +180,30 @@ void srd_flow_abort(struct srd_flow *flow, enum srd_status status)
 	list_prepend_all(&requester->ready, &requester->awaiting_receive);
 	list_for_each(node, &requester->ready)
 		fail(flow, container_of(node, struct srd_request, in_flow), status);
-	flow->path->ops->stop_timer(flow->path, &requester->retry_timer);
-	flow->path->ops->stop_timer(flow->path, &requester->period_timer);
+	stop_timers(flow);
+}
+
+void srd_flow_restart(struct srd_flow *flow)
+{
+	struct srd_requester *requester = &flow->requester;
+	struct list unfinished;
+
+	list_init(&unfinished);
+	while (has_segments_in_flight(requester)) {
+		struct srd_request *request = segment_at(requester, requester->oldest_psn)->request;
+
+		take_back(flow, request);
+		list_append(&unfinished, &request->in_flow);
+	}
+	list_prepend_all(&requester->ready, &unfinished);
+	list_prepend_all(&unfinished, &requester->ready);
+	list_prepend_all(&unfinished, &requester->awaiting_receive);
+	stop_timers(flow);
+	memset(requester, 0, sizeof(*requester));
+	memset(&flow->responder, 0, sizeof(flow->responder));
+	srd_flow_init(flow, flow->path, flow->ops, flow->counts);
+	list_for_each(node, &unfinished) {
+		list_remove(node);
+		srd_post(flow, container_of(node, struct srd_request, in_flow));
+	}
 }

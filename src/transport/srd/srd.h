@@ -126,6 +126,9 @@ void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_op
 /* Completes every request with `status`, and stops the timers. The flow may then go, or go on. */
 void srd_flow_abort(struct srd_flow *flow, enum srd_status status);
 
+/* The peer is now another process: forgets the earlier one, and begins each request anew. */
+void srd_flow_restart(struct srd_flow *flow);
+
 /* Sends at once as much as window and path allow. A datagram may complete before this returns. */
 void srd_post(struct srd_flow *flow, struct srd_request *request);
 

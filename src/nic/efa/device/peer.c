@@ -130,12 +130,22 @@ static void repeat_replies(struct link *link)
 	srd_repeat_acks(&peer->flow);
 }
 
+static void renew(struct link *link, bool was_reached)
+{
+	struct efa_peer *peer = link->device_state;
+
+	if (was_reached)
+		srd_flow_abort(&peer->flow, SRD_BAD_DEST_QPN);
+	srd_flow_restart(&peer->flow);
+}
+
 static const struct port_ops port_ops = {
 	.adopt = adopt,
 	.forget = forget,
 	.receive = receive,
 	.resume = resume,
 	.repeat_replies = repeat_replies,
+	.renew = renew,
 };
 
 int efa_open_port(struct efa_device *device)

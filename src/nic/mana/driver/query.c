@@ -1,4 +1,5 @@
 /* What the driver tells of the device and its port. What Linux's leaves at 0 is 0 here. */
+#include "nic/ib/roce.h"
 #include "nic/mana/driver/driver.h"
 
 enum {
@@ -42,13 +43,12 @@ int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 
 int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
 {
-	(void)nic;
 	*attr = (struct ib_uverbs_query_port_resp){
 		.state = IBV_PORT_ACTIVE,
 		.phys_state = PHYSICAL_STATE_LINK_UP,
 		.port_cap_flags = MANA_PORT_CAPABILITIES,
 		.max_mtu = IBV_MTU_4096,
-		.active_mtu = IBV_MTU_4096,
+		.active_mtu = roce_active_mtu(nic->config),
 		.gid_tbl_len = MANA_GID_TABLE_SIZE,
 		.pkey_tbl_len = 1,
 		.active_width = WIDTH_4X,

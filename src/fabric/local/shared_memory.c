@@ -1,4 +1,4 @@
-#include "fabric/shared_memory.h"
+#include "fabric/local/shared_memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "fabric/ring.h"
+#include "fabric/local/ring.h"
 
 #include <string.h>
 

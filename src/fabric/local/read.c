@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "fabric/link_internal.h"
+#include "fabric/local/link.h"
 #include "util/bits.h"
 
-int link_read_peer(struct link *link, const struct ring_reference *reference,
-		   const struct iovec *parts, unsigned count)
+int local_link_read_peer(struct local_link *link, const struct ring_reference *reference,
+			 const struct iovec *parts, unsigned count)
 {
 	struct iovec local[PACKET_PART_LIMIT + 1];
 	struct iovec remote[RING_REFERENCE_PARTS + 1];

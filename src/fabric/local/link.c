@@ -1,0 +1,206 @@
+/* The local link's data path. */
+#include "fabric/local/link.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "fabric/port.h"
+#include "util/bits.h"
+#include "util/copy.h"
+#include "util/log.h"
+
+enum {
+	/* Below this, two copies cost less than one system call. */
+	REFERENCE_THRESHOLD = 16 * 1024,
+	/* Small enough that the two processes copy different bursts at the same time. */
+	COPIED_BURST_LIMIT = 64 * 1024,
+	/* Enough to keep both processes copying, and little to wait behind. */
+	WINDOW = 4 * 1024 * 1024,
+	/* Little to send again after a loss. */
+	LOSSY_WINDOW = 256 * 1024,
+	/* A link that is always busy delays timeouts by this factor, rather than for ever. */
+	BACKLOG_EXCUSES = 16,
+};
+
+void local_link_wake_peer(const struct local_link *link)
+{
+	int saved_errno = errno;
+
+	/*
+	 * Not send(), which is a cancellation point. A full socket has woken the peer already, and
+	 * a broken one is the reactor's business.
+	 */
+	(void)syscall(SYS_sendto, link->socket.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0);
+	errno = saved_errno;
+}
+
+static struct local_link *link_of(const struct path *path)
+{
+	return container_of(path, struct local_link, base.path);
+}
+
+/*
+ * No fence orders this load after the store that published the packet: that would stall every send
+ * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
+ */
+static void wake_peer_if_asked(struct local_link *link, const struct packet *packet)
+{
+	uint32_t wake = atomic_load_explicit(&link->peer_notice->wake_for, memory_order_relaxed);
+
+	if (likely(wake == LINK_WAKE_NEVER) ||
+	    (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED)))
+		return;
+	atomic_store(&link->peer_notice->wake_for, LINK_WAKE_NEVER);
+	local_link_wake_peer(link);
+}
+
+bool local_link_transmit(struct link *base, const struct packet *packet)
+{
+	struct local_link *link = container_of(base, struct local_link, base);
+	bool by_reference;
+
+	if (unlikely(!link->memory)) {
+		local_link_connect(link);
+		if (!link->memory)
+			return true;
+	}
+	by_reference = packet->payload_length >= REFERENCE_THRESHOLD &&
+		       (packet->flags & PACKET_STABLE) && link->base.port->fabric->single_copy &&
+		       (local_link_peer_traits(link) & LINK_TRAIT_READS_PEER);
+	if (!ring_push(&link->outbound, packet, by_reference))
+		return false;
+	wake_peer_if_asked(link, packet);
+	return true;
+}
+
+static bool send_packet(struct path *path, const struct packet *packet)
+{
+	return link_send(&link_of(path)->base, packet, local_link_transmit);
+}
+
+bool local_link_receive(struct local_link *link)
+{
+	const struct port_ops *ops = link->base.ops;
+	unsigned packets = 0;
+	uint32_t bytes = 0;
+
+	while (packets < PORT_BATCH_LIMIT && bytes < COPIED_BURST_LIMIT &&
+	       ring_has_packet(&link->inbound)) {
+		struct arrival arrival;
+
+		if (likely(ring_peek(&link->inbound, &arrival))) {
+			ops->receive(&link->base, &arrival);
+			bytes += arrival.payload_length;
+		} else {
+			count_drop(link->base.port->counters, COUNTER_DROP_MALFORMED);
+		}
+		ring_advance(&link->inbound);
+		packets++;
+	}
+	if (!packets)
+		return false;
+	/* In this order, so that a packet that shows as consumed has been answered too. */
+	ops->resume(&link->base);
+	ring_release(&link->inbound);
+	return true;
+}
+
+static bool place_reference(struct local_link *link, const struct arrival *arrival,
+			    const struct iovec *parts, unsigned count)
+{
+	struct ring_reference reference;
+	int err = -ESTALE;
+
+	if (ring_peek_reference(&link->inbound, arrival, &reference))
+		err = local_link_read_peer(link, &reference, parts, count);
+	if (!err && ring_reference_held(&link->inbound))
+		return true;
+	if (err && err != -ESTALE && err != -EFAULT) {
+		log_debug("cannot read the peer's memory (%s): copying from now on",
+			  strerror(-err));
+		atomic_fetch_and(&link->own_notice->traits, ~(uint32_t)LINK_TRAIT_READS_PEER);
+	}
+	count_drop(link->base.port->counters, COUNTER_DROP_STALE_PAYLOAD);
+	return false;
+}
+
+static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
+		  unsigned count)
+{
+	const uint8_t *from = arrival->payload;
+
+	if (unlikely(!from))
+		return place_reference(link_of(path), arrival, parts, count);
+	for (unsigned i = 0; i < count; i++) {
+		copy_in_order(parts[i].iov_base, from, parts[i].iov_len);
+		from += parts[i].iov_len;
+	}
+	path->counters->value[COUNTER_RX_COPIED_BYTES] += arrival->payload_length;
+	return true;
+}
+
+static void revoke_payloads(struct path *path, const void *start, size_t length)
+{
+	struct local_link *link = link_of(path);
+
+	if (link->memory)
+		ring_revoke(&link->outbound, (uintptr_t)start, length);
+}
+
+static bool peer_is_behind(struct path *path, struct path_mark *mark)
+{
+	struct local_link *link = link_of(path);
+	uint32_t sent = mark->sent;
+
+	if (!link->memory)
+		return false;
+	mark->sent = link->outbound.produced;
+	if (!ring_has_consumed(&link->outbound, sent))
+		return true;
+	return ring_has_packet(&link->inbound) && ++mark->excuses % BACKLOG_EXCUSES;
+}
+
+static bool may_lose_packets(const struct path *path)
+{
+	const struct local_link *link = link_of(path);
+
+	return link->base.is_faulty || (local_link_peer_traits(link) & LINK_TRAIT_FAULTY);
+}
+
+static uint32_t burst_limit(const struct path *path)
+{
+	uint32_t traits = local_link_peer_traits(link_of(path));
+
+	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path))
+		return 0;
+	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : COPIED_BURST_LIMIT;
+}
+
+static uint32_t window(const struct path *path)
+{
+	return may_lose_packets(path) ? LOSSY_WINDOW : WINDOW;
+}
+
+const struct path_ops local_link_path_ops = {
+	.send = send_packet,
+	.place = place,
+	.revoke = revoke_payloads,
+	.burst_limit = burst_limit,
+	.may_lose_packets = may_lose_packets,
+	.window = window,
+	.peer_is_behind = peer_is_behind,
+	.start_timer = link_start_timer,
+	.stop_timer = link_stop_timer,
+};
+
+bool local_link_wake_for(struct local_link *link, enum link_wake wake)
+{
+	if (!link->memory ||
+	    atomic_load_explicit(&link->own_notice->wake_for, memory_order_relaxed) == wake)
+		return false;
+	atomic_store(&link->own_notice->wake_for, wake);
+	return true;
+}

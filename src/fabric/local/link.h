@@ -1,0 +1,71 @@
+/*
+ * The local link: a path between two ports on this machine. Packets cross in shared memory. A Unix
+ * socket carries that memory's descriptor, wakes a sleeping peer, and reveals its death.
+ *
+ * A link lasts as long as both ports do. A process that later takes the same slot gets a new link.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "fabric/link.h"
+#include "fabric/local/memory.h"
+#include "util/reactor.h"
+
+enum local_link_use {
+	LOCAL_LINK_FOR_DEVICE,
+	LOCAL_LINK_FOR_HAND_OVER, /* of datagrams that the kernel gave to the wrong process */
+};
+
+struct local_link {
+	struct link base;
+	struct link_memory *memory; /* NULL until connected */
+	struct ring_consumer inbound;
+	struct link_notice *own_notice;
+	struct link_notice *peer_notice;
+	enum local_link_use use;
+	bool has_complained;
+	pid_t peer_pid;
+	uint64_t cookie;
+	struct reactor_source socket;
+	struct timer closer;
+	struct ring_producer outbound;
+};
+
+extern const struct path_ops local_link_path_ops;
+link_transmit_fn local_link_transmit;
+
+int local_link_create(struct port *port, const struct fabric_address *address, unsigned slot,
+		      enum local_link_use use, struct link **created);
+
+/* Takes over a socket that the port has accepted. */
+void local_link_accept(struct port *port, int fd);
+
+/* Tries to reach the peer. Afterwards link->memory tells whether that worked. */
+void local_link_connect(struct local_link *link);
+
+/* Passes a batch of arrivals to the link's user. Returns whether there were any. */
+bool local_link_receive(struct local_link *link);
+
+/* Returns whether that changed anything. */
+bool local_link_wake_for(struct local_link *link, enum link_wake wake);
+
+/* Makes the peer's end of the socket readable. */
+void local_link_wake_peer(const struct local_link *link);
+
+/* Reads the peer's memory into `parts`, which hold as much as `reference`. Returns 0 or -errno. */
+int local_link_read_peer(struct local_link *link, const struct ring_reference *reference,
+			 const struct iovec *parts, unsigned count);
+
+/* Has the link closed from a timer, once what has arrived is delivered. */
+void local_link_close_soon(struct local_link *link);
+
+/* Tells the link's user, and frees it. */
+void local_link_destroy(struct local_link *link);
+
+/* The peer's LINK_TRAIT_*: none before it has answered. */
+static inline uint32_t local_link_peer_traits(const struct local_link *link)
+{
+	return link->memory ? atomic_load_explicit(&link->peer_notice->traits, memory_order_relaxed)
+			    : 0;
+}

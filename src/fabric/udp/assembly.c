@@ -1,0 +1,110 @@
+#include "fabric/udp/assembly.h"
+
+#include <stdlib.h>
+
+#include "fabric/udp/batch.h"
+#include "util/copy.h"
+
+static void give_up(struct udp_assembly *assembly, struct counters *counters)
+{
+	count_drop(counters, COUNTER_DROP_INCOMPLETE);
+	assembly->packet_length = 0;
+}
+
+static void begin(struct udp_assembly *assembly, const struct udp_piece *piece)
+{
+	assembly->packet_length = piece->packet_length;
+	assembly->received = piece->length;
+	assembly->serial = piece->label.serial;
+	assembly->header_length = piece->header_length;
+	copy_small(assembly->header, piece->bytes, piece->header_length);
+	assembly->parts[0] = (struct iovec){ (void *)(piece->bytes + piece->header_length),
+					     piece->length - piece->header_length };
+	assembly->part_count = 1;
+}
+
+static bool extend(struct udp_assembly *assembly, const struct udp_piece *piece,
+		   struct counters *counters)
+{
+	bool belongs = piece->label.serial == assembly->serial &&
+		       piece->packet_length == assembly->packet_length;
+
+	if (belongs && piece->offset < assembly->received) {
+		counters->value[COUNTER_RX_DUPLICATES]++;
+		return false;
+	}
+	if (assembly->part_count == UDP_ASSEMBLY_PARTS)
+		udp_assembly_keep(assembly, counters);
+	if (!belongs || piece->offset != assembly->received || !assembly->packet_length) {
+		count_drop(counters, COUNTER_DROP_INCOMPLETE);
+		return false;
+	}
+	assembly->parts[assembly->part_count++] =
+		(struct iovec){ (void *)piece->bytes, piece->length };
+	assembly->received += piece->length;
+	return true;
+}
+
+bool udp_assembly_add(struct udp_assembly *assembly, const struct udp_piece *piece,
+		      struct counters *counters, struct arrival *arrival)
+{
+	if (!piece->offset) {
+		if (unlikely(assembly->packet_length))
+			give_up(assembly, counters);
+		begin(assembly, piece);
+	} else if (!extend(assembly, piece, counters)) {
+		return false;
+	}
+	if (assembly->received < assembly->packet_length)
+		return false;
+	*arrival = (struct arrival){
+		.header = assembly->header,
+		.payload = assembly->part_count == 1 ? assembly->parts[0].iov_base : NULL,
+		.payload_length = assembly->packet_length - assembly->header_length,
+		.header_length = assembly->header_length,
+	};
+	assembly->packet_length = 0;
+	return true;
+}
+
+void udp_assembly_keep(struct udp_assembly *assembly, struct counters *counters)
+{
+	size_t length = 0;
+
+	if (likely(!assembly->packet_length))
+		return;
+	if (!assembly->kept)
+		assembly->kept = malloc(UDP_PACKET_LIMIT);
+	if (!assembly->kept) {
+		give_up(assembly, counters);
+		return;
+	}
+	for (unsigned i = 0; i < assembly->part_count; length += assembly->parts[i++].iov_len)
+		if (assembly->parts[i].iov_base != assembly->kept)
+			memcpy(assembly->kept + length, assembly->parts[i].iov_base,
+			       assembly->parts[i].iov_len);
+	assembly->parts[0] = (struct iovec){ assembly->kept, length };
+	assembly->part_count = 1;
+}
+
+void udp_assembly_place(const struct udp_assembly *assembly, const struct iovec *parts,
+			unsigned count)
+{
+	struct udp_cursor payload = { .part = assembly->parts };
+
+	for (unsigned i = 0; i < count; i++) {
+		for (size_t done = 0; done < parts[i].iov_len;) {
+			struct iovec stretch = udp_cursor_next(&payload, parts[i].iov_len - done);
+
+			copy_in_order((uint8_t *)parts[i].iov_base + done, stretch.iov_base,
+				      stretch.iov_len);
+			done += stretch.iov_len;
+		}
+	}
+}
+
+void udp_assembly_reset(struct udp_assembly *assembly)
+{
+	free(assembly->kept);
+	*assembly = (struct udp_assembly){ 0 };
+}

@@ -1,0 +1,57 @@
+/* IP addresses and UDP ports, and what the kernel knows of the way to them. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+	IPV4_HEADER_SIZE = 20,
+	IPV6_HEADER_SIZE = 40,
+	UDP_HEADER_SIZE = 8,
+	IPV4_MAPPED_OFFSET = 12,
+	UDP_HOST_NAME_SIZE = INET6_ADDRSTRLEN,
+};
+
+struct udp_endpoint {
+	struct in6_addr host; /* an IPv4 address is mapped: ::ffff:a.b.c.d */
+	uint16_t port;        /* in host order */
+};
+
+union udp_sockaddr {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+static inline bool udp_is_ipv4(const struct in6_addr *host)
+{
+	return IN6_IS_ADDR_V4MAPPED(host);
+}
+
+static inline bool udp_same_host(const struct udp_endpoint *a, const struct udp_endpoint *b)
+{
+	return memcmp(&a->host, &b->host, sizeof(a->host)) == 0;
+}
+
+/* What IP and UDP add to each datagram. */
+static inline unsigned udp_overhead(const struct in6_addr *host)
+{
+	return (udp_is_ipv4(host) ? IPV4_HEADER_SIZE : IPV6_HEADER_SIZE) + UDP_HEADER_SIZE;
+}
+
+/* False for a wildcard, broadcast or multicast address. */
+bool udp_names_one_host(const struct in6_addr *host);
+
+const char *udp_host_name(const struct in6_addr *host, char name[UDP_HOST_NAME_SIZE]);
+
+/* Returns the address's size. */
+socklen_t udp_to_sockaddr(const struct udp_endpoint *endpoint, union udp_sockaddr *address);
+struct udp_endpoint udp_from_sockaddr(const union udp_sockaddr *address);
+
+/* The MTU of the way between two hosts, as far as it is known. It sends nothing. Or -errno. */
+int udp_path_mtu(const struct in6_addr *from, const struct udp_endpoint *to);
+
+/* The MTU of the interface that has this address; -EADDRNOTAVAIL if none has; or another -errno. */
+int udp_interface_mtu(const struct in6_addr *host);

@@ -1,0 +1,178 @@
+#include "fabric/udp/port.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "fabric/udp/link.h"
+#include "util/caller_state.h"
+#include "util/entropy.h"
+#include "util/log.h"
+
+/* By then a peer that missed our answer has asked again, or given up. */
+#define ANSWER_LIFE_NS (5 * NS_PER_S)
+#define LINGER_ROUND_NS (2 * NS_PER_MS)
+
+enum {
+	LINGER_ROUNDS = 4
+};
+
+/* Every turn of the engine reads the socket. */
+static void on_socket_ready(struct reactor_source *source)
+{
+	(void)source;
+}
+
+static void free_port(struct udp_port *udp)
+{
+	free(udp->hand_overs);
+	free(udp);
+}
+
+static struct udp_port *allocate_port(struct port *port)
+{
+	struct udp_port *udp = calloc(1, sizeof(*udp));
+
+	if (!udp)
+		return NULL;
+	udp->hand_overs = calloc(port->slot_count, sizeof(struct link *));
+	if (!udp->hand_overs) {
+		free(udp);
+		return NULL;
+	}
+	udp->port = port;
+	udp->framing = port->network->framing;
+	udp->source.on_ready = on_socket_ready;
+	udp->incarnation = (uint32_t)entropy_draw() | 1;
+	udp->opened_at_ns = udp->read_at_ns = clock_now_ns();
+	udp->wake = LINK_WAKE_ALWAYS;
+	list_init(&udp->links);
+	for (size_t i = 0; i < ARRAY_SIZE(udp->buckets); i++)
+		list_init(&udp->buckets[i]);
+	udp_inbox_init(&udp->inbox);
+	return udp;
+}
+
+int udp_port_open(struct port *port)
+{
+	const struct udp_site site = { port->fabric, port->network, port->address, port->host };
+	struct udp_port *udp = allocate_port(port);
+	struct complaint complaint;
+	int err;
+
+	if (!udp)
+		return -ENOMEM;
+	err = udp_group_join(&udp->group, &site, port->slot, &udp->socket, &complaint);
+	if (err) {
+		log_warn("%s", complaint.text);
+		goto free_port;
+	}
+	err = reactor_add(port->reactor, &udp->source, udp->socket.fd);
+	if (err)
+		goto leave_group;
+	port->udp = udp;
+	port->hand_over_ops = &udp_hand_over_ops;
+	return 0;
+
+leave_group:
+	close(udp->group.file);
+free_port:
+	free_port(udp);
+	return err;
+}
+
+void udp_port_close(struct udp_port *udp)
+{
+	udp_port_flush(udp);
+	list_for_each(node, &udp->links)
+		udp_link_destroy(udp_link_from(node));
+	reactor_remove(udp->port->reactor, &udp->source);
+	close(udp->group.file);
+	udp->port->udp = NULL;
+	free_port(udp);
+}
+
+void udp_port_abandon(struct udp_port *udp)
+{
+	close(udp->socket.fd);
+	close(udp->group.file);
+}
+
+static unsigned retry_blocked(struct udp_port *udp)
+{
+	udp->has_blocked_links = false;
+	list_for_each(node, &udp->links) {
+		struct link *link = &udp_link_from(node)->base;
+
+		if (link->is_blocked) {
+			link->is_blocked = false;
+			link->ops->resume(link);
+		}
+	}
+	return udp->has_blocked_links ? PORT_BLOCKED : 0;
+}
+
+unsigned udp_port_poll(struct udp_port *udp)
+{
+	unsigned activity;
+
+	udp_port_flush_if_due(udp);
+	activity = udp_port_receive(udp) ? PORT_WORKED : 0;
+	if (unlikely(udp->has_blocked_links))
+		activity |= retry_blocked(udp);
+	return activity;
+}
+
+/* The kernel cannot tell one-sided packets from others, so asking for those brings all. */
+bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake)
+{
+	if (wake == udp->wake)
+		return false;
+	if ((wake == LINK_WAKE_NEVER) != (udp->wake == LINK_WAKE_NEVER))
+		reactor_pause(udp->port->reactor, &udp->source, wake == LINK_WAKE_NEVER);
+	udp->wake = wake;
+	udp_port_flush(udp);
+	return true;
+}
+
+/* Returns whether any peer may be missing an answer. */
+static bool repeat_replies(struct udp_port *udp, uint64_t since_ns)
+{
+	bool is_needed = false;
+
+	list_for_each(node, &udp->links) {
+		struct udp_link *link = udp_link_from(node);
+
+		faults_release_all(&link->base);
+		if (link->replied_at_ns > since_ns) {
+			link_repeat_replies(&link->base);
+			is_needed = true;
+		}
+	}
+	udp_port_flush(udp);
+	return is_needed;
+}
+
+static void serve_until(struct udp_port *udp, uint64_t end_ns)
+{
+	for (uint64_t now_ns = clock_now_ns(); now_ns < end_ns; now_ns = clock_now_ns()) {
+		struct pollfd input = { .fd = udp->socket.fd, .events = POLLIN };
+		struct timespec timeout = timespec_from_ns(end_ns - now_ns);
+
+		if (ppoll(&input, 1, &timeout, NULL) > 0)
+			udp_port_poll(udp);
+	}
+}
+
+/* RC may not ask again for a minute, so the answers are repeated unasked, and spread out. */
+void udp_port_linger(struct udp_port *udp)
+{
+	struct caller_state caller = caller_state_save();
+	uint64_t now_ns = clock_now_ns();
+	uint64_t since_ns = now_ns - MIN_OF(now_ns, ANSWER_LIFE_NS);
+
+	for (unsigned round = 1; repeat_replies(udp, since_ns) && round < LINGER_ROUNDS; round++)
+		serve_until(udp, clock_now_ns() + LINGER_ROUND_NS);
+	caller_state_restore(caller);
+}

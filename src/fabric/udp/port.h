@@ -1,0 +1,23 @@
+/* A port's side towards the network: one socket, and the links that use it. */
+#pragma once
+
+#include "fabric/port.h"
+
+/* Once the port has its slot: sets port->udp. Returns 0, or -errno after a warning. */
+int udp_port_open(struct port *port);
+
+/* Each does its part of its namesake in fabric/port.h. */
+void udp_port_close(struct udp_port *udp);
+void udp_port_abandon(struct udp_port *udp);
+unsigned udp_port_poll(struct udp_port *udp);
+bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake);
+
+/* Sends the ACK that is waiting for a packet to travel with, if there is one. */
+void udp_port_flush(struct udp_port *udp);
+
+/* Stays a little for the peers whose last answer may have been lost, and repeats it. */
+void udp_port_linger(struct udp_port *udp);
+
+/* As link_create(). A link to an address that no host can have is silent. */
+int udp_link_create(struct udp_port *udp, const struct fabric_address *address, unsigned slot,
+		    struct link **created);

@@ -43,8 +43,8 @@ static enum ib_fault take_receive(struct rc_qp *qp, struct ib_receive *receive)
 		return IB_NO_RECEIVE;
 	node->receives--;
 	job = peer->jobs[node->next_to_receive];
-	*receive = (struct ib_receive){ node->next_to_receive++,
-					{ job->target.sges, job->target.count } };
+	*receive = (struct ib_receive){ .cookie = node->next_to_receive++,
+					.buffers = { job->target.sges, job->target.count } };
 	return IB_OK;
 }
 

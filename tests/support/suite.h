@@ -24,6 +24,16 @@
 		assert_int_equal(refusal, expected_errno);                                         \
 	} while (0)
 
+/* Fails with `expected_errno`. For a call that returns -1. */
+#define assert_fails(call, expected_errno)                                                         \
+	do {                                                                                       \
+		errno = 0;                                                                         \
+		long outcome = (call);                                                             \
+		int failure = errno;                                                               \
+		assert_int_equal(outcome, -1);                                                     \
+		assert_int_equal(failure, expected_errno);                                         \
+	} while (0)
+
 /* Calls `release` when the test ends, however it ends. The last to be deferred runs first. */
 void suite_defer(void (*release)(void *object), void *object);
 

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 
 #include "kernel/cm/commands.h"
+#include "transport/ud/envelope.h"
 #include "util/entropy.h"
 #include "util/id_table.h"
 
 enum {
 	MEMBERSHIP_LIMIT = 1 << 20,
-	FIRST_MULTICAST_LID = 0xc000,
 	MULTICAST_LID_COUNT = 0x3fff,
 	MULTICAST_QPN = 0xffffff,
 
@@ -64,7 +64,7 @@ static void describe_group(const struct cm_id *id, const struct in6_addr *group,
 	struct in6_addr mgid = mgid_for(id, group);
 
 	memcpy(path.remote_gid, &mgid, sizeof(path.remote_gid));
-	path.remote_lid = FIRST_MULTICAST_LID + ip_hash(&mgid) % MULTICAST_LID_COUNT;
+	path.remote_lid = UD_FIRST_MULTICAST_LID + ip_hash(&mgid) % MULTICAST_LID_COUNT;
 	path.is_subnet_local = false; /* its packets always have a GRH */
 	param->ah_attr = cm_device_address_vector(id->device, &path);
 	param->qp_num = MULTICAST_QPN;

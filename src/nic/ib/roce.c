@@ -115,14 +115,24 @@ void roce_identify(const struct nic_config *config, struct nic_identity *identit
 	}
 }
 
-static bool host_has_adapter(const struct nic_config *like, const struct in6_addr *host)
+static struct fabric_address place_of(const struct nic_config *like, const void *host)
 {
 	struct nic_config config = *like;
 	struct nic_identity identity;
 
-	config.host = *host;
+	memcpy(&config.host, host, sizeof(config.host));
 	config.model->identify(&config, &identity);
-	return port_adapter_exists(config.fabric, &identity.address);
+	return identity.address;
+}
+
+/* Two addresses can give one place, as ::1 and 127.0.0.1 give one LID. */
+static bool host_has_adapter(const struct nic_config *like, const struct in6_addr *host)
+{
+	struct fabric_address place = place_of(like, host);
+	struct fabric_address default_place = place_of(like, default_host.raw);
+
+	return !fabric_address_equal(&place, &default_place) &&
+	       port_adapter_exists(like->fabric, &place);
 }
 
 struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip)

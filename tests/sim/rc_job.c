@@ -39,18 +39,20 @@ void job_memory_init(struct job_memory *memory)
 }
 
 /* Each part takes a third of what is left, so that a short buffer has empty ones. */
-static struct job_buffer make_buffer(struct job_memory *memory, uint32_t length, unsigned count)
+static struct job_buffer make_buffer(struct job_memory *memory, uint32_t length, unsigned count,
+				     uint32_t unit, uint32_t skew)
 {
 	struct job_buffer buffer = { .count = count };
 
 	assert_true(count <= JOB_SGE_LIMIT && memory->count + count <= JOB_REGION_LIMIT);
 	for (unsigned i = 0; i < count; i++) {
-		uint32_t part = i + 1 == count ? length : length / 3;
+		uint32_t part = i + 1 == count ? length : length / 3 / unit * unit;
 		uint32_t key = memory->count++;
+		uint8_t *bytes = suite_alloc(skew + part);
 
-		buffer.bytes[i] = suite_alloc(part);
-		buffer.sges[i] = (struct ib_sge){ address_of(key), part, key };
-		memory->regions[key] = (struct job_region){ buffer.bytes[i], part, ALL_RIGHTS };
+		buffer.bytes[i] = bytes + skew;
+		buffer.sges[i] = (struct ib_sge){ address_of(key) + skew, part, key };
+		memory->regions[key] = (struct job_region){ bytes, skew + part, ALL_RIGHTS };
 		length -= part;
 	}
 	return buffer;
@@ -58,7 +60,7 @@ static struct job_buffer make_buffer(struct job_memory *memory, uint32_t length,
 
 void job_counter_init(struct job_counter *counter, struct job_memory *memory)
 {
-	counter->word = make_buffer(memory, sizeof(uint64_t), 1);
+	counter->word = make_buffer(memory, sizeof(uint64_t), 1, 1, 0);
 }
 
 static bool fetches(const struct job *job)
@@ -119,10 +121,12 @@ struct job *job_create(struct job_memory *memory, struct job_counter *counter, s
 		plan.length = sizeof(uint64_t);
 	job->plan = plan;
 	job->original = suite_alloc(plan.length);
-	job->local = make_buffer(memory, plan.length, 1 + plan.extra_sges);
+	job->local = make_buffer(memory, plan.length, 1 + plan.extra_sges, MAX_OF(plan.sge_unit, 1),
+				 plan.local_skew);
 	/* A receive is cut differently from its send. */
 	job->target = make_buffer(memory, plan.length,
-				  job_is_send(job) ? JOB_SGE_LIMIT - plan.extra_sges : 1);
+				  job_is_send(job) ? JOB_SGE_LIMIT - plan.extra_sges : 1, 1,
+				  plan.target_skew);
 	if (is_atomic) {
 		aim_atomic(job, counter, request);
 	} else {

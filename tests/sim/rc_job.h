@@ -35,6 +35,9 @@ struct job_plan {
 	enum ib_operation operation;
 	uint32_t length;
 	unsigned extra_sges;
+	uint32_t sge_unit;   /* the local SGEs are cut at multiples of this, if it is set */
+	uint16_t local_skew; /* added to the addresses, which are otherwise aligned */
+	uint16_t target_skew;
 	enum job_flaw flaw; /* needs a length */
 	bool is_fenced;
 	bool is_solicited;

@@ -175,15 +175,21 @@ static void describe(struct sim_end *sender, const struct sim_record *record, ch
 		 psn_distance(node->qp.attr.psn_mask, node->first_psn, packet.headers.psn));
 }
 
-struct rc_rig *rc_rig_create(void)
+void rc_rig_init(struct rc_rig *rig)
 {
 	static const struct sim_ops ops = { receive, resume, describe };
-	struct rc_rig *rig = suite_alloc(sizeof(*rig));
 
 	sim_init(&rig->network, &ops);
 	job_memory_init(&rig->memory);
 	for (unsigned side = 0; side < ARRAY_SIZE(rig->batches); side++)
 		rc_batch_init(&rig->batches[side]);
+}
+
+struct rc_rig *rc_rig_create(void)
+{
+	struct rc_rig *rig = suite_alloc(sizeof(*rig));
+
+	rc_rig_init(rig);
 	return rig;
 }
 

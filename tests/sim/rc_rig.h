@@ -6,7 +6,7 @@
 #include "transport/rc/rc.h"
 
 enum {
-	RC_RIG_PAIRS = 3,
+	RC_RIG_PAIRS = 48,
 	RC_RIG_JOBS = 200,
 	RC_RIG_MTU = 256, /* in bytes, of rc_rig_attr() */
 };
@@ -44,6 +44,9 @@ struct rc_rig {
 
 /* It lasts for the test. */
 struct rc_rig *rc_rig_create(void);
+
+/* The same, for one that is zeroed and part of something larger. */
+void rc_rig_init(struct rc_rig *rig);
 
 /* 24-bit PSNs, every right, and the most retries and reads. */
 struct rc_attr rc_rig_attr(void);

@@ -6,6 +6,10 @@
 #include "support/suite.h"
 #include "transport/ib/psn.h"
 
+enum {
+	PAIR_LIMIT = 3
+};
+
 struct workload {
 	unsigned jobs;
 	bool has_flaws;
@@ -106,7 +110,7 @@ static void run(struct rc_rig *rig, uint64_t seed, struct workload workload)
 	sides = 1 + sim_below(network, 2);
 	workload.lacks_receives = sim_one_in(network, 3);
 	rig->check_fault = check_fault;
-	for (unsigned left = 1 + sim_below(network, RC_RIG_PAIRS); left; left--)
+	for (unsigned left = 1 + sim_below(network, PAIR_LIMIT); left; left--)
 		connect_at_random(rig, workload);
 	for (unsigned left = 1 + sim_below(network, workload.jobs); left; left--) {
 		struct rc_node *pair = rig->pairs[sim_below(network, rig->pair_count)];
@@ -137,7 +141,7 @@ static void sound_requests_complete_once_and_in_order(NO_STATE)
 {
 	sim_for_each_seed(2000, sound_schedule);
 	/* Eight losses running may end a connection, but giving up must stay the exception. */
-	assert_in_range(broken_connections, 0, RC_RIG_PAIRS + connections / 50);
+	assert_in_range(broken_connections, 0, PAIR_LIMIT + connections / 50);
 	print_message("%u of %u connections ran out of retries\n", broken_connections, connections);
 }
 

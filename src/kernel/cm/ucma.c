@@ -67,40 +67,44 @@ static int get_event(struct ucma_call *call)
 
 #define SIZE(type) sizeof(struct rdma_ucm_##type)
 #define OFFSET(type, member) offsetof(struct rdma_ucm_##type, member)
-#define ON_ID(type) SIZE(type), OFFSET(type, id)
-#define REPLY(type, size) OFFSET(type, response), size, size
+#define TAKES(type) .least_size = SIZE(type), .id_offset = NO_ID
+#define ON_ID(type) .least_size = SIZE(type), .id_offset = OFFSET(type, id)
+#define ON_ID_BEFORE_ECE(type) .least_size = OFFSET(type, ece), .id_offset = OFFSET(type, id)
+#define GROWN_REPLY(type, least, size)                                                             \
+	.response_offset = OFFSET(type, response), .least_reply_size = (least), .reply_size = (size)
+#define REPLY(type, size) GROWN_REPLY(type, size, size)
 
 static const struct ucma_command commands[] = {
-	[RDMA_USER_CM_CMD_CREATE_ID] = { ucma_create_id, SIZE(create_id), NO_ID,
+	[RDMA_USER_CM_CMD_CREATE_ID] = { ucma_create_id, TAKES(create_id),
 					 REPLY(create_id, SIZE(create_id_resp)) },
 	[RDMA_USER_CM_CMD_DESTROY_ID] = { ucma_destroy_id, ON_ID(destroy_id),
 					  REPLY(destroy_id, SIZE(destroy_id_resp)) },
-	[RDMA_USER_CM_CMD_MIGRATE_ID] = { migrate_id, SIZE(migrate_id), NO_ID,
+	[RDMA_USER_CM_CMD_MIGRATE_ID] = { migrate_id, TAKES(migrate_id),
 					  REPLY(migrate_id, SIZE(migrate_resp)) },
 	[RDMA_USER_CM_CMD_SET_OPTION] = { ucma_set_option, ON_ID(set_option) },
 	[RDMA_USER_CM_CMD_BIND_IP] = { ucma_bind, ON_ID(bind_ip) },
 	[RDMA_USER_CM_CMD_LISTEN] = { ucma_listen, ON_ID(listen) },
 	[RDMA_USER_CM_CMD_RESOLVE_IP] = { ucma_resolve_address, ON_ID(resolve_ip) },
 	[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = { ucma_resolve_route, ON_ID(resolve_route) },
-	[RDMA_USER_CM_CMD_QUERY_ROUTE] = { ucma_query_route, ON_ID(query), OFFSET(query, response),
-					   OFFSET(query_route_resp, ibdev_index),
-					   SIZE(query_route_resp) },
+	[RDMA_USER_CM_CMD_QUERY_ROUTE] = { ucma_query_route, ON_ID(query),
+					   GROWN_REPLY(query, OFFSET(query_route_resp, ibdev_index),
+						       SIZE(query_route_resp)) },
 	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = { ucma_init_qp_attr, ON_ID(init_qp_attr),
 					    REPLY(init_qp_attr, sizeof(struct ib_uverbs_qp_attr)) },
-	[RDMA_USER_CM_CMD_CONNECT] = { ucma_connect, OFFSET(connect, ece), OFFSET(connect, id) },
-	[RDMA_USER_CM_CMD_ACCEPT] = { ucma_accept, OFFSET(accept, ece), OFFSET(accept, id) },
+	[RDMA_USER_CM_CMD_CONNECT] = { ucma_connect, ON_ID_BEFORE_ECE(connect) },
+	[RDMA_USER_CM_CMD_ACCEPT] = { ucma_accept, ON_ID_BEFORE_ECE(accept) },
 	[RDMA_USER_CM_CMD_REJECT] = { ucma_reject, ON_ID(reject) },
 	[RDMA_USER_CM_CMD_DISCONNECT] = { ucma_disconnect, ON_ID(disconnect) },
 	[RDMA_USER_CM_CMD_NOTIFY] = { ucma_notify, ON_ID(notify) },
-	[RDMA_USER_CM_CMD_GET_EVENT] = { get_event, SIZE(get_event), NO_ID,
-					 OFFSET(get_event, response), OFFSET(event_resp, reserved),
-					 SIZE(event_resp) },
+	[RDMA_USER_CM_CMD_GET_EVENT] = { get_event, TAKES(get_event),
+					 GROWN_REPLY(get_event, OFFSET(event_resp, reserved),
+						     SIZE(event_resp)) },
 	[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = { ucma_join, ON_ID(join_ip_mcast),
 					     REPLY(join_ip_mcast, SIZE(create_id_resp)) },
-	[RDMA_USER_CM_CMD_LEAVE_MCAST] = { ucma_leave, SIZE(destroy_id), NO_ID,
+	[RDMA_USER_CM_CMD_LEAVE_MCAST] = { ucma_leave, TAKES(destroy_id),
 					   REPLY(destroy_id, SIZE(destroy_id_resp)) },
-	[UCMA_WRITE_EVENT] = { ucma_write_event, sizeof(struct ucma_write_event),
-			       offsetof(struct ucma_write_event, id) },
+	[UCMA_WRITE_EVENT] = { ucma_write_event, .least_size = sizeof(struct ucma_write_event),
+			       .id_offset = offsetof(struct ucma_write_event, id) },
 };
 
 static int run_locked(const struct ucma_command *command, struct ucma_call *call)

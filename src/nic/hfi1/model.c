@@ -13,6 +13,14 @@ enum {
 
 static const struct nic_counter counters[HFI1_COUNTER_COUNT] = {
 	NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY),
+	/* The real driver has no such files, but nothing else shows a program the conversion. */
+	[TID_COUNT_WRITE_REQUESTS] = { "tid_write_requests", NIC_COUNTER_PORT },
+	[TID_COUNT_WRITE_BYTES] = { "tid_write_bytes", NIC_COUNTER_PORT },
+	[TID_COUNT_READ_REQUESTS] = { "tid_read_requests", NIC_COUNTER_PORT },
+	[TID_COUNT_READ_BYTES] = { "tid_read_bytes", NIC_COUNTER_PORT },
+	[TID_COUNT_RESYNCS] = { "tid_resyncs", NIC_COUNTER_PORT },
+	[TID_COUNT_FLOW_WAITS] = { "tid_flow_waits", NIC_COUNTER_PORT },
+	[TID_COUNT_SLOT_WAITS] = { "tid_slot_waits", NIC_COUNTER_PORT },
 	[HFI1_COUNT_CQ_OVERRUNS] = { "cq_overruns", NIC_COUNTER_STATS_ONLY },
 	[HFI1_COUNT_QP_ERRORS] = { "qp_errors", NIC_COUNTER_STATS_ONLY },
 	[HFI1_COUNT_MULTICAST_RX_PKTS] = { "multicast_rx_pkts", NIC_COUNTER_STATS_ONLY },
@@ -94,7 +102,7 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 
 const struct nic_model hfi1_model = {
 	.name = "hfi1",
-	.summary = "Intel Omni-Path: RC, UC and UD, with atomics, SRQs and multicast",
+	.summary = "Intel Omni-Path: RC, UC and UD, with atomics, SRQs, multicast and TID RDMA",
 	.keys = hfi1_keys,
 	.key_count = HFI1_KEY_COUNT,
 	.counters = counters,

@@ -60,7 +60,8 @@ static void receive(struct link *link, const struct arrival *arrival)
 	if (unlikely(!ib_parse(&link->path, arrival, &packet))) {
 		count_drop(link->path.counters, COUNTER_DROP_MALFORMED);
 	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
-		port->port.one_sided_arrivals += packet.row->kind == IB_KIND_WRITE;
+		port->port.one_sided_arrivals += packet.row->kind == IB_KIND_WRITE ||
+						 packet.row->kind == IB_KIND_TID_WRITE_DATA;
 		port->ops->receive(route, &packet);
 	} else if (port->manager && packet.headers.opcode == IB_OP_UD_SEND) {
 		port->manager->receive(port->manager, route, &packet);

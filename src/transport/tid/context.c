@@ -23,7 +23,7 @@ bool tid_context_is_idle(const struct tid_context *context)
 	       list_is_empty(&context->flow_queue) && list_is_empty(&context->pair_queue);
 }
 
-void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct path *path,
+void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct path *const *path,
 		    void (*on_turn)(struct timer *turn, uint64_t now_ns))
 {
 	*claim = (struct tid_claim){
@@ -36,6 +36,11 @@ void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct
 	timer_init(&claim->turn, on_turn);
 }
 
+static struct path *path_of(const struct tid_claim *claim)
+{
+	return *claim->path;
+}
+
 static struct tid_claim *head_of(const struct list *queue)
 {
 	return list_is_empty(queue) ? NULL : container_of(queue->next, struct tid_claim, in_queue);
@@ -46,13 +51,13 @@ static void begin_wait(struct tid_claim *claim, struct list *queue, enum tid_cou
 	if (list_is_linked(&claim->in_queue))
 		return;
 	list_append(queue, &claim->in_queue);
-	claim->path->counters->value[counter]++;
+	path_of(claim)->counters->value[counter]++;
 }
 
 static void end_wait(struct tid_claim *claim)
 {
 	list_remove(&claim->in_queue);
-	claim->path->ops->start_timer(claim->path, &claim->turn, 0);
+	path_of(claim)->ops->start_timer(path_of(claim), &claim->turn, 0);
 }
 
 unsigned tid_claim_position(const struct tid_claim *claim)
@@ -170,7 +175,7 @@ void tid_unmap_pair(struct tid_context *context, unsigned number)
 void tid_claim_end(struct tid_claim *claim)
 {
 	list_remove(&claim->in_queue);
-	claim->path->ops->stop_timer(claim->path, &claim->turn);
+	path_of(claim)->ops->stop_timer(path_of(claim), &claim->turn);
 	return_pairs(claim->context, claim->reserved_pairs);
 	claim->reserved_pairs = 0;
 	tid_release_flow(claim);

@@ -54,7 +54,7 @@ struct tid_context {
  */
 struct tid_claim {
 	struct tid_context *context;
-	struct path *path;
+	struct path *const *path; /* the QP's, which a new address can change */
 	uint8_t flow;
 	uint8_t last_flow;
 	uint8_t wanted_pairs; /* while in the pair queue */
@@ -71,7 +71,7 @@ void tid_context_init(struct tid_context *context, uint8_t number, uint64_t seed
 /* Whether nothing at all is held or waited for. */
 bool tid_context_is_idle(const struct tid_context *context);
 
-void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct path *path,
+void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct path *const *path,
 		    void (*on_turn)(struct timer *turn, uint64_t now_ns));
 
 /* Gives up the flow, the reservation and the place in line. Mapped pairs are the caller's. */

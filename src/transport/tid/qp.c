@@ -146,7 +146,7 @@ void tid_attach(struct rc_qp *qp, struct tid_context *context)
 	};
 	timer_init(&tid->writer.timer, tid_on_retry_timer);
 	timer_init(&tid->granter.reaper, tid_on_reaper);
-	tid_claim_init(&tid->granter.lender.claim, context, qp->path, tid_on_granter_turn);
-	tid_claim_init(&tid->reader.lender.claim, context, qp->path, tid_on_reader_turn);
+	tid_claim_init(&tid->granter.lender.claim, context, &qp->path, tid_on_granter_turn);
+	tid_claim_init(&tid->reader.lender.claim, context, &qp->path, tid_on_reader_turn);
 	qp->extension = &tid->extension;
 }

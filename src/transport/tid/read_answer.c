@@ -33,10 +33,7 @@ static enum ib_fault prepare(struct tid_qp *tid, const struct ib_packet *packet,
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct rc_qp *qp = tid->rc;
-	const struct ib_sge source = { headers->address, headers->length, headers->rkey };
 	struct tid_segment segment = { .length = headers->length, .mtu = qp->attr.mtu };
-	enum ib_fault fault;
-	void *bytes;
 
 	if (!(qp->attr.remote_access & IB_ACCESS_REMOTE_READ) || !segment.length ||
 	    segment.length > TID_SEGMENT_LENGTH || !tid_is_whole_pages(segment.length) ||
@@ -46,10 +43,8 @@ static enum ib_fault prepare(struct tid_qp *tid, const struct ib_packet *packet,
 	answer->variant = variant_for(&qp->responder, headers->psn);
 	if (!answer->variant)
 		return IB_MALFORMED_WORK;
-	fault = ib_resolve_remote(qp->memory, source, IB_ACCESS_REMOTE_READ, &bytes);
-	if (fault == IB_OK)
-		*record_of(tid, answer) = segment;
-	return fault;
+	*record_of(tid, answer) = segment;
+	return IB_OK;
 }
 
 static enum ib_fault take_new_request(struct tid_qp *tid, const struct ib_packet *packet)
@@ -58,6 +53,7 @@ static enum ib_fault take_new_request(struct tid_qp *tid, const struct ib_packet
 	struct rc_qp *qp = tid->rc;
 	struct rc_answer answer;
 	enum ib_fault fault;
+	void *bytes;
 
 	if (qp->responder.message_kind != IB_KIND_NONE)
 		return IB_INVALID_REQUEST;
@@ -65,6 +61,10 @@ static enum ib_fault take_new_request(struct tid_qp *tid, const struct ib_packet
 	if (rc_answers_held(qp) >= RC_READ_DEPTH_LIMIT)
 		return IB_MALFORMED_WORK;
 	fault = prepare(tid, packet, &answer);
+	if (fault == IB_OK)
+		fault = ib_resolve_remote(
+			qp->memory, (struct ib_sge){ answer.address, answer.length, answer.rkey },
+			IB_ACCESS_REMOTE_READ, &bytes);
 	if (fault != IB_OK)
 		return fault;
 	source->history[source->next].psn = answer.psn;

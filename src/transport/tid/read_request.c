@@ -167,8 +167,13 @@ void tid_take_read_response(struct tid_qp *tid, const struct ib_packet *packet)
 	struct tid_segment *segment = find_segment(tid, ib_psn);
 	uint32_t offset;
 
-	if (!segment || !tid_offset_of(segment, packet->headers.psn, &offset) ||
-	    offset + packet->payload_length <= segment->done) {
+	if (!segment || !tid_offset_of(segment, packet->headers.psn, &offset)) {
+		tid_count_duplicate(tid);
+		return;
+	}
+	if (offset + packet->payload_length <= segment->done) {
+		/* The responder is on its way back here, and a timeout would start it over. */
+		qp->requester.has_progressed = true;
 		tid_count_duplicate(tid);
 		return;
 	}

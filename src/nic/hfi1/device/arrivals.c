@@ -12,6 +12,14 @@ static struct hfi1_device *device_of(const struct ib_route *route)
 	return container_of(route->port, struct hfi1_device, port);
 }
 
+/* TID RDMA's packets are for RC QPs. */
+static uint8_t service_of(const struct ib_packet *packet)
+{
+	uint8_t service = packet->headers.opcode & IB_SERVICE_MASK;
+
+	return service == IB_SERVICE_TID ? IB_SERVICE_RC : service;
+}
+
 static bool may_receive(const struct hfi1_qp *qp, const struct ib_packet *packet)
 {
 	static const uint8_t services[] = {
@@ -21,8 +29,8 @@ static bool may_receive(const struct hfi1_qp *qp, const struct ib_packet *packet
 	};
 
 	return qp->state >= IBV_QPS_RTR && qp->state != IBV_QPS_ERR &&
-	       (packet->headers.opcode & IB_SERVICE_MASK) == services[qp->base.type] &&
-	       hfi1_pkey_of(qp) && (packet->headers.pkey & PKEY_PARTITION) == PKEY_PARTITION;
+	       service_of(packet) == services[qp->base.type] && hfi1_pkey_of(qp) &&
+	       (packet->headers.pkey & PKEY_PARTITION) == PKEY_PARTITION;
 }
 
 static void drop(const struct ib_packet *packet, enum common_counter reason)

@@ -11,11 +11,13 @@
 #include "nic/ib/memory.h"
 #include "nic/ib/port.h"
 #include "transport/ib/psn.h"
+#include "transport/tid/tid.h"
 #include "transport/uc/uc.h"
 #include "transport/ud/ud.h"
 
 enum {
 	HFI1_PORT_NUMBER = 1,
+	HFI1_RECEIVE_CONTEXT = 1, /* the first that carries traffic: 0 is for control */
 	HFI1_GROUP_BUCKETS = 64,
 };
 
@@ -105,6 +107,7 @@ struct hfi1_device {
 	uint32_t ah_count;
 	uint32_t cq_count;
 	uint32_t srq_count;
+	struct tid_context tid; /* each process has a receive context of its own */
 };
 
 static inline struct hfi1_device *hfi1_device_of(const struct nic_context *context)

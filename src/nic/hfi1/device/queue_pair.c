@@ -20,7 +20,8 @@ int hfi1_qp_init_transport(struct hfi1_qp *qp)
 	uint32_t sges = qp->base.cap.max_send_sge;
 
 	if (is_reliable(qp))
-		return rc_init(&qp->rc, &hfi1_rc_ops, qp->memory, depth, sges);
+		return rc_init(&qp->rc, &hfi1_rc_ops, qp->memory, depth + TID_HIDDEN_REQUESTS,
+			       sges);
 	if (qp->base.type == IBV_QPT_UC)
 		return uc_init(&qp->uc, &hfi1_unreliable_ops, qp->memory, depth, sges);
 	return ud_init(&qp->ud, &hfi1_unreliable_ops, hfi1_find_datagram_path, qp->memory, depth,
@@ -103,12 +104,24 @@ static void reset(struct hfi1_qp *qp)
 	qp->has_lost_completion = false;
 }
 
+/* Real traffic to the port's own LID makes no packets, and a TID packet with a GRH is dropped. */
+static bool may_use_tid_rdma(const struct hfi1_qp *qp)
+{
+	const struct hfi1_device *device = qp->device;
+
+	return device->profile.has_tid_rdma && !qp->attr.dest.is_global &&
+	       qp->attr.dest.dlid != hfi1_lid_of_host(&device->base.config->host);
+}
+
 static void start_receiving(struct hfi1_qp *qp)
 {
-	if (is_reliable(qp))
+	if (is_reliable(qp)) {
 		rc_start_responder(&qp->rc, &qp->route->path, qp->attr.rq_psn);
-	else if (qp->base.type == IBV_QPT_UC)
+		if (may_use_tid_rdma(qp))
+			tid_attach(&qp->rc, &qp->device->tid);
+	} else if (qp->base.type == IBV_QPT_UC) {
 		qp->uc.expected_psn = qp->attr.rq_psn;
+	}
 }
 
 static void start_sending(struct hfi1_qp *qp)
@@ -170,6 +183,8 @@ void hfi1_qp_set_state(struct hfi1_qp *qp, enum ibv_qp_state state)
 		if (from == IBV_QPS_RTR)
 			start_sending(qp);
 		pause_sending(qp, false);
+		if (is_reliable(qp))
+			tid_ready_to_send(&qp->rc);
 		break;
 	case IBV_QPS_SQD:
 		pause_sending(qp, true);

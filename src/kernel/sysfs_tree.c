@@ -183,9 +183,8 @@ static void put_gids(struct directory port, const struct nic_identity *identity)
 
 		(void)snprintf(name, sizeof(name), "%u", i);
 		put_hex_groups(gids, name, gid->raw, sizeof(gid->raw));
-		if (i < identity->gid_count)
-			put(types, name, "%s\n",
-			    gid->type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
+		put(types, name, "%s\n",
+		    gid->type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
 		if (gid->netdev[0])
 			put(netdevs, name, "%s\n", gid->netdev);
 	}

@@ -26,8 +26,7 @@ int raw_open(void)
 	return close_later(open("/dev/infiniband/uverbs0", O_RDWR | O_CLOEXEC));
 }
 
-/* The core's request starts with the address of the reply, which is filled in here. */
-static int execute(int fd, uint32_t command, struct driver_data core, struct driver_data driver)
+int raw_execute(int fd, uint32_t command, struct driver_data core, struct driver_data driver)
 {
 	struct ib_uverbs_cmd_hdr header = { .command = command };
 	size_t request_size = sizeof(header) + core.request_size + driver.request_size;
@@ -54,7 +53,7 @@ int raw_get_context(int fd, struct driver_data data)
 	struct ib_uverbs_get_context request = { 0 };
 	struct ib_uverbs_get_context_resp reply = { 0 };
 	struct driver_data core = { &request, sizeof(request), &reply, sizeof(reply) };
-	int err = execute(fd, IB_USER_VERBS_CMD_GET_CONTEXT, core, data);
+	int err = raw_execute(fd, IB_USER_VERBS_CMD_GET_CONTEXT, core, data);
 
 	if (!err)
 		close_later((int)reply.async_fd);
@@ -67,5 +66,5 @@ int raw_create_cq(int fd, uint32_t depth, struct driver_data data)
 	struct ib_uverbs_create_cq_resp reply;
 	struct driver_data core = { &request, sizeof(request), &reply, sizeof(reply) };
 
-	return execute(fd, IB_USER_VERBS_CMD_CREATE_CQ, core, data);
+	return raw_execute(fd, IB_USER_VERBS_CMD_CREATE_CQ, core, data);
 }

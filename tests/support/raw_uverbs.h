@@ -16,6 +16,10 @@ struct driver_data {
 /* The descriptor is closed when the test ends. */
 int raw_open(void);
 
-/* Each returns 0 or an errno. */
+/*
+ * Each returns 0 or an errno. The core's request starts with the address of the reply, which is
+ * filled in here.
+ */
+int raw_execute(int fd, uint32_t command, struct driver_data core, struct driver_data driver);
 int raw_get_context(int fd, struct driver_data data);
 int raw_create_cq(int fd, uint32_t depth, struct driver_data data);

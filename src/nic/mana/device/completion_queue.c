@@ -22,7 +22,7 @@ static bool has_passed(const struct mana_cq *cq, uint64_t doorbell)
 	return ahead && ahead < range / 2;
 }
 
-void mana_cq_notify(struct mana_cq *cq)
+static void notify(struct mana_cq *cq)
 {
 	cq->is_armed = false;
 	cq->produced_at_event = cq->produced;
@@ -32,12 +32,13 @@ void mana_cq_notify(struct mana_cq *cq)
 static void arm(struct mana_cq *cq, uint64_t doorbell)
 {
 	/* The doorbell may have been overwritten, and is not rung for a CQ that is still armed. */
-	bool is_due = is_own_arming(cq, doorbell) ? has_passed(cq, doorbell)
-						  : !cq->is_armed && cq->produced != cq->produced_at_event;
+	bool is_due = is_own_arming(cq, doorbell)
+			      ? has_passed(cq, doorbell)
+			      : !cq->is_armed && cq->produced != cq->produced_at_event;
 
 	cq->is_armed = true;
 	if (is_due)
-		mana_cq_notify(cq);
+		notify(cq);
 }
 
 void mana_cq_arm(struct mana_cq *cq)
@@ -69,21 +70,26 @@ void mana_cq_infer_arming(struct mana_cq *cq)
 		cq->is_armed = !cq->listener->has_unread_completion(cq->listener);
 }
 
+/* A program arms and then polls, so after the fence either it sees the entry or we its arming. */
+static void catch_up_with_arming(struct mana_cq *cq)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	if (!mana_cq_look_for_arming(&cq->arm_watch) && !is_alone(cq))
+		mana_cq_infer_arming(cq);
+}
+
 void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe)
 {
 	uint32_t depth = cq->base.depth;
 	struct mana_cqe *entry = &cq->entries[cq->produced & (depth - 1)];
 	uint32_t lap = field_prep(MANA_CQE_LAP, cq->produced >> __builtin_ctz(depth));
-	bool is_watched = list_is_linked(&cq->arm_watch.in_engine);
 
-	if (unlikely(is_watched))
-		mana_cq_look_for_arming(&cq->arm_watch);
 	memcpy(entry, cqe, offsetof(struct mana_cqe, owner));
 	/* Publishes the entry, and the bytes that it reports, to whoever reads the lap. */
 	__atomic_store_n(&entry->owner, cqe->owner | lap, __ATOMIC_RELEASE);
 	cq->produced++;
-	if (unlikely(is_watched) && !is_alone(cq))
-		mana_cq_infer_arming(cq);
+	if (unlikely(list_is_linked(&cq->arm_watch.in_engine)))
+		catch_up_with_arming(cq);
 	if (unlikely(cq->is_armed))
-		mana_cq_notify(cq);
+		notify(cq);
 }

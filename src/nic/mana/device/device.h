@@ -64,9 +64,9 @@ struct mana_send_queue {
 	uint16_t malformed_code; /* if set, the ring cannot be read any further */
 
 	struct mana_progress finished;
-	uint32_t reported_index;
+	struct mana_progress reported;
 	uint32_t signals_in_flight;
-	uint32_t left_at_event; /* rollback->left, when the program was last reminded */
+	uint32_t retired_at_report; /* rollback->left, when a report was last written */
 	bool has_unreported_signal;
 	bool is_waiting; /* counted in cq->waiting_reporters */
 	struct list in_reporters;
@@ -185,7 +185,6 @@ bool mana_report_errors(struct mana_qp *qp);
 /* completion_queue.c */
 /* `cqe->owner` names the queue; the lap is added. */
 void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe);
-void mana_cq_notify(struct mana_cq *cq);
 void mana_cq_arm(struct mana_cq *cq);
 bool mana_cq_look_for_arming(struct engine_watch *watch);
 /* For a CQ whose arming nobody reports, and whose doorbell may have been overwritten. */

@@ -37,25 +37,31 @@ void mana_sq_withdraw(struct mana_send_queue *sq)
 	sq->is_waiting = false;
 }
 
-static void write_report(struct mana_qp *qp)
+static void write_cqe(const struct mana_qp *qp)
 {
-	struct mana_send_queue *sq = &qp->sq;
 	const struct mana_cqe cqe = {
 		.kind = MANA_CQE_ARMED,
-		.psn = sq->finished.psn,
+		.psn = qp->sq.reported.psn,
 		.owner = mana_queue_id(qp, MANA_ROLE_REQUESTER_RQ),
 	};
 
-	sq->left_at_event = sq->reported_index;
-	sq->reported_index = sq->finished.index;
+	mana_cq_post(qp->sq.cq, &cqe);
+}
+
+static void write_report(struct mana_qp *qp)
+{
+	struct mana_send_queue *sq = &qp->sq;
+
+	sq->retired_at_report = sq->reported.index;
+	sq->reported = sq->finished;
 	sq->has_unreported_signal = false;
-	mana_cq_post(sq->cq, &cqe);
+	write_cqe(qp);
 }
 
 /* Unsignalled requests are retired too, unless a signalled one will soon do that for them. */
 static bool has_news(const struct mana_send_queue *sq)
 {
-	return sq->finished.index != sq->reported_index &&
+	return sq->finished.index != sq->reported.index &&
 	       (sq->has_unreported_signal || !sq->signals_in_flight);
 }
 
@@ -66,7 +72,7 @@ void mana_sq_report(struct mana_qp *qp)
 
 	if (!has_news(sq))
 		return;
-	if (retired_index(sq) == sq->reported_index) {
+	if (retired_index(sq) == sq->reported.index) {
 		mana_sq_withdraw(sq);
 		list_append(&cq->reporters, &sq->in_reporters);
 		write_report(qp);
@@ -81,7 +87,7 @@ void mana_sq_report(struct mana_qp *qp)
 void mana_sq_report_finally(struct mana_qp *qp)
 {
 	mana_sq_withdraw(&qp->sq);
-	if (qp->sq.finished.index != qp->sq.reported_index)
+	if (qp->sq.finished.index != qp->sq.reported.index)
 		write_report(qp);
 }
 
@@ -89,13 +95,12 @@ void mana_sq_report_finally(struct mana_qp *qp)
  * A poll with too small an array leaves part of a report unused, and arms a PSN that has already
  * finished. Hardware answers that with another CQE, whose event the program may be waiting for.
  */
-static bool remind(struct mana_send_queue *sq, uint32_t left)
+static void remind(struct mana_qp *qp, uint32_t retired)
 {
-	if (!sq->cq->is_armed || left == sq->left_at_event)
-		return false;
-	sq->left_at_event = left;
-	mana_cq_notify(sq->cq);
-	return true;
+	if (!qp->sq.cq->is_armed || retired == qp->sq.retired_at_report)
+		return;
+	qp->sq.retired_at_report = retired;
+	write_cqe(qp);
 }
 
 bool mana_cq_serve_reporters(struct engine_watch *watch)
@@ -106,10 +111,12 @@ bool mana_cq_serve_reporters(struct engine_watch *watch)
 	while (!list_is_empty(&cq->reporters) && (cq->waiting_reporters || cq->listener)) {
 		struct mana_qp *qp =
 			container_of(cq->reporters.next, struct mana_qp, sq.in_reporters);
-		uint32_t left = retired_index(&qp->sq);
+		uint32_t retired = retired_index(&qp->sq);
 
-		if (left != qp->sq.reported_index)
-			return remind(&qp->sq, left) || cq->produced != produced;
+		if (retired != qp->sq.reported.index) {
+			remind(qp, retired);
+			return cq->produced != produced;
+		}
 		mana_sq_withdraw(&qp->sq);
 		mana_sq_report(qp);
 	}

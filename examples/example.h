@@ -15,6 +15,7 @@
 enum {
 	PORT = 1,
 	DEPTH = 16,
+	PAGE = 4096,
 };
 
 static inline struct ibv_context *first_device_open(const char *model)
@@ -22,20 +23,20 @@ static inline struct ibv_context *first_device_open(const char *model)
 	struct ibv_device **devices = ibv_get_device_list(NULL);
 
 	if (!devices || !devices[0])
-		errx(EXIT_FAILURE, "no RDMA device; run this under `verbsim run --device %s`", model);
+		errx(EXIT_FAILURE, "no RDMA device; run this under `verbsim run --device %s`",
+		     model);
 	struct ibv_context *context = ibv_open_device(devices[0]);
 	CHECK(context);
 	ibv_free_device_list(devices);
 	return context;
 }
 
-static inline struct ibv_mr *region_create(struct ibv_pd *pd, size_t length,
-					   unsigned access)
+static inline struct ibv_mr *region_create(struct ibv_pd *pd, size_t length, unsigned access)
 {
-	void *bytes = calloc(1, length);
+	void *bytes;
 
-	CHECK(bytes);
-	struct ibv_mr *mr = ibv_reg_mr(pd, bytes, length, access);
+	CHECK(posix_memalign(&bytes, PAGE, length) == 0);
+	struct ibv_mr *mr = ibv_reg_mr(pd, memset(bytes, 0, length), length, access);
 	CHECK(mr);
 	return mr;
 }

@@ -2,61 +2,25 @@
  * RC on MANA: connect two QPs by GID, write and send from several buffers, and read the bytes back.
  * The comments mark where MANA differs from other RC adapters.
  */
-#include "example.h"
+#include "rc_example.h"
 
 enum {
 	LENGTH = 100000,
 	HEADER = 100,
-	PSN = 0x123456,
 };
 
-static struct ibv_qp *rc_create(struct ibv_pd *pd, struct ibv_cq *cq)
+static void connect_to_own_adapter(struct ibv_qp *qp, uint32_t peer_qp_num)
 {
-	/* MANA has no inline data: it ignores IBV_SEND_INLINE, and still needs the lkey. */
-	struct ibv_qp_init_attr attr = {
-		.qp_type = IBV_QPT_RC,
-		.send_cq = cq,
-		.recv_cq = cq,
-		.cap = { .max_send_wr = DEPTH, .max_recv_wr = DEPTH, .max_send_sge = 2, .max_recv_sge = 1 },
-	};
-	struct ibv_qp *qp = ibv_create_qp(pd, &attr);
+	/* RoCE has no LIDs, so the address must be global. */
+	struct ibv_ah_attr peer = { .is_global = 1, .grh.hop_limit = 64, .port_num = PORT };
 
-	if (!qp)
-		err(EXIT_FAILURE, "this needs an RC QP");
-	return qp;
-}
-
-/* Between real hosts, the two ends would first trade GIDs, QP numbers and PSNs some other way. */
-static void rc_connect(struct ibv_qp *qp, uint32_t peer_qp_num)
-{
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT,
-		.port_num = PORT,
-		.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
-		/* RoCE has no LIDs, so the address must be global. */
-		.ah_attr = { .is_global = 1, .grh.hop_limit = 64, .port_num = PORT },
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = peer_qp_num,
-		.rq_psn = PSN,
-		.sq_psn = PSN,
-		.max_dest_rd_atomic = 1,
-		.max_rd_atomic = 1,
-		.min_rnr_timer = 12,
-		.timeout = 14,
-		.retry_cnt = 7,
-		.rnr_retry = 7,
-	};
-
-	CHECK(ibv_query_gid(qp->context, PORT, 0, &attr.ah_attr.grh.dgid) == 0);
-	CHECK(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) == 0);
-	attr.qp_state = IBV_QPS_RTR;
-	CHECK(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER) == 0);
-	attr.qp_state = IBV_QPS_RTS;
-	CHECK(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
+	CHECK(ibv_query_gid(qp->context, PORT, 0, &peer.grh.dgid) == 0);
+	rc_connect(qp, peer, peer_qp_num, IBV_MTU_1024);
 }
 
 /* Moves all of `local`, as a header and a body, to or from `remote`. */
-static void post(struct ibv_qp *qp, enum ibv_wr_opcode opcode, unsigned flags, const struct ibv_mr *local, const struct ibv_mr *remote)
+static void post(struct ibv_qp *qp, enum ibv_wr_opcode opcode, unsigned flags,
+		 const struct ibv_mr *local, const struct ibv_mr *remote)
 {
 	struct ibv_sge sges[] = {
 		{ (uintptr_t)local->addr, HEADER, local->lkey },
@@ -83,12 +47,14 @@ int main(void)
 	CHECK(pd && cq);
 	struct ibv_qp *initiator = rc_create(pd, cq);
 	struct ibv_qp *target = rc_create(pd, cq);
-	rc_connect(initiator, target->qp_num);
-	rc_connect(target, initiator->qp_num);
+	connect_to_own_adapter(initiator, target->qp_num);
+	connect_to_own_adapter(target, initiator->qp_num);
 
 	struct ibv_mr *source = region_create(pd, LENGTH, 0);
 	struct ibv_mr *copy = region_create(pd, LENGTH, IBV_ACCESS_LOCAL_WRITE);
-	struct ibv_mr *remote = region_create(pd, LENGTH, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
+	struct ibv_mr *remote = region_create(pd, LENGTH,
+					      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
+						      IBV_ACCESS_REMOTE_WRITE);
 
 	/* RC keeps order, so the read sees the write. Its completion has no byte_len. */
 	fill(source->addr, LENGTH, 1);

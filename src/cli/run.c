@@ -1,4 +1,5 @@
 /* `verbsim run`: joins a fabric, runs the program on it, and clears up. */
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "cli/stats_file.h"
 #include "cli/supervisor.h"
 #include "config/fault_spec.h"
+#include "fabric/address_claim.h"
 #include "fabric/directory.h"
 #include "fabric/udp/group.h"
 #include "kernel/sysfs_tree.h"
@@ -36,6 +38,30 @@ static int check_network(const struct run_config *config, struct complaint *comp
 				      complaint);
 	}
 	return err;
+}
+
+/* The claims last until this process exits. */
+static int claim_addresses(const struct run_config *config, struct complaint *complaint)
+{
+	for (unsigned i = 0; i < config->device_count; i++) {
+		const struct nic_config *device = &config->devices[i];
+		struct nic_identity identity = { 0 };
+		int claim;
+
+		device->model->identify(device, &identity);
+		claim = address_claim(&config->fabric, &identity.address, &device->host);
+		if (claim == -EADDRINUSE)
+			return complain(
+				complaint,
+				"%s would have the same address as another host's adapter on "
+				"this fabric (a LID keeps only the low 14 bits); give it another "
+				"addr=IP",
+				device->name);
+		if (claim < 0)
+			return complain(complaint, "cannot put %s on the fabric '%s': %s",
+					device->name, config->fabric.directory, strerror(-claim));
+	}
+	return 0;
 }
 
 static int prepare(struct run_options *options, struct complaint *complaint)
@@ -96,7 +122,7 @@ static int run_on_fabric(struct run_options *options)
 
 	if (hold < 0)
 		return fail_with(&complaint);
-	if (prepare(options, &complaint))
+	if (claim_addresses(&options->config, &complaint) || prepare(options, &complaint))
 		outcome = (struct outcome){ .exit_status = fail_with(&complaint) };
 	else if (options->stats_path)
 		outcome = supervise_with_stats(options);

@@ -7,6 +7,8 @@
 #include "util/complaint.h"
 #include "util/log.h"
 
+#define DEFAULT_FABRIC "default"
+
 /* As env(1) has them. Every other exit status is the program's. */
 enum exit_status {
 	EXIT_OWN_FAILURE = 125,
@@ -18,6 +20,7 @@ enum exit_status {
 /* Each returns an exit status. */
 int command_run(char *const *arguments);
 int command_devices(char *const *arguments);
+int command_stats(char *const *arguments);
 int command_demo(char *const *arguments);
 
 static inline bool asks_for_help(const char *argument)

@@ -13,6 +13,7 @@ static const char usage[] =
 	"  verbsim run --device MODEL [OPTION...] -- PROGRAM [ARG...]\n"
 	"                       run a program, and its children, on software adapters\n"
 	"  verbsim devices      list the models, with their keys, profiles and limits\n"
+	"  verbsim stats        show a live fabric: its processes, QPs, rates and drops\n"
 	"  verbsim demo         move verified bytes over each model, and time them\n"
 	"  verbsim --version\n"
 	"\n"
@@ -34,8 +35,8 @@ static const struct command {
 	const char *name;
 	int (*execute)(char *const *arguments);
 } commands[] = {
-	{ "run", command_run },   { "devices", command_devices }, { "demo", command_demo },
-	{ "--help", print_help }, { "--version", print_version },
+	{ "run", command_run },     { "devices", command_devices }, { "demo", command_demo },
+	{ "stats", command_stats }, { "--help", print_help },       { "--version", print_version },
 };
 
 static int execute(const char *name, char *const *arguments)
@@ -45,11 +46,6 @@ static int execute(const char *name, char *const *arguments)
 
 	if (asks_for_help(name) || strcmp(name, "help") == 0)
 		return print_help(arguments);
-	if (strcmp(name, "stats") == 0) {
-		log_warn("this version has no 'stats' command; `verbsim run --stats FILE` writes a "
-			 "run's counters when it ends");
-		return EXIT_OWN_FAILURE;
-	}
 	row = word_choose(word_from(name), NAMES_IN(commands, ARRAY_SIZE(commands)), "command",
 			  &complaint);
 	return row < 0 ? fail_with(&complaint) : commands[row].execute(arguments);

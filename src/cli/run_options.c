@@ -10,7 +10,6 @@
 #include "util/bits.h"
 
 #define DEFAULT_HOST "127.0.0.1"
-#define DEFAULT_FABRIC "default"
 
 static int set_device(struct run_options *options, const char *value, struct complaint *complaint)
 {

@@ -16,28 +16,34 @@ int stats_file_open(const char *path, struct complaint *complaint)
 	return fd;
 }
 
+json_t *stats_name_counters(const struct nic_model *model, const struct counters *counters)
+{
+	json_t *named = json_object();
+
+	for (size_t i = 0; i < model->counter_count; i++)
+		if (model->counters[i].name &&
+		    json_object_set_new(named, model->counters[i].name,
+					json_integer((json_int_t)counters->value[i]))) {
+			json_decref(named);
+			return NULL;
+		}
+	return named;
+}
+
 static int append_device(json_t *devices, const struct nic_config *device)
 {
-	const struct nic_model *model = device->model;
 	struct nic_identity identity = { 0 };
 	struct counters totals;
-	json_t *counters;
+	json_t *entry;
 	int err;
 
-	model->identify(device, &identity);
+	device->model->identify(device, &identity);
 	err = counters_sum_run(device->fabric, &identity.address, &totals);
 	if (err)
 		return err;
-	counters = json_object();
-	if (json_array_append_new(devices,
-				  json_pack("{ss so}", "name", device->name, "counters", counters)))
-		return -ENOMEM;
-	for (size_t i = 0; i < model->counter_count; i++)
-		if (model->counters[i].name &&
-		    json_object_set_new(counters, model->counters[i].name,
-					json_integer((json_int_t)totals.value[i])))
-			return -ENOMEM;
-	return 0;
+	entry = json_pack("{ss so}", "name", device->name, "counters",
+			  stats_name_counters(device->model, &totals));
+	return json_array_append_new(devices, entry) ? -ENOMEM : 0;
 }
 
 int stats_file_write(int fd, const struct run_config *config)

@@ -1,6 +1,8 @@
 /* `--stats FILE`: {"devices": [{"name": "efa_0", "counters": {"tx_pkts": 2, ...}}]} */
 #pragma once
 
+#include <jansson.h>
+
 #include "config/run_config.h"
 
 /* Creates or empties the file. Returns its descriptor, or -EINVAL with a complaint. */
@@ -8,3 +10,6 @@ int stats_file_open(const char *path, struct complaint *complaint);
 
 /* Writes the totals over the run's processes. Returns 0 or -errno. */
 int stats_file_write(int fd, const struct run_config *config);
+
+/* An object with a member for each of the model's counters, or NULL without memory. */
+json_t *stats_name_counters(const struct nic_model *model, const struct counters *counters);

@@ -108,6 +108,11 @@ void engine_close_port(struct port *port)
 	port_close(port);
 }
 
+void engine_set_timer(struct timer *timer, uint64_t deadline_ns)
+{
+	timer_set(&engine.reactor.timers, timer, deadline_ns);
+}
+
 static void start_watch(struct list *watches, struct engine_watch *watch)
 {
 	if (list_is_linked(&watch->in_engine))

@@ -8,6 +8,9 @@
 int engine_open_port(struct port *port);
 void engine_close_port(struct port *port);
 
+/* For a timer that belongs to no port, but is set only while one is open. As timer_set(). */
+void engine_set_timer(struct timer *timer, uint64_t deadline_ns);
+
 /* Memory that a program writes without telling us, such as a doorbell. Needs an open port. */
 struct engine_watch {
 	struct list in_engine;

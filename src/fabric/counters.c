@@ -1,7 +1,7 @@
 /*
  * The files in the fabric's counters/:
  *
- *   ADAPTER.RUN_NAME.RANDOM   one process's struct counters
+ *   ADAPTER.RUN_NAME.ID       one process's struct counters
  *   ADAPTER-history           the sum over runs that have ended
  *
  * Folding a run first replaces the history, which names that run, and then removes the run's
@@ -21,7 +21,6 @@
 #include <unistd.h>
 
 #include "util/clock.h"
-#include "util/entropy.h"
 #include "util/files.h"
 
 enum {
@@ -89,8 +88,13 @@ static int map_new_file(int fd, struct counters **counters)
 	return 0;
 }
 
+static void name_process_file(const struct ledger *ledger, uint64_t id, char name[NAME_MAX])
+{
+	snprintf(name, NAME_MAX, "%s%016" PRIx64, ledger->run_prefix, id);
+}
+
 int counters_attach(const struct fabric_config *fabric, const struct fabric_address *adapter,
-		    struct counters **counters)
+		    uint64_t id, struct counters **counters)
 {
 	char name[NAME_MAX];
 	struct ledger ledger;
@@ -99,7 +103,7 @@ int counters_attach(const struct fabric_config *fabric, const struct fabric_addr
 
 	if (err)
 		return err;
-	snprintf(name, sizeof(name), "%s%016" PRIx64, ledger.run_prefix, entropy_draw());
+	name_process_file(&ledger, id, name);
 	fd = openat(ledger.directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0) {
 		err = -errno;
@@ -143,7 +147,7 @@ static int add_file(int directory, const char *name, void *context)
 
 	if (!has_prefix(name, summing->prefix) || has_prefix(name, summing->except_prefix))
 		return 0;
-	fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+	fd = openat(directory, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
 		return errno == ENOENT ? 0 : -errno;
 	err = add_mapped(fd, summing->totals);
@@ -157,6 +161,22 @@ static int add_files(const struct ledger *ledger, const char *prefix, const char
 	struct summing summing = { prefix, except_prefix, totals };
 
 	return files_visit(ledger->directory, ".", add_file, &summing);
+}
+
+int counters_read_process(const struct fabric_config *fabric, const struct fabric_address *adapter,
+			  uint64_t id, struct counters *counters)
+{
+	char name[NAME_MAX];
+	struct ledger ledger;
+	int err = ledger_open(&ledger, fabric, adapter);
+
+	if (err)
+		return err;
+	*counters = (struct counters){ 0 };
+	name_process_file(&ledger, id, name);
+	err = add_file(ledger.directory, name, &(struct summing){ name, "", counters });
+	close(ledger.directory);
+	return err;
 }
 
 static int history_read(const struct ledger *ledger, struct history *history)

@@ -41,10 +41,15 @@ struct counters {
 	uint64_t value[COUNTER_LIMIT];
 };
 
-/* Maps new, zeroed counters for this process. Returns 0 or -errno. */
+/* Maps new, zeroed counters for this process, under an `id` drawn at random. Returns 0 or -errno.
+ */
 int counters_attach(const struct fabric_config *fabric, const struct fabric_address *adapter,
-		    struct counters **counters);
+		    uint64_t id, struct counters **counters);
 void counters_detach(struct counters *counters);
+
+/* The counters of one of this run's processes. */
+int counters_read_process(const struct fabric_config *fabric, const struct fabric_address *adapter,
+			  uint64_t id, struct counters *counters);
 
 /* Totals over every process, live or gone, that has used the adapter in any run. */
 int counters_sum_adapter(const struct fabric_config *fabric, const struct fabric_address *adapter,

@@ -5,7 +5,7 @@
  *   verbsim-layout   the version of everything that processes share
  *   ports/           slot claims and listening sockets (fabric/port.h)
  *   counters/        a file for each process and adapter (fabric/counters.h)
- *   runs/RUN_NAME/   what one run made for its programs, such as sysfs
+ *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their rosters
  *
  * A run that can take the lock exclusively is alone, and sweeps away what earlier ones left. The
  * directory may hold the user's files too, so a sweep goes by name: in ports/ and counters/ it

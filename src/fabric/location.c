@@ -41,7 +41,7 @@ int location_make_private(const char *path, struct complaint *complaint)
 	return 0;
 }
 
-int location_of_user(char path[PATH_MAX], struct complaint *complaint)
+static int name_user_place(char path[PATH_MAX], struct complaint *complaint)
 {
 	/* /tmp comes first because ssh, cron and a desktop all agree on it. */
 	const char *const bases[] = { "/tmp", getenv("XDG_RUNTIME_DIR"), "/dev/shm" };
@@ -49,10 +49,17 @@ int location_of_user(char path[PATH_MAX], struct complaint *complaint)
 	for (size_t i = 0; i < ARRAY_SIZE(bases); i++)
 		if (bases[i] && bases[i][0] == '/' && access(bases[i], W_OK | X_OK) == 0 &&
 		    files_path(path, "%s/verbsim-%u", bases[i], geteuid()) == 0)
-			return location_make_private(path, complaint);
+			return 0;
 	return complain(
 		complaint,
 		"none of /tmp, $XDG_RUNTIME_DIR and /dev/shm can be written; " CHOOSE_ANOTHER);
+}
+
+int location_of_user(char path[PATH_MAX], struct complaint *complaint)
+{
+	int err = name_user_place(path, complaint);
+
+	return err ? err : location_make_private(path, complaint);
 }
 
 /* Makes each step of a path that the user gave. It may follow only their links, and root's. */
@@ -117,4 +124,22 @@ int location_of_fabric(const char *name, char path[PATH_MAX], struct complaint *
 				    : locate_name(name, path, complaint);
 
 	return err ? err : location_make_private(path, complaint);
+}
+
+int location_find_fabric(const char *name, char path[PATH_MAX], struct complaint *complaint)
+{
+	char base[PATH_MAX];
+	int err;
+
+	if (strchr(name, '/'))
+		err = files_path(path, "%s", name);
+	else
+		err = name_user_place(base, complaint) ? -ENOENT
+						       : files_path(path, "%s/%s", base, name);
+	if (!err && access(path, F_OK))
+		err = -errno;
+	if (!err)
+		return location_of_fabric(name, path, complaint);
+	complain(complaint, "cannot read the fabric '%.300s': %s", name, strerror(-err));
+	return err;
 }

@@ -13,5 +13,8 @@ int location_of_user(char path[PATH_MAX], struct complaint *complaint);
 /* The absolute directory for `--fabric NAME`. */
 int location_of_fabric(const char *name, char path[PATH_MAX], struct complaint *complaint);
 
+/* The same, but it gives -ENOENT rather than make anything. */
+int location_find_fabric(const char *name, char path[PATH_MAX], struct complaint *complaint);
+
 /* Succeeds only for a real directory that this user owns and no other can write. */
 int location_make_private(const char *path, struct complaint *complaint);

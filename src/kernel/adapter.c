@@ -4,12 +4,16 @@
 #include <string.h>
 
 #include "config/run_config.h"
+#include "util/bits.h"
+#include "util/entropy.h"
 #include "util/log.h"
 
 struct adapter {
 	struct nic *nic;
 	unsigned users;
 	struct counters *counters; /* kept when the adapter closes: each set costs a file */
+	uint64_t counters_id;
+	struct sampler sampler;
 };
 
 static struct adapter adapters[RUN_DEVICE_LIMIT];
@@ -23,14 +27,18 @@ static int open_adapter(struct adapter *adapter, const struct nic_config *config
 	if (!driver)
 		return -EOPNOTSUPP;
 	config->model->identify(config, &identity);
-	if (!adapter->counters)
-		err = counters_attach(config->fabric, &identity.address, &adapter->counters);
+	if (!adapter->counters) {
+		adapter->counters_id = entropy_draw();
+		err = counters_attach(config->fabric, &identity.address, adapter->counters_id,
+				      &adapter->counters);
+	}
 	if (!err)
 		err = driver->open(config, &adapter->nic);
 	if (err)
 		return err;
 	adapter->nic->config = config;
 	adapter->nic->counters = adapter->counters;
+	sampler_open(&adapter->sampler, config, &identity.address, adapter->counters_id);
 	return 0;
 }
 
@@ -51,11 +59,20 @@ int adapter_hold(const struct nic_config *config, struct nic **nic)
 
 void adapter_drop(struct nic *nic)
 {
-	if (--adapters[nic->config->position].users == 0)
-		nic->config->model->driver->close(nic);
+	if (--adapters[nic->config->position].users)
+		return;
+	sampler_close(adapter_sampler(nic));
+	nic->config->model->driver->close(nic);
+}
+
+struct sampler *adapter_sampler(const struct nic *nic)
+{
+	return &adapters[nic->config->position].sampler;
 }
 
 void adapters_forget_all(void)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(adapters); i++)
+		roster_abandon(&adapters[i].sampler.roster);
 	memset(adapters, 0, sizeof(adapters));
 }

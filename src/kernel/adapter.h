@@ -1,11 +1,14 @@
 /* The adapters that this process has open. Everything here needs the engine's lock. */
 #pragma once
 
+#include "kernel/sampler.h"
 #include "nic/driver.h"
 
 /* Opens the adapter for its first user. Returns 0 or -errno. */
 int adapter_hold(const struct nic_config *config, struct nic **nic);
 void adapter_drop(struct nic *nic);
+
+struct sampler *adapter_sampler(const struct nic *nic);
 
 /* In a forked child. */
 void adapters_forget_all(void);

@@ -1,6 +1,7 @@
 /* Queue pairs. Which transitions are allowed is for each driver to check. */
 #include <string.h>
 
+#include "kernel/adapter.h"
 #include "kernel/commands.h"
 #include "kernel/queue.h"
 
@@ -10,11 +11,23 @@ enum {
 	EXTENDED_ATTRIBUTES = LEGACY_ATTRIBUTES | IBV_QP_RATE_LIMIT,
 };
 
+static struct sampler *sampler_of(const struct object *qp)
+{
+	return adapter_sampler(qp->context->device.nic);
+}
+
+static uint32_t roster_entry_of(const struct object *qp)
+{
+	return container_of(qp, struct queue, object)->roster_entry;
+}
+
 static void clean_up_qp(struct object *object)
 {
 	queue_silence(object);
-	if (object->qp)
-		object->driver->destroy_qp(object->qp);
+	if (!object->qp)
+		return;
+	sampler_remove(sampler_of(object), roster_entry_of(object));
+	object->driver->destroy_qp(object->qp);
 }
 
 const struct object_type qp_type = { "QP", sizeof(struct queue), clean_up_qp };
@@ -111,9 +124,11 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 	attr.listener = &qp->listener;
 	err = object_settle(&qp->object, DRIVER_CALL(context->driver, create_qp, pd->pd, &attr,
 						     &command->udata, &qp->object.qp));
-	if (!err)
-		report(&qp->object, reply);
-	return err;
+	if (err)
+		return err;
+	qp->roster_entry = sampler_add(sampler_of(&qp->object), qp->object.qp, attr.type);
+	report(&qp->object, reply);
+	return 0;
 }
 
 int command_create_qp(struct command *command)
@@ -186,7 +201,11 @@ static int modify_qp(struct command *command, const struct ib_uverbs_modify_qp *
 	if (!qp)
 		return -EINVAL;
 	err = check_modification(command->context, attr);
-	return err ? err : DRIVER_CALL(qp->driver, modify_qp, qp->qp, attr, &command->udata);
+	if (!err)
+		err = DRIVER_CALL(qp->driver, modify_qp, qp->qp, attr, &command->udata);
+	if (!err)
+		sampler_note_change(sampler_of(qp), roster_entry_of(qp), attr);
+	return err;
 }
 
 int command_modify_qp(struct command *command)

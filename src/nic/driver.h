@@ -120,6 +120,15 @@ struct nic_group {
 	uint16_t lid;
 };
 
+/* A QP at one moment, for `verbsim stats`. */
+struct nic_qp_sample {
+	enum ibv_qp_state state;
+	uint32_t sends;    /* posted, and not yet finished by the adapter */
+	uint32_t receives; /* posted, and not yet taken by a message */
+	uint32_t receive_limit;
+	bool has_srq; /* whose the receives then are */
+};
+
 /* One attribute of a driver's own ioctl method. */
 struct nic_method_attr {
 	uint16_t id;
@@ -190,6 +199,8 @@ struct nic_driver {
 			 struct udata *udata);
 	int (*query_qp)(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp *attr);
 	void (*destroy_qp)(struct nic_qp *qp);
+	/* After create_qp() and each modify_qp(), and from a timer. `sample` is zeroed. */
+	void (*sample_qp)(struct nic_qp *qp, struct nic_qp_sample *sample);
 
 	/* For a UD QP. Attaching again gives -EEXIST. destroy_qp() detaches what is left. */
 	int (*attach_group)(struct nic_qp *qp, const struct nic_group *group);

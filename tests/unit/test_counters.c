@@ -9,6 +9,7 @@
 #include "fabric/counters.h"
 #include "support/cmocka_all.h"
 #include "support/scratch.h"
+#include "util/entropy.h"
 
 enum {
 	RUN_COUNT = 100,
@@ -31,7 +32,7 @@ static void count(unsigned run, const struct fabric_address *address, uint64_t a
 {
 	struct counters *counters;
 
-	assert_int_equal(counters_attach(run_number(run), address, &counters), 0);
+	assert_int_equal(counters_attach(run_number(run), address, entropy_draw(), &counters), 0);
 	counters->value[LAST_COUNTER] += amount;
 	counters_detach(counters);
 }
@@ -83,7 +84,7 @@ static void counts_outlive_a_killed_process(void **state)
 	if (child == 0) {
 		struct counters *counters;
 
-		if (counters_attach(run_number(1), &adapter, &counters) == 0)
+		if (counters_attach(run_number(1), &adapter, entropy_draw(), &counters) == 0)
 			counters->value[LAST_COUNTER] = 7;
 		raise(SIGKILL);
 	}

@@ -9,6 +9,7 @@
 struct request_queue {
 	struct ib_request *oldest; /* NULL when empty */
 	struct ib_request *newest;
+	uint32_t count;
 	uint8_t *memory;
 	size_t size;
 };
@@ -27,6 +28,7 @@ static inline void request_queue_push(struct request_queue *queue, struct ib_req
 	else
 		queue->oldest = request;
 	queue->newest = request;
+	queue->count++;
 }
 
 /* The request stays readable until the next reservation. */
@@ -35,5 +37,6 @@ static inline struct ib_request *request_queue_pop(struct request_queue *queue)
 	struct ib_request *request = queue->oldest;
 
 	queue->oldest = request->next;
+	queue->count--;
 	return request;
 }

@@ -203,6 +203,7 @@ void rc_reset(struct rc_qp *qp)
 
 	stop(qp, RC_IDLE);
 	queue.oldest = NULL;
+	queue.count = 0;
 	qp->requester = (struct rc_requester){ .queue = queue };
 	qp->responder = (struct rc_responder){ 0 };
 	qp->path = NULL;

@@ -213,6 +213,9 @@ void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe);
 void efa_cq_arm(struct efa_cq *cq);
 void efa_cq_watch(struct efa_cq *cq);
 
+/* sample.c */
+void efa_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
+
 /* queue_pair.c */
 void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state);
 void efa_qp_watch(struct efa_qp *qp);

@@ -102,6 +102,7 @@ const struct nic_driver efa_driver = {
 	.destroy_cq = efa_destroy_cq,
 	.create_qp = efa_create_qp,
 	.modify_qp = efa_modify_qp,
+	.sample_qp = efa_sample_qp,
 	.query_qp = efa_query_qp,
 	.destroy_qp = efa_destroy_qp,
 	.qp_rung = on_qp_rung,

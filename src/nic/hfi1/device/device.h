@@ -176,6 +176,9 @@ struct path *hfi1_find_datagram_path(struct ud_qp *ud, const struct ib_request *
 				     uint32_t *next);
 void hfi1_ah_put(struct hfi1_ah *ah);
 
+/* sample.c */
+void hfi1_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
+
 /* arrivals.c */
 extern const struct ib_port_ops hfi1_port_ops;
 

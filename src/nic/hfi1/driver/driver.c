@@ -89,6 +89,7 @@ const struct nic_driver hfi1_driver = {
 	.destroy_srq = hfi1_destroy_srq,
 	.create_qp = hfi1_create_qp,
 	.modify_qp = hfi1_modify_qp,
+	.sample_qp = hfi1_sample_qp,
 	.query_qp = hfi1_query_qp,
 	.destroy_qp = hfi1_destroy_qp,
 	.attach_group = hfi1_attach_group,

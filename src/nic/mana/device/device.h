@@ -73,6 +73,13 @@ struct mana_send_queue {
 	struct mana_side_error error;
 };
 
+/* The receives that were last counted, from the index `first` on. */
+struct mana_receive_tally {
+	uint32_t first;
+	uint32_t units;
+	uint32_t receives;
+};
+
 struct mana_receive_queue {
 	struct mana_ring ring;
 	struct mana_cq *cq;
@@ -83,6 +90,7 @@ struct mana_receive_queue {
 	uint64_t settles_at_ns; /* in error: when an unproven WQE may be flushed */
 	struct mana_side_error error;
 	struct ib_sge sges[MANA_MAX_RECV_SGE];
+	struct mana_receive_tally tally;
 };
 
 struct mana_qp {
@@ -174,6 +182,9 @@ void mana_rq_sample_doorbell(const struct mana_qp *qp);
 /* Whether a CQE for the next WQE, which exists, could be polled before its post has returned. */
 bool mana_rq_may_race(struct mana_qp *qp);
 void mana_rq_repeat(struct mana_receive_queue *rq);
+
+/* sample.c */
+void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 
 /* errors.c */
 void mana_note_send_error(struct mana_qp *qp, enum ib_fault fault);

@@ -142,6 +142,7 @@ const struct nic_driver mana_driver = {
 	.create_qp = mana_create_qp,
 	.modify_qp = mana_modify_qp,
 	.destroy_qp = mana_destroy_qp,
+	.sample_qp = mana_sample_qp,
 	.ib_port = port_of,
 	.qp_rung = on_qp_rung,
 	.cq_armed = on_cq_armed,

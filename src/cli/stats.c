@@ -1,0 +1,138 @@
+/* `verbsim stats`: shows a live fabric. It only reads, so it may be ended at any moment. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/survey.h"
+#include "config/word.h"
+#include "fabric/location.h"
+#include "util/clock.h"
+
+/* Rates need two looks. By the second, a running process has also sampled its QPs anew. */
+#define FIRST_INTERVAL_NS (300 * NS_PER_MS)
+#define WATCH_INTERVAL_NS NS_PER_S
+#define CLEAR_SCREEN "\033[H\033[J"
+
+static const char usage[] =
+	"Usage: verbsim stats [--fabric NAME|DIR/] [--json] [--watch]\n"
+	"\n"
+	"Shows the processes that have an adapter open on a fabric: their QPs, with states and\n"
+	"queue depths, and their rates, retransmissions and drops.\n"
+	"\n"
+	"Options:\n"
+	"  --fabric NAME|DIR/  as for `verbsim run` (default: " DEFAULT_FABRIC ")\n"
+	"  --json              for scripts, with every QP and counter\n"
+	"  --watch             show it again each second; with --json, as one line each time\n";
+
+struct options {
+	const char *fabric_name;
+	bool wants_json;
+	bool wants_watch;
+	bool wants_help;
+};
+
+static int parse(char *const *arguments, struct options *options, struct complaint *complaint)
+{
+	static const char *const names[] = { "--fabric", "--json", "--watch", "--help", NULL };
+	bool *const flags[] = { NULL, &options->wants_json, &options->wants_watch,
+				&options->wants_help };
+
+	for (; *arguments; arguments++) {
+		struct word value = word_from(asks_for_help(*arguments) ? "--help" : *arguments);
+		int row = word_choose(word_take(&value, '='), NAMES_OF(names), "option", complaint);
+
+		if (row < 0)
+			return row;
+		if (flags[row] && value.start)
+			return complain(complaint, "%s takes no value", names[row]);
+		if (flags[row]) {
+			*flags[row] = true;
+			continue;
+		}
+		options->fabric_name = value.start ? value.start : *++arguments;
+		if (!options->fabric_name || !options->fabric_name[0] ||
+		    (!value.start && strncmp(options->fabric_name, "--", 2) == 0))
+			return complain(complaint, "--fabric needs a value: --fabric NAME|DIR/");
+	}
+	return 0;
+}
+
+static int complain_of_memory(struct complaint *complaint)
+{
+	return complain(complaint, "out of memory");
+}
+
+/* A fabric that is absent is empty, and may come to be while it is watched. */
+static int look(const struct options *options, char directory[PATH_MAX], struct survey *survey,
+		struct complaint *complaint)
+{
+	int err = location_find_fabric(options->fabric_name, directory, complaint);
+
+	*survey = (struct survey){ .taken_at_ns = clock_now_ns() };
+	if (err)
+		return err == -ENOENT ? 0 : err;
+	return survey_take(directory, survey) ? complain_of_memory(complaint) : 0;
+}
+
+static void print(const struct options *options, const json_t *document)
+{
+	if (options->wants_json) {
+		json_dumpf(document, stdout,
+			   JSON_REAL_PRECISION(12) |
+				   (options->wants_watch ? JSON_COMPACT : JSON_INDENT(2)));
+		putchar('\n');
+		return;
+	}
+	if (options->wants_watch)
+		fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
+	if (json_array_size(json_object_get(document, "hosts")))
+		survey_print(document);
+	else
+		printf("No process has an adapter open on the fabric '%s'.\n",
+		       options->fabric_name);
+}
+
+/* Looks again, shows the result, and leaves it in `latest`. */
+static int refresh(const struct options *options, struct survey *latest, uint64_t interval_ns,
+		   struct complaint *complaint)
+{
+	const struct timespec pause = timespec_from_ns(interval_ns);
+	struct survey earlier = *latest;
+	char directory[PATH_MAX] = "";
+	json_t *document = NULL;
+	int err;
+
+	nanosleep(&pause, NULL);
+	err = look(options, directory, latest, complaint);
+	if (!err)
+		document = survey_describe(directory, &earlier, latest);
+	survey_free(&earlier);
+	if (!document)
+		return err ? err : complain_of_memory(complaint);
+	print(options, document);
+	json_decref(document);
+	return 0;
+}
+
+int command_stats(char *const *arguments)
+{
+	struct options options = { .fabric_name = DEFAULT_FABRIC };
+	struct complaint complaint;
+	char directory[PATH_MAX];
+	struct survey latest;
+	int err;
+
+	if (parse(arguments, &options, &complaint))
+		return fail_with(&complaint);
+	if (options.wants_help) {
+		fputs(usage, stdout);
+		return 0;
+	}
+	err = look(&options, directory, &latest, &complaint);
+	if (!err)
+		err = refresh(&options, &latest, latest.count ? FIRST_INTERVAL_NS : 0, &complaint);
+	while (!err && options.wants_watch && fflush(stdout) == 0)
+		err = refresh(&options, &latest, WATCH_INTERVAL_NS, &complaint);
+	survey_free(&latest);
+	return err ? fail_with(&complaint) : 0;
+}

@@ -1,0 +1,250 @@
+#include "cli/survey.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdlib.h>
+
+#include "cli/stats_file.h"
+#include "config/values.h"
+#include "util/bits.h"
+#include "util/clock.h"
+#include "util/files.h"
+
+static const enum common_counter rated_counters[] = {
+	COUNTER_TX_PKTS,  COUNTER_TX_BYTES,     COUNTER_RX_PKTS,
+	COUNTER_RX_BYTES, COUNTER_RETRANS_PKTS, COUNTER_RX_DROPS,
+};
+
+struct comparison {
+	struct fabric_config fabric;
+	const struct survey *earlier;
+	const struct survey *now;
+};
+
+/* Processes that follow each other in a survey. */
+struct group {
+	const struct roster_copy *first;
+	const struct roster_copy *end;
+};
+
+static int compare_hosts(const struct roster_copy *a, const struct roster_copy *b)
+{
+	return memcmp(&a->header.host, &b->header.host, sizeof(a->header.host));
+}
+
+static int compare_adapters(const struct roster_copy *a, const struct roster_copy *b)
+{
+	int order = compare_hosts(a, b);
+
+	return order ? order
+		     : memcmp(&a->header.adapter, &b->header.adapter, sizeof(a->header.adapter));
+}
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+	const struct roster_copy *a = left;
+	const struct roster_copy *b = right;
+	int order = compare_adapters(a, b);
+
+	if (!order)
+		order = compare_numbers(a->header.pid, b->header.pid);
+	return order ? order : compare_numbers(a->header.counters_id, b->header.counters_id);
+}
+
+static int compare_qps(const void *a, const void *b)
+{
+	return compare_numbers(((const struct roster_qp *)a)->qpn,
+			       ((const struct roster_qp *)b)->qpn);
+}
+
+static const struct nic_model *model_of(const struct roster_copy *process)
+{
+	for (size_t i = 0; nic_models[i]; i++)
+		if (strcmp(nic_models[i]->name, process->header.model) == 0)
+			return nic_models[i];
+	return NULL;
+}
+
+int survey_take(const char *directory, struct survey *survey)
+{
+	ssize_t count;
+
+	*survey = (struct survey){ .taken_at_ns = clock_now_ns() };
+	count = rosters_read(directory, &survey->processes);
+	if (count <= 0)
+		return (int)count;
+	for (ssize_t i = 0; i < count; i++) {
+		struct roster_copy *process = &survey->processes[i];
+
+		if (!model_of(process)) {
+			free(process->qps);
+			continue;
+		}
+		qsort(process->qps, process->qp_count, sizeof(*process->qps), compare_qps);
+		survey->processes[survey->count++] = *process;
+	}
+	qsort(survey->processes, survey->count, sizeof(*survey->processes), compare_processes);
+	return 0;
+}
+
+static const char *type_name(uint8_t type)
+{
+	static const char *const names[UINT8_MAX + 1] = {
+		[IBV_QPT_RC] = "RC",
+		[IBV_QPT_UC] = "UC",
+		[IBV_QPT_UD] = "UD",
+		[IBV_QPT_DRIVER] = "SRD",
+	};
+
+	return names[type] ? names[type] : "?";
+}
+
+static const char *state_name(uint8_t state)
+{
+	static const char *const names[] = {
+		[IBV_QPS_RESET] = "RESET", [IBV_QPS_INIT] = "INIT", [IBV_QPS_RTR] = "RTR",
+		[IBV_QPS_RTS] = "RTS",     [IBV_QPS_SQD] = "SQD",   [IBV_QPS_SQE] = "SQE",
+		[IBV_QPS_ERR] = "ERR",
+	};
+
+	return state < ARRAY_SIZE(names) ? names[state] : "?";
+}
+
+static json_t *describe_peer(const struct roster_qp *qp)
+{
+	char address[VALUE_TEXT_SIZE];
+
+	if (!(qp->flags & ROSTER_HAS_PEER))
+		return json_null();
+	if (qp->flags & ROSTER_PEER_HAS_GID)
+		format_host(&qp->peer_gid, address);
+	else
+		snprintf(address, sizeof(address), "LID %u", qp->peer_lid);
+	return json_pack("{ss sI}", "address", address, "qpn", (json_int_t)qp->peer_qpn);
+}
+
+static json_t *describe_qp(const struct roster_qp *qp)
+{
+	return json_pack("{sI ss ss sI sI sI sI sb so}", "qpn", (json_int_t)qp->qpn, "type",
+			 type_name(qp->type), "state", state_name(qp->state), "sends",
+			 (json_int_t)qp->sends, "send_limit", (json_int_t)qp->send_limit,
+			 "receives", (json_int_t)qp->receives, "receive_limit",
+			 (json_int_t)qp->receive_limit, "srq", qp->flags & ROSTER_HAS_SRQ, "peer",
+			 describe_peer(qp));
+}
+
+/* Takes over both. Once anything is NULL for lack of memory, so is all that holds it. */
+static json_t *append(json_t *array, json_t *item)
+{
+	if (!json_array_append_new(array, item))
+		return array;
+	json_decref(array);
+	return NULL;
+}
+
+/* A process that is new adds nothing: its counts may be older than the earlier survey. */
+static uint64_t growth(const struct comparison *comparison, const struct roster_copy *process,
+		       enum common_counter counter)
+{
+	const struct survey *earlier = comparison->earlier;
+	const struct roster_copy *before =
+		earlier->count ? bsearch(process, earlier->processes, earlier->count,
+					 sizeof(*process), compare_processes)
+			       : NULL;
+
+	return before ? process->counters.value[counter] - before->counters.value[counter] : 0;
+}
+
+static json_t *describe_rates(const struct comparison *comparison, struct group group)
+{
+	double seconds = (double)(comparison->now->taken_at_ns - comparison->earlier->taken_at_ns) /
+			 NS_PER_S;
+	json_t *rates = json_object();
+
+	for (size_t i = 0; i < ARRAY_SIZE(rated_counters); i++) {
+		double total = 0;
+
+		for (const struct roster_copy *process = group.first; process < group.end;
+		     process++)
+			total += (double)growth(comparison, process, rated_counters[i]);
+		json_object_set_new(rates, model_of(group.first)->counters[rated_counters[i]].name,
+				    json_real(total / seconds));
+	}
+	return rates;
+}
+
+static json_t *describe_process(const struct comparison *comparison,
+				const struct roster_copy *process)
+{
+	const struct roster_header *header = &process->header;
+	uint64_t now_ns = comparison->now->taken_at_ns;
+	uint64_t age_ns =
+		header->sampled_at_ns ? now_ns - MIN_OF(header->sampled_at_ns, now_ns) : 0;
+	json_t *qps = json_array();
+
+	for (size_t i = 0; i < process->qp_count; i++)
+		qps = append(qps, describe_qp(&process->qps[i]));
+	return json_pack("{si ss sI so so so}", "pid", header->pid, "command", header->command,
+			 "sample_age_ms", (json_int_t)(age_ns / NS_PER_MS), "counters",
+			 stats_name_counters(model_of(process), &process->counters), "rates",
+			 describe_rates(comparison, (struct group){ process, process + 1 }), "qps",
+			 qps);
+}
+
+static json_t *describe_adapter(const struct comparison *comparison, struct group group)
+{
+	const struct roster_header *header = &group.first->header;
+	json_t *processes = json_array();
+	struct counters totals = { 0 };
+
+	/* This fails if the fabric has just been removed, which leaves nothing to add up. */
+	(void)counters_sum_adapter(&comparison->fabric, &header->adapter, &totals);
+	for (const struct roster_copy *process = group.first; process < group.end; process++)
+		processes = append(processes, describe_process(comparison, process));
+	return json_pack("{ss ss so so so}", "name", header->device, "model", header->model,
+			 "counters", stats_name_counters(model_of(group.first), &totals), "rates",
+			 describe_rates(comparison, group), "processes", processes);
+}
+
+/* Takes from `rest`, which is not empty, the first process and those that compare equal to it. */
+static struct group take_group(struct group *rest, int (*compare)(const struct roster_copy *,
+								  const struct roster_copy *))
+{
+	const struct roster_copy *first = rest->first;
+
+	while (rest->first < rest->end && compare(first, rest->first) == 0)
+		rest->first++;
+	return (struct group){ first, rest->first };
+}
+
+static json_t *describe_host(const struct comparison *comparison, struct group group)
+{
+	json_t *adapters = json_array();
+	char address[VALUE_TEXT_SIZE];
+
+	format_host(&group.first->header.host, address);
+	while (group.first < group.end)
+		adapters = append(adapters, describe_adapter(comparison,
+							     take_group(&group, compare_adapters)));
+	return json_pack("{ss so}", "address", address, "adapters", adapters);
+}
+
+json_t *survey_describe(const char *directory, const struct survey *earlier,
+			const struct survey *now)
+{
+	struct comparison comparison = { .earlier = earlier, .now = now };
+	struct group rest = { now->processes,
+			      now->count ? now->processes + now->count : now->processes };
+	json_t *hosts = json_array();
+
+	files_path(comparison.fabric.directory, "%s", directory);
+	while (rest.first != rest.end)
+		hosts = append(hosts, describe_host(&comparison, take_group(&rest, compare_hosts)));
+	return json_pack("{so}", "hosts", hosts);
+}

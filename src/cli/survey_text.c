@@ -1,0 +1,190 @@
+/* The text form of `verbsim stats`. It is made from the JSON form, so the two cannot disagree. */
+#include "cli/survey.h"
+#include "util/bits.h"
+
+#define TRAFFIC_ROW "  %-26s %5s %9s %9s %9s %9s %9s %9s\n"
+#define QP_ROW "  %8s %8s  %-4s %-5s %13s %17s  %s\n"
+
+enum {
+	CELL_SIZE = 80,
+	QP_ROWS_PER_PROCESS = 12,
+	/* Far longer than a running process leaves between samples. */
+	STALLED_MS = 2000,
+};
+
+struct cell {
+	char text[CELL_SIZE];
+};
+
+static const char *text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static json_int_t integer_at(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+__attribute__((format(printf, 1, 2))) static struct cell cell(const char *format, ...)
+{
+	struct cell made;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(made.text, sizeof(made.text), format, arguments);
+	va_end(arguments);
+	return made;
+}
+
+/* Such as 950, 12.3k or 1.2G. */
+static struct cell figure(const json_t *owner, const char *set, const char *key)
+{
+	double value = json_number_value(json_object_get(json_object_get(owner, set), key));
+	const char *prefix = " kMGTPE";
+
+	for (; value >= 999.95 && prefix[1]; prefix++)
+		value /= 1000;
+	return *prefix == ' ' ? cell("%.0f", value) : cell("%.1f%c", value, *prefix);
+}
+
+static void print_traffic(const char *title, size_t qp_count, const json_t *owner)
+{
+	printf(TRAFFIC_ROW, title, cell("%zu", qp_count).text,
+	       figure(owner, "rates", "tx_pkts").text, figure(owner, "rates", "tx_bytes").text,
+	       figure(owner, "rates", "rx_pkts").text, figure(owner, "rates", "rx_bytes").text,
+	       figure(owner, "counters", "retrans_pkts").text,
+	       figure(owner, "counters", "rx_drops").text);
+}
+
+static void print_processes(const json_t *adapter)
+{
+	const json_t *process;
+	size_t qp_total = 0;
+	size_t i;
+
+	printf(TRAFFIC_ROW, "     PID COMMAND", "QPS", "TX PKT/S", "TX B/S", "RX PKT/S", "RX B/S",
+	       "RESENT", "DROPPED");
+	json_array_foreach(json_object_get(adapter, "processes"), i, process) {
+		size_t qp_count = json_array_size(json_object_get(process, "qps"));
+
+		print_traffic(
+			cell("%8lld %s", integer_at(process, "pid"), text_at(process, "command"))
+				.text,
+			qp_count, process);
+		qp_total += qp_count;
+	}
+	print_traffic("   total (exited ones too)", qp_total, adapter);
+}
+
+/* The counters that have the prefix and are not zero, if there are any. */
+static void print_reasons(const json_t *adapter, const char *title, const char *prefix)
+{
+	bool has_begun = false;
+	const json_t *count;
+	const char *name;
+
+	json_object_foreach(json_object_get(adapter, "counters"), name, count) {
+		if (strncmp(name, prefix, strlen(prefix)) != 0 || !json_integer_value(count))
+			continue;
+		printf("%s%s %lld", has_begun ? ", " : title, name + strlen(prefix),
+		       json_integer_value(count));
+		has_begun = true;
+	}
+	if (has_begun)
+		putchar('\n');
+}
+
+static void print_qp(const json_t *process, const json_t *qp)
+{
+	const json_t *peer = json_object_get(qp, "peer");
+
+	printf(QP_ROW, cell("%lld", integer_at(process, "pid")).text,
+	       cell("0x%06llx", integer_at(qp, "qpn")).text, text_at(qp, "type"),
+	       text_at(qp, "state"),
+	       cell("%lld/%lld", integer_at(qp, "sends"), integer_at(qp, "send_limit")).text,
+	       cell("%s%lld/%lld", json_is_true(json_object_get(qp, "srq")) ? "SRQ " : "",
+		    integer_at(qp, "receives"), integer_at(qp, "receive_limit"))
+		       .text,
+	       json_is_null(peer)
+		       ? "-"
+		       : cell("0x%06llx at %s", integer_at(peer, "qpn"), text_at(peer, "address"))
+				 .text);
+}
+
+enum interest {
+	IS_FAILED,
+	IS_BUSY,
+	IS_QUIET,
+	INTERESTS
+};
+
+static enum interest interest_in(const json_t *qp)
+{
+	const char *state = text_at(qp, "state");
+
+	if (strcmp(state, "ERR") == 0 || strcmp(state, "SQE") == 0)
+		return IS_FAILED;
+	return integer_at(qp, "sends") ? IS_BUSY : IS_QUIET;
+}
+
+static void print_qps(const json_t *process)
+{
+	const json_t *qps = json_object_get(process, "qps");
+	json_int_t age_ms = integer_at(process, "sample_age_ms");
+	size_t left_out[INTERESTS] = { 0 };
+	size_t rows = 0;
+	const json_t *qp;
+	size_t i;
+
+	for (unsigned interest = 0; interest < INTERESTS; interest++)
+		json_array_foreach(qps, i, qp) {
+			if (interest_in(qp) != interest)
+				continue;
+			if (rows++ < QP_ROWS_PER_PROCESS)
+				print_qp(process, qp);
+			else
+				left_out[interest]++;
+		}
+	if (rows > QP_ROWS_PER_PROCESS)
+		printf("%11sand %zu more, %zu in error and %zu sending; --json lists them\n", "",
+		       rows - QP_ROWS_PER_PROCESS, left_out[IS_FAILED], left_out[IS_BUSY]);
+	if (age_ms >= STALLED_MS)
+		printf("%11sas of %lld s ago: the process seems to be stopped\n", "",
+		       age_ms / 1000);
+}
+
+static void print_adapter(const json_t *host, const json_t *adapter)
+{
+	bool has_title = false;
+	const json_t *process;
+	size_t i;
+
+	printf("%s on %s\n", text_at(adapter, "name"), text_at(host, "address"));
+	print_processes(adapter);
+	print_reasons(adapter, "  Drops: ", "drop_");
+	print_reasons(adapter, "  Faults: ", "fault_");
+	json_array_foreach(json_object_get(adapter, "processes"), i, process) {
+		if (!has_title && json_array_size(json_object_get(process, "qps"))) {
+			printf("\n" QP_ROW, "PID", "QPN", "TYPE", "STATE", "SENDS", "RECEIVES",
+			       "PEER");
+			has_title = true;
+		}
+		print_qps(process);
+	}
+}
+
+void survey_print(const json_t *document)
+{
+	const json_t *adapter;
+	const json_t *host;
+	size_t i;
+	size_t j;
+
+	json_array_foreach(json_object_get(document, "hosts"), i, host)
+		json_array_foreach(json_object_get(host, "adapters"), j, adapter) {
+			if (i || j)
+				putchar('\n');
+			print_adapter(host, adapter);
+		}
+}

@@ -1,0 +1,32 @@
+/* A QP's queues, as `verbsim stats` shows them. */
+#include "nic/mana/device/device.h"
+
+/* No index says where the posted receives end, so they are counted, each once while none goes. */
+static uint32_t count_receives(struct mana_qp *qp)
+{
+	const struct mana_ring *ring = &qp->rq.ring;
+	struct mana_receive_tally *tally = &qp->rq.tally;
+
+	if (tally->first != ring->next || qp->state == IBV_QPS_RESET)
+		*tally = (struct mana_receive_tally){ .first = ring->next };
+	while (tally->units < ring->units) {
+		unsigned sges = mana_recv_sge_count(mana_ring_control(ring, tally->units));
+
+		if (!sges)
+			break;
+		tally->units += (uint32_t)mana_recv_wqe_units(sges);
+		tally->receives++;
+	}
+	return tally->receives;
+}
+
+void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample)
+{
+	struct mana_qp *qp = container_of(base, struct mana_qp, base);
+
+	sample->state = qp->state;
+	sample->sends = qp->rc.requester.queue.count;
+	/* In error the provider flushes the receives itself, and leaves the ring as it was. */
+	sample->receives = qp->state == IBV_QPS_ERR ? 0 : count_receives(qp);
+	sample->receive_limit = base->cap.max_recv_wr;
+}

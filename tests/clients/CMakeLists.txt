@@ -26,7 +26,7 @@ client_test(openmpi builtin ofi faults)
 client_test(openmpi builtin ucx)
 
 foreach(providers builtin conda)
-	foreach(subject devinfo pingpong perftest example)
+	foreach(subject devinfo pingpong perftest example lacking)
 		client_test(mana ${providers} ${subject})
 	endforeach()
 endforeach()

@@ -90,6 +90,14 @@ finish() {
 	done
 }
 
+# finish_failing NAME: it must give up by itself.
+finish_failing() {
+	local status=0
+	wait "${job_of[$1]}" || status=$?
+	unset "job_of[$1]"
+	[[ $status != @(0|124|137) ]] || fail "$1 should have failed, but exited with $status"
+}
+
 simulate() {
 	start_simulated "$@"
 	finish "$1"
@@ -149,6 +157,19 @@ converse() {
 	options=("${shared[@]}" --addr 127.0.0.3)
 	start_simulated client "${@:3}" "$2" "$port" 127.0.0.1
 	finish client server
+}
+
+SERVER=127.0.0.2 # the host of serve_cm
+
+# serve_cm COMMAND...: rdma_cm has no socket to watch, but listening opens the adapter's port.
+serve_cm() {
+	local options=("${options[@]}" --addr "$SERVER")
+	rm -rf fabric
+	start_simulated server "$@"
+	until compgen -G 'fabric/ports/*.0' >/dev/null; do
+		kill -0 "${job_of[server]}" 2>/dev/null || fail "the server never listened"
+		sleep 0.01
+	done
 }
 
 # Checks.

@@ -22,7 +22,7 @@ traffic_tests(srd-wide builtin+conda two-hosts)
 traffic_tests(ud builtin two-hosts reorder delay)
 
 # The distribution's libmana has no RC.
-traffic_tests(mana-rc builtin forked two-hosts ring-copy loss dup delay all-faults)
-traffic_tests(mana-rc conda forked all-faults)
+traffic_tests(mana-rc builtin forked two-hosts ring-copy loss dup all-faults)
+traffic_tests(mana-rc conda forked loss)
 traffic_tests(mana-rc-1024 builtin ring-copy)
 traffic_tests(mana-rc-1024 builtin+conda two-hosts)

@@ -159,7 +159,7 @@ static void only_a_cq_without_a_mapping_is_polled_by_command(NO_STATE)
 	} polled = { 0 };
 	struct ibv_cq bare = { .context = endpoint->context };
 	struct ibv_qp_init_attr attr = {
-		.send_cq = &bare, .recv_cq = &bare, .cap = { 4, 4, 1, 1 }, .qp_type = IBV_QPT_UD
+		.send_cq = &bare, .recv_cq = &bare, .cap = { 4, 4, 1, 1, 0 }, .qp_type = IBV_QPT_UD
 	};
 
 	assert_int_equal(execute(endpoint, IB_USER_VERBS_CMD_POLL_CQ, BYTES(poll), BYTES(polled)),

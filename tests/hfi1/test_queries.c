@@ -69,7 +69,7 @@ static void max_qp_wrs_bounds_the_queues(NO_STATE)
 	struct endpoint *small = ENDPOINT(.adapter = 4, .depth = 100);
 	struct ibv_qp_init_attr attr = { .send_cq = small->send_cq,
 					 .recv_cq = small->recv_cq,
-					 .cap = { 101, 1, 1, 1 },
+					 .cap = { 101, 1, 1, 1, 0 },
 					 .qp_type = IBV_QPT_RC };
 
 	assert_refused(ibv_create_qp(small->pd, &attr), EINVAL);

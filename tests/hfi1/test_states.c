@@ -1,5 +1,5 @@
 /* A QP's states and attributes, and the events that go with them. */
-#include <stdlib.h>
+#include <limits.h>
 
 #include "hfi1/support/requests.h"
 
@@ -21,6 +21,7 @@ static void a_query_gives_what_was_set(NO_STATE)
 	pair.near->attr.sq_psn = 0x01654321;
 	pair.near->attr.max_rd_atomic = 255;
 	pair.near->attr.max_dest_rd_atomic = 3;
+	pair.near->attr.timeout = 200;
 	pair.near->attr.rnr_retry = 5;
 	pair.near->attr.ah_attr.sl = 6;
 	endpoint_aim(pair.near, pair.far->own, IBV_QPS_RTS);
@@ -35,7 +36,7 @@ static void a_query_gives_what_was_set(NO_STATE)
 	assert_int_equal(attr.ah_attr.sl, 6);
 	assert_int_equal(attr.max_rd_atomic, 255);
 	assert_int_equal(attr.max_dest_rd_atomic, 3);
-	assert_int_equal(attr.timeout, 10);
+	assert_int_equal(attr.timeout, 200);
 	assert_int_equal(attr.retry_cnt, 7);
 	assert_int_equal(attr.rnr_retry, 5);
 	assert_int_equal(attr.port_num, 1);
@@ -118,7 +119,7 @@ static void what_is_posted_in_error_is_flushed(NO_STATE)
 	POST(near, IBV_WR_SEND, .id = 1, .length = 1);
 	RECEIVE(near, .id = 2, .length = 1);
 	expect_completion(near->send_cq, 1, IBV_WC_WR_FLUSH_ERR);
-	if (strcmp(getenv("TEST_PROVIDER"), "builtin") != 0)
+	if (!provider_since(UINT_MAX))
 		POST(near, IBV_WR_SEND, .length = 1);
 	expect_completion(near->recv_cq, 2, IBV_WC_WR_FLUSH_ERR);
 }

@@ -66,7 +66,7 @@ static void make_queues(struct endpoint *endpoint, const struct endpoint_options
 		.send_cq = ibv_create_cq(endpoint->context, cq_depth, NULL, options->channel, 0),
 		.recv_cq = ibv_create_cq(endpoint->context, cq_depth, NULL, options->channel, 0),
 		.srq = options->srq,
-		.cap = { depth, depth, SGES, SGES },
+		.cap = { depth, depth, SGES, SGES, 0 },
 		.qp_type = options->type ? options->type : IBV_QPT_RC,
 	};
 

@@ -5,6 +5,10 @@
 /* rdmavt counts its timeouts in clock ticks, and rounds up. */
 #define SHORTEST_TIMEOUT_NS (2 * NS_PER_MS)
 
+enum {
+	LONGEST_TIMEOUT = 31 /* any larger code means the same */
+};
+
 static_assert((int)HFI1_MAX_READS_IN == (int)RC_READ_DEPTH_LIMIT &&
 		      (int)HFI1_MAX_SRQ_SGE <= (int)PACKET_PART_LIMIT,
 	      "the transports allow what the adapter does");
@@ -51,7 +55,8 @@ static void apply_to_rc(struct hfi1_qp *qp)
 	/* A responder holds this many whatever max_dest_rd_atomic says, and never more. */
 	qp->rc.attr.max_reads_in = HFI1_MAX_READS_IN;
 	qp->rc.attr.max_reads_out = MIN_OF(attr->max_rd_atomic, HFI1_MAX_READS_IN);
-	qp->rc.attr.timeout_ns = MAX_OF(ib_timeout_ns(attr->timeout), SHORTEST_TIMEOUT_NS);
+	qp->rc.attr.timeout_ns =
+		MAX_OF(ib_timeout_ns(MIN_OF(attr->timeout, LONGEST_TIMEOUT)), SHORTEST_TIMEOUT_NS);
 	if (qp->route && qp->rc.path && qp->rc.path != &qp->route->path) {
 		list_remove(&qp->rc.waiter.in_path);
 		qp->rc.path = &qp->route->path;

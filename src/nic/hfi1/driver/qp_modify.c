@@ -48,8 +48,8 @@ static int check_ranges(const struct ib_uverbs_modify_qp *attr)
 	if ((mask & IBV_QP_DEST_QPN) && attr->dest_qp_num > IB_QPN_MASK)
 		return refuse(EINVAL, "dest_qp_num is %#x, but has only 24 bits",
 			      attr->dest_qp_num);
-	/* A requester may ask for any depth that the field holds. */
-	limited.attr_mask &= ~IBV_QP_MAX_QP_RD_ATOMIC;
+	/* These two may be anything that their fields hold. */
+	limited.attr_mask &= ~(IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT);
 	return ib_connection_check(&limited, limits);
 }
 

@@ -52,3 +52,11 @@ hfi1_suite(garbage)
 hfi1_suite(commands)
 
 verbsim_test(hfi1.options hfi1 ${CMAKE_CURRENT_SOURCE_DIR}/options)
+
+hfi1_suite(tid UNHOOKED BOTH_COPY_MODES FAULTY)
+hfi1_suite(tid_errors)
+foreach(case builtin.converted builtin.ordinary builtin.faults builtin.example
+	distro.converted conda.example)
+	string(REPLACE . ";" arguments ${case})
+	verbsim_test(hfi1.tid_clients.${case} hfi1 ${CMAKE_CURRENT_SOURCE_DIR}/tid-clients ${arguments})
+endforeach()

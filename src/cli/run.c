@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/pcap/recorder.h"
 #include "cli/program.h"
 #include "cli/run_options.h"
 #include "cli/stats_file.h"
@@ -102,6 +103,23 @@ static struct outcome supervise_with_stats(const struct run_options *options)
 	return outcome;
 }
 
+static struct outcome supervise_with_capture(const struct run_options *options)
+{
+	struct complaint complaint;
+	struct outcome outcome;
+	int leash = -1;
+
+	if (options->pcap_path) {
+		leash = recorder_start(options->pcap_path, &options->config, &complaint);
+		if (leash < 0)
+			return (struct outcome){ .exit_status = fail_with(&complaint) };
+	}
+	outcome = options->stats_path ? supervise_with_stats(options) : supervise(options->program);
+	if (leash >= 0)
+		recorder_finish(leash);
+	return outcome;
+}
+
 /* Whatever fails here costs only space, until the next sweep. */
 static void clear_up(const struct run_config *config, int hold)
 {
@@ -124,10 +142,8 @@ static int run_on_fabric(struct run_options *options)
 		return fail_with(&complaint);
 	if (claim_addresses(&options->config, &complaint) || prepare(options, &complaint))
 		outcome = (struct outcome){ .exit_status = fail_with(&complaint) };
-	else if (options->stats_path)
-		outcome = supervise_with_stats(options);
 	else
-		outcome = supervise(options->program);
+		outcome = supervise_with_capture(options);
 	if (!outcome.has_survivors)
 		clear_up(&options->config, hold);
 	return outcome.exit_status;

@@ -8,6 +8,7 @@
 #include "config/fault_spec.h"
 #include "config/values.h"
 #include "util/bits.h"
+#include "util/entropy.h"
 
 #define DEFAULT_HOST "127.0.0.1"
 
@@ -70,6 +71,14 @@ static int set_stats(struct run_options *options, const char *value, struct comp
 	return 0;
 }
 
+static int set_pcap(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	(void)complaint;
+	options->pcap_path = value;
+	options->config.fabric.capture_id = entropy_draw() | 1;
+	return 0;
+}
+
 static const struct option_row {
 	const char *name;
 	const char *value_name;
@@ -84,6 +93,7 @@ static const struct option_row {
 	{ "--link", "local|udp", set_link, "udp reaches other machines (default: local)" },
 	{ "--fault", "KIND=VALUE[,...]", set_fault, "disturb this run's packets; repeatable" },
 	{ "--seed", "N", set_seed, "make the same random choices of faults again" },
+	{ "--pcap", "FILE", set_pcap, "capture this run's packets, for Wireshark" },
 	{ "--stats", "FILE", set_stats, "at exit, write the run's counters as JSON" },
 	{ "--help", "", NULL, "print this" },
 };
@@ -123,7 +133,7 @@ static int take_option(char *const *arguments, struct run_options *options,
 	int row;
 	int err;
 
-	if (word_is(name, "--check") || word_is(name, "--pcap"))
+	if (word_is(name, "--check"))
 		return complain(complaint, "this version has no %.*s option", WORD_ARGS(name));
 	row = word_choose(name, NAMES_IN(rows, ARRAY_SIZE(rows)), "option", complaint);
 	if (row < 0)

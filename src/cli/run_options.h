@@ -13,6 +13,7 @@ struct run_options {
 	enum verbs_choice verbs;
 	const char *fabric_name;
 	const char *stats_path; /* or NULL */
+	const char *pcap_path;  /* or NULL */
 	bool has_seed;
 	bool wants_help; /* and then nothing else is valid */
 	char *const *program;

@@ -56,6 +56,8 @@ char *run_config_encode(const struct run_config *config)
 	for (const char *next = config->fabric.directory; *next; next++)
 		fprintf(out, strchr(PLAIN_BYTES, *next) ? "%c" : "%%%02x", (unsigned char)*next);
 	fprintf(out, "+link=%s", link_names[config->fabric.link]);
+	if (config->fabric.capture_id)
+		fprintf(out, "+capture=%" PRIu64, config->fabric.capture_id);
 	fprintf(out, "+seed=%" PRIu64 "+fault=", config->fabric.faults.seed);
 	fault_spec_write(&config->fabric.faults, out);
 	for (unsigned i = 0; i < config->device_count; i++) {
@@ -104,6 +106,8 @@ static int decode_field(struct word text, struct run_config *config, struct comp
 		return unescape(text, fabric->directory, sizeof(fabric->directory), complaint);
 	if (word_is(name, "link"))
 		return run_config_set_link(config, text, complaint);
+	if (word_is(name, "capture"))
+		return parse_number(text, "capture", &fabric->capture_id, complaint);
 	if (word_is(name, "seed"))
 		return parse_number(text, "seed", &fabric->faults.seed, complaint);
 	if (word_is(name, "fault"))

@@ -24,7 +24,8 @@ struct fabric_config {
 	char run_name[32];        /* unique in the fabric, and usable in a file name */
 	enum fabric_link link;
 	struct fault_config faults;
-	bool single_copy; /* false with VERBSIM_SINGLE_COPY=0 */
+	uint64_t capture_id; /* 0 without --pcap; else random, to tell runs apart */
+	bool single_copy;    /* false with VERBSIM_SINGLE_COPY=0 */
 };
 
 static inline bool fault_config_is_active(const struct fault_config *faults)

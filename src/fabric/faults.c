@@ -132,6 +132,7 @@ bool faults_send(struct link *link, const struct packet *packet)
 		seed(link);
 	if (random_chance(random, config->loss)) {
 		counters[COUNTER_FAULT_LOST]++;
+		capture_dropped(link, packet, COUNTER_FAULT_LOST);
 		return true;
 	}
 	if (delay_ns)

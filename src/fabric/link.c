@@ -11,6 +11,8 @@ void link_init(struct link *link, struct port *port, const struct path_ops *path
 	link->port = port;
 	link->ops = port->ops;
 	link->transmit = transmit;
+	if (port->capture)
+		capture_attach(link);
 	link->is_faulty = fault_config_is_active(&port->fabric->faults);
 	faults_init(link);
 }

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "fabric/address.h"
+#include "fabric/capture.h"
 #include "fabric/faults.h"
 #include "fabric/path.h"
 #include "util/list.h"
@@ -38,7 +39,9 @@ struct link {
 	bool is_blocked;                    /* a packet was refused for lack of room */
 	bool is_closing;
 	bool is_faulty; /* our packets pass through `faults` */
+	bool is_captured;
 
+	const _Atomic uint64_t *peer_capture_id; /* NULL if there is no telling */
 	struct fabric_address peer_address;
 	unsigned peer_slot;
 	link_transmit_fn *transmit;
@@ -78,6 +81,14 @@ static inline bool link_send(struct link *link, const struct packet *packet,
 	if (unlikely(!sent))
 		link_block(link);
 	return sent;
+}
+
+/* Makes a link's link_transmit_fn out of the one that does the work. */
+static inline bool link_transmit_through(struct link *link, const struct packet *packet,
+					 link_transmit_fn *transmit)
+{
+	return unlikely(link->is_captured) ? capture_transmit(link, packet, transmit)
+					   : transmit(link, packet);
 }
 
 void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);

@@ -137,6 +137,7 @@ static void close_files(struct port *port)
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		if (fds[i] >= 0)
 			close(fds[i]);
+	capture_close(port);
 }
 
 int port_open(struct port *port, struct reactor *reactor)
@@ -152,6 +153,7 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->hand_over_ops = NULL;
 	timer_init(&port->accept_retry, resume_listener);
 	list_init(&port->local_links);
+	capture_open(port);
 	err = open_directory(port);
 	if (!err)
 		err = claim_slot(port);

@@ -58,6 +58,7 @@ struct port {
 	struct list local_links;
 	struct udp_port *udp; /* NULL without --link udp, as is the next */
 	const struct port_ops *hand_over_ops;
+	struct capture *capture; /* NULL without --pcap */
 	struct list in_engine;
 	struct reactor *reactor;
 	struct reactor_source listener;

@@ -57,7 +57,7 @@ static void wake_peer_if_asked(struct local_link *link, const struct packet *pac
 	local_link_wake_peer(link);
 }
 
-bool local_link_transmit(struct link *base, const struct packet *packet)
+static inline bool transmit(struct link *base, const struct packet *packet)
 {
 	struct local_link *link = container_of(base, struct local_link, base);
 	bool by_reference;
@@ -74,6 +74,11 @@ bool local_link_transmit(struct link *base, const struct packet *packet)
 		return false;
 	wake_peer_if_asked(link, packet);
 	return true;
+}
+
+bool local_link_transmit(struct link *base, const struct packet *packet)
+{
+	return link_transmit_through(base, packet, transmit);
 }
 
 static bool send_packet(struct path *path, const struct packet *packet)
@@ -174,7 +179,8 @@ static uint32_t burst_limit(const struct path *path)
 {
 	uint32_t traits = local_link_peer_traits(link_of(path));
 
-	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path))
+	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path) ||
+	    (traits & LINK_TRAIT_CAPTURED) || link_of(path)->base.is_captured)
 		return 0;
 	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : COPIED_BURST_LIMIT;
 }

@@ -12,6 +12,7 @@ enum link_trait {
 	LINK_TRAIT_KNOWN = 1 << 0,
 	LINK_TRAIT_FAULTY = 1 << 1,     /* this end's run injects faults */
 	LINK_TRAIT_READS_PEER = 1 << 2, /* this end can fetch a payload from the other's memory */
+	LINK_TRAIT_CAPTURED = 1 << 3,   /* this end's run wants to see single packets */
 };
 
 /* What one end tells the other. Written rarely, so that reading it for every packet is free. */
@@ -20,6 +21,7 @@ struct link_notice {
 	_Atomic uint32_t wake_for; /* enum link_wake; the other end clears it as it wakes us */
 	atomic_bool is_closed;
 	_Atomic uint64_t cookie_address; /* of link_memory.cookie, in this end's address space */
+	_Atomic uint64_t capture_id;
 };
 
 enum link_side {

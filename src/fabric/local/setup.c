@@ -54,13 +54,16 @@ static void attach_memory(struct local_link *link, struct link_memory *memory, e
 	link->own_notice = &memory->notices[side];
 	link->peer_notice = &memory->notices[!side];
 	link->base.has_peer_closed = &link->peer_notice->is_closed;
+	link->base.peer_capture_id = &link->peer_notice->capture_id;
+	link->own_notice->capture_id = link->base.port->fabric->capture_id;
 	link->outbound.memory = &memory->rings[side];
 	link->inbound.memory = &memory->rings[!side];
 	link->own_notice->cookie_address = (uintptr_t)&memory->cookie;
 	/* The first packet wakes our thread, whatever it was doing when the link came to be. */
 	link->own_notice->wake_for = LINK_WAKE_ALWAYS;
-	link->own_notice->traits =
-		LINK_TRAIT_KNOWN | (link->base.is_faulty ? LINK_TRAIT_FAULTY : 0);
+	link->own_notice->traits = LINK_TRAIT_KNOWN |
+				   (link->base.is_faulty ? LINK_TRAIT_FAULTY : 0) |
+				   (link->base.is_captured ? LINK_TRAIT_CAPTURED : 0);
 }
 
 static void put_to_use(struct local_link *link, enum local_link_use use)
@@ -71,6 +74,7 @@ static void put_to_use(struct local_link *link, enum local_link_use use)
 	link->base.ops = link->base.port->hand_over_ops;
 	/* Their sender's faults have had their turn with these packets. */
 	link->base.is_faulty = false;
+	link->base.is_captured = false;
 }
 
 static int receive_greeting(struct local_link *link)

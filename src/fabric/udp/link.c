@@ -50,9 +50,10 @@ static uint32_t window(const struct path *path)
 
 static uint32_t burst_limit(const struct path *path)
 {
+	const struct link *link = &link_of(path)->base;
 	uint32_t limit = window(path) / BURSTS_PER_WINDOW;
 
-	return link_of(path)->base.is_faulty ? 0 : MIN_OF(limit, UDP_BURST_LIMIT);
+	return link->is_faulty || link->is_captured ? 0 : MIN_OF(limit, UDP_BURST_LIMIT);
 }
 
 static bool may_lose_packets(const struct path *path)

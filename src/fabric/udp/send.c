@@ -152,7 +152,7 @@ static bool send_request(struct udp_link *link, const struct packet *packet)
 	return true;
 }
 
-bool udp_link_transmit(struct link *base, const struct packet *packet)
+static inline bool transmit(struct link *base, const struct packet *packet)
 {
 	struct udp_link *link = container_of(base, struct udp_link, base);
 
@@ -160,6 +160,11 @@ bool udp_link_transmit(struct link *base, const struct packet *packet)
 	if (unlikely(!link->is_reachable || packet->payload_length > UDP_BURST_LIMIT))
 		return true;
 	return packet->flags & PACKET_REPLY ? send_reply(link, packet) : send_request(link, packet);
+}
+
+bool udp_link_transmit(struct link *base, const struct packet *packet)
+{
+	return link_transmit_through(base, packet, transmit);
 }
 
 void udp_link_introduce(struct udp_link *link)

@@ -45,6 +45,29 @@ int icrc_load(struct complaint *complaint)
 	return -ELIBACC;
 }
 
+static uint32_t crc32_by_table(uint32_t crc, const uint8_t *bytes, uint64_t length)
+{
+	static uint32_t table[256];
+
+	for (uint32_t byte = table[1] ? 256 : 0; byte < 256; byte++) {
+		table[byte] = byte;
+		for (unsigned bit = 0; bit < 8; bit++)
+			table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? POLYNOMIAL : 0);
+	}
+	crc = ~crc;
+	for (uint64_t i = 0; i < length; i++)
+		crc = crc >> 8 ^ table[(uint8_t)crc ^ bytes[i]];
+	return ~crc;
+}
+
+void icrc_load_or_make_do(void)
+{
+	struct complaint ignored;
+
+	if (icrc_load(&ignored))
+		crc32_gzip_refl = crc32_by_table;
+}
+
 static uint8_t *put_ip_header(uint8_t *to, const struct udp_envelope *envelope, size_t udp_length)
 {
 	if (udp_is_ipv4(&envelope->to.host)) {

@@ -13,6 +13,9 @@ enum {
 /* Comes before the others. Harmless when repeated. Returns 0, or -errno with a complaint. */
 int icrc_load(struct complaint *complaint);
 
+/* The same, for a capture, which a much slower CRC will serve. */
+void icrc_load_or_make_do(void);
+
 /* For a datagram of `length` bytes, whose first part has the whole BTH. Its own last 4 are not
  * read. */
 uint32_t icrc_compute(const struct udp_envelope *envelope, const struct iovec *parts,

@@ -6,7 +6,6 @@
 
 enum {
 	LARGEST_PAYLOAD = 4096,
-	PSN_MASK = 0xffffff,
 	WORD_SIZE = 4,
 	/* In the BTH's second byte. */
 	PAD_COUNT_MASK = 0x30,
@@ -23,31 +22,18 @@ static void add_datagram(struct udp_batch *batch, const void *header, size_t hea
 	udp_batch_copy(batch, trailer, -length % WORD_SIZE + ICRC_SIZE);
 }
 
-static uint8_t opcode_at(const struct ib_opcode_row *burst, enum ib_position position)
-{
-	return burst->kind == IB_KIND_READ_RESPONSE
-		       ? ib_read_response_opcode(position)
-		       : ib_data_opcode(ib_operation_of(burst), position);
-}
-
 static void cut_burst(struct udp_batch *batch, const struct ib_packet *burst,
 		      struct udp_cursor *payload)
 {
 	uint32_t mtu = 1U << ib_mtu_shift(burst->headers.burst_mtu);
-	struct ib_headers headers = burst->headers;
 	uint8_t bytes[PACKET_HEADER_LIMIT];
 
-	headers.burst_mtu = 0;
 	for (uint32_t offset = 0; offset < burst->payload_length; offset += mtu) {
 		struct ib_slice slice = { offset, MIN_OF(burst->payload_length - offset, mtu) };
-		enum ib_position in_burst = ib_position_of(slice, burst->payload_length);
+		struct ib_headers headers = ib_headers_in_burst(burst, slice, PSN_MASK_24);
 
-		headers.opcode = opcode_at(burst->row, in_burst & burst->row->position);
-		headers.wants_ack = burst->headers.wants_ack && (in_burst & IB_LAST);
-		headers.is_solicited = burst->headers.is_solicited && (in_burst & IB_LAST);
 		add_datagram(batch, bytes, ib_put_headers(bytes, &headers, slice.length), payload,
 			     slice.length);
-		headers.psn = (headers.psn + 1) & PSN_MASK;
 	}
 }
 

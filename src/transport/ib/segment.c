@@ -39,3 +39,23 @@ enum ib_operation ib_operation_of(const struct ib_opcode_row *row)
 		return IB_SEND_WITH_INV;
 	return row->headers & IB_IMMDT ? IB_SEND_WITH_IMM : IB_SEND;
 }
+
+struct ib_headers ib_headers_in_burst(const struct ib_packet *burst, struct ib_slice slice,
+				      uint32_t psn_mask)
+{
+	const struct ib_opcode_row *row = burst->row;
+	enum ib_position in_burst = ib_position_of(slice, burst->payload_length);
+	struct ib_headers headers = burst->headers;
+
+	if (row->kind == IB_KIND_READ_RESPONSE)
+		headers.opcode = ib_read_response_opcode(in_burst & row->position);
+	else if (!(row->headers & (IB_KDETH | IB_DETH)))
+		headers.opcode = (headers.opcode & IB_SERVICE_MASK) |
+				 ib_data_opcode(ib_operation_of(row), in_burst & row->position);
+	headers.psn =
+		psn_add(psn_mask, headers.psn, slice.offset >> ib_mtu_shift(headers.burst_mtu));
+	headers.burst_mtu = 0;
+	headers.wants_ack &= (bool)(in_burst & IB_LAST);
+	headers.is_solicited &= (bool)(in_burst & IB_LAST);
+	return headers;
+}

@@ -49,6 +49,10 @@ uint8_t ib_read_response_opcode(enum ib_position position);
 /* The operation that a send's or a write's last packet shows it to be. */
 enum ib_operation ib_operation_of(const struct ib_opcode_row *row);
 
+/* The headers of one of a burst's packets. A KDETH header, and its opcode, stay the burst's. */
+struct ib_headers ib_headers_in_burst(const struct ib_packet *burst, struct ib_slice slice,
+				      uint32_t psn_mask);
+
 /* Fills in what the last packet of a message of that length says of it. */
 static inline void ib_describe_message(struct ib_receipt *receipt, const struct ib_packet *last,
 				       uint32_t length)

@@ -1,0 +1,255 @@
+#include "cli/pcap/frames.h"
+
+#include <net/ethernet.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <netinet/udp.h>
+
+#include "nic/hfi1/address.h"
+#include "nic/ib/icrc.h"
+#include "nic/ib/roce_udp.h"
+#include "transport/ib/segment.h"
+#include "transport/srd/wire.h"
+#include "transport/tid/format.h"
+#include "transport/ud/envelope.h"
+
+enum {
+	HOP_LIMIT = 64,
+	PROTOCOL_EXPERIMENTAL = 253,
+	ROCE_SOURCE_PORT = 0xc000,
+	WORD_SIZE = 4,
+	VCRC_SIZE = 2,
+	LRH_NEXT_IS_BTH = 2,
+	LRH_NEXT_IS_GRH = 3,
+	LRH_SL_SHIFT = 4,
+};
+
+/* Wireshark does not read InfiniBand's own link type. This is a tag, its length, and an end tag. */
+static const uint8_t infiniband_dissector[20] = { 0,   12,  0,   12,  'i', 'n', 'f',
+						  'i', 'n', 'i', 'b', 'a', 'n', 'd' };
+
+typedef void framer(const struct captured *packet, struct frame_sink *sink);
+
+static uint8_t *put_ipv6(uint8_t *to, const struct captured *packet, uint8_t protocol,
+			 size_t length)
+{
+	struct ip6_hdr header = {
+		.ip6_flow = htonl(UINT32_C(6) << 28),
+		.ip6_plen = htons((uint16_t)length),
+		.ip6_nxt = protocol,
+		.ip6_hlim = HOP_LIMIT,
+	};
+
+	memcpy(&header.ip6_src, packet->from->bytes, sizeof(header.ip6_src));
+	memcpy(&header.ip6_dst, packet->to->bytes, sizeof(header.ip6_dst));
+	return mempcpy(to, &header, sizeof(header));
+}
+
+static uint8_t *put_packet(uint8_t *to, const struct arrival *bytes)
+{
+	to = mempcpy(to, bytes->header, bytes->header_length);
+	return mempcpy(to, bytes->payload, bytes->payload_length);
+}
+
+static uint8_t *put_zeros(uint8_t *to, size_t count)
+{
+	return (uint8_t *)memset(to, 0, count) + count;
+}
+
+/* The pieces of a burst share its PSN, as they share its fate. */
+void frame_efa(const struct captured *packet, struct frame_sink *sink)
+{
+	const struct arrival *whole = &packet->bytes;
+	uint8_t frame[PCAPNG_FRAME_LIMIT];
+	struct arrival piece = *whole;
+	struct srd_header header;
+	uint32_t offset = 0;
+
+	if (whole->header_length == sizeof(header) && whole->payload_length > SRD_MTU)
+		piece.header = memcpy(&header, whole->header, sizeof(header));
+	do {
+		piece.payload = (const uint8_t *)whole->payload + offset;
+		piece.payload_length = MIN_OF(whole->payload_length - offset, SRD_MTU);
+		header.rdma.segment_length = piece.payload_length;
+		frame_emit(sink, frame,
+			   put_packet(put_ipv6(frame, packet, PROTOCOL_EXPERIMENTAL,
+					       piece.header_length + piece.payload_length),
+				      &piece));
+		if (piece.header == &header)
+			header.rdma.segment_offset += SRD_MTU;
+		offset += SRD_MTU;
+	} while (offset < whole->payload_length);
+}
+
+static void advance_tid_data(struct ib_headers *headers, uint32_t offset, bool is_last)
+{
+	uint32_t word = headers->kdeth.word;
+	uint32_t unit = word & KDETH_LARGE_UNITS ? KDETH_LARGE_UNIT : KDETH_SMALL_UNIT;
+
+	headers->kdeth.word =
+		(word & ~KDETH_OFFSET) |
+		field_prep(KDETH_OFFSET, field_get(KDETH_OFFSET, word) + offset / unit) |
+		(is_last ? 0 : KDETH_SUPPRESS_HEADER);
+	if (headers->opcode == IB_OP_TID_WRITE_DATA_LAST && !is_last)
+		headers->opcode = IB_OP_TID_WRITE_DATA;
+}
+
+static void frame_singly(const struct captured *packet, uint32_t psn_mask, framer *frame_one,
+			 struct frame_sink *sink)
+{
+	uint8_t bytes[PACKET_HEADER_LIMIT];
+	struct captured piece = *packet;
+	struct ib_packet burst = { 0 };
+	uint32_t mtu;
+
+	if (!ib_parse(NULL, &packet->bytes, &burst) || !burst.headers.burst_mtu ||
+	    !burst.payload_length) {
+		frame_one(packet, sink);
+		return;
+	}
+	mtu = 1U << ib_mtu_shift(burst.headers.burst_mtu);
+	for (uint32_t offset = 0; offset < burst.payload_length; offset += mtu) {
+		const struct ib_slice slice = { offset,
+						MIN_OF(burst.payload_length - offset, mtu) };
+		struct ib_headers headers = ib_headers_in_burst(&burst, slice, psn_mask);
+
+		if (burst.row->headers & IB_KDETH)
+			advance_tid_data(&headers, offset, offset + mtu >= burst.payload_length);
+		piece.bytes = (struct arrival){
+			.header = bytes,
+			.header_length = ib_put_headers(bytes, &headers, slice.length),
+			.payload = (const uint8_t *)packet->bytes.payload + offset,
+			.payload_length = slice.length,
+		};
+		frame_one(&piece, sink);
+	}
+}
+
+static size_t padding_for(const struct arrival *bytes)
+{
+	return -bytes->payload_length % WORD_SIZE;
+}
+
+/* From the BTH to the ICRC. */
+static size_t ib_length_of(const struct arrival *bytes)
+{
+	return bytes->header_length + bytes->payload_length + padding_for(bytes) + ICRC_SIZE;
+}
+
+/* The Internet checksum, in network order, of an even number of bytes and of `sum`. */
+static uint16_t checksum(uint32_t sum, const uint8_t *bytes, size_t length)
+{
+	for (size_t i = 0; i + 1 < length; i += 2)
+		sum += (uint32_t)bytes[i] << 8 | bytes[i + 1];
+	while (sum > UINT16_MAX)
+		sum = (sum & UINT16_MAX) + (sum >> 16);
+	return htons(sum == UINT16_MAX ? UINT16_MAX : (uint16_t)~sum);
+}
+
+static uint8_t *put_ethernet(uint8_t *to, const struct udp_envelope *envelope)
+{
+	struct ether_header header = {
+		.ether_dhost = { 0x02 },
+		.ether_shost = { 0x02 },
+		.ether_type =
+			htons(udp_is_ipv4(&envelope->to.host) ? ETHERTYPE_IP : ETHERTYPE_IPV6),
+	};
+
+	memcpy(&header.ether_dhost[2], &envelope->to.host.s6_addr32[3], sizeof(uint32_t));
+	memcpy(&header.ether_shost[2], &envelope->from.host.s6_addr32[3], sizeof(uint32_t));
+	return mempcpy(to, &header, sizeof(header));
+}
+
+static uint8_t *put_ipv4(uint8_t *to, const struct udp_envelope *envelope, size_t length)
+{
+	struct iphdr header = {
+		.version = IPVERSION,
+		.ihl = IPV4_HEADER_SIZE / WORD_SIZE,
+		.tot_len = htons((uint16_t)(IPV4_HEADER_SIZE + length)),
+		.frag_off = htons(IP_DF),
+		.ttl = HOP_LIMIT,
+		.protocol = IPPROTO_UDP,
+		.saddr = envelope->from.host.s6_addr32[3],
+		.daddr = envelope->to.host.s6_addr32[3],
+	};
+
+	header.check = checksum(0, (const uint8_t *)&header, sizeof(header));
+	return mempcpy(to, &header, sizeof(header));
+}
+
+static void frame_roce_packet(const struct captured *packet, struct frame_sink *sink)
+{
+	struct udp_envelope envelope = { .from.port = ROCE_SOURCE_PORT, .to.port = ROCE_UDP_PORT };
+	size_t length = ib_length_of(&packet->bytes);
+	size_t udp_length = UDP_HEADER_SIZE + length;
+	struct udphdr udp = { .source = htons(ROCE_SOURCE_PORT),
+			      .dest = htons(ROCE_UDP_PORT),
+			      .len = htons((uint16_t)udp_length) };
+	const size_t addresses = 2 * sizeof(struct in6_addr);
+	uint8_t frame[PCAPNG_FRAME_LIMIT];
+	uint8_t *datagram;
+	uint8_t *bth;
+	uint8_t *end;
+	uint32_t icrc;
+
+	memcpy(&envelope.from.host, packet->from->bytes, sizeof(envelope.from.host));
+	memcpy(&envelope.to.host, packet->to->bytes, sizeof(envelope.to.host));
+	end = put_ethernet(frame, &envelope);
+	datagram = udp_is_ipv4(&envelope.to.host) ? put_ipv4(end, &envelope, udp_length)
+						  : put_ipv6(end, packet, IPPROTO_UDP, udp_length);
+	bth = mempcpy(datagram, &udp, sizeof(udp));
+	end = put_zeros(put_packet(bth, &packet->bytes), padding_for(&packet->bytes));
+	icrc = icrc_compute(&envelope, &(struct iovec){ bth, length }, 1, length);
+	end = mempcpy(end, &icrc, sizeof(icrc));
+	/* Only IPv6 insists on a UDP checksum. Its header ends in the addresses that this covers.
+	 */
+	if (!udp_is_ipv4(&envelope.to.host)) {
+		udp.check = checksum(IPPROTO_UDP + (uint32_t)udp_length, datagram - addresses,
+				     addresses + udp_length);
+		memcpy(datagram, &udp, sizeof(udp));
+	}
+	frame_emit(sink, frame, end);
+}
+
+void frame_roce(const struct captured *packet, struct frame_sink *sink)
+{
+	if (packet->bytes.header_length >= IB_BTH_SIZE)
+		frame_singly(packet, PSN_MASK_24, frame_roce_packet, sink);
+}
+
+/* Takes off what follows a datagram's headers on a link, but precedes them on a wire. */
+static struct ud_envelope take_envelope(struct arrival *bytes)
+{
+	struct ud_envelope envelope;
+	struct ib_packet parsed;
+
+	if (!ib_parse(NULL, bytes, &parsed) || !ud_envelope_take(&parsed, &envelope))
+		return (struct ud_envelope){ 0 };
+	bytes->header_length = parsed.row->header_length;
+	return envelope;
+}
+
+static void frame_omni_path_packet(const struct captured *packet, struct frame_sink *sink)
+{
+	struct arrival bytes = packet->bytes;
+	const struct ud_envelope envelope = take_envelope(&bytes);
+	size_t grh_length = envelope.has_grh ? UD_GRH_SIZE : 0;
+	const uint16_t lrh[] = {
+		htons((uint16_t)((envelope.service_level & 0xf) << LRH_SL_SHIFT |
+				 (envelope.has_grh ? LRH_NEXT_IS_GRH : LRH_NEXT_IS_BTH))),
+		envelope.dest_lid ? envelope.dest_lid : htons(hfi1_lid_of_address(packet->to)),
+		htons((uint16_t)((IB_LRH_SIZE + grh_length + ib_length_of(&bytes)) / WORD_SIZE)),
+		htons(hfi1_lid_of_address(packet->from)),
+	};
+	uint8_t frame[PCAPNG_FRAME_LIMIT];
+	uint8_t *end = mempcpy(frame, infiniband_dissector, sizeof(infiniband_dissector));
+
+	end = mempcpy(end, lrh, sizeof(lrh));
+	end = put_packet(mempcpy(end, envelope.grh, grh_length), &bytes);
+	frame_emit(sink, frame, put_zeros(end, padding_for(&bytes) + ICRC_SIZE + VCRC_SIZE));
+}
+
+void frame_omni_path(const struct captured *packet, struct frame_sink *sink)
+{
+	frame_singly(packet, PSN_MASK_31, frame_omni_path_packet, sink);
+}

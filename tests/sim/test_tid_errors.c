@@ -208,6 +208,18 @@ static void deregistration_withdraws_a_writes_grants(NO_STATE)
 	assert_zeroed(job->target.bytes[0], MIB);
 }
 
+static void a_source_that_goes_fails_its_write_after_the_earlier_ones(NO_STATE)
+{
+	struct rc_node *node = tid_script(tid_rig_attr());
+	const struct job *earlier = post(node, IB_WRITE, SEGMENT);
+	const struct job *job = post(node, IB_WRITE, SEGMENT);
+
+	deregister(node, &job->local);
+	tid_rig_finish(tid_rig_of(node));
+	assert_int_equal(earlier->fault, IB_OK);
+	assert_int_equal(job->fault, IB_LOCAL_KEY);
+}
+
 static void deregistration_withdraws_a_reads_grants(NO_STATE)
 {
 	struct rc_node *node = tid_script(tid_rig_attr());
@@ -233,6 +245,23 @@ static void a_responder_reaps_its_grants_from_a_silent_requester(NO_STATE)
 	assert_int_equal(node->peer->failure, IB_RETRIES_SPENT);
 	assert_int_equal(node->peer->failure_side, RC_RESPONDER);
 	tid_rig_finish(tid_rig_of(node));
+}
+
+static void a_local_requester_that_stops_in_mid_segment_keeps_its_grants(NO_STATE)
+{
+	struct rc_node *node = tid_script(tid_rig_attr());
+	struct sim_network *network = network_of(node);
+
+	lose_kind(node, IB_OP_TID_WRITE_DATA, 10, ALL_OF_THEM);
+	post(node, IB_WRITE, MIB);
+	sim_run_for(network, 3 * SIM_DELAY_NS);
+	rc_flush(&node->qp);
+	network->ends[0].asleep_until_ns = 300 * TID_RIG_TIMEOUT_NS;
+	sim_run_for(network, 290 * TID_RIG_TIMEOUT_NS);
+	assert_int_equal(node->peer->failure, IB_OK);
+	/* Once it has looked and still says nothing, it is gone. */
+	tid_rig_finish(tid_rig_of(node));
+	assert_int_equal(node->peer->failure, IB_RETRIES_SPENT);
 }
 
 static void a_reset_frees_what_is_held_and_passes_it_on(NO_STATE)
@@ -266,8 +295,10 @@ int main(void)
 		TEST(data_repeated_after_its_write_changes_nothing_and_gets_no_answer),
 		TEST(a_plain_qp_drops_tid_packets),
 		TEST(deregistration_withdraws_a_writes_grants),
+		TEST(a_source_that_goes_fails_its_write_after_the_earlier_ones),
 		TEST(deregistration_withdraws_a_reads_grants),
 		TEST(a_responder_reaps_its_grants_from_a_silent_requester),
+		TEST(a_local_requester_that_stops_in_mid_segment_keeps_its_grants),
 		TEST(a_reset_frees_what_is_held_and_passes_it_on),
 	};
 

@@ -161,6 +161,19 @@ static void a_lost_ack_is_covered_by_the_next(NO_STATE)
 	assert_int_equal(count_sent(node, ANY_PACKET), 1 + 256);
 }
 
+static void no_eighth_segment_of_a_write_is_sent_before_the_first_is_acknowledged(NO_STATE)
+{
+	struct rc_node *node = tid_script(tid_rig_attr());
+
+	network_of(node)->shape.burst_limit = PACKET_PAYLOAD_LIMIT;
+	lose_kind(node, IB_OP_TID_ACK, 0, ALL_OF_THEM);
+	post(node, IB_WRITE, 3 * MIB);
+	sim_run_for(network_of(node), NS_PER_MS);
+	assert_int_equal(count_sent(node, IB_OP_TID_WRITE_DATA), 7);
+	lose_nothing(node);
+	tid_succeed(node);
+}
+
 static void a_lost_last_ack_needs_a_resync_but_no_data(NO_STATE)
 {
 	struct rc_node *node = write_losing(IB_OP_TID_ACK, 3, 1);
@@ -222,6 +235,21 @@ static void a_resync_that_skips_a_generation_is_ignored(NO_STATE)
 	tid_succeed(node);
 	assert_int_equal(count_sent(node->peer, IB_OP_TID_ACK), 4);
 	assert_int_equal(last_sent(node->peer, IB_OP_TID_ACK, 0).psn, K + 255);
+}
+
+static void a_resync_without_a_flow_sets_the_next_ones_generation(NO_STATE)
+{
+	struct rc_node *node = tid_script(tid_rig_attr());
+
+	forge(node, (struct ib_headers){ .opcode = IB_OP_TID_RESYNC, .psn = tid_resync_psn(7) },
+	      NULL, 0);
+	forge(node, (struct ib_headers){ .opcode = IB_OP_TID_RESYNC, .psn = tid_resync_psn(6) },
+	      NULL, 0);
+	network_of(node)->shape.batch_limit = 1;
+	post(node, IB_WRITE, SEGMENT);
+	tid_succeed(node);
+	assert_int_equal(headers_sent(node->peer, IB_OP_TID_WRITE_RESP, 0).kdeth.flow_psn,
+			 tid_psn(7, 0));
 }
 
 static void a_resync_that_the_network_repeats_late_renumbers_nothing(NO_STATE)
@@ -338,12 +366,14 @@ int main(void)
 		TEST(a_lost_last_packet_is_found_by_a_resync_and_renumbered),
 		TEST(a_lost_nak_or_first_resent_packet_needs_a_resync),
 		TEST(a_lost_ack_is_covered_by_the_next),
+		TEST(no_eighth_segment_of_a_write_is_sent_before_the_first_is_acknowledged),
 		TEST(a_lost_last_ack_needs_a_resync_but_no_data),
 		TEST(a_departing_responder_can_repeat_its_last_ack),
 		TEST(a_lost_resync_ack_gets_the_same_resync_and_the_same_answer),
 		TEST(a_second_resync_with_no_data_between_reports_the_same_packet),
 		TEST(without_any_ack_seven_resyncs_are_tried),
 		TEST(a_resync_that_skips_a_generation_is_ignored),
+		TEST(a_resync_without_a_flow_sets_the_next_ones_generation),
 		TEST(a_resync_that_the_network_repeats_late_renumbers_nothing),
 		TEST(a_peer_that_is_only_behind_costs_no_retry_and_no_grant),
 		TEST(a_write_survives_the_loss_of_each_packet_in_turn),

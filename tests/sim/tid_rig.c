@@ -133,7 +133,8 @@ static struct tid_claim *add_bystander(const struct rc_node *node)
 	unsigned side = side_of(node);
 	struct tid_claim *claim = &rig->bystanders[side][rig->bystander_count[side]++];
 
-	tid_claim_init(claim, context_of(node), &node->qp.path, ignore_turn);
+	rig->paths[side] = node->qp.path;
+	tid_claim_init(claim, context_of(node), &rig->paths[side], ignore_turn);
 	return claim;
 }
 

@@ -41,6 +41,7 @@ struct tid_rig {
 	unsigned loss_count;
 	struct tid_loss losses[TID_RIG_LOSS_LIMIT];
 	/* Others' holdings in a side's context. */
+	struct path *paths[2];
 	unsigned bystander_count[2];
 	struct tid_claim bystanders[2][2 * TID_FLOW_COUNT];
 	unsigned held_pairs[2];

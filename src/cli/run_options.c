@@ -117,6 +117,7 @@ void run_options_print_help(void)
 	     "Environment:\n"
 	     "  VERBSIM_LOG=debug      say why each call is refused or packet dropped\n"
 	     "  VERBSIM_SINGLE_COPY=0  never read another process's memory directly\n"
+	     "  VERBSIM_UDP_BUFFER=N   ask for socket buffers of N bytes (default: 4194304)\n"
 	     "  VERBSIM_UDP_BATCHING=0 send and read one datagram in each system call\n"
 	     "\n"
 	     "The exit status is the program's, or 128 plus the signal that ended it. It is 125\n"

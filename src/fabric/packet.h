@@ -19,7 +19,7 @@ enum packet_flag {
 	PACKET_ONE_SIDED = 1 << 1,
 	/* The payload stays in place until it is answered or revoked, so it need not be copied. */
 	PACKET_STABLE = 1 << 2,
-	/* It has been sent before, which a link may take as a sign of congestion. */
+	/* It was lost before, which a link may take as a sign of congestion. */
 	PACKET_RESENT = 1 << 3,
 	/* Over a network, the far host decides which of its processes gets this. It is small. */
 	PACKET_FOR_HOST = 1 << 4,

@@ -50,6 +50,9 @@ struct path {
 	const struct path_ops *ops;
 	struct counters *counters;
 	struct list waiters;
+	/* How long the peer may be silent only because it is not running, where that cannot be
+	 * seen. */
+	uint64_t patience_ns;
 };
 
 static inline void path_init(struct path *path, const struct path_ops *ops,
@@ -57,6 +60,7 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 {
 	path->ops = ops;
 	path->counters = counters;
+	path->patience_ns = 0;
 	list_init(&path->waiters);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/run_config.h"
+#include "kernel/cm/dispatch.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 #include "util/log.h"
@@ -39,6 +40,8 @@ static int open_adapter(struct adapter *adapter, const struct nic_config *config
 	adapter->nic->config = config;
 	adapter->nic->counters = adapter->counters;
 	sampler_open(&adapter->sampler, config, &identity.address, adapter->counters_id);
+	if (driver->ib_port)
+		driver->ib_port(adapter->nic)->find_manager = cm_dispatch;
 	return 0;
 }
 

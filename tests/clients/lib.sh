@@ -5,6 +5,11 @@ set -euo pipefail
 export LC_ALL=C
 
 TIME_LIMIT_S=${TIME_LIMIT_S:-100}
+# tests/udp/network brings hosts of its own. TEST_MAY_DROP is set if datagrams can get lost there.
+read -r SERVER_HOST CLIENT_HOST _ <<<"${TEST_HOSTS:-127.0.0.2 127.0.0.3}"
+# How a count that includes what was resent compares with what was posted.
+# shellcheck disable=SC2034
+if [ -n "${TEST_HOSTS:-}" ]; then SENT=-ge; else SENT=-eq; fi
 device=efa   # the value of --device
 providers=() # what use_providers chose
 settings=()  # NAME=VALUE for each run's environment
@@ -152,10 +157,10 @@ serve() {
 # simulated hosts.
 converse() {
 	local shared=("${options[@]}")
-	local options=("${shared[@]}" --addr 127.0.0.2)
+	local options=("${shared[@]}" --addr "$SERVER_HOST")
 	serve start_simulated "$1" "${@:3}"
-	options=("${shared[@]}" --addr 127.0.0.3)
-	start_simulated client "${@:3}" "$2" "$port" 127.0.0.1
+	options=("${shared[@]}" --addr "$CLIENT_HOST")
+	start_simulated client "${@:3}" "$2" "$port" "${TEST_SERVER_TCP:-127.0.0.1}"
 	finish client server
 }
 
@@ -177,6 +182,12 @@ serve_cm() {
 # expect_line NAME PATTERN: a whole line of the job's output matches.
 expect_line() {
 	grep -Eqx "[[:space:]]*($2)[[:space:]]*" "$1.out" || fail "$1 printed no line like '$2'"
+}
+
+# await_line NAME PATTERN: the same, once the running job gets there.
+await_line() {
+	while kill -0 "${job_of[$1]}" 2>/dev/null && ! grep -Eqsx "$2" "$1.out"; do sleep 0.01; done
+	expect_line "$@"
 }
 
 # counter NAME COUNTER

@@ -136,19 +136,19 @@ bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake)
 	return true;
 }
 
-/* Returns whether any peer may be missing an answer. */
+/* Returns whether the device had any to repeat. */
 static bool repeat_replies(struct udp_port *udp, uint64_t since_ns)
 {
 	bool is_needed = false;
 
 	list_for_each(node, &udp->links) {
 		struct udp_link *link = udp_link_from(node);
+		uint64_t replied_at_ns = link->replied_at_ns;
 
-		faults_release_all(&link->base);
-		if (link->replied_at_ns > since_ns) {
+		/* Faults may have kept every answer from the network. */
+		if (replied_at_ns > since_ns || link->base.is_faulty)
 			link_repeat_replies(&link->base);
-			is_needed = true;
-		}
+		is_needed |= link->replied_at_ns != replied_at_ns;
 	}
 	udp_port_flush(udp);
 	return is_needed;

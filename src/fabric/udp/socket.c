@@ -1,6 +1,7 @@
 #include "fabric/udp/socket.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -31,6 +32,14 @@ static int forbid_fragments(const struct udp_socket *sock)
 	return set_option(sock->fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
 }
 
+static int wanted_buffer(void)
+{
+	const char *text = getenv("VERBSIM_UDP_BUFFER");
+	long bytes = text ? strtol(text, NULL, 10) : 0;
+
+	return bytes > 0 && bytes <= INT_MAX / 2 ? (int)bytes : WANTED_BUFFER;
+}
+
 /* The socket works without any of these. */
 static void tune(struct udp_socket *sock)
 {
@@ -38,8 +47,8 @@ static void tune(struct udp_socket *sock)
 	int granted = 0;
 	socklen_t size = sizeof(granted);
 
-	set_option(sock->fd, SOL_SOCKET, SO_SNDBUF, WANTED_BUFFER);
-	set_option(sock->fd, SOL_SOCKET, SO_RCVBUF, WANTED_BUFFER);
+	set_option(sock->fd, SOL_SOCKET, SO_SNDBUF, wanted_buffer());
+	set_option(sock->fd, SOL_SOCKET, SO_RCVBUF, wanted_buffer());
 	getsockopt(sock->fd, SOL_SOCKET, SO_RCVBUF, &granted, &size);
 	/* The kernel charges a datagram about twice its size. */
 	sock->capacity = (uint32_t)granted / 2;

@@ -18,6 +18,13 @@ struct claim {
 	bool spans_families;     /* a wildcard that stands for the other family's too */
 };
 
+/* What a request for that service asks for. */
+static inline struct claim claim_of_service(uint64_t service_id, const struct in6_addr *address)
+{
+	return (struct claim){ (uint16_t)(service_id >> 16), (uint16_t)service_id, *address,
+			       false };
+}
+
 /* Returns a descriptor or -errno. */
 int claims_open(const struct fabric_config *fabric, const struct fabric_address *adapter);
 

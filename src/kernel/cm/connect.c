@@ -175,11 +175,7 @@ static enum ibv_qp_type qp_type_of(const struct cm_message *request)
 static struct cm_id *find_listener(const struct cm_device *device, const struct cm_message *request,
 				   const struct cm_ip_header *header)
 {
-	const struct claim wanted = {
-		.port_space = (uint16_t)(request->service_id >> 16),
-		.port = (uint16_t)request->service_id,
-		.address = header->destination,
-	};
+	const struct claim wanted = claim_of_service(request->service_id, &header->destination);
 	struct binding *binding = binding_find_listener(device, &wanted);
 	struct cm_id *listener = binding ? container_of(binding, struct cm_id, binding) : NULL;
 
@@ -268,7 +264,10 @@ static bool host_would_answer(const struct cm_id *id, const struct fabric_addres
 static int send_request(struct cm_id *id, struct cm_message *request)
 {
 	struct fabric_address adapter = cm_device_locate(id->device, &id->destination.ip);
-	int slot = find_listening_slot(id, &adapter);
+	/* Over a network, it is the far host that finds the listener. */
+	int slot = port_is_remote(&id->device->port->port, &adapter)
+			   ? IB_HOST_SLOT
+			   : find_listening_slot(id, &adapter);
 	struct ib_route *route;
 
 	if (slot < 0 && slot != -ECONNREFUSED)

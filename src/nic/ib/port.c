@@ -51,6 +51,18 @@ static void forget(struct link *link)
 	ib_route_put(route);
 }
 
+static void pass_to_manager(const struct ib_route *from, const struct ib_packet *packet)
+{
+	struct ib_port *port = from->port;
+	unsigned slot = port_is_remote(&port->port, &from->address) ? IB_HOST_SLOT : from->slot;
+	struct ib_route *route = ib_route_get(port, &from->address, slot);
+
+	if (!route)
+		return;
+	port->manager->receive(port->manager, route, packet);
+	ib_route_put(route);
+}
+
 static void receive(struct link *link, const struct arrival *arrival)
 {
 	struct ib_route *route = link->device_state;
@@ -64,7 +76,7 @@ static void receive(struct link *link, const struct arrival *arrival)
 						 packet.row->kind == IB_KIND_TID_WRITE_DATA;
 		port->ops->receive(route, &packet);
 	} else if (port->manager && packet.headers.opcode == IB_OP_UD_SEND) {
-		port->manager->receive(port->manager, route, &packet);
+		pass_to_manager(route, &packet);
 	} else {
 		count_drop(link->path.counters, COUNTER_DROP_UNDELIVERABLE);
 	}
@@ -86,12 +98,24 @@ static void repeat_replies(struct link *link)
 		route->port->ops->repeat_acks(route);
 }
 
+static unsigned find_slot(struct link *link, const struct arrival *arrival)
+{
+	const struct ib_port *port = container_of(link->port, struct ib_port, port);
+	struct ib_packet packet;
+
+	if (!port->find_manager || !ib_parse(&link->path, arrival, &packet) ||
+	    packet.headers.opcode != IB_OP_UD_SEND)
+		return port->port.slot;
+	return port->find_manager(port, &packet);
+}
+
 static const struct port_ops port_ops = {
 	.adopt = adopt,
 	.forget = forget,
 	.receive = receive,
 	.resume = resume,
 	.repeat_replies = repeat_replies,
+	.find_slot = find_slot,
 };
 
 void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, const struct nic *nic,

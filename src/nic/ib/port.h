@@ -41,7 +41,9 @@ struct ib_manager {
 };
 
 enum {
-	IB_ROUTE_BUCKETS = 64
+	IB_ROUTE_BUCKETS = 64,
+	/* Over a network, managers talk to hosts. The route to this slot stands for them all. */
+	IB_HOST_SLOT = 0,
 };
 
 struct ib_port {
@@ -49,6 +51,8 @@ struct ib_port {
 	const struct ib_port_ops *ops;
 	const struct nic *nic;
 	struct ib_manager *manager; /* may be NULL */
+	/* The slot whose manager a packet for QP 1 is for. Set even without a manager. */
+	unsigned (*find_manager)(const struct ib_port *port, const struct ib_packet *packet);
 	bool is_open;
 	struct rc_batch batch;
 	struct list routes[IB_ROUTE_BUCKETS];

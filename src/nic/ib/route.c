@@ -3,6 +3,9 @@
 
 #include "nic/ib/port.h"
 
+/* A busy machine can keep a process waiting for much of this. */
+#define REMOTE_PATIENCE_NS (500 * NS_PER_MS)
+
 static struct ib_route *route_of(const struct path *path)
 {
 	return container_of(path, struct ib_route, path);
@@ -122,6 +125,8 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 		return NULL;
 	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
 	path_init(&route->path, &route_ops, port->port.counters);
+	if (port_is_remote(&port->port, address))
+		route->path.patience_ns = REMOTE_PATIENCE_NS;
 	list_append(bucket, &route->in_bucket);
 	return route;
 }

@@ -116,6 +116,9 @@ struct cm_agent {
 void cm_agent_init(struct cm_agent *agent, const struct cm_agent_ops *ops, uint64_t guid,
 		   unsigned slot, uint64_t seed);
 
+/* Any packet at all is safe. False if it holds no message. */
+bool cm_read_message(const struct ib_packet *packet, struct cm_message *message);
+
 /* A packet for QP 1. Answers go by `from`. */
 void cm_receive(struct cm_agent *agent, struct path *from, const struct ib_packet *packet);
 

@@ -172,7 +172,7 @@ static struct cm_connection *find_recipient(struct cm_agent *agent, const struct
 	return connection;
 }
 
-static bool read_message(const struct ib_packet *packet, struct cm_message *message)
+bool cm_read_message(const struct ib_packet *packet, struct cm_message *message)
 {
 	uint8_t mad[CM_MAD_SIZE];
 
@@ -185,7 +185,7 @@ void cm_receive(struct cm_agent *agent, struct path *from, const struct ib_packe
 	struct cm_connection *connection;
 	struct cm_message message;
 
-	if (!read_message(packet, &message)) {
+	if (!cm_read_message(packet, &message)) {
 		count_drop(from->counters, COUNTER_DROP_MALFORMED);
 		return;
 	}

@@ -3,6 +3,8 @@
 
 #include "transport/rc/extension.h"
 
+#define OVERTIME_NS (8 * NS_PER_MS)
+
 static uint32_t in_flight(const struct rc_qp *qp)
 {
 	return rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.unsent_psn);
@@ -220,6 +222,20 @@ void rc_start_timer(struct rc_qp *qp)
 	run_timer(qp);
 }
 
+/* A real adapter would have answered by now, but the peer's process may have yet to run. */
+static bool waits_in_overtime(struct rc_qp *qp)
+{
+	struct rc_requester *requester = &qp->requester;
+	uint64_t waited_ns = (requester->retries_used + 1U) * qp->attr.timeout_ns +
+			     requester->overtimes * OVERTIME_NS;
+
+	if (requester->retries_used < qp->attr.retry_count || waited_ns >= qp->path->patience_ns)
+		return false;
+	requester->overtimes++;
+	qp->path->ops->start_timer(qp->path, &requester->timer, OVERTIME_NS);
+	return true;
+}
+
 void rc_on_timer(struct timer *timer, uint64_t now_ns)
 {
 	struct rc_qp *qp = container_of(timer, struct rc_qp, requester.timer);
@@ -235,6 +251,8 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		   requester->has_progressed ||
 		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
 		run_timer(qp);
+		return;
+	} else if (waits_in_overtime(qp)) {
 		return;
 	} else {
 		rc_retry(qp);

@@ -64,6 +64,7 @@ static inline void rc_note_progress(struct rc_qp *qp)
 
 	requester->retries_used = 0;
 	requester->rnr_retries_used = 0;
+	requester->overtimes = 0;
 	requester->has_gone_back = false;
 	requester->has_progressed = true;
 }

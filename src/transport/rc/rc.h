@@ -70,6 +70,7 @@ struct rc_requester {
 	uint8_t unordered_out; /* an extension's requests that no ordinary one may pass */
 	uint8_t retries_used;
 	uint8_t rnr_retries_used;
+	uint8_t overtimes; /* waits since the retries were spent */
 	bool is_started;
 	bool is_paused;
 	bool awaits_rnr_timer;

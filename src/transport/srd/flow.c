@@ -13,6 +13,7 @@ void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_op
 	flow->counts = counts;
 	requester->oldest_psn = SRD_FIRST_PSN;
 	requester->next_psn = SRD_FIRST_PSN;
+	requester->overtaken_psn = SRD_FIRST_PSN;
 	list_init(&requester->ready);
 	list_init(&requester->awaiting_receive);
 	timer_init(&requester->retry_timer, srd_on_retry_timer);

@@ -1,6 +1,7 @@
 /*
  * When to resend, and when to give up. A segment is overdue once it has gone unanswered for a whole
- * period. Periods grow while the peer is silent, and when resending proves to have been needless.
+ * period, but it may only be in a queue: it is resent if a later one has been answered, or if it is
+ * the last and the peer is silent. Periods grow during silence, and when resending proves needless.
  */
 #include "transport/srd/internal.h"
 
@@ -40,20 +41,45 @@ static void adapt_round_trip(struct srd_requester *requester)
 	requester->resent_needlessly = false;
 }
 
-static void resend_overdue(struct srd_flow *flow)
+/* The period that has just ended is the one before requester->period. */
+static bool is_overdue(const struct srd_requester *requester, const struct srd_segment *segment)
+{
+	return segment->request && !segment->needs_resending &&
+	       requester->period - segment->sent_in_period > 1;
+}
+
+static void mark_for_resending(struct srd_requester *requester, struct srd_segment *segment)
+{
+	segment->needs_resending = true;
+	requester->resends_due++;
+}
+
+static void mark_overtaken(struct srd_requester *requester)
+{
+	for (uint32_t psn = requester->oldest_psn; psn_is_before(psn, requester->overtaken_psn);
+	     psn++)
+		if (is_overdue(requester, segment_at(requester, psn)))
+			mark_for_resending(requester, segment_at(requester, psn));
+}
+
+/* Its answer will overtake whatever else is lost. */
+static void mark_probe(struct srd_requester *requester)
+{
+	uint32_t psn = requester->next_psn - 1;
+
+	while (!segment_at(requester, psn)->request)
+		psn--;
+	if (is_overdue(requester, segment_at(requester, psn)))
+		mark_for_resending(requester, segment_at(requester, psn));
+}
+
+static void resend_overdue(struct srd_flow *flow, bool was_heard)
 {
 	struct srd_requester *requester = &flow->requester;
 
-	for (uint32_t psn = requester->oldest_psn; psn != requester->next_psn; psn++) {
-		struct srd_segment *segment = segment_at(requester, psn);
-
-		/* The period that has just ended is the one before requester->period. */
-		if (segment->request && !segment->needs_resending &&
-		    requester->period - segment->sent_in_period > 1) {
-			segment->needs_resending = true;
-			requester->resends_due++;
-		}
-	}
+	mark_overtaken(requester);
+	if (!was_heard)
+		mark_probe(requester);
 	if (requester->resends_due) {
 		++*counter(flow, flow->counts.timeouts);
 		srd_send_due(flow);
@@ -96,5 +122,5 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 	}
 	srd_start_period(flow);
 	if (!is_excused && (!was_heard || path->ops->may_lose_packets(path)))
-		resend_overdue(flow);
+		resend_overdue(flow, was_heard);
 }

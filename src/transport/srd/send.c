@@ -41,7 +41,8 @@ static bool transmit(struct srd_flow *flow, struct srd_request *request, uint32_
 			packet.payload = &slice;
 		}
 	}
-	if (unlikely(segment->needs_resending))
+	/* A probe shows no more than that the peer is slow. */
+	if (unlikely(segment->needs_resending) && psn_is_before(psn, flow->requester.overtaken_psn))
 		packet.flags |= PACKET_RESENT;
 	if (!flow->path->ops->send(flow->path, &packet))
 		return false;

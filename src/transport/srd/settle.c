@@ -126,6 +126,8 @@ void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
 			requester->resent_needlessly |= was_answered_twice(requester, segment);
 			continue;
 		}
+		if (psn_is_before(requester->overtaken_psn, psn))
+			requester->overtaken_psn = psn;
 		status = reply->opcode == SRD_OP_ACK ? status_of_ack(reply, segment)
 						     : take_read_data(flow, segment, arrival);
 		if (likely(status != SRD_NOT_PLACED))

@@ -69,6 +69,7 @@ struct srd_segment {
 struct srd_requester {
 	uint32_t oldest_psn;
 	uint32_t next_psn;
+	uint32_t overtaken_psn; /* each PSN before this is answered, or older than one that is */
 	uint32_t bytes_in_flight;
 	uint32_t resends_due;
 	struct list ready;

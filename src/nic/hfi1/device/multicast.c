@@ -67,10 +67,16 @@ static struct group_member membership(const struct hfi1_device *device, uint16_t
 bool hfi1_find_member(struct hfi1_device *device, uint16_t group_lid, uint32_t *next,
 		      struct hfi1_peer *member)
 {
+	const struct port *port = &device->port.port;
 	struct group_member found = { group_lid, *next };
+	uint32_t last = MEMBER_LID | MEMBER_SLOT;
 
-	if (!group_find_next(&device->port.port, &found) ||
-	    found.number > (MEMBER_LID | MEMBER_SLOT))
+	/* Over UDP other hosts are out of reach, even those that share the fabric's directory. */
+	if (port->udp) {
+		last = membership(device, group_lid).number | MEMBER_SLOT;
+		found.number = MAX_OF(found.number, last & MEMBER_LID);
+	}
+	if (!group_find_next(&device->port.port, &found) || found.number > last)
 		return false;
 	*next = found.number;
 	*member = (struct hfi1_peer){ (uint16_t)field_get(MEMBER_LID, found.number),

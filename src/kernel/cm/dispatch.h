@@ -1,0 +1,10 @@
+/*
+ * Over a network a CM message is sent to a host, and whichever process reads it must pass it to the
+ * right one. That process need not use rdma_cm itself.
+ */
+#pragma once
+
+#include "nic/ib/port.h"
+
+/* The slot that the message is for; the port's own if it is for no other. */
+unsigned cm_dispatch(const struct ib_port *port, const struct ib_packet *packet);

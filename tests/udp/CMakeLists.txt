@@ -1,0 +1,63 @@
+set(clients ${PROJECT_SOURCE_DIR}/tests/clients)
+set(traffic ${PROJECT_SOURCE_DIR}/tests/traffic/run)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+
+foreach(subject framing link)
+	add_executable(test_udp_${subject} test_${subject}.c)
+	target_link_libraries(test_udp_${subject} PRIVATE vs_kernel test_support)
+endforeach()
+verbsim_test(udp.framing unit $<TARGET_FILE:test_udp_framing>)
+verbsim_test(udp.link unit ${here}/network loopback $<TARGET_FILE:test_udp_link>)
+
+# udp_test(NETWORK SCRIPT ARG...): see ./network.
+function(udp_test network script)
+	string(REPLACE traffic/run traffic subject ${script})
+	get_filename_component(subject ${subject} NAME)
+	string(JOIN . name udp ${network} ${subject} ${ARGN})
+	verbsim_test(${name} udp ${here}/network ${network} ${script} ${ARGN})
+endfunction()
+
+add_executable(test_udp_efa test_efa.c)
+target_link_libraries(test_udp_efa PRIVATE efa_test_support ${CMAKE_DL_LIBS} -pie)
+set_target_properties(test_udp_efa PROPERTIES SKIP_BUILD_RPATH ON)
+add_dependencies(test_udp_efa efa_peer)
+verbsim_test(udp.efa udp ${here}/network loopback ${PROJECT_SOURCE_DIR}/tests/support/with-provider
+	builtin --device efa --device efa -- $<TARGET_FILE:test_udp_efa>)
+
+# The traffic program runs on each network. So does every client with this option, which takes
+# minutes; without it, each runs on the one named.
+option(VERBSIM_TEST_ALL_NETWORKS "Run every client test on every network" OFF)
+set(networks loopback mtu1500 mtu9000+ipv6 mtu1500+ipv6+loss mtu9000+loss)
+
+function(udp_client_test chosen)
+	if(VERBSIM_TEST_ALL_NETWORKS)
+		set(chosen ${networks})
+	endif()
+	foreach(network ${chosen})
+		udp_test(${network} ${ARGN})
+	endforeach()
+endfunction()
+
+foreach(network ${networks})
+	foreach(kind srd-wide mana-rc)
+		udp_test(${network} ${traffic} ${kind} builtin two-hosts)
+	endforeach()
+endforeach()
+udp_client_test(loopback ${clients}/perftest builtin)
+udp_client_test(mtu1500 ${clients}/libfabric builtin direct)
+udp_client_test(mtu9000+loss ${clients}/ucx builtin)
+udp_client_test(mtu1500+ipv6+loss ${clients}/mana builtin pingpong)
+udp_client_test(mtu9000+ipv6 ${clients}/mana builtin perftest)
+udp_client_test(mtu1500 ${here}/rping mana)
+udp_client_test(mtu9000+loss ${here}/rping hfi1)
+
+foreach(kind srd-wide mana-rc)
+	udp_test(loopback ${traffic} ${kind} builtin all-faults)
+	udp_test(mtu1500+small+unbatched ${traffic} ${kind} conda two-hosts)
+endforeach()
+udp_test(mtu1500 ${traffic} ud builtin two-hosts)
+udp_test(mtu9000+small ${here}/crowd efa srd-wide)
+udp_test(mtu9000+small ${here}/crowd mana mana-rc)
+udp_test(mtu1500+four ${here}/openmpi)
+udp_test(mtu9000+four+loss ${here}/openmpi)
+udp_test(mtu1500 ${here}/addresses)

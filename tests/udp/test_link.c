@@ -1,0 +1,361 @@
+/*
+ * Ports on the UDP link, under a device that only notes what it is given. Each stands for a
+ * process. It runs under ./network, whose namespace leaves the adapters' fixed UDP ports to it.
+ */
+#include <linux/filter.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "fabric/directory.h"
+#include "fabric/udp/link.h"
+#include "nic/efa/address.h"
+#include "support/bytes.h"
+#include "support/suite.h"
+#include "support/waiting.h"
+
+enum {
+	PROCESS_LIMIT = 8,
+	NEAR = 2,
+	FAR = 3,
+	STRAY = 4,
+};
+
+struct process {
+	struct port port;
+	struct counters counters;
+	bool is_open;
+	unsigned arrivals;
+	unsigned renewals;
+	bool was_reached;
+	struct link *last_heard;
+};
+
+static struct fabric_config fabric = { .link = FABRIC_LINK_UDP };
+static struct reactor reactor;
+static struct process processes[PROCESS_LIMIT];
+static unsigned process_count;
+static uint8_t message[UDP_BURST_LIMIT];
+
+static int adopt(struct link *link)
+{
+	link->device_state = container_of(link->port, struct process, port);
+	return 0;
+}
+
+static void ignore(struct link *link)
+{
+	(void)link;
+}
+
+static void receive(struct link *link, const struct arrival *arrival)
+{
+	static uint8_t placed[UDP_BURST_LIMIT];
+	struct process *process = link->device_state;
+
+	assert_true(link->path.ops->place(&link->path, arrival,
+					  &(struct iovec){ placed, arrival->payload_length }, 1));
+	assert_memory_equal(placed, message, arrival->payload_length);
+	process->arrivals++;
+	process->last_heard = link;
+}
+
+static void renew(struct link *link, bool was_reached)
+{
+	struct process *process = link->device_state;
+
+	process->renewals++;
+	process->was_reached = was_reached;
+}
+
+static unsigned find_last_slot(struct link *link, const struct arrival *arrival)
+{
+	(void)link;
+	(void)arrival;
+	return processes[process_count - 1].port.slot;
+}
+
+static const struct port_ops ops = {
+	adopt, ignore, receive, ignore, ignore, renew, find_last_slot
+};
+
+static struct in6_addr loopback(uint8_t host)
+{
+	return (struct in6_addr){ .s6_addr = { [10] = 0xff, 0xff, 127, 0, 0, host } };
+}
+
+static struct process *start(uint8_t host)
+{
+	struct process *process = &processes[process_count++];
+
+	*process = (struct process){ .is_open = true };
+	process->port = (struct port){ .ops = &ops,
+				       .fabric = &fabric,
+				       .counters = &process->counters,
+				       .slot_count = PROCESS_LIMIT,
+				       .network = &efa_network,
+				       .host = loopback(host) };
+	process->port.address = efa_address_of(&process->port.host, 0);
+	assert_int_equal(port_open(&process->port, &reactor), 0);
+	return process;
+}
+
+static void stop(struct process *process)
+{
+	if (process->is_open)
+		port_close(&process->port);
+	process->is_open = false;
+}
+
+static int stop_all(void **state)
+{
+	(void)state;
+	while (process_count)
+		stop(&processes[--process_count]);
+	return 0;
+}
+
+static bool take_turns(void)
+{
+	reactor_dispatch(&reactor);
+	for (unsigned i = 0; i < process_count; i++)
+		if (processes[i].is_open)
+			port_poll(&processes[i].port);
+	timer_queue_run(&reactor.timers, clock_now_ns());
+	return true;
+}
+
+#define run_until(condition) wait_until(take_turns() && (condition))
+
+static uint64_t total(enum common_counter counter)
+{
+	uint64_t sum = 0;
+
+	for (unsigned i = 0; i < process_count; i++)
+		sum += processes[i].counters.value[counter];
+	return sum;
+}
+
+static struct link *link_to(struct process *from, const struct process *to)
+{
+	struct link *link;
+
+	assert_int_equal(link_create(&from->port, &to->port.address, to->port.slot, &link), 0);
+	return link;
+}
+
+static void post(struct link *link, uint32_t length, uint8_t flags)
+{
+	const struct packet packet = { .header = "head",
+				       .header_length = 4,
+				       .payload = &(struct iovec){ message, length },
+				       .payload_parts = 1,
+				       .payload_length = length,
+				       .flags = flags };
+
+	assert_true(link->path.ops->send(&link->path, &packet));
+}
+
+static void assert_reaches(struct link *link, struct process *to, uint32_t length)
+{
+	unsigned before = to->arrivals;
+
+	post(link, length, 0);
+	run_until(to->arrivals == before + 1);
+}
+
+static void datagrams_are_steered_to_their_process_even_after_others_leave(NO_STATE)
+{
+	struct process *near = start(NEAR);
+	struct process *far[] = { start(FAR), start(FAR), start(FAR), start(FAR) };
+	struct link *links[ARRAY_SIZE(far)];
+
+	for (size_t gone = 0; gone < ARRAY_SIZE(far); gone++)
+		links[gone] = link_to(near, far[gone]);
+	for (size_t gone = 0; gone < ARRAY_SIZE(far); stop(far[gone++])) {
+		uint64_t give_up_ns = deadline_in_ms(PATIENCE_MS);
+		uint64_t handed_over;
+
+		do {
+			assert_true(yield_before(give_up_ns));
+			handed_over = total(COUNTER_RX_HANDED_OVER);
+			for (size_t i = gone; i < ARRAY_SIZE(far); i++)
+				assert_reaches(links[i], far[i], 8);
+		} while (total(COUNTER_RX_HANDED_OVER) != handed_over);
+	}
+}
+
+static void a_datagram_that_the_wrong_process_reads_is_handed_over(NO_STATE)
+{
+	struct sock_filter always_first = BPF_STMT(BPF_RET | BPF_K, 0);
+	const struct sock_fprog program = { 1, &always_first };
+	struct process *near = start(NEAR);
+	struct process *wrong = start(FAR);
+	struct process *right = start(FAR);
+	struct link *link = link_to(near, right);
+
+	assert_reaches(link, right, 8);
+	assert_int_equal(setsockopt(wrong->port.udp->socket.fd, SOL_SOCKET,
+				    SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program)),
+			 0);
+	wrong->counters.value[COUNTER_RX_HANDED_OVER] = 0;
+	assert_reaches(link, right, UDP_BURST_LIMIT);
+	assert_int_equal(wrong->counters.value[COUNTER_RX_HANDED_OVER], 1);
+	assert_int_equal(wrong->arrivals, 0);
+	assert_reaches(right->last_heard, near, 8);
+}
+
+static void a_packet_for_a_host_goes_to_the_process_that_the_device_picks(NO_STATE)
+{
+	struct process *near = start(NEAR);
+	struct process *far[] = { start(FAR), start(FAR), start(FAR) };
+
+	post(link_to(near, far[0]), 256, PACKET_FOR_HOST);
+	run_until(far[2]->arrivals == 1);
+	assert_int_equal(far[0]->arrivals + far[1]->arrivals, 0);
+}
+
+static void a_slots_next_process_gets_nothing_that_was_meant_for_the_last(NO_STATE)
+{
+	struct process *near = start(NEAR);
+	struct process *first = start(FAR);
+	struct link *link = link_to(near, first);
+	struct process *second;
+
+	assert_reaches(link, first, 8);
+	assert_reaches(first->last_heard, near, 8);
+	stop(first);
+	post(link, 8, 0);
+	container_of(link, struct udp_link, base)->unanswered_since_ns -= NS_PER_S;
+	second = start(FAR);
+	post(link, 8, PACKET_RESENT);
+	run_until(near->renewals == 1);
+	assert_true(near->was_reached);
+	assert_int_equal(second->arrivals, 0);
+	assert_int_equal(second->counters.value[COUNTER_DROP_STRANGER], 1);
+	assert_reaches(link, second, 8);
+}
+
+/* From a socket of the test's own. */
+static void assert_dropped(struct process *to, uint16_t port, const char *hex,
+			   enum common_counter reason)
+{
+	uint64_t before = to->counters.value[reason];
+	union udp_sockaddr address;
+	socklen_t size = udp_to_sockaddr(&to->port.udp->socket.endpoint, &address);
+	struct udp_socket stray;
+	uint8_t bytes[64];
+	size_t length = bytes_from_hex(bytes, hex);
+
+	assert_int_equal(udp_socket_open(&stray, &(struct udp_endpoint){ loopback(STRAY), port },
+					 UDP_EXCLUSIVE),
+			 0);
+	assert_int_equal(sendto(stray.fd, bytes, length, 0, &address.any, size), length);
+	close(stray.fd);
+	run_until(to->counters.value[reason] == before + 1);
+	assert_int_equal(to->arrivals, 0);
+}
+
+static void each_bad_datagram_is_a_counted_drop(NO_STATE)
+{
+	static const struct {
+		const char *hex;
+		enum common_counter reason;
+	} rows[] = {
+		{ "", COUNTER_DROP_MALFORMED },
+		{ "02 01 0000 0000 0000 00000001 00000000 0000 0000 0000 0001 00",
+		  COUNTER_DROP_MALFORMED },
+		{ "01 02 0000 0000 0000 00000001 00000000 0000 0000 0000 0002 00",
+		  COUNTER_DROP_MALFORMED },
+		{ "01 01 0000 0000 0000 00000001 00000000 0000 0000 0000 ffff 00",
+		  COUNTER_DROP_MALFORMED },
+		{ "01 01 0000 0000 0000 00000001 00000000 0000 0000 0009 0009 00",
+		  COUNTER_DROP_MALFORMED },
+		{ "01 01 0000 0000 0000 00000001 00000000 0000 0000 0001 0002 00",
+		  COUNTER_DROP_INCOMPLETE },
+		{ "01 01 0100 0000 0000 00000001 00000000 0000 0000 0000 0001 00",
+		  COUNTER_DROP_UNDELIVERABLE },
+		{ "01 01 0001 0000 0000 00000001 00000000 0000 0000 0000 0001 00",
+		  COUNTER_DROP_UNDELIVERABLE },
+		{ "01 01 0000 0100 0000 00000001 00000000 0000 0000 0000 0001 00",
+		  COUNTER_DROP_STRANGER },
+		{ "01 01 0000 0000 0000 00000001 00000002 0000 0000 0000 0001 00",
+		  COUNTER_DROP_STRANGER },
+	};
+	struct process *near = start(NEAR);
+	uint16_t port = near->port.udp->socket.endpoint.port;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		assert_dropped(near, port, rows[i].hex, rows[i].reason);
+	assert_dropped(near, 9, "01 01 0000 0000 0000 00000001 00000000 0000 0000 0000 0001 00",
+		       COUNTER_DROP_STRANGER);
+	assert_int_equal(total(COUNTER_RX_DROPS), ARRAY_SIZE(rows) + 1);
+	assert_reaches(link_to(start(FAR), near), near, 8);
+}
+
+static void the_window_follows_the_peers_buffer_and_its_other_senders(NO_STATE)
+{
+	struct process *near[] = { start(NEAR), start(NEAR) };
+	struct link *links[2];
+	struct process *far;
+
+	setenv("VERBSIM_UDP_BUFFER", "65536", 1);
+	far = start(FAR);
+	unsetenv("VERBSIM_UDP_BUFFER");
+	links[0] = link_to(near[0], far);
+	links[1] = link_to(near[1], far);
+	for (unsigned senders = 1; senders <= 2; senders++) {
+		uint64_t give_up_ns = deadline_in_ms(PATIENCE_MS);
+		struct path *path = &links[senders - 1]->path;
+
+		do {
+			assert_true(yield_before(give_up_ns));
+			for (unsigned i = 0; i < senders; i++)
+				assert_reaches(links[i], far, 4096);
+			assert_reaches(far->last_heard, near[senders - 1], 8);
+		} while (path->ops->window(path) != 65536 / senders);
+	}
+}
+
+static void a_held_ack_goes_when_the_program_does_not_answer_after_all(NO_STATE)
+{
+	struct process *near = start(NEAR);
+	struct process *far = start(FAR);
+	struct link *link = link_to(near, far);
+
+	port_wake_for(&near->port, LINK_WAKE_NEVER);
+	for (unsigned acks = 1; acks <= 2; acks++) {
+		container_of(link, struct udp_link, base)->answers_promptly = true;
+		post(link, 0, PACKET_REPLY);
+		assert_false(becomes_readable(far->port.udp->socket.fd, 0));
+		/* The program goes on polling, or else the thread takes over. */
+		if (acks == 2)
+			port_wake_for(&near->port, LINK_WAKE_ALWAYS);
+		run_until(far->arrivals == acks);
+	}
+}
+
+static int join_fabric(void **state)
+{
+	struct complaint complaint;
+
+	(void)state;
+	pattern_fill(message, sizeof(message), 1);
+	return fabric_directory_join(&fabric, "./fabric", &complaint) < 0 || reactor_open(&reactor);
+}
+
+#define LINK_TEST(function) cmocka_unit_test_teardown(function, stop_all)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		LINK_TEST(datagrams_are_steered_to_their_process_even_after_others_leave),
+		LINK_TEST(a_datagram_that_the_wrong_process_reads_is_handed_over),
+		LINK_TEST(a_packet_for_a_host_goes_to_the_process_that_the_device_picks),
+		LINK_TEST(a_slots_next_process_gets_nothing_that_was_meant_for_the_last),
+		LINK_TEST(each_bad_datagram_is_a_counted_drop),
+		LINK_TEST(the_window_follows_the_peers_buffer_and_its_other_senders),
+		LINK_TEST(a_held_ack_goes_when_the_program_does_not_answer_after_all),
+	};
+
+	return cmocka_run_group_tests(tests, join_fabric, NULL);
+}

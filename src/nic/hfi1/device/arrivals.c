@@ -47,12 +47,12 @@ static void receive_datagram(struct hfi1_qp *qp, const struct ib_route *from,
 		return;
 	qp->must_fail |= receipt.fault != IB_OK;
 	hfi1_complete_receive(qp, &receipt,
-			      (struct ib_uverbs_wc){
-				      .src_qp = packet->headers.src_qpn,
-				      .wc_flags = envelope->has_grh ? IBV_WC_GRH : 0,
-				      .slid = hfi1_lid_of_address(&from->address),
-				      .sl = envelope->service_level,
-				      .port_num = HFI1_PORT_NUMBER,
+			      &(struct hfi1_origin){
+				      .qpn = packet->headers.src_qpn,
+				      .flags = envelope->has_grh ? IBV_WC_GRH : 0,
+				      .lid = hfi1_lid_of_address(&from->address),
+				      .service_level = envelope->service_level,
+				      .port_number = HFI1_PORT_NUMBER,
 			      });
 	hfi1_qp_settle(qp);
 }

@@ -59,23 +59,28 @@ static void overrun(struct hfi1_qp *qp, struct hfi1_cq *cq)
 	hfi1_raise(cq->listener, IBV_EVENT_CQ_ERR);
 }
 
-static inline void enter(struct hfi1_qp *qp, struct hfi1_cq *cq, const struct ib_uverbs_wc *wc,
-			 bool is_solicited)
+/* The next entry, to be filled in place and published. NULL if the completion is lost. */
+static inline struct ib_uverbs_wc *claim(struct hfi1_qp *qp, struct hfi1_cq *cq)
 {
 	const struct hfi1_ring_view *ring = &cq->queue.ring;
-	uint32_t next = hfi1_ring_next(ring, cq->queue.index);
+	uint32_t tail = atomic_load_explicit(&ring->shared->tail, memory_order_acquire);
 
-	if (unlikely(cq->has_overrun ||
-		     next == atomic_load_explicit(&ring->shared->tail, memory_order_acquire))) {
-		overrun(qp, cq);
-		return;
-	}
-	*(struct ib_uverbs_wc *)hfi1_ring_entry(ring, cq->queue.index) = *wc;
-	cq->queue.index = next;
+	if (likely(!cq->has_overrun && hfi1_ring_next(ring, cq->queue.index) != tail))
+		return hfi1_ring_entry(ring, cq->queue.index);
+	overrun(qp, cq);
+	return NULL;
+}
+
+/* An error is as urgent as a solicited receive. */
+static inline void publish(struct hfi1_cq *cq, bool is_urgent)
+{
+	struct hfi1_queue *queue = &cq->queue;
+
+	queue->index = hfi1_ring_next(&queue->ring, queue->index);
 	/* Publishes the entry, and the bytes that it reports, to the poller. */
-	atomic_store_explicit(&ring->shared->head, next, memory_order_release);
-	if (likely(cq->arming == HFI1_UNARMED) || (cq->arming == HFI1_ARMED_FOR_SOLICITED &&
-						   !is_solicited && wc->status == IBV_WC_SUCCESS))
+	atomic_store_explicit(&queue->ring.shared->head, queue->index, memory_order_release);
+	if (likely(cq->arming == HFI1_UNARMED) ||
+	    (cq->arming == HFI1_ARMED_FOR_SOLICITED && !is_urgent))
 		return;
 	cq->arming = HFI1_UNARMED;
 	cq->listener->on_completion(cq->listener);
@@ -83,50 +88,66 @@ static inline void enter(struct hfi1_qp *qp, struct hfi1_cq *cq, const struct ib
 
 void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, enum ib_fault fault)
 {
+	struct ib_uverbs_wc *wc;
+
 	qp->sends_queued--;
-	if (!request->is_signalled && likely(fault == IB_OK))
+	wc = request->is_signalled || unlikely(fault != IB_OK) ? claim(qp, qp->send_cq) : NULL;
+	if (!wc)
 		return;
-	enter(qp, qp->send_cq,
-	      &(struct ib_uverbs_wc){
-		      .wr_id = request->cookie,
-		      .status = send_statuses[fault],
-		      .opcode = send_opcodes[request->operation],
-		      .byte_len = request->length,
-		      .qp_num = qp->base.qpn,
-	      },
-	      false);
+	*wc = (struct ib_uverbs_wc){
+		.wr_id = request->cookie,
+		.status = send_statuses[fault],
+		.opcode = send_opcodes[request->operation],
+		.byte_len = request->length,
+		.qp_num = qp->base.qpn,
+	};
+	publish(qp->send_cq, fault != IB_OK);
+}
+
+static void describe_arrival(struct ib_uverbs_wc *wc, const struct ib_receipt *receipt,
+			     const struct hfi1_origin *origin)
+{
+	bool is_write = receipt->operation == IB_WRITE_WITH_IMM;
+	bool has_immediate = is_write || receipt->operation == IB_SEND_WITH_IMM;
+
+	wc->opcode = is_write ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
+	wc->byte_len = receipt->length;
+	wc->src_qp = origin->qpn;
+	wc->wc_flags = origin->flags | (has_immediate ? IBV_WC_WITH_IMM : 0);
+	wc->slid = origin->lid;
+	wc->sl = origin->service_level;
+	wc->port_num = origin->port_number;
+	if (has_immediate)
+		wc->ex.imm_data = htobe32(receipt->immediate);
+	else if (origin->flags & IBV_WC_WITH_INV)
+		wc->ex.invalidate_rkey = receipt->immediate;
 }
 
 void hfi1_complete_receive(struct hfi1_qp *qp, const struct ib_receipt *receipt,
-			   struct ib_uverbs_wc wc)
+			   const struct hfi1_origin *origin)
 {
-	if (unlikely(receipt->fault != IB_OK)) {
-		wc = (struct ib_uverbs_wc){ .status = receive_status(receipt->fault),
-					    .opcode = IBV_WC_RECV };
-	} else {
-		wc.opcode = receipt->operation == IB_WRITE_WITH_IMM ? IBV_WC_RECV_RDMA_WITH_IMM
-								    : IBV_WC_RECV;
-		wc.byte_len = receipt->length;
-		if (receipt->operation == IB_SEND_WITH_IMM ||
-		    receipt->operation == IB_WRITE_WITH_IMM) {
-			wc.wc_flags |= IBV_WC_WITH_IMM;
-			wc.ex.imm_data = htobe32(receipt->immediate);
-		} else if (wc.wc_flags & IBV_WC_WITH_INV) {
-			wc.ex.invalidate_rkey = receipt->immediate;
-		}
-	}
-	wc.wr_id = receipt->cookie;
-	wc.qp_num = qp->base.qpn;
-	enter(qp, qp->recv_cq, &wc, receipt->is_solicited);
+	struct ib_uverbs_wc *wc = claim(qp, qp->recv_cq);
+
+	if (unlikely(!wc))
+		return;
+	*wc = (struct ib_uverbs_wc){ .wr_id = receipt->cookie,
+				     .opcode = IBV_WC_RECV,
+				     .qp_num = qp->base.qpn };
+	if (likely(receipt->fault == IB_OK))
+		describe_arrival(wc, receipt, origin);
+	else
+		wc->status = receive_status(receipt->fault);
+	publish(qp->recv_cq, receipt->is_solicited || receipt->fault != IB_OK);
 }
 
 void hfi1_complete_message(struct hfi1_qp *qp, const struct ib_receipt *receipt, unsigned flags)
 {
-	hfi1_complete_receive(qp, receipt,
-			      (struct ib_uverbs_wc){
-				      .src_qp = qp->attr.dest_qp_num,
-				      .wc_flags = flags,
-				      .slid = qp->attr.dest.dlid,
-				      .sl = qp->attr.dest.sl,
-			      });
+	const struct hfi1_origin peer = {
+		.qpn = qp->attr.dest_qp_num,
+		.flags = flags,
+		.lid = qp->attr.dest.dlid,
+		.service_level = qp->attr.dest.sl,
+	};
+
+	hfi1_complete_receive(qp, receipt, &peer);
 }

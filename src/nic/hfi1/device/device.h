@@ -142,11 +142,19 @@ uint32_t hfi1_queue_span(const struct hfi1_queue *queue, uint32_t tail, uint32_t
 void hfi1_queue_copy(struct hfi1_queue *to, const struct hfi1_queue *from, uint32_t tail,
 		     uint32_t count);
 
+/* What a receive's completion tells of the way that its message came. */
+struct hfi1_origin {
+	uint32_t qpn;
+	uint32_t flags; /* IBV_WC_GRH or IBV_WC_WITH_INV */
+	uint16_t lid;
+	uint8_t service_level;
+	uint8_t port_number; /* given only for a datagram */
+};
+
 /* completion.c: each of these may set qp->must_fail. */
 void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, enum ib_fault fault);
-/* `wc` has what depends on the sender, if there is one. The rest is filled in here. */
 void hfi1_complete_receive(struct hfi1_qp *qp, const struct ib_receipt *receipt,
-			   struct ib_uverbs_wc wc);
+			   const struct hfi1_origin *origin);
 /* The same, on a connected QP. */
 void hfi1_complete_message(struct hfi1_qp *qp, const struct ib_receipt *receipt, unsigned flags);
 

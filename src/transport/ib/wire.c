@@ -166,14 +166,14 @@ static const struct kdeth_layout {
 	[IB_KIND_TID_ACK] = { .flow_psn = 5, .verbs_psn = 6, .flow_qp = 7 },
 };
 
-static void take_kdeth(const uint8_t *cursor, const struct ib_opcode_row *row,
-		       struct ib_headers *headers)
+/* Each of these two returns where the inner headers are. */
+static const uint8_t *take_kdeth(const uint8_t *cursor, const struct ib_opcode_row *row,
+				 struct ib_headers *headers)
 {
 	const struct kdeth_layout *layout = &kdeth_layouts[row->kind];
 	uint32_t words[KDETH_WORDS];
 
 	memcpy(words, cursor, sizeof(words));
-	take_extensions((const uint8_t *)&words[KDETH_INNER_WORD], row->headers, headers);
 	headers->kdeth = (struct ib_kdeth){
 		.qp = headers->dest_qpn,
 		.word = le32toh(words[0]),
@@ -183,15 +183,20 @@ static void take_kdeth(const uint8_t *cursor, const struct ib_opcode_row *row,
 		.j_key = (uint16_t)le32toh(words[KDETH_J_KEY_WORD]),
 	};
 	headers->dest_qpn = be32toh(words[KDETH_VERBS_QP_WORD]) & IB_QPN_MASK;
+	return cursor + KDETH_INNER_WORD * sizeof(words[0]);
 }
 
-static void put_kdeth(uint8_t *cursor, const struct ib_opcode_row *row,
-		      const struct ib_headers *headers)
+static uint8_t *put_kdeth(uint8_t *cursor, const struct ib_opcode_row *row,
+			  const struct ib_headers *headers)
 {
 	const struct kdeth_layout *layout = &kdeth_layouts[row->kind];
+	bool is_request = row->headers & IB_RETH;
+	uint8_t *bth1 = cursor - 2 * sizeof(uint32_t);
 	uint32_t words[KDETH_WORDS] = { 0 };
 
-	put_extensions((uint8_t *)&words[KDETH_INNER_WORD], row->headers, headers);
+	/* The BTH has another QP than the real one, and only requests are marked. */
+	put32(&bth1, field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
+			     (is_request ? BTH1_EXTENDED : 0) | headers->kdeth.qp);
 	words[layout->flow_psn] = htobe32(headers->kdeth.flow_psn);
 	words[layout->flow_qp] = htobe32(headers->kdeth.flow_qp);
 	words[layout->verbs_psn] = htobe32(headers->kdeth.verbs_psn);
@@ -200,6 +205,7 @@ static void put_kdeth(uint8_t *cursor, const struct ib_opcode_row *row,
 	words[KDETH_J_KEY_WORD] = htole32(headers->kdeth.j_key);
 	words[KDETH_VERBS_QP_WORD] = htobe32(headers->dest_qpn);
 	memcpy(cursor, words, sizeof(words));
+	return cursor + KDETH_INNER_WORD * sizeof(words[0]);
 }
 
 static bool has_payload(enum ib_kind kind)
@@ -244,9 +250,8 @@ bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet
 	headers->wants_ack = word & BTH2_WANTS_ACK;
 	headers->psn = word & ~BTH2_WANTS_ACK;
 	if (unlikely(packet->row->headers & IB_KDETH))
-		take_kdeth(cursor, packet->row, headers);
-	else
-		take_extensions(cursor, packet->row->headers, headers);
+		cursor = take_kdeth(cursor, packet->row, headers);
+	take_extensions(cursor, packet->row->headers, headers);
 	packet->arrival = arrival;
 	packet->path = path;
 	packet->payload_length = arrival->payload_length;
@@ -259,17 +264,14 @@ uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32_
 	uint32_t first = field_prep(BTH0_OPCODE, headers->opcode) |
 			 (headers->is_solicited ? BTH0_SOLICITED : 0) |
 			 field_prep(BTH0_PAD, -payload_length) | headers->pkey;
-	uint32_t second =
-		field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
-		(headers->is_extended ? BTH1_EXTENDED : 0) |
-		(unlikely(row->headers & IB_KDETH) ? headers->kdeth.qp : headers->dest_qpn);
+	uint32_t second = field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
+			  (headers->is_extended ? BTH1_EXTENDED : 0) | headers->dest_qpn;
 
 	put64(&bytes, (uint64_t)first << 32 | second);
 	put32(&bytes, (headers->wants_ack ? BTH2_WANTS_ACK : 0) | headers->psn);
 	if (unlikely(row->headers & IB_KDETH))
-		put_kdeth(bytes, row, headers);
-	else
-		put_extensions(bytes, row->headers, headers);
+		bytes = put_kdeth(bytes, row, headers);
+	put_extensions(bytes, row->headers, headers);
 	return row->header_length;
 }
 

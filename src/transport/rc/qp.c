@@ -6,8 +6,7 @@ bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *pa
 	headers->dest_qpn = qp->attr.dest_qpn;
 	headers->pkey = qp->attr.pkey;
 	headers->burst_mtu = ib_burst_mtu(qp->attr.mtu, packet->payload_length);
-	if (unlikely(qp->extension))
-		headers->is_extended |= (headers->opcode & IB_SERVICE_MASK) == IB_SERVICE_RC;
+	headers->is_extended = qp->extension;
 	packet->sender = (uint8_t)(qp->attr.dest_qpn % UINT8_MAX);
 	if (unlikely(!ib_send(qp->path, headers, packet))) {
 		path_wait_for_room(qp->path, &qp->waiter);

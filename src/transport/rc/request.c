@@ -156,7 +156,6 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 	out.headers.psn = qp->requester.send_psn;
 	out.headers.rkey = request->rkey;
 	out.headers.is_solicited = false;
-	out.headers.is_extended = false;
 	out.packet = (struct packet){ 0 };
 	if (rc_needs_answer(request))
 		build_query(qp, request, index, &out);

@@ -7,12 +7,8 @@
  */
 static bool transmit(struct tid_qp *tid, struct ib_headers *headers, struct packet *packet)
 {
-	enum ib_kind kind = ib_opcodes[headers->opcode].kind;
-
 	headers->kdeth.word |= KDETH_VERSION_1;
 	headers->kdeth.j_key = tid->peer.j_key;
-	headers->is_extended =
-		kind == IB_KIND_TID_WRITE_REQUEST || kind == IB_KIND_TID_READ_REQUEST;
 	packet->flags |= PACKET_ONE_SIDED;
 	if (ib_opcodes[headers->opcode].headers & IB_AETH)
 		packet->flags |= PACKET_REPLY;

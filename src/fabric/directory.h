@@ -3,7 +3,7 @@
  *
  *   lock             every live run, and every process with a port, holds it shared
  *   verbsim-layout   the version of everything that processes share
- *   ports/           slot claims and listening sockets (fabric/port.h)
+ *   ports/           claims on addresses, slots and groups, and listening sockets (fabric/port.h)
  *   counters/        a file for each process and adapter (fabric/counters.h)
  *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their rosters
  *

@@ -301,8 +301,8 @@ static void put_pci_function(struct directory root, const struct adapter_files *
 	    id->pci_device, id->pci_vendor, id->pci_device, field_get(0xff0000, id->pci_class),
 	    field_get(0xff00, id->pci_class), field_get(0xff, id->pci_class));
 	put(function, "numa_node", "-1\n");
-	if (id->gids[0].netdev[0])
-		put_netdev(function, id->gids[0].netdev);
+	if (id->netdev)
+		put_netdev(function, id->netdev);
 	leave(drivers);
 	leave(function);
 }

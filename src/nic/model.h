@@ -66,6 +66,7 @@ struct nic_identity {
 	uint16_t pci_vendor;
 	uint16_t pci_device;
 	uint32_t pci_class;
+	const char *netdev; /* the interface that carries IP over the adapter, if any */
 	uint8_t link_layer; /* IBV_LINK_LAYER_* */
 	uint16_t lid;
 	uint8_t lmc;

@@ -53,6 +53,7 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 		.pci_vendor = HFI1_PCI_VENDOR,
 		.pci_device = HFI1_PCI_DEVICE,
 		.pci_class = PCI_CLASS_FABRIC,
+		.netdev = roce_netdev(config), /* in place of IPoIB's */
 		.link_layer = IBV_LINK_LAYER_INFINIBAND,
 		.lid = lid,
 		.rate = "100 Gb/sec (4X EDR)",

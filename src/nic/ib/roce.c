@@ -98,12 +98,20 @@ static uint64_t guid_of(const struct nic_config *config)
 	return be64toh(guid);
 }
 
+const char *roce_netdev(const struct nic_config *config)
+{
+	const struct nic_gid *listed = find_on_machine(config->host.s6_addr);
+
+	return listed ? listed->netdev : default_host.netdev;
+}
+
 void roce_identify(const struct nic_config *config, struct nic_identity *identity)
 {
 	const struct nic_gid *listed = find_on_machine(config->host.s6_addr);
 
 	identity->address = address_of(config->host.s6_addr);
 	identity->node_guid = guid_of(config);
+	identity->netdev = roce_netdev(config);
 	identity->link_layer = IBV_LINK_LAYER_ETHERNET;
 	if (listed == &machine.gids[0] && config->fabric->link == FABRIC_LINK_LOCAL) {
 		memcpy(identity->gids, machine.gids, sizeof(identity->gids));

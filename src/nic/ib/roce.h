@@ -9,7 +9,10 @@
 
 #include "nic/model.h"
 
-/* Fills in the fabric address, the GUID, the link layer and the GIDs. GID 0 is the host's. */
+/* The interface that has the host's address, or else the loopback interface. */
+const char *roce_netdev(const struct nic_config *config);
+
+/* Fills in the fabric address, GUID, interface, link layer and GIDs. GID 0 is the host's. */
 void roce_identify(const struct nic_config *config, struct nic_identity *identity);
 
 /* Where the adapter `from` must send to reach `gid`. */

@@ -32,8 +32,9 @@ struct qp_kind {
 	const char *description;
 	bool waits_for_receives; /* else a send that finds none is dropped */
 	bool keeps_order;
-	uint32_t read_limit; /* of outstanding reads with the most SGEs; 0 for the whole queue */
-	bool names_sender;       /* a receive completion has src_qp and slid */
+	uint32_t read_limit;    /* of outstanding reads with the most SGEs; 0 for the whole queue */
+	uint32_t segment_bytes; /* from this length, RDMA of whole pages is TID RDMA; or 0 */
+	bool names_sender;      /* a receive completion has src_qp and slid */
 	uint32_t receive_prefix; /* bytes ahead of the payload, which byte_len counts */
 	enum ibv_wc_opcode read_completes_as;
 
@@ -48,6 +49,8 @@ struct qp_kind {
 extern const struct qp_kind efa_srd;
 extern const struct qp_kind efa_srd_wide;
 extern const struct qp_kind efa_ud;
+extern const struct qp_kind hfi1_rc;
+extern const struct qp_kind hfi1_rc_1024;
 extern const struct qp_kind mana_rc;
 extern const struct qp_kind mana_rc_1024;
 

@@ -1,4 +1,5 @@
-/* Reliable-connected QPs, through the classic verbs, addressed by GID or by LID as the port needs. */
+/* Reliable-connected QPs, through the classic verbs, addressed by GID or by LID as the port needs.
+ */
 #include "pair/endpoint.h"
 #include "pair/must.h"
 #include "util/bits.h"
@@ -11,6 +12,7 @@ enum {
 	HOP_LIMIT = 64,
 	/* MANA's ring of scatter lists holds this many of ENDPOINT_SGE_LIMIT entries. */
 	MANA_READ_LIMIT = 42,
+	HFI1_SEGMENT_BYTES = 256 << 10,
 };
 
 static struct ibv_device_attr query_device(const struct endpoint *endpoint)
@@ -97,7 +99,9 @@ static int post_rc(struct endpoint *endpoint, struct ibv_send_wr *chain)
 	return ibv_post_send(endpoint->qp, chain, &refused);
 }
 
-#define RC_KIND .waits_for_receives = true, .keeps_order = true, .read_completes_as = IBV_WC_RDMA_READ, .create = create_rc, .post = post_rc
+#define RC_KIND                                                                                    \
+	.waits_for_receives = true, .keeps_order = true, .read_completes_as = IBV_WC_RDMA_READ,    \
+	.create = create_rc, .post = post_rc
 
 const struct qp_kind mana_rc = {
 	.name = "mana-rc",
@@ -113,6 +117,25 @@ const struct qp_kind mana_rc_1024 = {
 	.model = "mana",
 	.description = "RC with a path MTU of 1024",
 	.read_limit = MANA_READ_LIMIT,
+	.connect = connect_with_1024,
+	RC_KIND,
+};
+
+const struct qp_kind hfi1_rc = {
+	.name = "hfi1-rc",
+	.model = "hfi1",
+	.description = "RC",
+	.segment_bytes = HFI1_SEGMENT_BYTES,
+	.connect = connect_with_active_mtu,
+	RC_KIND,
+};
+
+/* TID RDMA needs a larger MTU, so the same requests must stay ordinary here. */
+const struct qp_kind hfi1_rc_1024 = {
+	.name = "hfi1-rc-1024",
+	.model = "hfi1",
+	.description = "RC with a path MTU of 1024",
+	.segment_bytes = HFI1_SEGMENT_BYTES,
 	.connect = connect_with_1024,
 	RC_KIND,
 };

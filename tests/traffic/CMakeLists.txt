@@ -26,3 +26,8 @@ traffic_tests(mana-rc builtin forked two-hosts ring-copy loss dup all-faults)
 traffic_tests(mana-rc conda forked loss)
 traffic_tests(mana-rc-1024 builtin ring-copy)
 traffic_tests(mana-rc-1024 builtin+conda two-hosts)
+
+traffic_tests(hfi1-rc builtin forked two-hosts all-faults)
+traffic_tests(hfi1-rc distro+conda two-hosts)
+traffic_tests(hfi1-rc builtin+distro loss)
+traffic_tests(hfi1-rc-1024 builtin two-hosts)

@@ -20,6 +20,10 @@ enum {
 	MIXED_ROUNDS = 8,
 	MIXED_LENGTH_BITS = 17,
 	COPIES_OF_SHORT_MESSAGES = 4,
+	PAGED_ROUNDS = 2,
+	PAGED_REQUESTS = 40,
+	/* TID RDMA pauses to renumber its packets after 31 segments. */
+	MANY_SEGMENTS = 33,
 };
 
 static const enum ibv_wr_opcode opcodes[] = {
@@ -28,7 +32,9 @@ static const enum ibv_wr_opcode opcodes[] = {
 };
 
 /* Each is tried with its two neighbours, as are multiples of the longest send. */
-static const uint32_t boundaries[] = { 1, 8, 64, 128, KIB, 2 * KIB, 4 * KIB, 8 * KIB, 64 * KIB, MIB };
+static const uint32_t boundaries[] = {
+	1, 8, 64, 128, KIB, 2 * KIB, 4 * KIB, 8 * KIB, 64 * KIB, MIB
+};
 static const uint32_t long_lengths[] = { 3 * MIB + 4093, 17 * MIB + 5 };
 
 struct tally {
@@ -42,7 +48,8 @@ struct traffic {
 	struct random random;
 	struct plan plans[2]; /* the follower's, then the leader's */
 	unsigned rounds;
-	struct tally posted[IBV_WR_RDMA_READ + 1][2]; /* by opcode, then by is_inline */
+	struct tally posted[IBV_WR_RDMA_READ + 1][2];   /* by opcode, then by is_inline */
+	struct tally convertible[IBV_WR_RDMA_READ + 1]; /* those that TID RDMA could carry */
 };
 
 static void begin_round(struct traffic *traffic)
@@ -140,6 +147,70 @@ static void try_mixture(struct traffic *traffic, enum receive_timing timing)
 	run_round(traffic, timing);
 }
 
+static uint32_t segment_pages(const struct traffic *traffic)
+{
+	return traffic->endpoint.kind->segment_bytes / PLAN_PAGE_BYTES;
+}
+
+static void add_pages(struct traffic *traffic, struct plan *plan, enum ibv_wr_opcode opcode,
+		      uint32_t pages)
+{
+	struct tally *tally = &traffic->convertible[opcode];
+
+	plan_add_pages(plan, opcode, pages);
+	if (pages >= segment_pages(traffic) &&
+	    plan == &traffic->plans[traffic->endpoint.pair->leads]) {
+		tally->requests++;
+		tally->bytes += (uint64_t)pages * PLAN_PAGE_BYTES;
+	}
+}
+
+/* Both processes at once, so that each lends its pages while it uses the other's. */
+static void try_around_segments(struct traffic *traffic, enum ibv_wr_opcode opcode,
+				uint32_t segments)
+{
+	uint32_t boundary = segments * segment_pages(traffic);
+
+	begin_round(traffic);
+	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
+		for (uint32_t pages = boundary - 1; pages <= boundary + 1; pages++)
+			add_pages(traffic, &traffic->plans[i], opcode, pages);
+	run_round(traffic, RECEIVES_FIRST);
+}
+
+/* Requests of one to three segments, with ordinary ones between them. */
+static void try_paged_mixture(struct traffic *traffic)
+{
+	struct random *random = &traffic->random;
+	uint64_t segment = segment_pages(traffic);
+
+	begin_round(traffic);
+	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++) {
+		for (unsigned added = 0; added < PAGED_REQUESTS; added++) {
+			bool reads = random_chance(random, 0.5);
+
+			add_pages(traffic, &traffic->plans[i],
+				  reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+				  (uint32_t)(segment + random_below(random, 2 * segment)));
+			if (random_chance(random, 0.5))
+				add_random_request(&traffic->plans[i]);
+		}
+	}
+	run_round(traffic, RECEIVES_FIRST);
+}
+
+static void try_whole_pages(struct traffic *traffic)
+{
+	static const uint32_t segments[] = { 1, 4, MANY_SEGMENTS };
+
+	for (size_t i = 0; i < ARRAY_SIZE(segments); i++) {
+		try_around_segments(traffic, IBV_WR_RDMA_WRITE, segments[i]);
+		try_around_segments(traffic, IBV_WR_RDMA_READ, segments[i]);
+	}
+	for (unsigned i = 0; i < PAGED_ROUNDS; i++)
+		try_paged_mixture(traffic);
+}
+
 static void try_everything(struct traffic *traffic)
 {
 	const struct endpoint *endpoint = &traffic->endpoint;
@@ -154,18 +225,24 @@ static void try_everything(struct traffic *traffic)
 		try_mixture(traffic, RECEIVES_FIRST);
 	if (endpoint->kind->waits_for_receives)
 		try_mixture(traffic, RECEIVES_LATE);
+	if (endpoint->kind->segment_bytes)
+		try_whole_pages(traffic);
+}
+
+static void print_tally(const char *prefix, enum ibv_wr_opcode opcode, const char *suffix,
+			const struct tally *tally)
+{
+	if (tally->requests)
+		printf("%s%s%s %" PRIu64 " %" PRIu64 "\n", prefix, opcode_name(opcode), suffix,
+		       tally->requests, tally->bytes);
 }
 
 static void print_tallies(const struct traffic *traffic)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
-		for (int is_inline = 0; is_inline <= 1; is_inline++) {
-			const struct tally *tally = &traffic->posted[opcodes[i]][is_inline];
-
-			if (tally->requests)
-				printf("%s%s %" PRIu64 " %" PRIu64 "\n", opcode_name(opcodes[i]),
-				       is_inline ? "_inline" : "", tally->requests, tally->bytes);
-		}
+	for (const enum ibv_wr_opcode *op = opcodes; op < opcodes + ARRAY_SIZE(opcodes); op++) {
+		print_tally("", *op, "", &traffic->posted[*op][false]);
+		print_tally("", *op, "_inline", &traffic->posted[*op][true]);
+		print_tally("tid_", *op, "", &traffic->convertible[*op]);
 	}
 }
 

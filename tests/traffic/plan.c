@@ -16,9 +16,10 @@ static uint32_t draw_below(struct plan *plan, uint32_t bound)
 static struct piece place_piece(struct plan *plan, struct area *area, uint32_t length)
 {
 	uint32_t gap = GUARD_BYTES + draw_below(plan, GUARD_BYTES);
-	struct piece piece = { area->start + area->used + gap, length };
+	uint32_t start = (uint32_t)align_up(area->used + gap, plan->grain);
+	struct piece piece = { area->start + start, length };
 
-	area->used += gap + length + GUARD_BYTES;
+	area->used = start + length + GUARD_BYTES;
 	if (area->used > PLAN_AREA_BYTES)
 		errx(EXIT_FAILURE, "a round needs over %d bytes; raise PLAN_AREA_BYTES",
 		     PLAN_AREA_BYTES);
@@ -29,16 +30,17 @@ static struct piece place_piece(struct plan *plan, struct area *area, uint32_t l
 static struct buffer place_buffer(struct plan *plan, struct area *area, uint32_t length,
 				  uint32_t piece_limit)
 {
-	uint32_t most_pieces = length ? MIN_OF(length, piece_limit) : 1;
+	uint32_t grains = length / plan->grain;
+	uint32_t most_pieces = grains ? MIN_OF(grains, piece_limit) : 1;
 	struct buffer buffer = { .length = length,
 				 .piece_count = 1 + draw_below(plan, most_pieces) };
 
 	for (unsigned i = 0; i < buffer.piece_count; i++) {
 		unsigned to_come = buffer.piece_count - 1 - i;
-		uint32_t share = to_come ? 1 + draw_below(plan, length - to_come) : length;
+		uint32_t share = to_come ? 1 + draw_below(plan, grains - to_come) : grains;
 
-		buffer.pieces[i] = place_piece(plan, area, share);
-		length -= share;
+		buffer.pieces[i] = place_piece(plan, area, share * plan->grain);
+		grains -= share;
 	}
 	return buffer;
 }
@@ -49,6 +51,7 @@ void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct rando
 	plan->random = random;
 	plan->initiator = (struct area){ .start = 0 };
 	plan->target = (struct area){ .start = PLAN_AREA_BYTES };
+	plan->grain = 1;
 	plan->request_count = 0;
 	plan->read_count = 0;
 	plan->receive_count = 0;
@@ -79,6 +82,13 @@ void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint
 		request->remote = place_buffer(plan, &plan->target, length, 1);
 	else if (length == 0 && random_chance(plan->random, 0.5))
 		request->local.piece_count = 0;
+}
+
+void plan_add_pages(struct plan *plan, enum ibv_wr_opcode opcode, uint32_t pages)
+{
+	plan->grain = PLAN_PAGE_BYTES;
+	plan_add(plan, opcode, false, pages * PLAN_PAGE_BYTES);
+	plan->grain = 1;
 }
 
 void plan_end(struct plan *plan)

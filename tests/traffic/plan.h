@@ -9,12 +9,13 @@
 
 enum {
 	PLAN_REQUEST_LIMIT = 256,
+	PLAN_PAGE_BYTES = 4096,
 	/* A process's memory has two areas: one for its own plan, and one for its peer's. */
 	PLAN_AREA_BYTES = 32 << 20,
 	PLAN_MEMORY_BYTES = 2 * PLAN_AREA_BYTES,
 };
 
-/* Pieces of memory, each at an odd alignment and with guard bytes on both sides. */
+/* Pieces of memory, each with guard bytes on both sides. */
 struct buffer {
 	uint32_t length;
 	unsigned piece_count;
@@ -43,6 +44,7 @@ struct plan {
 	struct random *random;
 	struct area initiator;
 	struct area target;
+	uint32_t grain; /* the next pieces start and end at multiples of it */
 	unsigned request_count;
 	unsigned read_count;
 	unsigned receive_count;
@@ -52,7 +54,10 @@ struct plan {
 
 void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct random *random);
 bool plan_has_room(const struct plan *plan, enum ibv_wr_opcode opcode);
+/* Its pieces have odd alignments. */
 void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint32_t length);
+/* A read or a write whose pieces are all whole pages. */
+void plan_add_pages(struct plan *plan, enum ibv_wr_opcode opcode, uint32_t pages);
 
 /* Adds the receives that the requests need. Any of them can hold any of the sends. */
 void plan_end(struct plan *plan);

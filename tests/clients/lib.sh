@@ -29,7 +29,7 @@ skip() {
 
 # need PROGRAM PACKAGE
 need() {
-	command -v "$1" >/dev/null || skip "$1 is missing; \`make test\` installs $2"
+	type -P "$1" >/dev/null || skip "$1 is missing; \`make test\` installs $2"
 }
 
 has_conda_clients() {
@@ -190,6 +190,14 @@ await_line() {
 	expect_line "$@"
 }
 
+# expect_fields NAME: the same for each "FIELD: PATTERN" on standard input, however it is aligned.
+expect_fields() {
+	local row
+	while read -r row; do
+		expect_line "$1" "${row/: /:[[:space:]]+}"
+	done
+}
+
 # counter NAME COUNTER
 counter() {
 	grep -Eo "\"$2\": *[0-9]+" "$1.json" | grep -Eo '[0-9]+$' || fail "$1.json has no $2"
@@ -200,4 +208,12 @@ expect_counter() {
 	local value
 	value=$(counter "$1" "$2")
 	test "$value" "$3" "$4" || fail "$1 counted $value $2; expected $3 $4"
+}
+
+# perftest_moves SENDER TOOL SIZE [OPTION...]: $ITERATIONS messages, whose bytes leave SENDER.
+perftest_moves() {
+	echo "${*:2}"
+	converse -p -p "$2" -s "$3" -F -n "$ITERATIONS" "${@:4}"
+	expect_line client "$3 +$ITERATIONS([[:space:]]+[0-9.]+){3}.*"
+	expect_counter "$1" tx_bytes -ge $((ITERATIONS * $3))
 }

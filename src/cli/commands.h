@@ -21,6 +21,7 @@ enum exit_status {
 int command_run(char *const *arguments);
 int command_devices(char *const *arguments);
 int command_stats(char *const *arguments);
+int command_fault(char *const *arguments);
 int command_demo(char *const *arguments);
 
 static inline bool asks_for_help(const char *argument)

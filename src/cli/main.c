@@ -15,6 +15,7 @@ static const char usage[] =
 	"  verbsim devices      list the models, with their keys, profiles and limits\n"
 	"  verbsim stats        show a live fabric: its processes, QPs, rates and drops\n"
 	"  verbsim demo         move verified bytes over each model, and time them\n"
+	"  verbsim fault SPEC   give a fault, such as port=down, to the runs that are live\n"
 	"  verbsim --version\n"
 	"\n"
 	"For example:\n"
@@ -35,8 +36,9 @@ static const struct command {
 	const char *name;
 	int (*execute)(char *const *arguments);
 } commands[] = {
-	{ "run", command_run },     { "devices", command_devices }, { "demo", command_demo },
-	{ "stats", command_stats }, { "--help", print_help },       { "--version", print_version },
+	{ "run", command_run },         { "devices", command_devices }, { "demo", command_demo },
+	{ "stats", command_stats },     { "fault", command_fault },     { "--help", print_help },
+	{ "--version", print_version },
 };
 
 static int execute(const char *name, char *const *arguments)

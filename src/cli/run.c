@@ -10,18 +10,45 @@
 #include "cli/run_options.h"
 #include "cli/stats_file.h"
 #include "cli/supervisor.h"
-#include "config/fault_spec.h"
+#include "config/fault_binding.h"
+#include "config/fault_journal.h"
 #include "fabric/address_claim.h"
 #include "fabric/directory.h"
 #include "fabric/udp/group.h"
 #include "kernel/sysfs_tree.h"
+#include "util/bits.h"
+#include "util/clock.h"
 #include "util/entropy.h"
 
-static void pick_seed(struct fault_config *faults)
+static void pick_seed_if_needed(struct run_options *options)
 {
-	faults->seed = (uint32_t)entropy_draw(); /* short enough to type */
-	log_warn("faults are random; to make the same choices again, add --seed %" PRIu64,
-		 faults->seed);
+	for (unsigned i = 0; !options->has_seed && i < options->fault_count; i++) {
+		if (!fault_spec_is_random(&options->faults[i]))
+			continue;
+		options->has_seed = true;
+		options->config.fabric.seed = (uint32_t)entropy_draw(); /* short enough to type */
+		log_warn("faults are random; to make the same choices again, add --seed %" PRIu64,
+			 options->config.fabric.seed);
+	}
+}
+
+/* The journal's bell stays open until we exit, which tells `verbsim fault` that the run is live. */
+static int start_journal(const struct run_options *options, struct complaint *complaint)
+{
+	const struct run_config *config = &options->config;
+	uint64_t now_ns = clock_now_ns();
+	int bell = fault_journal_create(config);
+	int err = MIN_OF(bell, 0);
+
+	for (const struct fault_spec *spec = options->faults;
+	     !err && spec < options->faults + options->fault_count; spec++)
+		err = fault_journal_add(&config->fabric, now_ns,
+					fault_spec_find_devices(spec, config, NULL, complaint),
+					spec->text);
+	if (err)
+		return complain(complaint, "cannot write the run's faults in '%s': %s",
+				config->fabric.directory, strerror(-err));
+	return 0;
 }
 
 /* So that the user hears of it now, and not as a verb that fails inside the program. */
@@ -78,9 +105,9 @@ static int prepare(struct run_options *options, struct complaint *complaint)
 	if (err)
 		return complain(complaint, "cannot make '%s': %s", config->sysfs_root,
 				strerror(-err));
-	if (!options->has_seed && fault_spec_is_random(&config->fabric.faults))
-		pick_seed(&config->fabric.faults);
-	return environment_enter_run(config, options->verbs, complaint);
+	pick_seed_if_needed(options);
+	err = start_journal(options, complaint);
+	return err ? err : environment_enter_run(config, options->verbs, complaint);
 }
 
 static struct outcome supervise_with_stats(const struct run_options *options)

@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "config/device_spec.h"
-#include "config/fault_spec.h"
+#include "config/fault_binding.h"
 #include "config/values.h"
 #include "util/bits.h"
 #include "util/entropy.h"
@@ -54,14 +54,18 @@ static int set_link(struct run_options *options, const char *value, struct compl
 
 static int set_fault(struct run_options *options, const char *value, struct complaint *complaint)
 {
-	return fault_spec_parse(word_from(value), &options->config.fabric.faults, complaint);
+	if (options->fault_count == RUN_FAULT_LIMIT)
+		return complain(complaint,
+				"--fault is given more than %d times, which is the limit",
+				RUN_FAULT_LIMIT);
+	return fault_spec_parse(word_from(value), &options->faults[options->fault_count++],
+				complaint);
 }
 
 static int set_seed(struct run_options *options, const char *value, struct complaint *complaint)
 {
 	options->has_seed = true;
-	return parse_number(word_from(value), "--seed", &options->config.fabric.faults.seed,
-			    complaint);
+	return parse_number(word_from(value), "--seed", &options->config.fabric.seed, complaint);
 }
 
 static int set_stats(struct run_options *options, const char *value, struct complaint *complaint)
@@ -91,7 +95,7 @@ static const struct option_row {
 	  "runs on one fabric meet (default: " DEFAULT_FABRIC ")" },
 	{ "--addr", "IP", set_addr, "this host's address (default: " DEFAULT_HOST ")" },
 	{ "--link", "local|udp", set_link, "udp reaches other machines (default: local)" },
-	{ "--fault", "KIND=VALUE[,...]", set_fault, "disturb this run's packets; repeatable" },
+	{ "--fault", "FAULT[,MODIFIER...]", set_fault, "something to go wrong; repeatable" },
 	{ "--seed", "N", set_seed, "make the same random choices of faults again" },
 	{ "--pcap", "FILE", set_pcap, "capture this run's packets, for Wireshark" },
 	{ "--stats", "FILE", set_stats, "at exit, write the run's counters as JSON" },
@@ -111,7 +115,7 @@ void run_options_print_help(void)
 	puts("\nModels (`verbsim devices` has their keys):");
 	for (size_t i = 0; nic_models[i]; i++)
 		printf("  %-14s%s\n", nic_models[i]->name, nic_models[i]->summary);
-	puts("\nFaults:");
+	putchar('\n');
 	fault_spec_write_help(stdout);
 	puts("\n"
 	     "Environment:\n"
@@ -188,6 +192,15 @@ static int make_devices(struct run_options *options, struct complaint *complaint
 	return refuse_shared_addresses(&options->config, complaint);
 }
 
+static int refuse_stray_faults(const struct run_options *options, struct complaint *complaint)
+{
+	for (unsigned i = 0; i < options->fault_count; i++)
+		if (!fault_spec_find_devices(&options->faults[i], &options->config, NULL,
+					     complaint))
+			return -EINVAL;
+	return 0;
+}
+
 int run_options_parse(char *const *arguments, struct run_options *options,
 		      struct complaint *complaint)
 {
@@ -213,6 +226,8 @@ int run_options_parse(char *const *arguments, struct run_options *options,
 	}
 	options->program = arguments;
 	err = make_devices(options, complaint);
+	if (!err)
+		err = refuse_stray_faults(options, complaint);
 	if (!err && !arguments[0])
 		return complain(complaint,
 				"no program to run; try: verbsim run --device %s -- ibv_devinfo",

@@ -1,7 +1,12 @@
 /* The arguments of `verbsim run`. */
 #pragma once
 
+#include "config/fault_spec.h"
 #include "config/run_config.h"
+
+enum {
+	RUN_FAULT_LIMIT = 64
+};
 
 enum verbs_choice {
 	VERBS_BUILTIN,
@@ -14,6 +19,8 @@ struct run_options {
 	const char *fabric_name;
 	const char *stats_path; /* or NULL */
 	const char *pcap_path;  /* or NULL */
+	struct fault_spec faults[RUN_FAULT_LIMIT];
+	unsigned fault_count;
 	bool has_seed;
 	bool wants_help; /* and then nothing else is valid */
 	char *const *program;

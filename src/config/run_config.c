@@ -1,10 +1,11 @@
 /*
  * A run is one variable, so a nested run replaces all of it at once:
  *
- *   name=RUN_NAME+fabric=DIRECTORY+link=LINK+seed=N+fault=SPEC+device=SPEC+device=SPEC...
+ *   name=RUN_NAME+fabric=DIRECTORY+link=LINK+seed=N+device=SPEC+device=SPEC...
  *
  * The specs are the command line's. The directory's unusual bytes are written as %XX, so that no
- * launcher or shell on the way finds anything to split or unquote.
+ * launcher or shell on the way finds anything to split or unquote. Faults can be added later, so
+ * they travel in a file: see fault_journal.h.
  */
 #include "config/run_config.h"
 
@@ -16,7 +17,6 @@
 #include <unistd.h>
 
 #include "config/device_spec.h"
-#include "config/fault_spec.h"
 #include "config/values.h"
 #include "util/bits.h"
 #include "util/files.h"
@@ -58,8 +58,7 @@ char *run_config_encode(const struct run_config *config)
 	fprintf(out, "+link=%s", link_names[config->fabric.link]);
 	if (config->fabric.capture_id)
 		fprintf(out, "+capture=%" PRIu64, config->fabric.capture_id);
-	fprintf(out, "+seed=%" PRIu64 "+fault=", config->fabric.faults.seed);
-	fault_spec_write(&config->fabric.faults, out);
+	fprintf(out, "+seed=%" PRIu64, config->fabric.seed);
 	for (unsigned i = 0; i < config->device_count; i++) {
 		fputs("+device=", out);
 		device_spec_write(&config->devices[i], out);
@@ -109,9 +108,7 @@ static int decode_field(struct word text, struct run_config *config, struct comp
 	if (word_is(name, "capture"))
 		return parse_number(text, "capture", &fabric->capture_id, complaint);
 	if (word_is(name, "seed"))
-		return parse_number(text, "seed", &fabric->faults.seed, complaint);
-	if (word_is(name, "fault"))
-		return fault_spec_parse(text, &fabric->faults, complaint);
+		return parse_number(text, "seed", &fabric->seed, complaint);
 	if (word_is(name, "device"))
 		return device_spec_add(config, text, &in6addr_loopback, complaint);
 	return complain(complaint, "unknown field '%.*s'", WORD_ARGS(name));

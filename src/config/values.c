@@ -16,7 +16,7 @@ enum {
 	/* Probabilities are whole numbers of billionths. */
 	PERCENT = 10000000,
 	CERTAINTY = 100 * PERCENT,
-	DURATION_MAX_S = 60,
+	DURATION_MAX_S = 3600,
 };
 
 static const struct {
@@ -108,15 +108,6 @@ int parse_percentage(struct word text, const char *what, double *probability,
 	return 0;
 }
 
-const char *format_percentage(double probability, char text[VALUE_TEXT_SIZE])
-{
-	unsigned doubled = (unsigned)(probability * CERTAINTY * 2);
-	unsigned billionths = (doubled + 1) / 2;
-
-	snprintf(text, VALUE_TEXT_SIZE, "%u.%07u%%", billionths / PERCENT, billionths % PERCENT);
-	return text;
-}
-
 int parse_duration(struct word text, const char *what, uint64_t *ns, struct complaint *complaint)
 {
 	struct word unit = text;
@@ -143,10 +134,18 @@ int parse_duration(struct word text, const char *what, uint64_t *ns, struct comp
 	return 0;
 }
 
-const char *format_duration(uint64_t ns, char text[VALUE_TEXT_SIZE])
+int parse_size(struct word text, const char *what, uint64_t *bytes, struct complaint *complaint)
 {
-	snprintf(text, VALUE_TEXT_SIZE, "%" PRIu64 "ns", ns);
-	return text;
+	static const char *const units[] = { "", "K", "M", "G", NULL };
+	struct word unit = text;
+	struct word number = take_decimal(&unit);
+	int power = word_choose_in_any_case(unit, NAMES_OF(units), "unit", complaint);
+
+	if (power < 0 || parse_number(number, what, bytes, complaint) ||
+	    __builtin_mul_overflow(*bytes, UINT64_C(1) << (10 * power), bytes))
+		return complain(complaint, "%s '%.*s' is not a size, such as 4096, 64K, 8M or 1G",
+				what, WORD_ARGS(text));
+	return 0;
 }
 
 int parse_host(struct word text, const char *what, struct in6_addr *host,

@@ -19,6 +19,9 @@ int parse_percentage(struct word text, const char *what, double *probability,
 /* Such as "50us". */
 int parse_duration(struct word text, const char *what, uint64_t *ns, struct complaint *complaint);
 
+/* Bytes, such as "4096" or "64K". The units are powers of 1024. */
+int parse_size(struct word text, const char *what, uint64_t *bytes, struct complaint *complaint);
+
 /* A host's IPv4 or IPv6 address. The former is mapped: ::ffff:a.b.c.d. */
 int parse_host(struct word text, const char *what, struct in6_addr *host,
 	       struct complaint *complaint);
@@ -27,7 +30,5 @@ enum {
 	VALUE_TEXT_SIZE = INET6_ADDRSTRLEN
 };
 
-/* Each writes what its parser reads back exactly, and returns `text`. */
-const char *format_percentage(double probability, char text[VALUE_TEXT_SIZE]);
-const char *format_duration(uint64_t ns, char text[VALUE_TEXT_SIZE]);
+/* Writes what parse_host() reads back exactly, and returns `text`. */
 const char *format_host(const struct in6_addr *host, char text[VALUE_TEXT_SIZE]);

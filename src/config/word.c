@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
+#include <strings.h>
 
 #include "util/bits.h"
 
@@ -32,6 +33,15 @@ struct word word_take(struct word *rest, char separator)
 		*rest = (struct word){ NULL, 0 };
 	}
 	return piece;
+}
+
+struct word word_without_prefix(struct word word, const char *prefix)
+{
+	int length = (int)strlen(prefix);
+
+	if (word.length < length || strncasecmp(word.start, prefix, length) != 0)
+		return word;
+	return (struct word){ word.start + length, word.length - length };
 }
 
 static const char *name_at(struct names names, size_t index)
@@ -108,4 +118,16 @@ int word_choose(struct word word, struct names names, const char *what, struct c
 	for (size_t i = 0; (name = name_at(names, i)); i++)
 		complaint_append(complaint, "%s%s", i ? ", " : "; the valid ones are: ", name);
 	return -EINVAL;
+}
+
+int word_choose_in_any_case(struct word word, struct names names, const char *what,
+			    struct complaint *complaint)
+{
+	const char *name;
+
+	for (size_t i = 0; (name = name_at(names, i)); i++)
+		if (strlen(name) == (size_t)word.length &&
+		    strncasecmp(word.start, name, word.length) == 0)
+			return (int)i;
+	return word_choose(word, names, what, complaint);
 }

@@ -20,6 +20,9 @@ bool word_is(struct word word, const char *text);
 /* Takes from `rest` the piece before the next separator, or else all of it. */
 struct word word_take(struct word *rest, char separator);
 
+/* `word` itself, unless it starts with `prefix`, in either case. */
+struct word word_without_prefix(struct word word, const char *prefix);
+
 /* The names in a table whose rows each have one. A NULL name ends it early. */
 struct names {
 	const char *const *first;
@@ -36,3 +39,5 @@ struct names {
  */
 int word_choose(struct word word, struct names names, const char *what,
 		struct complaint *complaint);
+int word_choose_in_any_case(struct word word, struct names names, const char *what,
+			    struct complaint *complaint);

@@ -69,7 +69,7 @@ void engine_leave(void)
 		engine_unlock();
 		return;
 	}
-	if (engine.thread && list_is_empty(&engine.ports))
+	if (engine.thread && list_is_empty(&engine.ports) && !engine.holds)
 		stopped = stop();
 	engine_unlock();
 	if (stopped)
@@ -111,6 +111,20 @@ void engine_close_port(struct port *port)
 void engine_set_timer(struct timer *timer, uint64_t deadline_ns)
 {
 	timer_set(&engine.reactor.timers, timer, deadline_ns);
+}
+
+int engine_hold(struct reactor **reactor)
+{
+	int err = engine.thread ? 0 : start();
+
+	engine.holds += !err;
+	*reactor = &engine.reactor;
+	return err;
+}
+
+void engine_drop(void)
+{
+	engine.holds--;
 }
 
 static void start_watch(struct list *watches, struct engine_watch *watch)

@@ -29,11 +29,12 @@ struct engine {
 	uint32_t drives_when_serving_began;
 	uint64_t asleep_until_ns; /* of a serving thread; 0 if it needs no kick */
 	struct list ports;
+	unsigned holds; /* reasons besides ports for the thread to be there */
 	struct list watches;
 	struct list eager_watches;
 	struct reactor reactor;
 	uint64_t one_sided_until_ns;  /* till then, one-sided packets wake even a parked thread */
-	struct engine_thread *thread; /* while a port is open, or until engine_leave() */
+	struct engine_thread *thread; /* while there is a port or a hold, or until engine_leave() */
 	struct caller_state caller;   /* of whoever is between engine_enter() and engine_leave() */
 };
 

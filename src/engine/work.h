@@ -11,6 +11,10 @@ void engine_close_port(struct port *port);
 /* For a timer that belongs to no port, but is set only while one is open. As timer_set(). */
 void engine_set_timer(struct timer *timer, uint64_t deadline_ns);
 
+/* Has the thread serve the reactor even without a port, until engine_drop(). 0 or -errno. */
+int engine_hold(struct reactor **reactor);
+void engine_drop(void);
+
 /* Memory that a program writes without telling us, such as a doorbell. Needs an open port. */
 struct engine_watch {
 	struct list in_engine;

@@ -105,7 +105,9 @@ bool capture_transmit(struct link *link, const struct packet *packet, link_trans
 {
 	/* The time is from before the peer can have answered. */
 	const struct capture_record record = { .time_ns = clock_now_ns(),
-					       .drop = CAPTURE_NOT_DROPPED };
+					       .drop = packet->flags & PACKET_CORRUPT
+							       ? COUNTER_FAULT_CORRUPTED
+							       : CAPTURE_NOT_DROPPED };
 
 	if (!transmit(link, packet))
 		return false;
@@ -144,7 +146,7 @@ static uint8_t deliver(struct link *link, const struct arrival *arrival)
 	uint64_t before[COUNTER_MODEL_FIRST];
 
 	memcpy(before, counts, sizeof(before));
-	link->port->ops->receive(link, arrival);
+	faults_receive(link, arrival);
 	if (counts[COUNTER_RX_DROPS] == before[COUNTER_RX_DROPS])
 		return CAPTURE_NOT_DROPPED;
 	for (unsigned reason = COUNTER_DROP_MALFORMED; reason < COUNTER_MODEL_FIRST; reason++)

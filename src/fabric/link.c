@@ -13,7 +13,6 @@ void link_init(struct link *link, struct port *port, const struct path_ops *path
 	link->transmit = transmit;
 	if (port->capture)
 		capture_attach(link);
-	link->is_faulty = fault_config_is_active(&port->fabric->faults);
 	faults_init(link);
 }
 
@@ -51,7 +50,7 @@ void link_repeat_replies(struct link *link)
 {
 	bool is_faulty = link->is_faulty;
 
-	if (!link->device_state)
+	if (!link->device_state || faults_cut_off(link))
 		return;
 	faults_release_all(link);
 	link->is_faulty = false;

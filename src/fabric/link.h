@@ -11,7 +11,7 @@
 
 #include "fabric/address.h"
 #include "fabric/capture.h"
-#include "fabric/faults.h"
+#include "fabric/faults/link_faults.h"
 #include "fabric/path.h"
 #include "util/list.h"
 
@@ -45,7 +45,7 @@ struct link {
 	struct fabric_address peer_address;
 	unsigned peer_slot;
 	link_transmit_fn *transmit;
-	struct fault_queue faults;
+	struct link_faults faults;
 };
 
 /* A link to the process in that slot of that adapter. It connects when it first sends. */

@@ -23,6 +23,8 @@ enum packet_flag {
 	PACKET_RESENT = 1 << 3,
 	/* Over a network, the far host decides which of its processes gets this. It is small. */
 	PACKET_FOR_HOST = 1 << 4,
+	/* Set by a fault: the link must have its receiver find a bad CRC. */
+	PACKET_CORRUPT = 1 << 7,
 };
 
 struct packet {

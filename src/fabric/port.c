@@ -166,6 +166,8 @@ int port_open(struct port *port, struct reactor *reactor)
 		close_files(port);
 		return err;
 	}
+	if (port->faults)
+		port->faults->port = port;
 	err = port->fabric->link == FABRIC_LINK_UDP ? udp_port_open(port) : 0;
 	if (err)
 		port_close(port);
@@ -182,6 +184,8 @@ void port_close(struct port *port)
 		local_link_destroy(link_from(node));
 	if (port->udp)
 		udp_port_close(port->udp);
+	if (port->faults)
+		port->faults->port = NULL;
 	timer_cancel(&port->reactor->timers, &port->accept_retry);
 	reactor_remove(port->reactor, &port->listener);
 	/* Closing alone would not do while a child that is about to exec holds a copy. */
@@ -299,6 +303,14 @@ void port_revoke(struct port *port, const void *start, size_t length)
 {
 	list_for_each(node, &port->local_links)
 		local_link_path_ops.revoke(&link_from(node)->base.path, start, length);
+}
+
+void port_review_faults(struct port *port)
+{
+	list_for_each(node, &port->local_links)
+		local_link_review_faults(link_from(node));
+	if (port->udp)
+		udp_port_review_faults(port->udp);
 }
 
 void port_say_farewell(struct port *port)

@@ -46,6 +46,7 @@ struct port {
 	const struct port_ops *ops;
 	const struct fabric_config *fabric;
 	struct counters *counters;
+	struct fault_set *faults; /* may be NULL */
 	struct fabric_address address;
 	unsigned slot_count;
 	const struct udp_network *network;
@@ -58,7 +59,8 @@ struct port {
 	struct list local_links;
 	struct udp_port *udp; /* NULL without --link udp, as is the next */
 	const struct port_ops *hand_over_ops;
-	struct capture *capture; /* NULL without --pcap */
+	struct capture *capture;    /* NULL without --pcap */
+	struct port_ops faulty_ops; /* `ops` behind a filter, for the links that faults concern */
 	struct list in_engine;
 	struct reactor *reactor;
 	struct reactor_source listener;
@@ -106,6 +108,9 @@ void port_catch_up(struct port *port);
 /* Each does for every link what its namesake in local/link.h or path.h does for one. */
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
+
+/* After the faults in force have changed. */
+void port_review_faults(struct port *port);
 
 /* Before the process exits with the port open. */
 void port_say_farewell(struct port *port);

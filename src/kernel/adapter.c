@@ -5,6 +5,7 @@
 
 #include "config/run_config.h"
 #include "kernel/cm/dispatch.h"
+#include "kernel/injector.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 #include "util/log.h"
@@ -42,6 +43,8 @@ static int open_adapter(struct adapter *adapter, const struct nic_config *config
 	sampler_open(&adapter->sampler, config, &identity.address, adapter->counters_id);
 	if (driver->ib_port)
 		driver->ib_port(adapter->nic)->find_manager = cm_dispatch;
+	injector_start(config);
+	adapter->nic->faults = injector_faults(config);
 	return 0;
 }
 
@@ -62,10 +65,13 @@ int adapter_hold(const struct nic_config *config, struct nic **nic)
 
 void adapter_drop(struct nic *nic)
 {
-	if (--adapters[nic->config->position].users)
+	const struct nic_config *config = nic->config;
+
+	if (--adapters[config->position].users)
 		return;
 	sampler_close(adapter_sampler(nic));
-	nic->config->model->driver->close(nic);
+	config->model->driver->close(nic);
+	injector_stop(config);
 }
 
 struct sampler *adapter_sampler(const struct nic *nic)
@@ -78,4 +84,5 @@ void adapters_forget_all(void)
 	for (size_t i = 0; i < ARRAY_SIZE(adapters); i++)
 		roster_abandon(&adapters[i].sampler.roster);
 	memset(adapters, 0, sizeof(adapters));
+	injectors_forget_all();
 }

@@ -10,6 +10,7 @@
 
 #include "engine/engine.h"
 #include "kernel/user_memory.h"
+#include "kernel/verb_faults.h"
 #include "util/log.h"
 
 /* The private side of struct command_buffers: one allocation, which starts at `request`. */
@@ -117,6 +118,8 @@ static int run(int fd, const uint32_t *driver_id, const struct command_spec *spe
 		spec->prepare(&command);
 	engine_enter();
 	err = command_find_context(fd, driver_id, !spec->starts_context, &command.context);
+	if (!err)
+		err = verb_faults_check(spec, &command);
 	if (!err)
 		err = spec->run(&command);
 	engine_leave();

@@ -12,6 +12,7 @@
 #include "kernel/adapter.h"
 #include "kernel/device_node.h"
 #include "kernel/event_file.h"
+#include "kernel/injector.h"
 #include "kernel/object.h"
 #include "kernel/process.h"
 #include "kernel/user_memory.h"
@@ -25,6 +26,7 @@ static struct context *to_context(struct file *file)
 
 static void stop(struct context *context)
 {
+	list_remove(&context->in_injector);
 	/* First, since events that nobody will read need not be withdrawn one by one. */
 	list_for_each(node, &context->event_files)
 		event_file_hang_up(container_of(node, struct event_file, context_link));
@@ -133,6 +135,7 @@ int context_start(struct context *context, struct udata *udata)
 	if (err)
 		goto drop_adapter;
 	file_hold(&context->async_events->file);
+	injector_add_context(context);
 	return async_fd;
 
 drop_adapter:

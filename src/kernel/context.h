@@ -12,6 +12,8 @@ struct context {
 	struct nic_identity identity;
 	struct nic_context device; /* its nic is NULL until context_start() */
 	bool is_orphan;            /* inherited through fork(), so the parent's */
+	bool is_broken;            /* by a fatal fault */
+	struct list in_injector;
 	struct event_file *async_events;
 	struct list event_files;
 	struct list objects; /* newest first, so each comes before those that it uses */

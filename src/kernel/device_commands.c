@@ -3,6 +3,8 @@
 
 #include "kernel/commands.h"
 #include "kernel/device_node.h"
+#include "kernel/injector.h"
+#include "kernel/verb_faults.h"
 
 int command_get_context(struct command *command)
 {
@@ -23,6 +25,7 @@ static int query_device(const struct context *context, struct ib_uverbs_query_de
 
 	attr->node_guid = htobe64(context->identity.node_guid);
 	attr->phys_port_cnt = ONLY_PORT;
+	verb_faults_lower_limits(context->device.nic->faults, attr);
 	return err;
 }
 
@@ -50,10 +53,16 @@ int command_query_port(struct command *command)
 	const struct ib_uverbs_query_port *request = command->request;
 	struct ib_uverbs_query_port_resp *reply = command->reply;
 	const struct context *context = command->context;
+	struct port_condition condition =
+		injector_port_condition(context->config, context->device.nic->faults);
 	int err = context_check_port(context, request->port_num);
 
 	if (!err)
 		err = DRIVER_CALL(context->driver, query_port, context->device.nic, reply);
+	if (condition.state != IBV_PORT_ACTIVE) {
+		reply->state = condition.state;
+		reply->phys_state = condition.physical_state;
+	}
 	reply->link_layer = context->identity.link_layer;
 	return err;
 }

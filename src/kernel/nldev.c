@@ -8,12 +8,12 @@
 #include <sys/socket.h>
 
 #include "kernel/device_node.h"
+#include "kernel/injector.h"
 #include "util/bits.h"
 #include "util/log.h"
 
 enum {
 	REPLY_PAYLOAD_LIMIT = 512,
-	PHYS_STATE_LINK_UP = 5,
 	SYS_ATTR_COPY_ON_FORK = 93, /* newer than some distributions' headers */
 };
 
@@ -136,14 +136,16 @@ static int get_port(const struct exchange *exchange)
 	size_t size = 0;
 	const uint32_t *port = find_attr(exchange->request, RDMA_NLDEV_ATTR_PORT_INDEX, &size);
 	struct reply reply = { 0 };
+	struct port_condition condition;
 
 	if (!config || !port || size != sizeof(*port) || *port != ONLY_PORT)
 		return -EINVAL;
+	condition = injector_look_up_port(config);
 	put_number(&reply, RDMA_NLDEV_ATTR_DEV_INDEX, uint32_t, config->position);
 	put_string(&reply, RDMA_NLDEV_ATTR_DEV_NAME, config->name);
 	put_number(&reply, RDMA_NLDEV_ATTR_PORT_INDEX, uint32_t, ONLY_PORT);
-	put_number(&reply, RDMA_NLDEV_ATTR_PORT_STATE, uint8_t, IBV_PORT_ACTIVE);
-	put_number(&reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, uint8_t, PHYS_STATE_LINK_UP);
+	put_number(&reply, RDMA_NLDEV_ATTR_PORT_STATE, uint8_t, condition.state);
+	put_number(&reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, uint8_t, condition.physical_state);
 	return send_reply(exchange, &reply, exchange->request->nlmsg_type, 0);
 }
 

@@ -18,11 +18,13 @@
 #include "kernel/cm/ucma.h"
 #include "kernel/context.h"
 #include "kernel/device_node.h"
+#include "kernel/injector.h"
 #include "kernel/sysfs_tree.h"
 
 #define SYSFS "/sys"
 #define RDMA_CLASSES SYSFS "/class/infiniband"
 #define COUNTER_PARENT "hw_counters/"
+#define PORT_PARENT "ports/1/"
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -122,32 +124,46 @@ int vfs_open_device(int directory, const char *path, int flags)
 	return is_cm_node(directory, path) ? ucma_open(flags) : VFS_ORDINARY;
 }
 
-/* A file that holds the counter's value at this moment. */
-static int open_snapshot(const struct nic_config *config, size_t counter, int flags)
+/* A file that holds what another says at this moment. */
+static int open_snapshot(const char *name, const char *text, int flags)
 {
-	struct nic_identity identity;
-	struct counters totals;
-	char text[sizeof("18446744073709551615\n")];
-	int length;
-	int err;
+	ssize_t length = (ssize_t)strlen(text);
 	int fd;
 
 	if ((flags & O_ACCMODE) != O_RDONLY)
 		return -EACCES;
-	config->model->identify(config, &identity);
-	err = counters_sum_adapter(config->fabric, &identity.address, &totals);
-	if (err)
-		return err;
-	fd = memfd_create(config->model->counters[counter].name,
-			  flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+	fd = memfd_create(name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
 	if (fd < 0)
 		return -errno;
-	length = snprintf(text, sizeof(text), "%" PRIu64 "\n", totals.value[counter]);
 	if (pwrite(fd, text, length, 0) != length) {
 		close(fd);
 		return -ENOMEM;
 	}
 	return fd;
+}
+
+static int open_counter_snapshot(const struct nic_config *config, size_t counter, int flags)
+{
+	struct nic_identity identity;
+	struct counters totals;
+	char text[sizeof("18446744073709551615\n")];
+	int err;
+
+	config->model->identify(config, &identity);
+	err = counters_sum_adapter(config->fabric, &identity.address, &totals);
+	if (err)
+		return err;
+	(void)snprintf(text, sizeof(text), "%" PRIu64 "\n", totals.value[counter]);
+	return open_snapshot(config->model->counters[counter].name, text, flags);
+}
+
+/* Whether the last part of `path` may be in a directory whose name ends so. */
+static bool may_be_in(const char *path, const char *parent)
+{
+	const char *name = last_part(path);
+
+	return path[0] != '/' || ((size_t)(name - path) >= strlen(parent) &&
+				  starts_with(name - strlen(parent), parent));
 }
 
 /* Returns model->counter_count if it has none by that name in sysfs. */
@@ -165,10 +181,8 @@ static size_t find_counter(const struct nic_model *model, const char *name)
 static bool may_be_counter(const char *path)
 {
 	const char *name = last_part(path);
-	size_t parent_length = strlen(COUNTER_PARENT);
 
-	if (path[0] == '/' && ((size_t)(name - path) < parent_length ||
-			       !starts_with(name - parent_length, COUNTER_PARENT)))
+	if (!may_be_in(path, COUNTER_PARENT))
 		return false;
 	for (size_t i = 0; nic_models[i]; i++)
 		if (find_counter(nic_models[i], name) < nic_models[i]->counter_count)
@@ -176,13 +190,10 @@ static bool may_be_counter(const char *path)
 	return false;
 }
 
-int vfs_open_counter(int directory, const char *path, int flags)
+static int open_counter(int directory, const char *path, int flags)
 {
-	const struct run_config *run;
+	const struct run_config *run = run_config_get();
 
-	if (!path || (flags & (O_PATH | O_DIRECTORY)) || !may_be_counter(path))
-		return VFS_ORDINARY;
-	run = run_config_get();
 	for (unsigned i = 0; run && i < run->device_count; i++) {
 		const struct nic_config *config = &run->devices[i];
 		const struct nic_model *model = config->model;
@@ -193,7 +204,50 @@ int vfs_open_counter(int directory, const char *path, int flags)
 				 config->name,
 				 sysfs_counter_directory(model->counters[counter].place),
 				 model->counters[counter].name))
-			return open_snapshot(config, counter, flags);
+			return open_counter_snapshot(config, counter, flags);
 	}
 	return VFS_ORDINARY;
+}
+
+static bool may_be_port_state(const char *path)
+{
+	const char *name = last_part(path);
+
+	return (strcmp(name, "state") == 0 || strcmp(name, "phys_state") == 0) &&
+	       may_be_in(path, PORT_PARENT);
+}
+
+static const char *text_while_down(const char *name, struct port_condition condition)
+{
+	if (strcmp(name, "state") == 0)
+		return "1: DOWN\n";
+	return condition.physical_state == NIC_PHYSICAL_POLLING ? "2: Polling\n" : "3: Disabled\n";
+}
+
+/* The tree's own files are right for as long as the port is up. */
+static int open_port_state(int directory, const char *path, int flags)
+{
+	const struct run_config *run = run_config_get();
+	const char *name = last_part(path);
+
+	for (unsigned i = 0; run && i < run->device_count; i++) {
+		struct port_condition condition;
+
+		if (!is_same_file(directory, path, "%s/class/infiniband/%s/" PORT_PARENT "%s",
+				  run->sysfs_root, run->devices[i].name, name))
+			continue;
+		condition = injector_look_up_port(&run->devices[i]);
+		if (condition.state != IBV_PORT_ACTIVE)
+			return open_snapshot(name, text_while_down(name, condition), flags);
+	}
+	return VFS_ORDINARY;
+}
+
+int vfs_open_live_file(int directory, const char *path, int flags)
+{
+	if (!path || (flags & (O_PATH | O_DIRECTORY)))
+		return VFS_ORDINARY;
+	if (may_be_counter(path))
+		return open_counter(directory, path, flags);
+	return may_be_port_state(path) ? open_port_state(directory, path, flags) : VFS_ORDINARY;
 }

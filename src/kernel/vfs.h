@@ -23,7 +23,7 @@ const char *vfs_redirect(const char *path, char buffer[PATH_MAX]);
 
 /* These return a descriptor, -errno, or VFS_ORDINARY if the file is not of their kind. */
 int vfs_open_device(int directory, const char *path, int flags);
-int vfs_open_counter(int directory, const char *path, int flags);
+int vfs_open_live_file(int directory, const char *path, int flags); /* a counter, or a state */
 
 /* The number of the character device that a file stands for, or 0. */
 dev_t vfs_node_number(int directory, const char *path);

@@ -26,4 +26,8 @@
 	[COUNTER_FAULT_LOST] = { "fault_lost", NIC_COUNTER_STATS_ONLY },                           \
 	[COUNTER_FAULT_DUPLICATED] = { "fault_duplicated", NIC_COUNTER_STATS_ONLY },               \
 	[COUNTER_FAULT_REORDERED] = { "fault_reordered", NIC_COUNTER_STATS_ONLY },                 \
-	[COUNTER_FAULT_DELAYED] = { "fault_delayed", NIC_COUNTER_STATS_ONLY }
+	[COUNTER_FAULT_DELAYED] = { "fault_delayed", NIC_COUNTER_STATS_ONLY },                     \
+	[COUNTER_FAULT_CORRUPTED] = { "fault_corrupted", NIC_COUNTER_STATS_ONLY },                 \
+	[COUNTER_FAULT_CUT_OFF] = { "fault_cut_off", NIC_COUNTER_STATS_ONLY },                     \
+	[COUNTER_FAULT_FAILED_VERBS] = { "fault_failed_verbs", NIC_COUNTER_STATS_ONLY },           \
+	[COUNTER_FAULT_FAILED_REQUESTS] = { "fault_failed_requests", NIC_COUNTER_STATS_ONLY }

@@ -30,6 +30,7 @@ struct udata {
 struct nic {
 	const struct nic_config *config;
 	struct counters *counters;
+	struct fault_set *faults;
 };
 
 /* What the provider promises to report through kernel/trap.h. The device must watch the rest. */

@@ -110,7 +110,8 @@ struct nic_model {
 		*counters; /* indexed as struct counters is, common ones included */
 	size_t counter_count;
 	const struct nic_driver *driver;
-	const struct udp_network *network; /* for --link udp */
+	const struct nic_fault_traits *faults; /* NULL if it takes none */
+	const struct udp_network *network;     /* for --link udp */
 
 	/*
 	 * For rdma_cm, and NULL without it: the host of the adapter that `from` reaches at an IP

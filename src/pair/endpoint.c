@@ -47,11 +47,9 @@ static void register_memory(struct endpoint *endpoint, size_t bytes)
 		must_exist(ibv_reg_mr(endpoint->pd, endpoint->memory, bytes, access), "ibv_reg_mr");
 }
 
-void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32_t depth,
-		   size_t memory_bytes)
+void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
+		      const struct qp_kind *kind, uint32_t depth, size_t memory_bytes)
 {
-	struct ibv_context *context = open_device(kind->model);
-
 	*endpoint = (struct endpoint){ .kind = kind, .depth = depth, .context = context };
 	must_succeed(ibv_query_port(context, ENDPOINT_PORT, &endpoint->port), "ibv_query_port");
 	endpoint->pd = must_exist(ibv_alloc_pd(context), "ibv_alloc_pd");
@@ -59,6 +57,12 @@ void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32
 		must_exist(ibv_create_cq(context, 2 * (int)depth, NULL, NULL, 0), "ibv_create_cq");
 	kind->create(endpoint);
 	register_memory(endpoint, memory_bytes);
+}
+
+void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32_t depth,
+		   size_t memory_bytes)
+{
+	endpoint_open_on(endpoint, open_device(kind->model), kind, depth, memory_bytes);
 }
 
 static void swap_with_peer(const struct endpoint *endpoint, const void *mine, void *theirs,
@@ -96,7 +100,7 @@ static void agree_on_limits(struct endpoint *endpoint)
 	};
 }
 
-void endpoint_connect(struct endpoint *endpoint, const struct pair *pair)
+struct endpoint_address endpoint_address_of(const struct endpoint *endpoint)
 {
 	struct endpoint_address self = {
 		.memory = (uintptr_t)endpoint->memory,
@@ -107,6 +111,13 @@ void endpoint_connect(struct endpoint *endpoint, const struct pair *pair)
 
 	if (ibv_query_gid(endpoint->context, ENDPOINT_PORT, 0, &self.gid))
 		err(EXIT_FAILURE, "ibv_query_gid");
+	return self;
+}
+
+void endpoint_connect(struct endpoint *endpoint, const struct pair *pair)
+{
+	struct endpoint_address self = endpoint_address_of(endpoint);
+
 	endpoint->pair = pair;
 	swap_with_peer(endpoint, &self, &endpoint->peer, sizeof(self));
 	endpoint->kind->connect(endpoint);

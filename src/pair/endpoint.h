@@ -40,6 +40,12 @@ struct endpoint {
 void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32_t depth,
 		   size_t memory_bytes);
 
+/* The same on a device that is open. */
+void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
+		      const struct qp_kind *kind, uint32_t depth, size_t memory_bytes);
+
+struct endpoint_address endpoint_address_of(const struct endpoint *endpoint);
+
 /* Returns once both ends can take traffic. Without a pair, the QP talks to itself. */
 void endpoint_connect(struct endpoint *endpoint, const struct pair *pair);
 

@@ -10,7 +10,7 @@ static int open_ours(int directory, const char *path, int flags)
 	int fd = vfs_open_device(directory, path, flags);
 
 	if (fd == VFS_ORDINARY)
-		fd = vfs_open_counter(directory, path, flags);
+		fd = vfs_open_live_file(directory, path, flags);
 	return fd == VFS_ORDINARY ? fd : (int)libc_result(fd);
 }
 
@@ -71,7 +71,7 @@ FILE *fopen(const char *path, const char *mode)
 {
 	const char *real_path = REDIRECTED(path);
 	int access_mode = mode[0] == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR;
-	int fd = vfs_open_counter(AT_FDCWD, real_path, access_mode | O_CLOEXEC);
+	int fd = vfs_open_live_file(AT_FDCWD, real_path, access_mode | O_CLOEXEC);
 	FILE *stream;
 
 	if (fd == VFS_ORDINARY)

@@ -17,6 +17,15 @@ static inline uint64_t random_next(struct random *random)
 	return mixed ^ (mixed >> 31);
 }
 
+/* A number that follows from these two, and looks unrelated to that of any other pair. */
+static inline uint64_t random_mix(uint64_t seed, uint64_t value)
+{
+	struct random random = { seed };
+
+	random.state = random_next(&random) + value;
+	return random_next(&random);
+}
+
 /* `bound` is not 0. */
 static inline uint64_t random_below(struct random *random, uint64_t bound)
 {

@@ -18,9 +18,9 @@ void reactor_close(struct reactor *reactor)
 	*reactor = (struct reactor){ .epoll_fd = -1 };
 }
 
-int reactor_add(struct reactor *reactor, struct reactor_source *source, int fd)
+static int add(struct reactor *reactor, struct reactor_source *source, int fd, uint32_t events)
 {
-	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
+	struct epoll_event event = { .events = events, .data.ptr = source };
 
 	if (epoll_ctl(reactor->epoll_fd, EPOLL_CTL_ADD, fd, &event)) {
 		int err = -errno;
@@ -30,6 +30,16 @@ int reactor_add(struct reactor *reactor, struct reactor_source *source, int fd)
 	}
 	source->fd = fd;
 	return 0;
+}
+
+int reactor_add(struct reactor *reactor, struct reactor_source *source, int fd)
+{
+	return add(reactor, source, fd, EPOLLIN);
+}
+
+int reactor_add_for_edges(struct reactor *reactor, struct reactor_source *source, int fd)
+{
+	return add(reactor, source, fd, EPOLLIN | EPOLLET);
 }
 
 void reactor_pause(struct reactor *reactor, struct reactor_source *source, bool paused)

@@ -20,6 +20,9 @@ void reactor_close(struct reactor *reactor);
 /* Takes over `fd`, even on failure, and watches it for input and hang-up. Returns 0 or -errno. */
 int reactor_add(struct reactor *reactor, struct reactor_source *source, int fd);
 
+/* The same, but the source is ready only when more input comes, so it may leave input unread. */
+int reactor_add_for_edges(struct reactor *reactor, struct reactor_source *source, int fd);
+
 void reactor_pause(struct reactor *reactor, struct reactor_source *source, bool paused);
 
 /* Closes the descriptor. Harmless on a closed source. */

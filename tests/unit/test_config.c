@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "config/device_spec.h"
-#include "config/fault_spec.h"
 #include "config/values.h"
 #include "support/cmocka_all.h"
 #include "support/complaints.h"
@@ -91,48 +90,6 @@ static void hosts_are_single_addresses(void **state)
 				 &complaint, bad[i].advice);
 }
 
-static void later_faults_replace_only_their_own_kind(void **state)
-{
-	struct fault_config faults = { 0 };
-
-	(void)state;
-	assert_int_equal(
-		fault_spec_parse(word_from("loss=1%,dup=.5%,delay=1.5ms"), &faults, &complaint), 0);
-	assert_int_equal(fault_spec_parse(word_from("loss=0,reorder=100%"), &faults, &complaint),
-			 0);
-	assert_true(faults.loss == 0 && faults.dup == 0.005 && faults.reorder == 1);
-	assert_int_equal(faults.delay_ns, 1500000);
-	assert_true(fault_spec_is_random(&faults));
-	faults.dup = 0;
-	assert_false(fault_spec_is_random(&faults));
-}
-
-static void bad_faults_come_with_advice(void **state)
-{
-	static const struct refusal bad[] = {
-		{ "los=1%", "did you mean 'loss'?" },
-		{ "jitter=1us", "loss, dup, reorder, delay" },
-		{ "loss", "as in loss=1%" },
-		{ "loss=1%,", "unknown fault ''" },
-		{ "loss=0.1", "did you mean '0.1%'?" },
-		{ "loss=-1%", "not a percentage" },
-		{ "loss=.%", "not a percentage" },
-		{ "loss=100.1%", "0% to 100%" },
-		{ "loss=0.00000001%", "at most 7 decimals" },
-		{ "loss=18446744073709551617%", "0% to 100%" },
-		{ "delay=50", "did you mean '50us'?" },
-		{ "delay=5min", "ns, us, ms, s" },
-		{ "delay=61s", "0 to 60s" },
-		{ "delay=0.5ns", "whole ns" },
-	};
-	struct fault_config faults = { 0 };
-
-	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_complains(fault_spec_parse(word_from(bad[i].text), &faults, &complaint),
-				 &complaint, bad[i].advice);
-}
-
 static void devices_are_numbered_and_keep_their_own_keys(void **state)
 {
 	char host[VALUE_TEXT_SIZE];
@@ -180,15 +137,9 @@ static void a_long_mistake_leaves_room_for_the_valid_names(void **state)
 
 static char *encode_example(void)
 {
-	struct fault_config *faults = &config.fabric.faults;
-
 	config.fabric = (struct fabric_config){ .directory = "/a b/+%2f='\"$\n\xc3\xa9",
 						.run_name = "run-1" };
-	faults->seed = UINT64_MAX;
-	assert_int_equal(
-		fault_spec_parse(word_from("loss=0.0000001%,dup=29%,reorder=100%,delay=60s"),
-				 faults, &complaint),
-		0);
+	config.fabric.seed = UINT64_MAX;
 	assert_int_equal(add_device("efa,wide_wqe=off"), 0);
 	assert_int_equal(add_device("efa,addr=127.0.0.2,profile=v4"), 0);
 	return run_config_encode(&config);
@@ -205,7 +156,7 @@ static void a_run_reaches_its_programs_unchanged(void **state)
 	assert_string_equal(copy.fabric.directory, config.fabric.directory);
 	assert_string_equal(copy.fabric.run_name, "run-1");
 	assert_true(IN6_ARE_ADDR_EQUAL(&copy.devices[1].host, &config.devices[1].host));
-	assert_memory_equal(&copy.fabric.faults, &config.fabric.faults, sizeof(copy.fabric.faults));
+	assert_int_equal(copy.fabric.seed, UINT64_MAX);
 	assert_int_equal(copy.device_count, 2);
 	for (unsigned i = 0; i < 2; i++) {
 		assert_ptr_equal(copy.devices[i].fabric, &copy.fabric);
@@ -239,8 +190,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_are_decimal_or_hexadecimal),
 		cmocka_unit_test(hosts_are_single_addresses),
-		cmocka_unit_test(later_faults_replace_only_their_own_kind),
-		cmocka_unit_test(bad_faults_come_with_advice),
 		cmocka_unit_test_setup(devices_are_numbered_and_keep_their_own_keys, forget_config),
 		cmocka_unit_test_setup(a_bad_device_comes_with_advice_and_is_not_added,
 				       forget_config),

@@ -100,7 +100,9 @@ bool local_link_receive(struct local_link *link)
 			ops->receive(&link->base, &arrival);
 			bytes += arrival.payload_length;
 		} else {
-			count_drop(link->base.port->counters, COUNTER_DROP_MALFORMED);
+			count_drop(link->base.port->counters, ring_is_corrupt(&link->inbound)
+								      ? COUNTER_DROP_CORRUPT
+								      : COUNTER_DROP_MALFORMED);
 		}
 		ring_advance(&link->inbound);
 		packets++;

@@ -50,6 +50,9 @@ bool local_link_receive(struct local_link *link);
 /* Returns whether that changed anything. */
 bool local_link_wake_for(struct local_link *link, enum link_wake wake);
 
+/* As faults_review(), and tells the peer. */
+void local_link_review_faults(struct local_link *link);
+
 /* Makes the peer's end of the socket readable. */
 void local_link_wake_peer(const struct local_link *link);
 

@@ -95,7 +95,8 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 		memcpy(after_header, &offset, sizeof(offset));
 	}
 	copy_small(slot->body, packet->header, packet->header_length);
-	atomic_store_explicit(&slot->form, form, memory_order_relaxed);
+	atomic_store_explicit(&slot->form, form | (packet->flags & PACKET_CORRUPT),
+			      memory_order_relaxed);
 	atomic_store_explicit(&slot->header_length, packet->header_length, memory_order_relaxed);
 	atomic_store_explicit(&slot->payload_length, packet->payload_length, memory_order_relaxed);
 	atomic_store_explicit(&slot->sequence, (uint16_t)(ring->produced + 1),
@@ -178,6 +179,12 @@ bool ring_peek(const struct ring_consumer *ring, struct arrival *arrival)
 		return false;
 	arrival->payload = ring->memory->bulk + offset;
 	return true;
+}
+
+bool ring_is_corrupt(const struct ring_consumer *ring)
+{
+	return atomic_load_explicit(&ring_next_slot(ring)->form, memory_order_relaxed) &
+	       RING_FORM_CORRUPT;
 }
 
 bool ring_peek_reference(const struct ring_consumer *ring, const struct arrival *arrival,

@@ -26,6 +26,7 @@ enum ring_form {
 	RING_FORM_BULK,
 	RING_FORM_REFERENCE,
 	RING_FORM_REVOKED,
+	RING_FORM_CORRUPT = PACKET_CORRUPT, /* added to another: stands for a bad CRC */
 };
 
 struct ring_slot {
@@ -86,6 +87,9 @@ static inline bool ring_has_packet(const struct ring_consumer *ring)
 
 /* Describes the next packet, which must be there. False if its slot is malformed. */
 bool ring_peek(const struct ring_consumer *ring, struct arrival *arrival);
+
+/* Why ring_peek() has failed: the packet is sound but for its CRC. */
+bool ring_is_corrupt(const struct ring_consumer *ring);
 
 /* For the next packet, when ring_peek() gave it no payload. False if revoked or malformed. */
 bool ring_peek_reference(const struct ring_consumer *ring, const struct arrival *arrival,

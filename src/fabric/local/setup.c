@@ -69,12 +69,22 @@ static void attach_memory(struct local_link *link, struct link_memory *memory, e
 static void put_to_use(struct local_link *link, enum local_link_use use)
 {
 	link->use = use;
-	if (use == LOCAL_LINK_FOR_DEVICE)
+	if (use == LOCAL_LINK_FOR_DEVICE) {
+		faults_review(&link->base);
 		return;
+	}
+	/* A packet that is handed over meets faults and captures on its UDP link. */
 	link->base.ops = link->base.port->hand_over_ops;
-	/* Their sender's faults have had their turn with these packets. */
-	link->base.is_faulty = false;
 	link->base.is_captured = false;
+}
+
+void local_link_review_faults(struct local_link *link)
+{
+	if (link->use != LOCAL_LINK_FOR_DEVICE || !link->base.device_state)
+		return;
+	faults_review(&link->base);
+	if (link->base.is_faulty && link->memory)
+		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_FAULTY);
 }
 
 static int receive_greeting(struct local_link *link)

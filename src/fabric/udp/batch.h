@@ -19,6 +19,7 @@ struct udp_datagram {
 	uint16_t first_part;
 	uint16_t part_count;
 	uint32_t length;
+	bool is_corrupt; /* its seal, which ends it, is to be a wrong one */
 };
 
 struct udp_batch {

@@ -106,6 +106,7 @@ int udp_link_create(struct udp_port *udp, const struct fabric_address *address, 
 	link_init(&link->base, udp->port, &path_ops, udp_link_transmit);
 	link->base.peer_address = *address;
 	link->base.peer_slot = slot;
+	faults_review(&link->base);
 	link->udp = udp;
 	link->number = udp->link_count++;
 	link->is_reachable = locate(udp, address, &link->peer);

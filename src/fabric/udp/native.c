@@ -12,7 +12,7 @@ static void cut(struct udp_batch *batch, const struct udp_label *label, const st
 {
 	uint32_t packet_length = packet->header_length + packet->payload_length;
 	struct udp_native_header header = {
-		.version = UDP_NATIVE_VERSION,
+		.version = UDP_NATIVE_VERSION | (packet->flags & PACKET_CORRUPT),
 		.header_length = packet->header_length,
 		.to_slot = htons(label->to_slot),
 		.from_slot = htons(label->from_slot),
@@ -57,7 +57,9 @@ static enum udp_verdict parse(const struct udp_envelope *envelope, const uint8_t
 		return UDP_MALFORMED;
 	memcpy(&header, bytes, sizeof(header));
 	if (header.version != UDP_NATIVE_VERSION)
-		return UDP_OTHER_VERSION;
+		return header.version == (UDP_NATIVE_VERSION | UDP_NATIVE_CORRUPT)
+			       ? UDP_CORRUPT
+			       : UDP_OTHER_VERSION;
 	*piece = (struct udp_piece){
 		.label.from_slot = ntohs(header.from_slot),
 		.label.to_slot = ntohs(header.to_slot),

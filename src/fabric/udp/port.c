@@ -136,6 +136,12 @@ bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake)
 	return true;
 }
 
+void udp_port_review_faults(struct udp_port *udp)
+{
+	list_for_each(node, &udp->links)
+		faults_review(&udp_link_from(node)->base);
+}
+
 /* Returns whether the device had any to repeat. */
 static bool repeat_replies(struct udp_port *udp, uint64_t since_ns)
 {

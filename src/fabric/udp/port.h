@@ -18,6 +18,8 @@ void udp_port_flush(struct udp_port *udp);
 /* Stays a little for the peers whose last answer may have been lost, and repeats it. */
 void udp_port_linger(struct udp_port *udp);
 
+void udp_port_review_faults(struct udp_port *udp);
+
 /* As link_create(). A link to an address that no host can have is silent. */
 int udp_link_create(struct udp_port *udp, const struct fabric_address *address, unsigned slot,
 		    struct link **created);

@@ -45,6 +45,8 @@ static void cut(struct udp_link *link, const struct packet *packet, uint64_t now
 	};
 
 	udp->framing->cut(&udp->batch, &label, packet, link->room);
+	udp->batch.datagrams[udp->batch.datagram_count - 1].is_corrupt =
+		packet->flags & PACKET_CORRUPT;
 }
 
 static int send_with_held_ack(struct udp_link *link, const struct packet *packet, uint64_t now_ns)

@@ -155,6 +155,17 @@ static void ask_for_segments(struct msghdr *message, union udp_control *control,
 	memcpy(CMSG_DATA(option), &stride, sizeof(stride));
 }
 
+static void seal(const struct udp_framing *framing, const struct udp_envelope *envelope,
+		 const struct udp_batch *batch, const struct udp_datagram *datagram)
+{
+	const struct iovec *parts = &batch->parts[datagram->first_part];
+	const struct iovec *last = &parts[datagram->part_count - 1];
+
+	framing->seal(envelope, parts, datagram->part_count, datagram->length);
+	if (unlikely(datagram->is_corrupt))
+		((uint8_t *)last->iov_base)[last->iov_len - 1] ^= UINT8_MAX;
+}
+
 static void add_train(struct departure *departure, const struct udp_framing *framing,
 		      struct udp_batch *batch, const struct udp_datagram *train, unsigned count)
 {
@@ -170,8 +181,7 @@ static void add_train(struct departure *departure, const struct udp_framing *fra
 		/* The kernel numbers each train's datagrams from 0. */
 		departure->envelope.ip_id = (uint16_t)i;
 		if (framing->seal)
-			framing->seal(&departure->envelope, &batch->parts[train[i].first_part],
-				      train[i].part_count, train[i].length);
+			seal(framing, &departure->envelope, batch, &train[i]);
 		message->msg_iovlen += train[i].part_count;
 	}
 	if (count > 1)

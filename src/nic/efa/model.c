@@ -13,6 +13,8 @@
 #include "nic/efa/driver/driver.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
+#include "nic/faults.h"
+#include "transport/srd/dialect.h"
 #include "util/bits.h"
 
 static const struct nic_counter counters[EFA_COUNTER_COUNT] = {
@@ -124,6 +126,27 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 	return ARRAY_SIZE(rows);
 }
 
+static const struct nic_failure failures[] = {
+	{ "LOC_LEN_ERR", EFA_STATUS_LOCAL_BAD_LENGTH, false },
+	{ "LOC_QP_OP_ERR", EFA_STATUS_LOCAL_INVALID_AH, false },
+	{ "LOC_PROT_ERR", EFA_STATUS_LOCAL_INVALID_LKEY, false },
+	{ "BAD_RESP_ERR", EFA_STATUS_REMOTE_BAD_STATUS, true },
+	{ "REM_INV_REQ_ERR", EFA_STATUS_REMOTE_BAD_LENGTH, true },
+	{ "REM_ACCESS_ERR", EFA_STATUS_REMOTE_BAD_ADDRESS, true },
+	{ "REM_OP_ERR", EFA_STATUS_REMOTE_UNKNOWN_PEER, true },
+	{ "RNR_RETRY_EXC_ERR", EFA_STATUS_REMOTE_RNR, true },
+	{ "REM_INV_RD_REQ_ERR", EFA_STATUS_REMOTE_BAD_DEST_QPN, true },
+	{ "REM_ABORT_ERR", EFA_STATUS_REMOTE_ABORT, true },
+	{ "RESP_TIMEOUT_ERR", EFA_STATUS_LOCAL_UNRESPONSIVE_REMOTE, true },
+};
+
+static const struct nic_fault_traits fault_traits = {
+	.failures = failures,
+	.failure_count = ARRAY_SIZE(failures),
+	.dialect = &srd_dialect,
+	.state_without_link = NIC_PHYSICAL_LINK_UP,
+};
+
 const struct nic_model efa_model = {
 	.name = "efa",
 	.summary = "AWS Elastic Fabric Adapter: SRD and UD",
@@ -133,6 +156,7 @@ const struct nic_model efa_model = {
 	.counters = counters,
 	.counter_count = EFA_COUNTER_COUNT,
 	.driver = &efa_driver,
+	.faults = &fault_traits,
 	.network = &efa_network,
 	.identify = identify,
 	.describe = describe,

@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "nic/counter_names.h"
+#include "nic/faults.h"
 #include "nic/hfi1/driver/driver.h"
+#include "nic/ib/dialect.h"
 #include "nic/ib/roce.h"
 
 enum {
@@ -101,6 +103,24 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 	return ARRAY_SIZE(rows);
 }
 
+static const struct nic_failure failures[] = {
+	{ "LOC_LEN_ERR", IB_LOCAL_LENGTH, false },
+	{ "LOC_QP_OP_ERR", IB_MALFORMED_WORK, false },
+	{ "LOC_PROT_ERR", IB_LOCAL_KEY, false },
+	{ "REM_INV_REQ_ERR", IB_PEER_SAYS_INVALID, true },
+	{ "REM_ACCESS_ERR", IB_PEER_SAYS_ACCESS, true },
+	{ "REM_OP_ERR", IB_PEER_SAYS_OPERATION, true },
+	{ "RETRY_EXC_ERR", IB_RETRIES_SPENT, true },
+	{ "RNR_RETRY_EXC_ERR", IB_RNR_RETRIES_SPENT, true },
+};
+
+static const struct nic_fault_traits fault_traits = {
+	.failures = failures,
+	.failure_count = ARRAY_SIZE(failures),
+	.dialect = &ib_dialect,
+	.state_without_link = NIC_PHYSICAL_POLLING,
+};
+
 const struct nic_model hfi1_model = {
 	.name = "hfi1",
 	.summary = "Intel Omni-Path: RC, UC and UD, with atomics, SRQs, multicast and TID RDMA",
@@ -109,6 +129,7 @@ const struct nic_model hfi1_model = {
 	.counters = counters,
 	.counter_count = HFI1_COUNTER_COUNT,
 	.driver = &hfi1_driver,
+	.faults = &fault_traits,
 	.network = &hfi1_network,
 	.host_at = roce_host_at, /* IP over the fabric has the same hosts as over Ethernet */
 	.has_ud_qps = true,

@@ -4,9 +4,12 @@
 #include <stdio.h>
 
 #include "nic/counter_names.h"
+#include "nic/faults.h"
+#include "nic/ib/dialect.h"
 #include "nic/ib/roce.h"
 #include "nic/ib/roce_udp.h"
 #include "nic/mana/driver/driver.h"
+#include "nic/mana/rings.h"
 
 static_assert((int)MANA_GID_TABLE_SIZE <= (int)NIC_GID_LIMIT, "an identity holds the whole table");
 
@@ -66,6 +69,25 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 	return ARRAY_SIZE(rows);
 }
 
+static const struct nic_failure failures[] = {
+	{ "LOC_LEN_ERR", MANA_ERROR_READ_LENGTH, false },
+	{ "LOC_QP_OP_ERR", MANA_ERROR_SEND_WQE_FIELD, false },
+	{ "LOC_PROT_ERR", MANA_ERROR_SEND_KEY_UNKNOWN, false },
+	{ "REM_INV_REQ_ERR", MANA_ERROR_BAD_REQUEST, true },
+	{ "REM_ACCESS_ERR", MANA_ERROR_NAK_ACCESS, true },
+	{ "REM_OP_ERR", MANA_ERROR_NAK_OPERATION, true },
+	{ "RETRY_EXC_ERR", MANA_ERROR_RETRIES, true },
+	{ "RNR_RETRY_EXC_ERR", MANA_ERROR_RNR_RETRIES, true },
+};
+
+static const struct nic_fault_traits fault_traits = {
+	.failures = failures,
+	.failure_count = ARRAY_SIZE(failures),
+	.dialect = &ib_basic_rc_dialect,
+	.state_without_link = NIC_PHYSICAL_DISABLED,
+	.reports_fatal_on_each_qp = true,
+};
+
 const struct nic_model mana_model = {
 	.name = "mana",
 	.summary = "Microsoft Azure Network Adapter: RC over RoCEv2",
@@ -73,6 +95,7 @@ const struct nic_model mana_model = {
 	.counters = counters,
 	.counter_count = ARRAY_SIZE(counters),
 	.driver = &mana_driver,
+	.faults = &fault_traits,
 	.network = &network,
 	.host_at = roce_host_at,
 	.identify = identify,

@@ -48,7 +48,9 @@ static bool may_send(const struct unreliable_qp *qp)
 void unreliable_ring(struct unreliable_qp *qp)
 {
 	while (may_send(qp)) {
-		enum ib_fault fault = qp->transmit(qp, qp->queue.oldest);
+		const struct ib_request *request = qp->queue.oldest;
+		enum ib_fault fault =
+			unlikely(request->fault) ? request->fault : qp->transmit(qp, request);
 
 		if (unlikely(fault == IB_NOT_PLACED))
 			break;

@@ -4,6 +4,7 @@
  * which libefa does not restart at a reset.
  */
 #include "nic/efa/device/device.h"
+#include "nic/faults.h"
 
 static const uint8_t statuses[SRD_STATUS_COUNT] = {
 	[SRD_OK] = EFA_STATUS_OK,
@@ -95,6 +96,8 @@ static void start(struct efa_qp *qp, const void *slot)
 
 	if (unlikely(qp->state == IBV_QPS_ERR))
 		status = EFA_STATUS_FLUSHED;
+	if (likely(status == EFA_STATUS_OK))
+		status = nic_forced_failure(&qp->device->base, qp->is_srd);
 	if (likely(status == EFA_STATUS_OK)) {
 		work->peer = efa_peer_for(qp->device, host, work->request.header.dest_qpn);
 		if (likely(work->peer)) {

@@ -2,6 +2,7 @@
 #include <endian.h>
 #include <inttypes.h>
 
+#include "nic/faults.h"
 #include "nic/hfi1/device/device.h"
 #include "util/log.h"
 
@@ -152,6 +153,8 @@ int hfi1_post_send(struct nic_qp *base, const struct ibv_send_wr *wr, struct nic
 		address_datagram(wr, container_of(ah, struct hfi1_ah, base), request);
 	else
 		copy_target(wr, request);
+	if (likely(qp->state != IBV_QPS_ERR))
+		request->fault = (uint8_t)nic_forced_failure(&qp->device->base, is_reliable);
 	qp->sends_queued++;
 	if (is_reliable)
 		rc_post(&qp->rc, request);

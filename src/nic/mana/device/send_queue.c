@@ -1,4 +1,5 @@
 /* Turning send WQEs into the transport's requests. A malformed one fails when its turn comes. */
+#include "nic/faults.h"
 #include "nic/mana/device/device.h"
 #include "transport/ib/psn.h"
 
@@ -142,6 +143,8 @@ static bool fetch_wqe(struct mana_qp *qp)
 
 	if (unlikely(!request))
 		return false;
+	if (likely(!error))
+		error = nic_forced_failure(&qp->device->base, true);
 	if (likely(!error))
 		error = fill_request(&wqe, request);
 	if (likely(!error)) {

@@ -1,4 +1,4 @@
-#include "fabric/faults.h"
+#include "fabric/faults/link_faults.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,9 +10,6 @@ enum {
 	HELD_LIMIT = 1024
 };
 
-/* Long enough to be overtaken, and too short to look like a loss. */
-#define REORDER_MIN_NS (20 * NS_PER_US)
-#define REORDER_SPREAD_NS (180 * NS_PER_US)
 #define FULL_RING_RETRY_NS (50 * NS_PER_US)
 
 struct held_packet {
@@ -28,7 +25,7 @@ static struct held_packet *held_from(struct list *node)
 	return container_of(node, struct held_packet, in_queue);
 }
 
-static void free_held(struct fault_queue *queue, struct held_packet *held)
+static void free_held(struct link_faults *queue, struct held_packet *held)
 {
 	list_remove(&held->in_queue);
 	queue->held_count--;
@@ -43,7 +40,7 @@ static uint64_t release_due(struct link *link, uint64_t due_ns, uint64_t now_ns)
 
 		if (held->release_ns > due_ns)
 			return held->release_ns;
-		if (!link->transmit(link, &held->packet))
+		if (!faults_cut_off(link) && !link->transmit(link, &held->packet))
 			return now_ns + FULL_RING_RETRY_NS;
 		free_held(&link->faults, held);
 	}
@@ -80,7 +77,7 @@ static struct held_packet *copy_packet(const struct packet *packet)
 /* Without the memory for a copy, the packet is one more loss. */
 static void hold(struct link *link, const struct packet *packet, uint64_t release_ns)
 {
-	struct fault_queue *queue = &link->faults;
+	struct link_faults *queue = &link->faults;
 	struct held_packet *held = copy_packet(packet);
 	struct list *before = queue->held.prev;
 
@@ -105,48 +102,73 @@ static void send_after(struct link *link, const struct packet *packet, uint64_t 
 		hold(link, packet, now_ns + delay_ns);
 }
 
-/* Each direction between each two ports draws its own numbers. */
-static void seed(struct link *link)
+bool faults_cut_off(const struct link *link)
 {
-	const struct port *port = link->port;
-	struct random *random = &link->faults.random;
+	return link->is_faulty && fault_set_cuts_off(link->port->faults, &link->peer_address);
+}
 
-	random->state = port->fabric->faults.seed;
-	random->state = random_next(random) + ((uint64_t)port->slot << 32 | link->peer_slot);
-	for (size_t i = 0; i < sizeof(port->address.bytes); i++)
-		random->state = random_next(random) + (uint64_t)(port->address.bytes[i] << 8 |
-								 link->peer_address.bytes[i]);
-	link->faults.is_seeded = true;
+static void carry_out(struct link *link, struct packet packet, struct fate fate)
+{
+	uint64_t *counters = link->port->counters->value;
+
+	if (fate.is_lost) {
+		counters[COUNTER_FAULT_LOST]++;
+		capture_dropped(link, &packet, COUNTER_FAULT_LOST);
+		return;
+	}
+	counters[COUNTER_FAULT_CORRUPTED] += fate.is_corrupt;
+	counters[COUNTER_FAULT_DUPLICATED] += fate.is_doubled;
+	counters[COUNTER_FAULT_DELAYED] += fate.delay_ns > 0;
+	counters[COUNTER_FAULT_REORDERED] += fate.lag_ns > 0;
+	if (fate.is_corrupt)
+		packet.flags |= PACKET_CORRUPT;
+	send_after(link, &packet, fate.delay_ns + fate.lag_ns);
+	if (fate.is_doubled)
+		send_after(link, &packet, fate.delay_ns + fate.lag_ns);
 }
 
 bool faults_send(struct link *link, const struct packet *packet)
 {
-	const struct fault_config *config = &link->port->fabric->faults;
-	uint64_t *counters = link->port->counters->value;
-	struct random *random = &link->faults.random;
-	uint64_t delay_ns = config->delay_ns;
+	struct fault_set *set = link->port->faults;
+	struct fate fate = { 0 };
 
-	if (link->faults.held_count >= HELD_LIMIT)
-		return false;
-	if (!link->faults.is_seeded)
-		seed(link);
-	if (random_chance(random, config->loss)) {
-		counters[COUNTER_FAULT_LOST]++;
-		capture_dropped(link, packet, COUNTER_FAULT_LOST);
+	if (faults_cut_off(link)) {
+		link->port->counters->value[COUNTER_FAULT_CUT_OFF]++;
+		capture_dropped(link, packet, COUNTER_FAULT_CUT_OFF);
 		return true;
 	}
-	if (delay_ns)
-		counters[COUNTER_FAULT_DELAYED]++;
-	if (random_chance(random, config->reorder)) {
-		counters[COUNTER_FAULT_REORDERED]++;
-		delay_ns += REORDER_MIN_NS + random_below(random, REORDER_SPREAD_NS);
-	}
-	send_after(link, packet, delay_ns);
-	if (random_chance(random, config->dup)) {
-		counters[COUNTER_FAULT_DUPLICATED]++;
-		send_after(link, packet, delay_ns);
-	}
+	if (link->faults.held_count >= HELD_LIMIT)
+		return false;
+	if (set->kinds_in_force & FAULT_PACKET_KINDS)
+		fate = fate_decide(&link->faults.fates, packet);
+	carry_out(link, *packet, fate);
+	fault_set_count_packet(set, &link->peer_address);
 	return true;
+}
+
+void faults_receive(struct link *link, const struct arrival *arrival)
+{
+	if (faults_cut_off(link))
+		count_drop(link->port->counters, COUNTER_FAULT_CUT_OFF);
+	else
+		link->port->ops->receive(link, arrival);
+}
+
+void faults_review(struct link *link)
+{
+	struct port *port = link->port;
+
+	if (link->is_faulty || !port->faults ||
+	    !fault_set_concerns(port->faults, &link->peer_address))
+		return;
+	port->faulty_ops = *port->ops;
+	port->faulty_ops.receive = faults_receive;
+	/* A capture stands in front, and calls faults_receive() itself. */
+	if (!link->is_captured)
+		link->ops = &port->faulty_ops;
+	link->is_faulty = true;
+	fate_source_init(&link->faults.fates, port->faults, port->fabric->seed, &port->address,
+			 &link->peer_address);
 }
 
 void faults_init(struct link *link)
@@ -165,4 +187,5 @@ void faults_discard(struct link *link)
 	timer_cancel(&link->port->reactor->timers, &link->faults.timer);
 	list_for_each(node, &link->faults.held)
 		free_held(&link->faults, held_from(node));
+	lots_free(&link->faults.fates.lots);
 }

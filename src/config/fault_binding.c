@@ -1,0 +1,160 @@
+#include "config/fault_binding.h"
+
+#include <errno.h>
+
+#include "config/values.h"
+#include "nic/faults.h"
+#include "util/clock.h"
+
+static_assert(RUN_DEVICE_LIMIT <= 32, "a word has a bit for each");
+
+static bool is_named(const struct nic_config *device, struct word name)
+{
+	return !name.length || word_is(name, device->name) || word_is(name, device->model->name);
+}
+
+static struct fault_peers peers_at(const struct nic_config *device, const struct in6_addr *ip)
+{
+	const struct nic_model *model = device->model;
+	struct nic_config peer = *device;
+	struct nic_identity first;
+	struct nic_identity other;
+	struct fault_peers peers;
+
+	/* A host may have several adapters, so what their index changes is left out. */
+	peer.host = model->host_at ? model->host_at(device, ip) : *ip;
+	peer.index = 0;
+	model->identify(&peer, &first);
+	peer.index = RUN_DEVICE_LIMIT - 1;
+	model->identify(&peer, &other);
+	for (size_t i = 0; i < sizeof(peers.mask); i++) {
+		peers.mask[i] = (uint8_t) ~(first.address.bytes[i] ^ other.address.bytes[i]);
+		peers.bits[i] = first.address.bytes[i] & peers.mask[i];
+	}
+	return peers;
+}
+
+static int bind_opcode(struct word name, const struct nic_model *model, struct fault_rule *rule,
+		       struct complaint *complaint)
+{
+	const char *names[LABEL_OPCODE_LIMIT + 2] = { "any" };
+	int opcodes[LABEL_OPCODE_LIMIT + 1] = { FAULT_ANY_SUBJECT };
+	char what[VALUE_TEXT_SIZE];
+	size_t count = 1;
+	int choice;
+
+	for (int opcode = 0; opcode < LABEL_OPCODE_LIMIT; opcode++) {
+		names[count] = model->faults->dialect->opcode_name(opcode);
+		if (names[count])
+			opcodes[count++] = opcode;
+	}
+	snprintf(what, sizeof(what), "%s opcode", model->name);
+	choice = word_choose_in_any_case(name, NAMES_OF(names), what, complaint);
+	if (choice < 0)
+		return choice;
+	rule->subject = opcodes[choice];
+	return 0;
+}
+
+static int bind_status(struct word name, const struct nic_model *model, struct fault_rule *rule,
+		       struct complaint *complaint)
+{
+	const struct nic_fault_traits *traits = model->faults;
+	char what[VALUE_TEXT_SIZE];
+
+	snprintf(what, sizeof(what), "%s status", model->name);
+	rule->subject = word_choose_in_any_case(
+		name, NAMES_IN(traits->failures, traits->failure_count), what, complaint);
+	return MIN_OF(rule->subject, 0);
+}
+
+static uint64_t count_of(const struct fault_spec *spec, enum fault_kind kind)
+{
+	if (spec->count)
+		return spec->count;
+	return spec->nth || kind == FAULT_DROP || kind == FAULT_FAIL || kind == FAULT_STATUS
+		       ? 1
+		       : UINT64_MAX;
+}
+
+static int bind_item(const struct fault_spec *spec, const struct fault_item *item,
+		     const struct nic_config *device, struct fault_rule *rule,
+		     struct complaint *complaint)
+{
+	if (spec->has_peer)
+		rule->peers = peers_at(device, &spec->peer);
+	switch (item->kind) {
+	case FAULT_DROP:
+		return bind_opcode(item->name, device->model, rule, complaint);
+	case FAULT_STATUS:
+		return bind_status(item->name, device->model, rule, complaint);
+	case FAULT_FAIL:
+		rule->subject = item->verb;
+		rule->amount = (uint64_t)spec->error_number;
+		return 0;
+	case FAULT_PARTITION:
+		rule->peers = peers_at(device, &item->host);
+		return 0;
+	default:
+		return spec->opcode.length
+			       ? bind_opcode(spec->opcode, device->model, rule, complaint)
+			       : 0;
+	}
+}
+
+int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *device,
+		    uint64_t given_ns, struct fault_rule rules[FAULT_KIND_COUNT],
+		    struct complaint *complaint)
+{
+	int err = 0;
+
+	if (!device->model->faults)
+		return complain(complaint, "%s takes no faults", device->name);
+	for (unsigned i = 0; !err && i < spec->item_count; i++) {
+		const struct fault_item *item = &spec->items[i];
+
+		rules[i] = (struct fault_rule){
+			.kind = item->kind,
+			.subject = FAULT_ANY_SUBJECT,
+			.probability = item->probability,
+			.amount = item->amount,
+			.skipped = spec->nth ? spec->nth - 1 : 0,
+			.count = count_of(spec, item->kind),
+			.start_ns = spec->after_packets ? NEVER_NS : given_ns + spec->after_ns,
+			.after_packets = spec->after_packets,
+			.duration_ns = spec->duration_ns,
+		};
+		err = bind_item(spec, item, device, &rules[i], complaint);
+	}
+	return err;
+}
+
+static void complain_of_no_device(const struct fault_spec *spec, const struct run_config *run,
+				  struct complaint *complaint)
+{
+	char host[VALUE_TEXT_SIZE];
+
+	complain(complaint, "the fault '%.*s' is for none of the run's devices, which are: ",
+		 WORD_ARGS(spec->text));
+	for (unsigned i = 0; i < run->device_count; i++)
+		complaint_append(complaint, "%s%s at %s", i ? ", " : "", run->devices[i].name,
+				 format_host(&run->devices[i].host, host));
+}
+
+uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run_config *run,
+				 const struct in6_addr *host, struct complaint *complaint)
+{
+	struct fault_rule rules[FAULT_KIND_COUNT];
+	uint32_t devices = 0;
+
+	complain_of_no_device(spec, run, complaint);
+	for (unsigned i = 0; i < run->device_count; i++) {
+		const struct nic_config *device = &run->devices[i];
+
+		if (is_named(device, spec->device) &&
+		    (!host || IN6_ARE_ADDR_EQUAL(host, &device->host)) &&
+		    !fault_spec_bind(spec, device, 0, rules, complaint))
+			devices |= UINT32_C(1) << i;
+	}
+	return devices;
+}

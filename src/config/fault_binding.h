@@ -1,0 +1,20 @@
+/* What a fault spec means to an adapter, which has its own opcodes, statuses and addresses. */
+#pragma once
+
+#include "config/fault_spec.h"
+#include "config/run_config.h"
+
+/*
+ * Makes a rule of each of the spec's items, as if it was given at `given_ns`. Returns 0, or -EINVAL
+ * with a complaint if the spec is for other adapters.
+ */
+int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *device,
+		    uint64_t given_ns, struct fault_rule rules[FAULT_KIND_COUNT],
+		    struct complaint *complaint);
+
+/*
+ * Which of the run's devices the spec is for, as a bit for each position. `host` limits them,
+ * unless it is NULL. Gives 0 with a complaint.
+ */
+uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run_config *run,
+				 const struct in6_addr *host, struct complaint *complaint);

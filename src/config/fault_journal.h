@@ -1,0 +1,41 @@
+/*
+ * How faults reach a run's processes, with no daemon. Two files lie in runs/RUN_NAME/:
+ *
+ *   faults        The run's settings on one line, and then lines that are only ever appended:
+ *                   TIME_NS DEVICES SPEC     a fault was given, for a mask of the run's devices
+ *                   TIME_NS DEVICES @INDEX   packets have started that rule of the device
+ *   faults.bell   A FIFO, written to after each append. Listeners never read it, but watch for
+ *                 edges, so one byte wakes them all. Each keeps a read lock from the offset that it
+ *                 has reached in the journal, by which a writer can tell who has yet to act.
+ *
+ * Unless noted, each function returns 0 or -errno.
+ */
+#pragma once
+
+#include "config/run_config.h"
+#include "config/word.h"
+#include "fabric/faults/set.h"
+
+/* Returns the bell, which keeps the run live for as long as it is open, or -errno. */
+int fault_journal_create(const struct run_config *run);
+
+/* Fills in a run from its directory and name. -ESRCH if none of its processes would listen. */
+int fault_journal_read_run(const struct fabric_config *place, struct run_config *run);
+
+/* Each appends a line and rings the bell. */
+int fault_journal_add(const struct fabric_config *fabric, uint64_t given_ns, uint32_t devices,
+		      struct word spec);
+int fault_journal_add_start(const struct nic_config *device, const struct fault_set *set,
+			    unsigned index);
+
+/* Adds to `set` what the journal has for the device from `*offset` on, and moves the offset. */
+int fault_journal_read(const struct nic_config *device, off_t *offset, struct fault_set *set);
+
+/* Returns a listener's descriptor of the bell, or -errno. */
+int fault_journal_listen(const struct fabric_config *fabric);
+
+/* A listener has acted on all that lies before `offset`. */
+void fault_journal_acknowledge(int bell, off_t offset);
+
+/* Waits until every listener has acted on the whole journal. -ETIMEDOUT if one has not. */
+int fault_journal_await_listeners(const struct fabric_config *fabric, uint64_t deadline_ns);

@@ -11,6 +11,7 @@
 
 /* As env(1) has them. Every other exit status is the program's. */
 enum exit_status {
+	EXIT_CHECK_FAILED = 66,
 	EXIT_OWN_FAILURE = 125,
 	EXIT_CANNOT_EXECUTE = 126,
 	EXIT_NOT_FOUND = 127,

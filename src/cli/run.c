@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "check/check.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/pcap/recorder.h"
@@ -159,6 +160,14 @@ static void clear_up(const struct run_config *config, int hold)
 	fabric_directory_leave(&config->fabric, hold);
 }
 
+static bool has_met_error(const struct run_config *config)
+{
+	char directory[PATH_MAX];
+
+	return config->is_checked && !run_config_directory(config, directory) &&
+	       check_has_failed(directory);
+}
+
 static int run_on_fabric(struct run_options *options)
 {
 	struct complaint complaint;
@@ -171,6 +180,10 @@ static int run_on_fabric(struct run_options *options)
 		outcome = (struct outcome){ .exit_status = fail_with(&complaint) };
 	else
 		outcome = supervise_with_capture(options);
+	if (!outcome.exit_status && has_met_error(&options->config)) {
+		log_warn("the program exited 0, but --check found an error");
+		outcome.exit_status = EXIT_CHECK_FAILED;
+	}
 	if (!outcome.has_survivors)
 		clear_up(&options->config, hold);
 	return outcome.exit_status;

@@ -83,9 +83,17 @@ static int set_pcap(struct run_options *options, const char *value, struct compl
 	return 0;
 }
 
+static int set_check(struct run_options *options, const char *value, struct complaint *complaint)
+{
+	(void)value;
+	(void)complaint;
+	options->config.is_checked = true;
+	return 0;
+}
+
 static const struct option_row {
 	const char *name;
-	const char *value_name;
+	const char *value_name; /* empty if it takes no value */
 	int (*set)(struct run_options *options, const char *value, struct complaint *complaint);
 	const char *help;
 } rows[] = {
@@ -97,6 +105,7 @@ static const struct option_row {
 	{ "--link", "local|udp", set_link, "udp reaches other machines (default: local)" },
 	{ "--fault", "FAULT[,MODIFIER...]", set_fault, "something to go wrong; repeatable" },
 	{ "--seed", "N", set_seed, "make the same random choices of faults again" },
+	{ "--check", "", set_check, "explain failures and misuse of verbs, on stderr" },
 	{ "--pcap", "FILE", set_pcap, "capture this run's packets, for Wireshark" },
 	{ "--stats", "FILE", set_stats, "at exit, write the run's counters as JSON" },
 	{ "--help", "", NULL, "print this" },
@@ -125,7 +134,8 @@ void run_options_print_help(void)
 	     "  VERBSIM_UDP_BATCHING=0 send and read one datagram in each system call\n"
 	     "\n"
 	     "The exit status is the program's, or 128 plus the signal that ended it. It is 125\n"
-	     "if verbsim fails, 126 if PROGRAM cannot be run, and 127 if it is not found.");
+	     "if verbsim fails, 126 if PROGRAM cannot be run, and 127 if it is not found.\n"
+	     "With --check it is 66 if PROGRAM exits 0, but the run met an error.");
 }
 
 /* Takes `--name value` or `--name=value`, and returns how many arguments that was. */
@@ -138,13 +148,13 @@ static int take_option(char *const *arguments, struct run_options *options,
 	int row;
 	int err;
 
-	if (word_is(name, "--check"))
-		return complain(complaint, "this version has no %.*s option", WORD_ARGS(name));
 	row = word_choose(name, NAMES_IN(rows, ARRAY_SIZE(rows)), "option", complaint);
 	if (row < 0)
 		return row;
-	if (!rows[row].set)
+	if (!rows[row].value_name[0] && rest.start)
 		return complain(complaint, "%s takes no value", rows[row].name);
+	if (!rows[row].value_name[0])
+		return rows[row].set(options, NULL, complaint) < 0 ? -EINVAL : 1;
 	if (!value || !value[0] || (!rest.start && strncmp(value, "--", 2) == 0))
 		return complain(complaint, "%s needs a value: %s %s", rows[row].name,
 				rows[row].name, rows[row].value_name);

@@ -38,6 +38,11 @@ int run_config_set_link(struct run_config *config, struct word name, struct comp
 	return 0;
 }
 
+int run_config_directory(const struct run_config *config, char path[PATH_MAX])
+{
+	return files_path(path, "%s/runs/%s", config->fabric.directory, config->fabric.run_name);
+}
+
 int run_config_place_sysfs(struct run_config *config)
 {
 	return files_path(config->sysfs_root, "%s/runs/%s/sys", config->fabric.directory,
@@ -59,6 +64,8 @@ char *run_config_encode(const struct run_config *config)
 	if (config->fabric.capture_id)
 		fprintf(out, "+capture=%" PRIu64, config->fabric.capture_id);
 	fprintf(out, "+seed=%" PRIu64, config->fabric.seed);
+	if (config->is_checked)
+		fputs("+check=on", out);
 	for (unsigned i = 0; i < config->device_count; i++) {
 		fputs("+device=", out);
 		device_spec_write(&config->devices[i], out);
@@ -109,6 +116,10 @@ static int decode_field(struct word text, struct run_config *config, struct comp
 		return parse_number(text, "capture", &fabric->capture_id, complaint);
 	if (word_is(name, "seed"))
 		return parse_number(text, "seed", &fabric->seed, complaint);
+	if (word_is(name, "check")) {
+		config->is_checked = word_is(text, "on");
+		return 0;
+	}
 	if (word_is(name, "device"))
 		return device_spec_add(config, text, &in6addr_loopback, complaint);
 	return complain(complaint, "unknown field '%.*s'", WORD_ARGS(name));

@@ -16,6 +16,7 @@ enum {
 struct run_config {
 	struct fabric_config fabric;
 	char sysfs_root[PATH_MAX]; /* stands for /sys */
+	bool is_checked;
 	unsigned device_count;
 	struct nic_config devices[RUN_DEVICE_LIMIT];
 };
@@ -28,6 +29,9 @@ const struct run_config *run_config_get(void);
 
 /* From the value of --link. Returns 0, or -EINVAL with a complaint. */
 int run_config_set_link(struct run_config *config, struct word name, struct complaint *complaint);
+
+/* The run's own directory on the fabric. Returns 0 or -errno. */
+int run_config_directory(const struct run_config *config, char path[PATH_MAX]);
 
 /* Sets sysfs_root from the fabric's directory and the run's name. Returns 0 or -errno. */
 int run_config_place_sysfs(struct run_config *config);

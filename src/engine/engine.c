@@ -2,6 +2,7 @@
 #include "engine/engine.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/state.h"
@@ -212,7 +213,22 @@ void engine_reset_in_child(void)
 	caller_state_restore(caller);
 }
 
-void engine_prepare_exit(void)
+void engine_catch_up(void)
+{
+	list_for_each(node, &engine.ports)
+		port_catch_up(port_from(node));
+}
+
+bool engine_program_has_threads(void)
+{
+	/* Two as any directory has, the program's one thread, and ours. */
+	nlink_t links_with_one_thread = 3 + (engine.thread != NULL);
+	struct stat tasks;
+
+	return stat("/proc/self/task", &tasks) || tasks.st_nlink != links_with_one_thread;
+}
+
+void engine_prepare_exit(void (*last_look)(void))
 {
 	uint64_t give_up_ns = clock_now_ns() + EXIT_PATIENCE_NS;
 	bool is_locked = false;
@@ -230,5 +246,6 @@ void engine_prepare_exit(void)
 		return;
 	list_for_each(node, &engine.ports)
 		port_say_farewell(port_from(node));
+	last_look();
 	engine_unlock();
 }

@@ -30,5 +30,11 @@ void engine_expect_sleep(void);
  */
 void engine_reset_in_child(void);
 
-/* Without the lock, at exit: says what the adapters would still have said. */
-void engine_prepare_exit(void);
+/* With the lock: takes in whatever has arrived, as real adapters would have by now. */
+void engine_catch_up(void);
+
+/*
+ * Without the lock, at exit: says what the adapters would still have said. If the lock can be had,
+ * it also calls `last_look` under it.
+ */
+void engine_prepare_exit(void (*last_look)(void));

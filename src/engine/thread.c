@@ -263,6 +263,7 @@ int engine_thread_start(void)
 	}
 	/* The program's signals are for its own threads. */
 	sigfillset(&all);
+	sigdelset(&all, SIGSEGV); /* a fault that is blocked kills, with no handler told */
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	err = -pthread_create(&thread->id, NULL, serve, thread);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -34,3 +34,6 @@ void engine_watch_stop(struct engine_watch *watch);
 
 /* For a watch that is cheap and soon over: it also looks whenever a poll finds nothing. */
 void engine_watch_start_eager(struct engine_watch *watch);
+
+/* True if the program has, or may have, more than one thread. */
+bool engine_program_has_threads(void);

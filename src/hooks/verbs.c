@@ -1,9 +1,9 @@
 /* The hooks on the verbs that all adapters share. */
 #include <string.h>
 
-#include "hooks/detour.h"
 #include "hooks/hooks.h"
 #include "hooks/stock.h"
+#include "util/detour.h"
 #include "verbs/traps.h"
 
 #define LIBIBVERBS "libibverbs.so.1"
@@ -131,6 +131,7 @@ struct ibv_qp *hooks_adopt_qp(struct ibv_context *context, struct ibv_qp *qp,
 	if (!qp || !attr || !(attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ||
 	    !IS_DIVERTED(context->ops.post_send, post_send))
 		return qp;
+	verbsim_witness_qp(ex);
 	DIVERT(ex->wr_complete, wr_complete);
 	if (!IS_DIVERTED(ex->wr_complete, wr_complete))
 		verbsim_qp_exposed(qp->handle);
@@ -139,8 +140,10 @@ struct ibv_qp *hooks_adopt_qp(struct ibv_context *context, struct ibv_qp *qp,
 
 struct ibv_cq_ex *hooks_adopt_cq(struct ibv_cq_ex *cq)
 {
-	if (cq && IS_DIVERTED(cq->context->ops.poll_cq, poll_cq))
-		DIVERT(cq->start_poll, start_poll);
+	if (!cq || !IS_DIVERTED(cq->context->ops.poll_cq, poll_cq))
+		return cq;
+	verbsim_witness_cq(ibv_cq_ex_to_cq(cq), true);
+	DIVERT(cq->start_poll, start_poll);
 	return cq;
 }
 
@@ -165,6 +168,17 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_cq_ex *(*stock)(struct ibv_cont
 DEFINE_DETOUR(create_cq_ex, struct ibv_cq_ex *,
 	      (struct ibv_context * context, struct ibv_cq_init_attr_ex *attr), context, attr);
 
+EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
+				      struct ibv_comp_channel *channel, int comp_vector)
+{
+	__auto_type stock = STOCK(LIBIBVERBS, ibv_create_cq, "IBVERBS_1.1");
+	struct ibv_cq *cq = stock ? stock(context, cqe, cq_context, channel, comp_vector) : NULL;
+
+	if (cq && IS_DIVERTED(context->ops.poll_cq, poll_cq))
+		verbsim_witness_cq(cq, false);
+	return cq;
+}
+
 EXPORTED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
 	__auto_type stock = STOCK(LIBIBVERBS, ibv_create_qp, "IBVERBS_1.1");
@@ -179,6 +193,7 @@ static void adopt_context(struct ibv_context *context)
 {
 	struct verbs_context *extended = verbs_get_ctx_op(context, create_cq_ex);
 
+	verbsim_witness_context(context);
 	DIVERT(context->ops.post_send, post_send);
 	if (adapter_of(context)->traps_receives)
 		DIVERT(context->ops.post_recv, post_recv);

@@ -10,6 +10,7 @@
 
 #include "engine/engine.h"
 #include "kernel/adapter.h"
+#include "kernel/audit.h"
 #include "kernel/device_node.h"
 #include "kernel/event_file.h"
 #include "kernel/injector.h"
@@ -26,6 +27,7 @@ static struct context *to_context(struct file *file)
 
 static void stop(struct context *context)
 {
+	audit_leftovers(context, "as it is closed");
 	list_remove(&context->in_injector);
 	/* First, since events that nobody will read need not be withdrawn one by one. */
 	list_for_each(node, &context->event_files)
@@ -94,6 +96,7 @@ int context_open(const struct nic_config *config, int flags)
 	list_init(&context->objects);
 
 	process_enrol();
+	audit_start();
 	engine_enter();
 	file_init(&context->file, &context_ops);
 	context->file.node_number = device_node_number(config);

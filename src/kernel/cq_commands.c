@@ -1,13 +1,19 @@
 /* Completion queues and their channels. */
+#include "check/queues.h"
 #include "engine/engine.h"
+#include "kernel/audit.h"
 #include "kernel/commands.h"
 #include "kernel/queue.h"
 
 static void clean_up_cq(struct object *object)
 {
+	struct check_cq *check = object->cq ? object->cq->check : NULL;
+
 	queue_silence(object);
 	if (object->cq)
 		object->driver->destroy_cq(object->cq);
+	if (check)
+		check_cq_free(check);
 }
 
 const struct object_type cq_type = { "CQ", sizeof(struct queue), clean_up_cq };
@@ -53,6 +59,7 @@ static int create_cq(struct command *command, const struct ib_uverbs_ex_create_c
 						     &attr, &command->udata, &cq->object.cq));
 	if (err)
 		return err;
+	audit_cq(&cq->object);
 	reply->cq_handle = cq->object.handle;
 	reply->cqe = cq->object.cq->depth;
 	return 0;
@@ -93,6 +100,8 @@ int command_resize_cq(struct command *command)
 		return -EINVAL;
 	err = DRIVER_CALL(cq->driver, resize_cq, cq->cq, request->cqe, &command->udata);
 	reply->cqe = cq->cq->depth;
+	if (cq->cq->check)
+		cq->cq->check->depth = cq->cq->depth;
 	return err;
 }
 

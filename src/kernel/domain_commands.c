@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "kernel/audit.h"
 #include "kernel/commands.h"
 #include "kernel/user_memory.h"
 
@@ -21,8 +22,10 @@ static void clean_up_pd(struct object *object)
 
 static void clean_up_mr(struct object *object)
 {
-	if (object->mr)
-		object->driver->dereg_mr(object->mr);
+	if (!object->mr)
+		return;
+	audit_dereg(object);
+	object->driver->dereg_mr(object->mr);
 }
 
 static void clean_up_ah(struct object *object)
@@ -96,9 +99,10 @@ void command_pin_mr(struct command *command)
 	command->pin_error =
 		user_pin(request->start, request->length, request->access_flags & ACCESS_WRITABLE);
 	if (command->pin_error)
-		log_debug("reg_mr: the %llu bytes at %#llx are none, unmapped, or not %s",
-			  request->length, request->start,
-			  request->access_flags & ACCESS_WRITABLE ? "writable" : "readable");
+		log_refusal(-command->pin_error,
+			    "reg_mr: the %llu bytes at %#llx are none, unmapped, or not %s",
+			    request->length, request->start,
+			    request->access_flags & ACCESS_WRITABLE ? "writable" : "readable");
 }
 
 int command_reg_mr(struct command *command)
@@ -122,6 +126,7 @@ int command_reg_mr(struct command *command)
 						    command->pin_error, &command->udata, &mr->mr));
 	if (err)
 		return err;
+	audit_mr(mr);
 	reply->mr_handle = mr->handle;
 	reply->lkey = mr->mr->lkey;
 	reply->rkey = mr->mr->rkey;

@@ -107,20 +107,25 @@ static void post(struct event_source *source, uint32_t type)
 }
 
 /* A packet cannot be taken from the middle of a socket, so all come out and the rest go back. */
-static uint32_t withdraw(struct event_file *file, uint64_t user_handle, uint32_t limit)
+static uint32_t count_read(const struct event_source *source, bool withdraws_unread)
 {
-	struct list *old_first = file->backlog.next;
+	struct event_file *file = source->file;
+	struct list *old_first;
 	event_desc desc = { 0 };
-	uint32_t count = 0;
+	uint32_t count = source->posted;
 
+	if (!count || !file->context)
+		return count;
+	old_first = file->backlog.next;
 	while (try_receive(file, &desc))
 		wait_before(old_first, &desc);
 	list_for_each(node, &file->backlog) {
-		if (count < limit &&
-		    container_of(node, struct waiting_event, link)->desc.element == user_handle) {
+		if (!count || container_of(node, struct waiting_event, link)->desc.element !=
+				      source->user_handle)
+			continue;
+		count--;
+		if (withdraws_unread)
 			discard(node);
-			count++;
-		}
 	}
 	advance_backlog(file);
 	return count;
@@ -157,14 +162,17 @@ bool event_source_has_unread(const struct event_source *source)
 	return file->posted - unread < source->newest;
 }
 
+uint32_t event_source_count_read(const struct event_source *source)
+{
+	return count_read(source, false);
+}
+
 uint32_t event_source_close(struct event_source *source)
 {
-	uint32_t reported = source->posted;
+	uint32_t reported = count_read(source, true);
 
 	if (!source->file)
 		return 0;
-	if (reported && source->file->context)
-		reported -= withdraw(source->file, source->user_handle, reported);
 	file_drop(&source->file->file);
 	*source = (struct event_source){ 0 };
 	return reported;

@@ -59,5 +59,7 @@ void event_source_post_async(struct event_source *source, enum ibv_event_type ty
 /* For completion events. May be wrongly false, but never wrongly true. */
 bool event_source_has_unread(const struct event_source *source);
 
+uint32_t event_source_count_read(const struct event_source *source);
+
 /* Withdraws the events that the program has not read, and returns how many it has. */
 uint32_t event_source_close(struct event_source *source);

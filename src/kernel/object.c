@@ -59,8 +59,8 @@ struct object *object_find(const struct context *context, const struct object_ty
 
 	if (object && object->context == context)
 		return object;
-	log_debug("this context of %s has no %s with handle %u", context->config->name, type->name,
-		  handle);
+	log_refusal(EINVAL, "this context of %s has no %s with handle %u", context->config->name,
+		    type->name, handle);
 	return NULL;
 }
 

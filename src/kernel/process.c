@@ -4,8 +4,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "check/check.h"
 #include "engine/engine.h"
 #include "kernel/adapter.h"
+#include "kernel/audit.h"
 #include "kernel/cm/ucma.h"
 #include "kernel/descriptor.h"
 #include "kernel/object.h"
@@ -19,6 +21,7 @@ static void start_afresh_in_child(void)
 	owner = getpid();
 	files_orphan_all();
 	objects_forget_all();
+	check_forget_all();
 	ucma_forget_all();
 	adapters_forget_all();
 	engine_reset_in_child();
@@ -46,5 +49,5 @@ bool process_owns_files(void)
 void process_prepare_exit(void)
 {
 	if (process_owns_files())
-		engine_prepare_exit();
+		engine_prepare_exit(audit_exit);
 }

@@ -1,7 +1,9 @@
 /* Queue pairs. Which transitions are allowed is for each driver to check. */
 #include <string.h>
 
+#include "check/queues.h"
 #include "kernel/adapter.h"
+#include "kernel/audit.h"
 #include "kernel/commands.h"
 #include "kernel/queue.h"
 
@@ -23,11 +25,16 @@ static uint32_t roster_entry_of(const struct object *qp)
 
 static void clean_up_qp(struct object *object)
 {
+	struct check_qp *check;
+
 	queue_silence(object);
 	if (!object->qp)
 		return;
+	check = object->qp->check;
 	sampler_remove(sampler_of(object), roster_entry_of(object));
 	object->driver->destroy_qp(object->qp);
+	if (check)
+		check_qp_free(check);
 }
 
 const struct object_type qp_type = { "QP", sizeof(struct queue), clean_up_qp };
@@ -127,6 +134,7 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 	if (err)
 		return err;
 	qp->roster_entry = sampler_add(sampler_of(&qp->object), qp->object.qp, attr.type);
+	audit_qp(&qp->object, &attr);
 	report(&qp->object, reply);
 	return 0;
 }
@@ -205,6 +213,8 @@ static int modify_qp(struct command *command, const struct ib_uverbs_modify_qp *
 		err = DRIVER_CALL(qp->driver, modify_qp, qp->qp, attr, &command->udata);
 	if (!err)
 		sampler_note_change(sampler_of(qp), roster_entry_of(qp), attr);
+	if (!err && qp->qp->check)
+		check_qp_modified(qp->qp->check, attr);
 	return err;
 }
 

@@ -1,4 +1,5 @@
 #include "kernel/queue.h"
+#include "kernel/audit.h"
 
 static void on_completion(struct nic_listener *listener)
 {
@@ -26,11 +27,22 @@ struct queue *queue_new(struct context *context, const struct object_type *type,
 	if (!object)
 		return NULL;
 	queue = container_of(object, struct queue, object);
+	queue->user_handle = user_handle;
 	queue->listener =
 		(struct nic_listener){ on_completion, on_async_event, has_unread_completion };
 	event_source_open(&queue->completions, channel, user_handle);
 	event_source_open(&queue->async_events, context->async_events, user_handle);
 	return queue;
+}
+
+struct events_reported queue_count_reported(struct object *object)
+{
+	struct queue *queue = container_of(object, struct queue, object);
+
+	return (struct events_reported){
+		.completions = event_source_count_read(&queue->completions),
+		.async_events = event_source_count_read(&queue->async_events),
+	};
 }
 
 struct events_reported queue_silence(struct object *object)
@@ -52,6 +64,7 @@ int queue_destroy(const struct context *context, const struct object_type *type,
 	if (err)
 		return err;
 	*reported = queue_silence(object);
+	audit_destroyed_queue(container_of(object, struct queue, object), *reported);
 	object_free(object);
 	return 0;
 }

@@ -6,6 +6,7 @@
 
 struct queue {
 	struct object object;
+	uint64_t user_handle;
 	struct nic_listener listener;
 	struct event_source completions;
 	struct event_source async_events;
@@ -21,6 +22,8 @@ struct events_reported {
 /* `channel` may be NULL. Returns NULL without memory. */
 struct queue *queue_new(struct context *context, const struct object_type *type,
 			uint64_t user_handle, struct event_file *channel);
+
+struct events_reported queue_count_reported(struct object *object);
 
 /* Withdraws the unread events, and drops any later ones. Harmless a second time. */
 struct events_reported queue_silence(struct object *object);

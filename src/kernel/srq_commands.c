@@ -1,12 +1,18 @@
 /* Shared receive queues. */
+#include "check/queues.h"
+#include "kernel/audit.h"
 #include "kernel/commands.h"
 #include "kernel/queue.h"
 
 static void clean_up_srq(struct object *object)
 {
+	struct check_qp *check = object->srq ? object->srq->check : NULL;
+
 	queue_silence(object);
 	if (object->srq)
 		object->driver->destroy_srq(object->srq);
+	if (check)
+		check_qp_free(check);
 }
 
 const struct object_type srq_type = { "SRQ", sizeof(struct queue), clean_up_srq };
@@ -19,6 +25,7 @@ int command_create_srq(struct command *command)
 	struct context *context = command->context;
 	struct object *pd = object_find(context, &pd_type, request->pd_handle);
 	struct queue *srq;
+	int err;
 
 	if (!context->driver->create_srq)
 		return refuse(EOPNOTSUPP, "%s has no SRQs", context->config->name);
@@ -31,9 +38,12 @@ int command_create_srq(struct command *command)
 	reply->srq_handle = srq->object.handle;
 	reply->max_wr = attr.max_wr;
 	reply->max_sge = attr.max_sge;
-	return object_settle(&srq->object,
-			     context->driver->create_srq(pd->pd, &attr, &srq->listener,
-							 &command->udata, &srq->object.srq));
+	err = object_settle(&srq->object,
+			    context->driver->create_srq(pd->pd, &attr, &srq->listener,
+							&command->udata, &srq->object.srq));
+	if (!err)
+		audit_srq(&srq->object, &attr);
+	return err;
 }
 
 int command_modify_srq(struct command *command)

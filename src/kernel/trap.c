@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "check/queues.h"
 #include "engine/engine.h"
 #include "kernel/object.h"
 #include "kernel/post.h"
@@ -62,6 +63,8 @@ static void expose_qp(const struct object *object)
 
 static void expose_cq(const struct object *object)
 {
+	if (object->cq->check)
+		object->cq->check->is_witnessed = false;
 	if (object->driver->cq_exposed)
 		object->driver->cq_exposed(object->cq);
 }

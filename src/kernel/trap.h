@@ -13,6 +13,9 @@
 
 #include "util/bits.h"
 
+struct ibv_context;
+struct ibv_cq;
+struct ibv_qp_ex;
 struct ibv_send_wr;
 
 enum verbsim_reports {
@@ -41,3 +44,11 @@ EXPORTED int verbsim_post_send(uint32_t qp_handle, struct ibv_send_wr *wr,
 
 /* A poll found nothing. Lets the devices work, and returns whether it is worth looking again. */
 EXPORTED bool verbsim_drive(void);
+
+/*
+ * For each new object whose verbs are in place. Under `--check`, these put wrappers in front of its
+ * posts and polls. A CQ's context must have been through the first.
+ */
+EXPORTED void verbsim_witness_context(struct ibv_context *context);
+EXPORTED void verbsim_witness_qp(struct ibv_qp_ex *qp);
+EXPORTED void verbsim_witness_cq(struct ibv_cq *cq, bool is_extended);

@@ -4,6 +4,7 @@
  * Every call is made under the engine's lock, and returns 0 or -errno. A NULL entry means
  * EOPNOTSUPP. The kernel layer checks handles, use counts, port numbers, access rules and the
  * program's memory first. A driver allocates each object inside a larger one of its own.
+ * It leaves each `check` NULL, for the kernel layer to set under `--check`.
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <stdbool.h>
 
+#include "check/work.h"
 #include "fabric/counters.h"
 #include "nic/mapping.h"
 #include "nic/model.h"
@@ -91,10 +93,12 @@ struct nic_cq_attr {
 struct nic_cq {
 	struct nic_context *context;
 	uint32_t depth; /* reported to the program */
+	struct check_cq *check;
 };
 
 struct nic_srq {
 	struct nic_pd *pd;
+	struct check_qp *check;
 };
 
 struct nic_qp_attr {
@@ -113,6 +117,7 @@ struct nic_qp {
 	uint32_t qpn;
 	struct ibv_qp_cap cap; /* reported to the program */
 	enum ibv_qp_type type; /* for a driver with post_send() or attach_group() to set */
+	struct check_qp *check;
 };
 
 /* A multicast group. */
@@ -145,6 +150,7 @@ struct ib_port;
 
 struct nic_driver {
 	uint32_t comp_vectors;
+	bool gets_rounded_depths; /* its providers ask for up to twice what the program did */
 
 	/* For the first context of the process, and after its last. */
 	int (*open)(const struct nic_config *config, struct nic **nic);

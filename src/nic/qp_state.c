@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "util/bits.h"
+#include "util/complaint.h"
 #include "util/log.h"
 
 enum {
@@ -96,12 +97,34 @@ static const struct rule *find_rule(struct qp_transition transition)
 	return rule->exists ? rule : NULL;
 }
 
+static void name_attributes(struct complaint *complaint, const char *lead, uint32_t mask)
+{
+	/* clang-format off */
+	static const char *const names[] = {
+		"STATE", "CUR_STATE", "EN_SQD_ASYNC_NOTIFY", "ACCESS_FLAGS", "PKEY_INDEX", "PORT",
+		"QKEY", "AV", "PATH_MTU", "TIMEOUT", "RETRY_CNT", "RNR_RETRY", "RQ_PSN",
+		"MAX_QP_RD_ATOMIC", "ALT_PATH", "MIN_RNR_TIMER", "SQ_PSN", "MAX_DEST_RD_ATOMIC",
+		"PATH_MIG_STATE", "CAP", "DEST_QPN",
+	};
+	/* clang-format on */
+
+	for (; mask; mask &= mask - 1, lead = " |") {
+		unsigned bit = __builtin_ctz(mask);
+
+		if (bit < ARRAY_SIZE(names))
+			complaint_append(complaint, "%s IBV_QP_%s", lead, names[bit]);
+		else
+			complaint_append(complaint, "%s %#x", lead, 1U << bit);
+	}
+}
+
 int qp_transition_check(struct qp_transition transition, enum ibv_qp_type type, uint32_t mask)
 {
 	const struct rule *rule = find_rule(transition);
 	const char *from = state_name(transition.from);
 	const char *to = state_name(transition.to);
 	const struct attributes *attributes;
+	struct complaint complaint;
 	uint32_t missing;
 	uint32_t extra;
 
@@ -110,8 +133,10 @@ int qp_transition_check(struct qp_transition transition, enum ibv_qp_type type, 
 	attributes = &rule->by_type[type == IBV_QPT_RC ? RC : (type == IBV_QPT_UC ? UC : UD)];
 	missing = attributes->required & ~mask;
 	extra = mask & ~(attributes->required | attributes->optional | IBV_QP_STATE);
-	if (missing || extra)
-		return refuse(EINVAL, "%s to %s: attribute mask %#x lacks %#x and must drop %#x",
-			      from, to, mask, missing, extra);
-	return 0;
+	if (!missing && !extra)
+		return 0;
+	complain(&complaint, "%s to %s: attribute mask %#x", from, to, mask);
+	name_attributes(&complaint, " lacks", missing);
+	name_attributes(&complaint, missing ? ", and must drop" : " must drop", extra);
+	return refuse(EINVAL, "modify_qp: %s", complaint.text);
 }

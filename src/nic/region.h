@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "check/check.h"
+#include "check/regions.h"
 #include "nic/driver.h"
 #include "util/bits.h"
 #include "util/id_table.h"
@@ -43,9 +45,8 @@ static inline const struct nic_mr *region_find(const struct region_table *table,
 	return likely(mr && mr->lkey == key && mr->pd == pd && !mr->is_invalidated) ? mr : NULL;
 }
 
-/* Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. */
-static inline void *region_resolve(const struct region_table *table, const struct nic_pd *pd,
-				   struct region_span span, uint32_t access)
+static inline void *region_locate(const struct region_table *table, const struct nic_pd *pd,
+				  struct region_span span, uint32_t access)
 {
 	const struct nic_mr *mr = region_find(table, pd, span.key);
 	uint64_t offset;
@@ -56,4 +57,17 @@ static inline void *region_resolve(const struct region_table *table, const struc
 	if (unlikely(offset > mr->attr.length || span.length > mr->attr.length - offset))
 		return NULL;
 	return pointer_from(mr->attr.start + offset);
+}
+
+/* Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. */
+static inline void *region_resolve(const struct region_table *table, const struct nic_pd *pd,
+				   struct region_span span, uint32_t access)
+{
+	void *bytes = region_locate(table, pd, span, access);
+
+	if (access && unlikely(check_is_on))
+		check_access_made(
+			&(struct check_access){ pd, span.key, access, span.address, span.length },
+			bytes);
+	return bytes;
 }

@@ -52,6 +52,12 @@ static inline uint64_t align_up(uint64_t value, uint64_t pow2)
 	return (value + pow2 - 1) & ~(pow2 - 1);
 }
 
+/* Spreads any numbers, however regular, over `bits` bits. */
+static inline uint32_t hash_bits(uint64_t value, unsigned bits)
+{
+	return (uint32_t)(value * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
+}
+
 static inline bool is_all_zero(const void *bytes, size_t length)
 {
 	for (size_t i = 0; i < length; i++)

@@ -7,10 +7,16 @@
 #include <string.h>
 #include <unistd.h>
 
+#pragma weak verbsim_refused
+
+enum {
+	MESSAGE_SIZE = 1024
+};
+
 /* One write for each line, so that the lines of several processes do not mix. */
 static void write_line(const char *format, va_list arguments)
 {
-	char message[1024];
+	char message[MESSAGE_SIZE];
 	int saved_errno = errno;
 
 	(void)vsnprintf(message, sizeof(message), format, arguments);
@@ -37,4 +43,19 @@ void log_debug(const char *format, ...)
 	va_start(arguments, format);
 	write_line(format, arguments);
 	va_end(arguments);
+}
+
+void log_refusal(int error, const char *format, ...)
+{
+	char reason[MESSAGE_SIZE];
+	int saved_errno = errno;
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	log_debug("%s", reason);
+	if (verbsim_refused)
+		verbsim_refused(error, format, reason);
+	errno = saved_errno;
 }

@@ -1,11 +1,19 @@
 /* Lines on stderr, which never change errno. stdout belongs to the program. */
 #pragma once
 
+#include "util/bits.h"
+
 /* Something the user must know, whatever the program does with the error. */
 void log_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Why a call was refused or a packet dropped. Printed only with VERBSIM_LOG=debug. */
 void log_debug(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Logs the reason as log_debug() does and gives -errno, for `return refuse(EINVAL, ...)`. */
-#define refuse(error, ...) (log_debug(__VA_ARGS__), -(error))
+/* Why a verb fails with that errno: logged as by log_debug(), and a note under `--check`. */
+void log_refusal(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Logs the reason and gives -errno, for `return refuse(EINVAL, ...)`. */
+#define refuse(error, ...) (log_refusal(error, __VA_ARGS__), -(error))
+
+/* Each library has its own copy of these, and all their refusals meet here, in libverbsim.so. */
+EXPORTED void verbsim_refused(int error, const char *format, const char *reason);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "verbs/core.h"
+#include "verbs/traps.h"
 
 /* verbs.h answers EOPNOTSUPP for the entries left NULL. */
 static void fill_verbs(struct verbs_context *verbs, const struct provider *provider)
@@ -56,10 +57,11 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 	pthread_mutex_init(&context->mutex, NULL);
 
 	error = open_context(context);
-	if (!error)
-		return context;
-	ibv_close_device(context);
-	return verb_object(error, NULL);
+	if (error)
+		ibv_close_device(context);
+	else if (verbsim_witness_context)
+		verbsim_witness_context(context);
+	return verb_object(error, context);
 }
 
 EXPORTED int ibv_close_device(struct ibv_context *context)

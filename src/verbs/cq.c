@@ -1,5 +1,6 @@
 /* Completion queues. */
 #include "verbs/core.h"
+#include "verbs/traps.h"
 
 struct ibv_cq_ex *core_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
@@ -18,8 +19,11 @@ EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void
 		.channel = channel,
 		.comp_vector = comp_vector,
 	};
+	struct ibv_cq *cq = ibv_cq_ex_to_cq(core_create_cq_ex(context, &attr));
 
-	return ibv_cq_ex_to_cq(core_create_cq_ex(context, &attr));
+	if (cq && verbsim_witness_cq)
+		verbsim_witness_cq(cq, false);
+	return cq;
 }
 
 EXPORTED int ibv_resize_cq(struct ibv_cq *cq, int cqe)

@@ -15,6 +15,9 @@
 #pragma weak verbsim_cq_exposed
 #pragma weak verbsim_post_send
 #pragma weak verbsim_drive
+#pragma weak verbsim_witness_context
+#pragma weak verbsim_witness_qp
+#pragma weak verbsim_witness_cq
 
 static inline bool has_traps(void)
 {

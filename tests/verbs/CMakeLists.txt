@@ -13,7 +13,7 @@ function(verbs_unit subject)
 	verbsim_test(verbs.${subject} unit $<TARGET_FILE:verbs_${subject}>)
 endfunction()
 
-verbs_unit(detour hooks/detour.c)
+verbs_unit(detour)
 verbs_unit(request_ids nic/efa/provider/request_ids.c)
 verbs_unit(core)
 target_link_libraries(verbs_core PRIVATE verbsim_ibverbs ${CMAKE_DL_LIBS})

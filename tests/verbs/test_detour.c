@@ -1,6 +1,6 @@
-#include "hooks/detour.h"
 #include "support/cmocka_all.h"
 #include "util/bits.h"
+#include "util/detour.h"
 
 typedef int (*step)(int value);
 

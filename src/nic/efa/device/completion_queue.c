@@ -82,6 +82,15 @@ static void write_entry(uint8_t *entry, uint32_t size, const struct efa_cqe *cqe
 	atomic_store_explicit((_Atomic uint32_t *)entry, head, memory_order_release);
 }
 
+static void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
+{
+	const struct efa_qp *qp = id_table_find(&cq->device->qps, cqe->qp_num % EFA_MAX_QP);
+
+	efa_count(cq->device, EFA_COUNT_CQ_OVERRUNS, 1);
+	if (qp && qp->base.check)
+		check_cq_overran(qp->base.check, cq->base.check);
+}
+
 void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 {
 	struct efa_cq *cq = queue->cq;
@@ -95,7 +104,7 @@ void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 	/* Programs that read the ring themselves need not keep the doorbell up to date. */
 	if (!cq->is_exposed && unlikely(unconsumed(cq, efa_read_doorbell(&cq->doorbell)) >
 					depth * cq->device->profile.sub_cqs))
-		efa_count(cq->device, EFA_COUNT_CQ_OVERRUNS, 1);
+		overrun(cq, cqe);
 	if (likely(!cq->has_channel))
 		return;
 	if (cq->is_armed)

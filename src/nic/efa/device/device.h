@@ -216,6 +216,14 @@ void efa_cq_watch(struct efa_cq *cq);
 /* sample.c */
 void efa_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 
+/* explain.c: for a QP whose `check` is set. */
+void efa_explain_wqe(const struct efa_work *work, const void *slot, bool is_made_to_fail);
+void efa_explain_completion(const struct efa_work *work, enum efa_status status);
+void efa_explain_receive(const struct efa_qp *qp, const struct efa_receive *receive);
+/* This one finds the QP for itself. `length` is that of a send's payload. */
+void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *header,
+			 enum srd_status status, uint32_t length);
+
 /* queue_pair.c */
 void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state);
 void efa_qp_watch(struct efa_qp *qp);

@@ -40,6 +40,8 @@ static struct efa_cqe take(struct efa_qp *qp, const struct efa_receive *receive)
 	if (receive) {
 		cqe.req_id = receive->req_id;
 		qp->rq.fetched += receive->count;
+		if (unlikely(qp->base.check))
+			efa_explain_receive(qp, receive);
 	} else {
 		cqe.flags |= EFA_CQE_UNSOLICITED;
 	}

@@ -76,6 +76,8 @@ static void complete(struct efa_work *work, enum efa_status status)
 		.src_qp_num = work->req_id_ex[2],
 	};
 
+	if (unlikely(qp->base.check))
+		efa_explain_completion(work, status);
 	count_outcome(qp->device, work, status);
 	if (likely(work->wants_completion) || status != EFA_STATUS_OK)
 		efa_cq_post(&qp->sq, &cqe);
@@ -93,11 +95,15 @@ static void start(struct efa_qp *qp, const void *slot)
 	struct efa_work *work = allocate_work(qp);
 	struct efa_host *host;
 	enum efa_status status = efa_decode_wqe(qp, slot, work, &host);
+	bool is_sound;
 
 	if (unlikely(qp->state == IBV_QPS_ERR))
 		status = EFA_STATUS_FLUSHED;
-	if (likely(status == EFA_STATUS_OK))
+	is_sound = status == EFA_STATUS_OK;
+	if (likely(is_sound))
 		status = nic_forced_failure(&qp->device->base, qp->is_srd);
+	if (unlikely(qp->base.check))
+		efa_explain_wqe(work, slot, is_sound && status != EFA_STATUS_OK);
 	if (likely(status == EFA_STATUS_OK)) {
 		work->peer = efa_peer_for(qp->device, host, work->request.header.dest_qpn);
 		if (likely(work->peer)) {

@@ -166,12 +166,14 @@ int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
 		const struct arrival *arrival)
 {
 	struct visit visit = { .peer = efa_peer_of(flow), .header = header };
-	enum srd_status status = admit(&visit);
+	int status = admit(&visit);
 
-	if (unlikely(status != SRD_OK))
-		return status;
-	return header->opcode == SRD_OP_WRITE ? deliver_write(&visit, arrival)
-					      : deliver_send(&visit, arrival);
+	if (likely(status == SRD_OK))
+		status = header->opcode == SRD_OP_WRITE ? deliver_write(&visit, arrival)
+							: deliver_send(&visit, arrival);
+	if (unlikely(status > SRD_OK))
+		efa_explain_refusal(visit.peer, header, status, arrival->payload_length);
+	return status;
 }
 
 enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *header,
@@ -180,7 +182,9 @@ enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *
 	struct visit visit = { .peer = efa_peer_of(flow), .header = header };
 	enum srd_status status = admit(&visit);
 
-	return status == SRD_OK
-		       ? admit_rdma(&visit, EFA_CAP_RDMA_READ, IBV_ACCESS_REMOTE_READ, source)
-		       : status;
+	if (status == SRD_OK)
+		status = admit_rdma(&visit, EFA_CAP_RDMA_READ, IBV_ACCESS_REMOTE_READ, source);
+	if (unlikely(status != SRD_OK))
+		efa_explain_refusal(visit.peer, header, status, 0);
+	return status;
 }

@@ -84,6 +84,7 @@ static void on_cq_exposed(struct nic_cq *cq)
 }
 
 const struct nic_driver efa_driver = {
+	.gets_rounded_depths = true,
 	.comp_vectors = EFA_COMP_VECTORS,
 	.open = open_device,
 	.close = close_device,

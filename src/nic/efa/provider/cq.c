@@ -121,6 +121,7 @@ static int create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *at
 	cq->lock.unshared = (flags_of(attr) & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
 			    (cq->parent && cq->parent->td);
 	efa_offer_pollers(cq, attr->wc_flags, options->wc_flags);
+	verbsim_witness_cq(&cq->base, true);
 	*result = &cq->ex;
 	return 0;
 

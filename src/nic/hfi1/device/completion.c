@@ -53,6 +53,8 @@ static void overrun(struct hfi1_qp *qp, struct hfi1_cq *cq)
 	if (cq->has_overrun)
 		return;
 	cq->has_overrun = true;
+	if (qp->base.check)
+		check_cq_overran(qp->base.check, cq->base.check);
 	hfi1_count(qp->device, HFI1_COUNT_CQ_OVERRUNS, 1);
 	log_debug("a CQ of %u entries has overrun; poll it sooner or make it larger",
 		  cq->base.depth);
@@ -90,6 +92,8 @@ void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, en
 {
 	struct ib_uverbs_wc *wc;
 
+	if (unlikely(qp->base.check))
+		check_ib_ended(qp->base.check, request, fault);
 	qp->sends_queued--;
 	wc = request->is_signalled || unlikely(fault != IB_OK) ? claim(qp, qp->send_cq) : NULL;
 	if (!wc)
@@ -128,6 +132,8 @@ void hfi1_complete_receive(struct hfi1_qp *qp, const struct ib_receipt *receipt,
 {
 	struct ib_uverbs_wc *wc = claim(qp, qp->recv_cq);
 
+	if (unlikely(receipt->fault != IB_OK) && qp->base.check && qp->base.type != IBV_QPT_RC)
+		check_ib_arrival_failed(qp->base.check, receipt->fault, origin->qpn);
 	if (unlikely(!wc))
 		return;
 	*wc = (struct ib_uverbs_wc){ .wr_id = receipt->cookie,

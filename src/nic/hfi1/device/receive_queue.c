@@ -55,6 +55,8 @@ enum ib_fault hfi1_take_receive(struct hfi1_qp *qp, struct ib_receive *receive)
 	receive->cookie = next_wr_id(queue);
 	receive->memory = srq ? hfi1_memory_of(srq->base.pd) : qp->memory;
 	receive->buffers = copy_sges(qp, queue, receive->memory);
+	if (unlikely(qp->base.check))
+		check_receive_taken(qp->base.check, receive->buffers);
 	consume(queue);
 	if (srq && unlikely(posted - 1 < srq->limit)) {
 		srq->limit = 0;

@@ -27,6 +27,8 @@ static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 
 	if (mr)
 		mr->is_invalidated = true;
+	if (mr && check_is_on)
+		check_region_invalidated(qp_of(rc)->device->base.config, rkey);
 	return true;
 }
 
@@ -63,7 +65,8 @@ static void on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, 
 {
 	struct hfi1_qp *qp = qp_of(rc);
 
-	(void)side;
+	if (qp->base.check && side == RC_RESPONDER)
+		check_ib_arrival_failed(qp->base.check, fault, rc->attr.dest_qpn);
 	qp->must_fail = true;
 	if (!is_reported)
 		hfi1_raise(qp->listener, event_for(fault));

@@ -155,6 +155,9 @@ int hfi1_post_send(struct nic_qp *base, const struct ibv_send_wr *wr, struct nic
 		copy_target(wr, request);
 	if (likely(qp->state != IBV_QPS_ERR))
 		request->fault = (uint8_t)nic_forced_failure(&qp->device->base, is_reliable);
+	if (unlikely(base->check))
+		check_ib_begun(base->check, request,
+			       ah ? wr->wr.ud.remote_qpn : qp->attr.dest_qp_num, request->fault);
 	qp->sends_queued++;
 	if (is_reliable)
 		rc_post(&qp->rc, request);

@@ -126,6 +126,8 @@ void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, bo
 
 	log_debug("%s: QP %u is in error, with vendor code %#x", qp->device->base.config->name,
 		  qp->base.qpn, side == RC_REQUESTER ? qp->sq.error.code : responder_codes[fault]);
+	if (qp->base.check && side == RC_RESPONDER)
+		check_ib_arrival_failed(qp->base.check, fault, rc->attr.dest_qpn);
 	qp->state = IBV_QPS_ERR;
 	if (!is_reported && side == RC_RESPONDER && mana_ring_control(&qp->rq.ring, 0))
 		qp->rq.error.code = responder_codes[fault];

@@ -6,7 +6,6 @@
  * that it has finished. Without proof we go by the WQE's look, and allow for the post being
  * unfinished.
  */
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,11 +13,6 @@
 
 #define HOLD_STEP_NS (50 * NS_PER_US)
 #define COOKIE_MAY_RACE (UINT64_C(1) << 32)
-
-enum {
-	/* Of /proc/self/task: two as any directory has, the program's one thread, and ours. */
-	LINKS_WITH_ONE_THREAD = 4
-};
 
 static bool is_ahead(const struct mana_ring *ring, uint32_t index)
 {
@@ -52,16 +46,9 @@ static bool is_proven(struct mana_qp *qp, uint32_t control)
 }
 
 /* A thread cannot poll in the middle of its own post. */
-static bool program_has_threads(void)
-{
-	struct stat tasks;
-
-	return stat("/proc/self/task", &tasks) || tasks.st_nlink != LINKS_WITH_ONE_THREAD;
-}
-
 bool mana_rq_may_race(struct mana_qp *qp)
 {
-	return !is_proven(qp, mana_ring_control(&qp->rq.ring, 0)) && program_has_threads();
+	return !is_proven(qp, mana_ring_control(&qp->rq.ring, 0)) && engine_program_has_threads();
 }
 
 /* Returns the number of SGEs, or 0 for a malformed WQE. */
@@ -120,6 +107,8 @@ enum ib_fault mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
 	if (unlikely(!count))
 		return IB_MALFORMED_WORK;
 	receive->buffers = (struct ib_sge_list){ rq->sges, count };
+	if (unlikely(qp->base.check))
+		check_receive_taken(qp->base.check, receive->buffers);
 	mana_ring_erase(&rq->ring, (uint32_t)mana_recv_wqe_units(count));
 	if (!is_ahead(&rq->ring, rq->rung_index))
 		rq->rung_index = rq->ring.next;
@@ -157,6 +146,8 @@ void mana_rq_on_received(struct rc_qp *rc, const struct ib_receipt *receipt)
 		return;
 	}
 	mana_rq_repeat(&qp->rq);
+	if (unlikely(qp->base.check))
+		check_receive_reported(qp->base.check);
 	mana_cq_post(qp->rq.cq, &cqe);
 	if (unlikely(receipt->cookie & COOKIE_MAY_RACE)) {
 		qp->rq.repeat = cqe;

@@ -140,13 +140,15 @@ static bool fetch_wqe(struct mana_qp *qp)
 	struct send_wqe wqe;
 	enum mana_vendor_error error = read_head(qp, &wqe);
 	struct ib_request *request = rc_reserve(&qp->rc, error ? 0 : wqe.sge_count);
+	bool is_sound;
 
 	if (unlikely(!request))
 		return false;
 	if (likely(!error))
-		error = nic_forced_failure(&qp->device->base, true);
-	if (likely(!error))
 		error = fill_request(&wqe, request);
+	is_sound = !error;
+	if (likely(is_sound))
+		error = nic_forced_failure(&qp->device->base, true);
 	if (likely(!error)) {
 		mana_ring_skip(&sq->ring, wqe.units);
 		request->cookie = sq->ring.next;
@@ -155,6 +157,8 @@ static bool fetch_wqe(struct mana_qp *qp)
 		sq->malformed_code = (uint16_t)error;
 		request->fault = IB_MALFORMED_WORK;
 	}
+	if (unlikely(qp->base.check))
+		check_ib_begun(qp->base.check, request, qp->rc.attr.dest_qpn, is_sound && error);
 	rc_post(&qp->rc, request);
 	return true;
 }

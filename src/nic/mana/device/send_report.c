@@ -13,6 +13,8 @@ void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 	struct mana_send_queue *sq = &qp->sq;
 
+	if (unlikely(qp->base.check))
+		check_ib_ended(qp->base.check, request, fault);
 	if (unlikely(fault != IB_OK)) {
 		mana_note_send_error(qp, fault);
 		return;

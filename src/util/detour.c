@@ -1,4 +1,4 @@
-#include "hooks/detour.h"
+#include "util/detour.h"
 
 #include <stddef.h>
 

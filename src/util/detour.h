@@ -22,13 +22,13 @@ struct detour {
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define DETOUR_ENTRY(lane, wrapper, type, parameters, ...)                                         \
+#define DETOUR_ENTRY(lane, wrapper, give, type, parameters, ...)                                   \
 	static type wrapper##_##lane parameters                                                    \
 	{                                                                                          \
 		any_function original = atomic_load_explicit(&wrapper##_detour.originals[lane],    \
 							     memory_order_relaxed);                \
                                                                                                    \
-		return wrapper((type(*) parameters)original, __VA_ARGS__);                         \
+		give wrapper((type(*) parameters)original, __VA_ARGS__);                           \
 	}
 
 #define DETOUR_ENTRY_NAME(lane, wrapper, ...) (any_function) wrapper##_##lane,
@@ -43,7 +43,10 @@ struct detour {
  * DEFINE_DETOUR(wrapper, return type, (parameters), their names...) defines wrapper_detour, whose
  * entry points call wrapper(original, their names...).
  */
-#define DEFINE_DETOUR(wrapper, ...)                                                                \
+#define DEFINE_DETOUR(wrapper, ...) DEFINE_LANES(wrapper, return, __VA_ARGS__)
+#define DEFINE_VOID_DETOUR(wrapper, ...) DEFINE_LANES(wrapper, , void, __VA_ARGS__)
+
+#define DEFINE_LANES(wrapper, ...)                                                                 \
 	static struct detour wrapper##_detour;                                                     \
 	FOR_EACH_LANE(DETOUR_ENTRY, wrapper, __VA_ARGS__)                                          \
 	static struct detour wrapper##_detour = {                                                  \

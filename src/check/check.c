@@ -1,0 +1,31 @@
+#include "check/check.h"
+
+#include "check/marks.h"
+#include "check/receives.h"
+#include "check/regions.h"
+#include "check/requests.h"
+#include "check/stack.h"
+#include "check/unmapped.h"
+
+bool check_is_on;
+
+void check_start(const char *run_directory)
+{
+	marks_place(run_directory);
+	stack_load_unwinder();
+	unmapped_catch_faults();
+	check_is_on = true;
+}
+
+void check_forget_all(void)
+{
+	regions_forget_all();
+	requests_forget_all();
+	receives_forget_all();
+}
+
+bool check_has_failed(const char *run_directory)
+{
+	marks_place(run_directory);
+	return mark_exists(MARK_FAILED);
+}

@@ -1,0 +1,44 @@
+#include "check/digest.h"
+
+#include <string.h>
+
+enum {
+	LANES = 4, /* so that the multiplications overlap */
+	WORD = sizeof(uint64_t),
+	BLOCK = LANES * WORD,
+};
+
+/* One to one in each argument. */
+static uint64_t fold(uint64_t digest, uint64_t word)
+{
+	uint64_t product = (digest ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+
+	return product << 29 | product >> 35;
+}
+
+static uint64_t word_at(const uint8_t *bytes, size_t length)
+{
+	uint64_t word = 0;
+
+	memcpy(&word, bytes, length);
+	return word;
+}
+
+uint64_t digest_add(uint64_t digest, struct iovec bytes)
+{
+	const uint8_t *next = bytes.iov_base;
+	size_t left = bytes.iov_len;
+
+	if (left >= BLOCK) {
+		uint64_t lanes[LANES] = { 0 };
+
+		for (; left >= BLOCK; left -= BLOCK, next += BLOCK)
+			for (size_t i = 0; i < LANES; i++)
+				lanes[i] = fold(lanes[i], word_at(next + i * WORD, WORD));
+		for (size_t i = 0; i < LANES; i++)
+			digest = fold(digest, lanes[i]);
+	}
+	for (; left >= WORD; left -= WORD, next += WORD)
+		digest = fold(digest, word_at(next, WORD));
+	return left ? fold(digest, word_at(next, left)) : digest;
+}

@@ -1,0 +1,167 @@
+/*
+ * Why a request failed, at either end.
+ *
+ * When a target refuses a request, neither end can tell whose mistake that was: a key may be wrong,
+ * or withdrawn too early. So each end leaves a mark in its run. If one finds the other's, the run
+ * has both ends, and the failure is its own error. Otherwise it may be the peer's, and is a note.
+ */
+#include <inttypes.h>
+
+#include "check/marks.h"
+#include "check/receives.h"
+#include "check/requests.h"
+#include "util/bits.h"
+
+static const struct outcome_row {
+	enum rule rule;
+	bool takes_two;
+	const char *at_initiator;
+	const char *at_target;
+} rows[CHECK_OUTCOME_COUNT] = {
+	[CHECK_FLUSHED] = { RULE_FLUSHED, false, "it was flushed", NULL },
+	[CHECK_INJECTED] = { RULE_INJECTED, false, "it was made to fail", NULL },
+	[CHECK_BAD_BUFFER] = { RULE_UNKNOWN_KEY, false, "a key does not give its buffer",
+			       "a key does not give its buffer" },
+	[CHECK_BAD_LENGTH] = { RULE_BAD_LENGTH, false, "the adapter takes nothing that long",
+			       NULL },
+	[CHECK_BAD_REQUEST] = { RULE_BAD_REQUEST, false, "the adapter cannot carry it out",
+				"the next receive is malformed" },
+	[CHECK_BAD_AH] = { RULE_BAD_AH, false, "its AH is gone, or of another PD", NULL },
+	[CHECK_REMOTE_ACCESS] = { RULE_REMOTE_ACCESS, true, "the peer denied access",
+				  "its rkey does not give that memory" },
+	[CHECK_REMOTE_INVALID] = { RULE_REMOTE_INVALID, true, "the peer refused it as invalid",
+				   "it is invalid here" },
+	[CHECK_RECEIVE_TOO_SHORT] = { RULE_RECEIVE_TOO_SHORT, true,
+				      "the peer's receive is too short",
+				      "its receive is too short" },
+	[CHECK_MISSING_AH] = { RULE_MISSING_AH, true,
+			       "the peer has no address handle for this adapter",
+			       "this PD has no address handle for its sender" },
+	[CHECK_FEATURE_MISMATCH] = { RULE_FEATURE_MISMATCH, true, "the peer is not set up for it",
+				     "this end is not set up for it" },
+	[CHECK_NO_SUCH_QP] = { RULE_NO_SUCH_QP, false, "no QP at the peer would take it",
+			       "it is not for this QP" },
+	[CHECK_NO_RECEIVE] = { RULE_NO_RECEIVE, false,
+			       "the peer had no receive posted, and rnr_retry ran out",
+			       "no receive was posted" },
+	[CHECK_PEER_FAILED] = { RULE_PEER_FAILED, false, "the peer could not carry it out", NULL },
+	[CHECK_PEER_SILENT] = { RULE_PEER_SILENT, false,
+				"the peer did not answer, and the retries ran out", NULL },
+};
+
+struct ends {
+	uint32_t initiator_qpn;
+	uint32_t target_qpn;
+};
+
+/* Each end marks before it looks, so at least one finds the other. */
+static bool run_has_both(struct ends ends, bool is_target)
+{
+	char names[2][48];
+
+	for (unsigned end = 0; end < 2; end++)
+		(void)snprintf(names[end], sizeof(names[end]), "refusal.%u.%u.%u",
+			       ends.initiator_qpn, ends.target_qpn, end);
+	mark_make(names[is_target]);
+	return mark_exists(names[!is_target]);
+}
+
+void request_explain_failure(const struct request *request, enum check_outcome outcome)
+{
+	const struct check_request *work = &request->work;
+	const struct check_qp *qp = request->qp;
+	bool is_rdma = work->operation >= IB_WRITE;
+	struct finding finding = { 0 };
+	const struct outcome_row *row;
+
+	/* A send names no memory at the peer, so the fault is in the peer's receive. */
+	if (outcome == CHECK_REMOTE_ACCESS && !is_rdma)
+		outcome = CHECK_PEER_FAILED;
+	if (work->is_made_to_fail && outcome != CHECK_FLUSHED)
+		outcome = CHECK_INJECTED;
+	row = &rows[outcome];
+	finding.rule = row->rule;
+	finding.is_excused =
+		row->takes_two && !run_has_both((struct ends){ qp->qpn, work->peer_qpn }, false);
+	request_describe(request, &finding);
+	if (outcome != CHECK_BAD_BUFFER ||
+	    !regions_find_bad_sge(qp->domain, work->buffers, request_rights(request), &finding))
+		finding_add(&finding, "%s", row->at_initiator);
+	if (outcome >= CHECK_REMOTE_ACCESS)
+		finding_add(&finding, "; it went to QP %u", work->peer_qpn);
+	if (outcome >= CHECK_REMOTE_ACCESS && is_rdma)
+		finding_add(&finding, ", address %#" PRIx64 ", rkey %#x", work->remote_address,
+			    work->rkey);
+	finding_report(&finding);
+}
+
+static void explain_attributes(const struct check_qp *qp, struct finding *finding)
+{
+	static const struct {
+		uint32_t flag;
+		const char *name;
+	} rights[] = {
+		{ IBV_ACCESS_REMOTE_WRITE, "IBV_ACCESS_REMOTE_WRITE" },
+		{ IBV_ACCESS_REMOTE_READ, "IBV_ACCESS_REMOTE_READ" },
+		{ IBV_ACCESS_REMOTE_ATOMIC, "IBV_ACCESS_REMOTE_ATOMIC" },
+	};
+	const char *joint = ", and its qp_access_flags lack ";
+
+	finding_add(finding, ": this QP has a path MTU of %u and max_dest_rd_atomic %u",
+		    128U << qp->path_mtu, qp->reads_in);
+	for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
+		if (qp->access & rights[i].flag)
+			continue;
+		finding_add(finding, "%s%s", joint, rights[i].name);
+		joint = ", ";
+	}
+}
+
+static void explain_request(const struct check_qp *qp, const struct check_arrival *arrival,
+			    struct finding *finding)
+{
+	const struct check_access *access = arrival->outcome == CHECK_REMOTE_ACCESS
+						    ? regions_take_refusal(qp->domain.pd)
+						    : NULL;
+
+	finding_add(finding, "%s refused a request from QP %u: ", qp->name, arrival->peer_qpn);
+	if (access && regions_find_fault(qp->domain.adapter, access, finding))
+		return;
+	finding_add(finding, "%s", rows[arrival->outcome].at_target);
+	if (arrival->outcome == CHECK_REMOTE_INVALID)
+		explain_attributes(qp, finding);
+}
+
+static void explain_receive(const struct receive *receive, const struct check_arrival *arrival,
+			    struct finding *finding)
+{
+	receive_describe(receive, finding);
+	if (arrival->outcome == CHECK_BAD_BUFFER) {
+		if (!regions_find_bad_sge(receive->queue->domain, receive->buffers,
+					  IB_ACCESS_LOCAL_WRITE, finding))
+			finding_add(finding, "%s", rows[CHECK_BAD_BUFFER].at_target);
+	} else if (arrival->length) {
+		finding_add(finding, "a message from QP %u needs %u bytes", arrival->peer_qpn,
+			    arrival->length);
+	} else {
+		finding_add(finding, "a message from QP %u is longer than that", arrival->peer_qpn);
+	}
+}
+
+void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arrival)
+{
+	const struct outcome_row *row = &rows[arrival->outcome];
+	struct finding finding = { .rule = row->rule };
+
+	finding.is_excused =
+		row->takes_two && !run_has_both((struct ends){ arrival->peer_qpn, qp->qpn }, true);
+	if (qp->receive &&
+	    (arrival->outcome == CHECK_BAD_BUFFER || arrival->outcome == CHECK_RECEIVE_TOO_SHORT))
+		explain_receive(qp->receive, arrival, &finding);
+	else
+		explain_request(qp, arrival, &finding);
+	if (arrival->detail)
+		finding_add(&finding, ": %s", arrival->detail);
+	finding.variant = finding.other_site;
+	finding_report(&finding);
+}

@@ -1,0 +1,132 @@
+#include "check/queues.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "check/receives.h"
+#include "check/requests.h"
+#include "check/work.h"
+#include "util/bits.h"
+
+struct check_cq *check_cq_new(const char *adapter_name, uint32_t handle, uint32_t depth)
+{
+	struct check_cq *cq = malloc(sizeof(*cq));
+
+	if (cq)
+		*cq = (struct check_cq){ .adapter_name = adapter_name,
+					 .handle = handle,
+					 .depth = depth,
+					 .site = stack_here() };
+	return cq;
+}
+
+void check_cq_free(struct check_cq *cq)
+{
+	free(cq);
+}
+
+static void check_room(const struct check_qp *qp, const struct check_cq *cq)
+{
+	struct finding finding = { .rule = RULE_CQ_TOO_SMALL,
+				   .other_deed = "the CQ was made",
+				   .other_site = cq->site };
+
+	if (cq->demand <= cq->depth)
+		return;
+	finding.site = stack_here();
+	finding_add(&finding,
+		    "%s: its CQ %u has %u entries, but now serves queues of at least %" PRIu64
+		    " requests",
+		    qp->name, cq->handle, cq->depth, cq->demand);
+	finding_report(&finding);
+}
+
+void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq)
+{
+	struct finding finding = { .rule = RULE_CQ_OVERRUN,
+				   .variant = cq->site,
+				   .other_deed = "the CQ was made",
+				   .other_site = cq->site };
+
+	if (!finding_is_new(&finding))
+		return;
+	finding_add(&finding,
+		    "%s: a completion found all %u entries of CQ %u unpolled, so one is lost; its "
+		    "queues hold at least %" PRIu64 " requests",
+		    qp->name, cq->depth, cq->handle, cq->demand);
+	finding_print(&finding);
+}
+
+void check_receive_reported(const struct check_qp *qp)
+{
+	struct check_cq *cq = qp->recv_cq;
+
+	if (cq->is_witnessed && ++cq->receives_in > cq->receives_out + cq->depth)
+		check_cq_overran(qp, cq);
+}
+
+static uint32_t least_asked(const struct check_qp_attr *attr, uint32_t depth)
+{
+	return attr->is_cap_rounded && depth ? depth / 2 + 1 : depth;
+}
+
+struct check_qp *check_qp_new(const struct check_qp_attr *attr)
+{
+	/* Some providers round the depth up, and one more request may be about to be refused. */
+	uint32_t room = (uint32_t)round_up_pow2(attr->cap.max_send_wr + 1);
+	struct check_qp *qp = calloc(1, sizeof(*qp) + room * sizeof(qp->announcements[0]));
+
+	if (!qp)
+		return NULL;
+	(void)snprintf(qp->name, sizeof(qp->name), "%s %s %u", attr->adapter_name,
+		       attr->send_cq ? "QP" : "SRQ", attr->number);
+	qp->domain = attr->domain;
+	qp->qpn = attr->number;
+	qp->cap = attr->cap;
+	qp->send_cq = attr->send_cq;
+	qp->recv_cq = attr->recv_cq;
+	qp->srq = attr->srq;
+	qp->announcement_room = room;
+	list_init(&qp->receives);
+	list_init(&qp->requests);
+	if (!qp->send_cq)
+		return qp;
+	qp->send_demand = least_asked(attr, qp->cap.max_send_wr);
+	qp->receive_demand = qp->srq ? 0 : least_asked(attr, qp->cap.max_recv_wr);
+	qp->send_cq->demand += qp->send_demand;
+	qp->recv_cq->demand += qp->receive_demand;
+	check_room(qp, qp->send_cq);
+	if (qp->recv_cq != qp->send_cq)
+		check_room(qp, qp->recv_cq);
+	return qp;
+}
+
+void check_qp_modified(struct check_qp *qp, const struct ib_uverbs_modify_qp *attr)
+{
+	uint32_t mask = attr->attr_mask;
+
+	if (mask & IBV_QP_DEST_QPN)
+		qp->peer_qpn = attr->dest_qp_num;
+	if (mask & IBV_QP_ACCESS_FLAGS)
+		qp->access = attr->qp_access_flags;
+	if (mask & IBV_QP_PATH_MTU)
+		qp->path_mtu = attr->path_mtu;
+	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
+		qp->reads_in = attr->max_dest_rd_atomic;
+	if ((mask & IBV_QP_STATE) &&
+	    (attr->qp_state == IBV_QPS_RESET || attr->qp_state == IBV_QPS_ERR)) {
+		requests_drop(qp);
+		receives_drop(qp);
+	}
+}
+
+void check_qp_free(struct check_qp *qp)
+{
+	requests_drop(qp);
+	receives_drop(qp);
+	if (qp->send_cq) {
+		qp->send_cq->demand -= qp->send_demand;
+		qp->recv_cq->demand -= qp->receive_demand;
+	}
+	free(qp);
+}

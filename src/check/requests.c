@@ -1,0 +1,305 @@
+#include "check/requests.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "check/digest.h"
+#include "check/posts.h"
+#include "util/bits.h"
+
+enum {
+	FINISHED_LIMIT = 1 << 16 /* a program need never poll */
+};
+
+static struct list all = { &all, &all };
+static struct list finished = { &finished, &finished };
+static unsigned finished_count;
+
+static struct request *request_in(struct list *in_process)
+{
+	return container_of(in_process, struct request, in_process);
+}
+
+void request_describe(const struct request *request, struct finding *finding)
+{
+	static const char *const names[IB_OPERATION_COUNT] = {
+		[IB_SEND] = "send",
+		[IB_SEND_WITH_IMM] = "send with immediate",
+		[IB_SEND_WITH_INV] = "send with invalidate",
+		[IB_WRITE] = "RDMA write",
+		[IB_WRITE_WITH_IMM] = "RDMA write with immediate",
+		[IB_READ] = "RDMA read",
+		[IB_COMPARE_SWAP] = "compare and swap",
+		[IB_FETCH_ADD] = "fetch and add",
+	};
+
+	finding->site = request->post.site;
+	finding_add(finding, "%s, request %" PRIu64 " (", request->qp->name, request->number);
+	if (request->is_announced)
+		finding_add(finding, "wr_id %#" PRIx64 ", ", request->post.wr_id);
+	finding_add(finding, "%s of %" PRIu64 " bytes): ", names[request->work.operation],
+		    request->work.length);
+}
+
+/* Empty if the key does not give it. */
+static struct iovec buffer_of(const struct request *request, unsigned index)
+{
+	const struct check_domain *domain = &request->qp->domain;
+	const struct check_access access = access_of_sge(domain->pd, request->sges[index], 0);
+	const void *bytes = regions_resolve(domain->adapter, &access);
+
+	return (struct iovec){ (void *)bytes, bytes ? access.length : 0 };
+}
+
+static uint64_t digest_of(const struct request *request)
+{
+	uint64_t digest = 0;
+
+	for (unsigned i = 0; !request_rights(request) && i < request->work.buffers.count; i++)
+		digest = digest_add(digest, buffer_of(request, i));
+	return digest;
+}
+
+static bool touches(const struct request *request, struct iovec bytes)
+{
+	for (unsigned i = 0; i < request->work.buffers.count; i++)
+		if (bytes_overlap(buffer_of(request, i), bytes))
+			return true;
+	return false;
+}
+
+static bool adapter_may_have_written(const struct request *request, struct iovec bytes)
+{
+	if (regions_may_have_written(request->writes_before, bytes))
+		return true;
+	list_for_each(node, &all)
+		if (request_rights(request_in(node)) && touches(request_in(node), bytes))
+			return true;
+	return false;
+}
+
+static void report_change(const struct request *request)
+{
+	struct finding finding = { .rule = RULE_BUFFER_CHANGED, .site = request->post.site };
+
+	for (unsigned i = 0; i < request->work.buffers.count; i++)
+		if (adapter_may_have_written(request, buffer_of(request, i)))
+			finding.rule = RULE_BUFFER_OVERWRITTEN;
+	if (!finding_is_new(&finding))
+		return;
+	request_describe(request, &finding);
+	finding_add(&finding, "%s its buffer at %#" PRIx64 " before its completion",
+		    finding.rule == RULE_BUFFER_CHANGED ? "the program changed"
+							: "incoming data overwrote",
+		    request->sges[0].address);
+	finding_print(&finding);
+}
+
+static void report_loss(struct request *request)
+{
+	struct finding finding = { .rule = RULE_DEREGISTERED_IN_USE,
+				   .other_deed = "deregistered",
+				   .other_site = request->loss_site };
+
+	request_describe(request, &finding);
+	finding_add(&finding, "the region with lkey %#x was deregistered before its completion",
+		    request->lost_key);
+	finding_report(&finding);
+	request->is_blamed = true;
+}
+
+static void discard(struct request *request)
+{
+	finished_count -= request->is_finished;
+	list_remove(&request->link);
+	list_remove(&request->in_process);
+	free(request);
+}
+
+static void settle(struct request *request)
+{
+	if (request->lost_key && !request->is_blamed)
+		report_loss(request);
+	/* Reading the buffers may find them unmapped, which is blame enough. */
+	if (!request->is_blamed && digest_of(request) != request->digest && !request->is_blamed)
+		report_change(request);
+	discard(request);
+}
+
+void check_completions_seen(void)
+{
+	list_for_each(node, &finished)
+		settle(container_of(node, struct request, link));
+}
+
+static struct announcement *announcement_at(struct check_qp *qp, uint32_t offset)
+{
+	return &qp->announcements[(qp->oldest_announced + offset) & (qp->announcement_room - 1)];
+}
+
+/* For a request after the run, whether or not the provider takes it. */
+static void check_signalling(const struct check_qp *qp, const struct stack *site)
+{
+	struct finding finding;
+
+	if (likely(qp->unsignalled_run < qp->cap.max_send_wr) || !qp->unsignalled_run)
+		return;
+	finding = (struct finding){ .rule = RULE_NEVER_SIGNALLED, .site = site };
+	finding_add(&finding,
+		    "%s: its last %u requests were unsignalled and max_send_wr is %u, so no slot "
+		    "can be freed for this one",
+		    qp->name, qp->unsignalled_run, qp->cap.max_send_wr);
+	finding_report(&finding);
+}
+
+void check_send_announced(struct check_qp *qp, const struct announcement *announcement)
+{
+	check_signalling(qp, announcement->site);
+	/* What overflows will be refused, and so withdrawn. */
+	if (qp->announced_count < qp->announcement_room)
+		*announcement_at(qp, qp->announced_count) = *announcement;
+	qp->announced_count++;
+}
+
+void check_sends_withdrawn(struct check_qp *qp, unsigned count)
+{
+	qp->announced_count -= MIN_OF(count, qp->announced_count);
+}
+
+static void check_inline(struct request *request)
+{
+	struct finding finding;
+
+	if (likely(!request->post.is_inline || request->work.is_inline) || !request->work.length ||
+	    request_rights(request))
+		return;
+	finding = (struct finding){ .rule = RULE_INLINE_IGNORED };
+	request_describe(request, &finding);
+	finding_add(&finding, "IBV_SEND_INLINE is set, but the adapter ignores it");
+	finding_report(&finding);
+}
+
+void check_request_begun(struct check_qp *qp, const struct check_request *work)
+{
+	size_t sges_size = work->buffers.count * sizeof(struct ib_sge);
+	struct request *request = malloc(sizeof(*request) + sges_size);
+	bool is_announced = qp->announced_count;
+	const struct announcement post =
+		is_announced ? *announcement_at(qp, 0) : (struct announcement){ 0 };
+
+	qp->oldest_announced += is_announced;
+	qp->announced_count -= is_announced;
+	qp->requests_begun++;
+	check_signalling(qp, post.site);
+	qp->unsignalled_run = work->is_signalled ? 0 : qp->unsignalled_run + 1;
+	if (!request)
+		return;
+	*request = (struct request){ .qp = qp,
+				     .work = *work,
+				     .number = qp->requests_begun,
+				     .post = post,
+				     .is_announced = is_announced,
+				     .writes_before = regions_write_count() };
+	if (sges_size)
+		memcpy(request->sges, work->buffers.sges, sges_size);
+	request->work.buffers.sges = request->sges;
+	list_append(&qp->requests, &request->link);
+	list_append(&all, &request->in_process);
+	check_inline(request);
+	request->digest = digest_of(request);
+}
+
+static void finish(struct request *request)
+{
+	/* An adapter may have looked a read's keys up long before it wrote. */
+	for (unsigned i = 0; request_rights(request) && i < request->work.buffers.count; i++) {
+		struct iovec bytes = buffer_of(request, i);
+
+		check_access_made(&(struct check_access){ .rights = IB_ACCESS_LOCAL_WRITE,
+							  .length = bytes.iov_len },
+				  bytes.iov_base);
+	}
+	if (!request->work.is_signalled || !request->is_announced ||
+	    !request->qp->send_cq->is_witnessed || finished_count == FINISHED_LIMIT) {
+		settle(request);
+		return;
+	}
+	request->is_finished = true;
+	finished_count++;
+	list_remove(&request->link);
+	list_append(&finished, &request->link);
+}
+
+void check_request_ended(struct check_qp *qp, const void *token, enum check_outcome outcome)
+{
+	list_for_each(node, &qp->requests) {
+		struct request *request = container_of(node, struct request, link);
+
+		if (request->work.token != token)
+			continue;
+		if (likely(outcome == CHECK_DONE)) {
+			finish(request);
+			return;
+		}
+		qp->unsignalled_run = 0;
+		if (!request->is_blamed)
+			request_explain_failure(request, outcome);
+		discard(request);
+		return;
+	}
+}
+
+static bool names_key(const struct request *request, uint32_t key)
+{
+	for (unsigned i = 0; i < request->work.buffers.count; i++)
+		if (request->sges[i].key == key && request->sges[i].length)
+			return true;
+	return false;
+}
+
+/* Only a later poll shows that the program had not given the request up, with its QP. */
+void requests_lose_region(const void *adapter, uint32_t key, const struct stack *site)
+{
+	list_for_each(node, &all) {
+		struct request *request = request_in(node);
+
+		if (request->qp->domain.adapter != adapter || !names_key(request, key))
+			continue;
+		request->lost_key = key;
+		request->loss_site = site;
+		if (!request->is_finished)
+			report_loss(request);
+	}
+}
+
+void requests_blame_unmapped(uintptr_t address, struct finding *finding)
+{
+	list_for_each(node, &all) {
+		struct request *request = request_in(node);
+
+		if (!touches(request, (struct iovec){ pointer_from(address), 1 }))
+			continue;
+		if (!finding->what.text[0])
+			request_describe(request, finding);
+		request->is_blamed = true;
+	}
+}
+
+void requests_drop(struct check_qp *qp)
+{
+	list_for_each(node, &qp->requests)
+		discard(container_of(node, struct request, link));
+	list_for_each(node, &finished)
+		if (container_of(node, struct request, link)->qp == qp)
+			discard(container_of(node, struct request, link));
+	qp->announced_count = 0;
+	qp->unsignalled_run = 0;
+}
+
+void requests_forget_all(void)
+{
+	list_init(&all);
+	list_init(&finished);
+	finished_count = 0;
+}

@@ -1,0 +1,86 @@
+#include "check/unmapped.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "check/regions.h"
+#include "check/requests.h"
+#include "util/bits.h"
+
+static struct sigaction displaced;
+
+/* Not mmap(), which MPI's memory hooks patch. */
+static bool map_blank_page(uintptr_t address)
+{
+	long size = sysconf(_SC_PAGESIZE);
+	long page = (long)address & -size;
+
+	return syscall(SYS_mmap, page, size, PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L) == page;
+}
+
+/* Only a device or the checker touches registered memory in here, and so the lock is held. */
+static bool excuse(uintptr_t address)
+{
+	struct finding finding = { .rule = RULE_UNMAPPED_IN_USE, .other_deed = "registered" };
+	const struct check_region *region = regions_find_around(address, &finding.other_site);
+
+	if (!region || !map_blank_page(address))
+		return false;
+	finding.variant = finding.other_site;
+	requests_blame_unmapped(address, &finding);
+	finding_add(&finding,
+		    "the memory at %#" PRIxPTR " is unmapped, but the region of %" PRIu64
+		    " bytes at %#" PRIx64 " with key %#x is registered and in use",
+		    address, region->length, region->start, region->key);
+	finding_report(&finding);
+	return true;
+}
+
+static void pass_on(int signal_number, siginfo_t *info, void *context)
+{
+	bool was_sent = info->si_code <= 0;
+
+	if (displaced.sa_handler == SIG_IGN && was_sent)
+		return;
+	if (displaced.sa_handler == SIG_DFL || displaced.sa_handler == SIG_IGN) {
+		/* A fault comes again by itself. */
+		sigaction(signal_number, &displaced, NULL);
+		if (was_sent)
+			(void)raise(signal_number);
+		return;
+	}
+	if (displaced.sa_flags & SA_RESETHAND)
+		(void)signal(signal_number, SIG_DFL);
+	if (displaced.sa_flags & SA_SIGINFO)
+		displaced.sa_sigaction(signal_number, info, context);
+	else
+		displaced.sa_handler(signal_number);
+}
+
+static void on_fault(int signal_number, siginfo_t *info, void *context)
+{
+	int saved_errno = errno;
+	bool is_excused = info->si_code == SEGV_MAPERR && stack_was_in_verbsim() &&
+			  excuse((uintptr_t)info->si_addr);
+
+	errno = saved_errno;
+	if (!is_excused)
+		pass_on(signal_number, info, context);
+}
+
+void unmapped_catch_faults(void)
+{
+	struct sigaction action;
+
+	sigaction(SIGSEGV, NULL, &displaced);
+	action = displaced;
+	action.sa_sigaction = on_fault;
+	action.sa_flags =
+		(displaced.sa_flags & (SA_ONSTACK | SA_NODEFER | SA_RESTART)) | SA_SIGINFO;
+	sigaction(SIGSEGV, &action, NULL);
+}

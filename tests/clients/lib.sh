@@ -7,6 +7,7 @@ export LC_ALL=C
 TIME_LIMIT_S=${TIME_LIMIT_S:-100}
 # tests/udp/network brings hosts of its own. TEST_MAY_DROP is set if datagrams can get lost there.
 read -r SERVER_HOST CLIENT_HOST _ <<<"${TEST_HOSTS:-127.0.0.2 127.0.0.3}"
+SERVER_TCP=${TEST_SERVER_TCP:-127.0.0.1} # where clients find the server's own TCP port
 # How a count that includes what was resent compares with what was posted.
 # shellcheck disable=SC2034
 if [ -n "${TEST_HOSTS:-}" ]; then SENT=-ge; else SENT=-eq; fi
@@ -160,7 +161,7 @@ converse() {
 	local options=("${shared[@]}" --addr "$SERVER_HOST")
 	serve start_simulated "$1" "${@:3}"
 	options=("${shared[@]}" --addr "$CLIENT_HOST")
-	start_simulated client "${@:3}" "$2" "$port" "${TEST_SERVER_TCP:-127.0.0.1}"
+	start_simulated client "${@:3}" "$2" "$port" "$SERVER_TCP"
 	finish client server
 }
 

@@ -25,7 +25,7 @@ verbsim_test(udp.efa udp ${here}/network loopback ${PROJECT_SOURCE_DIR}/tests/su
 	builtin --device efa --device efa -- $<TARGET_FILE:test_udp_efa>)
 
 # The traffic program runs on each network. So does every client with this option, which takes
-# minutes; without it, each runs on the one named.
+# minutes; without it, each runs on the one named, if any.
 option(VERBSIM_TEST_ALL_NETWORKS "Run every client test on every network" OFF)
 set(networks loopback mtu1500 mtu9000+ipv6 mtu1500+ipv6+loss mtu9000+loss)
 
@@ -39,7 +39,7 @@ function(udp_client_test chosen)
 endfunction()
 
 foreach(network ${networks})
-	foreach(kind srd-wide mana-rc)
+	foreach(kind srd-wide mana-rc hfi1-rc)
 		udp_test(${network} ${traffic} ${kind} builtin two-hosts)
 	endforeach()
 endforeach()
@@ -48,16 +48,21 @@ udp_client_test(mtu1500 ${clients}/libfabric builtin direct)
 udp_client_test(mtu9000+loss ${clients}/ucx builtin)
 udp_client_test(mtu1500+ipv6+loss ${clients}/mana builtin pingpong)
 udp_client_test(mtu9000+ipv6 ${clients}/mana builtin perftest)
+udp_client_test(mtu1500 ${clients}/hfi1 builtin pingpong)
+udp_client_test(mtu9000+loss ${clients}/hfi1 builtin perftest)
+udp_client_test("" ${clients}/hfi1 builtin qperf)
 udp_client_test(mtu1500 ${here}/rping mana)
 udp_client_test(mtu9000+loss ${here}/rping hfi1)
 
-foreach(kind srd-wide mana-rc)
+foreach(kind srd-wide mana-rc hfi1-rc)
 	udp_test(loopback ${traffic} ${kind} builtin all-faults)
 	udp_test(mtu1500+small+unbatched ${traffic} ${kind} conda two-hosts)
 endforeach()
 udp_test(mtu1500 ${traffic} ud builtin two-hosts)
 udp_test(mtu9000+small ${here}/crowd efa srd-wide)
 udp_test(mtu9000+small ${here}/crowd mana mana-rc)
+udp_test(mtu9000+small ${here}/crowd hfi1 hfi1-rc)
+udp_test(mtu9000 ${clients}/hfi1 builtin libfabric)
 udp_test(mtu1500+four ${here}/openmpi)
 udp_test(mtu9000+four+loss ${here}/openmpi)
 udp_test(mtu1500 ${here}/addresses)

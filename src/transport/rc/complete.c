@@ -222,17 +222,15 @@ void rc_start_timer(struct rc_qp *qp)
 	run_timer(qp);
 }
 
-/* A real adapter would have answered by now, but the peer's process may have yet to run. */
-static bool waits_in_overtime(struct rc_qp *qp)
+bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t retries_used,
+			  uint8_t *overtimes)
 {
-	struct rc_requester *requester = &qp->requester;
-	uint64_t waited_ns = (requester->retries_used + 1U) * qp->attr.timeout_ns +
-			     requester->overtimes * OVERTIME_NS;
+	uint64_t waited_ns = (retries_used + 1U) * qp->attr.timeout_ns + *overtimes * OVERTIME_NS;
 
-	if (requester->retries_used < qp->attr.retry_count || waited_ns >= qp->path->patience_ns)
+	if (retries_used < qp->attr.retry_count || waited_ns >= qp->path->patience_ns)
 		return false;
-	requester->overtimes++;
-	qp->path->ops->start_timer(qp->path, &requester->timer, OVERTIME_NS);
+	++*overtimes;
+	qp->path->ops->start_timer(qp->path, timer, OVERTIME_NS);
 	return true;
 }
 
@@ -252,7 +250,8 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
 		run_timer(qp);
 		return;
-	} else if (waits_in_overtime(qp)) {
+	} else if (rc_waits_in_overtime(qp, timer, requester->retries_used,
+					&requester->overtimes)) {
 		return;
 	} else {
 		rc_retry(qp);

@@ -52,6 +52,7 @@ struct tid_writer {
 	uint32_t generation;          /* the newest known, or TID_IDLE_GENERATION */
 	uint32_t resync_psn;
 	uint8_t retries_used;
+	uint8_t overtimes;
 	bool has_asked_again; /* for a missing grant, so those behind it are old news */
 	bool is_halted;       /* until a RESYNC is acknowledged */
 	bool owes_resync;

@@ -35,6 +35,7 @@ static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
 	if (fault != IB_OK && request == qp->requester.queue.oldest)
 		rc_note_fault(qp, RC_REQUESTER, fault);
 	packet.payload_parts = (uint8_t)part_count;
+	packet.flags = segment->done < segment->ever_sent ? PACKET_RESENT : 0;
 	if (fault != IB_OK || !tid_send_data(tid, &headers, &packet, segment, segment->done))
 		return false;
 	if (segment->done < segment->ever_sent)
@@ -190,6 +191,7 @@ void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	writer->retries_used = 0;
+	writer->overtimes = 0;
 	if (ring->count && tid_ring_at(ring, 0)->done == tid_ring_at(ring, 0)->length)
 		restart_timer(tid);
 	else
@@ -207,6 +209,8 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 		qp->path->ops->start_timer(qp->path, timer, qp->attr.timeout_ns);
 		return;
 	}
+	if (rc_waits_in_overtime(qp, timer, writer->retries_used, &writer->overtimes))
+		return;
 	if (writer->retries_used++ >= qp->attr.retry_count) {
 		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
 	} else {

@@ -1,0 +1,23 @@
+verbsim_client(idle_queues idle_queues.c)
+target_include_directories(idle_queues PRIVATE ${PROJECT_SOURCE_DIR}/src)
+
+# observe_test(SCRIPT ARG...)
+function(observe_test script)
+	string(JOIN . name observe ${script} ${ARGN})
+	verbsim_test(${name} observe ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+endfunction()
+
+foreach(model efa mana hfi1)
+	observe_test(stats queues ${model} builtin)
+	observe_test(stats queues ${model} conda)
+	observe_test(capture traffic ${model} local)
+	observe_test(capture traffic ${model} udp)
+endforeach()
+
+foreach(subject crowd traffic usage)
+	observe_test(stats ${subject})
+endforeach()
+
+foreach(subject connection drops resync killed files)
+	observe_test(capture ${subject})
+endforeach()

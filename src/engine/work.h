@@ -4,7 +4,7 @@
 #include "fabric/port.h"
 #include "util/list.h"
 
-/* Opens the port and serves it; the first one starts the background thread. 0 or -errno. */
+/* Opens the port and serves it; starts the background thread if need be. 0 or -errno. */
 int engine_open_port(struct port *port);
 void engine_close_port(struct port *port);
 

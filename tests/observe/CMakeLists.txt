@@ -9,15 +9,16 @@ endfunction()
 
 foreach(model efa mana hfi1)
 	observe_test(stats queues ${model} builtin)
-	observe_test(stats queues ${model} conda)
 	observe_test(capture traffic ${model} local)
 	observe_test(capture traffic ${model} udp)
 endforeach()
+# Its receives are written in an order of its own, and nothing reports them.
+observe_test(stats queues mana conda)
 
 foreach(subject crowd traffic usage)
 	observe_test(stats ${subject})
 endforeach()
 
-foreach(subject connection drops resync killed files)
+foreach(subject connection drops pings resync killed files)
 	observe_test(capture ${subject})
 endforeach()

@@ -229,3 +229,17 @@ function tid.dissector(frame, pinfo, root)
 end
 
 register_postdissector(tid)
+
+-- Wireshark guesses at the protocol inside an InfiniBand payload, and calls one that is too short
+-- for its guess malformed. Claiming those first keeps a two-byte ping plain data.
+
+local SHORTEST_GUESSED_PAYLOAD = 16
+
+local short_payload = Proto("short_payload", "Short InfiniBand payload (verbsim)")
+short_payload:register_heuristic("infiniband.payload", function(tvb, pinfo, root)
+	if tvb:len() >= SHORTEST_GUESSED_PAYLOAD then
+		return false
+	end
+	dissect_payload(tvb(), pinfo, root)
+	return true
+end)

@@ -296,6 +296,16 @@ static void a_segment_beyond_its_transfer_is_malformed(NO_STATE)
 	assert_int_equal(sim_count(&rig->network, 1, COUNTER_DROP_MALFORMED), 1);
 }
 
+/* The simulated network puts a header straight after its payload. UBSan is the judge. */
+static void a_header_may_lie_at_an_odd_address(NO_STATE)
+{
+	struct srd_rig *rig = srd_rig_create();
+
+	post(rig, SRD_OP_WRITE, 1);
+	srd_rig_finish(rig);
+	assert_int_equal(rig->transfers[0]->bytes_delivered, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -320,6 +330,7 @@ int main(void)
 		TEST(a_datagram_is_neither_answered_nor_resent),
 		TEST(a_departing_responder_repeats_its_answers),
 		TEST(a_segment_beyond_its_transfer_is_malformed),
+		TEST(a_header_may_lie_at_an_odd_address),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -217,7 +217,8 @@ static void take_datagram(struct visit *visit)
 
 static void take_train(struct udp_port *udp, const struct udp_train *train)
 {
-	struct visit visit = { .udp = udp, .envelope = { train->from, udp->socket.endpoint } };
+	struct visit visit = { .udp = udp,
+			       .envelope = { .from = train->from, .to = udp->socket.endpoint } };
 	size_t offset = 0;
 
 	do {

@@ -57,12 +57,14 @@ static bool parse(struct srd_flow *flow, const struct arrival *arrival)
 		return true;
 	}
 
-	const struct srd_header *outside = arrival->header;
+	/* Bytes, since a link need not align them. */
+	const uint8_t *outside = arrival->header;
 
-	memcpy(&copy.header.psn, &outside->psn,
+	memcpy(&copy.header.psn, outside + offsetof(struct srd_header, psn),
 	       offsetof(struct srd_header, rdma) - offsetof(struct srd_header, psn));
 	if (row->traits & SRD_IS_RDMA)
-		memcpy(&copy.header.rdma, &outside->rdma, sizeof(copy.header.rdma));
+		memcpy(&copy.header.rdma, outside + offsetof(struct srd_header, rdma),
+		       sizeof(copy.header.rdma));
 	if (!lengths_agree(&copy.header, arrival->payload_length) ||
 	    copy.header.psn - copy.header.oldest_psn >= SRD_WINDOW)
 		return false;

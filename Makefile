@@ -2,6 +2,7 @@
 
 BUILD ?= build
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 3
 JOBS ?= $(shell nproc)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 VERBSIM_CLIENTS ?= $(BUILD)/clients
@@ -9,7 +10,7 @@ VERBSIM_CLIENTS ?= $(BUILD)/clients
 export JOBS
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test sanitize bench lint install clean help
+.PHONY: all demo test sanitize fuzz test-rxe bench bench-rxe rxe-guest lint install clean help
 
 # Tests start in directories of their own, so they need this path absolute.
 clients = VERBSIM_CLIENTS="$$(realpath -m "$(VERBSIM_CLIENTS)")"
@@ -33,11 +34,29 @@ sanitize: ## run the unit and simulator tests under ASan and UBSan
 		-DVERBSIM_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
 	@scripts/run-tests "$(BUILD)/sanitize" -L '^(unit|sim)$$'
 
+fuzz: ## fuzz each packet parser, or TARGETS=NAME, for FUZZ_SECONDS
+	@scripts/install-packages build unit fuzz
+	@scripts/build "$(BUILD)/fuzz" fuzzers $(CMAKE_FLAGS) -DCMAKE_C_COMPILER=clang -DVERBSIM_FUZZ=ON \
+		-DVERBSIM_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
+	@tests/fuzz/run "$(BUILD)/fuzz" $(FUZZ_SECONDS) $(TARGETS)
+
+test-rxe: rxe-guest ## run MANA against Soft-RoCE in a guest; TESTS=REGEX picks cases
+	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/with-guest" \
+		"$(CURDIR)/tests/rxe/interoperate" '$(TESTS)'
+
 bench: ## measure verbsim beside UCX over shared memory; ROWS=WORD picks rows
 	@scripts/install-packages build bench
 	@scripts/install-clients "$(VERBSIM_CLIENTS)"
 	@scripts/build "$(BUILD)" benchmarks $(CMAKE_FLAGS)
 	@$(clients) bench/run "$(BUILD)" $(ROWS)
+
+bench-rxe: rxe-guest ## measure verbsim beside Soft-RoCE, inside one guest
+	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/boot" \
+		"$(CURDIR)/tests/rxe/bench"
+
+rxe-guest: all
+	@scripts/install-packages rxe
+	@tests/rxe/fetch-kernel "$(BUILD)/rxe-kernel"
 
 lint: ## check formatting, and run the linters
 	@scripts/install-packages build unit lint
@@ -49,9 +68,9 @@ install: all ## install under PREFIX: ~/.local, or /usr/local for root
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 clean: ## remove what was compiled, and keep conda-forge's clients
-	@for tree in "$(BUILD)" "$(BUILD)/sanitize"; do \
+	@for tree in "$(BUILD)" "$(BUILD)/sanitize" "$(BUILD)/fuzz"; do \
 		[ ! -e "$$tree/CMakeCache.txt" ] || cmake --build "$$tree" --target clean; \
 	done
 
 help: ## print this
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s%s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s%s\n", $$1, $$2 }' Makefile

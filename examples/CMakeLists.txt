@@ -1,3 +1,4 @@
-foreach(example efa_rdma_read efa_rdma_write efa_wide_wqe mana_rc hfi1_tid_rdma)
+foreach(example efa_rdma_read efa_rdma_write efa_wide_wqe mana_rc hfi1_tid_rdma
+	bug_early_reuse bug_ignored_status bug_missing_receive bug_srd_order)
 	verbsim_client(${example} ${example}.c)
 endforeach()

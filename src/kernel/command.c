@@ -26,6 +26,9 @@ static int check_sizes(const struct command_spec *spec, const struct command_buf
 	size_t least_request = spec->request_size - spec->optional_request_size;
 	size_t least_reply = spec->reply_size - spec->optional_reply_size;
 
+	/* libibverbs sends an empty request to learn that commands get through. No verb fails. */
+	if (least_request && !buffers->request.size)
+		return -ENOSPC;
 	if (buffers->request.size < least_request)
 		return refuse(ENOSPC, "%s: the request has %zu bytes and needs %zu", spec->name,
 			      buffers->request.size, least_request);

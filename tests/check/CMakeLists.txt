@@ -1,0 +1,18 @@
+verbsim_client(misuse buffers.c keys.c misuse.c queues.c rig.c)
+target_link_libraries(misuse PRIVATE vs_pair)
+
+# check_test(SCRIPT ARG...)
+function(check_test script)
+	string(JOIN . name check ${script} ${ARGN})
+	verbsim_test(${name} check ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+endfunction()
+
+foreach(model efa mana hfi1)
+	check_test(findings ${model} builtin)
+	check_test(runs ${model})
+	check_test(clients ${model})
+endforeach()
+check_test(findings efa conda)
+check_test(findings mana conda)
+check_test(findings hfi1 distro)
+check_test(examples)

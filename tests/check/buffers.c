@@ -1,0 +1,199 @@
+/* What a program does to memory that a request is using. */
+#include <sys/mman.h>
+
+#include "rig.h"
+#include "util/clock.h"
+
+/* Long enough for the adapter to finish, though no result depends on that. */
+static void dawdle(void)
+{
+	const struct timespec pause = timespec_from_ns(5 * NS_PER_MS);
+
+	nanosleep(&pause, NULL);
+}
+
+__attribute__((noinline)) static void send_and_reuse(struct rig *rig)
+{
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
+	dawdle();
+	rig->sender.memory[LENGTH - rig->is_buggy]++;
+	rig_expect(rig, &rig->sender);
+	rig->sender.memory[0]++;
+	rig_expect(rig, &rig->target);
+}
+
+/* These two differ only in the outermost of the frames that lead to the post. */
+__attribute__((noinline)) static void first_caller(struct rig *rig)
+{
+	for (volatile int i = 0; i < 3; i++)
+		send_and_reuse(rig);
+}
+
+__attribute__((noinline)) static void second_caller(struct rig *rig)
+{
+	for (volatile int i = 0; i < 2; i++)
+		send_and_reuse(rig);
+}
+
+static void changed_buffer(struct rig *rig)
+{
+	rig_connect(rig);
+	first_caller(rig);
+	second_caller(rig);
+}
+
+/* With no receive posted, the send cannot finish. */
+static void changed_unsignalled(struct rig *rig)
+{
+	struct ibv_sge sge = sge_in(rig->sender.mr, 0, LENGTH);
+	struct ibv_send_wr wr = rig_request(rig, IBV_WR_SEND, &sge);
+
+	rig_connect(rig);
+	wr.send_flags = 0;
+	must_succeed(rig_post(rig, wr), "posting a send");
+	rig->sender.memory[0] += rig->is_buggy;
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_expect(rig, &rig->target);
+	sge = sge_in(rig->sender.mr, LENGTH, LENGTH);
+	must_succeed(rig_post(rig, rig_request(rig, IBV_WR_RDMA_READ, &sge)), "posting a read");
+	rig_expect(rig, &rig->sender);
+}
+
+static void received_into_send(struct rig *rig)
+{
+	struct ibv_sge own = sge_in(rig->sender.mr, rig->is_buggy ? 0 : LENGTH, LENGTH);
+	struct ibv_sge reply = sge_in(rig->target.mr, LENGTH, LENGTH);
+	struct ibv_send_wr wr = rig_request(rig, IBV_WR_SEND, &reply);
+
+	rig_connect(rig);
+	memset(rig->target.memory, 'r', MEMORY_BYTES);
+	endpoint_post_receive(&rig->sender, RECEIVE_ID, &own, 1);
+	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
+	must_succeed(rig->kind->post(&rig->target, &wr), "posting a reply");
+	rig_expect(rig, &rig->sender);
+	rig_expect(rig, &rig->target);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_expect(rig, &rig->sender);
+}
+
+static void deregister_under_send(struct rig *rig, bool has_receive)
+{
+	struct ibv_mr *mr = rig_register(&rig->sender, 0);
+
+	rig_connect(rig);
+	if (has_receive)
+		rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_send(rig, sge_in(mr, 0, LENGTH));
+	if (rig->is_buggy)
+		deregister(mr);
+	if (!has_receive)
+		rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_expect(rig, &rig->sender);
+	if (!rig->is_buggy)
+		deregister(mr);
+}
+
+static void deregistered_in_flight(struct rig *rig)
+{
+	deregister_under_send(rig, false);
+}
+
+static void deregistered_before_poll(struct rig *rig)
+{
+	deregister_under_send(rig, true);
+}
+
+static void unmap_if_buggy(const struct rig *rig, const struct ibv_mr *mr)
+{
+	if (rig->is_buggy && munmap(mr->addr, mr->length))
+		err(EXIT_FAILURE, "munmap");
+}
+
+/* The first message makes the link, whose memory might otherwise fill the hole. */
+static void connect_and_greet(struct rig *rig)
+{
+	rig_connect(rig);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
+	rig_expect(rig, &rig->sender);
+	rig_expect(rig, &rig->target);
+}
+
+static void unmapped_send(struct rig *rig)
+{
+	struct ibv_mr *mr = rig_register(&rig->sender, 0);
+
+	connect_and_greet(rig);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_send(rig, sge_in(mr, 0, LENGTH));
+	unmap_if_buggy(rig, mr);
+	rig_expect(rig, &rig->sender);
+	deregister(mr);
+}
+
+static void unmapped_receive(struct rig *rig)
+{
+	struct ibv_mr *mr = rig_register(&rig->target, IBV_ACCESS_LOCAL_WRITE);
+
+	connect_and_greet(rig);
+	rig_post_receive(rig, sge_in(mr, 0, LENGTH));
+	unmap_if_buggy(rig, mr);
+	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
+	dawdle();
+	rig_expect(rig, &rig->target);
+	rig_expect(rig, &rig->sender);
+	deregister(mr);
+}
+
+/* The checker must leave this fault alone. */
+static void own_fault(struct rig *rig)
+{
+	struct ibv_mr *mr = rig_register(&rig->sender, 0);
+
+	unmap_if_buggy(rig, mr);
+	*(volatile char *)mr->addr = 1;
+	deregister(mr);
+}
+
+static void overlapping_receives(struct rig *rig)
+{
+	rig_connect(rig);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_post_receive(rig, sge_in(rig->target.mr, LENGTH - rig->is_buggy, LENGTH));
+	/* A buffer whose receive has completed may be posted again. */
+	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
+	rig_expect(rig, &rig->target);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, 1));
+	rig_expect(rig, &rig->sender);
+}
+
+/* Where there is inline data, it needs no key, and its buffer is free at once. */
+static void inline_data(struct rig *rig)
+{
+	struct ibv_sge sge = sge_in(rig->sender.mr, 0, 16);
+	struct ibv_send_wr wr = rig_request(rig, IBV_WR_SEND, &sge);
+	bool has_inline = rig->sender.limits.inline_bytes;
+
+	rig_connect(rig);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	if (has_inline || rig->is_buggy)
+		wr.send_flags |= IBV_SEND_INLINE;
+	must_succeed(rig_post(rig, wr), "posting a send");
+	rig->sender.memory[0] += has_inline;
+	rig_expect(rig, &rig->sender);
+}
+
+const struct scenario buffer_scenarios[] = {
+	{ "changed-buffer", changed_buffer },
+	{ "changed-unsignalled", changed_unsignalled },
+	{ "received-into-send", received_into_send },
+	{ "deregistered-in-flight", deregistered_in_flight },
+	{ "deregistered-before-poll", deregistered_before_poll },
+	{ "unmapped-send", unmapped_send },
+	{ "unmapped-receive", unmapped_receive },
+	{ "own-fault", own_fault },
+	{ "overlapping-receives", overlapping_receives },
+	{ "inline-data", inline_data },
+	{ 0 },
+};

@@ -1,9 +1,10 @@
 /*
  * Why a request failed, at either end.
  *
- * When a target refuses a request, neither end can tell whose mistake that was: a key may be wrong,
- * or withdrawn too early. So each end leaves a mark in its run. If one finds the other's, the run
- * has both ends, and the failure is its own error. Otherwise it may be the peer's, and is a note.
+ * A target may withhold a key or a right whenever it likes, so a refusal for that is a note. Other
+ * refusals are somebody's mistake, but neither end can tell whose. So each leaves a mark in its
+ * run. If one finds the other's, the run has both ends and the error is its own. Otherwise it is a
+ * note.
  */
 #include <inttypes.h>
 
@@ -148,13 +149,17 @@ static void explain_receive(const struct receive *receive, const struct check_ar
 	}
 }
 
+static bool is_withheld(enum rule rule)
+{
+	return rule == RULE_UNKNOWN_KEY || rule == RULE_STALE_KEY || rule == RULE_MISSING_RIGHT ||
+	       rule == RULE_REMOTE_INVALID;
+}
+
 void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arrival)
 {
 	const struct outcome_row *row = &rows[arrival->outcome];
 	struct finding finding = { .rule = row->rule };
 
-	finding.is_excused =
-		row->takes_two && !run_has_both((struct ends){ arrival->peer_qpn, qp->qpn }, true);
 	if (qp->receive &&
 	    (arrival->outcome == CHECK_BAD_BUFFER || arrival->outcome == CHECK_RECEIVE_TOO_SHORT))
 		explain_receive(qp->receive, arrival, &finding);
@@ -162,6 +167,9 @@ void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arriv
 		explain_request(qp, arrival, &finding);
 	if (arrival->detail)
 		finding_add(&finding, ": %s", arrival->detail);
+	finding.is_excused = row->takes_two &&
+			     (is_withheld(finding.rule) ||
+			      !run_has_both((struct ends){ arrival->peer_qpn, qp->qpn }, true));
 	finding.variant = finding.other_site;
 	finding_report(&finding);
 }

@@ -78,8 +78,12 @@ struct check_qp *check_qp_new(const struct check_qp_attr *attr)
 
 	if (!qp)
 		return NULL;
-	(void)snprintf(qp->name, sizeof(qp->name), "%s %s %u", attr->adapter_name,
-		       attr->send_cq ? "QP" : "SRQ", attr->number);
+	if (attr->send_cq)
+		(void)snprintf(qp->name, sizeof(qp->name), "%s QP %u (%#x)", attr->adapter_name,
+			       attr->number, attr->number);
+	else
+		(void)snprintf(qp->name, sizeof(qp->name), "%s SRQ %u", attr->adapter_name,
+			       attr->number);
 	qp->domain = attr->domain;
 	qp->qpn = attr->number;
 	qp->cap = attr->cap;

@@ -133,8 +133,10 @@ static void discard(struct list *link)
 
 void check_receives_withdrawn(struct check_qp *qp, unsigned count)
 {
-	for (; count && !list_is_empty(&qp->receives); count--)
-		discard(qp->receives.prev);
+	for (struct list *node = qp->receives.prev; count && node != &qp->receives; count--) {
+		node = node->prev;
+		discard(node->next);
+	}
 }
 
 void check_receive_taken(struct check_qp *qp, struct ib_sge_list buffers)

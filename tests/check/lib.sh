@@ -3,6 +3,7 @@
 # shellcheck source=tests/clients/lib.sh
 . "$(dirname "$0")/../clients/lib.sh"
 
+# shellcheck disable=SC2034 # for the scripts that source this
 MISUSE=$VERBSIM_BUILD/tests/check/misuse
 options=(--check)
 

@@ -56,6 +56,21 @@ static void the_first_request_of_a_connection_stays_ordinary(NO_STATE)
 	assert_true(converts(node, IB_WRITE, SEGMENT));
 }
 
+static void negotiation_does_not_wait_behind_a_backlog(NO_STATE)
+{
+	struct rc_node *node = connect_fresh(tid_rig_attr());
+
+	node->peer->qp.requester.is_started = false;
+	network_of(node)->shape.window = SEGMENT;
+	for (unsigned i = 0; i < 10; i++)
+		post(node, IB_WRITE, SEGMENT);
+	while (node->completed < 3)
+		sim_run_for(network_of(node), SIM_DELAY_NS);
+	assert_true(tid_is_agreed(&node->qp));
+	assert_true(converts(node, IB_WRITE, SEGMENT));
+	assert_int_equal(counter_of(node, TID_COUNT_WRITE_REQUESTS), 1);
+}
+
 static void assert_no_negotiation(struct rc_node *node)
 {
 	post(node, IB_SEND, 8);
@@ -233,6 +248,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(the_first_marked_packet_starts_a_hidden_atomic_that_needs_no_rights),
 		TEST(the_first_request_of_a_connection_stays_ordinary),
+		TEST(negotiation_does_not_wait_behind_a_backlog),
 		TEST(a_peer_without_opfn_is_never_asked),
 		TEST(nobody_asks_below_an_mtu_of_4096),
 		TEST(an_answer_without_parameters_or_the_prefix_is_a_refusal),

@@ -17,7 +17,7 @@ int request_queue_init(struct request_queue *queue, uint32_t depth, uint32_t sge
 	size_t size =
 		MAX_OF(((size_t)depth + 2) * request_size(sges), request_size(PACKET_PART_LIMIT));
 
-	*queue = (struct request_queue){ .memory = malloc(size), .size = size };
+	*queue = (struct request_queue){ .memory = malloc(size + request_size(0)), .size = size };
 	return queue->memory ? 0 : -ENOMEM;
 }
 
@@ -27,6 +27,19 @@ void request_queue_free(struct request_queue *queue)
 	*queue = (struct request_queue){ 0 };
 }
 
+/* A request that jumps the queue has a place of its own, beyond the others. */
+static struct ib_request *spare_place(const struct request_queue *queue)
+{
+	return (struct ib_request *)(queue->memory + queue->size);
+}
+
+struct ib_request *request_queue_insert(struct request_queue *queue, struct ib_request **link)
+{
+	*spare_place(queue) = (struct ib_request){ .next = *link };
+	*link = spare_place(queue);
+	return *link;
+}
+
 static uint8_t *find_room(const struct request_queue *queue, size_t size)
 {
 	uint8_t *oldest = (uint8_t *)queue->oldest;
@@ -34,6 +47,8 @@ static uint8_t *find_room(const struct request_queue *queue, size_t size)
 
 	if (!oldest)
 		return queue->memory;
+	if (unlikely(queue->oldest == spare_place(queue)))
+		oldest = (uint8_t *)queue->oldest->next;
 	end = (uint8_t *)queue->newest + request_size(queue->newest->sge_count);
 	if (end <= oldest)
 		return size <= (size_t)(oldest - end) ? end : NULL;

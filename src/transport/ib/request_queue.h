@@ -21,6 +21,12 @@ void request_queue_free(struct request_queue *queue);
 /* Zeroed space for the next request, or NULL. Nothing changes until it is pushed. */
 struct ib_request *request_queue_reserve(struct request_queue *queue, unsigned sge_count);
 
+/*
+ * Adds a zeroed request without SGEs at `link`, which points to one that is queued. There is room
+ * for one such at a time.
+ */
+struct ib_request *request_queue_insert(struct request_queue *queue, struct ib_request **link);
+
 static inline void request_queue_push(struct request_queue *queue, struct ib_request *request)
 {
 	if (queue->oldest)

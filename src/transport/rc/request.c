@@ -36,6 +36,27 @@ void rc_post(struct rc_qp *qp, struct ib_request *request)
 		requester->sending = request;
 }
 
+struct ib_request *rc_jump_queue(struct rc_qp *qp)
+{
+	struct rc_requester *requester = &qp->requester;
+	struct ib_request **link = &requester->queue.oldest;
+	struct ib_request *request;
+
+	while (*link && psn_precedes(qp->attr.psn_mask, (*link)->first_psn, requester->unsent_psn))
+		link = &(*link)->next;
+	if (!*link)
+		return NULL;
+	request = request_queue_insert(&requester->queue, link);
+	request->first_psn = request->next->first_psn;
+	request->psn_count = 1;
+	if (requester->sending == request->next)
+		requester->sending = request;
+	for (struct ib_request *later = request->next; later; later = later->next)
+		later->first_psn = rc_psn_add(qp, later->first_psn, 1);
+	requester->next_psn = rc_psn_add(qp, requester->next_psn, 1);
+	return request;
+}
+
 bool rc_window_is_open(const struct rc_qp *qp)
 {
 	uint32_t in_flight = rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.send_psn);

@@ -104,6 +104,22 @@ static bool awaits_answer(const struct tid_qp *tid)
 		       rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.next_psn);
 }
 
+/*
+ * The first request goes ahead of any backlog, none of which has been converted. Behind it, as much
+ * again would be posted, and stay ordinary, before the answer came.
+ */
+static struct ib_request *add_request(const struct tid_qp *tid)
+{
+	struct ib_request *request = tid->negotiation.has_offered ? NULL : rc_jump_queue(tid->rc);
+
+	if (request)
+		return request;
+	request = rc_reserve(tid->rc, 0);
+	if (request)
+		rc_post(tid->rc, request);
+	return request;
+}
+
 static void ask(struct tid_qp *tid)
 {
 	struct rc_qp *qp = tid->rc;
@@ -111,13 +127,12 @@ static void ask(struct tid_qp *tid)
 
 	if (!qp->requester.is_started || !suits_tid_rdma(qp) || awaits_answer(tid))
 		return;
-	request = rc_reserve(qp, 0);
+	request = add_request(tid);
 	if (!request)
 		return;
 	request->operation = IB_COMPARE_SWAP;
 	request->variant = TID_VARIANT_OPFN;
 	request->is_hidden = true;
-	rc_post(qp, request);
 	tid->negotiation.has_asked = true;
 	tid->negotiation.request_psn = request->first_psn;
 }

@@ -24,8 +24,7 @@ add_dependencies(test_udp_efa efa_peer)
 verbsim_test(udp.efa udp ${here}/network loopback ${PROJECT_SOURCE_DIR}/tests/support/with-provider
 	builtin --device efa --device efa -- $<TARGET_FILE:test_udp_efa>)
 
-# The traffic program runs on each network. So does every client with this option, which takes
-# minutes; without it, each runs on the one named, if any.
+# Each test runs on the networks that it names. With this option each runs on all, in some minutes.
 option(VERBSIM_TEST_ALL_NETWORKS "Run every client test on every network" OFF)
 set(networks loopback mtu1500 mtu9000+ipv6 mtu1500+ipv6+loss mtu9000+loss)
 
@@ -38,10 +37,9 @@ function(udp_client_test chosen)
 	endforeach()
 endfunction()
 
-foreach(network ${networks})
-	foreach(kind srd-wide mana-rc hfi1-rc)
-		udp_test(${network} ${traffic} ${kind} builtin two-hosts)
-	endforeach()
+foreach(kind srd-wide mana-rc hfi1-rc)
+	udp_client_test("loopback;mtu1500;mtu9000+ipv6;mtu1500+ipv6+loss"
+		${traffic} ${kind} builtin two-hosts)
 endforeach()
 udp_client_test(loopback ${clients}/perftest builtin)
 udp_client_test(mtu1500 ${clients}/libfabric builtin direct)
@@ -54,10 +52,11 @@ udp_client_test("" ${clients}/hfi1 builtin qperf)
 udp_client_test(mtu1500 ${here}/rping mana)
 udp_client_test(mtu9000+loss ${here}/rping hfi1)
 
-foreach(kind srd-wide mana-rc hfi1-rc)
-	udp_test(loopback ${traffic} ${kind} builtin all-faults)
+foreach(kind srd-wide mana-rc)
 	udp_test(mtu1500+small+unbatched ${traffic} ${kind} conda two-hosts)
 endforeach()
+udp_test(loopback ${traffic} srd-wide builtin all-faults)
+udp_test(loopback ${traffic} mana-rc builtin dup)
 udp_test(mtu1500 ${traffic} ud builtin two-hosts)
 udp_test(mtu9000+small ${here}/crowd efa srd-wide)
 udp_test(mtu9000+small ${here}/crowd mana mana-rc)

@@ -11,6 +11,14 @@ static int refuse_without_devices(void)
 	return refuse(ENODEV, "none of this run's adapters supports rdma_cm");
 }
 
+/* Every Linux host can bind it, with no adapter, and libfabric counts on that. */
+static bool is_localhost(const struct in6_addr *ip)
+{
+	struct in6_addr localhost = ip_loopback(ip_is_v4(ip));
+
+	return IN6_ARE_ADDR_EQUAL(ip, &localhost);
+}
+
 static int bind_id(struct cm_id *id, const struct cm_address *address)
 {
 	bool is_wildcard = ip_is_wildcard(&address->ip);
@@ -19,7 +27,7 @@ static int bind_id(struct cm_id *id, const struct cm_address *address)
 
 	if (err)
 		return err;
-	if (!is_wildcard && !device)
+	if (!is_wildcard && !device && !(cm_devices && is_localhost(&address->ip)))
 		return cm_devices
 			       ? refuse(EADDRNOTAVAIL, "rdma_cm can bind only this host's --addr")
 			       : refuse_without_devices();

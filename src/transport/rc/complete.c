@@ -5,6 +5,10 @@
 
 #define OVERTIME_NS (8 * NS_PER_MS)
 
+enum {
+	OVERTIMES_PER_RETRY = 4
+};
+
 static uint32_t in_flight(const struct rc_qp *qp)
 {
 	return rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.unsent_psn);
@@ -222,14 +226,18 @@ void rc_start_timer(struct rc_qp *qp)
 	run_timer(qp);
 }
 
-bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t retries_used,
+bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
 			  uint8_t *overtimes)
 {
-	uint64_t waited_ns = (retries_used + 1U) * qp->attr.timeout_ns + *overtimes * OVERTIME_NS;
+	uint64_t waited_ns = (*retries_used + 1U) * qp->attr.timeout_ns + *overtimes * OVERTIME_NS;
 
-	if (retries_used < qp->attr.retry_count || waited_ns >= qp->path->patience_ns)
+	if (*retries_used < qp->attr.retry_count || waited_ns >= qp->path->patience_ns)
 		return false;
-	++*overtimes;
+	/* A peer that finds several retries waiting answers them once, which one loss can undo. */
+	if (++*overtimes % OVERTIMES_PER_RETRY == 0 && *retries_used) {
+		--*retries_used;
+		return false;
+	}
 	qp->path->ops->start_timer(qp->path, timer, OVERTIME_NS);
 	return true;
 }
@@ -250,7 +258,7 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
 		run_timer(qp);
 		return;
-	} else if (rc_waits_in_overtime(qp, timer, requester->retries_used,
+	} else if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
 					&requester->overtimes)) {
 		return;
 	} else {

@@ -124,9 +124,10 @@ void rc_take_nak(struct rc_qp *qp, uint8_t syndrome);
 /* Each goes back to the oldest PSN: for a retry; unless it has already; after an RNR delay. */
 /*
  * At a timeout with no retry left, a real adapter would have answered, but the peer's process may
- * have yet to run. If the path's patience allows, this counts one more wait and restarts the timer.
+ * have yet to run. If the path's patience allows, this restarts the timer for one more wait, or now
+ * and then gives a retry back.
  */
-bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t retries_used,
+bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
 			  uint8_t *overtimes);
 void rc_retry(struct rc_qp *qp);
 void rc_retry_once(struct rc_qp *qp);

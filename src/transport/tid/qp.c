@@ -11,6 +11,12 @@ static bool has_whole_pages_only(const struct ib_request *request)
 	return true;
 }
 
+/* Nothing paces a segment's packets, so with less room each attempt would lose its end. */
+static bool holds_a_segment(const struct path *path)
+{
+	return path->ops->window(path) >= TID_SEGMENT_LENGTH;
+}
+
 /* Only the memory that receives the data has to be whole pages. */
 static void convert(struct rc_qp *qp, struct ib_request *request)
 {
@@ -18,7 +24,7 @@ static void convert(struct rc_qp *qp, struct ib_request *request)
 	uint32_t segment_length = tid->peer.segment_length;
 
 	if (likely(request->length < TID_SEGMENT_LENGTH) || !tid->negotiation.is_agreed ||
-	    request->fault)
+	    request->fault || !holds_a_segment(qp->path))
 		return;
 	if (request->operation == IB_WRITE &&
 	    tid_is_whole_pages(request->remote_address | request->length)) {

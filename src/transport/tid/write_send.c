@@ -209,7 +209,7 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 		qp->path->ops->start_timer(qp->path, timer, qp->attr.timeout_ns);
 		return;
 	}
-	if (rc_waits_in_overtime(qp, timer, writer->retries_used, &writer->overtimes))
+	if (rc_waits_in_overtime(qp, timer, &writer->retries_used, &writer->overtimes))
 		return;
 	if (writer->retries_used++ >= qp->attr.retry_count) {
 		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);

@@ -85,7 +85,7 @@ static void a_roce_packet_is_byte_for_byte_soft_roces(NO_STATE)
 					    .src_qpn = 0x11 };
 	uint8_t header[PACKET_HEADER_LIMIT];
 
-	strcpy((char *)message, "hello");
+	memcpy(message, "hello", sizeof("hello"));
 	cut(&roce_udp_framing, header, ib_put_headers(header, &headers, 5), 5, 1472);
 	pattern_fill(message, sizeof(message), 1);
 	assert_int_equal(batch.datagrams[0].length, 32);

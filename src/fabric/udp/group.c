@@ -112,7 +112,7 @@ static int approach(const struct udp_site *site, struct udp_endpoint *endpoint,
 
 int udp_group_check(const struct udp_site *site, struct complaint *complaint)
 {
-	struct udp_endpoint endpoint;
+	struct udp_endpoint endpoint = { 0 };
 	int file = approach(site, &endpoint, complaint);
 
 	if (file < 0)
@@ -125,7 +125,7 @@ int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigne
 		   struct udp_socket *sock, struct complaint *complaint)
 {
 	struct flock membership = { .l_type = F_RDLCK };
-	struct udp_endpoint endpoint;
+	struct udp_endpoint endpoint = { 0 };
 	int file = approach(site, &endpoint, complaint);
 	int err;
 

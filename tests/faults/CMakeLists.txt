@@ -8,12 +8,12 @@ foreach(subject adapter wire)
 	target_link_libraries(faults_${subject} PRIVATE vs_pair test_support vs_kernel)
 endforeach()
 
-# fault_suite(SUBJECT MODEL PROVIDER LINK): each has addresses of its own, for the UDP link's sake.
+# fault_suite(SUBJECT MODEL PROVIDER LINK [OPTION...]): each has addresses of its own, for UDP's sake.
 set(subnet 0)
 macro(fault_suite subject model provider link)
 	math(EXPR subnet "${subnet} + 1")
 	verbsim_test(faults.${subject}.${model}.${provider}.${link} faults
-		${with_provider} ${provider} --link ${link} --seed 1
+		${with_provider} ${provider} --link ${link} --seed 1 ${ARGN}
 		--device ${model},addr=127.66.${subnet}.1 --device ${model},addr=127.66.${subnet}.2
 		-- $<TARGET_FILE:faults_${subject}>)
 endmacro()
@@ -21,7 +21,8 @@ endmacro()
 foreach(model efa mana hfi1)
 	fault_suite(wire ${model} builtin local)
 	fault_suite(wire ${model} conda udp)
-	fault_suite(adapter ${model} builtin local)
+	# What a fault causes is no error of the program's.
+	fault_suite(adapter ${model} builtin local --check)
 	fault_suite(adapter ${model} conda local)
 endforeach()
 

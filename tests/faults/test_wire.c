@@ -71,7 +71,7 @@ static void corrupt_packets_are_counted_drops_at_the_receiver(NO_STATE)
 	inject(NEAR, "corrupt=100%%,opcode=%s,count=2", send_opcode());
 	rig_exchange(rig, 4);
 	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_CORRUPTED), 2);
-	assert_int_equal(rig_count(rig, FAR, COUNTER_DROP_CORRUPT), 2);
+	wait_until(rig_count(rig, FAR, COUNTER_DROP_CORRUPT) == 2);
 	assert_true(rig_count(rig, FAR, COUNTER_RX_DROPS) >= 2);
 }
 
@@ -117,7 +117,7 @@ static void assert_far_end_is_silent(struct rig *rig)
 	rig_send(rig);
 	assert_int_equal(cq_next(rig->near.cq).status,
 			 model_is("efa") ? IBV_WC_RESP_TIMEOUT_ERR : IBV_WC_RETRY_EXC_ERR);
-	assert_int_equal(rig_count(rig, FAR, COUNTER_RX_PKTS), 0);
+	assert_cq_stays_empty(rig->far.cq);
 }
 
 static void assert_port_state(enum side side, struct ibv_context *context, bool is_down)

@@ -35,6 +35,7 @@ struct packet {
 	uint8_t header_length;
 	uint8_t flags;  /* enum packet_flag */
 	uint8_t sender; /* tells apart, mostly, those that each use a window on one path */
+	uint16_t lane;  /* the number of one of the peer's (fabric/lane.h), or 0 */
 };
 
 /* The lengths are checked, but the sender can still write the bytes: copy a header to use it. */

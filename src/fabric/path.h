@@ -12,6 +12,7 @@
 #include "util/list.h"
 #include "util/timer.h"
 
+struct lane;
 struct path;
 
 /* What a path noted when it was last asked about its peer. All zero to begin with. */
@@ -44,6 +45,8 @@ struct path_ops {
 	/* Has the timer expire within `delay_ns`; sooner, if it was going to. */
 	void (*start_timer)(struct path *path, struct timer *timer, uint64_t delay_ns);
 	void (*stop_timer)(struct path *path, struct timer *timer);
+	/* Only with a lane_capacity: data is about to come. Opens the lane, if it can and must. */
+	void (*await_lane)(struct path *path, struct lane *lane);
 };
 
 struct path {
@@ -53,6 +56,7 @@ struct path {
 	/* How long the peer may be silent only because it is not running, where that cannot be
 	 * seen. */
 	uint64_t patience_ns;
+	uint32_t lane_capacity; /* how much payload can wait in a lane; 0 if there are none */
 };
 
 static inline void path_init(struct path *path, const struct path_ops *ops,
@@ -61,6 +65,7 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 	path->ops = ops;
 	path->counters = counters;
 	path->patience_ns = 0;
+	path->lane_capacity = 0;
 	list_init(&path->waiters);
 }
 

@@ -197,11 +197,9 @@ static void deregistration_withdraws_a_writes_grants(NO_STATE)
 	struct rc_node *node = tid_script(tid_rig_attr());
 	const struct job *earlier = post(node, IB_WRITE, SEGMENT);
 	const struct job *job = post(node, IB_WRITE, MIB);
-	struct tid_run runs[4];
 
 	sim_run_for(network_of(node), SIM_DELAY_NS);
 	deregister(node, &job->target);
-	assert_int_equal(tid_expect(&node->peer->qp, TID_INCOMING_WRITES, runs, 4), 1);
 	tid_rig_finish(tid_rig_of(node));
 	assert_int_equal(earlier->fault, IB_OK);
 	assert_int_equal(job->fault, IB_PEER_SAYS_ACCESS);

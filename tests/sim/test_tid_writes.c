@@ -325,31 +325,6 @@ static void no_data_leaves_before_an_earlier_read_is_answered(NO_STATE)
 		    record_sent(node->peer, IB_OP_READ_RESPONSE_ONLY, 1));
 }
 
-static void the_expected_runs_are_the_granted_bytes_not_yet_accepted(NO_STATE)
-{
-	struct rc_node *node = tid_script(tid_rig_attr());
-	const struct job *job;
-	struct tid_run runs[4];
-
-	lose_kind(node, IB_OP_TID_WRITE_DATA, 10, 1);
-	job = post(node, IB_WRITE, SEGMENT + 3 * PAGE);
-	sim_run_for(network_of(node), 3 * SIM_DELAY_NS);
-	assert_int_equal(tid_expect(&node->peer->qp, TID_READ_RESPONSES, runs, 4), 0);
-	assert_int_equal(tid_expect(&node->peer->qp, TID_INCOMING_WRITES, runs, 1), 1);
-	assert_int_equal(tid_expect(&node->peer->qp, TID_INCOMING_WRITES, runs, 4), 2);
-	assert_int_equal(runs[0].first_psn, K + 10);
-	assert_int_equal(runs[0].flow_qp, FIRST_FLOW_QP);
-	assert_int_equal(runs[0].first_place | KDETH_VERSION_1 | KDETH_SUPPRESS_HEADER,
-			 headers_sent(node, IB_OP_TID_WRITE_DATA, 10).kdeth.word);
-	assert_ptr_equal(runs[0].parts[0].iov_base, job->target.bytes[0] + 10 * PAGE);
-	assert_int_equal(runs[0].length, 54 * PAGE);
-	assert_true(runs[0].ends_segment && !runs[0].ends_request && runs[1].ends_request);
-	assert_int_equal(runs[1].part_count, 2);
-	assert_ptr_equal(runs[1].parts[1].iov_base, job->target.bytes[0] + SEGMENT + 2 * PAGE);
-	tid_succeed(node);
-	assert_int_equal(tid_expect(&node->peer->qp, TID_INCOMING_WRITES, runs, 4), 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -370,7 +345,6 @@ int main(void)
 		TEST(a_read_after_a_write_sees_the_new_bytes),
 		TEST(a_responder_puts_off_a_request_that_overtakes_a_write),
 		TEST(no_data_leaves_before_an_earlier_read_is_answered),
-		TEST(the_expected_runs_are_the_granted_bytes_not_yet_accepted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,12 +2,13 @@ set(clients ${PROJECT_SOURCE_DIR}/tests/clients)
 set(traffic ${PROJECT_SOURCE_DIR}/tests/traffic/run)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
-foreach(subject framing link)
+foreach(subject framing lane link)
 	add_executable(test_udp_${subject} test_${subject}.c)
 	target_link_libraries(test_udp_${subject} PRIVATE vs_kernel test_support)
 endforeach()
 verbsim_test(udp.framing unit $<TARGET_FILE:test_udp_framing>)
 verbsim_test(udp.link unit ${here}/network loopback $<TARGET_FILE:test_udp_link>)
+verbsim_test(udp.lane unit ${here}/network loopback $<TARGET_FILE:test_udp_lane>)
 
 # udp_test(NETWORK SCRIPT ARG...): see ./network.
 function(udp_test network script)
@@ -23,6 +24,16 @@ set_target_properties(test_udp_efa PROPERTIES SKIP_BUILD_RPATH ON)
 add_dependencies(test_udp_efa efa_peer)
 verbsim_test(udp.efa udp ${here}/network loopback ${PROJECT_SOURCE_DIR}/tests/support/with-provider
 	builtin --device efa --device efa -- $<TARGET_FILE:test_udp_efa>)
+
+add_executable(test_udp_tid test_tid.c)
+target_link_libraries(test_udp_tid PRIVATE hfi1_test_support)
+set_target_properties(test_udp_tid PROPERTIES SKIP_BUILD_RPATH ON)
+foreach(case program copies narrow faults capture processes)
+	udp_test(loopback ${here}/tid ${case})
+endforeach()
+udp_test(loopback+small ${here}/tid copies)
+udp_test(mtu1500+small ${here}/tid perftest)
+udp_test(mtu9000+ipv6+loss ${here}/tid perftest)
 
 # Each test runs on the networks that it names. With this option each runs on all, in some minutes.
 option(VERBSIM_TEST_ALL_NETWORKS "Run every client test on every network" OFF)

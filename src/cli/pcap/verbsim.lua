@@ -138,6 +138,7 @@ local tid_fields = declare(tid, "tid", {
 	{ "large_units", "bool", "Offset counts 64 bytes, not 4", 32, nil, 0x00008000 },
 	{ "offset", "uint32", "Offset", base.DEC, nil, 0x00007fff },
 	{ "j_key", "uint16", "J_Key", base.HEX },
+	{ "lane", "uint16", "UDP port for data" },
 	{ "address", "uint64", "Remote address", base.HEX },
 	{ "rkey", "uint32", "R_Key", base.HEX },
 	{ "length", "uint32", "Length" },
@@ -175,6 +176,7 @@ local function dissect_kdeth(tvb, tree, layout)
 		end
 	end
 	tree:add_le(tid_fields.j_key, kdeth_word(tvb, 1, 2))
+	tree:add_le(tid_fields.lane, kdeth_word(tvb, 1):range(2, 2))
 	if layout.reth then
 		tree:add(tid_fields.address, kdeth_word(tvb, layout.reth, 8))
 		tree:add(tid_fields.rkey, kdeth_word(tvb, layout.reth + 2))

@@ -5,10 +5,18 @@
 #include "fabric/udp/batch.h"
 #include "util/copy.h"
 
-static void give_up(struct udp_assembly *assembly, struct counters *counters)
+void udp_assembly_give_up(struct udp_assembly *assembly, struct counters *counters)
 {
 	count_drop(counters, COUNTER_DROP_INCOMPLETE);
 	assembly->packet_length = 0;
+}
+
+/* What a piece has of the payload, without what has landed. */
+static struct iovec unlanded(const struct udp_piece *piece)
+{
+	size_t skipped = (piece->offset ? 0 : piece->header_length) + piece->landed.iov_len;
+
+	return (struct iovec){ (void *)(piece->bytes + skipped), piece->length - skipped };
 }
 
 static void begin(struct udp_assembly *assembly, const struct udp_piece *piece)
@@ -18,29 +26,38 @@ static void begin(struct udp_assembly *assembly, const struct udp_piece *piece)
 	assembly->serial = piece->label.serial;
 	assembly->header_length = piece->header_length;
 	copy_small(assembly->header, piece->bytes, piece->header_length);
-	assembly->parts[0] = (struct iovec){ (void *)(piece->bytes + piece->header_length),
-					     piece->length - piece->header_length };
+	assembly->landed = piece->landed;
+	assembly->parts[0] = unlanded(piece);
 	assembly->part_count = 1;
+}
+
+static bool belongs(const struct udp_assembly *assembly, const struct udp_piece *piece)
+{
+	return piece->label.serial == assembly->serial &&
+	       piece->packet_length == assembly->packet_length;
+}
+
+bool udp_assembly_continues_with(const struct udp_assembly *assembly, const struct udp_piece *piece)
+{
+	return belongs(assembly, piece) && piece->offset == assembly->received;
 }
 
 static bool extend(struct udp_assembly *assembly, const struct udp_piece *piece,
 		   struct counters *counters)
 {
-	bool belongs = piece->label.serial == assembly->serial &&
-		       piece->packet_length == assembly->packet_length;
-
-	if (belongs && piece->offset < assembly->received) {
+	if (belongs(assembly, piece) && piece->offset < assembly->received) {
 		counters->value[COUNTER_RX_DUPLICATES]++;
 		return false;
 	}
 	if (assembly->part_count == UDP_ASSEMBLY_PARTS)
 		udp_assembly_keep(assembly, counters);
-	if (!belongs || piece->offset != assembly->received || !assembly->packet_length) {
+	if (!udp_assembly_continues_with(assembly, piece)) {
 		count_drop(counters, COUNTER_DROP_INCOMPLETE);
 		return false;
 	}
-	assembly->parts[assembly->part_count++] =
-		(struct iovec){ (void *)piece->bytes, piece->length };
+	assembly->landed.iov_len += piece->landed.iov_len;
+	if (piece->landed.iov_len < piece->length)
+		assembly->parts[assembly->part_count++] = unlanded(piece);
 	assembly->received += piece->length;
 	return true;
 }
@@ -50,7 +67,7 @@ bool udp_assembly_add(struct udp_assembly *assembly, const struct udp_piece *pie
 {
 	if (!piece->offset) {
 		if (unlikely(assembly->packet_length))
-			give_up(assembly, counters);
+			udp_assembly_give_up(assembly, counters);
 		begin(assembly, piece);
 	} else if (!extend(assembly, piece, counters)) {
 		return false;
@@ -59,7 +76,9 @@ bool udp_assembly_add(struct udp_assembly *assembly, const struct udp_piece *pie
 		return false;
 	*arrival = (struct arrival){
 		.header = assembly->header,
-		.payload = assembly->part_count == 1 ? assembly->parts[0].iov_base : NULL,
+		.payload = assembly->part_count == 1 && !assembly->landed.iov_len
+				   ? assembly->parts[0].iov_base
+				   : NULL,
 		.payload_length = assembly->packet_length - assembly->header_length,
 		.header_length = assembly->header_length,
 	};
@@ -76,7 +95,7 @@ void udp_assembly_keep(struct udp_assembly *assembly, struct counters *counters)
 	if (!assembly->kept)
 		assembly->kept = malloc(UDP_PACKET_LIMIT);
 	if (!assembly->kept) {
-		give_up(assembly, counters);
+		udp_assembly_give_up(assembly, counters);
 		return;
 	}
 	for (unsigned i = 0; i < assembly->part_count; length += assembly->parts[i++].iov_len)
@@ -87,20 +106,30 @@ void udp_assembly_keep(struct udp_assembly *assembly, struct counters *counters)
 	assembly->part_count = 1;
 }
 
-void udp_assembly_place(const struct udp_assembly *assembly, const struct iovec *parts,
-			unsigned count)
+size_t udp_assembly_place(const struct udp_assembly *assembly, const struct iovec *parts,
+			  unsigned count)
 {
-	struct udp_cursor payload = { .part = assembly->parts };
+	struct udp_cursor landed = { .part = &assembly->landed };
+	struct udp_cursor rest = { .part = assembly->parts };
+	size_t placed = 0;
+	size_t copied = 0;
 
 	for (unsigned i = 0; i < count; i++) {
 		for (size_t done = 0; done < parts[i].iov_len;) {
-			struct iovec stretch = udp_cursor_next(&payload, parts[i].iov_len - done);
+			uint8_t *to = (uint8_t *)parts[i].iov_base + done;
+			struct iovec stretch =
+				udp_cursor_next(placed < assembly->landed.iov_len ? &landed : &rest,
+						parts[i].iov_len - done);
 
-			copy_in_order((uint8_t *)parts[i].iov_base + done, stretch.iov_base,
-				      stretch.iov_len);
+			if (likely(to != stretch.iov_base)) {
+				copy_in_order(to, stretch.iov_base, stretch.iov_len);
+				copied += stretch.iov_len;
+			}
 			done += stretch.iov_len;
+			placed += stretch.iov_len;
 		}
 	}
+	return copied;
 }
 
 void udp_assembly_reset(struct udp_assembly *assembly)

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "fabric/udp/lane.h"
+
 enum {
 	/* Anybody who can send a datagram can have a link made, and each takes memory. */
 	LINK_LIMIT = 16384,
@@ -30,8 +32,8 @@ static bool send_packet(struct path *path, const struct packet *packet)
 static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
 		  unsigned count)
 {
-	udp_assembly_place(&link_of(path)->assembly, parts, count);
-	path->counters->value[COUNTER_RX_COPIED_BYTES] += arrival->payload_length;
+	path->counters->value[COUNTER_RX_COPIED_BYTES] +=
+		udp_assembly_place(udp_assembly_of(arrival), parts, count);
 	return true;
 }
 
@@ -67,6 +69,11 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	return link_of(path)->udp->has_backlog && ++mark->excuses % BACKLOG_EXCUSES;
 }
 
+static void await_lane(struct path *path, struct lane *lane)
+{
+	udp_link_await_lane(link_of(path), lane);
+}
+
 static const struct path_ops path_ops = {
 	.send = send_packet,
 	.place = place,
@@ -77,6 +84,7 @@ static const struct path_ops path_ops = {
 	.peer_is_behind = peer_is_behind,
 	.start_timer = link_start_timer,
 	.stop_timer = link_stop_timer,
+	.await_lane = await_lane,
 };
 
 static struct list *bucket_for(struct udp_port *udp, const struct fabric_address *address,

@@ -70,6 +70,9 @@ struct udp_port {
 	unsigned link_count;
 	struct list links;
 	struct list buckets[UDP_LINK_BUCKETS];
+	unsigned lane_count;      /* the open ones */
+	struct list busy_lanes;   /* and closed ones, until they are freed */
+	struct list idle_lanes;   /* the longest idle first */
 	struct link **hand_overs; /* by slot: local links to the adapter's other processes */
 	struct udp_batch batch;
 	struct udp_inbox inbox;
@@ -104,6 +107,9 @@ bool udp_port_receive(struct udp_port *udp);
 /* A datagram that another process has read for us. Follow some with udp_port_finish_delivery(). */
 void udp_port_take_handed_over(struct udp_port *udp, const struct udp_envelope *envelope,
 			       const uint8_t *bytes, size_t length);
+/* Likewise, a piece that is known to be from this link. Returns whether it has ended a packet. */
+bool udp_link_take_piece(struct udp_link *link, struct udp_assembly *assembly,
+			 const struct udp_piece *piece);
 void udp_port_finish_delivery(struct udp_port *udp);
 
 /* hand_over.c */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "fabric/udp/link.h"
+#include "fabric/udp/lane.h"
 #include "util/caller_state.h"
 #include "util/entropy.h"
 #include "util/log.h"
@@ -48,6 +48,8 @@ static struct udp_port *allocate_port(struct port *port)
 	udp->opened_at_ns = udp->read_at_ns = clock_now_ns();
 	udp->wake = LINK_WAKE_ALWAYS;
 	list_init(&udp->links);
+	list_init(&udp->busy_lanes);
+	list_init(&udp->idle_lanes);
 	for (size_t i = 0; i < ARRAY_SIZE(udp->buckets); i++)
 		list_init(&udp->buckets[i]);
 	udp_inbox_init(&udp->inbox);
@@ -85,6 +87,7 @@ free_port:
 void udp_port_close(struct udp_port *udp)
 {
 	udp_port_flush(udp);
+	udp_lanes_close(udp);
 	list_for_each(node, &udp->links)
 		udp_link_destroy(udp_link_from(node));
 	reactor_remove(udp->port->reactor, &udp->source);
@@ -95,8 +98,14 @@ void udp_port_close(struct udp_port *udp)
 
 void udp_port_abandon(struct udp_port *udp)
 {
+	udp_lanes_abandon(udp);
 	close(udp->socket.fd);
 	close(udp->group.file);
+}
+
+uint32_t udp_port_lane_capacity(const struct udp_port *udp)
+{
+	return udp->socket.capacity;
 }
 
 static unsigned retry_blocked(struct udp_port *udp)
@@ -115,10 +124,14 @@ static unsigned retry_blocked(struct udp_port *udp)
 
 unsigned udp_port_poll(struct udp_port *udp)
 {
-	unsigned activity;
+	unsigned activity = 0;
 
 	udp_port_flush_if_due(udp);
-	activity = udp_port_receive(udp) ? PORT_WORKED : 0;
+	/* Lanes come first, so that a RESYNC does not overtake the data that it asks about. */
+	if (!list_is_empty(&udp->busy_lanes) && udp_lanes_poll(udp))
+		activity = PORT_WORKED;
+	if (udp_port_receive(udp))
+		activity = PORT_WORKED;
 	if (unlikely(udp->has_blocked_links))
 		activity |= retry_blocked(udp);
 	return activity;
@@ -129,8 +142,10 @@ bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake)
 {
 	if (wake == udp->wake)
 		return false;
-	if ((wake == LINK_WAKE_NEVER) != (udp->wake == LINK_WAKE_NEVER))
+	if ((wake == LINK_WAKE_NEVER) != (udp->wake == LINK_WAKE_NEVER)) {
 		reactor_pause(udp->port->reactor, &udp->source, wake == LINK_WAKE_NEVER);
+		udp_lanes_pause(udp, wake == LINK_WAKE_NEVER);
+	}
 	udp->wake = wake;
 	udp_port_flush(udp);
 	return true;

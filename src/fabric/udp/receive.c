@@ -200,6 +200,18 @@ static void deliver(struct udp_link *link, const struct arrival *arrival)
 		udp_port_finish_delivery(udp);
 }
 
+bool udp_link_take_piece(struct udp_link *link, struct udp_assembly *assembly,
+			 const struct udp_piece *piece)
+{
+	struct arrival arrival;
+
+	note_heard(link, piece);
+	if (!udp_assembly_add(assembly, piece, link->udp->port->counters, &arrival))
+		return false;
+	deliver(link, &arrival);
+	return true;
+}
+
 static void take_datagram(struct visit *visit)
 {
 	struct arrival arrival;
@@ -234,7 +246,7 @@ static void take_train(struct udp_port *udp, const struct udp_train *train)
 bool udp_port_receive(struct udp_port *udp)
 {
 	struct udp_train trains[UDP_INBOX_BUFFERS];
-	unsigned count = udp_socket_receive(&udp->socket, &udp->inbox, trains);
+	unsigned count = udp_socket_receive(&udp->socket, &udp->inbox, UDP_INBOX_BUFFERS, trains);
 	uint32_t answer_bytes;
 
 	udp->has_backlog = count == (udp->socket.has_mmsg ? UDP_INBOX_BUFFERS : 1);

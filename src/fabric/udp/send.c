@@ -52,7 +52,9 @@ static void cut(struct udp_link *link, const struct packet *packet, uint64_t now
 static int send_with_held_ack(struct udp_link *link, const struct packet *packet, uint64_t now_ns)
 {
 	struct udp_port *udp = link->udp;
-	bool has_ack = udp->held.link == link;
+	uint16_t lane = packet ? packet->lane : 0;
+	const struct udp_endpoint to = { link->peer.host, lane ? lane : link->peer.port };
+	bool has_ack = udp->held.link == link && !lane;
 	int err;
 
 	udp_batch_clear(&udp->batch);
@@ -60,7 +62,7 @@ static int send_with_held_ack(struct udp_link *link, const struct packet *packet
 		cut(link, packet, now_ns);
 	if (has_ack)
 		cut(link, &udp->held.packet, now_ns);
-	err = udp_socket_send(&udp->socket, &link->peer, udp->framing, &udp->batch);
+	err = udp_socket_send(&udp->socket, &to, udp->framing, &udp->batch);
 	if (has_ack && (!err || !packet))
 		udp->held.link = NULL;
 	return err;

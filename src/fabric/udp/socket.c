@@ -89,9 +89,18 @@ int udp_socket_open(struct udp_socket *sock, const struct udp_endpoint *endpoint
 	return err;
 }
 
+int udp_socket_connect(struct udp_socket *sock, const struct udp_endpoint *sender)
+{
+	union udp_sockaddr address;
+	socklen_t size = udp_to_sockaddr(sender, &address);
+
+	return connect(sock->fd, &address.any, size) ? -errno : 0;
+}
+
 struct direction {
 	long for_many;
 	long for_one;
+	int flags;
 };
 
 /* Not through libc, whose calls are cancellation points. Returns how many, or -errno. */
@@ -102,11 +111,11 @@ static int transfer(struct udp_socket *sock, struct direction calls, struct mmsg
 	long result = -1;
 
 	if (likely(sock->has_mmsg) && count > 1) {
-		result = syscall(calls.for_many, sock->fd, messages, count, 0, NULL);
+		result = syscall(calls.for_many, sock->fd, messages, count, calls.flags, NULL);
 		sock->has_mmsg = result >= 0 || errno != ENOSYS;
 	}
 	if (unlikely(!sock->has_mmsg) || count == 1) {
-		result = syscall(calls.for_one, sock->fd, &messages->msg_hdr, 0);
+		result = syscall(calls.for_one, sock->fd, &messages->msg_hdr, calls.flags);
 		messages->msg_len = (unsigned)result;
 		result = result < 0 ? -1 : 1;
 	}
@@ -194,7 +203,7 @@ static int send_some(struct udp_socket *sock, struct departure *departure,
 		     const struct udp_framing *framing, struct udp_batch *batch, unsigned first,
 		     bool in_trains)
 {
-	static const struct direction sending = { SYS_sendmmsg, SYS_sendmsg };
+	static const struct direction sending = { SYS_sendmmsg, SYS_sendmsg, 0 };
 	unsigned limit = sock->has_mmsg ? TRAINS_PER_CALL : 1;
 	unsigned sent = 0;
 	int trains;
@@ -268,21 +277,44 @@ static size_t stride_of(const struct mmsghdr *message)
 	return stride > 0 ? (size_t)stride : message->msg_len;
 }
 
-unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox,
-			    struct udp_train trains[UDP_INBOX_BUFFERS])
+static struct udp_train train_in(const struct udp_inbox *inbox, unsigned index)
 {
-	static const struct direction receiving = { SYS_recvmmsg, SYS_recvmsg };
-	int result = transfer(sock, receiving, inbox->messages, UDP_INBOX_BUFFERS);
+	return (struct udp_train){
+		.from = udp_from_sockaddr(&inbox->senders[index]),
+		.bytes = inbox->buffers[index],
+		.length = inbox->messages[index].msg_len,
+		.stride = stride_of(&inbox->messages[index]),
+	};
+}
+
+unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox, unsigned limit,
+			    struct udp_train *trains)
+{
+	static const struct direction receiving = { SYS_recvmmsg, SYS_recvmsg, 0 };
+	int result = transfer(sock, receiving, inbox->messages, limit);
 	unsigned count = (unsigned)MAX_OF(result, 0);
 
 	for (unsigned i = 0; i < count; i++) {
-		trains[i] = (struct udp_train){
-			.from = udp_from_sockaddr(&inbox->senders[i]),
-			.bytes = inbox->buffers[i],
-			.length = inbox->messages[i].msg_len,
-			.stride = stride_of(&inbox->messages[i]),
-		};
+		trains[i] = train_in(inbox, i);
 		ready_buffer(inbox, i);
 	}
+	for (unsigned i = count;
+	     i < limit && inbox->messages[i].msg_hdr.msg_iov != &inbox->parts[i]; i++)
+		ready_buffer(inbox, i);
 	return count;
+}
+
+bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t length,
+		     struct udp_train *train)
+{
+	static const struct direction peeking = { SYS_recvmmsg, SYS_recvmsg, MSG_PEEK | MSG_TRUNC };
+	struct iovec start = { inbox->buffers[0], length };
+	bool is_there;
+
+	inbox->messages[0].msg_hdr.msg_iov = &start;
+	is_there = transfer(sock, peeking, inbox->messages, 1) > 0;
+	if (is_there)
+		*train = train_in(inbox, 0);
+	ready_buffer(inbox, 0);
+	return is_there;
 }

@@ -31,6 +31,9 @@ enum udp_sharing {
 int udp_socket_open(struct udp_socket *sock, const struct udp_endpoint *endpoint,
 		    enum udp_sharing sharing);
 
+/* From now on the kernel passes it only that sender's datagrams. Returns 0 or -errno. */
+int udp_socket_connect(struct udp_socket *sock, const struct udp_endpoint *sender);
+
 /* Returns 0, though the later ones may be lost; -EAGAIN if there is no room; or another -errno. */
 int udp_socket_send(struct udp_socket *sock, const struct udp_endpoint *to,
 		    const struct udp_framing *framing, struct udp_batch *batch);
@@ -58,6 +61,13 @@ struct udp_train {
 
 void udp_inbox_init(struct udp_inbox *inbox);
 
-/* Returns how many trains there are. They lie in the inbox, until the next call. */
-unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox,
-			    struct udp_train trains[UDP_INBOX_BUFFERS]);
+/*
+ * Returns how many trains there are, up to `limit`. They lie in the inbox, until the next call. For
+ * this one call, those of the inbox's messages may have been given other parts.
+ */
+unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox, unsigned limit,
+			    struct udp_train *trains);
+
+/* Describes the next train, of which only `length` bytes are there. False if there is none. */
+bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t length,
+		     struct udp_train *train);

@@ -1,6 +1,7 @@
 /* A route is a path that passes everything to its link, and makes a new link when it has none. */
 #include <stdlib.h>
 
+#include "fabric/udp/port.h"
 #include "nic/ib/port.h"
 
 /* A busy machine can keep a process waiting for much of this. */
@@ -87,6 +88,14 @@ static void stop_timer(struct path *path, struct timer *timer)
 	timer_cancel(timers_of(path), timer);
 }
 
+static void await_lane(struct path *path, struct lane *lane)
+{
+	struct path *link = link_path(path);
+
+	if (link)
+		link->ops->await_lane(link, lane);
+}
+
 /* There is no place(): a packet names the link that it came by. */
 static const struct path_ops route_ops = {
 	.send = send_packet,
@@ -97,6 +106,7 @@ static const struct path_ops route_ops = {
 	.peer_is_behind = peer_is_behind,
 	.start_timer = start_timer,
 	.stop_timer = stop_timer,
+	.await_lane = await_lane,
 };
 
 static struct list *bucket_for(struct ib_port *port, const struct fabric_address *address,
@@ -125,8 +135,10 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 		return NULL;
 	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
 	path_init(&route->path, &route_ops, port->port.counters);
-	if (port_is_remote(&port->port, address))
+	if (port_is_remote(&port->port, address)) {
 		route->path.patience_ns = REMOTE_PATIENCE_NS;
+		route->path.lane_capacity = udp_port_lane_capacity(port->port.udp);
+	}
 	list_append(bucket, &route->in_bucket);
 	return route;
 }

@@ -1,6 +1,7 @@
 /* What TID RDMA's files share: a QP's state in each of its four roles. */
 #pragma once
 
+#include "fabric/lane.h"
 #include "transport/rc/extension.h"
 #include "transport/tid/lender.h"
 #include "transport/tid/tid.h"
@@ -51,6 +52,7 @@ struct tid_writer {
 	struct ib_request *ungranted; /* holds that PSN; NULL when no grant is owed */
 	uint32_t generation;          /* the newest known, or TID_IDLE_GENERATION */
 	uint32_t resync_psn;
+	uint16_t lane; /* the responder's, as it last said */
 	uint8_t retries_used;
 	uint8_t overtimes;
 	bool has_asked_again; /* for a missing grant, so those behind it are old news */
@@ -95,6 +97,15 @@ struct tid_granter {
 	struct timer reaper;
 	struct path_mark mark;
 	bool has_heard_data; /* since the reaper started */
+
+	/* What is granted fits in the lane. */
+	uint32_t segment_length;
+	uint8_t grant_limit;
+	bool may_use_lane;
+	uint8_t silent_resyncs; /* with no data by the lane since the first of them */
+	uint64_t landings_at_resync;
+	uint32_t qpn; /* this QP's, as the last request had it */
+	struct lane lane;
 };
 
 /* A read's requester. */
@@ -205,9 +216,19 @@ void tid_on_granter_turn(struct timer *turn, uint64_t now_ns);
 void tid_on_reaper(struct timer *timer, uint64_t now_ns);
 
 /* write_receive.c */
+/* The segment whose next data this is, or NULL. */
+const struct tid_segment *tid_segment_awaiting(const struct tid_qp *tid,
+					       const struct ib_packet *packet);
 void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet);
 void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet);
 bool tid_send_acks(struct tid_qp *tid);
+
+/* write_lane.c */
+void tid_init_lane(struct tid_qp *tid);
+/* When a segment is lent and no other is, which is the only time that data may change its way. */
+void tid_await_lane(struct tid_qp *tid);
+/* For each RESYNC to a new generation. Gives up a lane by which nothing seems to come. */
+void tid_doubt_lane(struct tid_granter *granter);
 
 /* read_request.c */
 bool tid_send_read_request(struct tid_qp *tid, struct ib_request *request);

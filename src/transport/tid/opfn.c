@@ -33,11 +33,11 @@ static struct tid_parameters own_parameters(const struct tid_qp *tid)
 {
 	return (struct tid_parameters){
 		.kdeth_qp = TID_KDETH_QP_PREFIX << 16 | tid->context->number,
-		.segment_length = TID_SEGMENT_LENGTH,
+		.segment_length = tid->granter.segment_length,
 		.j_key = TID_J_KEY,
 		.timeout = timeout_code(tid->rc),
 		.max_read = TID_MAX_READ,
-		.max_write = TID_MAX_WRITE,
+		.max_write = tid->granter.grant_limit,
 	};
 }
 

@@ -112,6 +112,7 @@ static void detach(struct rc_qp *qp)
 
 	qp->path->ops->stop_timer(qp->path, &tid->writer.timer);
 	qp->path->ops->stop_timer(qp->path, &tid->granter.reaper);
+	lane_close(&tid->granter.lane);
 	tid_lender_end(&tid->granter.lender);
 	tid_lender_end(&tid->reader.lender);
 	free(tid);
@@ -154,5 +155,6 @@ void tid_attach(struct rc_qp *qp, struct tid_context *context)
 	timer_init(&tid->granter.reaper, tid_on_reaper);
 	tid_claim_init(&tid->granter.lender.claim, context, &qp->path, tid_on_granter_turn);
 	tid_claim_init(&tid->reader.lender.claim, context, &qp->path, tid_on_reader_turn);
+	tid_init_lane(tid);
 	qp->extension = &tid->extension;
 }

@@ -30,28 +30,3 @@ void tid_ready_to_send(struct rc_qp *qp);
 
 /* Whether requests posted now can be converted. */
 bool tid_is_agreed(const struct rc_qp *qp);
-
-enum tid_stream {
-	TID_INCOMING_WRITES,
-	TID_READ_RESPONSES,
-};
-
-/* Packets that are to come in a row, each but the last of one MTU, within one TID entry. */
-struct tid_run {
-	uint32_t flow_qp;
-	uint32_t first_psn;
-	uint32_t first_place; /* the TID and the offset, as in the first KDETH word */
-	uint32_t length;
-	bool ends_segment;
-	bool ends_request;
-	unsigned part_count;
-	struct iovec parts[2];
-};
-
-/*
- * The granted data that has not been accepted yet, in the order in which it is expected, for a link
- * that can receive straight into place. Returns how many runs there are, up to `limit`. They hold
- * until the next call into the transport, or the next deregistration.
- */
-unsigned tid_expect(const struct rc_qp *qp, enum tid_stream stream, struct tid_run *runs,
-		    unsigned limit);

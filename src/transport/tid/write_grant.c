@@ -15,16 +15,16 @@ enum {
 	REAP_TIMEOUTS = 56, /* of the requester's: far more than its retries can take */
 };
 
-static uint32_t end_psn(const struct rc_qp *qp, const struct tid_write *write)
+static uint32_t end_psn(const struct tid_qp *tid, const struct tid_write *write)
 {
-	return rc_psn_add(qp, write->first_psn,
-			  tid_segments_in(write->target.length, TID_SEGMENT_LENGTH));
+	return rc_psn_add(tid->rc, write->first_psn,
+			  tid_segments_in(write->target.length, tid->granter.segment_length));
 }
 
-static bool has_psn(const struct rc_qp *qp, const struct tid_write *write, uint32_t psn)
+static bool has_psn(const struct tid_qp *tid, const struct tid_write *write, uint32_t psn)
 {
-	return rc_psn_distance(qp, write->first_psn, psn) <
-	       rc_psn_distance(qp, write->first_psn, end_psn(qp, write));
+	return rc_psn_distance(tid->rc, write->first_psn, psn) <
+	       rc_psn_distance(tid->rc, write->first_psn, end_psn(tid, write));
 }
 
 static uint64_t reap_delay_ns(const struct tid_qp *tid)
@@ -46,8 +46,9 @@ static uint8_t rnr_code(const struct tid_qp *tid)
 {
 	const struct tid_claim *claim = &tid->granter.lender.claim;
 	uint64_t bytes_each = claim->flow == TID_NO_FLOW
-				      ? (TID_RESYNC_SEQUENCE + 1) << ib_mtu_shift(tid->rc->attr.mtu)
-				      : TID_SEGMENT_LENGTH;
+				      ? (TID_RESYNC_SEQUENCE + 1U)
+						<< ib_mtu_shift(tid->rc->attr.mtu)
+				      : tid->granter.segment_length;
 	uint64_t wait_ns = tid_claim_position(claim) * bytes_each / LINK_BYTES_PER_US * NS_PER_US;
 
 	for (unsigned code = 1; code < RNR_CODE_COUNT; code++)
@@ -76,19 +77,21 @@ static bool lend_next(struct tid_qp *tid)
 	struct tid_granter *granter = &tid->granter;
 	const struct rc_qp *qp = tid->rc;
 	const struct tid_write *write = &granter->writes[granter->lent_writes];
-	uint32_t offset =
-		rc_psn_distance(qp, write->first_psn, granter->unlent_psn) * TID_SEGMENT_LENGTH;
+	uint32_t offset = rc_psn_distance(qp, write->first_psn, granter->unlent_psn) *
+			  granter->segment_length;
 	uint32_t left = write->target.length - offset;
 	const struct tid_loan loan = {
 		.buffers = { &write->target, 1 },
-		.slice = { offset, MIN_OF(left, TID_SEGMENT_LENGTH) },
+		.slice = { offset, MIN_OF(left, granter->segment_length) },
 		.mtu = qp->attr.mtu,
-		.sequence_room = rc_psn_span(qp, TID_SEGMENT_LENGTH),
+		.sequence_room = rc_psn_span(qp, granter->segment_length),
 	};
 	struct tid_segment *segment = tid_lend(&granter->lender, &loan);
 
 	if (!segment)
 		return false;
+	if (granter->lender.lent.count == 1)
+		tid_await_lane(tid);
 	segment->ib_psn = granter->unlent_psn;
 	segment->ends_request = left == segment->length;
 	segment->owes_grant = true;
@@ -102,7 +105,7 @@ static void lend(struct tid_qp *tid)
 	struct tid_granter *granter = &tid->granter;
 
 	while (granter->lent_writes < granter->write_count &&
-	       granter->lender.lent.count < TID_MAX_WRITE && lend_next(tid))
+	       granter->lender.lent.count < granter->grant_limit && lend_next(tid))
 		continue;
 	if (list_is_linked(&granter->lender.claim.in_queue) && !granter->is_stalled)
 		stall(tid);
@@ -133,8 +136,7 @@ static void admit_newest(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
 
-	tid->rc->responder.expected_psn =
-		end_psn(tid->rc, &granter->writes[granter->write_count - 1]);
+	tid->rc->responder.expected_psn = end_psn(tid, &granter->writes[granter->write_count - 1]);
 	granter->is_stalled = false;
 	granter->deferred = IB_OK;
 	rc_conclude_request(tid->rc, IB_OK);
@@ -158,6 +160,7 @@ static void take_new_request(struct tid_qp *tid, const struct ib_headers *header
 	if (!granter->write_count)
 		granter->unlent_psn = headers->psn;
 	granter->writes[granter->write_count++] = (struct tid_write){ target, headers->psn };
+	granter->qpn = headers->dest_qpn;
 	tid->rc->responder.msn++;
 	admit_newest(tid);
 }
@@ -190,7 +193,7 @@ void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet)
 	if (psn != qp->responder.expected_psn && !rc_take_stray(qp, psn))
 		return;
 	repeat_grants(tid, psn);
-	if (granter->is_stalled && has_psn(qp, &granter->writes[granter->write_count - 1], psn))
+	if (granter->is_stalled && has_psn(tid, &granter->writes[granter->write_count - 1], psn))
 		admit_newest(tid);
 }
 

@@ -63,6 +63,16 @@ static bool is_next_of(const struct tid_segment *segment, const struct ib_packet
 	       ends_request == (packet->headers.opcode == IB_OP_TID_WRITE_DATA_LAST);
 }
 
+const struct tid_segment *tid_segment_awaiting(const struct tid_qp *tid,
+					       const struct ib_packet *packet)
+{
+	const struct tid_segment *segment = oldest_granted(tid);
+
+	if (!segment || packet->headers.psn != tid_psn_at(segment, segment->done))
+		return NULL;
+	return is_next_of(segment, packet) ? segment : NULL;
+}
+
 void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct tid_segment *segment = oldest_granted(tid);
@@ -119,6 +129,8 @@ void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet)
 		tid_drop(tid, COUNTER_DROP_OUT_OF_SEQUENCE);
 		return;
 	}
+	if (proposal != claim->generation)
+		tid_doubt_lane(granter);
 	claim->generation = proposal;
 	claim->sequence = tid_renumber(&granter->lender.lent, proposal);
 	granter->has_sent_nak = false;

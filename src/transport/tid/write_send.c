@@ -26,7 +26,9 @@ static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
 		.wants_ack = is_last,
 	};
 	struct iovec parts[PACKET_PART_LIMIT];
-	struct packet packet = { .payload = parts, .payload_length = slice.length };
+	struct packet packet = { .payload = parts,
+				 .payload_length = slice.length,
+				 .lane = tid->writer.lane };
 	unsigned part_count;
 	enum ib_fault fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
 					       IB_ACCESS_LOCAL_READ, parts, &part_count);
@@ -157,6 +159,7 @@ static bool take_resync_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	go_back(tid, progress);
 	writer->generation = tid_resync_proposal(writer->resync_psn);
 	tid_renumber(&writer->granted, writer->generation);
+	writer->lane = ack->kdeth.lane;
 	writer->is_halted = false;
 	writer->owes_resync = false;
 	return true;

@@ -9,7 +9,8 @@
 #include "util/bits.h"
 
 enum {
-	FINISHED_LIMIT = 1 << 16 /* a program need never poll */
+	FINISHED_LIMIT = 1 << 16, /* a program need never poll */
+	REPEAT_DISTANCE = 16,
 };
 
 static struct list all = { &all, &all };
@@ -81,7 +82,9 @@ static bool adapter_may_have_written(const struct request *request, struct iovec
 
 static void report_change(const struct request *request)
 {
-	struct finding finding = { .rule = RULE_BUFFER_CHANGED, .site = request->post.site };
+	struct finding finding = { .rule = RULE_BUFFER_CHANGED,
+				   .is_excused = request->is_repeated,
+				   .site = request->post.site };
 
 	for (unsigned i = 0; i < request->work.buffers.count; i++)
 		if (adapter_may_have_written(request, buffer_of(request, i)))
@@ -180,6 +183,35 @@ static void check_inline(struct request *request)
 	finding_report(&finding);
 }
 
+static bool repeats(const struct request *request, const struct request *earlier)
+{
+	const struct check_request *work = &request->work;
+
+	return earlier->qp == request->qp && earlier->work.operation == IB_WRITE &&
+	       earlier->work.remote_address == work->remote_address &&
+	       earlier->work.rkey == work->rkey &&
+	       earlier->work.buffers.count == work->buffers.count &&
+	       memcmp(earlier->sges, request->sges, work->buffers.count * sizeof(struct ib_sge)) ==
+		       0;
+}
+
+/*
+ * A program may mirror a variable, such as a count of credits, by writing it again whenever it
+ * changes. The target is told of none of these writes, so newer bytes only come a little early.
+ */
+static void look_for_repeat(struct request *request)
+{
+	struct list *node = request->in_process.prev;
+
+	for (unsigned i = 0; i < REPEAT_DISTANCE && node != &all; i++, node = node->prev) {
+		if (repeats(request, request_in(node))) {
+			request_in(node)->is_repeated = true;
+			request->is_repeated = true;
+			return;
+		}
+	}
+}
+
 void check_request_begun(struct check_qp *qp, const struct check_request *work)
 {
 	size_t sges_size = work->buffers.count * sizeof(struct ib_sge);
@@ -206,6 +238,8 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 	request->work.buffers.sges = request->sges;
 	list_append(&qp->requests, &request->link);
 	list_append(&all, &request->in_process);
+	if (work->operation == IB_WRITE)
+		look_for_repeat(request);
 	check_inline(request);
 	request->digest = digest_of(request);
 }

@@ -17,7 +17,8 @@ struct request {
 	struct announcement post; /* all zero if there was none */
 	bool is_announced;
 	bool is_finished;
-	bool is_blamed; /* so what follows from that goes unsaid */
+	bool is_repeated; /* another write has the same source and target */
+	bool is_blamed;   /* so what follows from that goes unsaid */
 	uint64_t digest;
 	uint64_t writes_before;
 	/* Deregistered after the device had finished, but before the program could know that. */

@@ -60,6 +60,22 @@ static void changed_unsignalled(struct rig *rig)
 	rig_expect(rig, &rig->sender);
 }
 
+static void mirrored_counter(struct rig *rig)
+{
+	struct ibv_sge sge = sge_in(rig->sender.mr, 0, 1);
+
+	rig_connect(rig);
+	for (int i = 0; i < 2; i++) {
+		rig->sender.memory[0]++;
+		must_succeed(rig_post(rig, rig_request(rig, IBV_WR_RDMA_WRITE, &sge)),
+			     "posting a write");
+		if (!rig->is_buggy)
+			rig_expect(rig, &rig->sender);
+	}
+	for (int i = 0; rig->is_buggy && i < 2; i++)
+		rig_expect(rig, &rig->sender);
+}
+
 static void received_into_send(struct rig *rig)
 {
 	struct ibv_sge own = sge_in(rig->sender.mr, rig->is_buggy ? 0 : LENGTH, LENGTH);
@@ -187,6 +203,7 @@ static void inline_data(struct rig *rig)
 const struct scenario buffer_scenarios[] = {
 	{ "changed-buffer", changed_buffer },
 	{ "changed-unsignalled", changed_unsignalled },
+	{ "mirrored-counter", mirrored_counter },
 	{ "received-into-send", received_into_send },
 	{ "deregistered-in-flight", deregistered_in_flight },
 	{ "deregistered-before-poll", deregistered_before_poll },

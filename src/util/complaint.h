@@ -2,7 +2,7 @@
 #pragma once
 
 struct complaint {
-	char text[640];
+	char text[1024];
 };
 
 /* Sets the text and returns -EINVAL. */

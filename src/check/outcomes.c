@@ -47,7 +47,8 @@ static const struct outcome_row {
 			       "no receive was posted" },
 	[CHECK_PEER_FAILED] = { RULE_PEER_FAILED, false, "the peer could not carry it out", NULL },
 	[CHECK_PEER_SILENT] = { RULE_PEER_SILENT, false,
-				"the peer did not answer, and the retries ran out", NULL },
+				"the peer did not answer, and the retries ran out",
+				"its data stopped coming" },
 };
 
 struct ends {

@@ -79,7 +79,7 @@ struct check_qp *check_qp_new(const struct check_qp_attr *attr)
 	if (!qp)
 		return NULL;
 	if (attr->send_cq)
-		(void)snprintf(qp->name, sizeof(qp->name), "%s QP %u (%#x)", attr->adapter_name,
+		(void)snprintf(qp->name, sizeof(qp->name), "%s QP %u (0x%x)", attr->adapter_name,
 			       attr->number, attr->number);
 	else
 		(void)snprintf(qp->name, sizeof(qp->name), "%s SRQ %u", attr->adapter_name,

@@ -203,6 +203,22 @@ static void revoking_withdraws_just_the_references_that_overlap(NO_STATE)
 	assert_int_equal(pop(ring), LARGE);
 }
 
+static void what_follows_a_revocation_is_copied_for_a_while(NO_STATE)
+{
+	struct ring *ring = ring_after(0);
+
+	assert_true(push(ring, LARGE, .by_reference = true));
+	ring_revoke(&ring->producer, (uintptr_t)source, LARGE);
+	ring_advance(&ring->consumer);
+	for (unsigned i = 0; i < RING_SLOTS; i++) {
+		assert_true(push(ring, LARGE, .by_reference = true));
+		ring_revoke(&ring->producer, (uintptr_t)source, LARGE);
+		assert_int_equal(pop(ring), LARGE);
+	}
+	assert_true(push(ring, LARGE, .by_reference = true));
+	assert_true(ring_reference_held(&ring->consumer));
+}
+
 static void a_consumer_cannot_release_what_was_never_produced(NO_STATE)
 {
 	struct ring *ring = ring_after(0);
@@ -278,6 +294,7 @@ int main(void)
 		TEST(a_slot_is_free_only_once_released),
 		TEST(a_reference_carries_addresses_if_they_fit),
 		TEST(revoking_withdraws_just_the_references_that_overlap),
+		TEST(what_follows_a_revocation_is_copied_for_a_while),
 		TEST(a_consumer_cannot_release_what_was_never_produced),
 		TEST(no_slot_leads_either_side_out_of_the_ring),
 	};

@@ -82,7 +82,8 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 		return false;
 	if (likely(packet->header_length + packet->payload_length <= BODY_SIZE)) {
 		gather(after_header, packet);
-	} else if (by_reference && packet->payload_parts <= parts_that_fit(packet->header_length)) {
+	} else if (by_reference && !ring->copies_owed &&
+		   packet->payload_parts <= parts_that_fit(packet->header_length)) {
 		form = RING_FORM_REFERENCE;
 		memcpy(after_header, packet->payload, packet->payload_parts * sizeof(struct iovec));
 	} else {
@@ -91,6 +92,7 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 		if (!claim_bulk(ring, packet->payload_length, &offset))
 			return false;
 		form = RING_FORM_BULK;
+		ring->copies_owed -= by_reference && ring->copies_owed;
 		gather(ring->memory->bulk + offset, packet);
 		memcpy(after_header, &offset, sizeof(offset));
 	}
@@ -145,9 +147,11 @@ void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length)
 		for (unsigned i = 0; i < reference.count; i++) {
 			uintptr_t part = (uintptr_t)reference.parts[i].iov_base;
 
+			if (part >= start + length || start >= part + reference.parts[i].iov_len)
+				continue;
 			/* Pairs with ring_reference_held(): visible before the memory changes. */
-			if (part < start + length && start < part + reference.parts[i].iov_len)
-				atomic_store(&slot->form, RING_FORM_REVOKED);
+			atomic_store(&slot->form, RING_FORM_REVOKED);
+			ring->copies_owed = RING_SLOTS;
 		}
 	}
 	atomic_thread_fence(memory_order_seq_cst);

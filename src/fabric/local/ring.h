@@ -50,6 +50,7 @@ struct ring_producer {
 	uint32_t consumed;  /* as last seen */
 	uint32_t bulk_head; /* these count bytes without wrapping at the area's size */
 	uint32_t bulk_tail;
+	uint32_t copies_owed;           /* wishes for a reference that are yet to be refused */
 	uint32_t bulk_mark[RING_SLOTS]; /* bulk_head after each slot */
 };
 
@@ -71,7 +72,11 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 /* Whether the consumer is done with all that was pushed when `produced` had this value. */
 bool ring_has_consumed(struct ring_producer *ring, uint32_t produced);
 
-/* Withdraws the unconsumed references into this memory. On return it may be changed or unmapped. */
+/*
+ * Withdraws the unconsumed references into this memory. On return it may be changed or unmapped.
+ * Some may be of other regions or QPs that share the memory, and will be sent again. So payloads
+ * are then copied for a while, or repeated revoking would use up their retries.
+ */
 void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length);
 
 static inline struct ring_slot *ring_next_slot(const struct ring_consumer *ring)

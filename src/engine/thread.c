@@ -1,14 +1,18 @@
 /* The background thread, which runs the devices whenever the program does not. */
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "engine/core_gauge.h"
 #include "engine/state.h"
+#include "util/files.h"
 #include "util/spin.h"
 
 #define PARKED_TICK_NS NS_PER_MS
@@ -22,6 +26,7 @@
 #define SOCKET_CHECK_NS (500 * NS_PER_US)
 #define SHORTEST_SLICE_NS (100 * NS_PER_US)
 #define ONE_SIDED_SPELL_NS (100 * NS_PER_MS)
+#define SURVIVAL_CHECK_NS NS_PER_S
 
 enum {
 	/* With fewer polls than this in a tick, the program is not keeping the devices going. */
@@ -46,6 +51,7 @@ struct server {
 	uint64_t woke_at_ns;
 	uint64_t worked_at_ns;
 	uint64_t sockets_checked_at_ns;
+	uint64_t survival_check_due_ns;
 	uint64_t tick_began_at_ns;
 	uint32_t drives_at_tick;
 	bool sockets_are_ready;
@@ -63,7 +69,7 @@ static void sleep_until(struct server *server, uint64_t deadline_ns)
 		timespec_from_ns(deadline_ns > server->now_ns ? deadline_ns - server->now_ns : 0);
 	eventfd_t kicks;
 
-	ppoll(fds, ARRAY_SIZE(fds), deadline_ns == NEVER_NS ? NULL : &timeout, NULL);
+	ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
 	server->sockets_are_ready = fds[0].revents;
 	server->was_kicked = fds[1].revents && !eventfd_read(fds[1].fd, &kicks);
 	server->now_ns = clock_now_ns();
@@ -230,18 +236,39 @@ static void ask_for_prompt_wake_ups(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
+/* A program whose threads all call pthread_exit() is over, but its process waits for this one. */
+static bool has_outlived_program(struct server *server)
+{
+	/* Two as any directory has, the main thread's remains, and this thread. */
+	const nlink_t links_when_alone = 4;
+	char status[64] = "";
+	const char *name_end;
+	struct stat tasks;
+
+	if (server->now_ns < server->survival_check_due_ns)
+		return false;
+	server->survival_check_due_ns = server->now_ns + SURVIVAL_CHECK_NS;
+	if (engine.is_parked ||
+	    files_read(AT_FDCWD, "/proc/self/stat", status, sizeof(status) - 1) < 0)
+		return false;
+	name_end = strrchr(status, ')');
+	return name_end && strncmp(name_end, ") Z", 3) == 0 && !stat("/proc/self/task", &tasks) &&
+	       tasks.st_nlink == links_when_alone;
+}
+
 static void *serve(void *thread)
 {
 	struct server server = { .thread = thread, .now_ns = clock_now_ns() };
 
+	server.survival_check_due_ns = server.now_ns + SURVIVAL_CHECK_NS;
 	prctl(PR_SET_NAME, "verbsim");
 	ask_for_prompt_wake_ups();
-	while (!server.thread->must_stop) {
+	while (!server.thread->must_stop && !has_outlived_program(&server)) {
 		uint64_t deadline_ns = take_turn(&server);
 
 		server.now_ns = clock_now_ns();
 		if (deadline_ns > server.now_ns)
-			sleep_until(&server, deadline_ns);
+			sleep_until(&server, MIN_OF(deadline_ns, server.survival_check_due_ns));
 	}
 	return NULL;
 }

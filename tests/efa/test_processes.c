@@ -1,5 +1,6 @@
 /* Many processes on one adapter, and fork. */
 #include <endian.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "efa/support/peer.h"
@@ -144,6 +145,17 @@ static void an_orphan_does_not_keep_its_parents_qp_alive(NO_STATE)
 	assert_failure(cq_next(endpoint->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 }
 
+static void leave_by_pthread_exit(void *unused)
+{
+	(void)ENDPOINT();
+	pthread_exit(unused);
+}
+
+static void a_process_ends_with_its_last_thread_though_its_adapter_is_open(NO_STATE)
+{
+	assert_int_equal(child_wait(child_fork(leave_by_pthread_exit, NULL)), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -155,6 +167,7 @@ int main(void)
 		TEST(a_receiver_that_exits_at_once_has_still_acknowledged),
 		TEST(a_child_that_exits_or_execs_leaves_its_parents_traffic_alone),
 		TEST(an_orphan_does_not_keep_its_parents_qp_alive),
+		TEST(a_process_ends_with_its_last_thread_though_its_adapter_is_open),
 	};
 
 	return RUN_SUITE(tests);

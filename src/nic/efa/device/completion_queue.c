@@ -107,8 +107,8 @@ void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 		overrun(cq, cqe);
 	if (likely(!cq->has_channel))
 		return;
-	if (cq->is_armed)
+	/* Not look_for_arming(), which stops the CQ's watch: a QP's may be looking just now. */
+	if (cq->is_armed ||
+	    (cq->is_watched && has_read_all_events(cq, efa_read_doorbell(&cq->doorbell))))
 		raise_event(cq);
-	else if (cq->is_watched)
-		look_for_arming(&cq->watch);
 }

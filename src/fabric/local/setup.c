@@ -230,6 +230,7 @@ static int send_greeting(struct local_link *link)
 		munmap(memory, sizeof(*memory));
 		link->memory = NULL;
 		link->base.has_peer_closed = NULL;
+		link->base.peer_capture_id = NULL;
 	}
 	return err;
 }

@@ -258,10 +258,10 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
 		run_timer(qp);
 		return;
-	} else if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
-					&requester->overtimes)) {
-		return;
 	} else {
+		if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
+					 &requester->overtimes))
+			return;
 		rc_retry(qp);
 	}
 	rc_settle(qp);

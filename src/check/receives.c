@@ -143,6 +143,7 @@ void check_receive_taken(struct check_qp *qp, struct ib_sge_list buffers)
 {
 	struct check_qp *queue = qp->srq ? qp->srq : qp;
 
+	qp->begun_before_receive = qp->requests_begun;
 	free(qp->receive);
 	if (list_is_empty(&queue->receives)) {
 		qp->receive = receive_new(queue, buffers.sges, buffers.count);

@@ -64,6 +64,12 @@ static struct entry *find(const void *adapter, uint32_t key)
 	return NULL;
 }
 
+/* A region whose key a peer has invalidated still is, and its bytes are still there. */
+static bool is_registered(const struct entry *entry)
+{
+	return entry && !entry->in_gone.next;
+}
+
 void check_region_added(const struct check_region *region)
 {
 	struct entry *entry = picture || make_picture() ? malloc(sizeof(*entry)) : NULL;
@@ -80,7 +86,7 @@ void check_region_removed(const void *adapter, uint32_t key)
 {
 	struct entry *entry = find(adapter, key);
 
-	if (!entry || entry->in_gone.next)
+	if (!is_registered(entry))
 		return;
 	entry->ending = "deregistered";
 	entry->site = stack_here();
@@ -143,29 +149,31 @@ bool regions_may_have_written(uint64_t since, struct iovec bytes)
 }
 
 /* RULE_COUNT if it breaks none. */
-static enum rule judge(const struct entry *entry, const struct check_access *access)
+static enum rule judge_use(const struct check_region *region, const struct check_access *access)
 {
-	uint64_t offset;
+	uint64_t offset = access->address - region->iova;
 
-	if (!entry)
-		return RULE_UNKNOWN_KEY;
-	if (entry->ending)
-		return RULE_STALE_KEY;
-	if (entry->region.domain.pd != access->pd)
+	if (region->domain.pd != access->pd)
 		return RULE_WRONG_PD;
-	if (access->rights & ~entry->region.access)
+	if (access->rights & ~region->access)
 		return RULE_MISSING_RIGHT;
-	offset = access->address - entry->region.iova;
-	if (offset > entry->region.length || access->length > entry->region.length - offset)
+	if (offset > region->length || access->length > region->length - offset)
 		return RULE_OUT_OF_RANGE;
 	return RULE_COUNT;
+}
+
+static enum rule judge(const struct entry *entry, const struct check_access *access)
+{
+	if (!entry)
+		return RULE_UNKNOWN_KEY;
+	return entry->ending ? RULE_STALE_KEY : judge_use(&entry->region, access);
 }
 
 const void *regions_resolve(const void *adapter, const struct check_access *access)
 {
 	const struct entry *entry = find(adapter, access->key);
 
-	if (judge(entry, access) != RULE_COUNT)
+	if (!is_registered(entry) || judge_use(&entry->region, access) != RULE_COUNT)
 		return NULL;
 	return pointer_from(entry->region.start + (access->address - entry->region.iova));
 }

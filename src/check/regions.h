@@ -41,7 +41,7 @@ void check_access_made(const struct check_access *access, const void *bytes);
 
 /* The rest is for the checker itself. */
 
-/* Where the access leads, or NULL. */
+/* Where the access leads, even once a peer has invalidated its key; or NULL. */
 const void *regions_resolve(const void *adapter, const struct check_access *access);
 
 /* If the access is not allowed, gives the finding its rule and adds why. */

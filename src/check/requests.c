@@ -83,7 +83,7 @@ static bool adapter_may_have_written(const struct request *request, struct iovec
 static void report_change(const struct request *request)
 {
 	struct finding finding = { .rule = RULE_BUFFER_CHANGED,
-				   .is_excused = request->is_repeated,
+				   .is_excused = request->is_repeated || request->is_answered,
 				   .site = request->post.site };
 
 	for (unsigned i = 0; i < request->work.buffers.count; i++)
@@ -246,6 +246,7 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 
 static void finish(struct request *request)
 {
+	request->is_answered = request->number <= request->qp->begun_before_receive;
 	/* An adapter may have looked a read's keys up long before it wrote. */
 	for (unsigned i = 0; request_rights(request) && i < request->work.buffers.count; i++) {
 		struct iovec bytes = buffer_of(request, i);

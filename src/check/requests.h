@@ -18,6 +18,7 @@ struct request {
 	bool is_announced;
 	bool is_finished;
 	bool is_repeated; /* another write has the same source and target */
+	bool is_answered; /* a message came before the acknowledgement, and may be its reply */
 	bool is_blamed;   /* so what follows from that goes unsaid */
 	uint64_t digest;
 	uint64_t writes_before;

@@ -76,9 +76,10 @@ static void mirrored_counter(struct rig *rig)
 		rig_expect(rig, &rig->sender);
 }
 
-static void received_into_send(struct rig *rig)
+/* A message reaches the sender while its own send, for want of a receive, cannot finish. */
+static void overtake_send(struct rig *rig, size_t receive_offset)
 {
-	struct ibv_sge own = sge_in(rig->sender.mr, rig->is_buggy ? 0 : LENGTH, LENGTH);
+	struct ibv_sge own = sge_in(rig->sender.mr, receive_offset, LENGTH);
 	struct ibv_sge reply = sge_in(rig->target.mr, LENGTH, LENGTH);
 	struct ibv_send_wr wr = rig_request(rig, IBV_WR_SEND, &reply);
 
@@ -89,8 +90,47 @@ static void received_into_send(struct rig *rig)
 	must_succeed(rig->kind->post(&rig->target, &wr), "posting a reply");
 	rig_expect(rig, &rig->sender);
 	rig_expect(rig, &rig->target);
+}
+
+static void let_send_finish(struct rig *rig)
+{
 	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
 	rig_expect(rig, &rig->sender);
+}
+
+static void received_into_send(struct rig *rig)
+{
+	overtake_send(rig, rig->is_buggy ? 0 : LENGTH);
+	let_send_finish(rig);
+}
+
+static void changed_after_reply(struct rig *rig)
+{
+	overtake_send(rig, LENGTH);
+	rig->sender.memory[0] += rig->is_buggy;
+	let_send_finish(rig);
+}
+
+/* The peer ends the key of a send whose completion has not been polled. Nobody is at fault. */
+static void invalidated_before_poll(struct rig *rig)
+{
+	struct ibv_mr *mr = rig_register(&rig->sender, IBV_ACCESS_REMOTE_READ);
+	struct ibv_sge reply = sge_in(rig->target.mr, LENGTH, LENGTH);
+	struct ibv_send_wr wr = rig_request(rig, IBV_WR_SEND_WITH_INV, &reply);
+	struct ibv_sge own = sge_in(rig->sender.mr, 0, LENGTH);
+
+	rig_connect(rig);
+	wr.invalidate_rkey = mr->rkey;
+	endpoint_post_receive(&rig->sender, RECEIVE_ID, &own, 1);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_send(rig, sge_in(mr, 0, LENGTH));
+	must_succeed(rig->kind->post(&rig->target, &wr), "posting a reply");
+	dawdle();
+	for (int i = 0; i < 2; i++) {
+		rig_expect(rig, &rig->sender);
+		rig_expect(rig, &rig->target);
+	}
+	deregister(mr);
 }
 
 static void deregister_under_send(struct rig *rig, bool has_receive)
@@ -205,6 +245,8 @@ const struct scenario buffer_scenarios[] = {
 	{ "changed-unsignalled", changed_unsignalled },
 	{ "mirrored-counter", mirrored_counter },
 	{ "received-into-send", received_into_send },
+	{ "changed-after-reply", changed_after_reply },
+	{ "invalidated-before-poll", invalidated_before_poll },
 	{ "deregistered-in-flight", deregistered_in_flight },
 	{ "deregistered-before-poll", deregistered_before_poll },
 	{ "unmapped-send", unmapped_send },

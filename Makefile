@@ -52,7 +52,7 @@ bench: ## measure verbsim beside UCX over shared memory; ROWS=WORD picks rows
 
 bench-rxe: rxe-guest ## measure verbsim beside Soft-RoCE, inside one guest
 	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/boot" \
-		"$(CURDIR)/tests/rxe/bench"
+		"$(CURDIR)/tests/rxe/bench" $(REPEATS)
 
 rxe-guest: all
 	@scripts/install-packages rxe

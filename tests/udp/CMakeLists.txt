@@ -28,10 +28,9 @@ verbsim_test(udp.efa udp ${here}/network loopback ${PROJECT_SOURCE_DIR}/tests/su
 add_executable(test_udp_tid test_tid.c)
 target_link_libraries(test_udp_tid PRIVATE hfi1_test_support)
 set_target_properties(test_udp_tid PROPERTIES SKIP_BUILD_RPATH ON)
-foreach(case program copies narrow faults capture processes)
+foreach(case program copies window narrow faults capture processes)
 	udp_test(loopback ${here}/tid ${case})
 endforeach()
-udp_test(loopback+small ${here}/tid copies)
 udp_test(mtu1500+small ${here}/tid perftest)
 udp_test(mtu9000+ipv6+loss ${here}/tid perftest)
 

@@ -297,6 +297,9 @@ bool udp_lane_receive(struct udp_lane *lane)
 	lane->user->landings += sound;
 	udp->read_at_ns = clock_now_ns();
 	take_trains(&plan, sound, trains, count);
+	udp->is_answering_lane = true;
 	udp_port_finish_delivery(udp);
+	udp->is_answering_lane = false;
+	udp_port_flush(udp);
 	return true;
 }

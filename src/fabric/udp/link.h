@@ -62,6 +62,7 @@ struct udp_port {
 	enum link_wake wake;
 	bool has_backlog; /* the last read may have left datagrams behind */
 	bool has_blocked_links;
+	bool is_answering_lane; /* so an ACK may wait for the grant that follows it */
 	bool has_met_other_version;
 
 	struct udp_held_ack held;

@@ -128,12 +128,14 @@ static void hold(struct udp_link *link, const struct packet *ack)
 
 static bool send_reply(struct udp_link *link, const struct packet *packet)
 {
-	bool may_wait = link->answers_promptly && !packet->payload_length &&
-			link->udp->wake == LINK_WAKE_NEVER;
+	struct udp_port *udp = link->udp;
+	bool may_wait =
+		udp->is_answering_lane || (link->answers_promptly && udp->wake == LINK_WAKE_NEVER);
 	bool sent = true;
 
-	udp_port_flush(link->udp);
-	if (may_wait)
+	if (!udp->is_answering_lane || !packet->payload_length)
+		udp_port_flush(udp);
+	if (may_wait && !packet->payload_length)
 		hold(link, packet);
 	else
 		sent = send_now(link, packet, link->udp->read_at_ns);

@@ -11,7 +11,10 @@ static bool has_whole_pages_only(const struct ib_request *request)
 	return true;
 }
 
-/* Nothing paces a segment's packets, so with less room each attempt would lose its end. */
+/*
+ * Nothing paces a segment's packets, so with less room each attempt at a read would lose its end. A
+ * write's segments are cut to fit its responder's lane.
+ */
 static bool holds_a_segment(const struct path *path)
 {
 	return path->ops->window(path) >= TID_SEGMENT_LENGTH;
@@ -24,14 +27,15 @@ static void convert(struct rc_qp *qp, struct ib_request *request)
 	uint32_t segment_length = tid->peer.segment_length;
 
 	if (likely(request->length < TID_SEGMENT_LENGTH) || !tid->negotiation.is_agreed ||
-	    request->fault || !holds_a_segment(qp->path))
+	    request->fault)
 		return;
 	if (request->operation == IB_WRITE &&
 	    tid_is_whole_pages(request->remote_address | request->length)) {
 		request->variant = TID_VARIANT_WRITE;
 		request->psn_count = tid_segments_in(request->length, segment_length);
 		request->packets_per_piece = rc_psn_span(qp, segment_length);
-	} else if (request->operation == IB_READ && has_whole_pages_only(request)) {
+	} else if (request->operation == IB_READ && has_whole_pages_only(request) &&
+		   holds_a_segment(qp->path)) {
 		request->variant = TID_VARIANT_READ;
 		request->packets_per_piece =
 			rc_psn_span(qp, MIN_OF(segment_length, TID_SEGMENT_LENGTH));

@@ -28,12 +28,8 @@ static int open_file(const struct fabric_config *fabric, const char *name, int f
 {
 	char path[PATH_MAX];
 	int err = path_of(fabric, name, path);
-	int fd;
 
-	if (err)
-		return err;
-	fd = open(path, flags | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC, 0600);
-	return fd < 0 ? -errno : fd;
+	return err ? err : files_open(flags | O_NONBLOCK | O_NOFOLLOW, "%s", path);
 }
 
 /* In one write, so that the lines of two writers never mix. */
@@ -225,13 +221,6 @@ void fault_journal_acknowledge(int bell, off_t offset)
 	(void)fcntl(bell, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK, .l_len = offset });
 }
 
-static bool is_locked_before(int bell, off_t end)
-{
-	struct flock lock = { .l_type = F_WRLCK, .l_len = end };
-
-	return fcntl(bell, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 int fault_journal_await_listeners(const struct fabric_config *fabric, uint64_t deadline_ns)
 {
 	const struct timespec interval = timespec_from_ns(AWAIT_INTERVAL_NS);
@@ -245,7 +234,7 @@ int fault_journal_await_listeners(const struct fabric_config *fabric, uint64_t d
 	bell = open_file(fabric, BELL, O_RDWR);
 	if (bell < 0)
 		return bell;
-	while ((is_pending = is_locked_before(bell, journal.st_size)) &&
+	while ((is_pending = files_is_locked(bell, 0, journal.st_size)) &&
 	       clock_now_ns() < deadline_ns)
 		nanosleep(&interval, NULL);
 	close(bell);

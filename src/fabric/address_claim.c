@@ -29,17 +29,13 @@ int address_claim(const struct fabric_config *fabric, const struct fabric_addres
 {
 	struct flock own = { .l_type = F_RDLCK, .l_start = byte_of(host), .l_len = 1 };
 	char name[FABRIC_ADDRESS_NAME_SIZE];
-	char path[PATH_MAX];
-	int err;
+	int err = 0;
 	int fd;
 
 	fabric_address_name(address, name);
-	err = files_path(path, "%s/ports/%s.hosts", fabric->directory, name);
-	if (err)
-		return err;
-	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	fd = files_open(O_RDWR | O_CREAT, "%s/ports/%s.hosts", fabric->directory, name);
 	if (fd < 0)
-		return -errno;
+		return fd;
 	/* In this order, so that of two runs that start together at least one sees the other. */
 	if (fcntl(fd, F_SETLK, &own))
 		err = -errno;

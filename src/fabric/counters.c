@@ -52,15 +52,12 @@ static int ledger_open(struct ledger *ledger, const struct fabric_config *fabric
 		       const struct fabric_address *adapter)
 {
 	char name[FABRIC_ADDRESS_NAME_SIZE];
-	char path[PATH_MAX];
-	int err = files_path(path, "%s/counters", fabric->directory);
+	int directory = files_open(O_RDONLY | O_DIRECTORY, "%s/counters", fabric->directory);
 
-	if (err)
-		return err;
+	if (directory < 0)
+		return directory;
 	fabric_address_name(adapter, name);
-	*ledger = (struct ledger){ .directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
-	if (ledger->directory < 0)
-		return -errno;
+	*ledger = (struct ledger){ .directory = directory };
 	snprintf(ledger->adapter_prefix, sizeof(ledger->adapter_prefix), "%s.", name);
 	snprintf(ledger->run_prefix, sizeof(ledger->run_prefix), "%s.%s.", name, fabric->run_name);
 	snprintf(ledger->history_name, sizeof(ledger->history_name), "%s-history", name);

@@ -112,15 +112,11 @@ static void sweep_if_alone(const struct fabric_config *fabric)
 
 int fabric_directory_hold(const struct fabric_config *fabric)
 {
-	char path[PATH_MAX];
-	int err = files_path(path, "%s/lock", fabric->directory);
-	int lock;
+	int lock = files_open(O_RDWR | O_CREAT | O_NOFOLLOW, "%s/lock", fabric->directory);
+	int err;
 
-	if (err)
-		return err;
-	lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (lock < 0)
-		return -errno;
+		return lock;
 	do
 		err = flock(lock, LOCK_SH) ? -errno : 0;
 	while (err == -EINTR);

@@ -112,13 +112,6 @@ struct reading {
 	size_t count;
 };
 
-static bool owner_lives(int fd)
-{
-	struct flock lock = { .l_type = F_RDLCK };
-
-	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 static void make_printable(char name[ROSTER_NAME_SIZE])
 {
 	name[ROSTER_NAME_SIZE - 1] = '\0';
@@ -132,7 +125,7 @@ static bool read_header(int fd, struct roster_header *header, size_t *capacity)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || !owner_lives(fd) ||
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || !files_is_locked(fd, 0, 0) ||
 	    status.st_size < (off_t)size_for(1) ||
 	    pread(fd, header, sizeof(*header), 0) != sizeof(*header) ||
 	    header->version != FABRIC_LAYOUT_VERSION)

@@ -8,15 +8,46 @@
 #include <string.h>
 #include <unistd.h>
 
+__attribute__((format(printf, 2, 0))) static int format_path(char path[PATH_MAX],
+							     const char *format, va_list arguments)
+{
+	int length = vsnprintf(path, PATH_MAX, format, arguments);
+
+	return length < 0 || length >= PATH_MAX ? -ENAMETOOLONG : 0;
+}
+
 int files_path(char path[PATH_MAX], const char *format, ...)
 {
 	va_list arguments;
-	int length;
+	int err;
 
 	va_start(arguments, format);
-	length = vsnprintf(path, PATH_MAX, format, arguments);
+	err = format_path(path, format, arguments);
 	va_end(arguments);
-	return length < 0 || length >= PATH_MAX ? -ENAMETOOLONG : 0;
+	return err;
+}
+
+int files_open(int flags, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+	int err;
+	int fd;
+
+	va_start(arguments, format);
+	err = format_path(path, format, arguments);
+	va_end(arguments);
+	if (err)
+		return err;
+	fd = open(path, flags | O_CLOEXEC, 0600);
+	return fd < 0 ? -errno : fd;
+}
+
+bool files_is_locked(int fd, off_t start, off_t length)
+{
+	struct flock lock = { .l_type = F_WRLCK, .l_start = start, .l_len = length };
+
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 ssize_t files_read(int directory, const char *name, void *bytes, size_t size)

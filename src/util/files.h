@@ -2,11 +2,18 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
 /* Returns 0 or -ENAMETOOLONG. */
 int files_path(char path[PATH_MAX], const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Opens that path, close-on-exec; a file that it makes is private. Returns the fd, or -errno. */
+int files_open(int flags, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Whether another open file description has a lock on any of the bytes. 0 reaches to the end. */
+bool files_is_locked(int fd, off_t start, off_t length);
 
 /* Reads up to `size` bytes from the start of a file. Returns how many, or -errno. */
 ssize_t files_read(int directory, const char *name, void *bytes, size_t size);

@@ -5,8 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "util/files.h"
 #include "verbs/core.h"
 
 EXPORTED const char *ibv_get_sysfs_path(void)
@@ -18,18 +18,10 @@ EXPORTED const char *ibv_get_sysfs_path(void)
 
 static int read_text(const char *path, char *text, size_t size)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length;
+	ssize_t length = files_read(AT_FDCWD, path, text, size);
 
-	if (fd < 0)
-		return -errno;
-	length = read(fd, text, size);
-	if (length < 0)
-		length = -errno;
-	close(fd);
 	if (length < 0)
 		return (int)length;
-
 	if (length > 0 && text[length - 1] == '\n')
 		length--;
 	if ((size_t)length == size)

@@ -65,9 +65,7 @@ static int open_file(const struct udp_site *site, struct complaint *complaint)
 
 static bool has_members(int file)
 {
-	struct flock lock = { .l_type = F_WRLCK };
-
-	return !fcntl(file, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+	return files_is_locked(file, 0, 0);
 }
 
 /* SO_REUSEPORT would as gladly share the port with another fabric, whose slots are not ours. */

@@ -33,15 +33,9 @@ static int open_file(const struct fabric_config *fabric, const struct fabric_add
 		     int flags)
 {
 	char name[FABRIC_ADDRESS_NAME_SIZE];
-	char path[PATH_MAX];
-	int fd;
 
 	fabric_address_name(adapter, name);
-	fd = files_path(path, "%s/ports/%s.cm", fabric->directory, name);
-	if (fd)
-		return fd;
-	fd = open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
-	return fd < 0 ? -errno : fd;
+	return files_open(flags | O_NOFOLLOW, "%s/ports/%s.cm", fabric->directory, name);
 }
 
 int claims_open(const struct fabric_config *fabric, const struct fabric_address *adapter)

@@ -33,6 +33,8 @@ enum {
 	DRIVES_PER_TICK = 8,
 	IDLENESS_PER_NAP = 8,
 	TIMER_SLACK_NS = 1000,
+	/* Some milliseconds. A waiter that a signal handler has interrupted may never come back. */
+	DEFERENCE_STEPS = 256,
 };
 
 /* How long after its last work the thread keeps looking. Sleeping and waking cost about the second.
@@ -192,8 +194,8 @@ static uint64_t take_turn(struct server *server)
 
 	if (!engine.is_parked)
 		core_gauge_update(&server->core, server->now_ns);
-	for (unsigned attempts = 0; lock_is_wanted(&engine.lock); attempts++)
-		spin_back_off(attempts);
+	for (unsigned step = 0; step < DEFERENCE_STEPS && lock_is_wanted(&engine.lock); step++)
+		spin_back_off(step);
 	lock_acquire_as_guest(&engine.lock);
 	if (!server->thread->must_stop) {
 		engine.asleep_until_ns = 0;

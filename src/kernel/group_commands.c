@@ -16,11 +16,11 @@ static int read_request(const struct command *command, struct object **qp, struc
 {
 	const struct ib_uverbs_attach_mcast *request = command->request;
 
+	if (!command->context->driver->attach_group)
+		return refuse(EOPNOTSUPP, "%s has no multicast", command->context->config->name);
 	*qp = object_find(command->context, &qp_type, request->qp_handle);
 	if (!*qp)
 		return -EINVAL;
-	if (!(*qp)->driver->attach_group)
-		return refuse(EOPNOTSUPP, "%s has no multicast", command->context->config->name);
 	if ((*qp)->qp->type != IBV_QPT_UD)
 		return refuse(EINVAL, "only a UD QP can be in a multicast group");
 	if (request->gid[0] != MULTICAST_GID_PREFIX || request->mlid < FIRST_MULTICAST_LID ||

@@ -4,6 +4,9 @@
 set(VERBSIM_PRIVATE_DIR lib/verbsim)
 set(VERBSIM_BUILTIN_DIR ${VERBSIM_PRIVATE_DIR}/builtin)
 
+# For the libraries on the data path, whose many small steps gain from more inlining.
+set(VERBSIM_FAST_OPTIONS $<$<CONFIG:RelWithDebInfo>:-O3> -fno-plt -fno-semantic-interposition)
+
 # A layer is a static library, vs_NAME, of the C files under src/NAME. The other arguments are the
 # layers it may use. Symbols are hidden, since the layers end up in other people's processes.
 function(verbsim_layer name)

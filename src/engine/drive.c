@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "engine/state.h"
+#include "util/spin.h"
 
 enum {
 	/* More than a program makes between arming a CQ and going to sleep. */
@@ -99,5 +100,7 @@ bool engine_drive(void)
 	}
 	if (unlikely(++courtesy.empty_polls > courtesy.patience))
 		offer_core();
+	/* The peer may be this core's other hardware thread, and a hard loop would slow it. */
+	cpu_relax();
 	return false;
 }

@@ -8,7 +8,7 @@
 
 enum {
 	PACKET_HEADER_LIMIT = 96,
-	PACKET_PAYLOAD_LIMIT = 256 * 1024, /* of a burst: several packets that travel as one */
+	PACKET_PAYLOAD_LIMIT = 1024 * 1024, /* of a burst: several packets that travel as one */
 	PACKET_PART_LIMIT = 128,
 };
 

@@ -5,6 +5,7 @@ function(verbsim_builtin_library target name version_script)
 	file(GLOB sources CONFIGURE_DEPENDS *.c)
 	add_library(${target} SHARED ${sources})
 	target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+	target_compile_options(${target} PRIVATE ${VERBSIM_FAST_OPTIONS})
 	target_link_libraries(${target} PRIVATE vs_util)
 	target_link_options(${target} PRIVATE LINKER:--version-script=${version_script})
 	set_target_properties(${target} PROPERTIES

@@ -38,6 +38,7 @@ void check_ib_begun(struct check_qp *qp, const struct ib_request *request, uint3
 			    .peer_qpn = peer_qpn,
 			    .operation = request->operation,
 			    .is_made_to_fail = is_made_to_fail,
+			    .is_malformed = request->fault && !is_made_to_fail,
 			    .is_signalled = request->is_signalled,
 		    });
 }

@@ -25,19 +25,25 @@ void check_cq_free(struct check_cq *cq)
 	free(cq);
 }
 
+/* An SRQ counts once, however many of the CQ's QPs share it. */
+static uint64_t demand_on(const struct check_cq *cq, const struct check_qp *qp)
+{
+	return cq->demand + (qp->srq && cq == qp->recv_cq ? qp->srq->cap.max_recv_wr : 0);
+}
+
 static void check_room(const struct check_qp *qp, const struct check_cq *cq)
 {
 	struct finding finding = { .rule = RULE_CQ_TOO_SMALL,
 				   .other_deed = "the CQ was made",
 				   .other_site = cq->site };
 
-	if (cq->demand <= cq->depth)
+	if (demand_on(cq, qp) <= cq->depth)
 		return;
 	finding.site = stack_here();
 	finding_add(&finding,
 		    "%s: its CQ %u has %u entries, but now serves queues of at least %" PRIu64
 		    " requests",
-		    qp->name, cq->handle, cq->depth, cq->demand);
+		    qp->name, cq->handle, cq->depth, demand_on(cq, qp));
 	finding_report(&finding);
 }
 
@@ -53,7 +59,7 @@ void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq)
 	finding_add(&finding,
 		    "%s: a completion found all %u entries of CQ %u unpolled, so one is lost; its "
 		    "queues hold at least %" PRIu64 " requests",
-		    qp->name, cq->depth, cq->handle, cq->demand);
+		    qp->name, cq->depth, cq->handle, demand_on(cq, qp));
 	finding_print(&finding);
 }
 

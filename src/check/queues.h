@@ -11,7 +11,7 @@ struct check_cq {
 	const char *adapter_name;
 	uint32_t handle;
 	uint32_t depth;
-	uint64_t demand; /* the slots that the program asked for, in the queues served */
+	uint64_t demand; /* the slots that the program asked for, in its QPs' own queues */
 	const struct stack *site;
 	bool is_witnessed; /* posts.h is told of each poll */
 	uint64_t receives_in;

@@ -36,7 +36,14 @@ void request_describe(const struct request *request, struct finding *finding)
 	};
 
 	finding->site = request->post.site;
-	finding_add(finding, "%s, request %" PRIu64 " (", request->qp->name, request->number);
+	finding_add(finding, "%s, request %" PRIu64, request->qp->name, request->number);
+	if (request->work.is_malformed) {
+		if (request->is_announced)
+			finding_add(finding, " (wr_id %#" PRIx64 ")", request->post.wr_id);
+		finding_add(finding, ": ");
+		return;
+	}
+	finding_add(finding, " (");
 	if (request->is_announced)
 		finding_add(finding, "wr_id %#" PRIx64 ", ", request->post.wr_id);
 	finding_add(finding, "%s of %" PRIu64 " bytes): ", names[request->work.operation],

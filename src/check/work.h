@@ -42,6 +42,7 @@ struct check_request {
 	uint32_t peer_qpn;
 	uint8_t operation;    /* enum ib_operation */
 	bool is_made_to_fail; /* by `--fault` */
+	bool is_malformed;    /* so that its operation and its length are not known */
 	bool is_signalled;
 	bool is_inline; /* the bytes came in the WQE, and there are no buffers */
 };

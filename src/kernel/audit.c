@@ -170,11 +170,12 @@ static void audit_left_events(const struct context *context, const char *occasio
 	}
 }
 
-void audit_leftovers(const struct context *context, const char *occasion)
+/* Of the leaks with the same `variant`, only the first is reported. */
+static void report_leak(const struct context *context, const char *occasion, const void *variant)
 {
 	static const struct object_type *const types[] = { &qp_type, &srq_type, &cq_type,
 							   &ah_type, &mr_type,  &pd_type };
-	struct finding finding = { .rule = RULE_LEAK, .variant = context->config };
+	struct finding finding = { .rule = RULE_LEAK, .variant = variant };
 	const char *joint = ":";
 
 	if (!check_is_on || list_is_empty(&context->objects))
@@ -193,12 +194,17 @@ void audit_leftovers(const struct context *context, const char *occasion)
 	audit_left_events(context, occasion);
 }
 
+void audit_leftovers(const struct context *context, const char *occasion)
+{
+	report_leak(context, occasion, context->config);
+}
+
 void audit_exit(void)
 {
 	for (uint32_t handle = 0; handle < object_handles.size; handle++) {
 		const struct object *object = id_table_find(&object_handles, handle);
 
 		if (object && object->context->objects.next == &object->link)
-			audit_leftovers(object->context, "at exit");
+			report_leak(object->context, "at exit", object->context);
 	}
 }

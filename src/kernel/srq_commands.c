@@ -52,11 +52,15 @@ int command_modify_srq(struct command *command)
 	const struct object *srq = object_find(command->context, &srq_type, request->srq_handle);
 	const struct ibv_srq_attr attr = { .max_wr = request->max_wr,
 					   .srq_limit = request->srq_limit };
+	int err;
 
 	if (!srq)
 		return -EINVAL;
-	return DRIVER_CALL(srq->driver, modify_srq, srq->srq, &attr, request->attr_mask,
-			   &command->udata);
+	err = DRIVER_CALL(srq->driver, modify_srq, srq->srq, &attr, request->attr_mask,
+			  &command->udata);
+	if (!err && srq->srq->check && (request->attr_mask & IBV_SRQ_MAX_WR))
+		srq->srq->check->cap.max_recv_wr = attr.max_wr;
+	return err;
 }
 
 int command_query_srq(struct command *command)

@@ -1,4 +1,4 @@
-verbsim_client(misuse buffers.c keys.c misuse.c queues.c rig.c)
+verbsim_client(misuse buffers.c keys.c misuse.c queues.c requests.c rig.c srqs.c)
 target_link_libraries(misuse PRIVATE vs_pair)
 
 # check_test(SCRIPT ARG...)

@@ -17,6 +17,7 @@ struct rig {
 	bool is_buggy; /* else the scenario does the same thing rightly */
 	struct endpoint sender;
 	struct endpoint target;
+	struct ibv_srq *srq; /* the target's, in the scenarios that make one */
 };
 
 struct scenario {
@@ -25,7 +26,8 @@ struct scenario {
 };
 
 /* Each ends with an empty row. */
-extern const struct scenario key_scenarios[], buffer_scenarios[], queue_scenarios[];
+extern const struct scenario key_scenarios[], buffer_scenarios[], queue_scenarios[],
+	request_scenarios[], srq_scenarios[];
 
 void rig_open(struct rig *rig);
 void rig_connect(struct rig *rig);

@@ -52,6 +52,7 @@ void efa_explain_wqe(const struct efa_work *work, const void *slot, bool is_made
 
 	memcpy(&wqe, slot, work->qp->wqe_size);
 	request.operation = operation_of(&wqe);
+	request.is_malformed = work->op > EFA_OP_RDMA_WRITE;
 	request.peer_qpn = wqe.header.dest_qp_num;
 	request.is_signalled = wqe.header.ctrl2 & EFA_WQE_CTRL2_COMP_REQ;
 	request.is_inline = wqe.header.ctrl1 & EFA_WQE_CTRL1_INLINE;
@@ -101,6 +102,18 @@ static void explain_stranger(const struct efa_qp *qp, const struct srd_header *h
 		complain(detail, "one QP is SRD, and the other UD");
 }
 
+static void explain_mismatch(const struct efa_qp *qp, const struct srd_header *header,
+			     struct complaint *detail)
+{
+	bool is_read = header->opcode == SRD_OP_READ;
+
+	if (!(qp->device->profile.caps & (is_read ? EFA_CAP_RDMA_READ : EFA_CAP_RDMA_WRITE)))
+		complain(detail, "its adapter has no RDMA %s", is_read ? "read" : "write");
+	else
+		complain(detail, "only %s QP has EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV",
+			 qp->takes_unsolicited ? "this" : "the initiator's");
+}
+
 void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *header,
 			 enum srd_status status, uint32_t length)
 {
@@ -131,8 +144,12 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 		arrival.outcome = CHECK_RECEIVE_TOO_SHORT;
 		arrival.length = length + (qp->is_srd ? 0 : EFA_UD_PAYLOAD_OFFSET);
 		break;
+	case SRD_RNR:
+		arrival.outcome = CHECK_NO_RECEIVE;
+		break;
 	default:
-		arrival.outcome = status == SRD_RNR ? CHECK_NO_RECEIVE : CHECK_FEATURE_MISMATCH;
+		arrival.outcome = CHECK_FEATURE_MISMATCH;
+		explain_mismatch(qp, header, &detail);
 	}
 	arrival.detail = detail.text[0] ? detail.text : NULL;
 	check_arrival_failed(qp->base.check, &arrival);

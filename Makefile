@@ -44,7 +44,7 @@ test-rxe: rxe-guest ## run MANA against Soft-RoCE in a guest; TESTS=REGEX picks 
 	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/with-guest" \
 		"$(CURDIR)/tests/rxe/interoperate" '$(TESTS)'
 
-bench: ## measure verbsim beside UCX over shared memory; ROWS=WORD picks rows
+bench: ## measure verbsim beside UCX and iperf3; ROWS=WORD picks rows
 	@scripts/install-packages build bench
 	@scripts/install-clients "$(VERBSIM_CLIENTS)"
 	@scripts/build "$(BUILD)" benchmarks $(CMAKE_FLAGS)

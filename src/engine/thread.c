@@ -42,7 +42,7 @@ enum {
 static const uint64_t spin_ns[] = {
 	[CORE_WANTED_BY_PROGRAM] = 0,
 	[CORE_WANTED_BY_OTHERS] = 8 * NS_PER_US,
-	[CORE_FREE] = 50 * NS_PER_US,
+	[CORE_FREE] = 250 * NS_PER_US, /* longer than a peer takes to fetch the largest burst */
 };
 
 /* The thread's own state. */

@@ -57,11 +57,13 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 	pthread_mutex_init(&context->mutex, NULL);
 
 	error = open_context(context);
-	if (error)
+	if (error) {
 		ibv_close_device(context);
-	else if (verbsim_witness_context)
+		return verb_object(error, NULL);
+	}
+	if (verbsim_witness_context)
 		verbsim_witness_context(context);
-	return verb_object(error, context);
+	return context;
 }
 
 EXPORTED int ibv_close_device(struct ibv_context *context)

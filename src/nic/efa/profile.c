@@ -13,15 +13,21 @@ static const char *const switch_choices[] = { [SWITCH_ON] = "on", [SWITCH_OFF] =
 static const char *const generation_choices[] = { "v1", "v2", "v3", "v4", NULL };
 
 const struct nic_key efa_keys[EFA_KEY_COUNT] = {
-	[EFA_KEY_PROFILE] = { "profile", generation_choices,
-			      "a generation; without one, part 0xefa1 with every feature" },
-	[EFA_KEY_RDMA_READ] = { "rdma_read", switch_choices, "RDMA read" },
-	[EFA_KEY_RDMA_WRITE] = { "rdma_write", switch_choices,
-				 "RDMA write, with and without immediate" },
-	[EFA_KEY_WIDE_WQE] = { "wide_wqe", switch_choices,
-			       "128-byte WQEs: 80 inline bytes, and inline write" },
-	[EFA_KEY_UNSOLICITED_WRITE_RECV] = { "unsolicited_write_recv", switch_choices,
-					     "write with immediate that needs no receive" },
+	[EFA_KEY_PROFILE] = { .name = "profile",
+			      .choices = generation_choices,
+			      .help = "a generation; without one, part 0xefa1 with every feature" },
+	[EFA_KEY_RDMA_READ] = { .name = "rdma_read",
+				.choices = switch_choices,
+				.help = "RDMA read" },
+	[EFA_KEY_RDMA_WRITE] = { .name = "rdma_write",
+				 .choices = switch_choices,
+				 .help = "RDMA write, with and without immediate" },
+	[EFA_KEY_WIDE_WQE] = { .name = "wide_wqe",
+			       .choices = switch_choices,
+			       .help = "128-byte WQEs: 80 inline bytes, and inline write" },
+	[EFA_KEY_UNSOLICITED_WRITE_RECV] = { .name = "unsolicited_write_recv",
+					     .choices = switch_choices,
+					     .help = "write with immediate that needs no receive" },
 };
 
 enum {

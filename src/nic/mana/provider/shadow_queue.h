@@ -89,7 +89,8 @@ static inline void mana_shadow_pop(struct mana_shadow_queue *queue, uint32_t cou
 }
 
 /* For the side that pops: the oldest signaled request that no earlier call gave, or NULL. */
-static inline const struct mana_shadow_entry *mana_shadow_next_signaled(struct mana_shadow_queue *queue)
+static inline const struct mana_shadow_entry *
+mana_shadow_next_signaled(struct mana_shadow_queue *queue)
 {
 	uint32_t count = mana_shadow_count(queue);
 

@@ -179,12 +179,23 @@ static void abandon_read(struct rc_qp *qp, const struct rc_answer *read, enum ib
 	rc_refuse(qp, fault);
 }
 
+/*
+ * A burst is lost whole if any piece of it is, and each retry that brings nothing is spent. So a
+ * replay opens with a single packet.
+ */
+static uint32_t next_response_length(const struct rc_qp *qp, const struct rc_answer *read)
+{
+	uint32_t left = read->length - read->bytes_sent;
+
+	if (unlikely(read->is_replay) && !read->bytes_sent)
+		return MIN_OF(left, 1U << ib_mtu_shift(qp->attr.mtu));
+	return ib_segment_length(qp->path, qp->attr.mtu, left);
+}
+
 /* Returns whether the path had room. */
 static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes)
 {
-	uint32_t left = read->length - read->bytes_sent;
-	struct ib_slice slice = { read->bytes_sent,
-				  ib_segment_length(qp->path, qp->attr.mtu, left) };
+	struct ib_slice slice = { read->bytes_sent, next_response_length(qp, read) };
 	struct ib_headers headers =
 		rc_reply_headers(ib_read_response_opcode(ib_position_of(slice, read->length)),
 				 next_psn(qp, read), read->msn);
@@ -193,7 +204,7 @@ static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *b
 		.payload = &part,
 		.payload_parts = slice.length ? 1 : 0,
 		.payload_length = slice.length,
-		.flags = PACKET_REPLY | PACKET_STABLE,
+		.flags = PACKET_REPLY | PACKET_STABLE | (read->is_replay ? PACKET_RESENT : 0),
 	};
 
 	if (!rc_transmit(qp, &headers, &packet))

@@ -5,12 +5,13 @@ CMAKE_FLAGS ?=
 FUZZ_SECONDS ?= 3
 JOBS ?= $(shell nproc)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+SOAK_SECONDS ?= 600
 VERBSIM_CLIENTS ?= $(BUILD)/clients
 
 export JOBS
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test sanitize fuzz test-rxe bench bench-rxe rxe-guest lint install clean help
+.PHONY: all demo test sanitize fuzz soak test-rxe bench bench-rxe rxe-guest lint install clean help
 
 # Tests start in directories of their own, so they need this path absolute.
 clients = VERBSIM_CLIENTS="$$(realpath -m "$(VERBSIM_CLIENTS)")"
@@ -39,6 +40,12 @@ fuzz: ## fuzz each packet parser, or TARGETS=NAME, for FUZZ_SECONDS
 	@scripts/build "$(BUILD)/fuzz" fuzzers $(CMAKE_FLAGS) -DCMAKE_C_COMPILER=clang -DVERBSIM_FUZZ=ON \
 		-DVERBSIM_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
 	@tests/fuzz/run "$(BUILD)/fuzz" $(FUZZ_SECONDS) $(TARGETS)
+
+soak: ## run the long jobs, or those that match TESTS=REGEX; timed ones for SOAK_SECONDS
+	@scripts/install-packages build test
+	@scripts/install-clients "$(VERBSIM_CLIENTS)"
+	@scripts/build "$(BUILD)" all $(CMAKE_FLAGS)
+	@$(clients) SOAK_SECONDS=$(SOAK_SECONDS) tests/soak/run "$(BUILD)" '$(TESTS)'
 
 test-rxe: rxe-guest ## run MANA against Soft-RoCE in a guest; TESTS=REGEX picks cases
 	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/with-guest" \

@@ -5,8 +5,8 @@
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
 
-#include "nic/hfi1/address.h"
 #include "nic/ib/icrc.h"
+#include "nic/ib/lid.h"
 #include "nic/ib/roce_udp.h"
 #include "transport/ib/segment.h"
 #include "transport/srd/wire.h"
@@ -237,9 +237,9 @@ static void frame_omni_path_packet(const struct captured *packet, struct frame_s
 	const uint16_t lrh[] = {
 		htons((uint16_t)((envelope.service_level & 0xf) << LRH_SL_SHIFT |
 				 (envelope.has_grh ? LRH_NEXT_IS_GRH : LRH_NEXT_IS_BTH))),
-		envelope.dest_lid ? envelope.dest_lid : htons(hfi1_lid_of_address(packet->to)),
+		envelope.dest_lid ? envelope.dest_lid : htons(ib_lid_of_address(packet->to)),
 		htons((uint16_t)((IB_LRH_SIZE + grh_length + ib_length_of(&bytes)) / WORD_SIZE)),
-		htons(hfi1_lid_of_address(packet->from)),
+		htons(ib_lid_of_address(packet->from)),
 	};
 	uint8_t frame[PCAPNG_FRAME_LIMIT];
 	uint8_t *end = mempcpy(frame, infiniband_dissector, sizeof(infiniband_dissector));

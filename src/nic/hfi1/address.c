@@ -10,7 +10,7 @@ enum {
 static bool locate(const struct fabric_address *address, const struct in6_addr *own,
 		   struct udp_endpoint *endpoint)
 {
-	uint16_t lid = hfi1_lid_of_address(address);
+	uint16_t lid = ib_lid_of_address(address);
 	uint16_t prefix = ntohs(own->s6_addr16[LAST_HALFWORD]) & ~HFI1_LID_MASK;
 
 	*endpoint = (struct udp_endpoint){ *own, UDP_PORT };

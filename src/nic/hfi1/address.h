@@ -7,6 +7,7 @@
 #include <netinet/in.h>
 
 #include "fabric/udp/network.h"
+#include "nic/ib/lid.h"
 
 enum {
 	HFI1_LID_MASK = 0x3fff,
@@ -31,12 +32,7 @@ static inline uint64_t hfi1_guid_of_host(const struct in6_addr *host)
 
 static inline struct fabric_address hfi1_address_of_lid(uint16_t lid)
 {
-	return (struct fabric_address){ FABRIC_NETWORK_OMNI_PATH, { lid >> 8, lid & 0xff } };
-}
-
-static inline uint16_t hfi1_lid_of_address(const struct fabric_address *address)
-{
-	return (uint16_t)(address->bytes[0] << 8 | address->bytes[1]);
+	return ib_address_of_lid(FABRIC_NETWORK_OMNI_PATH, lid);
 }
 
 /* Over UDP, a peer's address is this host's with the LID for its end. */

@@ -50,7 +50,7 @@ static void receive_datagram(struct hfi1_qp *qp, const struct ib_route *from,
 			      &(struct hfi1_origin){
 				      .qpn = packet->headers.src_qpn,
 				      .flags = envelope->has_grh ? IBV_WC_GRH : 0,
-				      .lid = hfi1_lid_of_address(&from->address),
+				      .lid = ib_lid_of_address(&from->address),
 				      .service_level = envelope->service_level,
 				      .port_number = HFI1_PORT_NUMBER,
 			      });

@@ -60,7 +60,7 @@ static struct group_member membership(const struct hfi1_device *device, uint16_t
 	const struct port *port = &device->port.port;
 
 	return (struct group_member){
-		group_lid, field_prep(MEMBER_LID, hfi1_lid_of_address(&port->address)) | port->slot
+		group_lid, field_prep(MEMBER_LID, ib_lid_of_address(&port->address)) | port->slot
 	};
 }
 

@@ -57,7 +57,7 @@ static struct path *path_to(struct hfi1_qp *qp, struct hfi1_peer peer)
 	struct ib_route *last = qp->route;
 
 	if (likely(last && last->slot == peer.slot &&
-		   hfi1_lid_of_address(&last->address) == peer.lid))
+		   ib_lid_of_address(&last->address) == peer.lid))
 		return &last->path;
 	qp->route = hfi1_route_to(qp->device, peer);
 	if (last)

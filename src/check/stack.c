@@ -64,13 +64,23 @@ void stack_load_unwinder(void)
 		shapes = calloc(1 << SHAPE_BUCKET_BITS, sizeof(*shapes));
 }
 
+/* On arm64 a stored return address may carry a signature, above the 48 bits of the address. */
+static inline bool is_return_to(uintptr_t stored, uintptr_t address)
+{
+#if defined(__aarch64__)
+	return (stored ^ address) << 16 == 0;
+#else
+	return stored == address;
+#endif
+}
+
 __attribute__((no_sanitize_address)) static const uintptr_t *
 find_slot(uintptr_t start, uintptr_t end, uintptr_t value)
 {
 	for (uintptr_t above = end; above >= start + WORD; above -= WORD) {
 		const uintptr_t *slot = pointer_from(above - WORD);
 
-		if (*slot == value)
+		if (is_return_to(*slot, value))
 			return slot;
 	}
 	return NULL;
@@ -143,7 +153,7 @@ __attribute__((no_sanitize_address)) static bool is_in_place(const struct shape 
 	const struct stack *stack = shape->stack;
 
 	for (unsigned i = 0; i < stack->depth; i++)
-		if (shape->slots[i] && *shape->slots[i] != stack->returns[i])
+		if (shape->slots[i] && !is_return_to(*shape->slots[i], stack->returns[i]))
 			return false;
 	return true;
 }

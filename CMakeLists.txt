@@ -15,11 +15,9 @@ include(cmake/Groups.cmake)
 add_subdirectory(src)
 add_subdirectory(examples)
 add_subdirectory(bench)
+add_subdirectory(packaging)
 verbsim_group(product src examples)
 verbsim_group(benchmarks src bench)
-
-# In a folder of their own, so that they never shadow the system's; verbsim.pc leads there.
-install(DIRECTORY include/ DESTINATION include/verbsim)
 
 # Tests need cmocka, which a user who only builds the product may not have.
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)

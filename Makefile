@@ -12,6 +12,7 @@ export JOBS
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test sanitize fuzz soak test-rxe bench bench-rxe rxe-guest lint install clean help
+.PHONY: package test-arm64
 
 # Tests start in directories of their own, so they need this path absolute.
 clients = VERBSIM_CLIENTS="$$(realpath -m "$(VERBSIM_CLIENTS)")"
@@ -47,6 +48,13 @@ soak: ## run the long jobs, or those that match TESTS=REGEX; timed ones for SOAK
 	@scripts/build "$(BUILD)" all $(CMAKE_FLAGS)
 	@$(clients) SOAK_SECONDS=$(SOAK_SECONDS) tests/soak/run "$(BUILD)" '$(TESTS)'
 
+test-arm64: ## cross-build for arm64, and run the unit and simulator tests under qemu-user
+	@scripts/install-packages build unit arm64
+	@scripts/fetch-sysroot arm64 "$(BUILD)/arm64-sysroot"
+	@scripts/build "$(BUILD)/arm64" self_tests $(CMAKE_FLAGS) -DCMAKE_TOOLCHAIN_FILE=cmake/Arm64.cmake \
+		-DVERBSIM_SYSROOT="$$(realpath "$(BUILD)/arm64-sysroot")"
+	@scripts/run-tests "$(BUILD)/arm64" -L '^(unit|sim|arm64)$$' $(if $(TESTS),-R '$(TESTS)')
+
 test-rxe: rxe-guest ## run MANA against Soft-RoCE in a guest; TESTS=REGEX picks cases
 	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/with-guest" \
 		"$(CURDIR)/tests/rxe/interoperate" '$(TESTS)'
@@ -74,8 +82,13 @@ lint: ## check formatting, and run the linters
 install: all ## install under PREFIX: ~/.local, or /usr/local for root
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
+package: all ## make a .deb and a relocatable tarball, in build/packages
+	@scripts/install-packages package
+	@scripts/build "$(BUILD)" none $(CMAKE_FLAGS)
+	@scripts/package "$(BUILD)" "$(BUILD)/packages"
+
 clean: ## remove what was compiled, and keep conda-forge's clients
-	@for tree in "$(BUILD)" "$(BUILD)/sanitize" "$(BUILD)/fuzz"; do \
+	@for tree in "$(BUILD)" "$(BUILD)/sanitize" "$(BUILD)/fuzz" "$(BUILD)/arm64"; do \
 		[ ! -e "$$tree/CMakeCache.txt" ] || cmake --build "$$tree" --target clean; \
 	done
 

@@ -4,6 +4,11 @@
 set(VERBSIM_PRIVATE_DIR lib/verbsim)
 set(VERBSIM_BUILTIN_DIR ${VERBSIM_PRIVATE_DIR}/builtin)
 
+# An adapter has direct verbs, for programs to link against, if it has a header NAMEdv.h.
+file(GLOB VERBSIM_DIRECT_ADAPTERS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/infiniband/*dv.h)
+list(TRANSFORM VERBSIM_DIRECT_ADAPTERS REPLACE "^.*/([^/]+)dv[.]h$" "\\1")
+list(TRANSFORM VERBSIM_DIRECT_ADAPTERS PREPEND verbsim_ OUTPUT_VARIABLE VERBSIM_DIRECT_TARGETS)
+
 # For the libraries on the data path, whose many small steps gain from more inlining.
 set(VERBSIM_FAST_OPTIONS $<$<CONFIG:RelWithDebInfo>:-O3> -fno-plt -fno-semantic-interposition)
 
@@ -27,6 +32,7 @@ endfunction()
 # but keeps no path to them, so `verbsim run --verbs` decides whose it loads.
 function(verbsim_client name)
 	add_executable(${name} ${ARGN})
-	target_link_libraries(${name} PRIVATE verbsim_ibverbs verbsim_efa)
+	target_link_libraries(${name} PRIVATE verbsim_ibverbs ${VERBSIM_DIRECT_TARGETS})
+	target_link_options(${name} PRIVATE LINKER:--as-needed)
 	set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)
 endfunction()

@@ -8,7 +8,7 @@ verbsim_layer(nic vs_engine vs_check ${CMAKE_DL_LIBS})
 verbsim_layer(config vs_nic)
 verbsim_layer(kernel vs_config)
 
-foreach(product preload verbs nic/efa/provider nic/mana/provider nic/hfi1/provider
-	hooks cli pair demo)
+file(GLOB providers CONFIGURE_DEPENDS nic/*/provider)
+foreach(product preload verbs ${providers} hooks cli pair demo)
 	add_subdirectory(${product})
 endforeach()

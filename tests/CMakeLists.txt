@@ -5,8 +5,13 @@ target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
 # verbsim_test(NAME LABEL COMMAND...): runs COMMAND through support/run-test, which describes what
 # a test may rely on. `make sanitize` builds and runs the tests labelled unit or sim.
 function(verbsim_test name label)
+	set(command ${ARGN})
+	if(CMAKE_CROSSCOMPILING_EMULATOR)
+		string(REPLACE "$<TARGET_FILE:" "${CMAKE_CROSSCOMPILING_EMULATOR};$<TARGET_FILE:"
+			command "${command}")
+	endif()
 	add_test(NAME ${name}
-		COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run-test ${PROJECT_BINARY_DIR} ${ARGN})
+		COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run-test ${PROJECT_BINARY_DIR} ${command})
 	set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 120)
 	if(label MATCHES "^(unit|sim)$")
 		file(RELATIVE_PATH suite ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})

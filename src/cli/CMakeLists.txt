@@ -19,8 +19,6 @@ if(VERBSIM_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
 	target_compile_definitions(verbsim PRIVATE VERBSIM_SANITIZER_RUNTIME="${runtime}")
 endif()
 
-configure_file(verbsim.pc.in verbsim.pc @ONLY)
 configure_file(pcap/verbsim.lua ${PROJECT_BINARY_DIR}/share/verbsim/verbsim.lua COPYONLY)
 install(FILES pcap/verbsim.lua DESTINATION share/verbsim)
 install(TARGETS verbsim RUNTIME DESTINATION bin)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/verbsim.pc DESTINATION lib/pkgconfig)

@@ -1,1 +1,1 @@
-verbsim_layer(pair vs_util verbsim_ibverbs verbsim_efa)
+verbsim_layer(pair vs_util verbsim_ibverbs ${VERBSIM_DIRECT_TARGETS})

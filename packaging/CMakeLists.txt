@@ -1,0 +1,46 @@
+# What is installed beside the programs, and CPack's two packages of it all.
+
+# In a folder of their own, so that they never shadow the system's; verbsim.pc leads there.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION include/verbsim)
+
+list(TRANSFORM VERBSIM_DIRECT_ADAPTERS PREPEND -l OUTPUT_VARIABLE direct_verbs_flags)
+list(JOIN direct_verbs_flags " " direct_verbs_flags)
+configure_file(verbsim.pc.in verbsim.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/verbsim.pc DESTINATION lib/pkgconfig)
+
+install(FILES verbsim.1 DESTINATION share/man/man1)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME verbsim)
+
+set(doc_dir share/doc/verbsim)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${doc_dir})
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${doc_dir} RENAME copyright)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION ${doc_dir}
+	PATTERN CMakeLists.txt EXCLUDE)
+
+set(CPACK_PACKAGE_CONTACT "The verbsim authors <verbsim@example.org>"
+	CACHE STRING "The maintainer that the .deb names")
+set(CPACK_PACKAGE_FILE_NAME verbsim-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "software RDMA adapters for unmodified programs")
+set(CPACK_PACKAGE_DESCRIPTION
+"verbsim gives a program an RDMA adapter that is not there. Verbs, rdma_cm,
+libfabric, UCX and MPI programs run on it with no hardware, kernel module,
+root or daemon. It can also inject faults, explain misuse of verbs and
+capture packets. Only programs started by \"verbsim run\" are affected.")
+set(CPACK_STRIP_FILES ON) # debugging information would name the build tree
+set(CPACK_CMAKE_GENERATOR Ninja) # with any other name, CPack would first build all the tests
+set(CPACK_VERBATIM_VARIABLES ON)
+
+# dpkg-shlibdeps knows only the machine's own packages.
+set(CPACK_GENERATOR TGZ)
+find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(DPKG_SHLIBDEPS AND NOT CMAKE_CROSSCOMPILING AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.19)
+	list(APPEND CPACK_GENERATOR DEB)
+endif()
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libisal2) # loaded only for RoCE over UDP
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ibverbs-utils, libibverbs-dev, perftest")
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/DebianPolicy.cmake)
+include(CPack)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/private_fd.h"
 
 #define MEASUREMENT_LIFE_NS (5 * NS_PER_MS)
 
@@ -19,18 +20,19 @@ static uint64_t cpu_time_ns(clockid_t clock)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
+/* Once, since a thread that keeps opening files takes numbers from under the program. */
+int core_gauge_open_load(void)
+{
+	return private_fd_adopt(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
+}
+
 /* On the whole machine, this one included: the fourth field of /proc/loadavg. */
-static long runnable_threads(void)
+static long runnable_threads(int load_fd)
 {
 	char text[128] = "";
 	const char *field = text;
-	int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-	ssize_t size;
+	ssize_t size = pread(load_fd, text, sizeof(text) - 1, 0);
 
-	if (fd < 0)
-		return LONG_MAX;
-	size = read(fd, text, sizeof(text) - 1);
-	close(fd);
 	for (int skipped = 0; field && skipped < 3; skipped++)
 		field = strchr(field + 1, ' ');
 	return size > 0 && field ? strtol(field, NULL, 10) : LONG_MAX;
@@ -56,7 +58,7 @@ void core_gauge_update(struct core_gauge *gauge, uint64_t now_ns)
 	/* A pinned process can fill its own cores on a machine that is otherwise idle. */
 	if (used_ns >= (int64_t)((allowed_cores() - 1) * elapsed_ns + elapsed_ns / 8))
 		gauge->demand = CORE_WANTED_BY_PROGRAM;
-	else if (runnable_threads() > sysconf(_SC_NPROCESSORS_ONLN))
+	else if (runnable_threads(gauge->load_fd) > sysconf(_SC_NPROCESSORS_ONLN))
 		gauge->demand = CORE_WANTED_BY_OTHERS;
 	else
 		gauge->demand = CORE_FREE;

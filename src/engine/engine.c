@@ -1,7 +1,6 @@
 /* The engine's lifetime, and the work that it has been given. */
 #include "engine/engine.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -202,8 +201,7 @@ void engine_reset_in_child(void)
 	list_for_each(node, &engine.ports)
 		port_abandon(port_from(node));
 	if (engine.thread) {
-		close(engine.thread->kick_fd);
-		free(engine.thread);
+		engine_thread_free(engine.thread);
 		reactor_close(&engine.reactor);
 	}
 	engine = (struct engine){ .reactor.epoll_fd = -1 };

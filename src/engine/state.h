@@ -17,6 +17,7 @@
 struct engine_thread {
 	pthread_t id;
 	int kick_fd;
+	int load_fd;  /* for the core gauge */
 	int epoll_fd; /* the reactor's */
 	atomic_bool must_stop;
 };
@@ -58,3 +59,4 @@ void engine_thread_kick(const struct engine_thread *thread);
 
 /* Without the lock. Frees `thread`. */
 void engine_thread_join(struct engine_thread *thread);
+void engine_thread_free(struct engine_thread *thread);

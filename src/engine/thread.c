@@ -1,9 +1,7 @@
 /* The background thread, which runs the devices whenever the program does not. */
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -12,7 +10,8 @@
 
 #include "engine/core_gauge.h"
 #include "engine/state.h"
-#include "util/files.h"
+#include "util/log.h"
+#include "util/private_fd.h"
 #include "util/spin.h"
 
 #define PARKED_TICK_NS NS_PER_MS
@@ -59,6 +58,7 @@ struct server {
 	bool sockets_are_ready;
 	bool was_kicked;
 	bool wakes_for_one_sided;
+	bool has_lost_descriptors;
 };
 
 static void sleep_until(struct server *server, uint64_t deadline_ns)
@@ -71,7 +71,15 @@ static void sleep_until(struct server *server, uint64_t deadline_ns)
 		timespec_from_ns(deadline_ns > server->now_ns ? deadline_ns - server->now_ns : 0);
 	eventfd_t kicks;
 
-	ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
+	ppoll(fds, server->has_lost_descriptors ? 0 : ARRAY_SIZE(fds), &timeout, NULL);
+	/* The engine closes the first as it stops. */
+	if (fds[1].revents & POLLNVAL) {
+		log_warn("the program has closed verbsim's descriptors without going through libc, "
+			 "so its adapters are cut off; use libc's close_range(), or close them "
+			 "before opening an adapter");
+		server->has_lost_descriptors = true;
+		return;
+	}
 	server->sockets_are_ready = fds[0].revents;
 	server->was_kicked = fds[1].revents && !eventfd_read(fds[1].fd, &kicks);
 	server->now_ns = clock_now_ns();
@@ -243,25 +251,22 @@ static bool has_outlived_program(struct server *server)
 {
 	/* Two as any directory has, the main thread's remains, and this thread. */
 	const nlink_t links_when_alone = 4;
-	char status[64] = "";
-	const char *name_end;
 	struct stat tasks;
+	char target;
 
 	if (server->now_ns < server->survival_check_due_ns)
 		return false;
 	server->survival_check_due_ns = server->now_ns + SURVIVAL_CHECK_NS;
-	if (engine.is_parked ||
-	    files_read(AT_FDCWD, "/proc/self/stat", status, sizeof(status) - 1) < 0)
-		return false;
-	name_end = strrchr(status, ')');
-	return name_end && strncmp(name_end, ") Z", 3) == 0 && !stat("/proc/self/task", &tasks) &&
-	       tasks.st_nlink == links_when_alone;
+	/* The link goes with the main thread. */
+	return !engine.is_parked && readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT &&
+	       !stat("/proc/self/task", &tasks) && tasks.st_nlink == links_when_alone;
 }
 
 static void *serve(void *thread)
 {
 	struct server server = { .thread = thread, .now_ns = clock_now_ns() };
 
+	server.core.load_fd = server.thread->load_fd;
 	server.survival_check_due_ns = server.now_ns + SURVIVAL_CHECK_NS;
 	prctl(PR_SET_NAME, "verbsim");
 	ask_for_prompt_wake_ups();
@@ -285,7 +290,8 @@ int engine_thread_start(void)
 	if (!thread)
 		return -ENOMEM;
 	thread->epoll_fd = engine.reactor.epoll_fd;
-	thread->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	thread->load_fd = core_gauge_open_load();
+	thread->kick_fd = private_fd_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (thread->kick_fd < 0) {
 		err = -errno;
 		goto free_thread;
@@ -297,14 +303,12 @@ int engine_thread_start(void)
 	err = -pthread_create(&thread->id, NULL, serve, thread);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (err)
-		goto close_kick;
+		goto free_thread;
 	engine.thread = thread;
 	return 0;
 
-close_kick:
-	close(thread->kick_fd);
 free_thread:
-	free(thread);
+	engine_thread_free(thread);
 	return err;
 }
 
@@ -321,6 +325,12 @@ void engine_thread_kick(const struct engine_thread *thread)
 void engine_thread_join(struct engine_thread *thread)
 {
 	pthread_join(thread->id, NULL);
-	close(thread->kick_fd);
+	engine_thread_free(thread);
+}
+
+void engine_thread_free(struct engine_thread *thread)
+{
+	private_fd_close(thread->load_fd);
+	private_fd_close(thread->kick_fd);
 	free(thread);
 }

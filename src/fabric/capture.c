@@ -12,6 +12,7 @@
 #include "fabric/port.h"
 #include "util/files.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 enum {
 	/* Waiting loses no packet to a slow disk, but the program must not wait for ever. */
@@ -200,7 +201,7 @@ void capture_open(struct port *port)
 		return;
 	}
 	(void)setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	capture->socket = fd;
+	capture->socket = private_fd_adopt(fd);
 	capture->ops = *port->ops;
 	capture->ops.receive = receive;
 	port->capture = capture;
@@ -210,7 +211,7 @@ void capture_close(struct port *port)
 {
 	if (!port->capture)
 		return;
-	close(port->capture->socket);
+	private_fd_close(port->capture->socket);
 	free(port->capture);
 	port->capture = NULL;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "util/caller_state.h"
+#include "util/private_fd.h"
 
 static off_t byte_of(struct group_member member)
 {
@@ -24,7 +25,8 @@ static int open_groups(struct port *port)
 	(void)snprintf(&name[FABRIC_ADDRESS_NAME_SIZE - 1], sizeof(".groups"), ".groups");
 	/* A send can come here, and must not be a cancellation point. */
 	caller = caller_state_save();
-	port->groups_fd = openat(port->directory_fd, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	port->groups_fd = private_fd_adopt(
+		openat(port->directory_fd, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 	err = port->groups_fd < 0 ? -errno : 0;
 	caller_state_restore(caller);
 	return err;

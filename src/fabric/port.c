@@ -14,6 +14,7 @@
 #include "util/bits.h"
 #include "util/files.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 #define ACCEPT_RETRY_NS NS_PER_S
 
@@ -47,11 +48,11 @@ static int open_directory(struct port *port)
 {
 	char path[PATH_MAX + sizeof("/ports")];
 
-	port->fabric_fd = fabric_directory_hold(port->fabric);
+	port->fabric_fd = private_fd_adopt(fabric_directory_hold(port->fabric));
 	if (port->fabric_fd < 0)
 		return port->fabric_fd;
 	(void)snprintf(path, sizeof(path), "%s/ports", port->fabric->directory);
-	port->directory_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	port->directory_fd = private_fd_adopt(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 	return port->directory_fd < 0 ? -errno : 0;
 }
 
@@ -69,7 +70,8 @@ static int claim_slot(struct port *port)
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
 
 	fabric_address_name(&port->address, adapter);
-	port->claim_fd = openat(port->directory_fd, adapter, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	port->claim_fd = private_fd_adopt(
+		openat(port->directory_fd, adapter, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 	if (port->claim_fd < 0)
 		return -errno;
 	for (port->slot = 0; port->slot < port->slot_count; port->slot++) {
@@ -135,8 +137,7 @@ static void close_files(struct port *port)
 	const int fds[] = { port->groups_fd, port->claim_fd, port->directory_fd, port->fabric_fd };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-		if (fds[i] >= 0)
-			close(fds[i]);
+		private_fd_close(fds[i]);
 	capture_close(port);
 }
 
@@ -196,11 +197,10 @@ void port_close(struct port *port)
 void port_abandon(struct port *port)
 {
 	list_for_each(node, &port->local_links)
-		if (link_from(node)->socket.fd >= 0)
-			close(link_from(node)->socket.fd);
+		private_fd_close(link_from(node)->socket.fd);
 	if (port->udp)
 		udp_port_abandon(port->udp);
-	close(port->listener.fd);
+	private_fd_close(port->listener.fd);
 	close_files(port);
 }
 

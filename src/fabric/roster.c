@@ -13,6 +13,7 @@
 #include "util/bits.h"
 #include "util/entropy.h"
 #include "util/files.h"
+#include "util/private_fd.h"
 
 #define FILE_PREFIX "roster."
 
@@ -71,7 +72,7 @@ int roster_open(struct roster *roster, const struct fabric_config *fabric,
 	err = path_of(roster, fabric, path);
 	if (err)
 		return err;
-	roster->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	roster->fd = private_fd_adopt(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 	if (roster->fd < 0)
 		return -errno;
 	err = roster_reserve(roster, FIRST_CAPACITY);
@@ -84,7 +85,7 @@ int roster_open(struct roster *roster, const struct fabric_config *fabric,
 	if (err) {
 		unlink(path);
 		unmap(roster);
-		close(roster->fd);
+		private_fd_close(roster->fd);
 	}
 	return err;
 }
@@ -94,7 +95,7 @@ void roster_abandon(struct roster *roster)
 	if (!roster->file)
 		return;
 	unmap(roster);
-	close(roster->fd);
+	private_fd_close(roster->fd);
 }
 
 void roster_close(struct roster *roster, const struct fabric_config *fabric)

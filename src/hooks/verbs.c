@@ -193,6 +193,7 @@ static void adopt_context(struct ibv_context *context)
 {
 	struct verbs_context *extended = verbs_get_ctx_op(context, create_cq_ex);
 
+	verbsim_context_opened(context);
 	verbsim_witness_context(context);
 	DIVERT(context->ops.post_send, post_send);
 	if (adapter_of(context)->traps_receives)
@@ -215,4 +216,13 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 	if (context && promise_reports(context, 0))
 		adopt_context(context);
 	return context;
+}
+
+EXPORTED int ibv_close_device(struct ibv_context *context)
+{
+	__auto_type stock = STOCK(LIBIBVERBS, ibv_close_device, "IBVERBS_1.1");
+
+	if (verbsim_context_closing)
+		verbsim_context_closing(context);
+	return stock ? stock(context) : -1;
 }

@@ -19,6 +19,7 @@
 #include "kernel/user_memory.h"
 #include "kernel/uverbs.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 static struct context *to_context(struct file *file)
 {
@@ -72,7 +73,8 @@ static int make_descriptors(struct context *context, int flags)
 		return -errno;
 	/* A write that passes the wrappers by, as after exec(), must fail and spare the rings. */
 	lseek(fd, INT64_MAX, SEEK_SET);
-	context->device.mappings.fd = (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0);
+	context->device.mappings.fd =
+		private_fd_adopt((int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0));
 	if (context->device.mappings.fd < 0) {
 		descriptor_close_private(&fd);
 		return -EMFILE;

@@ -12,6 +12,7 @@
 
 #include "engine/engine.h"
 #include "kernel/process.h"
+#include "util/private_fd.h"
 
 enum {
 	ENTRIES_PER_PAGE = 1024,
@@ -46,6 +47,25 @@ void file_drop(struct file *file)
 		return;
 	list_remove(&file->link);
 	file->ops->release(file);
+}
+
+void file_keep(struct file *file, const void *keeper)
+{
+	file_hold(file);
+	file->keeper = keeper;
+}
+
+void files_let_go(const void *keeper)
+{
+	list_for_each(node, &all_files) {
+		struct file *file = container_of(node, struct file, link);
+
+		if (file->keeper == keeper) {
+			file->keeper = NULL;
+			file_drop(file);
+			return;
+		}
+	}
 }
 
 void files_orphan_all(void)
@@ -110,23 +130,6 @@ struct file *descriptor_file(int fd, const struct file_ops *ops)
 	return file && file->ops == ops ? file : NULL;
 }
 
-static int bind_entry(int fd, struct file *file)
-{
-	struct entry *entry = make_entry(fd);
-	struct stat status;
-
-	if (!entry || !read_status(fd, &status))
-		return -ENOMEM;
-	file_hold(file);
-	entry->file = file;
-	entry->device = status.st_dev;
-	entry->inode = status.st_ino;
-	entry->ops = file->ops;
-	if ((unsigned)fd >= descriptor_bound)
-		descriptor_bound = (unsigned)fd + 1;
-	return 0;
-}
-
 static void clear_entry(int fd)
 {
 	struct entry *entry = find_entry(fd);
@@ -137,6 +140,24 @@ static void clear_entry(int fd)
 	entry->ops = NULL;
 	entry->file = NULL;
 	file_drop(file);
+}
+
+static int bind_entry(int fd, struct file *file)
+{
+	struct entry *entry = make_entry(fd);
+	struct stat status;
+
+	if (!entry || !read_status(fd, &status))
+		return -ENOMEM;
+	file_hold(file);
+	clear_entry(fd); /* of a descriptor that was closed behind our back */
+	entry->file = file;
+	entry->device = status.st_dev;
+	entry->inode = status.st_ino;
+	entry->ops = file->ops;
+	if ((unsigned)fd >= descriptor_bound)
+		descriptor_bound = (unsigned)fd + 1;
+	return 0;
 }
 
 int descriptor_install(int fd, struct file *file)
@@ -156,8 +177,7 @@ void descriptor_revoke(int fd)
 
 void descriptor_close_private(int *fd)
 {
-	if (*fd >= 0)
-		syscall(SYS_close, *fd);
+	private_fd_close(*fd);
 	*fd = -1;
 }
 

@@ -2,8 +2,8 @@
  * Which of the program's descriptors are ours, and the open files behind them.
  *
  * Each is a real descriptor, so poll(), mmap() and the like need no help. One can be closed behind
- * our back, by close_range() for instance, so an entry counts only while the inode still matches;
- * such a file stays open until the process ends.
+ * our back, by fclose() for instance, so an entry counts only while the inode still matches;
+ * such a file stays open until the number is ours again.
  */
 #pragma once
 
@@ -32,6 +32,7 @@ struct file {
 	const struct file_ops *ops;
 	unsigned references; /* descriptors, and objects that use the file */
 	dev_t node_number;   /* of the character device that it stands for, or 0 */
+	const void *keeper;  /* has one of the references, unless it is NULL */
 	struct list link;
 };
 
@@ -61,6 +62,10 @@ void file_init(struct file *file, const struct file_ops *ops);
 void file_hold(struct file *file);
 void file_drop(struct file *file);
 void files_orphan_all(void);
+
+/* A reference that is found again by its keeper, when no descriptor may lead to the file. */
+void file_keep(struct file *file, const void *keeper);
+void files_let_go(const void *keeper);
 
 /* Takes over `fd`, even on failure, and holds the file. Returns `fd` or -errno. */
 int descriptor_install(int fd, struct file *file);

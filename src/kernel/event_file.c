@@ -20,6 +20,7 @@
 #include "engine/engine.h"
 #include "kernel/context.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 /* A completion event is the first field of an asynchronous one. */
 typedef struct ib_uverbs_async_event_desc event_desc;
@@ -225,8 +226,8 @@ static int connect_ends(struct event_file *file)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return -errno;
-	file->sender = ends[1];
-	file->receiver = (int)syscall(SYS_fcntl, ends[0], F_DUPFD_CLOEXEC, 0);
+	file->sender = private_fd_adopt(ends[1]);
+	file->receiver = private_fd_adopt((int)syscall(SYS_fcntl, ends[0], F_DUPFD_CLOEXEC, 0));
 	if (file->receiver < 0) {
 		descriptor_close_private(&ends[0]);
 		return -EMFILE;

@@ -9,6 +9,7 @@
 #include "kernel/queue.h"
 #include "util/caller_state.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 struct injector {
 	struct fault_set faults;
@@ -242,7 +243,7 @@ void injectors_forget_all(void)
 	for (struct injector *injector = injectors; injector < injectors + RUN_DEVICE_LIMIT;
 	     injector++) {
 		if (injector->reactor)
-			close(injector->bell.fd);
+			private_fd_close(injector->bell.fd);
 		fault_set_free(&injector->faults);
 		*injector = (struct injector){ 0 };
 	}

@@ -8,6 +8,7 @@
 #include "kernel/nldev.h"
 #include "kernel/process.h"
 #include "kernel/user_memory.h"
+#include "util/private_fd.h"
 
 enum {
 	REQUEST_LIMIT = 4096,
@@ -49,7 +50,7 @@ static int connect_ends(struct netlink *netlink, int flags)
 	/* What an exec() leaves of the socket has nobody to answer it, so it never survives one. */
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends))
 		return -errno;
-	netlink->client.fd = ends[1];
+	netlink->client.fd = private_fd_adopt(ends[1]);
 	return descriptor_install(ends[0], &netlink->file);
 }
 

@@ -6,6 +6,7 @@
 #include "engine/engine.h"
 #include "kernel/object.h"
 #include "kernel/post.h"
+#include "kernel/process.h"
 
 static_assert((int)VERBSIM_REPORTS_POSTS == (int)NIC_REPORTS_POSTS &&
 		      (int)VERBSIM_REPORTS_ARMS == (int)NIC_REPORTS_ARMS &&
@@ -25,6 +26,27 @@ bool verbsim_context_reports(int command_fd, unsigned reports)
 		context->device.reports = reports;
 	engine_leave();
 	return is_ours;
+}
+
+void verbsim_context_opened(const struct ibv_context *user)
+{
+	struct context *context;
+
+	if (!descriptor_ops(user->cmd_fd))
+		return;
+	engine_enter();
+	if (context_find(user->cmd_fd, &context) == 0)
+		file_keep(&context->file, user);
+	engine_leave();
+}
+
+void verbsim_context_closing(const struct ibv_context *user)
+{
+	if (!process_owns_files())
+		return;
+	engine_enter();
+	files_let_go(user);
+	engine_leave();
 }
 
 /* Inlined into each trap, so that `deliver` is not an indirect call. */

@@ -28,6 +28,13 @@ enum verbsim_reports {
  */
 EXPORTED bool verbsim_context_reports(int command_fd, unsigned reports);
 
+/*
+ * Between these two, a context's queues outlive its descriptor, as their mappings make them do on
+ * Linux. Both ignore a context that is not ours.
+ */
+EXPORTED void verbsim_context_opened(const struct ibv_context *context);
+EXPORTED void verbsim_context_closing(const struct ibv_context *context);
+
 EXPORTED void verbsim_qp_rung(uint32_t qp_handle);
 EXPORTED void verbsim_cq_armed(uint32_t cq_handle);
 

@@ -4,6 +4,7 @@
 
 #include "kernel/event_file.h"
 #include "preload/wrapper.h"
+#include "util/log.h"
 
 /* Success leaves errno as it was, whatever the kernel layer met on the way. */
 static ssize_t finish(ssize_t result, int saved_errno)
@@ -23,10 +24,22 @@ ssize_t write(int fd, const void *bytes, size_t size)
 	return finish(ops->write ? ops->write(fd, bytes, size) : -EINVAL, saved_errno);
 }
 
+static const struct file_ops *ops_for_verb(int fd)
+{
+	static atomic_bool has_warned;
+	const struct file_ops *ops = descriptor_ops(fd);
+
+	if (!(ops && ops->ioctl) && process_owns_files() && !atomic_exchange(&has_warned, true))
+		log_warn("a verb fails, as it would on Linux, since descriptor %d is not an "
+			 "adapter's; when closing descriptors, spare each context's cmd_fd",
+			 fd);
+	return ops;
+}
+
 int ioctl(int fd, unsigned long request, ...)
 {
 	const struct file_ops *ops =
-		(uint32_t)request == RDMA_VERBS_IOCTL ? descriptor_ops(fd) : NULL;
+		(uint32_t)request == RDMA_VERBS_IOCTL ? ops_for_verb(fd) : NULL;
 	va_list arguments;
 	void *argument;
 	int saved_errno;
@@ -57,13 +70,6 @@ ssize_t __read_chk(int fd, void *bytes, size_t size, size_t room)
 	return after_read(fd, NEXT(__read_chk)(fd, bytes, size, room));
 }
 
-int close(int fd)
-{
-	if (unlikely(descriptor_ops(fd)))
-		descriptor_closing(fd);
-	return NEXT(close)(fd);
-}
-
 static int after_duplicate(int original, int copy, bool replaced_ours)
 {
 	int err;
@@ -81,10 +87,25 @@ int dup(int fd)
 	return after_duplicate(fd, NEXT(dup)(fd), false);
 }
 
+/* As for a number beyond the limit. On EBUSY, some programs try again for ever. */
+static int refuse_to_replace(int fd)
+{
+	static atomic_bool has_warned;
+
+	if (!atomic_exchange(&has_warned, true))
+		log_warn(
+			"dup2() may not replace descriptor %d, which is verbsim's while an adapter "
+			"is open; choose a free number, or do it before opening the adapter",
+			fd);
+	return (int)libc_result(-EBADF);
+}
+
 int dup2(int fd, int copy)
 {
 	bool replaces_ours = descriptor_ops(copy);
 
+	if (must_spare(copy))
+		return refuse_to_replace(copy);
 	return after_duplicate(fd, NEXT(dup2)(fd, copy), replaces_ours);
 }
 
@@ -92,6 +113,8 @@ int dup3(int fd, int copy, int flags)
 {
 	bool replaces_ours = descriptor_ops(copy);
 
+	if (must_spare(copy))
+		return refuse_to_replace(copy);
 	return after_duplicate(fd, NEXT(dup3)(fd, copy, flags), replaces_ours);
 }
 

@@ -18,7 +18,9 @@
 #include <unistd.h>
 
 #include "kernel/descriptor.h"
+#include "kernel/process.h"
 #include "kernel/vfs.h"
+#include "util/private_fd.h"
 
 /* What programs built with _FORTIFY_SOURCE call. libc declares them only for such builds. */
 int __open_2(const char *path, int flags);
@@ -26,6 +28,10 @@ int __openat_2(int directory, const char *path, int flags);
 ssize_t __read_chk(int fd, void *bytes, size_t size, size_t room);
 ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room);
 char *__realpath_chk(const char *path, char *resolved, size_t room);
+
+/* New in glibc 2.34. */
+int close_range(unsigned first, unsigned last, int flags);
+void closefrom(int first);
 
 /* clang-format off */
 #define FOR_EACH_NEXT(apply) \
@@ -35,7 +41,7 @@ char *__realpath_chk(const char *path, char *resolved, size_t room);
 	apply(getxattr) apply(lgetxattr) apply(listxattr) apply(llistxattr) \
 	apply(stat) apply(lstat) apply(fstat) apply(fstatat) apply(statx) \
 	apply(read) apply(__read_chk) apply(write) apply(ioctl) apply(close) \
-	apply(dup) apply(dup2) apply(dup3) apply(fcntl) \
+	apply(closefrom) apply(syscall) apply(dup) apply(dup2) apply(dup3) apply(fcntl) \
 	apply(socket) apply(bind) apply(getsockname) \
 	apply(send) apply(sendto) apply(sendmsg) apply(recvfrom) apply(recvmsg)
 /* clang-format on */
@@ -64,6 +70,12 @@ static inline void *next_function(_Atomic(void *) *slot, const char *name)
 
 static_assert(sizeof(off_t) == sizeof(void *) && sizeof(void *) == 8,
 	      "each function and its large-file twin are taken to be the same");
+
+/* A child of vfork() has only copies of them, and may do as it likes with those. */
+static inline bool must_spare(int fd)
+{
+	return fd_is_private(fd) && process_owns_files();
+}
 
 /* From the kernel layer's convention to libc's. */
 static inline ssize_t libc_result(ssize_t result)

@@ -2,19 +2,19 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include "util/bits.h"
+#include "util/private_fd.h"
 
 int reactor_open(struct reactor *reactor)
 {
-	*reactor = (struct reactor){ .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
+	*reactor = (struct reactor){ .epoll_fd = private_fd_adopt(epoll_create1(EPOLL_CLOEXEC)) };
 	return reactor->epoll_fd < 0 ? -errno : 0;
 }
 
 void reactor_close(struct reactor *reactor)
 {
-	close(reactor->epoll_fd);
+	private_fd_close(reactor->epoll_fd);
 	*reactor = (struct reactor){ .epoll_fd = -1 };
 }
 
@@ -22,10 +22,11 @@ static int add(struct reactor *reactor, struct reactor_source *source, int fd, u
 {
 	struct epoll_event event = { .events = events, .data.ptr = source };
 
+	fd = private_fd_adopt(fd);
 	if (epoll_ctl(reactor->epoll_fd, EPOLL_CTL_ADD, fd, &event)) {
 		int err = -errno;
 
-		close(fd);
+		private_fd_close(fd);
 		return err;
 	}
 	source->fd = fd;
@@ -55,7 +56,7 @@ void reactor_remove(struct reactor *reactor, struct reactor_source *source)
 		return;
 	/* Closing alone would not do while a child that is about to exec holds a copy. */
 	epoll_ctl(reactor->epoll_fd, EPOLL_CTL_DEL, source->fd, NULL);
-	close(source->fd);
+	private_fd_close(source->fd);
 	source->fd = -1;
 }
 

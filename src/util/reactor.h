@@ -17,7 +17,10 @@ struct reactor_source {
 int reactor_open(struct reactor *reactor);
 void reactor_close(struct reactor *reactor);
 
-/* Takes over `fd`, even on failure, and watches it for input and hang-up. Returns 0 or -errno. */
+/*
+ * Takes over `fd`, even on failure, and watches it for input and hang-up. It becomes source->fd, a
+ * private descriptor with another number. Returns 0 or -errno.
+ */
 int reactor_add(struct reactor *reactor, struct reactor_source *source, int fd);
 
 /* The same, but the source is ready only when more input comes, so it may leave input unread. */

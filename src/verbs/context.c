@@ -61,6 +61,8 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 		ibv_close_device(context);
 		return verb_object(error, NULL);
 	}
+	if (verbsim_context_opened)
+		verbsim_context_opened(context);
 	if (verbsim_witness_context)
 		verbsim_witness_context(context);
 	return context;
@@ -69,6 +71,8 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 EXPORTED int ibv_close_device(struct ibv_context *context)
 {
 	provider_of(context)->close(context);
+	if (verbsim_context_closing)
+		verbsim_context_closing(context);
 	if (context->cmd_fd >= 0)
 		close(context->cmd_fd);
 	if (context->async_fd >= 0)

@@ -9,6 +9,8 @@
 #include "kernel/trap.h"
 
 #pragma weak verbsim_context_reports
+#pragma weak verbsim_context_opened
+#pragma weak verbsim_context_closing
 #pragma weak verbsim_qp_rung
 #pragma weak verbsim_cq_armed
 #pragma weak verbsim_qp_exposed

@@ -8,6 +8,7 @@
 
 #include "util/clock.h"
 #include "util/files.h"
+#include "util/private_fd.h"
 
 enum {
 	/* A member that is exiting may lose its lock before its socket. */
@@ -136,12 +137,12 @@ int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigne
 		return complain_of_socket(complaint, &endpoint, err);
 	}
 	*group = (struct udp_group){
-		.file = file,
+		.file = private_fd_adopt(file),
 		.slot = slot,
 		.slot_field = site->network->slot_field,
 	};
-	if (has_members(file))
+	if (has_members(group->file))
 		udp_group_survey(group, sock);
-	flock(file, LOCK_UN);
+	flock(group->file, LOCK_UN);
 	return 0;
 }

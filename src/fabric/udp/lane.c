@@ -10,6 +10,7 @@
 
 #include "util/caller_state.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 enum {
 	/* Enough for all the bursts that can be granted at once. */
@@ -66,7 +67,8 @@ static bool can_spare(int fd)
 {
 	struct rlimit limit;
 
-	return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd < limit.rlim_cur / 2;
+	return !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd + private_fd_count < limit.rlim_cur / 2;
 }
 
 static int open_socket(struct udp_lane *lane)
@@ -79,9 +81,11 @@ static int open_socket(struct udp_lane *lane)
 		return err;
 	err = can_spare(lane->socket.fd) ? udp_socket_connect(&lane->socket, &lane->link->peer)
 					 : -EMFILE;
-	if (!err)
-		return reactor_add(udp->port->reactor, &lane->source, lane->socket.fd);
-	close(lane->socket.fd);
+	if (err)
+		close(lane->socket.fd);
+	else
+		err = reactor_add(udp->port->reactor, &lane->source, lane->socket.fd);
+	lane->socket.fd = lane->source.fd;
 	return err;
 }
 
@@ -180,5 +184,5 @@ void udp_lanes_abandon(struct udp_port *udp)
 	list_prepend_all(&udp->busy_lanes, &udp->idle_lanes);
 	list_for_each(node, &udp->busy_lanes)
 		if (lane_from(node)->user)
-			close(lane_from(node)->socket.fd);
+			private_fd_close(lane_from(node)->socket.fd);
 }

@@ -9,6 +9,7 @@
 #include "util/caller_state.h"
 #include "util/entropy.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 /* By then a peer that missed our answer has asked again, or given up. */
 #define ANSWER_LIFE_NS (5 * NS_PER_S)
@@ -73,12 +74,13 @@ int udp_port_open(struct port *port)
 	err = reactor_add(port->reactor, &udp->source, udp->socket.fd);
 	if (err)
 		goto leave_group;
+	udp->socket.fd = udp->source.fd;
 	port->udp = udp;
 	port->hand_over_ops = &udp_hand_over_ops;
 	return 0;
 
 leave_group:
-	close(udp->group.file);
+	private_fd_close(udp->group.file);
 free_port:
 	free_port(udp);
 	return err;
@@ -91,7 +93,7 @@ void udp_port_close(struct udp_port *udp)
 	list_for_each(node, &udp->links)
 		udp_link_destroy(udp_link_from(node));
 	reactor_remove(udp->port->reactor, &udp->source);
-	close(udp->group.file);
+	private_fd_close(udp->group.file);
 	udp->port->udp = NULL;
 	free_port(udp);
 }
@@ -99,8 +101,8 @@ void udp_port_close(struct udp_port *udp)
 void udp_port_abandon(struct udp_port *udp)
 {
 	udp_lanes_abandon(udp);
-	close(udp->socket.fd);
-	close(udp->group.file);
+	private_fd_close(udp->socket.fd);
+	private_fd_close(udp->group.file);
 }
 
 uint32_t udp_port_lane_capacity(const struct udp_port *udp)

@@ -11,6 +11,7 @@
 #include "kernel/device_node.h"
 #include "util/entropy.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 enum {
 	DEFAULT_ACK_TIMEOUT = 14,
@@ -36,7 +37,7 @@ static int add_device(const struct nic_config *config)
 		free(device);
 		return fd;
 	}
-	device->claims_fd = fd;
+	device->claims_fd = private_fd_adopt(fd);
 	device->next = cm_devices;
 	cm_devices = device;
 	return 0;

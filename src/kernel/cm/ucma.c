@@ -11,6 +11,7 @@
 #include "kernel/device_node.h"
 #include "kernel/process.h"
 #include "kernel/user_memory.h"
+#include "util/private_fd.h"
 
 enum {
 	NO_ID = UINT16_MAX
@@ -251,7 +252,7 @@ static int connect_ends(struct cm_channel *channel, int flags)
 
 	if (socketpair(AF_UNIX, type, 0, ends))
 		return -errno;
-	channel->sender = ends[1];
+	channel->sender = private_fd_adopt(ends[1]);
 	if (!(flags & O_CLOEXEC))
 		(void)fcntl(ends[0], F_SETFD, 0);
 	return descriptor_install(ends[0], &channel->file);

@@ -1,0 +1,86 @@
+#include "util/private_fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+	/* Linux's usual ceiling. A descriptor beyond it merely goes unguarded. */
+	FD_LIMIT = 1 << 20,
+	MARKS_PER_WORD = 64,
+	/* The kernel's table reaches to the highest number in use, and each fork() copies it. */
+	HIGHEST_FLOOR = 768,
+};
+
+atomic_uint private_fd_bound;
+atomic_uint private_fd_count;
+static _Atomic uint64_t marks[FD_LIMIT / MARKS_PER_WORD];
+
+static uint64_t mark_of(int fd)
+{
+	return UINT64_C(1) << fd % MARKS_PER_WORD;
+}
+
+bool private_fd_look_up(int fd)
+{
+	return marks[fd / MARKS_PER_WORD] & mark_of(fd);
+}
+
+static int mark(int fd)
+{
+	unsigned bound = private_fd_bound;
+
+	if (fd >= FD_LIMIT)
+		return fd;
+	private_fd_count +=
+		!(atomic_fetch_or(&marks[fd / MARKS_PER_WORD], mark_of(fd)) & mark_of(fd));
+	while (bound <= (unsigned)fd &&
+	       !atomic_compare_exchange_weak(&private_fd_bound, &bound, fd + 1))
+		continue;
+	return fd;
+}
+
+/* Returns a copy with a higher number, or -1 if there is no room for one. */
+static int copy_higher(int fd)
+{
+	struct rlimit limit;
+	int copy = -1;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return -1;
+	for (int floor = (int)MIN_OF(limit.rlim_cur / 4 * 3, HIGHEST_FLOOR); copy < 0 && floor > fd;
+	     floor /= 2)
+		copy = (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, floor);
+	return copy;
+}
+
+int private_fd_adopt(int fd)
+{
+	int saved_errno = errno;
+	int copy;
+
+	if (fd < 0)
+		return fd;
+	copy = copy_higher(mark(fd));
+	errno = saved_errno;
+	if (copy < 0)
+		return fd;
+	mark(copy);
+	private_fd_close(fd);
+	return copy;
+}
+
+void private_fd_close(int fd)
+{
+	int saved_errno = errno;
+
+	if (fd_is_private(fd)) {
+		atomic_fetch_and(&marks[fd / MARKS_PER_WORD], ~mark_of(fd));
+		private_fd_count--;
+	}
+	if (fd >= 0)
+		syscall(SYS_close, fd);
+	errno = saved_errno;
+}

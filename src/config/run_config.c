@@ -125,6 +125,13 @@ static int decode_field(struct word text, struct run_config *config, struct comp
 	return complain(complaint, "unknown field '%.*s'", WORD_ARGS(name));
 }
 
+static bool is_under_valgrind(void)
+{
+	const char *preloaded = getenv("LD_PRELOAD");
+
+	return preloaded && strstr(preloaded, "/vgpreload_");
+}
+
 int run_config_decode(const char *text, struct run_config *config, struct complaint *complaint)
 {
 	const char *single_copy = getenv("VERBSIM_SINGLE_COPY");
@@ -140,6 +147,8 @@ int run_config_decode(const char *text, struct run_config *config, struct compla
 	if (config->fabric.directory[0] != '/' || !config->fabric.run_name[0] ||
 	    !config->device_count || run_config_place_sysfs(config))
 		return complain(complaint, "it lacks a name, an absolute fabric or a device");
+	/* Both must see each byte that arrives. */
+	config->fabric.takes_writes = !config->is_checked && !is_under_valgrind();
 	return 0;
 }
 

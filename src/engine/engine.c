@@ -45,6 +45,9 @@ void engine_enter(void)
 	lock_acquire_as_guest(&engine.lock);
 	if (!engine.lock.nesting)
 		engine.caller = caller;
+	/* Any command may change what they were checked against. */
+	list_for_each(node, &engine.ports)
+		port_withdraw_invitations(port_from(node));
 }
 
 /* Returns the thread, which the caller must join. */

@@ -108,7 +108,10 @@ static unsigned work(struct server *server)
 	}
 	/* Ports come first, so that no timer takes an answer that is waiting for one that is late.
 	 */
+	engine.reactor.interrupts_program =
+		engine.is_parked || server->core.demand == CORE_WANTED_BY_PROGRAM;
 	activity = engine_poll_ports();
+	engine.reactor.interrupts_program = false;
 	activity |= engine_poll_watches_and_timers(server->now_ns);
 	if ((activity & PORT_WORKED) || server->was_kicked)
 		server->worked_at_ns = server->now_ns = clock_now_ns();
@@ -121,8 +124,8 @@ static uint64_t take_over(struct server *server)
 {
 	uint32_t arrivals = one_sided_arrivals();
 
-	engine_begin_serving();
 	work(server);
+	engine_begin_serving();
 	/* The program seems to wait for RDMA by spinning on memory, and will again. */
 	if (one_sided_arrivals() != arrivals)
 		engine.one_sided_until_ns = server->now_ns + ONE_SIDED_SPELL_NS;

@@ -17,4 +17,5 @@ struct fabric_config {
 	uint64_t seed;       /* of random faults */
 	uint64_t capture_id; /* 0 without --pcap; else random, to tell runs apart */
 	bool single_copy;    /* false with VERBSIM_SINGLE_COPY=0 */
+	bool takes_writes;   /* local peers may store payloads in this process themselves */
 };

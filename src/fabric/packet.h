@@ -1,6 +1,7 @@
 /* Packets as transports hand them to a link, and get them from one. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/uio.h>
 
@@ -23,6 +24,8 @@ enum packet_flag {
 	PACKET_RESENT = 1 << 3,
 	/* Over a network, the far host decides which of its processes gets this. It is small. */
 	PACKET_FOR_HOST = 1 << 4,
+	/* The path's write_ahead() has stored the payload already. */
+	PACKET_PLACED = 1 << 6,
 	/* Set by a fault: the link must have its receiver find a bad CRC. */
 	PACKET_CORRUPT = 1 << 7,
 };
@@ -44,6 +47,8 @@ struct arrival {
 	const void *payload; /* NULL when only the path's place() can get at it */
 	uint32_t payload_length;
 	uint8_t header_length;
+	bool is_placed; /* an invited write (fabric/invitation.h), whose payload is where it belongs
+			 */
 };
 
 /* Counts a packet that arrived and was thrown away; `reason` is a COUNTER_DROP_*. */

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "fabric/invitation.h"
 #include "fabric/packet.h"
 #include "util/bits.h"
 #include "util/list.h"
@@ -47,6 +48,19 @@ struct path_ops {
 	void (*stop_timer)(struct path *path, struct timer *timer);
 	/* Only with a lane_capacity: data is about to come. Opens the lane, if it can and must. */
 	void (*await_lane)(struct path *path, struct lane *lane);
+
+	/* These three are for fabric/invitation.h, and may be NULL. */
+
+	/* While a write is being received, and only if the path is_unattended. */
+	void (*invite)(struct path *path, const struct invitation *invitation);
+	/* Withdraws every invitation of this adapter. On return, no invited write can land. */
+	void (*withdraw_invitations)(struct path *path);
+	/*
+	 * For a whole write with nothing unanswered before it. If this is true the payload has
+	 * landed, and the caller must send the packet as PACKET_PLACED, for which there is room.
+	 */
+	bool (*write_ahead)(struct path *path, const struct write_identity *write, uint64_t address,
+			    const struct iovec *payload);
 };
 
 struct path {
@@ -57,6 +71,7 @@ struct path {
 	 * seen. */
 	uint64_t patience_ns;
 	uint32_t lane_capacity; /* how much payload can wait in a lane; 0 if there are none */
+	bool is_unattended;     /* the program had to be interrupted for what is being received */
 };
 
 static inline void path_init(struct path *path, const struct path_ops *ops,
@@ -66,7 +81,14 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 	path->counters = counters;
 	path->patience_ns = 0;
 	path->lane_capacity = 0;
+	path->is_unattended = false;
 	list_init(&path->waiters);
+}
+
+static inline bool path_write_ahead(struct path *path, const struct write_identity *write,
+				    uint64_t address, const struct iovec *payload)
+{
+	return path->ops->write_ahead && path->ops->write_ahead(path, write, address, payload);
 }
 
 /* One of the many senders that share a path, such as a connected QP. */

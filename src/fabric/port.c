@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "fabric/directory.h"
-#include "fabric/local/link.h"
+#include "fabric/local/invitations.h"
+#include "fabric/local/shared_copy.h"
 #include "fabric/udp/port.h"
 #include "util/bits.h"
 #include "util/files.h"
@@ -154,6 +155,7 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->hand_over_ops = NULL;
 	timer_init(&port->accept_retry, resume_listener);
 	list_init(&port->local_links);
+	list_init(&port->inviting_links);
 	capture_open(port);
 	err = open_directory(port);
 	if (!err)
@@ -271,6 +273,8 @@ unsigned port_poll(struct port *port)
 		if (link->memory && ring_has_packet(&link->inbound) && link->base.device_state &&
 		    local_link_receive(link))
 			activity |= PORT_WORKED;
+		if (unlikely(link->has_references_out) && shared_copy_help(link))
+			activity |= PORT_WORKED;
 		if (unlikely(link->base.is_blocked))
 			activity |= retry_blocked(link);
 	}
@@ -305,8 +309,19 @@ void port_revoke(struct port *port, const void *start, size_t length)
 		local_link_path_ops.revoke(&link_from(node)->base.path, start, length);
 }
 
+void port_withdraw_invitations(struct port *port)
+{
+	list_for_each(node, &port->inviting_links)
+		invitation_withdraw(container_of(node, struct local_link, invitations.in_port));
+}
+
 void port_review_faults(struct port *port)
 {
+	/* Placed packets are complete at their senders, so no outage may lose them. */
+	if (!list_is_empty(&port->inviting_links)) {
+		port_withdraw_invitations(port);
+		port_catch_up(port);
+	}
 	list_for_each(node, &port->local_links)
 		local_link_review_faults(link_from(node));
 	if (port->udp)

@@ -57,6 +57,7 @@ struct port {
 
 	unsigned slot;
 	struct list local_links;
+	struct list inviting_links;
 	struct udp_port *udp; /* NULL without --link udp, as is the next */
 	const struct port_ops *hand_over_ops;
 	struct capture *capture;    /* NULL without --pcap */
@@ -108,6 +109,9 @@ void port_catch_up(struct port *port);
 /* Each does for every link what its namesake in local/link.h or path.h does for one. */
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
+
+/* See fabric/invitation.h. Nearly free when there are none. */
+void port_withdraw_invitations(struct port *port);
 
 /* After the faults in force have changed. */
 void port_review_faults(struct port *port);

@@ -6,6 +6,7 @@
 
 #include "check/check.h"
 #include "check/regions.h"
+#include "fabric/invitation.h"
 #include "nic/driver.h"
 #include "util/bits.h"
 #include "util/id_table.h"
@@ -43,6 +44,11 @@ static inline const struct nic_mr *region_find(const struct region_table *table,
 	const struct nic_mr *mr = id_table_find(&table->regions, key >> table->tag_bits);
 
 	return likely(mr && mr->lkey == key && mr->pd == pd && !mr->is_invalidated) ? mr : NULL;
+}
+
+static inline struct write_region region_for_invitation(const struct nic_mr *mr)
+{
+	return (struct write_region){ mr->attr.iova, mr->attr.length, mr->attr.start };
 }
 
 static inline void *region_locate(const struct region_table *table, const struct nic_pd *pd,

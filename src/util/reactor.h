@@ -7,6 +7,7 @@ struct reactor {
 	int epoll_fd; /* readable when reactor_dispatch() has work */
 	struct timer_queue timers;
 	bool wants_turn; /* there is something to poll for, which no descriptor will announce */
+	bool interrupts_program; /* whoever is polling has taken a core from a busy program */
 };
 
 struct reactor_source {

@@ -57,8 +57,10 @@ static struct flight *make_flight(const struct packet *packet, bool by_reference
 		abort();
 	to = (uint8_t *)flight->parts;
 	*flight = (struct flight){
-		.arrival = { to + body, by_reference ? NULL : to, packet->payload_length,
-			     packet->header_length },
+		.arrival = { .header = to + body,
+			     .payload = by_reference ? NULL : to,
+			     .payload_length = packet->payload_length,
+			     .header_length = packet->header_length },
 	};
 	for (unsigned i = 0; i < packet->payload_parts; i++) {
 		if (by_reference)

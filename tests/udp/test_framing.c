@@ -138,8 +138,9 @@ static void assert_burst(uint8_t opcode, uint32_t length, const uint8_t opcodes[
 	assert_int_equal(batch.datagram_count, (length + 255) / 256);
 	for (unsigned i = 0; i < batch.datagram_count; i++) {
 		struct udp_piece piece = parse(&roce_udp_framing, i);
-		struct arrival arrival = { piece.bytes, NULL, piece.length - piece.header_length,
-					   piece.header_length };
+		struct arrival arrival = { .header = piece.bytes,
+					   .payload_length = piece.length - piece.header_length,
+					   .header_length = piece.header_length };
 		bool is_last = i + 1 == batch.datagram_count;
 		struct ib_packet packet;
 

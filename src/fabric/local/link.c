@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "fabric/local/invitations.h"
+#include "fabric/local/shared_copy.h"
 #include "fabric/port.h"
 #include "util/bits.h"
 #include "util/copy.h"
@@ -23,6 +25,8 @@ enum {
 	LOSSY_WINDOW = 256 * 1024,
 	/* A link that is always busy delays timeouts by this factor, rather than for ever. */
 	BACKLOG_EXCUSES = 16,
+	/* Nothing waits for placed packets, until they threaten to fill the ring. */
+	PLACED_BACKLOG = 128,
 };
 
 void local_link_wake_peer(const struct local_link *link)
@@ -37,11 +41,6 @@ void local_link_wake_peer(const struct local_link *link)
 	errno = saved_errno;
 }
 
-static struct local_link *link_of(const struct path *path)
-{
-	return container_of(path, struct local_link, base.path);
-}
-
 /*
  * No fence orders this load after the store that published the packet: that would stall every send
  * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
@@ -52,6 +51,9 @@ static void wake_peer_if_asked(struct local_link *link, const struct packet *pac
 
 	if (likely(wake == LINK_WAKE_NEVER) ||
 	    (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED)))
+		return;
+	if ((packet->flags & PACKET_PLACED) &&
+	    ring_has_consumed(&link->outbound, link->outbound.produced - PLACED_BACKLOG))
 		return;
 	atomic_store(&link->peer_notice->wake_for, LINK_WAKE_NEVER);
 	local_link_wake_peer(link);
@@ -72,6 +74,8 @@ static inline bool transmit(struct link *base, const struct packet *packet)
 		       (local_link_peer_traits(link) & LINK_TRAIT_READS_PEER);
 	if (!ring_push(&link->outbound, packet, by_reference))
 		return false;
+	if (by_reference)
+		link->has_references_out = true;
 	wake_peer_if_asked(link, packet);
 	return true;
 }
@@ -83,7 +87,7 @@ bool local_link_transmit(struct link *base, const struct packet *packet)
 
 static bool send_packet(struct path *path, const struct packet *packet)
 {
-	return link_send(&link_of(path)->base, packet, local_link_transmit);
+	return link_send(&local_link_of(path)->base, packet, local_link_transmit);
 }
 
 bool local_link_receive(struct local_link *link)
@@ -92,6 +96,7 @@ bool local_link_receive(struct local_link *link)
 	unsigned packets = 0;
 	uint32_t bytes = 0;
 
+	link->base.path.is_unattended = link->base.port->reactor->interrupts_program;
 	while (packets < PORT_BATCH_LIMIT && bytes < COPIED_BURST_LIMIT &&
 	       ring_has_packet(&link->inbound)) {
 		struct arrival arrival;
@@ -122,7 +127,7 @@ static bool place_reference(struct local_link *link, const struct arrival *arriv
 	int err = -ESTALE;
 
 	if (ring_peek_reference(&link->inbound, arrival, &reference))
-		err = local_link_read_peer(link, &reference, parts, count);
+		err = shared_copy_fetch(link, &reference, parts, count);
 	if (!err && ring_reference_held(&link->inbound))
 		return true;
 	if (err && err != -ESTALE && err != -EFAULT) {
@@ -140,7 +145,8 @@ static bool place(struct path *path, const struct arrival *arrival, const struct
 	const uint8_t *from = arrival->payload;
 
 	if (unlikely(!from))
-		return place_reference(link_of(path), arrival, parts, count);
+		return arrival->is_placed ||
+		       place_reference(local_link_of(path), arrival, parts, count);
 	for (unsigned i = 0; i < count; i++) {
 		copy_in_order(parts[i].iov_base, from, parts[i].iov_len);
 		from += parts[i].iov_len;
@@ -151,7 +157,7 @@ static bool place(struct path *path, const struct arrival *arrival, const struct
 
 static void revoke_payloads(struct path *path, const void *start, size_t length)
 {
-	struct local_link *link = link_of(path);
+	struct local_link *link = local_link_of(path);
 
 	if (link->memory)
 		ring_revoke(&link->outbound, (uintptr_t)start, length);
@@ -159,7 +165,7 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 
 static bool peer_is_behind(struct path *path, struct path_mark *mark)
 {
-	struct local_link *link = link_of(path);
+	struct local_link *link = local_link_of(path);
 	uint32_t sent = mark->sent;
 
 	if (!link->memory)
@@ -172,17 +178,17 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 
 static bool may_lose_packets(const struct path *path)
 {
-	const struct local_link *link = link_of(path);
+	const struct local_link *link = local_link_of(path);
 
 	return link->base.is_faulty || (local_link_peer_traits(link) & LINK_TRAIT_FAULTY);
 }
 
 static uint32_t burst_limit(const struct path *path)
 {
-	uint32_t traits = local_link_peer_traits(link_of(path));
+	uint32_t traits = local_link_peer_traits(local_link_of(path));
 
 	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path) ||
-	    (traits & LINK_TRAIT_CAPTURED) || link_of(path)->base.is_captured)
+	    (traits & LINK_TRAIT_CAPTURED) || local_link_of(path)->base.is_captured)
 		return 0;
 	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : COPIED_BURST_LIMIT;
 }
@@ -196,6 +202,8 @@ const struct path_ops local_link_path_ops = {
 	.send = send_packet,
 	.place = place,
 	.revoke = revoke_payloads,
+	.invite = invitation_give,
+	.write_ahead = invitation_use,
 	.burst_limit = burst_limit,
 	.may_lose_packets = may_lose_packets,
 	.window = window,

@@ -17,16 +17,30 @@ enum local_link_use {
 	LOCAL_LINK_FOR_HAND_OVER, /* of datagrams that the kernel gave to the wrong process */
 };
 
+/* See invitations.h. */
+struct local_invitations {
+	struct list in_port; /* while ours stands */
+	uint32_t given;      /* how many */
+	uint32_t taken;      /* the number of the peer's latest that we have seen */
+	uint32_t writes;     /* made under that one */
+};
+
 struct local_link {
 	struct link base;
 	struct link_memory *memory; /* NULL until connected */
 	struct ring_consumer inbound;
 	struct link_notice *own_notice;
 	struct link_notice *peer_notice;
+	struct link_access *own_access;
+	struct link_access *peer_access;
 	enum local_link_use use;
 	bool has_complained;
+	bool cannot_write;
+	bool has_references_out; /* perhaps */
+	uint8_t copies_alone;    /* to make before another share is offered */
 	pid_t peer_pid;
 	uint64_t cookie;
+	struct local_invitations invitations;
 	struct reactor_source socket;
 	struct timer closer;
 	struct ring_producer outbound;
@@ -56,15 +70,16 @@ void local_link_review_faults(struct local_link *link);
 /* Makes the peer's end of the socket readable. */
 void local_link_wake_peer(const struct local_link *link);
 
-/* Reads the peer's memory into `parts`, which hold as much as `reference`. Returns 0 or -errno. */
-int local_link_read_peer(struct local_link *link, const struct ring_reference *reference,
-			 const struct iovec *parts, unsigned count);
-
 /* Has the link closed from a timer, once what has arrived is delivered. */
 void local_link_close_soon(struct local_link *link);
 
 /* Tells the link's user, and frees it. */
 void local_link_destroy(struct local_link *link);
+
+static inline struct local_link *local_link_of(const struct path *path)
+{
+	return container_of(path, struct local_link, base.path);
+}
 
 /* The peer's LINK_TRAIT_*: none before it has answered. */
 static inline uint32_t local_link_peer_traits(const struct local_link *link)

@@ -1,11 +1,12 @@
 /* The sealed memfd that the two ends of a local link share. Private to the fabric layer. */
 #pragma once
 
+#include "fabric/invitation.h"
 #include "fabric/local/ring.h"
 
 /* Changes with anything that crosses a link: this layout, the greeting, a transport's headers. */
 enum {
-	LINK_PROTOCOL_VERSION = 1
+	LINK_PROTOCOL_VERSION = 2
 };
 
 enum link_trait {
@@ -24,6 +25,39 @@ struct link_notice {
 	_Atomic uint64_t capture_id;
 };
 
+/* The other end's write in progress: see peer_memory.h. */
+struct link_writer {
+	alignas(RING_SLOT_SIZE) _Atomic int32_t thread; /* its id, or 0 */
+	struct iovec targets[2];                        /* link_memory.door, then the payload's */
+};
+
+struct link_invitation {
+	alignas(RING_SLOT_SIZE) _Atomic uint32_t number; /* 0 while there is none */
+	struct invitation terms;
+};
+
+enum link_share_state {
+	LINK_SHARE_NONE,
+	LINK_SHARE_OFFERED,
+	LINK_SHARE_TAKEN,
+	LINK_SHARE_DONE,
+};
+
+/* The part of a large payload that its sender may copy: see shared_copy.h. */
+struct link_share {
+	alignas(RING_SLOT_SIZE) _Atomic uint32_t state; /* enum link_share_state */
+	_Atomic uint32_t length;
+	_Atomic uint64_t from;
+	_Atomic uint64_t to;
+};
+
+/* How the other end gets to write into one end's memory. */
+struct link_access {
+	struct link_writer writer;
+	struct link_invitation invitation;
+	struct link_share share;
+};
+
 enum link_side {
 	LINK_SIDE_CALLER,
 	LINK_SIDE_CALLED,
@@ -32,5 +66,7 @@ enum link_side {
 struct link_memory {
 	uint64_t cookie; /* random: finding it in a process proves that the process is the peer */
 	struct link_notice notices[2];
+	alignas(RING_SLOT_SIZE) uint8_t door; /* only ever written */
+	struct link_access accesses[2];
 	struct ring_memory rings[2]; /* by the side that produces */
 };

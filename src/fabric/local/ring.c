@@ -34,14 +34,17 @@ static void refresh_consumed(struct ring_producer *ring)
 	ring->bulk_tail = ring->bulk_mark[(consumed - 1) % RING_SLOTS];
 }
 
-static bool has_slot(struct ring_producer *ring, const struct packet *packet)
+static bool has_slot(struct ring_producer *ring, uint32_t limit)
 {
-	uint32_t limit = packet->flags & PACKET_REPLY ? RING_SLOTS : REQUEST_SLOTS;
-
 	if (likely(ring->produced - ring->consumed < limit))
 		return true;
 	refresh_consumed(ring);
 	return ring->produced - ring->consumed < limit;
+}
+
+bool ring_has_request_slot(struct ring_producer *ring)
+{
+	return has_slot(ring, REQUEST_SLOTS);
 }
 
 static bool claim_bulk(struct ring_producer *ring, uint32_t length, uint32_t *offset)
@@ -78,9 +81,11 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 	uint8_t *after_header = slot->body + packet->header_length;
 	enum ring_form form = RING_FORM_INLINE;
 
-	if (!has_slot(ring, packet))
+	if (!has_slot(ring, packet->flags & PACKET_REPLY ? RING_SLOTS : REQUEST_SLOTS))
 		return false;
-	if (likely(packet->header_length + packet->payload_length <= BODY_SIZE)) {
+	if (unlikely(packet->flags & PACKET_PLACED)) {
+		form = RING_FORM_PLACED;
+	} else if (likely(packet->header_length + packet->payload_length <= BODY_SIZE)) {
 		gather(after_header, packet);
 	} else if (by_reference && !ring->copies_owed &&
 		   packet->payload_parts <= parts_that_fit(packet->header_length)) {
@@ -176,8 +181,10 @@ bool ring_peek(const struct ring_consumer *ring, struct arrival *arrival)
 		arrival->payload = slot->body + header_length;
 		return header_length + length <= BODY_SIZE;
 	}
+	arrival->is_placed = form == RING_FORM_PLACED;
 	if (form != RING_FORM_BULK)
-		return form == RING_FORM_REFERENCE || form == RING_FORM_REVOKED;
+		return arrival->is_placed || form == RING_FORM_REFERENCE ||
+		       form == RING_FORM_REVOKED;
 	memcpy(&offset, slot->body + header_length, sizeof(offset));
 	if (offset > RING_BULK_SIZE - length)
 		return false;

@@ -26,6 +26,7 @@ enum ring_form {
 	RING_FORM_BULK,
 	RING_FORM_REFERENCE,
 	RING_FORM_REVOKED,
+	RING_FORM_PLACED,
 	RING_FORM_CORRUPT = PACKET_CORRUPT, /* added to another: stands for a bad CRC */
 };
 
@@ -68,6 +69,9 @@ struct ring_reference {
 /* False if there is no room yet. `by_reference` is a wish, granted if the addresses fit the slot.
  */
 bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_reference);
+
+/* Whether a request whose payload needs no room can be pushed. */
+bool ring_has_request_slot(struct ring_producer *ring);
 
 /* Whether the consumer is done with all that was pushed when `produced` had this value. */
 bool ring_has_consumed(struct ring_producer *ring, uint32_t produced);

@@ -10,7 +10,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "fabric/local/link.h"
+#include "fabric/local/invitations.h"
+#include "fabric/local/peer_memory.h"
 #include "fabric/local/shared_memory.h"
 #include "fabric/port.h"
 #include "util/bits.h"
@@ -39,7 +40,7 @@ static void probe_peer_memory(struct local_link *link)
 		return;
 	/* A peer in another PID namespace shows as 0. */
 	link->peer_pid = peer.pid ? peer.pid : -1;
-	err = local_link_read_peer(link, &nothing, NULL, 0);
+	err = peer_memory_read(link, &nothing, NULL, 0);
 	if (err)
 		log_debug("cannot read the peer's memory (%s): payloads are copied",
 			  strerror(-err));
@@ -53,6 +54,8 @@ static void attach_memory(struct local_link *link, struct link_memory *memory, e
 	link->cookie = memory->cookie;
 	link->own_notice = &memory->notices[side];
 	link->peer_notice = &memory->notices[!side];
+	link->own_access = &memory->accesses[side];
+	link->peer_access = &memory->accesses[!side];
 	link->base.has_peer_closed = &link->peer_notice->is_closed;
 	link->base.peer_capture_id = &link->peer_notice->capture_id;
 	link->own_notice->capture_id = link->base.port->fabric->capture_id;
@@ -171,6 +174,7 @@ static struct local_link *allocate_link(struct port *port)
 		return NULL;
 	link_init(&link->base, port, &local_link_path_ops, local_link_transmit);
 	link->socket = (struct reactor_source){ .fd = -1, .on_ready = on_socket_ready };
+	list_init(&link->invitations.in_port);
 	timer_init(&link->closer, on_closer_expired);
 	list_append(&port->local_links, &link->base.in_port);
 	return link;
@@ -262,6 +266,7 @@ void local_link_connect(struct local_link *link)
 
 void local_link_close_soon(struct local_link *link)
 {
+	invitation_withdraw(link);
 	link->base.is_closing = true;
 	reactor_remove(link->base.port->reactor, &link->socket);
 	timer_set(&link->base.port->reactor->timers, &link->closer, 0);
@@ -271,6 +276,7 @@ void local_link_destroy(struct local_link *link)
 {
 	struct port *port = link->base.port;
 
+	invitation_withdraw(link);
 	link_finish(&link->base);
 	timer_cancel(&port->reactor->timers, &link->closer);
 	if (link->memory) {

@@ -22,8 +22,17 @@ static enum ib_fault resolve(const struct ib_memory *memory, struct ib_sge sge,
 	return (mr->attr.access & access) == access ? IB_LOCAL_RANGE : IB_LOCAL_RIGHTS;
 }
 
+static struct write_region region_of(const struct ib_memory *memory, uint32_t key)
+{
+	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
+
+	return region_for_invitation(region_find(domain->regions, domain->pd, key));
+}
+
 void ib_domain_init(struct ib_domain *domain, const struct region_table *regions,
 		    const struct nic_pd *pd)
 {
-	*domain = (struct ib_domain){ .memory.resolve = resolve, .regions = regions, .pd = pd };
+	*domain = (struct ib_domain){ .memory = { resolve, region_of },
+				      .regions = regions,
+				      .pd = pd };
 }

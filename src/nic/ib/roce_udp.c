@@ -41,8 +41,9 @@ static void cut_burst(struct udp_batch *batch, const struct ib_packet *burst,
 static void cut(struct udp_batch *batch, const struct udp_label *label, const struct packet *packet,
 		uint32_t room)
 {
-	const struct arrival sent = { packet->header, NULL, packet->payload_length,
-				      packet->header_length };
+	const struct arrival sent = { .header = packet->header,
+				      .payload_length = packet->payload_length,
+				      .header_length = packet->header_length };
 	struct udp_cursor payload = { .part = packet->payload };
 	struct ib_packet burst;
 

@@ -96,7 +96,20 @@ static void await_lane(struct path *path, struct lane *lane)
 		link->ops->await_lane(link, lane);
 }
 
-/* There is no place(): a packet names the link that it came by. */
+static void withdraw_invitations(struct path *path)
+{
+	port_withdraw_invitations(&route_of(path)->port->port);
+}
+
+static bool write_ahead(struct path *path, const struct write_identity *write, uint64_t address,
+			const struct iovec *payload)
+{
+	struct path *link = link_path(path);
+
+	return link && path_write_ahead(link, write, address, payload);
+}
+
+/* There is no place() or invite(): a packet names the link that it came by. */
 static const struct path_ops route_ops = {
 	.send = send_packet,
 	.revoke = revoke_payloads,
@@ -107,6 +120,8 @@ static const struct path_ops route_ops = {
 	.start_timer = start_timer,
 	.stop_timer = stop_timer,
 	.await_lane = await_lane,
+	.withdraw_invitations = withdraw_invitations,
+	.write_ahead = write_ahead,
 };
 
 static struct list *bucket_for(struct ib_port *port, const struct fabric_address *address,

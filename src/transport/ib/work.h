@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
+#include "fabric/invitation.h"
+
 /* An adapter turns each of these into its own status and vendor code. */
 enum ib_fault {
 	IB_OK,
@@ -63,6 +65,8 @@ struct ib_memory {
 	/* Gives IB_OK, IB_LOCAL_KEY, IB_LOCAL_RANGE or IB_LOCAL_RIGHTS. The span is not empty. */
 	enum ib_fault (*resolve)(const struct ib_memory *memory, struct ib_sge span,
 				 enum ib_access access, void **bytes);
+	/* For a key that has just resolved. Needed only on paths that invite writes. */
+	struct write_region (*region_of)(const struct ib_memory *memory, uint32_t key);
 };
 
 /* The same, for a span that a packet names: gives IB_OK or an IB_REMOTE_*. It may be empty. */

@@ -44,6 +44,8 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 			psn = rc_psn_add(qp, request->first_psn, request->psn_count);
 		}
 		qp->path->ops->stop_timer(qp->path, &requester->timer);
+		if (qp->responder.has_invited)
+			qp->path->ops->withdraw_invitations(qp->path);
 	}
 	if (qp->extension)
 		qp->extension->ops->detach(qp);
@@ -101,16 +103,18 @@ static void fail(struct rc_qp *qp)
 	qp->ops->failed(qp, qp->fault_side, qp->fault, is_reported);
 }
 
-/* Returns whether the QP has just failed. */
+/* Returns whether it has reported anything. */
 static bool advance(struct rc_qp *qp)
 {
+	uint32_t queued = qp->requester.queue.count;
+
 	if (likely(qp->state == RC_RUNNING) && qp->requester.sending)
 		rc_send_requests(qp);
 	if (unlikely(qp->requester.unordered_out) && qp->state == RC_RUNNING)
 		qp->extension->ops->send_unordered(qp);
 	if (likely(qp->state != RC_FAILING) ||
 	    (qp->fault_side == RC_RESPONDER && !rc_send_answers(qp)))
-		return false;
+		return qp->requester.queue.count < queued;
 	fail(qp);
 	return true;
 }

@@ -106,6 +106,7 @@ struct rc_responder {
 	uint8_t message_kind; /* enum ib_kind of the send or write in progress, or IB_KIND_NONE */
 	bool has_receive;
 	bool owes_ack;
+	bool has_invited;
 	bool has_sent_nak; /* so nothing more is said until the expected packet comes */
 	uint8_t owed_nak;  /* a syndrome, or 0 */
 	uint8_t answer_count;

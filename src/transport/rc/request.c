@@ -168,6 +168,19 @@ void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t p
 	rc_pass(qp, request, psn_count);
 }
 
+static bool write_ahead(struct rc_qp *qp, const struct outgoing *out)
+{
+	const struct ib_headers *headers = &out->headers;
+
+	return headers->opcode == IB_OP_WRITE_ONLY &&
+	       qp->requester.unacked_psn == qp->requester.unsent_psn && out->psn_count == 1 &&
+	       out->packet.payload_parts == 1 &&
+	       path_write_ahead(qp->path,
+				&(struct write_identity){ headers->psn, qp->attr.dest_qpn,
+							  headers->rkey, qp->attr.pkey },
+				headers->address, out->packet.payload);
+}
+
 static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 {
 	uint32_t index = rc_psn_distance(qp, request->first_psn, qp->requester.send_psn);
@@ -185,10 +198,18 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);
 	if (unlikely(qp->requester.send_psn != qp->requester.unsent_psn))
 		out.packet.flags |= PACKET_RESENT;
-	if (unlikely(request->fault) || !rc_transmit(qp, &out.headers, &out.packet))
+	if (unlikely(request->fault))
+		return false;
+	if (unlikely(write_ahead(qp, &out))) {
+		out.packet.flags |= PACKET_PLACED;
+		out.headers.wants_ack = false;
+	}
+	if (!rc_transmit(qp, &out.headers, &out.packet))
 		return false;
 	qp->requester.reads_out += rc_needs_answer(request) && !rc_is_resending(qp);
 	rc_note_sent(qp, request, out.psn_count, out.packet.payload_length);
+	if (unlikely(out.packet.flags & PACKET_PLACED))
+		rc_retire(qp, 1);
 	return true;
 }
 

@@ -67,12 +67,29 @@ static enum ib_fault place_send(struct rc_qp *qp, const struct ib_packet *packet
 	return IB_OK;
 }
 
+/* The checks that this write has just passed hold for any other to the same region. */
+static void invite_next_write(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	const struct ib_headers *headers = &packet->headers;
+	const struct invitation invitation = {
+		.first = { rc_psn_add(qp, headers->psn, 1), headers->dest_qpn, headers->rkey,
+			   headers->pkey },
+		.region = qp->memory->region_of(qp->memory, headers->rkey),
+	};
+
+	qp->responder.has_invited = true;
+	packet->path->ops->invite(packet->path, &invitation);
+}
+
 static enum ib_fault place_write(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct iovec part = { .iov_len = packet->payload_length };
 	enum ib_fault fault;
 
+	/* It was checked when it was invited, and has landed whatever has changed since. */
+	if (unlikely(packet->arrival->is_placed) && packet->headers.opcode == IB_OP_WRITE_ONLY)
+		return IB_OK;
 	if (unlikely(!(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE)))
 		return IB_INVALID_REQUEST;
 	fault = ib_resolve_write(qp->memory, packet, &responder->target, responder->bytes_placed,
@@ -81,7 +98,12 @@ static enum ib_fault place_write(struct rc_qp *qp, const struct ib_packet *packe
 		fault = need_receive(qp);
 	if (unlikely(fault != IB_OK))
 		return fault;
-	return ib_place(packet, &part, 1) ? IB_OK : IB_NOT_PLACED;
+	if (unlikely(!ib_place(packet, &part, 1)))
+		return IB_NOT_PLACED;
+	if (unlikely(packet->path->is_unattended) && packet->headers.opcode == IB_OP_WRITE_ONLY &&
+	    part.iov_len && !packet->headers.burst_mtu)
+		invite_next_write(qp, packet);
+	return IB_OK;
 }
 
 static void finish_message(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)

@@ -80,7 +80,8 @@ static void take_once(struct srd_flow *flow, const struct srd_header *header,
 		else
 			count_refusal(flow, status);
 	}
-	acknowledge(flow, header->psn, verdict->status);
+	if (likely(!arrival->is_placed))
+		acknowledge(flow, header->psn, verdict->status);
 }
 
 void srd_take_request(struct srd_flow *flow, const struct srd_header *header,

@@ -41,6 +41,8 @@ static bool transmit(struct srd_flow *flow, struct srd_request *request, uint32_
 			packet.payload = &slice;
 		}
 	}
+	if (unlikely(segment->is_placed))
+		packet.flags |= PACKET_PLACED;
 	/* A probe shows no more than that the peer is slow. */
 	if (unlikely(segment->needs_resending) && psn_is_before(psn, flow->requester.overtaken_psn))
 		packet.flags |= PACKET_RESENT;
@@ -87,6 +89,33 @@ static enum progress send_datagram(struct srd_flow *flow, struct srd_request *re
 	return PROGRESS_DONE;
 }
 
+static bool write_ahead(struct srd_flow *flow, const struct srd_request *request)
+{
+	const struct srd_header *header = &request->header;
+
+	return header->opcode == SRD_OP_WRITE && !has_segments_in_flight(&flow->requester) &&
+	       !(header->flags & SRD_FLAG_IMMEDIATE) && request->part_count &&
+	       request->length <= SRD_MTU &&
+	       path_write_ahead(flow->path,
+				&(struct write_identity){ flow->requester.next_psn,
+							  header->dest_qpn, header->rdma.rkey,
+							  header->qkey },
+				header->rdma.address, request->parts);
+}
+
+static enum progress finish_placed_write(struct srd_flow *flow, struct srd_request *request)
+{
+	const struct srd_segment whole = { .length = request->length, .is_placed = true };
+	struct srd_requester *requester = &flow->requester;
+
+	transmit(flow, request, requester->next_psn, &whole);
+	*segment_at(requester, requester->next_psn++) = whole;
+	requester->oldest_psn++;
+	list_remove(&request->in_flow);
+	flow->ops->complete(flow, request, SRD_OK);
+	return PROGRESS_DONE;
+}
+
 static enum progress send_next_segment(struct srd_flow *flow, struct srd_request *request)
 {
 	struct srd_requester *requester = &flow->requester;
@@ -95,6 +124,8 @@ static enum progress send_next_segment(struct srd_flow *flow, struct srd_request
 
 	if (unlikely(request->header.opcode == SRD_OP_DATAGRAM))
 		return send_datagram(flow, request);
+	if (unlikely(write_ahead(flow, request)))
+		return finish_placed_write(flow, request);
 	if (is_window_full(flow))
 		return PROGRESS_STALLED;
 	segment = (struct srd_segment){

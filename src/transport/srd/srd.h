@@ -64,6 +64,7 @@ struct srd_segment {
 	};
 	bool needs_resending;
 	bool was_resent;
+	bool is_placed;
 };
 
 struct srd_requester {
@@ -130,7 +131,8 @@ void srd_flow_abort(struct srd_flow *flow, enum srd_status status);
 /* The peer is now another process: forgets the earlier one, and begins each request anew. */
 void srd_flow_restart(struct srd_flow *flow);
 
-/* Sends at once as much as window and path allow. A datagram may complete before this returns. */
+/* Sends at once as much as window and path allow. A datagram or an invited write may complete
+ * before this returns. */
 void srd_post(struct srd_flow *flow, struct srd_request *request);
 
 /* Takes a request back without completing it. It may have been carried out, wholly or in part. */

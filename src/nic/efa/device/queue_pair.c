@@ -66,6 +66,7 @@ void efa_qp_break(struct efa_qp *qp, struct efa_work_queue *queue, const char *r
 	log_warn("%s: QP %u is now in error: %s", qp->device->base.config->name, qp->base.qpn,
 		 reason);
 	qp->state = IBV_QPS_ERR;
+	port_withdraw_invitations(&qp->device->port);
 	efa_cq_post(queue, &cqe);
 	/* The watch does the flushing, since the transport may be in the middle of calling us. */
 	efa_qp_watch(qp);

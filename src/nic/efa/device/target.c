@@ -135,6 +135,21 @@ static int deliver_send(const struct visit *visit, const struct arrival *arrival
 	return SRD_OK;
 }
 
+/* The checks that this write has just passed hold for any other to the same region. */
+static void invite_next_write(const struct visit *visit)
+{
+	const struct srd_header *header = visit->header;
+	const struct efa_qp *qp = visit->qp;
+	struct path *path = visit->peer->flow.path;
+	const struct invitation invitation = {
+		.first = { header->psn + 1, header->dest_qpn, header->rdma.rkey, header->qkey },
+		.region = region_for_invitation(
+			region_find(&qp->device->regions, qp->base.pd, header->rdma.rkey)),
+	};
+
+	path->ops->invite(path, &invitation);
+}
+
 static int deliver_write(const struct visit *visit, const struct arrival *arrival)
 {
 	struct efa_qp *qp = visit->qp;
@@ -157,6 +172,8 @@ static int deliver_write(const struct visit *visit, const struct arrival *arriva
 		return SRD_NOT_PLACED;
 	if (completes)
 		complete_receive(visit, takes_receive ? &receive : NULL, rdma->length);
+	if (unlikely(path->is_unattended) && !has_immediate && arrival->payload && segment.iov_len)
+		invite_next_write(visit);
 	qp->device->port.one_sided_arrivals += !has_immediate;
 	efa_count(qp->device, EFA_COUNT_WRITE_RECV_BYTES, segment.iov_len);
 	return SRD_OK;

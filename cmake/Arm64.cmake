@@ -6,8 +6,8 @@ set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_LIBRARY_ARCHITECTURE aarch64-linux-gnu)
 
-# As newer distributions build everything. It signs the return addresses that --check reads.
-set(CMAKE_C_FLAGS_INIT -mbranch-protection=standard)
+# As newer distributions build everything. The first signs the return addresses that --check reads.
+set(CMAKE_C_FLAGS_INIT "-mbranch-protection=standard -D_FORTIFY_SOURCE=2")
 
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES VERBSIM_SYSROOT)
 set(CMAKE_SYSROOT "${VERBSIM_SYSROOT}")

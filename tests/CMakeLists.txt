@@ -6,13 +6,15 @@ target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
 # a test may rely on. `make sanitize` builds and runs the tests labelled unit or sim.
 function(verbsim_test name label)
 	set(command ${ARGN})
+	set(limit_s 120)
 	if(CMAKE_CROSSCOMPILING_EMULATOR)
+		set(limit_s 1200)
 		string(REPLACE "$<TARGET_FILE:" "${CMAKE_CROSSCOMPILING_EMULATOR};$<TARGET_FILE:"
 			command "${command}")
 	endif()
 	add_test(NAME ${name}
 		COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run-test ${PROJECT_BINARY_DIR} ${command})
-	set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 120)
+	set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT ${limit_s})
 	if(label MATCHES "^(unit|sim)$")
 		file(RELATIVE_PATH suite ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 		set_property(GLOBAL APPEND PROPERTY VERBSIM_SANITIZED_SUITES ${suite})

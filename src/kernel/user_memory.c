@@ -104,6 +104,20 @@ static int check_mappings(uint64_t start, uint64_t end, bool is_written)
 	return start < end ? -EFAULT : 0;
 }
 
+/* qemu-user ignores the advice and reports success, even where nothing is mapped. */
+static bool can_populate(void)
+{
+	static _Atomic enum {
+		UNKNOWN,
+		YES,
+		NO
+	} answer;
+
+	if (answer == UNKNOWN)
+		answer = madvise(NULL, page_size(), MADV_POPULATE_READ) ? YES : NO;
+	return answer == YES;
+}
+
 int user_pin(uint64_t address, uint64_t size, bool is_written)
 {
 	uint64_t start = address & ~(page_size() - 1);
@@ -111,7 +125,7 @@ int user_pin(uint64_t address, uint64_t size, bool is_written)
 
 	if (!size || address + size < address || end < address + size)
 		return -EINVAL;
-	if (size <= POPULATE_LIMIT) {
+	if (size <= POPULATE_LIMIT && can_populate()) {
 		if (madvise(pointer_from(start), end - start,
 			    is_written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0)
 			return 0;

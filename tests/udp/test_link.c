@@ -163,12 +163,22 @@ static void assert_reaches(struct link *link, struct process *to, uint32_t lengt
 	run_until(to->arrivals == before + 1);
 }
 
+static void need_steering(const struct process *process)
+{
+	if (setsockopt(process->port.udp->socket.fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, "", 1) &&
+	    errno == ENOPROTOOPT) {
+		print_message("left out: qemu-user cannot attach a steering program\n");
+		skip();
+	}
+}
+
 static void datagrams_are_steered_to_their_process_even_after_others_leave(NO_STATE)
 {
 	struct process *near = start(NEAR);
 	struct process *far[] = { start(FAR), start(FAR), start(FAR), start(FAR) };
 	struct link *links[ARRAY_SIZE(far)];
 
+	need_steering(near);
 	for (size_t gone = 0; gone < ARRAY_SIZE(far); gone++)
 		links[gone] = link_to(near, far[gone]);
 	for (size_t gone = 0; gone < ARRAY_SIZE(far); stop(far[gone++])) {
@@ -193,6 +203,7 @@ static void a_datagram_that_the_wrong_process_reads_is_handed_over(NO_STATE)
 	struct process *right = start(FAR);
 	struct link *link = link_to(near, right);
 
+	need_steering(near);
 	assert_reaches(link, right, 8);
 	assert_int_equal(setsockopt(wrong->port.udp->socket.fd, SOL_SOCKET,
 				    SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program)),

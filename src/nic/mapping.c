@@ -1,36 +1,91 @@
+/*
+ * Linux lets a process have 65530 mappings, and hfi1 lets it have twice as many CQs. So the device
+ * sees many rings through one window. Keys fall within a window, as the addresses that mmap() picks
+ * do, which lets the kernel merge the provider's mappings too.
+ */
 #include "nic/mapping.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "util/bits.h"
 
+enum {
+	SHARED_WINDOW_LIMIT = 4 << 20
+};
+
+/* It goes with its last mapping. */
+struct mapping_window {
+	uint8_t *memory;
+	size_t size;
+	uint64_t key;
+	size_t room; /* at its start */
+	unsigned users;
+};
+
+static size_t next_window_size(const struct mapping_space *space, size_t least)
+{
+	size_t doubled = space->newest ? MIN_OF(2 * space->newest->size, SHARED_WINDOW_LIMIT) : 0;
+
+	return MAX_OF(doubled, least);
+}
+
+/* Keys are never reused, so a stale mapping cannot reach a later object. */
+static int add_window(struct mapping_space *space, size_t size)
+{
+	struct mapping_window *window = malloc(sizeof(*window));
+	void *memory = MAP_FAILED;
+
+	if (window && !ftruncate(space->fd, (off_t)(space->next_key + size)))
+		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, space->fd,
+			      (off_t)space->next_key);
+	if (memory == MAP_FAILED) {
+		free(window);
+		return -ENOMEM;
+	}
+	*window = (struct mapping_window){ memory, size, space->next_key, .room = size };
+	space->next_key += size;
+	space->newest = window;
+	return 0;
+}
+
 int mapping_create(struct mapping_space *space, size_t size, struct mapping *mapping)
 {
 	size_t rounded = align_up(size, (uint64_t)sysconf(_SC_PAGESIZE));
-	void *memory;
+	struct mapping_window *window;
 
-	/* Keys are never reused, so a stale mapping cannot reach a later object. */
-	if (ftruncate(space->fd, (off_t)(space->next_key + rounded)))
+	if (!rounded || ((!space->newest || space->newest->room < rounded) &&
+			 add_window(space, next_window_size(space, rounded))))
 		return -ENOMEM;
-	memory = mmap(NULL, rounded, PROT_READ | PROT_WRITE, MAP_SHARED, space->fd,
-		      (off_t)space->next_key);
-	if (memory == MAP_FAILED)
-		return -ENOMEM;
-	*mapping = (struct mapping){ .memory = memory, .size = rounded, .key = space->next_key };
-	space->next_key += rounded;
+	window = space->newest;
+	window->room -= rounded;
+	window->users++;
+	*mapping = (struct mapping){
+		.memory = window->memory + window->room,
+		.size = rounded,
+		.key = window->key + window->room,
+		.window = window,
+	};
 	return 0;
 }
 
 void mapping_destroy(struct mapping_space *space, struct mapping *mapping)
 {
+	struct mapping_window *window = mapping->window;
+
 	if (!mapping->memory)
 		return;
-	munmap(mapping->memory, mapping->size);
+	mapping->memory = NULL;
 	/* Failing to give the pages back early costs only memory, until the context closes. */
 	(void)fallocate(space->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)mapping->key,
 			(off_t)mapping->size);
-	mapping->memory = NULL;
+	if (--window->users)
+		return;
+	if (space->newest == window)
+		space->newest = NULL;
+	munmap(window->memory, window->size);
+	free(window);
 }

@@ -7,16 +7,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* One for each context. */
+struct mapping_window;
+
+/* One for each context. Its first mapping gets the key that `next_key` then has. */
 struct mapping_space {
 	int fd; /* the kernel layer's own descriptor for the memfd */
 	uint64_t next_key;
+	struct mapping_window *newest; /* may be NULL */
 };
 
 struct mapping {
 	void *memory; /* the device's view, zeroed at first; NULL if there is none */
 	size_t size;
 	uint64_t key;
+	struct mapping_window *window;
 };
 
 /* `size` is rounded up to whole pages. Returns 0 or -errno. */

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -185,30 +184,24 @@ void assert_no_event(struct ibv_context *context)
 	assert_false(becomes_readable(context->async_fd, QUIET_MS));
 }
 
-/* Keys only go up. Each line is "START-END PERMISSIONS OFFSET DEVICE INODE NAME". */
+/* The kernel merges neighbouring rings, so /proc/self/maps cannot tell where one starts. */
+static _Thread_local void *newest_mappings[64];
+
+void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	void *start = pointer_from(syscall(SYS_mmap, address, size, protection, flags, fd, offset));
+
+	if ((size_t)fd < ARRAY_SIZE(newest_mappings))
+		newest_mappings[fd] = start;
+	return start;
+}
+
+void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
+	__attribute__((alias("mmap")));
+
 struct hfi1_ring *newest_ring(const struct ibv_context *context)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
-	struct stat memory_file = { 0 };
-	uint64_t newest_key = 0;
-	uint64_t newest = 0;
-	char inode[32];
-	char line[512];
-
-	/* Not fstat(), which shows the device node that the file stands for. */
-	syscall(SYS_fstat, context->cmd_fd, &memory_file);
-	(void)snprintf(inode, sizeof(inode), " %lu ", memory_file.st_ino);
-	while (maps && fgets(line, sizeof(line), maps)) {
-		const char *shared = strstr(line, " rw-s ");
-		uint64_t key = shared ? strtoull(shared + strlen(" rw-s "), NULL, 16) : 0;
-
-		if (strstr(line, inode) && strstr(line, "memfd:hfi1") && key > newest_key) {
-			newest_key = key;
-			newest = strtoull(line, NULL, 16);
-		}
-	}
-	if (maps)
-		fclose(maps);
-	assert_int_not_equal(newest, 0);
-	return pointer_from(newest);
+	assert_in_range(context->cmd_fd, 0, ARRAY_SIZE(newest_mappings) - 1);
+	assert_non_null(newest_mappings[context->cmd_fd]);
+	return newest_mappings[context->cmd_fd];
 }

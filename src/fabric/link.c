@@ -6,7 +6,7 @@
 void link_init(struct link *link, struct port *port, const struct path_ops *path_ops,
 	       link_transmit_fn *transmit)
 {
-	path_init(&link->path, path_ops, port->counters);
+	path_init(&link->path, path_ops, port->counters, &port->reactor->timers);
 	list_init(&link->in_port);
 	link->port = port;
 	link->ops = port->ops;
@@ -31,19 +31,14 @@ void link_block(struct link *link)
 	link->port->reactor->wants_turn = true;
 }
 
-static struct timer_queue *timers_of(const struct path *path)
-{
-	return &container_of(path, struct link, path)->port->reactor->timers;
-}
-
 void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
 {
-	timer_advance(timers_of(path), timer, clock_now_ns() + delay_ns);
+	timer_advance(path->timers, timer, clock_now_ns() + delay_ns);
 }
 
 void link_stop_timer(struct path *path, struct timer *timer)
 {
-	timer_cancel(timers_of(path), timer);
+	timer_cancel(path->timers, timer);
 }
 
 void link_repeat_replies(struct link *link)

@@ -60,6 +60,10 @@ static inline bool link_is_usable(const struct link *link)
 		 atomic_load_explicit(link->has_peer_closed, memory_order_relaxed));
 }
 
+/* For any path whose timers follow the real clock. */
+void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);
+void link_stop_timer(struct path *path, struct timer *timer);
+
 /* The rest is for the two kinds of link. */
 
 /* `link` is zeroed. */
@@ -90,9 +94,6 @@ static inline bool link_transmit_through(struct link *link, const struct packet 
 	return unlikely(link->is_captured) ? capture_transmit(link, packet, transmit)
 					   : transmit(link, packet);
 }
-
-void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);
-void link_stop_timer(struct path *path, struct timer *timer);
 
 /* Sends what faults are still holding, and then, past them, the device's last answers again. */
 void link_repeat_replies(struct link *link);

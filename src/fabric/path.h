@@ -66,20 +66,25 @@ struct path_ops {
 struct path {
 	const struct path_ops *ops;
 	struct counters *counters;
+	struct timer_queue *timers; /* for `ops` alone */
 	struct list waiters;
 	/* How long the peer may be silent only because it is not running, where that cannot be
 	 * seen. */
 	uint64_t patience_ns;
+	/* After a loss, how much silence suggests another; 0 to go by a QP's timeout alone. */
+	uint64_t probe_ns;
 	uint32_t lane_capacity; /* how much payload can wait in a lane; 0 if there are none */
 	bool is_unattended;     /* the program had to be interrupted for what is being received */
 };
 
 static inline void path_init(struct path *path, const struct path_ops *ops,
-			     struct counters *counters)
+			     struct counters *counters, struct timer_queue *timers)
 {
 	path->ops = ops;
 	path->counters = counters;
+	path->timers = timers;
 	path->patience_ns = 0;
+	path->probe_ns = 0;
 	path->lane_capacity = 0;
 	path->is_unattended = false;
 	list_init(&path->waiters);

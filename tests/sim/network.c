@@ -337,7 +337,7 @@ void sim_init(struct sim_network *network, const struct sim_ops *ops)
 
 		end->network = network;
 		end->side = side;
-		path_init(&end->path, &sim_path_ops, &end->counters);
+		path_init(&end->path, &sim_path_ops, &end->counters, &network->timers);
 		list_init(&end->inbound);
 		timer_init(&end->reader, read_batch);
 		suite_defer(discard_flights, end);

@@ -16,6 +16,7 @@ enum {
 };
 
 #define SIM_DELAY_NS (10 * NS_PER_US)
+#define SIM_PROBE_NS (5 * SIM_DELAY_NS)
 #define SIM_REORDER_LIMIT_NS (200 * NS_PER_US)
 
 /* Probabilities, for each packet. */
@@ -103,6 +104,12 @@ void sim_run_until_idle(struct sim_network *network);
 
 /* Sends a packet from record->side that no transport made, with poison for a payload. */
 void sim_forge(struct sim_network *network, const struct sim_record *record);
+
+static inline void sim_allow_probes(struct sim_network *network)
+{
+	for (unsigned side = 0; side < ARRAY_SIZE(network->ends); side++)
+		network->ends[side].path.probe_ns = SIM_PROBE_NS;
+}
 
 static inline uint64_t sim_count(const struct sim_network *network, unsigned side, unsigned counter)
 {

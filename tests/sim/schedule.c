@@ -84,6 +84,8 @@ void sim_shuffle(struct sim_network *network, uint64_t seed)
 	faults->loss = PICK(network, rates);
 	faults->duplication = PICK(network, rates);
 	faults->reordering = PICK(network, rates);
+	if (sim_one_in(network, 2))
+		sim_allow_probes(network);
 }
 
 void sim_wander(struct sim_network *network)

@@ -85,6 +85,48 @@ static void a_long_read_on_a_lossy_path_is_asked_for_in_pieces(NO_STATE)
 	assert_requests(node, "READ_REQUEST 8");
 }
 
+static void a_waiting_read_is_cut_to_the_window_of_its_own_time(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	node->qp.attr.max_reads_out = 1;
+	post(node, IB_READ, 8 * MTU);
+	post(node, IB_READ, 8 * MTU);
+	network_of(node)->shape.window = 8 * MTU;
+	script_succeed(node);
+	assert_requests(node, "READ_REQUEST 0, READ_REQUEST 8, READ_REQUEST 12");
+}
+
+/* The gap costs the only retry, and the first two resends are lost as well. */
+static void after_a_loss_probes_come_before_the_timeout_and_cost_no_retry(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	sim_allow_probes(network_of(node));
+	node->qp.attr.retry_count = 1;
+	lose(node->peer, 0x1);
+	lose(node, 0x6);
+	post(node, IB_READ, 2 * MTU);
+	script_succeed(node);
+	assert_requests(node, "READ_REQUEST 0, (READ_REQUEST 0), (READ_REQUEST 0), READ_REQUEST 0");
+	assert_int_equal(time_of(node, 2) - time_of(node, 1), SIM_PROBE_NS);
+	assert_int_equal(time_of(node, 3) - time_of(node, 2), 2 * SIM_PROBE_NS);
+}
+
+static void probes_need_a_loss_and_do_not_put_off_failure_for_long(NO_STATE)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+	const struct job *read;
+
+	sim_allow_probes(network_of(node));
+	lose(node, UINT64_MAX);
+	read = post(node, IB_READ, 8);
+	sim_run_for(network_of(node),
+		    (node->qp.attr.retry_count + 1) * RC_RIG_TIMEOUT_NS + RC_RIG_TIMEOUT_NS / 2);
+	assert_int_equal(time_of(node, 1), RC_RIG_TIMEOUT_NS);
+	assert_int_equal(read->fault, IB_RETRIES_SPENT);
+}
+
 static void replayed_atomics_give_their_first_answers(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
@@ -185,6 +227,9 @@ int main(void)
 		TEST(a_replay_takes_none_of_the_responders_depth),
 		TEST(an_ack_beyond_an_unanswered_read_shows_the_loss),
 		TEST(a_long_read_on_a_lossy_path_is_asked_for_in_pieces),
+		TEST(a_waiting_read_is_cut_to_the_window_of_its_own_time),
+		TEST(after_a_loss_probes_come_before_the_timeout_and_cost_no_retry),
+		TEST(probes_need_a_loss_and_do_not_put_off_failure_for_long),
 		TEST(replayed_atomics_give_their_first_answers),
 		TEST(a_stray_copy_of_a_read_whose_memory_has_gone_is_harmless),
 		TEST(a_retried_read_whose_memory_has_gone_is_an_access_error),

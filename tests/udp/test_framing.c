@@ -240,6 +240,22 @@ static void the_window_halves_once_for_a_loss_and_grows_back_to_its_limit(NO_STA
 	assert_int_equal(udp_window_size(&window), 100000);
 }
 
+static void a_resend_ends_bursts_until_much_has_passed_without_one(NO_STATE)
+{
+	const struct packet fresh = { .payload_length = 4096 };
+	struct udp_window window;
+
+	udp_window_init(&window, UINT32_MAX);
+	udp_window_note_packet(&window, &(struct packet){ .flags = PACKET_RESENT });
+	for (int i = 0; i < 16; i++) {
+		assert_in_range(udp_window_burst_limit(&window), 0, fresh.payload_length);
+		udp_window_note_packet(&window, &fresh);
+	}
+	for (int i = 0; i < 1000; i++)
+		udp_window_note_packet(&window, &fresh);
+	assert_int_equal(udp_window_burst_limit(&window), UDP_BURST_LIMIT);
+}
+
 static void busy_senders_share_the_window_until_they_fall_idle(NO_STATE)
 {
 	struct packet packet = { .payload_length = 4096 };
@@ -264,6 +280,7 @@ int main(void)
 		cmocka_unit_test(pieces_make_a_packet_whether_or_not_their_buffers_last),
 		cmocka_unit_test(a_gap_loses_the_packet_and_a_repeated_piece_does_not),
 		cmocka_unit_test(the_window_halves_once_for_a_loss_and_grows_back_to_its_limit),
+		cmocka_unit_test(a_resend_ends_bursts_until_much_has_passed_without_one),
 		cmocka_unit_test(busy_senders_share_the_window_until_they_fall_idle),
 	};
 

@@ -9,8 +9,6 @@
 enum {
 	/* Anybody who can send a datagram can have a link made, and each takes memory. */
 	LINK_LIMIT = 16384,
-	/* So that one burst is being read while the next is on its way. */
-	BURSTS_PER_WINDOW = 3,
 	/* A socket that is always full delays timeouts by this factor, rather than for ever. */
 	BACKLOG_EXCUSES = 16,
 };
@@ -52,10 +50,11 @@ static uint32_t window(const struct path *path)
 
 static uint32_t burst_limit(const struct path *path)
 {
-	const struct link *link = &link_of(path)->base;
-	uint32_t limit = window(path) / BURSTS_PER_WINDOW;
+	const struct udp_link *link = link_of(path);
 
-	return link->is_faulty || link->is_captured ? 0 : MIN_OF(limit, UDP_BURST_LIMIT);
+	return link->base.is_faulty || link->base.is_captured
+		       ? 0
+		       : udp_window_burst_limit(&link->window);
 }
 
 static bool may_lose_packets(const struct path *path)

@@ -139,6 +139,8 @@ static bool send_reply(struct udp_link *link, const struct packet *packet)
 		hold(link, packet);
 	else
 		sent = send_now(link, packet, link->udp->read_at_ns);
+	if (sent && packet->payload_length)
+		udp_window_note_packet(&link->window, packet);
 	link->answers_promptly = false;
 	link->replied_at_ns = clock_now_ns();
 	return sent;

@@ -1,5 +1,6 @@
 #include "fabric/udp/window.h"
 
+#include "fabric/udp/network.h"
 #include "util/bits.h"
 #include "util/clock.h"
 
@@ -12,6 +13,9 @@ enum {
 	/* Covers a round trip of 0.3 ms at 25 Gb/s. */
 	LARGEST_WINDOW = 1024 * 1024,
 	GROWTH_PER_WINDOW = 8 * 1024,
+	/* So that one burst is being read while the next is on its way. */
+	BURSTS_PER_WINDOW = 3,
+	BURSTS_BETWEEN_LOSSES = 16,
 	/* Smaller packets run into their transport's limit on packets first. */
 	BUSY_BYTES = 256,
 };
@@ -38,7 +42,7 @@ uint32_t udp_census_share(const struct udp_census *census, uint32_t whole)
 
 void udp_window_init(struct udp_window *window, uint32_t limit)
 {
-	*window = (struct udp_window){ .size = FIRST_WINDOW };
+	*window = (struct udp_window){ .size = FIRST_WINDOW, .burst_limit = UDP_BURST_LIMIT };
 	udp_window_set_limit(window, limit);
 }
 
@@ -51,23 +55,40 @@ void udp_window_set_limit(struct udp_window *window, uint32_t limit)
 void udp_window_note_progress(struct udp_window *window, uint32_t bytes)
 {
 	window->until_next_cut -= MIN_OF(window->until_next_cut, bytes);
+	window->burst_limit =
+		MIN_OF(window->burst_limit + bytes / BURSTS_BETWEEN_LOSSES, UDP_BURST_LIMIT);
 	if (window->size < window->limit)
 		window->size = MIN_OF(window->size + bytes * GROWTH_PER_WINDOW / window->size,
 				      window->limit);
 }
 
-void udp_window_note_sent(struct udp_window *window, const struct packet *packet, uint64_t now_ns)
+void udp_window_note_packet(struct udp_window *window, const struct packet *packet)
 {
-	udp_census_note(&window->senders, packet->sender, packet->payload_length, now_ns);
 	if (likely(!(packet->flags & PACKET_RESENT))) {
 		udp_window_note_progress(window, packet->header_length + packet->payload_length);
-	} else if (!window->until_next_cut) {
+		return;
+	}
+	window->burst_limit = 0;
+	if (!window->until_next_cut) {
 		window->size = MAX_OF(window->size / 2, SMALLEST_WINDOW);
 		window->until_next_cut = window->size;
 	}
 }
 
+void udp_window_note_sent(struct udp_window *window, const struct packet *packet, uint64_t now_ns)
+{
+	udp_census_note(&window->senders, packet->sender, packet->payload_length, now_ns);
+	udp_window_note_packet(window, packet);
+}
+
 uint32_t udp_window_size(const struct udp_window *window)
 {
 	return udp_census_share(&window->senders, window->size);
+}
+
+uint32_t udp_window_burst_limit(const struct udp_window *window)
+{
+	uint32_t part = udp_window_size(window) / BURSTS_PER_WINDOW;
+
+	return MIN_OF(part, window->burst_limit);
 }

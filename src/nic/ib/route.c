@@ -6,6 +6,8 @@
 
 /* A busy machine can keep a process waiting for much of this. */
 #define REMOTE_PATIENCE_NS (500 * NS_PER_MS)
+/* Several round trips of a local network. */
+#define REMOTE_PROBE_NS (500 * NS_PER_US)
 
 static struct ib_route *route_of(const struct path *path)
 {
@@ -73,21 +75,6 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	return link && link_is_usable(link) && link->path.ops->peer_is_behind(&link->path, mark);
 }
 
-static struct timer_queue *timers_of(const struct path *path)
-{
-	return &route_of(path)->port->port.reactor->timers;
-}
-
-static void start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
-{
-	timer_advance(timers_of(path), timer, clock_now_ns() + delay_ns);
-}
-
-static void stop_timer(struct path *path, struct timer *timer)
-{
-	timer_cancel(timers_of(path), timer);
-}
-
 static void await_lane(struct path *path, struct lane *lane)
 {
 	struct path *link = link_path(path);
@@ -117,8 +104,8 @@ static const struct path_ops route_ops = {
 	.may_lose_packets = may_lose_packets,
 	.window = window,
 	.peer_is_behind = peer_is_behind,
-	.start_timer = start_timer,
-	.stop_timer = stop_timer,
+	.start_timer = link_start_timer,
+	.stop_timer = link_stop_timer,
 	.await_lane = await_lane,
 	.withdraw_invitations = withdraw_invitations,
 	.write_ahead = write_ahead,
@@ -149,9 +136,10 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 	if (!route)
 		return NULL;
 	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
-	path_init(&route->path, &route_ops, port->port.counters);
+	path_init(&route->path, &route_ops, port->port.counters, &port->port.reactor->timers);
 	if (port_is_remote(&port->port, address)) {
 		route->path.patience_ns = REMOTE_PATIENCE_NS;
+		route->path.probe_ns = REMOTE_PROBE_NS;
 		route->path.lane_capacity = udp_port_lane_capacity(port->port.udp);
 	}
 	list_append(bucket, &route->in_bucket);

@@ -137,6 +137,7 @@ void rc_queue_replay(struct rc_qp *qp, struct rc_answer answer)
 
 	answer.msn = responder->msn;
 	answer.is_replay = true;
+	answer.was_lost = true;
 	while (place != end && psn_precedes(mask, end_psn(qp, place), end_psn(qp, &answer)))
 		place++;
 	if (place != end && end_psn(qp, place) == end_psn(qp, &answer)) {
@@ -179,23 +180,12 @@ static void abandon_read(struct rc_qp *qp, const struct rc_answer *read, enum ib
 	rc_refuse(qp, fault);
 }
 
-/*
- * A burst is lost whole if any piece of it is, and each retry that brings nothing is spent. So a
- * replay opens with a single packet.
- */
-static uint32_t next_response_length(const struct rc_qp *qp, const struct rc_answer *read)
-{
-	uint32_t left = read->length - read->bytes_sent;
-
-	if (unlikely(read->is_replay) && !read->bytes_sent)
-		return MIN_OF(left, 1U << ib_mtu_shift(qp->attr.mtu));
-	return ib_segment_length(qp->path, qp->attr.mtu, left);
-}
-
 /* Returns whether the path had room. */
 static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes)
 {
-	struct ib_slice slice = { read->bytes_sent, next_response_length(qp, read) };
+	struct ib_slice slice = { read->bytes_sent,
+				  ib_segment_length(qp->path, qp->attr.mtu,
+						    read->length - read->bytes_sent) };
 	struct ib_headers headers =
 		rc_reply_headers(ib_read_response_opcode(ib_position_of(slice, read->length)),
 				 next_psn(qp, read), read->msn);
@@ -204,7 +194,7 @@ static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *b
 		.payload = &part,
 		.payload_parts = slice.length ? 1 : 0,
 		.payload_length = slice.length,
-		.flags = PACKET_REPLY | PACKET_STABLE | (read->is_replay ? PACKET_RESENT : 0),
+		.flags = PACKET_REPLY | PACKET_STABLE | rc_answer_flags(read),
 	};
 
 	if (!rc_transmit(qp, &headers, &packet))

@@ -6,7 +6,8 @@
 #define OVERTIME_NS (8 * NS_PER_MS)
 
 enum {
-	OVERTIMES_PER_RETRY = 4
+	OVERTIMES_PER_RETRY = 4,
+	LONGEST_PROBES_PER_TIMEOUT = 4,
 };
 
 static uint32_t in_flight(const struct rc_qp *qp)
@@ -20,6 +21,14 @@ static void resend_from_oldest(struct rc_requester *requester)
 	requester->sending = requester->queue.oldest;
 }
 
+static void go_back(struct rc_qp *qp)
+{
+	qp->requester.has_gone_back = true;
+	resend_from_oldest(&qp->requester);
+	/* Sending starts it anew, so that each attempt gets a whole timeout. */
+	qp->path->ops->stop_timer(qp->path, &qp->requester.timer);
+}
+
 void rc_retry(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
@@ -31,10 +40,8 @@ void rc_retry(struct rc_qp *qp)
 		}
 		rc_retire(qp, requester->queue.oldest->psn_count);
 	}
-	requester->has_gone_back = true;
-	resend_from_oldest(requester);
-	/* Sending starts it anew, so that each attempt gets a whole timeout. */
-	qp->path->ops->stop_timer(qp->path, &requester->timer);
+	rc_note_loss(qp);
+	go_back(qp);
 }
 
 /* One loss shows in every packet behind it, but is worth only one retry. */
@@ -211,11 +218,30 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 		rc_note_fault(qp, RC_REQUESTER, fault);
 }
 
+uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait)
+{
+	uint64_t short_ns = qp->requester.probes_left ? qp->path->probe_ns << wait->probes : 0;
+
+	wait->ends_in_probe =
+		short_ns && short_ns <= qp->attr.timeout_ns / LONGEST_PROBES_PER_TIMEOUT;
+	return wait->ends_in_probe ? short_ns : qp->attr.timeout_ns;
+}
+
+bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait)
+{
+	if (!wait->ends_in_probe)
+		return false;
+	wait->probes++;
+	qp->requester.probes_left -= qp->requester.probes_left > 0;
+	return true;
+}
+
 /* The timer is not moved by each ACK: a timeout is a whole period without progress. */
 static void run_timer(struct rc_qp *qp)
 {
 	qp->requester.has_progressed = false;
-	qp->path->ops->start_timer(qp->path, &qp->requester.timer, qp->attr.timeout_ns);
+	qp->path->ops->start_timer(qp->path, &qp->requester.timer,
+				   rc_next_wait_ns(qp, &qp->requester.wait));
 }
 
 void rc_start_timer(struct rc_qp *qp)
@@ -258,6 +284,8 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
 		run_timer(qp);
 		return;
+	} else if (rc_takes_probe(qp, &requester->wait)) {
+		go_back(qp);
 	} else {
 		if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
 					 &requester->overtimes))

@@ -65,8 +65,14 @@ static inline void rc_note_progress(struct rc_qp *qp)
 	requester->retries_used = 0;
 	requester->rnr_retries_used = 0;
 	requester->overtimes = 0;
+	requester->wait.probes = 0;
 	requester->has_gone_back = false;
 	requester->has_progressed = true;
+}
+
+static inline void rc_note_loss(struct rc_qp *qp)
+{
+	qp->requester.probes_left = RC_PROBES_PER_LOSS;
 }
 
 static inline void rc_owe_nak(struct rc_qp *qp, uint8_t syndrome)
@@ -95,6 +101,11 @@ static inline struct rc_answer rc_read_answer(const struct ib_headers *headers)
 	};
 }
 
+static inline uint8_t rc_answer_flags(const struct rc_answer *answer)
+{
+	return answer->was_lost ? PACKET_RESENT : 0;
+}
+
 /* qp.c */
 /* Addresses the packet to the peer. If there is no room, the QP waits in line and this is false. */
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet);
@@ -121,7 +132,13 @@ void rc_retire(struct rc_qp *qp, uint32_t count);
 bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn);
 /* The NAK is about the oldest PSN. */
 void rc_take_nak(struct rc_qp *qp, uint8_t syndrome);
-/* Each goes back to the oldest PSN: for a retry; unless it has already; after an RNR delay. */
+/*
+ * Only silence shows the loss of a last packet, or of one that was resent. So after a loss, on a
+ * path that wants it, a timeout is preceded by shorter waits that double. Each ends in a probe: a
+ * resend that costs no retry. The second call, made when a wait is over, tells whether one is due.
+ */
+uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait);
+bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait);
 /*
  * At a timeout with no retry left, a real adapter would have answered, but the peer's process may
  * have yet to run. If the path's patience allows, this restarts the timer for one more wait, or now
@@ -129,6 +146,7 @@ void rc_take_nak(struct rc_qp *qp, uint8_t syndrome);
  */
 bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
 			  uint8_t *overtimes);
+/* Each goes back to the oldest PSN: for a retry; unless it has already; after an RNR delay. */
 void rc_retry(struct rc_qp *qp);
 void rc_retry_once(struct rc_qp *qp);
 void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code);

@@ -14,6 +14,7 @@ enum {
 	RC_ANSWER_LIMIT = 2 * RC_READ_DEPTH_LIMIT, /* half may be replays */
 	RC_RNR_FOREVER = 7,
 	RC_BATCH_LIMIT = 32,
+	RC_PROBES_PER_LOSS = 32,
 };
 
 struct rc_extension;
@@ -58,6 +59,12 @@ struct rc_attr {
 	uint64_t timeout_ns;   /* 0 waits for ever */
 };
 
+/* A timer's wait for an answer: see rc_next_wait_ns(). */
+struct rc_wait {
+	uint8_t probes; /* since the last answer */
+	bool ends_in_probe;
+};
+
 /* In sequence: unacked_psn, send_psn, unsent_psn, next_psn. */
 struct rc_requester {
 	struct request_queue queue;
@@ -71,6 +78,8 @@ struct rc_requester {
 	uint8_t retries_used;
 	uint8_t rnr_retries_used;
 	uint8_t overtimes; /* waits since the retries were spent */
+	uint8_t probes_left;
+	struct rc_wait wait;
 	bool is_started;
 	bool is_paused;
 	bool awaits_rnr_timer;
@@ -91,6 +100,7 @@ struct rc_answer {
 	uint32_t msn;
 	bool is_atomic;
 	bool is_replay;
+	bool was_lost;   /* as a replay was, or one that has gone back before it was all sent */
 	uint8_t variant; /* not 0 if an extension makes its packets */
 };
 

@@ -24,10 +24,6 @@ void rc_post(struct rc_qp *qp, struct ib_request *request)
 	request->first_psn = requester->next_psn;
 	request->psn_count = rc_psn_span(qp, request->length);
 	request->packets_per_piece = request->psn_count;
-	/* Nothing paces a read's responses but the size of what is asked for. */
-	if (unlikely(request->operation == IB_READ) && qp->state == RC_RUNNING &&
-	    qp->path->ops->may_lose_packets(qp->path))
-		request->packets_per_piece = window_psns(qp) / 2;
 	if (unlikely(qp->extension))
 		qp->extension->ops->convert(qp, request);
 	requester->next_psn = rc_psn_add(qp, request->first_psn, request->psn_count);
@@ -125,7 +121,7 @@ static enum ib_fault build_data(const struct rc_qp *qp, const struct ib_request 
 	return fault;
 }
 
-static void build_query(const struct rc_qp *qp, const struct ib_request *request, uint32_t index,
+static void build_query(const struct rc_qp *qp, struct ib_request *request, uint32_t index,
 			struct outgoing *out)
 {
 	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
@@ -134,6 +130,9 @@ static void build_query(const struct rc_qp *qp, const struct ib_request *request
 	out->headers.address = request->remote_address + offset;
 	out->packet.flags = PACKET_ONE_SIDED;
 	if (request->operation == IB_READ) {
+		/* Nothing paces a read's responses but the size of what is asked for. */
+		if (!index && !rc_is_resending(qp) && qp->path->ops->may_lose_packets(qp->path))
+			request->packets_per_piece = window_psns(qp) / 2;
 		out->headers.opcode = IB_OP_READ_REQUEST;
 		out->headers.length = rc_read_piece_end(qp, request, index) - offset;
 		out->psn_count = rc_psn_span(qp, out->headers.length);

@@ -103,7 +103,10 @@ bool tid_send_read_response(struct rc_qp *qp, struct rc_answer *read, void *byte
 	uint32_t length = tid_data_length(tid, segment, read->bytes_sent);
 	struct ib_headers headers = rc_reply_headers(IB_OP_TID_READ_RESP, 0, read->msn);
 	const struct iovec part = { bytes, length };
-	struct packet packet = { .payload = &part, .payload_parts = 1, .payload_length = length };
+	struct packet packet = { .payload = &part,
+				 .payload_parts = 1,
+				 .payload_length = length,
+				 .flags = rc_answer_flags(read) };
 
 	headers.kdeth.verbs_psn =
 		rc_psn_add(qp, read->psn, tid_packets_in(segment, read->bytes_sent));

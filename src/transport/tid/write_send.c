@@ -10,7 +10,8 @@
 
 static void restart_timer(struct tid_qp *tid)
 {
-	tid_restart_timer(tid, &tid->writer.timer, &tid->writer.mark, tid->rc->attr.timeout_ns);
+	tid_restart_timer(tid, &tid->writer.timer, &tid->writer.mark,
+			  rc_next_wait_ns(tid->rc, &tid->writer.wait));
 }
 
 static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
@@ -176,10 +177,12 @@ static bool take_data_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	    !find_progress(&writer->granted, ack->psn, is_ack, &progress) ||
 	    progress.segments != named + is_ack)
 		return false;
-	if (is_ack)
+	if (is_ack) {
 		retire(tid, progress.segments);
-	else
+	} else {
+		rc_note_loss(tid->rc);
 		go_back(tid, progress);
+	}
 	return true;
 }
 
@@ -195,10 +198,19 @@ void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet)
 	}
 	writer->retries_used = 0;
 	writer->overtimes = 0;
+	writer->wait.probes = 0;
 	if (ring->count && tid_ring_at(ring, 0)->done == tid_ring_at(ring, 0)->length)
 		restart_timer(tid);
 	else
 		tid->rc->path->ops->stop_timer(tid->rc->path, &writer->timer);
+}
+
+static void call_for_resync(struct tid_writer *writer)
+{
+	if (!writer->is_halted)
+		writer->resync_psn = tid_resync_psn(tid_next_generation(writer->generation));
+	writer->is_halted = true;
+	writer->owes_resync = true;
 }
 
 void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
@@ -209,19 +221,18 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 
 	(void)now_ns;
 	if (qp->path->ops->peer_is_behind(qp->path, &writer->mark)) {
-		qp->path->ops->start_timer(qp->path, timer, qp->attr.timeout_ns);
+		qp->path->ops->start_timer(qp->path, timer, rc_next_wait_ns(qp, &writer->wait));
 		return;
 	}
-	if (rc_waits_in_overtime(qp, timer, &writer->retries_used, &writer->overtimes))
+	if (rc_takes_probe(qp, &writer->wait)) {
+		call_for_resync(writer);
+	} else if (rc_waits_in_overtime(qp, timer, &writer->retries_used, &writer->overtimes)) {
 		return;
-	if (writer->retries_used++ >= qp->attr.retry_count) {
+	} else if (writer->retries_used++ >= qp->attr.retry_count) {
 		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
 	} else {
-		if (!writer->is_halted)
-			writer->resync_psn =
-				tid_resync_psn(tid_next_generation(writer->generation));
-		writer->is_halted = true;
-		writer->owes_resync = true;
+		rc_note_loss(qp);
+		call_for_resync(writer);
 	}
 	rc_settle(qp);
 }

@@ -23,6 +23,7 @@ static const uint8_t responder_outcomes[IB_FAULT_COUNT] = {
 	[IB_MALFORMED_WORK] = CHECK_BAD_REQUEST,  [IB_INVALID_REQUEST] = CHECK_REMOTE_INVALID,
 	[IB_REMOTE_KEY] = CHECK_REMOTE_ACCESS,    [IB_REMOTE_RANGE] = CHECK_REMOTE_ACCESS,
 	[IB_REMOTE_RIGHTS] = CHECK_REMOTE_ACCESS, [IB_RETRIES_SPENT] = CHECK_PEER_SILENT,
+	[IB_NO_RECEIVE] = CHECK_NO_RECEIVE,
 };
 
 void check_ib_begun(struct check_qp *qp, const struct ib_request *request, uint32_t peer_qpn,
@@ -48,9 +49,15 @@ void check_ib_ended(struct check_qp *qp, const struct ib_request *request, enum 
 	check_request_ended(qp, request, requester_outcomes[fault]);
 }
 
+enum check_outcome check_ib_arrival_outcome(enum ib_fault fault)
+{
+	return responder_outcomes[fault];
+}
+
 void check_ib_arrival_failed(struct check_qp *qp, enum ib_fault fault, uint32_t peer_qpn)
 {
-	const struct check_arrival arrival = { responder_outcomes[fault], peer_qpn, 0, NULL };
+	const struct check_arrival arrival = { .outcome = responder_outcomes[fault],
+					       .peer_qpn = peer_qpn };
 
 	if (arrival.outcome != CHECK_DONE)
 		check_arrival_failed(qp, &arrival);

@@ -46,6 +46,7 @@ static const struct outcome_row {
 	[CHECK_NO_RECEIVE] = { RULE_NO_RECEIVE, false,
 			       "the peer had no receive posted, and rnr_retry ran out",
 			       "no receive was posted" },
+	[CHECK_INCOMPLETE] = { RULE_INCOMPLETE, false, NULL, "some of its packets are missing" },
 	[CHECK_PEER_FAILED] = { RULE_PEER_FAILED, false, "the peer could not carry it out", NULL },
 	[CHECK_PEER_SILENT] = { RULE_PEER_SILENT, false,
 				"the peer did not answer, and the retries ran out",
@@ -127,7 +128,10 @@ static void explain_request(const struct check_qp *qp, const struct check_arriva
 						    ? regions_take_refusal(qp->domain.pd)
 						    : NULL;
 
-	finding_add(finding, "%s refused a request from QP %u: ", qp->name, arrival->peer_qpn);
+	finding_add(finding, "%s refused a request", qp->name);
+	if (arrival->peer_qpn != CHECK_UNKNOWN_QPN)
+		finding_add(finding, " from QP %u", arrival->peer_qpn);
+	finding_add(finding, ": ");
 	if (access && regions_find_fault(qp->domain.adapter, access, finding))
 		return;
 	finding_add(finding, "%s", rows[arrival->outcome].at_target);
@@ -172,6 +176,6 @@ void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arriv
 	finding.is_excused = row->takes_two &&
 			     (is_withheld(finding.rule) ||
 			      !run_has_both((struct ends){ arrival->peer_qpn, qp->qpn }, true));
-	finding.variant = finding.other_site;
+	finding.variant = arrival->variant ? arrival->variant : finding.other_site;
 	finding_report(&finding);
 }

@@ -27,6 +27,7 @@ enum check_outcome {
 	CHECK_FEATURE_MISMATCH,
 	CHECK_NO_SUCH_QP,
 	CHECK_NO_RECEIVE,
+	CHECK_INCOMPLETE,
 	/* Concluded by the initiator. */
 	CHECK_PEER_FAILED,
 	CHECK_PEER_SILENT,
@@ -54,11 +55,14 @@ void check_request_ended(struct check_qp *qp, const void *token, enum check_outc
 /* For each receive in order. */
 void check_receive_taken(struct check_qp *qp, struct ib_sge_list buffers);
 
+#define CHECK_UNKNOWN_QPN UINT32_MAX
+
 struct check_arrival {
 	enum check_outcome outcome;
 	uint32_t peer_qpn;
-	uint32_t length;    /* of the message, or 0 if that is not known */
-	const char *detail; /* what only the adapter can say; may be NULL */
+	uint32_t length;     /* of the message, or 0 if that is not known */
+	const char *detail;  /* what only the adapter can say; may be NULL */
+	const void *variant; /* sets it apart from other causes of the outcome; may be NULL */
 };
 
 /* The QP has refused a peer's request, or failed the receive that it took last. */
@@ -72,4 +76,5 @@ void check_receive_reported(const struct check_qp *qp);
 void check_ib_begun(struct check_qp *qp, const struct ib_request *request, uint32_t peer_qpn,
 		    bool is_made_to_fail);
 void check_ib_ended(struct check_qp *qp, const struct ib_request *request, enum ib_fault fault);
+enum check_outcome check_ib_arrival_outcome(enum ib_fault fault);
 void check_ib_arrival_failed(struct check_qp *qp, enum ib_fault fault, uint32_t peer_qpn);

@@ -157,7 +157,7 @@ static void ready(struct unreliable_qp *qp)
 
 static void set_up(struct host *host, struct path *path)
 {
-	static const struct unreliable_ops ops = { take_receive, sent, settled };
+	static const struct unreliable_ops ops = { take_receive, sent, settled, NULL };
 	const struct ib_memory *memory = &rig->memory.base;
 
 	assert_int_equal(uc_init(&host->uc, &ops, memory, DEPTH, JOB_SGE_LIMIT), 0);

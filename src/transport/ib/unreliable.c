@@ -62,11 +62,18 @@ void unreliable_ring(struct unreliable_qp *qp)
 	qp->ops->settled(qp);
 }
 
+bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
+		       enum ib_fault fault)
+{
+	count_drop(packet->path->counters,
+		   fault == IB_NO_RECEIVE ? COUNTER_DROP_NOT_READY : COUNTER_DROP_UNDELIVERABLE);
+	unreliable_tell_drop(qp, packet, (struct unreliable_drop){ UNRELIABLE_FAULT, fault });
+	return false;
+}
+
 bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet)
 {
 	if (!qp->has_receive)
 		qp->has_receive = qp->ops->take_receive(qp, &qp->receive) == IB_OK;
-	if (unlikely(!qp->has_receive))
-		count_drop(packet->path->counters, COUNTER_DROP_NOT_READY);
-	return qp->has_receive;
+	return likely(qp->has_receive) || unreliable_refuse(qp, packet, IB_NO_RECEIVE);
 }

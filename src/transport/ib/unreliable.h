@@ -12,6 +12,16 @@
 
 struct unreliable_qp;
 
+/* Why a message that reached its QP was dropped. */
+struct unreliable_drop {
+	enum {
+		UNRELIABLE_FAULT,
+		UNRELIABLE_GAP,
+		UNRELIABLE_WRONG_QKEY,
+	} cause;
+	enum ib_fault fault;
+};
+
 /* How a QP calls its adapter. Only settled() may call back into the transport. */
 struct unreliable_ops {
 	/* Gives the oldest posted receive, and IB_OK; or IB_NO_RECEIVE. */
@@ -21,6 +31,9 @@ struct unreliable_ops {
 		     enum ib_fault fault);
 	/* After a run of those. */
 	void (*settled)(struct unreliable_qp *qp);
+	/* Nobody else learns of it. May be NULL. */
+	void (*dropped)(struct unreliable_qp *qp, const struct ib_packet *packet,
+			struct unreliable_drop drop);
 };
 
 struct unreliable_qp {
@@ -53,6 +66,17 @@ void unreliable_free(struct unreliable_qp *qp);
 
 /* Sends what has been pushed on the queue; or flushes it, while `is_flushing` is set. */
 void unreliable_ring(struct unreliable_qp *qp);
+
+static inline void unreliable_tell_drop(struct unreliable_qp *qp, const struct ib_packet *packet,
+					struct unreliable_drop drop)
+{
+	if (qp->ops->dropped)
+		qp->ops->dropped(qp, packet, drop);
+}
+
+/* Counts the drop, and tells of it. Returns false. */
+bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
+		       enum ib_fault fault);
 
 /* False, with the drop counted, if the QP has no receive and can get none. */
 bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet);

@@ -109,9 +109,14 @@ static enum ib_fault place_write(struct uc_qp *qp, const struct ib_packet *packe
 static bool follow_sequence(struct uc_qp *qp, const struct ib_packet *packet)
 {
 	uint32_t span = psn_span(packet->payload_length, ib_mtu_shift(qp->base.mtu));
-	bool continues =
-		packet->headers.psn == qp->expected_psn && packet->row->kind == qp->message_kind;
+	bool is_expected = packet->headers.psn == qp->expected_psn;
+	bool continues = is_expected && packet->row->kind == qp->message_kind;
 
+	/* Between messages, any PSN may start the next. */
+	if (unlikely(!is_expected) &&
+	    (qp->message_kind != IB_KIND_NONE || !(packet->row->position & IB_FIRST)))
+		unreliable_tell_drop(&qp->base, packet,
+				     (struct unreliable_drop){ .cause = UNRELIABLE_GAP });
 	qp->expected_psn = psn_add(qp->base.psn_mask, packet->headers.psn, span);
 	qp->message_kind = IB_KIND_NONE;
 	if (!(packet->row->position & IB_FIRST))
@@ -134,8 +139,12 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet, struct ib_rece
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
 	if (unlikely(!follow_sequence(qp, packet)))
 		return drop(packet, COUNTER_DROP_OUT_OF_SEQUENCE);
-	if (unlikely(!ib_segment_is_sound(packet, qp->base.mtu)))
+	if (unlikely(!ib_segment_is_sound(packet, qp->base.mtu))) {
+		unreliable_tell_drop(
+			&qp->base, packet,
+			(struct unreliable_drop){ UNRELIABLE_FAULT, IB_INVALID_REQUEST });
 		return drop(packet, COUNTER_DROP_MALFORMED);
+	}
 	fault = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
 						  : place_write(qp, packet);
 	if (unlikely(fault == IB_NO_RECEIVE || fault == IB_NOT_PLACED))
@@ -145,7 +154,7 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet, struct ib_rece
 		return true;
 	}
 	if (unlikely(fault != IB_OK))
-		return drop(packet, COUNTER_DROP_UNDELIVERABLE);
+		return unreliable_refuse(&qp->base, packet, fault);
 
 	qp->bytes_placed += packet->payload_length;
 	if (!(packet->row->position & IB_LAST)) {

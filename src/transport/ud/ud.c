@@ -92,20 +92,22 @@ static enum ib_fault place(const struct ud_qp *qp, const struct ib_packet *packe
 bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet,
 		const struct ud_envelope *envelope, struct ib_receipt *receipt)
 {
-	struct counters *counters = packet->path->counters;
 	enum ib_fault fault;
 
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
-	if (unlikely(packet->headers.qkey != qp->qkey ||
-		     packet->payload_length > 1U << ib_mtu_shift(qp->base.mtu))) {
-		count_drop(counters, COUNTER_DROP_UNDELIVERABLE);
+	if (unlikely(packet->headers.qkey != qp->qkey)) {
+		count_drop(packet->path->counters, COUNTER_DROP_UNDELIVERABLE);
+		unreliable_tell_drop(&qp->base, packet,
+				     (struct unreliable_drop){ .cause = UNRELIABLE_WRONG_QKEY });
 		return false;
 	}
+	if (unlikely(packet->payload_length > 1U << ib_mtu_shift(qp->base.mtu)))
+		return unreliable_refuse(&qp->base, packet, IB_INVALID_REQUEST);
 	if (!unreliable_need_receive(&qp->base, packet))
 		return false;
 	fault = place(qp, packet, envelope);
 	if (unlikely(fault == IB_LOCAL_LENGTH))
-		count_drop(counters, COUNTER_DROP_UNDELIVERABLE);
+		return unreliable_refuse(&qp->base, packet, fault);
 	if (unlikely(fault != IB_OK && !ib_is_protection_fault(fault)))
 		return false;
 	*receipt = unreliable_receipt(&qp->base, fault);

@@ -38,6 +38,15 @@ static void drop(const struct ib_packet *packet, enum common_counter reason)
 	count_drop(packet->path->counters, reason);
 }
 
+/* `qp` may be NULL. An RC packet's sender finds out for itself. */
+static void drop_stray(const struct hfi1_qp *qp, const struct ib_route *from,
+		       const struct ib_packet *packet)
+{
+	drop(packet, COUNTER_DROP_UNDELIVERABLE);
+	if (qp && qp->base.check && service_of(packet) != IB_SERVICE_RC)
+		hfi1_explain_stray(qp, from, packet);
+}
+
 static void receive_datagram(struct hfi1_qp *qp, const struct ib_route *from,
 			     const struct ib_packet *packet, const struct ud_envelope *envelope)
 {
@@ -89,7 +98,7 @@ static void sort_datagram(const struct ib_route *from, const struct ib_packet *p
 	else if (likely(qp && may_receive(qp, packet)))
 		receive_datagram(qp, from, packet, &envelope);
 	else
-		drop(packet, COUNTER_DROP_UNDELIVERABLE);
+		drop_stray(qp, from, packet);
 }
 
 static void receive_unreliably(struct hfi1_qp *qp, const struct ib_packet *packet)
@@ -115,7 +124,7 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 	/* A route is a LID and the top of a QP number, so this checks the sender as far as it can
 	 * be. */
 	if (unlikely(!qp || qp->route != from || !may_receive(qp, packet))) {
-		drop(packet, COUNTER_DROP_UNDELIVERABLE);
+		drop_stray(qp, from, packet);
 		return;
 	}
 	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->has_heard_peer) {

@@ -184,6 +184,12 @@ struct path *hfi1_find_datagram_path(struct ud_qp *ud, const struct ib_request *
 				     uint32_t *next);
 void hfi1_ah_put(struct hfi1_ah *ah);
 
+/* explain.c: for a checked QP. A stray is a packet that the QP may not have at all. */
+void hfi1_explain_drop(const struct hfi1_qp *qp, const struct ib_packet *packet,
+		       struct unreliable_drop drop);
+void hfi1_explain_stray(const struct hfi1_qp *qp, const struct ib_route *from,
+			const struct ib_packet *packet);
+
 /* sample.c */
 void hfi1_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 

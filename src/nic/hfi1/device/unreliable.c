@@ -45,10 +45,18 @@ static void on_settled(struct unreliable_qp *unreliable)
 	hfi1_qp_settle(qp_of(unreliable));
 }
 
+static void on_dropped(struct unreliable_qp *unreliable, const struct ib_packet *packet,
+		       struct unreliable_drop drop)
+{
+	if (qp_of(unreliable)->base.check)
+		hfi1_explain_drop(qp_of(unreliable), packet, drop);
+}
+
 const struct unreliable_ops hfi1_unreliable_ops = {
 	.take_receive = take_receive,
 	.sent = on_sent,
 	.settled = on_settled,
+	.dropped = on_dropped,
 };
 
 /* Without memory for a route, the datagram is lost. */

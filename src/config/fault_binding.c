@@ -89,6 +89,11 @@ static int bind_item(const struct fault_spec *spec, const struct fault_item *ite
 	case FAULT_STATUS:
 		return bind_status(item->name, device->model, rule, complaint);
 	case FAULT_FAIL:
+		if (!device->model->host_at &&
+		    strncmp(fault_verbs[item->verb], "rdma_", strlen("rdma_")) == 0)
+			return complain(complaint,
+					"%s has no rdma_cm, so %s cannot be failed there",
+					device->name, fault_verbs[item->verb]);
 		rule->subject = item->verb;
 		rule->amount = (uint64_t)spec->error_number;
 		return 0;

@@ -11,11 +11,42 @@
 #define ALL_KINDS FAULT_BITS(FAULT_LOSS, FAULT_CLEAR)
 
 const char *const fault_verbs[] = {
-	"open_device", "query_device", "query_port",   "alloc_pd",   "dealloc_pd",
-	"reg_mr",      "dereg_mr",     "create_ah",    "destroy_ah", "create_comp_channel",
-	"create_cq",   "resize_cq",    "destroy_cq",   "create_srq", "modify_srq",
-	"query_srq",   "destroy_srq",  "create_qp",    "modify_qp",  "query_qp",
-	"destroy_qp",  "attach_mcast", "detach_mcast", NULL,
+	"open_device",
+	"query_device",
+	"query_port",
+	"alloc_pd",
+	"dealloc_pd",
+	"reg_mr",
+	"dereg_mr",
+	"create_ah",
+	"destroy_ah",
+	"create_comp_channel",
+	"create_cq",
+	"resize_cq",
+	"destroy_cq",
+	"create_srq",
+	"modify_srq",
+	"query_srq",
+	"destroy_srq",
+	"create_qp",
+	"modify_qp",
+	"query_qp",
+	"destroy_qp",
+	"attach_mcast",
+	"detach_mcast",
+	"rdma_create_id",
+	"rdma_migrate_id",
+	"rdma_set_option",
+	"rdma_bind_addr",
+	"rdma_listen",
+	"rdma_resolve_addr",
+	"rdma_resolve_route",
+	"rdma_connect",
+	"rdma_accept",
+	"rdma_reject",
+	"rdma_disconnect",
+	"rdma_join_multicast",
+	NULL,
 };
 
 #define ERROR_ROW(name)                                                                            \
@@ -27,10 +58,12 @@ static const struct {
 	const char *name;
 	int number;
 } errors[] = {
-	ERROR_ROW(ENOMEM), ERROR_ROW(EINVAL),     ERROR_ROW(EAGAIN),    ERROR_ROW(EBUSY),
-	ERROR_ROW(EFAULT), ERROR_ROW(EIO),        ERROR_ROW(EPERM),     ERROR_ROW(EACCES),
-	ERROR_ROW(ENODEV), ERROR_ROW(ENOENT),     ERROR_ROW(ENOSPC),    ERROR_ROW(EMFILE),
-	ERROR_ROW(EINTR),  ERROR_ROW(EOPNOTSUPP), ERROR_ROW(ETIMEDOUT), ERROR_ROW(ENETUNREACH),
+	ERROR_ROW(ENOMEM),      ERROR_ROW(EINVAL),     ERROR_ROW(EAGAIN),
+	ERROR_ROW(EBUSY),       ERROR_ROW(EFAULT),     ERROR_ROW(EIO),
+	ERROR_ROW(EPERM),       ERROR_ROW(EACCES),     ERROR_ROW(ENODEV),
+	ERROR_ROW(ENOENT),      ERROR_ROW(ENOSPC),     ERROR_ROW(EMFILE),
+	ERROR_ROW(EINTR),       ERROR_ROW(EOPNOTSUPP), ERROR_ROW(ETIMEDOUT),
+	ERROR_ROW(ENETUNREACH), ERROR_ROW(EADDRINUSE), ERROR_ROW(EADDRNOTAVAIL),
 };
 
 /* One `name=value` of a spec, on its way in. */

@@ -5,6 +5,7 @@
 
 #include "config/fault_journal.h"
 #include "engine/work.h"
+#include "kernel/cm/faults.h"
 #include "kernel/device_node.h"
 #include "kernel/queue.h"
 #include "util/caller_state.h"
@@ -108,6 +109,8 @@ static void announce(struct injector *injector, uint64_t time_ns)
 							     : IBV_EVENT_PORT_ERR,
 				    ONLY_PORT);
 	}
+	if (is_broken)
+		cm_faults_remove_adapter(injector->config);
 	injector->port_state = state;
 	injector->announced_ns = time_ns;
 }

@@ -27,16 +27,23 @@ static const struct object_limit {
 	{ FAULT_MAX_QP, "create_qp", &qp_type, REPORTED_IN(max_qp) },
 };
 
-/* An index in fault_verbs, or -1 for a command of the data path. */
+/* In fault_verbs, or -1. */
+static int index_of(const char *name)
+{
+	for (int i = 0; fault_verbs[i]; i++)
+		if (strcasecmp(fault_verbs[i], name) == 0)
+			return i;
+	return -1;
+}
+
+/* -1 for a command of the data path. */
 static int verb_of(const struct command_spec *spec)
 {
 	const char *space = strrchr(spec->name, ' ');
-	const char *name = space ? space + 1 : spec->name;
 
-	for (int i = 0; fault_verbs[i]; i++)
-		if (strcasecmp(fault_verbs[i], spec->starts_context ? "open_device" : name) == 0)
-			return i;
-	return -1;
+	if (spec->starts_context)
+		return index_of("open_device");
+	return index_of(space ? space + 1 : spec->name);
 }
 
 /* The names of these, and of no others, start so: dealloc, dereg, destroy, detach. */
@@ -107,18 +114,24 @@ static int check_limits(const struct fault_set *faults, const char *verb,
 	return 0;
 }
 
+static int strike(struct fault_set *faults, int verb)
+{
+	const struct fault_rule *rule = fault_set_strike(faults, FAULT_FAIL, verb);
+
+	return rule ? refuse((int)rule->amount, "%s: --fault fails this call", fault_verbs[verb])
+		    : 0;
+}
+
 static int check_verb(struct fault_set *faults, int verb, const struct command *command)
 {
 	const char *name = fault_verbs[verb];
-	const struct fault_rule *rule;
+	int err;
 
 	if ((command->context->is_broken || fault_set_has(faults, FAULT_FATAL)) && !cleans_up(name))
 		return refuse(EIO, "%s: --fault has broken %s", name,
 			      command->context->config->name);
-	rule = fault_set_strike(faults, FAULT_FAIL, verb);
-	if (rule)
-		return refuse((int)rule->amount, "%s: --fault fails this call", name);
-	return check_limits(faults, name, command);
+	err = strike(faults, verb);
+	return err ? err : check_limits(faults, name, command);
 }
 
 int verb_faults_check(const struct command_spec *spec, const struct command *command)
@@ -135,6 +148,18 @@ int verb_faults_check(const struct command_spec *spec, const struct command *com
 	err = verb < 0 ? 0 : check_verb(faults, verb, command);
 	if (err && nic)
 		nic->counters->value[COUNTER_FAULT_FAILED_VERBS]++;
+	return err;
+}
+
+int verb_faults_check_cm(const char *name, const struct nic_config *config,
+			 struct counters *counters)
+{
+	struct fault_set *faults = injector_faults(config);
+	int verb = fault_set_has(faults, FAULT_FAIL) ? index_of(name) : -1;
+	int err = verb < 0 ? 0 : strike(faults, verb);
+
+	if (err && counters)
+		counters->value[COUNTER_FAULT_FAILED_VERBS]++;
 	return err;
 }
 

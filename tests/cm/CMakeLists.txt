@@ -15,7 +15,7 @@ target_compile_definitions(cm_test_support PRIVATE
 add_executable(cm_peer peer.c)
 target_link_libraries(cm_peer PRIVATE cm_test_support)
 
-foreach(subject addresses channels commands connections datagrams peers silence unsupported)
+foreach(subject addresses channels commands connections datagrams faults peers silence unsupported)
 	add_executable(cm_${subject} test_${subject}.c)
 	target_link_libraries(cm_${subject} PRIVATE cm_test_support ${CMAKE_DL_LIBS})
 	add_dependencies(cm_${subject} cm_peer)
@@ -36,6 +36,7 @@ function(cm_model model)
 			${CMAKE_CURRENT_SOURCE_DIR}/clients ${model} ${provider})
 	endforeach()
 	cm_suite(commands ${model} builtin)
+	cm_suite(faults ${model} builtin)
 	cm_suite(silence ${model} builtin)
 endfunction()
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "support/live_fault.h"
 #include "support/verbs_kit.h"
 
 enum {
@@ -239,6 +240,14 @@ void assert_received(struct rdma_cm_id *id)
 
 	assert_int_equal(cq_next_success(id->recv_cq).byte_len, MESSAGE_SIZE);
 	assert_pattern(belongings->received, MESSAGE_SIZE, PATTERN_SEED);
+}
+
+void host_inject(const char *ip, const char *spec)
+{
+	char arguments[128];
+
+	snprintf(arguments, sizeof(arguments), "--addr %s %s", ip, spec);
+	live_fault_give(arguments);
 }
 
 struct peer peer_start(const char *run_options)

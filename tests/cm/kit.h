@@ -65,6 +65,9 @@ struct call call_establish(struct rdma_cm_id *listener, struct rdma_cm_id *clien
 enum ibv_wc_status id_send(struct rdma_cm_id *id);
 void assert_received(struct rdma_cm_id *id);
 
+/* Gives the host's live runs a fault, which lasts until the test ends. */
+void host_inject(const char *ip, const char *spec);
+
 /* Another run of TEST_MODEL, which listens on the wildcard at PORT and then takes orders. */
 struct peer {
 	struct child *child;
@@ -74,7 +77,6 @@ struct peer {
 enum order {
 	ORDER_ACCEPT,
 	ORDER_RECEIVE,
-	ORDER_FALL_SILENT, /* its QP stops answering, and its connection manager says nothing */
 };
 
 struct peer peer_start(const char *run_options);

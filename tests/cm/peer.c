@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "cm/kit.h"
-#include "support/verbs_kit.h"
 
 int main(void)
 {
@@ -21,10 +20,8 @@ int main(void)
 			assert_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);
 		} else if (!id) {
 			return 1;
-		} else if (order == ORDER_RECEIVE) {
-			assert_received(id);
 		} else {
-			assert_int_equal(qp_move(id->qp, IBV_QPS_RESET), 0);
+			assert_received(id);
 		}
 		message_send(STDIN_FILENO, &order, sizeof(order));
 	}

@@ -52,8 +52,8 @@ static void a_peer_that_falls_silent_gives_no_event_and_fails_a_send(NO_STATE)
 	struct peer peer = peer_start("--addr " OTHER_HOST);
 	struct rdma_cm_id *id = peer_call(peer, OTHER_HOST);
 
-	peer_order(peer, ORDER_FALL_SILENT);
-	peer_await(peer);
+	assert_peer_hears(peer, id);
+	host_inject(OTHER_HOST, "loss=100%");
 	assert_int_equal(id_send(id), IBV_WC_RETRY_EXC_ERR);
 	assert_no_event(id->channel);
 }

@@ -5,7 +5,7 @@
 
 #include "config/run_config.h"
 #include "config/values.h"
-#include "support/child.h"
+#include "support/live_fault.h"
 
 enum {
 	MESSAGE_SIZE = 200
@@ -33,21 +33,6 @@ const char *host_name(enum side side)
 	return format_host(&config_of(side)->host, names[side]);
 }
 
-static void run_fault_command(const char *arguments)
-{
-	char command[256];
-
-	snprintf(command, sizeof(command),
-		 "exec \"$VERBSIM\" fault --fabric \"$TEST_DIR/fabric\" %s", arguments);
-	assert_int_equal(child_wait(child_run(command)), 0);
-}
-
-static void clear_faults(void *nothing)
-{
-	(void)nothing;
-	run_fault_command("clear");
-}
-
 void inject(enum side side, const char *format, ...)
 {
 	char spec[128];
@@ -57,7 +42,7 @@ void inject(enum side side, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(spec + used, sizeof(spec) - used, format, arguments);
 	va_end(arguments);
-	run_fault_command(spec);
+	live_fault_give(spec);
 }
 
 static struct counters counters_of(enum side side)
@@ -90,7 +75,6 @@ struct rig *rig_new(void)
 
 	endpoint_open_on(&rig->near, device_open(device_name(NEAR)), kind, RIG_DEPTH, RIG_MEMORY);
 	endpoint_open_on(&rig->far, device_open(device_name(FAR)), kind, RIG_DEPTH, RIG_MEMORY);
-	suite_defer(clear_faults, NULL);
 	connect_to(&rig->near, &rig->far);
 	connect_to(&rig->far, &rig->near);
 	/* So that faults meet a link that is already in use, and past any negotiation. */

@@ -33,12 +33,18 @@ struct cm_id *cm_id_create(uint16_t port_space, enum ibv_qp_type qp_type)
 	return id;
 }
 
-/* Of an id that has no events or memberships left. */
-static void free_id(struct cm_id *id)
+static void leave_network(struct cm_id *id)
 {
 	if (id->connection)
 		cm_release(id->connection);
+	id->connection = NULL;
 	binding_give_up(&id->binding);
+}
+
+/* Of an id that has no events or memberships left. */
+static void free_id(struct cm_id *id)
+{
+	leave_network(id);
 	list_remove(&id->in_channel);
 	id_table_remove(&ids, id->handle);
 	free(id);
@@ -61,6 +67,19 @@ void cm_id_destroy(struct cm_id *id)
 struct cm_id *cm_id_find(uint32_t handle)
 {
 	return id_table_find(&ids, handle);
+}
+
+void cm_ids_remove_from(const struct cm_device *device)
+{
+	for (uint32_t handle = 0; handle < ids.size; handle++) {
+		struct cm_id *id = cm_id_find(handle);
+
+		if (!id || id->device != device || id->state == ID_REMOVED)
+			continue;
+		leave_network(id);
+		id->state = ID_REMOVED;
+		cm_post(id, UCMA_DEVICE_REMOVAL, 0);
+	}
 }
 
 void cm_ids_forget_all(void)

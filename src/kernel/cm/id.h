@@ -19,6 +19,7 @@ enum ucma_event_type {
 	UCMA_REJECTED = 8,
 	UCMA_ESTABLISHED = 9,
 	UCMA_DISCONNECTED = 10,
+	UCMA_DEVICE_REMOVAL = 11,
 	UCMA_MULTICAST_JOIN = 12,
 	UCMA_TIMEWAIT_EXIT = 15,
 	UCMA_USER = 18,
@@ -58,6 +59,7 @@ enum cm_id_state {
 	ID_ADDRESS_RESOLVED,
 	ID_ROUTE_RESOLVED,
 	ID_CONNECTION, /* it has one, in whatever state */
+	ID_REMOVED,    /* with its adapter; it can only be destroyed */
 };
 
 /* What the two sides have agreed for this side's QP. */
@@ -107,6 +109,9 @@ struct cm_id *cm_id_create(uint16_t port_space, enum ibv_qp_type qp_type);
 void cm_id_destroy(struct cm_id *id);
 struct cm_id *cm_id_find(uint32_t handle);
 void cm_ids_forget_all(void);
+
+/* Each id that is on the device gets its last event. A wildcard's listener is on none. */
+void cm_ids_remove_from(const struct cm_device *device);
 
 /* The Q_Key of its datagram QPs. */
 uint32_t cm_id_qkey(const struct cm_id *id);

@@ -1,5 +1,6 @@
 /* Giving an id its addresses, its device and its path. Nothing here asks the network. */
 #include "kernel/cm/commands.h"
+#include "kernel/cm/faults.h"
 
 enum {
 	BACKLOG_LIMIT = 1024,
@@ -25,6 +26,8 @@ static int bind_id(struct cm_id *id, const struct cm_address *address)
 	int err = cm_devices_discover();
 	struct cm_device *device = is_wildcard ? NULL : cm_device_owning(&address->ip);
 
+	if (!err && device)
+		err = cm_faults_require_device(device);
 	if (err)
 		return err;
 	if (!is_wildcard && !device && !(cm_devices && is_localhost(&address->ip)))
@@ -152,7 +155,9 @@ static int resolve(struct cm_id *id, struct cm_address *destination)
 		return refuse_without_devices();
 	if (!device || ip_is_v4(&source) != ip_is_v4(&destination->ip))
 		return refuse(ENETUNREACH, "this host has no address of the destination's family");
-	err = cm_device_start(device, &cm_id_agent_ops);
+	err = cm_faults_require_device(device);
+	if (!err)
+		err = cm_device_start(device, &cm_id_agent_ops);
 	if (err)
 		return err;
 	id->state = ID_ADDRESS_RESOLVED;

@@ -8,6 +8,7 @@
 
 #include "engine/engine.h"
 #include "kernel/cm/commands.h"
+#include "kernel/cm/faults.h"
 #include "kernel/device_node.h"
 #include "kernel/process.h"
 #include "kernel/user_memory.h"
@@ -122,6 +123,8 @@ static int run_locked(const struct ucma_command *command, struct ucma_call *call
 		memcpy(&handle, (const char *)&call->in + command->id_offset, sizeof(handle));
 		err = find_id(call->channel, handle, &call->id);
 	}
+	if (!err)
+		err = cm_faults_check(call, (uint32_t)(command - commands));
 	if (!err)
 		err = command->run(call);
 	cm_channel_settle(call->channel, call->fd);

@@ -1,0 +1,18 @@
+/* What `--fault` does to rdma_cm. These need the engine's lock. */
+#pragma once
+
+#include <stdint.h>
+
+struct cm_device;
+struct nic_config;
+struct ucma_call;
+
+/* Before a command, an RDMA_USER_CM_CMD_*, runs. Returns 0, or the -errno that it must fail with.
+ */
+int cm_faults_check(const struct ucma_call *call, uint32_t command);
+
+/* Linux resets a broken adapter by removing it. Returns 0, or -ENODEV meanwhile. */
+int cm_faults_require_device(const struct cm_device *device);
+
+/* Ends the ids that are on the adapter. Harmless when repeated. */
+void cm_faults_remove_adapter(const struct nic_config *config);

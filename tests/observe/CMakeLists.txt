@@ -12,6 +12,8 @@ foreach(model efa mana hfi1)
 	observe_test(capture traffic ${model} local)
 	observe_test(capture traffic ${model} udp)
 endforeach()
+observe_test(capture unaided mana)
+observe_test(capture unaided hfi1)
 # Its receives are written in an order of its own, and nothing reports them.
 observe_test(stats queues mana conda)
 

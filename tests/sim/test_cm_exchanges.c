@@ -438,6 +438,29 @@ static void a_listener_that_is_a_moment_late_gets_the_request(NO_STATE)
 	finish();
 }
 
+static void so_does_one_on_another_machine_and_only_for_a_moment(NO_STATE)
+{
+	const struct party *early;
+	const struct party *hopeless;
+
+	start();
+	path_of(CLIENT)->patience_ns = NS_PER_S;
+	rig->admission = CM_NO_LISTENER;
+	early = call(CM_REQ, 0);
+	pass(RESPONSE_NS / 4);
+	rig->admission = CM_ADMITTED;
+	pass(RESPONSE_NS / 2);
+	assert_string_equal(early->events, "");
+	assert_true(is_in(&rig->parties[SERVER][0], CM_REQ_RECEIVED));
+
+	rig->admission = CM_NO_LISTENER;
+	hopeless = call(CM_REQ, 1);
+	pass(RESPONSE_NS + MOMENT_NS);
+	assert_string_equal(hopeless->events, "j");
+	assert_int_equal(hopeless->status, CM_REJECT_NO_LISTENER);
+	finish();
+}
+
 static void a_datagram_service_answers_once_or_refuses(NO_STATE)
 {
 	struct party *clients;
@@ -475,6 +498,7 @@ int main(void)
 		TEST(crossed_dreqs_disconnect_each_side_once),
 		TEST(a_peers_death_ends_a_connection_in_any_state),
 		TEST(a_listener_that_is_a_moment_late_gets_the_request),
+		TEST(so_does_one_on_another_machine_and_only_for_a_moment),
 		TEST(a_datagram_service_answers_once_or_refuses),
 	};
 

@@ -98,7 +98,7 @@ void cm_await_listener(struct cm_connection *connection)
 
 static void search(struct cm_connection *connection)
 {
-	if (!connection->agent->ops->seek(connection)) {
+	if (!cm_must_ask_for_listener(connection) && !connection->agent->ops->seek(connection)) {
 		cm_await_listener(connection);
 		return;
 	}

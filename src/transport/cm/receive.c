@@ -172,6 +172,15 @@ static struct cm_connection *find_recipient(struct cm_agent *agent, const struct
 	return connection;
 }
 
+static bool may_find_listener_yet(const struct cm_connection *connection,
+				  const struct cm_message *message)
+{
+	struct cm_message refusal = no_listener(connection->is_datagram);
+
+	return connection->state == CM_REQ_SENT && cm_must_ask_for_listener(connection) &&
+	       message->kind == refusal.kind && message->status == refusal.status;
+}
+
 bool cm_read_message(const struct ib_packet *packet, struct cm_message *message)
 {
 	uint8_t mad[CM_MAD_SIZE];
@@ -194,6 +203,8 @@ void cm_receive(struct cm_agent *agent, struct path *from, const struct ib_packe
 		cm_answer(
 			agent, from, &message,
 			&(struct cm_message){ .kind = CM_DREP, .sender_id = message.recipient_id });
+	else if (connection && may_find_listener_yet(connection, &message))
+		cm_await_listener(connection);
 	else if (connection)
 		deliver(connection, &message);
 	else if (message.kind == CM_REQ || message.kind == CM_SIDR_REQ)

@@ -46,6 +46,7 @@ foreach(providers builtin conda)
 	client_test(openmpi ${providers} rc_v)
 	client_test(openmpi ${providers} ud_v)
 endforeach()
+client_test(openmpi builtin rc_v faults)
 
 client_test(demo all-cores)
 client_test(demo one-core)

@@ -8,6 +8,9 @@ TIME_LIMIT_S=${TIME_LIMIT_S:-100}
 # tests/udp/network brings hosts of its own. TEST_MAY_DROP is set if datagrams can get lost there.
 read -r SERVER_HOST CLIENT_HOST _ <<<"${TEST_HOSTS:-127.0.0.2 127.0.0.3}"
 SERVER_TCP=${TEST_SERVER_TCP:-127.0.0.1} # where clients find the server's own TCP port
+# The host of a run that names none.
+# shellcheck disable=SC2034
+if [ -n "${TEST_HOSTS:-}" ]; then OWN_HOST=$SERVER_HOST; else OWN_HOST=127.0.0.1; fi
 # How a count that includes what was resent compares with what was posted.
 # shellcheck disable=SC2034
 if [ -n "${TEST_HOSTS:-}" ]; then SENT=-ge; else SENT=-eq; fi
@@ -165,17 +168,21 @@ converse() {
 	finish client server
 }
 
-SERVER=127.0.0.2 # the host of serve_cm
-
 # serve_cm COMMAND...: rdma_cm has no socket to watch, but listening opens the adapter's port.
 serve_cm() {
-	local options=("${options[@]}" --addr "$SERVER")
-	rm -rf fabric
+	local options=("${options[@]}" --addr "$SERVER_HOST")
+	rm -rf fabric fabric.*
 	start_simulated server "$@"
-	until compgen -G 'fabric/ports/*.0' >/dev/null; do
+	until compgen -G 'fabric*/ports/*.0' >/dev/null; do
 		kill -0 "${job_of[server]}" 2>/dev/null || fail "the server never listened"
 		sleep 0.01
 	done
+}
+
+# start_client COMMAND...: the job "client", on the default host unless there is a network.
+start_client() {
+	local options=("${options[@]}" ${TEST_HOSTS:+--addr "$CLIENT_HOST"})
+	start_simulated client "$@"
 }
 
 # Checks.

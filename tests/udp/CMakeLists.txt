@@ -1,4 +1,6 @@
 set(clients ${PROJECT_SOURCE_DIR}/tests/clients)
+set(cm_clients ${PROJECT_SOURCE_DIR}/tests/cm/clients)
+set(tid_clients ${PROJECT_SOURCE_DIR}/tests/hfi1/tid-clients)
 set(traffic ${PROJECT_SOURCE_DIR}/tests/traffic/run)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
@@ -10,12 +12,14 @@ verbsim_test(udp.framing unit $<TARGET_FILE:test_udp_framing>)
 verbsim_test(udp.link unit ${here}/network loopback $<TARGET_FILE:test_udp_link>)
 verbsim_test(udp.lane unit ${here}/network loopback $<TARGET_FILE:test_udp_lane>)
 
-# udp_test(NETWORK SCRIPT ARG...): see ./network.
+# udp_test(NETWORK SCRIPT ARG...): see ./network. A caller may change the label.
+set(label udp)
 function(udp_test network script)
 	string(REPLACE traffic/run traffic subject ${script})
+	string(REPLACE cm/clients cm subject ${subject})
 	get_filename_component(subject ${subject} NAME)
 	string(JOIN . name udp ${network} ${subject} ${ARGN})
-	verbsim_test(${name} udp ${here}/network ${network} ${script} ${ARGN})
+	verbsim_test(${name} ${label} ${here}/network ${network} ${script} ${ARGN})
 endfunction()
 
 add_executable(test_udp_efa test_efa.c)
@@ -34,16 +38,22 @@ endforeach()
 udp_test(mtu1500+small ${here}/tid perftest)
 udp_test(mtu9000+ipv6+loss ${here}/tid perftest)
 
-# Each test runs on the networks that it names. With this option each runs on all, in some minutes.
+# The client tests. Each runs on the networks that it names, or with this option on all that suit it.
 option(VERBSIM_TEST_ALL_NETWORKS "Run every client test on every network" OFF)
-set(networks loopback mtu1500 mtu9000+ipv6 mtu1500+ipv6+loss mtu9000+loss)
+set(lossless_networks loopback mtu1500 mtu9000+ipv6)
+set(networks ${lossless_networks} mtu1500+ipv6+loss mtu9000+loss)
 
+# udp_client_test(CHOSEN SCRIPT ARG... [AMONG NETWORK...])
 function(udp_client_test chosen)
-	if(VERBSIM_TEST_ALL_NETWORKS)
+	cmake_parse_arguments(test "" "" AMONG ${ARGN})
+	if(VERBSIM_TEST_ALL_NETWORKS AND test_AMONG)
+		set(chosen ${test_AMONG})
+	elseif(VERBSIM_TEST_ALL_NETWORKS)
 		set(chosen ${networks})
 	endif()
+	set(label networks)
 	foreach(network ${chosen})
-		udp_test(${network} ${ARGN})
+		udp_test(${network} ${test_UNPARSED_ARGUMENTS})
 	endforeach()
 endfunction()
 
@@ -57,10 +67,57 @@ udp_client_test(mtu9000+loss ${clients}/ucx builtin)
 udp_client_test(mtu1500+ipv6+loss ${clients}/mana builtin pingpong)
 udp_client_test(mtu9000+ipv6 ${clients}/mana builtin perftest)
 udp_client_test(mtu1500 ${clients}/hfi1 builtin pingpong)
-udp_client_test(mtu9000+loss ${clients}/hfi1 builtin perftest)
-udp_client_test("" ${clients}/hfi1 builtin qperf)
+udp_client_test(mtu1500+ipv6+loss ${clients}/hfi1 builtin perftest)
 udp_client_test(mtu1500 ${here}/rping mana)
 udp_client_test(mtu9000+loss ${here}/rping hfi1)
+udp_client_test(mtu1500 ${cm_clients} mana builtin)
+
+foreach(case "perftest distro" "perftest conda" "libfabric builtin verbs" "libfabric conda direct"
+	"libfabric conda verbs" "ucx conda" "mana conda pingpong" "mana conda perftest"
+	"hfi1 builtin qperf" "hfi1 distro pingpong" "hfi1 distro perftest" "hfi1 distro qperf"
+	"hfi1 conda pingpong")
+	separate_arguments(case)
+	udp_client_test("" ${clients}/${case})
+endforeach()
+foreach(case "mana conda" "hfi1 builtin" "hfi1 system" "hfi1 conda")
+	separate_arguments(case)
+	udp_client_test("" ${cm_clients} ${case})
+endforeach()
+
+# libfabric's verbs provider passes over the loopback interface, and fi_pingpong has it use IPv4.
+udp_client_test(mtu9000 ${clients}/hfi1 builtin libfabric AMONG mtu1500 mtu9000 mtu1500+loss)
+foreach(providers distro conda)
+	udp_client_test("" ${clients}/hfi1 ${providers} libfabric AMONG mtu1500 mtu9000 mtu1500+loss)
+endforeach()
+
+list(TRANSFORM networks APPEND +four OUTPUT_VARIABLE clusters)
+udp_client_test("mtu1500+four;mtu9000+loss+four" ${here}/openmpi builtin ofi AMONG ${clusters})
+udp_client_test(mtu1500+four ${here}/openmpi builtin rc_v AMONG ${clusters})
+foreach(case "conda ofi" "builtin ucx" "conda rc_v" "builtin ud_v" "conda ud_v")
+	separate_arguments(case)
+	udp_client_test("" ${here}/openmpi ${case} AMONG ${clusters})
+endforeach()
+
+# These send few packets between hosts or none, so loss would not touch them.
+foreach(case "devinfo builtin" "devinfo distro" "devinfo conda" "examples builtin" "examples conda"
+	"pyverbs builtin" "pyverbs distro" "pyverbs builtin efa" "pyverbs distro efa"
+	"pyverbs builtin hfi1" "pyverbs distro hfi1" "pyverbs builtin mana"
+	"hfi1 builtin devinfo" "hfi1 distro devinfo" "hfi1 conda devinfo"
+	"mana builtin devinfo" "mana builtin example" "mana builtin lacking"
+	"mana conda devinfo" "mana conda example" "mana conda lacking")
+	separate_arguments(case)
+	udp_client_test("" ${clients}/${case} AMONG ${lossless_networks})
+endforeach()
+
+# These count the bytes that travel as TID RDMA, which reads do not under loss.
+foreach(case "builtin converted" "distro converted" "builtin ordinary")
+	separate_arguments(case)
+	udp_client_test("" ${tid_clients} ${case} AMONG ${lossless_networks})
+endforeach()
+# One process has both of its hosts.
+foreach(providers builtin conda)
+	udp_client_test("" ${tid_clients} ${providers} example AMONG loopback)
+endforeach()
 
 foreach(kind srd-wide mana-rc)
 	udp_test(mtu1500+small+unbatched ${traffic} ${kind} conda two-hosts)
@@ -71,7 +128,4 @@ udp_test(mtu1500 ${traffic} ud builtin two-hosts)
 udp_test(mtu9000+small ${here}/crowd efa srd-wide)
 udp_test(mtu9000+small ${here}/crowd mana mana-rc)
 udp_test(mtu9000+small ${here}/crowd hfi1 hfi1-rc)
-udp_test(mtu9000 ${clients}/hfi1 builtin libfabric)
-udp_test(mtu1500+four ${here}/openmpi)
-udp_test(mtu9000+four+loss ${here}/openmpi)
 udp_test(mtu1500 ${here}/addresses)

@@ -28,7 +28,7 @@ struct courtesy {
 static _Thread_local struct courtesy courtesy __attribute__((tls_model("initial-exec")));
 
 /* With more pollers than cores, what we wait for cannot happen until we let its sender run. */
-static void offer_core(void)
+static OFF_PATH void offer_core(void)
 {
 	uint64_t start_ns = clock_now_ns();
 	uint64_t took_ns;
@@ -49,7 +49,7 @@ void engine_begin_serving(void)
 	engine.drives_when_serving_began = engine.drives;
 }
 
-void engine_park_if_driven(void)
+OFF_PATH void engine_park_if_driven(void)
 {
 	bool wants_one_sided;
 

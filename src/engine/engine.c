@@ -174,7 +174,7 @@ unsigned engine_poll_watches(struct list *watches)
 	return worked ? PORT_WORKED : 0;
 }
 
-unsigned engine_poll_watches_and_timers(uint64_t now_ns)
+OFF_PATH unsigned engine_poll_watches_and_timers(uint64_t now_ns)
 {
 	bool worked = engine_poll_watches(&engine.watches);
 

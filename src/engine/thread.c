@@ -315,7 +315,7 @@ free_thread:
 	return err;
 }
 
-void engine_thread_kick(const struct engine_thread *thread)
+OFF_PATH void engine_thread_kick(const struct engine_thread *thread)
 {
 	static const uint64_t one = 1;
 	int saved_errno = errno;

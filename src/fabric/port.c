@@ -253,7 +253,7 @@ int port_dial(struct port *port, const struct fabric_address *address, unsigned 
 	return faccessat(port->directory_fd, adapter, F_OK, 0) ? -EHOSTUNREACH : -ECONNREFUSED;
 }
 
-static unsigned retry_blocked(struct local_link *link)
+static OFF_PATH unsigned retry_blocked(struct local_link *link)
 {
 	uint32_t produced = link->outbound.produced;
 

@@ -15,6 +15,8 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
 #define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
+/* For a rare step. Inlined, it would have its caller save registers for it on the data path too. */
+#define OFF_PATH __attribute__((noinline))
 #define EXPORTED __attribute__((visibility("default")))
 
 enum {

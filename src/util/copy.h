@@ -19,22 +19,33 @@ static inline void prefetch_for_write(const void *line)
 #endif
 }
 
-/* memcpy() without the call, for the few bytes of a header or a small message. */
-static inline void copy_small(void *destination, const void *source, size_t length)
+static inline bool is_few_words(size_t length)
+{
+	return length >= 8 && length <= 48;
+}
+
+/* For such a length. Word by word, since a wider load would wait for the stores that it spans. */
+static inline void copy_few_words(void *destination, const void *source, size_t length)
 {
 	uint8_t *to = destination;
 	const uint8_t *from = source;
 
-	if (unlikely(length < 8 || length > 64)) {
-		memcpy(to, from, length);
-		return;
-	}
-	for (size_t offset = 0; offset + 8 < length; offset += 8) {
+#pragma GCC unroll 5
+	for (size_t offset = 0; offset < 40; offset += 8) {
+		if (offset + 8 >= length)
+			break;
 		memcpy(to + offset, from + offset, 8);
-		/* Keeps the compiler from turning the loop back into a call. */
-		atomic_signal_fence(memory_order_seq_cst);
 	}
 	memcpy(to + length - 8, from + length - 8, 8);
+}
+
+/* memcpy() without the call, for the few bytes of a header or a small message. */
+static inline void copy_small(void *destination, const void *source, size_t length)
+{
+	if (likely(is_few_words(length)))
+		copy_few_words(destination, source, length);
+	else
+		memcpy(destination, source, length);
 }
 
 /*

@@ -97,7 +97,7 @@ void lock_acquire_as_guest(struct lock *lock)
 	caller_state_restore(caller);
 }
 
-bool lock_try_without_favour(struct lock *lock)
+OFF_PATH bool lock_try_without_favour(struct lock *lock)
 {
 	if (lock_is_wanted(lock) || !lock_try_as_guest(lock))
 		return false;
@@ -105,7 +105,7 @@ bool lock_try_without_favour(struct lock *lock)
 	return true;
 }
 
-void lock_acquire_without_favour(struct lock *lock)
+OFF_PATH void lock_acquire_without_favour(struct lock *lock)
 {
 	lock_acquire_as_guest(lock);
 	earn_favour(lock);

@@ -4,13 +4,13 @@
 #include "util/bits.h"
 
 /* Something the user must know, whatever the program does with the error. */
-void log_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void log_warn(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
 /* Why a call was refused or a packet dropped. Printed only with VERBSIM_LOG=debug. */
-void log_debug(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void log_debug(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
 /* Why a verb fails with that errno: logged as by log_debug(), and a note under `--check`. */
-void log_refusal(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void log_refusal(int error, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
 
 /* Logs the reason and gives -errno, for `return refuse(EINVAL, ...)`. */
 #define refuse(error, ...) (log_refusal(error, __VA_ARGS__), -(error))

@@ -13,8 +13,15 @@
 #include "util/bits.h"
 #include "util/copy.h"
 #include "util/log.h"
+#include "util/spin.h"
+
+/* Packets this close together are a stream, which may be left alone for the second. */
+#define STREAM_GAP_NS UINT64_C(500)
+#define STREAM_PAUSE_NS UINT64_C(1500)
 
 enum {
+	/* Received in a row, with no request sent back. */
+	STREAM_BATCHES = 8,
 	/* Below this, two copies cost less than one system call. */
 	REFERENCE_THRESHOLD = 16 * 1024,
 	/* Small enough that the two processes copy different bursts at the same time. */
@@ -41,22 +48,30 @@ void local_link_wake_peer(const struct local_link *link)
 	errno = saved_errno;
 }
 
-/*
- * No fence orders this load after the store that published the packet: that would stall every send
- * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
- */
-static void wake_peer_if_asked(struct local_link *link, const struct packet *packet)
+static OFF_PATH void wake_peer_for(struct local_link *link, const struct packet *packet,
+				   enum link_wake wake)
 {
-	uint32_t wake = atomic_load_explicit(&link->peer_notice->wake_for, memory_order_relaxed);
-
-	if (likely(wake == LINK_WAKE_NEVER) ||
-	    (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED)))
+	if (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED))
 		return;
 	if ((packet->flags & PACKET_PLACED) &&
 	    ring_has_consumed(&link->outbound, link->outbound.produced - PLACED_BACKLOG))
 		return;
 	atomic_store(&link->peer_notice->wake_for, LINK_WAKE_NEVER);
 	local_link_wake_peer(link);
+}
+
+/*
+ * No fence orders this load after the store that published the packet: that would stall every send
+ * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
+ */
+static inline void announce(struct local_link *link, const struct packet *packet)
+{
+	uint32_t wake = atomic_load_explicit(&link->peer_notice->wake_for, memory_order_relaxed);
+
+	if (!(packet->flags & PACKET_REPLY))
+		link->one_way_batches = 0;
+	if (unlikely(wake != LINK_WAKE_NEVER))
+		wake_peer_for(link, packet, wake);
 }
 
 static inline bool transmit(struct link *base, const struct packet *packet)
@@ -76,7 +91,7 @@ static inline bool transmit(struct link *base, const struct packet *packet)
 		return false;
 	if (by_reference)
 		link->has_references_out = true;
-	wake_peer_if_asked(link, packet);
+	announce(link, packet);
 	return true;
 }
 
@@ -85,9 +100,38 @@ bool local_link_transmit(struct link *base, const struct packet *packet)
 	return link_transmit_through(base, packet, transmit);
 }
 
+static OFF_PATH bool send_any_packet(struct local_link *link, const struct packet *packet)
+{
+	return link_send(&link->base, packet, local_link_transmit);
+}
+
 static bool send_packet(struct path *path, const struct packet *packet)
 {
-	return link_send(&local_link_of(path)->base, packet, local_link_transmit);
+	struct local_link *link = local_link_of(path);
+
+	if (link->base.is_faulty || link->base.is_captured || !link->memory ||
+	    !ring_push_tiny(&link->outbound, packet))
+		return send_any_packet(link, packet);
+	announce(link, packet);
+	return true;
+}
+
+/*
+ * A consumer that is faster than a stream's producer takes each cache line from under it, and gives
+ * it an ACK to read for every packet. So it hangs back while the producer is too busy to read them.
+ */
+static OFF_PATH void let_stream_gather(struct local_link *link)
+{
+	uint64_t until_ns;
+
+	link->one_way_batches = STREAM_BATCHES;
+	if (ring_has_packets(&link->inbound, STREAM_BATCHES) ||
+	    clock_now_ns() - link->last_batch_ns > STREAM_GAP_NS ||
+	    ring_has_consumed(&link->outbound, link->outbound.produced - 1))
+		return;
+	until_ns = clock_now_ns() + STREAM_PAUSE_NS;
+	while (clock_now_ns() < until_ns)
+		cpu_relax();
 }
 
 bool local_link_receive(struct local_link *link)
@@ -96,6 +140,8 @@ bool local_link_receive(struct local_link *link)
 	unsigned packets = 0;
 	uint32_t bytes = 0;
 
+	if (unlikely(++link->one_way_batches > STREAM_BATCHES))
+		let_stream_gather(link);
 	link->base.path.is_unattended = link->base.port->reactor->interrupts_program;
 	while (packets < PORT_BATCH_LIMIT && bytes < COPIED_BURST_LIMIT &&
 	       ring_has_packet(&link->inbound)) {
@@ -117,11 +163,15 @@ bool local_link_receive(struct local_link *link)
 	/* In this order, so that a packet that shows as consumed has been answered too. */
 	ops->resume(&link->base);
 	ring_release(&link->inbound);
+	/* The program may well answer, and the peer is watching the line that this would take. */
+	prefetch_for_write(ring_free_slot(&link->outbound));
+	if (unlikely(link->one_way_batches == STREAM_BATCHES))
+		link->last_batch_ns = clock_now_ns();
 	return true;
 }
 
-static bool place_reference(struct local_link *link, const struct arrival *arrival,
-			    const struct iovec *parts, unsigned count)
+static OFF_PATH bool place_reference(struct local_link *link, const struct arrival *arrival,
+				     const struct iovec *parts, unsigned count)
 {
 	struct ring_reference reference;
 	int err = -ESTALE;
@@ -139,19 +189,25 @@ static bool place_reference(struct local_link *link, const struct arrival *arriv
 	return false;
 }
 
-static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
-		  unsigned count)
+static OFF_PATH bool scatter(const uint8_t *from, const struct iovec *parts, unsigned count)
 {
-	const uint8_t *from = arrival->payload;
-
-	if (unlikely(!from))
-		return arrival->is_placed ||
-		       place_reference(local_link_of(path), arrival, parts, count);
 	for (unsigned i = 0; i < count; i++) {
 		copy_in_order(parts[i].iov_base, from, parts[i].iov_len);
 		from += parts[i].iov_len;
 	}
+	return true;
+}
+
+static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
+		  unsigned count)
+{
+	if (unlikely(!arrival->payload))
+		return arrival->is_placed ||
+		       place_reference(local_link_of(path), arrival, parts, count);
 	path->counters->value[COUNTER_RX_COPIED_BYTES] += arrival->payload_length;
+	if (unlikely(count != 1))
+		return scatter(arrival->payload, parts, count);
+	copy_in_order(parts->iov_base, arrival->payload, parts->iov_len);
 	return true;
 }
 

@@ -7,12 +7,8 @@
 
 enum {
 	BODY_SIZE = sizeof(((struct ring_slot *)NULL)->body),
-	/* The other slots are for replies: more than a transport's window can call for. */
-	REQUEST_SLOTS = 208,
 	/* Light traffic stays within this much of the bulk area, and so within the cache. */
 	BULK_WARM_SIZE = 64 * 1024,
-	/* Far enough that a slot is ours before we write it, rather than each one stalling us. */
-	PREFETCH_DISTANCE = 4,
 };
 
 static_assert(sizeof(struct ring_slot) == RING_SLOT_SIZE, "slots do not straddle cache lines");
@@ -44,7 +40,7 @@ static bool has_slot(struct ring_producer *ring, uint32_t limit)
 
 bool ring_has_request_slot(struct ring_producer *ring)
 {
-	return has_slot(ring, REQUEST_SLOTS);
+	return has_slot(ring, RING_REQUEST_SLOTS);
 }
 
 static bool claim_bulk(struct ring_producer *ring, uint32_t length, uint32_t *offset)
@@ -76,16 +72,14 @@ static void gather(uint8_t *to, const struct packet *packet)
 
 bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_reference)
 {
-	uint32_t index = ring->produced % RING_SLOTS;
-	struct ring_slot *slot = &ring->memory->slots[index];
-	uint8_t *after_header = slot->body + packet->header_length;
+	uint8_t *after_header = ring_free_slot(ring)->body + packet->header_length;
 	enum ring_form form = RING_FORM_INLINE;
 
-	if (!has_slot(ring, packet->flags & PACKET_REPLY ? RING_SLOTS : REQUEST_SLOTS))
+	if (!has_slot(ring, packet->flags & PACKET_REPLY ? RING_SLOTS : RING_REQUEST_SLOTS))
 		return false;
-	if (unlikely(packet->flags & PACKET_PLACED)) {
+	if (packet->flags & PACKET_PLACED) {
 		form = RING_FORM_PLACED;
-	} else if (likely(packet->header_length + packet->payload_length <= BODY_SIZE)) {
+	} else if (packet->header_length + packet->payload_length <= BODY_SIZE) {
 		gather(after_header, packet);
 	} else if (by_reference && !ring->copies_owed &&
 		   packet->payload_parts <= parts_that_fit(packet->header_length)) {
@@ -101,16 +95,8 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 		gather(ring->memory->bulk + offset, packet);
 		memcpy(after_header, &offset, sizeof(offset));
 	}
-	copy_small(slot->body, packet->header, packet->header_length);
-	atomic_store_explicit(&slot->form, form | (packet->flags & PACKET_CORRUPT),
-			      memory_order_relaxed);
-	atomic_store_explicit(&slot->header_length, packet->header_length, memory_order_relaxed);
-	atomic_store_explicit(&slot->payload_length, packet->payload_length, memory_order_relaxed);
-	atomic_store_explicit(&slot->sequence, (uint16_t)(ring->produced + 1),
-			      memory_order_release);
-	ring->produced++;
-	ring->bulk_mark[index] = ring->bulk_head;
-	prefetch_for_write(&ring->memory->slots[(index + PREFETCH_DISTANCE) % RING_SLOTS]);
+	copy_small(ring_free_slot(ring)->body, packet->header, packet->header_length);
+	ring_publish(ring, packet, form | (packet->flags & PACKET_CORRUPT));
 	return true;
 }
 

@@ -13,12 +13,17 @@
 #include <stdbool.h>
 
 #include "fabric/packet.h"
+#include "util/copy.h"
 
 enum {
 	RING_SLOTS = 512,
+	/* The other slots are for replies: more than a transport's window can call for. */
+	RING_REQUEST_SLOTS = 208,
 	RING_SLOT_SIZE = 128,
 	RING_BULK_SIZE = PACKET_PAYLOAD_LIMIT,
 	RING_REFERENCE_PARTS = 3,
+	/* Far enough that a slot is ours before we write it, rather than each one stalling us. */
+	RING_PREFETCH_DISTANCE = 4,
 };
 
 enum ring_form {
@@ -70,6 +75,47 @@ struct ring_reference {
  */
 bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_reference);
 
+static inline struct ring_slot *ring_free_slot(const struct ring_producer *ring)
+{
+	return &ring->memory->slots[ring->produced % RING_SLOTS];
+}
+
+/* For the two ways of pushing, once the slot's body is written. */
+static inline void ring_publish(struct ring_producer *ring, const struct packet *packet,
+				uint8_t form)
+{
+	struct ring_slot *slots = ring->memory->slots;
+	uint32_t count = ring->produced++;
+	struct ring_slot *slot = &slots[count % RING_SLOTS];
+
+	atomic_store_explicit(&slot->form, form, memory_order_relaxed);
+	atomic_store_explicit(&slot->header_length, packet->header_length, memory_order_relaxed);
+	atomic_store_explicit(&slot->payload_length, packet->payload_length, memory_order_relaxed);
+	atomic_store_explicit(&slot->sequence, (uint16_t)(count + 1), memory_order_release);
+	ring->bulk_mark[count % RING_SLOTS] = ring->bulk_head;
+	prefetch_for_write(&slots[(count + RING_PREFETCH_DISTANCE) % RING_SLOTS]);
+}
+
+/* ring_push() for the commonest packets, without a call. False if it takes that one. */
+static inline bool ring_push_tiny(struct ring_producer *ring, const struct packet *packet)
+{
+	uint8_t *body = ring_free_slot(ring)->body;
+
+	if (unlikely(ring->produced - ring->consumed >= RING_REQUEST_SLOTS ||
+		     (packet->flags & (PACKET_PLACED | PACKET_CORRUPT)) ||
+		     !is_few_words(packet->header_length)))
+		return false;
+	if (packet->payload_length) {
+		if (packet->payload_parts != 1 || !is_few_words(packet->payload_length))
+			return false;
+		copy_few_words(body + packet->header_length, packet->payload->iov_base,
+			       packet->payload_length);
+	}
+	copy_few_words(body, packet->header, packet->header_length);
+	ring_publish(ring, packet, RING_FORM_INLINE);
+	return true;
+}
+
 /* Whether a request whose payload needs no room can be pushed. */
 bool ring_has_request_slot(struct ring_producer *ring);
 
@@ -88,10 +134,17 @@ static inline struct ring_slot *ring_next_slot(const struct ring_consumer *ring)
 	return &ring->memory->slots[ring->next % RING_SLOTS];
 }
 
+static inline bool ring_has_packets(const struct ring_consumer *ring, uint32_t count)
+{
+	const struct ring_slot *last = &ring->memory->slots[(ring->next + count - 1) % RING_SLOTS];
+
+	return atomic_load_explicit(&last->sequence, memory_order_acquire) ==
+	       (uint16_t)(ring->next + count);
+}
+
 static inline bool ring_has_packet(const struct ring_consumer *ring)
 {
-	return atomic_load_explicit(&ring_next_slot(ring)->sequence, memory_order_acquire) ==
-	       (uint16_t)(ring->next + 1);
+	return ring_has_packets(ring, 1);
 }
 
 /* Describes the next packet, which must be there. False if its slot is malformed. */

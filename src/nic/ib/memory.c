@@ -6,20 +6,31 @@ static_assert((int)IB_ACCESS_LOCAL_WRITE == (int)IBV_ACCESS_LOCAL_WRITE &&
 		      (int)IB_ACCESS_REMOTE_ATOMIC == (int)IBV_ACCESS_REMOTE_ATOMIC,
 	      "the transports' access bits are the verbs'");
 
-static enum ib_fault resolve(const struct ib_memory *memory, struct ib_sge sge,
-			     enum ib_access access, void **bytes)
+static OFF_PATH enum ib_fault resolve_and_explain(const struct ib_domain *domain, struct ib_sge sge,
+						  enum ib_access access, void **bytes)
 {
-	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
 	const struct region_span span = { sge.key, sge.address, sge.length };
 	const struct nic_mr *mr;
 
 	*bytes = region_resolve(domain->regions, domain->pd, span, access);
-	if (likely(*bytes))
+	if (*bytes)
 		return IB_OK;
 	mr = region_find(domain->regions, domain->pd, sge.key);
 	if (!mr)
 		return IB_LOCAL_KEY;
 	return (mr->attr.access & access) == access ? IB_LOCAL_RANGE : IB_LOCAL_RIGHTS;
+}
+
+static enum ib_fault resolve(const struct ib_memory *memory, struct ib_sge sge,
+			     enum ib_access access, void **bytes)
+{
+	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
+	const struct region_span span = { sge.key, sge.address, sge.length };
+
+	*bytes = region_locate(domain->regions, domain->pd, span, access);
+	if (likely(*bytes && !check_is_on))
+		return IB_OK;
+	return resolve_and_explain(domain, sge, access, bytes);
 }
 
 static struct write_region region_of(const struct ib_memory *memory, uint32_t key)

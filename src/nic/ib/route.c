@@ -14,15 +14,11 @@ static struct ib_route *route_of(const struct path *path)
 	return container_of(path, struct ib_route, path);
 }
 
-/* NULL if there can be none. */
-static struct path *link_path(const struct path *path)
+static OFF_PATH struct path *make_link(struct ib_route *route)
 {
-	struct ib_route *route = route_of(path);
 	struct port *port = &route->port->port;
 	struct link *link;
 
-	if (likely(route->link && link_is_usable(route->link)))
-		return &route->link->path;
 	/* One that is closing stays until it has been forgotten, so that its end is seen first. */
 	if (route->link)
 		return route->link->is_closing ? &route->link->path : NULL;
@@ -30,6 +26,15 @@ static struct path *link_path(const struct path *path)
 	    link_create(port, &route->address, route->slot, &link))
 		return NULL;
 	return &link->path;
+}
+
+/* NULL if there can be none. */
+static inline struct path *link_path(const struct path *path)
+{
+	struct ib_route *route = route_of(path);
+
+	return likely(route->link && link_is_usable(route->link)) ? &route->link->path
+								  : make_link(route);
 }
 
 static bool send_packet(struct path *path, const struct packet *packet)

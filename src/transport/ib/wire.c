@@ -97,7 +97,8 @@ static void put64(uint8_t **cursor, uint64_t value)
 	*cursor = mempcpy(*cursor, &word, sizeof(word));
 }
 
-static void take_extensions(const uint8_t *cursor, unsigned present, struct ib_headers *headers)
+static inline void take_extensions(const uint8_t *cursor, unsigned present,
+				   struct ib_headers *headers)
 {
 	if (present & IB_DETH) {
 		headers->qkey = take32(&cursor);
@@ -123,7 +124,8 @@ static void take_extensions(const uint8_t *cursor, unsigned present, struct ib_h
 		headers->immediate = take32(&cursor);
 }
 
-static void put_extensions(uint8_t *cursor, unsigned present, const struct ib_headers *headers)
+static inline void put_extensions(uint8_t *cursor, unsigned present,
+				  const struct ib_headers *headers)
 {
 	if (present & IB_DETH) {
 		put32(&cursor, headers->qkey);
@@ -211,6 +213,22 @@ static uint8_t *put_kdeth(uint8_t *cursor, const struct ib_opcode_row *row,
 	return cursor + KDETH_INNER_WORD * sizeof(words[0]);
 }
 
+static OFF_PATH void take_any_extensions(const uint8_t *cursor, const struct ib_opcode_row *row,
+					 struct ib_headers *headers)
+{
+	if (row->headers & IB_KDETH)
+		cursor = take_kdeth(cursor, row, headers);
+	take_extensions(cursor, row->headers, headers);
+}
+
+static OFF_PATH void put_any_extensions(uint8_t *cursor, const struct ib_opcode_row *row,
+					const struct ib_headers *headers)
+{
+	if (row->headers & IB_KDETH)
+		cursor = put_kdeth(cursor, row, headers);
+	put_extensions(cursor, row->headers, headers);
+}
+
 static bool has_payload(enum ib_kind kind)
 {
 	const unsigned kinds = 1U << IB_KIND_SEND | 1U << IB_KIND_WRITE |
@@ -232,6 +250,7 @@ bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet
 {
 	struct ib_headers *headers = &packet->headers;
 	const uint8_t *cursor = arrival->header;
+	unsigned present;
 	uint32_t word;
 
 	if (unlikely(arrival->header_length < IB_BTH_SIZE))
@@ -252,16 +271,22 @@ bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet
 	word = take32(&cursor);
 	headers->wants_ack = word & BTH2_WANTS_ACK;
 	headers->psn = word & ~BTH2_WANTS_ACK;
-	if (unlikely(packet->row->headers & IB_KDETH))
-		cursor = take_kdeth(cursor, packet->row, headers);
-	take_extensions(cursor, packet->row->headers, headers);
+	present = packet->row->headers;
+	/* With a constant, the commonest cases come down to their own loads. */
+	if (present == IB_AETH)
+		take_extensions(cursor, IB_AETH, headers);
+	else if (present == IB_RETH)
+		take_extensions(cursor, IB_RETH, headers);
+	else if (present)
+		take_any_extensions(cursor, packet->row, headers);
 	packet->arrival = arrival;
 	packet->path = path;
 	packet->payload_length = arrival->payload_length;
 	return true;
 }
 
-uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32_t payload_length)
+inline uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers,
+			      uint32_t payload_length)
 {
 	const struct ib_opcode_row *row = &ib_opcodes[headers->opcode];
 	uint32_t first = field_prep(BTH0_OPCODE, headers->opcode) |
@@ -272,9 +297,12 @@ uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32_
 
 	put64(&bytes, (uint64_t)first << 32 | second);
 	put32(&bytes, (headers->wants_ack ? BTH2_WANTS_ACK : 0) | headers->psn);
-	if (unlikely(row->headers & IB_KDETH))
-		bytes = put_kdeth(bytes, row, headers);
-	put_extensions(bytes, row->headers, headers);
+	if (row->headers == IB_AETH)
+		put_extensions(bytes, IB_AETH, headers);
+	else if (row->headers == IB_RETH)
+		put_extensions(bytes, IB_RETH, headers);
+	else if (row->headers)
+		put_any_extensions(bytes, row, headers);
 	return row->header_length;
 }
 

@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 
 #include "fabric/invitation.h"
+#include "util/bits.h"
 
 /* An adapter turns each of these into its own status and vendor code. */
 enum ib_fault {
@@ -90,6 +91,13 @@ static inline enum ib_fault ib_resolve_slice(const struct ib_memory *memory,
 					     enum ib_access access, struct iovec *parts,
 					     unsigned *part_count)
 {
+	if (likely(list.count == 1 && !slice.offset && slice.length - 1 < list.sges->length)) {
+		*part_count = 1;
+		parts->iov_len = slice.length;
+		return memory->resolve(
+			memory, (struct ib_sge){ list.sges->address, slice.length, list.sges->key },
+			access, &parts->iov_base);
+	}
 	*part_count = 0;
 	for (unsigned i = 0; i < list.count && slice.length; i++) {
 		struct ib_sge span = list.sges[i];

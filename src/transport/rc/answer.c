@@ -50,7 +50,7 @@ static enum ib_fault find_unsent(const struct rc_qp *qp, const struct rc_answer 
 	return ib_resolve_remote(qp->memory, rest, IB_ACCESS_REMOTE_READ, bytes);
 }
 
-enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
+OFF_PATH enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 {
 	struct rc_answer answer = rc_read_answer(headers);
 	enum ib_fault fault = admit(qp, IB_ACCESS_REMOTE_READ);
@@ -65,7 +65,7 @@ enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 	return fault;
 }
 
-enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
+OFF_PATH enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
 {
 	struct rc_responder *responder = &qp->responder;
 	const struct ib_sge span = { headers->address, sizeof(uint64_t), headers->rkey };
@@ -204,7 +204,7 @@ static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *b
 }
 
 /* Each of these returns whether it is done with the answer. */
-static bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
+static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
 {
 	do {
 		void *bytes;
@@ -224,7 +224,7 @@ static bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
 	return true;
 }
 
-static bool send_atomic_ack(struct rc_qp *qp, const struct rc_answer *atomic)
+static OFF_PATH bool send_atomic_ack(struct rc_qp *qp, const struct rc_answer *atomic)
 {
 	struct ib_headers headers = rc_reply_headers(IB_OP_ATOMIC_ACK, atomic->psn, atomic->msn);
 

@@ -29,7 +29,7 @@ static void go_back(struct rc_qp *qp)
 	qp->path->ops->stop_timer(qp->path, &qp->requester.timer);
 }
 
-void rc_retry(struct rc_qp *qp)
+OFF_PATH void rc_retry(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
 
@@ -123,7 +123,7 @@ static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
 		rc_wait_for_peer(qp, timer_code);
 }
 
-void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
+OFF_PATH void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 {
 	if ((syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_RNR)
 		wait_for_receive(qp, syndrome & IB_SYNDROME_CODE);
@@ -139,8 +139,8 @@ void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 		count_drop(qp->path->counters, COUNTER_DROP_MALFORMED);
 }
 
-static enum ib_fault take_read_response(struct rc_qp *qp, const struct ib_request *request,
-					const struct ib_packet *packet)
+static OFF_PATH enum ib_fault take_read_response(struct rc_qp *qp, const struct ib_request *request,
+						 const struct ib_packet *packet)
 {
 	uint32_t index = rc_psn_distance(qp, request->first_psn, packet->headers.psn);
 	struct ib_slice slice = { index << ib_mtu_shift(qp->attr.mtu), packet->payload_length };
@@ -168,8 +168,8 @@ static enum ib_fault take_read_response(struct rc_qp *qp, const struct ib_reques
 	return IB_OK;
 }
 
-static enum ib_fault take_atomic_ack(struct rc_qp *qp, const struct ib_request *request,
-				     const struct ib_packet *packet)
+static OFF_PATH enum ib_fault take_atomic_ack(struct rc_qp *qp, const struct ib_request *request,
+					      const struct ib_packet *packet)
 {
 	const uint8_t *found = (const uint8_t *)&packet->headers.operand;
 	struct iovec parts[sizeof(uint64_t)];
@@ -244,7 +244,7 @@ static void run_timer(struct rc_qp *qp)
 				   rc_next_wait_ns(qp, &qp->requester.wait));
 }
 
-void rc_start_timer(struct rc_qp *qp)
+OFF_PATH void rc_start_timer(struct rc_qp *qp)
 {
 	if (!qp->attr.timeout_ns)
 		return;

@@ -88,7 +88,7 @@ static bool flush_receive(struct rc_qp *qp, enum ib_fault fault)
 	return true;
 }
 
-static void fail(struct rc_qp *qp)
+static OFF_PATH void fail(struct rc_qp *qp)
 {
 	bool is_reported;
 

@@ -68,7 +68,7 @@ static enum ib_fault place_send(struct rc_qp *qp, const struct ib_packet *packet
 }
 
 /* The checks that this write has just passed hold for any other to the same region. */
-static void invite_next_write(struct rc_qp *qp, const struct ib_packet *packet)
+static OFF_PATH void invite_next_write(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct invitation invitation = {
@@ -176,7 +176,7 @@ bool rc_take_stray(struct rc_qp *qp, uint32_t psn)
 	return false;
 }
 
-static void take_duplicate(struct rc_qp *qp, const struct ib_packet *packet)
+static OFF_PATH void take_duplicate(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	if (packet->row->kind == IB_KIND_READ || packet->row->kind == IB_KIND_ATOMIC)
 		rc_replay(qp, packet);

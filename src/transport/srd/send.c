@@ -103,7 +103,8 @@ static bool write_ahead(struct srd_flow *flow, const struct srd_request *request
 				header->rdma.address, request->parts);
 }
 
-static enum progress finish_placed_write(struct srd_flow *flow, struct srd_request *request)
+static OFF_PATH enum progress finish_placed_write(struct srd_flow *flow,
+						  struct srd_request *request)
 {
 	const struct srd_segment whole = { .length = request->length, .is_placed = true };
 	struct srd_requester *requester = &flow->requester;
@@ -156,7 +157,7 @@ static enum progress send_next_segment(struct srd_flow *flow, struct srd_request
 	return PROGRESS_DONE;
 }
 
-static bool resend_due(struct srd_flow *flow)
+static OFF_PATH bool resend_due(struct srd_flow *flow)
 {
 	struct srd_requester *requester = &flow->requester;
 

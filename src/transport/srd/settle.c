@@ -28,7 +28,8 @@ static void advance_window(struct srd_requester *requester)
 }
 
 /* Only a request's last segment can need a receive. It goes again under a new PSN. */
-static bool retry_after_rnr(struct srd_flow *flow, struct srd_request *request, uint32_t offset)
+static OFF_PATH bool retry_after_rnr(struct srd_flow *flow, struct srd_request *request,
+				     uint32_t offset)
 {
 	uint64_t delay_ns = RNR_FIRST_DELAY_NS << MIN_OF(request->rnr_count, RNR_DOUBLINGS);
 
@@ -78,8 +79,8 @@ static void settle(struct srd_flow *flow, struct srd_segment *segment, enum srd_
 		list_insert_after(&flow->requester.ready, &request->in_flow);
 }
 
-static int take_read_data(struct srd_flow *flow, const struct srd_segment *segment,
-			  const struct arrival *arrival)
+static OFF_PATH int take_read_data(struct srd_flow *flow, const struct srd_segment *segment,
+				   const struct arrival *arrival)
 {
 	const struct srd_request *request = segment->request;
 	struct iovec slice = { .iov_len = segment->length };

@@ -82,7 +82,7 @@ static void write_entry(uint8_t *entry, uint32_t size, const struct efa_cqe *cqe
 	atomic_store_explicit((_Atomic uint32_t *)entry, head, memory_order_release);
 }
 
-static void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
+static OFF_PATH void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
 {
 	const struct efa_qp *qp = id_table_find(&cq->device->qps, cqe->qp_num % EFA_MAX_QP);
 

@@ -136,7 +136,7 @@ static int deliver_send(const struct visit *visit, const struct arrival *arrival
 }
 
 /* The checks that this write has just passed hold for any other to the same region. */
-static void invite_next_write(const struct visit *visit)
+static OFF_PATH void invite_next_write(const struct visit *visit)
 {
 	const struct srd_header *header = visit->header;
 	const struct efa_qp *qp = visit->qp;

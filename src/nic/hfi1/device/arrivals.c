@@ -86,7 +86,7 @@ static void receive_multicast(const struct ib_route *from, const struct ib_packe
 			receive_datagram(group->qps[i], from, packet, envelope);
 }
 
-static void sort_datagram(const struct ib_route *from, const struct ib_packet *packet)
+static OFF_PATH void sort_datagram(const struct ib_route *from, const struct ib_packet *packet)
 {
 	struct hfi1_qp *qp = hfi1_find_qp(device_of(from), packet->headers.dest_qpn);
 	struct ud_envelope envelope;
@@ -101,7 +101,7 @@ static void sort_datagram(const struct ib_route *from, const struct ib_packet *p
 		drop_stray(qp, from, packet);
 }
 
-static void receive_unreliably(struct hfi1_qp *qp, const struct ib_packet *packet)
+static OFF_PATH void receive_unreliably(struct hfi1_qp *qp, const struct ib_packet *packet)
 {
 	struct ib_receipt receipt;
 

@@ -46,7 +46,7 @@ static enum ibv_wc_status receive_status(enum ib_fault fault)
 	}
 }
 
-static void overrun(struct hfi1_qp *qp, struct hfi1_cq *cq)
+static OFF_PATH void overrun(struct hfi1_qp *qp, struct hfi1_cq *cq)
 {
 	qp->must_fail = true;
 	qp->has_lost_completion = true;

@@ -71,7 +71,7 @@ static bool looks_whole(const struct ib_sge *sges, unsigned count)
 }
 
 /* Holds the packet, since an RNR NAK could fail its sender. Posting needs no lock of ours. */
-static unsigned copy_unproven_wqe(struct mana_qp *qp)
+static OFF_PATH unsigned copy_unproven_wqe(struct mana_qp *qp)
 {
 	const struct timespec step = timespec_from_ns(HOLD_STEP_NS);
 	uint64_t give_up_ns = clock_now_ns() + MANA_POST_GRACE_NS;

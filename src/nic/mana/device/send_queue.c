@@ -49,7 +49,7 @@ static bool is_for_read(const struct mana_ring *reads, uint32_t units, uint32_t 
  * Makes a read's scatter list the next WQE of `reads`, and returns its length, or 0. A read that
  * the provider refused leaves a list behind, perhaps with the same PSN, so the last match counts.
  */
-static unsigned find_scatter_list(struct mana_ring *reads, uint32_t psn)
+static OFF_PATH unsigned find_scatter_list(struct mana_ring *reads, uint32_t psn)
 {
 	for (uint32_t tries = reads->units; tries; tries--) {
 		const struct mana_recv_wqe *wqe = mana_ring_at(reads, 0);

@@ -151,8 +151,8 @@ static void fail_oldest(struct harvest *harvest, struct mana_qp_side *side, uint
 }
 
 /* An error for a side with nothing pending is lost, and so is a second one for the same side. */
-static bool handle_error(struct harvest *harvest, struct mana_qp_side *side, struct list *flushing,
-			 const struct mana_cqe *cqe)
+static OFF_PATH bool handle_error(struct harvest *harvest, struct mana_qp_side *side,
+				  struct list *flushing, const struct mana_cqe *cqe)
 {
 	if (!mana_shadow_count(&side->pending) || list_is_linked(&side->flushing))
 		return true;
@@ -163,8 +163,8 @@ static bool handle_error(struct harvest *harvest, struct mana_qp_side *side, str
 }
 
 /* The requests that end before the CQE's PSN have succeeded. */
-static bool handle_send_error(struct harvest *harvest, struct mana_user_cq *cq,
-			      struct mana_requester *requester, const struct mana_cqe *cqe)
+static OFF_PATH bool handle_send_error(struct harvest *harvest, struct mana_user_cq *cq,
+				       struct mana_requester *requester, const struct mana_cqe *cqe)
 {
 	const struct mana_shadow_queue *pending = &requester->side.pending;
 	uint32_t count = mana_shadow_count(pending);
@@ -175,7 +175,7 @@ static bool handle_send_error(struct harvest *harvest, struct mana_user_cq *cq,
 	return harvest->room && handle_error(harvest, &requester->side, &cq->flushing_sends, cqe);
 }
 
-static void flush_sides(struct harvest *harvest, struct list *flushing)
+static OFF_PATH void flush_sides(struct harvest *harvest, struct list *flushing)
 {
 	list_for_each(node, flushing) {
 		struct mana_qp_side *side = container_of(node, struct mana_qp_side, flushing);
@@ -247,7 +247,7 @@ static bool is_flushing(const struct mana_user_cq *cq)
 	return !list_is_empty(&cq->flushing_sends) || !list_is_empty(&cq->flushing_receives);
 }
 
-static int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wcs)
+static OFF_PATH int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wcs)
 {
 	struct harvest harvest = { wcs, limit };
 	bool is_intact;

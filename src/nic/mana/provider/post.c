@@ -132,7 +132,7 @@ static void write_send_wqe(struct mana_requester *requester, const struct send *
 }
 
 /* A read's buffers go to a ring of their own, which leaves its send WQE with none. */
-static int post_read_buffers(struct mana_rc_qp *qp, struct send *send, uint8_t *units)
+static OFF_PATH int post_read_buffers(struct mana_rc_qp *qp, struct send *send, uint8_t *units)
 {
 	struct mana_work_queue *reads = &qp->requester.reads;
 	int error;

@@ -259,6 +259,8 @@ static OFF_PATH unsigned retry_blocked(struct local_link *link)
 
 	link->base.is_blocked = false;
 	link->base.ops->resume(&link->base);
+	if (!link->base.is_blocked)
+		local_link_owe_replies(link, false);
 	return (link->outbound.produced != produced ? PORT_WORKED : 0) |
 	       (link->base.is_blocked ? PORT_BLOCKED : 0);
 }

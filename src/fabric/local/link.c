@@ -32,6 +32,8 @@ enum {
 	LOSSY_WINDOW = 256 * 1024,
 	/* A link that is always busy delays timeouts by this factor, rather than for ever. */
 	BACKLOG_EXCUSES = 16,
+	/* Likewise a peer whose replies always wait in line, where thousands of QPs can be. */
+	OWED_REPLY_EXCUSES = 256,
 	/* Nothing waits for placed packets, until they threaten to fill the ring. */
 	PLACED_BACKLOG = 128,
 };
@@ -87,8 +89,11 @@ static inline bool transmit(struct link *base, const struct packet *packet)
 	by_reference = packet->payload_length >= REFERENCE_THRESHOLD &&
 		       (packet->flags & PACKET_STABLE) && link->base.port->fabric->single_copy &&
 		       (local_link_peer_traits(link) & LINK_TRAIT_READS_PEER);
-	if (!ring_push(&link->outbound, packet, by_reference))
+	if (!ring_push(&link->outbound, packet, by_reference)) {
+		if (packet->flags & PACKET_REPLY)
+			local_link_owe_replies(link, true);
 		return false;
+	}
 	if (by_reference)
 		link->has_references_out = true;
 	announce(link, packet);
@@ -229,6 +234,8 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	mark->sent = link->outbound.produced;
 	if (!ring_has_consumed(&link->outbound, sent))
 		return true;
+	if (atomic_load_explicit(&link->peer_notice->owes_replies, memory_order_acquire))
+		return ++mark->excuses % OWED_REPLY_EXCUSES;
 	return ring_has_packet(&link->inbound) && ++mark->excuses % BACKLOG_EXCUSES;
 }
 

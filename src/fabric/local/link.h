@@ -83,6 +83,14 @@ static inline struct local_link *local_link_of(const struct path *path)
 	return container_of(path, struct local_link, base.path);
 }
 
+/* Tells the peer whether replies are waiting for room. Releases those that have found it. */
+static inline void local_link_owe_replies(struct local_link *link, bool owes)
+{
+	if (link->memory &&
+	    atomic_load_explicit(&link->own_notice->owes_replies, memory_order_relaxed) != owes)
+		atomic_store_explicit(&link->own_notice->owes_replies, owes, memory_order_release);
+}
+
 /* The peer's LINK_TRAIT_*: none before it has answered. */
 static inline uint32_t local_link_peer_traits(const struct local_link *link)
 {

@@ -21,6 +21,7 @@ struct link_notice {
 	alignas(RING_SLOT_SIZE) _Atomic uint32_t traits;
 	_Atomic uint32_t wake_for; /* enum link_wake; the other end clears it as it wakes us */
 	atomic_bool is_closed;
+	atomic_bool owes_replies;        /* to packets that it has consumed, for lack of room */
 	_Atomic uint64_t cookie_address; /* of link_memory.cookie, in this end's address space */
 	_Atomic uint64_t capture_id;
 };

@@ -52,6 +52,30 @@ static void port_0_takes_a_free_ephemeral_port(NO_STATE)
 	}
 }
 
+/* Their locks merge, which must change neither the errno nor when each is free again. */
+static void bind_beside_free_ports(void *ports)
+{
+	const uint16_t *port = ports;
+
+	assert_fails(rdma_bind_addr(id_new(), address_of(HOST, port[0])), EADDRINUSE);
+	assert_fails(rdma_bind_addr(id_new(), address_of("0.0.0.0", port[0])), EADDRNOTAVAIL);
+	assert_ok(rdma_bind_addr(id_new(), address_of(HOST, port[1])));
+	assert_fails(rdma_bind_addr(id_new(), address_of(HOST, port[2])), EADDRNOTAVAIL);
+}
+
+static void other_processes_see_which_ephemeral_ports_are_taken(NO_STATE)
+{
+	struct rdma_cm_id *ids[] = { id_new(), id_new(), id_new() };
+	uint16_t ports[ARRAY_SIZE(ids)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		assert_ok(rdma_bind_addr(ids[i], address_of(i < 2 ? HOST : "0.0.0.0", 0)));
+		ports[i] = ntohs(rdma_get_src_port(ids[i]));
+	}
+	id_close(ids[1]);
+	assert_int_equal(child_wait(child_fork(bind_beside_free_ports, ports)), 0);
+}
+
 static void a_port_is_taken_until_its_id_is_destroyed(NO_STATE)
 {
 	struct rdma_cm_id *holder = id_listening(HOST, PORT, 0);
@@ -173,6 +197,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(only_a_specific_address_gives_a_device),
 		TEST(port_0_takes_a_free_ephemeral_port),
+		TEST(other_processes_see_which_ephemeral_ports_are_taken),
 		TEST(a_port_is_taken_until_its_id_is_destroyed),
 		TEST(a_hosts_processes_share_its_ports),
 		TEST(reuseaddr_shares_a_port_until_one_listens),

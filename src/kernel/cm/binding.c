@@ -6,7 +6,7 @@
 #include "util/log.h"
 
 enum {
-	BUCKET_COUNT = 256,
+	BUCKET_COUNT = 4096,
 	/* Linux's default range. */
 	FIRST_EPHEMERAL_PORT = 32768,
 	EPHEMERAL_PORT_COUNT = 28232,
@@ -21,7 +21,7 @@ static struct binding **bucket_for(const struct claim *claim)
 
 static struct claim whole_port(const struct claim *claim)
 {
-	return (struct claim){ claim->port_space, claim->port, in6addr_any, true };
+	return (struct claim){ claim->port_space, claim->port, in6addr_any, true, true };
 }
 
 /* With the process's other bindings. */
@@ -50,8 +50,10 @@ static void unlock_everywhere(const struct binding *binding)
 {
 	struct claim freed = whole_port(&binding->claim);
 
-	if (find_conflict(binding, &freed, false))
+	if (find_conflict(binding, &freed, false)) {
 		freed = binding->claim;
+		freed.takes_whole_port = false;
+	}
 	if (find_conflict(binding, &freed, false))
 		return;
 	for (struct cm_device *device = cm_devices; device; device = device->next)
@@ -76,14 +78,18 @@ static int take_port(struct binding *binding, bool is_shared)
 	return err;
 }
 
+/* The one after the last, so that their locks merge. Failing that, the search starts anywhere. */
 static int take_free_port(struct binding *binding)
 {
-	uint64_t start = entropy_draw() % EPHEMERAL_PORT_COUNT;
+	static uint64_t next;
 
-	for (unsigned i = 0; i < EPHEMERAL_PORT_COUNT; i++) {
+	binding->claim.takes_whole_port = true;
+	for (unsigned tries = 0; tries <= EPHEMERAL_PORT_COUNT; tries++) {
 		int err;
 
-		binding->claim.port = FIRST_EPHEMERAL_PORT + (start + i) % EPHEMERAL_PORT_COUNT;
+		if (!next || tries == 1)
+			next = entropy_draw() % EPHEMERAL_PORT_COUNT;
+		binding->claim.port = FIRST_EPHEMERAL_PORT + next++ % EPHEMERAL_PORT_COUNT;
 		err = take_port(binding, false);
 		if (!err && binding->is_shared)
 			binding_share(binding);

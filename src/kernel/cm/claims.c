@@ -2,6 +2,9 @@
  * Each address of each port is a cell of the file. A lock runs from its holder's slot in the first
  * of its cells to the middle of the last. So any two that share a cell collide, neighbours never
  * merge, and asking about the middle of a cell reveals the slot.
+ *
+ * Linux walks all of a file's locks for each new one, and a client may have thousands of ports. So
+ * those are locked whole, to the end of their last cell, and a run of them becomes one lock.
  */
 #include "kernel/cm/claims.h"
 
@@ -15,6 +18,7 @@
 enum region {
 	REGION_BOUND,
 	REGION_LISTENING,
+	REGION_NO_WILDCARD, /* tells which of the ports that are locked whole have one address */
 };
 
 /* The parts of an offset, from the bottom. */
@@ -62,6 +66,10 @@ static struct flock range_of(const struct claim *claim, enum region region, unsi
 	off_t count = 1 << ADDRESS_BITS;
 
 	cell = (cell << PORT_BITS | claim->port) << (FAMILY_BITS + ADDRESS_BITS);
+	if (claim->takes_whole_port && region != REGION_LISTENING)
+		return (struct flock){ .l_type = type,
+				       .l_start = cell * CELL_SIZE,
+				       .l_len = (count << FAMILY_BITS) * CELL_SIZE };
 	if (claim->spans_families)
 		count <<= FAMILY_BITS;
 	else if (ip_is_v4(&claim->address))
@@ -89,14 +97,23 @@ static bool find_lock(int fd, struct flock *range)
 	return fcntl(fd, F_OFD_GETLK, range) == 0 && range->l_type != F_UNLCK;
 }
 
+static bool meets_wildcard(int fd, const struct claim *claim, struct flock refused)
+{
+	struct flock denial = range_of(claim, REGION_NO_WILDCARD, 0, F_WRLCK);
+
+	return find_lock(fd, &refused) && refused.l_len > CELL_SIZE && !find_lock(fd, &denial);
+}
+
 int claim_take(int fd, const struct claim *claim, bool is_shared)
 {
 	struct flock range = range_of(claim, REGION_BOUND, 0, is_shared ? F_RDLCK : F_WRLCK);
 	int err = set_lock(fd, range);
 
+	if (!err && claim->takes_whole_port && !ip_is_wildcard(&claim->address))
+		err = set_lock(fd, range_of(claim, REGION_NO_WILDCARD, 0, F_RDLCK));
 	if (err != -EAGAIN && err != -EACCES)
 		return err;
-	if (ip_is_wildcard(&claim->address) || (find_lock(fd, &range) && range.l_len > CELL_SIZE))
+	if (ip_is_wildcard(&claim->address) || meets_wildcard(fd, claim, range))
 		return -EADDRNOTAVAIL;
 	return -EADDRINUSE;
 }
@@ -104,6 +121,8 @@ int claim_take(int fd, const struct claim *claim, bool is_shared)
 void claim_give_up(int fd, const struct claim *claim)
 {
 	(void)set_lock(fd, range_of(claim, REGION_BOUND, 0, F_UNLCK));
+	if (claim->takes_whole_port)
+		(void)set_lock(fd, range_of(claim, REGION_NO_WILDCARD, 0, F_UNLCK));
 }
 
 int claim_announce(int fd, const struct claim *claim, unsigned slot)

@@ -16,13 +16,15 @@ struct claim {
 	uint16_t port;
 	struct in6_addr address; /* may be its family's wildcard */
 	bool spans_families;     /* a wildcard that stands for the other family's too */
+	/* Other processes are kept off the port's other addresses too. See claims.c for why. */
+	bool takes_whole_port;
 };
 
 /* What a request for that service asks for. */
 static inline struct claim claim_of_service(uint64_t service_id, const struct in6_addr *address)
 {
-	return (struct claim){ (uint16_t)(service_id >> 16), (uint16_t)service_id, *address,
-			       false };
+	return (struct claim){ (uint16_t)(service_id >> 16), (uint16_t)service_id,
+			       .address = *address };
 }
 
 /* Returns a descriptor or -errno. */

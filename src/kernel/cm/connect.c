@@ -227,8 +227,8 @@ static enum cm_admission admit(struct cm_connection *connection, const struct cm
 /* As claims_find_listener(). */
 static int find_listening_slot(const struct cm_id *id, const struct fabric_address *adapter)
 {
-	const struct claim wanted = { id->port_space, id->destination.port, id->destination.ip,
-				      false };
+	const struct claim wanted = { id->port_space, id->destination.port,
+				      .address = id->destination.ip };
 
 	return claims_find_listener(id->device->config->fabric, adapter, &wanted);
 }

@@ -36,7 +36,8 @@ static int bind_id(struct cm_id *id, const struct cm_address *address)
 			       : refuse_without_devices();
 	id->binding = (struct binding){
 		.claim = { id->port_space, address->port, address->ip,
-			   id->spans_families && IN6_IS_ADDR_UNSPECIFIED(&address->ip) },
+			   .spans_families =
+				   id->spans_families && IN6_IS_ADDR_UNSPECIFIED(&address->ip) },
 		.device = device,
 		.is_shared = id->reuses_address,
 	};

@@ -17,7 +17,7 @@
 enum {
 	/* A communication id is the process's slot, then a serial number of this many bits. */
 	CM_SERIAL_BITS = 20,
-	CM_BUCKETS = 512,
+	CM_BUCKETS = 4096,
 	CM_RESPONSE_TIMEOUT = 16,
 	CM_RETRIES = 15,
 };

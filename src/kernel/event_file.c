@@ -19,6 +19,7 @@
 
 #include "engine/engine.h"
 #include "kernel/context.h"
+#include "util/bits.h"
 #include "util/log.h"
 #include "util/private_fd.h"
 
@@ -27,12 +28,32 @@ typedef struct ib_uverbs_async_event_desc event_desc;
 static_assert(sizeof(struct ib_uverbs_comp_event_desc) == offsetof(event_desc, event_type),
 	      "one layout serves both kinds");
 
+enum {
+	BUCKET_BITS = 12,
+	/* A program that destroys one queue may destroy thousands, and each empties the socket. */
+	EVENTS_PUT_BACK = 8,
+};
+
 struct waiting_event {
 	struct list link;
+	struct list in_bucket;
+	const struct event_file *file;
 	event_desc desc;
 };
 
 atomic_uint event_files_backlogged;
+
+/* The events of all backlogs, by their source's handle. Zero until first used. */
+static struct list buckets[1 << BUCKET_BITS];
+
+static struct list *bucket_for(uint64_t user_handle)
+{
+	struct list *bucket = &buckets[hash_bits(user_handle, BUCKET_BITS)];
+
+	if (!bucket->next)
+		list_init(bucket);
+	return bucket;
+}
 
 static struct event_file *to_event_file(struct file *file)
 {
@@ -60,25 +81,30 @@ static void set_backlogged(struct event_file *file, bool is_backlogged)
 	file->is_backlogged = is_backlogged;
 }
 
-static void discard(struct list *node)
+static void discard(struct event_file *file, struct list *node)
 {
-	list_remove(node);
-	free(container_of(node, struct waiting_event, link));
+	struct waiting_event *event = container_of(node, struct waiting_event, link);
+
+	list_remove(&event->link);
+	list_remove(&event->in_bucket);
+	file->backlog_length--;
+	free(event);
 }
 
-static void advance_backlog(struct event_file *file)
+static void advance_backlog(struct event_file *file, size_t limit)
 {
 	/* Set first, so that a reader who makes room after our last attempt is sure to see it. */
 	set_backlogged(file, true);
 	list_for_each(node, &file->backlog) {
-		if (!try_send(file, &container_of(node, struct waiting_event, link)->desc))
+		if (!limit-- ||
+		    !try_send(file, &container_of(node, struct waiting_event, link)->desc))
 			return;
-		discard(node);
+		discard(file, node);
 	}
 	set_backlogged(file, false);
 }
 
-static bool wait_before(struct list *position, const event_desc *desc)
+static bool wait_before(struct event_file *file, struct list *position, const event_desc *desc)
 {
 	struct waiting_event *event = malloc(sizeof(*event));
 
@@ -87,7 +113,10 @@ static bool wait_before(struct list *position, const event_desc *desc)
 		return false;
 	}
 	event->desc = *desc;
+	event->file = file;
 	list_insert_after(position->prev, &event->link);
+	list_append(bucket_for(desc->element), &event->in_bucket);
+	file->backlog_length++;
 	return true;
 }
 
@@ -99,9 +128,9 @@ static void post(struct event_source *source, uint32_t type)
 	if (!file)
 		return;
 	if (file->is_backlogged || !try_send(file, &desc)) {
-		if (!wait_before(&file->backlog, &desc))
+		if (!wait_before(file, &file->backlog, &desc))
 			return;
-		advance_backlog(file);
+		advance_backlog(file, SIZE_MAX);
 	}
 	source->posted++;
 	source->newest = ++file->posted;
@@ -119,16 +148,17 @@ static uint32_t count_read(const struct event_source *source, bool withdraws_unr
 		return count;
 	old_first = file->backlog.next;
 	while (try_receive(file, &desc))
-		wait_before(old_first, &desc);
-	list_for_each(node, &file->backlog) {
-		if (!count || container_of(node, struct waiting_event, link)->desc.element !=
-				      source->user_handle)
+		wait_before(file, old_first, &desc);
+	list_for_each(node, bucket_for(source->user_handle)) {
+		struct waiting_event *event = container_of(node, struct waiting_event, in_bucket);
+
+		if (!count || event->file != file || event->desc.element != source->user_handle)
 			continue;
 		count--;
 		if (withdraws_unread)
-			discard(node);
+			discard(file, &event->link);
 	}
-	advance_backlog(file);
+	advance_backlog(file, EVENTS_PUT_BACK);
 	return count;
 }
 
@@ -157,9 +187,7 @@ bool event_source_has_unread(const struct event_source *source)
 
 	if (!source->posted || syscall(SYS_ioctl, file->receiver, FIONREAD, &bytes))
 		return false;
-	unread = (size_t)bytes / sizeof(struct ib_uverbs_comp_event_desc);
-	list_for_each(node, &file->backlog)
-		unread++;
+	unread = (size_t)bytes / sizeof(struct ib_uverbs_comp_event_desc) + file->backlog_length;
 	return file->posted - unread < source->newest;
 }
 
@@ -184,7 +212,7 @@ void event_file_hang_up(struct event_file *file)
 	descriptor_close_private(&file->sender);
 	descriptor_close_private(&file->receiver);
 	list_for_each(node, &file->backlog)
-		discard(node);
+		discard(file, node);
 	set_backlogged(file, false);
 	list_remove(&file->context_link);
 	file->context = NULL;
@@ -215,7 +243,7 @@ void event_file_refill(int fd)
 	engine_enter();
 	file = descriptor_file(fd, &event_file_ops);
 	if (file)
-		advance_backlog(to_event_file(file));
+		advance_backlog(to_event_file(file), SIZE_MAX);
 	engine_leave();
 }
 

@@ -22,6 +22,7 @@ struct event_file {
 	int sender;          /* the far end of the program's socket */
 	int receiver;        /* a duplicate of the program's own end */
 	struct list backlog; /* events that the socket has no room for yet */
+	size_t backlog_length;
 	bool is_backlogged;
 	uint64_t posted;
 };

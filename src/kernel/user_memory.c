@@ -22,6 +22,8 @@ enum {
 	 * fault as it is used: one sized for a server must not exhaust a laptop.
 	 */
 	POPULATE_LIMIT = 256 << 20,
+	/* Up to here, touching each page costs less than reading a long list of mappings. */
+	TOUCH_LIMIT = 1 << 20,
 };
 
 static uint64_t page_size(void)
@@ -133,5 +135,6 @@ int user_pin(uint64_t address, uint64_t size, bool is_written)
 			return -EFAULT;
 		/* Other errors do not tell a bad range from a kernel older than 5.14. */
 	}
-	return check_mappings(start, end, is_written);
+	return size <= TOUCH_LIMIT ? touch_pages(start, end - start, is_written)
+				   : check_mappings(start, end, is_written);
 }

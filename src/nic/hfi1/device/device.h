@@ -18,7 +18,8 @@
 enum {
 	HFI1_PORT_NUMBER = 1,
 	HFI1_RECEIVE_CONTEXT = 1, /* the first that carries traffic: 0 is for control */
-	HFI1_GROUP_BUCKETS = 64,
+	HFI1_GROUP_BUCKET_BITS = 10,
+	HFI1_GROUP_BUCKETS = 1 << HFI1_GROUP_BUCKET_BITS,
 };
 
 struct hfi1_pd {
@@ -83,6 +84,7 @@ struct hfi1_qp {
 	/* Found out inside a transport's callback. hfi1_qp_settle() acts on it. */
 	bool must_fail;
 	bool has_lost_completion;
+	uint16_t group_count; /* of the multicast groups that it is in */
 
 	struct ib_uverbs_modify_qp attr; /* the latest of each attribute */
 	union {
@@ -102,6 +104,7 @@ struct hfi1_device {
 	struct id_table qps;
 	struct region_table regions;
 	struct list groups[HFI1_GROUP_BUCKETS]; /* by LID */
+	struct list groups_by_gid[HFI1_GROUP_BUCKETS];
 	uint32_t group_count;
 	uint32_t pd_count;
 	uint32_t ah_count;
@@ -199,6 +202,7 @@ extern const struct ib_port_ops hfi1_port_ops;
 /* multicast.c */
 struct hfi1_group {
 	struct list in_bucket;
+	struct list in_gid_bucket;
 	struct nic_group name;
 	unsigned qp_count;
 	struct hfi1_qp *qps[HFI1_MAX_GROUP_QPS];

@@ -2,6 +2,7 @@
  * Multicast. As a switch would, the fabric sends a copy to each process that has joined a LID. That
  * process then picks a group by the GID, and gives the datagram to each of its QPs.
  */
+#include <endian.h>
 #include <stdlib.h>
 
 #include "fabric/group.h"
@@ -38,12 +39,18 @@ struct hfi1_group *hfi1_find_group(struct hfi1_device *device, const struct nic_
 	return NULL;
 }
 
+static struct list *gid_bucket_for(struct hfi1_device *device, const union ibv_gid *gid)
+{
+	uint64_t folded = be64toh(gid->global.subnet_prefix ^ gid->global.interface_id);
+
+	return &device->groups_by_gid[hash_bits(folded, HFI1_GROUP_BUCKET_BITS)];
+}
+
 static bool knows_gid(struct hfi1_device *device, const union ibv_gid *gid)
 {
-	for (size_t i = 0; i < HFI1_GROUP_BUCKETS; i++)
-		list_for_each(node, &device->groups[i])
-			if (has_gid(group_from(node), gid))
-				return true;
+	list_for_each(node, gid_bucket_for(device, gid))
+		if (has_gid(container_of(node, struct hfi1_group, in_gid_bucket), gid))
+			return true;
 	return false;
 }
 
@@ -104,13 +111,14 @@ static int add_group(struct hfi1_device *device, const struct nic_group *name,
 	}
 	group->name = *name;
 	list_append(bucket_for(device, name->lid), &group->in_bucket);
+	list_append(gid_bucket_for(device, &name->gid), &group->in_gid_bucket);
 	device->group_count++;
 	*added = group;
 	return 0;
 }
 
 /* Returns whether the QP was in the group. The group goes with its last QP. */
-static bool remove_qp(struct hfi1_group *group, const struct hfi1_qp *qp)
+static bool remove_qp(struct hfi1_group *group, struct hfi1_qp *qp)
 {
 	struct hfi1_device *device = qp->device;
 	unsigned place = 0;
@@ -120,9 +128,11 @@ static bool remove_qp(struct hfi1_group *group, const struct hfi1_qp *qp)
 	if (place == group->qp_count)
 		return false;
 	group->qps[place] = group->qps[--group->qp_count];
+	qp->group_count--;
 	if (group->qp_count)
 		return true;
 	list_remove(&group->in_bucket);
+	list_remove(&group->in_gid_bucket);
 	device->group_count--;
 	if (!knows_lid(device, group->name.lid))
 		group_leave(&device->port.port, membership(device, group->name.lid));
@@ -148,6 +158,7 @@ int hfi1_attach_group(struct nic_qp *base, const struct nic_group *name)
 	if (group->qp_count == HFI1_MAX_GROUP_QPS)
 		return refuse(ENOMEM, "a multicast group has room for %d QPs", HFI1_MAX_GROUP_QPS);
 	group->qps[group->qp_count++] = qp;
+	qp->group_count++;
 	return 0;
 }
 
@@ -165,7 +176,7 @@ int hfi1_detach_group(struct nic_qp *base, const struct nic_group *name)
 
 void hfi1_detach_all_groups(struct hfi1_qp *qp)
 {
-	for (size_t i = 0; qp->device->group_count && i < HFI1_GROUP_BUCKETS; i++)
+	for (size_t i = 0; qp->group_count && i < HFI1_GROUP_BUCKETS; i++)
 		list_for_each(node, &qp->device->groups[i])
 			remove_qp(group_from(node), qp);
 }

@@ -38,8 +38,10 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 	ib_port_init(&device->port, &hfi1_port_ops, &device->base, HFI1_SLOTS);
 	region_table_init(&device->regions, HFI1_MAX_MR, KEY_TAG_BITS);
 	tid_context_init(&device->tid, HFI1_RECEIVE_CONTEXT, entropy_draw());
-	for (size_t i = 0; i < HFI1_GROUP_BUCKETS; i++)
+	for (size_t i = 0; i < HFI1_GROUP_BUCKETS; i++) {
 		list_init(&device->groups[i]);
+		list_init(&device->groups_by_gid[i]);
+	}
 	*nic = &device->base;
 	return 0;
 }

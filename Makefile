@@ -64,6 +64,7 @@ bench: ## measure verbsim beside UCX and iperf3; ROWS=WORD picks rows
 	@scripts/install-clients "$(VERBSIM_CLIENTS)"
 	@scripts/build "$(BUILD)" benchmarks $(CMAKE_FLAGS)
 	@$(clients) bench/run "$(BUILD)" $(ROWS)
+	@$(if $(ROWS),,$(clients) bench/sizes "$(BUILD)")
 
 bench-rxe: rxe-guest ## measure verbsim beside Soft-RoCE, inside one guest
 	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/boot" \

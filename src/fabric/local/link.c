@@ -170,7 +170,9 @@ bool local_link_receive(struct local_link *link)
 	ring_release(&link->inbound);
 	/* The program may well answer, and the peer is watching the line that this would take. */
 	prefetch_for_write(ring_free_slot(&link->outbound));
-	if (unlikely(link->one_way_batches == STREAM_BATCHES))
+	if (bytes >= REFERENCE_THRESHOLD)
+		link->one_way_batches = 0;
+	else if (unlikely(link->one_way_batches == STREAM_BATCHES))
 		link->last_batch_ns = clock_now_ns();
 	return true;
 }

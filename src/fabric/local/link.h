@@ -38,8 +38,10 @@ struct local_link {
 	bool cannot_write;
 	bool has_references_out; /* perhaps */
 	uint8_t copies_alone;    /* to make before another share is offered */
-	uint8_t one_way_batches; /* received since we last sent a request */
+	uint8_t one_way_batches; /* small ones, received since we last sent a request */
 	uint64_t last_batch_ns;  /* of those, once they are many */
+	uint32_t head_start;     /* bytes by which our part of a shared copy exceeds half */
+	uint64_t seen_alive_ns;
 	pid_t peer_pid;
 	uint64_t cookie;
 	struct local_invitations invitations;

@@ -17,6 +17,8 @@
 
 /* A thread that has run this long is not in a short system call, but in a signal handler. */
 #define WRITER_PATIENCE_NS (2 * NS_PER_S)
+/* Too short for another program to start, and to map something where the link's door was. */
+#define SIGN_OF_LIFE_NS (100 * NS_PER_US)
 
 enum {
 	/* Most writes end within as many steps of waiting. */
@@ -49,7 +51,6 @@ int peer_memory_read(struct local_link *link, const struct ring_reference *refer
 	return err;
 }
 
-/* After an exit or an exec, the peer's pid may lead to another program. */
 static bool has_peer_hung_up(const struct local_link *link)
 {
 	struct pollfd socket = { .fd = link->socket.fd, .events = POLLRDHUP };
@@ -57,6 +58,19 @@ static bool has_peer_hung_up(const struct local_link *link)
 
 	/* Not poll(), which is a cancellation point. */
 	return socket.fd < 0 || syscall(SYS_ppoll, &socket, 1, &at_once, NULL, 0) != 0;
+}
+
+/* After an exit or an exec, the peer's pid may lead to another program. */
+static bool is_pid_current(struct local_link *link)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns - link->seen_alive_ns < SIGN_OF_LIFE_NS)
+		return true;
+	if (has_peer_hung_up(link))
+		return false;
+	link->seen_alive_ns = now_ns;
+	return true;
 }
 
 /* The thread of a forked child has another id, but the same thread-local storage. */
@@ -81,7 +95,7 @@ bool peer_memory_write(struct local_link *link, struct write_grant grant, struct
 	uint8_t knock = 0;
 	ssize_t stored = 0;
 
-	if (link->peer_pid <= 0 || link->cannot_write || has_peer_hung_up(link)) {
+	if (link->peer_pid <= 0 || link->cannot_write || !is_pid_current(link)) {
 		errno = saved_errno;
 		return false;
 	}

@@ -11,8 +11,11 @@ enum {
 	SHARE_THRESHOLD = 64 * 1024,
 	/* The halves meet between blocks of this size, so that each block lands in order. */
 	BLOCK = 128,
-	/* An offer that nobody takes costs two system calls, so few are made to a busy sender. */
+	/* An offer that nobody takes costs a system call, so few are made to a busy sender. */
 	COPIES_AFTER_REFUSAL = 3,
+	/* The sender starts later, so its share is trimmed until both finish together. */
+	TRIM_STEP = 1024,
+	TRIM_LIMIT = 64 * 1024,
 };
 
 struct transfer {
@@ -21,12 +24,13 @@ struct transfer {
 	uint8_t *to;
 };
 
-static int read_range(const struct transfer *transfer, size_t start, size_t end)
+/* Reads from `start` on into `parts`, which hold `length` bytes. */
+static int read_from(const struct transfer *transfer, size_t start, size_t length,
+		     const struct iovec *parts, unsigned count)
 {
-	const struct ring_reference from = { { { transfer->from + start, end - start } }, 1 };
+	const struct ring_reference from = { { { transfer->from + start, length } }, 1 };
 
-	return peer_memory_read(transfer->link, &from,
-				&(struct iovec){ transfer->to + start, end - start }, 1);
+	return peer_memory_read(transfer->link, &from, parts, count);
 }
 
 static size_t block_start(const struct transfer *transfer, size_t offset)
@@ -50,6 +54,10 @@ static bool end_share(struct local_link *link)
 	struct link_share *share = &link->own_access->share;
 	uint64_t give_up_ns = clock_now_ns() + SHARE_PATIENCE_NS;
 
+	if (atomic_load_explicit(&share->state, memory_order_relaxed) == LINK_SHARE_TAKEN)
+		link->head_start = MIN_OF(link->head_start + TRIM_STEP, TRIM_LIMIT);
+	else
+		link->head_start -= MIN_OF(link->head_start, TRIM_STEP);
 	while (atomic_load_explicit(&share->state, memory_order_relaxed) == LINK_SHARE_TAKEN &&
 	       clock_now_ns() < give_up_ns)
 		cpu_relax();
@@ -62,15 +70,22 @@ static bool end_share(struct local_link *link)
 
 static int fetch_with_help(const struct transfer *transfer, size_t length)
 {
-	size_t middle = block_start(transfer, length / 2);
+	size_t middle =
+		block_start(transfer, length / 2 - MIN_OF(transfer->link->head_start, length / 4));
 	size_t tail = block_start(transfer, length - BLOCK);
+	uint8_t last_bytes[2 * BLOCK];
+	const struct iovec front = { transfer->to, middle };
+	const struct iovec back[] = { { transfer->to + middle, tail - middle },
+				      { last_bytes, length - tail } };
 	int err;
 
 	offer_share(transfer, middle);
-	err = read_range(transfer, middle, tail);
+	err = read_from(transfer, middle, length - middle, back, ARRAY_SIZE(back));
 	if (!end_share(transfer->link) && !err)
-		err = read_range(transfer, 0, middle);
-	return err ? err : read_range(transfer, tail, length);
+		err = read_from(transfer, 0, middle, &front, 1);
+	if (!err)
+		copy_in_order(transfer->to + tail, last_bytes, length - tail);
+	return err;
 }
 
 int shared_copy_fetch(struct local_link *link, const struct ring_reference *reference,

@@ -82,6 +82,7 @@ lint: ## check formatting, and run the linters
 
 install: all ## install under PREFIX: ~/.local, or /usr/local for root
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "To type just verbsim, add $(PREFIX)/bin to PATH." ;; esac
 
 package: all ## make a .deb and a relocatable tarball, in build/packages
 	@scripts/install-packages package

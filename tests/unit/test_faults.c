@@ -1,5 +1,6 @@
 /* The grammar of --fault, which rules are in force when, and the choices that a seed makes. */
 #include <errno.h>
+#include <malloc.h>
 
 #include "config/device_spec.h"
 #include "config/fault_binding.h"
@@ -213,6 +214,23 @@ static void a_resend_from_long_ago_gets_a_new_chance_each_time(NO_STATE)
 	lots_free(&source.lots);
 }
 
+static void qps_without_number_take_bounded_memory_and_all_get_through(NO_STATE)
+{
+	bool has_passed[PACKETS] = { 0 };
+	size_t heap_before = mallinfo2().uordblks;
+	struct fate_source source;
+
+	static_assert((int)PACKETS > 4 * LOT_STREAM_LIMIT, "each is forgotten before its resend");
+	give(HFI1, "loss=20%");
+	fate_source_init(&source, &set, 1, &somewhere, &somewhere);
+	for (unsigned round = 0; round < 20; round++)
+		for (uint32_t qp = 0; qp < PACKETS; qp++)
+			has_passed[qp] |= !loses(&source, HFI1, 2 + qp, 17);
+	assert_null(memchr(has_passed, false, sizeof(has_passed)));
+	assert_true(mallinfo2().uordblks < heap_before + (2 << 20));
+	lots_free(&source.lots);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -224,6 +242,8 @@ int main(void)
 					  forget_rules),
 		cmocka_unit_test_teardown(a_resend_from_long_ago_gets_a_new_chance_each_time,
 					  forget_rules),
+		cmocka_unit_test_teardown(
+			qps_without_number_take_bounded_memory_and_all_get_through, forget_rules),
 	};
 
 	return cmocka_run_group_tests(tests, make_devices, NULL);

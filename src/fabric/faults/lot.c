@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "util/bits.h"
 #include "util/random.h"
 
 enum {
@@ -20,31 +21,72 @@ struct sighting {
 
 struct lot_stream {
 	struct lot_stream *next;
+	struct list in_use_order;
 	uint64_t key;
+	uint64_t salt; /* or a stream that kept being forgotten would keep meeting the same fate */
 	uint32_t first_psn;
 	uint32_t next_place;
 	uint32_t sent;
 	struct sighting sightings[REMEMBERED_PACKETS]; /* by PSN */
 };
 
+/* Where the stream is linked in, or would be. */
+static struct lot_stream **link_to(const struct lots *lots, uint64_t key)
+{
+	struct lot_stream **link = &lots->buckets[random_mix(0, key) % BUCKETS];
+
+	while (*link && (*link)->key != key)
+		link = &(*link)->next;
+	return link;
+}
+
+static struct lot_stream *recycle_idlest(struct lots *lots)
+{
+	struct lot_stream *stream =
+		container_of(lots->by_use.next, struct lot_stream, in_use_order);
+
+	*link_to(lots, stream->key) = stream->next;
+	list_remove(&stream->in_use_order);
+	*stream = (struct lot_stream){ .salt = lots->streams_made };
+	return stream;
+}
+
+static struct lot_stream *add_stream(struct lots *lots, uint64_t key, uint32_t first_psn)
+{
+	struct lot_stream *stream = lots->streams_made < LOT_STREAM_LIMIT
+					    ? calloc(1, sizeof(*stream))
+					    : recycle_idlest(lots);
+
+	if (!stream)
+		return NULL;
+	lots->streams_made++;
+	stream->key = key;
+	stream->first_psn = first_psn;
+	list_init(&stream->in_use_order);
+	*link_to(lots, key) = stream;
+	return stream;
+}
+
 static struct lot_stream *find_stream(struct lots *lots, const struct packet_label *label)
 {
 	uint64_t key =
 		(uint64_t)label->opcode << 32 | (uint64_t)label->src_qp << 16 | label->dest_qp;
-	struct lot_stream **link;
+	struct lot_stream *stream;
 
-	if (!lots->buckets)
+	if (!lots->buckets) {
 		lots->buckets = calloc(BUCKETS, sizeof(struct lot_stream *));
+		list_init(&lots->by_use);
+	}
 	if (!lots->buckets)
 		return NULL;
-	link = &lots->buckets[random_mix(0, key) % BUCKETS];
-	while (*link && (*link)->key != key)
-		link = &(*link)->next;
-	if (!*link && (*link = calloc(1, sizeof(**link)))) {
-		(*link)->key = key;
-		(*link)->first_psn = label->psn;
+	stream = *link_to(lots, key);
+	if (!stream)
+		stream = add_stream(lots, key, label->psn);
+	if (stream) {
+		list_remove(&stream->in_use_order);
+		list_append(&lots->by_use, &stream->in_use_order);
 	}
-	return *link;
+	return stream;
 }
 
 static struct sighting first_sighting(struct lot_stream *stream, const struct packet_label *label)
@@ -77,7 +119,7 @@ uint64_t lots_draw(struct lots *lots, const struct packet_label *label)
 		*sighting = first_sighting(stream, label);
 	sighting->attempts++;
 	stream->sent++;
-	return random_mix(random_mix(0, stream->key),
+	return random_mix(random_mix(stream->salt, stream->key),
 			  (uint64_t)sighting->attempts << 32 | sighting->place);
 }
 

@@ -9,12 +9,21 @@
 #pragma once
 
 #include "fabric/label.h"
+#include "util/list.h"
+
+enum {
+	/* A link is not told when a QP is destroyed, so beyond this it forgets the idlest stream.
+	 */
+	LOT_STREAM_LIMIT = 256
+};
 
 struct lot_stream;
 
 /* Of one link. All zero is empty. */
 struct lots {
 	struct lot_stream **buckets;
+	struct list by_use; /* the idlest stream first, once there are buckets */
+	uint64_t streams_made;
 	uint64_t untracked; /* packets for which there was no memory */
 };
 

@@ -151,12 +151,7 @@ static struct outcome supervise_with_capture(const struct run_options *options)
 /* Whatever fails here costs only space, until the next sweep. */
 static void clear_up(const struct run_config *config, int hold)
 {
-	for (unsigned i = 0; i < config->device_count; i++) {
-		struct nic_identity identity = { 0 };
-
-		config->devices[i].model->identify(&config->devices[i], &identity);
-		counters_fold_run(&config->fabric, &identity.address);
-	}
+	counters_fold_run(&config->fabric);
 	fabric_directory_leave(&config->fabric, hold);
 }
 

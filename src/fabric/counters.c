@@ -48,20 +48,27 @@ struct summing {
 };
 
 /* The caller closes ledger->directory. */
-static int ledger_open(struct ledger *ledger, const struct fabric_config *fabric,
-		       const struct fabric_address *adapter)
+static int ledger_open_named(struct ledger *ledger, const struct fabric_config *fabric,
+			     const char name[FABRIC_ADDRESS_NAME_SIZE])
 {
-	char name[FABRIC_ADDRESS_NAME_SIZE];
 	int directory = files_open(O_RDONLY | O_DIRECTORY, "%s/counters", fabric->directory);
 
 	if (directory < 0)
 		return directory;
-	fabric_address_name(adapter, name);
 	*ledger = (struct ledger){ .directory = directory };
 	snprintf(ledger->adapter_prefix, sizeof(ledger->adapter_prefix), "%s.", name);
 	snprintf(ledger->run_prefix, sizeof(ledger->run_prefix), "%s.%s.", name, fabric->run_name);
 	snprintf(ledger->history_name, sizeof(ledger->history_name), "%s-history", name);
 	return 0;
+}
+
+static int ledger_open(struct ledger *ledger, const struct fabric_config *fabric,
+		       const struct fabric_address *adapter)
+{
+	char name[FABRIC_ADDRESS_NAME_SIZE];
+
+	fabric_address_name(adapter, name);
+	return ledger_open_named(ledger, fabric, name);
 }
 
 /* An empty prefix matches nothing. */
@@ -275,11 +282,19 @@ static int fold(const struct ledger *ledger)
 	return files_visit(ledger->directory, ".", remove_file, history.last_prefix);
 }
 
-int counters_fold_run(const struct fabric_config *fabric, const struct fabric_address *adapter)
+/* A visitor of counters/. The first of the run's files for an adapter takes the others with it. */
+static int fold_adapter_of(int directory, const char *name, void *context)
 {
+	const struct fabric_config *fabric = context;
+	char adapter[FABRIC_ADDRESS_NAME_SIZE] = "";
 	struct ledger ledger;
-	int err = ledger_open(&ledger, fabric, adapter);
+	int err;
 
+	if (strcspn(name, ".") != sizeof(adapter) - 1 || !strstr(name, fabric->run_name) ||
+	    faccessat(directory, name, F_OK, 0))
+		return 0;
+	memcpy(adapter, name, sizeof(adapter) - 1);
+	err = ledger_open_named(&ledger, fabric, adapter);
 	if (err)
 		return err;
 	err = wait_for_turn(&ledger);
@@ -287,4 +302,12 @@ int counters_fold_run(const struct fabric_config *fabric, const struct fabric_ad
 		err = fold(&ledger);
 	close(ledger.directory);
 	return err;
+}
+
+int counters_fold_run(const struct fabric_config *fabric)
+{
+	char path[PATH_MAX];
+	int err = files_path(path, "%s/counters", fabric->directory);
+
+	return err ? err : files_visit(AT_FDCWD, path, fold_adapter_of, (void *)fabric);
 }

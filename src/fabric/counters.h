@@ -64,7 +64,7 @@ int counters_sum_run(const struct fabric_config *fabric, const struct fabric_add
 		     struct counters *totals);
 
 /*
- * Once none of this run's processes is left: merges their files into the adapter's one file of
- * history. The adapter's totals stay as they were, whenever they are read. Returns 0 or -errno.
+ * Once none of this run's processes is left: merges their files into each adapter's one file of
+ * history. An adapter's totals stay as they were, whenever they are read. Returns 0 or -errno.
  */
-int counters_fold_run(const struct fabric_config *fabric, const struct fabric_address *adapter);
+int counters_fold_run(const struct fabric_config *fabric);

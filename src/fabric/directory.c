@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "fabric/address.h"
+#include "fabric/counters.h"
 #include "fabric/location.h"
 #include "util/bits.h"
 #include "util/entropy.h"
@@ -62,11 +63,16 @@ static int find_in_environment(int proc, const char *pid, void *text)
 }
 
 /* A program's orphans hold no lock until they open an adapter, but they will need their sysfs. */
+static bool has_orphans(const char *run_name)
+{
+	return files_visit(AT_FDCWD, "/proc", find_in_environment, (void *)run_name) > 0;
+}
+
 static int sweep_run(int runs, const char *name, void *has_survivors)
 {
 	if (!is_run_name(name))
 		return 0;
-	if (files_visit(AT_FDCWD, "/proc", find_in_environment, (void *)name) > 0)
+	if (has_orphans(name))
 		*(bool *)has_survivors = true;
 	else
 		files_remove(runs, name);
@@ -110,9 +116,49 @@ static void sweep_if_alone(const struct fabric_config *fabric)
 	close(root);
 }
 
+/* The byte of the lock file that stands for a run. */
+static off_t byte_of_run(const char *name)
+{
+	return is_run_name(name) ? (off_t)(strtoull(name + strlen(RUN_PREFIX), NULL, 16) / 4) : 0;
+}
+
+struct burial {
+	struct fabric_config fabric; /* with the name of the run being buried */
+	const char *own_name;        /* a lock does not show through its own descriptor */
+	int lock;
+};
+
+static int bury_if_dead(int runs, const char *name, void *context)
+{
+	struct burial *burial = context;
+	int err;
+
+	if (!is_run_name(name) || strcmp(name, burial->own_name) == 0 ||
+	    files_is_locked(burial->lock, byte_of_run(name), 1) || has_orphans(name))
+		return 0;
+	snprintf(burial->fabric.run_name, sizeof(burial->fabric.run_name), "%s", name);
+	err = counters_fold_run(&burial->fabric);
+	if (!err)
+		files_remove(runs, name);
+	return err;
+}
+
+/* Beside a server that never ends no run is ever alone, and killed ones would pile up. */
+static void bury_dead_runs(const struct fabric_config *fabric, int hold)
+{
+	struct burial burial = { *fabric, fabric->run_name, hold };
+	char runs[PATH_MAX];
+
+	if (!files_path(runs, "%s/runs", fabric->directory))
+		files_visit(AT_FDCWD, runs, bury_if_dead, &burial);
+}
+
 int fabric_directory_hold(const struct fabric_config *fabric)
 {
 	int lock = files_open(O_RDWR | O_CREAT | O_NOFOLLOW, "%s/lock", fabric->directory);
+	struct flock byte = { .l_type = F_RDLCK,
+			      .l_start = byte_of_run(fabric->run_name),
+			      .l_len = 1 };
 	int err;
 
 	if (lock < 0)
@@ -120,6 +166,8 @@ int fabric_directory_hold(const struct fabric_config *fabric)
 	do
 		err = flock(lock, LOCK_SH) ? -errno : 0;
 	while (err == -EINTR);
+	if (!err && fcntl(lock, F_OFD_SETLK, &byte))
+		err = -errno;
 	if (err) {
 		close(lock);
 		return err;
@@ -196,6 +244,7 @@ int fabric_directory_join(struct fabric_config *fabric, const char *name,
 		close(hold);
 		return err;
 	}
+	bury_dead_runs(fabric, hold);
 	return hold;
 }
 

@@ -1,13 +1,15 @@
 /*
  * The fabric's directory, as each process sees it.
  *
- *   lock             every live run, and every process with a port, holds it shared
+ *   lock             every live run, and every process with a port, holds it shared, and
+ *                    also locks the byte that stands for its run
  *   verbsim-layout   the version of everything that processes share
  *   ports/           claims on addresses, slots and groups, and listening sockets (fabric/port.h)
  *   counters/        a file for each process and adapter (fabric/counters.h)
  *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their rosters
  *
- * A run that can take the lock exclusively is alone, and sweeps away what earlier ones left. The
+ * A run that starts removes the runs whose bytes are unlocked, and keeps their counters' totals.
+ * One that can take the lock exclusively is alone, and sweeps away all that earlier ones left. The
  * directory may hold the user's files too, so a sweep goes by name: in ports/ and counters/ it
  * takes only what starts with a fabric_address_name().
  */

@@ -95,7 +95,7 @@ static void counts_outlive_a_killed_process(void **state)
 static void *fold_every_run(void *is_done)
 {
 	for (unsigned run = 0; run < RUN_COUNT; run++)
-		counters_fold_run(run_number(run), &adapter);
+		counters_fold_run(run_number(run));
 	*(atomic_bool *)is_done = true;
 	return NULL;
 }
@@ -126,11 +126,11 @@ static void a_fold_killed_before_removing_files_counts_nothing_twice(void **stat
 {
 	(void)state;
 	count(1, &adapter, 5);
-	assert_int_equal(counters_fold_run(run_number(1), &adapter), 0);
+	assert_int_equal(counters_fold_run(run_number(1)), 0);
 	count(1, &adapter, 5); /* as if its file had stayed */
 	assert_int_equal(adapter_total(&adapter), 5);
 	count(2, &adapter, 60);
-	assert_int_equal(counters_fold_run(run_number(2), &adapter), 0);
+	assert_int_equal(counters_fold_run(run_number(2)), 0);
 	assert_int_equal(adapter_total(&adapter), 65);
 }
 

@@ -14,6 +14,11 @@ enum {
 	GRH_BYTES = 40,
 };
 
+static uint32_t qkey_of(const struct endpoint *endpoint)
+{
+	return QKEY ^ endpoint->salt;
+}
+
 /* Sets the limits that SRD and UD share, and returns the device's attributes. */
 static struct efadv_device_attr learn_send_limits(struct endpoint *endpoint, bool wide)
 {
@@ -103,7 +108,7 @@ static void connect_by_handle(struct endpoint *endpoint)
 		.grh.dgid = endpoint->peer.gid,
 		.port_num = ENDPOINT_PORT,
 	};
-	struct ibv_qp_attr attr = { .port_num = ENDPOINT_PORT, .qkey = QKEY };
+	struct ibv_qp_attr attr = { .port_num = ENDPOINT_PORT, .qkey = qkey_of(endpoint) };
 	struct efadv_ah_attr handle;
 
 	endpoint_enter(endpoint, IBV_QPS_INIT, &attr,
@@ -167,7 +172,7 @@ static int post_srd(struct endpoint *endpoint, struct ibv_send_wr *chain)
 			ibv_wr_set_sge(qp, sges->lkey, sges->addr, sges->length);
 		else
 			ibv_wr_set_sge_list(qp, wr->num_sge, sges);
-		ibv_wr_set_ud_addr(qp, endpoint->ah, endpoint->peer.qp_num, QKEY);
+		ibv_wr_set_ud_addr(qp, endpoint->ah, endpoint->peer.qp_num, qkey_of(endpoint));
 	}
 	return ibv_wr_complete(qp);
 }
@@ -179,7 +184,7 @@ static int post_ud(struct endpoint *endpoint, struct ibv_send_wr *chain)
 	for (struct ibv_send_wr *wr = chain; wr; wr = wr->next) {
 		wr->wr.ud.ah = endpoint->ah;
 		wr->wr.ud.remote_qpn = endpoint->peer.qp_num;
-		wr->wr.ud.remote_qkey = QKEY;
+		wr->wr.ud.remote_qkey = qkey_of(endpoint);
 	}
 	return ibv_post_send(endpoint->qp, chain, &refused);
 }

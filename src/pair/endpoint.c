@@ -14,8 +14,9 @@ enum {
 	SILENCE_LIMIT_S = 30,
 };
 
-static struct ibv_context *open_device(const char *model)
+struct ibv_context *endpoint_open_device(const struct qp_kind *kind)
 {
+	const char *model = kind->model;
 	struct ibv_device **devices = ibv_get_device_list(NULL);
 	size_t length = strlen(model);
 
@@ -47,22 +48,32 @@ static void register_memory(struct endpoint *endpoint, size_t bytes)
 		must_exist(ibv_reg_mr(endpoint->pd, endpoint->memory, bytes, access), "ibv_reg_mr");
 }
 
-void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
-		      const struct qp_kind *kind, uint32_t depth, size_t memory_bytes)
+void endpoint_equip(struct endpoint *endpoint, struct ibv_comp_channel *channel)
 {
-	*endpoint = (struct endpoint){ .kind = kind, .depth = depth, .context = context };
+	struct ibv_context *context = endpoint->context;
+
 	must_succeed(ibv_query_port(context, ENDPOINT_PORT, &endpoint->port), "ibv_query_port");
 	endpoint->pd = must_exist(ibv_alloc_pd(context), "ibv_alloc_pd");
 	endpoint->cq =
-		must_exist(ibv_create_cq(context, 2 * (int)depth, NULL, NULL, 0), "ibv_create_cq");
-	kind->create(endpoint);
-	register_memory(endpoint, memory_bytes);
+		must_exist(ibv_create_cq(context, 2 * (int)endpoint->depth, NULL, channel, 0),
+			   "ibv_create_cq");
+	endpoint->kind->create(endpoint);
+	register_memory(endpoint, endpoint->memory_bytes);
+}
+
+void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
+		      const struct qp_kind *kind, uint32_t depth, size_t memory_bytes)
+{
+	*endpoint = (struct endpoint){
+		.kind = kind, .depth = depth, .context = context, .memory_bytes = memory_bytes
+	};
+	endpoint_equip(endpoint, NULL);
 }
 
 void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32_t depth,
 		   size_t memory_bytes)
 {
-	endpoint_open_on(endpoint, open_device(kind->model), kind, depth, memory_bytes);
+	endpoint_open_on(endpoint, endpoint_open_device(kind), kind, depth, memory_bytes);
 }
 
 static void swap_with_peer(const struct endpoint *endpoint, const void *mine, void *theirs,
@@ -125,21 +136,26 @@ void endpoint_connect(struct endpoint *endpoint, const struct pair *pair)
 	agree_on_limits(endpoint);
 }
 
-void endpoint_close(struct endpoint *endpoint)
+void endpoint_strip(struct endpoint *endpoint)
 {
-	size_t memory_bytes = endpoint->mr->length;
-
-	if (endpoint->pair)
-		pair_sync(endpoint->pair);
-	must_succeed(ibv_destroy_qp(endpoint->qp), "ibv_destroy_qp");
+	if (endpoint->qp)
+		must_succeed(ibv_destroy_qp(endpoint->qp), "ibv_destroy_qp");
 	if (endpoint->ah)
 		must_succeed(ibv_destroy_ah(endpoint->ah), "ibv_destroy_ah");
-	must_succeed(ibv_dereg_mr(endpoint->mr), "ibv_dereg_mr");
+	if (endpoint->mr)
+		must_succeed(ibv_dereg_mr(endpoint->mr), "ibv_dereg_mr");
 	must_succeed(ibv_destroy_cq(endpoint->cq), "ibv_destroy_cq");
 	must_succeed(ibv_dealloc_pd(endpoint->pd), "ibv_dealloc_pd");
+	munmap(endpoint->memory, endpoint->memory_bytes);
+}
+
+void endpoint_close(struct endpoint *endpoint)
+{
+	if (endpoint->pair)
+		pair_sync(endpoint->pair);
+	endpoint_strip(endpoint);
 	if (ibv_close_device(endpoint->context))
 		err(EXIT_FAILURE, "ibv_close_device");
-	munmap(endpoint->memory, memory_bytes);
 }
 
 void endpoint_enter(struct endpoint *endpoint, enum ibv_qp_state state, struct ibv_qp_attr *attr,
@@ -149,22 +165,33 @@ void endpoint_enter(struct endpoint *endpoint, enum ibv_qp_state state, struct i
 	must_succeed(ibv_modify_qp(endpoint->qp, attr, IBV_QP_STATE | mask), "ibv_modify_qp");
 }
 
-void endpoint_post(struct endpoint *endpoint, struct ibv_send_wr *chain)
+int endpoint_try_post(struct endpoint *endpoint, struct ibv_send_wr *chain)
 {
 	for (struct ibv_send_wr *wr = chain; wr; wr = wr->next) {
 		wr->send_flags |= IBV_SEND_SIGNALED;
 		wr->wr.rdma.remote_addr += endpoint->peer.memory;
 		wr->wr.rdma.rkey = endpoint->peer.rkey;
 	}
-	must_succeed(endpoint->kind->post(endpoint, chain), "posting a request");
+	return endpoint->kind->post(endpoint, chain);
 }
 
-void endpoint_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges, int count)
+void endpoint_post(struct endpoint *endpoint, struct ibv_send_wr *chain)
+{
+	must_succeed(endpoint_try_post(endpoint, chain), "posting a request");
+}
+
+int endpoint_try_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges,
+			      int count)
 {
 	struct ibv_recv_wr wr = { .wr_id = id, .sg_list = sges, .num_sge = count };
 	struct ibv_recv_wr *refused;
 
-	must_succeed(ibv_post_recv(endpoint->qp, &wr, &refused), "ibv_post_recv");
+	return ibv_post_recv(endpoint->qp, &wr, &refused);
+}
+
+void endpoint_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges, int count)
+{
+	must_succeed(endpoint_try_post_receive(endpoint, id, sges, count), "ibv_post_recv");
 }
 
 int endpoint_poll(struct endpoint *endpoint, struct ibv_wc *completions, int limit)

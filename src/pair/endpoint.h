@@ -24,6 +24,7 @@ struct endpoint {
 	const struct qp_kind *kind;
 	const struct pair *pair; /* NULL when the QP is its own peer */
 	uint32_t depth;          /* of each work queue */
+	uint32_t salt;           /* 24 bits that vary both ends' first PSN and Q_Key */
 	struct qp_limits limits; /* once connected, what both ends can do */
 	struct endpoint_address peer;
 	struct ibv_port_attr port;
@@ -34,7 +35,10 @@ struct endpoint {
 	struct ibv_ah *ah; /* NULL unless the kind needs one */
 	struct ibv_mr *mr;
 	uint8_t *memory;
+	size_t memory_bytes;
 };
+
+struct ibv_context *endpoint_open_device(const struct qp_kind *kind);
 
 /* Opens the first device of the kind's model. The memory starts zeroed. */
 void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32_t depth,
@@ -43,6 +47,12 @@ void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32
 /* The same on a device that is open. */
 void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
 		      const struct qp_kind *kind, uint32_t depth, size_t memory_bytes);
+
+/* Makes the objects of an endpoint whose kind, depth, context and memory_bytes are set. */
+void endpoint_equip(struct endpoint *endpoint, struct ibv_comp_channel *channel);
+
+/* Destroys those that are left. */
+void endpoint_strip(struct endpoint *endpoint);
 
 struct endpoint_address endpoint_address_of(const struct endpoint *endpoint);
 
@@ -59,6 +69,11 @@ void endpoint_enter(struct endpoint *endpoint, enum ibv_qp_state state, struct i
 /* Signals every request. An RDMA request's remote_addr comes as an offset in the peer's memory. */
 void endpoint_post(struct endpoint *endpoint, struct ibv_send_wr *chain);
 void endpoint_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges, int count);
+
+/* The same, but a refusal's errno is returned. */
+int endpoint_try_post(struct endpoint *endpoint, struct ibv_send_wr *chain);
+int endpoint_try_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges,
+			      int count);
 
 /* Takes up to `limit` completions, which may be none. A failed one ends the process. */
 int endpoint_poll(struct endpoint *endpoint, struct ibv_wc *completions, int limit);

@@ -1,5 +1,7 @@
-verbsim_client(traffic arena.c main.c plan.c round.c)
-target_link_libraries(traffic PRIVATE vs_pair)
+add_library(traffic_rounds STATIC arena.c plan.c round.c)
+target_link_libraries(traffic_rounds PUBLIC vs_pair)
+verbsim_client(traffic main.c)
+target_link_libraries(traffic PRIVATE traffic_rounds)
 
 # traffic_tests(KIND PROVIDERS SCENARIO...): see ./run.
 function(traffic_tests kind providers)

@@ -9,7 +9,7 @@ void arena_init(struct arena *arena, const struct endpoint *endpoint)
 {
 	*arena = (struct arena){
 		.memory = endpoint->memory,
-		.scratch = must_exist(malloc(PLAN_AREA_BYTES), "malloc"),
+		.scratch = must_exist(malloc(plan_area_bytes(endpoint)), "malloc"),
 		.guard = endpoint->pair->leads ? 0xa5 : 0x3c,
 	};
 }
@@ -21,7 +21,7 @@ void arena_free(struct arena *arena)
 
 void arena_prepare(struct arena *arena, const struct area *area)
 {
-	uint32_t *guarded = &arena->guarded[area->start / PLAN_AREA_BYTES];
+	uint32_t *guarded = &arena->guarded[area->start != 0];
 
 	if (area->used <= *guarded)
 		return;

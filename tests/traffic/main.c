@@ -17,6 +17,7 @@
 
 enum {
 	SEED = 20240229,
+	MEMORY_BYTES = 64 * MIB,
 	MIXED_ROUNDS = 8,
 	MIXED_LENGTH_BITS = 17,
 	COPIES_OF_SHORT_MESSAGES = 4,
@@ -24,11 +25,6 @@ enum {
 	PAGED_REQUESTS = 40,
 	/* TID RDMA pauses to renumber its packets after 31 segments. */
 	MANY_SEGMENTS = 33,
-};
-
-static const enum ibv_wr_opcode opcodes[] = {
-	IBV_WR_SEND,       IBV_WR_SEND_WITH_IMM,       IBV_WR_RDMA_READ,
-	IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM,
 };
 
 /* Each is tried with its two neighbours, as are multiples of the longest send. */
@@ -52,6 +48,14 @@ struct traffic {
 	struct tally convertible[IBV_WR_RDMA_READ + 1]; /* those that TID RDMA could carry */
 };
 
+static void meet(struct endpoint *endpoint)
+{
+	pair_sync(endpoint->pair);
+}
+
+static const struct round_ops strict_ops = { meet, endpoint_post, endpoint_post_receive,
+					     endpoint_wait };
+
 static void begin_round(struct traffic *traffic)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
@@ -62,6 +66,7 @@ static void run_round(struct traffic *traffic, enum receive_timing timing)
 {
 	bool leads = traffic->endpoint.pair->leads;
 	struct round round = {
+		.ops = &strict_ops,
 		.number = ++traffic->rounds,
 		.endpoint = &traffic->endpoint,
 		.arena = &traffic->arena,
@@ -120,30 +125,13 @@ static void try_every_inline_length(struct traffic *traffic, enum ibv_wr_opcode 
 	run_round(traffic, RECEIVES_FIRST);
 }
 
-static void add_random_request(struct plan *plan)
-{
-	const struct qp_limits *limits = &plan->endpoint->limits;
-	enum ibv_wr_opcode opcode;
-	bool is_inline;
-
-	do {
-		opcode = opcodes[random_below(plan->random, ARRAY_SIZE(opcodes))];
-		is_inline = random_chance(plan->random, 0.25);
-	} while (!qp_limits_allow(limits, opcode, is_inline) || !plan_has_room(plan, opcode));
-
-	uint64_t scale = UINT64_C(1) << random_below(plan->random, MIXED_LENGTH_BITS);
-	uint64_t limit = qp_limits_length(limits, opcode, is_inline);
-	uint64_t length = random_below(plan->random, MIN_OF(scale, limit) + 1);
-	plan_add(plan, opcode, is_inline, (uint32_t)length);
-}
-
 /* Both processes fill their send queues at once. */
 static void try_mixture(struct traffic *traffic, enum receive_timing timing)
 {
 	begin_round(traffic);
 	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
 		while (traffic->plans[i].request_count < PLAN_REQUEST_LIMIT)
-			add_random_request(&traffic->plans[i]);
+			plan_add_random(&traffic->plans[i], MIXED_LENGTH_BITS);
 	run_round(traffic, timing);
 }
 
@@ -193,7 +181,7 @@ static void try_paged_mixture(struct traffic *traffic)
 				  reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
 				  (uint32_t)(segment + random_below(random, 2 * segment)));
 			if (random_chance(random, 0.5))
-				add_random_request(&traffic->plans[i]);
+				plan_add_random(&traffic->plans[i], MIXED_LENGTH_BITS);
 		}
 	}
 	run_round(traffic, RECEIVES_FIRST);
@@ -215,11 +203,11 @@ static void try_everything(struct traffic *traffic)
 {
 	const struct endpoint *endpoint = &traffic->endpoint;
 
-	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
-		if (qp_limits_allow(&endpoint->limits, opcodes[i], false))
-			try_awkward_lengths(traffic, opcodes[i]);
-		if (qp_limits_allow(&endpoint->limits, opcodes[i], true))
-			try_every_inline_length(traffic, opcodes[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(plan_opcodes); i++) {
+		if (qp_limits_allow(&endpoint->limits, plan_opcodes[i], false))
+			try_awkward_lengths(traffic, plan_opcodes[i]);
+		if (qp_limits_allow(&endpoint->limits, plan_opcodes[i], true))
+			try_every_inline_length(traffic, plan_opcodes[i]);
 	}
 	for (unsigned i = 0; i < MIXED_ROUNDS; i++)
 		try_mixture(traffic, RECEIVES_FIRST);
@@ -239,7 +227,8 @@ static void print_tally(const char *prefix, enum ibv_wr_opcode opcode, const cha
 
 static void print_tallies(const struct traffic *traffic)
 {
-	for (const enum ibv_wr_opcode *op = opcodes; op < opcodes + ARRAY_SIZE(opcodes); op++) {
+	for (const enum ibv_wr_opcode *op = plan_opcodes;
+	     op < plan_opcodes + ARRAY_SIZE(plan_opcodes); op++) {
 		print_tally("", *op, "", &traffic->posted[*op][false]);
 		print_tally("", *op, "_inline", &traffic->posted[*op][true]);
 		print_tally("tid_", *op, "", &traffic->convertible[*op]);
@@ -261,7 +250,7 @@ int main(int argc, char **argv)
 	else
 		pair_meet(&pair, argv[3], leads);
 
-	endpoint_open(&traffic.endpoint, kind, PLAN_REQUEST_LIMIT, PLAN_MEMORY_BYTES);
+	endpoint_open(&traffic.endpoint, kind, PLAN_REQUEST_LIMIT, MEMORY_BYTES);
 	endpoint_connect(&traffic.endpoint, &pair);
 	arena_init(&traffic.arena, &traffic.endpoint);
 	try_everything(&traffic);

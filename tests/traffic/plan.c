@@ -8,6 +8,11 @@ enum {
 	GUARD_BYTES = 64
 };
 
+const enum ibv_wr_opcode plan_opcodes[] = {
+	IBV_WR_SEND,       IBV_WR_SEND_WITH_IMM,       IBV_WR_RDMA_READ,
+	IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM,
+};
+
 static uint32_t draw_below(struct plan *plan, uint32_t bound)
 {
 	return (uint32_t)random_below(plan->random, bound);
@@ -20,9 +25,9 @@ static struct piece place_piece(struct plan *plan, struct area *area, uint32_t l
 	struct piece piece = { area->start + start, length };
 
 	area->used = start + length + GUARD_BYTES;
-	if (area->used > PLAN_AREA_BYTES)
-		errx(EXIT_FAILURE, "a round needs over %d bytes; raise PLAN_AREA_BYTES",
-		     PLAN_AREA_BYTES);
+	if (area->used > plan_area_bytes(plan->endpoint))
+		errx(EXIT_FAILURE, "a round needs over %u bytes; give the endpoint more memory",
+		     plan_area_bytes(plan->endpoint));
 	return piece;
 }
 
@@ -50,7 +55,7 @@ void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct rando
 	plan->endpoint = endpoint;
 	plan->random = random;
 	plan->initiator = (struct area){ .start = 0 };
-	plan->target = (struct area){ .start = PLAN_AREA_BYTES };
+	plan->target = (struct area){ .start = plan_area_bytes(endpoint) };
 	plan->grain = 1;
 	plan->request_count = 0;
 	plan->read_count = 0;
@@ -82,6 +87,23 @@ void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint
 		request->remote = place_buffer(plan, &plan->target, length, 1);
 	else if (length == 0 && random_chance(plan->random, 0.5))
 		request->local.piece_count = 0;
+}
+
+void plan_add_random(struct plan *plan, unsigned length_bits)
+{
+	const struct qp_limits *limits = &plan->endpoint->limits;
+	enum ibv_wr_opcode opcode;
+	bool is_inline;
+
+	do {
+		opcode = plan_opcodes[random_below(plan->random, ARRAY_SIZE(plan_opcodes))];
+		is_inline = random_chance(plan->random, 0.25);
+	} while (!qp_limits_allow(limits, opcode, is_inline) || !plan_has_room(plan, opcode));
+
+	uint64_t scale = UINT64_C(1) << random_below(plan->random, length_bits);
+	uint64_t limit = qp_limits_length(limits, opcode, is_inline);
+	uint64_t length = random_below(plan->random, MIN_OF(scale, limit) + 1);
+	plan_add(plan, opcode, is_inline, (uint32_t)length);
 }
 
 void plan_add_pages(struct plan *plan, enum ibv_wr_opcode opcode, uint32_t pages)

@@ -10,10 +10,9 @@
 enum {
 	PLAN_REQUEST_LIMIT = 256,
 	PLAN_PAGE_BYTES = 4096,
-	/* A process's memory has two areas: one for its own plan, and one for its peer's. */
-	PLAN_AREA_BYTES = 32 << 20,
-	PLAN_MEMORY_BYTES = 2 * PLAN_AREA_BYTES,
 };
+
+extern const enum ibv_wr_opcode plan_opcodes[5];
 
 /* Pieces of memory, each with guard bytes on both sides. */
 struct buffer {
@@ -34,6 +33,7 @@ struct request {
 	struct buffer remote; /* at the target, for RDMA */
 };
 
+/* Half of a process's memory. The first is for its own plan, and the second for its peer's. */
 struct area {
 	uint32_t start;
 	uint32_t used;
@@ -52,10 +52,17 @@ struct plan {
 	struct buffer receives[PLAN_REQUEST_LIMIT]; /* at the target */
 };
 
+static inline uint32_t plan_area_bytes(const struct endpoint *endpoint)
+{
+	return (uint32_t)(endpoint->memory_bytes / 2);
+}
+
 void plan_begin(struct plan *plan, const struct endpoint *endpoint, struct random *random);
 bool plan_has_room(const struct plan *plan, enum ibv_wr_opcode opcode);
 /* Its pieces have odd alignments. */
 void plan_add(struct plan *plan, enum ibv_wr_opcode opcode, bool is_inline, uint32_t length);
+/* Any sort that the QP has and the plan has room for, of a length below 2^`length_bits`. */
+void plan_add_random(struct plan *plan, unsigned length_bits);
 /* A read or a write whose pieces are all whole pages. */
 void plan_add_pages(struct plan *plan, enum ibv_wr_opcode opcode, uint32_t pages);
 

@@ -18,12 +18,6 @@ enum {
 	POLL_BATCH = 7,
 };
 
-/* A wr_id holds the round and the queue too, so that a stale or cut one is noticed. */
-enum queue {
-	SEND_QUEUE = 0xa5,
-	RECEIVE_QUEUE = 0xc3,
-};
-
 struct progress {
 	const struct round *round;
 	bool completed[PLAN_REQUEST_LIMIT]; /* outgoing requests */
@@ -66,7 +60,7 @@ static void expect_field(const struct round *round, const char *field, uint32_t 
 
 static uint64_t make_id(const struct round *round, enum queue queue, unsigned index)
 {
-	return (uint64_t)queue << 56 | (uint64_t)round->number << 32 | index;
+	return (uint64_t)queue << QUEUE_SHIFT | (uint64_t)round->number << 32 | index;
 }
 
 /* Marks the work request that a completion names as done, and returns its index. */
@@ -129,8 +123,8 @@ static void post_receives(const struct round *round)
 		struct ibv_sge sges[ENDPOINT_SGE_LIMIT];
 		int count = to_sges(round, &round->incoming->receives[i], sges);
 
-		endpoint_post_receive(round->endpoint, make_id(round, RECEIVE_QUEUE, i), sges,
-				      count);
+		round->ops->post_receive(round->endpoint, make_id(round, RECEIVE_QUEUE, i), sges,
+					 count);
 	}
 }
 
@@ -151,7 +145,7 @@ static void post_chain(const struct round *round, unsigned first, unsigned count
 			.imm_data = htobe32(requests[i].immediate),
 			.wr.rdma.remote_addr = requests[i].remote.pieces[0].offset,
 		};
-	endpoint_post(round->endpoint, chain);
+	round->ops->post(round->endpoint, chain);
 	/* Inline data belongs to the caller again as soon as it is posted. */
 	for (unsigned i = 0; i < count; i++)
 		if (requests[i].is_inline)
@@ -254,7 +248,7 @@ static void check_completions(const struct round *round)
 
 	while (awaited > 0) {
 		struct ibv_wc completions[POLL_BATCH];
-		int count = endpoint_wait(round->endpoint, completions, POLL_BATCH);
+		int count = round->ops->wait(round->endpoint, completions, POLL_BATCH);
 
 		for (const struct ibv_wc *wc = completions; wc < completions + count; wc++) {
 			expect_field(round, "qp_num", wc->qp_num, round->endpoint->qp->qp_num);
@@ -295,18 +289,16 @@ static void check_aftermath(const struct round *round)
 
 void round_run(const struct round *round)
 {
-	const struct pair *pair = round->endpoint->pair;
-
 	fill_sources(round);
 	if (round->timing == RECEIVES_FIRST)
 		post_receives(round);
-	pair_sync(pair);
+	round->ops->meet(round->endpoint);
 	post_requests(round);
 	if (round->timing == RECEIVES_LATE) {
-		pair_sync(pair);
+		round->ops->meet(round->endpoint);
 		post_receives(round);
 	}
 	check_completions(round);
-	pair_sync(pair);
+	round->ops->meet(round->endpoint);
 	check_aftermath(round);
 }

@@ -5,6 +5,7 @@
 #include "config/device_spec.h"
 #include "config/fault_binding.h"
 #include "fabric/faults/fate.h"
+#include "fabric/port.h"
 #include "nic/faults.h"
 #include "support/complaints.h"
 #include "support/suite.h"
@@ -231,6 +232,39 @@ static void qps_without_number_take_bounded_memory_and_all_get_through(NO_STATE)
 	lots_free(&source.lots);
 }
 
+static unsigned transmitted;
+
+static bool count_transmission(struct link *link, const struct packet *packet)
+{
+	(void)link;
+	(void)packet;
+	return ++transmitted;
+}
+
+static void a_delayed_packet_that_is_due_does_not_wait_for_the_timers(NO_STATE)
+{
+	const struct timespec longer = timespec_from_ns(NS_PER_MS);
+	const struct srd_reply ack = { .opcode = SRD_OP_ACK };
+	const struct packet packet = { .header = &ack,
+				       .header_length = srd_opcodes[SRD_OP_ACK].header_length };
+	struct port port = { .ops = &(struct port_ops){ 0 },
+			     .fabric = &(struct fabric_config){ 0 },
+			     .counters = &(struct counters){ 0 },
+			     .reactor = &(struct reactor){ 0 },
+			     .faults = &set };
+	struct link link = { 0 };
+
+	give(EFA, "delay=100us");
+	link_init(&link, &port, NULL, count_transmission);
+	faults_review(&link);
+	for (unsigned sent = 0; sent < 3; sent++) {
+		assert_true(faults_send(&link, &packet));
+		assert_int_equal(transmitted, sent);
+		nanosleep(&longer, NULL);
+	}
+	link_finish(&link);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -244,6 +278,8 @@ int main(void)
 					  forget_rules),
 		cmocka_unit_test_teardown(
 			qps_without_number_take_bounded_memory_and_all_get_through, forget_rules),
+		cmocka_unit_test_teardown(a_delayed_packet_that_is_due_does_not_wait_for_the_timers,
+					  forget_rules),
 	};
 
 	return cmocka_run_group_tests(tests, make_devices, NULL);

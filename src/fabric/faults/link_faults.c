@@ -94,10 +94,14 @@ static void hold(struct link *link, const struct packet *packet, uint64_t releas
 static void send_after(struct link *link, const struct packet *packet, uint64_t delay_ns)
 {
 	uint64_t now_ns = clock_now_ns();
-	/* Only a packet that was picked for it may be overtaken. */
-	bool others_are_due =
-		link->faults.held_count && held_from(link->faults.held.next)->release_ns <= now_ns;
+	bool others_are_due;
 
+	/* A process that seldom runs may take all of a peer's retries before its timers get a turn.
+	 */
+	(void)release_due(link, now_ns, now_ns);
+	/* Only a packet that was picked for it may be overtaken. */
+	others_are_due =
+		link->faults.held_count && held_from(link->faults.held.next)->release_ns <= now_ns;
 	if (delay_ns || others_are_due || !link->transmit(link, packet))
 		hold(link, packet, now_ns + delay_ns);
 }

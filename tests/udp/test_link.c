@@ -24,6 +24,7 @@ struct process {
 	struct port port;
 	struct counters counters;
 	bool is_open;
+	bool is_stopped;
 	unsigned arrivals;
 	unsigned renewals;
 	bool was_reached;
@@ -118,7 +119,7 @@ static bool take_turns(void)
 {
 	reactor_dispatch(&reactor);
 	for (unsigned i = 0; i < process_count; i++)
-		if (processes[i].is_open)
+		if (processes[i].is_open && !processes[i].is_stopped)
 			port_poll(&processes[i].port);
 	timer_queue_run(&reactor.timers, clock_now_ns());
 	return true;
@@ -192,6 +193,20 @@ static void datagrams_are_steered_to_their_process_even_after_others_leave(NO_ST
 				assert_reaches(links[i], far[i], 8);
 		} while (total(COUNTER_RX_HANDED_OVER) != handed_over);
 	}
+}
+
+static void a_process_that_was_moved_needs_no_help_from_a_stopped_one(NO_STATE)
+{
+	struct process *near = start(NEAR);
+	struct process *far[] = { start(FAR), start(FAR), start(FAR) };
+	struct link *link = link_to(near, far[2]);
+
+	need_steering(near);
+	run_until(far[1]->port.udp->group.place == 1 && far[2]->port.udp->group.place == 2);
+	stop(far[0]);
+	far[1]->is_stopped = true;
+	run_until(far[2]->port.udp->group.place == 0);
+	assert_reaches(link, far[2], 8);
 }
 
 static void a_datagram_that_the_wrong_process_reads_is_handed_over(NO_STATE)
@@ -360,6 +375,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		LINK_TEST(datagrams_are_steered_to_their_process_even_after_others_leave),
+		LINK_TEST(a_process_that_was_moved_needs_no_help_from_a_stopped_one),
 		LINK_TEST(a_datagram_that_the_wrong_process_reads_is_handed_over),
 		LINK_TEST(a_packet_for_a_host_goes_to_the_process_that_the_device_picks),
 		LINK_TEST(a_slots_next_process_gets_nothing_that_was_meant_for_the_last),

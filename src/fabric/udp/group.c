@@ -123,15 +123,15 @@ int udp_group_check(const struct udp_site *site, struct complaint *complaint)
 int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigned slot,
 		   struct udp_socket *sock, struct complaint *complaint)
 {
-	struct flock membership = { .l_type = F_RDLCK };
+	struct flock first_place = { .l_type = F_RDLCK, .l_len = 1 };
 	struct udp_endpoint endpoint = { 0 };
 	int file = approach(site, &endpoint, complaint);
 	int err;
 
 	if (file < 0)
 		return file;
-	err = fcntl(file, F_OFD_SETLK, &membership) ? -errno
-						    : udp_socket_open(sock, &endpoint, UDP_SHARED);
+	err = fcntl(file, F_OFD_SETLK, &first_place) ? -errno
+						     : udp_socket_open(sock, &endpoint, UDP_SHARED);
 	if (err) {
 		close(file);
 		return complain_of_socket(complaint, &endpoint, err);

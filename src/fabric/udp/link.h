@@ -56,6 +56,7 @@ struct udp_port {
 	struct udp_socket socket;
 	struct reactor_source source; /* the socket again */
 	struct udp_group group;
+	struct timer place_check;
 	uint32_t incarnation;
 	uint64_t opened_at_ns;
 	uint64_t read_at_ns;

@@ -13,6 +13,8 @@
 
 /* By then a peer that missed our answer has asked again, or given up. */
 #define ANSWER_LIFE_NS (5 * NS_PER_S)
+/* Well within the shortest silence that makes a peer give up. */
+#define PLACE_CHECK_NS (100 * NS_PER_MS)
 #define LINGER_ROUND_NS (2 * NS_PER_MS)
 
 enum {
@@ -23,6 +25,16 @@ enum {
 static void on_socket_ready(struct reactor_source *source)
 {
 	(void)source;
+}
+
+/* A socket only ever moves towards the first place, where one that joined alone begins. */
+static void check_place(struct timer *timer, uint64_t now_ns)
+{
+	struct udp_port *udp = container_of(timer, struct udp_port, place_check);
+
+	udp_group_check_place(&udp->group, &udp->socket);
+	if (udp->group.place || (udp->group.surveyed_at_ns && !udp->group.answered_survey))
+		timer_set(&udp->port->reactor->timers, timer, now_ns + PLACE_CHECK_NS);
 }
 
 static void free_port(struct udp_port *udp)
@@ -75,6 +87,8 @@ int udp_port_open(struct port *port)
 	if (err)
 		goto leave_group;
 	udp->socket.fd = udp->source.fd;
+	timer_init(&udp->place_check, check_place);
+	check_place(&udp->place_check, udp->opened_at_ns);
 	port->udp = udp;
 	port->hand_over_ops = &udp_hand_over_ops;
 	return 0;
@@ -92,6 +106,7 @@ void udp_port_close(struct udp_port *udp)
 	udp_lanes_close(udp);
 	list_for_each(node, &udp->links)
 		udp_link_destroy(udp_link_from(node));
+	timer_cancel(&udp->port->reactor->timers, &udp->place_check);
 	reactor_remove(udp->port->reactor, &udp->source);
 	private_fd_close(udp->group.file);
 	udp->port->udp = NULL;

@@ -1,4 +1,5 @@
 /* Finding each member's place in the kernel's group of sockets, and steering datagrams there. */
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include "util/caller_state.h"
 #include "util/clock.h"
 #include "util/entropy.h"
+#include "util/files.h"
 
 /* Starts no packet of any framing. */
 #define PROBE_MARK UINT32_C(0xff767370)
@@ -105,12 +107,31 @@ void udp_group_survey(struct udp_group *group, const struct udp_socket *sock)
 	caller_state_restore(caller);
 }
 
-static void claim_place(const struct udp_group *group, const struct udp_socket *sock,
-			uint32_t place)
+void udp_group_check_place(struct udp_group *group, const struct udp_socket *sock)
+{
+	if (files_is_locked(group->file, group->place + 1, 0))
+		return;
+	for (unsigned place = 0; place < group->place; place++)
+		if (!files_is_locked(group->file, place, 1))
+			udp_group_survey(group, sock);
+}
+
+static int lock_place(const struct udp_group *group, unsigned place, short type)
+{
+	struct flock lock = { .l_type = type, .l_start = place, .l_len = 1 };
+
+	return fcntl(group->file, F_OFD_SETLK, &lock);
+}
+
+static void claim_place(struct udp_group *group, const struct udp_socket *sock, uint32_t place)
 {
 	struct caller_state caller = caller_state_save();
 	uint16_t entry = (uint16_t)(place + 1);
 
+	if (place != group->place && !lock_place(group, place, F_RDLCK)) {
+		lock_place(group, group->place, F_UNLCK);
+		group->place = place;
+	}
 	if (pwrite(group->file, &entry, sizeof(entry), (off_t)(group->slot * sizeof(entry))) > 0)
 		steer(group, sock);
 	caller_state_restore(caller);
@@ -129,7 +150,8 @@ bool udp_group_take_probe(struct udp_group *group, const struct udp_socket *sock
 	if (probe.mark != htonl(PROBE_MARK))
 		return false;
 	/* Later ones were for places that nobody has, and came here by chance. */
-	if (probe.survey != group->answered_survey && group->slot < STEERED_SLOTS)
+	if (probe.survey != group->answered_survey && group->slot < STEERED_SLOTS &&
+	    ntohl(probe.place) < STEERED_SLOTS)
 		claim_place(group, sock, ntohl(probe.place));
 	group->answered_survey = probe.survey;
 	return true;

@@ -1,0 +1,96 @@
+#include "census.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "pair/must.h"
+#include "util/files.h"
+
+/* The slack does not depend on the time or the work, so a long run finds a slow leak. */
+static const struct {
+	const char *name;
+	long slack[WARMTH_COUNT];
+} holdings[HOLDING_COUNT] = {
+	/* Links that last touch their rings bit by bit, and fill their memory of faults' choices.
+	 */
+	[HOLDING_RSS_KIB] = { "KiB resident", { 49152, 12288 } },
+	[HOLDING_HEAP_KIB] = { "KiB of heap", { 24576, 512 } },
+	/* Links between the survivors, and from each to itself, are made on first use. */
+	[HOLDING_DESCRIPTORS] = { "descriptors", { 12, 4 } },
+	[HOLDING_MAPPINGS] = { "mappings", { 16, 4 } },
+	[HOLDING_THREADS] = { "threads", { 0, 0 } },
+	/* A killed process's socket stays until its slot is used again. */
+	[HOLDING_FILES] = { "fabric files", { 32, 16 } },
+};
+
+static int count_entry(int directory, const char *name, void *count)
+{
+	(void)directory;
+	(void)name;
+	++*(long *)count;
+	return 0;
+}
+
+static int count_tree(int directory, const char *name, void *count)
+{
+	files_visit(directory, name, count_tree, count);
+	return count_entry(directory, name, count);
+}
+
+static void count_in_proc(pid_t pid, const char *name, long *count)
+{
+	char path[PATH_MAX];
+
+	files_path(path, "/proc/%d/%s", pid, name);
+	must_succeed(-files_visit(AT_FDCWD, path, count_entry, count), path);
+}
+
+static void count_mappings(pid_t pid, struct census *census)
+{
+	char line[PATH_MAX];
+	FILE *maps;
+
+	files_path(line, "/proc/%d/smaps", pid);
+	maps = must_exist(fopen(line, "re"), line);
+	while (fgets(line, sizeof(line), maps)) {
+		if (strncmp(line, "Rss:", strlen("Rss:")) != 0)
+			continue;
+		census->held[HOLDING_MAPPINGS]++;
+		census->held[HOLDING_RSS_KIB] += strtol(line + strlen("Rss:"), NULL, 10);
+	}
+	fclose(maps);
+}
+
+struct census census_take(void)
+{
+	struct census census = { 0 };
+
+	for (unsigned i = 0; i < SURVIVOR_COUNT; i++) {
+		const struct board_survivor *survivor = &board->survivors[i];
+
+		count_mappings(survivor->pid, &census);
+		count_in_proc(survivor->pid, "fd", &census.held[HOLDING_DESCRIPTORS]);
+		count_in_proc(survivor->pid, "task", &census.held[HOLDING_THREADS]);
+		census.held[HOLDING_HEAP_KIB] += (long)(survivor->heap_bytes / 1024);
+	}
+	count_tree(AT_FDCWD, "fabric", &census.held[HOLDING_FILES]);
+	/* Each process's counters are kept until its run ends. */
+	census.held[HOLDING_FILES] -= board->survivors_offspring;
+	return census;
+}
+
+void census_print(const struct census *census)
+{
+	for (size_t i = 0; i < HOLDING_COUNT; i++)
+		printf("%ld %s%s", census->held[i], holdings[i].name,
+		       i + 1 < HOLDING_COUNT ? ", " : "\n");
+}
+
+void census_compare(enum warmth warmth, const struct census *first, const struct census *latest)
+{
+	for (size_t i = 0; i < HOLDING_COUNT; i++)
+		if (latest->held[i] > first->held[i] + holdings[i].slack[warmth])
+			errx(EXIT_FAILURE, "a leak: %ld %s have become %ld", first->held[i],
+			     holdings[i].name, latest->held[i]);
+}

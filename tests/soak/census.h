@@ -1,0 +1,32 @@
+/* What the survivors and the fabric hold while nothing is going on. */
+#pragma once
+
+#include "board.h"
+
+enum holding {
+	HOLDING_RSS_KIB,
+	HOLDING_HEAP_KIB,
+	HOLDING_DESCRIPTORS,
+	HOLDING_MAPPINGS,
+	HOLDING_THREADS,
+	HOLDING_FILES,
+	HOLDING_COUNT
+};
+
+/* Each is the sum over the survivors. */
+struct census {
+	long held[HOLDING_COUNT];
+};
+
+/* Of the census that later ones are held against. */
+enum warmth {
+	AFTER_FIRST_PHASE,
+	HALFWAY,
+	WARMTH_COUNT
+};
+
+struct census census_take(void);
+void census_print(const struct census *census);
+
+/* Ends the process if anything has grown by more than warming up explains. */
+void census_compare(enum warmth warmth, const struct census *first, const struct census *latest);

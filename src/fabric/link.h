@@ -34,9 +34,9 @@ struct link {
 	struct list in_port;
 	struct port *port;
 	const struct port_ops *ops;
-	void *device_state;                 /* NULL until the device knows of the link */
-	const atomic_bool *has_peer_closed; /* NULL if there is no telling */
-	bool is_blocked;                    /* a packet was refused for lack of room */
+	void *device_state;                     /* NULL until the device knows of the link */
+	const _Atomic uint8_t *has_peer_closed; /* NULL if there is no telling */
+	bool is_blocked;                        /* a packet was refused for lack of room */
 	bool is_closing;
 	bool is_faulty; /* our packets pass through `faults` */
 	bool is_captured;

@@ -135,7 +135,7 @@ static ssize_t gather(uint8_t bytes[REQUEST_LIMIT], const struct iovec *parts, s
 	for (size_t i = 0; i < count; i++) {
 		struct iovec part;
 
-		if (user_read(&part, (uintptr_t)&parts[i], sizeof(part)))
+		if (user_read(&part, (uintptr_t)parts + i * sizeof(part), sizeof(part)))
 			return -EFAULT;
 		if (part.iov_len > REQUEST_LIMIT - size)
 			return -EMSGSIZE;

@@ -160,6 +160,11 @@ static void lengths_that_overrun_the_message_are_not_believed(NO_STATE)
 	assert_int_equal(error_of(ask(&request)), EINVAL);
 }
 
+static void a_message_without_its_list_of_parts_is_a_fault(NO_STATE)
+{
+	assert_fails(sendmsg(fd, &(struct msghdr){ .msg_iovlen = 2 }, 0), EFAULT);
+}
+
 static void a_client_that_never_reads_is_not_blocked(NO_STATE)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_SYS_GET, 0);
@@ -188,6 +193,7 @@ int main(void)
 		TEST(an_adapters_one_port_is_active),
 		TEST(refusals_and_acknowledgements_come_as_messages),
 		TEST(lengths_that_overrun_the_message_are_not_believed),
+		TEST(a_message_without_its_list_of_parts_is_a_fault),
 		TEST(a_client_that_never_reads_is_not_blocked),
 	};
 

@@ -1,7 +1,7 @@
 /* A ring carries packets whole and in order, and neither side trusts the other. */
 #include <stdlib.h>
 
-#include "fabric/local/ring.h"
+#include "fabric/local/link.h"
 #include "support/bytes.h"
 #include "support/suite.h"
 #include "util/random.h"
@@ -285,6 +285,17 @@ static void no_slot_leads_either_side_out_of_the_ring(NO_STATE)
 	}
 }
 
+static void any_value_in_the_peers_notice_closes_the_link(NO_STATE)
+{
+	struct link_notice notice = { 0 };
+	const struct link link = { .has_peer_closed = &notice.is_closed };
+
+	for (int value = 0; value <= UINT8_MAX; value++) {
+		memset((void *)&notice.is_closed, value, sizeof(notice.is_closed));
+		assert_int_equal(link_is_usable(&link), value == 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -297,6 +308,7 @@ int main(void)
 		TEST(what_follows_a_revocation_is_copied_for_a_while),
 		TEST(a_consumer_cannot_release_what_was_never_produced),
 		TEST(no_slot_leads_either_side_out_of_the_ring),
+		TEST(any_value_in_the_peers_notice_closes_the_link),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

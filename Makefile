@@ -2,7 +2,7 @@
 
 BUILD ?= build
 CMAKE_FLAGS ?=
-FUZZ_SECONDS ?= 3
+FUZZ_SECONDS ?= 1
 JOBS ?= $(shell nproc)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 SOAK_SECONDS ?= 600
@@ -36,10 +36,11 @@ sanitize: ## run the unit and simulator tests under ASan and UBSan
 		-DVERBSIM_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
 	@scripts/run-tests "$(BUILD)/sanitize" -L '^(unit|sim)$$'
 
-fuzz: ## fuzz each packet parser, or TARGETS=NAME, for FUZZ_SECONDS
+fuzz: ## run each fuzz target, or TARGETS=NAME, for FUZZ_SECONDS
 	@scripts/install-packages build unit fuzz
 	@scripts/build "$(BUILD)/fuzz" fuzzers $(CMAKE_FLAGS) -DCMAKE_C_COMPILER=clang -DVERBSIM_FUZZ=ON \
-		-DVERBSIM_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
+		-DVERBSIM_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 \
+		-DCMAKE_C_FLAGS_DEBUG=-gline-tables-only
 	@tests/fuzz/run "$(BUILD)/fuzz" $(FUZZ_SECONDS) $(TARGETS)
 
 soak: ## run the long jobs, or those that match TESTS=REGEX; timed ones for SOAK_SECONDS

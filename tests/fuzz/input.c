@@ -66,6 +66,23 @@ void fuzz_damage(uint8_t *bytes, size_t length)
 	}
 }
 
+void fuzz_damage_fields(void *structure, size_t size)
+{
+	size_t width = (size_t)1 << fuzz_below(4);
+	unsigned bits = CHAR_BIT * width;
+	unsigned power;
+	uint64_t value;
+
+	if (size < width || fuzz_one_in(3)) {
+		fuzz_damage(structure, size);
+		return;
+	}
+	/* The field's own width wraps round, which gives 0 and the largest values. */
+	power = fuzz_one_in(2) ? fuzz_below(bits) : bits;
+	value = (power < bits ? UINT64_C(1) << power : 0) + fuzz_below(3) - 1;
+	memcpy((uint8_t *)structure + width * fuzz_below(size / width), &value, width);
+}
+
 static void run(struct input next)
 {
 	input = next;

@@ -1,0 +1,175 @@
+/* MANA's commands, queues, doorbells and rollback block. The queues lie in the program's memory. */
+#include "fuzz/live/arena.h"
+#include "fuzz/live/side.h"
+#include "nic/mana/abi.h"
+#include "nic/mana/rings.h"
+#include "transport/ib/wire.h"
+
+enum {
+	CQ_DEPTH = MANA_PAGE_SIZE / sizeof(struct mana_cqe),
+	/* Stray stores are aimed at the units that an input is likely to reach. */
+	BUSY_BYTES = 16 * MANA_UNIT,
+};
+
+static bool get_context(struct side *side)
+{
+	static const enum mana_doorbell doorbells[] = { MANA_DOORBELL_RECV, MANA_DOORBELL_PSN,
+							MANA_DOORBELL_CQ };
+	uint8_t *page;
+
+	if (!core_get_context(side, NO_DATA))
+		return false;
+	side->kit_state = page = node_map(&side->node, MANA_DOORBELL_KEY, MANA_PAGE_SIZE);
+	for (size_t i = 0; i < ARRAY_SIZE(doorbells); i++)
+		side_share(side, page + doorbells[i], sizeof(uint64_t));
+	return true;
+}
+
+static void ring_doorbell(const struct side *side, enum mana_doorbell doorbell, uint32_t id,
+			  uint32_t value)
+{
+	uint64_t word = (uint64_t)value << 32 | id;
+
+	if (side->harms_rings && fuzz_one_in(8))
+		fuzz_damage_fields(&word, sizeof(word));
+	if (side->kit_state)
+		memcpy((uint8_t *)side->kit_state + doorbell, &word, sizeof(word));
+}
+
+static bool create_cq(struct item *cq)
+{
+	struct mana_cq_request request = { .buffer = (uintptr_t)arena_take(MANA_PAGE_SIZE, 0),
+					   .flags = MANA_CQ_RNIC };
+	struct mana_cq_reply reply;
+
+	if (!core_create_cq(cq, CQ_DEPTH, BOTH(request, reply)))
+		return false;
+	cq->number = reply.id;
+	return true;
+}
+
+static struct ring ring_at(struct side *side, uint64_t address)
+{
+	return (struct ring){ .bytes = side_share(side, pointer_from(address), BUSY_BYTES),
+			      .size = MANA_PAGE_SIZE };
+}
+
+static struct mana_rollback *rollback_of(const struct item *qp)
+{
+	return (struct mana_rollback *)(qp->sends.bytes + qp->sends.size);
+}
+
+static bool create_qp(struct item *qp)
+{
+	struct mana_rc_qp_request request;
+	struct mana_rc_qp_reply reply;
+
+	for (unsigned queue = 0; queue < MANA_RC_QUEUES; queue++) {
+		request.sizes[queue] =
+			MANA_PAGE_SIZE +
+			(queue == MANA_REQUESTER_SQ ? sizeof(struct mana_rollback) : 0);
+		request.buffers[queue] = (uintptr_t)arena_take(request.sizes[queue], 0);
+	}
+	if (!core_create_qp(qp, BOTH(request, reply)))
+		return false;
+	qp->sends = ring_at(qp->side, request.buffers[MANA_REQUESTER_SQ]);
+	qp->reads = ring_at(qp->side, request.buffers[MANA_REQUESTER_RQ]);
+	qp->ring = ring_at(qp->side, request.buffers[MANA_RESPONDER_RQ]);
+	side_share(qp->side, rollback_of(qp), sizeof(struct mana_rollback));
+	return true;
+}
+
+static void copy_sges(struct mana_sge *sges, const struct work *work)
+{
+	for (unsigned i = 0; i < work->count; i++)
+		sges[i] = (struct mana_sge){ work->sges[i].addr, work->sges[i].lkey,
+					     work->sges[i].length };
+}
+
+static void put_buffers(struct item *qp, struct ring *ring, const struct work *work, uint32_t psn)
+{
+	struct {
+		struct mana_recv_wqe head;
+		struct mana_sge sges[SIDE_SGE_LIMIT];
+	} wqe = { .head = { .header.control =
+				    work->count | field_prep(MANA_WQE_OOB_SIZE, MANA_OOB_RECV),
+			    .psn_start = psn } };
+
+	copy_sges(wqe.sges, work);
+	ring_put(qp->side, ring, &wqe, mana_recv_wqe_units(work->count) * MANA_UNIT);
+}
+
+static void post_receive(struct item *qp, const struct work *work)
+{
+	if (!qp->ring.bytes)
+		return;
+	put_buffers(qp, &qp->ring, work, 0);
+	ring_doorbell(qp->side, MANA_DOORBELL_RECV, qp->number, qp->ring.produced);
+}
+
+static void post_send(struct item *qp, const struct work *work)
+{
+	static const uint8_t types[] = {
+		[IBV_WR_SEND] = MANA_WQE_SEND,
+		[IBV_WR_SEND_WITH_IMM] = MANA_WQE_SEND_IMM,
+		[IBV_WR_RDMA_WRITE] = MANA_WQE_WRITE,
+		[IBV_WR_RDMA_WRITE_WITH_IMM] = MANA_WQE_WRITE_IMM,
+		[IBV_WR_RDMA_READ] = MANA_WQE_READ,
+	};
+	uint8_t type = types[work->opcode % ARRAY_SIZE(types)];
+	bool has_long_oob = type == MANA_WQE_WRITE_IMM;
+	uint32_t count = type == MANA_WQE_READ ? 1 : work->count;
+	uint32_t padding = (count + has_long_oob) % 2;
+	uint32_t mtu = 1U << ib_mtu_shift(qp->side->mtu);
+	uint32_t start = qp->sends.produced;
+	struct {
+		struct mana_send_wqe head;
+		struct mana_sge slots[SIDE_SGE_LIMIT + 1];
+	} wqe = { .head = {
+			  .header = { padding, (count + padding) | field_prep(MANA_WQE_MTU, mtu) |
+						       field_prep(MANA_WQE_OOB_SIZE,
+								  has_long_oob ? MANA_OOB_WRITE_IMM
+									       : MANA_OOB_SEND) },
+			  .request = type | field_prep(MANA_SEND_PSN, qp->next_psn) |
+				     (work->flags & IBV_SEND_SIGNALED ? MANA_SEND_SIGNALED : 0) |
+				     (work->flags & IBV_SEND_FENCE ? MANA_SEND_FENCE : 0),
+			  .rdma = { work->remote.addr >> 32, work->remote.addr, work->remote.lkey,
+				    work->length },
+		  } };
+
+	if (!qp->sends.bytes)
+		return;
+	if (type == MANA_WQE_READ)
+		put_buffers(qp, &qp->reads, work, qp->next_psn & MANA_PSN_MASK);
+	else
+		copy_sges(wqe.slots + has_long_oob, work);
+	ring_put(qp->side, &qp->sends, &wqe, mana_send_wqe_units(count + has_long_oob) * MANA_UNIT);
+	qp->next_psn += MAX_OF((work->length + mtu - 1) / mtu, 1);
+	rollback_of(qp)->right = start / MANA_UNIT;
+}
+
+/* A provider retires what has completed, and asks to hear of a later PSN. */
+static void poll_cq(struct item *cq, bool arms)
+{
+	struct item *qp = side_pick(cq->side, KIND_QP);
+
+	if (qp->sends.bytes && fuzz_one_in(2))
+		rollback_of(qp)->left = qp->sends.produced / MANA_UNIT;
+	ring_doorbell(cq->side, MANA_DOORBELL_PSN, qp->number | MANA_ROLE_REQUESTER_RQ,
+		      (qp->next_psn - 1) & MANA_PSN_MASK);
+	cq->ring.produced += fuzz_below(4);
+	ring_doorbell(cq->side, MANA_DOORBELL_CQ, cq->number,
+		      (CQ_DEPTH + cq->ring.produced) | (arms ? MANA_DOORBELL_CQ_ARM : 0));
+}
+
+const struct kit mana_kit = {
+	.model = "mana",
+	.qp_types = { IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_RC },
+	.send_limit = UINT32_MAX,
+	.get_context = get_context,
+	.create_cq = create_cq,
+	.create_qp = create_qp,
+	.post_send = post_send,
+	.post_receive = post_receive,
+	.poll = poll_cq,
+};

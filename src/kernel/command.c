@@ -13,8 +13,14 @@
 #include "kernel/verb_faults.h"
 #include "util/log.h"
 
-/* The private side of struct command_buffers: one allocation, which starts at `request`. */
+enum {
+	/* Enough for most commands, so that destroying an object needs no memory. */
+	USUAL_ROOM = 512
+};
+
+/* The private side of struct command_buffers: one block, which starts at `request`. */
 struct copies {
+	_Alignas(uint64_t) uint8_t room[USUAL_ROOM];
 	uint8_t *request;
 	uint8_t *reply;
 	uint8_t *driver_request;
@@ -49,9 +55,9 @@ static int allocate(struct copies *copies, const struct command_spec *spec,
 	size_t request = room_for(buffers->request, spec->request_size);
 	size_t reply = room_for(buffers->reply, spec->reply_size);
 	size_t driver_request = room_for(buffers->driver_request, 0);
+	size_t total = request + reply + driver_request + room_for(buffers->driver_reply, 0);
 
-	copies->request =
-		calloc(1, request + reply + driver_request + room_for(buffers->driver_reply, 0));
+	copies->request = total <= USUAL_ROOM ? memset(copies->room, 0, total) : calloc(1, total);
 	if (!copies->request)
 		return -ENOMEM;
 	copies->reply = copies->request + request;
@@ -160,6 +166,7 @@ int command_execute(int fd, const uint32_t *driver_id, const struct command_spec
 	err = copy_in(&copies, spec, &buffers);
 	if (!err)
 		err = run(fd, driver_id, spec, &buffers, &copies);
-	free(copies.request);
+	if (copies.request != copies.room)
+		free(copies.request);
 	return err;
 }

@@ -60,12 +60,23 @@ static struct event_file *to_event_file(struct file *file)
 	return container_of(file, struct event_file, file);
 }
 
+static size_t event_size(const struct event_file *file)
+{
+	return file->kind == EVENTS_ASYNC ? sizeof(event_desc)
+					  : sizeof(struct ib_uverbs_comp_event_desc);
+}
+
+static size_t count_in_socket(const struct event_file *file)
+{
+	int bytes;
+
+	return syscall(SYS_ioctl, file->receiver, FIONREAD, &bytes) ? 0 : bytes / event_size(file);
+}
+
 static bool try_send(const struct event_file *file, const event_desc *desc)
 {
-	size_t size = file->kind == EVENTS_ASYNC ? sizeof(*desc) : sizeof(desc->element);
-
-	return syscall(SYS_sendto, file->sender, desc, size, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) >
-	       0;
+	return syscall(SYS_sendto, file->sender, desc, event_size(file),
+		       MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) > 0;
 }
 
 static bool try_receive(const struct event_file *file, event_desc *desc)
@@ -108,10 +119,8 @@ static bool wait_before(struct event_file *file, struct list *position, const ev
 {
 	struct waiting_event *event = malloc(sizeof(*event));
 
-	if (!event) {
-		log_warn("out of memory: an event is lost");
+	if (!event)
 		return false;
-	}
 	event->desc = *desc;
 	event->file = file;
 	list_insert_after(position->prev, &event->link);
@@ -128,8 +137,10 @@ static void post(struct event_source *source, uint32_t type)
 	if (!file)
 		return;
 	if (file->is_backlogged || !try_send(file, &desc)) {
-		if (!wait_before(file, &file->backlog, &desc))
+		if (!wait_before(file, &file->backlog, &desc)) {
+			log_warn("out of memory: an event is lost");
 			return;
+		}
 		advance_backlog(file, SIZE_MAX);
 	}
 	source->posted++;
@@ -147,8 +158,16 @@ static uint32_t count_read(const struct event_source *source, bool withdraws_unr
 	if (!count || !file->context)
 		return count;
 	old_first = file->backlog.next;
-	while (try_receive(file, &desc))
-		wait_before(file, old_first, &desc);
+	for (size_t left = count_in_socket(file); left && try_receive(file, &desc); left--) {
+		bool is_own = count && desc.element == source->user_handle;
+
+		if (wait_before(file, old_first, &desc))
+			continue;
+		/* It goes back out of turn: a lost one would count as read, and be waited for. */
+		count -= is_own;
+		if (!is_own || !withdraws_unread)
+			try_send(file, &desc);
+	}
 	list_for_each(node, bucket_for(source->user_handle)) {
 		struct waiting_event *event = container_of(node, struct waiting_event, in_bucket);
 
@@ -183,11 +202,10 @@ bool event_source_has_unread(const struct event_source *source)
 {
 	const struct event_file *file = source->file;
 	uint64_t unread;
-	int bytes;
 
-	if (!source->posted || syscall(SYS_ioctl, file->receiver, FIONREAD, &bytes))
+	if (!source->posted)
 		return false;
-	unread = (size_t)bytes / sizeof(struct ib_uverbs_comp_event_desc) + file->backlog_length;
+	unread = count_in_socket(file) + file->backlog_length;
 	return file->posted - unread < source->newest;
 }
 

@@ -33,6 +33,12 @@ struct ibv_qp *core_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 void await_acknowledgements(pthread_mutex_t *mutex, pthread_cond_t *cond,
 			    const uint32_t *acknowledged, uint32_t reported);
 
+/* Whether a call that has just failed ran short of something, and so says nothing about sysfs. */
+static inline bool ran_short(void)
+{
+	return errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+}
+
 /* Parses groups of four hex digits between colons, which is how sysfs shows GUIDs and GIDs. */
 bool parse_hex_groups(const char *text, void *bytes, size_t size);
 

@@ -14,16 +14,28 @@ static struct {
 	pthread_mutex_t lock; /* guards the rest until `devices` is set; then nothing changes */
 	struct core_device *devices;
 	int count;
+	int mishap; /* -errno if this discovery has missed something that another might find */
 } known = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/* Passes on a call's result. */
+static long note_shortage(long result)
+{
+	if (result < 0 && ran_short())
+		known.mishap = -errno;
+	return result;
+}
+
+static bool read_text(const char *directory, const char *file, char *text, size_t size)
+{
+	return note_shortage(ibv_read_sysfs_file(directory, file, text, size)) > 0;
+}
 
 /* The number that a sysfs file starts with, or -1. */
 static long read_number(const char *directory, const char *file)
 {
 	char text[64];
 
-	if (ibv_read_sysfs_file(directory, file, text, sizeof(text)) <= 0)
-		return -1;
-	return strtol(text, NULL, 10);
+	return read_text(directory, file, text, sizeof(text)) ? strtol(text, NULL, 10) : -1;
 }
 
 static bool provider_path(const struct ibv_device *device, char path[PATH_MAX])
@@ -32,7 +44,7 @@ static bool provider_path(const struct ibv_device *device, char path[PATH_MAX])
 	Dl_info self;
 
 	(void)snprintf(path, PATH_MAX, "%s/device/driver", device->ibdev_path);
-	if (readlink(path, driver, sizeof(driver) - 1) < 0 || !dladdr(&known, &self))
+	if (note_shortage(readlink(path, driver, sizeof(driver) - 1)) < 0 || !dladdr(&known, &self))
 		return false;
 	return snprintf(path, PATH_MAX, "%.*slib%s.so.1",
 			(int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname,
@@ -46,7 +58,8 @@ static const struct provider *load_provider(const struct ibv_device *device)
 	void *library;
 
 	if (!provider_path(device, path)) {
-		log_warn("%s is left out: sysfs does not name its driver", device->name);
+		if (!known.mishap)
+			log_warn("%s is left out: sysfs does not name its driver", device->name);
 		return NULL;
 	}
 	library = dlopen(path, RTLD_NOW);
@@ -54,6 +67,11 @@ static const struct provider *load_provider(const struct ibv_device *device)
 		describe = (const struct provider *(*)(void))dlsym(library, "verbsim_provider");
 	if (describe)
 		return describe();
+	if (!library && access(path, R_OK) == 0) {
+		log_warn("cannot load the provider of %s: %s", device->name, dlerror());
+		known.mishap = -ELIBACC;
+		return NULL;
+	}
 	log_warn("%s is left out for want of a built-in provider (%s); try --verbs system",
 		 device->name, dlerror());
 	return NULL;
@@ -90,14 +108,14 @@ static bool probe(const char *uverbs_name, struct core_device *device)
 
 	(void)snprintf(base->dev_name, sizeof(base->dev_name), "%.63s", uverbs_name);
 	if (!class_path(base->dev_path, "infiniband_verbs", base->dev_name) ||
-	    ibv_read_sysfs_file(base->dev_path, "ibdev", base->name, sizeof(base->name)) <= 0 ||
+	    !read_text(base->dev_path, "ibdev", base->name, sizeof(base->name)) ||
 	    !class_path(base->ibdev_path, "infiniband", base->name))
 		return false;
 
 	base->node_type = (enum ibv_node_type)read_number(base->ibdev_path, "node_type");
 	base->transport_type = transport_of(base->node_type);
 	device->index = (int)strtol(uverbs_name + strlen(UVERBS_PREFIX), NULL, 10);
-	if (ibv_read_sysfs_file(base->ibdev_path, "node_guid", guid, sizeof(guid)) < 0 ||
+	if (!read_text(base->ibdev_path, "node_guid", guid, sizeof(guid)) ||
 	    !parse_hex_groups(guid, &device->guid, sizeof(device->guid)))
 		device->guid = 0;
 
@@ -124,13 +142,19 @@ static int discover(void)
 		return errno == ENOENT ? -ENOSYS : -errno;
 
 	known.devices = calloc(count + 1, sizeof(*known.devices));
+	known.mishap = known.devices ? 0 : -ENOMEM;
 	for (int i = 0; i < count; i++) {
-		if (known.devices && probe(entries[i]->d_name, &known.devices[known.count]))
+		if (!known.mishap && probe(entries[i]->d_name, &known.devices[known.count]))
 			known.count++;
 		free(entries[i]);
 	}
 	free(entries);
-	return known.devices ? 0 : -ENOMEM;
+	if (known.mishap) {
+		free(known.devices);
+		known.devices = NULL;
+		known.count = 0;
+	}
+	return known.mishap;
 }
 
 EXPORTED struct ibv_device **ibv_get_device_list(int *num_devices)

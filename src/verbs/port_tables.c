@@ -8,10 +8,12 @@
 static int read_gid(struct ibv_context *context, uint32_t port, uint32_t index, union ibv_gid *gid)
 {
 	char text[sizeof("0000:0000:0000:0000:0000:0000:0000:0000")];
+	int length = ibv_read_ibdev_sysfs_file(text, sizeof(text), context->device,
+					       "ports/%u/gids/%u", port, index);
 
-	if (ibv_read_ibdev_sysfs_file(text, sizeof(text), context->device, "ports/%u/gids/%u", port,
-				      index) < 0 ||
-	    !parse_hex_groups(text, gid->raw, sizeof(gid->raw)))
+	if (length < 0 && ran_short())
+		return -errno;
+	if (length < 0 || !parse_hex_groups(text, gid->raw, sizeof(gid->raw)))
 		return refuse(EINVAL, "%s has no GID %u on port %u", context->device->name, index,
 			      port);
 	return 0;
@@ -61,6 +63,8 @@ int find_gid(struct ibv_context *context, uint8_t port, const union ibv_gid *gid
 
 		if (error == -EINVAL)
 			return -ENOENT;
+		if (error && error != -ENODATA)
+			return error;
 		if (!error && memcmp(entry.gid.raw, gid->raw, sizeof(gid->raw)) == 0 &&
 		    (entry.gid_type == IBV_GID_TYPE_ROCE_V2) == roce_v2)
 			return index;
@@ -122,7 +126,7 @@ EXPORTED ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gi
 		if (error == -ENODATA)
 			continue;
 		if (error)
-			return (ssize_t)count;
+			return error == -EINVAL ? (ssize_t)count : error;
 		if (count++ == max_entries)
 			return refuse(EINVAL, "%s has more GIDs than the %zu asked for",
 				      context->device->name, max_entries);

@@ -149,7 +149,7 @@ static void on_socket_ready(struct reactor_source *source)
 	size = recv(source->fd, wake_ups, sizeof(wake_ups), MSG_DONTWAIT);
 	if (size > 0)
 		probe_peer_memory(link);
-	else if (size == 0 || errno != EAGAIN)
+	else if (size == 0 || (errno != EAGAIN && errno != ENOMEM))
 		local_link_close_soon(link);
 }
 

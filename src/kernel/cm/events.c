@@ -37,6 +37,8 @@ struct cm_notice *cm_post(struct cm_id *id, enum ucma_event_type type, int statu
 	if (!id->user_handle)
 		return NULL;
 	notice = calloc(1, sizeof(*notice));
+	if (!notice && !id->spare_notice.id)
+		notice = &id->spare_notice;
 	if (!notice) {
 		log_warn("out of memory: an rdma_cm event is lost");
 		return NULL;
@@ -55,7 +57,10 @@ void cm_notice_free(struct cm_notice *notice)
 {
 	list_remove(&notice->in_channel);
 	list_remove(&notice->in_id);
-	free(notice);
+	if (notice == &notice->id->spare_notice)
+		*notice = (struct cm_notice){ 0 };
+	else
+		free(notice);
 }
 
 bool cm_channel_take(struct cm_channel *channel, struct rdma_ucm_event_resp *event)

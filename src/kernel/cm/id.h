@@ -79,6 +79,7 @@ struct cm_id {
 	struct cm_channel *channel;
 	struct list in_channel;
 	struct list events;
+	struct cm_notice spare_notice; /* for when memory is short; all zero while unused */
 	uint32_t events_reported;
 
 	uint16_t port_space;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "util/memcheck.h"
+
 enum {
 	LANES = 4, /* so that the multiplications overlap */
 	WORD = sizeof(uint64_t),
@@ -40,5 +42,8 @@ uint64_t digest_add(uint64_t digest, struct iovec bytes)
 	}
 	for (; left >= WORD; left -= WORD, next += WORD)
 		digest = fold(digest, word_at(next, WORD));
-	return left ? fold(digest, word_at(next, left)) : digest;
+	if (left)
+		digest = fold(digest, word_at(next, left));
+	memcheck_declare_set(&digest, sizeof(digest));
+	return digest;
 }

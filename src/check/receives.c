@@ -7,6 +7,7 @@
 
 #include "check/posts.h"
 #include "check/work.h"
+#include "util/abandon.h"
 #include "util/bits.h"
 
 enum {
@@ -163,5 +164,6 @@ void receives_drop(struct check_qp *qp)
 
 void receives_forget_all(void)
 {
+	abandon(&tree, sizeof(tree));
 	tree = NULL;
 }

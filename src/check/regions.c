@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "check/requests.h"
+#include "util/abandon.h"
 #include "util/bits.h"
 #include "util/list.h"
 
@@ -15,11 +16,12 @@ enum {
 	WRITING_RIGHTS = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC,
 };
 
+/* The link comes first, since memcheck takes a block with no pointer to its start for a leak. */
 struct entry {
+	struct list in_bucket; /* newest first, since keys come round again */
 	struct check_region region;
 	const char *ending;       /* how it went, or NULL while it lives */
 	const struct stack *site; /* of its registration, and then of its deregistration */
-	struct list in_bucket;    /* newest first, since keys come round again */
 	struct list in_gone;
 };
 
@@ -265,5 +267,6 @@ const struct check_region *regions_find_around(uintptr_t address, const struct s
 
 void regions_forget_all(void)
 {
+	abandon(&picture, sizeof(void *));
 	picture = NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "check/digest.h"
 #include "check/posts.h"
+#include "util/abandon.h"
 #include "util/bits.h"
 
 enum {
@@ -341,6 +342,8 @@ void requests_drop(struct check_qp *qp)
 
 void requests_forget_all(void)
 {
+	abandon(&all, sizeof(all));
+	abandon(&finished, sizeof(finished));
 	list_init(&all);
 	list_init(&finished);
 	finished_count = 0;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "cli/installation.h"
+#include "cli/seccomp.h"
 #include "config/word.h"
 #include "util/files.h"
 
@@ -38,16 +39,21 @@ static bool starts_with(struct word word, const char *prefix)
 	return (size_t)word.length >= length && memcmp(word.start, prefix, length) == 0;
 }
 
-static int prepend(const char *name, const char *entry)
+static int prepend_with(const char *name, const char *entry, const char *separator)
 {
 	const char *old = getenv(name);
 	char *list;
 
 	if (!old || !old[0])
 		return set_owned(name, strdup(entry));
-	if (starts_with(word_from(old), entry) && strchr(":", old[strlen(entry)]))
+	if (starts_with(word_from(old), entry) && strchr(separator, old[strlen(entry)]))
 		return 0;
-	return set_owned(name, asprintf(&list, "%s:%s", entry, old) < 0 ? NULL : list);
+	return set_owned(name, asprintf(&list, "%s%s%s", entry, separator, old) < 0 ? NULL : list);
+}
+
+static int prepend(const char *name, const char *entry)
+{
+	return prepend_with(name, entry, ":");
 }
 
 /* Drops the entries that start with `prefix` from a list, and keeps the rest as they are. */
@@ -146,6 +152,18 @@ static const char *sysfs_path(const struct run_config *config)
 	return strlen(config->sysfs_root) <= SYSFS_ROOT_MAX ? config->sysfs_root : "/sys";
 }
 
+/* The user's own options come later, and win. */
+static int advise_tools(void)
+{
+	int err = prepend("ASAN_OPTIONS", ASAN_DEFAULTS);
+
+	/* Our thread would make the child of any fork() count as one that may start none. */
+	if (!err)
+		err = prepend("TSAN_OPTIONS", "die_after_fork=0");
+	/* A program that waits by spinning on memory would never let that thread run. */
+	return err ? err : prepend_with("VALGRIND_OPTS", "--fair-sched=try", " ");
+}
+
 int environment_enter_run(const struct run_config *config, enum verbs_choice verbs,
 			  struct complaint *complaint)
 {
@@ -154,7 +172,9 @@ int environment_enter_run(const struct run_config *config, enum verbs_choice ver
 	if (!err)
 		err = load_libraries(verbs, complaint);
 	if (!err)
-		err = prepend("ASAN_OPTIONS", ASAN_DEFAULTS); /* the user's come later, and win */
+		err = advise_tools();
+	if (!err && run_config_allows_single_copy() && seccomp_punishes_single_copy())
+		err = set_owned("VERBSIM_SINGLE_COPY", strdup("0"));
 	if (!err)
 		err = set_owned("SYSFS_PATH", strdup(sysfs_path(config)));
 	if (!err)

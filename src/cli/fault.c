@@ -9,6 +9,7 @@
 #include "config/fault_binding.h"
 #include "config/fault_journal.h"
 #include "config/values.h"
+#include "fabric/layout.h"
 #include "fabric/location.h"
 #include "util/bits.h"
 #include "util/clock.h"
@@ -105,6 +106,8 @@ static int parse(char *const *arguments, struct order *order)
 		return complain(&order->complaint,
 				"no fault is given; try: verbsim fault port=down");
 	err = location_find_fabric(order->fabric_name, order->place.directory, &order->complaint);
+	if (!err)
+		err = layout_check(order->place.directory, &order->complaint);
 	return err == -ENOENT ? complain_of_no_run(order) : err;
 }
 

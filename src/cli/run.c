@@ -47,8 +47,8 @@ static int start_journal(const struct run_options *options, struct complaint *co
 					fault_spec_find_devices(spec, config, NULL, complaint),
 					spec->text);
 	if (err)
-		return complain(complaint, "cannot write the run's faults in '%s': %s",
-				config->fabric.directory, strerror(-err));
+		return complain(complaint, "cannot write the run's faults in '%s': %s%s",
+				config->fabric.directory, strerror(-err), log_advice(-err));
 	return 0;
 }
 
@@ -104,8 +104,8 @@ static int prepare(struct run_options *options, struct complaint *complaint)
 	if (!err)
 		err = sysfs_tree_create(config);
 	if (err)
-		return complain(complaint, "cannot make '%s': %s", config->sysfs_root,
-				strerror(-err));
+		return complain(complaint, "cannot make '%s': %s%s", config->sysfs_root,
+				strerror(-err), log_advice(-err));
 	pick_seed_if_needed(options);
 	err = start_journal(options, complaint);
 	return err ? err : environment_enter_run(config, options->verbs, complaint);

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/survey.h"
 #include "config/word.h"
+#include "fabric/layout.h"
 #include "fabric/location.h"
 #include "util/clock.h"
 
@@ -69,6 +70,8 @@ static int look(const struct options *options, char directory[PATH_MAX], struct 
 	int err = location_find_fabric(options->fabric_name, directory, complaint);
 
 	*survey = (struct survey){ .taken_at_ns = clock_now_ns() };
+	if (!err)
+		err = layout_check(directory, complaint);
 	if (err)
 		return err == -ENOENT ? 0 : err;
 	return survey_take(directory, survey) ? complain_of_memory(complaint) : 0;

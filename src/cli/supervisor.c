@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/seccomp.h"
 
 /* What verbsim was started with, and so what each program must start with. */
 static struct {
@@ -84,6 +85,8 @@ struct watch {
 static void note_status(struct watch *watch, int status)
 {
 	if (!WIFSTOPPED(status)) {
+		if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
+			seccomp_explain_death();
 		watch->has_ended = true;
 		watch->outcome.exit_status =
 			WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);

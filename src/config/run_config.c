@@ -132,12 +132,17 @@ static bool is_under_valgrind(void)
 	return preloaded && strstr(preloaded, "/vgpreload_");
 }
 
+bool run_config_allows_single_copy(void)
+{
+	const char *choice = getenv("VERBSIM_SINGLE_COPY");
+
+	return !choice || strcmp(choice, "0") != 0;
+}
+
 int run_config_decode(const char *text, struct run_config *config, struct complaint *complaint)
 {
-	const char *single_copy = getenv("VERBSIM_SINGLE_COPY");
-
 	memset(config, 0, sizeof(*config));
-	config->fabric.single_copy = !single_copy || strcmp(single_copy, "0") != 0;
+	config->fabric.single_copy = run_config_allows_single_copy();
 	for (struct word rest = word_from(text); rest.start;) {
 		int err = decode_field(word_take(&rest, '+'), config, complaint);
 

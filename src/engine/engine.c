@@ -1,10 +1,12 @@
 /* The engine's lifetime, and the work that it has been given. */
 #include "engine/engine.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/state.h"
+#include "util/log.h"
 #include "util/spin.h"
 
 /* Exit must not hang behind a thread that will never let go. */
@@ -86,6 +88,7 @@ static int start(void)
 
 	if (err)
 		return err;
+	engine.lock.is_hardware = true;
 	lock_allow_favourites();
 	engine_begin_serving();
 	err = engine_thread_start();
@@ -98,7 +101,10 @@ int engine_open_port(struct port *port)
 {
 	int err = engine.thread ? 0 : start();
 
-	if (!err)
+	if (err)
+		log_warn("cannot start the adapters' thread: %s%s", strerror(-err),
+			 log_advice(-err));
+	else
 		err = port_open(port, &engine.reactor);
 	if (!err)
 		list_append(&engine.ports, &port->in_engine);
@@ -211,6 +217,7 @@ void engine_reset_in_child(void)
 	list_init(&engine.ports);
 	list_init(&engine.watches);
 	list_init(&engine.eager_watches);
+	race_detector_look_back(NULL); /* the lock was held for the fork */
 	caller_state_restore(caller);
 }
 

@@ -240,7 +240,7 @@ static void ask_for_prompt_wake_ups(void)
 		uint64_t runtime_ns;
 		uint64_t deadline_ns;
 		uint64_t period_ns;
-	} attr;
+	} attr = { .size = sizeof(attr) }; /* valgrind reads it before the kernel has set it */
 
 	prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
 	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) || attr.policy != SCHED_OTHER)

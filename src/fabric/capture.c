@@ -12,6 +12,7 @@
 #include "fabric/port.h"
 #include "util/files.h"
 #include "util/log.h"
+#include "util/memcheck.h"
 #include "util/private_fd.h"
 
 enum {
@@ -91,10 +92,12 @@ static void submit(const struct link *link, const struct packet *packet,
 	record.header_length = packet->header_length;
 	for (unsigned i = 0; i < packet->payload_parts; i++)
 		parts[2 + i] = packet->payload[i];
+	memcheck_look_away();
 	/* Not sendmsg(), which is a cancellation point. */
 	do
 		result = syscall(SYS_sendmsg, capture->socket, &message, MSG_NOSIGNAL);
 	while (result < 0 && errno == EINTR);
+	memcheck_look_back();
 	if (result < 0) {
 		capture->has_ended = true;
 		report_end(errno);

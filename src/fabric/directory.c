@@ -13,16 +13,19 @@
 
 #include "fabric/address.h"
 #include "fabric/counters.h"
+#include "fabric/layout.h"
 #include "fabric/location.h"
 #include "util/bits.h"
+#include "util/clock.h"
 #include "util/entropy.h"
 #include "util/files.h"
 
 #define RUN_PREFIX "run-"
-#define LAYOUT_FILE "verbsim-layout"
+#define LONGEST_PAUSE_NS (20 * NS_PER_MS)
 
 enum {
 	RUN_DIGITS = 16,
+	ENTRY_ATTEMPTS = 10,
 	/* Of a path, what the files inside a fabric may need. */
 	INNER_PATH_MAX = 512,
 };
@@ -109,7 +112,7 @@ static void sweep_if_alone(const struct fabric_config *fabric)
 	if (lock >= 0) {
 		if (flock(lock, LOCK_EX | LOCK_NB) == 0) {
 			sweep(root);
-			unlinkat(root, LAYOUT_FILE, 0);
+			layout_forget(root);
 		}
 		close(lock);
 	}
@@ -175,32 +178,36 @@ int fabric_directory_hold(const struct fabric_config *fabric)
 	return lock;
 }
 
-static int complain_of_file(struct complaint *complaint, const char *path, int error)
+int fabric_directory_enter(const struct fabric_config *fabric, struct complaint *complaint)
 {
-	complain(complaint, "cannot use '%s': %s; name another directory with --fabric DIR", path,
-		 strerror(error));
-	return -error;
+	/* Whoever can write to a directory above it may have put another in its place. */
+	int err = location_check_private(fabric->directory, complaint);
+	int hold;
+
+	if (err)
+		return err;
+	hold = fabric_directory_hold(fabric);
+	if (hold < 0)
+		return location_complain(complaint, fabric->directory, -hold);
+	err = layout_agree(fabric->directory, complaint);
+	if (err)
+		close(hold);
+	return err ? err : hold;
 }
 
-/* The version is a symbolic link's target, which the first run creates and fills in one step. */
-static int agree_on_layout(const struct fabric_config *fabric, struct complaint *complaint)
+/* An onlooker, or another newcomer, may hold the lock for a moment and so prevent the sweep. */
+static int sweep_and_enter(const struct fabric_config *fabric, struct complaint *complaint)
 {
-	char path[PATH_MAX];
-	char ours[16];
-	char theirs[16] = "";
+	for (unsigned attempts = 1;; attempts++) {
+		const struct timespec pause = timespec_from_ns(entropy_draw() % LONGEST_PAUSE_NS);
+		int hold;
 
-	snprintf(ours, sizeof(ours), "%d", FABRIC_LAYOUT_VERSION);
-	files_path(path, "%s/" LAYOUT_FILE, fabric->directory);
-	if ((symlink(ours, path) && errno != EEXIST) ||
-	    readlink(path, theirs, sizeof(theirs) - 1) < 0)
-		return complain_of_file(complaint, path, errno);
-	if (strcmp(ours, theirs) != 0)
-		return complain(complaint,
-				"an incompatible verbsim is using the fabric '%s' (its layout is "
-				"version %s, ours is %s); wait for it to end, or choose another "
-				"--fabric",
-				fabric->directory, theirs, ours);
-	return 0;
+		sweep_if_alone(fabric);
+		hold = fabric_directory_enter(fabric, complaint);
+		if (hold != -EPROTO || attempts == ENTRY_ATTEMPTS)
+			return hold;
+		nanosleep(&pause, NULL);
+	}
 }
 
 static int make_parts(const struct fabric_config *fabric, struct complaint *complaint)
@@ -217,7 +224,7 @@ static int make_parts(const struct fabric_config *fabric, struct complaint *comp
 			return err;
 	}
 	files_path(path, "%s/runs/%s", fabric->directory, fabric->run_name);
-	return mkdir(path, 0700) ? complain_of_file(complaint, path, errno) : 0;
+	return mkdir(path, 0700) ? location_complain(complaint, path, errno) : 0;
 }
 
 int fabric_directory_join(struct fabric_config *fabric, const char *name,
@@ -233,13 +240,10 @@ int fabric_directory_join(struct fabric_config *fabric, const char *name,
 				strlen(fabric->directory), PATH_MAX - INNER_PATH_MAX);
 	snprintf(fabric->run_name, sizeof(fabric->run_name), RUN_PREFIX "%0*" PRIx64, RUN_DIGITS,
 		 entropy_draw());
-	sweep_if_alone(fabric);
-	hold = fabric_directory_hold(fabric);
+	hold = sweep_and_enter(fabric, complaint);
 	if (hold < 0)
-		return complain_of_file(complaint, fabric->directory, -hold);
-	err = agree_on_layout(fabric, complaint);
-	if (!err)
-		err = make_parts(fabric, complaint);
+		return hold;
+	err = make_parts(fabric, complaint);
 	if (err) {
 		close(hold);
 		return err;

@@ -3,7 +3,7 @@
  *
  *   lock             every live run, and every process with a port, holds it shared, and
  *                    also locks the byte that stands for its run
- *   verbsim-layout   the version of everything that processes share
+ *   verbsim-layout   the version of everything that processes share (fabric/layout.h)
  *   ports/           claims on addresses, slots and groups, and listening sockets (fabric/port.h)
  *   counters/        a file for each process and adapter (fabric/counters.h)
  *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their rosters
@@ -18,14 +18,12 @@
 #include "fabric/config.h"
 #include "util/complaint.h"
 
-enum {
-	/* Goes up with every change to these files, or to the rings and packets of the local link.
-	 */
-	FABRIC_LAYOUT_VERSION = 1
-};
-
 /* Holds the lock shared. Returns a close-on-exec descriptor, whose closing lets go, or -errno. */
 int fabric_directory_hold(const struct fabric_config *fabric);
+
+/* The same, with a complaint unless the fabric is still private and no other version is using it.
+ */
+int fabric_directory_enter(const struct fabric_config *fabric, struct complaint *complaint);
 
 /*
  * Starts a run on the fabric called `name`: fills in fabric->directory and fabric->run_name, and

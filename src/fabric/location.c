@@ -8,6 +8,7 @@
 
 #include "util/bits.h"
 #include "util/files.h"
+#include "util/log.h"
 
 #define CHOOSE_ANOTHER "name another directory with --fabric DIR"
 
@@ -18,12 +19,28 @@ static int complain_of_errno(struct complaint *complaint, const char *path, int 
 	return -error;
 }
 
+int location_complain(struct complaint *complaint, const char *path, int error)
+{
+	const char *advice = log_advice(error);
+
+	complain(complaint, "cannot use '%s': %s%s", path, strerror(error),
+		 advice[0] ? advice : "; " CHOOSE_ANOTHER);
+	return -error;
+}
+
 int location_make_private(const char *path, struct complaint *complaint)
+{
+	if (mkdir(path, 0700) && errno != EEXIST)
+		return complain_of_errno(complaint, path, errno);
+	return location_check_private(path, complaint);
+}
+
+int location_check_private(const char *path, struct complaint *complaint)
 {
 	struct stat status;
 
-	if ((mkdir(path, 0700) && errno != EEXIST) || lstat(path, &status))
-		return complain_of_errno(complaint, path, errno);
+	if (lstat(path, &status))
+		return location_complain(complaint, path, errno);
 	if (!S_ISDIR(status.st_mode))
 		return complain(complaint,
 				"'%s' is a %s, not a directory; remove it or " CHOOSE_ANOTHER, path,

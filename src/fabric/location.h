@@ -16,5 +16,9 @@ int location_of_fabric(const char *name, char path[PATH_MAX], struct complaint *
 /* The same, but it gives -ENOENT rather than make anything. */
 int location_find_fabric(const char *name, char path[PATH_MAX], struct complaint *complaint);
 
-/* Succeeds only for a real directory that this user owns and no other can write. */
+/* Both succeed only for a real directory that this user owns and no other can write. */
 int location_make_private(const char *path, struct complaint *complaint);
+int location_check_private(const char *path, struct complaint *complaint);
+
+/* Of a fabric's file that gave this errno, which it returns negated. */
+int location_complain(struct complaint *complaint, const char *path, int error);

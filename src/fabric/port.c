@@ -20,7 +20,8 @@
 #define ACCEPT_RETRY_NS NS_PER_S
 
 enum {
-	SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK
+	SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK,
+	ACCEPT_ATTEMPTS = 3,
 };
 
 static struct local_link *link_from(struct list *node)
@@ -49,9 +50,6 @@ static int open_directory(struct port *port)
 {
 	char path[PATH_MAX + sizeof("/ports")];
 
-	port->fabric_fd = private_fd_adopt(fabric_directory_hold(port->fabric));
-	if (port->fabric_fd < 0)
-		return port->fabric_fd;
 	(void)snprintf(path, sizeof(path), "%s/ports", port->fabric->directory);
 	port->directory_fd = private_fd_adopt(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 	return port->directory_fd < 0 ? -errno : 0;
@@ -90,18 +88,11 @@ static int claim_slot(struct port *port)
 /* The caller keeps waiting in the backlog, and the listener must not keep the thread busy. */
 static void pause_listener(struct port *port, int err)
 {
-	log_warn("cannot accept a peer on fabric %s: %s%s", port->fabric->directory, strerror(err),
-		 err == EMFILE ? "; raise `ulimit -n`" : "");
+	if (!port->failed_accepts++)
+		log_warn("cannot accept a peer on fabric %s: %s%s", port->fabric->directory,
+			 strerror(err), log_advice(err));
 	reactor_pause(port->reactor, &port->listener, true);
 	timer_set(&port->reactor->timers, &port->accept_retry, clock_now_ns() + ACCEPT_RETRY_NS);
-}
-
-static void resume_listener(struct timer *timer, uint64_t now_ns)
-{
-	struct port *port = container_of(timer, struct port, accept_retry);
-
-	(void)now_ns;
-	reactor_pause(port->reactor, &port->listener, false);
 }
 
 static void on_listener_ready(struct reactor_source *source)
@@ -111,7 +102,9 @@ static void on_listener_ready(struct reactor_source *source)
 
 	while ((fd = accept4(source->fd, NULL, NULL, SOCKET_FLAGS)) >= 0)
 		local_link_accept(port, fd);
-	if (errno != EAGAIN && errno != ECONNABORTED)
+	if (errno == EAGAIN)
+		port->failed_accepts = 0;
+	else if (errno != ECONNABORTED)
 		pause_listener(port, errno);
 }
 
@@ -133,6 +126,20 @@ static int listen_on_slot(struct port *port)
 	return reactor_add(port->reactor, &port->listener, fd);
 }
 
+/* Callers would wait for ever. A new listener hangs up on them, so that their requests fail. */
+static void resume_listener(struct timer *timer, uint64_t now_ns)
+{
+	struct port *port = container_of(timer, struct port, accept_retry);
+
+	if (port->listener.fd >= 0 && port->failed_accepts % ACCEPT_ATTEMPTS) {
+		reactor_pause(port->reactor, &port->listener, false);
+		return;
+	}
+	reactor_remove(port->reactor, &port->listener);
+	if (listen_on_slot(port))
+		timer_set(&port->reactor->timers, timer, now_ns + ACCEPT_RETRY_NS);
+}
+
 static void close_files(struct port *port)
 {
 	const int fds[] = { port->groups_fd, port->claim_fd, port->directory_fd, port->fabric_fd };
@@ -144,6 +151,7 @@ static void close_files(struct port *port)
 
 int port_open(struct port *port, struct reactor *reactor)
 {
+	struct complaint complaint;
 	int err;
 
 	port->reactor = reactor;
@@ -156,6 +164,12 @@ int port_open(struct port *port, struct reactor *reactor)
 	timer_init(&port->accept_retry, resume_listener);
 	list_init(&port->local_links);
 	list_init(&port->inviting_links);
+	port->failed_accepts = 0;
+	port->fabric_fd = private_fd_adopt(fabric_directory_enter(port->fabric, &complaint));
+	if (port->fabric_fd < 0) {
+		log_warn("%s", complaint.text);
+		return port->fabric_fd;
+	}
 	capture_open(port);
 	err = open_directory(port);
 	if (!err)
@@ -164,8 +178,8 @@ int port_open(struct port *port, struct reactor *reactor)
 		err = listen_on_slot(port);
 	if (err) {
 		if (err != -ENOMEM)
-			log_warn("cannot join fabric %s: %s", port->fabric->directory,
-				 strerror(-err));
+			log_warn("cannot join fabric %s: %s%s", port->fabric->directory,
+				 strerror(-err), log_advice(-err));
 		close_files(port);
 		return err;
 	}
@@ -234,6 +248,15 @@ int link_create(struct port *port, const struct fabric_address *address, unsigne
 	return local_link_create(port, address, slot, LOCAL_LINK_FOR_DEVICE, link);
 }
 
+/* A peer gets to write our memory, so the path alone is not trusted to lead to our own kind. */
+static bool is_own_user(int socket)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.uid == geteuid();
+}
+
 int port_dial(struct port *port, const struct fabric_address *address, unsigned slot)
 {
 	struct sockaddr_un name = socket_name(port, address, slot);
@@ -243,9 +266,12 @@ int port_dial(struct port *port, const struct fabric_address *address, unsigned 
 
 	if (fd < 0)
 		return -errno;
-	if (!connect(fd, (struct sockaddr *)&name, sizeof(name)))
+	if (connect(fd, (struct sockaddr *)&name, sizeof(name)))
+		err = -errno;
+	else if (is_own_user(fd))
 		return fd;
-	err = -errno;
+	else
+		err = -EACCES;
 	close(fd);
 	if (err != -ENOENT)
 		return err;

@@ -66,7 +66,8 @@ struct port {
 	struct reactor *reactor;
 	struct reactor_source listener;
 	struct timer accept_retry;
-	int fabric_fd; /* keeps the fabric from being swept */
+	unsigned failed_accepts; /* in a row */
+	int fabric_fd;           /* keeps the fabric from being swept */
 	int directory_fd;
 	int claim_fd;
 	int groups_fd; /* -1 until fabric/group.h needs it */

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fabric/directory.h"
+#include "fabric/layout.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 #include "util/files.h"
@@ -18,8 +18,12 @@
 #define FILE_PREFIX "roster."
 
 enum {
-	FIRST_CAPACITY = 64
+	FIRST_CAPACITY = 64,
+	/* This has a classic lock, whose holder the kernel names as the asker's namespace does. */
+	PID_BYTE = 1,
 };
+
+static const struct flock pid_lock = { .l_type = F_WRLCK, .l_start = PID_BYTE, .l_len = 1 };
 
 static size_t size_for(size_t capacity)
 {
@@ -64,7 +68,7 @@ int roster_reserve(struct roster *roster, uint32_t qp_count)
 int roster_open(struct roster *roster, const struct fabric_config *fabric,
 		const struct roster_header *header)
 {
-	struct flock lock = { .l_type = F_WRLCK };
+	struct flock lock = { .l_type = F_WRLCK, .l_len = PID_BYTE };
 	char path[PATH_MAX];
 	int err;
 
@@ -78,7 +82,8 @@ int roster_open(struct roster *roster, const struct fabric_config *fabric,
 	err = roster_reserve(roster, FIRST_CAPACITY);
 	if (!err) {
 		roster->file->header = *header;
-		roster->file->header.version = FABRIC_LAYOUT_VERSION;
+		roster->file->header.version = FABRIC_FILES_VERSION;
+		(void)fcntl(roster->fd, F_SETLK, &pid_lock);
 		/* Last, since readers pass over a file that is not locked. */
 		err = fcntl(roster->fd, F_OFD_SETLK, &lock) ? -errno : 0;
 	}
@@ -124,13 +129,15 @@ static void make_printable(char name[ROSTER_NAME_SIZE])
 /* False for anything but the roster of a live process of this version. */
 static bool read_header(int fd, struct roster_header *header, size_t *capacity)
 {
+	struct flock holder = pid_lock;
 	struct stat status;
 
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || !files_is_locked(fd, 0, 0) ||
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || !files_is_locked(fd, 0, PID_BYTE) ||
 	    status.st_size < (off_t)size_for(1) ||
 	    pread(fd, header, sizeof(*header), 0) != sizeof(*header) ||
-	    header->version != FABRIC_LAYOUT_VERSION)
+	    header->version != FABRIC_FILES_VERSION)
 		return false;
+	header->pid = fcntl(fd, F_GETLK, &holder) ? 0 : MAX_OF(holder.l_pid, 0);
 	make_printable(header->command);
 	make_printable(header->model);
 	make_printable(header->device);

@@ -20,7 +20,7 @@ struct roster_header {
 	uint64_t counters_id;
 	struct in6_addr host;
 	struct fabric_address adapter;
-	int32_t pid;
+	int32_t pid; /* found by each reader; 0 if the process is hidden in another PID namespace */
 	char command[ROSTER_NAME_SIZE];
 	char model[ROSTER_NAME_SIZE];
 	char device[ROSTER_NAME_SIZE];

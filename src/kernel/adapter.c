@@ -6,6 +6,7 @@
 #include "config/run_config.h"
 #include "kernel/cm/dispatch.h"
 #include "kernel/injector.h"
+#include "util/abandon.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 #include "util/log.h"
@@ -54,8 +55,8 @@ int adapter_hold(const struct nic_config *config, struct nic **nic)
 	int err = adapter->users ? 0 : open_adapter(adapter, config);
 
 	if (err) {
-		log_warn("cannot open %s on the fabric '%s': %s", config->name,
-			 config->fabric->directory, strerror(-err));
+		log_warn("cannot open %s on the fabric '%s': %s%s", config->name,
+			 config->fabric->directory, strerror(-err), log_advice(-err));
 		return err;
 	}
 	adapter->users++;
@@ -83,6 +84,7 @@ void adapters_forget_all(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(adapters); i++)
 		roster_abandon(&adapters[i].sampler.roster);
+	abandon(adapters, sizeof(adapters));
 	memset(adapters, 0, sizeof(adapters));
 	injectors_forget_all();
 }

@@ -70,14 +70,14 @@ static int make_descriptors(struct context *context, int flags)
 	int fd = memfd_create(context->config->name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
 
 	if (fd < 0)
-		return -errno;
+		return descriptor_lacking(errno);
 	/* A write that passes the wrappers by, as after exec(), must fail and spare the rings. */
 	lseek(fd, INT64_MAX, SEEK_SET);
 	context->device.mappings.fd =
 		private_fd_adopt((int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0));
 	if (context->device.mappings.fd < 0) {
 		descriptor_close_private(&fd);
-		return -EMFILE;
+		return descriptor_lacking(EMFILE);
 	}
 	return descriptor_install(fd, &context->file);
 }

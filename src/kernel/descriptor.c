@@ -12,6 +12,7 @@
 
 #include "engine/engine.h"
 #include "kernel/process.h"
+#include "util/log.h"
 #include "util/private_fd.h"
 
 enum {
@@ -167,6 +168,18 @@ int descriptor_install(int fd, struct file *file)
 	if (err)
 		descriptor_close_private(&fd);
 	return err ? err : fd;
+}
+
+int descriptor_lacking(int error)
+{
+	static bool has_warned;
+
+	if (error == EMFILE && !has_warned) {
+		log_warn("the process is out of descriptors, of which verbsim holds %u%s",
+			 private_fd_count, log_advice(error));
+		has_warned = true;
+	}
+	return -error;
 }
 
 void descriptor_revoke(int fd)

@@ -70,6 +70,10 @@ void files_let_go(const void *keeper);
 /* Takes over `fd`, even on failure, and holds the file. Returns `fd` or -errno. */
 int descriptor_install(int fd, struct file *file);
 
+/* For a file that could not get its descriptors, of which it takes more than Linux's. Gives -errno.
+ */
+int descriptor_lacking(int error);
+
 /* Undoes descriptor_install() for a descriptor that the program has not seen. */
 void descriptor_revoke(int fd);
 

@@ -271,12 +271,12 @@ static int connect_ends(struct event_file *file)
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return -errno;
+		return descriptor_lacking(errno);
 	file->sender = private_fd_adopt(ends[1]);
 	file->receiver = private_fd_adopt((int)syscall(SYS_fcntl, ends[0], F_DUPFD_CLOEXEC, 0));
 	if (file->receiver < 0) {
 		descriptor_close_private(&ends[0]);
-		return -EMFILE;
+		return descriptor_lacking(EMFILE);
 	}
 	return descriptor_install(ends[0], &file->file);
 }

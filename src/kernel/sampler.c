@@ -67,7 +67,6 @@ void sampler_open(struct sampler *sampler, const struct nic_config *config,
 		.counters_id = counters_id,
 		.host = config->host,
 		.adapter = *adapter,
-		.pid = getpid(),
 	};
 	int err;
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "util/bits.h"
+#include "util/memcheck.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -38,11 +39,13 @@ static bool can_touch(uint64_t address, bool is_written)
 	uint32_t unwatched = 0;
 	long result;
 
+	memcheck_look_away();
 	if (is_written)
 		result = syscall(SYS_futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word,
 				 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_LT, 0));
 	else
 		result = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &unwatched, 0);
+	memcheck_look_back();
 	return result >= 0 || errno != EFAULT;
 }
 

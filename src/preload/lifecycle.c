@@ -26,6 +26,13 @@ __attribute__((constructor)) static void resolve_all(void)
 	FOR_EACH_NEXT(RESOLVE_NEXT)
 }
 
+/* As `verbsim run` says in ASAN_OPTIONS, which a test harness may have replaced since. */
+const char *__asan_default_options(void);
+__attribute__((weak, no_sanitize("address"))) const char *__asan_default_options(void)
+{
+	return "verify_asan_link_order=0";
+}
+
 __attribute__((destructor)) static void prepare_exit(void)
 {
 	process_prepare_exit();

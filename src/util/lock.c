@@ -46,7 +46,8 @@ static void earn_favour(struct lock *lock)
 
 	lock->streak = lock->last_user == self ? lock->streak + 1 : 0;
 	lock->last_user = self;
-	if (lock->streak == STREAK_FOR_FAVOUR && (!lock->favourite || lock->favourite == self) &&
+	if (lock->streak == STREAK_FOR_FAVOUR && !race_detector_is_half_blind() &&
+	    (!lock->favourite || lock->favourite == self) &&
 	    (lock->favourite || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))) {
 		lock->favourite = self;
 		lock->favoured = self;
@@ -76,6 +77,7 @@ bool lock_try_as_guest(struct lock *lock)
 	}
 	if (lock->last_user != lock_this_thread())
 		lock->last_user = 0;
+	race_detector_look_away(lock->is_hardware ? NULL : lock);
 	return true;
 }
 

@@ -15,6 +15,7 @@
 #include <stdint.h>
 
 #include "util/bits.h"
+#include "util/race_detector.h"
 
 struct lock {
 	_Atomic uintptr_t holder;    /* 0 while the favourite is inside */
@@ -22,6 +23,7 @@ struct lock {
 	_Atomic uintptr_t favourite; /* never changes once set, so the next field has one writer */
 	atomic_bool is_favourite_inside;
 	_Atomic unsigned waiters;
+	bool is_hardware; /* so it puts the program's threads in no order that they may rely on */
 
 	/* Guarded by the lock. */
 	bool is_held_by_favour;
@@ -90,6 +92,7 @@ static inline void lock_release(struct lock *lock)
 		lock->is_held_by_favour = false;
 		atomic_store_explicit(&lock->is_favourite_inside, false, memory_order_release);
 	} else {
+		race_detector_look_back(lock->is_hardware ? NULL : lock);
 		atomic_store_explicit(&lock->holder, 0, memory_order_release);
 	}
 }

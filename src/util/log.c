@@ -33,6 +33,15 @@ void log_warn(const char *format, ...)
 	va_end(arguments);
 }
 
+const char *log_advice(int error)
+{
+	if (error == EMFILE)
+		return "; raise `ulimit -n`";
+	if (error == ENOSPC || error == EDQUOT)
+		return "; make room there, or name another directory with --fabric DIR";
+	return "";
+}
+
 void log_debug(const char *format, ...)
 {
 	const char *level = getenv("VERBSIM_LOG");

@@ -6,6 +6,9 @@
 /* Something the user must know, whatever the program does with the error. */
 void log_warn(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
+/* What to change if the surroundings gave this errno, after a semicolon. For most, nothing. */
+const char *log_advice(int error);
+
 /* Why a call was refused or a packet dropped. Printed only with VERBSIM_LOG=debug. */
 void log_debug(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 

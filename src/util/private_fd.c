@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/caller_state.h"
+
 enum {
 	/* Linux's usual ceiling. A descriptor beyond it merely goes unguarded. */
 	FD_LIMIT = 1 << 20,
@@ -74,13 +76,14 @@ int private_fd_adopt(int fd)
 
 void private_fd_close(int fd)
 {
-	int saved_errno = errno;
+	struct caller_state caller = caller_state_save();
 
 	if (fd_is_private(fd)) {
 		atomic_fetch_and(&marks[fd / MARKS_PER_WORD], ~mark_of(fd));
 		private_fd_count--;
 	}
+	/* Through libc, since ThreadSanitizer keeps track of descriptors there. */
 	if (fd >= 0)
-		syscall(SYS_close, fd);
-	errno = saved_errno;
+		close(fd);
+	caller_state_restore(caller);
 }

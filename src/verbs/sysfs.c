@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "util/files.h"
+#include "util/log.h"
 #include "verbs/core.h"
 
 EXPORTED const char *ibv_get_sysfs_path(void)
@@ -20,6 +21,8 @@ static int read_text(const char *path, char *text, size_t size)
 {
 	ssize_t length = files_read(AT_FDCWD, path, text, size);
 
+	if (length == -EMFILE)
+		log_warn("cannot read %s: %s%s", path, strerror(EMFILE), log_advice(EMFILE));
 	if (length < 0)
 		return (int)length;
 	if (length > 0 && text[length - 1] == '\n')

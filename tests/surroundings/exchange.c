@@ -10,6 +10,7 @@ enum {
 	DEPTH = 16,
 	SEND_BYTES = 5000,
 	TRANSFERS = 3,
+	STROKES = 8,
 	AREA_BYTES = TRANSFERS * LONGEST,
 };
 
@@ -18,10 +19,10 @@ enum area {
 	OUTBOX,
 	WRITTEN,
 	FETCHED,
-	RECEIVED,
+	RECEIVED, /* only its first part is ever written */
 };
 
-#define MEMORY_BYTES (RECEIVED * AREA_BYTES + LONGEST)
+#define MEMORY_BYTES ((RECEIVED + 1) * AREA_BYTES)
 
 static const char *const kinds[EXCHANGE_ADAPTERS] = { "srd", "mana-rc", "hfi1-rc" };
 static const uint32_t lengths[TRANSFERS] = { 8, 100001, LONGEST };
@@ -171,5 +172,47 @@ void exchange_round(struct exchange *exchange, void (*interlude)(const struct ex
 	await(exchange, 1);
 	for (struct exchange_end *end = exchange->ends; end < beyond_ends(exchange); end++)
 		verify(exchange, &end->endpoint);
+	meet(exchange);
+}
+
+static void rally(const struct exchange *exchange, struct endpoint *endpoint)
+{
+	uint64_t *ball = (uint64_t *)(endpoint->memory + place_of(WRITTEN, 0));
+	uint64_t *strokes = (uint64_t *)(endpoint->memory + place_of(OUTBOX, 0));
+
+	*ball = 0;
+	meet(exchange);
+	for (uint64_t stroke = 1; stroke <= 2 * STROKES; stroke++) {
+		if (stroke % 2 == leads(exchange)) {
+			strokes[stroke] = stroke;
+			post(endpoint, IBV_WR_RDMA_WRITE,
+			     place_of(OUTBOX, 0) + stroke * sizeof(stroke), place_of(WRITTEN, 0),
+			     sizeof(stroke));
+			continue;
+		}
+		while (__atomic_load_n(ball, __ATOMIC_ACQUIRE) != stroke)
+			continue;
+	}
+}
+
+void exchange_rally(struct exchange *exchange)
+{
+	for (struct exchange_end *end = exchange->ends; end < beyond_ends(exchange); end++)
+		rally(exchange, &end->endpoint);
+	await(exchange, STROKES);
+	meet(exchange);
+}
+
+void exchange_unset_bytes(struct exchange *exchange)
+{
+	for (struct exchange_end *end = exchange->ends; end < beyond_ends(exchange); end++) {
+		struct ibv_sge room =
+			endpoint_sge(&end->endpoint, place_of(RECEIVED, 0), SEND_BYTES);
+
+		endpoint_post_receive(&end->endpoint, 0, &room, 1);
+		meet(exchange);
+		post(&end->endpoint, IBV_WR_SEND, place_of(RECEIVED, 1), 0, SEND_BYTES);
+	}
+	await(exchange, 2);
 	meet(exchange);
 }

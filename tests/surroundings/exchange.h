@@ -24,6 +24,12 @@ struct exchange {
 void exchange_open(struct exchange *exchange, const struct pair *pair);
 void exchange_close(struct exchange *exchange);
 
+/* Small writes back and forth, which each process of a pair awaits by spinning on its memory. */
+void exchange_rally(struct exchange *exchange);
+
+/* Sends of bytes that nobody has set, as the padding of a program's structures may be. */
+void exchange_unset_bytes(struct exchange *exchange);
+
 /*
  * The leader posts while the follower sleeps, and then they change places. `interlude`, unless
  * NULL, is called in both just before the leader posts.

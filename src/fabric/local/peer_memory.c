@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -129,6 +130,15 @@ bool peer_may_write(const struct local_link *link)
 	       !link->base.is_closing;
 }
 
+/* One that was mounted for another PID namespace has other processes under our numbers. */
+static bool is_proc_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
 /* A thread stops, sleeps or freezes only outside the copy. */
 static bool may_be_copying(const struct local_link *link, pid_t thread)
 {
@@ -138,7 +148,7 @@ static bool may_be_copying(const struct local_link *link, pid_t thread)
 
 	if (has_peer_hung_up(link))
 		return false;
-	if (files_path(path, "/proc/%d/task/%d/stat", link->peer_pid, thread) ||
+	if (!is_proc_ours() || files_path(path, "/proc/%d/task/%d/stat", link->peer_pid, thread) ||
 	    files_read(AT_FDCWD, path, status, sizeof(status) - 1) < 0)
 		return true;
 	name_end = strrchr(status, ')');

@@ -126,8 +126,7 @@ static void complain_once(struct local_link *link, int err)
 			 link->base.port->fabric->directory);
 	else
 		log_warn("cannot link to a peer on fabric %s: %s%s",
-			 link->base.port->fabric->directory, strerror(-err),
-			 err == -EMFILE ? "; raise `ulimit -n`" : "");
+			 link->base.port->fabric->directory, strerror(-err), log_advice(-err));
 }
 
 static void on_socket_ready(struct reactor_source *source)

@@ -9,6 +9,7 @@
 
 #include "util/bits.h"
 #include "util/log.h"
+#include "util/memcheck.h"
 
 enum {
 	/* The kernel grants no more than net.core.rmem_max and wmem_max. */
@@ -110,6 +111,7 @@ static int transfer(struct udp_socket *sock, struct direction calls, struct mmsg
 	int saved_errno = errno;
 	long result = -1;
 
+	memcheck_look_away();
 	if (likely(sock->has_mmsg) && count > 1) {
 		result = syscall(calls.for_many, sock->fd, messages, count, calls.flags, NULL);
 		sock->has_mmsg = result >= 0 || errno != ENOSYS;
@@ -119,6 +121,7 @@ static int transfer(struct udp_socket *sock, struct direction calls, struct mmsg
 		messages->msg_len = (unsigned)result;
 		result = result < 0 ? -1 : 1;
 	}
+	memcheck_look_back();
 	if (result < 0)
 		result = -errno;
 	errno = saved_errno;

@@ -3,6 +3,7 @@
 
 #include "kernel/cm/commands.h"
 #include "kernel/user_memory.h"
+#include "util/abandon.h"
 #include "util/id_table.h"
 
 enum {
@@ -84,7 +85,8 @@ void cm_ids_remove_from(const struct cm_device *device)
 
 void cm_ids_forget_all(void)
 {
-	id_table_free(&ids);
+	abandon(&ids, sizeof(ids));
+	ids = (struct id_table){ 0 };
 }
 
 uint32_t cm_id_qkey(const struct cm_id *id)

@@ -254,7 +254,7 @@ static int connect_ends(struct cm_channel *channel, int flags)
 	int ends[2];
 
 	if (socketpair(AF_UNIX, type, 0, ends))
-		return -errno;
+		return descriptor_lacking(errno);
 	channel->sender = private_fd_adopt(ends[1]);
 	if (!(flags & O_CLOEXEC))
 		(void)fcntl(ends[0], F_SETFD, 0);

@@ -1,0 +1,85 @@
+/* What belongs to another user. An ordinary one can make no such thing, so geteuid() lies instead.
+ */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "fabric/directory.h"
+#include "fabric/location.h"
+#include "fabric/port.h"
+#include "support/complaints.h"
+#include "support/scratch.h"
+
+uid_t __real_geteuid(void);
+uid_t __wrap_geteuid(void);
+
+static bool is_stranger;
+static struct complaint complaint;
+
+uid_t __wrap_geteuid(void)
+{
+	return __real_geteuid() + is_stranger;
+}
+
+static void assert_refused_to_a_stranger(const char *name, const char *reason)
+{
+	struct fabric_config fabric = { 0 };
+	char path[PATH_MAX];
+
+	is_stranger = false;
+	assert_int_equal(location_find_fabric(name, path, &complaint), 0);
+	is_stranger = true;
+	assert_complains(fabric_directory_join(&fabric, name, &complaint), &complaint, reason);
+	assert_complains(location_find_fabric(name, path, &complaint), &complaint, reason);
+	is_stranger = false;
+}
+
+static void their_directory_is_refused_and_left_alone(void **state)
+{
+	(void)state;
+	assert_int_equal(mkdir("fabric", 0700), 0);
+	assert_refused_to_a_stranger("./fabric", "but a fabric must be your own");
+	assert_int_equal(rmdir("fabric"), 0);
+}
+
+static void their_link_is_not_followed(void **state)
+{
+	(void)state;
+	if (getuid() == 0)
+		skip(); /* root's links are trusted */
+	assert_int_equal(
+		mkdir("real", 0700) || mkdir("real/fabric", 0700) || symlink("real", "link"), 0);
+	assert_refused_to_a_stranger("./link", "is a symbolic link that belongs to user");
+	assert_refused_to_a_stranger("./link/fabric", "is a symbolic link that belongs to user");
+}
+
+static void their_socket_is_not_taken_for_a_peer(void **state)
+{
+	struct fabric_config fabric = { 0 };
+	struct port port = { .fabric = &fabric, .slot_count = 1 };
+	struct reactor reactor;
+	int hold = fabric_directory_join(&fabric, "./fabric", &complaint);
+
+	(void)state;
+	assert_int_equal(reactor_open(&reactor), 0);
+	assert_int_equal(port_open(&port, &reactor), 0);
+	assert_int_equal(close(port_dial(&port, &port.address, 0)), 0);
+	is_stranger = true;
+	assert_int_equal(port_dial(&port, &port.address, 0), -EACCES);
+	assert_complains(fabric_directory_enter(&fabric, &complaint), &complaint,
+			 "must be your own");
+	is_stranger = false;
+	port_close(&port);
+	reactor_close(&reactor);
+	fabric_directory_leave(&fabric, hold);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(their_directory_is_refused_and_left_alone),
+		scratch_test(their_link_is_not_followed),
+		scratch_test(their_socket_is_not_taken_for_a_peer),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -20,6 +20,11 @@ if(VERBSIM_SANITIZE)
 		-fno-omit-frame-pointer)
 	add_link_options(-fsanitize=${VERBSIM_SANITIZE})
 endif()
+if(VERBSIM_SANITIZE STREQUAL thread)
+	add_compile_definitions(VERBSIM_THREAD_SANITIZER)
+	# It ignores fences, which can only make it report more.
+	add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
 
 find_package(Threads REQUIRED)
 find_path(VERBS_INCLUDE_DIR infiniband/verbs.h)

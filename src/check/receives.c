@@ -11,7 +11,8 @@
 #include "util/bits.h"
 
 enum {
-	SGE_LIMIT = 256 /* more than any adapter takes */
+	SGE_LIMIT = 256, /* more than any adapter takes */
+	OVERTAKING_LIMIT = 256,
 };
 
 /* The claims of all posted receives. One that would overlap another is left out. */
@@ -140,6 +141,22 @@ void check_receives_withdrawn(struct check_qp *qp, unsigned count)
 	}
 }
 
+/* The oldest, unless threads that share the queue have overtaken each other on their way to it. */
+static struct receive *find_posted(const struct check_qp *queue, struct ib_sge_list buffers)
+{
+	const struct list *node = queue->receives.next;
+
+	for (unsigned i = 0; buffers.count && i < OVERTAKING_LIMIT && node != &queue->receives;
+	     i++, node = node->next) {
+		struct receive *receive = container_of(node, struct receive, link);
+
+		if (receive->buffers.count &&
+		    receive->buffers.sges[0].address == buffers.sges[0].address)
+			return receive;
+	}
+	return container_of(queue->receives.next, struct receive, link);
+}
+
 void check_receive_taken(struct check_qp *qp, struct ib_sge_list buffers)
 {
 	struct check_qp *queue = qp->srq ? qp->srq : qp;
@@ -150,7 +167,7 @@ void check_receive_taken(struct check_qp *qp, struct ib_sge_list buffers)
 		qp->receive = receive_new(queue, buffers.sges, buffers.count);
 		return;
 	}
-	qp->receive = container_of(queue->receives.next, struct receive, link);
+	qp->receive = find_posted(queue, buffers);
 	unpost(qp->receive);
 }
 

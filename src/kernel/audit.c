@@ -82,33 +82,42 @@ void audit_qp(const struct object *qp, const struct nic_qp_attr *attr)
 		});
 }
 
+/* Another thread may be acknowledging, under a mutex that is not ours to take. */
+static uint32_t read_count(const uint32_t *count)
+{
+	return __atomic_load_n(count, __ATOMIC_RELAXED);
+}
+
 /* libibverbs counts acknowledgements in the object that it gave as the user handle. */
 static bool read_acknowledged(const struct queue *queue, struct events_reported *acknowledged)
 {
 	const struct object *object = &queue->object;
-	union {
+	const union {
 		struct ibv_cq cq;
 		struct ibv_srq srq;
 		struct ibv_qp qp;
-	} user;
+	} *user = pointer_from(queue->user_handle);
 
+	*acknowledged = (struct events_reported){ 0 };
+	if (queue->user_handle % sizeof(void *))
+		return false;
 	if (object->type == &cq_type) {
-		if (user_read(&user, queue->user_handle, sizeof(user.cq)))
+		if (user_check_writable(queue->user_handle, sizeof(user->cq)))
 			return false;
-		*acknowledged = (struct events_reported){ user.cq.comp_events_completed,
-							  user.cq.async_events_completed };
-		return user.cq.handle == object->handle;
+		acknowledged->completions = read_count(&user->cq.comp_events_completed);
+		acknowledged->async_events = read_count(&user->cq.async_events_completed);
+		return user->cq.handle == object->handle;
 	}
 	if (object->type == &srq_type) {
-		if (user_read(&user, queue->user_handle, sizeof(user.srq)))
+		if (user_check_writable(queue->user_handle, sizeof(user->srq)))
 			return false;
-		*acknowledged = (struct events_reported){ 0, user.srq.events_completed };
-		return user.srq.handle == object->handle;
+		acknowledged->async_events = read_count(&user->srq.events_completed);
+		return user->srq.handle == object->handle;
 	}
-	if (user_read(&user, queue->user_handle, sizeof(user.qp)))
+	if (user_check_writable(queue->user_handle, sizeof(user->qp)))
 		return false;
-	*acknowledged = (struct events_reported){ 0, user.qp.events_completed };
-	return user.qp.handle == object->handle;
+	acknowledged->async_events = read_count(&user->qp.events_completed);
+	return user->qp.handle == object->handle;
 }
 
 static void report_unacknowledged(const struct queue *queue, struct events_reported reported,

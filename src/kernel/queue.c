@@ -1,15 +1,21 @@
 #include "kernel/queue.h"
 #include "kernel/audit.h"
+#include "util/happens.h"
 
 static void on_completion(struct nic_listener *listener)
 {
-	event_source_post_completion(&container_of(listener, struct queue, listener)->completions);
+	struct queue *queue = container_of(listener, struct queue, listener);
+
+	happens_before(pointer_from(queue->user_handle));
+	event_source_post_completion(&queue->completions);
 }
 
 static void on_async_event(struct nic_listener *listener, enum ibv_event_type event)
 {
-	event_source_post_async(&container_of(listener, struct queue, listener)->async_events,
-				event);
+	struct queue *queue = container_of(listener, struct queue, listener);
+
+	happens_before(pointer_from(queue->user_handle));
+	event_source_post_async(&queue->async_events, event);
 }
 
 static bool has_unread_completion(struct nic_listener *listener)

@@ -2,13 +2,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "util/happens.h"
 #include "verbs/core.h"
 
 static void acknowledge(pthread_mutex_t *mutex, pthread_cond_t *cond, uint32_t *acknowledged,
 			unsigned count)
 {
 	pthread_mutex_lock(mutex);
-	*acknowledged += count;
+	__atomic_fetch_add(acknowledged, count, __ATOMIC_RELAXED); /* --check reads it unlocked */
 	pthread_cond_signal(cond);
 	pthread_mutex_unlock(mutex);
 }
@@ -63,6 +64,7 @@ EXPORTED int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **
 	if (read(channel->fd, &event, sizeof(event)) != sizeof(event))
 		return -1;
 	*cq = pointer_from(event.cq_handle);
+	happens_after(*cq);
 	*cq_context = (*cq)->cq_context;
 	provider = provider_of((*cq)->context);
 	if (provider->on_cq_event)
@@ -109,10 +111,12 @@ EXPORTED int ibv_get_async_event(struct ibv_context *context, struct ibv_async_e
 	if (read(context->async_fd, &raw, sizeof(raw)) != sizeof(raw))
 		return -1;
 	event->event_type = raw.event_type;
-	if (subject_of(event->event_type) == ABOUT_PORT)
+	if (subject_of(event->event_type) == ABOUT_PORT) {
 		event->element.port_num = (int)raw.element;
-	else
+	} else {
 		event->element.qp = pointer_from(raw.element); /* as good for `cq` and `srq` */
+		happens_after(event->element.qp);
+	}
 	if (provider->on_async_event)
 		provider->on_async_event(context, event);
 	return 0;

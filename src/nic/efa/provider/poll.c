@@ -11,12 +11,13 @@ static inline void count_one(_Atomic uint32_t *count)
 			      memory_order_relaxed);
 }
 
-/* The sub-CQ's next CQE, if it is there. The device releases `flags` after the other fields. */
+/* The sub-CQ's next CQE, if it is there. The device releases its first word after the rest. */
 static inline const struct efa_cqe *peek(const struct efa_user_cq *cq, const struct efa_sub_cq *sub)
 {
 	uint32_t consumed = atomic_load_explicit(&sub->consumed, memory_order_relaxed);
 	const struct efa_cqe *cqe = &sub->ring[consumed & (cq->depth - 1)];
-	bool phase = __atomic_load_n(&cqe->flags, __ATOMIC_ACQUIRE) & EFA_CQE_PHASE;
+	uint32_t head = __atomic_load_n((const uint32_t *)cqe, __ATOMIC_ACQUIRE);
+	bool phase = (head >> 8 * offsetof(struct efa_cqe, flags)) & EFA_CQE_PHASE;
 	bool is_even_lap = !(consumed & cq->depth);
 
 	return phase == is_even_lap ? cqe : NULL;

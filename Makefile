@@ -12,7 +12,7 @@ export JOBS
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test sanitize fuzz soak test-rxe bench bench-rxe rxe-guest lint install clean help
-.PHONY: package test-arm64
+.PHONY: races package test-arm64
 
 # Tests start in directories of their own, so they need this path absolute.
 clients = VERBSIM_CLIENTS="$$(realpath -m "$(VERBSIM_CLIENTS)")"
@@ -35,6 +35,12 @@ sanitize: ## run the unit and simulator tests under ASan and UBSan
 	@scripts/build "$(BUILD)/sanitize" self_tests $(CMAKE_FLAGS) \
 		-DVERBSIM_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
 	@scripts/run-tests "$(BUILD)/sanitize" -L '^(unit|sim)$$'
+
+races: ## run the tests of threads under ThreadSanitizer
+	@scripts/install-packages build unit races
+	@scripts/build "$(BUILD)/races" thread_tests $(CMAKE_FLAGS) \
+		-DVERBSIM_SANITIZE=thread -DCMAKE_BUILD_TYPE=None '-DCMAKE_C_FLAGS=-O0 -g1'
+	@scripts/run-tests "$(BUILD)/races" -L '^threads$$'
 
 fuzz: ## run each fuzz target, or TARGETS=NAME, for FUZZ_SECONDS
 	@scripts/install-packages build unit fuzz
@@ -91,7 +97,7 @@ package: all ## make a .deb and a relocatable tarball, in build/packages
 	@scripts/package "$(BUILD)" "$(BUILD)/packages"
 
 clean: ## remove what was compiled, and keep conda-forge's clients
-	@for tree in "$(BUILD)" "$(BUILD)/sanitize" "$(BUILD)/fuzz" "$(BUILD)/arm64"; do \
+	@for tree in "$(BUILD)" "$(BUILD)/sanitize" "$(BUILD)/races" "$(BUILD)/fuzz" "$(BUILD)/arm64"; do \
 		[ ! -e "$$tree/CMakeCache.txt" ] || cmake --build "$$tree" --target clean; \
 	done
 

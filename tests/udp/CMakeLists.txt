@@ -70,7 +70,10 @@ udp_client_test(mtu1500 ${clients}/hfi1 builtin pingpong)
 udp_client_test(mtu1500+ipv6+loss ${clients}/hfi1 builtin perftest)
 udp_client_test(mtu1500 ${here}/rping mana)
 udp_client_test(mtu9000+loss ${here}/rping hfi1)
-udp_client_test(mtu1500 ${cm_clients} mana builtin)
+udp_client_test(mtu1500+loss ${here}/recovery hfi1 AMONG mtu1500+loss mtu9000+ipv6+loss)
+foreach(model efa mana)
+	udp_client_test("" ${here}/recovery ${model} AMONG mtu1500+loss mtu9000+ipv6+loss)
+endforeach()
 
 foreach(case "perftest distro" "perftest conda" "libfabric builtin verbs" "libfabric conda direct"
 	"libfabric conda verbs" "ucx conda" "mana conda pingpong" "mana conda perftest"
@@ -79,9 +82,13 @@ foreach(case "perftest distro" "perftest conda" "libfabric builtin verbs" "libfa
 	separate_arguments(case)
 	udp_client_test("" ${clients}/${case})
 endforeach()
+
+# perftest -R needs IPv4.
+set(cm_networks ${lossless_networks} mtu1500+loss mtu9000+loss)
+udp_client_test(mtu1500 ${cm_clients} mana builtin AMONG ${cm_networks})
 foreach(case "mana conda" "hfi1 builtin" "hfi1 system" "hfi1 conda")
 	separate_arguments(case)
-	udp_client_test("" ${cm_clients} ${case})
+	udp_client_test("" ${cm_clients} ${case} AMONG ${cm_networks})
 endforeach()
 
 # libfabric's verbs provider passes over the loopback interface, and fi_pingpong has it use IPv4.
@@ -101,12 +108,16 @@ endforeach()
 # These send few packets between hosts or none, so loss would not touch them.
 foreach(case "devinfo builtin" "devinfo distro" "devinfo conda" "examples builtin" "examples conda"
 	"pyverbs builtin" "pyverbs distro" "pyverbs builtin efa" "pyverbs distro efa"
-	"pyverbs builtin hfi1" "pyverbs distro hfi1" "pyverbs builtin mana"
 	"hfi1 builtin devinfo" "hfi1 distro devinfo" "hfi1 conda devinfo"
 	"mana builtin devinfo" "mana builtin example" "mana builtin lacking"
 	"mana conda devinfo" "mana conda example" "mana conda lacking")
 	separate_arguments(case)
 	udp_client_test("" ${clients}/${case} AMONG ${lossless_networks})
+endforeach()
+# Its tests of rdma_cm use IPv4.
+foreach(case "builtin hfi1" "distro hfi1" "builtin mana")
+	separate_arguments(case)
+	udp_client_test("" ${clients}/pyverbs ${case} AMONG loopback mtu1500 mtu9000)
 endforeach()
 
 # These count the bytes that travel as TID RDMA, which reads do not under loss.

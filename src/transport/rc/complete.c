@@ -7,7 +7,7 @@
 
 enum {
 	OVERTIMES_PER_RETRY = 4,
-	LONGEST_PROBES_PER_TIMEOUT = 4,
+	TIMEOUT_PER_LONGEST_PROBE = 4,
 };
 
 static uint32_t in_flight(const struct rc_qp *qp)
@@ -40,13 +40,13 @@ OFF_PATH void rc_retry(struct rc_qp *qp)
 		}
 		rc_retire(qp, requester->queue.oldest->psn_count);
 	}
-	rc_note_loss(qp);
 	go_back(qp);
 }
 
 /* One loss shows in every packet behind it, but is worth only one retry. */
 void rc_retry_once(struct rc_qp *qp)
 {
+	rc_allow_probes(qp, RC_PROBES_PER_GAP);
 	if (!qp->requester.has_gone_back && !qp->requester.awaits_rnr_timer)
 		rc_retry(qp);
 }
@@ -223,7 +223,7 @@ uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait)
 	uint64_t short_ns = qp->requester.probes_left ? qp->path->probe_ns << wait->probes : 0;
 
 	wait->ends_in_probe =
-		short_ns && short_ns <= qp->attr.timeout_ns / LONGEST_PROBES_PER_TIMEOUT;
+		short_ns && short_ns <= qp->attr.timeout_ns / TIMEOUT_PER_LONGEST_PROBE;
 	return wait->ends_in_probe ? short_ns : qp->attr.timeout_ns;
 }
 
@@ -290,6 +290,7 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
 					 &requester->overtimes))
 			return;
+		rc_allow_probes(qp, RC_PROBES_PER_TIMEOUT);
 		rc_retry(qp);
 	}
 	rc_settle(qp);

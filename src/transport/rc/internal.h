@@ -70,9 +70,9 @@ static inline void rc_note_progress(struct rc_qp *qp)
 	requester->has_progressed = true;
 }
 
-static inline void rc_note_loss(struct rc_qp *qp)
+static inline void rc_allow_probes(struct rc_qp *qp, uint8_t count)
 {
-	qp->requester.probes_left = RC_PROBES_PER_LOSS;
+	qp->requester.probes_left = MAX_OF(qp->requester.probes_left, count);
 }
 
 static inline void rc_owe_nak(struct rc_qp *qp, uint8_t syndrome)

@@ -14,7 +14,8 @@ enum {
 	RC_ANSWER_LIMIT = 2 * RC_READ_DEPTH_LIMIT, /* half may be replays */
 	RC_RNR_FOREVER = 7,
 	RC_BATCH_LIMIT = 32,
-	RC_PROBES_PER_LOSS = 32,
+	RC_PROBES_PER_GAP = 32,
+	RC_PROBES_PER_TIMEOUT = 8, /* fewer, as the peer may only have been kept from running */
 };
 
 struct rc_extension;

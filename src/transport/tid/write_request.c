@@ -164,6 +164,7 @@ static void ask_again(struct tid_qp *tid)
 	if (tid->writer.has_asked_again || tid->rc->requester.awaits_rnr_timer)
 		return;
 	tid->writer.has_asked_again = true;
+	rc_allow_probes(tid->rc, RC_PROBES_PER_GAP);
 	rc_retry(tid->rc);
 }
 

@@ -180,7 +180,7 @@ static bool take_data_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	if (is_ack) {
 		retire(tid, progress.segments);
 	} else {
-		rc_note_loss(tid->rc);
+		rc_allow_probes(tid->rc, RC_PROBES_PER_GAP);
 		go_back(tid, progress);
 	}
 	return true;
@@ -231,7 +231,7 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 	} else if (writer->retries_used++ >= qp->attr.retry_count) {
 		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
 	} else {
-		rc_note_loss(qp);
+		rc_allow_probes(qp, RC_PROBES_PER_TIMEOUT);
 		call_for_resync(writer);
 	}
 	rc_settle(qp);

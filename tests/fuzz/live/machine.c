@@ -125,7 +125,7 @@ const struct run_config *machine_start(enum fabric_link link)
 	entropy = (struct random){ 1 };
 	tick_ns = 0;
 	check_is_on = fuzz_one_in(4);
-	spins_on_memory = !check_is_on && fuzz_one_in(3);
+	spins_on_memory = !check_is_on && fuzz_one_in(2);
 	suite_defer(stop, NULL);
 	return run_config_get();
 }

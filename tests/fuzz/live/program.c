@@ -161,7 +161,7 @@ static void step_write_repeatedly(struct side *side)
 	struct work work = work_to_send(qp);
 
 	work.opcode = IBV_WR_RDMA_WRITE;
-	for (unsigned count = 2 + fuzz_below(3); count; count--) {
+	for (unsigned count = 3 + fuzz_below(4); count; count--) {
 		post_send(qp, work);
 		machine_settle();
 	}

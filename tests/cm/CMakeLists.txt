@@ -15,7 +15,8 @@ target_compile_definitions(cm_test_support PRIVATE
 add_executable(cm_peer peer.c)
 target_link_libraries(cm_peer PRIVATE cm_test_support)
 
-foreach(subject addresses channels commands connections datagrams faults peers silence unsupported)
+foreach(subject addresses channels commands connections datagrams faults peers probing silence
+	unsupported)
 	add_executable(cm_${subject} test_${subject}.c)
 	target_link_libraries(cm_${subject} PRIVATE cm_test_support ${CMAKE_DL_LIBS})
 	add_dependencies(cm_${subject} cm_peer)
@@ -42,6 +43,8 @@ endfunction()
 
 cm_model(mana builtin conda)
 cm_model(hfi1 builtin system conda)
+cm_suite(probing hfi1 builtin)
+cm_suite(probing hfi1 conda)
 
 foreach(provider builtin system conda)
 	cm_suite(unsupported efa ${provider})

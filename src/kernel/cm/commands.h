@@ -39,12 +39,17 @@ struct ucma_call {
 		struct rdma_ucm_init_qp_attr qp_attr;
 		struct rdma_ucm_join_ip_mcast join;
 		struct ucma_write_event write_event;
+		struct rdma_ucm_query query;
+		struct rdma_ucm_bind bind_any;
+		struct rdma_ucm_resolve_addr resolve_any;
+		struct rdma_ucm_join_mcast join_any;
 	} in;
 	/* Zeroed, and copied out on success. */
 	union {
 		uint32_t handle;
 		uint32_t events_reported;
 		struct rdma_ucm_query_route_resp route;
+		struct rdma_ucm_query_addr_resp addresses;
 		struct ib_uverbs_qp_attr qp_attr;
 		struct rdma_ucm_event_resp event;
 	} out;
@@ -77,6 +82,12 @@ int ucma_notify(struct ucma_call *call);
 /* query.c */
 int ucma_query_route(struct ucma_call *call);
 int ucma_init_qp_attr(struct ucma_call *call);
+
+/* any_family.c */
+int ucma_bind_any(struct ucma_call *call);
+int ucma_resolve_any(struct ucma_call *call);
+int ucma_join_any(struct ucma_call *call);
+int ucma_query_any(struct ucma_call *call);
 
 /* multicast.c */
 int ucma_join(struct ucma_call *call);

@@ -105,6 +105,13 @@ static const struct ucma_command commands[] = {
 					     REPLY(join_ip_mcast, SIZE(create_id_resp)) },
 	[RDMA_USER_CM_CMD_LEAVE_MCAST] = { ucma_leave, TAKES(destroy_id),
 					   REPLY(destroy_id, SIZE(destroy_id_resp)) },
+	[RDMA_USER_CM_CMD_BIND] = { ucma_bind_any, ON_ID(bind) },
+	[RDMA_USER_CM_CMD_RESOLVE_ADDR] = { ucma_resolve_any, ON_ID(resolve_addr) },
+	[RDMA_USER_CM_CMD_JOIN_MCAST] = { ucma_join_any, ON_ID(join_mcast),
+					  REPLY(join_mcast, SIZE(create_id_resp)) },
+	[RDMA_USER_CM_CMD_QUERY] = { ucma_query_any, ON_ID(query),
+				     GROWN_REPLY(query, OFFSET(query_addr_resp, ibdev_index),
+						 SIZE(query_addr_resp)) },
 	[UCMA_WRITE_EVENT] = { ucma_write_event, .least_size = sizeof(struct ucma_write_event),
 			       .id_offset = offsetof(struct ucma_write_event, id) },
 };

@@ -1,6 +1,6 @@
 /*
  * /dev/infiniband/rdma_cm, as librdmacm uses it with a kernel that has no AF_IB: addresses are IPv4
- * or IPv6, and one command answers every query.
+ * or IPv6.
  */
 #pragma once
 

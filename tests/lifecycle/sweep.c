@@ -1,5 +1,5 @@
 /*
- * Usage: sweep MODEL verbs|rdma_cm CALLS_PER_SITE
+ * Usage: sweep MODEL verbs|rdma_cm CALLS_PER_SITE [checked]
  *
  * Tells a story once, to learn which calls verbsim makes in it. Then, for each site and for each of
  * its first so many calls, a new process tells it with that call failing. The story must come to
@@ -40,6 +40,8 @@ static struct {
 	struct holdings holdings;
 } * shared;
 
+/* --check keeps each call stack that it has met, so the count of heap blocks then says nothing. */
+static bool is_checked;
 static void (*tell)(void *story);
 static struct story story = { .rounds = 1, .sleeps = true };
 
@@ -67,8 +69,8 @@ static struct holdings count_at_rest(void)
 {
 	if (story.contexts[0])
 		life_run(let_time_pass, story.contexts[0]);
-	return (struct holdings){ points_live_blocks(), points_mapped_pages(), count_descriptors(),
-				  count_threads() };
+	return (struct holdings){ is_checked ? 0 : points_live_blocks(), points_mapped_pages(),
+				  count_descriptors(), count_threads() };
 }
 
 /* It may take a moment: even a thread that has been joined is still listed. */
@@ -172,8 +174,9 @@ int main(int argc, char **argv)
 	struct tally tally = { 0 };
 	unsigned calls_per_site;
 
-	if (argc != 4)
-		errx(EXIT_FAILURE, "usage: sweep MODEL verbs|rdma_cm CALLS_PER_SITE");
+	if (argc != 4 && argc != 5)
+		errx(EXIT_FAILURE, "usage: sweep MODEL verbs|rdma_cm CALLS_PER_SITE [checked]");
+	is_checked = argc == 5;
 	story.traits = traits_of(argv[1]);
 	tell = strcmp(argv[2], "verbs") == 0 ? story_of_verbs : story_of_rdma_cm;
 	calls_per_site = (unsigned)strtoul(argv[3], NULL, 10);

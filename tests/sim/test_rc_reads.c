@@ -113,18 +113,18 @@ static void after_a_loss_probes_come_before_the_timeout_and_cost_no_retry(NO_STA
 	assert_int_equal(time_of(node, 3) - time_of(node, 2), 2 * SIM_PROBE_NS);
 }
 
-static void probes_need_a_loss_and_do_not_put_off_failure_for_long(NO_STATE)
+static void a_timeout_allows_probes_only_once_the_peer_has_answered(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
-	const struct job *read;
 
 	sim_allow_probes(network_of(node));
-	lose(node, UINT64_MAX);
-	read = post(node, IB_READ, 8);
-	sim_run_for(network_of(node),
-		    (node->qp.attr.retry_count + 1) * RC_RIG_TIMEOUT_NS + RC_RIG_TIMEOUT_NS / 2);
-	assert_int_equal(time_of(node, 1), RC_RIG_TIMEOUT_NS);
-	assert_int_equal(read->fault, IB_RETRIES_SPENT);
+	lose(node, 0xb);
+	post(node, IB_READ, 8);
+	script_succeed(node);
+	assert_int_equal(time_of(node, 2), 2 * RC_RIG_TIMEOUT_NS);
+	post(node, IB_READ, 8);
+	script_succeed(node);
+	assert_int_equal(time_of(node, 4) - time_of(node, 3), SIM_PROBE_NS);
 }
 
 static void replayed_atomics_give_their_first_answers(NO_STATE)
@@ -229,7 +229,7 @@ int main(void)
 		TEST(a_long_read_on_a_lossy_path_is_asked_for_in_pieces),
 		TEST(a_waiting_read_is_cut_to_the_window_of_its_own_time),
 		TEST(after_a_loss_probes_come_before_the_timeout_and_cost_no_retry),
-		TEST(probes_need_a_loss_and_do_not_put_off_failure_for_long),
+		TEST(a_timeout_allows_probes_only_once_the_peer_has_answered),
 		TEST(replayed_atomics_give_their_first_answers),
 		TEST(a_stray_copy_of_a_read_whose_memory_has_gone_is_harmless),
 		TEST(a_retried_read_whose_memory_has_gone_is_an_access_error),

@@ -220,7 +220,9 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 
 uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait)
 {
-	uint64_t short_ns = qp->requester.probes_left ? qp->path->probe_ns << wait->probes : 0;
+	uint64_t short_ns = qp->requester.probes_left && !wait->has_timed_out
+				    ? qp->path->probe_ns << wait->probes
+				    : 0;
 
 	wait->ends_in_probe =
 		short_ns && short_ns <= qp->attr.timeout_ns / TIMEOUT_PER_LONGEST_PROBE;
@@ -229,8 +231,11 @@ uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait)
 
 bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait)
 {
-	if (!wait->ends_in_probe)
+	if (!wait->ends_in_probe) {
+		wait->has_timed_out = true;
+		rc_allow_probes(qp, RC_PROBES_PER_TIMEOUT);
 		return false;
+	}
 	wait->probes++;
 	qp->requester.probes_left -= qp->requester.probes_left > 0;
 	return true;
@@ -290,7 +295,6 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
 					 &requester->overtimes))
 			return;
-		rc_allow_probes(qp, RC_PROBES_PER_TIMEOUT);
 		rc_retry(qp);
 	}
 	rc_settle(qp);

@@ -65,7 +65,7 @@ static inline void rc_note_progress(struct rc_qp *qp)
 	requester->retries_used = 0;
 	requester->rnr_retries_used = 0;
 	requester->overtimes = 0;
-	requester->wait.probes = 0;
+	requester->wait = (struct rc_wait){ 0 };
 	requester->has_gone_back = false;
 	requester->has_progressed = true;
 }

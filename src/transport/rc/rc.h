@@ -62,7 +62,8 @@ struct rc_attr {
 
 /* A timer's wait for an answer: see rc_next_wait_ns(). */
 struct rc_wait {
-	uint8_t probes; /* since the last answer */
+	uint8_t probes;     /* since the last answer */
+	bool has_timed_out; /* likewise. The peer may be swamped, so probes wait for its answer */
 	bool ends_in_probe;
 };
 

@@ -198,7 +198,7 @@ void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet)
 	}
 	writer->retries_used = 0;
 	writer->overtimes = 0;
-	writer->wait.probes = 0;
+	writer->wait = (struct rc_wait){ 0 };
 	if (ring->count && tid_ring_at(ring, 0)->done == tid_ring_at(ring, 0)->length)
 		restart_timer(tid);
 	else
@@ -231,7 +231,6 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 	} else if (writer->retries_used++ >= qp->attr.retry_count) {
 		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
 	} else {
-		rc_allow_probes(qp, RC_PROBES_PER_TIMEOUT);
 		call_for_resync(writer);
 	}
 	rc_settle(qp);

@@ -24,6 +24,8 @@ enum packet_flag {
 	PACKET_RESENT = 1 << 3,
 	/* Over a network, the far host decides which of its processes gets this. It is small. */
 	PACKET_FOR_HOST = 1 << 4,
+	/* Its sender has nothing else unanswered, so it adds one to those who await an answer. */
+	PACKET_OPENING = 1 << 5,
 	/* The path's write_ahead() has stored the payload already. */
 	PACKET_PLACED = 1 << 6,
 	/* Set by a fault: the link must have its receiver find a bad CRC. */

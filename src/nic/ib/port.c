@@ -74,6 +74,8 @@ static void receive(struct link *link, const struct arrival *arrival)
 	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
 		port->port.one_sided_arrivals += packet.row->kind == IB_KIND_WRITE ||
 						 packet.row->kind == IB_KIND_TID_WRITE_DATA;
+		if (packet.row->kind >= IB_KIND_READ_RESPONSE)
+			ib_route_note_answer(route);
 		port->ops->receive(route, &packet);
 	} else if (port->manager && packet.headers.opcode == IB_OP_UD_SEND) {
 		pass_to_manager(route, &packet);

@@ -27,9 +27,10 @@ static bool has_psn(const struct tid_qp *tid, const struct tid_write *write, uin
 	       rc_psn_distance(tid->rc, write->first_psn, end_psn(tid, write));
 }
 
+/* A requester that may only be waiting for a core gets longer than it would give us. */
 static uint64_t reap_delay_ns(const struct tid_qp *tid)
 {
-	return REAP_TIMEOUTS * ib_timeout_ns(tid->peer.timeout);
+	return REAP_TIMEOUTS * ib_timeout_ns(tid->peer.timeout) + 2 * tid->rc->path->patience_ns;
 }
 
 static void restart_reaper(struct tid_qp *tid)

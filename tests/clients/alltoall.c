@@ -1,8 +1,13 @@
-/* An MPI all-to-all at several sizes. Each rank compares every byte and prints how many came. */
+/*
+ * Usage: alltoall [LONGEST]
+ * An MPI all-to-all at several sizes. Each rank compares every byte and prints how many came.
+ */
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
 
 enum {
 	LONGEST = (1 << 20) + 7
@@ -31,9 +36,18 @@ static void exchange(int rank, int ranks, int length, uint8_t *out, uint8_t *in)
 	}
 }
 
+static void print_cost(int rank)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	printf("cost of rank %d: %ld us, %ld KiB\n", rank, (long)clock(), usage.ru_maxrss);
+}
+
 int main(int argc, char **argv)
 {
 	static const int lengths[] = { 1, 100, 8929, 100001, LONGEST };
+	long longest = argc > 1 ? strtol(argv[1], NULL, 10) : LONGEST;
 	long from_others = 0;
 	int ranks;
 	int rank;
@@ -41,17 +55,18 @@ int main(int argc, char **argv)
 	MPI_Init(&argc, &argv);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	uint8_t *out = calloc(ranks, LONGEST);
-	uint8_t *in = calloc(ranks, LONGEST);
+	uint8_t *out = calloc(ranks, longest);
+	uint8_t *in = calloc(ranks, longest);
 	if (!out || !in)
 		abort();
 
-	for (size_t i = 0; i < sizeof(lengths) / sizeof(lengths[0]); i++) {
+	for (size_t i = 0; i < sizeof(lengths) / sizeof(lengths[0]) && lengths[i] <= longest; i++) {
 		exchange(rank, ranks, lengths[i], out, in);
 		from_others += (long)lengths[i] * (ranks - 1);
 	}
 	printf("rank %d verified %ld bytes from other ranks\n", rank, from_others);
 	MPI_Finalize();
+	print_cost(rank);
 	free(in);
 	free(out);
 	return EXIT_SUCCESS;

@@ -1,0 +1,223 @@
+/* As many of each object as the adapter reports can be made, and one more is refused. */
+#include "adapter.h"
+#include "pair/endpoint.h"
+
+enum {
+	FIRST_MULTICAST_LID = 0xc000,
+	MULTICAST_LIDS = 0x3fff,
+};
+
+static struct adapter adapter;
+static struct ibv_pd *pd;
+static struct ibv_cq *cq;
+
+static void open_with_pd(void)
+{
+	adapter = adapter_open();
+	pd = ibv_alloc_pd(adapter.context);
+	assert_non_null(pd);
+}
+
+static void open_with_cq(void)
+{
+	open_with_pd();
+	cq = ibv_create_cq(adapter.context, 1, NULL, NULL, 0);
+	assert_non_null(cq);
+}
+
+/* Destroying one must make room for exactly one, and destroying all must work in any order. */
+static void fill(int limit, void *(*make)(uint32_t index), int (*destroy)(void *object))
+{
+	uint32_t count = (uint32_t)limit;
+	void **objects = suite_alloc(count * sizeof(*objects));
+
+	assert_true(limit > 0);
+	for (uint32_t i = 0; i < count; i++) {
+		objects[i] = make(i);
+		if (!objects[i])
+			fail_msg("number %u of %u was refused: %s", i + 1, count, strerror(errno));
+	}
+	assert_refused(make(count), ENOMEM);
+	assert_int_equal(destroy(objects[count / 2]), 0);
+	objects[count / 2] = make(count);
+	assert_non_null(objects[count / 2]);
+	assert_refused(make(count + 1), ENOMEM);
+	for (uint32_t i = 0; i < count; i++)
+		assert_int_equal(destroy(objects[i]), 0);
+}
+
+static void *make_pd(uint32_t index)
+{
+	(void)index;
+	return ibv_alloc_pd(adapter.context);
+}
+
+static int destroy_pd(void *object)
+{
+	return ibv_dealloc_pd(object);
+}
+
+static void protection_domains(NO_STATE)
+{
+	adapter = adapter_open();
+	fill(adapter.limits.max_pd, make_pd, destroy_pd);
+}
+
+static void *make_mr(uint32_t index)
+{
+	static uint8_t bytes[4096];
+
+	return ibv_reg_mr(pd, &bytes[index % sizeof(bytes)], 1, IBV_ACCESS_LOCAL_WRITE);
+}
+
+static int destroy_mr(void *object)
+{
+	return ibv_dereg_mr(object);
+}
+
+static void memory_regions(NO_STATE)
+{
+	open_with_pd();
+	fill(adapter.limits.max_mr, make_mr, destroy_mr);
+}
+
+static void *make_cq(uint32_t index)
+{
+	(void)index;
+	return ibv_create_cq(adapter.context, 1, NULL, NULL, 0);
+}
+
+static int destroy_cq(void *object)
+{
+	return ibv_destroy_cq(object);
+}
+
+/* hfi1 allows twice as many as Linux lets a process have mappings. */
+static void completion_queues(NO_STATE)
+{
+	adapter = adapter_open();
+	fill(adapter.limits.max_cq, make_cq, destroy_cq);
+}
+
+static void *make_qp(uint32_t index)
+{
+	(void)index;
+	return queues_create_qp(adapter.kind, pd, cq, cq, (struct ibv_qp_cap){ 1, 1, 1, 1, 0 });
+}
+
+static int destroy_qp(void *object)
+{
+	return ibv_destroy_qp(object);
+}
+
+static void queue_pairs(NO_STATE)
+{
+	open_with_cq();
+	fill(adapter.limits.max_qp, make_qp, destroy_qp);
+}
+
+static union ibv_gid numbered_gid(uint16_t prefix, uint32_t index)
+{
+	return (union ibv_gid){ .global = { htobe64((uint64_t)prefix << 48), htobe64(index) } };
+}
+
+/* EFA counts the handles for one address once. Nothing is sent to these. */
+static void *make_ah(uint32_t index)
+{
+	return ibv_create_ah(pd, &(struct ibv_ah_attr){ .grh.dgid = numbered_gid(0xfe80, index),
+							.is_global = 1,
+							.dlid = 1,
+							.port_num = ENDPOINT_PORT });
+}
+
+static int destroy_ah(void *object)
+{
+	return ibv_destroy_ah(object);
+}
+
+static void address_handles(NO_STATE)
+{
+	open_with_pd();
+	/* MANA reports no limit, and has no QP that could use one. */
+	if (adapter.limits.max_ah == INT32_MAX)
+		assert_refused(make_ah(0), EOPNOTSUPP);
+	else
+		fill(adapter.limits.max_ah, make_ah, destroy_ah);
+}
+
+static void *make_srq(uint32_t index)
+{
+	(void)index;
+	return ibv_create_srq(pd, &(struct ibv_srq_init_attr){ .attr = { 1, 1, 0 } });
+}
+
+static int destroy_srq(void *object)
+{
+	return ibv_destroy_srq(object);
+}
+
+static void shared_receive_queues(NO_STATE)
+{
+	open_with_pd();
+	if (adapter.limits.max_srq)
+		fill(adapter.limits.max_srq, make_srq, destroy_srq);
+	else
+		assert_refused(make_srq(0), EOPNOTSUPP);
+}
+
+static struct ibv_qp *make_datagram_qp(void)
+{
+	struct ibv_qp_init_attr init = {
+		.qp_type = IBV_QPT_UD, .send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1, 0 }
+	};
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = ENDPOINT_PORT };
+	struct ibv_qp *qp = ibv_create_qp(pd, &init);
+
+	assert_non_null(qp);
+	assert_int_equal(
+		ibv_modify_qp(qp, &attr,
+			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY),
+		0);
+	return qp;
+}
+
+static int change_group(int (*verb)(struct ibv_qp *, const union ibv_gid *, uint16_t),
+			struct ibv_qp *qp, int group)
+{
+	const union ibv_gid gid = numbered_gid(0xff12, group);
+
+	return verb(qp, &gid, FIRST_MULTICAST_LID + group % MULTICAST_LIDS);
+}
+
+static void change_all_groups(int (*verb)(struct ibv_qp *, const union ibv_gid *, uint16_t),
+			      struct ibv_qp *qp)
+{
+	for (int group = 0; group < adapter.limits.max_mcast_grp; group++)
+		assert_int_equal(change_group(verb, qp, group), 0);
+}
+
+static void multicast_groups(NO_STATE)
+{
+	struct ibv_qp *qp;
+
+	open_with_cq();
+	qp = make_datagram_qp();
+	change_all_groups(ibv_attach_mcast, qp);
+	assert_int_equal(change_group(ibv_attach_mcast, qp, adapter.limits.max_mcast_grp), ENOMEM);
+	for (int members = 1; members < adapter.limits.max_mcast_qp_attach; members++)
+		change_all_groups(ibv_attach_mcast, make_datagram_qp());
+	assert_int_equal(change_group(ibv_attach_mcast, make_datagram_qp(), 0), ENOMEM);
+	change_all_groups(ibv_detach_mcast, qp);
+	assert_int_equal(ibv_destroy_qp(qp), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(protection_domains), TEST(memory_regions),  TEST(completion_queues),
+		TEST(queue_pairs),        TEST(address_handles), TEST(shared_receive_queues),
+	};
+	const struct CMUnitTest multicast_tests[] = { TEST(multicast_groups) };
+
+	return RUN_SUITE(tests) + (adapter_is("hfi1") ? RUN_SUITE(multicast_tests) : 0);
+}

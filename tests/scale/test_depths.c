@@ -1,0 +1,228 @@
+/*
+ * Each queue can be as deep as the adapter reports, holds that many messages and refuses one more.
+ * A deeper one cannot be made. The QP sends to itself, and each message is its own number.
+ */
+#include <infiniband/efadv.h>
+
+#include "adapter.h"
+#include "pair/endpoint.h"
+#include "support/verbs_kit.h"
+
+enum {
+	SHALLOW = 32,
+	/* MANA limits a queue's bytes, so its depth binds only with the longest WQEs. */
+	MANA_LONGEST_SEND_SGES = 29,
+};
+
+struct loop {
+	struct adapter adapter;
+	struct ibv_qp_cap deepest;
+	struct endpoint endpoint; /* whose CQ is for sends */
+	struct ibv_cq *recv_cq;
+	struct ibv_srq *srq;
+	uint32_t count; /* of messages: the memory has each one's source, then each one's target */
+};
+
+static struct loop loop_open(void)
+{
+	struct loop loop = { .adapter = adapter_open() };
+	const struct ibv_device_attr *limits = &loop.adapter.limits;
+	struct efadv_device_attr efa;
+
+	loop.deepest = (struct ibv_qp_cap){ limits->max_qp_wr, limits->max_qp_wr, limits->max_sge,
+					    limits->max_sge, 0 };
+	if (adapter_is("mana"))
+		loop.deepest.max_send_sge = MANA_LONGEST_SEND_SGES;
+	if (adapter_is("efa")) {
+		assert_int_equal(efadv_query_device(loop.adapter.context, &efa, sizeof(efa)), 0);
+		/* The receive queue's limit counts SGEs. */
+		loop.deepest =
+			(struct ibv_qp_cap){ efa.max_sq_wr, efa.max_rq_wr, efa.max_sq_sge, 1, 0 };
+	}
+	return loop;
+}
+
+static struct ibv_cq *make_cq(const struct loop *loop, uint32_t depth)
+{
+	return ibv_create_cq(loop->adapter.context, (int)depth, NULL, NULL, 0);
+}
+
+static uint64_t *word_at(const struct loop *loop, uint32_t index)
+{
+	return (uint64_t *)loop->endpoint.memory + index;
+}
+
+static void loop_prepare(struct loop *loop, uint32_t count)
+{
+	struct endpoint *endpoint = &loop->endpoint;
+
+	loop->count = count;
+	endpoint_open_on(endpoint, loop->adapter.context, loop->adapter.kind, SHALLOW,
+			 2 * sizeof(uint64_t) * count);
+	for (uint32_t i = 0; i < count; i++)
+		*word_at(loop, i) = ~(uint64_t)i;
+	endpoint->cq = make_cq(loop, loop->deepest.max_send_wr);
+	loop->recv_cq = make_cq(loop, count);
+	assert_true(endpoint->cq && loop->recv_cq);
+}
+
+static struct ibv_qp *make_qp(const struct loop *loop, struct ibv_qp_cap cap)
+{
+	return queues_create_qp(loop->adapter.kind, loop->endpoint.pd, loop->endpoint.cq,
+				loop->recv_cq, cap);
+}
+
+static void loop_connect(struct loop *loop, struct ibv_qp *qp)
+{
+	assert_non_null(qp);
+	loop->endpoint.qp = qp;
+	endpoint_connect(&loop->endpoint, NULL);
+}
+
+static int post_send(struct loop *loop, uint32_t index)
+{
+	struct ibv_sge sge =
+		endpoint_sge(&loop->endpoint, index * sizeof(uint64_t), sizeof(uint64_t));
+
+	return loop->adapter.kind->post(&loop->endpoint,
+					&(struct ibv_send_wr){ .sg_list = &sge,
+							       .num_sge = 1,
+							       .opcode = IBV_WR_SEND,
+							       .send_flags = IBV_SEND_SIGNALED });
+}
+
+static int post_receive(struct loop *loop, uint32_t index)
+{
+	struct ibv_sge sge = endpoint_sge(&loop->endpoint, (loop->count + index) * sizeof(uint64_t),
+					  sizeof(uint64_t));
+	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = &sge, .num_sge = 1 };
+	struct ibv_recv_wr *refused;
+
+	return loop->srq ? ibv_post_srq_recv(loop->srq, &wr, &refused)
+			 : ibv_post_recv(loop->endpoint.qp, &wr, &refused);
+}
+
+static void post_each(struct loop *loop, int (*post)(struct loop *, uint32_t), uint32_t first,
+		      uint32_t count)
+{
+	for (uint32_t i = first; i < first + count; i++)
+		assert_int_equal(post(loop, i), 0);
+}
+
+static void await_sends(struct loop *loop, uint32_t count)
+{
+	struct ibv_wc wcs[SHALLOW];
+
+	while (count)
+		count -= endpoint_wait(&loop->endpoint, wcs, SHALLOW);
+}
+
+static void send_all(struct loop *loop, bool posts_receives)
+{
+	for (uint32_t first = 0; first < loop->count; first += SHALLOW) {
+		uint32_t batch = MIN_OF(loop->count - first, SHALLOW);
+
+		post_each(loop, post_receive, first, posts_receives ? batch : 0);
+		post_each(loop, post_send, first, batch);
+		await_sends(loop, batch);
+	}
+}
+
+/* SRD keeps no order, so each message strikes itself off among the sources. */
+static void assert_all_received(struct loop *loop)
+{
+	for (uint32_t i = 0; i < loop->count; i++) {
+		struct ibv_wc wc = cq_next_success(loop->recv_cq);
+		uint64_t sent = ~*word_at(loop, loop->count + i);
+
+		assert_int_equal(wc.wr_id, i);
+		assert_true(sent == i || !loop->adapter.kind->keeps_order);
+		assert_true(sent < loop->count && *word_at(loop, sent));
+		*word_at(loop, sent) = 0;
+	}
+	assert_cq_stays_empty(loop->recv_cq);
+}
+
+/* Sends stay in their queue until there are receives. */
+static void send_queue(NO_STATE)
+{
+	struct loop loop = loop_open();
+	struct ibv_qp_cap cap = loop.deepest;
+
+	loop_prepare(&loop, cap.max_send_wr);
+	loop_connect(&loop, make_qp(&loop, cap));
+	post_each(&loop, post_send, 0, loop.count);
+	assert_int_equal(post_send(&loop, 0), ENOMEM);
+	post_each(&loop, post_receive, 0, loop.count);
+	await_sends(&loop, loop.count);
+	assert_all_received(&loop);
+
+	cap.max_send_wr++;
+	assert_refused(make_qp(&loop, cap), EINVAL);
+}
+
+static void fill_and_drain_receives(struct loop *loop)
+{
+	post_each(loop, post_receive, 0, loop->count);
+	assert_int_equal(post_receive(loop, 0), ENOMEM);
+	send_all(loop, false);
+	assert_all_received(loop);
+}
+
+static void receive_queue(NO_STATE)
+{
+	struct loop loop = loop_open();
+	struct ibv_qp_cap cap = loop.deepest;
+
+	loop_prepare(&loop, cap.max_recv_wr);
+	loop_connect(&loop, make_qp(&loop, cap));
+	fill_and_drain_receives(&loop);
+
+	cap.max_recv_wr++;
+	assert_refused(make_qp(&loop, cap), EINVAL);
+}
+
+static void completion_queue(NO_STATE)
+{
+	struct loop loop = loop_open();
+
+	loop_prepare(&loop, loop.adapter.limits.max_cqe);
+	/* A provider may free a receive's slot only when its completion is polled. */
+	loop_connect(&loop, make_qp(&loop, (struct ibv_qp_cap){ SHALLOW, loop.deepest.max_recv_wr,
+								1, 1, 0 }));
+	send_all(&loop, true);
+	assert_all_received(&loop);
+
+	/* Linux holds only MANA's Ethernet CQs to max_cqe. */
+	if (adapter_is("mana"))
+		assert_non_null(make_cq(&loop, loop.count + 1));
+	else
+		assert_refused(make_cq(&loop, loop.count + 1), EINVAL);
+}
+
+static void shared_receive_queue(NO_STATE)
+{
+	struct loop loop = loop_open();
+	struct ibv_srq_init_attr shared = { .attr = { loop.adapter.limits.max_srq_wr, 1, 0 } };
+	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC, .cap = { SHALLOW, 0, 1, 0, 0 } };
+
+	loop_prepare(&loop, shared.attr.max_wr);
+	attr.srq = loop.srq = ibv_create_srq(loop.endpoint.pd, &shared);
+	assert_non_null(loop.srq);
+	attr.send_cq = loop.endpoint.cq;
+	attr.recv_cq = loop.recv_cq;
+	loop_connect(&loop, ibv_create_qp(loop.endpoint.pd, &attr));
+	fill_and_drain_receives(&loop);
+
+	shared.attr.max_wr++;
+	assert_refused(ibv_create_srq(loop.endpoint.pd, &shared), EINVAL);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { TEST(send_queue), TEST(receive_queue),
+					    TEST(completion_queue) };
+	const struct CMUnitTest srq_tests[] = { TEST(shared_receive_queue) };
+
+	return RUN_SUITE(tests) + (adapter_is("hfi1") ? RUN_SUITE(srq_tests) : 0);
+}

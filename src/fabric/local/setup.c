@@ -117,9 +117,12 @@ static int receive_greeting(struct local_link *link)
 
 static void complain_once(struct local_link *link, int err)
 {
-	if (link->has_complained)
+	static bool has_met_other_version; /* which calls again on a new link each time */
+
+	if (link->has_complained || (err == -EPROTO && has_met_other_version))
 		return;
 	link->has_complained = true;
+	has_met_other_version |= err == -EPROTO;
 	if (err == -EPROTO)
 		log_warn("a peer on fabric %s runs an incompatible verbsim; use one version on a "
 			 "fabric",

@@ -245,6 +245,21 @@ static void a_responder_reaps_its_grants_from_a_silent_requester(NO_STATE)
 	tid_rig_finish(tid_rig_of(node));
 }
 
+static void a_requester_that_stops_with_its_data_lost_keeps_its_grants(NO_STATE)
+{
+	struct rc_node *node = tid_script(tid_rig_attr());
+	struct sim_network *network = network_of(node);
+
+	lose_kind(node, IB_OP_TID_WRITE_DATA, 0, ALL_OF_THEM);
+	post(node, IB_WRITE, MIB);
+	sim_run_for(network, 3 * SIM_DELAY_NS);
+	rc_flush(&node->qp);
+	network->ends[0].asleep_until_ns = 300 * TID_RIG_TIMEOUT_NS;
+	sim_run_for(network, 290 * TID_RIG_TIMEOUT_NS);
+	assert_int_equal(node->peer->failure, IB_OK);
+	tid_rig_finish(tid_rig_of(node));
+}
+
 static void a_local_requester_that_stops_in_mid_segment_keeps_its_grants(NO_STATE)
 {
 	struct rc_node *node = tid_script(tid_rig_attr());
@@ -296,6 +311,7 @@ int main(void)
 		TEST(a_source_that_goes_fails_its_write_after_the_earlier_ones),
 		TEST(deregistration_withdraws_a_reads_grants),
 		TEST(a_responder_reaps_its_grants_from_a_silent_requester),
+		TEST(a_requester_that_stops_with_its_data_lost_keeps_its_grants),
 		TEST(a_local_requester_that_stops_in_mid_segment_keeps_its_grants),
 		TEST(a_reset_frees_what_is_held_and_passes_it_on),
 	};

@@ -13,6 +13,8 @@ enum {
 	LINK_BYTES_PER_US = 12500, /* 100 Gb/s */
 	RNR_CODE_COUNT = 32,
 	REAP_TIMEOUTS = 56, /* of the requester's: far more than its retries can take */
+	/* Each of the last ones opens with a repeated grant. */
+	KNOCKS = 7,
 };
 
 static uint32_t end_psn(const struct tid_qp *tid, const struct tid_write *write)
@@ -30,14 +32,19 @@ static bool has_psn(const struct tid_qp *tid, const struct tid_write *write, uin
 /* A requester that may only be waiting for a core gets longer than it would give us. */
 static uint64_t reap_delay_ns(const struct tid_qp *tid)
 {
-	return REAP_TIMEOUTS * ib_timeout_ns(tid->peer.timeout) + 2 * tid->rc->path->patience_ns;
+	uint64_t timeout_ns = ib_timeout_ns(tid->peer.timeout);
+
+	if (tid->granter.knocks)
+		return timeout_ns;
+	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * tid->rc->path->patience_ns;
 }
 
-static void restart_reaper(struct tid_qp *tid)
+static void restart_reaper(struct tid_qp *tid, uint8_t knocks)
 {
 	struct tid_granter *granter = &tid->granter;
 
 	granter->has_heard_data = false;
+	granter->knocks = knocks;
 	tid_restart_timer(tid, &granter->reaper, &granter->mark,
 			  granter->lender.lent.count ? reap_delay_ns(tid) : 0);
 }
@@ -256,7 +263,7 @@ bool tid_send_grants(struct tid_qp *tid)
 		}
 	}
 	if (has_news)
-		restart_reaper(tid);
+		restart_reaper(tid, 0);
 	return has_room;
 }
 
@@ -277,19 +284,22 @@ void tid_on_reaper(struct timer *timer, uint64_t now_ns)
 	struct tid_qp *tid = container_of(timer, struct tid_qp, granter.reaper);
 	struct tid_granter *granter = &tid->granter;
 	struct rc_qp *qp = tid->rc;
+	uint8_t knocks = granter->knocks;
 
 	(void)now_ns;
 	if (!granter->lender.lent.count)
 		return;
-	if (qp->path->ops->peer_is_behind(qp->path, &granter->mark)) {
+	if (qp->path->ops->peer_is_behind(qp->path, &granter->mark) || granter->has_heard_data) {
+		granter->has_heard_data = false;
+		granter->knocks = 0;
 		qp->path->ops->start_timer(qp->path, timer, reap_delay_ns(tid));
 		return;
 	}
-	if (granter->has_heard_data && !qp->path->ops->may_lose_packets(qp->path)) {
-		/* It may be asleep in mid-segment, which shows once it has something to read. */
+	if (knocks < KNOCKS) {
+		/* It may only be stopped, which shows once it has something to read. */
 		tid_ring_at(&granter->lender.lent, 0)->owes_grant = true;
 		rc_send_answers(qp);
-		restart_reaper(tid);
+		restart_reaper(tid, knocks + 1);
 	} else {
 		rc_note_fault(qp, RC_RESPONDER, IB_RETRIES_SPENT);
 	}

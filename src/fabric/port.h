@@ -33,10 +33,10 @@ struct port_ops {
 	/* The rest are optional, and only for the UDP link. */
 
 	/*
-	 * Another process has the peer's slot: drop what was kept about the earlier one. Unless
-	 * `was_reached`, nothing that is still unanswered can have come to that one.
+	 * Another process has the peer's slot: drop what was kept about the earlier one. Only what
+	 * has gone unanswered for longer than `age_ns` can have come to that one.
 	 */
-	void (*renew)(struct link *link, bool was_reached);
+	void (*renew)(struct link *link, uint64_t age_ns);
 	/* Which process a PACKET_FOR_HOST from `link` is for. Any bytes at all must be safe. */
 	unsigned (*find_slot)(struct link *link, const struct arrival *arrival);
 };

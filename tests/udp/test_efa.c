@@ -44,6 +44,22 @@ static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
 	}
 }
 
+static void a_request_to_a_killed_peer_takes_none_to_its_successor_with_it(NO_STATE)
+{
+	const struct timespec a_while = timespec_from_ns(200 * NS_PER_MS);
+	struct endpoint *bereaved = ENDPOINT();
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *peer = peer_meet(far_peer(), bereaved);
+
+	assert_peer_talks(peer, bereaved);
+	peer_kill(peer);
+	POST(bereaved, .length = 8);
+	nanosleep(&a_while, NULL);
+	/* Or its next resend would find the successor first. */
+	assert_int_equal(qp_move(bereaved->qp, IBV_QPS_ERR), 0);
+	assert_peer_is_a_target(peer_meet(far_peer(), endpoint), endpoint, MEMORY_SIZE);
+}
+
 static void a_host_with_no_process_is_silent(NO_STATE)
 {
 	struct endpoint *endpoint = ENDPOINT();
@@ -74,6 +90,7 @@ int main(void)
 		TEST(two_adapters_of_one_host_reach_each_other),
 		TEST(each_process_of_a_far_host_is_reached_while_it_sleeps),
 		TEST(a_killed_peers_successor_is_reached_at_the_first_attempt),
+		TEST(a_request_to_a_killed_peer_takes_none_to_its_successor_with_it),
 		TEST(a_host_with_no_process_is_silent),
 		TEST(a_receiver_that_exits_at_once_makes_up_for_its_lost_ack),
 	};

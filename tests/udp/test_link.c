@@ -27,7 +27,7 @@ struct process {
 	bool is_stopped;
 	unsigned arrivals;
 	unsigned renewals;
-	bool was_reached;
+	uint64_t successors_age_ns;
 	struct link *last_heard;
 };
 
@@ -60,12 +60,12 @@ static void receive(struct link *link, const struct arrival *arrival)
 	process->last_heard = link;
 }
 
-static void renew(struct link *link, bool was_reached)
+static void renew(struct link *link, uint64_t age_ns)
 {
 	struct process *process = link->device_state;
 
 	process->renewals++;
-	process->was_reached = was_reached;
+	process->successors_age_ns = age_ns;
 }
 
 static unsigned find_last_slot(struct link *link, const struct arrival *arrival)
@@ -251,11 +251,11 @@ static void a_slots_next_process_gets_nothing_that_was_meant_for_the_last(NO_STA
 	assert_reaches(first->last_heard, near, 8);
 	stop(first);
 	post(link, 8, 0);
-	container_of(link, struct udp_link, base)->unanswered_since_ns -= NS_PER_S;
 	second = start(FAR);
+	second->port.udp->opened_at_ns -= NS_PER_S;
 	post(link, 8, PACKET_RESENT);
 	run_until(near->renewals == 1);
-	assert_true(near->was_reached);
+	assert_true(near->successors_age_ns >= NS_PER_S);
 	assert_int_equal(second->arrivals, 0);
 	assert_int_equal(second->counters.value[COUNTER_DROP_STRANGER], 1);
 	assert_reaches(link, second, 8);

@@ -27,8 +27,6 @@ struct udp_link {
 
 	uint32_t peer_incarnation;
 	uint32_t former_incarnation;
-	uint64_t unanswered_since_ns; /* 0 if the peer has spoken since our last request */
-	uint64_t requested_at_ns;
 	uint64_t replied_at_ns;
 	bool answers_promptly; /* a request of ours followed our last ACK closely */
 

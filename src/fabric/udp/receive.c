@@ -135,8 +135,6 @@ void udp_port_finish_delivery(struct udp_port *udp)
 static void meet_successor(struct udp_link *link, const struct udp_label *label)
 {
 	uint64_t age_ns = label->age_ms * NS_PER_MS + AGE_DOUBT_NS;
-	bool was_reached =
-		link->unanswered_since_ns && clock_now_ns() - link->unanswered_since_ns > age_ns;
 
 	udp_port_finish_delivery(link->udp);
 	udp_port_flush(link->udp);
@@ -144,7 +142,7 @@ static void meet_successor(struct udp_link *link, const struct udp_label *label)
 	udp_assembly_reset(&link->assembly);
 	link->former_incarnation = link->peer_incarnation;
 	link->peer_incarnation = label->from_incarnation;
-	link->base.ops->renew(&link->base, was_reached);
+	link->base.ops->renew(&link->base, age_ns);
 }
 
 /* A device that keeps nothing about a peer's process needs no such care. */
@@ -177,7 +175,6 @@ static void note_heard(struct udp_link *link, const struct udp_piece *piece)
 	struct udp_port *udp = link->udp;
 	uint32_t limit;
 
-	link->unanswered_since_ns = 0;
 	udp_census_note(&udp->senders, link->number, piece->length, udp->read_at_ns);
 	/* Our reads fill our own buffer. A peer that names no room is taken to be like us. */
 	limit = udp_port_share(udp);

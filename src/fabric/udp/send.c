@@ -13,8 +13,6 @@
 #include "util/log.h"
 
 #define PROMPT_NS (8 * NS_PER_US)
-/* Longer than any transport waits before it resends, so what came before is not in flight. */
-#define FORGOTTEN_NS (600 * NS_PER_MS)
 
 enum {
 	USUAL_MTU = 1500
@@ -153,9 +151,6 @@ static bool send_request(struct udp_link *link, const struct packet *packet)
 	if (!send_now(link, packet, now_ns))
 		return false;
 	link->answers_promptly |= now_ns - link->replied_at_ns <= PROMPT_NS;
-	if (!link->unanswered_since_ns || now_ns - link->requested_at_ns > FORGOTTEN_NS)
-		link->unanswered_since_ns = now_ns;
-	link->requested_at_ns = now_ns;
 	udp_window_note_sent(&link->window, packet, now_ns);
 	return true;
 }

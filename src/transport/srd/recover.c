@@ -86,6 +86,13 @@ static void resend_overdue(struct srd_flow *flow, bool was_heard)
 	}
 }
 
+static void note_silent_period(struct srd_requester *requester)
+{
+	requester->silence_ns += requester->period_ns;
+	for (uint32_t psn = requester->oldest_psn; psn != requester->next_psn; psn++)
+		segment_at(requester, psn)->silence_ns += (uint32_t)requester->period_ns;
+}
+
 static void give_up(struct srd_flow *flow)
 {
 	struct srd_requester *requester = &flow->requester;
@@ -113,7 +120,7 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 	if (was_heard || !has_segments_in_flight(requester))
 		requester->silence_ns = 0;
 	else if (!is_excused)
-		requester->silence_ns += requester->period_ns;
+		note_silent_period(requester);
 	if (!has_segments_in_flight(requester))
 		return;
 	if (requester->silence_ns >= GIVE_UP_NS) {

@@ -186,15 +186,20 @@ void srd_flow_abort(struct srd_flow *flow, enum srd_status status)
 	stop_timers(flow);
 }
 
-void srd_flow_restart(struct srd_flow *flow)
+void srd_flow_restart(struct srd_flow *flow, uint64_t age_ns)
 {
 	struct srd_requester *requester = &flow->requester;
 	struct list unfinished;
 
 	list_init(&unfinished);
 	while (has_segments_in_flight(requester)) {
-		struct srd_request *request = segment_at(requester, requester->oldest_psn)->request;
+		const struct srd_segment *segment = segment_at(requester, requester->oldest_psn);
+		struct srd_request *request = segment->request;
 
+		if (segment->silence_ns > age_ns) {
+			fail(flow, request, SRD_BAD_DEST_QPN);
+			continue;
+		}
 		take_back(flow, request);
 		list_append(&unfinished, &request->in_flow);
 	}

@@ -62,6 +62,7 @@ struct srd_segment {
 		uint32_t sent_in_period;
 		uint32_t answered_in_period;
 	};
+	uint32_t silence_ns; /* as much of the flow's as it has waited through */
 	bool needs_resending;
 	bool was_resent;
 	bool is_placed;
@@ -128,8 +129,11 @@ void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_op
 /* Completes every request with `status`, and stops the timers. The flow may then go, or go on. */
 void srd_flow_abort(struct srd_flow *flow, enum srd_status status);
 
-/* The peer is now another process: forgets the earlier one, and begins each request anew. */
-void srd_flow_restart(struct srd_flow *flow);
+/*
+ * The peer is now another process, of this age. Requests that have waited longer were meant for the
+ * earlier one, and fail. The others begin anew.
+ */
+void srd_flow_restart(struct srd_flow *flow, uint64_t age_ns);
 
 /* Sends at once as much as window and path allow. A datagram or an invited write may complete
  * before this returns. */

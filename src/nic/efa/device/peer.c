@@ -130,13 +130,11 @@ static void repeat_replies(struct link *link)
 	srd_repeat_acks(&peer->flow);
 }
 
-static void renew(struct link *link, bool was_reached)
+static void renew(struct link *link, uint64_t age_ns)
 {
 	struct efa_peer *peer = link->device_state;
 
-	if (was_reached)
-		srd_flow_abort(&peer->flow, SRD_BAD_DEST_QPN);
-	srd_flow_restart(&peer->flow);
+	srd_flow_restart(&peer->flow, age_ns);
 }
 
 static const struct port_ops port_ops = {

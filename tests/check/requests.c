@@ -125,6 +125,8 @@ static void lose_patience(struct endpoint *end)
 			     .port_num = ENDPOINT_PORT },
 		.path_mtu = IBV_MTU_1024,
 		.dest_qp_num = end->peer.qp_num,
+		.timeout = 14, /* on hfi1, 0 is the shortest wait, not an endless one */
+		.retry_cnt = 7,
 	};
 
 	endpoint_enter(end, IBV_QPS_RESET, &attr, 0);

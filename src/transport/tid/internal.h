@@ -55,7 +55,6 @@ struct tid_writer {
 	uint16_t lane; /* the responder's, as it last said */
 	uint8_t retries_used;
 	uint8_t overtimes;
-	struct rc_wait wait;
 	bool has_asked_again; /* for a missing grant, so those behind it are old news */
 	bool is_halted;       /* until a RESYNC is acknowledged */
 	bool owes_resync;

@@ -10,8 +10,7 @@
 
 static void restart_timer(struct tid_qp *tid)
 {
-	tid_restart_timer(tid, &tid->writer.timer, &tid->writer.mark,
-			  rc_next_wait_ns(tid->rc, &tid->writer.wait));
+	tid_restart_timer(tid, &tid->writer.timer, &tid->writer.mark, tid->rc->attr.timeout_ns);
 }
 
 static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
@@ -177,12 +176,10 @@ static bool take_data_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	    !find_progress(&writer->granted, ack->psn, is_ack, &progress) ||
 	    progress.segments != named + is_ack)
 		return false;
-	if (is_ack) {
+	if (is_ack)
 		retire(tid, progress.segments);
-	} else {
-		rc_allow_probes(tid->rc, RC_PROBES_PER_GAP);
+	else
 		go_back(tid, progress);
-	}
 	return true;
 }
 
@@ -198,7 +195,6 @@ void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet)
 	}
 	writer->retries_used = 0;
 	writer->overtimes = 0;
-	writer->wait = (struct rc_wait){ 0 };
 	if (ring->count && tid_ring_at(ring, 0)->done == tid_ring_at(ring, 0)->length)
 		restart_timer(tid);
 	else
@@ -221,17 +217,14 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 
 	(void)now_ns;
 	if (qp->path->ops->peer_is_behind(qp->path, &writer->mark)) {
-		qp->path->ops->start_timer(qp->path, timer, rc_next_wait_ns(qp, &writer->wait));
+		qp->path->ops->start_timer(qp->path, timer, qp->attr.timeout_ns);
 		return;
 	}
-	if (rc_takes_probe(qp, &writer->wait)) {
-		call_for_resync(writer);
-	} else if (rc_waits_in_overtime(qp, timer, &writer->retries_used, &writer->overtimes)) {
+	if (rc_waits_in_overtime(qp, timer, &writer->retries_used, &writer->overtimes))
 		return;
-	} else if (writer->retries_used++ >= qp->attr.retry_count) {
+	if (writer->retries_used++ >= qp->attr.retry_count)
 		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
-	} else {
+	else
 		call_for_resync(writer);
-	}
 	rc_settle(qp);
 }

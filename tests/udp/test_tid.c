@@ -15,8 +15,8 @@
 enum {
 	PAGE = 4096,
 	ADAPTER_PORT = 24790,
-	FD_LIMIT = 256,
-	CROWD = 72, /* more QPs than can have a socket each */
+	FD_LIMIT = 2048, /* verbsim keeps its own descriptors at high numbers */
+	CROWD = 72,      /* more QPs than can have a socket each */
 };
 
 static struct pair connected(void)

@@ -43,11 +43,24 @@ static int use_verbsim(const char *arguments)
 	return status;
 }
 
+static void list_threads(const struct run *run)
+{
+	char command[COMMAND_SIZE];
+
+	snprintf(command, sizeof(command),
+		 "ps -eL -o pgid,ppid,pid,tid,stat,time,wchan:24,comm | awk '$1 == %d'",
+		 run->group);
+	waitpid(start_shell(command), NULL, 0);
+}
+
 static void end_all(int status, void *unused)
 {
 	(void)unused;
 	if (status)
 		use_verbsim("stats --fabric ./fabric");
+	for (struct run *run = runs; status && run < runs + RUN_LIMIT; run++)
+		if (run->group)
+			list_threads(run);
 	if (status && getenv("SOAK_HOLD")) {
 		warnx("process %d is holding the others for a debugger; end it with SIGTERM",
 		      getpid());

@@ -1,5 +1,6 @@
 /* TID RDMA against bad requests, bad grants, bad data and memory that goes. */
 #include "sim/tid_rig.h"
+#include "transport/ib/psn.h"
 
 static const uint32_t whole_segment = 0x00100040; /* an entry: the first slot of pair 0 */
 
@@ -245,6 +246,25 @@ static void a_responder_reaps_its_grants_from_a_silent_requester(NO_STATE)
 	tid_rig_finish(tid_rig_of(node));
 }
 
+static void a_requester_that_still_asks_for_an_earlier_read_keeps_its_grants(NO_STATE)
+{
+	struct rc_node *node = tid_script(tid_rig_attr());
+	const struct rc_qp *responder = &node->peer->qp;
+	const struct ib_headers old_read = {
+		.opcode = IB_OP_READ_REQUEST,
+		.psn = psn_previous(responder->attr.psn_mask, responder->responder.expected_psn),
+	};
+
+	post(node, IB_WRITE, MIB);
+	rc_flush(&node->qp);
+	for (int i = 0; i < 10; i++) {
+		sim_run_for(network_of(node), 20 * TID_RIG_TIMEOUT_NS);
+		forge(node, old_read, NULL, 0);
+	}
+	assert_int_equal(node->peer->failure, IB_OK);
+	tid_rig_finish(tid_rig_of(node));
+}
+
 static void a_requester_that_stops_with_its_data_lost_keeps_its_grants(NO_STATE)
 {
 	struct rc_node *node = tid_script(tid_rig_attr());
@@ -311,6 +331,7 @@ int main(void)
 		TEST(a_source_that_goes_fails_its_write_after_the_earlier_ones),
 		TEST(deregistration_withdraws_a_reads_grants),
 		TEST(a_responder_reaps_its_grants_from_a_silent_requester),
+		TEST(a_requester_that_still_asks_for_an_earlier_read_keeps_its_grants),
 		TEST(a_requester_that_stops_with_its_data_lost_keeps_its_grants),
 		TEST(a_local_requester_that_stops_in_mid_segment_keeps_its_grants),
 		TEST(a_reset_frees_what_is_held_and_passes_it_on),

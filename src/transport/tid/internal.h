@@ -96,8 +96,8 @@ struct tid_granter {
 
 	struct timer reaper;
 	struct path_mark mark;
-	bool has_heard_data; /* since the reaper started */
-	uint8_t knocks;      /* grants repeated since, to see whether the requester is running */
+	bool has_heard; /* data or a request, since the reaper started */
+	uint8_t knocks; /* grants repeated since, to see whether the requester is running */
 
 	/* What is granted fits in the lane. */
 	uint32_t segment_length;

@@ -43,7 +43,7 @@ static void restart_reaper(struct tid_qp *tid, uint8_t knocks)
 {
 	struct tid_granter *granter = &tid->granter;
 
-	granter->has_heard_data = false;
+	granter->has_heard = false;
 	granter->knocks = knocks;
 	tid_restart_timer(tid, &granter->reaper, &granter->mark,
 			  granter->lender.lent.count ? reap_delay_ns(tid) : 0);
@@ -208,6 +208,8 @@ void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet)
 /* Nothing may see memory that a write has yet to fill. The request is asked for again after it. */
 bool tid_put_off(struct tid_qp *tid, const struct ib_packet *packet)
 {
+	/* No data comes until the reads ahead have been answered, which under faults takes long. */
+	tid->granter.has_heard = true;
 	if (packet->headers.psn != tid->rc->responder.expected_psn)
 		return false;
 	tid_drop(tid, COUNTER_DROP_NOT_READY);
@@ -289,8 +291,8 @@ void tid_on_reaper(struct timer *timer, uint64_t now_ns)
 	(void)now_ns;
 	if (!granter->lender.lent.count)
 		return;
-	if (qp->path->ops->peer_is_behind(qp->path, &granter->mark) || granter->has_heard_data) {
-		granter->has_heard_data = false;
+	if (qp->path->ops->peer_is_behind(qp->path, &granter->mark) || granter->has_heard) {
+		granter->has_heard = false;
 		granter->knocks = 0;
 		qp->path->ops->start_timer(qp->path, timer, reap_delay_ns(tid));
 		return;

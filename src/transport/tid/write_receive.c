@@ -42,7 +42,7 @@ static void note_placed(struct tid_qp *tid, struct tid_segment *segment, uint32_
 
 	segment->done += length;
 	granter->last_good_psn = tid_psn_at(segment, segment->done - 1);
-	granter->has_heard_data = true;
+	granter->has_heard = true;
 	granter->has_sent_nak = false;
 	granter->owes_nak = false;
 	if (segment->done < segment->length)

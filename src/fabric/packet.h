@@ -49,8 +49,7 @@ struct arrival {
 	const void *payload; /* NULL when only the path's place() can get at it */
 	uint32_t payload_length;
 	uint8_t header_length;
-	bool is_placed; /* an invited write (fabric/invitation.h), whose payload is where it belongs
-			 */
+	bool is_placed; /* an invited write, whose payload has landed: see invitation.h */
 };
 
 /* Counts a packet that arrived and was thrown away; `reason` is a COUNTER_DROP_*. */

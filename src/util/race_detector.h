@@ -8,14 +8,6 @@
 
 #include "util/bits.h"
 
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define VERBSIM_IS_RACE_CHECKED
-#endif
-#elif defined(__SANITIZE_THREAD__)
-#define VERBSIM_IS_RACE_CHECKED
-#endif
-
 __attribute__((weak)) void AnnotateIgnoreWritesBegin(const char *file, int line);
 __attribute__((weak)) void AnnotateIgnoreWritesEnd(const char *file, int line);
 __attribute__((weak)) void AnnotateHappensAfter(const char *file, int line, void *address);
@@ -24,7 +16,7 @@ __attribute__((weak)) void AnnotateHappensBefore(const char *file, int line, voi
 /* False if verbsim itself was built for it: it then sees everything. */
 static inline bool race_detector_is_half_blind(void)
 {
-#ifdef VERBSIM_IS_RACE_CHECKED
+#ifdef VERBSIM_THREAD_SANITIZER
 	return false;
 #else
 	return unlikely(AnnotateIgnoreWritesBegin && AnnotateIgnoreWritesEnd &&

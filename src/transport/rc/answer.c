@@ -216,6 +216,7 @@ static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_answer *rea
 			abandon_read(qp, read, fault);
 			break;
 		}
+		lent_span_add(&qp->responder.lent, bytes, read->length - read->bytes_sent);
 		if (!(unlikely(read->variant)
 			      ? qp->extension->ops->send_read_response(qp, read, bytes)
 			      : send_read_response(qp, read, bytes)))

@@ -37,6 +37,7 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 	struct rc_requester *requester = &qp->requester;
 
 	if (qp->state == RC_RUNNING || qp->state == RC_FAILING) {
+		const struct lent_span *lent = &qp->responder.lent;
 		uint32_t psn = requester->unacked_psn;
 		uint32_t in_flight = rc_psn_distance(qp, psn, requester->unsent_psn);
 
@@ -47,6 +48,9 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 			psn = rc_psn_add(qp, request->first_psn, request->psn_count);
 		}
 		qp->path->ops->stop_timer(qp->path, &requester->timer);
+		if (lent->end)
+			qp->path->ops->revoke(qp->path, pointer_from(lent->start),
+					      lent->end - lent->start);
 		if (qp->responder.has_invited)
 			qp->path->ops->withdraw_invitations(qp->path);
 	}

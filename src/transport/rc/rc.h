@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "fabric/lent_span.h"
 #include "transport/ib/request_queue.h"
 #include "transport/ib/wire.h"
 
@@ -128,6 +129,7 @@ struct rc_responder {
 	struct ib_receive receive;
 	struct rc_answer answers[RC_ANSWER_LIMIT]; /* by PSN */
 	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
+	struct lent_span lent;
 };
 
 enum rc_state {

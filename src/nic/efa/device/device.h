@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "engine/work.h"
+#include "fabric/lent_span.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
@@ -122,6 +123,7 @@ struct efa_qp {
 
 	enum ibv_qp_state commanded_state; /* the device may since have gone to ERR by itself */
 	uint32_t sq_psn;
+	struct lent_span lent;
 };
 
 struct efa_held_cqe {

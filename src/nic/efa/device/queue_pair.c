@@ -28,6 +28,11 @@ void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state)
 		efa_sq_fetch(qp);
 		port_catch_up(&qp->device->port);
 	}
+	if (qp->lent.end && (state == IBV_QPS_RESET || state == IBV_QPS_ERR)) {
+		port_revoke(&qp->device->port, pointer_from(qp->lent.start),
+			    qp->lent.end - qp->lent.start);
+		qp->lent = (struct lent_span){ 0 };
+	}
 	if (state == IBV_QPS_RESET) {
 		efa_sq_discard(qp);
 		rewind_queue(&qp->sq);

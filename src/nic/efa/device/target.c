@@ -203,5 +203,7 @@ enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *
 		status = admit_rdma(&visit, EFA_CAP_RDMA_READ, IBV_ACCESS_REMOTE_READ, source);
 	if (unlikely(status != SRD_OK))
 		efa_explain_refusal(visit.peer, header, status, 0);
+	else
+		lent_span_add(&visit.qp->lent, *source, header->rdma.segment_length);
 	return status;
 }

@@ -1,0 +1,20 @@
+/*
+ * The addresses from which a QP has answered reads. A peer may fetch an answer late, so they are
+ * revoked when the QP stops: its program may then change them. All zero is empty.
+ */
+#pragma once
+
+#include "util/bits.h"
+
+struct lent_span {
+	uintptr_t start;
+	uintptr_t end;
+};
+
+static inline void lent_span_add(struct lent_span *span, const void *bytes, size_t length)
+{
+	if (!length)
+		return;
+	span->start = span->end ? MIN_OF(span->start, (uintptr_t)bytes) : (uintptr_t)bytes;
+	span->end = MAX_OF(span->end, (uintptr_t)bytes + length);
+}

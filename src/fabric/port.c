@@ -164,7 +164,6 @@ int port_open(struct port *port, struct reactor *reactor)
 	timer_init(&port->accept_retry, resume_listener);
 	list_init(&port->local_links);
 	list_init(&port->inviting_links);
-	port->has_ever_invited = false;
 	port->failed_accepts = 0;
 	port->fabric_fd = private_fd_adopt(fabric_directory_enter(port->fabric, &complaint));
 	if (port->fabric_fd < 0) {
@@ -346,10 +345,7 @@ void port_withdraw_invitations(struct port *port)
 
 void port_review_faults(struct port *port)
 {
-	/* Placed packets are complete at their senders, so no outage may lose them. */
 	port_withdraw_invitations(port);
-	if (port->has_ever_invited)
-		port_catch_up(port);
 	list_for_each(node, &port->local_links)
 		local_link_review_faults(link_from(node));
 	if (port->udp)

@@ -58,7 +58,6 @@ struct port {
 	unsigned slot;
 	struct list local_links;
 	struct list inviting_links;
-	bool has_ever_invited;
 	struct udp_port *udp; /* NULL without --link udp, as is the next */
 	const struct port_ops *hand_over_ops;
 	struct capture *capture;    /* NULL without --pcap */

@@ -30,15 +30,15 @@ static inline void race_detector_look_away(void *lock)
 	if (!race_detector_is_half_blind())
 		return;
 	if (lock)
-		AnnotateHappensAfter(__FILE__, __LINE__, lock);
-	AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+		AnnotateHappensAfter("verbsim", 0, lock);
+	AnnotateIgnoreWritesBegin("verbsim", 0);
 }
 
 static inline void race_detector_look_back(void *lock)
 {
 	if (!race_detector_is_half_blind())
 		return;
-	AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+	AnnotateIgnoreWritesEnd("verbsim", 0);
 	if (lock)
-		AnnotateHappensBefore(__FILE__, __LINE__, lock);
+		AnnotateHappensBefore("verbsim", 0, lock);
 }

@@ -152,7 +152,8 @@ bool faults_send(struct link *link, const struct packet *packet)
 
 void faults_receive(struct link *link, const struct arrival *arrival)
 {
-	if (faults_cut_off(link))
+	/* A placed write landed before the outage, and is complete at its sender. */
+	if (faults_cut_off(link) && !arrival->is_placed)
 		count_drop(link->port->counters, COUNTER_FAULT_CUT_OFF);
 	else
 		link->port->ops->receive(link, arrival);

@@ -40,7 +40,6 @@ void invitation_give(struct path *path, const struct invitation *invitation)
 	shared->terms = *invitation;
 	invitations->given = invitations->given % UINT32_MAX + 1;
 	atomic_store_explicit(&shared->number, invitations->given, memory_order_release);
-	link->base.port->has_ever_invited = true;
 	if (!list_is_linked(&invitations->in_port))
 		list_append(&link->base.port->inviting_links, &invitations->in_port);
 }

@@ -89,11 +89,8 @@ static inline bool transmit(struct link *base, const struct packet *packet)
 	by_reference = packet->payload_length >= REFERENCE_THRESHOLD &&
 		       (packet->flags & PACKET_STABLE) && link->base.port->fabric->single_copy &&
 		       (local_link_peer_traits(link) & LINK_TRAIT_READS_PEER);
-	if (!ring_push(&link->outbound, packet, by_reference)) {
-		if (packet->flags & PACKET_REPLY)
-			local_link_owe_replies(link, true);
+	if (!ring_push(&link->outbound, packet, by_reference))
 		return false;
-	}
 	if (by_reference)
 		link->has_references_out = true;
 	announce(link, packet);
@@ -107,7 +104,12 @@ bool local_link_transmit(struct link *base, const struct packet *packet)
 
 static OFF_PATH bool send_any_packet(struct local_link *link, const struct packet *packet)
 {
-	return link_send(&link->base, packet, local_link_transmit);
+	if (link_send(&link->base, packet, local_link_transmit))
+		return true;
+	/* Here, where the link is now blocked: only the end of that clears it. */
+	if (packet->flags & PACKET_REPLY)
+		local_link_owe_replies(link, true);
+	return false;
 }
 
 static bool send_packet(struct path *path, const struct packet *packet)

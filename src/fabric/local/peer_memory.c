@@ -16,14 +16,17 @@
 #include "util/log.h"
 #include "util/spin.h"
 
-/* A thread that has run this long is not in a short system call, but in a signal handler. */
-#define WRITER_PATIENCE_NS (2 * NS_PER_S)
+/* For a writer of which /proc says nothing. */
+#define BLIND_PATIENCE_NS (5 * NS_PER_S)
 /* Too short for another program to start, and to map something where the link's door was. */
 #define SIGN_OF_LIFE_NS (100 * NS_PER_US)
 
 enum {
 	/* Most writes end within as many steps of waiting. */
-	STEPS_BEFORE_ASKING = 128
+	STEPS_BEFORE_ASKING = 128,
+	TICKS_BEYOND_ANY_COPY = 20, /* of 10 ms */
+	/* In /proc/PID/stat, after the name. */
+	FIELDS_BEFORE_TIMES = 12,
 };
 
 int peer_memory_read(struct local_link *link, const struct ring_reference *reference,
@@ -52,13 +55,14 @@ int peer_memory_read(struct local_link *link, const struct ring_reference *refer
 	return err;
 }
 
-static bool has_peer_hung_up(const struct local_link *link)
+/* 1 if the peer has hung up, 0 if not, and -1 if a signal got in the way. */
+static long poll_for_hang_up(const struct local_link *link)
 {
 	struct pollfd socket = { .fd = link->socket.fd, .events = POLLRDHUP };
 	struct timespec at_once = { 0 };
 
 	/* Not poll(), which is a cancellation point. */
-	return socket.fd < 0 || syscall(SYS_ppoll, &socket, 1, &at_once, NULL, 0) != 0;
+	return socket.fd < 0 ? 1 : syscall(SYS_ppoll, &socket, 1, &at_once, NULL, 0);
 }
 
 /* After an exit or an exec, the peer's pid may lead to another program. */
@@ -68,7 +72,7 @@ static bool is_pid_current(struct local_link *link)
 
 	if (now_ns - link->seen_alive_ns < SIGN_OF_LIFE_NS)
 		return true;
-	if (has_peer_hung_up(link))
+	if (poll_for_hang_up(link))
 		return false;
 	link->seen_alive_ns = now_ns;
 	return true;
@@ -139,37 +143,72 @@ static bool is_proc_ours(void)
 	       strtol(self, NULL, 10) == getpid();
 }
 
-/* A thread stops, sleeps or freezes only outside the copy. */
-static bool may_be_copying(const struct local_link *link, pid_t thread)
+struct thread_status {
+	char state;
+	uint64_t cpu_ticks;
+};
+
+static bool read_status(const struct local_link *link, pid_t thread, struct thread_status *status)
 {
 	char path[PATH_MAX];
-	char status[64] = "";
-	const char *name_end;
+	char text[512] = "";
+	char *field;
 
-	if (has_peer_hung_up(link))
-		return false;
 	if (!is_proc_ours() || files_path(path, "/proc/%d/task/%d/stat", link->peer_pid, thread) ||
-	    files_read(AT_FDCWD, path, status, sizeof(status) - 1) < 0)
-		return true;
-	name_end = strrchr(status, ')');
-	return !name_end || !name_end[1] || name_end[2] == 'R' || name_end[2] == 'D';
+	    files_read(AT_FDCWD, path, text, sizeof(text) - 1) < 0)
+		return false;
+	field = strrchr(text, ')');
+	if (!field || !field[1])
+		return false;
+	status->state = field[2];
+	for (unsigned skipped = 0; field && skipped < FIELDS_BEFORE_TIMES; skipped++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return false;
+	status->cpu_ticks = strtoull(field, &field, 10);
+	status->cpu_ticks += strtoull(field, NULL, 10);
+	return true;
+}
+
+/* What is known of a writer that is being waited for. */
+struct vigil {
+	uint64_t began_ns;
+	uint64_t first_cpu_ticks;
+};
+
+/*
+ * A thread stops, sleeps or freezes only outside the copy. One that waits for a core may be inside
+ * it however long that takes, but one that has run for long is in a signal handler.
+ */
+static bool may_be_copying(const struct local_link *link, pid_t thread, struct vigil *vigil)
+{
+	struct thread_status status;
+
+	if (poll_for_hang_up(link) > 0)
+		return false;
+	if (!read_status(link, thread, &status))
+		return clock_now_ns() - vigil->began_ns < BLIND_PATIENCE_NS;
+	vigil->first_cpu_ticks = MIN_OF(vigil->first_cpu_ticks, status.cpu_ticks);
+	return (status.state == 'R' || status.state == 'D') &&
+	       status.cpu_ticks - vigil->first_cpu_ticks < TICKS_BEYOND_ANY_COPY;
 }
 
 void peer_stop_writing(struct local_link *link)
 {
 	struct link_writer *writer = &link->own_access->writer;
 	struct caller_state caller;
-	uint64_t give_up_ns;
+	struct vigil vigil;
 
 	if (likely(!atomic_load(&writer->thread)))
 		return;
 	__atomic_store_n(&writer->targets[0].iov_base, NULL, __ATOMIC_SEQ_CST);
 	caller = caller_state_save();
-	give_up_ns = clock_now_ns() + WRITER_PATIENCE_NS;
-	for (unsigned step = 0; clock_now_ns() < give_up_ns; step++) {
+	vigil = (struct vigil){ clock_now_ns(), UINT64_MAX };
+	for (unsigned step = 0;; step++) {
 		pid_t thread = atomic_load(&writer->thread);
 
-		if (!thread || (step >= STEPS_BEFORE_ASKING && !may_be_copying(link, thread)))
+		if (!thread ||
+		    (step >= STEPS_BEFORE_ASKING && !may_be_copying(link, thread, &vigil)))
 			break;
 		spin_back_off(step);
 	}

@@ -59,7 +59,11 @@ static OFF_PATH void pass_to_manager(const struct ib_route *from, const struct i
 
 	if (!route)
 		return;
+	ib_route_note_answer(route);
 	port->manager->receive(port->manager, route, packet);
+	/* The link's own route has QPs in the batch, and is resumed after it. */
+	if (route != from)
+		path_resume_waiters(&route->path);
 	ib_route_put(route);
 }
 

@@ -161,10 +161,20 @@ void cm_answer(struct cm_agent *agent, struct path *path, const struct cm_messag
 	transmit(agent, path, mad, PACKET_REPLY);
 }
 
+/* Over a network, a crowd of connections must take turns or overflow the peer's socket. */
+static uint8_t pacing_flags(const struct cm_connection *connection)
+{
+	enum cm_kind kind = connection->last_kind;
+	bool awaits_answer =
+		kind == CM_REQ || kind == CM_SIDR_REQ || kind == CM_REP || kind == CM_DREQ;
+
+	return awaits_answer && connection->path->patience_ns ? PACKET_OPENING : 0;
+}
+
 void cm_resend(struct cm_connection *connection)
 {
-	if (connection->is_peer_gone ||
-	    transmit(connection->agent, connection->path, connection->last_mad, 0))
+	if (connection->is_peer_gone || transmit(connection->agent, connection->path,
+						 connection->last_mad, pacing_flags(connection)))
 		list_remove(&connection->waiter.in_path);
 	else
 		path_wait_for_room(connection->path, &connection->waiter);

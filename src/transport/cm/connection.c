@@ -107,6 +107,12 @@ static void search(struct cm_connection *connection)
 	cm_enter(connection, CM_REQ_SENT);
 }
 
+/* A message that has yet to leave costs no retry. */
+static bool waits_for_turn(const struct cm_connection *connection)
+{
+	return connection->path->patience_ns && list_is_linked(&connection->waiter.in_path);
+}
+
 void cm_expire(struct timer *timer, uint64_t now_ns)
 {
 	struct cm_connection *connection = container_of(timer, struct cm_connection, timer);
@@ -121,7 +127,7 @@ void cm_expire(struct timer *timer, uint64_t now_ns)
 		search(connection);
 		return;
 	}
-	if (!path->ops->peer_is_behind(path, &connection->mark)) {
+	if (!path->ops->peer_is_behind(path, &connection->mark) && !waits_for_turn(connection)) {
 		if (!connection->retries_left) {
 			give_up(connection);
 			return;

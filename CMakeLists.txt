@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_BINARY_DIR)
 	message(FATAL_ERROR "Building here would overwrite the Makefile; use `cmake -S . -B build`")
 endif()
-project(verbsim VERSION 0.1.0 LANGUAGES C
+project(verbsim VERSION 0.2.0 LANGUAGES C
 	DESCRIPTION "Software RDMA adapters for unmodified programs")
 
 option(VERBSIM_WERROR "Treat compiler warnings as errors" OFF)

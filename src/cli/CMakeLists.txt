@@ -8,8 +8,12 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(verbsim ${sources})
 target_include_directories(verbsim SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 # Without link-time optimisation, the library's copy of the layers serves, and saves building both.
-target_link_libraries(verbsim PRIVATE $<IF:$<BOOL:${VERBSIM_SANITIZE}>,vs_all_layers,vs_kernel>
-	${JANSSON_LIBRARY} ${CMAKE_DL_LIBS})
+if(VERBSIM_SANITIZE)
+	set(layers vs_all_layers)
+else()
+	set(layers vs_kernel)
+endif()
+target_link_libraries(verbsim PRIVATE ${layers} ${JANSSON_LIBRARY} ${CMAKE_DL_LIBS})
 target_compile_definitions(verbsim PRIVATE VERBSIM_PRIVATE_DIR="${VERBSIM_PRIVATE_DIR}")
 set_target_properties(verbsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -129,7 +129,7 @@ void run_options_print_help(void)
 	puts("\n"
 	     "Environment:\n"
 	     "  VERBSIM_LOG=debug      say why each call is refused or packet dropped\n"
-	     "  VERBSIM_SINGLE_COPY=0  never read another process's memory directly\n"
+	     "  VERBSIM_SINGLE_COPY=0  never read or write another process's memory directly\n"
 	     "  VERBSIM_UDP_BUFFER=N   ask for socket buffers of N bytes (default: 4194304)\n"
 	     "  VERBSIM_UDP_BATCHING=0 send and read one datagram in each system call\n"
 	     "\n"

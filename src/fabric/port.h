@@ -87,12 +87,6 @@ bool port_is_remote(const struct port *port, const struct fabric_address *addres
 unsigned port_peer_slot(const struct port *port, const struct fabric_address *address,
 			unsigned slot);
 
-/*
- * Connects a socket to another port. Returns it; -ECONNREFUSED if the adapter has no process in
- * that slot; -EHOSTUNREACH if the fabric knows no such adapter; or another -errno.
- */
-int port_dial(struct port *port, const struct fabric_address *address, unsigned slot);
-
 /* Whether any process has used that adapter since the fabric was last swept. */
 bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric_address *address);
 

@@ -1,8 +1,7 @@
 #include "util/copy.h"
 
 enum {
-	STEP = 16,
-	BLOCK = 128
+	STEP = 16
 };
 
 /* The fence costs nothing on x86-64, where it only holds the compiler to this order. */
@@ -28,15 +27,15 @@ void copy_in_order(void *destination, const void *source, size_t length)
 	const uint8_t *from = source;
 	size_t offset = 0;
 
-	if (length >= BLOCK)
-		offset = copy_short(to, from, 0, -(uintptr_t)to % BLOCK);
-	while (length - offset >= BLOCK) {
+	if (length >= ORDERED_BLOCK)
+		offset = copy_short(to, from, 0, -(uintptr_t)to % ORDERED_BLOCK);
+	while (length - offset >= ORDERED_BLOCK) {
 #pragma GCC unroll 8
-		for (size_t step = 0; step < BLOCK - STEP; step += STEP) {
+		for (size_t step = 0; step < ORDERED_BLOCK - STEP; step += STEP) {
 			memcpy(to + offset + step, from + offset + step, STEP);
 			atomic_signal_fence(memory_order_seq_cst);
 		}
-		offset = copy_last(to, from, offset + BLOCK - STEP, STEP);
+		offset = copy_last(to, from, offset + ORDERED_BLOCK - STEP, STEP);
 	}
 	copy_short(to, from, offset, length);
 }

@@ -8,6 +8,11 @@
 
 #include "util/bits.h"
 
+enum {
+	/* The end of an aligned block of this size lands after the rest of it. */
+	ORDERED_BLOCK = 128
+};
+
 /* Starts taking a cache line from whichever core has it. */
 static inline void prefetch_for_write(const void *line)
 {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "fabric/directory.h"
+#include "fabric/listener.h"
 #include "fabric/location.h"
-#include "fabric/port.h"
 #include "support/complaints.h"
 #include "support/scratch.h"
 

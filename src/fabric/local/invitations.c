@@ -8,8 +8,6 @@
 enum {
 	/* The ring is faster for a program that has gone back to polling, so this is asked anew. */
 	WRITES_PER_INVITATION = 1024,
-	/* As copy_in_order() promises, the end of each such block lands after the rest. */
-	ORDERED_BLOCK = 128,
 	LAST_WORD = 8,
 #if defined(__x86_64__)
 	LENGTH_LIMIT = 4096,
@@ -53,7 +51,7 @@ void invitation_withdraw(struct local_link *link)
 	peer_stop_writing(link);
 }
 
-/* Fills parts[1] on, and returns how many parts that makes. */
+/* Keeps copy_in_order()'s promise. Fills parts[1] on, and returns how many parts that makes. */
 static unsigned cut_in_order(const struct iovec *payload, uint64_t to, struct iovec *parts)
 {
 	uint8_t *from = payload->iov_base;

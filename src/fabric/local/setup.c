@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "fabric/listener.h"
 #include "fabric/local/invitations.h"
 #include "fabric/local/peer_memory.h"
 #include "fabric/local/shared_memory.h"

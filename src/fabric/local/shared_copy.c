@@ -9,8 +9,6 @@
 enum {
 	/* Below this, the further system calls cost more than the second core gains. */
 	SHARE_THRESHOLD = 64 * 1024,
-	/* The halves meet between blocks of this size, so that each block lands in order. */
-	BLOCK = 128,
 	/* An offer that nobody takes costs a system call, so few are made to a busy sender. */
 	COPIES_AFTER_REFUSAL = 3,
 	/* The sender starts later, so its share is trimmed until both finish together. */
@@ -33,9 +31,10 @@ static int read_from(const struct transfer *transfer, size_t start, size_t lengt
 	return peer_memory_read(transfer->link, &from, parts, count);
 }
 
+/* The parts meet between blocks. */
 static size_t block_start(const struct transfer *transfer, size_t offset)
 {
-	return offset - (uintptr_t)(transfer->to + offset) % BLOCK;
+	return offset - (uintptr_t)(transfer->to + offset) % ORDERED_BLOCK;
 }
 
 static void offer_share(const struct transfer *transfer, size_t length)
@@ -72,8 +71,8 @@ static int fetch_with_help(const struct transfer *transfer, size_t length)
 {
 	size_t middle =
 		block_start(transfer, length / 2 - MIN_OF(transfer->link->head_start, length / 4));
-	size_t tail = block_start(transfer, length - BLOCK);
-	uint8_t last_bytes[2 * BLOCK];
+	size_t tail = block_start(transfer, length - ORDERED_BLOCK);
+	uint8_t last_bytes[2 * ORDERED_BLOCK];
 	const struct iovec front = { transfer->to, middle };
 	const struct iovec back[] = { { transfer->to + middle, tail - middle },
 				      { last_bytes, length - tail } };

@@ -1,14 +1,7 @@
-/* The requester's second half: what responses, and their absence, do to requests. */
+/* The requester's second half: what responses do to requests. */
 #include <string.h>
 
 #include "transport/rc/extension.h"
-
-#define OVERTIME_NS (8 * NS_PER_MS)
-
-enum {
-	OVERTIMES_PER_RETRY = 4,
-	TIMEOUT_PER_LONGEST_PROBE = 4,
-};
 
 static uint32_t in_flight(const struct rc_qp *qp)
 {
@@ -21,7 +14,7 @@ static void resend_from_oldest(struct rc_requester *requester)
 	requester->sending = requester->queue.oldest;
 }
 
-static void go_back(struct rc_qp *qp)
+void rc_go_back(struct rc_qp *qp)
 {
 	qp->requester.has_gone_back = true;
 	resend_from_oldest(&qp->requester);
@@ -40,7 +33,7 @@ OFF_PATH void rc_retry(struct rc_qp *qp)
 		}
 		rc_retire(qp, requester->queue.oldest->psn_count);
 	}
-	go_back(qp);
+	rc_go_back(qp);
 }
 
 /* One loss shows in every packet behind it, but is worth only one retry. */
@@ -216,86 +209,4 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 		rc_take_nak(qp, headers->syndrome);
 	if (unlikely(fault != IB_OK))
 		rc_note_fault(qp, RC_REQUESTER, fault);
-}
-
-uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait)
-{
-	uint64_t short_ns = qp->requester.probes_left && !wait->has_timed_out
-				    ? qp->path->probe_ns << wait->probes
-				    : 0;
-
-	wait->ends_in_probe =
-		short_ns && short_ns <= qp->attr.timeout_ns / TIMEOUT_PER_LONGEST_PROBE;
-	return wait->ends_in_probe ? short_ns : qp->attr.timeout_ns;
-}
-
-bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait)
-{
-	if (!wait->ends_in_probe) {
-		wait->has_timed_out = true;
-		rc_allow_probes(qp, RC_PROBES_PER_TIMEOUT);
-		return false;
-	}
-	wait->probes++;
-	qp->requester.probes_left -= qp->requester.probes_left > 0;
-	return true;
-}
-
-/* The timer is not moved by each ACK: a timeout is a whole period without progress. */
-static void run_timer(struct rc_qp *qp)
-{
-	qp->requester.has_progressed = false;
-	qp->path->ops->start_timer(qp->path, &qp->requester.timer,
-				   rc_next_wait_ns(qp, &qp->requester.wait));
-}
-
-OFF_PATH void rc_start_timer(struct rc_qp *qp)
-{
-	if (!qp->attr.timeout_ns)
-		return;
-	qp->path->ops->peer_is_behind(qp->path, &qp->requester.mark);
-	run_timer(qp);
-}
-
-bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
-			  uint8_t *overtimes)
-{
-	uint64_t waited_ns = (*retries_used + 1U) * qp->attr.timeout_ns + *overtimes * OVERTIME_NS;
-
-	if (*retries_used < qp->attr.retry_count || waited_ns >= qp->path->patience_ns)
-		return false;
-	/* A peer that finds several retries waiting answers them once, which one loss can undo. */
-	if (++*overtimes % OVERTIMES_PER_RETRY == 0 && *retries_used) {
-		--*retries_used;
-		return false;
-	}
-	qp->path->ops->start_timer(qp->path, timer, OVERTIME_NS);
-	return true;
-}
-
-void rc_on_timer(struct timer *timer, uint64_t now_ns)
-{
-	struct rc_qp *qp = container_of(timer, struct rc_qp, requester.timer);
-	struct rc_requester *requester = &qp->requester;
-
-	(void)now_ns;
-	if (requester->awaits_rnr_timer) {
-		requester->awaits_rnr_timer = false;
-	} else if (!rc_expects_response(qp)) {
-		/* Nothing is out, or what would ask waits for room. Sending restarts the timer. */
-		return;
-	} else if (qp->path->ops->peer_is_behind(qp->path, &requester->mark) ||
-		   requester->has_progressed ||
-		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
-		run_timer(qp);
-		return;
-	} else if (rc_takes_probe(qp, &requester->wait)) {
-		go_back(qp);
-	} else {
-		if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
-					 &requester->overtimes))
-			return;
-		rc_retry(qp);
-	}
-	rc_settle(qp);
 }

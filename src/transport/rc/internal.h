@@ -132,6 +132,14 @@ void rc_retire(struct rc_qp *qp, uint32_t count);
 bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn);
 /* The NAK is about the oldest PSN. */
 void rc_take_nak(struct rc_qp *qp, uint8_t syndrome);
+/* Each goes back to the oldest PSN: for a retry; unless it has already; after an RNR delay. */
+void rc_retry(struct rc_qp *qp);
+void rc_retry_once(struct rc_qp *qp);
+void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code);
+/* The same, at no cost. */
+void rc_go_back(struct rc_qp *qp);
+
+/* timeout.c */
 /*
  * Only silence shows the loss of a last packet, or of one that was resent. So after a loss, on a
  * path that wants it, a timeout is preceded by shorter waits that double. Each ends in a probe: a
@@ -146,10 +154,6 @@ bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait);
  */
 bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
 			  uint8_t *overtimes);
-/* Each goes back to the oldest PSN: for a retry; unless it has already; after an RNR delay. */
-void rc_retry(struct rc_qp *qp);
-void rc_retry_once(struct rc_qp *qp);
-void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code);
 void rc_start_timer(struct rc_qp *qp);
 void rc_on_timer(struct timer *timer, uint64_t now_ns);
 

@@ -1,10 +1,6 @@
 /* The requester's first half: cutting requests into segments, and sending them. */
 #include "transport/srd/internal.h"
-
-enum {
-	/* No segment ends inside such a block at the destination, so each block lands in order. */
-	ORDERED_BLOCK = 128,
-};
+#include "util/copy.h"
 
 enum progress {
 	PROGRESS_STALLED, /* the window or the path is full */
@@ -66,6 +62,7 @@ static uint32_t next_segment_length(const struct srd_flow *flow, const struct sr
 		return remaining;
 	destination = request->header.opcode == SRD_OP_READ ? (uintptr_t)request->parts[0].iov_base
 							    : request->header.rdma.address;
+	/* No segment ends inside a block at the destination, so each block lands in order. */
 	return limit - (uint32_t)((destination + request->bytes_sent + limit) % ORDERED_BLOCK);
 }
 

@@ -40,6 +40,7 @@ struct link {
 	bool is_closing;
 	bool is_faulty; /* our packets pass through `faults` */
 	bool is_captured;
+	uint32_t confirmed_in_tick;
 
 	const _Atomic uint64_t *peer_capture_id; /* NULL if there is no telling */
 	struct fabric_address peer_address;
@@ -58,6 +59,23 @@ static inline bool link_is_usable(const struct link *link)
 	return !link->is_closing &&
 	       !(link->has_peer_closed &&
 		 atomic_load_explicit(link->has_peer_closed, memory_order_relaxed));
+}
+
+/* Closes a local link whose peer was killed, without waiting for the reactor to say so. */
+void link_look_for_death(struct link *link);
+
+/*
+ * The same, once in each tick of the clock. For a transport that fails its requests with the link:
+ * the program may know of the slot's next process before we have heard that the last one is gone.
+ */
+static inline void link_confirm_peer(struct link *link)
+{
+	uint32_t tick = clock_tick();
+
+	if (likely(tick == link->confirmed_in_tick))
+		return;
+	link->confirmed_in_tick = tick;
+	link_look_for_death(link);
 }
 
 /* For any path whose timers follow the real clock. */

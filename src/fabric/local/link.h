@@ -74,6 +74,9 @@ void local_link_review_faults(struct local_link *link);
 /* Makes the peer's end of the socket readable. */
 void local_link_wake_peer(const struct local_link *link);
 
+/* Without waiting for the reactor: 1 if the peer has hung up, 0 if not, -1 if a signal came. */
+long local_link_poll_hang_up(const struct local_link *link);
+
 /* Has the link closed from a timer, once what has arrived is delivered. */
 void local_link_close_soon(struct local_link *link);
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -55,16 +54,6 @@ int peer_memory_read(struct local_link *link, const struct ring_reference *refer
 	return err;
 }
 
-/* 1 if the peer has hung up, 0 if not, and -1 if a signal got in the way. */
-static long poll_for_hang_up(const struct local_link *link)
-{
-	struct pollfd socket = { .fd = link->socket.fd, .events = POLLRDHUP };
-	struct timespec at_once = { 0 };
-
-	/* Not poll(), which is a cancellation point. */
-	return socket.fd < 0 ? 1 : syscall(SYS_ppoll, &socket, 1, &at_once, NULL, 0);
-}
-
 /* After an exit or an exec, the peer's pid may lead to another program. */
 static bool is_pid_current(struct local_link *link)
 {
@@ -72,7 +61,7 @@ static bool is_pid_current(struct local_link *link)
 
 	if (now_ns - link->seen_alive_ns < SIGN_OF_LIFE_NS)
 		return true;
-	if (poll_for_hang_up(link))
+	if (local_link_poll_hang_up(link))
 		return false;
 	link->seen_alive_ns = now_ns;
 	return true;
@@ -184,7 +173,7 @@ static bool may_be_copying(const struct local_link *link, pid_t thread, struct v
 {
 	struct thread_status status;
 
-	if (poll_for_hang_up(link) > 0)
+	if (local_link_poll_hang_up(link) > 0)
 		return false;
 	if (!read_status(link, thread, &status))
 		return clock_now_ns() - vigil->began_ns < BLIND_PATIENCE_NS;

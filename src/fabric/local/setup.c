@@ -3,11 +3,13 @@
  * and uses it at once: it never waits for the peer, which may not be running just now.
  */
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "fabric/listener.h"
@@ -91,6 +93,38 @@ void local_link_review_faults(struct local_link *link)
 		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_FAULTY);
 }
 
+long local_link_poll_hang_up(const struct local_link *link)
+{
+	struct pollfd socket = { .fd = link->socket.fd, .events = POLLRDHUP };
+	struct timespec at_once = { 0 };
+	int saved_errno = errno;
+	/* Not poll(), which is a cancellation point. */
+	long result = socket.fd < 0 ? 1 : syscall(SYS_ppoll, &socket, 1, &at_once, NULL, 0);
+
+	errno = saved_errno;
+	return result;
+}
+
+OFF_PATH void link_look_for_death(struct link *base)
+{
+	struct local_link *link = container_of(base, struct local_link, base);
+
+	if (base->has_peer_closed && !base->is_closing && local_link_poll_hang_up(link) > 0)
+		local_link_close_soon(link);
+}
+
+/* The slot's last process may have died unnoticed, and must be seen to go before the next comes. */
+static void look_for_predecessors(const struct local_link *link)
+{
+	list_for_each(node, &link->base.port->local_links) {
+		struct link *other = container_of(node, struct link, in_port);
+
+		if (other != &link->base && other->peer_slot == link->base.peer_slot &&
+		    fabric_address_equal(&other->peer_address, &link->base.peer_address))
+			link_look_for_death(other);
+	}
+}
+
 static int receive_greeting(struct local_link *link)
 {
 	struct greeting greeting;
@@ -110,6 +144,7 @@ static int receive_greeting(struct local_link *link)
 	/* A run without --link udp takes nothing from the network, even at second hand. */
 	if (!link->base.ops)
 		return -ECONNRESET;
+	look_for_predecessors(link);
 	probe_peer_memory(link);
 	/* The caller can now probe us in turn. */
 	local_link_wake_peer(link);

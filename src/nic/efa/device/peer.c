@@ -68,6 +68,8 @@ struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, 
 	unsigned slot = qpn >> EFA_QPN_INDEX_BITS;
 	struct link *link;
 
+	if (likely(host->senders[slot]))
+		link_confirm_peer(host->senders[slot]->link);
 	if (unlikely(!is_usable(host->senders[slot])) &&
 	    link_create(&device->port, &host->address, slot, &link))
 		return NULL;

@@ -4,6 +4,7 @@
 #include "transport/cm/internal.h"
 
 enum {
+	PARTING_REPEATS = 3,
 	/* Long enough for several repeats of a message whose answer was lost. */
 	TIME_WAIT_TIMEOUT = CM_RESPONSE_TIMEOUT + 3,
 	/* Each wait is twice the last, so together they take about one response timeout. */
@@ -242,6 +243,15 @@ void cm_disconnect(struct cm_connection *connection)
 	}
 }
 
+/* Linux would repeat a lost DREQ, but this process may exit now, and a network shows no death. */
+static void repeat_parting(struct cm_connection *connection)
+{
+	if (connection->state != CM_DREQ_SENT || !connection->path->patience_ns)
+		return;
+	for (unsigned i = 0; i < PARTING_REPEATS && !waits_for_turn(connection); i++)
+		cm_resend(connection);
+}
+
 void cm_release(struct cm_connection *connection)
 {
 	connection->owner = NULL;
@@ -259,5 +269,6 @@ void cm_release(struct cm_connection *connection)
 		break;
 	default:
 		cm_disconnect(connection);
+		repeat_parting(connection);
 	}
 }

@@ -8,7 +8,6 @@ set xtics ("8 B" 8, "64 B" 64, "512 B" 512, "4 KiB" 4096, "32 KiB" 32768, "1 MiB
 set ytics nomirror
 set border 3
 set grid linecolor "#dddddd" linetype 1
-set key top left Left reverse
 set style data linespoints
 set style line 1 linecolor "#e69f00" linewidth 2 pointtype 7 pointsize 0.6
 set style line 2 linecolor "#0072b2" linewidth 2 pointtype 5 pointsize 0.6
@@ -21,6 +20,7 @@ do for [link in "local udp"] {
 		set title (link eq "udp" ? "UDP link on loopback: " : "Local link: ") . \
 			(probe eq "latency" ? "send latency" : "read bandwidth")
 		set ylabel probe eq "latency" ? "µs, one way" : "GB/s"
+		if (probe eq "latency") { set key top left } else { set key bottom right }
 		plot for [series = 1:4] link . "-" . probe . ".txt" skip 1 using 1:series + 1 \
 			linestyle series title word(names, series)
 	}

@@ -32,12 +32,23 @@ static void revoke_payload(struct rc_qp *qp, const struct ib_request *request)
 	}
 }
 
+static void revoke_answers(struct rc_qp *qp)
+{
+	struct lent_span *lent = &qp->responder.lent;
+
+	if (lent->end)
+		qp->path->ops->revoke(qp->path, pointer_from(lent->start), lent->end - lent->start);
+	*lent = (struct lent_span){ 0 };
+}
+
 static void stop(struct rc_qp *qp, enum rc_state state)
 {
 	struct rc_requester *requester = &qp->requester;
 
+	/* Reads that came before a failure stand, until the program itself ends the connection. */
+	if (qp->state == RC_RUNNING || state == RC_IDLE)
+		revoke_answers(qp);
 	if (qp->state == RC_RUNNING || qp->state == RC_FAILING) {
-		const struct lent_span *lent = &qp->responder.lent;
 		uint32_t psn = requester->unacked_psn;
 		uint32_t in_flight = rc_psn_distance(qp, psn, requester->unsent_psn);
 
@@ -48,9 +59,6 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 			psn = rc_psn_add(qp, request->first_psn, request->psn_count);
 		}
 		qp->path->ops->stop_timer(qp->path, &requester->timer);
-		if (lent->end)
-			qp->path->ops->revoke(qp->path, pointer_from(lent->start),
-					      lent->end - lent->start);
 		if (qp->responder.has_invited)
 			qp->path->ops->withdraw_invitations(qp->path);
 	}

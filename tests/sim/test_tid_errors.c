@@ -265,33 +265,31 @@ static void a_requester_that_still_asks_for_an_earlier_read_keeps_its_grants(NO_
 	tid_rig_finish(tid_rig_of(node));
 }
 
-static void a_requester_that_stops_with_its_data_lost_keeps_its_grants(NO_STATE)
+/* The requester sleeps for far longer than grants last, with only its first packets delivered. */
+static struct rc_node *keep_grants_for_a_stopped_requester(unsigned delivered)
 {
 	struct rc_node *node = tid_script(tid_rig_attr());
 	struct sim_network *network = network_of(node);
 
-	lose_kind(node, IB_OP_TID_WRITE_DATA, 0, ALL_OF_THEM);
+	lose_kind(node, IB_OP_TID_WRITE_DATA, delivered, ALL_OF_THEM);
 	post(node, IB_WRITE, MIB);
 	sim_run_for(network, 3 * SIM_DELAY_NS);
 	rc_flush(&node->qp);
 	network->ends[0].asleep_until_ns = 300 * TID_RIG_TIMEOUT_NS;
 	sim_run_for(network, 290 * TID_RIG_TIMEOUT_NS);
 	assert_int_equal(node->peer->failure, IB_OK);
-	tid_rig_finish(tid_rig_of(node));
+	return node;
+}
+
+static void a_requester_that_stops_with_its_data_lost_keeps_its_grants(NO_STATE)
+{
+	tid_rig_finish(tid_rig_of(keep_grants_for_a_stopped_requester(0)));
 }
 
 static void a_local_requester_that_stops_in_mid_segment_keeps_its_grants(NO_STATE)
 {
-	struct rc_node *node = tid_script(tid_rig_attr());
-	struct sim_network *network = network_of(node);
+	struct rc_node *node = keep_grants_for_a_stopped_requester(10);
 
-	lose_kind(node, IB_OP_TID_WRITE_DATA, 10, ALL_OF_THEM);
-	post(node, IB_WRITE, MIB);
-	sim_run_for(network, 3 * SIM_DELAY_NS);
-	rc_flush(&node->qp);
-	network->ends[0].asleep_until_ns = 300 * TID_RIG_TIMEOUT_NS;
-	sim_run_for(network, 290 * TID_RIG_TIMEOUT_NS);
-	assert_int_equal(node->peer->failure, IB_OK);
 	/* Once it has looked and still says nothing, it is gone. */
 	tid_rig_finish(tid_rig_of(node));
 	assert_int_equal(node->peer->failure, IB_RETRIES_SPENT);

@@ -20,10 +20,17 @@ static uint64_t cpu_time_ns(clockid_t clock)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
-/* Once, since a thread that keeps opening files takes numbers from under the program. */
-int core_gauge_open_load(void)
+void core_gauge_open(struct core_gauge *gauge)
 {
-	return private_fd_adopt(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
+	*gauge = (struct core_gauge){
+		.load_fd = private_fd_adopt(open("/proc/loadavg", O_RDONLY | O_CLOEXEC)),
+		.online_cores = sysconf(_SC_NPROCESSORS_ONLN), /* glibc opens a file for it */
+	};
+}
+
+void core_gauge_close(struct core_gauge *gauge)
+{
+	private_fd_close(gauge->load_fd);
 }
 
 /* On the whole machine, this one included: the fourth field of /proc/loadavg. */
@@ -58,7 +65,7 @@ void core_gauge_update(struct core_gauge *gauge, uint64_t now_ns)
 	/* A pinned process can fill its own cores on a machine that is otherwise idle. */
 	if (used_ns >= (int64_t)((allowed_cores() - 1) * elapsed_ns + elapsed_ns / 8))
 		gauge->demand = CORE_WANTED_BY_PROGRAM;
-	else if (runnable_threads(gauge->load_fd) > sysconf(_SC_NPROCESSORS_ONLN))
+	else if (runnable_threads(gauge->load_fd) > gauge->online_cores)
 		gauge->demand = CORE_WANTED_BY_OTHERS;
 	else
 		gauge->demand = CORE_FREE;

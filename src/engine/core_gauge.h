@@ -9,16 +9,17 @@ enum core_demand {
 	CORE_FREE,
 };
 
-/* All zero to begin with, but for the descriptor. */
 struct core_gauge {
-	int load_fd;
+	int load_fd; /* or -1, and the machine counts as busy */
+	long online_cores;
 	uint64_t measured_at_ns;
 	uint64_t other_threads_cpu_ns;
 	enum core_demand demand;
 };
 
-/* Returns a private descriptor, or -1, with which a gauge takes the machine to be busy. */
-int core_gauge_open_load(void);
+/* On the program's thread: a file opened behind its back takes a number that it counts on. */
+void core_gauge_open(struct core_gauge *gauge);
+void core_gauge_close(struct core_gauge *gauge);
 
 /* Cheap: it measures again only every few milliseconds. */
 void core_gauge_update(struct core_gauge *gauge, uint64_t now_ns);

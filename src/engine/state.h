@@ -9,6 +9,7 @@
 
 #include <pthread.h>
 
+#include "engine/core_gauge.h"
 #include "engine/work.h"
 #include "util/caller_state.h"
 #include "util/lock.h"
@@ -17,7 +18,7 @@
 struct engine_thread {
 	pthread_t id;
 	int kick_fd;
-	int load_fd;  /* for the core gauge */
+	struct core_gauge core;
 	int epoll_fd; /* the reactor's */
 	atomic_bool must_stop;
 };

@@ -8,7 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "engine/core_gauge.h"
 #include "engine/state.h"
 #include "util/log.h"
 #include "util/private_fd.h"
@@ -47,7 +46,6 @@ static const uint64_t spin_ns[] = {
 /* The thread's own state. */
 struct server {
 	struct engine_thread *thread;
-	struct core_gauge core;
 	uint64_t now_ns;
 	uint64_t woke_at_ns;
 	uint64_t worked_at_ns;
@@ -109,7 +107,7 @@ static unsigned work(struct server *server)
 	/* Ports come first, so that no timer takes an answer that is waiting for one that is late.
 	 */
 	engine.reactor.interrupts_program =
-		engine.is_parked || server->core.demand == CORE_WANTED_BY_PROGRAM;
+		engine.is_parked || server->thread->core.demand == CORE_WANTED_BY_PROGRAM;
 	activity = engine_poll_ports();
 	engine.reactor.interrupts_program = false;
 	activity |= engine_poll_watches_and_timers(server->now_ns);
@@ -149,7 +147,7 @@ static uint64_t nap_ns(const struct server *server)
 {
 	uint64_t idle_ns = server->now_ns - server->worked_at_ns;
 	uint64_t rest_ns =
-		server->core.demand == CORE_FREE ? 0 : server->now_ns - server->woke_at_ns;
+		server->thread->core.demand == CORE_FREE ? 0 : server->now_ns - server->woke_at_ns;
 
 	return MIN_OF(MAX_OF(idle_ns / IDLENESS_PER_NAP, NAP_MIN_NS + rest_ns), NAP_MAX_NS);
 }
@@ -160,7 +158,7 @@ static uint64_t take_serving_turn(struct server *server)
 	uint64_t deadline_ns = NEVER_NS;
 
 	if ((activity & PORT_WORKED) ||
-	    server->now_ns - server->worked_at_ns < spin_ns[server->core.demand])
+	    server->now_ns - server->worked_at_ns < spin_ns[server->thread->core.demand])
 		return 0;
 	if ((activity & PORT_BLOCKED) || engine.reactor.wants_turn ||
 	    !list_is_empty(&engine.watches) || !list_is_empty(&engine.eager_watches))
@@ -204,7 +202,7 @@ static uint64_t take_turn(struct server *server)
 		return server->tick_began_at_ns + PARKED_TICK_NS;
 
 	if (!engine.is_parked)
-		core_gauge_update(&server->core, server->now_ns);
+		core_gauge_update(&server->thread->core, server->now_ns);
 	for (unsigned step = 0; step < DEFERENCE_STEPS && lock_is_wanted(&engine.lock); step++)
 		spin_back_off(step);
 	lock_acquire_as_guest(&engine.lock);
@@ -269,7 +267,6 @@ static void *serve(void *thread)
 {
 	struct server server = { .thread = thread, .now_ns = clock_now_ns() };
 
-	server.core.load_fd = server.thread->load_fd;
 	server.survival_check_due_ns = server.now_ns + SURVIVAL_CHECK_NS;
 	prctl(PR_SET_NAME, "verbsim");
 	ask_for_prompt_wake_ups();
@@ -293,7 +290,7 @@ int engine_thread_start(void)
 	if (!thread)
 		return -ENOMEM;
 	thread->epoll_fd = engine.reactor.epoll_fd;
-	thread->load_fd = core_gauge_open_load();
+	core_gauge_open(&thread->core);
 	thread->kick_fd = private_fd_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (thread->kick_fd < 0) {
 		err = -errno;
@@ -333,7 +330,7 @@ void engine_thread_join(struct engine_thread *thread)
 
 void engine_thread_free(struct engine_thread *thread)
 {
-	private_fd_close(thread->load_fd);
+	core_gauge_close(&thread->core);
 	private_fd_close(thread->kick_fd);
 	free(thread);
 }

@@ -12,6 +12,7 @@
 #include "kernel/census.h"
 #include "support/child.h"
 #include "support/suite.h"
+#include "util/clock.h"
 
 enum {
 	FIRST = STDERR_FILENO + 1,
@@ -206,6 +207,26 @@ static void verbsim_does_not_take_a_closed_standard_error(NO_STATE)
 	assert_int_equal(child_wait(child_fork(close_the_standard_three, NULL)), 0);
 }
 
+/* Programs count on getting the lowest free number, as in close(0) and then open(). */
+static void the_adapters_thread_takes_no_number_for_a_moment(NO_STATE)
+{
+	struct exchange exchange;
+
+	exchange_open(&exchange, NULL);
+	for (int round = 0; round < 20; round++) {
+		int lowest;
+
+		exchange_round(&exchange, NULL);
+		lowest = dup(STDIN_FILENO);
+		for (uint64_t end_ns = clock_now_ns() + 10 * NS_PER_MS; clock_now_ns() < end_ns;) {
+			close(lowest);
+			assert_int_equal(dup(STDIN_FILENO), lowest);
+		}
+		close(lowest);
+	}
+	exchange_close(&exchange);
+}
+
 /* Runs `body` in a child, which must print one line, and exit with 0. */
 static void assert_is_told(void (*body)(void *), const char *advice)
 {
@@ -285,6 +306,7 @@ int main(void)
 		TEST(queues_outlive_their_descriptor_and_the_adapter_opens_again),
 		TEST(a_child_that_closes_everything_leaves_its_parent_alone),
 		TEST(verbsim_does_not_take_a_closed_standard_error),
+		TEST(the_adapters_thread_takes_no_number_for_a_moment),
 		TEST(what_cannot_work_gets_one_line),
 	};
 

@@ -86,8 +86,7 @@ void load_write(const struct workload *workload)
 	if (workload->pair->leads)
 		pattern_fill(endpoint.memory, workload->count, 1);
 	endpoint_connect(&endpoint, workload->pair);
-	if (workload->pair->leads) {
-		/* hfi1 agrees on TID RDMA before this completes. */
+	for (int i = 0; workload->pair->leads && i < WORKLOAD_NEGOTIATING_REQUESTS; i++) {
 		workload_post(&endpoint, IBV_WR_RDMA_WRITE, 0, endpoint_sge(&endpoint, 0, 1), 0);
 		endpoint_wait(&endpoint, &wc, 1);
 	}

@@ -24,17 +24,19 @@ static void connect_members(struct fleet *fleet)
 	free(numbers);
 }
 
-/* A QP agrees on TID RDMA before its first request completes. This one changes no byte. */
+/* With a request that changes no byte. */
 static void let_members_negotiate(struct fleet *fleet)
 {
 	struct ibv_wc wc;
 
 	pair_sync(fleet->workload->pair);
-	for (uint32_t i = 0; i < fleet->workload->count; i++)
-		workload_post(&fleet->members[i], IBV_WR_RDMA_READ, 0,
-			      endpoint_sge(&fleet->members[i], 0, 1), 0);
-	for (uint32_t i = 0; i < fleet->workload->count; i++)
-		endpoint_wait(&fleet->members[i], &wc, 1);
+	for (int round = 0; round < WORKLOAD_NEGOTIATING_REQUESTS; round++) {
+		for (uint32_t i = 0; i < fleet->workload->count; i++)
+			workload_post(&fleet->members[i], IBV_WR_RDMA_READ, 0,
+				      endpoint_sge(&fleet->members[i], 0, 1), 0);
+		for (uint32_t i = 0; i < fleet->workload->count; i++)
+			endpoint_wait(&fleet->members[i], &wc, 1);
+	}
 }
 
 static void load(const struct workload *workload, uint32_t qps_per_cq, uint32_t write_bytes)

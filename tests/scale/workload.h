@@ -3,6 +3,11 @@
 
 #include "pair/endpoint.h"
 
+enum {
+	/* The first one's answer has hfi1 propose TID RDMA, and the next completes behind that. */
+	WORKLOAD_NEGOTIATING_REQUESTS = 2
+};
+
 struct workload {
 	const struct qp_kind *kind;
 	const struct pair *pair; /* with a process on another host */

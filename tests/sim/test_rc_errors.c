@@ -164,6 +164,57 @@ static void a_flush_revokes_the_payloads_on_their_way(NO_STATE)
 	assert_zeroed(node->jobs[0]->target.bytes[0], 2 * MTU);
 }
 
+/* Returns with the answer on its way by reference. A bad read may follow, and fail the responder.
+ */
+static struct rc_node *answer_a_read(bool then_fail)
+{
+	struct rc_node *node = script_connect(rc_rig_attr());
+
+	network_of(node)->shape.by_reference = true;
+	post(node, IB_READ, 2 * MTU);
+	if (then_fail)
+		post(node, IB_READ, MTU, .flaw = FLAW_TARGET_KEY);
+	sim_run_for(network_of(node), SIM_DELAY_NS);
+	assert_non_null(sim_sent(network_of(node), 1, 1));
+	assert_false(node->jobs[0]->is_complete);
+	assert_int_equal(node->peer->failure, then_fail ? IB_REMOTE_KEY : IB_OK);
+	return node;
+}
+
+static void assert_revokes_answers(void (*end)(struct rc_qp *qp), struct rc_node *node)
+{
+	end(&node->peer->qp);
+	memset(node->jobs[0]->target.bytes[0], SIM_POISON, 2 * MTU);
+	sim_run_until_idle(network_of(node));
+	assert_zeroed(node->jobs[0]->local.bytes[0], 2 * MTU);
+	assert_int_equal(node->jobs[0]->fault, IB_RETRIES_SPENT);
+}
+
+/* The rig frees the queue again. */
+static void destroy(struct rc_qp *qp)
+{
+	rc_free(qp);
+	qp->requester.queue = (struct request_queue){ 0 };
+}
+
+static void ending_a_qp_revokes_the_answers_on_their_way(NO_STATE)
+{
+	assert_revokes_answers(rc_flush, answer_a_read(false));
+	assert_revokes_answers(rc_reset, answer_a_read(false));
+	assert_revokes_answers(destroy, answer_a_read(false));
+}
+
+static void answers_before_a_failure_stand_until_the_qp_is_reset_or_destroyed(NO_STATE)
+{
+	struct rc_node *node = answer_a_read(true);
+
+	rc_rig_finish(node->rig);
+	assert_int_equal(node->jobs[0]->fault, IB_OK);
+	assert_int_equal(node->jobs[1]->fault, IB_PEER_SAYS_ACCESS);
+	assert_revokes_answers(rc_reset, answer_a_read(true));
+	assert_revokes_answers(destroy, answer_a_read(true));
+}
+
 static void a_reset_drops_requests_unreported(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
@@ -191,6 +242,8 @@ int main(void)
 		TEST(a_failed_responder_flushes_its_own_requests_and_later_ones),
 		TEST(a_flush_returns_a_half_filled_receive),
 		TEST(a_flush_revokes_the_payloads_on_their_way),
+		TEST(ending_a_qp_revokes_the_answers_on_their_way),
+		TEST(answers_before_a_failure_stand_until_the_qp_is_reset_or_destroyed),
 		TEST(a_reset_drops_requests_unreported),
 	};
 

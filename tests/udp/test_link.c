@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "fabric/directory.h"
+#include "fabric/faults/set.h"
+#include "fabric/local/ring.h"
 #include "fabric/udp/link.h"
 #include "nic/efa/address.h"
 #include "support/bytes.h"
@@ -27,6 +29,7 @@ struct process {
 	bool is_stopped;
 	unsigned arrivals;
 	unsigned renewals;
+	unsigned replies_due;
 	uint64_t successors_age_ns;
 	struct link *last_heard;
 };
@@ -60,6 +63,17 @@ static void receive(struct link *link, const struct arrival *arrival)
 	process->last_heard = link;
 }
 
+static void send_replies(struct link *link)
+{
+	static const struct packet reply = { .header = "head",
+					     .header_length = 4,
+					     .flags = PACKET_REPLY };
+	struct process *process = link->device_state;
+
+	while (process->replies_due && link->path.ops->send(&link->path, &reply))
+		process->replies_due--;
+}
+
 static void renew(struct link *link, uint64_t age_ns)
 {
 	struct process *process = link->device_state;
@@ -75,9 +89,8 @@ static unsigned find_last_slot(struct link *link, const struct arrival *arrival)
 	return processes[process_count - 1].port.slot;
 }
 
-static const struct port_ops ops = {
-	adopt, ignore, receive, ignore, ignore, renew, find_last_slot
-};
+static const struct port_ops ops = { adopt,  ignore, receive,       send_replies,
+				     ignore, renew,  find_last_slot };
 
 static struct in6_addr loopback(uint8_t host)
 {
@@ -360,6 +373,62 @@ static void a_held_ack_goes_when_the_program_does_not_answer_after_all(NO_STATE)
 	}
 }
 
+/*
+ * One host's processes share a local link. Returns the way to `replier`, which has been asked for
+ * one reply more than the ring holds, and is stopped. The others have been read.
+ */
+static struct path *overflow_with_replies(struct process *replier)
+{
+	struct process *asker = start(NEAR);
+	struct link *link = link_to(asker, replier);
+
+	asker->is_stopped = true;
+	replier->replies_due = RING_SLOTS + 1;
+	assert_reaches(link, replier, 8);
+	replier->is_stopped = true;
+	asker->is_stopped = false;
+	run_until(asker->arrivals >= RING_SLOTS);
+	return &link->path;
+}
+
+static bool silence_is_excused(struct path *path)
+{
+	return path->ops->peer_is_behind(path, &(struct path_mark){ .sent = 1 });
+}
+
+static void a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room(NO_STATE)
+{
+	struct process *replier = start(NEAR);
+	struct path *path = overflow_with_replies(replier);
+
+	assert_int_equal(replier->replies_due, 1);
+	assert_true(silence_is_excused(path));
+	replier->is_stopped = false;
+	run_until(processes[1].arrivals == RING_SLOTS + 1);
+	assert_false(silence_is_excused(path));
+}
+
+/* Faults keep what finds no room, so the link never blocks. */
+static void a_reply_that_faults_have_held_excuses_no_later_silence(NO_STATE)
+{
+	static const struct fault_rule far_off = { .kind = FAULT_LOSS,
+						   .start_ns = NEVER_NS,
+						   .after_packets = UINT32_MAX };
+	static struct fault_set faults;
+	struct process *replier = start(NEAR);
+	struct path *path;
+
+	replier->port.faults = &faults;
+	assert_int_equal(fault_set_add(&faults, &far_off), 0);
+	path = overflow_with_replies(replier);
+	assert_true(replier->last_heard->is_faulty);
+	assert_int_equal(replier->replies_due, 0);
+	replier->is_stopped = false;
+	run_until(processes[1].arrivals == RING_SLOTS + 1);
+	assert_false(silence_is_excused(path));
+	fault_set_free(&faults);
+}
+
 static int join_fabric(void **state)
 {
 	struct complaint complaint;
@@ -382,6 +451,8 @@ int main(void)
 		LINK_TEST(each_bad_datagram_is_a_counted_drop),
 		LINK_TEST(the_window_follows_the_peers_buffer_and_its_other_senders),
 		LINK_TEST(a_held_ack_goes_when_the_program_does_not_answer_after_all),
+		LINK_TEST(a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room),
+		LINK_TEST(a_reply_that_faults_have_held_excuses_no_later_silence),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, NULL);

@@ -1,5 +1,5 @@
 # What the local link does with direct access to its peer's memory.
-verbsim_client(test_direct_writes test_direct_writes.c)
+verbsim_client(test_direct_writes held_writer.c test_direct_writes.c)
 target_link_libraries(test_direct_writes PRIVATE vs_pair test_support)
 
 foreach(model efa mana hfi1)

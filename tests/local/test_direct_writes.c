@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "held_writer.h"
 #include "pair/endpoint.h"
 #include "pair/pattern.h"
 #include "support/suite.h"
@@ -22,6 +23,7 @@ enum {
 	DEPTH = 16,
 	POLLS_THAT_PARK = 200,
 	TRACED_STEPS = 16,
+	NAPS_WHILE_HELD = 60,
 };
 
 enum order {
@@ -312,6 +314,27 @@ static void stopped_sender_cannot_copy_an_old_share(NO_STATE)
 	deregister_under_a_stopped_writer(REGION_BYTES);
 }
 
+static bool catch_far_end_inside_a_write(void)
+{
+	poll_then_spin(WRITE_UNTIL_REFUSED);
+	return held_writer_is_held();
+}
+
+static void deregistering_outwaits_a_writer_inside_its_system_call(NO_STATE)
+{
+	meet();
+	held_writer_arm();
+	orders->length = 8;
+	orders->order = WRITE_UNTIL_REFUSED;
+	wait_until(catch_far_end_inside_a_write());
+	held_writer_release_after_naps(NAPS_WHILE_HELD);
+	assert_int_equal(ibv_dereg_mr(end.mr), 0);
+	memset(end.memory, 0, REGION_BYTES);
+	held_writer_release();
+	wait_until(!orders->order);
+	assert_zero(end.memory, REGION_BYTES);
+}
+
 static bool child_can_read_parent(void)
 {
 	pid_t child = fork();
@@ -337,6 +360,7 @@ int main(int argc, char **argv)
 		TEST(write_to_a_dead_inviter_fails),
 		TEST(stopped_writer_cannot_use_an_old_invitation),
 		TEST(stopped_sender_cannot_copy_an_old_share),
+		TEST(deregistering_outwaits_a_writer_inside_its_system_call),
 	};
 
 	if (!child_can_read_parent()) {
@@ -347,5 +371,6 @@ int main(int argc, char **argv)
 	kind = qp_kind_find(argv[argc - 1]);
 	orders = mmap(NULL, sizeof(*orders), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
+	held_writer_init();
 	return RUN_SUITE(tests);
 }

@@ -21,6 +21,7 @@ foreach(subject addresses channels commands connections datagrams faults peers p
 	target_link_libraries(cm_${subject} PRIVATE cm_test_support ${CMAKE_DL_LIBS})
 	add_dependencies(cm_${subject} cm_peer)
 endforeach()
+target_link_libraries(cm_peers PRIVATE test_hang_ups)
 
 function(cm_suite subject model provider)
 	verbsim_test(cm.${subject}.${model}.${provider} cm env TEST_MODEL=${model}

@@ -76,6 +76,7 @@ struct peer {
 
 enum order {
 	ORDER_ACCEPT,
+	ORDER_CALL_AND_SEND, /* to HOST */
 	ORDER_RECEIVE,
 };
 

@@ -18,6 +18,11 @@ int main(void)
 			id = id_take_call(listener);
 			assert_ok(rdma_accept(id, NULL));
 			assert_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+		} else if (order == ORDER_CALL_AND_SEND) {
+			id = id_routed(HOST, PORT);
+			id_connect(id);
+			assert_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+			assert_int_equal(id_send(id), IBV_WC_SUCCESS);
 		} else if (!id) {
 			return 1;
 		} else {

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "efa/support/peer.h"
+#include "support/hang_ups.h"
 
 enum {
 	/* Longer than a sender waits for a silent host. */
@@ -72,6 +73,53 @@ static void killing_a_peer_in_mid_transfer_wedges_nobody(NO_STATE)
 		}
 		assert_peer_talks(peer_meet(bystander, endpoint), endpoint);
 	}
+}
+
+/* Returns the process that has taken a killed one's slot, of whose death we have yet to read. */
+static struct peer *replace_unnoticed(struct endpoint *endpoint)
+{
+	struct peer *victim = peer_meet(peer_fork(), endpoint);
+	struct peer *heir;
+	uint32_t tick;
+
+	assert_peer_talks(victim, endpoint);
+	tick = clock_tick();
+	hang_ups_hide();
+	peer_kill(victim);
+	hang_ups_await_hidden();
+	heir = peer_meet(peer_fork(), endpoint);
+	assert_int_equal(heir->address.qpn, victim->address.qpn);
+	/* A sender looks for a death once in each. */
+	wait_until(clock_tick() != tick);
+	return heir;
+}
+
+static void a_send_reaches_the_heir_of_a_peer_whose_death_is_unread(NO_STATE)
+{
+	struct request message = { .id = 1, .length = MAX_MESSAGE };
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *heir = replace_unnoticed(endpoint);
+
+	pattern_fill(endpoint->memory, message.length, message.id);
+	peer_receive(heir, message);
+	assert_int_equal(request_post(endpoint, message), 0);
+	hang_ups_reveal();
+	cq_next_success(endpoint->send_cq);
+	assert_int_equal(peer_next_receive(heir).status, IBV_WC_SUCCESS);
+	assert_true(peer_holds(heir, message));
+	assert_peer_talks(heir, endpoint);
+}
+
+static void the_heir_of_a_peer_whose_death_is_unread_may_send_first(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *heir = replace_unnoticed(endpoint);
+
+	RECEIVE(endpoint, .length = 8);
+	peer_post(heir, REQUEST(.length = 8));
+	cq_next_success(endpoint->recv_cq);
+	assert_int_equal(peer_next_send(heir).status, IBV_WC_SUCCESS);
+	assert_peer_talks(heir, endpoint);
 }
 
 static size_t count_files(const char *pattern)
@@ -148,6 +196,8 @@ int main(void)
 		TEST(a_process_that_has_exited_is_an_absent_qp),
 		TEST(killing_a_target_fails_what_it_had_not_answered),
 		TEST(killing_a_peer_in_mid_transfer_wedges_nobody),
+		TEST(a_send_reaches_the_heir_of_a_peer_whose_death_is_unread),
+		TEST(the_heir_of_a_peer_whose_death_is_unread_may_send_first),
 		TEST(a_killed_run_leaves_nothing_for_the_next),
 		TEST(a_silent_host_is_given_up_but_a_stopped_process_is_waited_for),
 		TEST(a_stopped_process_holds_up_no_traffic_to_others),

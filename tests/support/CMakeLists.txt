@@ -9,3 +9,7 @@ target_include_directories(test_support PUBLIC
 	${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC cmocka ${SYSTEM_IBVERBS_LIBRARY} Threads::Threads
 	${CMAKE_DL_LIBS})
+
+# Apart, since it replaces a function of libc's.
+add_library(test_hang_ups OBJECT hang_ups.c)
+target_link_libraries(test_hang_ups PUBLIC test_support)

@@ -9,8 +9,10 @@ file(GLOB VERBSIM_DIRECT_ADAPTERS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/includ
 list(TRANSFORM VERBSIM_DIRECT_ADAPTERS REPLACE "^.*/([^/]+)dv[.]h$" "\\1")
 list(TRANSFORM VERBSIM_DIRECT_ADAPTERS PREPEND verbsim_ OUTPUT_VARIABLE VERBSIM_DIRECT_TARGETS)
 
-# For the libraries on the data path, whose many small steps gain from more inlining.
-set(VERBSIM_FAST_OPTIONS $<$<CONFIG:RelWithDebInfo>:-O3> -fno-plt -fno-semantic-interposition)
+# For the libraries on the data path, whose many small steps gain from more inlining. Each step reads
+# what the last has just stored, and a vector load would wait for the narrower stores that it spans.
+set(VERBSIM_FAST_OPTIONS $<$<CONFIG:RelWithDebInfo>:-O3> -fno-tree-slp-vectorize -fno-plt
+	-fno-semantic-interposition)
 
 # A layer is a static library, vs_NAME, of the C files under src/NAME. The other arguments are the
 # layers it may use. Symbols are hidden, since the layers end up in other people's processes.

@@ -180,6 +180,16 @@ struct mana_cqe {
 	uint32_t owner;
 };
 
+/* All but the owner, word by word: a wider load would wait for the stores that it spans. */
+static inline void mana_cqe_copy_report(struct mana_cqe *to, const volatile struct mana_cqe *from)
+{
+	to->kind = from->kind;
+	to->length = from->length;
+	to->psn = from->psn;
+	to->immediate = from->immediate;
+	to->wqe_offset = from->wqe_offset;
+}
+
 /* The codes that the device writes. Hardware has more. */
 enum mana_vendor_error {
 	MANA_ERROR_NONE = 0,

@@ -30,22 +30,20 @@ bool efa_rq_peek(struct efa_qp *qp, struct efa_receive *receive)
 	return false;
 }
 
-static struct efa_cqe take(struct efa_qp *qp, const struct efa_receive *receive)
+static inline void take(struct efa_qp *qp, const struct efa_receive *receive, struct efa_cqe *cqe)
 {
-	struct efa_cqe cqe = {
+	*cqe = (struct efa_cqe){
 		.flags = (uint8_t)field_prep(EFA_CQE_QUEUE, EFA_QUEUE_RECV),
 		.qp_num = (uint16_t)qp->base.qpn,
 	};
-
 	if (receive) {
-		cqe.req_id = receive->req_id;
+		cqe->req_id = receive->req_id;
 		qp->rq.fetched += receive->count;
 		if (unlikely(qp->base.check))
 			efa_explain_receive(qp, receive);
 	} else {
-		cqe.flags |= EFA_CQE_UNSOLICITED;
+		cqe->flags |= EFA_CQE_UNSOLICITED;
 	}
-	return cqe;
 }
 
 struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *receive)
@@ -53,7 +51,7 @@ struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *rec
 	struct efa_held_cqe *held = &qp->device->held[qp->device->held_count++];
 
 	held->queue = &qp->rq;
-	held->cqe = take(qp, receive);
+	take(qp, receive, &held->cqe);
 	return &held->cqe;
 }
 
@@ -70,8 +68,9 @@ bool efa_rq_flush(struct efa_qp *qp)
 	uint32_t flushed = 0;
 
 	for (; flushed < qp->rq.depth && efa_rq_peek(qp, &receive); flushed++) {
-		struct efa_cqe cqe = take(qp, &receive);
+		struct efa_cqe cqe;
 
+		take(qp, &receive, &cqe);
 		cqe.status = EFA_STATUS_FLUSHED;
 		efa_cq_post(&qp->rq, &cqe);
 	}

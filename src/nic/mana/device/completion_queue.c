@@ -71,20 +71,21 @@ void mana_cq_infer_arming(struct mana_cq *cq)
 }
 
 /* A program arms and then polls, so after the fence either it sees the entry or we its arming. */
-static void catch_up_with_arming(struct mana_cq *cq)
+static OFF_PATH void catch_up_with_arming(struct mana_cq *cq)
 {
 	atomic_thread_fence(memory_order_seq_cst);
 	if (!mana_cq_look_for_arming(&cq->arm_watch) && !is_alone(cq))
 		mana_cq_infer_arming(cq);
 }
 
-void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe)
+inline void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe)
 {
 	uint32_t depth = cq->base.depth;
 	struct mana_cqe *entry = &cq->entries[cq->produced & (depth - 1)];
 	uint32_t lap = field_prep(MANA_CQE_LAP, cq->produced >> __builtin_ctz(depth));
 
-	memcpy(entry, cqe, offsetof(struct mana_cqe, owner));
+	mana_cqe_copy_report(entry, cqe);
+	memset(entry->reserved, 0, sizeof(entry->reserved));
 	/* Publishes the entry, and the bytes that it reports, to whoever reads the lap. */
 	__atomic_store_n(&entry->owner, cqe->owner | lap, __ATOMIC_RELEASE);
 	cq->produced++;

@@ -64,6 +64,18 @@ static OFF_PATH unsigned find_scatter_list(struct mana_ring *reads, uint32_t psn
 	return 0;
 }
 
+/* Word by word, since a wider load would wait for the provider's stores. */
+static void copy_head(struct mana_send_wqe *to, const volatile struct mana_send_wqe *from)
+{
+	to->header.padding = from->header.padding;
+	to->header.control = from->header.control;
+	to->request = from->request;
+	to->rdma.address_high = from->rdma.address_high; /* or the immediate */
+	to->rdma.address_low = from->rdma.address_low;
+	to->rdma.rkey = from->rdma.rkey;
+	to->rdma.length = from->rdma.length;
+}
+
 static enum mana_vendor_error read_head(struct mana_qp *qp, struct send_wqe *wqe)
 {
 	const struct mana_send_wqe *head = &wqe->head;
@@ -72,7 +84,7 @@ static enum mana_vendor_error read_head(struct mana_qp *qp, struct send_wqe *wqe
 	unsigned padding;
 
 	wqe->ring = &qp->sq.ring;
-	wqe->head = *(volatile struct mana_send_wqe *)mana_ring_at(wqe->ring, 0);
+	copy_head(&wqe->head, mana_ring_at(wqe->ring, 0));
 	format = formats[field_get(MANA_SEND_TYPE, head->request)];
 	slots = field_get(MANA_WQE_SGES, head->header.control);
 	padding = field_get(MANA_WQE_PADDING_SGES, head->header.padding);

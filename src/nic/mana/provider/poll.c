@@ -221,7 +221,10 @@ static bool handle_entry(struct harvest *harvest, struct mana_user_cq *cq)
 
 static void read_entry(struct mana_user_cq *cq)
 {
-	cq->entry = *mana_cq_slot(cq, cq->head++);
+	const struct mana_cqe *slot = mana_cq_slot(cq, cq->head++);
+
+	mana_cqe_copy_report(&cq->entry, slot);
+	cq->entry.owner = slot->owner;
 	if (unlikely(--cq->credit == 0))
 		mana_cq_renew_credit(cq);
 }

@@ -132,18 +132,16 @@ static void write_send_wqe(struct mana_requester *requester, const struct send *
 }
 
 /* A read's buffers go to a ring of their own, which leaves its send WQE with none. */
-static OFF_PATH int post_read_buffers(struct mana_rc_qp *qp, struct send *send, uint8_t *units)
+static OFF_PATH int post_read_buffers(struct mana_rc_qp *qp, struct mana_sge_list list,
+				      uint32_t units)
 {
 	struct mana_work_queue *reads = &qp->requester.reads;
-	int error;
+	int error = check_room(reads, units, EINVAL);
 
-	*units = mana_recv_wqe_units(send->list.count);
-	error = check_room(reads, *units, EINVAL);
 	if (error)
 		return error;
-	mana_wq_post_receive(reads, send->list, MANA_WQE_CHECK_SN, qp->requester.next_psn);
+	mana_wq_post_receive(reads, list, MANA_WQE_CHECK_SN, qp->requester.next_psn);
 	mana_ring_receive(qp->doorbells, reads, 1);
-	send->list = mana_sge_list(NULL, 0);
 	return 0;
 }
 
@@ -177,10 +175,15 @@ static int post_one_send(struct mana_rc_qp *qp, const struct ibv_send_wr *wr)
 	struct send send;
 	int error = check_send(requester, wr, &send);
 
-	if (!error && wr->opcode == IBV_WR_RDMA_READ)
-		error = post_read_buffers(qp, &send, &entry.read_units);
 	if (error)
 		return error;
+	if (wr->opcode == IBV_WR_RDMA_READ) {
+		entry.read_units = mana_recv_wqe_units(send.list.count);
+		error = post_read_buffers(qp, send.list, entry.read_units);
+		if (error)
+			return error;
+		send.list = mana_sge_list(NULL, 0);
+	}
 	send.slots = send.list.count + (wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM);
 	entry.units = mana_send_wqe_units(send.slots);
 	error = check_room(wq, entry.units, EINVAL);

@@ -66,8 +66,15 @@ static inline bool mana_shadow_is_full(const struct mana_shadow_queue *queue)
 static inline void mana_shadow_push(struct mana_shadow_queue *queue, struct mana_shadow_entry entry)
 {
 	uint32_t pushed = atomic_load_explicit(&queue->pushed, memory_order_relaxed);
+	struct mana_shadow_entry *slot = &queue->entries[pushed & queue->mask];
 
-	queue->entries[pushed & queue->mask] = entry;
+	/* Field by field, or the compiler assembles it in memory and then waits for that. */
+	slot->wr_id = entry.wr_id;
+	slot->opcode = entry.opcode;
+	slot->units = entry.units;
+	slot->read_units = entry.read_units;
+	slot->is_signaled = entry.is_signaled;
+	slot->last_psn = entry.last_psn;
 	atomic_store_explicit(&queue->pushed, pushed + 1, memory_order_release);
 }
 

@@ -29,7 +29,7 @@ void engine_lock(void)
 	lock_acquire(&engine.lock);
 }
 
-void engine_unlock(void)
+inline void engine_unlock(void)
 {
 	if (unlikely(engine.asleep_until_ns) &&
 	    (engine.reactor.wants_turn ||

@@ -10,6 +10,7 @@ static uint32_t in_flight(const struct rc_qp *qp)
 
 static void resend_from_oldest(struct rc_requester *requester)
 {
+	requester->known_window = 0;
 	requester->send_psn = requester->unacked_psn;
 	requester->sending = requester->queue.oldest;
 }

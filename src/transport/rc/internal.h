@@ -62,6 +62,7 @@ static inline void rc_note_progress(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
 
+	requester->known_window = 0;
 	requester->retries_used = 0;
 	requester->rnr_retries_used = 0;
 	requester->overtimes = 0;
@@ -116,7 +117,7 @@ void rc_settle(struct rc_qp *qp);
 void rc_send_requests(struct rc_qp *qp);
 /* Adds a zeroed request of one PSN ahead of all that have not begun. NULL if there are none. */
 struct ib_request *rc_jump_queue(struct rc_qp *qp);
-bool rc_window_is_open(const struct rc_qp *qp);
+bool rc_window_is_open(struct rc_qp *qp);
 /* These two move send_psn on within a request: after a packet, and without one. */
 void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count,
 		  uint32_t payload_length);

@@ -119,7 +119,7 @@ static OFF_PATH void fail(struct rc_qp *qp)
 }
 
 /* Returns whether it has reported anything. */
-static bool advance(struct rc_qp *qp)
+static inline bool advance(struct rc_qp *qp)
 {
 	uint32_t queued = qp->requester.queue.count;
 

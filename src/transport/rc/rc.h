@@ -74,8 +74,9 @@ struct rc_requester {
 	struct ib_request *sending; /* holds send_psn; NULL when everything is out */
 	uint32_t unacked_psn;
 	uint32_t send_psn;
-	uint32_t unsent_psn; /* the first that has never been sent */
-	uint32_t next_psn;   /* for the next request posted */
+	uint32_t unsent_psn;   /* the first that has never been sent */
+	uint32_t next_psn;     /* for the next request posted */
+	uint32_t known_window; /* in PSNs, until the next answer or loss; 0 to ask the path */
 	uint8_t reads_out;
 	uint8_t unordered_out; /* an extension's requests that no ordinary one may pass */
 	uint8_t retries_used;

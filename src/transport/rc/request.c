@@ -17,7 +17,7 @@ static uint32_t window_psns(const struct rc_qp *qp)
 	return MAX_OF(psns, SMALLEST_WINDOW_PSNS);
 }
 
-void rc_post(struct rc_qp *qp, struct ib_request *request)
+inline void rc_post(struct rc_qp *qp, struct ib_request *request)
 {
 	struct rc_requester *requester = &qp->requester;
 
@@ -53,15 +53,25 @@ struct ib_request *rc_jump_queue(struct rc_qp *qp)
 	return request;
 }
 
-bool rc_window_is_open(const struct rc_qp *qp)
+static OFF_PATH bool ask_for_window(struct rc_qp *qp, uint32_t in_flight)
+{
+	uint32_t psns = window_psns(qp);
+
+	/* Resending narrows it as it goes. */
+	qp->requester.known_window = rc_is_resending(qp) ? 0 : psns;
+	return in_flight < psns;
+}
+
+bool rc_window_is_open(struct rc_qp *qp)
 {
 	uint32_t in_flight = rc_psn_distance(qp, qp->requester.unacked_psn, qp->requester.send_psn);
 
-	return in_flight < SMALLEST_WINDOW_PSNS || in_flight < window_psns(qp);
+	return in_flight < SMALLEST_WINDOW_PSNS || in_flight < qp->requester.known_window ||
+	       ask_for_window(qp, in_flight);
 }
 
 /* What was allowed once may always be repeated. */
-static bool may_send(const struct rc_qp *qp, const struct ib_request *request)
+static bool may_send(struct rc_qp *qp, const struct ib_request *request)
 {
 	const struct rc_requester *requester = &qp->requester;
 
@@ -159,8 +169,8 @@ void rc_pass(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_co
 		rc_start_timer(qp);
 }
 
-void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count,
-		  uint32_t payload_length)
+inline void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count,
+			 uint32_t payload_length)
 {
 	if (unlikely(rc_is_resending(qp)))
 		ib_count(qp->path, COUNTER_RETRANS_PKTS, qp->attr.mtu, payload_length);

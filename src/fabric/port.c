@@ -195,6 +195,8 @@ unsigned port_poll(struct port *port)
 
 void port_catch_up(struct port *port)
 {
+	list_for_each(node, &port->local_links)
+		local_link_take_whole_batches(link_from(node));
 	for (unsigned batch = 0; batch < RING_SLOTS / PORT_BATCH_LIMIT; batch++)
 		if (!(port_poll(port) & PORT_WORKED))
 			break;

@@ -429,6 +429,43 @@ static void a_reply_that_faults_have_held_excuses_no_later_silence(NO_STATE)
 	fault_set_free(&faults);
 }
 
+/* Leaves a run of packets waiting for `asker`, whose polls now take one packet each. */
+static void flood_after_an_exchange(struct process *asker, struct process *replier)
+{
+	struct link *link = link_to(asker, replier);
+
+	for (unsigned round = 0; round < 20; round++) {
+		assert_reaches(link, replier, 8);
+		assert_reaches(replier->last_heard, asker, 8);
+	}
+	asker->arrivals = 0;
+	replier->replies_due = PORT_BATCH_LIMIT;
+	send_replies(replier->last_heard);
+	post(link, 8, 0);
+	port_poll(&asker->port);
+	assert_int_equal(asker->arrivals, 1);
+}
+
+static void polls_go_back_to_batches_when_an_exchange_becomes_a_stream(NO_STATE)
+{
+	struct process *asker = start(NEAR);
+
+	flood_after_an_exchange(asker, start(NEAR));
+	port_poll(&asker->port);
+	port_poll(&asker->port);
+	assert_int_equal(asker->arrivals, PORT_BATCH_LIMIT);
+}
+
+static void the_look_before_a_sleep_takes_a_whole_batch_even_in_an_exchange(NO_STATE)
+{
+	struct process *asker = start(NEAR);
+
+	flood_after_an_exchange(asker, start(NEAR));
+	assert_true(port_wake_for(&asker->port, LINK_WAKE_ALWAYS));
+	port_poll(&asker->port);
+	assert_int_equal(asker->arrivals, PORT_BATCH_LIMIT);
+}
+
 static int join_fabric(void **state)
 {
 	struct complaint complaint;
@@ -453,6 +490,8 @@ int main(void)
 		LINK_TEST(a_held_ack_goes_when_the_program_does_not_answer_after_all),
 		LINK_TEST(a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room),
 		LINK_TEST(a_reply_that_faults_have_held_excuses_no_later_silence),
+		LINK_TEST(polls_go_back_to_batches_when_an_exchange_becomes_a_stream),
+		LINK_TEST(the_look_before_a_sleep_takes_a_whole_batch_even_in_an_exchange),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, NULL);

@@ -22,6 +22,10 @@
 enum {
 	/* Received in a row, with no request sent back. */
 	STREAM_BATCHES = 8,
+	/* A request brings back an ACK and an answer. */
+	EXCHANGE_PACKETS = 2,
+	/* So many short batches show an exchange, and each so many check that it still is one. */
+	EXCHANGE_BATCHES = 16,
 	/* Below this, two copies cost less than one system call. */
 	REFERENCE_THRESHOLD = 16 * 1024,
 	/* Small enough that the two processes copy different bursts at the same time. */
@@ -141,17 +145,25 @@ static OFF_PATH void let_stream_gather(struct local_link *link)
 		cpu_relax();
 }
 
+/* Looking for a further packet is a cache miss, which the program's next request would wait for. */
+static bool takes_packets_singly(const struct local_link *link)
+{
+	return link->short_batches > EXCHANGE_BATCHES && link->short_batches % EXCHANGE_BATCHES &&
+	       link->one_way_batches <= EXCHANGE_PACKETS;
+}
+
 bool local_link_receive(struct local_link *link)
 {
 	const struct port_ops *ops = link->base.ops;
 	unsigned packets = 0;
 	uint32_t bytes = 0;
+	unsigned limit;
 
 	if (unlikely(++link->one_way_batches > STREAM_BATCHES))
 		let_stream_gather(link);
 	link->base.path.is_unattended = link->base.port->reactor->interrupts_program;
-	while (packets < PORT_BATCH_LIMIT && bytes < COPIED_BURST_LIMIT &&
-	       ring_has_packet(&link->inbound)) {
+	limit = takes_packets_singly(link) ? 1 : PORT_BATCH_LIMIT;
+	while (packets < limit && bytes < COPIED_BURST_LIMIT && ring_has_packet(&link->inbound)) {
 		struct arrival arrival;
 
 		if (likely(ring_peek(&link->inbound, &arrival))) {
@@ -172,8 +184,9 @@ bool local_link_receive(struct local_link *link)
 	ring_release(&link->inbound);
 	/* The program may well answer, and the peer is watching the line that this would take. */
 	prefetch_for_write(ring_free_slot(&link->outbound));
+	link->short_batches = packets > EXCHANGE_PACKETS ? 0 : link->short_batches + 1;
 	if (bytes >= REFERENCE_THRESHOLD)
-		link->one_way_batches = 0;
+		link->one_way_batches = link->short_batches = 0;
 	else if (unlikely(link->one_way_batches == STREAM_BATCHES))
 		link->last_batch_ns = clock_now_ns();
 	return true;
@@ -285,5 +298,6 @@ bool local_link_wake_for(struct local_link *link, enum link_wake wake)
 	    atomic_load_explicit(&link->own_notice->wake_for, memory_order_relaxed) == wake)
 		return false;
 	atomic_store(&link->own_notice->wake_for, wake);
+	local_link_take_whole_batches(link);
 	return true;
 }

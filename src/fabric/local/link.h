@@ -39,6 +39,7 @@ struct local_link {
 	bool has_references_out; /* perhaps */
 	uint8_t copies_alone;    /* to make before another share is offered */
 	uint8_t one_way_batches; /* small ones, received since we last sent a request */
+	uint32_t short_batches;  /* in a row */
 	uint64_t last_batch_ns;  /* of those, once they are many */
 	uint32_t head_start;     /* bytes by which our part of a shared copy exceeds half */
 	uint64_t seen_alive_ns;
@@ -86,6 +87,12 @@ void local_link_destroy(struct local_link *link);
 static inline struct local_link *local_link_of(const struct path *path)
 {
 	return container_of(path, struct local_link, base.path);
+}
+
+/* For a look that must miss nothing. In a long exchange, a poll otherwise takes one packet. */
+static inline void local_link_take_whole_batches(struct local_link *link)
+{
+	link->short_batches = 0;
 }
 
 /* Tells the peer whether replies are waiting for room. Releases those that have found it. */

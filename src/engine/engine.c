@@ -227,13 +227,17 @@ void engine_catch_up(void)
 		port_catch_up(port_from(node));
 }
 
-bool engine_program_has_threads(void)
+unsigned engine_count_threads(void)
 {
-	/* Two as any directory has, the program's one thread, and ours. */
-	nlink_t links_with_one_thread = 3 + (engine.thread != NULL);
 	struct stat tasks;
 
-	return stat("/proc/self/task", &tasks) || tasks.st_nlink != links_with_one_thread;
+	/* Any directory has two links. */
+	return stat("/proc/self/task", &tasks) ? 0 : (unsigned)tasks.st_nlink - 2;
+}
+
+bool engine_program_has_threads(void)
+{
+	return engine_count_threads() != 1U + (engine.thread != NULL);
 }
 
 void engine_prepare_exit(void (*last_look)(void))

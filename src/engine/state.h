@@ -54,6 +54,9 @@ bool engine_wake_for(enum link_wake wake);
 void engine_begin_serving(void);
 void engine_park_if_driven(void);
 
+/* Of the whole process; 0 if there is no telling. */
+unsigned engine_count_threads(void);
+
 /* Sets engine.thread. Returns 0 or -errno. */
 int engine_thread_start(void);
 void engine_thread_kick(const struct engine_thread *thread);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -250,17 +249,14 @@ static void ask_for_prompt_wake_ups(void)
 /* A program whose threads all call pthread_exit() is over, but its process waits for this one. */
 static bool has_outlived_program(struct server *server)
 {
-	/* Two as any directory has, the main thread's remains, and this thread. */
-	const nlink_t links_when_alone = 4;
-	struct stat tasks;
 	char target;
 
 	if (server->now_ns < server->survival_check_due_ns)
 		return false;
 	server->survival_check_due_ns = server->now_ns + SURVIVAL_CHECK_NS;
-	/* The link goes with the main thread. */
+	/* The link goes with the main thread, whose remains still count. */
 	return !engine.is_parked && readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT &&
-	       !stat("/proc/self/task", &tasks) && tasks.st_nlink == links_when_alone;
+	       engine_count_threads() == 2;
 }
 
 static void *serve(void *thread)

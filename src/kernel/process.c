@@ -2,12 +2,14 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "check/check.h"
 #include "engine/engine.h"
 #include "kernel/adapter.h"
 #include "kernel/audit.h"
+#include "kernel/cm/device.h"
 #include "kernel/cm/ucma.h"
 #include "kernel/descriptor.h"
 #include "kernel/object.h"
@@ -46,8 +48,24 @@ bool process_owns_files(void)
 	return owner && owner == getpid();
 }
 
+static void end_connections(int status, void *unused)
+{
+	(void)status;
+	(void)unused;
+	if (process_owns_files())
+		engine_prepare_exit(cm_devices_say_farewell);
+}
+
+static void take_last_look(void)
+{
+	audit_exit();
+	/* Other libraries' destructors follow ours, and may still use their connections. */
+	if (cm_devices && cm_devices->config->fabric->link == FABRIC_LINK_UDP)
+		(void)on_exit(end_connections, NULL);
+}
+
 void process_prepare_exit(void)
 {
 	if (process_owns_files())
-		engine_prepare_exit(audit_exit);
+		engine_prepare_exit(take_last_look);
 }

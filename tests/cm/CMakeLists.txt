@@ -15,8 +15,8 @@ target_compile_definitions(cm_test_support PRIVATE
 add_executable(cm_peer peer.c)
 target_link_libraries(cm_peer PRIVATE cm_test_support)
 
-foreach(subject addresses channels commands connections datagrams faults peers probing silence
-	unsupported)
+foreach(subject addresses channels commands connections datagrams faults peers probing remote
+	silence unsupported)
 	add_executable(cm_${subject} test_${subject}.c)
 	target_link_libraries(cm_${subject} PRIVATE cm_test_support ${CMAKE_DL_LIBS})
 	add_dependencies(cm_${subject} cm_peer)
@@ -40,6 +40,9 @@ function(cm_model model)
 	cm_suite(commands ${model} builtin)
 	cm_suite(faults ${model} builtin)
 	cm_suite(silence ${model} builtin)
+	verbsim_test(cm.remote.${model} cm ${PROJECT_SOURCE_DIR}/tests/udp/network loopback
+		env TEST_MODEL=${model} ${with_provider} builtin --device ${model}
+		--link udp --addr 127.0.0.1 -- $<TARGET_FILE:cm_remote>)
 endfunction()
 
 cm_model(mana builtin conda)

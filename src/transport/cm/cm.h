@@ -159,3 +159,9 @@ void cm_disconnect(struct cm_connection *connection);
 
 /* The owner is done with it, in whatever state. The peer is told. */
 void cm_release(struct cm_connection *connection);
+
+/*
+ * The process is ending. Disconnects from the peers that will not see that, and changes no state,
+ * so that its other threads get no event.
+ */
+void cm_say_farewell(struct cm_agent *agent);

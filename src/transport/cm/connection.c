@@ -231,14 +231,18 @@ void cm_send_drep(struct cm_connection *connection)
 	cm_enter(connection, CM_TIME_WAIT);
 }
 
+static void send_dreq(struct cm_connection *connection)
+{
+	connection->transaction = connection->agent->next_transaction++;
+	cm_send(connection, &(struct cm_message){ .kind = CM_DREQ, .qpn = connection->remote_qpn });
+}
+
 void cm_disconnect(struct cm_connection *connection)
 {
 	if (connection->state == CM_DREQ_RECEIVED) {
 		cm_send_drep(connection);
 	} else if (connection->state == CM_ESTABLISHED) {
-		connection->transaction = connection->agent->next_transaction++;
-		cm_send(connection,
-			&(struct cm_message){ .kind = CM_DREQ, .qpn = connection->remote_qpn });
+		send_dreq(connection);
 		cm_enter(connection, CM_DREQ_SENT);
 	}
 }
@@ -246,7 +250,7 @@ void cm_disconnect(struct cm_connection *connection)
 /* Linux would repeat a lost DREQ, but this process may exit now, and a network shows no death. */
 static void repeat_parting(struct cm_connection *connection)
 {
-	if (connection->state != CM_DREQ_SENT || !connection->path->patience_ns)
+	if (!connection->path->patience_ns)
 		return;
 	for (unsigned i = 0; i < PARTING_REPEATS && !waits_for_turn(connection); i++)
 		cm_resend(connection);
@@ -269,6 +273,22 @@ void cm_release(struct cm_connection *connection)
 		break;
 	default:
 		cm_disconnect(connection);
-		repeat_parting(connection);
+		if (connection->state == CM_DREQ_SENT)
+			repeat_parting(connection);
 	}
+}
+
+void cm_say_farewell(struct cm_agent *agent)
+{
+	for (size_t i = 0; i < CM_BUCKETS; i++)
+		list_for_each(node, &agent->by_local_id[i]) {
+			struct cm_connection *connection =
+				container_of(node, struct cm_connection, by_local_id);
+
+			if (connection->state == CM_ESTABLISHED && connection->path->patience_ns)
+				send_dreq(connection);
+			else if (connection->state != CM_DREQ_SENT)
+				continue;
+			repeat_parting(connection);
+		}
 }

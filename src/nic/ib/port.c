@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "nic/ib/openings.h"
 #include "nic/open_port.h"
 
 static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
@@ -59,7 +60,7 @@ static OFF_PATH void pass_to_manager(const struct ib_route *from, const struct i
 
 	if (!route)
 		return;
-	ib_route_note_answer(route);
+	ib_openings_note_answer(route);
 	port->manager->receive(port->manager, route, packet);
 	/* The link's own route has QPs in the batch, and is resumed after it. */
 	if (route != from)
@@ -79,7 +80,7 @@ static void receive(struct link *link, const struct arrival *arrival)
 		port->port.one_sided_arrivals += packet.row->kind == IB_KIND_WRITE ||
 						 packet.row->kind == IB_KIND_TID_WRITE_DATA;
 		if (packet.row->kind >= IB_KIND_READ_RESPONSE)
-			ib_route_note_answer(route);
+			ib_openings_note_answer(route);
 		port->ops->receive(route, &packet);
 	} else if (port->manager && packet.headers.opcode == IB_OP_UD_SEND) {
 		pass_to_manager(route, &packet);

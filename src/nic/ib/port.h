@@ -23,19 +23,11 @@ struct ib_route {
 	unsigned users;
 	struct list in_bucket;
 
-	/* Over a network: about how many QPs await a first answer. See route.c. */
+	/* Over a network: about how many QPs await a first answer. See openings.h. */
 	unsigned openings;
 	bool has_answered; /* since the timer was set */
 	struct timer silence;
 };
-
-static inline void ib_route_note_answer(struct ib_route *route)
-{
-	if (likely(!route->openings))
-		return;
-	route->openings--;
-	route->has_answered = true;
-}
 
 struct ib_port_ops {
 	/* Any packet but QP 1's. For RC, check the sender, then rc_receive(&port->batch, ...). */

@@ -2,18 +2,12 @@
 #include <stdlib.h>
 
 #include "fabric/udp/port.h"
-#include "nic/ib/port.h"
+#include "nic/ib/openings.h"
 
 /* A busy machine can keep a process waiting for much of this. */
 #define REMOTE_PATIENCE_NS (500 * NS_PER_MS)
 /* Several round trips of a local network. */
 #define REMOTE_PROBE_NS (500 * NS_PER_US)
-/* After this much silence, the openings that are out count as lost. */
-#define OPENING_PATIENCE_NS (8 * NS_PER_MS)
-
-enum {
-	OPENING_LIMIT = 64
-};
 
 static struct ib_route *route_of(const struct path *path)
 {
@@ -43,46 +37,12 @@ static inline struct path *link_path(const struct path *path)
 								  : make_link(route);
 }
 
-/*
- * A network refuses nothing, and each QP has a window of its own. Thousands would overflow the
- * peer's socket, and then do nothing but resend. So they begin in turn, as answers come.
- */
-static OFF_PATH bool send_opening(struct ib_route *route, struct path *link,
-				  const struct packet *packet)
-{
-	if (route->openings < OPENING_LIMIT) {
-		bool is_sent = link->ops->send(link, packet);
-
-		route->openings += is_sent;
-		return is_sent;
-	}
-	if (route->silence.deadline_ns == NEVER_NS) {
-		route->has_answered = false;
-		timer_set(route->path.timers, &route->silence,
-			  clock_now_ns() + OPENING_PATIENCE_NS);
-	}
-	return false;
-}
-
-static void end_silence(struct timer *timer, uint64_t now_ns)
-{
-	struct ib_route *route = container_of(timer, struct ib_route, silence);
-
-	(void)now_ns;
-	if (!route->has_answered)
-		route->openings = 0;
-	/* A waiter that fails may drop its use of the route. */
-	route->users++;
-	path_resume_waiters(&route->path);
-	ib_route_put(route);
-}
-
 static bool send_packet(struct path *path, const struct packet *packet)
 {
 	struct path *link = link_path(path);
 
 	if (unlikely(packet->flags & PACKET_OPENING) && link)
-		return send_opening(route_of(path), link, packet);
+		return ib_openings_send(route_of(path), link, packet);
 	return !link || link->ops->send(link, packet);
 }
 
@@ -184,7 +144,7 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 		return NULL;
 	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
 	path_init(&route->path, &route_ops, port->port.counters, &port->port.reactor->timers);
-	timer_init(&route->silence, end_silence);
+	timer_init(&route->silence, ib_openings_end_silence);
 	if (port_is_remote(&port->port, address)) {
 		route->path.patience_ns = REMOTE_PATIENCE_NS;
 		route->path.probe_ns = REMOTE_PROBE_NS;

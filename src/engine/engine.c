@@ -240,7 +240,13 @@ bool engine_program_has_threads(void)
 	return engine_count_threads() != 1U + (engine.thread != NULL);
 }
 
-void engine_prepare_exit(void (*last_look)(void))
+void engine_say_farewell(void)
+{
+	list_for_each(node, &engine.ports)
+		port_say_farewell(port_from(node));
+}
+
+void engine_run_at_exit(void (*step)(void))
 {
 	uint64_t give_up_ns = clock_now_ns() + EXIT_PATIENCE_NS;
 	bool is_locked = false;
@@ -256,8 +262,6 @@ void engine_prepare_exit(void (*last_look)(void))
 	atomic_fetch_sub(&engine.lock.waiters, 1);
 	if (!is_locked)
 		return;
-	list_for_each(node, &engine.ports)
-		port_say_farewell(port_from(node));
-	last_look();
+	step();
 	engine_unlock();
 }

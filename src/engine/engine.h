@@ -33,8 +33,8 @@ void engine_reset_in_child(void);
 /* With the lock: takes in whatever has arrived, as real adapters would have by now. */
 void engine_catch_up(void);
 
-/*
- * Without the lock, at exit: says what the adapters would still have said. If the lock can be had,
- * it also calls `last_look` under it.
- */
-void engine_prepare_exit(void (*last_look)(void));
+/* With the lock, at exit: says what the adapters would still have said. */
+void engine_say_farewell(void);
+
+/* Without the lock, at exit: calls `step` under it, unless it cannot be had. */
+void engine_run_at_exit(void (*step)(void));

@@ -53,11 +53,12 @@ static void end_connections(int status, void *unused)
 	(void)status;
 	(void)unused;
 	if (process_owns_files())
-		engine_prepare_exit(cm_devices_say_farewell);
+		engine_run_at_exit(cm_devices_say_farewell);
 }
 
-static void take_last_look(void)
+static void take_leave(void)
 {
+	engine_say_farewell();
 	audit_exit();
 	/* Other libraries' destructors follow ours, and may still use their connections. */
 	if (cm_devices && cm_devices->config->fabric->link == FABRIC_LINK_UDP)
@@ -67,5 +68,5 @@ static void take_last_look(void)
 void process_prepare_exit(void)
 {
 	if (process_owns_files())
-		engine_prepare_exit(take_last_look);
+		engine_run_at_exit(take_leave);
 }

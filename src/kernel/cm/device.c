@@ -57,10 +57,8 @@ void cm_devices_forget_all(void)
 void cm_devices_say_farewell(void)
 {
 	for (struct cm_device *device = cm_devices; device; device = device->next)
-		if (device->port) {
+		if (device->port)
 			cm_say_farewell(&device->agent);
-			ib_port_catch_up(device->port); /* which sends what a link has batched */
-		}
 }
 
 int cm_devices_discover(void)

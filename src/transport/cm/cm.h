@@ -108,6 +108,7 @@ struct cm_agent {
 	uint32_t next_serial;
 	uint64_t next_transaction;
 	uint32_t next_psn;
+	bool is_leaving;
 	struct list by_local_id[CM_BUCKETS];
 	struct list by_remote_id[CM_BUCKETS];
 };
@@ -161,7 +162,7 @@ void cm_disconnect(struct cm_connection *connection);
 void cm_release(struct cm_connection *connection);
 
 /*
- * The process is ending. Disconnects from the peers that will not see that, and changes no state,
+ * The process is ending. Tells the peers that will not see that, and changes no state,
  * so that its other threads get no event.
  */
 void cm_say_farewell(struct cm_agent *agent);

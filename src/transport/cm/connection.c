@@ -184,27 +184,32 @@ int cm_accept(struct cm_connection *connection, struct cm_message *reply)
 	return 0;
 }
 
+static enum cm_subject subject_of_rejection(const struct cm_connection *connection)
+{
+	if (connection->state == CM_REQ_RECEIVED)
+		return CM_ABOUT_REQ;
+	return connection->state == CM_REP_RECEIVED ? CM_ABOUT_REP : CM_ABOUT_OTHER;
+}
+
 int cm_reject(struct cm_connection *connection, struct cm_message *rejection)
 {
 	switch (connection->state) {
 	case CM_REQ_RECEIVED:
-		if (connection->is_datagram)
-			send_sidr_rep(connection, rejection, CM_SIDR_REJECTED);
-		else
-			send_rej(connection, rejection, CM_ABOUT_REQ);
+		if (!connection->is_datagram)
+			break;
+		send_sidr_rep(connection, rejection, CM_SIDR_REJECTED);
 		return 0;
 	case CM_REP_RECEIVED:
-		send_rej(connection, rejection, CM_ABOUT_REP);
-		return 0;
 	case CM_REQ_SENT:
 	case CM_REP_SENT:
 		if (connection->is_datagram)
 			return -EINVAL;
-		send_rej(connection, rejection, CM_ABOUT_OTHER);
-		return 0;
+		break;
 	default:
 		return -EINVAL;
 	}
+	send_rej(connection, rejection, subject_of_rejection(connection));
+	return 0;
 }
 
 int cm_confirm(struct cm_connection *connection)
@@ -250,7 +255,7 @@ void cm_disconnect(struct cm_connection *connection)
 /* Linux would repeat a lost DREQ, but this process may exit now, and a network shows no death. */
 static void repeat_parting(struct cm_connection *connection)
 {
-	if (!connection->path->patience_ns)
+	if (connection->state != CM_DREQ_SENT || !connection->path->patience_ns)
 		return;
 	for (unsigned i = 0; i < PARTING_REPEATS && !waits_for_turn(connection); i++)
 		cm_resend(connection);
@@ -273,22 +278,49 @@ void cm_release(struct cm_connection *connection)
 		break;
 	default:
 		cm_disconnect(connection);
-		if (connection->state == CM_DREQ_SENT)
-			repeat_parting(connection);
+		repeat_parting(connection);
 	}
 }
 
+/* What cm_release() would say. */
+static void send_last_word(struct cm_connection *connection)
+{
+	struct cm_message rejection = { .kind = CM_REJ, .status = CM_REJECT_CONSUMER };
+
+	switch (connection->state) {
+	case CM_ESTABLISHED:
+		send_dreq(connection);
+		break;
+	case CM_DREQ_SENT:
+		cm_resend(connection);
+		break;
+	case CM_REQ_RECEIVED:
+	case CM_REP_SENT:
+	case CM_REP_RECEIVED:
+		rejection.subject = subject_of_rejection(connection);
+		cm_send(connection, &rejection);
+		break;
+	default:
+		break;
+	}
+}
+
+static void send_last_words(struct list *bucket)
+{
+	list_for_each(node, bucket) {
+		struct cm_connection *connection =
+			container_of(node, struct cm_connection, by_local_id);
+
+		if (connection->path->patience_ns && !connection->is_datagram)
+			send_last_word(connection);
+	}
+}
+
+/* In rounds, so that a socket that overflows loses repeats first. */
 void cm_say_farewell(struct cm_agent *agent)
 {
-	for (size_t i = 0; i < CM_BUCKETS; i++)
-		list_for_each(node, &agent->by_local_id[i]) {
-			struct cm_connection *connection =
-				container_of(node, struct cm_connection, by_local_id);
-
-			if (connection->state == CM_ESTABLISHED && connection->path->patience_ns)
-				send_dreq(connection);
-			else if (connection->state != CM_DREQ_SENT)
-				continue;
-			repeat_parting(connection);
-		}
+	agent->is_leaving = true;
+	for (unsigned round = 0; round <= PARTING_REPEATS; round++)
+		for (size_t i = 0; i < CM_BUCKETS; i++)
+			send_last_words(&agent->by_local_id[i]);
 }

@@ -141,6 +141,10 @@ static void tend(struct run *run)
 	if (run->resume_at_ns && run->resume_at_ns <= clock_now_ns()) {
 		kill(-run->group, SIGCONT);
 		run->resume_at_ns = 0;
+	} else if (!run->resume_at_ns && run->nudged_at_ns + NS_PER_S <= clock_now_ns()) {
+		/* Linux gives a child that is being forked the SIGSTOP, but not the SIGCONT. */
+		kill(-run->group, SIGCONT);
+		run->nudged_at_ns = clock_now_ns();
 	}
 	waitid(P_PID, (id_t)run->group, &end, WEXITED | WNOHANG | WNOWAIT);
 	if (!end.si_pid) {

@@ -13,6 +13,7 @@ struct run {
 	pid_t group; /* 0 if there is none. Its leader is reaped last, so the id stays ours */
 	unsigned number;
 	uint64_t resume_at_ns; /* 0 unless it is stopped */
+	uint64_t nudged_at_ns;
 };
 
 /* The survivors come first. */

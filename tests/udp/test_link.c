@@ -429,6 +429,25 @@ static void a_reply_that_faults_have_held_excuses_no_later_silence(NO_STATE)
 	fault_set_free(&faults);
 }
 
+static void a_silence_is_excused_while_replies_wait_on_the_peers_own_link(NO_STATE)
+{
+	struct process *asker = start(NEAR);
+	struct process *replier = start(NEAR);
+	struct link *out = link_to(asker, replier);
+	struct link *back = link_to(replier, asker);
+
+	post(out, 8, 0);
+	post(back, 8, PACKET_REPLY);
+	replier->port.listener.on_ready(&replier->port.listener);
+	port_poll(&replier->port);
+	assert_int_equal(replier->arrivals, 1);
+	assert_true(silence_is_excused(&out->path));
+	asker->port.listener.on_ready(&asker->port.listener);
+	assert_true(silence_is_excused(&out->path));
+	run_until(asker->arrivals == 1);
+	assert_false(silence_is_excused(&out->path));
+}
+
 /* Leaves a run of packets waiting for `asker`, whose polls now take one packet each. */
 static void flood_after_an_exchange(struct process *asker, struct process *replier)
 {
@@ -490,6 +509,7 @@ int main(void)
 		LINK_TEST(a_held_ack_goes_when_the_program_does_not_answer_after_all),
 		LINK_TEST(a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room),
 		LINK_TEST(a_reply_that_faults_have_held_excuses_no_later_silence),
+		LINK_TEST(a_silence_is_excused_while_replies_wait_on_the_peers_own_link),
 		LINK_TEST(polls_go_back_to_batches_when_an_exchange_becomes_a_stream),
 		LINK_TEST(the_look_before_a_sleep_takes_a_whole_batch_even_in_an_exchange),
 	};

@@ -241,19 +241,34 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 		ring_revoke(&link->outbound, (uintptr_t)start, length);
 }
 
+/* How many silences in a row the replies on this link excuse, plus one. */
+static uint32_t excuses_of(const struct local_link *link)
+{
+	if (!link || !link->memory)
+		return OWED_REPLY_EXCUSES; /* our thread has yet to accept it */
+	if (atomic_load_explicit(&link->peer_notice->owes_replies, memory_order_acquire))
+		return OWED_REPLY_EXCUSES;
+	return ring_has_packet(&link->inbound) ? BACKLOG_EXCUSES : 1;
+}
+
 static bool peer_is_behind(struct path *path, struct path_mark *mark)
 {
 	struct local_link *link = local_link_of(path);
 	uint32_t sent = mark->sent;
+	uint32_t excuses;
 
 	if (!link->memory)
 		return false;
 	mark->sent = link->outbound.produced;
 	if (!ring_has_consumed(&link->outbound, sent))
 		return true;
-	if (atomic_load_explicit(&link->peer_notice->owes_replies, memory_order_acquire))
-		return ++mark->excuses % OWED_REPLY_EXCUSES;
-	return ring_has_packet(&link->inbound) && ++mark->excuses % BACKLOG_EXCUSES;
+	excuses = excuses_of(link);
+	if (local_link_peer_traits(link) & LINK_TRAIT_CROSSED) {
+		uint32_t twins = excuses_of(local_link_find_twin(link));
+
+		excuses = MAX_OF(excuses, twins);
+	}
+	return excuses > 1 && ++mark->excuses % excuses;
 }
 
 static bool may_lose_packets(const struct path *path)

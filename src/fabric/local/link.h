@@ -63,6 +63,9 @@ void local_link_accept(struct port *port, int fd);
 /* Tries to reach the peer. Afterwards link->memory tells whether that worked. */
 void local_link_connect(struct local_link *link);
 
+/* Two processes that call each other at once get two links. Gives the other one, or NULL. */
+struct local_link *local_link_find_twin(const struct local_link *link);
+
 /* Passes a batch of arrivals to the link's user. Returns whether there were any. */
 bool local_link_receive(struct local_link *link);
 

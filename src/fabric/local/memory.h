@@ -14,6 +14,7 @@ enum link_trait {
 	LINK_TRAIT_FAULTY = 1 << 1,     /* this end's run injects faults */
 	LINK_TRAIT_READS_PEER = 1 << 2, /* this end can fetch a payload from the other's memory */
 	LINK_TRAIT_CAPTURED = 1 << 3,   /* this end's run wants to see single packets */
+	LINK_TRAIT_CROSSED = 1 << 4, /* this end had called too, and may answer on its own link */
 };
 
 /* What one end tells the other. Written rarely, so that reading it for every packet is free. */

@@ -113,16 +113,33 @@ OFF_PATH void link_look_for_death(struct link *base)
 		local_link_close_soon(link);
 }
 
+static bool share_a_slot(const struct link *one, const struct link *other)
+{
+	return one != other && one->peer_slot == other->peer_slot &&
+	       fabric_address_equal(&one->peer_address, &other->peer_address);
+}
+
 /* The slot's last process may have died unnoticed, and must be seen to go before the next comes. */
 static void look_for_predecessors(const struct local_link *link)
 {
 	list_for_each(node, &link->base.port->local_links) {
 		struct link *other = container_of(node, struct link, in_port);
 
-		if (other != &link->base && other->peer_slot == link->base.peer_slot &&
-		    fabric_address_equal(&other->peer_address, &link->base.peer_address))
+		if (share_a_slot(&link->base, other))
 			link_look_for_death(other);
 	}
+}
+
+struct local_link *local_link_find_twin(const struct local_link *link)
+{
+	list_for_each(node, &link->base.port->local_links) {
+		struct local_link *other = container_of(node, struct local_link, base.in_port);
+
+		if (share_a_slot(&link->base, &other->base) && other->use == link->use &&
+		    link_is_usable(&other->base))
+			return other;
+	}
+	return NULL;
 }
 
 static int receive_greeting(struct local_link *link)
@@ -145,6 +162,8 @@ static int receive_greeting(struct local_link *link)
 	if (!link->base.ops)
 		return -ECONNRESET;
 	look_for_predecessors(link);
+	if (local_link_find_twin(link))
+		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_CROSSED);
 	probe_peer_memory(link);
 	/* The caller can now probe us in turn. */
 	local_link_wake_peer(link);

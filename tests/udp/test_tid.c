@@ -104,6 +104,8 @@ static void writes_fill_their_targets_and_nothing_else(NO_STATE)
 		struct pair pair = pair_create(IBV_QPT_RC);
 
 		pair.near->attr.path_mtu = pair.far->attr.path_mtu = mtu;
+		/* 134 ms. Two timeouts on a busy machine would close the lane, and cost copies. */
+		pair.near->attr.timeout = 15;
 		endpoints_connect(pair.near, pair.far);
 		pair_negotiate(pair);
 		for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)

@@ -241,8 +241,8 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 		ring_revoke(&link->outbound, (uintptr_t)start, length);
 }
 
-/* How many silences in a row the replies on this link excuse, plus one. */
-static uint32_t excuses_of(const struct local_link *link)
+/* One in so many silences counts as a loss, given the replies that wait on this link. */
+static uint32_t silences_per_loss(const struct local_link *link)
 {
 	if (!link || !link->memory)
 		return OWED_REPLY_EXCUSES; /* our thread has yet to accept it */
@@ -262,9 +262,9 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	mark->sent = link->outbound.produced;
 	if (!ring_has_consumed(&link->outbound, sent))
 		return true;
-	excuses = excuses_of(link);
+	excuses = silences_per_loss(link);
 	if (local_link_peer_traits(link) & LINK_TRAIT_CROSSED) {
-		uint32_t twins = excuses_of(local_link_find_twin(link));
+		uint32_t twins = silences_per_loss(local_link_find_twin(link));
 
 		excuses = MAX_OF(excuses, twins);
 	}

@@ -39,8 +39,8 @@ struct local_link {
 	bool has_references_out; /* perhaps */
 	uint8_t copies_alone;    /* to make before another share is offered */
 	uint8_t one_way_batches; /* small ones, received since we last sent a request */
-	uint32_t short_batches;  /* in a row */
 	uint64_t last_batch_ns;  /* of those, once they are many */
+	uint32_t short_batches;  /* in a row, whatever we sent */
 	uint32_t head_start;     /* bytes by which our part of a shared copy exceeds half */
 	uint64_t seen_alive_ns;
 	pid_t peer_pid;

@@ -162,7 +162,7 @@ void cm_disconnect(struct cm_connection *connection);
 void cm_release(struct cm_connection *connection);
 
 /*
- * The process is ending. Tells the peers that will not see that, and changes no state,
- * so that its other threads get no event.
+ * The process is ending. Tells the peers that will not see that. No connection changes its state,
+ * so the program's other threads get no event.
  */
 void cm_say_farewell(struct cm_agent *agent);

@@ -1,6 +1,7 @@
 # Bottom up: each layer uses only those named after it.
-verbsim_layer(util Threads::Threads)
-verbsim_layer(fabric vs_util)
+verbsim_layer(util Threads::Threads ${CMAKE_DL_LIBS})
+verbsim_layer(pin vs_util)
+verbsim_layer(fabric vs_pin)
 verbsim_layer(transport vs_fabric)
 verbsim_layer(engine vs_fabric)
 verbsim_layer(check vs_transport ${CMAKE_DL_LIBS})

@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "pin/pin.h"
+#include "util/bits.h"
 #include "util/memcheck.h"
 
 enum {
 	LANES = 4, /* so that the multiplications overlap */
 	WORD = sizeof(uint64_t),
 	BLOCK = LANES * WORD,
+	PIECE = 1024,
 };
 
 /* One to one in each argument. */
@@ -26,7 +29,7 @@ static uint64_t word_at(const uint8_t *bytes, size_t length)
 	return word;
 }
 
-uint64_t digest_add(uint64_t digest, struct iovec bytes)
+static uint64_t fold_bytes(uint64_t digest, struct iovec bytes)
 {
 	const uint8_t *next = bytes.iov_base;
 	size_t left = bytes.iov_len;
@@ -44,6 +47,24 @@ uint64_t digest_add(uint64_t digest, struct iovec bytes)
 		digest = fold(digest, word_at(next, WORD));
 	if (left)
 		digest = fold(digest, word_at(next, left));
+	return digest;
+}
+
+/* In pieces, so that the result is the same when the address has become an indirect one. */
+uint64_t digest_add(uint64_t digest, struct iovec bytes)
+{
+	uint8_t copy[PIECE];
+
+	for (size_t done = 0; done < bytes.iov_len; done += PIECE) {
+		struct iovec piece = { (uint8_t *)bytes.iov_base + done,
+				       MIN_OF(bytes.iov_len - done, PIECE) };
+
+		if (address_is_indirect(piece.iov_base)) {
+			pin_read(copy, piece.iov_base, piece.iov_len);
+			piece.iov_base = copy;
+		}
+		digest = fold_bytes(digest, piece);
+	}
 	memcheck_declare_set(&digest, sizeof(digest));
 	return digest;
 }

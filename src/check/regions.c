@@ -177,7 +177,8 @@ const void *regions_resolve(const void *adapter, const struct check_access *acce
 
 	if (!is_registered(entry) || judge_use(&entry->region, access) != RULE_COUNT)
 		return NULL;
-	return pointer_from(entry->region.start + (access->address - entry->region.iova));
+	return pointer_from((uintptr_t)entry->region.pin->bytes +
+			    (access->address - entry->region.iova));
 }
 
 static const char *right_name(uint32_t rights)
@@ -250,7 +251,34 @@ bool regions_find_bad_sge(struct check_domain domain, struct ib_sge_list list, u
 	return false;
 }
 
-const struct check_region *regions_find_around(uintptr_t address, const struct stack **site)
+static void report_unmapped(const struct entry *entry, uint64_t offset)
+{
+	const struct check_region *region = &entry->region;
+	struct finding finding = { .rule = RULE_UNMAPPED_IN_USE,
+				   .variant = entry->site,
+				   .other_deed = "registered",
+				   .other_site = entry->site };
+
+	requests_blame_unmapped((uintptr_t)region->pin->bytes + offset, &finding);
+	finding_add(&finding,
+		    "the memory at %#" PRIx64 " is unmapped, but the region of %" PRIu64
+		    " bytes at %#" PRIx64 " with key %#x is registered and in use",
+		    region->start + offset, region->length, region->start, region->key);
+	finding_report(&finding);
+}
+
+bool check_access_is_mapped(const void *adapter, const struct check_access *access)
+{
+	const struct entry *entry = find(adapter, access->key);
+	uint64_t offset = entry ? access->address - entry->region.iova : 0;
+
+	if (!is_registered(entry) || !pin_is_detached(entry->region.pin, offset, access->length))
+		return true;
+	report_unmapped(entry, offset);
+	return false;
+}
+
+bool regions_report_unmapped(uintptr_t address)
 {
 	for (size_t i = 0; picture && i < ARRAY_SIZE(picture->buckets); i++)
 		list_for_each(node, &picture->buckets[i]) {
@@ -258,11 +286,11 @@ const struct check_region *regions_find_around(uintptr_t address, const struct s
 
 			if (!entry->ending &&
 			    address - entry->region.start < entry->region.length) {
-				*site = entry->site;
-				return &entry->region;
+				report_unmapped(entry, address - entry->region.start);
+				return true;
 			}
 		}
-	return NULL;
+	return false;
 }
 
 void regions_forget_all(void)

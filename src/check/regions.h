@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/finding.h"
+#include "pin/pin.h"
 #include "transport/ib/work.h"
 
 /* Both are only compared. */
@@ -17,6 +18,7 @@ struct check_region {
 	uint64_t iova;
 	uint64_t start;
 	uint64_t length;
+	const struct pin *pin; /* until it is deregistered */
 };
 
 /* For the kernel layer. Each is called on the program's thread, and once the driver has agreed. */
@@ -39,9 +41,13 @@ struct check_access {
  * refused. */
 void check_access_made(const struct check_access *access, const void *bytes);
 
+/* For an access that is allowed. Reports it, and is false, if the program has unmapped the bytes.
+ */
+bool check_access_is_mapped(const void *adapter, const struct check_access *access);
+
 /* The rest is for the checker itself. */
 
-/* Where the access leads, even once a peer has invalidated its key; or NULL. */
+/* Where the access leads, even once a peer has invalidated its key; or NULL. May be indirect. */
 const void *regions_resolve(const void *adapter, const struct check_access *access);
 
 /* If the access is not allowed, gives the finding its rule and adds why. */
@@ -55,8 +61,8 @@ bool regions_find_bad_sge(struct check_domain domain, struct ib_sge_list list, u
 /* The last that a peer was refused in that PD, or NULL. Gives it only once. */
 const struct check_access *regions_take_refusal(const void *pd);
 
-/* A live region around that byte of this process, or NULL. `*site` is where it was registered. */
-const struct check_region *regions_find_around(uintptr_t address, const struct stack **site);
+/* Whether a live region has that byte, which the adapter has found unmapped. Reports it if so. */
+bool regions_report_unmapped(uintptr_t address);
 
 /* A count of the times that adapters have written to memory. */
 uint64_t regions_write_count(void);

@@ -65,8 +65,14 @@ static uint64_t digest_of(const struct request *request)
 {
 	uint64_t digest = 0;
 
-	for (unsigned i = 0; !request_rights(request) && i < request->work.buffers.count; i++)
-		digest = digest_add(digest, buffer_of(request, i));
+	for (unsigned i = 0; !request_rights(request) && i < request->work.buffers.count; i++) {
+		const struct check_domain *domain = &request->qp->domain;
+		const struct check_access access = access_of_sge(domain->pd, request->sges[i], 0);
+		struct iovec bytes = buffer_of(request, i);
+
+		if (bytes.iov_len && check_access_is_mapped(domain->adapter, &access))
+			digest = digest_add(digest, bytes);
+	}
 	return digest;
 }
 

@@ -1,14 +1,12 @@
 #include "check/unmapped.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "check/regions.h"
-#include "check/requests.h"
 #include "util/bits.h"
 
 static struct sigaction displaced;
@@ -26,19 +24,7 @@ static bool map_blank_page(uintptr_t address)
 /* Only a device or the checker touches registered memory in here, and so the lock is held. */
 static bool excuse(uintptr_t address)
 {
-	struct finding finding = { .rule = RULE_UNMAPPED_IN_USE, .other_deed = "registered" };
-	const struct check_region *region = regions_find_around(address, &finding.other_site);
-
-	if (!region || !map_blank_page(address))
-		return false;
-	finding.variant = finding.other_site;
-	requests_blame_unmapped(address, &finding);
-	finding_add(&finding,
-		    "the memory at %#" PRIxPTR " is unmapped, but the region of %" PRIu64
-		    " bytes at %#" PRIx64 " with key %#x is registered and in use",
-		    address, region->length, region->start, region->key);
-	finding_report(&finding);
-	return true;
+	return regions_report_unmapped(address) && map_blank_page(address);
 }
 
 static void pass_on(int signal_number, siginfo_t *info, void *context)

@@ -125,7 +125,7 @@ static int decode_field(struct word text, struct run_config *config, struct comp
 	return complain(complaint, "unknown field '%.*s'", WORD_ARGS(name));
 }
 
-static bool is_under_valgrind(void)
+bool run_config_is_under_valgrind(void)
 {
 	const char *preloaded = getenv("LD_PRELOAD");
 
@@ -153,7 +153,7 @@ int run_config_decode(const char *text, struct run_config *config, struct compla
 	    !config->device_count || run_config_place_sysfs(config))
 		return complain(complaint, "it lacks a name, an absolute fabric or a device");
 	/* Both must see each byte that arrives. */
-	config->fabric.takes_writes = !config->is_checked && !is_under_valgrind();
+	config->fabric.takes_writes = !config->is_checked && !run_config_is_under_valgrind();
 	return 0;
 }
 

@@ -30,6 +30,8 @@ const struct run_config *run_config_get(void);
 /* False with VERBSIM_SINGLE_COPY=0, which each process reads for itself. */
 bool run_config_allows_single_copy(void);
 
+bool run_config_is_under_valgrind(void);
+
 /* From the value of --link. Returns 0, or -EINVAL with a complaint. */
 int run_config_set_link(struct run_config *config, struct word name, struct complaint *complaint);
 

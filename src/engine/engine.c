@@ -7,7 +7,6 @@
 
 #include "engine/state.h"
 #include "util/log.h"
-#include "util/spin.h"
 
 /* Exit must not hang behind a thread that will never let go. */
 #define EXIT_PATIENCE_NS (100 * NS_PER_MS)
@@ -27,6 +26,11 @@ static struct port *port_from(struct list *node)
 void engine_lock(void)
 {
 	lock_acquire(&engine.lock);
+}
+
+bool engine_lock_within(uint64_t limit_ns)
+{
+	return lock_acquire_within(&engine.lock, limit_ns);
 }
 
 inline void engine_unlock(void)
@@ -246,21 +250,18 @@ void engine_say_farewell(void)
 		port_say_farewell(port_from(node));
 }
 
+void engine_revoke(struct address_range range)
+{
+	list_for_each(node, &engine.ports) {
+		port_withdraw_invitations(port_from(node));
+		port_revoke(port_from(node), pointer_from(range.start), range.end - range.start);
+	}
+}
+
 void engine_run_at_exit(void (*step)(void))
 {
-	uint64_t give_up_ns = clock_now_ns() + EXIT_PATIENCE_NS;
-	bool is_locked = false;
-
 	/* The interrupted call may have left a link half updated. */
-	if (lock_is_mine(&engine.lock))
-		return;
-	atomic_fetch_add(&engine.lock.waiters, 1);
-	for (unsigned attempts = 0; !is_locked && clock_now_ns() < give_up_ns; attempts++) {
-		is_locked = lock_try_as_guest(&engine.lock);
-		spin_back_off(attempts);
-	}
-	atomic_fetch_sub(&engine.lock.waiters, 1);
-	if (!is_locked)
+	if (lock_is_mine(&engine.lock) || !engine_lock_within(EXIT_PATIENCE_NS))
 		return;
 	step();
 	engine_unlock();

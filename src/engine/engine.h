@@ -6,9 +6,14 @@
 
 #include <stdbool.h>
 
+#include "pin/pin.h"
+
 /* The lock, for the data path. */
 void engine_lock(void);
 void engine_unlock(void);
+
+/* False if the lock was not to be had in that time. */
+bool engine_lock_within(uint64_t limit_ns);
 
 /*
  * The same lock, for commands. Leaving also joins the background thread once the last port has
@@ -32,6 +37,9 @@ void engine_reset_in_child(void);
 
 /* With the lock: takes in whatever has arrived, as real adapters would have by now. */
 void engine_catch_up(void);
+
+/* With the lock: on return, no peer reads or writes these addresses by itself. */
+void engine_revoke(struct address_range range);
 
 /* With the lock, at exit: says what the adapters would still have said. */
 void engine_say_farewell(void);

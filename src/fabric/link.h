@@ -13,6 +13,7 @@
 #include "fabric/capture.h"
 #include "fabric/faults/link_faults.h"
 #include "fabric/path.h"
+#include "pin/pin.h"
 #include "util/list.h"
 
 struct link;
@@ -94,12 +95,29 @@ void link_finish(struct link *link);
 /* Has the port resume the device until its packets find room. */
 void link_block(struct link *link);
 
+/* Whether a link must use one of the two functions below, rather than touch the parts itself. */
+static inline bool parts_are_indirect(const struct iovec *parts, unsigned count)
+{
+	for (unsigned i = 0; unlikely(pins_indirect) && i < count; i++)
+		if (address_is_indirect(parts[i].iov_base))
+			return true;
+	return false;
+}
+
+/* They do what the path's send() and place() do, by way of a buffer. */
+bool link_send_indirect(struct link *link, const struct packet *packet);
+bool link_place_indirect(struct path *path, const struct arrival *arrival,
+			 const struct iovec *parts, unsigned count);
+
 /* `transmit` is the link's own, named so that the call is a direct one. */
 static inline bool link_send(struct link *link, const struct packet *packet,
 			     link_transmit_fn *transmit)
 {
-	bool sent = unlikely(link->is_faulty) ? faults_send(link, packet) : transmit(link, packet);
+	bool sent;
 
+	if (parts_are_indirect(packet->payload, packet->payload_parts))
+		return link_send_indirect(link, packet);
+	sent = unlikely(link->is_faulty) ? faults_send(link, packet) : transmit(link, packet);
 	if (unlikely(!sent))
 		link_block(link);
 	return sent;

@@ -38,7 +38,7 @@ void audit_mr(const struct object *mr)
 	if (check_is_on)
 		check_region_added(&(struct check_region){ domain_of(mr, mr->mr->pd), mr->mr->lkey,
 							   attr->access, attr->iova, attr->start,
-							   attr->length });
+							   attr->length, &mr->mr->pin });
 }
 
 void audit_dereg(const struct object *mr)

@@ -11,7 +11,6 @@ enum {
 	ACCESS_KNOWN = 0xff | ACCESS_FLUSH | IBV_ACCESS_OPTIONAL_RANGE,
 	ACCESS_NO_ADAPTER_HAS = IBV_ACCESS_ON_DEMAND | ACCESS_FLUSH,
 	ACCESS_REMOTE_CHANGE = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
-	ACCESS_WRITABLE = IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE_CHANGE | IBV_ACCESS_MW_BIND,
 };
 
 static void clean_up_pd(struct object *object)
@@ -97,12 +96,12 @@ void command_pin_mr(struct command *command)
 	const struct ib_uverbs_reg_mr *request = command->request;
 
 	command->pin_error =
-		user_pin(request->start, request->length, request->access_flags & ACCESS_WRITABLE);
+		user_pin(request->start, request->length, nic_access_writes(request->access_flags));
 	if (command->pin_error)
 		log_refusal(-command->pin_error,
 			    "reg_mr: the %llu bytes at %#llx are none, unmapped, or not %s",
 			    request->length, request->start,
-			    request->access_flags & ACCESS_WRITABLE ? "writable" : "readable");
+			    nic_access_writes(request->access_flags) ? "writable" : "readable");
 }
 
 int command_reg_mr(struct command *command)

@@ -23,6 +23,7 @@ static void start_afresh_in_child(void)
 	owner = getpid();
 	files_orphan_all();
 	objects_forget_all();
+	pins_forget_all();
 	check_forget_all();
 	ucma_forget_all();
 	adapters_forget_all();

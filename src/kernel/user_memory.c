@@ -1,16 +1,14 @@
 #include "kernel/user_memory.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "pin/pages.h"
 #include "util/bits.h"
-#include "util/memcheck.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -27,28 +25,6 @@ enum {
 	TOUCH_LIMIT = 1 << 20,
 };
 
-static uint64_t page_size(void)
-{
-	return (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
-/* On every kernel and in every sandbox, a futex call can touch a word without changing it. */
-static bool can_touch(uint64_t address, bool is_written)
-{
-	void *word = pointer_from(address & ~(sizeof(uint32_t) - 1));
-	uint32_t unwatched = 0;
-	long result;
-
-	memcheck_look_away();
-	if (is_written)
-		result = syscall(SYS_futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word,
-				 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_LT, 0));
-	else
-		result = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &unwatched, 0);
-	memcheck_look_back();
-	return result >= 0 || errno != EFAULT;
-}
-
 static int touch_pages(uint64_t address, size_t size, bool is_written)
 {
 	uint64_t end = address + size;
@@ -56,7 +32,7 @@ static int touch_pages(uint64_t address, size_t size, bool is_written)
 	if (end < address)
 		return -EFAULT;
 	for (uint64_t next = address; next < end; next = align_up(next + 1, page_size()))
-		if (!can_touch(next, is_written))
+		if (!page_touch(next, is_written))
 			return -EFAULT;
 	return 0;
 }

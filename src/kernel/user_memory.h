@@ -14,5 +14,5 @@ int user_read(void *to, uint64_t address, size_t size);
 int user_write(uint64_t address, const void *from, size_t size);
 int user_check_writable(uint64_t address, size_t size);
 
-/* Fails where Linux could not pin the range. Nothing stays pinned. */
+/* Fails where Linux could not pin the range. pin/pin.h then keeps its pages. */
 int user_pin(uint64_t address, uint64_t size, bool is_written);

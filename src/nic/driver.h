@@ -16,6 +16,7 @@
 #include "fabric/counters.h"
 #include "nic/mapping.h"
 #include "nic/model.h"
+#include "pin/pin.h"
 
 /* The driver's own part of a command, in the kernel layer's memory. */
 struct udata {
@@ -70,9 +71,16 @@ struct nic_mr_attr {
 	uint32_t access; /* IBV_ACCESS_*, with the optional range */
 };
 
+static inline bool nic_access_writes(uint32_t access)
+{
+	return access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+			 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND);
+}
+
 struct nic_mr {
 	struct nic_pd *pd;
 	struct nic_mr_attr attr;
+	struct pin pin;
 	uint32_t lkey;
 	uint32_t rkey;
 	bool is_invalidated; /* by a peer: its keys open nothing any more */

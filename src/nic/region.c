@@ -24,8 +24,14 @@ int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_m
 		free(mr);
 		return refuse(ENOMEM, "no room for another MR: the limit is %u", table->limit);
 	}
-	table->registrations++;
 	*mr = (struct nic_mr){ .pd = pd, .attr = *attr, .lkey = id << table->tag_bits | tag };
+	if (pin_open(&mr->pin, (struct address_range){ attr->start, attr->start + attr->length },
+		     nic_access_writes(attr->access))) {
+		id_table_remove(&table->regions, id);
+		free(mr);
+		return -ENOMEM;
+	}
+	table->registrations++;
 	mr->rkey = mr->lkey;
 	*added = mr;
 	return 0;
@@ -34,5 +40,19 @@ int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_m
 void region_remove(struct region_table *table, struct nic_mr *mr)
 {
 	id_table_remove(&table->regions, mr->lkey >> table->tag_bits);
+	pin_close(&mr->pin);
 	free(mr);
+}
+
+OFF_PATH void region_tell_checker(const struct nic_pd *pd, struct region_span span, uint32_t access,
+				  const void *bytes)
+{
+	const struct check_access made = { pd, span.key, access, span.address, span.length };
+
+	/* The checker reads send buffers itself. */
+	if (!access)
+		return;
+	check_access_made(&made, bytes);
+	if (bytes)
+		check_access_is_mapped(pd->context->nic->config, &made);
 }

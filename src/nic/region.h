@@ -48,7 +48,7 @@ static inline const struct nic_mr *region_find(const struct region_table *table,
 
 static inline struct write_region region_for_invitation(const struct nic_mr *mr)
 {
-	return (struct write_region){ mr->attr.iova, mr->attr.length, mr->attr.start };
+	return (struct write_region){ mr->attr.iova, mr->attr.length, (uintptr_t)mr->pin.bytes };
 }
 
 static inline void *region_locate(const struct region_table *table, const struct nic_pd *pd,
@@ -62,18 +62,22 @@ static inline void *region_locate(const struct region_table *table, const struct
 	offset = span.address - mr->attr.iova;
 	if (unlikely(offset > mr->attr.length || span.length > mr->attr.length - offset))
 		return NULL;
-	return pointer_from(mr->attr.start + offset);
+	return pointer_from((uintptr_t)mr->pin.bytes + offset);
 }
 
-/* Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. */
+void region_tell_checker(const struct nic_pd *pd, struct region_span span, uint32_t access,
+			 const void *bytes);
+
+/*
+ * Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. The
+ * address may be an indirect one (pin/pin.h).
+ */
 static inline void *region_resolve(const struct region_table *table, const struct nic_pd *pd,
 				   struct region_span span, uint32_t access)
 {
 	void *bytes = region_locate(table, pd, span, access);
 
-	if (access && unlikely(check_is_on))
-		check_access_made(
-			&(struct check_access){ pd, span.key, access, span.address, span.length },
-			bytes);
+	if (unlikely(check_is_on))
+		region_tell_checker(pd, span, access, bytes);
 	return bytes;
 }

@@ -6,12 +6,18 @@
 #include "util/bits.h"
 #include "util/random.h"
 
-void pattern_fill(uint8_t *bytes, size_t length, uint64_t seed)
+static uint64_t next_word(struct random *random)
 {
+	return random_next(random) | UINT64_C(0x0101010101010101);
+}
+
+void pattern_fill(void *buffer, size_t length, uint64_t seed)
+{
+	uint8_t *bytes = buffer;
 	struct random random = { seed };
 
 	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
-		uint64_t word = random_next(&random);
+		uint64_t word = next_word(&random);
 
 		if (length - at >= sizeof(word))
 			memcpy(bytes + at, &word, sizeof(word));
@@ -20,12 +26,13 @@ void pattern_fill(uint8_t *bytes, size_t length, uint64_t seed)
 	}
 }
 
-size_t pattern_match(const uint8_t *bytes, size_t length, uint64_t seed)
+size_t pattern_match(const void *buffer, size_t length, uint64_t seed)
 {
+	const uint8_t *bytes = buffer;
 	struct random random = { seed };
 
 	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
-		uint64_t expected = random_next(&random);
+		uint64_t expected = next_word(&random);
 		uint64_t found = expected;
 
 		if (length - at >= sizeof(found))

@@ -9,9 +9,15 @@ FOR_EACH_NEXT(DEFINE_NEXT)
 
 void *next_resolve(_Atomic(void *) *slot, const char *name)
 {
+	static _Thread_local const void *volatile sought __attribute__((tls_model("initial-exec")));
 	int saved_errno = errno;
-	void *function = dlsym(RTLD_NEXT, name);
+	void *function;
 
+	if (sought == slot)
+		return NULL; /* dlsym() itself has called this function */
+	sought = slot;
+	function = dlsym(RTLD_NEXT, name);
+	sought = NULL;
 	if (!function)
 		dlerror(); /* an older libc, whose programs cannot ask for it either */
 	atomic_store_explicit(slot, function, memory_order_relaxed);

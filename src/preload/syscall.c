@@ -1,60 +1,86 @@
-/* syscall(), which is wrapped only for the calls that close descriptors. */
+/*
+ * syscall(), for the calls whose libc functions are wrapped too. Programs that must run on an older
+ * libc come this way, and so do the memory hooks of MPI libraries.
+ */
 #include <stdarg.h>
 
+#include "kernel/address_space.h"
 #include "preload/closing.h"
+#include "util/system_call.h"
 
-enum {
-	SYSCALL_ARGUMENTS = 6
-};
-
-/* Allocators use syscall() as they start, to keep clear of wrappers: dlsym() may allocate. */
-static long call_kernel_early(long number, const long in[SYSCALL_ARGUMENTS])
+static long pass_on(long number, const long in[SYSTEM_CALL_ARGUMENTS])
 {
-	enum {
-		ERRNO_LIMIT = 4095
-	};
-	long result;
-
-#if defined(__x86_64__)
-	register long fourth __asm__("r10") = in[3];
-	register long fifth __asm__("r8") = in[4];
-	register long sixth __asm__("r9") = in[5];
-
-	__asm__ volatile("syscall"
-			 : "=a"(result)
-			 : "a"(number), "D"(in[0]), "S"(in[1]), "d"(in[2]), "r"(fourth), "r"(fifth),
-			   "r"(sixth)
-			 : "rcx", "r11", "memory");
-#elif defined(__aarch64__)
-	__asm__ volatile("ldp x0, x1, [%2]; ldp x2, x3, [%2, 16]; ldp x4, x5, [%2, 32]\n"
-			 "mov x8, %1; svc 0; mov %0, x0"
-			 : "=r"(result)
-			 : "r"(number), "r"(in)
-			 : "x0", "x1", "x2", "x3", "x4", "x5", "x8", "memory");
-#else
-	result = NEXT(syscall)(number, in[0], in[1], in[2], in[3], in[4], in[5]);
-	if (result == -1)
-		result = -errno;
-#endif
-	return result < -ERRNO_LIMIT ? result : libc_result(result);
+	return NEXT(syscall)(number, in[0], in[1], in[2], in[3], in[4], in[5]);
 }
 
-/* How programs that must run on an older libc reach close_range(). */
+static long change_address_space(long number, const long in[SYSTEM_CALL_ARGUMENTS])
+{
+	const void *address = pointer_from(in[0]);
+	struct space_change change = { 0 };
+	long result;
+
+	if (number == SYS_mmap)
+		before_mmap(address, in[1], (int)in[2], (int)in[3], (int)in[4], in[5]);
+	else if (number == SYS_munmap)
+		before_munmap(address, in[1]);
+	else if (number == SYS_madvise)
+		before_madvise(address, in[1], (int)in[2]);
+	else if (number == SYS_brk)
+		before_brk(address);
+	else if (number == SYS_shmat)
+		before_shmat((int)in[0], pointer_from(in[1]), (int)in[2]);
+	else if (number == SYS_shmdt)
+		before_shmdt(address);
+	else if (number == SYS_mremap)
+		change = before_mremap(address, in[1], in[2], (int)in[3], pointer_from(in[4]));
+	else
+		change = before_mprotect(address, in[1], (int)in[2]);
+	result = pass_on(number, in);
+	if (number == SYS_madvise)
+		after_madvise(address, in[1], (int)in[2]);
+	else if (number == SYS_mremap)
+		after_mremap(change, pointer_from(result));
+	else if (number == SYS_mprotect)
+		after_mprotect(change, (int)in[2], (int)result);
+	return result;
+}
+
+static long dispatch(long number, const long in[SYSTEM_CALL_ARGUMENTS])
+{
+	switch (number) {
+	case SYS_close_range:
+		return close_range(in[0], in[1], (int)in[2]);
+	case SYS_close:
+		return prepare_to_close((int)in[0]) ? pass_on(number, in) : 0;
+	case SYS_mmap:
+	case SYS_munmap:
+	case SYS_mremap:
+	case SYS_madvise:
+	case SYS_mprotect:
+	case SYS_brk:
+	case SYS_shmat:
+	case SYS_shmdt:
+		return change_address_space(number, in);
+	default:
+		return pass_on(number, in);
+	}
+}
+
 __attribute__((no_sanitize("address"))) long syscall(long number, ...)
 {
-	long in[SYSCALL_ARGUMENTS];
+	long in[SYSTEM_CALL_ARGUMENTS];
 	va_list arguments;
+	long result;
 
 	/* Like libc's, this takes all six however many there are. */
 	va_start(arguments, number);
 	for (size_t i = 0; i < ARRAY_SIZE(in); i++)
 		in[i] = va_arg(arguments, long);
 	va_end(arguments);
-	if (unlikely(!atomic_load_explicit(&next_syscall, memory_order_relaxed)))
-		return call_kernel_early(number, in);
-	if (unlikely(number == SYS_close_range))
-		return close_range(in[0], in[1], (int)in[2]);
-	if (unlikely(number == SYS_close) && !prepare_to_close((int)in[0]))
-		return 0;
-	return NEXT(syscall)(number, in[0], in[1], in[2], in[3], in[4], in[5]);
+	if (likely(atomic_load_explicit(&next_syscall, memory_order_relaxed)))
+		return dispatch(number, in);
+	/* Allocators use syscall() as they start, to keep clear of wrappers: dlsym() may allocate.
+	 */
+	result = system_call_with(number, in);
+	return system_call_failed(result) ? libc_result(result) : result;
 }

@@ -43,7 +43,9 @@ void closefrom(int first);
 	apply(read) apply(__read_chk) apply(write) apply(ioctl) apply(close) \
 	apply(closefrom) apply(syscall) apply(dup) apply(dup2) apply(dup3) apply(fcntl) \
 	apply(socket) apply(bind) apply(getsockname) \
-	apply(send) apply(sendto) apply(sendmsg) apply(recvfrom) apply(recvmsg)
+	apply(send) apply(sendto) apply(sendmsg) apply(recvfrom) apply(recvmsg) \
+	apply(mmap) apply(munmap) apply(mremap) apply(madvise) apply(mprotect) apply(pkey_mprotect) \
+	apply(brk) apply(sbrk) apply(shmat) apply(shmdt) apply(free) apply(realloc) apply(malloc_trim)
 /* clang-format on */
 
 #define DECLARE_NEXT(name) extern _Atomic(void *) next_##name;

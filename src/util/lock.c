@@ -81,22 +81,34 @@ bool lock_try_as_guest(struct lock *lock)
 	return true;
 }
 
-void lock_acquire_as_guest(struct lock *lock)
+bool lock_acquire_within(struct lock *lock, uint64_t limit_ns)
 {
 	struct caller_state caller;
+	bool is_acquired = false;
+	uint64_t start_ns;
 
 	if (lock_is_mine(lock)) {
 		lock->nesting++;
-		return;
+		return true;
 	}
 	if (likely(lock_try_as_guest(lock)))
-		return;
+		return true;
 	caller = caller_state_save();
+	start_ns = clock_now_ns();
 	lock->waiters++;
-	for (unsigned attempts = 0; !lock_try_as_guest(lock); attempts++)
+	for (unsigned attempts = 0; !is_acquired && clock_now_ns() - start_ns < limit_ns;
+	     attempts++) {
 		spin_back_off(attempts);
+		is_acquired = lock_try_as_guest(lock);
+	}
 	lock->waiters--;
 	caller_state_restore(caller);
+	return is_acquired;
+}
+
+void lock_acquire_as_guest(struct lock *lock)
+{
+	lock_acquire_within(lock, NEVER_NS);
 }
 
 OFF_PATH bool lock_try_without_favour(struct lock *lock)

@@ -35,9 +35,10 @@ struct lock {
 /* Once in a process, before any lock can have a favourite. Slow if there are already threads. */
 void lock_allow_favourites(void);
 
-/* These two never earn the caller favour: they are for commands and for the background thread. */
+/* These three never earn the caller favour: they are for commands and for the background thread. */
 bool lock_try_as_guest(struct lock *lock);
 void lock_acquire_as_guest(struct lock *lock);
+bool lock_acquire_within(struct lock *lock, uint64_t limit_ns);
 
 bool lock_is_mine(struct lock *lock);
 

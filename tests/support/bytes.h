@@ -5,9 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A pattern has no zero byte and no period, so a missing or misplaced piece shows. */
-void pattern_fill(void *buffer, size_t length, uint64_t seed);
-bool pattern_matches(const void *buffer, size_t length, uint64_t seed);
+#include "pair/pattern.h"
+
+static inline bool pattern_matches(const void *buffer, size_t length, uint64_t seed)
+{
+	return pattern_match(buffer, length, seed) == length;
+}
 
 #define assert_pattern(buffer, length, seed) assert_true(pattern_matches(buffer, length, seed))
 #define assert_zeroed(buffer, length) assert_true(is_all_zero(buffer, length))

@@ -30,7 +30,8 @@ void invitation_give(struct path *path, const struct invitation *invitation)
 	struct link_invitation *shared = &link->own_access->invitation;
 	struct local_invitations *invitations = &link->invitations;
 
-	if (!peer_may_write(link) || !is_plain(link))
+	if (!peer_may_write(link) || !is_plain(link) ||
+	    address_is_indirect(pointer_from(invitation->region.start)))
 		return;
 	/* What the last one allowed is still allowed, so a write under it may go on. */
 	atomic_store_explicit(&shared->number, 0, memory_order_relaxed);
@@ -85,7 +86,8 @@ bool invitation_use(struct path *path, const struct write_identity *write, uint6
 		return false;
 	grant.word = &link->peer_access->invitation.number;
 	grant.value = atomic_load_explicit(grant.word, memory_order_acquire);
-	if (likely(!grant.value) || payload->iov_len > LENGTH_LIMIT || !is_plain(link))
+	if (likely(!grant.value) || payload->iov_len > LENGTH_LIMIT || !is_plain(link) ||
+	    address_is_indirect(payload->iov_base))
 		return false;
 	if (invitations->taken != grant.value) {
 		invitations->taken = grant.value;

@@ -120,7 +120,7 @@ static bool send_packet(struct path *path, const struct packet *packet)
 {
 	struct local_link *link = local_link_of(path);
 
-	if (link->base.is_faulty || link->base.is_captured || !link->memory ||
+	if (link->base.is_faulty || link->base.is_captured || !link->memory || pins_indirect ||
 	    !ring_push_tiny(&link->outbound, packet))
 		return send_any_packet(link, packet);
 	announce(link, packet);
@@ -223,6 +223,8 @@ static OFF_PATH bool scatter(const uint8_t *from, const struct iovec *parts, uns
 static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
 		  unsigned count)
 {
+	if (parts_are_indirect(parts, count))
+		return link_place_indirect(path, arrival, parts, count);
 	if (unlikely(!arrival->payload))
 		return arrival->is_placed ||
 		       place_reference(local_link_of(path), arrival, parts, count);

@@ -30,6 +30,8 @@ static bool send_packet(struct path *path, const struct packet *packet)
 static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
 		  unsigned count)
 {
+	if (parts_are_indirect(parts, count))
+		return link_place_indirect(path, arrival, parts, count);
 	path->counters->value[COUNTER_RX_COPIED_BYTES] +=
 		udp_assembly_place(udp_assembly_of(arrival), parts, count);
 	return true;

@@ -164,5 +164,5 @@ void ib_port_release_region(struct ib_port *port, const struct nic_mr *mr)
 {
 	ib_port_catch_up(port);
 	if (port->is_open)
-		port_revoke(&port->port, pointer_from(mr->attr.start), mr->attr.length);
+		port_revoke(&port->port, mr->pin.bytes, mr->attr.length);
 }

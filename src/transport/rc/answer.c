@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "pin/pin.h"
 #include "transport/rc/extension.h"
 
 static unsigned count_answers(const struct rc_responder *responder, bool is_replay)
@@ -65,12 +66,39 @@ OFF_PATH enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *h
 	return fault;
 }
 
+/* Both return the value that was there. */
+static uint64_t apply_atomic(uint64_t *word, const struct ib_headers *headers)
+{
+	uint64_t found = headers->compare;
+
+	if (headers->opcode == IB_OP_FETCH_ADD)
+		return __atomic_fetch_add(word, headers->operand, __ATOMIC_SEQ_CST);
+	__atomic_compare_exchange_n(word, &found, headers->operand, false, __ATOMIC_SEQ_CST,
+				    __ATOMIC_SEQ_CST);
+	return found;
+}
+
+static uint64_t apply_atomic_at(void *address, const struct ib_headers *headers)
+{
+	uint64_t *word = pin_find_word(address);
+	uint64_t found;
+	uint64_t copy;
+
+	if (likely(word))
+		return apply_atomic(word, headers);
+	/* The program cannot write this word, so nothing can come between the two steps. */
+	pin_read(&copy, address, sizeof(copy));
+	found = apply_atomic(&copy, headers);
+	pin_write(address, &copy, sizeof(copy));
+	return found;
+}
+
 OFF_PATH enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
 {
 	struct rc_responder *responder = &qp->responder;
 	const struct ib_sge span = { headers->address, sizeof(uint64_t), headers->rkey };
 	enum ib_fault fault = admit(qp, IB_ACCESS_REMOTE_ATOMIC);
-	uint64_t found = headers->compare;
+	uint64_t found;
 	void *word;
 
 	if (fault == IB_OK && headers->address % sizeof(uint64_t))
@@ -81,11 +109,7 @@ OFF_PATH enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers 
 		return fault;
 	if ((uintptr_t)word % sizeof(uint64_t))
 		return IB_INVALID_REQUEST;
-	if (headers->opcode == IB_OP_FETCH_ADD)
-		found = __atomic_fetch_add((uint64_t *)word, headers->operand, __ATOMIC_SEQ_CST);
-	else
-		__atomic_compare_exchange_n((uint64_t *)word, &found, headers->operand, false,
-					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	found = apply_atomic_at(word, headers);
 	responder->atomics[responder->atomics_done++ % RC_READ_DEPTH_LIMIT] =
 		(struct rc_atomic_result){ found, headers->psn, true };
 	rc_queue_answer(qp, (struct rc_answer){ .address = found, .is_atomic = true });

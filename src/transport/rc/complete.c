@@ -1,6 +1,5 @@
 /* The requester's second half: what responses do to requests. */
-#include <string.h>
-
+#include "pin/pin.h"
 #include "transport/rc/extension.h"
 
 static uint32_t in_flight(const struct rc_qp *qp)
@@ -40,9 +39,17 @@ OFF_PATH void rc_retry(struct rc_qp *qp)
 /* One loss shows in every packet behind it, but is worth only one retry. */
 void rc_retry_once(struct rc_qp *qp)
 {
+	struct rc_requester *requester = &qp->requester;
+
 	rc_allow_probes(qp, RC_PROBES_PER_GAP);
-	if (!qp->requester.has_gone_back && !qp->requester.awaits_rnr_timer)
+	if (requester->has_gone_back || requester->awaits_rnr_timer)
+		return;
+	/* On a lossless path the gap is a payload that we or the peer revoked, and costs no retry.
+	 */
+	if (qp->path->ops->may_lose_packets(qp->path))
 		rc_retry(qp);
+	else
+		rc_go_back(qp);
 }
 
 void rc_retire(struct rc_qp *qp, uint32_t count)
@@ -178,7 +185,7 @@ static OFF_PATH enum ib_fault take_atomic_ack(struct rc_qp *qp, const struct ib_
 	if (fault != IB_OK)
 		return fault;
 	for (unsigned i = 0; i < part_count; found += parts[i++].iov_len)
-		memcpy(parts[i].iov_base, found, parts[i].iov_len);
+		pin_write(parts[i].iov_base, found, parts[i].iov_len);
 	qp->requester.reads_out--;
 	rc_retire(qp, 1);
 	return IB_OK;

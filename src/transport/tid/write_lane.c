@@ -5,6 +5,7 @@
  * Nothing here keeps a pointer. Each aim looks the key up anew, so whatever withdraws a grant
  * withdraws it from the lane too.
  */
+#include "pin/pin.h"
 #include "transport/tid/internal.h"
 
 enum {
@@ -51,7 +52,8 @@ static struct iovec aim(const struct lane *lane, const struct arrival *arrival)
 		return (struct iovec){ 0 };
 	place = tid_place_of(segment, segment->done);
 	place.slice.length = packet.payload_length;
-	if (tid_resolve(&tid->granter.lender, place, parts, &part_count) != IB_OK)
+	if (tid_resolve(&tid->granter.lender, place, parts, &part_count) != IB_OK ||
+	    address_is_indirect(parts[0].iov_base))
 		return (struct iovec){ 0 };
 	/* A write's target is one stretch of one region, however many slots map it. */
 	return (struct iovec){ parts[0].iov_base, length_to_land(segment, &packet) };

@@ -1,7 +1,6 @@
 #include "transport/ud/ud.h"
 
-#include <string.h>
-
+#include "pin/pin.h"
 #include "transport/ib/segment.h"
 
 /* A request with such a Q_Key sends the QP's own. */
@@ -85,7 +84,7 @@ static enum ib_fault place(const struct ud_qp *qp, const struct ib_packet *packe
 	if (unlikely(fault != IB_OK))
 		return fault;
 	for (unsigned i = 0; envelope->has_grh && i < grh_part_count; grh += grh_parts[i++].iov_len)
-		memcpy(grh_parts[i].iov_base, grh, grh_parts[i].iov_len);
+		pin_write(grh_parts[i].iov_base, grh, grh_parts[i].iov_len);
 	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
 }
 

@@ -189,6 +189,8 @@ void efa_sq_discard(struct efa_qp *qp);
 /* Fails the requests that use something which is about to go. */
 void efa_sq_forget_ah(struct efa_device *device, const struct efa_ah *ah);
 void efa_sq_forget_mr(struct efa_device *device, const struct nic_mr *mr);
+/* For an MR's pin: requests keep the addresses of their buffers. */
+void efa_sq_follow_mr(struct pin *pin, intptr_t shift);
 
 /* receive_queue.c */
 struct efa_receive {

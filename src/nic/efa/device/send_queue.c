@@ -201,3 +201,26 @@ void efa_sq_forget_mr(struct efa_device *device, const struct nic_mr *mr)
 						  .lkey = mr->lkey,
 						  .status = EFA_STATUS_LOCAL_INVALID_LKEY });
 }
+
+static void shift_buffers(struct efa_work *work, uint32_t lkey, intptr_t shift)
+{
+	for (unsigned i = 0; work->peer && i < SRD_REQUEST_PARTS; i++) {
+		struct iovec *part = &work->request.parts[i];
+
+		if (work->lkeys[i] == lkey)
+			part->iov_base = pointer_from((uintptr_t)part->iov_base + shift);
+	}
+}
+
+void efa_sq_follow_mr(struct pin *pin, intptr_t shift)
+{
+	const struct nic_mr *mr = container_of(pin, struct nic_mr, pin);
+	const struct efa_device *device = efa_device_of(mr->pd->context);
+
+	for (uint32_t index = 0; index < device->qps.size; index++) {
+		struct efa_qp *qp = id_table_find(&device->qps, index);
+
+		for (uint32_t i = 0; qp && qp->works_in_use && i < qp->works_touched; i++)
+			shift_buffers(&qp->works[i], mr->lkey, shift);
+	}
+}

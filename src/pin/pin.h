@@ -1,0 +1,74 @@
+/*
+ * Registered memory keeps its pages.
+ *
+ * Linux pins a region's pages, so an adapter goes on using them whatever becomes of their address.
+ * A process cannot pin, but it can move pages. So before a call takes registered pages out of the
+ * program's reach, they are moved to an address of our own, and the region follows them there.
+ *
+ * A pin is a list of extents: stretches of the region, each with the address that it has now.
+ * While they all adjoin and can be accessed, `bytes` is an ordinary pointer. Otherwise it is an
+ * indirect address, which has its top bit set. Arithmetic works on both kinds, but only pin_read()
+ * and pin_write() can follow an indirect one. Links test for that where they move payloads.
+ *
+ * Nothing here calls malloc() or a wrapper, since an allocator may be the caller. All but
+ * pins_overlap() need the engine's lock.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct extent;
+
+/* Addresses from `start` up to, but without, `end`. */
+struct address_range {
+	uintptr_t start;
+	uintptr_t end;
+};
+
+struct pin {
+	uint8_t *bytes; /* where the adapter finds the first byte */
+	/* For an owner that keeps addresses: `bytes` has changed by `shift`. May be NULL. */
+	void (*on_moved)(struct pin *pin, intptr_t shift);
+
+	uint64_t length;
+	bool is_written;
+	struct extent *extents; /* by offset */
+	struct extent *window;  /* the indirect addresses, once they have been needed */
+	uint8_t *backup;        /* see pins_back_up(); NULL if there is none */
+};
+
+/* How many pins have an indirect address, and how many have a backup. */
+extern unsigned pins_indirect;
+extern atomic_uint pins_backed_up;
+
+/* At most the length of the shortest pin; SIZE_MAX while there are none. */
+extern _Atomic size_t pins_shortest;
+
+/* Both return 0 or -ENOMEM. The second takes a copy of private pages, and shares shared ones. */
+int pin_open(struct pin *pin, struct address_range range, bool is_written);
+int pin_open_on_copy(struct pin *pin, struct address_range range, bool is_written);
+void pin_close(struct pin *pin);
+
+/* In a forked child. */
+void pins_forget_all(void);
+
+/* Whether the program has lost sight of any of these bytes of the pin. */
+bool pin_is_detached(const struct pin *pin, uint64_t offset, uint64_t length);
+
+/* Takes no lock. */
+bool pins_overlap(struct address_range range);
+
+static inline bool address_is_indirect(const void *address)
+{
+	return (intptr_t)address < 0;
+}
+
+/* These take either kind of address. A write is stored in order, as by copy_in_order(). */
+void pin_read(void *to, const void *address, size_t length);
+void pin_write(void *address, const void *from, size_t length);
+
+/* An ordinary pointer to the aligned word at either kind of address, or NULL if it is protected. */
+void *pin_find_word(void *address);

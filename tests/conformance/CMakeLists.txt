@@ -1,0 +1,28 @@
+# What programs get from any adapter on Linux. `make test-rxe` checks the answers on Soft-RoCE.
+add_library(conformance_fixture STATIC fixture.c)
+target_link_libraries(conformance_fixture PUBLIC vs_pair test_support)
+
+set(with_provider ${PROJECT_SOURCE_DIR}/tests/support/with-provider)
+set(host_number 0)
+
+# conformance_suite(NAME VARIANTS SOURCE...): runs test_NAME.c on each adapter. A variant is a kind of
+# provider, on the local link, or udp.
+function(conformance_suite name variants)
+	verbsim_client(conformance_${name} test_${name}.c ${ARGN})
+	target_link_libraries(conformance_${name} PRIVATE conformance_fixture)
+	foreach(model efa mana hfi1)
+		foreach(variant ${variants})
+			# UDP ports are the machine's, so each test has addresses of its own.
+			math(EXPR host_number "${host_number} + 2")
+			math(EXPR second "${host_number} + 1")
+			string(REPLACE "udp" "builtin;--link;udp" options ${variant})
+			verbsim_test(conformance.${name}.${model}.${variant} conformance ${with_provider}
+				${options} --device ${model},addr=127.11.0.${host_number}
+				--device ${model},addr=127.11.0.${second} --
+				$<TARGET_FILE:conformance_${name}> ${model})
+		endforeach()
+	endforeach()
+	set(host_number ${host_number} PARENT_SCOPE)
+endfunction()
+
+conformance_suite(memory "builtin;conda;udp" memory_changes.c)

@@ -9,9 +9,9 @@
 
 bool check_is_on;
 
-void check_start(const char *run_directory)
+void check_start(const struct fabric_config *fabric)
 {
-	marks_place(run_directory);
+	marks_place(fabric);
 	stack_load_unwinder();
 	unmapped_catch_faults();
 	check_is_on = true;
@@ -24,8 +24,8 @@ void check_forget_all(void)
 	receives_forget_all();
 }
 
-bool check_has_failed(const char *run_directory)
+bool check_has_failed(const struct fabric_config *fabric)
 {
-	marks_place(run_directory);
+	marks_place(fabric);
 	return mark_exists(MARK_FAILED);
 }

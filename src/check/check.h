@@ -11,14 +11,16 @@
 
 #include <stdbool.h>
 
+#include "fabric/config.h"
+
 /* Set once, before the process has any object. */
 extern bool check_is_on;
 
 /* Without the lock, once. `run_directory` is private to the run, and shared by its processes. */
-void check_start(const char *run_directory);
+void check_start(const struct fabric_config *fabric);
 
 /* In a forked child, whose parent keeps the objects. */
 void check_forget_all(void);
 
 /* For the command, which is not itself checked: whether any process of the run met an error. */
-bool check_has_failed(const char *run_directory);
+bool check_has_failed(const struct fabric_config *fabric);

@@ -4,32 +4,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "fabric/state.h"
 #include "util/caller_state.h"
-#include "util/files.h"
 #include "util/log.h"
 
-static char *directory;
+#define MARK_FORMAT "runs/%s/check.%s"
 
-void marks_place(const char *run_directory)
-{
-	directory = strdup(run_directory);
-}
+static const struct fabric_config *fabric;
 
-static int path_of(const char *name, char path[PATH_MAX])
+void marks_place(const struct fabric_config *run_fabric)
 {
-	return directory ? files_path(path, "%s/check.%s", directory, name) : -ENOMEM;
+	fabric = run_fabric;
 }
 
 /* A directory, since making one needs no descriptor, and the program may have none left. */
 void mark_make(const char *name)
 {
 	struct caller_state caller = caller_state_save();
-	char path[PATH_MAX];
-	int err = path_of(name, path);
+	int err = state_make(fabric, S_IFDIR, MARK_FORMAT, fabric->run_name, name);
 
-	if (!err && mkdir(path, S_IRWXU) && errno != EEXIST)
-		err = -errno;
-	if (err)
+	if (err && err != -EEXIST)
 		log_warn("cannot tell the run of a finding, so its status may miss it: %s",
 			 strerror(-err));
 	caller_state_restore(caller);
@@ -38,8 +32,7 @@ void mark_make(const char *name)
 bool mark_exists(const char *name)
 {
 	struct caller_state caller = caller_state_save();
-	char path[PATH_MAX];
-	bool exists = !path_of(name, path) && access(path, F_OK) == 0;
+	bool exists = state_has(fabric, MARK_FORMAT, fabric->run_name, name);
 
 	caller_state_restore(caller);
 	return exists;

@@ -4,9 +4,11 @@
 
 #include <stdbool.h>
 
+#include "fabric/config.h"
+
 #define MARK_FAILED "failed"
 
-void marks_place(const char *run_directory);
+void marks_place(const struct fabric_config *fabric);
 
 /* These need no lock, and keep errno. */
 void mark_make(const char *name);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 #define OWN_PROGRAM "/proc/self/exe"
 
 enum {
-	SYMBOLS_PER_READ = 128,
+	SYMBOLS_PER_READ = 32,
 	NAME_SIZE = 160,
 };
 
@@ -106,7 +107,7 @@ void symbol_print(uintptr_t address, FILE *out)
 {
 	struct module module = module_at(address);
 	char name[NAME_SIZE] = "";
-	char program[PATH_MAX] = "";
+	char *program = NULL;
 	int fd;
 
 	if (!module.path) {
@@ -119,9 +120,12 @@ void symbol_print(uintptr_t address, FILE *out)
 			fprintf(out, "%s ", name);
 		close(fd);
 	}
-	if (!module.path[0])
-		module.path = readlink(OWN_PROGRAM, program, sizeof(program) - 1) > 0
+	if (!module.path[0]) {
+		program = calloc(PATH_MAX, 1);
+		module.path = program && readlink(OWN_PROGRAM, program, PATH_MAX - 1) > 0
 				      ? program
 				      : program_invocation_name;
+	}
 	fprintf(out, "(%s+%#" PRIxPTR ")", module.path, address - module.base);
+	free(program);
 }

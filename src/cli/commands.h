@@ -7,8 +7,6 @@
 #include "util/complaint.h"
 #include "util/log.h"
 
-#define DEFAULT_FABRIC "default"
-
 /* As env(1) has them. Every other exit status is the program's. */
 enum exit_status {
 	EXIT_CHECK_FAILED = 66,

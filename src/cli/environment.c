@@ -12,7 +12,7 @@
 /* Tells a nested run which entries of the loader's lists are ours rather than the user's. */
 #define DIRECTORY_VARIABLE "VERBSIM_LIBRARY_DIR"
 
-/* ASan wants to be loaded first, but works behind libraries that leave malloc() alone. */
+/* ASan wants to be loaded first, but works behind libraries that pass their calls on. */
 #ifdef VERBSIM_SANITIZER_RUNTIME
 #define ASAN_DEFAULTS "verify_asan_link_order=0:detect_leaks=0" /* most leaks would be others' */
 #else
@@ -106,12 +106,15 @@ static int preload(const char *directory, const char *name, struct complaint *co
 	return err ? err : prepend("LD_PRELOAD", path);
 }
 
-/* Preloading beats a program's own run path; the search path serves dlopen("libibverbs.so"). */
+/* Preloading beats a program's own run path. The search path serves those who look for the files.
+ */
 static int stand_in_for_rdma_core(const char *directory, struct complaint *complaint)
 {
 	char builtin[PATH_MAX];
 	int err = installation_file(directory, "builtin", builtin, complaint);
 
+	if (!err)
+		err = preload(builtin, "libverbsim-names.so", complaint);
 	for (size_t i = 0; !err && nic_models[i]; i++)
 		if (nic_models[i]->provider_library)
 			err = preload(builtin, nic_models[i]->provider_library, complaint);

@@ -132,7 +132,7 @@ static int visit_runs(struct order *order, int (*serve)(struct order *, const st
 
 	order->serve = serve;
 	order->live_runs = 0;
-	files_path(path, "%s/runs", order->place.directory);
+	files_path(path, "%s/" FABRIC_STATE "/runs", order->place.directory);
 	return files_visit(AT_FDCWD, path, visit_run, order);
 }
 

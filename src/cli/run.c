@@ -20,6 +20,11 @@
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/entropy.h"
+#include "util/files.h"
+
+enum {
+	SMALLEST_FILE_LIMIT = 16 * 1024 /* room for the run's own files */
+};
 
 static void pick_seed_if_needed(struct run_options *options)
 {
@@ -63,7 +68,7 @@ static int check_network(const struct run_config *config, struct complaint *comp
 
 		device->model->identify(device, &identity);
 		err = udp_group_check(&(struct udp_site){ &config->fabric, device->model->network,
-							  identity.address, device->host },
+							  identity.address, device->host, NULL },
 				      complaint);
 	}
 	return err;
@@ -155,14 +160,6 @@ static void clear_up(const struct run_config *config, int hold)
 	fabric_directory_leave(&config->fabric, hold);
 }
 
-static bool has_met_error(const struct run_config *config)
-{
-	char directory[PATH_MAX];
-
-	return config->is_checked && !run_config_directory(config, directory) &&
-	       check_has_failed(directory);
-}
-
 static int run_on_fabric(struct run_options *options)
 {
 	struct complaint complaint;
@@ -175,12 +172,15 @@ static int run_on_fabric(struct run_options *options)
 		outcome = (struct outcome){ .exit_status = fail_with(&complaint) };
 	else
 		outcome = supervise_with_capture(options);
-	if (!outcome.exit_status && has_met_error(&options->config)) {
+	if (!outcome.exit_status && options->config.is_checked &&
+	    check_has_failed(&options->config.fabric)) {
 		log_warn("the program exited 0, but --check found an error");
 		outcome.exit_status = EXIT_CHECK_FAILED;
 	}
 	if (!outcome.has_survivors)
 		clear_up(&options->config, hold);
+	if (outcome.was_interrupted)
+		supervisor_die_of_interrupt();
 	return outcome.exit_status;
 }
 
@@ -196,6 +196,8 @@ int command_run(char *const *arguments)
 		run_options_print_help();
 		return 0;
 	}
+	if (files_check_size(SMALLEST_FILE_LIMIT))
+		return EXIT_OWN_FAILURE;
 	status = program_check(options.program[0], &complaint);
 	if (status) {
 		log_warn("%s", complaint.text);

@@ -63,8 +63,8 @@ static bool terminal_told_child(const siginfo_t *signal, pid_t child)
 	return number == SIGINT || number == SIGQUIT || number == SIGWINCH || is_job_stop(number);
 }
 
-/* The shell sees only us, so we stop when the program does. Returns once continued. */
-static void stop_too(int number)
+/* The shell sees only us, so what has stopped or killed the program must do the same to us. */
+static void take_signal(int number)
 {
 	sigset_t one;
 
@@ -78,6 +78,7 @@ static void stop_too(int number)
 struct watch {
 	pid_t child;
 	bool was_asked_to_stop;
+	bool has_had_interrupt;
 	bool has_ended;
 	struct outcome outcome;
 };
@@ -88,11 +89,14 @@ static void note_status(struct watch *watch, int status)
 		if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
 			seccomp_explain_death();
 		watch->has_ended = true;
+		watch->outcome.was_interrupted = WIFSIGNALED(status) &&
+						 WTERMSIG(status) == SIGINT &&
+						 watch->has_had_interrupt;
 		watch->outcome.exit_status =
 			WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
 	} else if (is_job_stop(WSTOPSIG(status)) || watch->was_asked_to_stop) {
 		/* Not for a SIGSTOP from outside, whose sender will continue the program alone. */
-		stop_too(is_job_stop(WSTOPSIG(status)) ? WSTOPSIG(status) : SIGTSTP);
+		take_signal(is_job_stop(WSTOPSIG(status)) ? WSTOPSIG(status) : SIGTSTP);
 		watch->was_asked_to_stop = false;
 	}
 }
@@ -129,6 +133,7 @@ struct outcome supervise(char *const *program)
 	while (!watch.has_ended) {
 		if (sigwaitinfo(&all, &signal) < 0)
 			continue;
+		watch.has_had_interrupt |= signal.si_signo == SIGINT;
 		if (signal.si_signo == SIGCHLD)
 			reap(&watch);
 		else if (!terminal_told_child(&signal, watch.child))
@@ -136,4 +141,10 @@ struct outcome supervise(char *const *program)
 		watch.was_asked_to_stop |= is_job_stop(signal.si_signo);
 	}
 	return watch.outcome;
+}
+
+void supervisor_die_of_interrupt(void)
+{
+	(void)signal(SIGINT, SIG_DFL);
+	take_signal(SIGINT);
 }

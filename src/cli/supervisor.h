@@ -5,8 +5,12 @@
 
 struct outcome {
 	int exit_status;
-	bool has_survivors; /* processes that the program started are still there */
+	bool was_interrupted; /* SIGINT came to us too, and ended the program */
+	bool has_survivors;   /* processes that the program started are still there */
 };
 
 /* Signals stay blocked afterwards, so that none interrupts the clearing up. */
 struct outcome supervise(char *const *program);
+
+/* A shell ends its loop or script only if Ctrl-C has killed the command that it is waiting for. */
+void supervisor_die_of_interrupt(void);

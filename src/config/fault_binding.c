@@ -1,6 +1,7 @@
 #include "config/fault_binding.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "config/values.h"
 #include "nic/faults.h"
@@ -37,23 +38,30 @@ static struct fault_peers peers_at(const struct nic_config *device, const struct
 static int bind_opcode(struct word name, const struct nic_model *model, struct fault_rule *rule,
 		       struct complaint *complaint)
 {
-	const char *names[LABEL_OPCODE_LIMIT + 2] = { "any" };
-	int opcodes[LABEL_OPCODE_LIMIT + 1] = { FAULT_ANY_SUBJECT };
+	/* On the heap, since a program may open its adapter on a small stack. */
+	struct {
+		const char *names[LABEL_OPCODE_LIMIT + 2];
+		int opcodes[LABEL_OPCODE_LIMIT + 1];
+	} *known = calloc(1, sizeof(*known));
 	char what[VALUE_TEXT_SIZE];
 	size_t count = 1;
 	int choice;
 
+	if (!known)
+		return complain(complaint, "out of memory");
+	known->names[0] = "any";
+	known->opcodes[0] = FAULT_ANY_SUBJECT;
 	for (int opcode = 0; opcode < LABEL_OPCODE_LIMIT; opcode++) {
-		names[count] = model->faults->dialect->opcode_name(opcode);
-		if (names[count])
-			opcodes[count++] = opcode;
+		known->names[count] = model->faults->dialect->opcode_name(opcode);
+		if (known->names[count])
+			known->opcodes[count++] = opcode;
 	}
 	snprintf(what, sizeof(what), "%s opcode", model->name);
-	choice = word_choose_in_any_case(name, NAMES_OF(names), what, complaint);
-	if (choice < 0)
-		return choice;
-	rule->subject = opcodes[choice];
-	return 0;
+	choice = word_choose_in_any_case(name, NAMES_OF(known->names), what, complaint);
+	if (choice >= 0)
+		rule->subject = known->opcodes[choice];
+	free(known);
+	return MIN_OF(choice, 0);
 }
 
 static int bind_status(struct word name, const struct nic_model *model, struct fault_rule *rule,

@@ -10,6 +10,7 @@
 
 #include "config/fault_binding.h"
 #include "config/values.h"
+#include "fabric/state.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/files.h"
@@ -19,17 +20,9 @@
 #define BELL "faults.bell"
 #define AWAIT_INTERVAL_NS NS_PER_MS
 
-static int path_of(const struct fabric_config *fabric, const char *name, char path[PATH_MAX])
-{
-	return files_path(path, "%s/runs/%s/%s", fabric->directory, fabric->run_name, name);
-}
-
 static int open_file(const struct fabric_config *fabric, const char *name, int flags)
 {
-	char path[PATH_MAX];
-	int err = path_of(fabric, name, path);
-
-	return err ? err : files_open(flags | O_NONBLOCK | O_NOFOLLOW, "%s", path);
+	return state_open(fabric, flags | O_NONBLOCK, "runs/%s/%s", fabric->run_name, name);
 }
 
 /* In one write, so that the lines of two writers never mix. */
@@ -75,14 +68,11 @@ static ssize_t read_lines(const struct fabric_config *fabric, off_t offset, char
 int fault_journal_create(const struct run_config *run)
 {
 	char *settings = run_config_encode(run);
-	char path[PATH_MAX];
 	int err = settings ? append_line(&run->fabric, "", word_from(settings)) : -ENOMEM;
 
 	free(settings);
 	if (!err)
-		err = path_of(&run->fabric, BELL, path);
-	if (!err && mkfifo(path, 0600))
-		err = -errno;
+		err = state_make(&run->fabric, S_IFIFO, "runs/%s/" BELL, run->fabric.run_name);
 	return err ? err : open_file(&run->fabric, BELL, O_RDWR);
 }
 
@@ -161,15 +151,22 @@ static int take_start(struct word text, uint64_t time_ns, struct fault_set *set,
 static int take_spec(struct word text, uint64_t time_ns, const struct nic_config *device,
 		     struct fault_set *set, struct complaint *complaint)
 {
-	struct fault_rule rules[FAULT_KIND_COUNT];
-	struct fault_spec spec;
-	int err = fault_spec_parse(text, &spec, complaint);
+	/* On the heap, since a program may open its adapter on a small stack. */
+	struct {
+		struct fault_spec spec;
+		struct fault_rule rules[FAULT_KIND_COUNT];
+	} *fault = malloc(sizeof(*fault));
+	int err;
 
+	if (!fault)
+		return complain(complaint, "out of memory");
+	err = fault_spec_parse(text, &fault->spec, complaint);
 	if (!err)
-		err = fault_spec_bind(&spec, device, time_ns, rules, complaint);
-	for (unsigned i = 0; !err && i < spec.item_count; i++)
-		if (fault_set_add(set, &rules[i]))
+		err = fault_spec_bind(&fault->spec, device, time_ns, fault->rules, complaint);
+	for (unsigned i = 0; !err && i < fault->spec.item_count; i++)
+		if (fault_set_add(set, &fault->rules[i]))
 			err = complain(complaint, "out of memory");
+	free(fault);
 	return err;
 }
 
@@ -224,18 +221,19 @@ void fault_journal_acknowledge(int bell, off_t offset)
 int fault_journal_await_listeners(const struct fabric_config *fabric, uint64_t deadline_ns)
 {
 	const struct timespec interval = timespec_from_ns(AWAIT_INTERVAL_NS);
-	char path[PATH_MAX];
-	struct stat journal;
+	int journal = open_file(fabric, JOURNAL, O_RDONLY);
 	bool is_pending;
+	off_t length;
 	int bell;
 
-	if (path_of(fabric, JOURNAL, path) || stat(path, &journal))
+	if (journal < 0)
 		return -ENOENT;
+	length = lseek(journal, 0, SEEK_END);
+	close(journal);
 	bell = open_file(fabric, BELL, O_RDWR);
 	if (bell < 0)
 		return bell;
-	while ((is_pending = files_is_locked(bell, 0, journal.st_size)) &&
-	       clock_now_ns() < deadline_ns)
+	while ((is_pending = files_is_locked(bell, 0, length)) && clock_now_ns() < deadline_ns)
 		nanosleep(&interval, NULL);
 	close(bell);
 	return is_pending ? -ETIMEDOUT : 0;

@@ -38,15 +38,10 @@ int run_config_set_link(struct run_config *config, struct word name, struct comp
 	return 0;
 }
 
-int run_config_directory(const struct run_config *config, char path[PATH_MAX])
-{
-	return files_path(path, "%s/runs/%s", config->fabric.directory, config->fabric.run_name);
-}
-
 int run_config_place_sysfs(struct run_config *config)
 {
-	return files_path(config->sysfs_root, "%s/runs/%s/sys", config->fabric.directory,
-			  config->fabric.run_name);
+	return files_path(config->sysfs_root, "%s/" FABRIC_STATE "/runs/%s/sys",
+			  config->fabric.directory, config->fabric.run_name);
 }
 
 char *run_config_encode(const struct run_config *config)

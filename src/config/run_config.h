@@ -35,9 +35,6 @@ bool run_config_is_under_valgrind(void);
 /* From the value of --link. Returns 0, or -EINVAL with a complaint. */
 int run_config_set_link(struct run_config *config, struct word name, struct complaint *complaint);
 
-/* The run's own directory on the fabric. Returns 0 or -errno. */
-int run_config_directory(const struct run_config *config, char path[PATH_MAX]);
-
 /* Sets sysfs_root from the fabric's directory and the run's name. Returns 0 or -errno. */
 int run_config_place_sysfs(struct run_config *config);
 

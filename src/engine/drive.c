@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "engine/engine.h"
+#include "engine/signals.h"
 #include "engine/state.h"
 #include "util/spin.h"
 
@@ -90,9 +91,12 @@ bool engine_drive(void)
 
 	atomic_store_explicit(&engine.drives, drives, memory_order_relaxed);
 	/* Whoever holds the lock or waits for it is getting something done. */
+	signals_hold();
 	if (likely(lock_try(&engine.lock))) {
 		activity = drive_locked(drives);
 		engine_unlock();
+	} else {
+		signals_release();
 	}
 	if (activity & PORT_WORKED) {
 		courtesy.empty_polls = 0;

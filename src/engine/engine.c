@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/signals.h"
 #include "engine/state.h"
+#include "fabric/udp/port.h"
 #include "util/log.h"
 
 /* Exit must not hang behind a thread that will never let go. */
-#define EXIT_PATIENCE_NS (100 * NS_PER_MS)
+#define EXIT_PATIENCE_NS (2 * NS_PER_S)
 
 struct engine engine = {
 	.ports = { &engine.ports, &engine.ports },
@@ -25,12 +27,17 @@ static struct port *port_from(struct list *node)
 
 void engine_lock(void)
 {
+	signals_hold();
 	lock_acquire(&engine.lock);
 }
 
 bool engine_lock_within(uint64_t limit_ns)
 {
-	return lock_acquire_within(&engine.lock, limit_ns);
+	signals_hold();
+	if (lock_acquire_within(&engine.lock, limit_ns))
+		return true;
+	signals_release();
+	return false;
 }
 
 inline void engine_unlock(void)
@@ -42,12 +49,15 @@ inline void engine_unlock(void)
 		engine_thread_kick(engine.thread);
 	}
 	lock_release(&engine.lock);
+	signals_release();
 }
 
 void engine_enter(void)
 {
-	struct caller_state caller = caller_state_save();
+	struct caller_state caller;
 
+	signals_hold();
+	caller = caller_state_save();
 	lock_acquire_as_guest(&engine.lock);
 	if (!engine.lock.nesting)
 		engine.caller = caller;
@@ -80,10 +90,12 @@ void engine_leave(void)
 	}
 	if (engine.thread && list_is_empty(&engine.ports) && !engine.holds)
 		stopped = stop();
+	signals_hold();
 	engine_unlock();
 	if (stopped)
 		engine_thread_join(stopped);
 	caller_state_restore(caller);
+	signals_release();
 }
 
 static int start(void)
@@ -210,9 +222,20 @@ bool engine_wake_for(enum link_wake wake)
 void engine_reset_in_child(void)
 {
 	struct caller_state caller = engine.caller;
+	struct list surviving;
 
 	list_for_each(node, &engine.ports)
 		port_abandon(port_from(node));
+	list_init(&surviving);
+	list_for_each(node, &engine.watches) {
+		struct engine_watch *watch = container_of(node, struct engine_watch, in_engine);
+
+		if (!watch->survives_fork)
+			continue;
+		watch->survives_fork = false;
+		list_remove(node);
+		list_append(&surviving, node);
+	}
 	if (engine.thread) {
 		engine_thread_free(engine.thread);
 		reactor_close(&engine.reactor);
@@ -220,15 +243,25 @@ void engine_reset_in_child(void)
 	engine = (struct engine){ .reactor.epoll_fd = -1 };
 	list_init(&engine.ports);
 	list_init(&engine.watches);
+	list_prepend_all(&engine.watches, &surviving);
 	list_init(&engine.eager_watches);
 	race_detector_look_back(NULL); /* the lock was held for the fork */
 	caller_state_restore(caller);
+	signals_forget_deferred();
+	signals_release();
 }
 
 void engine_catch_up(void)
 {
 	list_for_each(node, &engine.ports)
 		port_catch_up(port_from(node));
+}
+
+void engine_send_held_acks(void)
+{
+	list_for_each(node, &engine.ports)
+		if (port_from(node)->udp)
+			udp_port_flush(port_from(node)->udp);
 }
 
 unsigned engine_count_threads(void)
@@ -244,10 +277,38 @@ bool engine_program_has_threads(void)
 	return engine_count_threads() != 1U + (engine.thread != NULL);
 }
 
-void engine_say_farewell(void)
+void engine_say_farewell(enum port_exit how)
 {
 	list_for_each(node, &engine.ports)
-		port_say_farewell(port_from(node));
+		port_say_farewell(port_from(node), how);
+}
+
+bool engine_suspend_thread(void)
+{
+	struct caller_state caller = caller_state_save();
+	bool is_alone =
+		engine.thread && !lock_is_mine(&engine.lock) && !engine_program_has_threads();
+
+	if (is_alone) {
+		signals_hold();
+		engine_thread_end(engine.thread);
+	}
+	caller_state_restore(caller);
+	return is_alone;
+}
+
+void engine_resume_thread(void)
+{
+	struct caller_state caller = caller_state_save();
+	int err = engine_thread_run(engine.thread);
+
+	if (err)
+		log_warn(
+			"cannot start the adapters' thread again: %s; they now work only while the "
+			"program polls",
+			strerror(-err));
+	caller_state_restore(caller);
+	signals_release();
 }
 
 void engine_revoke(struct address_range range)

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "fabric/port.h"
 #include "pin/pin.h"
 
 /* The lock, for the data path. */
@@ -41,8 +42,15 @@ void engine_catch_up(void);
 /* With the lock: on return, no peer reads or writes these addresses by itself. */
 void engine_revoke(struct address_range range);
 
+/* With the lock: sends the ACKs that wait to travel with the program's next request. */
+void engine_send_held_acks(void);
+
 /* With the lock, at exit: says what the adapters would still have said. */
-void engine_say_farewell(void);
+void engine_say_farewell(enum port_exit how);
+
+/* Without the lock. If ours is the process's only other thread, ends it until the second call. */
+bool engine_suspend_thread(void);
+void engine_resume_thread(void);
 
 /* Without the lock, at exit: calls `step` under it, unless it cannot be had. */
 void engine_run_at_exit(void (*step)(void));

@@ -17,6 +17,8 @@
 
 struct engine_thread {
 	pthread_t id;
+	_Atomic pid_t kernel_id;
+	bool is_running;
 	int kick_fd;
 	struct core_gauge core;
 	int epoll_fd; /* the reactor's */
@@ -60,6 +62,10 @@ unsigned engine_count_threads(void);
 /* Sets engine.thread. Returns 0 or -errno. */
 int engine_thread_start(void);
 void engine_thread_kick(const struct engine_thread *thread);
+
+/* Without the lock. After the first, the kernel no longer counts the thread. */
+void engine_thread_end(struct engine_thread *thread);
+int engine_thread_run(struct engine_thread *thread);
 
 /* Without the lock. Frees `thread`. */
 void engine_thread_join(struct engine_thread *thread);

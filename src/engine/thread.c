@@ -264,6 +264,7 @@ static void *serve(void *thread)
 	struct server server = { .thread = thread, .now_ns = clock_now_ns() };
 
 	server.survival_check_due_ns = server.now_ns + SURVIVAL_CHECK_NS;
+	server.thread->kernel_id = (pid_t)syscall(SYS_gettid);
 	prctl(PR_SET_NAME, "verbsim");
 	ask_for_prompt_wake_ups();
 	while (!server.thread->must_stop && !has_outlived_program(&server)) {
@@ -276,11 +277,26 @@ static void *serve(void *thread)
 	return NULL;
 }
 
+int engine_thread_run(struct engine_thread *thread)
+{
+	sigset_t all;
+	sigset_t before;
+	int err;
+
+	/* The program's signals are for its own threads. */
+	sigfillset(&all);
+	sigdelset(&all, SIGSEGV); /* a fault that is blocked kills, with no handler told */
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	thread->must_stop = false;
+	err = -pthread_create(&thread->id, NULL, serve, thread);
+	thread->is_running = !err;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err;
+}
+
 int engine_thread_start(void)
 {
 	struct engine_thread *thread = calloc(1, sizeof(*thread));
-	sigset_t all;
-	sigset_t before;
 	int err;
 
 	if (!thread)
@@ -292,12 +308,7 @@ int engine_thread_start(void)
 		err = -errno;
 		goto free_thread;
 	}
-	/* The program's signals are for its own threads. */
-	sigfillset(&all);
-	sigdelset(&all, SIGSEGV); /* a fault that is blocked kills, with no handler told */
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = -pthread_create(&thread->id, NULL, serve, thread);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	err = engine_thread_run(thread);
 	if (err)
 		goto free_thread;
 	engine.thread = thread;
@@ -318,9 +329,24 @@ OFF_PATH void engine_thread_kick(const struct engine_thread *thread)
 	errno = saved_errno;
 }
 
+void engine_thread_end(struct engine_thread *thread)
+{
+	if (!thread->is_running)
+		return;
+	thread->must_stop = true;
+	engine_thread_kick(thread);
+	pthread_join(thread->id, NULL);
+	thread->is_running = false;
+	/* pthread_join() returns a little before that. */
+	for (unsigned attempts = 0; !syscall(SYS_tgkill, getpid(), thread->kernel_id, 0);
+	     attempts++)
+		spin_back_off(attempts);
+}
+
 void engine_thread_join(struct engine_thread *thread)
 {
-	pthread_join(thread->id, NULL);
+	if (thread->is_running)
+		pthread_join(thread->id, NULL);
 	engine_thread_free(thread);
 }
 

@@ -8,7 +8,7 @@
 int engine_open_port(struct port *port);
 void engine_close_port(struct port *port);
 
-/* For a timer that belongs to no port, but is set only while one is open. As timer_set(). */
+/* For a timer that belongs to no port, but is set only while an adapter is open. As timer_set(). */
 void engine_set_timer(struct timer *timer, uint64_t deadline_ns);
 
 /* Has the thread serve the reactor even without a port, until engine_drop(). 0 or -errno. */
@@ -19,6 +19,7 @@ void engine_drop(void);
 struct engine_watch {
 	struct list in_engine;
 	bool (*look)(struct engine_watch *watch); /* returns whether there was anything to do */
+	bool survives_fork; /* set in the child, for engine_reset_in_child() */
 };
 
 static inline void engine_watch_init(struct engine_watch *watch,
@@ -26,6 +27,7 @@ static inline void engine_watch_init(struct engine_watch *watch,
 {
 	list_init(&watch->in_engine);
 	watch->look = look;
+	watch->survives_fork = false;
 }
 
 /* Both are harmless when repeated. A watch may stop itself while looking, but no other. */

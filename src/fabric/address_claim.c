@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "util/files.h"
+#include "fabric/state.h"
 
 /* A lock's offset has room for only half of an IPv6 address. Byte 0 stays free. */
 static off_t byte_of(const struct in6_addr *host)
@@ -33,7 +33,7 @@ int address_claim(const struct fabric_config *fabric, const struct fabric_addres
 	int fd;
 
 	fabric_address_name(address, name);
-	fd = files_open(O_RDWR | O_CREAT, "%s/ports/%s.hosts", fabric->directory, name);
+	fd = state_open(fabric, O_RDWR | O_CREAT, "ports/%s.hosts", name);
 	if (fd < 0)
 		return fd;
 	/* In this order, so that of two runs that start together at least one sees the other. */

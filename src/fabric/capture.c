@@ -6,11 +6,10 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "fabric/port.h"
-#include "util/files.h"
+#include "fabric/state.h"
 #include "util/log.h"
 #include "util/memcheck.h"
 #include "util/private_fd.h"
@@ -29,29 +28,15 @@ struct capture {
 
 static int open_socket(const struct fabric_config *fabric, bool is_recorder)
 {
-	struct sockaddr_un name = { .sun_family = AF_UNIX };
-	const struct sockaddr *address = (const struct sockaddr *)&name;
-	char path[PATH_MAX];
-	int err = files_path(path, "%s/runs/%s", fabric->directory, fabric->run_name);
-	int directory = err ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int fd;
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | (is_recorder ? SOCK_NONBLOCK : 0), 0);
+	int err;
 
-	if (directory < 0)
-		return err ? err : -errno;
-	/* A socket's name is far shorter than a path may be. */
-	if (snprintf(name.sun_path, sizeof(name.sun_path), "%s/capture", path) >=
-	    (int)sizeof(name.sun_path))
-		(void)snprintf(name.sun_path, sizeof(name.sun_path),
-			       "/proc/thread-self/fd/%d/capture", directory);
-	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | (is_recorder ? SOCK_NONBLOCK : 0), 0);
-	if (fd < 0) {
-		err = -errno;
-	} else if (is_recorder ? bind(fd, address, sizeof(name))
-			       : connect(fd, address, sizeof(name))) {
-		err = -errno;
+	if (fd < 0)
+		return -errno;
+	err = (is_recorder ? state_bind : state_connect)(fabric, fd, "runs/%s/capture",
+							 fabric->run_name);
+	if (err)
 		close(fd);
-	}
-	close(directory);
 	return err ? err : fd;
 }
 

@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* In the fabric's directory: see directory.h. */
+#define FABRIC_GATE "private"
+#define FABRIC_STATE FABRIC_GATE "/state"
+
 enum fabric_link {
 	FABRIC_LINK_LOCAL,
 	FABRIC_LINK_UDP,

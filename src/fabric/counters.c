@@ -20,6 +20,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "fabric/state.h"
 #include "util/clock.h"
 #include "util/files.h"
 
@@ -51,7 +52,7 @@ struct summing {
 static int ledger_open_named(struct ledger *ledger, const struct fabric_config *fabric,
 			     const char name[FABRIC_ADDRESS_NAME_SIZE])
 {
-	int directory = files_open(O_RDONLY | O_DIRECTORY, "%s/counters", fabric->directory);
+	int directory = state_open(fabric, O_RDONLY | O_DIRECTORY, "counters");
 
 	if (directory < 0)
 		return directory;
@@ -77,21 +78,6 @@ static bool has_prefix(const char *name, const char *prefix)
 	return prefix[0] && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-static int map_new_file(int fd, struct counters **counters)
-{
-	/* With its blocks allocated, a full disk cannot turn an addition into SIGBUS. */
-	int err = -posix_fallocate(fd, 0, sizeof(**counters));
-	void *mapping;
-
-	if (err)
-		return err;
-	mapping = mmap(NULL, sizeof(**counters), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (mapping == MAP_FAILED)
-		return -errno;
-	*counters = mapping;
-	return 0;
-}
-
 static void name_process_file(const struct ledger *ledger, uint64_t id, char name[NAME_MAX])
 {
 	snprintf(name, NAME_MAX, "%s%016" PRIx64, ledger->run_prefix, id);
@@ -108,11 +94,11 @@ int counters_attach(const struct fabric_config *fabric, const struct fabric_addr
 	if (err)
 		return err;
 	name_process_file(&ledger, id, name);
-	fd = openat(ledger.directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	fd = state_open(fabric, O_RDWR | O_CREAT | O_EXCL, "counters/%s", name);
 	if (fd < 0) {
-		err = -errno;
+		err = fd;
 	} else {
-		err = map_new_file(fd, counters);
+		err = files_map(fd, sizeof(**counters), (void **)counters);
 		close(fd);
 	}
 	close(ledger.directory);
@@ -200,6 +186,9 @@ static int history_replace(const struct ledger *ledger, const struct history *hi
 
 	snprintf(draft, sizeof(draft), "%s-draft", ledger->history_name);
 	err = files_write(ledger->directory, draft, history, sizeof(*history));
+	/* For a process that has since become another user. */
+	if (!err)
+		(void)fchmodat(ledger->directory, draft, S_IRUSR | S_IWUSR | S_IROTH, 0);
 	if (!err && renameat(ledger->directory, draft, ledger->directory, ledger->history_name))
 		err = -errno;
 	return err;
@@ -307,7 +296,7 @@ static int fold_adapter_of(int directory, const char *name, void *context)
 int counters_fold_run(const struct fabric_config *fabric)
 {
 	char path[PATH_MAX];
-	int err = files_path(path, "%s/counters", fabric->directory);
+	int err = files_path(path, "%s/" FABRIC_STATE "/counters", fabric->directory);
 
 	return err ? err : files_visit(AT_FDCWD, path, fold_adapter_of, (void *)fabric);
 }

@@ -12,6 +12,7 @@
 
 #include "fabric/layout.h"
 #include "fabric/location.h"
+#include "fabric/state.h"
 #include "fabric/sweep.h"
 #include "util/bits.h"
 #include "util/clock.h"
@@ -28,7 +29,7 @@ enum {
 
 int fabric_directory_hold(const struct fabric_config *fabric)
 {
-	int lock = files_open(O_RDWR | O_CREAT | O_NOFOLLOW, "%s/lock", fabric->directory);
+	int lock = files_open_in(fabric->directory, "lock", O_RDWR | O_CREAT | O_NOFOLLOW);
 	struct flock byte = { .l_type = F_RDLCK,
 			      .l_start = byte_of_run(fabric->run_name),
 			      .l_len = 1 };
@@ -84,17 +85,24 @@ static int make_parts(const struct fabric_config *fabric, struct complaint *comp
 {
 	static const char *const parts[] = { "ports", "counters", "runs" };
 	char path[PATH_MAX];
+	int err;
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		int err;
-
-		files_path(path, "%s/%s", fabric->directory, parts[i]);
-		err = location_make_private(path, complaint);
-		if (err)
-			return err;
-	}
-	files_path(path, "%s/runs/%s", fabric->directory, fabric->run_name);
-	return mkdir(path, 0700) ? location_complain(complaint, path, errno) : 0;
+	files_path(path, "%s/" FABRIC_GATE, fabric->directory);
+	err = location_make_private(path, complaint);
+	if (err)
+		return err;
+	if (chmod(path, S_IRWXU))
+		return location_complain(complaint, path, errno);
+	/* Root's processes may become any user. */
+	files_path(path, "%s/" FABRIC_STATE, fabric->directory);
+	if ((mkdir(path, S_IRWXU) && errno != EEXIST) ||
+	    (geteuid() == 0 && chmod(path, ACCESSPERMS)))
+		return location_complain(complaint, path, errno);
+	for (size_t i = 0; i < ARRAY_SIZE(parts) && (!err || err == -EEXIST); i++)
+		err = state_make(fabric, S_IFDIR, "%s", parts[i]);
+	if (!err || err == -EEXIST)
+		err = state_make(fabric, S_IFDIR, "runs/%s", fabric->run_name);
+	return err ? location_complain(complaint, path, -err) : 0;
 }
 
 int fabric_directory_join(struct fabric_config *fabric, const char *name,
@@ -126,7 +134,8 @@ void fabric_directory_leave(const struct fabric_config *fabric, int hold)
 {
 	char path[PATH_MAX];
 
-	if (files_path(path, "%s/runs/%s", fabric->directory, fabric->run_name) == 0)
+	if (files_path(path, "%s/" FABRIC_STATE "/runs/%s", fabric->directory, fabric->run_name) ==
+	    0)
 		files_remove(AT_FDCWD, path);
 	close(hold);
 	sweep_if_alone(fabric);

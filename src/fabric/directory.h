@@ -4,14 +4,14 @@
  *   lock             every live run, and every process with a port, holds it shared, and
  *                    also locks the byte that stands for its run
  *   verbsim-layout   the version of everything that processes share (fabric/layout.h)
+ *   private/         closed to other users, whatever the fabric's own mode is
+ *   private/state/   all the rest, which processes reach through fabric/state.h:
  *   ports/           claims on addresses, slots and groups, and listening sockets (fabric/port.h)
  *   counters/        a file for each process and adapter (fabric/counters.h)
  *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their rosters
  *
  * A run that starts removes the runs whose bytes are unlocked, and keeps their counters' totals.
- * One that can take the lock exclusively is alone, and sweeps away all that earlier ones left. The
- * directory may hold the user's files too, so a sweep goes by name: in ports/ and counters/ it
- * takes only what starts with a fabric_address_name().
+ * One that can take the lock exclusively is alone, and sweeps away all that earlier ones left.
  */
 #pragma once
 

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 
+#include "fabric/state.h"
 #include "util/caller_state.h"
 #include "util/private_fd.h"
 
@@ -15,19 +15,18 @@ static off_t byte_of(struct group_member member)
 static int open_groups(struct port *port)
 {
 	const struct fabric_address network = { .network = port->address.network };
-	char name[FABRIC_ADDRESS_NAME_SIZE + sizeof(".groups")];
+	char name[FABRIC_ADDRESS_NAME_SIZE];
 	struct caller_state caller;
 	int err;
 
 	if (port->groups_fd >= 0)
 		return 0;
 	fabric_address_name(&network, name);
-	(void)snprintf(&name[FABRIC_ADDRESS_NAME_SIZE - 1], sizeof(".groups"), ".groups");
 	/* A send can come here, and must not be a cancellation point. */
 	caller = caller_state_save();
 	port->groups_fd = private_fd_adopt(
-		openat(port->directory_fd, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-	err = port->groups_fd < 0 ? -errno : 0;
+		state_open(port->fabric, O_RDWR | O_CREAT, "ports/%s.groups", name));
+	err = MIN_OF(port->groups_fd, 0);
 	caller_state_restore(caller);
 	return err;
 }

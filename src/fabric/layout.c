@@ -19,15 +19,20 @@ enum {
 
 static int compare(const char *directory, bool declares_ours, struct complaint *complaint)
 {
-	char path[PATH_MAX];
+	int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	char ours[VERSION_SIZE];
 	char theirs[VERSION_SIZE] = "";
+	int error = 0;
 
+	if (parent < 0)
+		return location_complain(complaint, directory, errno);
 	snprintf(ours, sizeof(ours), "%d.%d", FABRIC_FILES_VERSION, LINK_PROTOCOL_VERSION);
-	files_path(path, "%s/" LAYOUT_FILE, directory);
-	if ((declares_ours && symlink(ours, path) && errno != EEXIST) ||
-	    readlink(path, theirs, sizeof(theirs) - 1) < 0)
-		return location_complain(complaint, path, errno);
+	if ((declares_ours && symlinkat(ours, parent, LAYOUT_FILE) && errno != EEXIST) ||
+	    readlinkat(parent, LAYOUT_FILE, theirs, sizeof(theirs) - 1) < 0)
+		error = errno;
+	close(parent);
+	if (error)
+		return location_complain(complaint, directory, error);
 	if (strcmp(ours, theirs) == 0)
 		return 0;
 	theirs[strspn(theirs, "0123456789.")] = '\0';

@@ -9,7 +9,7 @@
 
 enum {
 	/* Goes up with every change to the files. The link has a version of its own. */
-	FABRIC_FILES_VERSION = 2
+	FABRIC_FILES_VERSION = 3
 };
 
 /* For a holder of the fabric's lock. Returns 0, or -EPROTO or another -errno with a complaint. */

@@ -1,37 +1,28 @@
 #include "fabric/listener.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "fabric/local/link.h"
+#include "fabric/state.h"
 #include "util/log.h"
 
 #define ACCEPT_RETRY_NS NS_PER_S
+#define SOCKET_FORMAT "ports/%s.%u"
 
 enum {
 	SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK,
 	ACCEPT_ATTEMPTS = 3,
 };
 
-static struct sockaddr_un socket_name(const struct port *port, const struct fabric_address *address,
-				      unsigned slot)
+static void remove_socket(const struct port *port)
 {
-	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
-	int length;
 
-	fabric_address_name(address, adapter);
-	length = snprintf(name.sun_path, sizeof(name.sun_path), "%s/ports/%s.%u",
-			  port->fabric->directory, adapter, slot);
-	/* A socket's name is far shorter than a path may be. */
-	if (length >= (int)sizeof(name.sun_path))
-		(void)snprintf(name.sun_path, sizeof(name.sun_path),
-			       "/proc/thread-self/fd/%d/%s.%u", port->directory_fd, adapter, slot);
-	return name;
+	fabric_address_name(&port->address, adapter);
+	state_unlink(port->fabric, SOCKET_FORMAT, adapter, port->slot);
 }
 
 /* The caller keeps waiting in the backlog, and the listener must not keep the thread busy. */
@@ -59,16 +50,19 @@ static void on_listener_ready(struct reactor_source *source)
 
 static int listen_on_slot(struct port *port)
 {
-	struct sockaddr_un name = socket_name(port, &port->address, port->slot);
+	char adapter[FABRIC_ADDRESS_NAME_SIZE];
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+	int err;
 
 	if (fd < 0)
 		return -errno;
 	/* The slot is ours, so a socket with its name is a dead process's. */
-	unlink(name.sun_path);
-	if (bind(fd, (struct sockaddr *)&name, sizeof(name)) || listen(fd, SOMAXCONN)) {
-		int err = -errno;
-
+	remove_socket(port);
+	fabric_address_name(&port->address, adapter);
+	err = state_bind(port->fabric, fd, SOCKET_FORMAT, adapter, port->slot);
+	if (!err && listen(fd, SOMAXCONN))
+		err = -errno;
+	if (err) {
 		close(fd);
 		return err;
 	}
@@ -99,40 +93,25 @@ int port_listen(struct port *port)
 
 void port_stop_listening(struct port *port)
 {
-	struct sockaddr_un name = socket_name(port, &port->address, port->slot);
-
-	unlink(name.sun_path);
+	remove_socket(port);
 	timer_cancel(&port->reactor->timers, &port->accept_retry);
 	reactor_remove(port->reactor, &port->listener);
 }
 
-/* A peer gets to write our memory, so the path alone is not trusted to lead to our own kind. */
-static bool is_own_user(int socket)
-{
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-
-	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.uid == geteuid();
-}
-
 int port_dial(struct port *port, const struct fabric_address *address, unsigned slot)
 {
-	struct sockaddr_un name = socket_name(port, address, slot);
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
 	int err;
 
 	if (fd < 0)
 		return -errno;
-	if (connect(fd, (struct sockaddr *)&name, sizeof(name)))
-		err = -errno;
-	else if (is_own_user(fd))
+	fabric_address_name(address, adapter);
+	err = state_connect(port->fabric, fd, SOCKET_FORMAT, adapter, slot);
+	if (!err)
 		return fd;
-	else
-		err = -EACCES;
 	close(fd);
 	if (err != -ENOENT)
 		return err;
-	fabric_address_name(address, adapter);
-	return faccessat(port->directory_fd, adapter, F_OK, 0) ? -EHOSTUNREACH : -ECONNREFUSED;
+	return port_adapter_exists(port->fabric, address) ? -ECONNREFUSED : -EHOSTUNREACH;
 }

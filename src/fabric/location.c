@@ -116,6 +116,23 @@ static int locate_directory(const char *name, char path[PATH_MAX], struct compla
 	return realpath(name, path) ? 0 : complain_of_errno(complaint, name, errno);
 }
 
+/*
+ * Jobs in separate network namespaces are separate machines, though they may share /tmp. So the
+ * default fabric has its namespace's number in its name, unless that is the machine's first.
+ */
+static int name_fabric(char path[PATH_MAX], const char *base, const char *name)
+{
+	/* Its number from Linux 6.18 on, and before that on most machines. No other ever has these.
+	 */
+	static const ino_t first_namespace[] = { 0xeffffff9, 0xf0000000 };
+	struct stat network;
+
+	if (strcmp(name, DEFAULT_FABRIC) != 0 || stat("/proc/self/ns/net", &network) ||
+	    network.st_ino == first_namespace[0] || network.st_ino == first_namespace[1])
+		return files_path(path, "%s/%s", base, name);
+	return files_path(path, "%s/%s-net%ju", base, name, (uintmax_t)network.st_ino);
+}
+
 static int locate_name(const char *name, char path[PATH_MAX], struct complaint *complaint)
 {
 	char base[PATH_MAX];
@@ -130,7 +147,7 @@ static int locate_name(const char *name, char path[PATH_MAX], struct complaint *
 	err = location_of_user(base, complaint);
 	if (err)
 		return err;
-	if (files_path(path, "%s/%s", base, name))
+	if (name_fabric(path, base, name))
 		return complain_of_errno(complaint, name, ENAMETOOLONG);
 	return 0;
 }
@@ -151,8 +168,7 @@ int location_find_fabric(const char *name, char path[PATH_MAX], struct complaint
 	if (strchr(name, '/'))
 		err = files_path(path, "%s", name);
 	else
-		err = name_user_place(base, complaint) ? -ENOENT
-						       : files_path(path, "%s/%s", base, name);
+		err = name_user_place(base, complaint) ? -ENOENT : name_fabric(path, base, name);
 	if (!err && access(path, F_OK))
 		err = -errno;
 	if (!err)

@@ -5,6 +5,8 @@
 
 #include "util/complaint.h"
 
+#define DEFAULT_FABRIC "default"
+
 /* Each of these makes the directory if it is absent, and returns 0 or -errno with a complaint. */
 
 /* This user's place for named fabrics. Entries that start with a dot are not fabrics. */

@@ -10,6 +10,9 @@
 enum {
 	PACKET_HEADER_LIMIT = 96,
 	PACKET_PAYLOAD_LIMIT = 1024 * 1024, /* of a burst: several packets that travel as one */
+	/* For a burst that is copied in and out: both processes can then copy different ones at
+	 * once. */
+	PACKET_COPIED_BURST_LIMIT = 64 * 1024,
 	PACKET_PART_LIMIT = 128,
 };
 
@@ -30,6 +33,8 @@ enum packet_flag {
 	PACKET_PLACED = 1 << 6,
 	/* Set by a fault: the link must have its receiver find a bad CRC. */
 	PACKET_CORRUPT = 1 << 7,
+	/* Its sender has other destinations, and must not wait for this one. */
+	PACKET_DATAGRAM = 1 << 8,
 };
 
 struct packet {
@@ -38,8 +43,8 @@ struct packet {
 	uint32_t payload_length; /* the sum over the parts */
 	uint8_t payload_parts;
 	uint8_t header_length;
-	uint8_t flags;  /* enum packet_flag */
 	uint8_t sender; /* tells apart, mostly, those that each use a window on one path */
+	uint16_t flags; /* enum packet_flag */
 	uint16_t lane;  /* the number of one of the peer's (fabric/lane.h), or 0 */
 };
 

@@ -43,6 +43,8 @@ struct path_ops {
 	 * loss: the peer is alive but has yet to look, or its answer may be waiting to be read.
 	 */
 	bool (*peer_is_behind)(struct path *path, struct path_mark *mark);
+	/* May be NULL: see path_patience_ns(). */
+	uint64_t (*patience)(const struct path *path);
 	/* Has the timer expire within `delay_ns`; sooner, if it was going to. */
 	void (*start_timer)(struct path *path, struct timer *timer, uint64_t delay_ns);
 	void (*stop_timer)(struct path *path, struct timer *timer);
@@ -68,13 +70,11 @@ struct path {
 	struct counters *counters;
 	struct timer_queue *timers; /* for `ops` alone */
 	struct list waiters;
-	/* How long the peer may be silent only because it is not running, where that cannot be
-	 * seen. */
-	uint64_t patience_ns;
 	/* After a loss, how much silence suggests another; 0 to go by a QP's timeout alone. */
 	uint64_t probe_ns;
 	uint32_t lane_capacity; /* how much payload can wait in a lane; 0 if there are none */
-	bool is_unattended;     /* the program had to be interrupted for what is being received */
+	bool is_remote;     /* across a network, where nothing shows whether the peer is running */
+	bool is_unattended; /* the program had to be interrupted for what is being received */
 };
 
 static inline void path_init(struct path *path, const struct path_ops *ops,
@@ -83,11 +83,17 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 	path->ops = ops;
 	path->counters = counters;
 	path->timers = timers;
-	path->patience_ns = 0;
+	path->is_remote = false;
 	path->probe_ns = 0;
 	path->lane_capacity = 0;
 	path->is_unattended = false;
 	list_init(&path->waiters);
+}
+
+/* How long the peer may be silent only because it is not running, where that cannot be seen. */
+static inline uint64_t path_patience_ns(const struct path *path)
+{
+	return path->ops->patience ? path->ops->patience(path) : 0;
 }
 
 static inline bool path_write_ahead(struct path *path, const struct write_identity *write,

@@ -2,14 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/directory.h"
 #include "fabric/listener.h"
 #include "fabric/local/invitations.h"
 #include "fabric/local/shared_copy.h"
+#include "fabric/state.h"
 #include "fabric/udp/port.h"
 #include "util/bits.h"
 #include "util/files.h"
@@ -19,15 +18,6 @@
 static struct local_link *link_from(struct list *node)
 {
 	return container_of(node, struct local_link, base.in_port);
-}
-
-static int open_directory(struct port *port)
-{
-	char path[PATH_MAX + sizeof("/ports")];
-
-	(void)snprintf(path, sizeof(path), "%s/ports", port->fabric->directory);
-	port->directory_fd = private_fd_adopt(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
-	return port->directory_fd < 0 ? -errno : 0;
 }
 
 static int lock_slot(const struct port *port, short type)
@@ -44,10 +34,10 @@ static int claim_slot(struct port *port)
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
 
 	fabric_address_name(&port->address, adapter);
-	port->claim_fd = private_fd_adopt(
-		openat(port->directory_fd, adapter, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+	port->claim_fd =
+		private_fd_adopt(state_open(port->fabric, O_RDWR | O_CREAT, "ports/%s", adapter));
 	if (port->claim_fd < 0)
-		return -errno;
+		return port->claim_fd;
 	for (port->slot = 0; port->slot < port->slot_count; port->slot++) {
 		int err = lock_slot(port, F_WRLCK);
 
@@ -62,10 +52,9 @@ static int claim_slot(struct port *port)
 
 static void close_files(struct port *port)
 {
-	const int fds[] = { port->groups_fd, port->claim_fd, port->directory_fd, port->fabric_fd };
-
-	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-		private_fd_close(fds[i]);
+	private_fd_close(port->groups_fd);
+	private_fd_close(port->claim_fd);
+	state_release(port->fabric);
 	capture_close(port);
 }
 
@@ -75,22 +64,23 @@ int port_open(struct port *port, struct reactor *reactor)
 	int err;
 
 	port->reactor = reactor;
-	port->directory_fd = -1;
 	port->claim_fd = -1;
 	port->groups_fd = -1;
 	port->udp = NULL;
 	port->hand_over_ops = NULL;
 	list_init(&port->local_links);
 	list_init(&port->inviting_links);
-	port->fabric_fd = private_fd_adopt(fabric_directory_enter(port->fabric, &complaint));
-	if (port->fabric_fd < 0) {
+	/* Better now than as a link that cannot be made. */
+	err = files_check_size(sizeof(struct link_memory));
+	if (err)
+		return err;
+	err = state_hold(port->fabric, &complaint);
+	if (err) {
 		log_warn("%s", complaint.text);
-		return port->fabric_fd;
+		return err;
 	}
 	capture_open(port);
-	err = open_directory(port);
-	if (!err)
-		err = claim_slot(port);
+	err = claim_slot(port);
 	if (!err)
 		err = port_listen(port);
 	if (err) {
@@ -111,7 +101,7 @@ int port_open(struct port *port, struct reactor *reactor)
 void port_close(struct port *port)
 {
 	port_stop_listening(port);
-	port_say_farewell(port);
+	port_say_farewell(port, PORT_EXIT_ORDERLY);
 	list_for_each(node, &port->local_links)
 		local_link_destroy(link_from(node));
 	if (port->udp)
@@ -136,10 +126,9 @@ void port_abandon(struct port *port)
 bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric_address *address)
 {
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
-	char path[PATH_MAX];
 
 	fabric_address_name(address, adapter);
-	return !files_path(path, "%s/ports/%s", fabric->directory, adapter) && !access(path, F_OK);
+	return state_has(fabric, "ports/%s", adapter);
 }
 
 bool port_is_remote(const struct port *port, const struct fabric_address *address)
@@ -166,6 +155,7 @@ static OFF_PATH unsigned retry_blocked(struct local_link *link)
 	uint32_t produced = link->outbound.produced;
 
 	link->base.is_blocked = false;
+	local_link_send_backlog(link);
 	link->base.ops->resume(&link->base);
 	if (!link->base.is_blocked)
 		local_link_owe_replies(link, false);
@@ -236,11 +226,11 @@ void port_review_faults(struct port *port)
 		udp_port_review_faults(port->udp);
 }
 
-void port_say_farewell(struct port *port)
+void port_say_farewell(struct port *port, enum port_exit how)
 {
 	list_for_each(node, &port->local_links)
 		if (link_from(node)->base.is_faulty)
 			link_repeat_replies(&link_from(node)->base);
 	if (port->udp)
-		udp_port_linger(port->udp);
+		udp_port_linger(port->udp, how == PORT_EXIT_ORDERLY);
 }

@@ -4,6 +4,7 @@
  *
  *   ports/ADDRESS        byte N is locked by the process in slot N
  *   ports/ADDRESS.N      its socket
+ *   ports/ADDRESS.numbering  see numbering.h
  *   ports/ADDRESS.udp    shared by those that are on the network (udp/group.h)
  */
 #pragma once
@@ -51,6 +52,7 @@ struct port {
 	unsigned slot_count;
 	const struct udp_network *network;
 	struct in6_addr host;
+	int *spare_udp_socket; /* may be NULL: see udp_port_prepare() */
 
 	/* Counted by the device: the program may have waited for these without calling a verb. */
 	uint32_t one_sided_arrivals;
@@ -66,9 +68,8 @@ struct port {
 	struct reactor *reactor;
 	struct reactor_source listener;
 	struct timer accept_retry;
-	unsigned failed_accepts; /* in a row */
-	int fabric_fd;           /* keeps the fabric from being swept */
-	int directory_fd;
+	unsigned failed_accepts;   /* in a row */
+	uint64_t next_greeting_ns; /* after the kernel had no room for one */
 	int claim_fd;
 	int groups_fd; /* -1 until fabric/group.h needs it */
 };
@@ -111,5 +112,10 @@ void port_withdraw_invitations(struct port *port);
 /* After the faults in force have changed. */
 void port_review_faults(struct port *port);
 
+enum port_exit {
+	PORT_EXIT_ORDERLY,
+	PORT_EXIT_ABRUPT, /* perhaps from a signal handler, so nothing more is received */
+};
+
 /* Before the process exits with the port open. */
-void port_say_farewell(struct port *port);
+void port_say_farewell(struct port *port, enum port_exit how);

@@ -10,12 +10,14 @@
 #include <unistd.h>
 
 #include "fabric/layout.h"
+#include "fabric/state.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 #include "util/files.h"
 #include "util/private_fd.h"
 
 #define FILE_PREFIX "roster."
+#define FILE_FORMAT "runs/%s/" FILE_PREFIX "%016" PRIx64
 
 enum {
 	FIRST_CAPACITY = 64,
@@ -28,13 +30,6 @@ static const struct flock pid_lock = { .l_type = F_WRLCK, .l_start = PID_BYTE, .
 static size_t size_for(size_t capacity)
 {
 	return sizeof(struct roster_file) + capacity * sizeof(struct roster_qp);
-}
-
-static int path_of(const struct roster *roster, const struct fabric_config *fabric,
-		   char path[PATH_MAX])
-{
-	return files_path(path, "%s/runs/%s/" FILE_PREFIX "%016" PRIx64, fabric->directory,
-			  fabric->run_name, roster->id);
 }
 
 static void unmap(struct roster *roster)
@@ -52,13 +47,9 @@ int roster_reserve(struct roster *roster, uint32_t qp_count)
 
 	if (qp_count <= roster->capacity)
 		return 0;
-	/* With its blocks allocated, a full disk cannot turn a store into SIGBUS. */
-	err = -posix_fallocate(roster->fd, 0, (off_t)size_for(capacity));
+	err = files_map(roster->fd, size_for(capacity), &mapping);
 	if (err)
 		return err;
-	mapping = mmap(NULL, size_for(capacity), PROT_READ | PROT_WRITE, MAP_SHARED, roster->fd, 0);
-	if (mapping == MAP_FAILED)
-		return -errno;
 	unmap(roster);
 	roster->file = mapping;
 	roster->capacity = capacity;
@@ -69,16 +60,13 @@ int roster_open(struct roster *roster, const struct fabric_config *fabric,
 		const struct roster_header *header)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_len = PID_BYTE };
-	char path[PATH_MAX];
 	int err;
 
 	*roster = (struct roster){ .id = entropy_draw() };
-	err = path_of(roster, fabric, path);
-	if (err)
-		return err;
-	roster->fd = private_fd_adopt(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	roster->fd = private_fd_adopt(state_open(fabric, O_RDWR | O_CREAT | O_EXCL, FILE_FORMAT,
+						 fabric->run_name, roster->id));
 	if (roster->fd < 0)
-		return -errno;
+		return roster->fd;
 	err = roster_reserve(roster, FIRST_CAPACITY);
 	if (!err) {
 		roster->file->header = *header;
@@ -88,7 +76,7 @@ int roster_open(struct roster *roster, const struct fabric_config *fabric,
 		err = fcntl(roster->fd, F_OFD_SETLK, &lock) ? -errno : 0;
 	}
 	if (err) {
-		unlink(path);
+		state_unlink(fabric, FILE_FORMAT, fabric->run_name, roster->id);
 		unmap(roster);
 		private_fd_close(roster->fd);
 	}
@@ -105,10 +93,8 @@ void roster_abandon(struct roster *roster)
 
 void roster_close(struct roster *roster, const struct fabric_config *fabric)
 {
-	char path[PATH_MAX];
-
-	if (roster->file && !path_of(roster, fabric, path))
-		unlink(path);
+	if (roster->file)
+		state_unlink(fabric, FILE_FORMAT, fabric->run_name, roster->id);
 	roster_abandon(roster);
 }
 
@@ -212,7 +198,7 @@ ssize_t rosters_read(const char *directory, struct roster_copy **copies)
 	int err = files_path(reading.fabric.directory, "%s", directory);
 
 	if (!err)
-		err = files_path(runs, "%s/runs", directory);
+		err = files_path(runs, "%s/" FABRIC_STATE "/runs", directory);
 	if (!err)
 		err = files_visit(AT_FDCWD, runs, read_run, &reading);
 	if (err == -ENOMEM) {

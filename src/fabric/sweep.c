@@ -77,10 +77,10 @@ static void sweep(int root)
 {
 	bool has_survivors = false;
 
-	files_visit(root, "runs", sweep_run, &has_survivors);
-	files_visit(root, "ports", sweep_adapter_file, NULL);
+	files_visit(root, FABRIC_STATE "/runs", sweep_run, &has_survivors);
+	files_visit(root, FABRIC_STATE "/ports", sweep_adapter_file, NULL);
 	if (!has_survivors)
-		files_visit(root, "counters", sweep_adapter_file, NULL);
+		files_visit(root, FABRIC_STATE "/counters", sweep_adapter_file, NULL);
 }
 
 void sweep_if_alone(const struct fabric_config *fabric)
@@ -132,6 +132,6 @@ void bury_dead_runs(const struct fabric_config *fabric, int hold)
 	struct burial burial = { *fabric, fabric->run_name, hold };
 	char runs[PATH_MAX];
 
-	if (!files_path(runs, "%s/runs", fabric->directory))
+	if (!files_path(runs, "%s/" FABRIC_STATE "/runs", fabric->directory))
 		files_visit(AT_FDCWD, runs, bury_if_dead, &burial);
 }

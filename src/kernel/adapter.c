@@ -4,16 +4,20 @@
 #include <string.h>
 
 #include "config/run_config.h"
+#include "fabric/state.h"
+#include "fabric/udp/port.h"
 #include "kernel/cm/dispatch.h"
 #include "kernel/injector.h"
 #include "util/abandon.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 #include "util/log.h"
+#include "util/private_fd.h"
 
 struct adapter {
 	struct nic *nic;
 	unsigned users;
+	bool is_started;           /* false after a fork, until the child needs it */
 	struct counters *counters; /* kept when the adapter closes: each set costs a file */
 	uint64_t counters_id;
 	struct sampler sampler;
@@ -21,32 +25,79 @@ struct adapter {
 
 static struct adapter adapters[RUN_DEVICE_LIMIT];
 
-static int open_adapter(struct adapter *adapter, const struct nic_config *config)
+static int report_failure(const struct nic_config *config, int err)
 {
-	const struct nic_driver *driver = config->model->driver;
-	struct nic_identity identity;
-	int err = 0;
+	if (err != -EFBIG)
+		log_warn("cannot open %s on the fabric '%s': %s%s", config->name,
+			 config->fabric->directory, strerror(-err), log_advice(-err));
+	return err;
+}
 
-	if (!driver)
-		return -EOPNOTSUPP;
+int adapter_start(struct nic *nic)
+{
+	const struct nic_config *config = nic->config;
+	struct adapter *adapter = &adapters[config->position];
+	struct nic_identity identity;
+
+	if (adapter->is_started)
+		return 0;
 	config->model->identify(config, &identity);
 	if (!adapter->counters) {
+		int err;
+
 		adapter->counters_id = entropy_draw();
 		err = counters_attach(config->fabric, &identity.address, adapter->counters_id,
 				      &adapter->counters);
+		if (err)
+			return report_failure(config, err);
 	}
-	if (!err)
-		err = driver->open(config, &adapter->nic);
+	nic->counters = adapter->counters;
+	if (config->fabric->link == FABRIC_LINK_UDP && config->model->network)
+		nic->spare_udp_socket = udp_port_prepare(config->model->network, &config->host);
+	sampler_open(&adapter->sampler, config, &identity.address, adapter->counters_id);
+	if (config->model->driver->ib_port)
+		config->model->driver->ib_port(nic)->find_manager = cm_dispatch;
+	injector_start(config);
+	nic->faults = injector_faults(config);
+	adapter->is_started = true;
+	return 0;
+}
+
+static int open_device(const struct nic_config *config, struct nic **nic)
+{
+	struct nic_identity identity;
+	struct numbering *numbering;
+	int err;
+
+	if (!config->model->driver)
+		return -EOPNOTSUPP;
+	config->model->identify(config, &identity);
+	err = numbering_attach(config->fabric, &identity.address, &numbering);
 	if (err)
 		return err;
-	adapter->nic->config = config;
-	adapter->nic->counters = adapter->counters;
-	sampler_open(&adapter->sampler, config, &identity.address, adapter->counters_id);
-	if (driver->ib_port)
-		driver->ib_port(adapter->nic)->find_manager = cm_dispatch;
-	injector_start(config);
-	adapter->nic->faults = injector_faults(config);
+	err = config->model->driver->open(config, nic);
+	if (err) {
+		numbering_detach(numbering);
+		return err;
+	}
+	**nic = (struct nic){ .config = config, .numbering = numbering, .spare_udp_socket = -1 };
 	return 0;
+}
+
+static int open_adapter(struct adapter *adapter, const struct nic_config *config)
+{
+	struct complaint complaint;
+	int err = state_hold(config->fabric, &complaint);
+
+	if (err) {
+		log_warn("cannot open %s: %s", config->name, complaint.text);
+		return err;
+	}
+	err = open_device(config, &adapter->nic);
+	if (!err)
+		return 0;
+	state_release(config->fabric);
+	return report_failure(config, err);
 }
 
 int adapter_hold(const struct nic_config *config, struct nic **nic)
@@ -54,25 +105,33 @@ int adapter_hold(const struct nic_config *config, struct nic **nic)
 	struct adapter *adapter = &adapters[config->position];
 	int err = adapter->users ? 0 : open_adapter(adapter, config);
 
-	if (err) {
-		log_warn("cannot open %s on the fabric '%s': %s%s", config->name,
-			 config->fabric->directory, strerror(-err), log_advice(-err));
+	if (err)
 		return err;
-	}
 	adapter->users++;
-	*nic = adapter->nic;
-	return 0;
+	err = adapter_start(adapter->nic);
+	if (err)
+		adapter_drop(adapter->nic);
+	else
+		*nic = adapter->nic;
+	return err;
 }
 
 void adapter_drop(struct nic *nic)
 {
 	const struct nic_config *config = nic->config;
+	struct adapter *adapter = &adapters[config->position];
+	struct numbering *numbering = nic->numbering;
 
-	if (--adapters[config->position].users)
+	if (--adapter->users)
 		return;
-	sampler_close(adapter_sampler(nic));
+	if (adapter->is_started)
+		sampler_close(&adapter->sampler);
+	adapter->is_started = false;
+	private_fd_close(nic->spare_udp_socket);
 	config->model->driver->close(nic);
+	numbering_detach(numbering);
 	injector_stop(config);
+	state_release(config->fabric);
 }
 
 struct sampler *adapter_sampler(const struct nic *nic)
@@ -80,11 +139,27 @@ struct sampler *adapter_sampler(const struct nic *nic)
 	return &adapters[nic->config->position].sampler;
 }
 
-void adapters_forget_all(void)
+void adapter_leave_to_parent(const struct nic *nic)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(adapters); i++)
-		roster_abandon(&adapters[i].sampler.roster);
+	if (--adapters[nic->config->position].users == 0)
+		state_release(nic->config->fabric);
+}
+
+void adapters_reset_in_child(void)
+{
 	abandon(adapters, sizeof(adapters));
-	memset(adapters, 0, sizeof(adapters));
+	for (struct adapter *adapter = adapters; adapter < adapters + ARRAY_SIZE(adapters);
+	     adapter++) {
+		struct nic *nic = adapter->nic;
+
+		if (adapter->is_started) {
+			roster_abandon(&adapter->sampler.roster);
+			private_fd_close(nic->spare_udp_socket);
+			nic->spare_udp_socket = -1;
+		}
+		if (adapter->users)
+			nic->config->model->driver->forget_qps(nic);
+		*adapter = (struct adapter){ .nic = nic, .users = adapter->users };
+	}
 	injectors_forget_all();
 }

@@ -12,10 +12,9 @@
 static void start(void)
 {
 	const struct run_config *config = run_config_get();
-	char directory[PATH_MAX];
 
-	if (config && config->is_checked && !run_config_directory(config, directory))
-		check_start(directory);
+	if (config && config->is_checked)
+		check_start(&config->fabric);
 }
 
 void audit_start(void)

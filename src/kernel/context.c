@@ -13,6 +13,7 @@
 #include "kernel/audit.h"
 #include "kernel/device_node.h"
 #include "kernel/event_file.h"
+#include "kernel/fork.h"
 #include "kernel/injector.h"
 #include "kernel/object.h"
 #include "kernel/process.h"
@@ -33,6 +34,7 @@ static void stop(struct context *context)
 	/* First, since events that nobody will read need not be withdrawn one by one. */
 	list_for_each(node, &context->event_files)
 		event_file_hang_up(container_of(node, struct event_file, context_link));
+	context->device.mappings.is_closing = true;
 	list_for_each(node, &context->objects)
 		object_free(container_of(node, struct object, link));
 	file_drop(&context->async_events->file);
@@ -53,8 +55,7 @@ static void release(struct file *file)
 
 static void orphan(struct file *file)
 {
-	to_context(file)->is_orphan = true;
-	descriptor_close_private(&to_context(file)->device.mappings.fd);
+	context_after_fork(to_context(file));
 }
 
 static const struct file_ops context_ops = {
@@ -64,15 +65,23 @@ static const struct file_ops context_ops = {
 	.release = release,
 };
 
+int context_make_memfd(const struct nic_config *config, int flags)
+{
+	int fd = memfd_create(config->name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+
+	/* A write that passes the wrappers by, as after exec(), must fail and spare the rings. */
+	if (fd >= 0)
+		lseek(fd, INT64_MAX, SEEK_SET);
+	return fd;
+}
+
 /* Returns the program's descriptor or -errno. */
 static int make_descriptors(struct context *context, int flags)
 {
-	int fd = memfd_create(context->config->name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+	int fd = context_make_memfd(context->config, flags);
 
 	if (fd < 0)
 		return descriptor_lacking(errno);
-	/* A write that passes the wrappers by, as after exec(), must fail and spare the rings. */
-	lseek(fd, INT64_MAX, SEEK_SET);
 	context->device.mappings.fd =
 		private_fd_adopt((int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0));
 	if (context->device.mappings.fd < 0) {
@@ -96,6 +105,7 @@ int context_open(const struct nic_config *config, int flags)
 	context->device.pin = user_pin;
 	list_init(&context->event_files);
 	list_init(&context->objects);
+	list_init(&context->in_injector);
 
 	process_enrol();
 	audit_start();
@@ -117,7 +127,9 @@ int context_find(int fd, struct context **context)
 	*context = to_context(file);
 	/* As for an unplugged device, which libibverbs knows how to clean up after. */
 	if ((*context)->is_orphan)
-		return refuse(EIO, "%s was opened before fork(); a child must open it again",
+		return refuse(EIO,
+			      "this context of %s had QPs before fork(), so it stays the parent's; "
+			      "a child must open another",
 			      (*context)->config->name);
 	return 0;
 }

@@ -11,7 +11,8 @@ struct context {
 	const struct nic_driver *driver;
 	struct nic_identity identity;
 	struct nic_context device; /* its nic is NULL until context_start() */
-	bool is_orphan;            /* inherited through fork(), so the parent's */
+	bool is_orphan;            /* it had QPs at a fork(), so it is the parent's */
+	bool is_inherited;         /* it had none, and this child has yet to make one */
 	bool is_broken;            /* by a fatal fault */
 	struct list in_injector;
 	struct event_file *async_events;
@@ -21,6 +22,9 @@ struct context {
 
 /* Without the lock. `flags` are open()'s. Returns the program's descriptor or -errno. */
 int context_open(const struct nic_config *config, int flags);
+
+/* The file behind a command descriptor. Returns -1 with errno on failure. */
+int context_make_memfd(const struct nic_config *config, int flags);
 
 /* The rest need the lock, and return -errno on failure. */
 

@@ -5,6 +5,7 @@
 #include "kernel/descriptor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -159,6 +160,23 @@ static int bind_entry(int fd, struct file *file)
 	if ((unsigned)fd >= descriptor_bound)
 		descriptor_bound = (unsigned)fd + 1;
 	return 0;
+}
+
+void descriptors_replace(const struct file *file, int fd)
+{
+	struct stat status = { 0 };
+
+	read_status(fd, &status);
+	for (int number = 0; (unsigned)number < descriptor_bound; number++) {
+		struct entry *entry = find_entry(number);
+
+		if (file_at(number) != file || !descriptor_ops(number))
+			continue;
+		syscall(SYS_dup3, fd, number,
+			syscall(SYS_fcntl, number, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0);
+		entry->device = status.st_dev;
+		entry->inode = status.st_ino;
+	}
 }
 
 int descriptor_install(int fd, struct file *file)

@@ -74,6 +74,9 @@ int descriptor_install(int fd, struct file *file);
  */
 int descriptor_lacking(int error);
 
+/* Makes each of the program's descriptors for the file a duplicate of `fd`. */
+void descriptors_replace(const struct file *file, int fd);
+
 /* Undoes descriptor_install() for a descriptor that the program has not seen. */
 void descriptor_revoke(int fd);
 

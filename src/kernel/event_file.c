@@ -1,7 +1,7 @@
 /*
  * Events are packets on a socket, so the program's poll() and read() are the real ones, and a read
  * gives one event, as on Linux. The socket holds a few hundred. Later ones wait in a backlog, which
- * moves up after each read.
+ * moves up after each read, and from a timer for readers that pass no wrapper, such as fread().
  *
  * The device posts from the program's data path, where a libc call could be a cancellation point,
  * so system calls are made directly.
@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "engine/engine.h"
+#include "engine/work.h"
 #include "kernel/context.h"
 #include "util/bits.h"
 #include "util/log.h"
@@ -30,9 +31,15 @@ static_assert(sizeof(struct ib_uverbs_comp_event_desc) == offsetof(event_desc, e
 
 enum {
 	BUCKET_BITS = 12,
-	/* A program that destroys one queue may destroy thousands, and each empties the socket. */
+	/* Destroying a queue empties the socket. After so many in a row, only a few events go back.
+	 */
+	FULL_REFILLS = 16,
 	EVENTS_PUT_BACK = 8,
 };
+
+/* The timer's interval doubles while nobody reads. */
+#define REFILL_SOON_NS (200 * NS_PER_US)
+#define REFILL_LATEST_NS (50 * NS_PER_MS)
 
 struct waiting_event {
 	struct list link;
@@ -92,6 +99,12 @@ static void set_backlogged(struct event_file *file, bool is_backlogged)
 	file->is_backlogged = is_backlogged;
 }
 
+static void schedule_refill(struct event_file *file, uint64_t delay_ns)
+{
+	file->refill_delay_ns = delay_ns;
+	engine_set_timer(&file->refill, file->is_backlogged ? clock_now_ns() + delay_ns : NEVER_NS);
+}
+
 static void discard(struct event_file *file, struct list *node)
 {
 	struct waiting_event *event = container_of(node, struct waiting_event, link);
@@ -113,6 +126,19 @@ static void advance_backlog(struct event_file *file, size_t limit)
 		discard(file, node);
 	}
 	set_backlogged(file, false);
+}
+
+static void on_refill_timer(struct timer *timer, uint64_t now_ns)
+{
+	struct event_file *file = container_of(timer, struct event_file, refill);
+	uint64_t length = file->backlog_length;
+
+	(void)now_ns;
+	file->emptyings = 0;
+	advance_backlog(file, SIZE_MAX);
+	schedule_refill(file, file->backlog_length < length
+				      ? REFILL_SOON_NS
+				      : MIN_OF(2 * file->refill_delay_ns, REFILL_LATEST_NS));
 }
 
 static bool wait_before(struct event_file *file, struct list *position, const event_desc *desc)
@@ -142,6 +168,8 @@ static void post(struct event_source *source, uint32_t type)
 			return;
 		}
 		advance_backlog(file, SIZE_MAX);
+		if (file->refill.deadline_ns == NEVER_NS)
+			schedule_refill(file, REFILL_SOON_NS);
 	}
 	source->posted++;
 	source->newest = ++file->posted;
@@ -177,7 +205,8 @@ static uint32_t count_read(const struct event_source *source, bool withdraws_unr
 		if (withdraws_unread)
 			discard(file, &event->link);
 	}
-	advance_backlog(file, EVENTS_PUT_BACK);
+	advance_backlog(file, file->emptyings++ < FULL_REFILLS ? SIZE_MAX : EVENTS_PUT_BACK);
+	schedule_refill(file, REFILL_LATEST_NS / 8);
 	return count;
 }
 
@@ -225,20 +254,34 @@ uint32_t event_source_close(struct event_source *source)
 	return reported;
 }
 
+static void discard_backlog(struct event_file *file)
+{
+	list_for_each(node, &file->backlog)
+		discard(file, node);
+	set_backlogged(file, false);
+	schedule_refill(file, 0);
+}
+
 void event_file_hang_up(struct event_file *file)
 {
 	descriptor_close_private(&file->sender);
 	descriptor_close_private(&file->receiver);
-	list_for_each(node, &file->backlog)
-		discard(file, node);
-	set_backlogged(file, false);
+	discard_backlog(file);
 	list_remove(&file->context_link);
 	file->context = NULL;
 }
 
 static void orphan(struct file *file)
 {
-	event_file_hang_up(to_event_file(file));
+	struct event_file *events = to_event_file(file);
+
+	/* The parent has the engine's timers, and will deliver the backlog. */
+	timer_init(&events->refill, on_refill_timer);
+	discard_backlog(events);
+	/* The context is the older file, and has had its turn. As on Linux, both processes may
+	 * read. */
+	if (events->context && events->context->is_orphan)
+		event_file_hang_up(events);
 }
 
 static void release(struct file *file)
@@ -293,6 +336,7 @@ int event_file_open(struct context *context, enum event_kind kind, struct event_
 	};
 	file_init(&made->file, &event_file_ops);
 	list_init(&made->backlog);
+	timer_init(&made->refill, on_refill_timer);
 	list_append(&context->event_files, &made->context_link);
 	fd = connect_ends(made);
 	if (fd >= 0)

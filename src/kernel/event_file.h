@@ -6,6 +6,7 @@
 #include <infiniband/verbs.h>
 
 #include "kernel/descriptor.h"
+#include "util/timer.h"
 
 struct context;
 
@@ -22,6 +23,9 @@ struct event_file {
 	int sender;          /* the far end of the program's socket */
 	int receiver;        /* a duplicate of the program's own end */
 	struct list backlog; /* events that the socket has no room for yet */
+	struct timer refill;
+	uint64_t refill_delay_ns;
+	unsigned emptyings; /* of the socket, since the timer last expired */
 	size_t backlog_length;
 	bool is_backlogged;
 	uint64_t posted;

@@ -163,18 +163,25 @@ static int answer_each(const struct netlink *netlink, const uint8_t *bytes, size
 	return err;
 }
 
-ssize_t netlink_send(int fd, const struct iovec *parts, size_t count)
+static ssize_t answer(int fd, const uint8_t *bytes, size_t size)
 {
-	_Alignas(struct nlmsghdr) uint8_t bytes[REQUEST_LIMIT];
-	ssize_t size = gather(bytes, parts, count);
 	const struct netlink *netlink;
 	int err;
 
-	if (size < 0)
-		return size;
 	engine_enter();
 	netlink = find(fd);
-	err = netlink ? answer_each(netlink, bytes, (size_t)size) : -EBADF;
+	err = netlink ? answer_each(netlink, bytes, size) : -EBADF;
 	engine_leave();
-	return err ? err : size;
+	return err ? err : (ssize_t)size;
+}
+
+ssize_t netlink_send(int fd, const struct iovec *parts, size_t count)
+{
+	uint8_t *bytes = malloc(REQUEST_LIMIT); /* the caller's stack may be small */
+	ssize_t size = bytes ? gather(bytes, parts, count) : -ENOMEM;
+
+	if (size >= 0)
+		size = answer(fd, bytes, (size_t)size);
+	free(bytes);
+	return size;
 }

@@ -86,7 +86,12 @@ int object_destroy(const struct context *context, const struct object_type *type
 	return err;
 }
 
-void objects_forget_all(void)
+void objects_forget_orphans(void)
 {
-	id_table_free(&object_handles);
+	for (uint32_t handle = 0; handle < object_handles.size; handle++) {
+		const struct object *object = id_table_find(&object_handles, handle);
+
+		if (object && object->context->is_orphan)
+			id_table_remove(&object_handles, handle);
+	}
 }

@@ -63,7 +63,7 @@ int object_find_unused(const struct context *context, const struct object_type *
 int object_destroy(const struct context *context, const struct object_type *type, uint32_t handle);
 
 /* In a forked child. */
-void objects_forget_all(void);
+void objects_forget_orphans(void);
 
 static inline struct object *object_of_handle(const struct object_type *type, uint32_t handle)
 {

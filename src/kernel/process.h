@@ -13,3 +13,7 @@ void process_enrol(void);
 bool process_owns_files(void);
 
 void process_prepare_exit(void);
+
+/* Both are safe in a signal handler. The first is for an exec, which may fail, or an abort. */
+void process_repeat_acks(void);
+void process_end_abruptly(void);

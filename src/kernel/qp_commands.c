@@ -5,6 +5,7 @@
 #include "kernel/adapter.h"
 #include "kernel/audit.h"
 #include "kernel/commands.h"
+#include "kernel/fork.h"
 #include "kernel/queue.h"
 
 enum {
@@ -116,6 +117,9 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 		return err;
 	if (!pd || !send_cq || !recv_cq || (request->is_srq && !srq))
 		return -EINVAL;
+	err = context->is_inherited ? context_take_over(context) : 0;
+	if (err)
+		return err;
 	qp = queue_new(context, &qp_type, request->user_handle, NULL);
 	if (!qp)
 		return -ENOMEM;

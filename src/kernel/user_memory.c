@@ -9,6 +9,7 @@
 
 #include "pin/pages.h"
 #include "util/bits.h"
+#include "util/maps.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -60,27 +61,21 @@ int user_write(uint64_t address, const void *from, size_t size)
 	return err;
 }
 
-/* Each line starts "START-END rwxp", and they come in order of address. */
 static int check_mappings(uint64_t start, uint64_t end, bool is_written)
 {
-	FILE *maps = fopen("/proc/self/maps", "rce");
-	size_t line_size = 0;
-	char *line = NULL;
+	FILE *maps = maps_open();
+	struct maps_entry entry;
 
 	if (!maps)
 		return touch_pages(start, end - start, is_written);
-	while (start < end && getline(&line, &line_size, maps) > 0) {
-		char *rest;
-		uint64_t mapping_start = strtoull(line, &rest, 16);
-		uint64_t mapping_end = strtoull(rest + 1, &rest, 16);
-
-		if (mapping_end <= start)
+	while (start < end && maps_next(maps, &entry)) {
+		if (entry.end <= start)
 			continue;
-		if (mapping_start > start || (is_written ? rest[2] != 'w' : rest[1] != 'r'))
+		if (entry.start > start ||
+		    !(entry.protection & (is_written ? PROT_WRITE : PROT_READ)))
 			break;
-		start = mapping_end;
+		start = entry.end;
 	}
-	free(line);
 	fclose(maps);
 	return start < end ? -EFAULT : 0;
 }

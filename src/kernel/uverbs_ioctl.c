@@ -4,11 +4,15 @@
  * the one that carries a command, and those that have none.
  */
 #include <errno.h>
+#include <inttypes.h>
+#include <net/if.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
+#include <string.h>
 
 #include "engine/engine.h"
 #include "kernel/command.h"
+#include "kernel/device_node.h"
 #include "kernel/object.h"
 #include "kernel/user_memory.h"
 #include "kernel/uverbs.h"
@@ -164,6 +168,97 @@ static int query_port_speed(struct call *call)
 	return err ? err : check_all_known(call);
 }
 
+/* Gives -ENODATA for an empty entry. */
+static int describe_gid(const struct nic_identity *identity, uint64_t index,
+			struct ib_uverbs_gid_entry *entry)
+{
+	const struct nic_gid *gid = &identity->gids[MIN_OF(index, NIC_GID_LIMIT - 1)];
+
+	if (index >= identity->gid_count + identity->unused_gids)
+		return -EINVAL;
+	if (is_all_zero(gid->raw, sizeof(gid->raw)))
+		return -ENODATA;
+	*entry = (struct ib_uverbs_gid_entry){
+		.gid_index = (uint32_t)index,
+		.port_num = ONLY_PORT,
+		.gid_type = gid->type,
+		.netdev_ifindex = gid->netdev[0] ? if_nametoindex(gid->netdev) : 0,
+	};
+	memcpy(entry->gid, gid->raw, sizeof(gid->raw));
+	return 0;
+}
+
+/* With the lock. Both methods take flags, and know none. */
+static int find_gids(struct call *call, uint16_t flags_id, struct context **context)
+{
+	const struct ib_uverbs_attr *flags = take_attr(call, flags_id);
+
+	if (flags && flags->data)
+		return refuse(EINVAL, "a GID query takes no flags");
+	return command_find_context(call->fd, &call->driver_id, true, context);
+}
+
+/* Zeroes what a newer program expects after the entry. */
+static int put_gid(struct user_buffer to, const struct ib_uverbs_gid_entry *entry)
+{
+	int err = user_write(to.address, entry, MIN_OF(to.size, sizeof(*entry)));
+
+	for (size_t i = sizeof(*entry); !err && i < to.size; i++)
+		err = user_write(to.address + i, "", 1);
+	return err;
+}
+
+static int query_gid_entry(struct call *call)
+{
+	struct ib_uverbs_gid_entry entry;
+	struct context *context;
+	uint64_t index = 0;
+	uint64_t port = 0;
+	int err = take_value(call, UVERBS_ATTR_QUERY_GID_ENTRY_PORT, &port);
+
+	if (!err)
+		err = take_value(call, UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX, &index);
+	if (err)
+		return err;
+	engine_enter();
+	err = find_gids(call, UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS, &context);
+	if (!err)
+		err = context_check_port(context, port);
+	if (!err)
+		err = describe_gid(&context->identity, index, &entry);
+	engine_leave();
+	if (!err)
+		err = put_gid(take_output(call, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY), &entry);
+	return err ? err : mark_filled(call, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY);
+}
+
+static int query_gid_table(struct call *call)
+{
+	struct user_buffer table = take_output(call, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES);
+	struct nic_method_attr count = { .id = UVERBS_ATTR_QUERY_GID_TABLE_RESP_NUM_ENTRIES,
+					 .size = sizeof(count.value) };
+	struct ib_uverbs_gid_entry entries[NIC_GID_LIMIT];
+	struct context *context;
+	uint64_t size = 0;
+	int err = take_value(call, UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE, &size);
+
+	if (err)
+		return err;
+	engine_enter();
+	err = find_gids(call, UVERBS_ATTR_QUERY_GID_TABLE_FLAGS, &context);
+	for (unsigned i = 0; !err && i < NIC_GID_LIMIT; i++)
+		count.value += !describe_gid(&context->identity, i, &entries[count.value]);
+	engine_leave();
+	if (!err && (!size || table.size % size || table.size / size < count.value))
+		err = refuse(EINVAL, "%zu bytes do not hold the adapter's %" PRIu64 " GID entries",
+			     table.size, count.value);
+	for (size_t i = 0; !err && i < count.value; i++)
+		err = put_gid((struct user_buffer){ table.address + i * size, size }, &entries[i]);
+	if (!err)
+		err = mark_filled(call, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES);
+	return err ? err : put_output(call, &count);
+}
+
 /* Returns the number of outputs, or -errno. */
 static int ask_mr_driver(const struct call *call, uint64_t handle, struct nic_method_attr *outputs)
 {
@@ -223,6 +318,10 @@ static method_handler *find_method(uint16_t object, uint16_t method)
 		return invoke_write;
 	if (object == UVERBS_OBJECT_DEVICE && method == METHOD_QUERY_PORT_SPEED)
 		return query_port_speed;
+	if (object == UVERBS_OBJECT_DEVICE && method == UVERBS_METHOD_QUERY_GID_ENTRY)
+		return query_gid_entry;
+	if (object == UVERBS_OBJECT_DEVICE && method == UVERBS_METHOD_QUERY_GID_TABLE)
+		return query_gid_table;
 	if (object == UVERBS_OBJECT_MR && method >= FIRST_DRIVER_ID)
 		return call_mr_method;
 	return NULL;

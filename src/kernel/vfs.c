@@ -4,6 +4,7 @@
  */
 #include "kernel/vfs.h"
 
+#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,39 +20,19 @@
 #include "kernel/context.h"
 #include "kernel/device_node.h"
 #include "kernel/injector.h"
+#include "kernel/mount_points.h"
 #include "kernel/sysfs_tree.h"
 
-#define SYSFS "/sys"
-#define RDMA_CLASSES SYSFS "/class/infiniband"
 #define COUNTER_PARENT "hw_counters/"
 #define PORT_PARENT "ports/1/"
+
+enum {
+	OWN_PATH_SIZE = 160 /* more than any under /sys or /dev that is named here */
+};
 
 static bool starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-bool vfs_covers(const char *path)
-{
-	if (!path)
-		return false;
-	if (starts_with(path, RDMA_CLASSES))
-		return strchr("/_", path[strlen(RDMA_CLASSES)]);
-	return starts_with(path, DEVICE_NODE_DIRECTORY) &&
-	       strchr("/", path[strlen(DEVICE_NODE_DIRECTORY)]);
-}
-
-const char *vfs_redirect(const char *path, char buffer[PATH_MAX])
-{
-	const struct run_config *run = run_config_get();
-	const char *inside = starts_with(path, SYSFS) ? path + strlen(SYSFS) : path;
-
-	if (!run)
-		return path;
-	/* The empty path names nothing, where the original could name a real adapter. */
-	if (snprintf(buffer, PATH_MAX, "%s%s", run->sysfs_root, inside) >= PATH_MAX)
-		buffer[0] = '\0';
-	return buffer;
 }
 
 static const char *last_part(const char *path)
@@ -66,7 +47,7 @@ __attribute__((format(printf, 3, 4))) static bool is_same_file(int directory, co
 							       const char *format, ...)
 {
 	int saved_errno = errno;
-	char other_path[PATH_MAX];
+	char other_path[OWN_PATH_SIZE];
 	struct stat status;
 	struct stat other;
 	va_list arguments;
@@ -76,7 +57,9 @@ __attribute__((format(printf, 3, 4))) static bool is_same_file(int directory, co
 	(void)vsnprintf(other_path, sizeof(other_path), format, arguments);
 	va_end(arguments);
 	is_same = syscall(SYS_newfstatat, directory, path, &status, 0) == 0 &&
-		  syscall(SYS_newfstatat, AT_FDCWD, other_path, &other, 0) == 0 &&
+		  syscall(SYS_newfstatat, AT_FDCWD,
+			  mount_path_in_tree(other_path, alloca(mount_room(other_path))), &other,
+			  0) == 0 &&
 		  status.st_ino == other.st_ino && status.st_dev == other.st_dev;
 	errno = saved_errno;
 	return is_same;
@@ -88,8 +71,7 @@ static const struct nic_config *find_device(int directory, const char *path)
 		path && starts_with(last_part(path), DEVICE_NODE_PREFIX) ? run_config_get() : NULL;
 
 	for (unsigned i = 0; run && i < run->device_count; i++)
-		if (is_same_file(directory, path, "%s" DEVICE_NODE_DIRECTORY "/" DEVICE_NODE_FORMAT,
-				 run->sysfs_root, i))
+		if (is_same_file(directory, path, DEVICE_NODE_DIRECTORY "/" DEVICE_NODE_FORMAT, i))
 			return &run->devices[i];
 	return NULL;
 }
@@ -99,8 +81,7 @@ static bool is_cm_node(int directory, const char *path)
 	const struct run_config *run =
 		path && strcmp(last_part(path), CM_NODE_NAME) == 0 ? run_config_get() : NULL;
 
-	return run && is_same_file(directory, path, "%s" DEVICE_NODE_DIRECTORY "/" CM_NODE_NAME,
-				   run->sysfs_root);
+	return run && is_same_file(directory, path, DEVICE_NODE_DIRECTORY "/" CM_NODE_NAME);
 }
 
 dev_t vfs_node_number(int directory, const char *path)
@@ -200,8 +181,7 @@ static int open_counter(int directory, const char *path, int flags)
 		size_t counter = find_counter(model, last_part(path));
 
 		if (counter < model->counter_count &&
-		    is_same_file(directory, path, "%s/class/infiniband/%s/%s/%s", run->sysfs_root,
-				 config->name,
+		    is_same_file(directory, path, "/sys/class/infiniband/%s/%s/%s", config->name,
 				 sysfs_counter_directory(model->counters[counter].place),
 				 model->counters[counter].name))
 			return open_counter_snapshot(config, counter, flags);
@@ -233,8 +213,8 @@ static int open_port_state(int directory, const char *path, int flags)
 	for (unsigned i = 0; run && i < run->device_count; i++) {
 		struct port_condition condition;
 
-		if (!is_same_file(directory, path, "%s/class/infiniband/%s/" PORT_PARENT "%s",
-				  run->sysfs_root, run->devices[i].name, name))
+		if (!is_same_file(directory, path, "/sys/class/infiniband/%s/" PORT_PARENT "%s",
+				  run->devices[i].name, name))
 			continue;
 		condition = injector_look_up_port(&run->devices[i]);
 		if (condition.state != IBV_PORT_ACTIVE)

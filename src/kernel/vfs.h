@@ -1,7 +1,6 @@
 /*
- * The run's adapters in the file system. Paths under /sys/class/infiniband* and /dev/infiniband
- * lead into the run's own tree (kernel/sysfs_tree.h), which also hides the machine's adapters.
- * Other paths cost a few comparisons and no system call, and errno is kept for them.
+ * The files of the run's tree that are not what they seem: device nodes, counters and port states.
+ * Each function takes a path from mount_redirect(), as openat() would, and keeps errno for others.
  */
 #pragma once
 
@@ -12,14 +11,6 @@
 enum {
 	VFS_ORDINARY = INT_MIN /* not a descriptor, nor -errno */
 };
-
-/* `path` may be NULL. */
-bool vfs_covers(const char *path);
-
-/* Where a covered path leads. Returns `buffer`, or `path` outside a run. */
-const char *vfs_redirect(const char *path, char buffer[PATH_MAX]);
-
-/* The rest take a redirected path, as openat() would. */
 
 /* These return a descriptor, -errno, or VFS_ORDINARY if the file is not of their kind. */
 int vfs_open_device(int directory, const char *path, int flags);

@@ -39,6 +39,44 @@ static struct check_qp *lock_queue(const struct object_type *type, uint32_t hand
 	return queue;
 }
 
+/*
+ * A list that leads back into itself ends where the provider finds its queue full. There is no
+ * announcing that beforehand, so such a list is posted one request at a time.
+ */
+#define IS_CIRCULAR(list)                                                                          \
+	({                                                                                         \
+		__typeof__(list) slow = (list);                                                    \
+		__typeof__(list) fast = slow ? slow->next : NULL;                                  \
+                                                                                                   \
+		for (; fast && fast != slow; slow = slow->next)                                    \
+			fast = fast->next ? fast->next->next : NULL;                               \
+		fast != NULL;                                                                      \
+	})
+
+/* Defines `post`_detour, which leads to `post`_list() with lists that end. */
+#define DEFINE_POST(post, queue_type, wr_type)                                                     \
+	static inline int post(                                                                    \
+		int (*provider)(struct queue_type *, struct wr_type *, struct wr_type **),         \
+		struct queue_type *user, struct wr_type *list, struct wr_type **bad)               \
+	{                                                                                          \
+		if (likely(!IS_CIRCULAR(list)))                                                    \
+			return post##_list(provider, user, list, bad);                             \
+		for (;; list = list->next) {                                                       \
+			struct wr_type one = *list;                                                \
+			int error;                                                                 \
+                                                                                                   \
+			one.next = NULL;                                                           \
+			error = post##_list(provider, user, &one, NULL);                           \
+			if (error && bad)                                                          \
+				*bad = list;                                                       \
+			if (error)                                                                 \
+				return error;                                                      \
+		}                                                                                  \
+	}                                                                                          \
+	DEFINE_DETOUR(post, int,                                                                   \
+		      (struct queue_type * queue, struct wr_type * wr, struct wr_type * *bad),     \
+		      queue, wr, bad)
+
 /* Sends */
 
 static void refuse_sends(const struct ibv_qp *user, const struct ibv_send_wr *bad,
@@ -63,9 +101,9 @@ static void refuse_sends(const struct ibv_qp *user, const struct ibv_send_wr *ba
 	engine_unlock();
 }
 
-static inline int post_send(int (*next)(struct ibv_qp *, struct ibv_send_wr *,
-					struct ibv_send_wr **),
-			    struct ibv_qp *user, struct ibv_send_wr *list, struct ibv_send_wr **bad)
+static inline int
+post_send_list(int (*next)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **),
+	       struct ibv_qp *user, struct ibv_send_wr *list, struct ibv_send_wr **bad)
 {
 	const struct stack *site = stack_here();
 	struct check_qp *qp = lock_queue(&qp_type, user->handle);
@@ -93,8 +131,7 @@ static inline int post_send(int (*next)(struct ibv_qp *, struct ibv_send_wr *,
 		*bad = refused;
 	return status;
 }
-DEFINE_DETOUR(post_send, int,
-	      (struct ibv_qp * qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad), qp, wr, bad);
+DEFINE_POST(post_send, ibv_qp, ibv_send_wr);
 
 __attribute__((noinline)) static void announce_built(const struct ibv_qp_ex *user)
 {
@@ -227,9 +264,9 @@ static int finish_receives(const struct receive_call *call, int status, struct i
 	return status;
 }
 
-static inline int post_recv(int (*next)(struct ibv_qp *, struct ibv_recv_wr *,
-					struct ibv_recv_wr **),
-			    struct ibv_qp *user, struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
+static inline int
+post_recv_list(int (*next)(struct ibv_qp *, struct ibv_recv_wr *, struct ibv_recv_wr **),
+	       struct ibv_qp *user, struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
 {
 	struct receive_call call = { .type = &qp_type,
 				     .handle = user->handle,
@@ -238,12 +275,11 @@ static inline int post_recv(int (*next)(struct ibv_qp *, struct ibv_recv_wr *,
 	announce_receives(&call, list);
 	return finish_receives(&call, next(user, list, &call.refused), bad);
 }
-DEFINE_DETOUR(post_recv, int,
-	      (struct ibv_qp * qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), qp, wr, bad);
+DEFINE_POST(post_recv, ibv_qp, ibv_recv_wr);
 
 static inline int
-post_srq_recv(int (*next)(struct ibv_srq *, struct ibv_recv_wr *, struct ibv_recv_wr **),
-	      struct ibv_srq *user, struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
+post_srq_recv_list(int (*next)(struct ibv_srq *, struct ibv_recv_wr *, struct ibv_recv_wr **),
+		   struct ibv_srq *user, struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
 {
 	struct receive_call call = { .type = &srq_type,
 				     .handle = user->handle,
@@ -252,9 +288,7 @@ post_srq_recv(int (*next)(struct ibv_srq *, struct ibv_recv_wr *, struct ibv_rec
 	announce_receives(&call, list);
 	return finish_receives(&call, next(user, list, &call.refused), bad);
 }
-DEFINE_DETOUR(post_srq_recv, int,
-	      (struct ibv_srq * srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), srq, wr,
-	      bad);
+DEFINE_POST(post_srq_recv, ibv_srq, ibv_recv_wr);
 
 /* Polls */
 

@@ -14,6 +14,7 @@
 
 #include "check/work.h"
 #include "fabric/counters.h"
+#include "fabric/numbering.h"
 #include "nic/mapping.h"
 #include "nic/model.h"
 #include "pin/pin.h"
@@ -33,7 +34,10 @@ struct udata {
 struct nic {
 	const struct nic_config *config;
 	struct counters *counters;
+	struct numbering *numbering;
 	struct fault_set *faults;
+	uint32_t first_qp_index; /* once its port is open */
+	int spare_udp_socket;    /* negative if there is none */
 };
 
 /* What the provider promises to report through kernel/trap.h. The device must watch the rest. */
@@ -98,9 +102,12 @@ struct nic_cq_attr {
 	struct nic_listener *listener;
 };
 
+struct engine_watch;
+
 struct nic_cq {
 	struct nic_context *context;
-	uint32_t depth; /* reported to the program */
+	uint32_t depth;                 /* reported to the program */
+	struct engine_watch *arm_watch; /* if the device may watch for its arming */
 	struct check_cq *check;
 };
 
@@ -163,6 +170,8 @@ struct nic_driver {
 	/* For the first context of the process, and after its last. */
 	int (*open)(const struct nic_config *config, struct nic **nic);
 	void (*close)(struct nic *nic);
+	/* In a forked child: the QPs and the port stay the parent's. Other objects remain. */
+	void (*forget_qps)(struct nic *nic);
 
 	/* `udata` is empty for the legacy command, which has no driver reply. */
 	int (*query_device)(struct nic *nic, struct ib_uverbs_query_device_resp *attr,

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "util/bits.h"
+#include "util/files.h"
 
 enum {
 	SHARED_WINDOW_LIMIT = 4 << 20
@@ -39,7 +40,8 @@ static int add_window(struct mapping_space *space, size_t size)
 	struct mapping_window *window = malloc(sizeof(*window));
 	void *memory = MAP_FAILED;
 
-	if (window && !ftruncate(space->fd, (off_t)(space->next_key + size)))
+	if (window && !files_check_size(space->next_key + size) &&
+	    !ftruncate(space->fd, (off_t)(space->next_key + size)))
 		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, space->fd,
 			      (off_t)space->next_key);
 	if (memory == MAP_FAILED) {
@@ -80,8 +82,9 @@ void mapping_destroy(struct mapping_space *space, struct mapping *mapping)
 		return;
 	mapping->memory = NULL;
 	/* Failing to give the pages back early costs only memory, until the context closes. */
-	(void)fallocate(space->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)mapping->key,
-			(off_t)mapping->size);
+	if (!space->is_closing)
+		(void)fallocate(space->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				(off_t)mapping->key, (off_t)mapping->size);
 	if (--window->users)
 		return;
 	if (space->newest == window)

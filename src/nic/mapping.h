@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,7 @@ struct mapping_space {
 	int fd; /* the kernel layer's own descriptor for the memfd */
 	uint64_t next_key;
 	struct mapping_window *newest; /* may be NULL */
+	bool is_closing; /* so its pages stay as they are, for a child that may be copying them */
 };
 
 struct mapping {

@@ -13,18 +13,24 @@ void region_table_free(struct region_table *table)
 int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
 	       struct nic_mr **added)
 {
-	/* An odd number of tags, so that they do not fall into step with the reuse of numbers. */
-	uint32_t tag = 1 + table->registrations % ((1U << table->tag_bits) - 1);
+	uint32_t earlier = numbering_count_registration(pd->context->nic->numbering);
 	struct nic_mr *mr = malloc(sizeof(*mr));
+	uint32_t number;
+	uint32_t tag;
 	uint32_t id;
 
+	if (!table->regions.size)
+		table->first_number = table->registrations = earlier;
 	if (!mr)
 		return -ENOMEM;
 	if (id_table_add(&table->regions, mr, table->limit, &id)) {
 		free(mr);
 		return refuse(ENOMEM, "no room for another MR: the limit is %u", table->limit);
 	}
-	*mr = (struct nic_mr){ .pd = pd, .attr = *attr, .lkey = id << table->tag_bits | tag };
+	number = (table->first_number + id) & (table->limit - 1);
+	/* An odd number of tags, so that they do not fall into step with the reuse of numbers. */
+	tag = 1 + table->registrations % ((1U << table->tag_bits) - 1);
+	*mr = (struct nic_mr){ .pd = pd, .attr = *attr, .lkey = number << table->tag_bits | tag };
 	if (pin_open(&mr->pin, (struct address_range){ attr->start, attr->start + attr->length },
 		     nic_access_writes(attr->access))) {
 		id_table_remove(&table->regions, id);
@@ -39,7 +45,7 @@ int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_m
 
 void region_remove(struct region_table *table, struct nic_mr *mr)
 {
-	id_table_remove(&table->regions, mr->lkey >> table->tag_bits);
+	id_table_remove(&table->regions, region_id(table, mr->lkey));
 	pin_close(&mr->pin);
 	free(mr);
 }

@@ -1,6 +1,7 @@
 /*
  * An adapter's memory regions, and the check that every access to them passes. A key is a region's
  * number and a tag, so that the key of a region that has gone seldom opens its successor.
+ * Both go on from the adapter's earlier registrations, in any process (fabric/numbering.h).
  */
 #pragma once
 
@@ -13,9 +14,10 @@
 
 struct region_table {
 	struct id_table regions; /* of struct nic_mr */
-	uint32_t limit;
+	uint32_t limit;          /* a power of two */
 	uint8_t tag_bits;
-	uint32_t registrations;
+	uint32_t first_number;  /* of the region whose id is 0 */
+	uint32_t registrations; /* from first_number on */
 };
 
 static inline void region_table_init(struct region_table *table, uint32_t limit, uint8_t tag_bits)
@@ -37,11 +39,16 @@ struct region_span {
 	uint64_t length;
 };
 
+static inline uint32_t region_id(const struct region_table *table, uint32_t key)
+{
+	return ((key >> table->tag_bits) - table->first_number) & (table->limit - 1);
+}
+
 /* NULL unless the key is live, and of that PD. */
 static inline const struct nic_mr *region_find(const struct region_table *table,
 					       const struct nic_pd *pd, uint32_t key)
 {
-	const struct nic_mr *mr = id_table_find(&table->regions, key >> table->tag_bits);
+	const struct nic_mr *mr = id_table_find(&table->regions, region_id(table, key));
 
 	return likely(mr && mr->lkey == key && mr->pd == pd && !mr->is_invalidated) ? mr : NULL;
 }

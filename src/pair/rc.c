@@ -27,8 +27,7 @@ static void create_rc(struct endpoint *endpoint)
 {
 	uint32_t device_sges = (uint32_t)query_device(endpoint).max_sge;
 	uint32_t sges = MIN_OF(device_sges, ENDPOINT_SGE_LIMIT);
-	/* MANA reports no limit, so InfiniBand's own applies. */
-	uint32_t bytes = endpoint->port.max_msg_sz ? endpoint->port.max_msg_sz : UINT32_C(1) << 31;
+	uint32_t bytes = endpoint->port.max_msg_sz;
 	struct ibv_qp_init_attr attr = {
 		.qp_type = IBV_QPT_RC,
 		.send_cq = endpoint->cq,

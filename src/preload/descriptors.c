@@ -1,8 +1,8 @@
 /* Calls that take a descriptor. */
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
+#include <sys/uio.h>
 
-#include "kernel/event_file.h"
 #include "preload/wrapper.h"
 #include "util/log.h"
 
@@ -53,13 +53,6 @@ int ioctl(int fd, unsigned long request, ...)
 	return (int)finish(ops->ioctl(fd, argument), saved_errno);
 }
 
-static ssize_t after_read(int fd, ssize_t result)
-{
-	if (unlikely(event_files_backlogged))
-		event_file_refill(fd);
-	return result;
-}
-
 ssize_t read(int fd, void *bytes, size_t size)
 {
 	return after_read(fd, NEXT(read)(fd, bytes, size));
@@ -69,6 +62,17 @@ ssize_t __read_chk(int fd, void *bytes, size_t size, size_t room)
 {
 	return after_read(fd, NEXT(__read_chk)(fd, bytes, size, room));
 }
+
+ssize_t readv(int fd, const struct iovec *parts, int count)
+{
+	return after_read(fd, NEXT(readv)(fd, parts, count));
+}
+
+ssize_t preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+{
+	return after_read(fd, NEXT(preadv2)(fd, parts, count, offset, flags));
+}
+ALIAS(preadv64v2, preadv2);
 
 static int after_duplicate(int original, int copy, bool replaced_ours)
 {

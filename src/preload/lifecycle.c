@@ -9,14 +9,17 @@ FOR_EACH_NEXT(DEFINE_NEXT)
 
 void *next_resolve(_Atomic(void *) *slot, const char *name)
 {
-	static _Thread_local const void *volatile sought __attribute__((tls_model("initial-exec")));
+	static _Thread_local const void *volatile sought;
 	int saved_errno = errno;
 	void *function;
 
 	if (sought == slot)
 		return NULL; /* dlsym() itself has called this function */
 	sought = slot;
-	function = dlsym(RTLD_NEXT, name);
+	/* Before glibc 2.36, dlsym() finds the older nftw(), which ignores FTW_ACTIONRETVAL. */
+	function = slot == &next_nftw ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.3") : NULL;
+	if (!function)
+		function = dlsym(RTLD_NEXT, name);
 	sought = NULL;
 	if (!function)
 		dlerror(); /* an older libc, whose programs cannot ask for it either */

@@ -1,6 +1,8 @@
 /* Calls that take a path. */
 #include <stdarg.h>
 #include <string.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 
 #include "preload/wrapper.h"
 
@@ -36,7 +38,7 @@ ALIAS(open64, open);
 
 int openat(int directory, const char *path, int flags, ...)
 {
-	const char *real_path = REDIRECTED(path);
+	const char *real_path = REDIRECTED_AT(directory, path);
 	int fd = open_ours(directory, real_path, flags);
 	va_list arguments;
 	mode_t mode;
@@ -59,19 +61,23 @@ ALIAS(__open64_2, __open_2);
 
 int __openat_2(int directory, const char *path, int flags)
 {
-	const char *real_path = REDIRECTED(path);
+	const char *real_path = REDIRECTED_AT(directory, path);
 	int fd = open_ours(directory, real_path, flags);
 
 	return fd == VFS_ORDINARY ? NEXT(__openat_2)(directory, real_path, flags) : fd;
 }
 ALIAS(__openat64_2, __openat_2);
 
+static int access_mode_of(const char *mode)
+{
+	return mode[0] == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR;
+}
+
 /* Not for device nodes: a stream's writes and its closing never reach the wrappers. */
 FILE *fopen(const char *path, const char *mode)
 {
 	const char *real_path = REDIRECTED(path);
-	int access_mode = mode[0] == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR;
-	int fd = vfs_open_live_file(AT_FDCWD, real_path, access_mode | O_CLOEXEC);
+	int fd = vfs_open_live_file(AT_FDCWD, real_path, access_mode_of(mode) | O_CLOEXEC);
 	FILE *stream;
 
 	if (fd == VFS_ORDINARY)
@@ -85,17 +91,32 @@ FILE *fopen(const char *path, const char *mode)
 }
 ALIAS(fopen64, fopen);
 
-DIR *opendir(const char *path)
+FILE *freopen(const char *path, const char *mode, FILE *stream)
 {
-	return NEXT(opendir)(REDIRECTED(path));
-}
+	const char *real_path = REDIRECTED(path);
+	int fd = vfs_open_live_file(AT_FDCWD, real_path, access_mode_of(mode) | O_CLOEXEC);
+	char snapshot[sizeof("/proc/thread-self/fd/2147483647")];
 
-int scandir(const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
-	    int (*compare)(const struct dirent **, const struct dirent **))
-{
-	return NEXT(scandir)(REDIRECTED(path), entries, filter, compare);
+	if (fd < 0)
+		return NEXT(freopen)(real_path, mode, stream);
+	(void)snprintf(snapshot, sizeof(snapshot), "/proc/thread-self/fd/%d", fd);
+	stream = NEXT(freopen)(snapshot, mode, stream);
+	close(fd);
+	return stream;
 }
-ALIAS(scandir64, scandir);
+ALIAS(freopen64, freopen);
+
+int statfs(const char *path, struct statfs *status)
+{
+	return NEXT(statfs)(REDIRECTED(path), status);
+}
+ALIAS(statfs64, statfs);
+
+int statvfs(const char *path, struct statvfs *status)
+{
+	return NEXT(statvfs)(REDIRECTED(path), status);
+}
+ALIAS(statvfs64, statvfs);
 
 int chdir(const char *path)
 {
@@ -115,7 +136,7 @@ ALIAS(eaccess, euidaccess);
 
 int faccessat(int directory, const char *path, int mode, int flags)
 {
-	return NEXT(faccessat)(directory, REDIRECTED(path), mode, flags);
+	return NEXT(faccessat)(directory, REDIRECTED_AT(directory, path), mode, flags);
 }
 
 ssize_t readlink(const char *path, char *target, size_t size)
@@ -125,7 +146,7 @@ ssize_t readlink(const char *path, char *target, size_t size)
 
 ssize_t readlinkat(int directory, const char *path, char *target, size_t size)
 {
-	return NEXT(readlinkat)(directory, REDIRECTED(path), target, size);
+	return NEXT(readlinkat)(directory, REDIRECTED_AT(directory, path), target, size);
 }
 
 ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room)
@@ -133,15 +154,31 @@ ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room)
 	return NEXT(__readlink_chk)(REDIRECTED(path), target, size, room);
 }
 
+ssize_t __readlinkat_chk(int directory, const char *path, char *target, size_t size, size_t room)
+{
+	return NEXT(__readlinkat_chk)(directory, REDIRECTED_AT(directory, path), target, size,
+				      room);
+}
+
 char *__realpath_chk(const char *path, char *resolved, size_t room)
 {
-	return NEXT(__realpath_chk)(REDIRECTED(path), resolved, room);
+	const char *real_path = REDIRECTED(path);
+
+	resolved = NEXT(__realpath_chk)(real_path, resolved, room);
+	if (resolved && real_path != path)
+		mount_hide_tree(resolved);
+	return resolved;
 }
 
 /* libc has two versions of realpath(), and dlsym() may pick the one that cannot allocate. */
 char *realpath(const char *path, char *resolved)
 {
-	return NEXT(__realpath_chk)(REDIRECTED(path), resolved, PATH_MAX);
+	return __realpath_chk(path, resolved, PATH_MAX);
+}
+
+char *canonicalize_file_name(const char *path)
+{
+	return realpath(path, NULL);
 }
 
 /* `ls -l` complains about every file without these four. */

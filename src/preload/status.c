@@ -65,7 +65,7 @@ ALIAS(fstat64, fstat);
 
 int fstatat(int directory, const char *path, struct stat *status, int flags)
 {
-	const char *real_path = REDIRECTED(path);
+	const char *real_path = REDIRECTED_AT(directory, path);
 
 	return amend(NEXT(fstatat)(directory, real_path, status, flags), directory, real_path,
 		     status);
@@ -74,7 +74,7 @@ ALIAS(fstatat64, fstatat);
 
 int statx(int directory, const char *path, int flags, unsigned mask, struct statx *status)
 {
-	const char *real_path = REDIRECTED(path);
+	const char *real_path = REDIRECTED_AT(directory, path);
 	int result = NEXT(statx)(directory, real_path, flags, mask, status);
 	dev_t number = result == 0 && may_be_node(status->stx_mode)
 			       ? node_number(directory, real_path)
@@ -93,7 +93,7 @@ int statx(int directory, const char *path, int flags, unsigned mask, struct stat
 /* Newer libcs hide these from dlsym(). On a 64-bit machine they are the bare system call. */
 int __fxstatat(int version, int directory, const char *path, struct stat *status, int flags)
 {
-	const char *real_path = REDIRECTED(path);
+	const char *real_path = REDIRECTED_AT(directory, path);
 
 	(void)version;
 	return amend((int)syscall(SYS_newfstatat, directory, real_path, status, flags), directory,

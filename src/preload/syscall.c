@@ -2,6 +2,7 @@
  * syscall(), for the calls whose libc functions are wrapped too. Programs that must run on an older
  * libc come this way, and so do the memory hooks of MPI libraries.
  */
+#include <sched.h>
 #include <stdarg.h>
 
 #include "kernel/address_space.h"
@@ -52,6 +53,20 @@ static long dispatch(long number, const long in[SYSTEM_CALL_ARGUMENTS])
 		return close_range(in[0], in[1], (int)in[2]);
 	case SYS_close:
 		return prepare_to_close((int)in[0]) ? pass_on(number, in) : 0;
+	case SYS_unshare:
+		return unshare((int)in[0]);
+	case SYS_setns:
+		return setns((int)in[0], (int)in[1]);
+	case SYS_read:
+	case SYS_readv:
+		return after_read((int)in[0], pass_on(number, in));
+	case SYS_exit_group:
+		process_end_abruptly();
+		return pass_on(number, in);
+	case SYS_execve:
+	case SYS_execveat:
+		process_repeat_acks();
+		return pass_on(number, in);
 	case SYS_mmap:
 	case SYS_munmap:
 	case SYS_mremap:

@@ -18,6 +18,8 @@
 #include <unistd.h>
 
 #include "kernel/descriptor.h"
+#include "kernel/event_file.h"
+#include "kernel/mount_points.h"
 #include "kernel/process.h"
 #include "kernel/vfs.h"
 #include "util/private_fd.h"
@@ -27,16 +29,26 @@ int __open_2(const char *path, int flags);
 int __openat_2(int directory, const char *path, int flags);
 ssize_t __read_chk(int fd, void *bytes, size_t size, size_t room);
 ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room);
+ssize_t __readlinkat_chk(int directory, const char *path, char *target, size_t size, size_t room);
 char *__realpath_chk(const char *path, char *resolved, size_t room);
 
+/* Declared only without NDEBUG. */
+_Noreturn void __assert_fail(const char *assertion, const char *file, unsigned line,
+			     const char *function);
+
 /* New in glibc 2.34. */
+int execveat(int directory, const char *path, char *const arguments[], char *const environment[],
+	     int flags);
 int close_range(unsigned first, unsigned last, int flags);
 void closefrom(int first);
 
 /* clang-format off */
 #define FOR_EACH_NEXT(apply) \
 	apply(open) apply(openat) apply(__open_2) apply(__openat_2) apply(fopen) \
-	apply(opendir) apply(scandir) apply(chdir) apply(access) apply(euidaccess) apply(faccessat) \
+	apply(opendir) apply(readdir) apply(readdir_r) apply(rewinddir) apply(seekdir) apply(closedir) \
+	apply(scandirat) apply(glob) apply(ftw) apply(nftw) apply(fts_open) apply(freopen) \
+	apply(statfs) apply(statvfs) apply(canonicalize_file_name) apply(__readlinkat_chk) \
+	apply(chdir) apply(access) apply(euidaccess) apply(faccessat) \
 	apply(readlink) apply(readlinkat) apply(__readlink_chk) apply(__realpath_chk) \
 	apply(getxattr) apply(lgetxattr) apply(listxattr) apply(llistxattr) \
 	apply(stat) apply(lstat) apply(fstat) apply(fstatat) apply(statx) \
@@ -45,7 +57,11 @@ void closefrom(int first);
 	apply(socket) apply(bind) apply(getsockname) \
 	apply(send) apply(sendto) apply(sendmsg) apply(recvfrom) apply(recvmsg) \
 	apply(mmap) apply(munmap) apply(mremap) apply(madvise) apply(mprotect) apply(pkey_mprotect) \
-	apply(brk) apply(sbrk) apply(shmat) apply(shmdt) apply(free) apply(realloc) apply(malloc_trim)
+	apply(brk) apply(sbrk) apply(shmat) apply(shmdt) apply(free) apply(realloc) apply(malloc_trim) \
+	apply(sigaction) apply(signal) apply(sysv_signal) apply(sigset) apply(unshare) apply(setns) \
+	apply(_exit) apply(abort) apply(__assert_fail) \
+	apply(execve) apply(execvpe) apply(fexecve) apply(execv) apply(execvp) \
+	apply(readv) apply(preadv2)
 /* clang-format on */
 
 #define DECLARE_NEXT(name) extern _Atomic(void *) next_##name;
@@ -64,8 +80,13 @@ static inline void *next_function(_Atomic(void *) *slot, const char *name)
 #define NEXT(name) ((__typeof__(&(name)))next_function(&next_##name, #name))
 
 /* Only a path that needs the buffer pays for it, since the caller's stack may be small. */
-#define REDIRECTED(path)                                                                           \
-	(unlikely(vfs_covers(path)) ? vfs_redirect(path, alloca(PATH_MAX)) : (path))
+#define REDIRECTED_AT(directory, path)                                                             \
+	(unlikely(mount_room_for(path))                                                            \
+		 ? mount_redirect(directory, path, alloca(mount_room(path)))                       \
+		 : (path))
+#define REDIRECTED(path) REDIRECTED_AT(AT_FDCWD, path)
+
+#define IN_TREE(path) mount_path_in_tree(path, alloca(mount_room(path)))
 
 /* A second name for a wrapper in the same file. In assembly, since libc gives it other types. */
 #define ALIAS(name, wrapper) __asm__(".globl " #name "\n.set " #name ", " #wrapper)
@@ -77,6 +98,13 @@ static_assert(sizeof(off_t) == sizeof(void *) && sizeof(void *) == 8,
 static inline bool must_spare(int fd)
 {
 	return fd_is_private(fd) && process_owns_files();
+}
+
+static inline ssize_t after_read(int fd, ssize_t result)
+{
+	if (unlikely(event_files_backlogged))
+		event_file_refill(fd);
+	return result;
 }
 
 /* From the kernel layer's convention to libc's. */

@@ -3,10 +3,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include "util/log.h"
 
 __attribute__((format(printf, 2, 0))) static int format_path(char path[PATH_MAX],
 							     const char *format, va_list arguments)
@@ -41,6 +47,52 @@ int files_open(int flags, const char *format, ...)
 		return err;
 	fd = open(path, flags | O_CLOEXEC, 0600);
 	return fd < 0 ? -errno : fd;
+}
+
+int files_open_in(const char *directory, const char *name, int flags)
+{
+	int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd;
+
+	if (parent < 0)
+		return -errno;
+	fd = openat(parent, name, flags | O_CLOEXEC, 0600);
+	if (fd < 0)
+		fd = -errno;
+	close(parent);
+	return fd;
+}
+
+int files_check_size(uint64_t size)
+{
+	static atomic_bool has_warned;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur)
+		return 0;
+	if (!atomic_exchange(&has_warned, true))
+		log_warn("an adapter's shared memory counts as a file, and needs %" PRIu64
+			 " KiB, but `ulimit -f` allows %" PRIu64
+			 " KiB; raise it, or make it unlimited",
+			 (size + 1023) / 1024, (uint64_t)limit.rlim_cur / 1024);
+	return -EFBIG;
+}
+
+int files_map(int fd, size_t size, void **memory)
+{
+	int err = files_check_size(size);
+	void *mapping;
+
+	/* With its blocks allocated, a full disk cannot turn a store into SIGBUS. */
+	if (!err)
+		err = -posix_fallocate(fd, 0, (off_t)size);
+	if (err)
+		return err;
+	mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (mapping == MAP_FAILED)
+		return -errno;
+	*memory = mapping;
+	return 0;
 }
 
 bool files_is_locked(int fd, off_t start, off_t length)

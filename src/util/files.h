@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Returns 0 or -ENAMETOOLONG. */
@@ -11,6 +12,19 @@ int files_path(char path[PATH_MAX], const char *format, ...) __attribute__((form
 
 /* Opens that path, close-on-exec; a file that it makes is private. Returns the fd, or -errno. */
 int files_open(int flags, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The same for a name in a directory. It needs no buffer for the path, so it suits a small stack.
+ */
+int files_open_in(const char *directory, const char *name, int flags);
+
+/*
+ * Gives -EFBIG if `ulimit -f` forbids a file or a memfd of this size, where growing one would raise
+ * SIGXFSZ. The first time, it tells the user, so its callers need not.
+ */
+int files_check_size(uint64_t size);
+
+/* Grows the file to at least `size`, and maps that much of it, shared. Returns 0 or -errno. */
+int files_map(int fd, size_t size, void **memory);
 
 /* Whether another open file description has a lock on any of the bytes. 0 reaches to the end. */
 bool files_is_locked(int fd, off_t start, off_t length);

@@ -5,8 +5,7 @@
  * So a thread that has long been the only user becomes the lock's favourite, and enters with plain
  * stores. Another thread withdraws the favour with membarrier(2), which supplies the missing fence.
  *
- * Its holder may take it again, because a signal handler that calls exit() runs the program's
- * clean-up on top of whatever it interrupted, and that must not hang.
+ * Its holder may take it again, since what it calls can lead back to it through a libc wrapper.
  */
 #pragma once
 

@@ -38,26 +38,30 @@ static long read_number(const char *directory, const char *file)
 	return read_text(directory, file, text, sizeof(text)) ? strtol(text, NULL, 10) : -1;
 }
 
-static bool provider_path(const struct ibv_device *device, char path[PATH_MAX])
+/* For the caller to free, or NULL. */
+static char *provider_path(const struct ibv_device *device)
 {
-	char driver[PATH_MAX] = { 0 };
+	char link[IBV_SYSFS_PATH_MAX + sizeof("/device/driver")];
+	char driver[IBV_SYSFS_PATH_MAX] = { 0 };
 	Dl_info self;
+	char *path;
 
-	(void)snprintf(path, PATH_MAX, "%s/device/driver", device->ibdev_path);
-	if (note_shortage(readlink(path, driver, sizeof(driver) - 1)) < 0 || !dladdr(&known, &self))
-		return false;
-	return snprintf(path, PATH_MAX, "%.*slib%s.so.1",
-			(int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname,
-			basename(driver)) < PATH_MAX;
+	(void)snprintf(link, sizeof(link), "%s/device/driver", device->ibdev_path);
+	if (note_shortage(readlink(link, driver, sizeof(driver) - 1)) < 0 ||
+	    !dladdr(&known, &self) ||
+	    note_shortage(asprintf(&path, "%.*slib%s.so.1",
+				   (int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname,
+				   basename(driver))) < 0)
+		return NULL;
+	return path;
 }
 
-static const struct provider *load_provider(const struct ibv_device *device)
+static const struct provider *load_provider(const struct ibv_device *device, const char *path)
 {
 	const struct provider *(*describe)(void) = NULL;
-	char path[PATH_MAX];
 	void *library;
 
-	if (!provider_path(device, path)) {
+	if (!path) {
 		if (!known.mishap)
 			log_warn("%s is left out: sysfs does not name its driver", device->name);
 		return NULL;
@@ -105,6 +109,7 @@ static bool probe(const char *uverbs_name, struct core_device *device)
 {
 	struct ibv_device *base = &device->base;
 	char guid[sizeof("0000:0000:0000:0000")];
+	char *path;
 
 	(void)snprintf(base->dev_name, sizeof(base->dev_name), "%.63s", uverbs_name);
 	if (!class_path(base->dev_path, "infiniband_verbs", base->dev_name) ||
@@ -119,7 +124,9 @@ static bool probe(const char *uverbs_name, struct core_device *device)
 	    !parse_hex_groups(guid, &device->guid, sizeof(device->guid)))
 		device->guid = 0;
 
-	device->provider = load_provider(base);
+	path = provider_path(base);
+	device->provider = load_provider(base, path);
+	free(path);
 	return device->provider &&
 	       device->provider->abi_version == read_number(base->dev_path, "abi_version");
 }
@@ -131,12 +138,12 @@ static int is_uverbs_entry(const struct dirent *entry)
 
 static int discover(void)
 {
-	char directory[PATH_MAX];
+	char directory[IBV_SYSFS_PATH_MAX];
 	struct dirent **entries;
 	int count;
 
-	(void)snprintf(directory, sizeof(directory), "%s/class/infiniband_verbs",
-		       ibv_get_sysfs_path());
+	if (!class_path(directory, "infiniband_verbs", ""))
+		return -ENAMETOOLONG;
 	count = scandir(directory, &entries, is_uverbs_entry, versionsort);
 	if (count < 0)
 		return errno == ENOENT ? -ENOSYS : -errno;

@@ -1,58 +1,29 @@
-/* A port's GID and P_Key tables, read from sysfs. */
+/* A port's GID and P_Key tables. As in rdma-core, only the P_Keys come from sysfs. */
 #include <endian.h>
-#include <net/if.h>
+#include <rdma/ib_user_ioctl_cmds.h>
 #include <stdlib.h>
 
 #include "verbs/core.h"
-
-static int read_gid(struct ibv_context *context, uint32_t port, uint32_t index, union ibv_gid *gid)
-{
-	char text[sizeof("0000:0000:0000:0000:0000:0000:0000:0000")];
-	int length = ibv_read_ibdev_sysfs_file(text, sizeof(text), context->device,
-					       "ports/%u/gids/%u", port, index);
-
-	if (length < 0 && ran_short())
-		return -errno;
-	if (length < 0 || !parse_hex_groups(text, gid->raw, sizeof(gid->raw)))
-		return refuse(EINVAL, "%s has no GID %u on port %u", context->device->name, index,
-			      port);
-	return 0;
-}
-
-static enum ibv_gid_type read_gid_type(const struct ibv_device *device, uint32_t port,
-				       uint32_t index)
-{
-	char text[32];
-
-	if (ibv_read_ibdev_sysfs_file(text, sizeof(text), device, "ports/%u/gid_attrs/types/%u",
-				      port, index) > 0 &&
-	    strcmp(text, "RoCE v2") == 0)
-		return IBV_GID_TYPE_ROCE_V2;
-	if (ibv_read_ibdev_sysfs_file(text, sizeof(text), device, "ports/%u/link_layer", port) >
-		    0 &&
-	    strcmp(text, "Ethernet") == 0)
-		return IBV_GID_TYPE_ROCE_V1;
-	return IBV_GID_TYPE_IB;
-}
 
 /* -ENODATA for an empty entry, -EINVAL beyond the table. */
 static int read_gid_entry(struct ibv_context *context, uint32_t port, uint32_t index,
 			  struct ibv_gid_entry *entry)
 {
-	char interface[IF_NAMESIZE];
-	int error;
+	const struct method_attr attrs[] = {
+		{ .id = UVERBS_ATTR_QUERY_GID_ENTRY_PORT, .size = sizeof(uint64_t), .value = port },
+		{ .id = UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX,
+		  .size = sizeof(uint64_t),
+		  .value = index },
+		{ .id = UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY,
+		  .size = sizeof(*entry),
+		  .output = entry },
+	};
 
+	static_assert(sizeof(*entry) == sizeof(struct ib_uverbs_gid_entry),
+		      "the two are laid out alike");
 	*entry = (struct ibv_gid_entry){ .gid_index = index, .port_num = port };
-	error = read_gid(context, port, index, &entry->gid);
-	if (error)
-		return error;
-	if (is_all_zero(&entry->gid, sizeof(entry->gid)))
-		return -ENODATA;
-	entry->gid_type = read_gid_type(context->device, port, index);
-	if (ibv_read_ibdev_sysfs_file(interface, sizeof(interface), context->device,
-				      "ports/%u/gid_attrs/ndevs/%u", port, index) > 0)
-		entry->ndev_ifindex = if_nametoindex(interface);
-	return 0;
+	return verbsim_cmd_method(context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY,
+				  attrs, ARRAY_SIZE(attrs));
 }
 
 int find_gid(struct ibv_context *context, uint8_t port, const union ibv_gid *gid, bool roce_v2)
@@ -74,7 +45,16 @@ int find_gid(struct ibv_context *context, uint8_t port, const union ibv_gid *gid
 EXPORTED int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index,
 			   union ibv_gid *gid)
 {
-	return verb_status(read_gid(context, port_num, index, gid)) ? -1 : 0;
+	struct ibv_gid_entry entry;
+	int error = read_gid_entry(context, port_num, index, &entry);
+
+	if (error == -EINVAL)
+		log_refusal(EINVAL, "%s has no GID %d on port %u", context->device->name, index,
+			    port_num);
+	if (error != -ENODATA && verb_status(error))
+		return -1;
+	*gid = entry.gid;
+	return 0;
 }
 
 EXPORTED int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned index,

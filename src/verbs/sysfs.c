@@ -35,11 +35,16 @@ static int read_text(const char *path, char *text, size_t size)
 
 EXPORTED int ibv_read_sysfs_file(const char *directory, const char *file, char *text, size_t size)
 {
-	char path[PATH_MAX];
+	size_t room = strlen(directory) + strlen(file) + 2;
 	int length = -ENAMETOOLONG;
 
-	if (snprintf(path, sizeof(path), "%s/%s", directory, file) < (int)sizeof(path))
+	/* No more than it needs, since the caller's stack may be small. */
+	if (room <= PATH_MAX) {
+		char *path = alloca(room);
+
+		stpcpy(stpcpy(stpcpy(path, directory), "/"), file);
 		length = read_text(path, text, size);
+	}
 	if (length >= 0)
 		return length;
 	errno = -length;
@@ -49,7 +54,7 @@ EXPORTED int ibv_read_sysfs_file(const char *directory, const char *file, char *
 EXPORTED int ibv_read_ibdev_sysfs_file(char *text, size_t size, const struct ibv_device *device,
 				       const char *file_format, ...)
 {
-	char file[PATH_MAX];
+	char file[IBV_SYSFS_PATH_MAX];
 	va_list arguments;
 
 	va_start(arguments, file_format);

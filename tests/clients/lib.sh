@@ -45,6 +45,15 @@ need_conda_clients() {
 		skip "conda-forge's clients are missing; install micromamba, then run \`make test\`"
 }
 
+# libfabric's verbs provider passes over the loopback interface, so every end must be the default
+# host, which has the machine's other addresses too. Only the adapter is asked for them: no packet
+# leaves.
+need_interface_for_libfabric() {
+	need ip iproute2
+	[ -n "$(ip -o address show up scope global)" ] ||
+		skip "libfabric's verbs provider needs an interface other than loopback"
+}
+
 # Gives the distribution's programs conda-forge's libraries.
 use_conda_libraries() {
 	need_conda_clients
@@ -173,7 +182,7 @@ serve_cm() {
 	local options=("${options[@]}" --addr "$SERVER_HOST")
 	rm -rf fabric fabric.*
 	start_simulated server "$@"
-	until compgen -G 'fabric*/ports/*.0' >/dev/null; do
+	until compgen -G 'fabric*/private/state/ports/*.0' >/dev/null; do
 		kill -0 "${job_of[server]}" 2>/dev/null || fail "the server never listened"
 		sleep 0.01
 	done

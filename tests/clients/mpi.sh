@@ -1,14 +1,24 @@
 # shellcheck shell=bash
-# What the tests of Open MPI share.
+# What the tests of MPI share.
 # shellcheck source=tests/clients/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-# prepare_mpi PROVIDERS ofi|ucx|rc_v|ud_v: builds ./alltoall, and sets $device and $layer, which is
-# mpirun's options. The first two ways are EFA's, and the others are UCX's verbs transports on hfi1;
-# rc_v connects by UD.
+# expect_verified_ranks COUNT: each found its bytes right, and all of those crossed the adapter.
+expect_verified_ranks() {
+	local rank
+	for ((rank = 0; rank < $1; rank++)); do
+		expect_line mpi "rank $rank verified [1-9][0-9]* bytes from other ranks"
+	done
+	expect_counter mpi rx_bytes -ge "$(awk '/^rank/ { sum += $4 } END { printf "%.0f", sum }' mpi.out)"
+}
+
+# prepare_mpi PROVIDERS ofi|ucx|rc_v|ud_v [PROGRAM]: builds the program, by default ./alltoall, for
+# Open MPI. Sets $device and $layer, which is mpirun's options. The first two ways are EFA's, and the
+# others are UCX's verbs transports on hfi1; rc_v connects by UD.
 prepare_mpi() {
+	local program=${3:-alltoall}
 	need_conda_clients
-	OMPI_CC=cc "$VERBSIM_CLIENTS/bin/mpicc" -O2 "$(dirname "${BASH_SOURCE[0]}")/alltoall.c" -o alltoall
+	OMPI_CC=cc "$VERBSIM_CLIENTS/bin/mpicc" -O2 "$(dirname "${BASH_SOURCE[0]}")/$program.c" -o "$program"
 
 	use_providers "$1"
 	unset FI_PROVIDER

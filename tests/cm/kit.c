@@ -58,7 +58,7 @@ void require_ipv6(void)
 	}
 	freeifaddrs(entries);
 	if (!is_found) {
-		print_message("left out: this machine has no ::1\n");
+		print_message("skipped: this machine has no ::1\n");
 		skip();
 	}
 }

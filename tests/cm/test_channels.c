@@ -215,22 +215,18 @@ static void a_forked_child_neither_ends_nor_keeps_the_parents_ids(NO_STATE)
 	peer_start("");
 }
 
+/* NULL in an older librdmacm. */
+static int (*write_event)(struct rdma_cm_id *, int, int, uint64_t);
+
 static void a_program_can_write_an_event_of_its_own(NO_STATE)
 {
 	enum {
 		EVENT_USER = 18
 	};
-	int (*write_event)(struct rdma_cm_id *, int, int, uint64_t) =
-		dlsym(RTLD_DEFAULT, "rdma_write_cm_event");
 	const uint64_t argument = 0x1122334455667788;
 	struct rdma_cm_id *id = id_new();
 	struct rdma_cm_event *event = NULL;
 
-	if (!write_event) {
-		print_message("left out: this librdmacm lacks rdma_write_cm_event\n");
-		skip();
-		return;
-	}
 	assert_ok(write_event(id, EVENT_USER, 5, argument));
 	assert_ok(rdma_get_cm_event(id->channel, &event));
 	assert_int_equal(event->event, EVENT_USER);
@@ -241,6 +237,7 @@ static void a_program_can_write_an_event_of_its_own(NO_STATE)
 
 int main(void)
 {
+	write_event = dlsym(RTLD_DEFAULT, "rdma_write_cm_event");
 	const struct CMUnitTest tests[] = {
 		TEST(a_channel_is_readable_exactly_while_it_has_events),
 		TEST(each_event_wakes_one_of_several_waiters),
@@ -249,7 +246,7 @@ int main(void)
 		TEST(migration_brings_unread_events_along),
 		TEST(an_id_without_a_channel_waits_in_each_call),
 		TEST(a_forked_child_neither_ends_nor_keeps_the_parents_ids),
-		TEST(a_program_can_write_an_event_of_its_own),
+		TEST_IF(write_event, a_program_can_write_an_event_of_its_own),
 	};
 
 	return RUN_SUITE(tests);

@@ -20,9 +20,25 @@ function(conformance_suite name variants)
 				${options} --device ${model},addr=127.11.0.${host_number}
 				--device ${model},addr=127.11.0.${second} --
 				$<TARGET_FILE:conformance_${name}> ${model})
+			if(name STREQUAL privileges)
+				set_tests_properties(conformance.${name}.${model}.${variant} PROPERTIES
+					ENVIRONMENT TEST_KEEPS_ROOT=1)
+			endif()
 		endforeach()
 	endforeach()
 	set(host_number ${host_number} PARENT_SCOPE)
 endfunction()
 
 conformance_suite(memory "builtin;conda;udp" memory_changes.c)
+conformance_suite(traffic "builtin;conda;udp")
+conformance_suite(crowds "builtin;conda;udp")
+conformance_suite(process "builtin;conda;udp")
+conformance_suite(files "builtin;conda")
+conformance_suite(privileges "builtin;conda;udp")
+
+# The checker and the faults have their own needs of lists, forks and stacks.
+foreach(model efa mana hfi1)
+	verbsim_test(conformance.process.${model}.checked conformance ${with_provider} builtin
+		--device ${model} --check --fault loss=0.1%,opcode=any --seed 1 --
+		$<TARGET_FILE:conformance_process> ${model})
+endforeach()

@@ -1,7 +1,9 @@
 #include "conformance/fixture.h"
 
 #include <err.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/verbs_kit.h"
@@ -25,6 +27,19 @@ void fixture_start(int argc, char **argv)
 bool is_soft_roce(void)
 {
 	return kind == &soft_roce;
+}
+
+bool is_over_udp(void)
+{
+	const char *run = getenv("VERBSIM_RUN");
+
+	return run && strstr(run, "+link=udp");
+}
+
+void stop_process(pid_t child)
+{
+	assert_int_equal(kill(child, SIGSTOP), 0);
+	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
 }
 
 static void play_roles(void *argument)
@@ -135,4 +150,5 @@ void exchange(struct endpoint *endpoint)
 	assert_pattern(endpoint->memory + FETCHED, PART, peers);
 	meet(endpoint);
 	assert_pattern(endpoint->memory + WRITTEN, PART, peers);
+	meet(endpoint);
 }

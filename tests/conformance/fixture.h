@@ -27,11 +27,15 @@ extern const struct qp_kind *kind;
 
 void fixture_start(int argc, char **argv);
 bool is_soft_roce(void);
+bool is_over_udp(void);
 
 /* Runs both in processes of their own, and fails unless both return. */
 typedef void role_fn(struct pair *pair);
 void run_pair(role_fn *leader, role_fn *follower);
 void run_alone(void (*body)(void *unused));
+
+/* Returns once it has stopped. */
+void stop_process(pid_t child);
 
 struct ibv_context *open_adapter(bool is_first);
 

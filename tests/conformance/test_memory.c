@@ -186,7 +186,7 @@ static void unmap_under_request(struct pair *pair)
 	pattern_fill(source, IN_FLIGHT_BYTES, OLD);
 	pair_sync(pair);
 	/* So that the request is still in flight. */
-	assert_int_equal(kill(pair->child, SIGSTOP), 0);
+	stop_process(pair->child);
 	post(end, opcode_in_flight,
 	     (struct ibv_sge){ (uintptr_t)source, IN_FLIGHT_BYTES, mr->lkey }, 0);
 	assert_int_equal(munmap(source + offset, length), 0);

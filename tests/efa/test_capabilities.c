@@ -36,7 +36,8 @@ static void without_read_nothing_is_registered_or_created_for_it(NO_STATE)
 	assert_lacks_only(pair.a, EFADV_DEVICE_ATTR_CAPS_RDMA_READ);
 	assert_access_refused(pair.a, IBV_ACCESS_REMOTE_READ);
 	assert_operation_refused(pair.a, IBV_QP_EX_WITH_RDMA_READ);
-	provider_require(FEATURE_WRITE);
+	if (!provider_since(RELEASE_WRITE))
+		return;
 	assert_int_equal(pair.a->device.max_rdma_size, 1 << 30);
 	assert_transfer(pair.a, pair.b, REQUEST(.op = OP_WRITE, .length = 100000));
 }
@@ -51,7 +52,8 @@ static void without_write_nothing_is_registered_or_created_for_it(NO_STATE)
 	assert_operation_refused(pair.a, IBV_QP_EX_WITH_RDMA_WRITE);
 	assert_operation_refused(pair.a, IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM);
 	assert_transfer(pair.a, pair.b, REQUEST(.op = OP_READ, .length = 100000));
-	provider_require(FEATURE_WIDE);
+	if (!provider_since(RELEASE_WIDE))
+		return;
 	assert_refused(qp_add(pair.a, OPTIONS(.qp_flags = EFADV_QP_FLAGS_INLINE_WRITE)),
 		       EOPNOTSUPP);
 }
@@ -63,7 +65,8 @@ static void without_wide_wqes_the_inline_size_is_the_legacy_one(NO_STATE)
 	assert_lacks_only(pair.a, 0);
 	assert_refused(qp_add(pair.a, OPTIONS(.inline_size = 33)), EINVAL);
 	assert_transfer(pair.a, pair.b, REQUEST(.is_inline = true, .length = 32));
-	provider_require(FEATURE_WIDE);
+	if (!provider_since(RELEASE_WIDE))
+		return;
 	assert_int_equal(pair.a->device.inline_buf_size_ex, 32);
 	assert_refused(qp_add(pair.a, OPTIONS(.qp_flags = EFADV_QP_FLAGS_INLINE_WRITE)), EINVAL);
 }
@@ -76,7 +79,8 @@ static void without_unsolicited_receives_neither_qp_nor_cq_can_ask_for_them(NO_S
 
 	assert_lacks_only(endpoint, EFADV_DEVICE_ATTR_CAPS_UNSOLICITED_WRITE_RECV);
 	assert_refused(efadv_create_cq(endpoint->context, &core, &efa, sizeof(efa)), EOPNOTSUPP);
-	provider_require(FEATURE_UNSOLICITED);
+	if (!provider_since(RELEASE_UNSOLICITED))
+		return;
 	assert_refused(qp_add(endpoint, OPTIONS(.qp_flags = EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV)),
 		       EOPNOTSUPP);
 }
@@ -93,7 +97,6 @@ static void assert_mismatch(const char *device, enum op op)
 static void an_operation_that_the_target_lacks_is_a_feature_mismatch(NO_STATE)
 {
 	assert_mismatch(WITHOUT_READ, OP_READ);
-	provider_require(FEATURE_WRITE);
 	assert_mismatch(WITHOUT_WRITE, OP_WRITE);
 }
 
@@ -104,7 +107,7 @@ int main(void)
 		TEST(without_write_nothing_is_registered_or_created_for_it),
 		TEST(without_wide_wqes_the_inline_size_is_the_legacy_one),
 		TEST(without_unsolicited_receives_neither_qp_nor_cq_can_ask_for_them),
-		TEST(an_operation_that_the_target_lacks_is_a_feature_mismatch),
+		TEST_SINCE(an_operation_that_the_target_lacks_is_a_feature_mismatch, RELEASE_WRITE),
 	};
 
 	return RUN_SUITE(tests);

@@ -78,7 +78,6 @@ static void a_write_is_counted_at_both_ends(NO_STATE)
 		RISE(pair.a, "rdma_write_wr_err", 0), RISE(pair.a, "tx_pkts", 12),
 	};
 
-	provider_require(FEATURE_WRITE);
 	note(rises, ARRAY_SIZE(rises));
 	assert_transfer(pair.a, pair.b, REQUEST(.op = OP_WRITE, .length = 100000));
 	assert_risen(rises, ARRAY_SIZE(rises));
@@ -159,7 +158,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_send_counts_one_packet_and_only_its_payload),
 		TEST(a_read_is_counted_at_both_ends),
-		TEST(a_write_is_counted_at_both_ends),
+		TEST_SINCE(a_write_is_counted_at_both_ends, RELEASE_WRITE),
 		TEST(failed_reads_and_writes_are_counted),
 		TEST(refused_creations_are_counted),
 		TEST(sysfs_sums_the_adapters_processes_living_and_dead),

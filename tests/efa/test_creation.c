@@ -19,7 +19,8 @@ static void rq_depth_is_limited_by_its_descriptors(NO_STATE)
 
 	assert_refused(ADD_QP(endpoint, .recv_sges = 3, .recv_depth = 32769), EINVAL);
 	assert_refused(ADD_QP(endpoint, .recv_sges = 4), EINVAL);
-	provider_require(FEATURE_WIDE);
+	if (!provider_since(RELEASE_WIDE))
+		return;
 	assert_refused(ADD_QP(endpoint, .recv_sges = 3, .recv_depth = 10923), EINVAL);
 	rings = rings_of_new(endpoint, OPTIONS(.recv_sges = 3, .recv_depth = 10922));
 	assert_int_equal(rings.rq.num_entries * rings.rq.entry_size, 524288);
@@ -40,6 +41,8 @@ static void depths_are_rounded_up_to_fill_their_rings(NO_STATE)
 	assert_int_equal(odd.core.cap.max_send_wr, 128);
 	assert_int_equal(odd.core.cap.max_recv_wr, 170);
 
+	if (!provider_since(RELEASE_RINGS))
+		return;
 	rings = rings_of(qp);
 	assert_int_equal(rings.sq.num_entries * rings.sq.entry_size, 8192);
 	assert_int_equal(rings.rq.num_entries, 512);
@@ -52,6 +55,8 @@ static void up_to_32_inline_bytes_fit_a_narrow_wqe(NO_STATE)
 	struct rings rings;
 
 	assert_refused(ADD_QP(endpoint, .send_depth = 4097), EINVAL);
+	if (!provider_since(RELEASE_RINGS))
+		return;
 	rings = rings_of_new(endpoint, OPTIONS(.send_depth = 4096, .inline_size = 32));
 	assert_int_equal(rings.sq.entry_size, 64);
 	assert_int_equal(rings.sq.max_batch, 16);
@@ -63,7 +68,8 @@ static void wide_wqes_halve_the_depth_and_the_batch(NO_STATE)
 	struct rings rings;
 
 	assert_refused(ADD_QP(endpoint, .inline_size = 81), EINVAL);
-	provider_require(FEATURE_WIDE);
+	if (!provider_since(RELEASE_WIDE))
+		return;
 	assert_refused(ADD_QP(endpoint, .send_depth = 2049, .inline_size = 33), EINVAL);
 	rings = rings_of_new(endpoint,
 			     OPTIONS(.send_depth = 2048, .qp_flags = EFADV_QP_FLAGS_INLINE_WRITE));
@@ -121,6 +127,8 @@ static void a_cq_is_rounded_up_to_a_power_of_two(NO_STATE)
 
 	assert_int_equal(endpoint->send_cq->cqe, 128);
 	assert_refused(ibv_create_cq(endpoint->context, 32769, NULL, NULL, 0), EINVAL);
+	if (!provider_since(RELEASE_RINGS))
+		return;
 	rings = rings_of(endpoint->qp);
 	assert_int_equal(rings.send_cq.entry_size, 32);
 	assert_int_equal(rings.send_cq.num_entries, 128);
@@ -163,7 +171,8 @@ static void an_object_in_use_cannot_be_destroyed(NO_STATE)
 
 	assert_int_equal(ibv_dealloc_pd(pair.a->pd), EBUSY);
 	assert_int_equal(ibv_destroy_comp_channel(pair.a->channel), EBUSY);
-	provider_require(48, "CQs that survive a refused destruction");
+	if (!provider_since(48)) /* a CQ did not survive a refused destruction */
+		return;
 	assert_int_equal(ibv_destroy_cq(pair.a->send_cq), EBUSY);
 	assert_send_works(pair.a, pair.b);
 }

@@ -66,7 +66,6 @@ static void assert_unused_bytes_are_ignored(uint32_t inline_size)
 static void junk_in_the_unused_bytes_of_a_wqe_is_ignored(NO_STATE)
 {
 	assert_unused_bytes_are_ignored(32);
-	provider_require(FEATURE_WIDE);
 	assert_unused_bytes_are_ignored(80);
 }
 

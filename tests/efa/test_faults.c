@@ -114,7 +114,6 @@ static void a_short_send_can_overtake_a_long_write(NO_STATE)
 {
 	int seed = 1;
 
-	provider_require(FEATURE_WRITE);
 	while (!race_a_send_against_a_write(seed))
 		assert_in_range(++seed, 1, 40);
 }
@@ -127,7 +126,7 @@ int main(void)
 		TEST(reordered_packets_land_in_their_places),
 		TEST(all_faults_at_once_change_nothing_but_the_time),
 		TEST(a_delayed_answer_comes_no_sooner_than_the_delay),
-		TEST(a_short_send_can_overtake_a_long_write),
+		TEST_SINCE(a_short_send_can_overtake_a_long_write, RELEASE_WRITE),
 	};
 
 	return RUN_SUITE(tests);

@@ -15,7 +15,6 @@ static struct bench bench_open(struct endpoint_options options)
 	struct address target = { .qpn = 9, .qkey = QKEY, .rkey = 0xaabb, .memory = 0x1000 };
 	struct endpoint *endpoint;
 
-	provider_require(FEATURE_GENERATIONS);
 	endpoint = endpoint_open(options);
 	target.gid = endpoint->address.gid;
 	endpoint_aim(endpoint, &target);

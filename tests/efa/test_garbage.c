@@ -93,7 +93,6 @@ static struct efa_wqe mutant(const struct producer *producer, struct random *ran
 /* The target has no receive, so without retries every mutant ends by itself. */
 static void every_mutated_wqe_gets_its_completion(NO_STATE)
 {
-	provider_require(FEATURE_WIDE);
 	for (uint32_t inline_size = 0; inline_size <= 80; inline_size += 80) {
 		struct producer *producer =
 			producer_of(PAIR(.limit_rnr = true, .inline_size = inline_size).a);

@@ -27,7 +27,7 @@ static void two_hosts_exchange_every_operation(NO_STATE)
 
 static void the_gid_tells_equal_qp_numbers_apart(NO_STATE)
 {
-	struct peer *peers[] = { peer_run("--addr 127.0.0.2"), peer_run("--addr 127.0.0.3") };
+	struct peer *peers[] = { peer_run("--addr 127.0.0.12"), peer_run("--addr 127.0.0.13") };
 	struct endpoint *endpoint = ENDPOINT();
 
 	assert_int_equal(peers[0]->address.qpn, peers[1]->address.qpn);

@@ -37,7 +37,6 @@ static void the_inline_size_falls_back_to_the_legacy_one(NO_STATE)
 {
 	struct endpoint *endpoint;
 
-	provider_require(FEATURE_WIDE);
 	endpoint = ENDPOINT(.inline_size = 32);
 	assert_int_equal(endpoint->device.inline_buf_size_ex, 32);
 	assert_refused(qp_add(endpoint, OPTIONS(.inline_size = 33)), EINVAL);
@@ -46,7 +45,7 @@ static void the_inline_size_falls_back_to_the_legacy_one(NO_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(the_inline_size_falls_back_to_the_legacy_one),
+		TEST_SINCE(the_inline_size_falls_back_to_the_legacy_one, RELEASE_WIDE),
 	};
 
 	return RUN_SUITE(tests);

@@ -80,17 +80,13 @@ static struct peer *replace_unnoticed(struct endpoint *endpoint)
 {
 	struct peer *victim = peer_meet(peer_fork(), endpoint);
 	struct peer *heir;
-	uint32_t tick;
 
 	assert_peer_talks(victim, endpoint);
-	tick = clock_tick();
 	hang_ups_hide();
 	peer_kill(victim);
 	hang_ups_await_hidden();
 	heir = peer_meet(peer_fork(), endpoint);
-	assert_int_equal(heir->address.qpn, victim->address.qpn);
-	/* A sender looks for a death once in each. */
-	wait_until(clock_tick() != tick);
+	assert_takes_slot_of(&heir->address, &victim->address);
 	return heir;
 }
 
@@ -138,7 +134,7 @@ static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 
 	peer_aim(victim, &victim->address);
 	peer_flood(victim, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
-	assert_int_not_equal(count_files("spare/*/*"), 0);
+	assert_int_not_equal(count_files("spare/private/state/*/*"), 0);
 	/* This is `verbsim run` itself, which takes its program along and cannot tidy up. */
 	assert_int_equal(kill(victim->child->pid, SIGKILL), 0);
 	assert_int_equal(child_wait(victim->child), 128 + SIGKILL);
@@ -149,7 +145,7 @@ static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 	peer_post(heir, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
 	assert_int_equal(peer_next_send(heir).status, IBV_WC_SUCCESS);
 	peer_exit(heir);
-	assert_int_equal(count_files("spare/*/*"), 0);
+	assert_int_equal(count_files("spare/private/state/*/*"), 0);
 }
 
 /* One wait serves both halves: by the time the silent host is given up, so would the other be. */

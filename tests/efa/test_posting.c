@@ -103,7 +103,6 @@ static void inline_data_over_the_limit_spoils_the_batch(NO_STATE)
 
 static void inline_rdma_is_for_writes_on_a_qp_that_asked_for_it(NO_STATE)
 {
-	provider_require(FEATURE_WIDE);
 	assert_spoils_its_batch(
 		sender(OPTIONS(.inline_size = 80, .qp_flags = EFADV_QP_FLAGS_INLINE_WRITE)),
 		REQUEST(.op = OP_READ, .is_inline = true, .length = 8));
@@ -148,7 +147,7 @@ int main(void)
 		TEST(a_receive_holds_its_place_until_it_is_polled),
 		TEST(a_qp_in_reset_or_error_takes_no_receive),
 		TEST(inline_data_over_the_limit_spoils_the_batch),
-		TEST(inline_rdma_is_for_writes_on_a_qp_that_asked_for_it),
+		TEST_SINCE(inline_rdma_is_for_writes_on_a_qp_that_asked_for_it, RELEASE_WIDE),
 		TEST(rdma_takes_one_sge),
 		TEST(an_aborted_batch_gives_its_places_back),
 	};

@@ -35,7 +35,6 @@ static void a_write_reaches_a_target_that_spins_on_its_memory(NO_STATE)
 	struct endpoint *endpoint = ENDPOINT();
 	struct peer *peer = peer_meet(peer_fork(), endpoint);
 
-	provider_require(FEATURE_WRITE);
 	for (uint32_t id = 0; id < 20; id++) {
 		struct request write = { .op = OP_WRITE, .id = id, .length = 8 };
 
@@ -161,7 +160,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(one_sided_operations_complete_while_the_target_sleeps_in_read),
 		TEST(a_send_goes_out_while_its_poster_sleeps_in_read),
-		TEST(a_write_reaches_a_target_that_spins_on_its_memory),
+		TEST_SINCE(a_write_reaches_a_target_that_spins_on_its_memory, RELEASE_WRITE),
 		TEST(processes_share_a_gid_but_no_qp_number),
 		TEST(a_crowd_of_senders_shares_one_short_rq),
 		TEST(a_receiver_that_exits_at_once_has_still_acknowledged),

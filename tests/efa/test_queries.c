@@ -90,7 +90,6 @@ static void wide_wqes_halve_the_deepest_sq(NO_STATE)
 {
 	struct ibv_context *context = device_open("efa_0");
 
-	provider_require(FEATURE_WIDE);
 	assert_int_equal(SQ_DEPTH(context, .max_inline_data = 32), 4096);
 	assert_int_equal(SQ_DEPTH(context, .max_inline_data = 33), 2048);
 	assert_int_equal(SQ_DEPTH(context, .max_inline_data = 80), 2048);
@@ -103,7 +102,6 @@ static void an_impossible_sq_has_no_depth(NO_STATE)
 	struct ibv_context *context = device_open("efa_0");
 	struct efadv_sq_depth_attr valid = { 0 };
 
-	provider_require(FEATURE_WIDE);
 	assert_int_equal(SQ_DEPTH(context, .max_inline_data = 81), -EINVAL);
 	assert_int_equal(SQ_DEPTH(context, .max_send_sge = 3), -EINVAL);
 	assert_int_equal(SQ_DEPTH(context, .max_rdma_sge = 2), -EINVAL);
@@ -116,7 +114,6 @@ static void the_deepest_rq_is_shared_among_its_sges(NO_STATE)
 	static const int depths[] = { [1] = 32768, 16384, 10922, -EINVAL };
 	struct ibv_context *context = device_open("efa_0");
 
-	provider_require(FEATURE_WIDE);
 	for (uint32_t sges = 1; sges < ARRAY_SIZE(depths); sges++) {
 		struct efadv_rq_depth_attr attr = { .max_recv_sge = sges };
 
@@ -130,7 +127,6 @@ static void host_memory_has_no_interconnect_ids(NO_STATE)
 	struct efadv_mr_attr attr = { .ic_id_validity = 7 };
 	struct endpoint *endpoint = ENDPOINT();
 
-	provider_require(FEATURE_QUERY_MR);
 	assert_int_equal(efadv_query_mr(endpoint->mr, &attr, sizeof(attr)), 0);
 	assert_int_equal(attr.ic_id_validity, 0);
 	assert_int_equal(efadv_query_mr(endpoint->mr, &attr, 14), EINVAL);
@@ -144,10 +140,10 @@ int main(void)
 		TEST(direct_verbs_refuse_another_vendors_device),
 		TEST(verbs_report_the_device_limits),
 		TEST(the_port_is_active_with_one_gid_and_one_pkey),
-		TEST(wide_wqes_halve_the_deepest_sq),
-		TEST(an_impossible_sq_has_no_depth),
-		TEST(the_deepest_rq_is_shared_among_its_sges),
-		TEST(host_memory_has_no_interconnect_ids),
+		TEST_SINCE(wide_wqes_halve_the_deepest_sq, RELEASE_WIDE),
+		TEST_SINCE(an_impossible_sq_has_no_depth, RELEASE_WIDE),
+		TEST_SINCE(the_deepest_rq_is_shared_among_its_sges, RELEASE_WIDE),
+		TEST_SINCE(host_memory_has_no_interconnect_ids, RELEASE_QUERY_MR),
 	};
 
 	return RUN_SUITE(tests);

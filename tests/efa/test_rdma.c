@@ -22,13 +22,11 @@ static void reads_of_every_size_leave_the_target_no_completion(NO_STATE)
 
 static void writes_of_every_size_leave_the_target_no_completion(NO_STATE)
 {
-	provider_require(FEATURE_WRITE);
 	assert_every_size_works(OP_WRITE);
 }
 
 static void writes_with_immediate_report_their_full_length(NO_STATE)
 {
-	provider_require(FEATURE_WRITE);
 	assert_every_size_works(OP_WRITE_IMM);
 }
 
@@ -36,7 +34,6 @@ static void a_write_with_immediate_takes_one_receive_and_leaves_its_buffer_alone
 {
 	struct pair pair = PAIR();
 
-	provider_require(FEATURE_WRITE);
 	pattern_fill(pair.a->memory, 100000, 1);
 	RECEIVE(pair.b, .id = 1, .offset = MIB, .length = 8);
 	RECEIVE(pair.b, .id = 2, .offset = 2 * MIB, .length = 8);
@@ -53,7 +50,6 @@ static void a_write_with_immediate_meets_rnr_like_a_send(NO_STATE)
 	struct pair limited = PAIR(.limit_rnr = true, .rnr_retry = 2);
 	struct pair patient = PAIR();
 
-	provider_require(FEATURE_WRITE);
 	POST(limited.a, .op = OP_WRITE_IMM, .length = 100000);
 	assert_failure(cq_next(limited.a->send_cq), IBV_WC_RNR_RETRY_EXC_ERR, 10);
 	assert_transfer(limited.a, limited.b, REQUEST(.op = OP_WRITE_IMM, .length = 100000));
@@ -69,7 +65,6 @@ static void inline_writes_carry_up_to_80_bytes(NO_STATE)
 {
 	struct pair pair;
 
-	provider_require(FEATURE_WIDE);
 	pair = PAIR(.inline_size = 80, .qp_flags = EFADV_QP_FLAGS_INLINE_WRITE);
 	for (uint32_t length = 0; length <= 80; length++)
 		assert_transfer(pair.a, pair.b,
@@ -84,7 +79,6 @@ static void an_unsolicited_write_needs_no_receive(NO_STATE)
 	struct ibv_cq_ex *cq;
 	struct pair pair;
 
-	provider_require(FEATURE_UNSOLICITED);
 	pair = PAIR(.qp_flags = EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV, .limit_rnr = true);
 	cq = pair.b->recv_cq_ex;
 	pattern_fill(pair.a->memory, 100000, 1);
@@ -108,7 +102,6 @@ static void both_ends_must_agree_on_unsolicited_receives(NO_STATE)
 {
 	struct pair pair;
 
-	provider_require(FEATURE_UNSOLICITED);
 	pair = pair_of(ENDPOINT(.qp_flags = EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV), ENDPOINT());
 	POST(pair.a, .op = OP_WRITE_IMM, .length = 8);
 	POST(pair.b, .op = OP_WRITE_IMM, .length = 8);
@@ -198,7 +191,6 @@ static void the_target_reports_the_first_of_several_faults(NO_STATE)
 	struct endpoint *to = ENDPOINT();
 	struct endpoint *mismatched;
 
-	provider_require(FEATURE_UNSOLICITED);
 	mismatched = ENDPOINT(.qp_flags = EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV);
 	endpoint_aim(from, &mismatched->address);
 	from->target.rkey = 0xabcdef;
@@ -242,19 +234,20 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(reads_of_every_size_leave_the_target_no_completion),
-		TEST(writes_of_every_size_leave_the_target_no_completion),
-		TEST(writes_with_immediate_report_their_full_length),
-		TEST(a_write_with_immediate_takes_one_receive_and_leaves_its_buffer_alone),
-		TEST(a_write_with_immediate_meets_rnr_like_a_send),
-		TEST(inline_writes_carry_up_to_80_bytes),
-		TEST(an_unsolicited_write_needs_no_receive),
-		TEST(both_ends_must_agree_on_unsolicited_receives),
+		TEST_SINCE(writes_of_every_size_leave_the_target_no_completion, RELEASE_WRITE),
+		TEST_SINCE(writes_with_immediate_report_their_full_length, RELEASE_WRITE),
+		TEST_SINCE(a_write_with_immediate_takes_one_receive_and_leaves_its_buffer_alone,
+			   RELEASE_WRITE),
+		TEST_SINCE(a_write_with_immediate_meets_rnr_like_a_send, RELEASE_WRITE),
+		TEST_SINCE(inline_writes_carry_up_to_80_bytes, RELEASE_WIDE),
+		TEST_SINCE(an_unsolicited_write_needs_no_receive, RELEASE_UNSOLICITED),
+		TEST_SINCE(both_ends_must_agree_on_unsolicited_receives, RELEASE_UNSOLICITED),
 		TEST(the_target_checks_key_range_and_permission),
 		TEST(a_read_needs_a_writable_local_buffer),
 		TEST(an_empty_transfer_needs_no_keys),
 		TEST(a_transfer_is_at_most_max_rdma_size),
 		TEST(the_target_needs_an_address_handle_for_the_initiator),
-		TEST(the_target_reports_the_first_of_several_faults),
+		TEST_SINCE(the_target_reports_the_first_of_several_faults, RELEASE_UNSOLICITED),
 		TEST(a_qp_can_target_itself),
 		TEST(a_region_is_addressed_by_its_iova),
 	};

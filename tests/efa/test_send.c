@@ -40,7 +40,6 @@ static void assert_inline_sends_work(uint32_t limit)
 static void inline_sends_need_no_key_in_either_wqe_size(NO_STATE)
 {
 	assert_inline_sends_work(32);
-	provider_require(FEATURE_WIDE);
 	assert_inline_sends_work(80);
 }
 
@@ -265,7 +264,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(sends_of_every_size_land_at_the_start_of_the_buffer),
 		TEST(a_send_is_at_most_one_packet),
-		TEST(inline_sends_need_no_key_in_either_wqe_size),
+		TEST_SINCE(inline_sends_need_no_key_in_either_wqe_size, RELEASE_WIDE),
 		TEST(two_sges_are_gathered_and_scattered_over_three),
 		TEST(with_limited_retries_an_empty_rq_fails_only_that_send),
 		TEST(by_default_a_send_waits_for_a_receive_and_holds_up_no_other),

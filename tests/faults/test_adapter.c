@@ -31,8 +31,6 @@ static struct ibv_qp *datagram_qp_new(const struct endpoint *endpoint)
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = ENDPOINT_PORT };
 	struct ibv_qp *qp = create_qp(endpoint);
 
-	if (model_is("mana"))
-		skip();
 	assert_non_null(qp);
 	assert_int_equal(
 		ibv_modify_qp(qp, &attr,
@@ -236,7 +234,7 @@ int main(void)
 		TEST(locked_memory_is_counted_in_pages),
 		TEST(smaller_limits_are_reported_and_kept),
 		TEST(a_request_ends_with_each_status_and_its_vendor_code),
-		TEST(a_datagram_fails_only_as_one_could),
+		TEST_IF(!model_is("mana"), a_datagram_fails_only_as_one_could),
 		TEST(a_fatal_error_breaks_the_context_for_good),
 		TEST(a_fault_comes_on_time_to_a_process_without_qps),
 	};

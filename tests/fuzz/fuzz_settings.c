@@ -106,7 +106,8 @@ void fuzz_target(void)
 		assert_run_survives_encoding(&run);
 	if (!place.directory[0])
 		make_place();
-	journal = files_open(O_WRONLY | O_CREAT | O_TRUNC, "%s/runs/run/faults", place.directory);
+	journal = files_open(O_WRONLY | O_CREAT | O_TRUNC, "%s/" FABRIC_STATE "/runs/run/faults",
+			     place.directory);
 	dprintf(journal, "%s\n", settings);
 	if (!fault_journal_read_run(&place, &run)) {
 		run.fabric = place;

@@ -63,8 +63,8 @@ static void processes_on_one_adapter_have_one_lid_and_their_own_qp_numbers(NO_ST
 
 	start_target(near, 0);
 	assert_int_equal(near->peer.lid, near->own.lid);
-	assert_int_equal(near->own.qpn, 0x000002);
-	assert_int_equal(near->peer.qpn, 0x010002);
+	assert_int_equal(hfi1_slot_of_qpn(near->own.qpn), 0);
+	assert_int_equal(hfi1_slot_of_qpn(near->peer.qpn), 1);
 }
 
 static void no_slot_has_a_reserved_qp_number(NO_STATE)

@@ -152,9 +152,15 @@ static void qp_rung(struct nic_qp *qp)
 	errno = EAGAIN; /* as a real device's system calls might */
 }
 
+static void forget_qps(struct nic *nic)
+{
+	(void)nic;
+}
+
 static const struct nic_driver driver = {
 	.comp_vectors = 1,
 	.open = open_adapter,
+	.forget_qps = forget_qps,
 	.close = close_adapter,
 	.query_device = query_device,
 	.query_port_speed = query_port_speed,

@@ -99,11 +99,12 @@ static void use_the_parents_and_then_ones_own(void *argument)
 	_exit(0); /* a leak checker would count the parent's objects */
 }
 
-static void a_forked_child_cannot_use_what_it_inherits_but_can_start_afresh(NO_STATE)
+static void a_forked_child_cannot_use_a_context_with_a_qp_but_can_start_afresh(NO_STATE)
 {
 	struct session session = session_for_test();
 	uint32_t pd = make_pd(session.fd);
 
+	make_qp(session.fd, make_pd(session.fd), make_cq(session.fd, -1, 0), 0);
 	assert_int_equal(child_wait(child_fork(use_the_parents_and_then_ones_own, &session)), 0);
 	assert_int_equal(try_dealloc_pd(session.fd, pd), 0);
 }
@@ -159,7 +160,7 @@ int main(void)
 		TEST(replacing_the_descriptor_closes_the_context),
 		TEST(a_number_reused_behind_the_wrappers_is_no_longer_ours),
 		TEST(a_write_behind_the_wrappers_fails),
-		TEST(a_forked_child_cannot_use_what_it_inherits_but_can_start_afresh),
+		TEST(a_forked_child_cannot_use_a_context_with_a_qp_but_can_start_afresh),
 		TEST(a_child_that_shares_memory_closes_only_its_own_descriptors),
 		TEST(running_out_of_descriptors_leaks_none),
 	};

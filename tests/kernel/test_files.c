@@ -88,7 +88,7 @@ static void the_links_to_the_pci_function_resolve(NO_STATE)
 	assert_string_equal(basename(driver), "efa");
 	free(driver);
 	assert_true(readlink(DEVICE "/device", target, sizeof(target) - 1) > 0);
-	assert_string_equal(basename(target), "0000:e0:00.0");
+	assert_string_equal(basename(target), "7e00:00:00.0");
 }
 
 static void a_counter_is_live_by_every_path(NO_STATE)

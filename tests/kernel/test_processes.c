@@ -55,7 +55,14 @@ static void fail_on_the_parents_and_open_another(void *inherited)
 static void a_child_opens_the_adapter_for_itself(NO_STATE)
 {
 	struct ibv_context *context = device_open("efa_0");
+	struct ibv_cq *cq = ibv_create_cq(context, 16, NULL, NULL, 0);
+	struct ibv_pd *pd = ibv_alloc_pd(context);
+	struct ibv_qp_init_attr attr = {
+		.qp_type = IBV_QPT_UD, .send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1, 0 }
+	};
 
+	/* A context that has a QP stays with the parent. */
+	assert_non_null(ibv_create_qp(pd, &attr));
 	assert_int_equal(child_wait(child_fork(fail_on_the_parents_and_open_another, context)), 0);
 	use_and_release(context);
 }
@@ -67,7 +74,7 @@ static void a_spawned_program_inherits_none_of_the_adapters_descriptors(NO_STATE
 		"sh",
 		"-c",
 		"! ls -l /proc/$$/fd | grep -E ' ([3-9]|[0-9]{2,}) -> "
-		".*(memfd:|socket:|/fabric/ports)'",
+		".*(memfd:|socket:|/fabric/private/state/ports)'",
 		NULL,
 	};
 	int status = -1;

@@ -21,10 +21,10 @@ static void it_has_the_library_but_no_thread_descriptor_or_file_of_ours(NO_STATE
 	assert_int_equal(
 		child_wait(child_run("! ls -l /proc/$PPID/fd | grep -E 'memfd:|/fabric/'")), 0);
 	/* The claim on the address is the run's, not the program's. */
-	assert_int_equal(
-		child_wait(child_run("test -z \"$(find fabric/ports fabric/counters -type f "
-				     "! -name '*.hosts')\"")),
-		0);
+	assert_int_equal(child_wait(child_run("test -z \"$(find fabric/private/state/ports "
+					      "fabric/private/state/counters -type f "
+					      "! -name '*.hosts')\"")),
+			 0);
 }
 
 static void failures_keep_their_errno(NO_STATE)

@@ -350,6 +350,7 @@ static bool child_can_read_parent(void)
 
 int main(int argc, char **argv)
 {
+	kind = qp_kind_find(argv[argc - 1]);
 	const struct CMUnitTest tests[] = {
 		TEST(invited_writes_land_exactly),
 		TEST(later_requests_follow_on),
@@ -359,7 +360,8 @@ int main(int argc, char **argv)
 		TEST(failing_the_qp_withdraws_the_invitation),
 		TEST(write_to_a_dead_inviter_fails),
 		TEST(stopped_writer_cannot_use_an_old_invitation),
-		TEST(stopped_sender_cannot_copy_an_old_share),
+		/* A write that must land in order is never shared. */
+		TEST_IF(!kind->keeps_order, stopped_sender_cannot_copy_an_old_share),
 		TEST(deregistering_outwaits_a_writer_inside_its_system_call),
 	};
 
@@ -368,7 +370,6 @@ int main(int argc, char **argv)
 		return 77;
 	}
 	sched_getaffinity(0, sizeof(all_cores), &all_cores);
-	kind = qp_kind_find(argv[argc - 1]);
 	orders = mmap(NULL, sizeof(*orders), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	held_writer_init();

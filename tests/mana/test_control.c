@@ -20,7 +20,7 @@ static void the_device_and_its_port_are_a_mana(NO_STATE)
 	assert_int_equal(ibv_query_port(context, 1, &port), 0);
 	assert_int_equal(port.link_layer, IBV_LINK_LAYER_ETHERNET);
 	assert_int_equal(port.port_cap_flags, IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS);
-	assert_int_equal(port.max_msg_sz, 0);
+	assert_int_equal(port.max_msg_sz, 16 << 20);
 }
 
 static void gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty(NO_STATE)
@@ -74,8 +74,9 @@ static void what_mana_lacks_is_refused(NO_STATE)
 	attr.qp_type = IBV_QPT_UC;
 	assert_refused(ibv_create_qp(end->pd, &attr), EOPNOTSUPP);
 	assert_int_equal(ibv_query_qp(end->qp, &queried, IBV_QP_STATE, &attr), EOPNOTSUPP);
-	assert_refused(ibv_reg_mr(end->pd, end->memory, 8, ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC),
+	assert_refused(ibv_reg_mr(end->pd, end->memory, 8, ALL_ACCESS | IBV_ACCESS_HUGETLB),
 		       EINVAL);
+	end_register(end, 8, ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND);
 	end_register(end, 8, ALL_ACCESS | IBV_ACCESS_RELAXED_ORDERING);
 }
 

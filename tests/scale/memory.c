@@ -92,9 +92,11 @@ void load_write(const struct workload *workload)
 	}
 	figures_end_step("create");
 
-	if (workload->pair->leads) {
+	for (size_t done = 0, length; workload->pair->leads && done < workload->count;
+	     done += length) {
+		length = MIN_OF(workload->count - done, endpoint.limits.rdma_bytes);
 		workload_post(&endpoint, IBV_WR_RDMA_WRITE, 0,
-			      endpoint_sge(&endpoint, 0, workload->count), 0);
+			      endpoint_sge(&endpoint, done, length), done);
 		endpoint_wait(&endpoint, &wc, 1);
 	}
 	pair_sync(workload->pair);

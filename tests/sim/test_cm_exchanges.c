@@ -444,7 +444,7 @@ static void so_does_one_on_another_machine_and_only_for_a_moment(NO_STATE)
 	const struct party *hopeless;
 
 	start();
-	path_of(CLIENT)->patience_ns = NS_PER_S;
+	path_of(CLIENT)->is_remote = true;
 	rig->admission = CM_NO_LISTENER;
 	early = call(CM_REQ, 0);
 	pass(RESPONSE_NS / 4);

@@ -157,7 +157,7 @@ static void a_flush_revokes_the_payloads_on_their_way(NO_STATE)
 	struct rc_node *node = script_connect(rc_rig_attr());
 
 	network_of(node)->shape.by_reference = true;
-	post(node, IB_WRITE, 2 * MTU, .extra_sges = 3);
+	post(node, IB_SEND, 2 * MTU, .extra_sges = 3);
 	rc_flush(&node->qp);
 	rc_rig_finish(node->rig);
 	assert_int_equal(node->jobs[0]->fault, IB_FLUSHED);

@@ -169,7 +169,7 @@ static void no_eighth_segment_of_a_write_is_sent_before_the_first_is_acknowledge
 	lose_kind(node, IB_OP_TID_ACK, 0, ALL_OF_THEM);
 	post(node, IB_WRITE, 3 * MIB);
 	sim_run_for(network_of(node), NS_PER_MS);
-	assert_int_equal(count_sent(node, IB_OP_TID_WRITE_DATA), 7);
+	assert_int_equal(count_sent(node, IB_OP_TID_WRITE_DATA), 7 * 4); /* bursts */
 	lose_nothing(node);
 	tid_succeed(node);
 }

@@ -106,14 +106,14 @@ static void only_a_segments_last_packet_asks_for_an_ack(NO_STATE)
 	assert_true(headers_sent(node, IB_OP_TID_WRITE_DATA_LAST, 0).wants_ack);
 }
 
-static void a_segment_travels_as_one_burst_where_the_path_allows(NO_STATE)
+static void a_segment_travels_as_four_bursts_where_the_path_allows(NO_STATE)
 {
 	struct rc_node *node = connect_with_bursts();
 	uint64_t packets = counter_of(node, COUNTER_TX_PKTS);
 
 	post(node, IB_WRITE, MIB);
 	tid_succeed(node);
-	assert_int_equal(count_sent(node, ANY_PACKET), 1 + 4);
+	assert_int_equal(count_sent(node, ANY_PACKET), 1 + 16);
 	assert_int_equal(counter_of(node, COUNTER_TX_PKTS) - packets, 1 + 256);
 }
 
@@ -124,8 +124,9 @@ static void a_ragged_segment_takes_a_slot_for_each_power_of_two(NO_STATE)
 	post(node, IB_WRITE, SEGMENT + 63 * PAGE);
 	tid_succeed(node);
 	assert_int_equal(record_sent(node->peer, IB_OP_TID_WRITE_RESP, 1)->payload_length, 3 * 4);
-	assert_int_equal(record_sent(node, IB_OP_TID_WRITE_DATA, 1)->payload_length, 48 * PAGE);
-	assert_int_equal(record_sent(node, IB_OP_TID_WRITE_DATA, 2)->payload_length, 12 * PAGE);
+	/* The whole segment takes four bursts, and the first slot's 48 pages take three. */
+	assert_int_equal(record_sent(node, IB_OP_TID_WRITE_DATA, 6)->payload_length, 16 * PAGE);
+	assert_int_equal(record_sent(node, IB_OP_TID_WRITE_DATA, 7)->payload_length, 12 * PAGE);
 	assert_int_equal(record_sent(node, IB_OP_TID_WRITE_DATA_LAST, 0)->payload_length, 3 * PAGE);
 }
 
@@ -266,9 +267,9 @@ static void whatever_follows_a_write_waits_for_its_last_ack(NO_STATE)
 		post(node, IB_WRITE, MIB);
 		post(node, operation, operation == IB_READ ? SEGMENT : 8);
 		sim_run_for(network_of(node), 2 * ROUND_TRIP_NS - 1);
-		assert_int_equal(count_sent(node, ANY_PACKET), 1 + 4);
+		assert_int_equal(count_sent(node, ANY_PACKET), 1 + 16);
 		sim_run_for(network_of(node), 1);
-		assert_int_equal(count_sent(node, ANY_PACKET), 1 + 4 + 1);
+		assert_int_equal(count_sent(node, ANY_PACKET), 1 + 16 + 1);
 		tid_succeed(node);
 	}
 }
@@ -332,7 +333,7 @@ int main(void)
 		TEST(each_packet_of_a_write_is_laid_out_as_on_omni_path),
 		TEST(a_mebibyte_is_one_request_four_grants_and_one_completion),
 		TEST(only_a_segments_last_packet_asks_for_an_ack),
-		TEST(a_segment_travels_as_one_burst_where_the_path_allows),
+		TEST(a_segment_travels_as_four_bursts_where_the_path_allows),
 		TEST(a_ragged_segment_takes_a_slot_for_each_power_of_two),
 		TEST(four_grants_are_out_at_most_and_none_across_a_sync_point),
 		TEST(generations_rise_across_flows_and_skip_the_idle_one),

@@ -72,16 +72,9 @@ int provider_confirm(void **state)
 
 bool provider_since(unsigned release)
 {
+	if (!loaded_release)
+		provider_confirm(NULL);
 	return loaded_release >= release;
-}
-
-void provider_require(unsigned release, const char *feature)
-{
-	if (provider_since(release))
-		return;
-	print_message("left out: rdma-core %u lacks %s, which came in %u\n", loaded_release,
-		      feature, release);
-	skip();
 }
 
 bool is_hook(const void *function)

@@ -9,8 +9,5 @@ int provider_confirm(void **state);
 /* Whether the libraries have what rdma-core had in `release`. The built-in ones have everything. */
 bool provider_since(unsigned release);
 
-/* Ends the current test, saying why, on an rdma-core older than `release`. */
-void provider_require(unsigned release, const char *feature);
-
 /* Whether a function is one of those that `--verbs system` puts in place of rdma-core's. */
 bool is_hook(const void *function);

@@ -12,6 +12,16 @@
 #define NO_STATE void **state __attribute__((unused)) /* NOLINT(bugprone-macro-parentheses) */
 
 #define TEST(function) cmocka_unit_test_teardown(function, suite_tidy)
+/*
+ * For a case that has a meaning only on some of the adapters or providers that its suite runs on.
+ * cmocka passes over an entry without a name. A case that the machine cannot run must skip instead.
+ */
+#define TEST_IF(has_meaning, function)                                                             \
+	{                                                                                          \
+		.name = (has_meaning) ? #function : NULL, .test_func = (function),                 \
+		.teardown_func = suite_tidy                                                        \
+	}
+#define TEST_SINCE(function, release) TEST_IF(provider_since(release), function)
 #define RUN_SUITE(tests) cmocka_run_group_tests(tests, provider_confirm, NULL)
 
 /* For a constructor, which returns NULL and sets errno. */

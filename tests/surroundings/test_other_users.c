@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "fabric/directory.h"
-#include "fabric/listener.h"
 #include "fabric/location.h"
+#include "fabric/state.h"
 #include "support/complaints.h"
 #include "support/scratch.h"
 
@@ -44,32 +44,24 @@ static void their_directory_is_refused_and_left_alone(void **state)
 static void their_link_is_not_followed(void **state)
 {
 	(void)state;
-	if (getuid() == 0)
-		skip(); /* root's links are trusted */
+	assert_int_not_equal(getuid(), 0); /* root's links are trusted */
 	assert_int_equal(
 		mkdir("real", 0700) || mkdir("real/fabric", 0700) || symlink("real", "link"), 0);
 	assert_refused_to_a_stranger("./link", "is a symbolic link that belongs to user");
 	assert_refused_to_a_stranger("./link/fabric", "is a symbolic link that belongs to user");
 }
 
-static void their_socket_is_not_taken_for_a_peer(void **state)
+static void their_fabric_is_not_entered(void **state)
 {
 	struct fabric_config fabric = { 0 };
-	struct port port = { .fabric = &fabric, .slot_count = 1 };
-	struct reactor reactor;
 	int hold = fabric_directory_join(&fabric, "./fabric", &complaint);
 
 	(void)state;
-	assert_int_equal(reactor_open(&reactor), 0);
-	assert_int_equal(port_open(&port, &reactor), 0);
-	assert_int_equal(close(port_dial(&port, &port.address, 0)), 0);
 	is_stranger = true;
-	assert_int_equal(port_dial(&port, &port.address, 0), -EACCES);
-	assert_complains(fabric_directory_enter(&fabric, &complaint), &complaint,
-			 "must be your own");
+	assert_complains(state_hold(&fabric, &complaint), &complaint, "must be your own");
 	is_stranger = false;
-	port_close(&port);
-	reactor_close(&reactor);
+	assert_int_equal(state_hold(&fabric, &complaint), 0);
+	state_release(&fabric);
 	fabric_directory_leave(&fabric, hold);
 }
 
@@ -78,7 +70,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(their_directory_is_refused_and_left_alone),
 		scratch_test(their_link_is_not_followed),
-		scratch_test(their_socket_is_not_taken_for_a_peer),
+		scratch_test(their_fabric_is_not_entered),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -91,9 +91,9 @@ foreach(case "mana conda" "hfi1 builtin" "hfi1 system" "hfi1 conda")
 endforeach()
 
 # libfabric's verbs provider passes over the loopback interface, and fi_pingpong has it use IPv4.
-udp_client_test(mtu9000 ${clients}/hfi1 builtin libfabric AMONG mtu1500 mtu9000 mtu1500+loss)
+udp_client_test(mtu9000 ${clients}/libfabric-verbs builtin hfi1 AMONG mtu1500 mtu9000 mtu1500+loss)
 foreach(providers distro conda)
-	udp_client_test("" ${clients}/hfi1 ${providers} libfabric AMONG mtu1500 mtu9000 mtu1500+loss)
+	udp_client_test("" ${clients}/libfabric-verbs ${providers} hfi1 AMONG mtu1500 mtu9000 mtu1500+loss)
 endforeach()
 
 list(TRANSFORM networks APPEND +four OUTPUT_VARIABLE clusters)

@@ -30,13 +30,14 @@ static void each_process_of_a_far_host_is_reached_while_it_sleeps(NO_STATE)
 static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
 {
 	struct endpoint *endpoint = ENDPOINT();
-	uint32_t qpn = 0;
+	struct address last;
 
 	for (int i = 0; i < 4; i++) {
 		struct peer *peer = peer_meet(far_peer(), endpoint);
 
-		assert_true(!i || peer->address.qpn == qpn);
-		qpn = peer->address.qpn;
+		if (i)
+			assert_takes_slot_of(&peer->address, &last);
+		last = peer->address;
 		if (i % 2)
 			assert_peer_is_a_target(peer, endpoint, MEMORY_SIZE);
 		assert_peer_talks(peer, endpoint);

@@ -222,13 +222,13 @@ static void pieces_behind_a_lost_one_leave_no_trace(NO_STATE)
 	assert_arrives_with_copies(0);
 }
 
-static void a_repeated_piece_sends_the_rest_the_slow_way(NO_STATE)
+static void a_repeated_piece_is_passed_over(NO_STATE)
 {
 	SEND(0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
 	run_until(!rig.is_granted);
 	assert_memory_equal(rig.target, message, LENGTH);
 	assert_int_equal(count_of(COUNTER_RX_DUPLICATES), 1);
-	assert_in_range(count_of(COUNTER_RX_COPIED_BYTES), 1, (PIECES - 2) * PIECE);
+	assert_in_range(count_of(COUNTER_RX_COPIED_BYTES), 0, (PIECES - 2) * PIECE);
 }
 
 static void another_packets_pieces_leave_no_trace(NO_STATE)
@@ -316,7 +316,7 @@ int main(void)
 		LANE_TEST(a_packet_lands_in_however_many_trains_it_comes),
 		LANE_TEST(what_is_not_aimed_at_is_copied),
 		LANE_TEST(pieces_behind_a_lost_one_leave_no_trace),
-		LANE_TEST(a_repeated_piece_sends_the_rest_the_slow_way),
+		LANE_TEST(a_repeated_piece_is_passed_over),
 		LANE_TEST(another_packets_pieces_leave_no_trace),
 		LANE_TEST(other_senders_get_nothing_in),
 		LANE_TEST(a_packet_that_the_device_drops_is_wiped),

@@ -181,7 +181,7 @@ static void need_steering(const struct process *process)
 {
 	if (setsockopt(process->port.udp->socket.fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, "", 1) &&
 	    errno == ENOPROTOOPT) {
-		print_message("left out: qemu-user cannot attach a steering program\n");
+		print_message("skipped: qemu-user cannot attach a steering program\n");
 		skip();
 	}
 }

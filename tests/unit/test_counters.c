@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "fabric/counters.h"
+#include "fabric/directory.h"
 #include "support/cmocka_all.h"
 #include "support/scratch.h"
 #include "util/entropy.h"
@@ -23,7 +24,9 @@ static const struct fabric_config *run_number(unsigned number)
 {
 	static _Thread_local struct fabric_config fabric = { .directory = "." };
 
-	mkdir("counters", 0700);
+	mkdir("private", 0700);
+	mkdir(FABRIC_STATE, 0700);
+	mkdir(FABRIC_STATE "/counters", 0700);
 	snprintf(fabric.run_name, sizeof(fabric.run_name), "run-%u", number);
 	return &fabric;
 }
@@ -118,7 +121,7 @@ static void a_reader_sees_one_total_while_runs_are_folded(void **state)
 	pthread_join(folder, NULL);
 	assert_int_equal(wrong_totals, 0);
 	assert_int_equal(adapter_total(&adapter), 3 * RUN_COUNT);
-	files_visit(AT_FDCWD, "counters", count_entry, &files);
+	files_visit(AT_FDCWD, FABRIC_STATE "/counters", count_entry, &files);
 	assert_int_equal(files, 1);
 }
 

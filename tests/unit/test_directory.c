@@ -19,7 +19,7 @@ static void join(struct run *run)
 {
 	run->hold = fabric_directory_join(&run->fabric, "./fabric", &complaint);
 	assert_true(run->hold >= 0);
-	files_path(run->own_directory, "fabric/runs/%s", run->fabric.run_name);
+	files_path(run->own_directory, "fabric/private/state/runs/%s", run->fabric.run_name);
 }
 
 static void leave(struct run *run)
@@ -56,7 +56,7 @@ static void make_adapter_file(const char *part, char path[PATH_MAX])
 	char name[FABRIC_ADDRESS_NAME_SIZE];
 
 	fabric_address_name(&adapter, name);
-	files_path(path, "fabric/%s/%s.1", part, name);
+	files_path(path, "fabric/private/state/%s/%s.1", part, name);
 	make_file(path);
 }
 
@@ -90,7 +90,7 @@ static void a_part_of_a_fabric_may_not_be_a_link(void **state)
 {
 	(void)state;
 	assert_int_equal(mkdir("fabric", 0700) || mkdir("other", 0700), 0);
-	assert_int_equal(symlink("../other", "fabric/ports"), 0);
+	assert_int_equal(symlink("../other", "fabric/private"), 0);
 	assert_refused("./fabric", "is a symbolic link");
 }
 
@@ -134,8 +134,9 @@ static void nothing_is_swept_while_anyone_holds_the_fabric(void **state)
 
 static void a_sweep_spares_the_files_of_the_user(void **state)
 {
-	static const char *const files[] = { "fabric/notes", "fabric/ports/80", "fabric/runs/run-1",
-					     "fabric/counters/cafe" };
+	static const char *const files[] = { "fabric/notes", "fabric/private/state/ports/80",
+					     "fabric/private/state/runs/run-1",
+					     "fabric/private/state/counters/cafe" };
 	struct run run;
 
 	(void)state;

@@ -12,7 +12,10 @@ enum {
 };
 
 static const struct nic_mr_attr attr = { START, LENGTH, IOVA, RIGHTS };
-static struct nic_pd pd;
+static struct numbering numbering;
+static struct nic nic = { .numbering = &numbering };
+static struct nic_context context = { .nic = &nic };
+static struct nic_pd pd = { &context };
 
 static void free_table(void *object)
 {

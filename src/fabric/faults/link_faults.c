@@ -1,8 +1,8 @@
 #include "fabric/faults/link_faults.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "fabric/packet_copy.h"
 #include "fabric/port.h"
 #include "util/bits.h"
 
@@ -12,20 +12,7 @@ enum {
 
 #define FULL_RING_RETRY_NS (50 * NS_PER_US)
 
-struct held_packet {
-	struct list in_queue;
-	uint64_t release_ns;
-	struct packet packet;
-	struct iovec payload;
-	uint8_t bytes[]; /* the header, then the payload */
-};
-
-static struct held_packet *held_from(struct list *node)
-{
-	return container_of(node, struct held_packet, in_queue);
-}
-
-static void free_held(struct link_faults *queue, struct held_packet *held)
+static void free_held(struct link_faults *queue, struct packet_copy *held)
 {
 	list_remove(&held->in_queue);
 	queue->held_count--;
@@ -36,7 +23,7 @@ static void free_held(struct link_faults *queue, struct held_packet *held)
 static uint64_t release_due(struct link *link, uint64_t due_ns, uint64_t now_ns)
 {
 	list_for_each(node, &link->faults.held) {
-		struct held_packet *held = held_from(node);
+		struct packet_copy *held = packet_copy_from(node);
 
 		if (held->release_ns > due_ns)
 			return held->release_ns;
@@ -54,37 +41,17 @@ static void on_timer_expired(struct timer *timer, uint64_t now_ns)
 	timer_set(&link->port->reactor->timers, timer, release_due(link, now_ns, now_ns));
 }
 
-static struct held_packet *copy_packet(const struct packet *packet)
-{
-	struct held_packet *held =
-		malloc(sizeof(*held) + packet->header_length + packet->payload_length);
-	uint8_t *to;
-
-	if (!held)
-		return NULL;
-	to = mempcpy(held->bytes, packet->header, packet->header_length);
-	held->payload = (struct iovec){ to, packet->payload_length };
-	for (unsigned i = 0; i < packet->payload_parts; i++)
-		to = mempcpy(to, packet->payload[i].iov_base, packet->payload[i].iov_len);
-	held->packet = *packet;
-	held->packet.header = held->bytes;
-	held->packet.payload = &held->payload;
-	held->packet.payload_parts = 1;
-	held->packet.flags &= ~PACKET_STABLE;
-	return held;
-}
-
 /* Without the memory for a copy, the packet is one more loss. */
 static void hold(struct link *link, const struct packet *packet, uint64_t release_ns)
 {
 	struct link_faults *queue = &link->faults;
-	struct held_packet *held = copy_packet(packet);
+	struct packet_copy *held = packet_copy(packet);
 	struct list *before = queue->held.prev;
 
 	if (!held)
 		return;
 	held->release_ns = release_ns;
-	while (before != &queue->held && held_from(before)->release_ns > release_ns)
+	while (before != &queue->held && packet_copy_from(before)->release_ns > release_ns)
 		before = before->prev;
 	list_insert_after(before, &held->in_queue);
 	queue->held_count++;
@@ -100,8 +67,8 @@ static void send_after(struct link *link, const struct packet *packet, uint64_t 
 	 */
 	(void)release_due(link, now_ns, now_ns);
 	/* Only a packet that was picked for it may be overtaken. */
-	others_are_due =
-		link->faults.held_count && held_from(link->faults.held.next)->release_ns <= now_ns;
+	others_are_due = link->faults.held_count &&
+			 packet_copy_from(link->faults.held.next)->release_ns <= now_ns;
 	if (delay_ns || others_are_due || !link->transmit(link, packet))
 		hold(link, packet, now_ns + delay_ns);
 }
@@ -191,6 +158,6 @@ void faults_discard(struct link *link)
 {
 	timer_cancel(&link->port->reactor->timers, &link->faults.timer);
 	list_for_each(node, &link->faults.held)
-		free_held(&link->faults, held_from(node));
+		free_held(&link->faults, packet_copy_from(node));
 	lots_free(&link->faults.fates.lots);
 }

@@ -18,6 +18,8 @@
 /* Packets this close together are a stream, which may be left alone for the second. */
 #define STREAM_GAP_NS UINT64_C(500)
 #define STREAM_PAUSE_NS UINT64_C(1500)
+/* A ring that has carried nothing between two checks gives its pages back. */
+#define IDLE_CHECK_NS (250 * NS_PER_MS)
 
 enum {
 	/* Received in a row, with no request sent back. */
@@ -28,8 +30,6 @@ enum {
 	EXCHANGE_BATCHES = 16,
 	/* Below this, two copies cost less than one system call. */
 	REFERENCE_THRESHOLD = 16 * 1024,
-	/* Small enough that the two processes copy different bursts at the same time. */
-	COPIED_BURST_LIMIT = 64 * 1024,
 	/* Enough to keep both processes copying, and little to wait behind. */
 	WINDOW = 4 * 1024 * 1024,
 	/* Little to send again after a loss. */
@@ -80,7 +80,7 @@ static inline void announce(struct local_link *link, const struct packet *packet
 		wake_peer_for(link, packet, wake);
 }
 
-static inline bool transmit(struct link *base, const struct packet *packet)
+static inline bool push(struct link *base, const struct packet *packet)
 {
 	struct local_link *link = container_of(base, struct local_link, base);
 	bool by_reference;
@@ -88,17 +88,56 @@ static inline bool transmit(struct link *base, const struct packet *packet)
 	if (unlikely(!link->memory)) {
 		local_link_connect(link);
 		if (!link->memory)
-			return true;
+			return !link->awaits_greeting;
 	}
 	by_reference = packet->payload_length >= REFERENCE_THRESHOLD &&
 		       (packet->flags & PACKET_STABLE) && link->base.port->fabric->single_copy &&
 		       (local_link_peer_traits(link) & LINK_TRAIT_READS_PEER);
 	if (!ring_push(&link->outbound, packet, by_reference))
 		return false;
+	if (unlikely(link->idle_check.deadline_ns == NEVER_NS) &&
+	    ring_has_spare_pages(&link->outbound))
+		link_start_timer(&base->path, &link->idle_check, IDLE_CHECK_NS);
 	if (by_reference)
 		link->has_references_out = true;
 	announce(link, packet);
 	return true;
+}
+
+void local_link_send_backlog(struct local_link *link)
+{
+	backlog_send(&link->backlog, &link->base, push);
+	if (link->backlog.bytes)
+		link_block(&link->base);
+}
+
+static OFF_PATH bool transmit_datagram(struct local_link *link, const struct packet *packet)
+{
+	local_link_send_backlog(link);
+	if (!link->backlog.bytes && push(&link->base, packet))
+		return true;
+	link_block(&link->base);
+	return backlog_add(&link->backlog, packet, link->outbound.consumed,
+			   link->base.port->counters);
+}
+
+static inline bool transmit(struct link *base, const struct packet *packet)
+{
+	return packet->flags & PACKET_DATAGRAM
+		       ? transmit_datagram(container_of(base, struct local_link, base), packet)
+		       : push(base, packet);
+}
+
+void local_link_check_idleness(struct timer *timer, uint64_t now_ns)
+{
+	struct local_link *link = container_of(timer, struct local_link, idle_check);
+	struct ring_producer *ring = &link->outbound;
+
+	if (ring->produced == link->produced_at_check && ring_has_consumed(ring, ring->produced))
+		ring_free_pages(ring);
+	else
+		timer_set(link->base.path.timers, timer, now_ns + IDLE_CHECK_NS);
+	link->produced_at_check = ring->produced;
 }
 
 bool local_link_transmit(struct link *base, const struct packet *packet)
@@ -121,7 +160,7 @@ static bool send_packet(struct path *path, const struct packet *packet)
 	struct local_link *link = local_link_of(path);
 
 	if (link->base.is_faulty || link->base.is_captured || !link->memory || pins_indirect ||
-	    !ring_push_tiny(&link->outbound, packet))
+	    link->backlog.bytes || !ring_push_tiny(&link->outbound, packet))
 		return send_any_packet(link, packet);
 	announce(link, packet);
 	return true;
@@ -163,7 +202,8 @@ bool local_link_receive(struct local_link *link)
 		let_stream_gather(link);
 	link->base.path.is_unattended = link->base.port->reactor->interrupts_program;
 	limit = takes_packets_singly(link) ? 1 : PORT_BATCH_LIMIT;
-	while (packets < limit && bytes < COPIED_BURST_LIMIT && ring_has_packet(&link->inbound)) {
+	while (packets < limit && bytes < PACKET_COPIED_BURST_LIMIT &&
+	       ring_has_packet(&link->inbound)) {
 		struct arrival arrival;
 
 		if (likely(ring_peek(&link->inbound, &arrival))) {
@@ -260,7 +300,7 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	uint32_t excuses;
 
 	if (!link->memory)
-		return false;
+		return link->awaits_greeting;
 	mark->sent = link->outbound.produced;
 	if (!ring_has_consumed(&link->outbound, sent))
 		return true;
@@ -287,7 +327,7 @@ static uint32_t burst_limit(const struct path *path)
 	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path) ||
 	    (traits & LINK_TRAIT_CAPTURED) || local_link_of(path)->base.is_captured)
 		return 0;
-	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : COPIED_BURST_LIMIT;
+	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : PACKET_COPIED_BURST_LIMIT;
 }
 
 static uint32_t window(const struct path *path)

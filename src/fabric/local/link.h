@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "fabric/link.h"
+#include "fabric/local/backlog.h"
 #include "fabric/local/memory.h"
 #include "util/reactor.h"
 
@@ -36,6 +37,7 @@ struct local_link {
 	enum local_link_use use;
 	bool has_complained;
 	bool cannot_write;
+	bool awaits_greeting;    /* ours, for which the kernel has no room yet */
 	bool has_references_out; /* perhaps */
 	uint8_t copies_alone;    /* to make before another share is offered */
 	uint8_t one_way_batches; /* small ones, received since we last sent a request */
@@ -48,6 +50,9 @@ struct local_link {
 	struct local_invitations invitations;
 	struct reactor_source socket;
 	struct timer closer;
+	struct timer idle_check;
+	uint32_t produced_at_check;
+	struct backlog backlog;
 	struct ring_producer outbound;
 };
 
@@ -65,6 +70,12 @@ void local_link_connect(struct local_link *link);
 
 /* Two processes that call each other at once get two links. Gives the other one, or NULL. */
 struct local_link *local_link_find_twin(const struct local_link *link);
+
+/* While the link is blocked. */
+void local_link_send_backlog(struct local_link *link);
+
+/* For link->idle_check: gives the outbound ring's pages back once it is idle. */
+void local_link_check_idleness(struct timer *timer, uint64_t now_ns);
 
 /* Passes a batch of arrivals to the link's user. Returns whether there were any. */
 bool local_link_receive(struct local_link *link);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -139,12 +140,12 @@ struct thread_status {
 
 static bool read_status(const struct local_link *link, pid_t thread, struct thread_status *status)
 {
-	char path[PATH_MAX];
+	char path[sizeof("/proc/2147483647/task/2147483647/stat")];
 	char text[512] = "";
 	char *field;
 
-	if (!is_proc_ours() || files_path(path, "/proc/%d/task/%d/stat", link->peer_pid, thread) ||
-	    files_read(AT_FDCWD, path, text, sizeof(text) - 1) < 0)
+	(void)snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", link->peer_pid, thread);
+	if (!is_proc_ours() || files_read(AT_FDCWD, path, text, sizeof(text) - 1) < 0)
 		return false;
 	field = strrchr(text, ')');
 	if (!field || !field[1])

@@ -1,7 +1,9 @@
 #include "fabric/local/ring.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
+#include "pin/pages.h"
 #include "util/bits.h"
 #include "util/copy.h"
 
@@ -104,6 +106,27 @@ bool ring_has_consumed(struct ring_producer *ring, uint32_t produced)
 {
 	refresh_consumed(ring);
 	return ring->produced - ring->consumed <= ring->produced - produced;
+}
+
+static void free_whole_pages(const void *start, const void *end)
+{
+	uintptr_t first = page_ceiling((uintptr_t)start);
+	uintptr_t last = page_floor((uintptr_t)end);
+
+	if (first < last)
+		(void)madvise(pointer_from(first), last - first, MADV_REMOVE);
+}
+
+void ring_free_pages(struct ring_producer *ring)
+{
+	struct ring_memory *memory = ring->memory;
+
+	/* The last slot is the only one whose sequence can be 0, so there zeroes would be a packet.
+	 */
+	free_whole_pages(memory->slots, &memory->slots[RING_SLOTS - 1]);
+	free_whole_pages(memory->bulk, memory->bulk + RING_BULK_SIZE);
+	ring->produced_when_freed = ring->produced;
+	ring->bulk_head_when_freed = ring->bulk_head;
 }
 
 static bool load_reference(const struct ring_slot *slot, size_t header_length, size_t length,

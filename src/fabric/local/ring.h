@@ -56,7 +56,9 @@ struct ring_producer {
 	uint32_t consumed;  /* as last seen */
 	uint32_t bulk_head; /* these count bytes without wrapping at the area's size */
 	uint32_t bulk_tail;
-	uint32_t copies_owed;           /* wishes for a reference that are yet to be refused */
+	uint32_t copies_owed;         /* wishes for a reference that are yet to be refused */
+	uint32_t produced_when_freed; /* at the last ring_free_pages() */
+	uint32_t bulk_head_when_freed;
 	uint32_t bulk_mark[RING_SLOTS]; /* bulk_head after each slot */
 };
 
@@ -115,6 +117,16 @@ static inline bool ring_push_tiny(struct ring_producer *ring, const struct packe
 	ring_publish(ring, packet, RING_FORM_INLINE);
 	return true;
 }
+
+/* Whether so much was pushed that ring_free_pages() is worth its system calls. */
+static inline bool ring_has_spare_pages(const struct ring_producer *ring)
+{
+	return ring->bulk_head != ring->bulk_head_when_freed ||
+	       ring->produced - ring->produced_when_freed >= RING_SLOTS / 8;
+}
+
+/* Once everything is consumed. The ring goes on working, and takes pages again as it needs them. */
+void ring_free_pages(struct ring_producer *ring);
 
 /* Whether a request whose payload needs no room can be pushed. */
 bool ring_has_request_slot(struct ring_producer *ring);

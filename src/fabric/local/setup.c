@@ -21,6 +21,8 @@
 #include "util/caller_state.h"
 #include "util/log.h"
 
+#define GREETING_RETRY_NS (10 * NS_PER_MS)
+
 struct greeting {
 	uint32_t version;
 	uint32_t slot;
@@ -233,6 +235,8 @@ static struct local_link *allocate_link(struct port *port)
 	link->socket = (struct reactor_source){ .fd = -1, .on_ready = on_socket_ready };
 	list_init(&link->invitations.in_port);
 	timer_init(&link->closer, on_closer_expired);
+	timer_init(&link->idle_check, local_link_check_idleness);
+	list_init(&link->backlog.packets);
 	list_append(&port->local_links, &link->base.in_port);
 	return link;
 }
@@ -296,26 +300,38 @@ static int send_greeting(struct local_link *link)
 	return err;
 }
 
+static int dial(struct local_link *link)
+{
+	struct port *port = link->base.port;
+	int fd = port_dial(port, &link->base.peer_address, link->base.peer_slot);
+
+	return fd < 0 ? fd : reactor_add(port->reactor, &link->socket, fd);
+}
+
 void local_link_connect(struct local_link *link)
 {
 	struct port *port = link->base.port;
 	struct caller_state caller;
 	int err;
 
-	if (link->base.is_closing)
+	link->awaits_greeting = !link->base.is_closing && clock_now_ns() < port->next_greeting_ns;
+	if (link->base.is_closing || link->awaits_greeting)
 		return;
 	caller = caller_state_save();
-	err = port_dial(port, &link->base.peer_address, link->base.peer_slot);
-	if (err >= 0)
-		err = reactor_add(port->reactor, &link->socket, err);
+	err = link->socket.fd < 0 ? dial(link) : 0;
 	if (!err)
 		err = send_greeting(link);
-	if (err == -ECONNREFUSED || err == -EPIPE || err == -ECONNRESET) {
+	if (err == -ETOOMANYREFS) {
+		/* A user may have only `ulimit -n` descriptors on their way to peers that are slow.
+		 */
+		link->awaits_greeting = true;
+		port->next_greeting_ns = clock_now_ns() + GREETING_RETRY_NS;
+	} else if (err == -ECONNREFUSED || err == -EPIPE || err == -ECONNRESET) {
 		local_link_close_soon(link);
 	} else if (err) {
 		/* The peer seems silent, and the next packet tries again. */
 		reactor_remove(port->reactor, &link->socket);
-		if (err != -EHOSTUNREACH && err != -EAGAIN)
+		if (err != -EHOSTUNREACH && err != -EAGAIN && err != -EFBIG)
 			complain_once(link, err);
 	}
 	caller_state_restore(caller);
@@ -336,6 +352,8 @@ void local_link_destroy(struct local_link *link)
 	invitation_withdraw(link);
 	link_finish(&link->base);
 	timer_cancel(&port->reactor->timers, &link->closer);
+	timer_cancel(&port->reactor->timers, &link->idle_check);
+	backlog_free(&link->backlog);
 	if (link->memory) {
 		link->own_notice->is_closed = true;
 		munmap(link->memory, sizeof(*link->memory));

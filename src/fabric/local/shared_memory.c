@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/files.h"
+
 struct envelope {
 	struct msghdr header;
 	struct iovec message;
@@ -36,9 +38,12 @@ static int map(int fd, size_t size, void **memory)
 
 int shared_memory_create(size_t size, void **memory)
 {
-	int fd = memfd_create("verbsim-link", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	int err;
+	int err = files_check_size(size);
+	int fd;
 
+	if (err)
+		return err;
+	fd = memfd_create("verbsim-link", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (fd < 0)
 		return -errno;
 	if (ftruncate(fd, (off_t)size) ||

@@ -6,6 +6,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "fabric/location.h"
+#include "fabric/state.h"
 #include "util/clock.h"
 #include "util/files.h"
 #include "util/private_fd.h"
@@ -47,18 +49,12 @@ static int complain_of_socket(struct complaint *complaint, const struct udp_endp
 static int open_file(const struct udp_site *site, struct complaint *complaint)
 {
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
-	char path[PATH_MAX];
 	int file;
 
 	fabric_address_name(&site->address, adapter);
-	files_path(path, "%s/ports/%s.udp", site->fabric->directory, adapter);
-	file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (file < 0) {
-		int err = -errno;
-
-		complain(complaint, "cannot open '%s': %s", path, strerror(-err));
-		return err;
-	}
+	file = state_open(site->fabric, O_RDWR | O_CREAT, "ports/%s.udp", adapter);
+	if (file < 0)
+		return location_complain(complaint, site->fabric->directory, -file);
 	while (flock(file, LOCK_EX) && errno == EINTR)
 		continue;
 	return file;
@@ -120,6 +116,16 @@ int udp_group_check(const struct udp_site *site, struct complaint *complaint)
 	return 0;
 }
 
+static int take_socket(const struct udp_site *site)
+{
+	int fd = site->spare_socket ? *site->spare_socket : -1;
+
+	if (fd < 0)
+		return udp_socket_create(&site->host);
+	*site->spare_socket = -1;
+	return fd;
+}
+
 int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigned slot,
 		   struct udp_socket *sock, struct complaint *complaint)
 {
@@ -130,8 +136,9 @@ int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigne
 
 	if (file < 0)
 		return file;
-	err = fcntl(file, F_OFD_SETLK, &first_place) ? -errno
-						     : udp_socket_open(sock, &endpoint, UDP_SHARED);
+	err = fcntl(file, F_OFD_SETLK, &first_place)
+		      ? -errno
+		      : udp_socket_bind(sock, take_socket(site), &endpoint, UDP_SHARED);
 	if (err) {
 		close(file);
 		return complain_of_socket(complaint, &endpoint, err);

@@ -27,6 +27,7 @@ struct udp_site {
 	const struct udp_network *network;
 	struct fabric_address address;
 	struct in6_addr host;
+	int *spare_socket; /* from udp_port_prepare(), or -1; may be NULL */
 };
 
 /* Whether a process could join now. Both return 0, or -errno with a complaint. */

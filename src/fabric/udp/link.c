@@ -6,6 +6,10 @@
 
 #include "fabric/udp/lane.h"
 
+/* A busy machine can keep a process waiting for much of the first, and a starved one for 5 s. */
+#define PATIENCE_NS (500 * NS_PER_MS)
+#define KNOWN_PEER_PATIENCE_NS (5500 * NS_PER_MS)
+
 enum {
 	/* Anybody who can send a datagram can have a link made, and each takes memory. */
 	LINK_LIMIT = 16384,
@@ -70,6 +74,16 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	return link_of(path)->udp->has_backlog && ++mark->excuses % BACKLOG_EXCUSES;
 }
 
+/* Our own faults explain a silence, unless they have let a request through that went unanswered. */
+static uint64_t patience(const struct path *path)
+{
+	const struct udp_link *link = link_of(path);
+
+	return link->has_heard_peer && (!link->base.is_faulty || link->has_unanswered_request)
+		       ? KNOWN_PEER_PATIENCE_NS
+		       : PATIENCE_NS;
+}
+
 static void await_lane(struct path *path, struct lane *lane)
 {
 	udp_link_await_lane(link_of(path), lane);
@@ -83,6 +97,7 @@ static const struct path_ops path_ops = {
 	.may_lose_packets = may_lose_packets,
 	.window = window,
 	.peer_is_behind = peer_is_behind,
+	.patience = patience,
 	.start_timer = link_start_timer,
 	.stop_timer = link_stop_timer,
 	.await_lane = await_lane,

@@ -22,6 +22,8 @@ struct udp_link {
 	struct udp_endpoint peer;
 	bool is_reachable;
 	bool has_complained;
+	bool has_heard_peer;
+	bool has_unanswered_request; /* one has gone since the peer was last heard */
 	uint32_t room; /* for one datagram's bytes; 0 until the kernel has been asked */
 	uint16_t serial;
 

@@ -69,9 +69,20 @@ static struct udp_port *allocate_port(struct port *port)
 	return udp;
 }
 
+int udp_port_prepare(const struct udp_network *network, const struct in6_addr *host)
+{
+	struct complaint complaint;
+
+	/* Opening the port tries both again, and says what is wrong. */
+	if (network->framing->prepare)
+		(void)network->framing->prepare(&complaint);
+	return private_fd_adopt(udp_socket_create(host));
+}
+
 int udp_port_open(struct port *port)
 {
-	const struct udp_site site = { port->fabric, port->network, port->address, port->host };
+	const struct udp_site site = { port->fabric, port->network, port->address, port->host,
+				       port->spare_udp_socket };
 	struct udp_port *udp = allocate_port(port);
 	struct complaint complaint;
 	int err;
@@ -192,25 +203,25 @@ static bool repeat_replies(struct udp_port *udp, uint64_t since_ns)
 	return is_needed;
 }
 
-static void serve_until(struct udp_port *udp, uint64_t end_ns)
+static void wait_until(struct udp_port *udp, uint64_t end_ns, bool receives)
 {
 	for (uint64_t now_ns = clock_now_ns(); now_ns < end_ns; now_ns = clock_now_ns()) {
 		struct pollfd input = { .fd = udp->socket.fd, .events = POLLIN };
 		struct timespec timeout = timespec_from_ns(end_ns - now_ns);
 
-		if (ppoll(&input, 1, &timeout, NULL) > 0)
+		if (ppoll(&input, receives, &timeout, NULL) > 0)
 			udp_port_poll(udp);
 	}
 }
 
 /* RC may not ask again for a minute, so the answers are repeated unasked, and spread out. */
-void udp_port_linger(struct udp_port *udp)
+void udp_port_linger(struct udp_port *udp, bool receives)
 {
 	struct caller_state caller = caller_state_save();
 	uint64_t now_ns = clock_now_ns();
 	uint64_t since_ns = now_ns - MIN_OF(now_ns, ANSWER_LIFE_NS);
 
 	for (unsigned round = 1; repeat_replies(udp, since_ns) && round < LINGER_ROUNDS; round++)
-		serve_until(udp, clock_now_ns() + LINGER_ROUND_NS);
+		wait_until(udp, clock_now_ns() + LINGER_ROUND_NS, receives);
 	caller_state_restore(caller);
 }

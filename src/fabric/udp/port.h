@@ -3,6 +3,12 @@
 
 #include "fabric/port.h"
 
+/*
+ * As an adapter opens, does what a later setuid() or chroot() would prevent: sockets share a port
+ * only if one user made them all. Returns a socket for port->spare_udp_socket, or -errno.
+ */
+int udp_port_prepare(const struct udp_network *network, const struct in6_addr *host);
+
 /* Once the port has its slot: sets port->udp. Returns 0, or -errno after a warning. */
 int udp_port_open(struct port *port);
 
@@ -16,7 +22,7 @@ bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake);
 void udp_port_flush(struct udp_port *udp);
 
 /* Stays a little for the peers whose last answer may have been lost, and repeats it. */
-void udp_port_linger(struct udp_port *udp);
+void udp_port_linger(struct udp_port *udp, bool receives);
 
 void udp_port_review_faults(struct udp_port *udp);
 

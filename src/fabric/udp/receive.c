@@ -175,6 +175,8 @@ static void note_heard(struct udp_link *link, const struct udp_piece *piece)
 	struct udp_port *udp = link->udp;
 	uint32_t limit;
 
+	link->has_heard_peer = true;
+	link->has_unanswered_request = false;
 	udp_census_note(&udp->senders, link->number, piece->length, udp->read_at_ns);
 	/* Our reads fill our own buffer. A peer that names no room is taken to be like us. */
 	limit = udp_port_share(udp);

@@ -150,6 +150,7 @@ static bool send_request(struct udp_link *link, const struct packet *packet)
 
 	if (!send_now(link, packet, now_ns))
 		return false;
+	link->has_unanswered_request = true;
 	link->answers_promptly |= now_ns - link->replied_at_ns <= PROMPT_NS;
 	udp_window_note_sent(&link->window, packet, now_ns);
 	return true;

@@ -10,6 +10,8 @@
 #include "util/bits.h"
 #include "util/log.h"
 #include "util/memcheck.h"
+#include "util/private_fd.h"
+#include "util/system_call.h"
 
 enum {
 	/* The kernel grants no more than net.core.rmem_max and wmem_max. */
@@ -63,19 +65,24 @@ static void tune(struct udp_socket *sock)
 	set_option(sock->fd, IPPROTO_UDP, UDP_GRO, 1);
 }
 
-int udp_socket_open(struct udp_socket *sock, const struct udp_endpoint *endpoint,
+int udp_socket_create(const struct in6_addr *host)
+{
+	int fd = socket(udp_is_ipv4(host) ? AF_INET : AF_INET6,
+			SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int udp_socket_bind(struct udp_socket *sock, int fd, const struct udp_endpoint *endpoint,
 		    enum udp_sharing sharing)
 {
 	union udp_sockaddr address;
 	socklen_t size = udp_to_sockaddr(endpoint, &address);
 	int err;
 
-	*sock = (struct udp_socket){
-		.fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-		.endpoint = *endpoint,
-	};
-	if (sock->fd < 0)
-		return -errno;
+	*sock = (struct udp_socket){ .fd = fd, .endpoint = *endpoint };
+	if (fd < 0)
+		return fd;
 	tune(sock);
 	err = forbid_fragments(sock);
 	if (!err && sharing == UDP_SHARED)
@@ -84,7 +91,7 @@ int udp_socket_open(struct udp_socket *sock, const struct udp_endpoint *endpoint
 	    (bind(sock->fd, &address.any, size) || getsockname(sock->fd, &address.any, &size)))
 		err = -errno;
 	if (err)
-		close(sock->fd);
+		private_fd_close(sock->fd);
 	else
 		sock->endpoint = udp_from_sockaddr(&address);
 	return err;
@@ -307,6 +314,20 @@ unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox, un
 	return count;
 }
 
+static bool set_peek_offset(const struct udp_socket *sock, int offset)
+{
+	return !system_call(SYS_setsockopt, sock->fd, SOL_SOCKET, SO_PEEK_OFF, (long)&offset,
+			    sizeof(offset));
+}
+
+bool udp_socket_peek_at(struct udp_socket *sock, size_t offset, void *bytes, size_t length)
+{
+	sock->has_peek_offset = true;
+	return set_peek_offset(sock, (int)offset) &&
+	       system_call(SYS_recvfrom, sock->fd, (long)bytes, (long)length, MSG_PEEK) ==
+		       (long)length;
+}
+
 bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t length,
 		     struct udp_train *train)
 {
@@ -314,6 +335,8 @@ bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t le
 	struct iovec start = { inbox->buffers[0], length };
 	bool is_there;
 
+	if (sock->has_peek_offset)
+		sock->has_peek_offset = !set_peek_offset(sock, -1);
 	inbox->messages[0].msg_hdr.msg_iov = &start;
 	is_there = transfer(sock, peeking, inbox->messages, 1) > 0;
 	if (is_there)

@@ -18,6 +18,7 @@ struct udp_socket {
 	int fd;
 	struct udp_endpoint endpoint;
 	uint32_t capacity; /* roughly how much payload can wait to be read */
+	bool has_peek_offset;
 	bool has_gso;
 	bool has_mmsg;
 };
@@ -28,8 +29,17 @@ enum udp_sharing {
 };
 
 /* For port 0 the kernel picks one, which sock->endpoint then has. Returns 0 or -errno. */
-int udp_socket_open(struct udp_socket *sock, const struct udp_endpoint *endpoint,
+int udp_socket_create(const struct in6_addr *host);
+
+/* Takes over what that gave, even on failure. Returns 0 or -errno. */
+int udp_socket_bind(struct udp_socket *sock, int fd, const struct udp_endpoint *endpoint,
 		    enum udp_sharing sharing);
+
+static inline int udp_socket_open(struct udp_socket *sock, const struct udp_endpoint *endpoint,
+				  enum udp_sharing sharing)
+{
+	return udp_socket_bind(sock, udp_socket_create(&endpoint->host), endpoint, sharing);
+}
 
 /* From now on the kernel passes it only that sender's datagrams. Returns 0 or -errno. */
 int udp_socket_connect(struct udp_socket *sock, const struct udp_endpoint *sender);
@@ -71,3 +81,6 @@ unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox, un
 /* Describes the next train, of which only `length` bytes are there. False if there is none. */
 bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t length,
 		     struct udp_train *train);
+
+/* After that, for bytes further on in the same train. */
+bool udp_socket_peek_at(struct udp_socket *sock, size_t offset, void *bytes, size_t length);

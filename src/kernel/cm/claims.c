@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "fabric/state.h"
 #include "kernel/cm/address.h"
 #include "util/files.h"
 
@@ -39,7 +40,7 @@ static int open_file(const struct fabric_config *fabric, const struct fabric_add
 	char name[FABRIC_ADDRESS_NAME_SIZE];
 
 	fabric_address_name(adapter, name);
-	return files_open(flags | O_NOFOLLOW, "%s/ports/%s.cm", fabric->directory, name);
+	return state_open(fabric, flags, "ports/%s.cm", name);
 }
 
 int claims_open(const struct fabric_config *fabric, const struct fabric_address *adapter)

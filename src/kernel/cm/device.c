@@ -49,6 +49,8 @@ void cm_devices_forget_all(void)
 		struct cm_device *device = cm_devices;
 
 		cm_devices = device->next;
+		if (device->port)
+			adapter_leave_to_parent(device->port->nic);
 		descriptor_close_private(&device->claims_fd);
 		free(device);
 	}

@@ -75,6 +75,11 @@ struct efa_profile efa_profile_of(const struct nic_config *config)
 	return profile;
 }
 
+uint32_t efa_max_llq_size(const struct efa_profile *profile)
+{
+	return profile->max_sq_wr * EFA_WQE_SIZE_NARROW;
+}
+
 const struct efa_rate *efa_rate_of(const struct efa_profile *profile)
 {
 	static const struct efa_rate rates[] = {

@@ -19,11 +19,10 @@ enum {
 	EFA_MAX_RDMA_SGE = 1,
 	EFA_MAX_RDMA_SIZE = 1 << 30,
 	EFA_MAX_MSG_SIZE = 8928,
-	EFA_MAX_LLQ_SIZE = 262144,
 	EFA_MAX_TX_BATCH = 16,
 	EFA_MIN_SQ_WR = 32,
 	EFA_MAX_SUB_CQS = 2,
-	EFA_COMP_VECTORS = 1,
+	EFA_COMP_VECTORS = 8, /* libfabric takes 1 to mean that CQs raise no events */
 	EFA_LMC = 1,
 };
 
@@ -48,6 +47,9 @@ enum efa_key {
 };
 
 extern const struct nic_key efa_keys[EFA_KEY_COUNT];
+
+/* Providers take the greatest depth from this alone, so it must not promise more than max_sq_wr. */
+uint32_t efa_max_llq_size(const struct efa_profile *profile);
 
 struct efa_profile efa_profile_of(const struct nic_config *config);
 

@@ -125,7 +125,7 @@ static const struct port_ops port_ops = {
 	.find_slot = find_slot,
 };
 
-void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, const struct nic *nic,
+void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, struct nic *nic,
 		  unsigned slot_count)
 {
 	*port = (struct ib_port){

@@ -54,7 +54,7 @@ enum {
 struct ib_port {
 	struct port port;
 	const struct ib_port_ops *ops;
-	const struct nic *nic;
+	struct nic *nic;
 	struct ib_manager *manager; /* may be NULL */
 	/* The slot whose manager a packet for QP 1 is for. Set even without a manager. */
 	unsigned (*find_manager)(const struct ib_port *port, const struct ib_packet *packet);
@@ -64,7 +64,7 @@ struct ib_port {
 };
 
 /* `slot_count` is how many processes the adapter's QP numbers have room for. */
-void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, const struct nic *nic,
+void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, struct nic *nic,
 		  unsigned slot_count);
 
 /* Claims port->port.slot, when first needed. Harmless when repeated. Returns 0 or -errno. */

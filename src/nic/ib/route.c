@@ -4,8 +4,6 @@
 #include "fabric/udp/port.h"
 #include "nic/ib/openings.h"
 
-/* A busy machine can keep a process waiting for much of this. */
-#define REMOTE_PATIENCE_NS (500 * NS_PER_MS)
 /* Several round trips of a local network. */
 #define REMOTE_PROBE_NS (500 * NS_PER_US)
 
@@ -82,6 +80,13 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	return link && link_is_usable(link) && link->path.ops->peer_is_behind(&link->path, mark);
 }
 
+static uint64_t patience(const struct path *path)
+{
+	const struct link *link = route_of(path)->link;
+
+	return link ? path_patience_ns(&link->path) : 0;
+}
+
 static void await_lane(struct path *path, struct lane *lane)
 {
 	struct path *link = link_path(path);
@@ -111,6 +116,7 @@ static const struct path_ops route_ops = {
 	.may_lose_packets = may_lose_packets,
 	.window = window,
 	.peer_is_behind = peer_is_behind,
+	.patience = patience,
 	.start_timer = link_start_timer,
 	.stop_timer = link_stop_timer,
 	.await_lane = await_lane,
@@ -146,7 +152,7 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 	path_init(&route->path, &route_ops, port->port.counters, &port->port.reactor->timers);
 	timer_init(&route->silence, ib_openings_end_silence);
 	if (port_is_remote(&port->port, address)) {
-		route->path.patience_ns = REMOTE_PATIENCE_NS;
+		route->path.is_remote = true;
 		route->path.probe_ns = REMOTE_PROBE_NS;
 		route->path.lane_capacity = udp_port_lane_capacity(port->port.udp);
 	}

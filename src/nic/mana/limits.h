@@ -12,6 +12,7 @@ enum {
 	MANA_MAX_RECV_SGE =
 		(MANA_MAX_RECV_WQE - sizeof(struct mana_recv_wqe)) / sizeof(struct mana_sge),
 	MANA_MAX_PD = 0x6000,
+	MANA_MAX_MSG_SIZE = 16 << 20,
 
 	/* From the firmware. */
 	MANA_MAX_QP_WR = 2048,

@@ -51,6 +51,7 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 		{ "vendor_part_id", MANA_DEVICE_TYPE_RDMA },
 		{ "rate (Gb/s)", MANA_GBPS },
 		{ "inline bytes", 0 },
+		{ "max_msg_sz", MANA_MAX_MSG_SIZE },
 		{ "max_qp_wr", MANA_MAX_QP_WR },
 		{ "max_sge", MANA_MAX_RECV_SGE },
 		{ "max_qp_rd_atom", MANA_READ_DEPTH },

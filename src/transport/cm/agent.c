@@ -167,7 +167,7 @@ static uint8_t pacing_flags(const struct cm_connection *connection)
 	enum cm_kind kind = connection->last_kind;
 	bool awaits_answer =
 		kind == CM_REQ || kind == CM_SIDR_REQ || kind == CM_REP || kind == CM_DREQ;
-	bool can_wait = connection->path->patience_ns && !connection->agent->is_leaving;
+	bool can_wait = connection->path->is_remote && !connection->agent->is_leaving;
 
 	return awaits_answer && can_wait ? PACKET_OPENING : 0;
 }

@@ -77,6 +77,7 @@ struct cm_connection {
 	uint8_t searches;        /* for a listener */
 	uint8_t retries;
 	uint64_t retries_left;
+	uint32_t timeouts; /* in this state */
 	struct timer timer;
 	struct path_mark mark;
 	struct path_waiter waiter;

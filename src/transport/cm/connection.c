@@ -30,6 +30,7 @@ void cm_enter(struct cm_connection *connection, enum cm_state state)
 		start_timer(connection, TIME_WAIT_TIMEOUT);
 	} else if (state == CM_REQ_SENT || state == CM_REP_SENT || state == CM_DREQ_SENT) {
 		connection->retries_left = connection->retries;
+		connection->timeouts = 0;
 		connection->granted_timeout = connection->response_timeout;
 		path->ops->peer_is_behind(path, &connection->mark);
 		start_timer(connection, connection->response_timeout);
@@ -111,7 +112,7 @@ static void search(struct cm_connection *connection)
 /* A message that has yet to leave costs no retry. */
 static bool waits_for_turn(const struct cm_connection *connection)
 {
-	return connection->path->patience_ns && list_is_linked(&connection->waiter.in_path);
+	return connection->path->is_remote && list_is_linked(&connection->waiter.in_path);
 }
 
 void cm_expire(struct timer *timer, uint64_t now_ns)
@@ -129,11 +130,14 @@ void cm_expire(struct timer *timer, uint64_t now_ns)
 		return;
 	}
 	if (!path->ops->peer_is_behind(path, &connection->mark) && !waits_for_turn(connection)) {
-		if (!connection->retries_left) {
+		uint64_t silence_ns =
+			++connection->timeouts * ib_timeout_ns(connection->response_timeout);
+
+		if (!connection->retries_left && silence_ns >= path_patience_ns(path)) {
 			give_up(connection);
 			return;
 		}
-		connection->retries_left--;
+		connection->retries_left -= connection->retries_left > 0;
 		cm_resend(connection);
 	}
 	start_timer(connection, connection->response_timeout);
@@ -255,7 +259,7 @@ void cm_disconnect(struct cm_connection *connection)
 /* Linux would repeat a lost DREQ, but this process may exit now, and a network shows no death. */
 static void repeat_parting(struct cm_connection *connection)
 {
-	if (connection->state != CM_DREQ_SENT || !connection->path->patience_ns)
+	if (connection->state != CM_DREQ_SENT || !connection->path->is_remote)
 		return;
 	for (unsigned i = 0; i < PARTING_REPEATS && !waits_for_turn(connection); i++)
 		cm_resend(connection);
@@ -311,7 +315,7 @@ static void send_last_words(struct list *bucket)
 		struct cm_connection *connection =
 			container_of(node, struct cm_connection, by_local_id);
 
-		if (connection->path->patience_ns && !connection->is_datagram)
+		if (connection->path->is_remote && !connection->is_datagram)
 			send_last_word(connection);
 	}
 }

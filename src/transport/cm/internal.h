@@ -34,5 +34,5 @@ void cm_refuse_unheard(struct cm_connection *connection);
 /* Where the peer cannot be seen, only repeating a request tells whether a listener has come. */
 static inline bool cm_must_ask_for_listener(const struct cm_connection *connection)
 {
-	return connection->path->patience_ns;
+	return connection->path->is_remote;
 }

@@ -18,6 +18,16 @@ static inline uint32_t ib_segment_length(const struct path *path, unsigned mtu, 
 	return MIN_OF(remaining, MAX_OF(limit, mtu_bytes));
 }
 
+/*
+ * The same for a payload that is not PACKET_STABLE. A write's never is: it must land in order of
+ * address, which only our own copy out of the link's memory ensures.
+ */
+static inline uint32_t ib_copied_segment_length(const struct path *path, unsigned mtu,
+						uint32_t remaining)
+{
+	return ib_segment_length(path, mtu, MIN_OF(remaining, PACKET_COPIED_BURST_LIMIT));
+}
+
 static inline uint8_t ib_burst_mtu(unsigned mtu, uint32_t payload_length)
 {
 	return payload_length > 1U << ib_mtu_shift(mtu) ? (uint8_t)mtu : 0;

@@ -154,7 +154,7 @@ bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait);
  * and then gives a retry back.
  */
 bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
-			  uint8_t *overtimes);
+			  uint16_t *overtimes);
 void rc_start_timer(struct rc_qp *qp);
 void rc_on_timer(struct timer *timer, uint64_t now_ns);
 

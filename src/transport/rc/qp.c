@@ -8,7 +8,7 @@ bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *pa
 	headers->burst_mtu = ib_burst_mtu(qp->attr.mtu, packet->payload_length);
 	headers->is_extended = qp->extension;
 	packet->sender = (uint8_t)(qp->attr.dest_qpn % UINT8_MAX);
-	if (unlikely(qp->path->patience_ns) && !(packet->flags & PACKET_REPLY) &&
+	if (unlikely(qp->path->is_remote) && !(packet->flags & PACKET_REPLY) &&
 	    headers->psn == qp->requester.unacked_psn)
 		packet->flags |= PACKET_OPENING;
 	if (unlikely(!ib_send(qp->path, headers, packet))) {

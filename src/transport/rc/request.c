@@ -107,8 +107,11 @@ struct outgoing {
 static enum ib_fault build_data(const struct rc_qp *qp, const struct ib_request *request,
 				uint32_t offset, struct iovec *parts, struct outgoing *out)
 {
-	struct ib_slice slice = { offset, ib_segment_length(qp->path, qp->attr.mtu,
-							    request->length - offset) };
+	bool is_write = request->operation >= IB_WRITE;
+	uint32_t left = request->length - offset;
+	struct ib_slice slice = { offset,
+				  is_write ? ib_copied_segment_length(qp->path, qp->attr.mtu, left)
+					   : ib_segment_length(qp->path, qp->attr.mtu, left) };
 	enum ib_position position = ib_position_of(slice, request->length);
 	unsigned part_count;
 	enum ib_fault fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
@@ -127,7 +130,8 @@ static enum ib_fault build_data(const struct rc_qp *qp, const struct ib_request 
 	out->packet.payload = parts;
 	out->packet.payload_parts = (uint8_t)part_count;
 	out->packet.payload_length = slice.length;
-	out->packet.flags = PACKET_STABLE | (request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0);
+	out->packet.flags = (is_write ? 0 : PACKET_STABLE) |
+			    (request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0);
 	return fault;
 }
 

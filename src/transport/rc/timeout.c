@@ -48,11 +48,14 @@ OFF_PATH void rc_start_timer(struct rc_qp *qp)
 }
 
 bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
-			  uint8_t *overtimes)
+			  uint16_t *overtimes)
 {
-	uint64_t waited_ns = (*retries_used + 1U) * qp->attr.timeout_ns + *overtimes * OVERTIME_NS;
+	/* Where there are retries, every fourth wait is one, and so lasts a whole timeout. */
+	unsigned resends = *retries_used ? *overtimes / OVERTIMES_PER_RETRY : 0;
+	uint64_t waited_ns = (*retries_used + 1U + resends) * qp->attr.timeout_ns +
+			     (*overtimes - resends) * OVERTIME_NS;
 
-	if (*retries_used < qp->attr.retry_count || waited_ns >= qp->path->patience_ns)
+	if (*retries_used < qp->attr.retry_count || waited_ns >= path_patience_ns(qp->path))
 		return false;
 	/* A peer that finds several retries waiting answers them once, which one loss can undo. */
 	if (++*overtimes % OVERTIMES_PER_RETRY == 0 && *retries_used) {

@@ -15,6 +15,7 @@ void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_op
 	requester->next_psn = SRD_FIRST_PSN;
 	requester->overtaken_psn = SRD_FIRST_PSN;
 	list_init(&requester->ready);
+	list_init(&requester->datagrams);
 	list_init(&requester->awaiting_receive);
 	timer_init(&requester->retry_timer, srd_on_retry_timer);
 	timer_init(&requester->period_timer, srd_on_period_timer);
@@ -81,6 +82,7 @@ void srd_receive(struct srd_flow *flow, const struct arrival *arrival)
 void srd_resume(struct srd_flow *flow)
 {
 	srd_send_answers(flow);
-	if (flow->requester.resends_due || !list_is_empty(&flow->requester.ready))
+	if (flow->requester.resends_due || !list_is_empty(&flow->requester.ready) ||
+	    !list_is_empty(&flow->requester.datagrams))
 		srd_send_due(flow);
 }

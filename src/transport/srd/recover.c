@@ -90,7 +90,8 @@ static void note_silent_period(struct srd_requester *requester)
 {
 	requester->silence_ns += requester->period_ns;
 	for (uint32_t psn = requester->oldest_psn; psn != requester->next_psn; psn++)
-		segment_at(requester, psn)->silence_ns += (uint32_t)requester->period_ns;
+		segment_at(requester, psn)->silence_us +=
+			(uint32_t)(requester->period_ns / NS_PER_US);
 }
 
 static void give_up(struct srd_flow *flow)
@@ -123,7 +124,8 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 		note_silent_period(requester);
 	if (!has_segments_in_flight(requester))
 		return;
-	if (requester->silence_ns >= GIVE_UP_NS) {
+	if (requester->silence_ns >= GIVE_UP_NS &&
+	    requester->silence_ns >= path_patience_ns(path)) {
 		give_up(flow);
 		return;
 	}

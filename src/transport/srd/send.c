@@ -18,6 +18,7 @@ static bool transmit(struct srd_flow *flow, struct srd_request *request, uint32_
 		.header = header,
 		.header_length = row->header_length,
 		.payload = request->parts,
+		.flags = header->opcode == SRD_OP_DATAGRAM ? PACKET_DATAGRAM : 0,
 	};
 
 	header->psn = psn;
@@ -75,15 +76,18 @@ static bool is_window_full(const struct srd_flow *flow)
 		requester->bytes_in_flight >= flow->path->ops->window(flow->path));
 }
 
-static enum progress send_datagram(struct srd_flow *flow, struct srd_request *request)
+/* They need no window, and do not wait behind requests that do. */
+static OFF_PATH void send_datagrams(struct srd_flow *flow)
 {
-	const struct srd_segment whole = { .length = request->length };
+	list_for_each(node, &flow->requester.datagrams) {
+		struct srd_request *request = container_of(node, struct srd_request, in_flow);
+		const struct srd_segment whole = { .length = request->length };
 
-	if (!transmit(flow, request, flow->requester.oldest_psn, &whole))
-		return PROGRESS_STALLED;
-	list_remove(&request->in_flow);
-	flow->ops->complete(flow, request, SRD_OK);
-	return PROGRESS_DONE;
+		if (!transmit(flow, request, flow->requester.oldest_psn, &whole))
+			return;
+		list_remove(node);
+		flow->ops->complete(flow, request, SRD_OK);
+	}
 }
 
 static bool write_ahead(struct srd_flow *flow, const struct srd_request *request)
@@ -120,8 +124,6 @@ static enum progress send_next_segment(struct srd_flow *flow, struct srd_request
 	struct srd_segment segment;
 	bool is_last;
 
-	if (unlikely(request->header.opcode == SRD_OP_DATAGRAM))
-		return send_datagram(flow, request);
 	if (unlikely(write_ahead(flow, request)))
 		return finish_placed_write(flow, request);
 	if (is_window_full(flow))
@@ -182,6 +184,8 @@ void srd_send_due(struct srd_flow *flow)
 {
 	struct list *ready = &flow->requester.ready;
 
+	if (unlikely(!list_is_empty(&flow->requester.datagrams)))
+		send_datagrams(flow);
 	if (unlikely(flow->requester.resends_due) && !resend_due(flow))
 		return;
 	while (!list_is_empty(ready))
@@ -192,7 +196,8 @@ void srd_send_due(struct srd_flow *flow)
 
 void srd_post(struct srd_flow *flow, struct srd_request *request)
 {
-	struct list *ready = &flow->requester.ready;
+	struct list *ready = request->header.opcode == SRD_OP_DATAGRAM ? &flow->requester.datagrams
+								       : &flow->requester.ready;
 	bool is_first_in_line = list_is_empty(ready);
 
 	request->header.rdma.length = request->length;

@@ -181,6 +181,7 @@ void srd_flow_abort(struct srd_flow *flow, enum srd_status status)
 	while (has_segments_in_flight(requester))
 		fail(flow, segment_at(requester, requester->oldest_psn)->request, status);
 	list_prepend_all(&requester->ready, &requester->awaiting_receive);
+	list_prepend_all(&requester->ready, &requester->datagrams);
 	list_for_each(node, &requester->ready)
 		fail(flow, container_of(node, struct srd_request, in_flow), status);
 	stop_timers(flow);
@@ -196,7 +197,7 @@ void srd_flow_restart(struct srd_flow *flow, uint64_t age_ns)
 		const struct srd_segment *segment = segment_at(requester, requester->oldest_psn);
 		struct srd_request *request = segment->request;
 
-		if (segment->silence_ns > age_ns) {
+		if (segment->silence_us > age_ns / NS_PER_US) {
 			fail(flow, request, SRD_BAD_DEST_QPN);
 			continue;
 		}
@@ -206,6 +207,7 @@ void srd_flow_restart(struct srd_flow *flow, uint64_t age_ns)
 	list_prepend_all(&requester->ready, &unfinished);
 	list_prepend_all(&unfinished, &requester->ready);
 	list_prepend_all(&unfinished, &requester->awaiting_receive);
+	list_prepend_all(&unfinished, &requester->datagrams);
 	stop_timers(flow);
 	memset(requester, 0, sizeof(*requester));
 	memset(&flow->responder, 0, sizeof(flow->responder));

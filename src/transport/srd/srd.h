@@ -62,7 +62,7 @@ struct srd_segment {
 		uint32_t sent_in_period;
 		uint32_t answered_in_period;
 	};
-	uint32_t silence_ns; /* as much of the flow's as it has waited through */
+	uint32_t silence_us; /* as much of the flow's as it has waited through */
 	bool needs_resending;
 	bool was_resent;
 	bool is_placed;
@@ -75,6 +75,7 @@ struct srd_requester {
 	uint32_t bytes_in_flight;
 	uint32_t resends_due;
 	struct list ready;
+	struct list datagrams;
 	struct list awaiting_receive; /* after an RNR */
 	struct timer retry_timer;
 

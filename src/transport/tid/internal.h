@@ -54,7 +54,7 @@ struct tid_writer {
 	uint32_t resync_psn;
 	uint16_t lane; /* the responder's, as it last said */
 	uint8_t retries_used;
-	uint8_t overtimes;
+	uint16_t overtimes;
 	bool has_asked_again; /* for a missing grant, so those behind it are old news */
 	bool is_halted;       /* until a RESYNC is acknowledged */
 	bool owes_resync;

@@ -106,7 +106,7 @@ bool tid_send_read_response(struct rc_qp *qp, struct rc_answer *read, void *byte
 	struct packet packet = { .payload = &part,
 				 .payload_parts = 1,
 				 .payload_length = length,
-				 .flags = rc_answer_flags(read) };
+				 .flags = PACKET_STABLE | rc_answer_flags(read) };
 
 	headers.kdeth.verbs_psn =
 		rc_psn_add(qp, read->psn, tid_packets_in(segment, read->bytes_sent));

@@ -52,7 +52,6 @@ bool tid_send_data(struct tid_qp *tid, struct ib_headers *headers, struct packet
 	if (offset + packet->payload_length < segment->length)
 		headers->kdeth.word |=
 			KDETH_SUPPRESS_HEADER | (tid->peer.wants_interrupts ? KDETH_INTERRUPT : 0);
-	packet->flags |= PACKET_STABLE;
 	return transmit(tid, headers, packet);
 }
 

@@ -36,7 +36,7 @@ static uint64_t reap_delay_ns(const struct tid_qp *tid)
 
 	if (tid->granter.knocks)
 		return timeout_ns;
-	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * tid->rc->path->patience_ns;
+	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * path_patience_ns(tid->rc->path);
 }
 
 static void restart_reaper(struct tid_qp *tid, uint8_t knocks)

@@ -17,8 +17,11 @@ static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
 {
 	struct rc_qp *qp = tid->rc;
 	struct ib_request *request = segment->request;
-	const struct ib_slice slice = { segment->request_offset + segment->done,
-					tid_data_length(tid, segment, segment->done) };
+	const struct ib_slice slice = {
+		segment->request_offset + segment->done,
+		ib_copied_segment_length(qp->path, segment->mtu,
+					 tid_place_of(segment, segment->done).slice.length)
+	};
 	bool is_last = segment->done + slice.length == segment->length;
 	struct ib_headers headers = {
 		.opcode = is_last && segment->ends_request ? IB_OP_TID_WRITE_DATA_LAST

@@ -11,7 +11,8 @@ static enum ib_fault send_segment(struct uc_qp *qp, const struct ib_request *req
 {
 	struct unreliable_qp *base = &qp->base;
 	uint32_t left = MIN_OF(request->length - base->progress, BURST_LIMIT);
-	struct ib_slice slice = { base->progress, ib_segment_length(qp->path, base->mtu, left) };
+	struct ib_slice slice = { base->progress,
+				  ib_copied_segment_length(qp->path, base->mtu, left) };
 	enum ib_position position = ib_position_of(slice, request->length);
 	const struct ib_headers headers = {
 		.opcode = IB_SERVICE_UC | ib_data_opcode(request->operation, position),

@@ -39,6 +39,7 @@ static enum ib_fault transmit(struct unreliable_qp *base, const struct ib_reques
 		.payload = parts,
 		.payload_length = request->length,
 		.payload_parts = (uint8_t)part_count,
+		.flags = PACKET_DATAGRAM,
 	};
 
 	if (unlikely(fault != IB_OK))

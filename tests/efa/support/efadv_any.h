@@ -10,17 +10,11 @@
 #pragma weak efadv_get_max_rq_depth
 #pragma weak efadv_qp_from_ibv_qp_ex
 
-/* The first release of rdma-core with each feature, and its name: see provider_require(). */
+/* The first release of rdma-core with each feature. */
 enum {
 	RELEASE_WRITE = 46,
+	RELEASE_QUERY_MR = 50,
 	RELEASE_UNSOLICITED = 52,
-	RELEASE_RINGS = 59,
-	RELEASE_WIDE = 63,
+	RELEASE_RINGS = 59, /* the verbs that reveal rings */
+	RELEASE_WIDE = 63,  /* 128-byte WQEs and the depth verbs */
 };
-
-#define FEATURE_WRITE RELEASE_WRITE, "RDMA write"
-#define FEATURE_QUERY_MR 50, "efadv_query_mr()"
-#define FEATURE_UNSOLICITED RELEASE_UNSOLICITED, "unsolicited receives"
-#define FEATURE_RINGS RELEASE_RINGS, "the verbs that reveal rings"
-#define FEATURE_WIDE RELEASE_WIDE, "128-byte WQEs and the depth verbs"
-#define FEATURE_GENERATIONS 63, "generations in request ids"

@@ -7,7 +7,7 @@ struct rings rings_of(struct ibv_qp *qp)
 {
 	struct rings rings = { 0 };
 
-	provider_require(FEATURE_RINGS);
+	assert_true(provider_since(RELEASE_RINGS));
 	assert_int_equal(efadv_query_qp_wqs(qp, &rings.sq, &rings.rq, sizeof(rings.sq)), 0);
 	assert_int_equal(efadv_query_cq(qp->send_cq, &rings.send_cq, sizeof(rings.send_cq)), 0);
 	assert_int_equal(efadv_query_cq(qp->recv_cq, &rings.recv_cq, sizeof(rings.recv_cq)), 0);

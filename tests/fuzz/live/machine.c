@@ -84,7 +84,6 @@ static void enter_run(enum fabric_link link)
 {
 	static struct run_config run;
 	struct complaint complaint;
-	char directory[PATH_MAX];
 	char *text;
 
 	if (run_config_decode("name=-+fabric=/" DEVICES, &run, &complaint) ||
@@ -94,8 +93,7 @@ static void enter_run(enum fabric_link link)
 	text = run_config_encode(&run);
 	setenv(RUN_CONFIG_VARIABLE, text, 1);
 	free(text);
-	run_config_directory(&run, directory);
-	check_start(directory);
+	check_start(&run.fabric);
 }
 
 void machine_close_all(void)
@@ -111,7 +109,7 @@ static void stop(void *unused)
 	machine_close_all();
 	assert_int_equal(object_handles.used, 0);
 	assert_in_range(descriptor_bound, 0, DESCRIPTOR_LIMIT);
-	objects_forget_all();
+	id_table_free(&object_handles);
 	arena_check_and_clear();
 }
 

@@ -222,11 +222,3 @@ void expect_nothing(struct rig *rig)
 
 	assert_int_equal(ibv_poll_cq(rig->send_cq->cq, 1, &wc), 0);
 }
-
-void require_builtin(const char *stock_behaviour)
-{
-	if (provider_since(UINT_MAX))
-		return;
-	print_message("left out: stock libmana %s\n", stock_behaviour);
-	skip();
-}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <limits.h>
 
 #include "mana/provider/stand_in.h"
 #include "nic/mana/rings.h"
@@ -88,5 +89,5 @@ void fail_receives(struct rig *rig, uint32_t vendor_error);
 struct ibv_wc expect_completion(struct rig *rig, uint64_t wr_id, enum ibv_wc_status status);
 void expect_nothing(struct rig *rig);
 
-/* Ends the current test, saying why, unless it is running on the built-in provider. */
-void require_builtin(const char *stock_behaviour);
+/* For a case in which the stock libmana misbehaves, in the way that is given. */
+#define BUILTIN_TEST(function, stock_behaviour) TEST_SINCE(function, UINT_MAX)

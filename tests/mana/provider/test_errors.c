@@ -79,7 +79,6 @@ static void a_second_error_for_a_side_is_dropped(NO_STATE)
 {
 	struct rig *rig = RIG();
 
-	require_builtin("corrupts its flush list, and hangs");
 	assert_int_equal(post_sends(rig, 3), 0);
 	fail_sends(rig, 0x162, 0xf);
 	fail_sends(rig, 0x1c6, 0xf);
@@ -112,7 +111,6 @@ static void resetting_a_qp_ends_its_flush(NO_STATE)
 {
 	struct rig *rig = rig_in_mid_flush();
 
-	require_builtin("flushes the new connection's requests");
 	assert_int_equal(qp_move(rig->qp, IBV_QPS_RESET), 0);
 	rig_connect(rig, 0x20, IBV_MTU_1024);
 	assert_int_equal(post_sends(rig, 1), 0);
@@ -158,9 +156,11 @@ int main(void)
 		TEST(each_side_is_flushed_by_its_own_error),
 		TEST(moving_to_err_flushes_nothing_by_itself),
 		TEST(an_error_for_an_empty_side_is_lost),
-		TEST(a_second_error_for_a_side_is_dropped),
+		BUILTIN_TEST(a_second_error_for_a_side_is_dropped,
+			     "corrupts its flush list, and hangs"),
 		TEST(destroying_a_qp_ends_its_flush),
-		TEST(resetting_a_qp_ends_its_flush),
+		BUILTIN_TEST(resetting_a_qp_ends_its_flush,
+			     "flushes the new connection's requests"),
 		TEST(reading_a_fatal_event_moves_the_qp_to_err),
 	};
 

@@ -49,7 +49,6 @@ static void a_queue_beyond_the_abi_is_refused(NO_STATE)
 {
 	struct rig *rig = RIG();
 
-	require_builtin("lets the size wrap");
 	assert_refused(rig_add_qp(rig, 0x104, (struct ibv_qp_cap){ .max_send_wr = 1 << 26 }),
 		       EINVAL);
 	assert_refused(rig_add_qp(rig, 0x104, (struct ibv_qp_cap){ 1, 1, 1, UINT32_MAX, 0 }),
@@ -122,7 +121,6 @@ static void a_qp_or_cq_that_cannot_be_destroyed_goes_on_working(NO_STATE)
 {
 	struct rig *rig = RIG();
 
-	require_builtin("forgets the QP before it asks the kernel");
 	stand_in.error = EBUSY;
 	assert_int_equal(ibv_destroy_qp(rig->qp), EBUSY);
 	stand_in.error = EBUSY;
@@ -193,7 +191,6 @@ static void the_ethernet_functions_queues_are_refused(NO_STATE)
 	struct ibv_wq_init_attr wq_attr = { .max_wr = 1, .pd = rig->pd, .cq = rig->recv_cq->cq };
 	struct manadv_obj objects = { .qp.in = rig->qp };
 
-	require_builtin("makes them");
 	assert_refused(ibv_create_qp_ex(rig->context, &attr), EOPNOTSUPP);
 	attr.comp_mask |= IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH;
 	assert_refused(ibv_create_qp_ex(rig->context, &attr), EOPNOTSUPP);
@@ -307,7 +304,6 @@ static void manadv_refuses_another_adapter(NO_STATE)
 {
 	struct manadv_ctx_allocators allocators = { 0 };
 
-	require_builtin("takes any context for its own");
 	assert_int_equal(manadv_set_context_attr(device_open("efa_0"), 0, &allocators), EOPNOTSUPP);
 }
 
@@ -316,20 +312,21 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_cq_fills_a_power_of_two_of_pages),
 		TEST(each_queue_has_a_page_even_if_empty),
-		TEST(a_queue_beyond_the_abi_is_refused),
+		BUILTIN_TEST(a_queue_beyond_the_abi_is_refused, "lets the size wrap"),
 		TEST(a_new_qp_has_a_rollback_block_and_its_receive_id_as_number),
 		TEST(a_second_qp_with_the_same_ids_is_undone),
 		TEST(qps_are_found_all_over_the_id_space),
 		TEST(what_the_kernel_refuses_changes_nothing),
-		TEST(a_qp_or_cq_that_cannot_be_destroyed_goes_on_working),
+		BUILTIN_TEST(a_qp_or_cq_that_cannot_be_destroyed_goes_on_working,
+			     "forgets the QP before it asks the kernel"),
 		TEST(only_plain_rc_qps_are_made),
 		TEST(the_verbs_that_mana_lacks_are_refused),
-		TEST(the_ethernet_functions_queues_are_refused),
+		BUILTIN_TEST(the_ethernet_functions_queues_are_refused, "makes them"),
 		TEST(a_parent_domain_stands_for_its_pd),
 		TEST(manadv_describes_a_cq),
 		TEST(manadv_makes_pds_without_numbers),
 		TEST(allocators_make_ethernet_cqs),
-		TEST(manadv_refuses_another_adapter),
+		BUILTIN_TEST(manadv_refuses_another_adapter, "takes any context for its own"),
 	};
 
 	return RUN_SUITE(tests);

@@ -109,7 +109,6 @@ static void an_ack_for_a_psn_never_posted_is_dropped(NO_STATE)
 {
 	struct rig *rig = RIG();
 
-	require_builtin("never returns from this poll");
 	assert_int_equal(post_sends(rig, 1), 0);
 	acknowledge(rig, 0x11);
 	expect_nothing(rig);
@@ -232,7 +231,6 @@ static void a_receive_is_whole_and_pending_once_its_header_shows(NO_STATE)
 	struct rig *rig = RIG();
 	pthread_t poster;
 
-	require_builtin("writes the header first");
 	assert_int_equal(pthread_create(&poster, NULL, keep_posting_receives, rig->qp), 0);
 	for (uint32_t i = 0; i < RACED_RECEIVES; i++) {
 		struct mana_recv_wqe *wqe =
@@ -258,14 +256,16 @@ int main(void)
 		TEST(psns_wrap_at_24_bits),
 		TEST(a_nak_neither_completes_nor_arms),
 		TEST(a_repeated_ack_completes_nothing_twice),
-		TEST(an_ack_for_a_psn_never_posted_is_dropped),
+		BUILTIN_TEST(an_ack_for_a_psn_never_posted_is_dropped,
+			     "never returns from this poll"),
 		TEST(receives_complete_only_in_order),
 		TEST(arming_again_names_the_next_entry_once_it_is_written),
 		TEST(polling_reports_its_place_every_four_laps),
 		TEST(an_overflow_fails_the_poll),
 		TEST(a_cqe_of_a_destroyed_qp_is_dropped),
 		TEST(ring_indices_wrap_at_27_bits),
-		TEST(a_receive_is_whole_and_pending_once_its_header_shows),
+		BUILTIN_TEST(a_receive_is_whole_and_pending_once_its_header_shows,
+			     "writes the header first"),
 	};
 
 	return RUN_SUITE(tests);

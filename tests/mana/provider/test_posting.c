@@ -180,7 +180,6 @@ static void an_sge_count_that_no_wqe_can_hold_is_refused(NO_STATE)
 	struct rig *rig = RIG(.cap = { 2048, 2048, 1, 1, 0 });
 	struct ibv_send_wr *wr = request(rig, IBV_WR_SEND, 255, 1);
 
-	require_builtin("writes a WQE whose header has the wrong length");
 	assert_int_equal(post(rig, wr), EINVAL);
 	wr->num_sge = -1;
 	assert_int_equal(post(rig, wr), EINVAL);
@@ -253,7 +252,8 @@ int main(void)
 		TEST(the_depth_is_rounded_up_to_a_power_of_two),
 		TEST(more_sges_than_declared_fill_the_ring_early),
 		TEST(only_128_reads_can_be_pending),
-		TEST(an_sge_count_that_no_wqe_can_hold_is_refused),
+		BUILTIN_TEST(an_sge_count_that_no_wqe_can_hold_is_refused,
+			     "writes a WQE whose header has the wrong length"),
 		TEST(a_wqe_runs_on_at_the_start_of_the_ring),
 		TEST(sends_need_rts_and_receives_need_init),
 		TEST(reset_forgets_requests_but_leaves_their_wqes),

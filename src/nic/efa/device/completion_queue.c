@@ -84,7 +84,8 @@ static void write_entry(uint8_t *entry, uint32_t size, const struct efa_cqe *cqe
 
 static OFF_PATH void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
 {
-	const struct efa_qp *qp = id_table_find(&cq->device->qps, cqe->qp_num % EFA_MAX_QP);
+	const struct efa_qp *qp =
+		id_table_find(&cq->device->qps, efa_qp_id(cq->device, cqe->qp_num));
 
 	efa_count(cq->device, EFA_COUNT_CQ_OVERRUNS, 1);
 	if (qp && qp->base.check)

@@ -37,6 +37,7 @@ struct efa_peer {
 	struct efa_device *device;
 	struct efa_host *host;
 	struct link *link;
+	uint64_t known_qps[EFA_MAX_QP / 64]; /* a bit for each index that was sent to */
 	struct srd_flow flow;
 };
 
@@ -151,6 +152,12 @@ struct efa_device {
 static inline struct efa_device *efa_device_of(const struct nic_context *context)
 {
 	return container_of(context->nic, struct efa_device, base);
+}
+
+/* In device->qps. */
+static inline uint32_t efa_qp_id(const struct efa_device *device, uint32_t qpn)
+{
+	return (qpn - device->base.first_qp_index) % EFA_MAX_QP;
 }
 
 static inline struct efa_peer *efa_peer_of(struct srd_flow *flow)

@@ -117,7 +117,8 @@ static void explain_mismatch(const struct efa_qp *qp, const struct srd_header *h
 void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *header,
 			 enum srd_status status, uint32_t length)
 {
-	const struct efa_qp *qp = id_table_find(&peer->device->qps, header->dest_qpn % EFA_MAX_QP);
+	const struct efa_qp *qp =
+		id_table_find(&peer->device->qps, efa_qp_id(peer->device, header->dest_qpn));
 	bool is_rdma = header->opcode == SRD_OP_WRITE || header->opcode == SRD_OP_READ;
 	struct check_arrival arrival = { .peer_qpn = header->src_qpn };
 	char gid[INET6_ADDRSTRLEN];

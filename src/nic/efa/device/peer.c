@@ -63,13 +63,28 @@ static bool is_usable(const struct efa_peer *peer)
 	return peer && link_is_usable(peer->link);
 }
 
+/* The slot's next process has other QP numbers, and we may not have heard that this one has gone.
+ */
+static void confirm(struct efa_peer *peer, uint16_t qpn)
+{
+	uint64_t *word = &peer->known_qps[qpn % EFA_MAX_QP / 64];
+	uint64_t bit = UINT64_C(1) << qpn % 64;
+
+	if (likely(*word & bit)) {
+		link_confirm_peer(peer->link);
+		return;
+	}
+	*word |= bit;
+	link_look_for_death(peer->link);
+}
+
 struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, uint16_t qpn)
 {
 	unsigned slot = qpn >> EFA_QPN_INDEX_BITS;
 	struct link *link;
 
 	if (likely(host->senders[slot]))
-		link_confirm_peer(host->senders[slot]->link);
+		confirm(host->senders[slot], qpn);
 	if (unlikely(!is_usable(host->senders[slot])) &&
 	    link_create(&device->port, &host->address, slot, &link))
 		return NULL;

@@ -14,7 +14,7 @@ static enum srd_status admit(struct visit *visit)
 {
 	struct efa_device *device = visit->peer->device;
 	const struct srd_header *header = visit->header;
-	struct efa_qp *qp = id_table_find(&device->qps, header->dest_qpn % EFA_MAX_QP);
+	struct efa_qp *qp = id_table_find(&device->qps, efa_qp_id(device, header->dest_qpn));
 
 	if (unlikely(!qp || qp->base.qpn != header->dest_qpn || qp->state < IBV_QPS_RTR ||
 		     qp->state == IBV_QPS_ERR ||

@@ -79,7 +79,7 @@ static int create_cq(struct nic_context *context, const struct nic_cq_attr *attr
 	if (!cq)
 		return -ENOMEM;
 	*cq = (struct efa_cq){
-		.base = { .context = context, .depth = attr->depth },
+		.base = { .context = context, .depth = attr->depth, .arm_watch = &cq->watch },
 		.device = device,
 		.entry_size = request.cq_entry_size,
 		.reports_sgid = request.flags & EFA_CQ_WITH_SGID,

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "util/abandon.h"
 #include "util/log.h"
 
 enum {
@@ -62,6 +64,20 @@ static void close_device(struct nic *nic)
 	free(device);
 }
 
+static void forget_qps(struct nic *nic)
+{
+	struct efa_device *device = container_of(nic, struct efa_device, base);
+
+	abandon(&device->qps, sizeof(device->qps));
+	device->qps = (struct id_table){ 0 };
+	device->is_port_open = false;
+	list_for_each(node, &device->hosts) {
+		struct efa_host *host = container_of(node, struct efa_host, in_device);
+
+		memset(host->senders, 0, sizeof(host->senders));
+	}
+}
+
 static void on_qp_rung(struct nic_qp *qp)
 {
 	efa_sq_fetch(efa_qp_of(qp));
@@ -88,6 +104,7 @@ const struct nic_driver efa_driver = {
 	.comp_vectors = EFA_COMP_VECTORS,
 	.open = open_device,
 	.close = close_device,
+	.forget_qps = forget_qps,
 	.query_device = efa_query_device,
 	.query_port = efa_query_port,
 	.query_port_speed = efa_query_port_speed,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "nic/efa/driver/driver.h"
+#include "nic/open_port.h"
 #include "util/log.h"
 
 static int check_limits(const struct efa_profile *profile, const struct ibv_qp_cap *cap)
@@ -65,10 +66,11 @@ static int size_queues(struct efa_qp *qp, const struct efa_qp_request *request)
 	uint32_t rq_size = request->rq_ring_size;
 
 	qp->sq.depth = qp->base.cap.max_send_wr;
-	if (!is_pow2(qp->sq.depth) || !is_pow2(sq_size) || sq_size > EFA_MAX_LLQ_SIZE)
+	if (!is_pow2(qp->sq.depth) || !is_pow2(sq_size) ||
+	    sq_size > efa_max_llq_size(&qp->device->profile))
 		return refuse(EINVAL,
 			      "an SQ of %u WQEs in %u bytes needs powers of two, up to %u bytes",
-			      qp->sq.depth, sq_size, EFA_MAX_LLQ_SIZE);
+			      qp->sq.depth, sq_size, efa_max_llq_size(&qp->device->profile));
 	qp->wqe_size = sq_size / qp->sq.depth;
 	if (qp->wqe_size != EFA_WQE_SIZE_NARROW &&
 	    (qp->wqe_size != EFA_WQE_SIZE_WIDE || !has_wide_wqes))
@@ -125,7 +127,9 @@ static int claim_number(struct efa_qp *qp)
 	if (!err)
 		err = efa_number(&qp->device->qps, qp, EFA_MAX_QP, "QP", &index);
 	if (!err)
-		qp->base.qpn = qp->device->port.slot << EFA_QPN_INDEX_BITS | index;
+		qp->base.qpn =
+			qp->device->port.slot << EFA_QPN_INDEX_BITS |
+			nic_use_qp_index(&qp->device->base, &qp->device->port, index) % EFA_MAX_QP;
 	return err;
 }
 
@@ -214,7 +218,7 @@ void efa_destroy_qp(struct nic_qp *base)
 	engine_watch_stop(&qp->watch);
 	qp->sq.sub_cq->queues--;
 	qp->rq.sub_cq->queues--;
-	id_table_remove(&qp->device->qps, base->qpn % EFA_MAX_QP);
+	id_table_remove(&qp->device->qps, efa_qp_id(qp->device, base->qpn));
 	efa_count_command(qp->device, 0);
 	free_qp(qp);
 }

@@ -96,7 +96,7 @@ int efa_alloc_context(struct nic_context *context, struct udata *udata)
 		.sub_cqs_per_cq = device->profile.sub_cqs,
 		.inline_buf_size = EFA_WQE_INLINE_NARROW,
 		.inline_buf_size_ex = device->profile.inline_size_ex,
-		.max_llq_size = EFA_MAX_LLQ_SIZE,
+		.max_llq_size = efa_max_llq_size(&device->profile),
 		.max_tx_batch = EFA_MAX_TX_BATCH,
 		.min_sq_wr = EFA_MIN_SQ_WR,
 	};

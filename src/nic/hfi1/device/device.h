@@ -124,9 +124,17 @@ static inline void hfi1_count(struct hfi1_device *device, enum hfi1_counter coun
 	device->base.counters->value[counter] += amount;
 }
 
+/* In device->qps. For a number that no QP of this process can have, an id that none has. */
+static inline uint32_t hfi1_qp_id(const struct hfi1_device *device, uint32_t qpn)
+{
+	uint32_t index = qpn - device->first_qpn;
+
+	return index < HFI1_MAX_QP ? (index - device->base.first_qp_index) % HFI1_MAX_QP : index;
+}
+
 static inline struct hfi1_qp *hfi1_find_qp(const struct hfi1_device *device, uint32_t qpn)
 {
-	return id_table_find(&device->qps, qpn - device->first_qpn);
+	return id_table_find(&device->qps, hfi1_qp_id(device, qpn));
 }
 
 static inline void hfi1_raise(struct nic_listener *listener, enum ibv_event_type event)

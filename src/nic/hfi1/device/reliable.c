@@ -15,7 +15,7 @@ static enum ib_fault take_receive(struct rc_qp *rc, struct ib_receive *receive)
 static struct nic_mr *find_region(const struct hfi1_qp *qp, uint32_t rkey)
 {
 	const struct region_table *table = &qp->device->regions;
-	struct nic_mr *mr = id_table_find(&table->regions, rkey >> table->tag_bits);
+	struct nic_mr *mr = id_table_find(&table->regions, region_id(table, rkey));
 
 	return mr && mr->rkey == rkey && mr->pd == qp->base.pd ? mr : NULL;
 }

@@ -34,13 +34,14 @@ int hfi1_reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error
 		struct udata *udata, struct nic_mr **mr)
 {
 	struct region_table *regions = &hfi1_device_of(pd->context)->regions;
-	uint32_t generation = 1 + regions->registrations % KEY_GENERATIONS;
 	int err = pin_error ? pin_error : region_add(regions, pd, attr, mr);
 
 	(void)udata;
 	if (err)
 		return err;
-	(*mr)->lkey = ((*mr)->lkey & KEY_NUMBER) | field_prep(KEY_GENERATION, generation);
+	(*mr)->lkey =
+		((*mr)->lkey & KEY_NUMBER) |
+		field_prep(KEY_GENERATION, 1 + (regions->registrations - 1) % KEY_GENERATIONS);
 	(*mr)->rkey = (*mr)->lkey;
 	return 0;
 }

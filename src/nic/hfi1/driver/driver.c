@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "util/abandon.h"
 #include "util/entropy.h"
 
 enum {
@@ -28,6 +29,18 @@ void hfi1_release(void *object, uint32_t *count)
 	free(object);
 }
 
+static void begin_without_qps(struct hfi1_device *device)
+{
+	device->qps = (struct id_table){ 0 };
+	ib_port_init(&device->port, &hfi1_port_ops, &device->base, HFI1_SLOTS);
+	tid_context_init(&device->tid, HFI1_RECEIVE_CONTEXT, entropy_draw());
+	device->group_count = 0;
+	for (size_t i = 0; i < HFI1_GROUP_BUCKETS; i++) {
+		list_init(&device->groups[i]);
+		list_init(&device->groups_by_gid[i]);
+	}
+}
+
 static int open_device(const struct nic_config *config, struct nic **nic)
 {
 	struct hfi1_device *device = calloc(1, sizeof(*device));
@@ -35,15 +48,18 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 	if (!device)
 		return -ENOMEM;
 	device->profile = hfi1_profile_of(config);
-	ib_port_init(&device->port, &hfi1_port_ops, &device->base, HFI1_SLOTS);
 	region_table_init(&device->regions, HFI1_MAX_MR, KEY_TAG_BITS);
-	tid_context_init(&device->tid, HFI1_RECEIVE_CONTEXT, entropy_draw());
-	for (size_t i = 0; i < HFI1_GROUP_BUCKETS; i++) {
-		list_init(&device->groups[i]);
-		list_init(&device->groups_by_gid[i]);
-	}
+	begin_without_qps(device);
 	*nic = &device->base;
 	return 0;
+}
+
+static void forget_qps(struct nic *nic)
+{
+	struct hfi1_device *device = container_of(nic, struct hfi1_device, base);
+
+	abandon(&device->qps, sizeof(device->qps));
+	begin_without_qps(device);
 }
 
 static struct ib_port *port_of(struct nic *nic)
@@ -73,6 +89,7 @@ const struct nic_driver hfi1_driver = {
 	.comp_vectors = 1,
 	.open = open_device,
 	.close = close_device,
+	.forget_qps = forget_qps,
 	.query_device = hfi1_query_device,
 	.query_port = hfi1_query_port,
 	.alloc_context = alloc_context,

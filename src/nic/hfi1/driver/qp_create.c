@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "nic/hfi1/driver/driver.h"
+#include "nic/open_port.h"
 
 static int check_queue(const struct hfi1_device *device, const char *side, uint32_t depth,
 		       uint32_t sges)
@@ -71,7 +72,8 @@ static int number(struct hfi1_qp *qp)
 	if (id_table_add(&device->qps, qp, HFI1_MAX_QP, &index))
 		return refuse(ENOMEM, "no room for another QP: the limit is %d", HFI1_MAX_QP);
 	device->first_qpn = hfi1_first_qpn_of_slot(device->port.port.slot);
-	qp->base.qpn = device->first_qpn + index;
+	qp->base.qpn = device->first_qpn +
+		       nic_use_qp_index(&device->base, &device->port.port, index) % HFI1_MAX_QP;
 	return 0;
 }
 
@@ -125,6 +127,6 @@ void hfi1_destroy_qp(struct nic_qp *base)
 	ib_port_catch_up(&device->port);
 	hfi1_detach_all_groups(qp);
 	hfi1_qp_set_state(qp, IBV_QPS_RESET);
-	id_table_remove(&device->qps, base->qpn - device->first_qpn);
+	id_table_remove(&device->qps, hfi1_qp_id(device, base->qpn));
 	free_qp(qp);
 }

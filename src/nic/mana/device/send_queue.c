@@ -123,7 +123,7 @@ static enum mana_vendor_error fill_request(const struct send_wqe *wqe, struct ib
 		mana_ring_copy_sges(wqe->ring, wqe->sge_offset, request->sges, wqe->sge_count);
 	bool is_rdma = wqe->operation >= IB_WRITE;
 
-	if (unlikely(length > IB_MESSAGE_LIMIT || (is_rdma && length != head->rdma.length)))
+	if (unlikely(length > MANA_MAX_MSG_SIZE || (is_rdma && length != head->rdma.length)))
 		return MANA_ERROR_SEND_LENGTH;
 	request->operation = (uint8_t)wqe->operation;
 	request->length = (uint32_t)length;

@@ -41,7 +41,7 @@ int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 	if (!cq)
 		return -ENOMEM;
 	*cq = (struct mana_cq){
-		.base = { .context = context, .depth = attr->depth },
+		.base = { .context = context, .depth = attr->depth, .arm_watch = &cq->arm_watch },
 		.context = context->driver_data,
 		.produced = attr->depth,
 		.produced_at_event = attr->depth,

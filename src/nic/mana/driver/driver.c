@@ -5,11 +5,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "util/abandon.h"
 #include "util/log.h"
 
 enum {
 	KEY_TAG_BITS = 8,
-	MR_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
+	MR_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+		    IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED,
 };
 
 static int open_device(const struct nic_config *config, struct nic **nic)
@@ -34,6 +36,21 @@ static void close_device(struct nic *nic)
 	id_table_free(&device->cqs);
 	region_table_free(&device->regions);
 	free(device);
+}
+
+static void forget_qps(struct nic *nic)
+{
+	struct mana_device *device = mana_device_of(nic);
+
+	list_for_each(node, &device->qp_list) {
+		const struct mana_qp *qp = container_of(node, struct mana_qp, in_device);
+
+		device->qps[field_get(MANA_QPN_INDEX, qp->base.qpn)] = NULL;
+	}
+	abandon(&device->qp_list, sizeof(device->qp_list));
+	list_init(&device->qp_list);
+	device->qp_count = 0;
+	ib_port_init(&device->port, &mana_port_ops, nic, MANA_SLOTS);
 }
 
 static int alloc_context(struct nic_context *base, struct udata *udata)
@@ -85,13 +102,17 @@ static void free_pd(struct nic_pd *pd)
 static int reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 		  struct udata *udata, struct nic_mr **mr)
 {
+	struct nic_mr_attr placed = *attr;
+
 	(void)udata;
 	if (attr->access & ~(MR_ACCESS | IBV_ACCESS_OPTIONAL_RANGE))
 		return refuse(EINVAL, "MR access %#x goes beyond MANA's %#x", attr->access,
 			      MR_ACCESS);
 	if (pin_error)
 		return pin_error;
-	return region_add(&mana_device_of(pd->context->nic)->regions, pd, attr, mr);
+	if (attr->access & IBV_ACCESS_ZERO_BASED)
+		placed.iova = 0;
+	return region_add(&mana_device_of(pd->context->nic)->regions, pd, &placed, mr);
 }
 
 static void dereg_mr(struct nic_mr *mr)
@@ -128,6 +149,7 @@ const struct nic_driver mana_driver = {
 	.comp_vectors = MANA_COMP_VECTORS,
 	.open = open_device,
 	.close = close_device,
+	.forget_qps = forget_qps,
 	.query_device = mana_query_device,
 	.query_port = mana_query_port,
 	.query_port_speed = mana_query_port_speed,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "nic/mana/driver/driver.h"
+#include "nic/open_port.h"
 #include "util/log.h"
 
 static int check_attributes(const struct nic_qp_attr *attr)
@@ -87,7 +88,9 @@ static void enrol(struct mana_device *device, struct mana_qp *qp)
 	uint32_t index;
 
 	do
-		index = device->next_qp_index++ % MANA_MAX_QP;
+		index = nic_use_qp_index(&device->base, &device->port.port,
+					 device->next_qp_index++) %
+			MANA_MAX_QP;
 	while (device->qps[index]);
 	device->qps[index] = qp;
 	device->qp_count++;

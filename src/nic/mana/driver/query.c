@@ -49,6 +49,7 @@ int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
 		.port_cap_flags = MANA_PORT_CAPABILITIES,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = roce_active_mtu(nic->config),
+		.max_msg_sz = MANA_MAX_MSG_SIZE,
 		.gid_tbl_len = MANA_GID_TABLE_SIZE,
 		.pkey_tbl_len = 1,
 		.active_width = WIDTH_4X,

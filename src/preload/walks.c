@@ -1,0 +1,170 @@
+/*
+ * Calls that walk a tree inside libc, where no wrapper is passed. libc walks our parts in the run's
+ * own tree, and the program is shown the paths that they have under /sys and /dev.
+ */
+#include <fts.h>
+#include <ftw.h>
+#include <string.h>
+
+#include "config/run_config.h"
+#include "preload/wrapper.h"
+
+typedef int nftw_visitor(const char *, const struct stat *, int, struct FTW *);
+
+struct walk {
+	nftw_visitor *visit; /* ftw()'s takes only the first three arguments */
+	int descriptors;
+	int flags;
+	bool is_ftw;
+
+	/* Of the part that is being walked. */
+	const char *shown_root;
+	size_t real_root_length;
+	int root_level;
+};
+
+/* A visitor may start a walk of its own, so each call saves and restores this. */
+static _Thread_local const struct walk *current;
+
+static int call_libc(const struct walk *walk, const char *path, nftw_visitor *visit)
+{
+	if (walk->is_ftw)
+		return NEXT(ftw)(path, (void *)visit, walk->descriptors);
+	return NEXT(nftw)(path, visit, walk->descriptors, walk->flags);
+}
+
+static int visit_ours(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	const struct walk *walk = current;
+	const char *rest = path + MIN_OF(walk->real_root_length, strlen(path));
+	char *shown = alloca(strlen(walk->shown_root) + strlen(rest) + 1);
+	const char *last_slash;
+	struct stat amended = *status;
+
+	stpcpy(stpcpy(shown, walk->shown_root), rest);
+	last_slash = strrchr(shown, '/');
+	if (type == FTW_F)
+		stat(path, &amended); /* it may stand for a device node */
+	return walk->visit(
+		shown, &amended, type,
+		&(struct FTW){ .base = last_slash ? (int)(last_slash + 1 - shown) : 0,
+			       .level = walk->is_ftw ? 0 : walk->root_level + place->level });
+}
+
+/* As libc leaves them out of the paths that it reports. */
+static size_t length_without_end_slashes(const char *path)
+{
+	size_t length = strlen(path);
+
+	while (length && path[length - 1] == '/')
+		length--;
+	return length;
+}
+
+static int walk_ours(struct walk walk, const char *shown_root, const char *real_root)
+{
+	const struct walk *outer = current;
+	int result;
+
+	walk.shown_root = strndupa(shown_root, length_without_end_slashes(shown_root));
+	walk.real_root_length = length_without_end_slashes(real_root);
+	current = &walk;
+	result = call_libc(&walk, real_root, visit_ours);
+	current = outer;
+	return result;
+}
+
+static int walk_entry(struct walk walk, const char *root, const char *way, const char *name)
+{
+	size_t root_length = length_without_end_slashes(root);
+	char *shown = alloca(root_length + strlen(way) + strlen(name) + 2);
+
+	stpcpy(stpcpy(stpcpy(mempcpy(shown, root, root_length), way), "/"), name);
+	walk.root_level = 1;
+	for (; *way; way++)
+		walk.root_level += *way == '/';
+	return walk_ours(walk, shown, REDIRECTED(shown));
+}
+
+/* `way` leads from the walk's root to the parent. */
+static int walk_entries(const struct walk *walk, const char *root, const char *way,
+			const struct mount_parent *parent)
+{
+	DIR *stream = NEXT(opendir)(IN_TREE(parent->path));
+	const struct dirent *entry;
+	int result = 0;
+
+	while (stream && !result && (entry = NEXT(readdir)(stream)))
+		if (mount_parent_has(parent, entry->d_name))
+			result = walk_entry(*walk, root, way, entry->d_name);
+	if (stream)
+		NEXT(closedir)(stream);
+	return result;
+}
+
+static int walk_ours_below(const struct walk *walk, const char *root)
+{
+	int saved_errno = errno;
+	char *absolute = run_config_get() ? NEXT(canonicalize_file_name)(root) : NULL;
+	size_t length = absolute ? length_without_end_slashes(absolute) : 0;
+	int result = 0;
+
+	errno = saved_errno;
+	for (const struct mount_parent *parent = mount_parents; absolute && !result && parent->path;
+	     parent++)
+		if (strncmp(parent->path, absolute, length) == 0 &&
+		    strchr("/", parent->path[length]))
+			result = walk_entries(walk, root, parent->path + length, parent);
+	free(absolute);
+	return result;
+}
+
+static int walk_tree(struct walk walk, const char *root)
+{
+	const char *real_root = REDIRECTED(root);
+	int result = 0;
+
+	if (real_root != root)
+		return walk_ours(walk, root, real_root);
+	/* A directory comes after all that is in it, or before. */
+	if (walk.flags & FTW_DEPTH)
+		result = walk_ours_below(&walk, root);
+	if (!result)
+		result = call_libc(&walk, root, walk.visit);
+	return result || (walk.flags & FTW_DEPTH) ? result : walk_ours_below(&walk, root);
+}
+
+int nftw(const char *root, nftw_visitor *visit, int descriptors, int flags)
+{
+	return walk_tree(
+		(struct walk){ .visit = visit, .descriptors = descriptors, .flags = flags }, root);
+}
+ALIAS(nftw64, nftw);
+
+int ftw(const char *root, int (*visit)(const char *, const struct stat *, int), int descriptors)
+{
+	return walk_tree(
+		(struct walk){ .visit = (void *)visit, .descriptors = descriptors, .is_ftw = true },
+		root);
+}
+ALIAS(ftw64, ftw);
+
+/* Its entries lead to each other's paths, so here the program sees the tree's own. */
+FTS *fts_open(char *const *roots, int flags, int (*compare)(const FTSENT **, const FTSENT **))
+{
+	size_t count = 0;
+	char **real_roots;
+	FTS *stream;
+
+	while (roots[count])
+		count++;
+	real_roots = calloc(count + 1, sizeof(*real_roots));
+	if (!real_roots)
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		real_roots[i] = (char *)REDIRECTED(roots[i]);
+	stream = NEXT(fts_open)(real_roots, flags, compare);
+	free(real_roots);
+	return stream;
+}
+ALIAS(fts64_open, fts_open);

@@ -3,6 +3,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 FUZZ_SECONDS ?= 1
+DEBIAN_RELEASES ?= bookworm trixie
 JOBS ?= $(shell nproc)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 SOAK_SECONDS ?= 600
@@ -12,7 +13,7 @@ export JOBS
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test sanitize fuzz soak test-rxe bench bench-rxe rxe-guest lint install clean help
-.PHONY: races package test-arm64
+.PHONY: races package test-arm64 test-fresh
 
 # Tests start in directories of their own, so they need this path absolute.
 clients = VERBSIM_CLIENTS="$$(realpath -m "$(VERBSIM_CLIENTS)")"
@@ -55,6 +56,10 @@ soak: ## run the long jobs, or those that match TESTS=REGEX; timed ones for SOAK
 	@scripts/build "$(BUILD)" all $(CMAKE_FLAGS)
 	@$(clients) SOAK_SECONDS=$(SOAK_SECONDS) tests/soak/run "$(BUILD)" '$(TESTS)'
 
+test-fresh: ## run make demo and make test in minimal Debian 12 and 13 roots; needs root
+	@scripts/install-packages fresh
+	@tests/fresh/run "$(BUILD)/fresh" $(DEBIAN_RELEASES)
+
 test-arm64: ## cross-build for arm64, and run the unit and simulator tests under qemu-user
 	@scripts/install-packages build unit arm64
 	@scripts/fetch-sysroot arm64 "$(BUILD)/arm64-sysroot"
@@ -62,7 +67,11 @@ test-arm64: ## cross-build for arm64, and run the unit and simulator tests under
 		-DVERBSIM_SYSROOT="$$(realpath "$(BUILD)/arm64-sysroot")"
 	@scripts/run-tests "$(BUILD)/arm64" -L '^(unit|sim|arm64)$$' $(if $(TESTS),-R '$(TESTS)')
 
-test-rxe: rxe-guest ## run MANA against Soft-RoCE in a guest; TESTS=REGEX picks cases
+test-rxe: rxe-guest ## compare with Soft-RoCE in a guest, and run MANA against it; TESTS=REGEX picks cases
+	@scripts/install-packages unit
+	@scripts/build "$(BUILD)" conformance_suites $(CMAKE_FLAGS)
+	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/boot" \
+		"$(CURDIR)/tests/rxe/conformance" '$(TESTS)'
 	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/with-guest" \
 		"$(CURDIR)/tests/rxe/interoperate" '$(TESTS)'
 

@@ -4,12 +4,14 @@ target_link_libraries(conformance_fixture PUBLIC vs_pair test_support)
 
 set(with_provider ${PROJECT_SOURCE_DIR}/tests/support/with-provider)
 set(host_number 0)
+add_custom_target(conformance_suites)
 
 # conformance_suite(NAME VARIANTS SOURCE...): runs test_NAME.c on each adapter. A variant is a kind of
 # provider, on the local link, or udp.
 function(conformance_suite name variants)
 	verbsim_client(conformance_${name} test_${name}.c ${ARGN})
 	target_link_libraries(conformance_${name} PRIVATE conformance_fixture)
+	add_dependencies(conformance_suites conformance_${name})
 	foreach(model efa mana hfi1)
 		foreach(variant ${variants})
 			# UDP ports are the machine's, so each test has addresses of its own.

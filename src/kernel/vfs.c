@@ -7,10 +7,8 @@
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,7 +17,7 @@
 #include "kernel/cm/ucma.h"
 #include "kernel/context.h"
 #include "kernel/device_node.h"
-#include "kernel/injector.h"
+#include "kernel/live_file.h"
 #include "kernel/mount_points.h"
 #include "kernel/sysfs_tree.h"
 
@@ -105,39 +103,6 @@ int vfs_open_device(int directory, const char *path, int flags)
 	return is_cm_node(directory, path) ? ucma_open(flags) : VFS_ORDINARY;
 }
 
-/* A file that holds what another says at this moment. */
-static int open_snapshot(const char *name, const char *text, int flags)
-{
-	ssize_t length = (ssize_t)strlen(text);
-	int fd;
-
-	if ((flags & O_ACCMODE) != O_RDONLY)
-		return -EACCES;
-	fd = memfd_create(name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
-	if (fd < 0)
-		return -errno;
-	if (pwrite(fd, text, length, 0) != length) {
-		close(fd);
-		return -ENOMEM;
-	}
-	return fd;
-}
-
-static int open_counter_snapshot(const struct nic_config *config, size_t counter, int flags)
-{
-	struct nic_identity identity;
-	struct counters totals;
-	char text[sizeof("18446744073709551615\n")];
-	int err;
-
-	config->model->identify(config, &identity);
-	err = counters_sum_adapter(config->fabric, &identity.address, &totals);
-	if (err)
-		return err;
-	(void)snprintf(text, sizeof(text), "%" PRIu64 "\n", totals.value[counter]);
-	return open_snapshot(config->model->counters[counter].name, text, flags);
-}
-
 /* Whether the last part of `path` may be in a directory whose name ends so. */
 static bool may_be_in(const char *path, const char *parent)
 {
@@ -184,7 +149,7 @@ static int open_counter(int directory, const char *path, int flags)
 		    is_same_file(directory, path, "/sys/class/infiniband/%s/%s/%s", config->name,
 				 sysfs_counter_directory(model->counters[counter].place),
 				 model->counters[counter].name))
-			return open_counter_snapshot(config, counter, flags);
+			return live_file_open_counter(config, counter, flags);
 	}
 	return VFS_ORDINARY;
 }
@@ -197,29 +162,16 @@ static bool may_be_port_state(const char *path)
 	       may_be_in(path, PORT_PARENT);
 }
 
-static const char *text_while_down(const char *name, struct port_condition condition)
-{
-	if (strcmp(name, "state") == 0)
-		return "1: DOWN\n";
-	return condition.physical_state == NIC_PHYSICAL_POLLING ? "2: Polling\n" : "3: Disabled\n";
-}
-
-/* The tree's own files are right for as long as the port is up. */
 static int open_port_state(int directory, const char *path, int flags)
 {
 	const struct run_config *run = run_config_get();
 	const char *name = last_part(path);
 
-	for (unsigned i = 0; run && i < run->device_count; i++) {
-		struct port_condition condition;
-
-		if (!is_same_file(directory, path, "/sys/class/infiniband/%s/" PORT_PARENT "%s",
-				  run->devices[i].name, name))
-			continue;
-		condition = injector_look_up_port(&run->devices[i]);
-		if (condition.state != IBV_PORT_ACTIVE)
-			return open_snapshot(name, text_while_down(name, condition), flags);
-	}
+	for (unsigned i = 0; run && i < run->device_count; i++)
+		if (is_same_file(directory, path, "/sys/class/infiniband/%s/" PORT_PARENT "%s",
+				 run->devices[i].name, name))
+			return live_file_open_state(&run->devices[i], strcmp(name, "state") != 0,
+						    flags);
 	return VFS_ORDINARY;
 }
 

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <sys/uio.h>
 
+#include "kernel/live_file.h"
 #include "preload/wrapper.h"
 #include "util/log.h"
 
@@ -70,6 +71,7 @@ ssize_t readv(int fd, const struct iovec *parts, int count)
 
 ssize_t preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
 {
+	before_positioning(fd, offset);
 	return after_read(fd, NEXT(preadv2)(fd, parts, count, offset, flags));
 }
 ALIAS(preadv64v2, preadv2);

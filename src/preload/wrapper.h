@@ -28,6 +28,7 @@
 int __open_2(const char *path, int flags);
 int __openat_2(int directory, const char *path, int flags);
 ssize_t __read_chk(int fd, void *bytes, size_t size, size_t room);
+ssize_t __pread_chk(int fd, void *bytes, size_t size, off_t offset, size_t room);
 ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room);
 ssize_t __readlinkat_chk(int directory, const char *path, char *target, size_t size, size_t room);
 char *__realpath_chk(const char *path, char *resolved, size_t room);
@@ -61,7 +62,8 @@ void closefrom(int first);
 	apply(sigaction) apply(signal) apply(sysv_signal) apply(sigset) apply(unshare) apply(setns) \
 	apply(_exit) apply(abort) apply(__assert_fail) \
 	apply(execve) apply(execvpe) apply(fexecve) apply(execv) apply(execvp) \
-	apply(readv) apply(preadv2)
+	apply(readv) apply(preadv2) \
+	apply(lseek) apply(pread) apply(__pread_chk) apply(preadv) apply(rewind) apply(fseek)
 /* clang-format on */
 
 #define DECLARE_NEXT(name) extern _Atomic(void *) next_##name;

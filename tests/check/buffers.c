@@ -3,6 +3,7 @@
 
 #include "rig.h"
 #include "util/clock.h"
+#include "util/system_call.h"
 
 /* Long enough for the adapter to finish, though no result depends on that. */
 static void dawdle(void)
@@ -188,18 +189,35 @@ static void unmapped_send(struct rig *rig)
 	deregister(mr);
 }
 
-static void unmapped_receive(struct rig *rig)
+static void unmap_unseen_if_buggy(const struct rig *rig, const struct ibv_mr *mr)
+{
+	if (rig->is_buggy && system_call(SYS_munmap, (long)mr->addr, (long)mr->length))
+		errx(EXIT_FAILURE, "munmap");
+}
+
+static void receive_after(struct rig *rig, void (*unmap)(const struct rig *, const struct ibv_mr *))
 {
 	struct ibv_mr *mr = rig_register(&rig->target, IBV_ACCESS_LOCAL_WRITE);
 
 	connect_and_greet(rig);
 	rig_post_receive(rig, sge_in(mr, 0, LENGTH));
-	unmap_if_buggy(rig, mr);
+	unmap(rig, mr);
 	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
 	dawdle();
 	rig_expect(rig, &rig->target);
 	rig_expect(rig, &rig->sender);
 	deregister(mr);
+}
+
+static void unmapped_receive(struct rig *rig)
+{
+	receive_after(rig, unmap_if_buggy);
+}
+
+/* No wrapper sees a system call instruction, so the adapter faults. */
+static void unmapped_unseen(struct rig *rig)
+{
+	receive_after(rig, unmap_unseen_if_buggy);
 }
 
 /* The checker must leave this fault alone. */
@@ -251,6 +269,7 @@ const struct scenario buffer_scenarios[] = {
 	{ "deregistered-before-poll", deregistered_before_poll },
 	{ "unmapped-send", unmapped_send },
 	{ "unmapped-receive", unmapped_receive },
+	{ "unmapped-unseen", unmapped_unseen },
 	{ "own-fault", own_fault },
 	{ "overlapping-receives", overlapping_receives },
 	{ "inline-data", inline_data },

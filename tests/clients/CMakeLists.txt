@@ -60,5 +60,6 @@ endforeach()
 client_test(libfabric-verbs distro hfi1)
 client_test(registration-cache builtin ucx)
 
+client_test(pci)
 client_test(demo all-cores)
 client_test(demo one-core)

@@ -44,3 +44,16 @@ foreach(model efa mana hfi1)
 		--device ${model} --check --fault loss=0.1%,opcode=any --seed 1 --
 		$<TARGET_FILE:conformance_process> ${model})
 endforeach()
+
+# These cannot share a process with another sanitizer.
+if(NOT VERBSIM_SANITIZE)
+	verbsim_client(conformance_memory_asan test_memory.c memory_changes.c)
+	target_link_libraries(conformance_memory_asan PRIVATE conformance_fixture)
+	target_link_options(conformance_memory_asan PRIVATE -fsanitize=address)
+	foreach(model efa mana hfi1)
+		foreach(allocator jemalloc tcmalloc asan)
+			verbsim_test(conformance.memory.${model}.${allocator} conformance
+				${CMAKE_CURRENT_SOURCE_DIR}/allocators ${model} ${allocator})
+		endforeach()
+	endforeach()
+endif()

@@ -21,10 +21,10 @@ enum {
 
 extern const struct qp_kind *kind;
 
-#define RUN_CONFORMANCE_SUITE(tests, argc, argv)                                                   \
-	(fixture_start(argc, argv),                                                                \
-	 cmocka_run_group_tests(tests, is_soft_roce() ? NULL : provider_confirm, NULL))
+#define RUN_CONFORMANCE_SUITE(tests)                                                               \
+	cmocka_run_group_tests(tests, is_soft_roce() ? NULL : provider_confirm, NULL)
 
+/* Sets `kind`. */
 void fixture_start(int argc, char **argv);
 bool is_soft_roce(void);
 bool is_over_udp(void);

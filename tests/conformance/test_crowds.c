@@ -248,13 +248,13 @@ static void idle_links_give_their_memory_back(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	const struct CMUnitTest tests[] = { TEST(all_write_to_all) };
-	const struct CMUnitTest local_tests[] = {
-		TEST(clients_wait_for_servers_that_are_stopped),
-		TEST(idle_links_give_their_memory_back),
+	fixture_start(argc, argv);
+	const struct CMUnitTest tests[] = {
+		TEST(all_write_to_all),
+		TEST_IF(!is_over_udp(), clients_wait_for_servers_that_are_stopped),
+		TEST_IF(!is_over_udp(), idle_links_give_their_memory_back),
 	};
 
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS, DESCRIPTORS }), 0);
-	return RUN_CONFORMANCE_SUITE(tests, argc, argv) +
-	       (is_over_udp() ? 0 : RUN_CONFORMANCE_SUITE(local_tests, argc, argv));
+	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -148,6 +148,7 @@ static void relative_and_odd_paths_reach_it(NO_STATE)
 
 int main(int argc, char **argv)
 {
+	fixture_start(argc, argv);
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(glob_finds_it, name_adapter),
 		cmocka_unit_test_setup(walks_find_it_once, name_adapter),
@@ -157,5 +158,5 @@ int main(int argc, char **argv)
 						suite_tidy),
 	};
 
-	return RUN_CONFORMANCE_SUITE(tests, argc, argv);
+	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -1,4 +1,8 @@
-/* Registered memory keeps its pages, whatever becomes of their address. */
+/*
+ * Registered memory keeps its pages, whatever becomes of their address. MEMORY_CHANGES may hold a
+ * pattern that picks among the changes of the first test.
+ */
+#include <fnmatch.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -151,9 +155,12 @@ static void user_of_old_key(struct pair *pair)
 
 static void the_adapter_keeps_the_old_pages(NO_STATE)
 {
+	const char *chosen = getenv("MEMORY_CHANGES");
+
 	for (change = memory_changes; change->name; change++)
 		for (variant = ALL; variant <= IN_THREAD; variant *= 2) {
-			if (!(change->variants & variant))
+			if (!(change->variants & variant) ||
+			    (chosen && fnmatch(chosen, change->name, FNM_EXTMATCH)))
 				continue;
 			print_message("%s%s\n", change->name,
 				      variant == ALL    ? ""
@@ -310,14 +317,54 @@ static void regions_share_old_pages_which_go_with_the_last(NO_STATE)
 	run_alone(share_and_deregister);
 }
 
+static void add_to_old_word(void *unused)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+	struct endpoint *end = connect_on(open_adapter(true), NULL, page);
+	uint64_t *words = (uint64_t *)map_private(2 * page);
+	struct ibv_mr *mr =
+		ibv_reg_mr(end->pd, words, 2 * page, ALL_RIGHTS | IBV_ACCESS_REMOTE_ATOMIC);
+	struct ibv_sge sge = endpoint_sge(end, 0, sizeof(*words));
+	struct ibv_send_wr add = { .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
+				   .send_flags = IBV_SEND_SIGNALED,
+				   .sg_list = &sge,
+				   .num_sge = 1,
+				   .wr.atomic = { (uintptr_t)&words[1], 5, 0, mr->rkey } };
+	struct ibv_send_wr *refused;
+
+	(void)unused;
+	endpoint_enter(
+		end, IBV_QPS_RTS,
+		&(struct ibv_qp_attr){ .qp_access_flags = ALL_RIGHTS | IBV_ACCESS_REMOTE_ATOMIC },
+		IBV_QP_ACCESS_FLAGS);
+	for (uint64_t step = 0; step < 4; step++) {
+		if (step == 1)
+			assert_int_equal(mprotect(words, page, PROT_READ), 0);
+		if (step >= 2)
+			assert_int_equal(munmap((uint8_t *)words + (step - 2) * page, page), 0);
+		assert_int_equal(ibv_post_send(end->qp, &add, &refused), 0);
+		assert_int_equal(next_status(end), IBV_WC_SUCCESS);
+		assert_int_equal(*(uint64_t *)end->memory, 5 * step);
+		if (step < 2)
+			assert_int_equal(words[1], 5 * (step + 1));
+	}
+}
+
+static void atomics_follow_the_pages(NO_STATE)
+{
+	run_alone(add_to_old_word);
+}
+
 int main(int argc, char **argv)
 {
+	fixture_start(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(the_adapter_keeps_the_old_pages),
 		TEST(a_request_in_flight_keeps_its_source),
 		TEST(a_stream_of_small_writes_follows_the_pages),
+		TEST_IF(is_soft_roce() || kind == &hfi1_rc, atomics_follow_the_pages),
 		TEST(regions_share_old_pages_which_go_with_the_last),
 	};
 
-	return RUN_CONFORMANCE_SUITE(tests, argc, argv);
+	return RUN_CONFORMANCE_SUITE(tests);
 }

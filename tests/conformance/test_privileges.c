@@ -96,18 +96,17 @@ static void the_new_user_reads_sysfs_forks_and_opens_again(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	const struct CMUnitTest tests[] = { TEST(the_adapter_goes_on_working) };
-	const struct CMUnitTest local_tests[] = { TEST(
-		the_new_user_reads_sysfs_forks_and_opens_again) };
-	int failures;
+	fixture_start(argc, argv);
+	const struct CMUnitTest tests[] = {
+		TEST(the_adapter_goes_on_working),
+		TEST_IF(!is_over_udp() && !is_soft_roce(),
+			the_new_user_reads_sysfs_forks_and_opens_again),
+	};
 
 	if (geteuid() != 0) {
 		puts("skipped: only root can become another user");
 		return SKIPPED;
 	}
 	umask(077);
-	failures = RUN_CONFORMANCE_SUITE(tests, argc, argv);
-	return failures + (is_over_udp() || is_soft_roce()
-				   ? 0
-				   : RUN_CONFORMANCE_SUITE(local_tests, argc, argv));
+	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -247,6 +247,7 @@ static void a_circular_list_of_receives_ends_at_the_full_queue(NO_STATE)
 
 int main(int argc, char **argv)
 {
+	fixture_start(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(a_child_can_use_a_context_that_has_no_qp),
 		TEST(an_inherited_region_has_the_parents_pages),
@@ -256,5 +257,5 @@ int main(int argc, char **argv)
 		TEST(a_circular_list_of_receives_ends_at_the_full_queue),
 	};
 
-	return RUN_CONFORMANCE_SUITE(tests, argc, argv);
+	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -402,20 +402,16 @@ static void a_stopped_peer_holds_up_no_datagram_for_another(NO_STATE)
 
 int main(int argc, char **argv)
 {
+	fixture_start(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(a_restarted_server_takes_no_traffic_of_the_last),
 		TEST(a_signal_handler_can_post_and_wait),
 		TEST(the_last_message_is_acknowledged_however_its_receiver_ends),
 		TEST(a_peer_that_does_not_run_for_five_seconds_fails_no_request),
+		TEST_IF(kind->keeps_order, a_write_lands_in_order_of_address),
+		TEST_IF(strcmp(kind->model, "mana") != 0,
+			a_stopped_peer_holds_up_no_datagram_for_another),
 	};
-	const struct CMUnitTest rc_tests[] = { TEST(a_write_lands_in_order_of_address) };
-	const struct CMUnitTest ud_tests[] = { TEST(
-		a_stopped_peer_holds_up_no_datagram_for_another) };
-	int failures = RUN_CONFORMANCE_SUITE(tests, argc, argv);
 
-	if (kind->keeps_order)
-		failures += RUN_CONFORMANCE_SUITE(rc_tests, argc, argv);
-	if (strcmp(kind->model, "mana") != 0)
-		failures += RUN_CONFORMANCE_SUITE(ud_tests, argc, argv);
-	return failures;
+	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -124,12 +124,23 @@ static void a_process_that_sleeps_between_completions_misses_none(NO_STATE)
 	peer_kill(peer);
 }
 
+static void a_cq_may_be_on_any_of_several_vectors(NO_STATE)
+{
+	struct ibv_context *context = ENDPOINT()->context;
+	int count = context->num_comp_vectors;
+
+	assert_in_range(count, 2, 1024);
+	assert_int_equal(ibv_destroy_cq(ibv_create_cq(context, 1, NULL, NULL, count - 1)), 0);
+	assert_refused(ibv_create_cq(context, 1, NULL, NULL, count), EINVAL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(there_are_no_solicited_events),
 		TEST(an_armed_cq_is_silent_until_it_has_a_completion),
 		TEST(a_cq_that_was_never_armed_raises_no_event),
+		TEST(a_cq_may_be_on_any_of_several_vectors),
 		TEST(one_arming_gives_one_event),
 		TEST(arming_reports_a_completion_that_is_already_there),
 		TEST(a_failure_raises_an_event_too),

@@ -1,4 +1,6 @@
 /* The four generations, and v1 with read as on p4d. CMakeLists.txt gives them in this order. */
+#include <limits.h>
+
 #include "efa/support/requests.h"
 
 static const struct generation {
@@ -47,6 +49,45 @@ static void each_generation_holds_qps_to_its_own_limits(NO_STATE)
 		assert_refused(
 			qp_add(endpoint, OPTIONS(.inline_size = generations[i].inline_size + 1)),
 			EINVAL);
+	}
+}
+
+static void assert_deepest_sq_can_be_made(struct endpoint *endpoint, uint32_t inline_size,
+					  bool has_inline_write)
+{
+	struct efadv_sq_depth_attr attr = { .max_inline_data = inline_size,
+					    .flags = has_inline_write
+							     ? EFADV_SQ_DEPTH_ATTR_INLINE_WRITE
+							     : 0 };
+	int depth = efadv_get_max_sq_depth(endpoint->context, &attr, sizeof(attr));
+	struct endpoint_options options = { .send_depth = depth,
+					    .inline_size = inline_size,
+					    .qp_flags = has_inline_write
+								? EFADV_QP_FLAGS_INLINE_WRITE
+								: 0 };
+
+	assert_in_range(depth, 1, INT_MAX);
+	assert_non_null(qp_add(endpoint, options));
+	options.send_depth++;
+	assert_refused(qp_add(endpoint, options), EINVAL);
+}
+
+static void each_generation_makes_queues_as_deep_as_it_says(NO_STATE)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
+		struct endpoint *endpoint = ENDPOINT(.device = generations[i].device);
+
+		assert_deepest_sq_can_be_made(endpoint, 0, false);
+		assert_deepest_sq_can_be_made(endpoint, generations[i].inline_size, false);
+		if (generations[i].inline_size > 32)
+			assert_deepest_sq_can_be_made(endpoint, 0, true);
+		for (uint32_t sges = 1; sges <= endpoint->device.max_rq_sge; sges++) {
+			struct efadv_rq_depth_attr attr = { .max_recv_sge = sges };
+			int depth = efadv_get_max_rq_depth(endpoint->context, &attr, sizeof(attr));
+
+			assert_non_null(
+				qp_add(endpoint, OPTIONS(.recv_depth = depth, .recv_sges = sges)));
+		}
 	}
 }
 
@@ -102,6 +143,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(each_generation_reports_its_part_features_and_rate),
 		TEST(each_generation_holds_qps_to_its_own_limits),
+		TEST_SINCE(each_generation_makes_queues_as_deep_as_it_says, RELEASE_WIDE),
 		TEST(each_generation_does_all_that_it_reports),
 		TEST(any_two_generations_exchange_sends),
 		TEST(the_first_generations_sub_cqs_each_wrap_by_themselves),

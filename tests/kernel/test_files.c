@@ -114,6 +114,31 @@ static void a_counter_is_live_by_every_path(NO_STATE)
 	close(directory);
 }
 
+static void a_counter_that_is_read_from_its_start_again_is_up_to_date(NO_STATE)
+{
+	struct ibv_context *context = device_open("efa_0");
+	FILE *stream = fopen(DEVICE "/hw_counters/create_cq_err", "r");
+	int fd = fileno(stream);
+
+	for (int way = 0; way < 12; way++) {
+		char text[32] = "";
+
+		assert_null(ibv_create_cq(context, 1 << 24, NULL, NULL, 0));
+		if (way % 3 == 0) {
+			assert_true(pread(fd, text, sizeof(text) - 1, 0) > 0);
+		} else if (way % 3 == 1) {
+			assert_true(!lseek(fd, 0, SEEK_SET) &&
+				    read(fd, text, sizeof(text) - 1) > 0);
+		} else {
+			rewind(stream);
+			assert_true(fread(text, 1, sizeof(text) - 1, stream) > 0);
+		}
+		assert_int_equal(strtoull(text, NULL, 10),
+				 device_counter(context, "create_cq_err"));
+	}
+	fclose(stream);
+}
+
 static void shell_tools_see_the_same(NO_STATE)
 {
 	assert_shell("ls -l /dev/infiniband/uverbs0 2>&1 | grep -q '^c.* 231, *192 '");
@@ -138,6 +163,7 @@ int main(void)
 		TEST(a_node_is_a_character_device_however_it_is_asked),
 		TEST(the_links_to_the_pci_function_resolve),
 		TEST(a_counter_is_live_by_every_path),
+		TEST(a_counter_that_is_read_from_its_start_again_is_up_to_date),
 		TEST(shell_tools_see_the_same),
 		TEST(a_users_file_with_one_of_our_names_is_its_own),
 	};

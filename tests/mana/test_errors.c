@@ -124,13 +124,49 @@ static void a_read_of_a_responder_with_no_read_depth_is_invalid(NO_STATE)
 	assert_next_fails(peer->recv_cq, 0, IBV_WC_REM_INV_REQ_ERR, 0x003);
 }
 
-static void a_message_over_2_gib_is_refused(NO_STATE)
+static void a_message_may_be_16_mib_and_no_more(NO_STATE)
+{
+	enum {
+		LIMIT = 16 << 20
+	};
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
+						      IBV_WR_SEND };
+	uint8_t *bytes = suite_alloc(2 * LIMIT + 2);
+
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		struct end *end = END();
+		struct end *peer = END(.beside = end);
+		struct ibv_mr *mr = ibv_reg_mr(end->pd, bytes, 2 * LIMIT + 2, ALL_ACCESS);
+		struct end large = *end;
+
+		end_join(end, peer);
+		large.memory = bytes;
+		large.peer.memory = (uintptr_t)bytes + LIMIT + 1;
+		if (opcodes[i] != IBV_WR_SEND) {
+			POST(&large, opcodes[i], .length = LIMIT, .lkey = mr->lkey,
+			     .rkey = mr->rkey);
+			cq_next_success(end->send_cq);
+		}
+		POST(&large, opcodes[i], .length = LIMIT + 1, .lkey = mr->lkey, .rkey = mr->rkey);
+		assert_next_fails(end->send_cq, 0, IBV_WC_LOC_QP_OP_ERR, 0x216);
+		assert_int_equal(ibv_dereg_mr(mr), 0);
+	}
+}
+
+static void a_zero_based_region_is_addressed_by_offset(NO_STATE)
 {
 	struct end *end = END();
+	struct end *peer = end_join(end, END());
+	uint32_t rkey = end_register(peer, END_MEMORY, ALL_ACCESS | IBV_ACCESS_ZERO_BASED)->rkey;
 
-	end_join(end, END());
-	POST(end, IBV_WR_SEND, .length = (UINT32_C(1) << 31) + 1);
-	assert_next_fails(end->send_cq, 0, IBV_WC_LOC_QP_OP_ERR, 0x216);
+	pattern_fill(end->memory, SMALL_REGION, 1);
+	end->peer.memory = 0;
+	POST(end, IBV_WR_RDMA_WRITE, .length = SMALL_REGION, .remote_offset = 7, .rkey = rkey);
+	cq_next_success(end->send_cq);
+	assert_pattern(peer->memory + 7, SMALL_REGION, 1);
+	end->peer.memory = peer->address.memory;
+	POST(end, IBV_WR_RDMA_WRITE, .length = SMALL_REGION, .rkey = rkey);
+	assert_next_fails(end->send_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x162);
 }
 
 static void a_send_with_no_receive_and_no_retries_fails_only_its_sender(NO_STATE)
@@ -242,7 +278,8 @@ int main(void)
 		TEST(a_bad_receive_key_fails_both_ends),
 		TEST(too_short_a_receive_fails_both_ends),
 		TEST(a_read_of_a_responder_with_no_read_depth_is_invalid),
-		TEST(a_message_over_2_gib_is_refused),
+		TEST(a_message_may_be_16_mib_and_no_more),
+		TEST(a_zero_based_region_is_addressed_by_offset),
 		TEST(a_send_with_no_receive_and_no_retries_fails_only_its_sender),
 		TEST(a_qp_hears_only_its_own_peer),
 		TEST(a_failure_is_blamed_on_its_request_and_flushes_both_sides),

@@ -409,6 +409,33 @@ static void a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room
 }
 
 /* Faults keep what finds no room, so the link never blocks. */
+static void a_known_peer_may_be_silent_for_long_unless_our_own_faults_explain_it(NO_STATE)
+{
+	static const struct fault_rule cut = { .kind = FAULT_PARTITION,
+					       .probability = 1,
+					       .count = UINT64_MAX,
+					       .duration_ns = NEVER_NS };
+	static struct fault_set faults;
+	struct process *near = start(NEAR);
+	struct process *far = start(FAR);
+	struct link *link;
+
+	near->port.faults = &faults;
+	link = link_to(near, far);
+	assert_in_range(path_patience_ns(&link->path), 1, NS_PER_S);
+	assert_reaches(link, far, 8);
+	assert_reaches(far->last_heard, near, 8);
+	assert_in_range(path_patience_ns(&link->path), 5 * NS_PER_S, 6 * NS_PER_S);
+
+	assert_int_equal(fault_set_add(&faults, &cut), 0);
+	fault_set_evaluate(&faults, clock_now_ns());
+	faults_review(link);
+	post(link, 8, 0);
+	assert_in_range(path_patience_ns(&link->path), 1, NS_PER_S);
+	stop(near);
+	fault_set_free(&faults);
+}
+
 static void a_reply_that_faults_have_held_excuses_no_later_silence(NO_STATE)
 {
 	static const struct fault_rule far_off = { .kind = FAULT_LOSS,
@@ -508,6 +535,7 @@ int main(void)
 		LINK_TEST(the_window_follows_the_peers_buffer_and_its_other_senders),
 		LINK_TEST(a_held_ack_goes_when_the_program_does_not_answer_after_all),
 		LINK_TEST(a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room),
+		LINK_TEST(a_known_peer_may_be_silent_for_long_unless_our_own_faults_explain_it),
 		LINK_TEST(a_reply_that_faults_have_held_excuses_no_later_silence),
 		LINK_TEST(a_silence_is_excused_while_replies_wait_on_the_peers_own_link),
 		LINK_TEST(polls_go_back_to_batches_when_an_exchange_becomes_a_stream),

@@ -18,10 +18,23 @@ enum {
 	ROUNDS = 20,
 };
 
-static void exchange_often(struct endpoint *end)
+/*
+ * Soft-RoCE's doorbell is a write(), which Linux refuses once a fork or a new user namespace has
+ * changed the process's credentials. So there the follower is only a target.
+ */
+static void exchange_with_changed_follower(struct endpoint *end)
 {
-	for (int round = 0; round < ROUNDS; round++)
+	if (!is_soft_roce()) {
 		exchange(end);
+		return;
+	}
+	pair_sync(end->pair);
+	if (end->pair->leads) {
+		pattern_fill(end->memory, PAGE, 1);
+		transfer(end, IBV_WR_RDMA_WRITE, PAGE);
+	}
+	pair_sync(end->pair);
+	assert_pattern(end->memory, PAGE, 1);
 }
 
 static bool has_busy_context;
@@ -49,7 +62,8 @@ static void fork_after_opening(void *unused)
 	end.mr = must_exist(ibv_reg_mr(end.pd, end.memory, EXCHANGE_BYTES, ALL_RIGHTS),
 			    "ibv_reg_mr");
 	endpoint_connect(&end, &pair);
-	exchange_often(&end);
+	for (int round = 0; round < ROUNDS; round++)
+		exchange_with_changed_follower(&end);
 	if (busy && pair.leads)
 		exchange(busy);
 	pair_sync(&pair);
@@ -83,18 +97,22 @@ static void register_then_fork(void *unused)
 	pattern_fill(private, PAGE, 1);
 	private_mr = must_exist(ibv_reg_mr(end.pd, private, PAGE, ALL_RIGHTS), "ibv_reg_mr");
 	pair_fork(&pair);
-	if (!pair.leads) {
-		end.cq = must_exist(ibv_create_cq(context, 2 * DEPTH, NULL, NULL, 0),
-				    "ibv_create_cq");
-		kind->create(&end);
-		endpoint_connect(&end, NULL);
+	end.cq = must_exist(ibv_create_cq(context, 2 * DEPTH, NULL, NULL, 0), "ibv_create_cq");
+	kind->create(&end);
+	if (!pair.leads)
 		pattern_fill(private, PAGE, 2);
-		post(&end, IBV_WR_RDMA_WRITE,
-		     (struct ibv_sge){ (uintptr_t) private, PAGE, private_mr->lkey }, 0);
-		assert_int_equal(next_status(&end), IBV_WC_SUCCESS);
+	endpoint_connect(&end, &pair);
+	if (pair.leads) {
+		end.peer.memory = (uintptr_t) private;
+		end.peer.rkey = private_mr->rkey;
+		transfer(&end, IBV_WR_RDMA_READ, PAGE);
+		assert_pattern(shared, PAGE, 1);
+		end.peer.memory = (uintptr_t)shared + PAGE / 2;
+		end.peer.rkey = end.mr->rkey;
+		transfer(&end, IBV_WR_RDMA_WRITE, PAGE / 2);
 	}
 	pair_sync(&pair);
-	assert_pattern(shared, PAGE, 1);
+	assert_pattern(shared + PAGE / 2, PAGE / 2, 1);
 	_exit(pair_finish(&pair));
 }
 
@@ -113,7 +131,7 @@ static void change_namespaces(struct pair *pair)
 
 	if (!pair->leads)
 		assert_int_equal(unshare(namespaces), 0);
-	exchange(end ? end : connect_on(context, pair, EXCHANGE_BYTES));
+	exchange_with_changed_follower(end ? end : connect_on(context, pair, EXCHANGE_BYTES));
 	pair_sync(pair);
 }
 

@@ -1,7 +1,15 @@
 #include "util/copy.h"
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
+#include "util/clock.h"
+
 enum {
-	STEP = 16
+	STEP = 16,
+	COPIES_PER_TRIAL = 64,
+	PREFETCH_DISTANCE = 2048, /* the processor's own prefetching stops at each page */
 };
 
 /* The fence costs nothing on x86-64, where it only holds the compiler to this order. */
@@ -30,6 +38,10 @@ void copy_in_order(void *destination, const void *source, size_t length)
 	if (length >= ORDERED_BLOCK)
 		offset = copy_short(to, from, 0, -(uintptr_t)to % ORDERED_BLOCK);
 	while (length - offset >= ORDERED_BLOCK) {
+		if (length - offset >= PREFETCH_DISTANCE + ORDERED_BLOCK) {
+			__builtin_prefetch(from + offset + PREFETCH_DISTANCE);
+			__builtin_prefetch(from + offset + PREFETCH_DISTANCE + CACHE_LINE);
+		}
 #pragma GCC unroll 8
 		for (size_t step = 0; step < ORDERED_BLOCK - STEP; step += STEP) {
 			memcpy(to + offset + step, from + offset + step, STEP);
@@ -38,4 +50,41 @@ void copy_in_order(void *destination, const void *source, size_t length)
 		offset = copy_last(to, from, offset + ORDERED_BLOCK - STEP, STEP);
 	}
 	copy_short(to, from, offset, length);
+}
+
+static void copy_past_cache(void *destination, const void *source, size_t length)
+{
+	uint8_t *to = destination;
+	const uint8_t *from = source;
+	size_t offset = 0;
+
+#if defined(__x86_64__)
+	offset = MIN_OF(-(uintptr_t)to % CACHE_LINE, length);
+	memcpy(to, from, offset);
+	for (; length - offset >= CACHE_LINE; offset += CACHE_LINE)
+#pragma GCC unroll 4
+		for (size_t at = offset; at < offset + CACHE_LINE; at += STEP)
+			_mm_stream_si128((void *)(to + at),
+					 _mm_loadu_si128((const void *)(from + at)));
+	_mm_sfence();
+#endif
+	memcpy(to + offset, from + offset, length - offset);
+}
+
+void copy_for_other_core(struct copy_timings *timings, void *destination, const void *source,
+			 size_t length)
+{
+	bool is_trial = ++timings->copies % COPIES_PER_TRIAL == 0;
+	bool goes_past = (timings->ns_per_mib[true] < timings->ns_per_mib[false]) != is_trial;
+	uint64_t *estimate = &timings->ns_per_mib[goes_past];
+	uint64_t began_ns = clock_now_ns();
+	uint64_t cost;
+
+	if (goes_past)
+		copy_past_cache(destination, source, length);
+	else
+		memcpy(destination, source, length);
+	cost = ((clock_now_ns() - began_ns) << 20) / length;
+	/* It rises slowly, since one slow copy may only have met an interrupt or a page fault. */
+	*estimate = *estimate ? MIN_OF(cost, *estimate + *estimate / 8) : cost;
 }

@@ -58,3 +58,17 @@ static inline void copy_small(void *destination, const void *source, size_t leng
  * of a message, or of an aligned 128-byte block, may read all before it. memcpy() promises neither.
  */
 void copy_in_order(void *destination, const void *source, size_t length);
+
+/* What copy_for_other_core() has measured. It starts as zeroes. */
+struct copy_timings {
+	uint64_t ns_per_mib[2]; /* through the cache, and past it */
+	uint32_t copies;
+};
+
+/*
+ * For many KiB that another core will read. Through the cache is fastest if both cores share one,
+ * but three times slower than straight to memory if they are far apart. A virtual machine does not
+ * say which holds, and it changes, so this times both ways and mostly takes the faster.
+ */
+void copy_for_other_core(struct copy_timings *timings, void *destination, const void *source,
+			 size_t length);

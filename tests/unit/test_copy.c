@@ -41,6 +41,18 @@ static void an_ordered_copy_moves_exactly_its_bytes(NO_STATE)
 	check_every_length_and_alignment(copy_in_order);
 }
 
+static void copy_past_the_cache(void *destination, const void *source, size_t length)
+{
+	if (length)
+		copy_for_other_core(&(struct copy_timings){ .ns_per_mib = { 2, 1 } }, destination,
+				    source, length);
+}
+
+static void a_copy_past_the_cache_moves_exactly_its_bytes(NO_STATE)
+{
+	check_every_length_and_alignment(copy_past_the_cache);
+}
+
 /* A copy into these stops at its first store to the second page, and shows what came before. */
 static struct {
 	uint8_t *start;
@@ -84,6 +96,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_small_copy_moves_exactly_its_bytes),
+		TEST(a_copy_past_the_cache_moves_exactly_its_bytes),
 		TEST(an_ordered_copy_moves_exactly_its_bytes),
 		TEST(an_ordered_copy_fills_one_block_before_it_touches_the_next),
 	};

@@ -8,6 +8,7 @@
 #include "util/copy.h"
 
 enum {
+	TIMED_COPY_SIZE = 32 << 10,
 	BODY_SIZE = sizeof(((struct ring_slot *)NULL)->body),
 	/* Light traffic stays within this much of the bulk area, and so within the cache. */
 	BULK_WARM_SIZE = 64 * 1024,
@@ -72,6 +73,19 @@ static void gather(uint8_t *to, const struct packet *packet)
 	}
 }
 
+static void gather_bulk(struct ring_producer *ring, uint8_t *to, const struct packet *packet)
+{
+	for (unsigned i = 0; i < packet->payload_parts; i++) {
+		const struct iovec *part = &packet->payload[i];
+
+		if (part->iov_len >= TIMED_COPY_SIZE)
+			copy_for_other_core(&ring->timings, to, part->iov_base, part->iov_len);
+		else
+			memcpy(to, part->iov_base, part->iov_len);
+		to += part->iov_len;
+	}
+}
+
 bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_reference)
 {
 	uint8_t *after_header = ring_free_slot(ring)->body + packet->header_length;
@@ -94,7 +108,7 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 			return false;
 		form = RING_FORM_BULK;
 		ring->copies_owed -= by_reference && ring->copies_owed;
-		gather(ring->memory->bulk + offset, packet);
+		gather_bulk(ring, ring->memory->bulk + offset, packet);
 		memcpy(after_header, &offset, sizeof(offset));
 	}
 	copy_small(ring_free_slot(ring)->body, packet->header, packet->header_length);

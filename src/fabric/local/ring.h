@@ -60,6 +60,7 @@ struct ring_producer {
 	uint32_t produced_when_freed; /* at the last ring_free_pages() */
 	uint32_t bulk_head_when_freed;
 	uint32_t bulk_mark[RING_SLOTS]; /* bulk_head after each slot */
+	struct copy_timings timings;
 };
 
 struct ring_consumer {

@@ -21,14 +21,25 @@ __attribute__((constructor)) static void identify_allocator(void)
 		   !run_config_is_under_valgrind();
 }
 
-void free(void *block)
+static OFF_PATH void find_free_and_call_it(void *block)
 {
 	void (*next)(void *) = NEXT(free);
 
-	if (is_glibc && unlikely(allocator_may_concern_pins(block)))
+	/* dlsym() frees too, and that block is lost if it is looking for free. */
+	if (next)
+		next(block);
+}
+
+/* Every way out is a jump, so this needs no stack frame. */
+void free(void *block)
+{
+	void (*next)(void *) = atomic_load_explicit(&next_free, memory_order_relaxed);
+
+	if (unlikely(!next))
+		find_free_and_call_it(block);
+	else if (likely(is_glibc) && unlikely(allocator_may_concern_pins(block)))
 		allocator_free(block, next);
-	else if (likely(next)) /* dlsym() frees too, and that block is lost if it is looking for
-				  free */
+	else
 		next(block);
 }
 

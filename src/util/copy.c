@@ -8,7 +8,6 @@
 
 enum {
 	STEP = 16,
-	COPIES_PER_TRIAL = 64,
 	PREFETCH_DISTANCE = 2048, /* the processor's own prefetching stops at each page */
 };
 
@@ -52,6 +51,14 @@ void copy_in_order(void *destination, const void *source, size_t length)
 	copy_short(to, from, offset, length);
 }
 
+/* The last MiBs of each period compare the two ways. The first of a trial only warms it up. */
+enum {
+	PERIOD_MIBS = 128,
+	TIMED_MIB = PERIOD_MIBS - 3,
+	FIRST_TRIAL_MIB,
+	TIMED_TRIAL_MIB,
+};
+
 static void copy_past_cache(void *destination, const void *source, size_t length)
 {
 	uint8_t *to = destination;
@@ -74,17 +81,21 @@ static void copy_past_cache(void *destination, const void *source, size_t length
 void copy_for_other_core(struct copy_timings *timings, void *destination, const void *source,
 			 size_t length)
 {
-	bool is_trial = ++timings->copies % COPIES_PER_TRIAL == 0;
-	bool goes_past = (timings->ns_per_mib[true] < timings->ns_per_mib[false]) != is_trial;
-	uint64_t *estimate = &timings->ns_per_mib[goes_past];
-	uint64_t began_ns = clock_now_ns();
-	uint64_t cost;
+	uint32_t mib = timings->bytes >> 20;
+	bool goes_past = timings->goes_past != (mib >= FIRST_TRIAL_MIB);
+	uint64_t began_ns = mib == TIMED_MIB || mib == TIMED_TRIAL_MIB ? clock_now_ns() : 0;
 
 	if (goes_past)
 		copy_past_cache(destination, source, length);
 	else
 		memcpy(destination, source, length);
-	cost = ((clock_now_ns() - began_ns) << 20) / length;
-	/* It rises slowly, since one slow copy may only have met an interrupt or a page fault. */
-	*estimate = *estimate ? MIN_OF(cost, *estimate + *estimate / 8) : cost;
+	/* The best of its copies counts, since any one may have met an interrupt. */
+	if (began_ns)
+		timings->best_rate[goes_past] =
+			MAX_OF(timings->best_rate[goes_past],
+			       (length << 10) / (clock_now_ns() - began_ns + 1));
+	timings->bytes += (uint32_t)MIN_OF(length, 1 << 20);
+	if (timings->bytes >> 20 == PERIOD_MIBS)
+		*timings = (struct copy_timings){ .goes_past = timings->best_rate[true] >
+							       timings->best_rate[false] };
 }

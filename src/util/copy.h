@@ -61,8 +61,9 @@ void copy_in_order(void *destination, const void *source, size_t length);
 
 /* What copy_for_other_core() has measured. It starts as zeroes. */
 struct copy_timings {
-	uint64_t ns_per_mib[2]; /* through the cache, and past it */
-	uint32_t copies;
+	uint64_t best_rate[2]; /* in this period: through the cache, and past it */
+	uint32_t bytes;
+	bool goes_past;
 };
 
 /*

@@ -44,7 +44,7 @@ static void an_ordered_copy_moves_exactly_its_bytes(NO_STATE)
 static void copy_past_the_cache(void *destination, const void *source, size_t length)
 {
 	if (length)
-		copy_for_other_core(&(struct copy_timings){ .ns_per_mib = { 2, 1 } }, destination,
+		copy_for_other_core(&(struct copy_timings){ .goes_past = true }, destination,
 				    source, length);
 }
 

@@ -228,9 +228,11 @@ void port_review_faults(struct port *port)
 
 void port_say_farewell(struct port *port, enum port_exit how)
 {
-	list_for_each(node, &port->local_links)
+	list_for_each(node, &port->local_links) {
 		if (link_from(node)->base.is_faulty)
 			link_repeat_replies(&link_from(node)->base);
+		local_link_pass_backlog_on(link_from(node));
+	}
 	if (port->udp)
 		udp_port_linger(port->udp, how == PORT_EXIT_ORDERLY);
 }

@@ -10,6 +10,7 @@
 #include "pin/pages.h"
 #include "util/bits.h"
 #include "util/clock.h"
+#include "util/maps.h"
 #include "util/system_call.h"
 
 #ifndef MADV_DONTNEED_LOCKED
@@ -132,15 +133,43 @@ void before_shmat(int id, const void *address, int flags)
 			      segment.shm_segsz);
 }
 
-/* The segment's size is unknown, but a second mapping does no harm to other shared memory. */
+/* Empty if /proc does not say. */
+static struct address_range find_segment(uintptr_t start)
+{
+	struct address_range segment = { start, start };
+	int saved_errno = errno;
+	FILE *maps = maps_open();
+	struct maps_entry entry;
+	uint64_t inode = 0;
+
+	while (maps && maps_next(maps, &entry))
+		if (entry.is_shared &&
+		    (entry.start == start || (segment.end > start && entry.inode == inode &&
+					      entry.offset == entry.start - start))) {
+			inode = entry.inode;
+			segment.end = entry.end;
+		}
+	if (maps)
+		fclose(maps);
+	errno = saved_errno;
+	return segment;
+}
+
 void before_shmdt(const void *address)
 {
-	struct address_range pages = pages_at(address, INTPTR_MAX / 2);
+	struct address_range above = pages_at(address, INTPTR_MAX / 2);
+	struct address_range segment;
 
-	if (!lock_if_pinned(pages))
+	if (!pins_overlap(above))
 		return;
-	pins_keep_shared(pages);
-	engine_unlock();
+	segment = find_segment(above.start);
+	if (segment.end > segment.start) {
+		keep(segment, PIN_UNMAPPED);
+	} else if (lock_if_pinned(above)) {
+		/* A second mapping does no harm to other shared memory. */
+		pins_keep_shared(above);
+		engine_unlock();
+	}
 }
 
 struct space_change before_mremap(const void *address, size_t length, size_t new_length, int flags,

@@ -13,27 +13,39 @@ enum {
 /* What was noted before a block of a heap was given back. */
 struct heap_watch {
 	struct heap_chain chain;
+	uint64_t pins_opened;
 	bool is_locked;
 };
+
+/* Whether freeing the block would leave pinned bytes in the free space at the end of its heap. */
+static bool may_expose_pins(const void *block)
+{
+	uintptr_t end = pins_backed_up ? heap_end_after(block) : 0;
+
+	return end && pins_overlap((struct address_range){ heap_space_before(block).start, end });
+}
 
 static struct heap_watch watch_heap(const void *block)
 {
 	struct address_range bytes = heap_block_range(block);
 	bool is_pinned = pins_overlap(bytes);
+	bool may_shrink = may_expose_pins(block);
+	bool is_likely_to_shrink = may_shrink && heap_size_word(block) > CACHED_BLOCK_LIMIT;
 	struct heap_watch watch;
 
 	/* Where the heap is likely to shrink, the adapters must stand still until we have looked.
 	 */
-	watch.is_locked =
-		(is_pinned || (pins_backed_up && heap_size_word(block) > CACHED_BLOCK_LIMIT &&
-			       heap_block_is_last(block))) &&
-		address_space_lock();
-	if (watch.is_locked && is_pinned) {
+	watch.is_locked = (is_pinned || is_likely_to_shrink) && address_space_lock();
+	if (watch.is_locked) {
+		/* Peers may have written to the space before it since that was freed. */
+		if (is_likely_to_shrink)
+			bytes.start = heap_space_before(block).start;
 		engine_revoke(bytes);
 		pins_back_up(bytes);
 	}
+	watch.pins_opened = pins_opened;
 	/* Looking at a thread's arena takes system calls. */
-	if (watch.is_locked || !(heap_size_word(block) & HEAP_IN_THREAD_ARENA))
+	if (watch.is_locked || may_shrink || !(heap_size_word(block) & HEAP_IN_THREAD_ARENA))
 		watch.chain = heap_chain_of(block);
 	else
 		watch.chain.count = 0;
@@ -48,7 +60,7 @@ static void look_for_losses(const struct heap_watch *watch)
 		if (likely(lost.start >= lost.end) || !pins_overlap(lost) || !address_space_lock())
 			continue;
 		engine_revoke(lost);
-		pins_use_backup(lost);
+		pins_use_backup(lost, watch->pins_opened);
 		engine_unlock();
 	}
 	if (watch->is_locked)
@@ -104,7 +116,7 @@ static void *resize_mapping(void *block, size_t size, void *(*libc_realloc)(void
 	if (resized) {
 		if ((heap_size_word(resized) & HEAP_HAS_OWN_MAPPING) && shift % page_size() == 0)
 			followed_until = MIN_OF(heap_mapping_of(resized).end - shift, before.end);
-		pins_use_backup((struct address_range){ followed_until, before.end });
+		pins_use_backup((struct address_range){ followed_until, before.end }, pins_opened);
 		pins_follow((struct address_range){ before.start, followed_until },
 			    (intptr_t)shift);
 	}

@@ -2,8 +2,9 @@
  * What a forked child makes of the contexts that it inherits.
  *
  * One with QPs stays the parent's, whose device serves them: the child's verbs fail with EIO. One
- * without becomes the child's own copy, with its PDs, CQs and so on. Its regions keep the pages
- * that the parent registered, as on Linux, so the child does not see what lands in private ones.
+ * without becomes the child's own copy, with its PDs, CQs and so on. On Linux its regions keep the
+ * parent's pages, so the child does not see what lands in private ones. Here those get a copy,
+ * which is taken at the child's first QP, so that other children pay nothing.
  */
 #pragma once
 

@@ -69,13 +69,10 @@ static bool is_file(const struct stat *status, const char *path)
 }
 
 /* Every listing of a directory comes here, so the parents' inode numbers are remembered. */
-const struct mount_parent *mount_parent_at(int directory, const char *path)
+const struct mount_parent *mount_parent_of(const struct stat *status)
 {
 	static _Atomic ino_t inodes[ARRAY_SIZE(mount_parents)];
-	struct stat status = { 0 };
 
-	if (!look_up(directory, path, &status))
-		return NULL;
 	for (size_t i = 0; mount_parents[i].path; i++) {
 		struct stat parent = { .st_ino = 1 };
 
@@ -83,10 +80,17 @@ const struct mount_parent *mount_parent_at(int directory, const char *path)
 			look_up(AT_FDCWD, mount_parents[i].path, &parent);
 			inodes[i] = parent.st_ino;
 		}
-		if (inodes[i] == status.st_ino && is_file(&status, mount_parents[i].path))
+		if (inodes[i] == status->st_ino && is_file(status, mount_parents[i].path))
 			return run_config_get() ? &mount_parents[i] : NULL;
 	}
 	return NULL;
+}
+
+const struct mount_parent *mount_parent_at(int directory, const char *path)
+{
+	struct stat status = { 0 };
+
+	return look_up(directory, path, &status) ? mount_parent_of(&status) : NULL;
 }
 
 size_t mount_room(const char *path)
@@ -96,9 +100,9 @@ size_t mount_room(const char *path)
 
 size_t mount_room_for(const char *path)
 {
-	bool is_suspect = path && (strstr(path, RDMA) || strstr(path, SYSFS_PCI_DOMAIN ":") ||
-				   strstr(path, CM_NODE_NAME) || under(path, PCI_BUS) ||
-				   strcmp(path, "..") == 0);
+	bool is_suspect =
+		path && (strstr(path, RDMA) || strstr(path, SYSFS_PCI_DOMAIN ":") ||
+			 strstr(path, CM_NODE_NAME) || under(path, PCI_BUS) || under(path, ".."));
 
 	return is_suspect && strlen(path) < PATH_MAX && run_config_get() ? mount_room(path) : 0;
 }
@@ -144,20 +148,52 @@ static const struct mount_parent *find_parent(int directory, const char *path, c
 	return NULL;
 }
 
-/* Programs that walk a tree go back up by "..", and check that they arrive where they came from. */
-static const char *leave_tree(int directory, const char *path, char *scratch)
+/* The parent whose copy in the tree is at `path`, or NULL. That may be `scratch` itself. */
+static const struct mount_parent *find_parent_in_tree(int directory, const char *path,
+						      char *scratch)
 {
+	static _Atomic ino_t inodes[ARRAY_SIZE(mount_parents)];
 	struct stat status = { 0 };
 
 	if (!look_up(directory, path, &status))
-		return path;
-	for (const struct mount_parent *parent = mount_parents; parent->path; parent++)
-		if (is_file(&status, mount_path_in_tree(parent->path, scratch)))
-			return parent->path;
-	return path;
+		return NULL;
+	for (size_t i = 0; mount_parents[i].path; i++) {
+		struct stat copy = { .st_ino = 1 };
+
+		if (!inodes[i]) {
+			look_up(AT_FDCWD, mount_path_in_tree(mount_parents[i].path, scratch),
+				&copy);
+			inodes[i] = copy.st_ino;
+		}
+		if (inodes[i] == status.st_ino &&
+		    is_file(&status, mount_path_in_tree(mount_parents[i].path, scratch)))
+			return &mount_parents[i];
+	}
+	return NULL;
 }
 
-const char *mount_redirect(int directory, const char *path, char *buffer)
+/* If a ".." leads out of our entries, `buffer` gets the same path from the machine's directory. */
+static bool leave_tree(int directory, const char *path, char *buffer)
+{
+	char *copy = strdupa(path);
+
+	for (char *at = copy; (at = strstr(at, "..")); at += 2) {
+		const struct mount_parent *parent;
+
+		if ((at > copy && at[-1] != '/') || !under(at, ".."))
+			continue;
+		*(char *)mempcpy(buffer, copy, at + 2 - copy) = '\0';
+		parent = find_parent_in_tree(directory, buffer, buffer);
+		if (parent) {
+			stpcpy(stpcpy(buffer, parent->path), at + 2);
+			return true;
+		}
+	}
+	stpcpy(buffer, copy);
+	return false;
+}
+
+static const char *enter_tree(int directory, const char *path, char *buffer)
 {
 	const char *in_tree = under(path, run_config_get()->sysfs_root);
 
@@ -165,8 +201,6 @@ const char *mount_redirect(int directory, const char *path, char *buffer)
 		stpcpy(put_root(buffer), in_tree);
 		return buffer;
 	}
-	if (strcmp(path, "..") == 0)
-		return leave_tree(directory, path, buffer);
 	for (const char *name = path; *name;
 	     name += strcspn(name, "/"), name += strspn(name, "/")) {
 		const struct mount_parent *parent = find_parent(directory, path, name, buffer);
@@ -182,9 +216,27 @@ const char *mount_redirect(int directory, const char *path, char *buffer)
 	return path;
 }
 
+const char *mount_redirect(int directory, const char *path, char *buffer)
+{
+	const char *result = enter_tree(directory, path, buffer);
+
+	/* Each round uses up a "..". */
+	while (strstr(result, "..") && leave_tree(directory, result, buffer)) {
+		char *outside = strdupa(buffer);
+
+		if (enter_tree(directory, outside, buffer) == outside) {
+			stpcpy(buffer, outside);
+			return buffer;
+		}
+		result = buffer;
+	}
+	return result;
+}
+
 void mount_hide_tree(char *path)
 {
-	const char *in_tree = under(path, run_config_get()->sysfs_root);
+	const struct run_config *run = strstr(path, FABRIC_STATE) ? run_config_get() : NULL;
+	const char *in_tree = run ? under(path, run->sysfs_root) : NULL;
 
 	for (const struct mount_parent *parent = mount_parents; in_tree && parent->path; parent++) {
 		const char *in_sysfs = under(parent->path, SYSFS);

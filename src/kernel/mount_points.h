@@ -2,12 +2,14 @@
  * Where the run's own tree (kernel/sysfs_tree.h) shows in the machine's file system: entries such
  * as /sys/class/infiniband, which hide any of the machine's with the same name. A path is
  * recognised by one of those names and by the inode of the directory before it, however it is
- * spelled. Other paths cost a few comparisons and no system call. errno is kept.
+ * spelled. Other paths cost a few comparisons, and no system call unless they start with "..".
+ * errno is kept.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 /* A directory of the machine's that has entries of ours. */
 struct mount_parent {
@@ -22,6 +24,7 @@ bool mount_parent_has(const struct mount_parent *parent, const char *name);
 
 /* Which of them a directory is, as fstatat() would find it with AT_EMPTY_PATH. Or NULL. */
 const struct mount_parent *mount_parent_at(int directory, const char *path);
+const struct mount_parent *mount_parent_of(const struct stat *status);
 
 /* 0 if the path, which may be NULL, cannot lead into the tree. Else the room for mount_redirect().
  */
@@ -35,5 +38,6 @@ const char *mount_redirect(int directory, const char *path, char *buffer);
 size_t mount_room(const char *path);
 const char *mount_path_in_tree(const char *path, char *buffer);
 
-/* The reverse, in place, for a path from realpath() that leads to one of our entries. */
+/* The reverse, in place, for a path from realpath() or getcwd() that leads to one of our entries.
+ */
 void mount_hide_tree(char *path);

@@ -223,12 +223,13 @@ void pins_back_up(struct address_range range)
 	}
 }
 
-void pins_use_backup(struct address_range range)
+void pins_use_backup(struct address_range range, uint64_t serial_limit)
 {
 	struct extent *found = isolate(range);
 
 	for (struct extent *extent = found; extent; extent = extent->next_found) {
-		const uint8_t *backup = backup_of(extent);
+		const uint8_t *backup =
+			extent->pin->serial < serial_limit ? backup_of(extent) : NULL;
 
 		if (!backup)
 			continue;
@@ -266,7 +267,7 @@ void pins_use_backup_where_discarded(void)
 		for (uintptr_t page = pages.start; page <= pages.end; page += page_size()) {
 			if (page < pages.end && !page_is_resident(page))
 				continue;
-			pins_use_backup((struct address_range){ gone_since, page });
+			pins_use_backup((struct address_range){ gone_since, page }, pins_opened);
 			gone_since = page + page_size();
 		}
 	}

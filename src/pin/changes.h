@@ -29,10 +29,11 @@ void pins_cancel_reclaim(struct address_range range);
 
 /*
  * For memory that may go at any later time, with no warning. The first copies its pinned bytes.
- * The second is for when it has gone, and makes that copy the pins' memory.
+ * The second is for when it has gone, and makes that copy the pins' memory. It leaves alone
+ * pins from `serial_limit` on, which another thread may have opened on new pages since.
  */
 void pins_back_up(struct address_range range);
-void pins_use_backup(struct address_range range);
+void pins_use_backup(struct address_range range, uint64_t serial_limit);
 
 /* Round a call that discards pages without saying which, to use the backups of those. */
 void pins_make_resident(void);

@@ -46,7 +46,7 @@ struct heap_chain heap_chain_of(const void *block)
 	return chain;
 }
 
-bool heap_block_is_last(const void *block)
+uintptr_t heap_end_after(const void *block)
 {
 	const uint8_t *next =
 		(const uint8_t *)block + (heap_size_word(block) & ~(size_t)HEAP_FLAGS);
@@ -54,8 +54,9 @@ bool heap_block_is_last(const void *block)
 
 	/* An arena's heap ends with a page. Other blocks seldom do, and a mistake costs only time.
 	 */
-	return heap_size_word(block) & HEAP_IN_THREAD_ARENA ? end % page_size() == 0
-							    : end == heap_break();
+	if (heap_size_word(block) & HEAP_IN_THREAD_ARENA)
+		return end % page_size() ? 0 : end;
+	return end == heap_break() ? end : 0;
 }
 
 struct address_range heap_find_loss(struct address_range heap)

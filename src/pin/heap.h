@@ -6,9 +6,11 @@
 #pragma once
 
 #include "pin/pages.h"
+#include "util/bits.h"
 
 enum {
 	/* Flags in the low bits of the size that stands before each block. */
+	HEAP_FOLLOWS_USED_BLOCK = 1,
 	HEAP_HAS_OWN_MAPPING = 2,
 	HEAP_IN_THREAD_ARENA = 4,
 	HEAP_FLAGS = 7,
@@ -39,6 +41,17 @@ static inline struct address_range heap_mapping_of(const void *block)
 				       header + (heap_size_word(block) & ~(size_t)HEAP_FLAGS) };
 }
 
+/* The free space that lies just before a block of a heap. It may be empty. */
+static inline struct address_range heap_space_before(const void *block)
+{
+	size_t size = heap_size_word(block) & HEAP_FOLLOWS_USED_BLOCK
+			      ? 0
+			      : __atomic_load_n((const size_t *)block - 2, __ATOMIC_RELAXED);
+
+	return (struct address_range){ (uintptr_t)block - MIN_OF(size, (uintptr_t)block),
+				       (uintptr_t)block };
+}
+
 /* Where the main heap ends. */
 uintptr_t heap_break(void);
 
@@ -50,8 +63,8 @@ struct heap_chain {
 
 struct heap_chain heap_chain_of(const void *block);
 
-/* Whether nothing but free space follows the block in its heap. */
-bool heap_block_is_last(const void *block);
+/* Where the block's heap ends, if nothing but free space follows the block. Otherwise 0. */
+uintptr_t heap_end_after(const void *block);
 
 /* The pages that one of those heaps has lost since. */
 struct address_range heap_find_loss(struct address_range heap);

@@ -10,6 +10,7 @@
 
 unsigned pins_indirect;
 atomic_uint pins_backed_up;
+_Atomic uint64_t pins_opened;
 _Atomic size_t pins_shortest = SIZE_MAX;
 
 /* Indirect addresses are never used twice. */
@@ -22,6 +23,7 @@ int pin_open(struct pin *pin, struct address_range range, bool is_written)
 	*pin = (struct pin){ .bytes = pointer_from(range.start),
 			     .on_moved = pin->on_moved,
 			     .length = range.end - range.start,
+			     .serial = pins_opened++,
 			     .is_written = is_written };
 	pin->extents = extent_new(
 		&(struct extent){ .pin = pin, .protection = PROT_READ | PROT_WRITE }, range);

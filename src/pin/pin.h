@@ -34,6 +34,7 @@ struct pin {
 	void (*on_moved)(struct pin *pin, intptr_t shift);
 
 	uint64_t length;
+	uint64_t serial; /* how many pins were opened before it */
 	bool is_written;
 	struct extent *extents; /* by offset */
 	struct extent *window;  /* the indirect addresses, once they have been needed */
@@ -43,6 +44,8 @@ struct pin {
 /* How many pins have an indirect address, and how many have a backup. */
 extern unsigned pins_indirect;
 extern atomic_uint pins_backed_up;
+
+extern _Atomic uint64_t pins_opened;
 
 /* At most the length of the shortest pin; SIZE_MAX while there are none. */
 extern _Atomic size_t pins_shortest;

@@ -37,7 +37,7 @@ __attribute__((constructor)) static void resolve_all(void)
 
 /* As `verbsim run` says in ASAN_OPTIONS, which a test harness may have replaced since. */
 const char *__asan_default_options(void);
-__attribute__((weak, no_sanitize("address"))) const char *__asan_default_options(void)
+__attribute__((weak)) const char *__asan_default_options(void)
 {
 	return "verify_asan_link_order=0";
 }

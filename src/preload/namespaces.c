@@ -9,6 +9,8 @@
 #endif
 
 enum {
+	/* Linux refuses most of these to one of several threads. The last would part them. */
+	FOR_ONE_THREAD = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_FILES,
 	/* After these, a process can start no more threads. */
 	FOR_CHILDREN = CLONE_NEWPID | CLONE_NEWTIME,
 };
@@ -17,7 +19,7 @@ int unshare(int flags)
 {
 	int result;
 
-	if (!(flags & ~FOR_CHILDREN) || !process_owns_files() || !engine_suspend_thread())
+	if (!(flags & FOR_ONE_THREAD) || !process_owns_files() || !engine_suspend_thread())
 		return NEXT(unshare)(flags);
 	result = NEXT(unshare)(flags & ~FOR_CHILDREN);
 	engine_resume_thread();

@@ -106,6 +106,14 @@ FILE *freopen(const char *path, const char *mode, FILE *stream)
 }
 ALIAS(freopen64, freopen);
 
+char *getcwd(char *path, size_t size)
+{
+	path = NEXT(getcwd)(path, size);
+	if (path)
+		mount_hide_tree(path);
+	return path;
+}
+
 int statfs(const char *path, struct statfs *status)
 {
 	return NEXT(statfs)(REDIRECTED(path), status);

@@ -84,12 +84,15 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 		ours = *action;
 		put_ours_in(&ours);
 		action = &ours;
+	} else if (action && !is_ours(action->sa_handler) && process_owns_files()) {
+		handler->flags &= ~SA_RESETHAND;
 	}
 	result = NEXT(sigaction)(number, action, old);
-	if (!result && old && is_ours(old->sa_handler)) {
-		old->sa_handler = old_function;
+	/* Our flag outlasts a handler that the kernel has reset. */
+	if (!result && old && (is_ours(old->sa_handler) || (old_flags & SA_RESETHAND)))
 		old->sa_flags &= ~SA_SIGINFO | old_flags;
-	}
+	if (!result && old && is_ours(old->sa_handler))
+		old->sa_handler = old_function;
 	return result;
 }
 ALIAS(__sigaction, sigaction);

@@ -6,7 +6,6 @@
 #include <ftw.h>
 #include <string.h>
 
-#include "config/run_config.h"
 #include "preload/wrapper.h"
 
 typedef int nftw_visitor(const char *, const struct stat *, int, struct FTW *);
@@ -74,20 +73,20 @@ static int walk_ours(struct walk walk, const char *shown_root, const char *real_
 	return result;
 }
 
-static int walk_entry(struct walk walk, const char *root, const char *way, const char *name)
+static int walk_entry(const struct walk *walk, const char *directory,
+		      const struct mount_parent *parent, const char *name)
 {
-	size_t root_length = length_without_end_slashes(root);
-	char *shown = alloca(root_length + strlen(way) + strlen(name) + 2);
+	size_t length = length_without_end_slashes(directory);
+	char *shown = alloca(length + strlen(name) + 2);
+	char *absolute = alloca(strlen(parent->path) + strlen(name) + 2);
 
-	stpcpy(stpcpy(stpcpy(mempcpy(shown, root, root_length), way), "/"), name);
-	walk.root_level = 1;
-	for (; *way; way++)
-		walk.root_level += *way == '/';
-	return walk_ours(walk, shown, REDIRECTED(shown));
+	stpcpy(stpcpy(mempcpy(shown, directory, length), "/"), name);
+	stpcpy(stpcpy(stpcpy(absolute, parent->path), "/"), name);
+	return walk_ours(*walk, shown, REDIRECTED(absolute));
 }
 
-/* `way` leads from the walk's root to the parent. */
-static int walk_entries(const struct walk *walk, const char *root, const char *way,
+/* `directory` is the parent, as the walk spells it. */
+static int walk_entries(const struct walk *walk, const char *directory,
 			const struct mount_parent *parent)
 {
 	DIR *stream = NEXT(opendir)(IN_TREE(parent->path));
@@ -96,42 +95,45 @@ static int walk_entries(const struct walk *walk, const char *root, const char *w
 
 	while (stream && !result && (entry = NEXT(readdir)(stream)))
 		if (mount_parent_has(parent, entry->d_name))
-			result = walk_entry(*walk, root, way, entry->d_name);
+			result = walk_entry(walk, directory, parent, entry->d_name);
 	if (stream)
 		NEXT(closedir)(stream);
 	return result;
 }
 
-static int walk_ours_below(const struct walk *walk, const char *root)
+/* Adds our entries to each directory that has some, if the walk really enters it. */
+static int visit_machines(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-	int saved_errno = errno;
-	char *absolute = run_config_get() ? NEXT(canonicalize_file_name)(root) : NULL;
-	size_t length = absolute ? length_without_end_slashes(absolute) : 0;
+	const struct walk *outer = current;
+	struct walk walk = *outer;
+	const struct mount_parent *parent =
+		type == FTW_D || type == FTW_DP ? mount_parent_of(status) : NULL;
 	int result = 0;
 
-	errno = saved_errno;
-	for (const struct mount_parent *parent = mount_parents; absolute && !result && parent->path;
-	     parent++)
-		if (strncmp(parent->path, absolute, length) == 0 &&
-		    strchr("/", parent->path[length]))
-			result = walk_entries(walk, root, parent->path + length, parent);
-	free(absolute);
+	walk.root_level = walk.is_ftw ? 0 : place->level + 1;
+	if (parent && type == FTW_DP)
+		result = walk_entries(&walk, path, parent);
+	if (!result)
+		result = walk.visit(path, status, type, place);
+	if (!result && parent && type == FTW_D)
+		result = walk_entries(&walk, path, parent);
+	/* The visitor may have left a walk of its own by longjmp(). */
+	current = outer;
 	return result;
 }
 
 static int walk_tree(struct walk walk, const char *root)
 {
 	const char *real_root = REDIRECTED(root);
-	int result = 0;
+	const struct walk *outer = current;
+	int result;
 
 	if (real_root != root)
 		return walk_ours(walk, root, real_root);
-	/* A directory comes after all that is in it, or before. */
-	if (walk.flags & FTW_DEPTH)
-		result = walk_ours_below(&walk, root);
-	if (!result)
-		result = call_libc(&walk, root, walk.visit);
-	return result || (walk.flags & FTW_DEPTH) ? result : walk_ours_below(&walk, root);
+	current = &walk;
+	result = call_libc(&walk, root, visit_machines);
+	current = outer;
+	return result;
 }
 
 int nftw(const char *root, nftw_visitor *visit, int descriptors, int flags)

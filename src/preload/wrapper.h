@@ -49,7 +49,7 @@ void closefrom(int first);
 	apply(opendir) apply(readdir) apply(readdir_r) apply(rewinddir) apply(seekdir) apply(closedir) \
 	apply(scandirat) apply(glob) apply(ftw) apply(nftw) apply(fts_open) apply(freopen) \
 	apply(statfs) apply(statvfs) apply(canonicalize_file_name) apply(__readlinkat_chk) \
-	apply(chdir) apply(access) apply(euidaccess) apply(faccessat) \
+	apply(chdir) apply(getcwd) apply(access) apply(euidaccess) apply(faccessat) \
 	apply(readlink) apply(readlinkat) apply(__readlink_chk) apply(__realpath_chk) \
 	apply(getxattr) apply(lgetxattr) apply(listxattr) apply(llistxattr) \
 	apply(stat) apply(lstat) apply(fstat) apply(fstatat) apply(statx) \

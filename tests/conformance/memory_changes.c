@@ -16,6 +16,8 @@ enum {
 	MARGIN = 512 << 10,
 	HEAP_BLOCK = REGION_BYTES + 2 * MARGIN,
 	LARGE_BLOCK = 64 << 20,
+	SMALL_BLOCK = 900,
+	CACHED_BLOCKS = 7, /* of each size, for each thread */
 	LARGEST_PAGE = 64 << 10,
 };
 
@@ -91,6 +93,18 @@ static void allocate_with_neighbour(struct scene *scene)
 	allocate_in_heap(scene);
 	scene->neighbour = malloc(HEAP_BLOCK);
 	assert_true((uintptr_t)scene->neighbour > (uintptr_t)scene->block);
+}
+
+static void *cache_fillers[CACHED_BLOCKS];
+
+static void allocate_with_small_neighbour(struct scene *scene)
+{
+	for (size_t i = 0; i < CACHED_BLOCKS; i++)
+		cache_fillers[i] = malloc(SMALL_BLOCK);
+	allocate_in_heap(scene);
+	/* The first may come from gaps. */
+	while ((uintptr_t)scene->neighbour < (uintptr_t)scene->block)
+		scene->neighbour = malloc(SMALL_BLOCK);
 }
 
 static void map_anew(struct scene *scene)
@@ -246,6 +260,13 @@ static void free_then_neighbour(struct scene *scene)
 	allocate_again(scene, HEAP_BLOCK);
 }
 
+static void free_then_small_neighbour(struct scene *scene)
+{
+	for (size_t i = 0; i < CACHED_BLOCKS; i++)
+		free(cache_fillers[i]);
+	free_then_neighbour(scene);
+}
+
 static void free_then_trim(struct scene *scene)
 {
 	free(scene->block);
@@ -313,6 +334,8 @@ const struct memory_change memory_changes[] = {
 	{ "free_shrinks_heap", allocate_in_heap, free_last_block, ALL | IN_THREAD },
 	{ "later_free_shrinks_heap", allocate_with_neighbour, free_then_neighbour,
 	  ALL | IN_THREAD },
+	{ "small_free_shrinks_heap", allocate_with_small_neighbour, free_then_small_neighbour,
+	  IN_THREAD },
 	{ "malloc_trim", allocate_with_neighbour, free_then_trim, ALL | IN_THREAD },
 	{ "free_keeps_pages_in_heap", allocate_with_neighbour, free_and_reuse, ALL | IN_THREAD },
 	{ "realloc_elsewhere", allocate_large, reallocate_elsewhere, ALL },

@@ -80,6 +80,35 @@ static void walks_find_it_once(NO_STATE)
 	assert_int_equal(ftw("/dev/infiniband", stop_at_node, 8), 1);
 }
 
+static int skip_all_below_the_root(const char *path, const struct stat *status, int type,
+				   struct FTW *place)
+{
+	(void)path;
+	(void)status;
+	(void)type;
+	level_seen = MAX_OF(level_seen, place->level);
+	return place->level ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
+}
+
+static void a_walk_that_skips_its_directory_does_not_find_it(NO_STATE)
+{
+	level_seen = 0;
+	assert_int_equal(nftw("/sys", skip_all_below_the_root, 8, FTW_PHYS | FTW_ACTIONRETVAL), 0);
+	assert_int_equal(level_seen, 1);
+}
+
+static void paths_lead_out_of_it_again(NO_STATE)
+{
+	assert_int_equal(
+		child_wait(child_run(
+			"cd /sys/class/infiniband && test $(/bin/pwd) = /sys/class/infiniband && "
+			"test -d ../net/ && test -d /sys/class/infiniband/../net/ && test -d "
+			"../../kernel && "
+			"test -e ../infiniband_verbs/uverbs0 && test \"$(ls ../)\" = \"$(ls "
+			"/sys/class)\"")),
+		0);
+}
+
 static void fts_finds_it(NO_STATE)
 {
 	FTS *walk = fts_open((char *[]){ "/sys/class/infiniband", NULL }, FTS_PHYSICAL, NULL);
@@ -153,6 +182,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test_setup(glob_finds_it, name_adapter),
 		cmocka_unit_test_setup(walks_find_it_once, name_adapter),
 		cmocka_unit_test_setup(fts_finds_it, name_adapter),
+		TEST(a_walk_that_skips_its_directory_does_not_find_it),
+		TEST(paths_lead_out_of_it_again),
 		TEST(its_class_is_listed_with_the_machines),
 		cmocka_unit_test_setup_teardown(relative_and_odd_paths_reach_it, name_adapter,
 						suite_tidy),

@@ -3,8 +3,10 @@
  * pattern that picks among the changes of the first test.
  */
 #include <fnmatch.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -318,6 +320,94 @@ static void regions_share_old_pages_which_go_with_the_last(NO_STATE)
 	run_alone(share_and_deregister);
 }
 
+static void *write_between_frees(void *endpoint)
+{
+	enum {
+		BLOCK = 2 << 20,
+		LENGTH = 4096
+	};
+	struct endpoint *end = endpoint;
+	uint8_t *block = malloc(BLOCK);
+	uint8_t *volatile neighbour = malloc(BLOCK);
+	struct ibv_mr *mr = register_with_rights(end, block + BLOCK / 2, LENGTH);
+
+	end->peer.memory = (uintptr_t)mr->addr;
+	end->peer.rkey = mr->rkey;
+	free(block);
+	pattern_fill(end->memory, LENGTH, WRITTEN);
+	transfer(end, IBV_WR_RDMA_WRITE, LENGTH);
+	free(neighbour);
+	expect_to_read(end, LENGTH, WRITTEN);
+	return NULL;
+}
+
+static void write_between_frees_in_new_heap(void *unused)
+{
+	struct endpoint *end = connect_on(open_adapter(true), NULL, EXCHANGE_BYTES);
+	pthread_t thread;
+
+	exchange(end);
+	assert_true(mallopt(M_MMAP_THRESHOLD, 8 << 20));
+	assert_int_equal(pthread_create(&thread, NULL, write_between_frees, end), 0);
+	assert_int_equal(pthread_join(thread, unused), 0);
+}
+
+static void a_write_to_a_freed_block_outlasts_its_heap(NO_STATE)
+{
+	run_alone(write_between_frees_in_new_heap);
+}
+
+static void *_Atomic handed_block;
+
+static void *free_what_is_handed(void *unused)
+{
+	for (;;)
+		free(atomic_exchange(&handed_block, NULL));
+	return unused;
+}
+
+/* The other thread shrinks the heap, and this one grows it again before that call has returned. */
+static void register_while_another_thread_frees(void *unused)
+{
+	enum {
+		BLOCK = 120000,
+		BLOCKS = 4
+	};
+	struct endpoint *end = connect_on(open_adapter(true), NULL, EXCHANGE_BYTES);
+	uint64_t deadline_ns = deadline_in_ms(1000);
+	pthread_t thread;
+
+	exchange(end);
+	assert_int_equal(pthread_create(&thread, NULL, free_what_is_handed, unused), 0);
+	for (unsigned round = 0; clock_now_ns() < deadline_ns; round++) {
+		uint8_t *volatile blocks[BLOCKS];
+		struct ibv_mr *mr;
+
+		for (size_t i = 0; i < BLOCKS; i++)
+			blocks[i] = malloc(BLOCK);
+		mr = register_with_rights(end, blocks[BLOCKS - 1] + BLOCK / 2, 8);
+		end->peer.memory = (uintptr_t)mr->addr;
+		end->peer.rkey = mr->rkey;
+		pattern_fill(end->memory, 8, round);
+		usleep(20);
+		transfer(end, IBV_WR_RDMA_WRITE, 8);
+		assert_pattern(mr->addr, 8, round);
+		assert_int_equal(ibv_dereg_mr(mr), 0);
+		for (size_t i = 0; i < BLOCKS - 1; i++)
+			free(blocks[i]);
+		while (handed_block)
+			usleep(1);
+		handed_block = blocks[BLOCKS - 1];
+		usleep(1 + round % 20);
+	}
+	_exit(0);
+}
+
+static void another_threads_free_leaves_a_new_region_alone(NO_STATE)
+{
+	run_alone(register_while_another_thread_frees);
+}
+
 static void add_to_old_word(void *unused)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
@@ -364,6 +454,8 @@ int main(int argc, char **argv)
 		TEST(a_request_in_flight_keeps_its_source),
 		TEST(a_stream_of_small_writes_follows_the_pages),
 		TEST_IF(is_soft_roce() || kind == &hfi1_rc, atomics_follow_the_pages),
+		TEST(a_write_to_a_freed_block_outlasts_its_heap),
+		TEST(another_threads_free_leaves_a_new_region_alone),
 		TEST(regions_share_old_pages_which_go_with_the_last),
 	};
 

@@ -131,6 +131,9 @@ static void change_namespaces(struct pair *pair)
 
 	if (!pair->leads)
 		assert_int_equal(unshare(namespaces), 0);
+	/* After a new PID namespace, no thread can be started again. */
+	if (!pair->leads && (namespaces & CLONE_NEWPID))
+		assert_int_equal(unshare(CLONE_NEWNS), 0);
 	exchange_with_changed_follower(end ? end : connect_on(context, pair, EXCHANGE_BYTES));
 	pair_sync(pair);
 }

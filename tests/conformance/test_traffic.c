@@ -400,6 +400,38 @@ static void a_stopped_peer_holds_up_no_datagram_for_another(NO_STATE)
 	run_pair(send_past_stopped_peer, receive_after_stop);
 }
 
+static void send_to_stopped_peer_and_end(struct pair *pair)
+{
+	struct endpoint *end = connect_to_peer(pair, MIB);
+	pid_t receiver = getppid();
+
+	end->peer.qp_num = switch_to_datagrams(end);
+	assert_int_equal(kill(receiver, SIGSTOP), 0);
+	for (size_t i = 0; i < DATAGRAMS; i++)
+		send_datagram(end, end->peer, i);
+	if (fork() == 0) {
+		usleep(100000);
+		kill(receiver, SIGCONT);
+	}
+	_exit(0);
+}
+
+static void receive_from_ended_peer(struct pair *pair)
+{
+	struct endpoint *end = connect_to_peer(pair, MIB);
+
+	switch_to_datagrams(end);
+	for (size_t i = 0; i < DATAGRAMS; i++) {
+		assert_int_equal(next_status(end), IBV_WC_SUCCESS);
+		assert_datagram(end, i, i);
+	}
+}
+
+static void datagrams_for_a_stopped_peer_outlast_their_sender(NO_STATE)
+{
+	run_pair(receive_from_ended_peer, send_to_stopped_peer_and_end);
+}
+
 int main(int argc, char **argv)
 {
 	fixture_start(argc, argv);
@@ -411,6 +443,8 @@ int main(int argc, char **argv)
 		TEST_IF(kind->keeps_order, a_write_lands_in_order_of_address),
 		TEST_IF(strcmp(kind->model, "mana") != 0,
 			a_stopped_peer_holds_up_no_datagram_for_another),
+		TEST_IF(strcmp(kind->model, "mana") != 0 && !is_over_udp(),
+			datagrams_for_a_stopped_peer_outlast_their_sender),
 	};
 
 	return RUN_CONFORMANCE_SUITE(tests);

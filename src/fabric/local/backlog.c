@@ -1,7 +1,10 @@
 #include "fabric/local/backlog.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "fabric/local/shared_memory.h"
 #include "fabric/packet_copy.h"
 
 /* A peer that reads nothing for this long is not holding back a sender that is too fast. */
@@ -9,7 +12,8 @@
 
 enum {
 	/* Beyond this, datagrams are dropped, as when a peer's receives have run out. */
-	BYTE_LIMIT = 64 << 20
+	BYTE_LIMIT = 64 << 20,
+	EXTRA_RING_LIMIT = 1024,
 };
 
 static size_t size_of(const struct packet *packet)
@@ -59,4 +63,70 @@ void backlog_free(struct backlog *backlog)
 {
 	list_for_each(node, &backlog->packets)
 		discard(backlog, node);
+	list_for_each(node, &backlog->passed)
+		free(packet_copy_from(node));
+}
+
+static bool pass_one_ring(struct backlog *backlog, struct list **next, int socket)
+{
+	struct ring_producer ring = { 0 };
+	struct list *node = *next;
+	int fd = shared_memory_create(sizeof(*ring.memory), (void **)&ring.memory);
+	bool is_passed;
+
+	if (fd < 0)
+		return false;
+	while (node != &backlog->packets &&
+	       ring_push(&ring, &packet_copy_from(node)->packet, false))
+		node = node->next;
+	is_passed = node != *next && !shared_memory_send(socket, "", 1, fd);
+	munmap(ring.memory, sizeof(*ring.memory));
+	close(fd);
+	if (is_passed)
+		*next = node;
+	return is_passed;
+}
+
+void backlog_pass_on(struct backlog *backlog, int socket, struct counters *counters)
+{
+	struct list *next = backlog->packets.next;
+
+	while (next != &backlog->packets && pass_one_ring(backlog, &next, socket))
+		continue;
+	for (; next != &backlog->packets; next = next->next)
+		count_drop(counters, COUNTER_DROP_NOT_READY);
+	list_for_each(node, &backlog->packets) {
+		list_remove(node);
+		list_append(&backlog->passed, node);
+	}
+	backlog->bytes = 0;
+}
+
+ssize_t extra_rings_receive(struct extra_rings *extra, int socket)
+{
+	struct ring_memory **rings;
+	char wake_ups[64];
+	void *ring;
+	ssize_t size = shared_memory_receive_any(socket, wake_ups, sizeof(wake_ups),
+						 sizeof(struct ring_memory), &ring);
+
+	if (size < 0 || !ring)
+		return size;
+	rings = extra->count < EXTRA_RING_LIMIT
+			? reallocarray(extra->rings, extra->count + 1, sizeof(struct ring_memory *))
+			: NULL;
+	if (!rings) {
+		munmap(ring, sizeof(struct ring_memory));
+		return size;
+	}
+	rings[extra->count++] = ring;
+	extra->rings = rings;
+	return size;
+}
+
+void extra_rings_free(struct extra_rings *extra)
+{
+	while (extra->count)
+		munmap(extra->rings[--extra->count], sizeof(struct ring_memory));
+	free(extra->rings);
 }

@@ -111,6 +111,12 @@ void local_link_send_backlog(struct local_link *link)
 		link_block(&link->base);
 }
 
+void local_link_pass_backlog_on(struct local_link *link)
+{
+	if (link->backlog.bytes && link->memory && !link->base.is_closing)
+		backlog_pass_on(&link->backlog, link->socket.fd, link->base.port->counters);
+}
+
 static OFF_PATH bool transmit_datagram(struct local_link *link, const struct packet *packet)
 {
 	local_link_send_backlog(link);

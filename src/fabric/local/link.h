@@ -53,6 +53,7 @@ struct local_link {
 	struct timer idle_check;
 	uint32_t produced_at_check;
 	struct backlog backlog;
+	struct extra_rings extra_rings;
 	struct ring_producer outbound;
 };
 
@@ -73,6 +74,8 @@ struct local_link *local_link_find_twin(const struct local_link *link);
 
 /* While the link is blocked. */
 void local_link_send_backlog(struct local_link *link);
+/* As the link or the process ends. */
+void local_link_pass_backlog_on(struct local_link *link);
 
 /* For link->idle_check: gives the outbound ring's pages back once it is idle. */
 void local_link_check_idleness(struct timer *timer, uint64_t now_ns);

@@ -6,7 +6,7 @@
 
 /* Changes with anything that crosses a link: this layout, the greeting, a transport's headers. */
 enum {
-	LINK_PROTOCOL_VERSION = 2
+	LINK_PROTOCOL_VERSION = 3
 };
 
 enum link_trait {

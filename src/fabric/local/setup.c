@@ -23,6 +23,10 @@
 
 #define GREETING_RETRY_NS (10 * NS_PER_MS)
 
+enum {
+	LAST_READ_LIMIT = 4096
+};
+
 struct greeting {
 	uint32_t version;
 	uint32_t slot;
@@ -192,7 +196,6 @@ static void complain_once(struct local_link *link, int err)
 static void on_socket_ready(struct reactor_source *source)
 {
 	struct local_link *link = container_of(source, struct local_link, socket);
-	char wake_ups[64];
 	ssize_t size;
 
 	if (!link->memory) {
@@ -205,11 +208,20 @@ static void on_socket_ready(struct reactor_source *source)
 		}
 		return;
 	}
-	size = recv(source->fd, wake_ups, sizeof(wake_ups), MSG_DONTWAIT);
+	size = extra_rings_receive(&link->extra_rings, source->fd);
 	if (size > 0)
 		probe_peer_memory(link);
-	else if (size == 0 || (errno != EAGAIN && errno != ENOMEM))
+	else if (size != -EAGAIN && size != -ENOMEM)
 		local_link_close_soon(link);
+}
+
+/* Bounded, in case the peer is not dead but misbehaving. */
+static void receive_the_rest(struct local_link *link)
+{
+	for (unsigned batch = 0; link->memory && link->base.device_state && batch < RING_SLOTS;
+	     batch++)
+		if (!local_link_receive(link))
+			break;
 }
 
 static void on_closer_expired(struct timer *timer, uint64_t now_ns)
@@ -217,11 +229,11 @@ static void on_closer_expired(struct timer *timer, uint64_t now_ns)
 	struct local_link *link = container_of(timer, struct local_link, closer);
 
 	(void)now_ns;
-	/* Bounded, in case the peer is not dead but misbehaving. */
-	for (unsigned batch = 0; link->memory && link->base.device_state && batch < RING_SLOTS;
-	     batch++)
-		if (!local_link_receive(link))
-			break;
+	receive_the_rest(link);
+	for (unsigned i = 0; i < link->extra_rings.count; i++) {
+		link->inbound = (struct ring_consumer){ .memory = link->extra_rings.rings[i] };
+		receive_the_rest(link);
+	}
 	local_link_destroy(link);
 }
 
@@ -237,6 +249,7 @@ static struct local_link *allocate_link(struct port *port)
 	timer_init(&link->closer, on_closer_expired);
 	timer_init(&link->idle_check, local_link_check_idleness);
 	list_init(&link->backlog.packets);
+	list_init(&link->backlog.passed);
 	list_append(&port->local_links, &link->base.in_port);
 	return link;
 }
@@ -339,6 +352,13 @@ void local_link_connect(struct local_link *link)
 
 void local_link_close_soon(struct local_link *link)
 {
+	struct caller_state caller = caller_state_save();
+
+	/* The socket may still hold extra rings. */
+	for (unsigned reads = 0; link->memory && reads < LAST_READ_LIMIT; reads++)
+		if (extra_rings_receive(&link->extra_rings, link->socket.fd) < 0)
+			break;
+	caller_state_restore(caller);
 	invitation_withdraw(link);
 	link->base.is_closing = true;
 	reactor_remove(link->base.port->reactor, &link->socket);
@@ -354,6 +374,7 @@ void local_link_destroy(struct local_link *link)
 	timer_cancel(&port->reactor->timers, &link->closer);
 	timer_cancel(&port->reactor->timers, &link->idle_check);
 	backlog_free(&link->backlog);
+	extra_rings_free(&link->extra_rings);
 	if (link->memory) {
 		link->own_notice->is_closed = true;
 		munmap(link->memory, sizeof(*link->memory));

@@ -81,8 +81,8 @@ static int map_if_sound(int fd, size_t size, void **memory)
 	return map(fd, size, memory);
 }
 
-int shared_memory_receive(int socket, void *message, size_t message_size, size_t size,
-			  void **memory)
+ssize_t shared_memory_receive_any(int socket, void *message, size_t message_size, size_t size,
+				  void **memory)
 {
 	struct envelope envelope;
 	const struct cmsghdr *control;
@@ -90,15 +90,30 @@ int shared_memory_receive(int socket, void *message, size_t message_size, size_t
 	int err;
 	int fd;
 
+	*memory = NULL;
 	envelope_init(&envelope, message, message_size);
 	received = recvmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (received <= 0)
 		return received ? -errno : -ECONNRESET;
 	control = CMSG_FIRSTHDR(&envelope.header);
 	if (!control || control->cmsg_type != SCM_RIGHTS)
-		return envelope.header.msg_flags & MSG_CTRUNC ? -EMFILE : -EPROTO;
+		return envelope.header.msg_flags & MSG_CTRUNC ? -EMFILE : received;
 	memcpy(&fd, CMSG_DATA(control), sizeof(fd));
-	err = (size_t)received == message_size ? map_if_sound(fd, size, memory) : -EPROTO;
+	err = map_if_sound(fd, size, memory);
 	close(fd);
-	return err;
+	return err ? err : received;
+}
+
+int shared_memory_receive(int socket, void *message, size_t message_size, size_t size,
+			  void **memory)
+{
+	ssize_t received = shared_memory_receive_any(socket, message, message_size, size, memory);
+
+	if (received < 0)
+		return (int)received;
+	if (*memory && (size_t)received == message_size)
+		return 0;
+	if (*memory)
+		munmap(*memory, size);
+	return -EPROTO;
 }

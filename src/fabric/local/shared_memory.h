@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/types.h>
 
 /* Maps new, zeroed memory. Returns its descriptor, or -errno. */
 int shared_memory_create(size_t size, void **memory);
@@ -18,3 +19,7 @@ int shared_memory_send(int socket, const void *message, size_t message_size, int
  */
 int shared_memory_receive(int socket, void *message, size_t message_size, size_t size,
 			  void **memory);
+
+/* The same for up to that many bytes, whose count it returns. `*memory` is NULL if none came. */
+ssize_t shared_memory_receive_any(int socket, void *message, size_t message_size, size_t size,
+				  void **memory);

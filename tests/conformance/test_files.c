@@ -154,7 +154,7 @@ static void relative_and_odd_paths_reach_it(NO_STATE)
 	int ours = openat(class, "infiniband", O_RDONLY | O_DIRECTORY);
 	char *resolved = canonicalize_file_name(adapter_path);
 	struct stat parent;
-	struct stat way_back;
+	struct stat way_back = { 0 };
 	char command[256];
 
 	assert_int_equal(faccessat(ours, adapter, R_OK, 0), 0);

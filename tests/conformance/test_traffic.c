@@ -129,7 +129,8 @@ static void be_interrupted(struct pair *pair)
 	struct endpoint *end;
 
 	/* Before the adapter is open, as most programs do it. */
-	signal(SIGALRM, use_verbs);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = use_verbs, .sa_flags = SA_RESTART },
+		  NULL);
 	end = connect_to_peer(pair, READ_BYTES);
 	handlers_end = connect_on(end->context, pair, READ_BYTES);
 	assert_int_equal(sigaction(SIGALRM, NULL, &action), 0);

@@ -23,11 +23,13 @@ static void make_place(void)
 	int root = open(fuzz_scratch_directory(), O_PATH | O_CLOEXEC);
 
 	files_path(place.directory, "%s", fuzz_scratch_directory());
-	assert_int_equal(mkdirat(root, "runs", 0700), 0);
-	assert_int_equal(mkdirat(root, "runs/run", 0700), 0);
-	assert_int_equal(mkfifoat(root, "runs/run/faults.bell", 0600), 0);
+	assert_int_equal(mkdirat(root, FABRIC_GATE, 0700), 0);
+	assert_int_equal(mkdirat(root, FABRIC_STATE, 0700), 0);
+	assert_int_equal(mkdirat(root, FABRIC_STATE "/runs", 0700), 0);
+	assert_int_equal(mkdirat(root, FABRIC_STATE "/runs/run", 0700), 0);
+	assert_int_equal(mkfifoat(root, FABRIC_STATE "/runs/run/faults.bell", 0600), 0);
 	/* It stays open, as a live run's does. */
-	assert_true(openat(root, "runs/run/faults.bell", O_RDWR | O_CLOEXEC) >= 0);
+	assert_true(openat(root, FABRIC_STATE "/runs/run/faults.bell", O_RDWR | O_CLOEXEC) >= 0);
 	close(root);
 }
 
@@ -108,6 +110,7 @@ void fuzz_target(void)
 		make_place();
 	journal = files_open(O_WRONLY | O_CREAT | O_TRUNC, "%s/" FABRIC_STATE "/runs/run/faults",
 			     place.directory);
+	assert_true(journal >= 0);
 	dprintf(journal, "%s\n", settings);
 	if (!fault_journal_read_run(&place, &run)) {
 		run.fabric = place;

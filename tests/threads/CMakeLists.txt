@@ -18,7 +18,7 @@ target_link_libraries(bustle PRIVATE life_stories)
 if(VERBSIM_SANITIZE STREQUAL thread)
 	target_link_libraries(bustle PRIVATE one_view ${CMAKE_DL_LIBS})
 endif()
-add_dependencies(thread_tests bustle verbsim verbsim_preload verbsim_mana verbsim_hfi1)
+add_dependencies(thread_tests bustle verbsim verbsim_preload verbsim_names verbsim_mana verbsim_hfi1)
 
 # bustle_test(MODEL LINK [--check])
 function(bustle_test model link)

@@ -39,7 +39,7 @@ static struct address_range pages_at(const void *address, size_t length)
 {
 	uintptr_t start = (uintptr_t)address;
 
-	if (pins_shortest == SIZE_MAX || start % page_size() || start > INTPTR_MAX / 2 ||
+	if (!pins_exist() || start % page_size() || start > INTPTR_MAX / 2 ||
 	    length > INTPTR_MAX / 2)
 		return (struct address_range){ 0 };
 	return (struct address_range){ start, page_ceiling(start + length) };
@@ -117,7 +117,7 @@ void after_madvise(const void *address, size_t length, int advice)
 
 void before_brk(const void *end)
 {
-	if (end && pins_shortest != SIZE_MAX)
+	if (end && pins_exist())
 		keep((struct address_range){ page_ceiling((uintptr_t)end),
 					     page_ceiling(system_call(SYS_brk, 0)) },
 		     PIN_UNMAPPED);

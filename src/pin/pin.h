@@ -50,6 +50,11 @@ extern _Atomic uint64_t pins_opened;
 /* At most the length of the shortest pin; SIZE_MAX while there are none. */
 extern _Atomic size_t pins_shortest;
 
+static inline bool pins_exist(void)
+{
+	return atomic_load_explicit(&pins_shortest, memory_order_relaxed) != SIZE_MAX;
+}
+
 /* Both return 0 or -ENOMEM. The second takes a copy of private pages, and shares shared ones. */
 int pin_open(struct pin *pin, struct address_range range, bool is_written);
 int pin_open_on_copy(struct pin *pin, struct address_range range, bool is_written);

@@ -30,8 +30,8 @@ target_include_directories(vs_wrappers PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(vs_wrappers PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-lto
 	-ftls-model=initial-exec -fno-delete-null-pointer-checks -fno-sanitize=nonnull-attribute)
 # These run before a sanitizer has started, and dlsym() must end in a tail call in every build.
-set_source_files_properties(allocator.c lifecycle.c lookup.c PROPERTIES COMPILE_OPTIONS
-	"-O2;-foptimize-sibling-calls;-fno-sanitize=all")
+set_source_files_properties(allocator.c lifecycle.c lookup.c memory.c signals.c
+	PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
 target_link_libraries(vs_wrappers INTERFACE ${CMAKE_DL_LIBS})
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libverbsim.map)

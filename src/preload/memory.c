@@ -7,18 +7,21 @@
 #include <sys/shm.h>
 
 #include "kernel/address_space.h"
+#include "pin/pin.h"
 #include "preload/wrapper.h"
 
 void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
-	before_mmap(address, length, protection, flags, fd, offset);
+	if (pins_exist())
+		before_mmap(address, length, protection, flags, fd, offset);
 	return NEXT(mmap)(address, length, protection, flags, fd, offset);
 }
 ALIAS(mmap64, mmap);
 
 int munmap(void *address, size_t length)
 {
-	before_munmap(address, length);
+	if (pins_exist())
+		before_munmap(address, length);
 	return NEXT(munmap)(address, length);
 }
 

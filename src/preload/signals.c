@@ -84,7 +84,8 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 		ours = *action;
 		put_ours_in(&ours);
 		action = &ours;
-	} else if (action && !is_ours(action->sa_handler) && process_owns_files()) {
+	} else if (action && can_wait(number) && !is_ours(action->sa_handler) &&
+		   process_owns_files()) {
 		handler->flags &= ~SA_RESETHAND;
 	}
 	result = NEXT(sigaction)(number, action, old);

@@ -8,15 +8,10 @@ long system_call_with(long number, const long in[SYSTEM_CALL_ARGUMENTS])
 	long result;
 
 #if defined(__x86_64__)
-	register long fourth __asm__("r10") = in[3];
-	register long fifth __asm__("r8") = in[4];
-	register long sixth __asm__("r9") = in[5];
-
-	__asm__ volatile("syscall"
+	__asm__ volatile("mov 24(%5), %%r10; mov 32(%5), %%r8; mov 40(%5), %%r9; syscall"
 			 : "=a"(result)
-			 : "a"(number), "D"(in[0]), "S"(in[1]), "d"(in[2]), "r"(fourth), "r"(fifth),
-			   "r"(sixth)
-			 : "rcx", "r11", "memory");
+			 : "a"(number), "D"(in[0]), "S"(in[1]), "d"(in[2]), "r"(in)
+			 : "rcx", "r8", "r9", "r10", "r11", "memory");
 #elif defined(__aarch64__)
 	__asm__ volatile("ldp x0, x1, [%2]; ldp x2, x3, [%2, 16]; ldp x4, x5, [%2, 32]\n"
 			 "mov x8, %1; svc 0; mov %0, x0"

@@ -16,7 +16,7 @@
 #include "fabric/address_claim.h"
 #include "fabric/directory.h"
 #include "fabric/udp/group.h"
-#include "kernel/sysfs_tree.h"
+#include "kernel/fs/sysfs_tree.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/entropy.h"

@@ -7,7 +7,7 @@
 #include "config/run_config.h"
 #include "engine/engine.h"
 #include "engine/work.h"
-#include "kernel/user_memory.h"
+#include "kernel/memory/user_memory.h"
 
 static void start(void)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/queue.h"
+#include "kernel/uverbs/queue.h"
 
 /* Without the lock, before a context is opened. */
 void audit_start(void);

@@ -19,7 +19,7 @@
 
 #include "engine/engine.h"
 #include "engine/work.h"
-#include "kernel/context.h"
+#include "kernel/uverbs/context.h"
 #include "util/bits.h"
 #include "util/log.h"
 #include "util/private_fd.h"

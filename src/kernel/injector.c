@@ -5,9 +5,9 @@
 
 #include "config/fault_journal.h"
 #include "engine/work.h"
-#include "kernel/cm/faults.h"
-#include "kernel/device_node.h"
-#include "kernel/queue.h"
+#include "kernel/fs/device_node.h"
+#include "kernel/ucma/faults.h"
+#include "kernel/uverbs/queue.h"
 #include "util/caller_state.h"
 #include "util/log.h"
 #include "util/private_fd.h"

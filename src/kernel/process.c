@@ -11,16 +11,16 @@
 #include "engine/signals.h"
 #include "kernel/adapter.h"
 #include "kernel/audit.h"
-#include "kernel/cm/device.h"
-#include "kernel/cm/ucma.h"
 #include "kernel/descriptor.h"
-#include "kernel/object.h"
+#include "kernel/ucma/device.h"
+#include "kernel/ucma/ucma.h"
+#include "kernel/uverbs/object.h"
 #include "util/log.h"
 
 static _Atomic pid_t owner;
 
-/* The QPs stay with the parent (kernel/fork.h). Their memory is abandoned, since freeing it would
- * use them. */
+/* The QPs stay with the parent (kernel/uverbs/fork.h). Their memory is abandoned, since freeing it
+ * would use them. */
 static void start_afresh_in_child(void)
 {
 	owner = getpid();

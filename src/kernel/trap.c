@@ -4,9 +4,9 @@
 
 #include "check/queues.h"
 #include "engine/engine.h"
-#include "kernel/object.h"
-#include "kernel/post.h"
 #include "kernel/process.h"
+#include "kernel/uverbs/object.h"
+#include "kernel/uverbs/post.h"
 
 static_assert((int)VERBSIM_REPORTS_POSTS == (int)NIC_REPORTS_POSTS &&
 		      (int)VERBSIM_REPORTS_ARMS == (int)NIC_REPORTS_ARMS &&

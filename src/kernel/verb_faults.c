@@ -7,7 +7,7 @@
 
 #include "config/fault_spec.h"
 #include "kernel/injector.h"
-#include "kernel/object.h"
+#include "kernel/uverbs/object.h"
 #include "util/log.h"
 
 #define VERB_KINDS (FAULT_BIT(FAULT_FAIL) | FAULT_LIMIT_KINDS | FAULT_BIT(FAULT_FATAL))

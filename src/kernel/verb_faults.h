@@ -1,7 +1,7 @@
 /* Control verbs that fail on demand: by name, by a smaller limit, or on a broken adapter. */
 #pragma once
 
-#include "kernel/command.h"
+#include "kernel/uverbs/command.h"
 
 /* With the lock, before a command runs. Returns 0, or the -errno that it must fail with. */
 int verb_faults_check(const struct command_spec *spec, const struct command *command);

@@ -7,8 +7,8 @@
 #include "check/check.h"
 #include "check/posts.h"
 #include "engine/engine.h"
-#include "kernel/object.h"
 #include "kernel/trap.h"
+#include "kernel/uverbs/object.h"
 #include "util/detour.h"
 #include "util/log.h"
 

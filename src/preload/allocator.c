@@ -1,5 +1,5 @@
 /* The calls that give memory back to the allocator. */
-#include "kernel/allocator.h"
+#include "kernel/memory/allocator.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <sys/uio.h>
 
-#include "kernel/live_file.h"
+#include "kernel/fs/live_file.h"
 #include "preload/wrapper.h"
 #include "util/log.h"
 

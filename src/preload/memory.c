@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#include "kernel/address_space.h"
+#include "kernel/memory/address_space.h"
 #include "pin/pin.h"
 #include "preload/wrapper.h"
 

@@ -1,7 +1,7 @@
 /* Calls that go back to the start of a file, which renews the text of one in sysfs. */
 #include <sys/uio.h>
 
-#include "kernel/live_file.h"
+#include "kernel/fs/live_file.h"
 #include "preload/wrapper.h"
 
 off_t lseek(int fd, off_t offset, int whence)

@@ -2,8 +2,8 @@
  */
 #include <linux/netlink.h>
 
-#include "kernel/netlink.h"
-#include "kernel/user_memory.h"
+#include "kernel/memory/user_memory.h"
+#include "kernel/netlink/netlink.h"
 #include "preload/wrapper.h"
 
 int socket(int domain, int type, int protocol)

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <stdarg.h>
 
-#include "kernel/address_space.h"
+#include "kernel/memory/address_space.h"
 #include "preload/closing.h"
 #include "util/system_call.h"
 

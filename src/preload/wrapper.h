@@ -19,9 +19,9 @@
 
 #include "kernel/descriptor.h"
 #include "kernel/event_file.h"
-#include "kernel/mount_points.h"
+#include "kernel/fs/mount_points.h"
+#include "kernel/fs/vfs.h"
 #include "kernel/process.h"
-#include "kernel/vfs.h"
 #include "util/private_fd.h"
 
 /* What programs built with _FORTIFY_SOURCE call. libc declares them only for such builds. */

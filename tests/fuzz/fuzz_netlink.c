@@ -5,7 +5,7 @@
 #include "fuzz/input.h"
 #include "fuzz/live/arena.h"
 #include "fuzz/live/machine.h"
-#include "kernel/netlink.h"
+#include "kernel/netlink/netlink.h"
 #include "support/suite.h"
 
 enum {

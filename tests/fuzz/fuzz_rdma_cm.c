@@ -8,8 +8,8 @@
 #include "fuzz/input.h"
 #include "fuzz/live/arena.h"
 #include "fuzz/live/machine.h"
-#include "kernel/cm/commands.h"
-#include "kernel/cm/ucma.h"
+#include "kernel/ucma/commands.h"
+#include "kernel/ucma/ucma.h"
 #include "support/suite.h"
 
 enum {

@@ -5,7 +5,7 @@
 
 #include "engine/engine.h"
 #include "fabric/directory.h"
-#include "kernel/context.h"
+#include "kernel/uverbs/context.h"
 
 struct mock mock;
 

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "fuzz/live/wrap.h"
-#include "kernel/user_memory.h"
+#include "kernel/memory/user_memory.h"
 #include "support/suite.h"
 
 /* Addresses end up in commands and packets, and must be the same when an input is replayed. */

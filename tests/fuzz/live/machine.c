@@ -12,7 +12,7 @@
 #include "fuzz/live/arena.h"
 #include "fuzz/live/wrap.h"
 #include "fuzz/scratch.h"
-#include "kernel/object.h"
+#include "kernel/uverbs/object.h"
 #include "support/suite.h"
 #include "util/entropy.h"
 #include "util/random.h"

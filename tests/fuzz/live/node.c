@@ -7,9 +7,9 @@
 #include "fuzz/input.h"
 #include "fuzz/live/arena.h"
 #include "fuzz/live/machine.h"
-#include "kernel/command.h"
-#include "kernel/object.h"
-#include "kernel/uverbs.h"
+#include "kernel/uverbs/command.h"
+#include "kernel/uverbs/object.h"
+#include "kernel/uverbs/uverbs.h"
 #include "support/suite.h"
 
 enum {

@@ -1,0 +1,138 @@
+#include "kernel/fs/live_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+#include "kernel/injector.h"
+
+enum {
+	TEXT_SIZE = sizeof("18446744073709551615\n")
+};
+
+struct live_file {
+	struct file file;
+	const struct nic_config *config;
+	size_t counter;
+	/* Returns the text's length, or -errno. */
+	int (*compose)(const struct live_file *live, char text[TEXT_SIZE]);
+};
+
+static int compose_counter(const struct live_file *live, char text[TEXT_SIZE])
+{
+	struct nic_identity identity;
+	struct counters totals;
+	int err;
+
+	live->config->model->identify(live->config, &identity);
+	err = counters_sum_adapter(live->config->fabric, &identity.address, &totals);
+	return err ? err : snprintf(text, TEXT_SIZE, "%" PRIu64 "\n", totals.value[live->counter]);
+}
+
+static int compose_state(const struct live_file *live, char text[TEXT_SIZE])
+{
+	enum ibv_port_state state = injector_look_up_port(live->config).state;
+
+	return snprintf(text, TEXT_SIZE, "%d: %s\n", state,
+			state == IBV_PORT_ACTIVE ? "ACTIVE" : "DOWN");
+}
+
+static int compose_physical_state(const struct live_file *live, char text[TEXT_SIZE])
+{
+	static const char *const names[] = { [NIC_PHYSICAL_POLLING] = "Polling",
+					     [NIC_PHYSICAL_DISABLED] = "Disabled",
+					     [NIC_PHYSICAL_LINK_UP] = "LinkUp" };
+	enum nic_physical_state state = injector_look_up_port(live->config).physical_state;
+
+	return snprintf(text, TEXT_SIZE, "%d: %s\n", state, names[state]);
+}
+
+static int fill(int fd, const struct live_file *live)
+{
+	char text[TEXT_SIZE];
+	int length = live->compose(live, text);
+
+	if (length < 0)
+		return length;
+	return pwrite(fd, text, length, 0) == length && !ftruncate(fd, length) ? 0 : -ENOMEM;
+}
+
+static void release(struct file *file)
+{
+	free(container_of(file, struct live_file, file));
+}
+
+const struct file_ops live_file_ops = { .release = release };
+
+static int install(int fd, const struct live_file *contents)
+{
+	struct live_file *live = malloc(sizeof(*live));
+
+	if (!live) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*live = *contents;
+	engine_enter();
+	file_init(&live->file, &live_file_ops);
+	fd = descriptor_install(fd, &live->file);
+	file_drop(&live->file);
+	engine_leave();
+	return fd;
+}
+
+static int open_live(const char *name, const struct live_file *live, int flags)
+{
+	int fd;
+	int err;
+
+	if ((flags & O_ACCMODE) != O_RDONLY)
+		return -EACCES;
+	fd = memfd_create(name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+	if (fd < 0)
+		return -errno;
+	err = fill(fd, live);
+	if (!err)
+		return install(fd, live);
+	close(fd);
+	return err;
+}
+
+int live_file_open_counter(const struct nic_config *config, size_t counter, int flags)
+{
+	const struct live_file live = { .config = config,
+					.counter = counter,
+					.compose = compose_counter };
+
+	return open_live(config->model->counters[counter].name, &live, flags);
+}
+
+int live_file_open_state(const struct nic_config *config, bool is_physical, int flags)
+{
+	const struct live_file live = { .config = config,
+					.compose = is_physical ? compose_physical_state
+							       : compose_state };
+
+	return open_live("state", &live, flags);
+}
+
+void live_file_renew(int fd)
+{
+	struct live_file live = { 0 };
+	int saved_errno = errno;
+	struct file *file;
+
+	engine_enter();
+	file = descriptor_file(fd, &live_file_ops);
+	if (file)
+		live = *container_of(file, struct live_file, file);
+	engine_leave();
+	if (live.compose)
+		fill(fd, &live);
+	errno = saved_errno;
+}

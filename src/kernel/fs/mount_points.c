@@ -1,0 +1,251 @@
+#include "kernel/fs/mount_points.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "config/run_config.h"
+#include "fabric/state.h"
+#include "kernel/fs/device_node.h"
+#include "kernel/fs/sysfs_tree.h"
+#include "util/bits.h"
+#include "util/system_call.h"
+
+#define SYSFS "/sys"
+#define PCI_BUS SYSFS "/bus/pci"
+#define RDMA "infiniband"
+
+enum {
+	/* For a parent's path, and for the way through /proc that a process takes after setuid().
+	 */
+	EXTRA_ROOM = 128
+};
+
+const struct mount_parent mount_parents[] = {
+	{ SYSFS "/class", RDMA },
+	{ "/dev", RDMA },
+	{ SYSFS "/class/misc", CM_NODE_NAME },
+	{ SYSFS "/devices", "pci" SYSFS_PCI_DOMAIN ":" },
+	{ PCI_BUS "/devices", SYSFS_PCI_DOMAIN ":" },
+	{ 0 },
+};
+
+/* The rest of `text`, or NULL unless it starts with `prefix`. */
+static const char *after(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+/* The same, if a part of the path ends there. */
+static const char *under(const char *path, const char *directory)
+{
+	const char *rest = after(path, directory);
+
+	return rest && strchr("/", rest[0]) ? rest : NULL;
+}
+
+bool mount_parent_has(const struct mount_parent *parent, const char *name)
+{
+	const char *rest = after(name, parent->prefix);
+
+	return rest && (rest[-1] == ':' || strchr("/_", rest[0]));
+}
+
+/* Not by fstatat(), which would lead back to the wrappers. */
+static bool look_up(int directory, const char *path, struct stat *status)
+{
+	return !system_call(SYS_newfstatat, directory, (long)path, (long)status, AT_EMPTY_PATH);
+}
+
+static bool is_file(const struct stat *status, const char *path)
+{
+	struct stat other = { 0 };
+
+	return look_up(AT_FDCWD, path, &other) && other.st_ino == status->st_ino &&
+	       other.st_dev == status->st_dev;
+}
+
+/* Every listing of a directory comes here, so the parents' inode numbers are remembered. */
+const struct mount_parent *mount_parent_of(const struct stat *status)
+{
+	static _Atomic ino_t inodes[ARRAY_SIZE(mount_parents)];
+
+	for (size_t i = 0; mount_parents[i].path; i++) {
+		struct stat parent = { .st_ino = 1 };
+
+		if (!inodes[i]) {
+			look_up(AT_FDCWD, mount_parents[i].path, &parent);
+			inodes[i] = parent.st_ino;
+		}
+		if (inodes[i] == status->st_ino && is_file(status, mount_parents[i].path))
+			return run_config_get() ? &mount_parents[i] : NULL;
+	}
+	return NULL;
+}
+
+const struct mount_parent *mount_parent_at(int directory, const char *path)
+{
+	struct stat status = { 0 };
+
+	return look_up(directory, path, &status) ? mount_parent_of(&status) : NULL;
+}
+
+size_t mount_room(const char *path)
+{
+	return strlen(run_config_get()->sysfs_root) + strlen(path) + EXTRA_ROOM;
+}
+
+size_t mount_room_for(const char *path)
+{
+	bool is_suspect =
+		path && (strstr(path, RDMA) || strstr(path, SYSFS_PCI_DOMAIN ":") ||
+			 strstr(path, CM_NODE_NAME) || under(path, PCI_BUS) || under(path, ".."));
+
+	return is_suspect && strlen(path) < PATH_MAX && run_config_get() ? mount_room(path) : 0;
+}
+
+/* Returns the end of what it has written. */
+static char *put_root(char *buffer)
+{
+	const struct run_config *run = run_config_get();
+	int state = state_of_former_user();
+
+	if (state < 0)
+		return stpcpy(buffer, run->sysfs_root);
+	return buffer +
+	       sprintf(buffer, "/proc/thread-self/fd/%d/runs/%s/sys", state, run->fabric.run_name);
+}
+
+static char *put_in_tree(char *buffer, const char *path)
+{
+	const char *in_sysfs = under(path, SYSFS);
+
+	return stpcpy(put_root(buffer), in_sysfs ? in_sysfs : path);
+}
+
+const char *mount_path_in_tree(const char *path, char *buffer)
+{
+	put_in_tree(buffer, path);
+	return buffer;
+}
+
+/* `name` points into `path`. The usual spelling counts even where /sys is not mounted. */
+static const struct mount_parent *find_parent(int directory, const char *path, const char *name,
+					      char *scratch)
+{
+	for (const struct mount_parent *parent = mount_parents; parent->path; parent++) {
+		if (!mount_parent_has(parent, name))
+			continue;
+		if (after(path, parent->path) == name - 1)
+			return parent;
+		*(char *)mempcpy(scratch, path, name - path) = '\0';
+		if (mount_parent_at(directory, scratch) == parent)
+			return parent;
+	}
+	return NULL;
+}
+
+/* The parent whose copy in the tree is at `path`, or NULL. That may be `scratch` itself. */
+static const struct mount_parent *find_parent_in_tree(int directory, const char *path,
+						      char *scratch)
+{
+	static _Atomic ino_t inodes[ARRAY_SIZE(mount_parents)];
+	struct stat status = { 0 };
+
+	if (!look_up(directory, path, &status))
+		return NULL;
+	for (size_t i = 0; mount_parents[i].path; i++) {
+		struct stat copy = { .st_ino = 1 };
+
+		if (!inodes[i]) {
+			look_up(AT_FDCWD, mount_path_in_tree(mount_parents[i].path, scratch),
+				&copy);
+			inodes[i] = copy.st_ino;
+		}
+		if (inodes[i] == status.st_ino &&
+		    is_file(&status, mount_path_in_tree(mount_parents[i].path, scratch)))
+			return &mount_parents[i];
+	}
+	return NULL;
+}
+
+/* If a ".." leads out of our entries, `buffer` gets the same path from the machine's directory. */
+static bool leave_tree(int directory, const char *path, char *buffer)
+{
+	char *copy = strdupa(path);
+
+	for (char *at = copy; (at = strstr(at, "..")); at += 2) {
+		const struct mount_parent *parent;
+
+		if ((at > copy && at[-1] != '/') || !under(at, ".."))
+			continue;
+		*(char *)mempcpy(buffer, copy, at + 2 - copy) = '\0';
+		parent = find_parent_in_tree(directory, buffer, buffer);
+		if (parent) {
+			stpcpy(stpcpy(buffer, parent->path), at + 2);
+			return true;
+		}
+	}
+	stpcpy(buffer, copy);
+	return false;
+}
+
+static const char *enter_tree(int directory, const char *path, char *buffer)
+{
+	const char *in_tree = under(path, run_config_get()->sysfs_root);
+
+	if (in_tree) {
+		stpcpy(put_root(buffer), in_tree);
+		return buffer;
+	}
+	for (const char *name = path; *name;
+	     name += strcspn(name, "/"), name += strspn(name, "/")) {
+		const struct mount_parent *parent = find_parent(directory, path, name, buffer);
+
+		if (parent) {
+			stpcpy(stpcpy(put_in_tree(buffer, parent->path), "/"), name);
+			return buffer;
+		}
+	}
+	/* A small virtual machine may have no PCI bus but ours. */
+	if (under(path, PCI_BUS) && !look_up(AT_FDCWD, PCI_BUS, &(struct stat){ 0 }))
+		return mount_path_in_tree(path, buffer);
+	return path;
+}
+
+const char *mount_redirect(int directory, const char *path, char *buffer)
+{
+	const char *result = enter_tree(directory, path, buffer);
+
+	/* Each round uses up a "..". */
+	while (strstr(result, "..") && leave_tree(directory, result, buffer)) {
+		char *outside = strdupa(buffer);
+
+		if (enter_tree(directory, outside, buffer) == outside) {
+			stpcpy(buffer, outside);
+			return buffer;
+		}
+		result = buffer;
+	}
+	return result;
+}
+
+void mount_hide_tree(char *path)
+{
+	const struct run_config *run = strstr(path, FABRIC_STATE) ? run_config_get() : NULL;
+	const char *in_tree = run ? under(path, run->sysfs_root) : NULL;
+
+	for (const struct mount_parent *parent = mount_parents; in_tree && parent->path; parent++) {
+		const char *in_sysfs = under(parent->path, SYSFS);
+		const char *rest = under(in_tree, in_sysfs ? in_sysfs : parent->path);
+
+		if (rest && rest[0] && mount_parent_has(parent, rest + 1)) {
+			memmove(path + strlen(parent->path), rest, strlen(rest) + 1);
+			memcpy(path, parent->path, strlen(parent->path));
+			return;
+		}
+	}
+}

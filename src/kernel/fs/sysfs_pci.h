@@ -1,0 +1,9 @@
+/* An adapter as a PCI function, with the files that hwloc, libpciaccess and lspci read. */
+#pragma once
+
+#include "kernel/fs/sysfs_writer.h"
+#include "nic/model.h"
+
+/* Gives the function's path from the root. */
+void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identity *identity,
+			    unsigned bus, char path[SYSFS_TEXT_SIZE]);

@@ -1,0 +1,247 @@
+/*
+ * Writes a run's sysfs as ordinary files, in Linux's layout. Counters and device nodes are only
+ * placeholders here, so that directories list them; kernel/fs/vfs.c brings them to life when
+ * opened.
+ */
+#include "kernel/fs/sysfs_tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <infiniband/verbs.h>
+#include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_cm.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "kernel/fs/device_node.h"
+#include "kernel/fs/sysfs_pci.h"
+#include "util/bits.h"
+
+enum {
+	COUNTER_LIFESPAN_MS = 12,
+};
+
+struct adapter_files {
+	const struct nic_config *config;
+	struct nic_identity identity;
+	char pci_path[SYSFS_TEXT_SIZE]; /* from the root */
+	char node_name[NIC_NAME_SIZE];
+};
+
+/* GUIDs and GIDs are shown as groups of four hexadecimal digits. */
+static void put_hex_groups(struct sysfs_directory directory, const char *name, const void *bytes,
+			   size_t size)
+{
+	const uint8_t *byte = bytes;
+	char text[SYSFS_TEXT_SIZE];
+	size_t used = 0;
+
+	for (size_t i = 0; i < size; i += 2)
+		used += (size_t)snprintf(text + used, sizeof(text) - used, "%s%02x%02x",
+					 i ? ":" : "", byte[i], byte[i + 1]);
+	sysfs_put(directory, name, "%s\n", text);
+}
+
+static const char *node_type_name(enum ibv_node_type type)
+{
+	switch (type) {
+	case IBV_NODE_CA:
+		return "CA";
+	case IBV_NODE_RNIC:
+		return "RNIC";
+	default:
+		return "unspecified";
+	}
+}
+
+static const char *link_layer_name(uint8_t link_layer)
+{
+	switch (link_layer) {
+	case IBV_LINK_LAYER_INFINIBAND:
+		return "InfiniBand";
+	case IBV_LINK_LAYER_ETHERNET:
+		return "Ethernet";
+	default:
+		return "Unknown";
+	}
+}
+
+const char *sysfs_counter_directory(enum nic_counter_place place)
+{
+	switch (place) {
+	case NIC_COUNTER_DEVICE:
+		return "hw_counters";
+	case NIC_COUNTER_PORT:
+		return "ports/1/hw_counters";
+	default:
+		return NULL;
+	}
+}
+
+static void put_counters(struct sysfs_directory device, const struct nic_model *model,
+			 enum nic_counter_place place)
+{
+	struct sysfs_directory counters = sysfs_enter(device, sysfs_counter_directory(place));
+
+	sysfs_put(counters, "lifespan", "%d\n", COUNTER_LIFESPAN_MS);
+	for (size_t i = 0; i < model->counter_count; i++)
+		if (model->counters[i].place == place)
+			sysfs_put_placeholder(counters, model->counters[i].name, 0444);
+	sysfs_leave(counters);
+}
+
+static void put_gids(struct sysfs_directory port, const struct nic_identity *identity)
+{
+	struct sysfs_directory gids = sysfs_enter(port, "gids");
+	struct sysfs_directory types = sysfs_enter(port, "gid_attrs/types");
+	struct sysfs_directory netdevs = sysfs_enter(port, "gid_attrs/ndevs");
+
+	for (unsigned i = 0; i < identity->gid_count + identity->unused_gids; i++) {
+		const struct nic_gid *gid = &identity->gids[i];
+		char name[NIC_NAME_SIZE];
+
+		(void)snprintf(name, sizeof(name), "%u", i);
+		put_hex_groups(gids, name, gid->raw, sizeof(gid->raw));
+		sysfs_put(types, name, "%s\n",
+			  gid->type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
+		if (gid->netdev[0])
+			sysfs_put(netdevs, name, "%s\n", gid->netdev);
+	}
+	sysfs_leave(netdevs);
+	sysfs_leave(types);
+	sysfs_leave(gids);
+}
+
+static void put_pkeys(struct sysfs_directory port, const struct nic_identity *identity)
+{
+	struct sysfs_directory pkeys = sysfs_enter(port, "pkeys");
+
+	for (unsigned i = 0; i <= identity->empty_pkeys; i++) {
+		char name[NIC_NAME_SIZE];
+
+		(void)snprintf(name, sizeof(name), "%u", i);
+		sysfs_put(pkeys, name, "0x%04x\n", i ? 0 : identity->pkey);
+	}
+	sysfs_leave(pkeys);
+}
+
+static void put_port(struct sysfs_directory device, const struct nic_identity *identity)
+{
+	struct sysfs_directory port = sysfs_enter(device, "ports/1");
+
+	sysfs_put(port, "state", "4: ACTIVE\n");
+	sysfs_put(port, "phys_state", "5: LinkUp\n");
+	sysfs_put(port, "rate", "%s\n", identity->rate);
+	sysfs_put(port, "link_layer", "%s\n", link_layer_name(identity->link_layer));
+	sysfs_put(port, "lid", "0x%x\n", identity->lid);
+	sysfs_put(port, "lid_mask_count", "%u\n", identity->lmc);
+	sysfs_put(port, "sm_lid", "0x0\n");
+	sysfs_put(port, "sm_sl", "0\n");
+	sysfs_put(port, "cap_mask", "0x%08x\n", identity->port_capabilities);
+	put_pkeys(port, identity);
+	put_gids(port, identity);
+	sysfs_leave(port);
+}
+
+/* Makes PCI_FUNCTION/CLASS/NAME, with the links between it, the function and class/CLASS. */
+static struct sysfs_directory enter_class_device(struct sysfs_directory root,
+						 const struct adapter_files *files,
+						 const char *class, const char *name)
+{
+	char path[2 * SYSFS_TEXT_SIZE];
+	char class_path[SYSFS_TEXT_SIZE];
+	struct sysfs_directory device;
+
+	(void)snprintf(path, sizeof(path), "%s/%s/%s", files->pci_path, class, name);
+	(void)snprintf(class_path, sizeof(class_path), "class/%s/%s", class, name);
+	device = sysfs_enter(root, path);
+	sysfs_put_link(device, "device", "../../../%s", strrchr(files->pci_path, '/') + 1);
+	sysfs_put_link(device, "subsystem", "../../../../../class/%s", class);
+	sysfs_put_link(root, class_path, "../../%s", path);
+	return device;
+}
+
+static void put_rdma_device(struct sysfs_directory root, const struct adapter_files *files)
+{
+	const struct nic_identity *identity = &files->identity;
+	struct sysfs_directory device =
+		enter_class_device(root, files, "infiniband", files->config->name);
+	uint64_t node_guid = htobe64(identity->node_guid);
+	uint64_t system_guid = htobe64(identity->system_guid);
+
+	sysfs_put(device, "node_type", "%u: %s\n", identity->node_type,
+		  node_type_name(identity->node_type));
+	put_hex_groups(device, "node_guid", &node_guid, sizeof(node_guid));
+	put_hex_groups(device, "sys_image_guid", &system_guid, sizeof(system_guid));
+	sysfs_put(device, "node_desc", "\n");
+	sysfs_put(device, "fw_ver", "%s\n", identity->firmware_version);
+	put_port(device, identity);
+	put_counters(device, files->config->model, NIC_COUNTER_DEVICE);
+	put_counters(device, files->config->model, NIC_COUNTER_PORT);
+	sysfs_leave(device);
+}
+
+static void put_verbs_device(struct sysfs_directory root, const struct adapter_files *files)
+{
+	struct sysfs_directory device =
+		enter_class_device(root, files, "infiniband_verbs", files->node_name);
+	struct sysfs_directory nodes = sysfs_enter(root, &DEVICE_NODE_DIRECTORY[1]);
+	dev_t number = device_node_number(files->config);
+
+	sysfs_put(device, "ibdev", "%s\n", files->config->name);
+	sysfs_put(device, "dev", "%u:%u\n", major(number), minor(number));
+	sysfs_put(device, "abi_version", "%u\n", files->identity.driver_abi_version);
+	sysfs_put_placeholder(nodes, files->node_name, 0666);
+	sysfs_leave(nodes);
+	sysfs_leave(device);
+}
+
+static void put_adapter(struct sysfs_directory root, const struct nic_config *config)
+{
+	struct adapter_files files = { .config = config };
+
+	config->model->identify(config, &files.identity);
+	(void)snprintf(files.node_name, sizeof(files.node_name), DEVICE_NODE_FORMAT,
+		       config->position);
+	sysfs_put_pci_function(root, &files.identity, config->position, files.pci_path);
+	put_rdma_device(root, &files);
+	put_verbs_device(root, &files);
+}
+
+static void put_connection_manager(struct sysfs_directory root)
+{
+	struct sysfs_directory device = sysfs_enter(root, "class/misc/" CM_NODE_NAME);
+	struct sysfs_directory nodes = sysfs_enter(root, &DEVICE_NODE_DIRECTORY[1]);
+
+	sysfs_put(device, "abi_version", "%d\n", RDMA_USER_CM_ABI_VERSION);
+	sysfs_put(device, "dev", "%u:%u\n", major(CM_NODE_NUMBER), minor(CM_NODE_NUMBER));
+	sysfs_put_placeholder(nodes, CM_NODE_NAME, 0666);
+	sysfs_leave(nodes);
+	sysfs_leave(device);
+}
+
+int sysfs_tree_create(const struct run_config *config)
+{
+	int err = 0;
+	struct sysfs_directory root = { .error = &err };
+	struct sysfs_directory verbs_class;
+	/* A process that becomes another user must still be able to read it all. */
+	mode_t mask = umask(022);
+
+	if (mkdir(config->sysfs_root, 0755) && errno != EEXIST)
+		err = -errno;
+	root.fd = open(config->sysfs_root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	sysfs_check(root, root.fd);
+	sysfs_leave(sysfs_enter(root, "class/infiniband"));
+	verbs_class = sysfs_enter(root, "class/infiniband_verbs");
+	sysfs_put(verbs_class, "abi_version", "%d\n", IB_USER_VERBS_ABI_VERSION);
+	sysfs_leave(verbs_class);
+	put_connection_manager(root);
+	for (unsigned i = 0; i < config->device_count; i++)
+		put_adapter(root, &config->devices[i]);
+	sysfs_leave(root);
+	umask(mask);
+	return err;
+}

@@ -1,0 +1,114 @@
+#include "kernel/memory/user_memory.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "pin/pages.h"
+#include "util/bits.h"
+#include "util/maps.h"
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum {
+	/*
+	 * Pinning brings pages in, which keeps faults off the data path. A larger region is left to
+	 * fault as it is used: one sized for a server must not exhaust a laptop.
+	 */
+	POPULATE_LIMIT = 256 << 20,
+	/* Up to here, touching each page costs less than reading a long list of mappings. */
+	TOUCH_LIMIT = 1 << 20,
+};
+
+static int touch_pages(uint64_t address, size_t size, bool is_written)
+{
+	uint64_t end = address + size;
+
+	if (end < address)
+		return -EFAULT;
+	for (uint64_t next = address; next < end; next = align_up(next + 1, page_size()))
+		if (!page_touch(next, is_written))
+			return -EFAULT;
+	return 0;
+}
+
+int user_read(void *to, uint64_t address, size_t size)
+{
+	int err = touch_pages(address, size, false);
+
+	if (!err && size)
+		memcpy(to, pointer_from(address), size);
+	return err;
+}
+
+int user_check_writable(uint64_t address, size_t size)
+{
+	return touch_pages(address, size, true);
+}
+
+int user_write(uint64_t address, const void *from, size_t size)
+{
+	int err = user_check_writable(address, size);
+
+	if (!err && size)
+		memcpy(pointer_from(address), from, size);
+	return err;
+}
+
+static int check_mappings(uint64_t start, uint64_t end, bool is_written)
+{
+	FILE *maps = maps_open();
+	struct maps_entry entry;
+
+	if (!maps)
+		return touch_pages(start, end - start, is_written);
+	while (start < end && maps_next(maps, &entry)) {
+		if (entry.end <= start)
+			continue;
+		if (entry.start > start ||
+		    !(entry.protection & (is_written ? PROT_WRITE : PROT_READ)))
+			break;
+		start = entry.end;
+	}
+	fclose(maps);
+	return start < end ? -EFAULT : 0;
+}
+
+/* qemu-user ignores the advice and reports success, even where nothing is mapped. */
+static bool can_populate(void)
+{
+	static _Atomic enum {
+		UNKNOWN,
+		YES,
+		NO
+	} answer;
+
+	if (answer == UNKNOWN)
+		answer = madvise(NULL, page_size(), MADV_POPULATE_READ) ? YES : NO;
+	return answer == YES;
+}
+
+int user_pin(uint64_t address, uint64_t size, bool is_written)
+{
+	uint64_t start = address & ~(page_size() - 1);
+	uint64_t end = align_up(address + size, page_size());
+
+	if (!size || address + size < address || end < address + size)
+		return -EINVAL;
+	if (size <= POPULATE_LIMIT && can_populate()) {
+		if (madvise(pointer_from(start), end - start,
+			    is_written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0)
+			return 0;
+		if (errno == EFAULT)
+			return -EFAULT;
+		/* Other errors do not tell a bad range from a kernel older than 5.14. */
+	}
+	return size <= TOUCH_LIMIT ? touch_pages(start, end - start, is_written)
+				   : check_mappings(start, end, is_written);
+}

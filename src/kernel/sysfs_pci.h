@@ -1,9 +1,0 @@
-/* An adapter as a PCI function, with the files that hwloc, libpciaccess and lspci read. */
-#pragma once
-
-#include "kernel/sysfs_writer.h"
-#include "nic/model.h"
-
-/* Gives the function's path from the root. */
-void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identity *identity,
-			    unsigned bus, char path[SYSFS_TEXT_SIZE]);

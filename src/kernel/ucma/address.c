@@ -1,0 +1,91 @@
+#include "kernel/ucma/address.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "util/log.h"
+#include "util/random.h"
+
+enum {
+	V4_WORD = 3 /* of a mapped address */
+};
+
+static struct in6_addr map_v4(in_addr_t v4)
+{
+	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), v4 } };
+}
+
+int cm_address_read(const struct sockaddr_in6 *from, struct cm_address *address)
+{
+	struct sockaddr_in v4;
+
+	*address = (struct cm_address){
+		.family = from->sin6_family,
+		.port = ntohs(from->sin6_port),
+	};
+	switch (from->sin6_family) {
+	case AF_INET:
+		memcpy(&v4, from, sizeof(v4));
+		address->ip = map_v4(v4.sin_addr.s_addr);
+		return 0;
+	case AF_INET6:
+		address->ip = from->sin6_addr;
+		address->scope = from->sin6_scope_id;
+		return 0;
+	default:
+		return refuse(EINVAL, "rdma_cm takes AF_INET and AF_INET6, not address family %u",
+			      from->sin6_family);
+	}
+}
+
+void cm_address_write(const struct cm_address *address, struct sockaddr_in6 *to)
+{
+	const struct sockaddr_in v4 = {
+		.sin_family = AF_INET,
+		.sin_port = htons(address->port),
+		.sin_addr.s_addr = address->ip.s6_addr32[V4_WORD],
+	};
+
+	*to = (struct sockaddr_in6){ .sin6_family = address->family, .sin6_port = v4.sin_port };
+	if (address->family == AF_INET) {
+		memcpy(to, &v4, sizeof(v4));
+	} else {
+		to->sin6_addr = address->ip;
+		to->sin6_scope_id = address->scope;
+	}
+}
+
+struct cm_address cm_address_from(const struct in6_addr *ip, uint16_t port)
+{
+	return (struct cm_address){ ip_is_v4(ip) ? AF_INET : AF_INET6, port, *ip, 0 };
+}
+
+bool ip_is_wildcard(const struct in6_addr *ip)
+{
+	return ip_is_v4(ip) ? !ip->s6_addr32[V4_WORD] : IN6_IS_ADDR_UNSPECIFIED(ip);
+}
+
+bool ip_is_loopback(const struct in6_addr *ip)
+{
+	return ip_is_v4(ip) ? ntohl(ip->s6_addr32[V4_WORD]) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+			    : IN6_IS_ADDR_LOOPBACK(ip);
+}
+
+struct in6_addr ip_wildcard(bool is_v4)
+{
+	return is_v4 ? map_v4(INADDR_ANY) : in6addr_any;
+}
+
+struct in6_addr ip_loopback(bool is_v4)
+{
+	return is_v4 ? map_v4(htonl(INADDR_LOOPBACK)) : in6addr_loopback;
+}
+
+uint32_t ip_hash(const struct in6_addr *ip)
+{
+	uint64_t halves[2];
+
+	memcpy(halves, ip, sizeof(halves));
+	halves[1] ^= random_next(&(struct random){ halves[0] });
+	return (uint32_t)random_next(&(struct random){ halves[1] });
+}

@@ -1,0 +1,148 @@
+/* rdma_cm's ids, and the channels that carry their events. The engine's lock guards all of it. */
+#pragma once
+
+#include <netinet/in.h> /* before Linux's headers, which define its types otherwise */
+#include <rdma/rdma_user_cm.h>
+
+#include "kernel/descriptor.h"
+#include "kernel/ucma/address.h"
+#include "kernel/ucma/binding.h"
+
+/* ABI, which Linux's headers leave to librdmacm's. */
+enum ucma_event_type {
+	UCMA_ADDR_RESOLVED = 0,
+	UCMA_ADDR_ERROR = 1,
+	UCMA_ROUTE_RESOLVED = 2,
+	UCMA_CONNECT_REQUEST = 4,
+	UCMA_CONNECT_RESPONSE = 5,
+	UCMA_UNREACHABLE = 7,
+	UCMA_REJECTED = 8,
+	UCMA_ESTABLISHED = 9,
+	UCMA_DISCONNECTED = 10,
+	UCMA_DEVICE_REMOVAL = 11,
+	UCMA_MULTICAST_JOIN = 12,
+	UCMA_TIMEWAIT_EXIT = 15,
+	UCMA_USER = 18,
+	UCMA_INTERNAL = 19,
+};
+
+/* An open /dev/infiniband/rdma_cm: a socket that has a byte to read while there are events. */
+struct cm_channel {
+	struct file file;
+	int sender; /* the far end; -1 in a forked child */
+	bool is_signalled;
+	struct list events;
+	struct list ids;
+};
+
+/* An event that the program has yet to read. */
+struct cm_notice {
+	struct list in_channel;
+	struct list in_id;
+	struct cm_id *id;
+	struct cm_id *newcomer;           /* of a connection request */
+	struct cm_membership *membership; /* of a join */
+	struct rdma_ucm_event_resp event;
+};
+
+struct cm_membership {
+	struct cm_id *id;
+	struct list in_id;
+	uint32_t handle;
+	uint32_t events_reported;
+};
+
+enum cm_id_state {
+	ID_IDLE,
+	ID_BOUND,
+	ID_LISTENING,
+	ID_ADDRESS_RESOLVED,
+	ID_ROUTE_RESOLVED,
+	ID_CONNECTION, /* it has one, in whatever state */
+	ID_REMOVED,    /* with its adapter; it can only be destroyed */
+};
+
+/* What the two sides have agreed for this side's QP. */
+struct cm_terms {
+	uint32_t rq_psn;
+	uint32_t sq_psn;
+	uint8_t responder_resources;
+	uint8_t initiator_depth;
+	uint8_t retry_count;
+	uint8_t rnr_retry_count;
+};
+
+/* Owned by its channel; or by its connection request, until the program reads that. */
+struct cm_id {
+	uint32_t handle;
+	uint64_t user_handle; /* 0 until a request is accepted, and no events until then */
+	struct cm_channel *channel;
+	struct list in_channel;
+	struct list events;
+	struct cm_notice spare_notice; /* for when memory is short; all zero while unused */
+	uint32_t events_reported;
+
+	uint16_t port_space;
+	enum ibv_qp_type qp_type;
+	enum cm_id_state state;
+	struct binding binding;
+	struct cm_device *device;
+	struct cm_address source;
+	struct cm_address destination;
+	struct cm_path path;
+	unsigned backlog_room;
+	struct cm_connection *connection;
+	struct cm_terms terms;
+	struct list memberships;
+
+	/* Options. */
+	bool reuses_address;
+	bool spans_families;
+	uint8_t type_of_service;
+	bool has_ack_timeout;
+	uint8_t ack_timeout;
+};
+
+/* id.c */
+
+/* NULL for lack of memory. */
+struct cm_id *cm_id_create(uint16_t port_space, enum ibv_qp_type qp_type);
+void cm_id_destroy(struct cm_id *id);
+struct cm_id *cm_id_find(uint32_t handle);
+void cm_ids_forget_all(void);
+
+/* Each id that is on the device gets its last event. A wildcard's listener is on none. */
+void cm_ids_remove_from(const struct cm_device *device);
+
+/* The Q_Key of its datagram QPs. */
+uint32_t cm_id_qkey(const struct cm_id *id);
+
+/* events.c */
+
+/* Queues an event, for the caller to complete. NULL if there is nobody to tell, or no memory. */
+struct cm_notice *cm_post(struct cm_id *id, enum ucma_event_type type, int status);
+
+/* False if there is none. */
+bool cm_channel_take(struct cm_channel *channel, struct rdma_ucm_event_resp *event);
+
+/* After events have gone from the channel, whose descriptor is `fd`. */
+void cm_channel_settle(struct cm_channel *channel, int fd);
+
+/* The id brings its unread events with it. */
+void cm_channel_adopt(struct cm_channel *channel, struct cm_id *id);
+
+void cm_notice_free(struct cm_notice *notice);
+
+/* resolve.c */
+
+/* Brings a bound wildcard into line with id->spans_families. Returns 0 or -errno. */
+int cm_id_rebind(struct cm_id *id);
+
+/* connect.c */
+
+extern const struct cm_agent_ops cm_id_agent_ops;
+
+/* multicast.c */
+
+void cm_membership_destroy(struct cm_membership *membership);
+void cm_memberships_forget_all(void);

@@ -1,0 +1,68 @@
+/* Commands about the adapter as a whole. */
+#include <endian.h>
+
+#include "kernel/fs/device_node.h"
+#include "kernel/injector.h"
+#include "kernel/uverbs/commands.h"
+#include "kernel/verb_faults.h"
+
+int command_get_context(struct command *command)
+{
+	struct ib_uverbs_get_context_resp *reply = command->reply;
+	int async_fd = context_start(command->context, &command->udata);
+
+	if (async_fd < 0)
+		return async_fd;
+	reply->async_fd = async_fd;
+	reply->num_comp_vectors = command->context->driver->comp_vectors;
+	return 0;
+}
+
+static int query_device(const struct context *context, struct ib_uverbs_query_device_resp *attr,
+			struct udata *udata)
+{
+	int err = DRIVER_CALL(context->driver, query_device, context->device.nic, attr, udata);
+
+	attr->node_guid = htobe64(context->identity.node_guid);
+	attr->phys_port_cnt = ONLY_PORT;
+	verb_faults_lower_limits(context->device.nic->faults, attr);
+	return err;
+}
+
+int command_query_device(struct command *command)
+{
+	return query_device(command->context, command->reply, &(struct udata){ 0 });
+}
+
+int command_query_device_ex(struct command *command)
+{
+	const struct ib_uverbs_ex_query_device *request = command->request;
+	struct ib_uverbs_ex_query_device_resp *reply = command->reply;
+	int err;
+
+	if (request->comp_mask || request->reserved)
+		return refuse(EINVAL, "query_device: comp_mask and the reserved field must be 0");
+	err = query_device(command->context, &reply->base, &command->udata);
+	reply->device_cap_flags_ex = reply->base.device_cap_flags;
+	reply->response_length = command->reply_size;
+	return err;
+}
+
+int command_query_port(struct command *command)
+{
+	const struct ib_uverbs_query_port *request = command->request;
+	struct ib_uverbs_query_port_resp *reply = command->reply;
+	const struct context *context = command->context;
+	struct port_condition condition =
+		injector_port_condition(context->config, context->device.nic->faults);
+	int err = context_check_port(context, request->port_num);
+
+	if (!err)
+		err = DRIVER_CALL(context->driver, query_port, context->device.nic, reply);
+	if (condition.state != IBV_PORT_ACTIVE) {
+		reply->state = condition.state;
+		reply->phys_state = condition.physical_state;
+	}
+	reply->link_layer = context->identity.link_layer;
+	return err;
+}

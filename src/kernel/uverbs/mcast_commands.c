@@ -1,0 +1,62 @@
+/* Multicast groups. Each one that a QP is attached to counts as a user of that QP. */
+#include <string.h>
+
+#include "kernel/uverbs/commands.h"
+
+enum {
+	MULTICAST_GID_PREFIX = 0xff,
+	FIRST_MULTICAST_LID = 0xc000,
+	PERMISSIVE_LID = 0xffff,
+};
+
+static_assert(sizeof(struct ib_uverbs_attach_mcast) == sizeof(struct ib_uverbs_detach_mcast),
+	      "one layout serves both commands");
+
+static int read_request(const struct command *command, struct object **qp, struct nic_group *group)
+{
+	const struct ib_uverbs_attach_mcast *request = command->request;
+
+	if (!command->context->driver->attach_group)
+		return refuse(EOPNOTSUPP, "%s has no multicast", command->context->config->name);
+	*qp = object_find(command->context, &qp_type, request->qp_handle);
+	if (!*qp)
+		return -EINVAL;
+	if ((*qp)->qp->type != IBV_QPT_UD)
+		return refuse(EINVAL, "only a UD QP can be in a multicast group");
+	if (request->gid[0] != MULTICAST_GID_PREFIX || request->mlid < FIRST_MULTICAST_LID ||
+	    request->mlid == PERMISSIVE_LID)
+		return refuse(
+			EINVAL,
+			"a group needs a GID from ff00:: and a LID from 0xc000 to 0xfffe, not "
+			"%02x%02x:: and %#x",
+			request->gid[0], request->gid[1], request->mlid);
+	memcpy(group->gid.raw, request->gid, sizeof(request->gid));
+	group->lid = request->mlid;
+	return 0;
+}
+
+int command_attach_mcast(struct command *command)
+{
+	struct nic_group group;
+	struct object *qp;
+	int err = read_request(command, &qp, &group);
+
+	if (!err)
+		err = qp->driver->attach_group(qp->qp, &group);
+	if (!err)
+		qp->users++;
+	return err == -EEXIST ? 0 : err;
+}
+
+int command_detach_mcast(struct command *command)
+{
+	struct nic_group group;
+	struct object *qp;
+	int err = read_request(command, &qp, &group);
+
+	if (!err)
+		err = qp->driver->detach_group(qp->qp, &group);
+	if (!err)
+		qp->users--;
+	return err;
+}

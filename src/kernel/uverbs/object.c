@@ -1,0 +1,97 @@
+#include "kernel/uverbs/object.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "util/log.h"
+
+struct id_table object_handles;
+
+struct object *object_new(struct context *context, const struct object_type *type)
+{
+	struct object *object = calloc(1, type->size);
+
+	if (!object || id_table_add(&object_handles, object, INT32_MAX, &object->handle)) {
+		free(object);
+		return NULL;
+	}
+	object->type = type;
+	object->driver = context->driver;
+	object->context = context;
+	list_insert_after(&context->objects, &object->link);
+	return object;
+}
+
+void object_use(struct object *object, struct object *used)
+{
+	size_t count = 0;
+
+	while (object->used[count])
+		count++;
+	assert(count < OBJECT_USE_LIMIT);
+	object->used[count] = used;
+	used->users++;
+}
+
+void object_free(struct object *object)
+{
+	object->type->clean_up(object);
+	for (size_t i = 0; i < OBJECT_USE_LIMIT && object->used[i]; i++)
+		object->used[i]->users--;
+	id_table_remove(&object_handles, object->handle);
+	list_remove(&object->link);
+	free(object);
+}
+
+int object_settle(struct object *object, int err)
+{
+	if (err) {
+		object->pd = NULL; /* whichever member the driver may have set before it failed */
+		object_free(object);
+	}
+	return err;
+}
+
+struct object *object_find(const struct context *context, const struct object_type *type,
+			   uint32_t handle)
+{
+	struct object *object = object_of_handle(type, handle);
+
+	if (object && object->context == context)
+		return object;
+	log_refusal(EINVAL, "this context of %s has no %s with handle %u", context->config->name,
+		    type->name, handle);
+	return NULL;
+}
+
+int object_find_unused(const struct context *context, const struct object_type *type,
+		       uint32_t handle, struct object **object)
+{
+	*object = object_find(context, type, handle);
+	if (!*object)
+		return -ENOENT;
+	if ((*object)->users)
+		return refuse(EBUSY, "%s %u is still in use; destroy what was made with it first",
+			      type->name, handle);
+	return 0;
+}
+
+int object_destroy(const struct context *context, const struct object_type *type, uint32_t handle)
+{
+	struct object *object;
+	int err = object_find_unused(context, type, handle, &object);
+
+	if (!err)
+		object_free(object);
+	return err;
+}
+
+void objects_forget_orphans(void)
+{
+	for (uint32_t handle = 0; handle < object_handles.size; handle++) {
+		const struct object *object = id_table_find(&object_handles, handle);
+
+		if (object && object->context->is_orphan)
+			id_table_remove(&object_handles, handle);
+	}
+}

@@ -1,0 +1,33 @@
+/* An object that raises events: a CQ, an SRQ or a QP. Everything here needs the engine's lock. */
+#pragma once
+
+#include "kernel/event_file.h"
+#include "kernel/uverbs/object.h"
+
+struct queue {
+	struct object object;
+	uint64_t user_handle;
+	struct nic_listener listener;
+	struct event_source completions;
+	struct event_source async_events;
+	uint32_t roster_entry; /* of a QP */
+};
+
+/* How many events the program has read. It waits until it has acknowledged as many. */
+struct events_reported {
+	uint32_t completions;
+	uint32_t async_events;
+};
+
+/* `channel` may be NULL. Returns NULL without memory. */
+struct queue *queue_new(struct context *context, const struct object_type *type,
+			uint64_t user_handle, struct event_file *channel);
+
+struct events_reported queue_count_reported(struct object *object);
+
+/* Withdraws the unread events, and drops any later ones. Harmless a second time. */
+struct events_reported queue_silence(struct object *object);
+
+/* As object_destroy(). */
+int queue_destroy(const struct context *context, const struct object_type *type, uint32_t handle,
+		  struct events_reported *reported);

@@ -1,9 +1,10 @@
 # Bottom up: each layer uses only those named after it.
 verbsim_layer(util Threads::Threads ${CMAKE_DL_LIBS})
 verbsim_layer(pin vs_util)
-verbsim_layer(fabric vs_pin)
-verbsim_layer(transport vs_fabric)
-verbsim_layer(engine vs_fabric)
+verbsim_layer(rundir vs_util)
+verbsim_layer(link vs_rundir vs_pin)
+verbsim_layer(transport vs_link)
+verbsim_layer(engine vs_link)
 verbsim_layer(check vs_transport ${CMAKE_DL_LIBS})
 verbsim_layer(nic vs_engine vs_check ${CMAKE_DL_LIBS})
 verbsim_layer(config vs_nic)

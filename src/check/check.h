@@ -11,7 +11,7 @@
 
 #include <stdbool.h>
 
-#include "fabric/config.h"
+#include "rundir/config.h"
 
 /* Set once, before the process has any object. */
 extern bool check_is_on;

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fabric/state.h"
+#include "rundir/state.h"
 #include "util/caller_state.h"
 #include "util/log.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "fabric/config.h"
+#include "rundir/config.h"
 
 #define MARK_FAILED "failed"
 

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/installation.h"
 #include "cli/model_choice.h"
-#include "fabric/location.h"
+#include "rundir/location.h"
 #include "util/files.h"
 
 static int make_private_fabric(char fabric[PATH_MAX], struct complaint *complaint)

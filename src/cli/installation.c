@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/location.h"
+#include "rundir/location.h"
 #include "util/files.h"
 #include "util/random.h"
 

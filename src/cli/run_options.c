@@ -7,7 +7,7 @@
 #include "config/device_spec.h"
 #include "config/fault_binding.h"
 #include "config/values.h"
-#include "fabric/location.h"
+#include "rundir/location.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 

@@ -5,8 +5,8 @@
 #include "cli/commands.h"
 #include "cli/survey.h"
 #include "config/word.h"
-#include "fabric/layout.h"
-#include "fabric/location.h"
+#include "rundir/layout.h"
+#include "rundir/location.h"
 #include "util/clock.h"
 
 /* Rates need two looks. By the second, a running process has also sampled its QPs anew. */

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "fabric/roster.h"
+#include "rundir/roster.h"
 
 /* By host, adapter and process. All zero is an empty one. */
 struct survey {

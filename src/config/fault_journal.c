@@ -10,7 +10,7 @@
 
 #include "config/fault_binding.h"
 #include "config/values.h"
-#include "fabric/state.h"
+#include "rundir/state.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/files.h"

@@ -14,7 +14,7 @@
 
 #include "config/run_config.h"
 #include "config/word.h"
-#include "fabric/faults/set.h"
+#include "link/faults/set.h"
 
 /* Returns the bell, which keeps the run live for as long as it is open, or -errno. */
 int fault_journal_create(const struct run_config *run);

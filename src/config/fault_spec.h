@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "config/word.h"
-#include "fabric/faults/rule.h"
+#include "link/faults/rule.h"
 
 struct fault_item {
 	enum fault_kind kind;

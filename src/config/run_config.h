@@ -2,8 +2,8 @@
 #pragma once
 
 #include "config/word.h"
-#include "fabric/config.h"
 #include "nic/model.h"
+#include "rundir/config.h"
 #include "util/complaint.h"
 
 #define RUN_CONFIG_VARIABLE "VERBSIM_RUN"

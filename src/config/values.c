@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/udp/endpoint.h"
+#include "link/udp/endpoint.h"
 #include "util/bits.h"
 #include "util/clock.h"
 

@@ -7,7 +7,7 @@
 
 #include "engine/signals.h"
 #include "engine/state.h"
-#include "fabric/udp/port.h"
+#include "link/udp/port.h"
 #include "util/log.h"
 
 /* Exit must not hang behind a thread that will never let go. */

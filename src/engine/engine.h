@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "fabric/port.h"
+#include "link/port.h"
 #include "pin/pin.h"
 
 /* The lock, for the data path. */

@@ -18,7 +18,7 @@
 #define NAP_MAX_NS (2 * NS_PER_MS)
 /* A nap this short ends before waking us would be worth a peer's system call. */
 #define UNWAKEABLE_NAP_NS (80 * NS_PER_US)
-/* A sender may just have missed our request to be woken (fabric/local/link.c). */
+/* A sender may just have missed our request to be woken (link/shm/link.c). */
 #define SECOND_LOOK_NS NS_PER_MS
 #define SOCKET_CHECK_NS (500 * NS_PER_US)
 #define SHORTEST_SLICE_NS (100 * NS_PER_US)

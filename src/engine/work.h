@@ -1,7 +1,7 @@
 /* How a device gets the engine to run it. Every call is made under the engine's lock. */
 #pragma once
 
-#include "fabric/port.h"
+#include "link/port.h"
 #include "util/list.h"
 
 /* Opens the port and serves it; starts the background thread if need be. 0 or -errno. */

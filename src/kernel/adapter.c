@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "config/run_config.h"
-#include "fabric/state.h"
-#include "fabric/udp/port.h"
 #include "kernel/injector.h"
 #include "kernel/ucma/dispatch.h"
+#include "link/udp/port.h"
+#include "rundir/state.h"
 #include "util/abandon.h"
 #include "util/bits.h"
 #include "util/entropy.h"

@@ -1,5 +1,5 @@
 /*
- * Keeps a process's roster (fabric/roster.h) up to date, for one adapter. The data path does
+ * Keeps a process's roster (rundir/roster.h) up to date, for one adapter. The data path does
  * nothing for it: a QP is looked at after each command, and otherwise from a timer, in slices short
  * enough to go unnoticed however many QPs there are. A failure costs only the statistics.
  *
@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "fabric/roster.h"
 #include "nic/driver.h"
+#include "rundir/roster.h"
 #include "util/id_table.h"
 #include "util/timer.h"
 

@@ -13,11 +13,11 @@
 #include <stdbool.h>
 
 #include "check/work.h"
-#include "fabric/counters.h"
-#include "fabric/numbering.h"
 #include "nic/mapping.h"
 #include "nic/model.h"
 #include "pin/pin.h"
+#include "rundir/counters.h"
+#include "rundir/numbering.h"
 
 /* The driver's own part of a command, in the kernel layer's memory. */
 struct udata {

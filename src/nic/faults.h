@@ -1,7 +1,7 @@
 /* How each model shows the faults of `--fault`, and what its device asks about them. */
 #pragma once
 
-#include "fabric/faults/set.h"
+#include "link/faults/set.h"
 #include "nic/driver.h"
 #include "util/bits.h"
 

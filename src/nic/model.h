@@ -9,10 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "fabric/address.h"
-#include "fabric/config.h"
-#include "fabric/counters.h"
-#include "fabric/udp/network.h"
+#include "link/udp/network.h"
+#include "rundir/address.h"
+#include "rundir/config.h"
+#include "rundir/counters.h"
 #include "util/complaint.h"
 
 enum {

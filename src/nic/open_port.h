@@ -1,7 +1,7 @@
 /* Putting an adapter on its fabric. */
 #pragma once
 
-#include "fabric/port.h"
+#include "link/port.h"
 #include "nic/driver.h"
 
 /* `port` has its ops and slot count; the rest comes from the adapter. Returns 0 or -errno. */

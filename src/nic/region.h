@@ -1,13 +1,13 @@
 /*
  * An adapter's memory regions, and the check that every access to them passes. A key is a region's
  * number and a tag, so that the key of a region that has gone seldom opens its successor.
- * Both go on from the adapter's earlier registrations, in any process (fabric/numbering.h).
+ * Both go on from the adapter's earlier registrations, in any process (rundir/numbering.h).
  */
 #pragma once
 
 #include "check/check.h"
 #include "check/regions.h"
-#include "fabric/invitation.h"
+#include "link/invitation.h"
 #include "nic/driver.h"
 #include "util/bits.h"
 #include "util/id_table.h"

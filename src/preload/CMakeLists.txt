@@ -9,7 +9,7 @@ endif()
 # The data path crosses every layer, so they are compiled again as one unit. The layers' own
 # archives stay ordinary ones, which tests link with quickly.
 set(layer_sources)
-foreach(layer util pin fabric transport engine check nic config kernel)
+foreach(layer util pin rundir link transport engine check nic config kernel)
 	get_target_property(sources vs_${layer} SOURCES)
 	if(sources)
 		list(APPEND layer_sources ${sources})

@@ -26,7 +26,7 @@ if(VERBSIM_FUZZ)
 		add_link_options(-fuse-ld=lld)
 	endif()
 	# Only the product's coverage guides the search.
-	foreach(library vs_fabric vs_transport vs_check vs_nic vs_config vs_kernel fuzz_cli)
+	foreach(library vs_link vs_transport vs_check vs_nic vs_config vs_kernel fuzz_cli)
 		target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 	endforeach()
 endif()

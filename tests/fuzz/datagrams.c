@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "fabric/udp/assembly.h"
-#include "fabric/udp/batch.h"
+#include "link/udp/assembly.h"
+#include "link/udp/batch.h"
 #include "nic/ib/icrc.h"
 #include "support/bytes.h"
 #include "support/suite.h"

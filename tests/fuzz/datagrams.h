@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "fabric/udp/network.h"
 #include "fuzz/input.h"
+#include "link/udp/network.h"
 
 /* `make_header` writes a transport's header, and returns its length. */
 void fuzz_framing(const struct udp_framing *framing, uint32_t payload_limit,

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/pcap/journal.h"
-#include "fabric/capture.h"
 #include "fuzz/input.h"
+#include "link/capture.h"
 #include "support/suite.h"
 #include "transport/ib/wire.h"
 #include "transport/srd/wire.h"

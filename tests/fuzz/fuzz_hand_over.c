@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "engine/state.h"
-#include "fabric/udp/link.h"
 #include "fuzz/input.h"
 #include "fuzz/live/peer.h"
 #include "fuzz/live/wrap.h"
+#include "link/udp/link.h"
 #include "support/suite.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* The UDP link's own header, and the putting together of packets from their pieces. */
-#include "fabric/udp/native.h"
 #include "fuzz/datagrams.h"
+#include "link/udp/native.h"
 
 static uint8_t make_header(uint8_t *header, uint32_t payload_length)
 {

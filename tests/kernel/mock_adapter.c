@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "engine/engine.h"
-#include "fabric/directory.h"
 #include "kernel/uverbs/context.h"
+#include "rundir/directory.h"
 
 struct mock mock;
 

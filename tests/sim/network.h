@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "fabric/path.h"
+#include "link/path.h"
 #include "util/random.h"
 
 enum {

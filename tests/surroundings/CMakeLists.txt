@@ -15,7 +15,7 @@ verbsim_test(surroundings.closing.conda.udp surroundings
 	${PROJECT_SOURCE_DIR}/tests/udp/network loopback ${with_provider} conda ${closing})
 
 add_executable(surroundings_other_users test_other_users.c)
-target_link_libraries(surroundings_other_users PRIVATE vs_fabric cmocka)
+target_link_libraries(surroundings_other_users PRIVATE vs_link cmocka)
 target_link_options(surroundings_other_users PRIVATE LINKER:--wrap=geteuid)
 verbsim_test(surroundings.other_users surroundings $<TARGET_FILE:surroundings_other_users>)
 

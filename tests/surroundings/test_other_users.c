@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "fabric/directory.h"
-#include "fabric/location.h"
-#include "fabric/state.h"
+#include "rundir/directory.h"
+#include "rundir/location.h"
+#include "rundir/state.h"
 #include "support/complaints.h"
 #include "support/scratch.h"
 

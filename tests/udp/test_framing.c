@@ -1,8 +1,8 @@
 /* Packets as datagrams: RoCEv2 against Soft-RoCE's own bytes, and our header, pieces and window. */
-#include "fabric/udp/assembly.h"
-#include "fabric/udp/batch.h"
-#include "fabric/udp/native.h"
-#include "fabric/udp/window.h"
+#include "link/udp/assembly.h"
+#include "link/udp/batch.h"
+#include "link/udp/native.h"
+#include "link/udp/window.h"
 #include "nic/ib/icrc.h"
 #include "nic/ib/roce_udp.h"
 #include "support/bytes.h"

@@ -4,10 +4,10 @@
  */
 #include <unistd.h>
 
-#include "fabric/directory.h"
-#include "fabric/udp/lane.h"
-#include "fabric/udp/native.h"
+#include "link/udp/lane.h"
+#include "link/udp/native.h"
 #include "nic/hfi1/address.h"
+#include "rundir/directory.h"
 #include "support/bytes.h"
 #include "support/suite.h"
 #include "support/waiting.h"

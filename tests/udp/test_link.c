@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "fabric/directory.h"
-#include "fabric/faults/set.h"
-#include "fabric/local/ring.h"
-#include "fabric/udp/link.h"
+#include "link/faults/set.h"
+#include "link/shm/ring.h"
+#include "link/udp/link.h"
 #include "nic/efa/address.h"
+#include "rundir/directory.h"
 #include "support/bytes.h"
 #include "support/suite.h"
 #include "support/waiting.h"

@@ -6,9 +6,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "fabric/udp/endpoint.h"
-#include "fabric/udp/native.h"
 #include "hfi1/support/negotiated.h"
+#include "link/udp/endpoint.h"
+#include "link/udp/native.h"
 #include "transport/ib/wire.h"
 #include "transport/tid/format.h"
 

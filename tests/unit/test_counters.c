@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "fabric/counters.h"
-#include "fabric/directory.h"
+#include "rundir/counters.h"
+#include "rundir/directory.h"
 #include "support/cmocka_all.h"
 #include "support/scratch.h"
 #include "util/entropy.h"

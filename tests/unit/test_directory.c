@@ -1,8 +1,8 @@
 /* Which directories may be fabrics, and what a sweep takes and spares. */
 #include <sys/stat.h>
 
-#include "fabric/address.h"
-#include "fabric/directory.h"
+#include "rundir/address.h"
+#include "rundir/directory.h"
 #include "support/complaints.h"
 #include "support/scratch.h"
 #include "util/bits.h"

@@ -4,8 +4,8 @@
 
 #include "config/device_spec.h"
 #include "config/fault_binding.h"
-#include "fabric/faults/fate.h"
-#include "fabric/port.h"
+#include "link/faults/fate.h"
+#include "link/port.h"
 #include "nic/faults.h"
 #include "support/complaints.h"
 #include "support/suite.h"

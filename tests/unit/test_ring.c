@@ -1,7 +1,7 @@
 /* A ring carries packets whole and in order, and neither side trusts the other. */
 #include <stdlib.h>
 
-#include "fabric/local/link.h"
+#include "link/shm/link.h"
 #include "support/bytes.h"
 #include "support/suite.h"
 #include "util/random.h"

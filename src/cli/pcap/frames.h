@@ -5,13 +5,13 @@
 #pragma once
 
 #include "cli/pcap/pcapng.h"
-#include "fabric/address.h"
-#include "fabric/packet.h"
+#include "link/packet.h"
+#include "rundir/address.h"
 
 struct captured {
 	const struct fabric_address *from;
 	const struct fabric_address *to;
-	struct arrival bytes; /* any at all, within the limits of fabric/capture.h */
+	struct arrival bytes; /* any at all, within the limits of link/capture.h */
 };
 
 struct frame_sink {

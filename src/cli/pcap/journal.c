@@ -6,7 +6,7 @@
 
 #include "cli/pcap/frames.h"
 #include "config/values.h"
-#include "fabric/capture.h"
+#include "link/capture.h"
 #include "nic/ib/icrc.h"
 #include "util/bits.h"
 #include "util/clock.h"

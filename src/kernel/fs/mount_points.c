@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "config/run_config.h"
-#include "fabric/state.h"
 #include "kernel/fs/device_node.h"
 #include "kernel/fs/sysfs_tree.h"
+#include "rundir/state.h"
 #include "util/bits.h"
 #include "util/system_call.h"
 

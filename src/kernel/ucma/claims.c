@@ -12,8 +12,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "fabric/state.h"
 #include "kernel/ucma/address.h"
+#include "rundir/state.h"
 #include "util/files.h"
 
 enum region {

@@ -8,8 +8,8 @@
 
 #include <netinet/in.h>
 
-#include "fabric/address.h"
-#include "fabric/config.h"
+#include "rundir/address.h"
+#include "rundir/config.h"
 
 struct claim {
 	uint16_t port_space;

@@ -1,6 +1,6 @@
 #include "nic/efa/address.h"
 
-#include "fabric/udp/native.h"
+#include "link/udp/native.h"
 
 /* A GID is fe80::, a locally administered mark, the index, and the end of the host's address. */
 enum {

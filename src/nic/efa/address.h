@@ -1,7 +1,7 @@
 /* An EFA adapter's GID, and how that leads to its host on a network. */
 #pragma once
 
-#include "fabric/udp/network.h"
+#include "link/udp/network.h"
 
 /* `index` is the adapter's among its host's. */
 struct fabric_address efa_address_of(const struct in6_addr *host, unsigned index);

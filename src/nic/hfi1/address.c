@@ -1,6 +1,6 @@
 #include "nic/hfi1/address.h"
 
-#include "fabric/udp/native.h"
+#include "link/udp/native.h"
 
 enum {
 	UDP_PORT = 24790,

@@ -6,7 +6,7 @@
 
 #include <netinet/in.h>
 
-#include "fabric/udp/network.h"
+#include "link/udp/network.h"
 #include "nic/ib/lid.h"
 
 enum {

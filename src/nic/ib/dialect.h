@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "fabric/label.h"
+#include "link/label.h"
 
 /* With UC, UD, atomics and TID RDMA. */
 extern const struct packet_dialect ib_dialect;

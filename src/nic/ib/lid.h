@@ -1,7 +1,7 @@
 /* Addresses on a network that routes by LID. */
 #pragma once
 
-#include "fabric/address.h"
+#include "rundir/address.h"
 
 static inline struct fabric_address ib_address_of_lid(enum fabric_network network, uint16_t lid)
 {

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "fabric/port.h"
+#include "link/port.h"
 #include "transport/ib/wire.h"
 #include "util/log.h"
 

@@ -1,6 +1,6 @@
 #include "nic/ib/roce_udp.h"
 
-#include "fabric/udp/batch.h"
+#include "link/udp/batch.h"
 #include "nic/ib/icrc.h"
 #include "transport/ib/segment.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "fabric/udp/network.h"
+#include "link/udp/network.h"
 
 enum {
 	ROCE_UDP_PORT = 4791,

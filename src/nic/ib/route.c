@@ -1,7 +1,7 @@
 /* A route is a path that passes everything to its link, and makes a new link when it has none. */
 #include <stdlib.h>
 
-#include "fabric/udp/port.h"
+#include "link/udp/port.h"
 #include "nic/ib/openings.h"
 
 /* Several round trips of a local network. */

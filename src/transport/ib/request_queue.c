@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "fabric/packet.h"
+#include "link/packet.h"
 #include "util/bits.h"
 
 static size_t request_size(unsigned sge_count)

@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-#include "fabric/path.h"
+#include "link/path.h"
 
 enum ib_opcode {
 	IB_OP_SEND_FIRST = 0x00,

@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
-#include "fabric/invitation.h"
+#include "link/invitation.h"
 #include "util/bits.h"
 
 /* An adapter turns each of these into its own status and vendor code. */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "fabric/lent_span.h"
+#include "link/lent_span.h"
 #include "transport/ib/request_queue.h"
 #include "transport/ib/wire.h"
 

@@ -1,6 +1,6 @@
 /* How faults tell SRD's packets apart. */
 #pragma once
 
-#include "fabric/label.h"
+#include "link/label.h"
 
 extern const struct packet_dialect srd_dialect;

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "fabric/path.h"
+#include "link/path.h"
 #include "transport/srd/wire.h"
 #include "util/list.h"
 

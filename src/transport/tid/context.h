@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "fabric/path.h"
+#include "link/path.h"
 #include "transport/ib/work.h"
 #include "transport/tid/format.h"
 

@@ -1,7 +1,7 @@
 /* What TID RDMA's files share: a QP's state in each of its four roles. */
 #pragma once
 
-#include "fabric/lane.h"
+#include "link/lane.h"
 #include "transport/rc/extension.h"
 #include "transport/tid/lender.h"
 #include "transport/tid/tid.h"

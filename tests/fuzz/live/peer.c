@@ -5,13 +5,13 @@
 
 #include "engine/engine.h"
 #include "engine/state.h"
-#include "fabric/local/link.h"
-#include "fabric/local/shared_memory.h"
 #include "fuzz/input.h"
 #include "fuzz/live/arena.h"
 #include "fuzz/live/machine.h"
 #include "fuzz/live/program.h"
 #include "fuzz/live/wrap.h"
+#include "link/shm/link.h"
+#include "link/shm/shared_memory.h"
 #include "support/suite.h"
 
 enum {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "fabric/config.h"
+#include "rundir/config.h"
 
 /* A whole target: any adapter's traffic. One step in `odds` is a stray store or a forged packet. */
 void peer_fuzz_traffic(enum fabric_link link, unsigned odds);

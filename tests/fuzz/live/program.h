@@ -1,8 +1,8 @@
 /* Two sides with connected QPs, and the things that a program does with them. */
 #pragma once
 
-#include "fabric/config.h"
 #include "fuzz/live/side.h"
+#include "rundir/config.h"
 
 /* Starts the machine, and opens both sides' nodes. They last until the input ends. */
 struct side *program_open(const struct kit *kit, enum fabric_link link);

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "engine/work.h"
-#include "fabric/lent_span.h"
+#include "link/lent_span.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"

@@ -5,7 +5,7 @@
 #include <endian.h>
 #include <stdlib.h>
 
-#include "fabric/group.h"
+#include "link/group.h"
 #include "nic/hfi1/device/device.h"
 #include "util/log.h"
 

@@ -1,0 +1,90 @@
+/* One fault, as it applies to one adapter. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "rundir/address.h"
+
+enum fault_kind {
+	/* What becomes of packets. */
+	FAULT_LOSS,
+	FAULT_DUP,
+	FAULT_REORDER,
+	FAULT_DELAY,
+	FAULT_CORRUPT,
+	FAULT_DROP,
+	/* Calls and requests that fail. */
+	FAULT_FAIL,
+	FAULT_STATUS,
+	/* Limits. */
+	FAULT_MEMLOCK,
+	FAULT_MAX_PD,
+	FAULT_MAX_MR,
+	FAULT_MAX_AH,
+	FAULT_MAX_CQ,
+	FAULT_MAX_SRQ,
+	FAULT_MAX_QP,
+	/* Outages. */
+	FAULT_PORT,
+	FAULT_PARTITION,
+	FAULT_FATAL,
+	/* Ends all that began before it. */
+	FAULT_CLEAR,
+	FAULT_KIND_COUNT,
+};
+
+#define FAULT_BIT(kind) (UINT32_C(1) << (kind))
+/* From one kind to another, both included. */
+#define FAULT_BITS(first, last) (2 * FAULT_BIT(last) - FAULT_BIT(first))
+#define FAULT_PACKET_KINDS FAULT_BITS(FAULT_LOSS, FAULT_DROP)
+#define FAULT_LIMIT_KINDS FAULT_BITS(FAULT_MEMLOCK, FAULT_MAX_QP)
+#define FAULT_OUTAGE_KINDS FAULT_BITS(FAULT_PORT, FAULT_FATAL)
+
+enum {
+	FAULT_ANY_SUBJECT = -1
+};
+
+/* Some adapters: those whose address has these bits. All zero stands for every one. */
+struct fault_peers {
+	uint8_t bits[sizeof(((struct fabric_address *)NULL)->bytes)];
+	uint8_t mask[sizeof(((struct fabric_address *)NULL)->bytes)];
+};
+
+struct fault_rule {
+	enum fault_kind kind;
+	int subject; /* an opcode, a verb, or a row of the model's failures */
+	struct fault_peers peers;
+	double probability;
+	uint64_t amount; /* nanoseconds, a limit, an errno, or whether the port is down */
+
+	/* Of the occasions that it has, it takes `count`, from the one after `skipped` on. */
+	uint64_t skipped;
+	uint64_t count;
+
+	uint64_t start_ns;      /* NEVER_NS until `after_packets` have been sent */
+	uint64_t after_packets; /* or 0 */
+	uint64_t duration_ns;   /* or NEVER_NS */
+
+	/* Kept by the set. */
+	bool is_in_force;
+	uint64_t occasions;
+	uint64_t packets_seen;
+};
+
+static inline bool fault_peers_include(const struct fault_peers *peers,
+				       const struct fabric_address *address)
+{
+	for (size_t i = 0; i < sizeof(peers->mask); i++)
+		if ((address->bytes[i] & peers->mask[i]) != peers->bits[i])
+			return false;
+	return true;
+}
+
+/* Counts one more occasion, and tells whether the rule takes it. */
+static inline bool fault_rule_strikes(struct fault_rule *rule)
+{
+	uint64_t earlier = rule->occasions++;
+
+	return earlier >= rule->skipped && earlier - rule->skipped < rule->count;
+}

@@ -1,0 +1,86 @@
+/* What both kinds of link do alike. */
+#include "link/link.h"
+
+#include "link/port.h"
+
+void link_init(struct link *link, struct port *port, const struct path_ops *path_ops,
+	       link_transmit_fn *transmit)
+{
+	path_init(&link->path, path_ops, port->counters, &port->reactor->timers);
+	list_init(&link->in_port);
+	link->port = port;
+	link->ops = port->ops;
+	link->transmit = transmit;
+	if (port->capture)
+		capture_attach(link);
+	faults_init(link);
+}
+
+void link_finish(struct link *link)
+{
+	link->is_closing = true;
+	if (link->device_state)
+		link->ops->forget(link);
+	faults_discard(link);
+	list_remove(&link->in_port);
+}
+
+void link_block(struct link *link)
+{
+	link->is_blocked = true;
+	link->port->reactor->wants_turn = true;
+}
+
+/* Guarded by the engine's lock. Its pages are touched only once a pin is indirect. */
+static uint8_t bounce_buffer[PACKET_PAYLOAD_LIMIT];
+
+OFF_PATH bool link_send_indirect(struct link *link, const struct packet *packet)
+{
+	const struct iovec whole = { bounce_buffer, packet->payload_length };
+	struct packet gathered = *packet;
+	uint8_t *to = bounce_buffer;
+
+	for (unsigned i = 0; i < packet->payload_parts; to += packet->payload[i++].iov_len)
+		pin_read(to, packet->payload[i].iov_base, packet->payload[i].iov_len);
+	gathered.payload = &whole;
+	gathered.payload_parts = 1;
+	gathered.flags &= ~PACKET_STABLE;
+	return link->path.ops->send(&link->path, &gathered);
+}
+
+OFF_PATH bool link_place_indirect(struct path *path, const struct arrival *arrival,
+				  const struct iovec *parts, unsigned count)
+{
+	const uint8_t *from = bounce_buffer;
+
+	if (arrival->is_placed)
+		return true;
+	if (!path->ops->place(path, arrival,
+			      &(struct iovec){ bounce_buffer, arrival->payload_length }, 1))
+		return false;
+	for (unsigned i = 0; i < count; from += parts[i++].iov_len)
+		pin_write(parts[i].iov_base, from, parts[i].iov_len);
+	return true;
+}
+
+void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
+{
+	timer_advance(path->timers, timer, clock_now_ns() + delay_ns);
+}
+
+void link_stop_timer(struct path *path, struct timer *timer)
+{
+	timer_cancel(path->timers, timer);
+}
+
+void link_repeat_replies(struct link *link)
+{
+	bool is_faulty = link->is_faulty;
+
+	if (!link->device_state || faults_cut_off(link))
+		return;
+	faults_release_all(link);
+	link->is_faulty = false;
+	link->ops->repeat_replies(link);
+	link->is_faulty = is_faulty;
+}

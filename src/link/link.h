@@ -1,0 +1,135 @@
+/*
+ * A link: a path between two ports, as devices and faults see it. It is a local link, through
+ * shared memory (local/link.h), or one across a network (udp/link.h).
+ *
+ * State that a device keeps for a link never mixes two peers. When another process takes the peer's
+ * slot, either there is a new link or the device is told to renew this one.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "link/capture.h"
+#include "link/faults/link_faults.h"
+#include "link/path.h"
+#include "pin/pin.h"
+#include "rundir/address.h"
+#include "util/list.h"
+
+struct link;
+struct port;
+
+/* Which packets are worth waking the receiver's thread for. */
+enum link_wake {
+	LINK_WAKE_NEVER,
+	LINK_WAKE_ONE_SIDED,
+	LINK_WAKE_ALWAYS,
+};
+
+/* Sends past the faults. A packet for which no peer can be reached counts as sent, and is lost. */
+typedef bool link_transmit_fn(struct link *link, const struct packet *packet);
+
+/* Owned by its port. */
+struct link {
+	struct path path; /* for transports */
+	struct list in_port;
+	struct port *port;
+	const struct port_ops *ops;
+	void *device_state;                     /* NULL until the device knows of the link */
+	const _Atomic uint8_t *has_peer_closed; /* NULL if there is no telling */
+	bool is_blocked;                        /* a packet was refused for lack of room */
+	bool is_closing;
+	bool is_faulty; /* our packets pass through `faults` */
+	bool is_captured;
+	uint32_t confirmed_in_tick;
+
+	const _Atomic uint64_t *peer_capture_id; /* NULL if there is no telling */
+	struct fabric_address peer_address;
+	unsigned peer_slot;
+	link_transmit_fn *transmit;
+	struct link_faults faults;
+};
+
+/* A link to the process in that slot of that adapter. It connects when it first sends. */
+int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
+		struct link **link);
+
+/* Once false, new work needs a new link: the slot may already have another process. */
+static inline bool link_is_usable(const struct link *link)
+{
+	return !link->is_closing &&
+	       !(link->has_peer_closed &&
+		 atomic_load_explicit(link->has_peer_closed, memory_order_relaxed));
+}
+
+/* Closes a local link whose peer was killed, without waiting for the reactor to say so. */
+void link_look_for_death(struct link *link);
+
+/*
+ * The same, once in each tick of the clock. For a transport that fails its requests with the link:
+ * the program may know of the slot's next process before we have heard that the last one is gone.
+ */
+static inline void link_confirm_peer(struct link *link)
+{
+	uint32_t tick = clock_tick();
+
+	if (likely(tick == link->confirmed_in_tick))
+		return;
+	link->confirmed_in_tick = tick;
+	link_look_for_death(link);
+}
+
+/* For any path whose timers follow the real clock. */
+void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);
+void link_stop_timer(struct path *path, struct timer *timer);
+
+/* The rest is for the two kinds of link. */
+
+/* `link` is zeroed. */
+void link_init(struct link *link, struct port *port, const struct path_ops *path_ops,
+	       link_transmit_fn *transmit);
+
+/* Tells the device, and leaves the port. */
+void link_finish(struct link *link);
+
+/* Has the port resume the device until its packets find room. */
+void link_block(struct link *link);
+
+/* Whether a link must use one of the two functions below, rather than touch the parts itself. */
+static inline bool parts_are_indirect(const struct iovec *parts, unsigned count)
+{
+	for (unsigned i = 0; unlikely(pins_indirect) && i < count; i++)
+		if (address_is_indirect(parts[i].iov_base))
+			return true;
+	return false;
+}
+
+/* They do what the path's send() and place() do, by way of a buffer. */
+bool link_send_indirect(struct link *link, const struct packet *packet);
+bool link_place_indirect(struct path *path, const struct arrival *arrival,
+			 const struct iovec *parts, unsigned count);
+
+/* `transmit` is the link's own, named so that the call is a direct one. */
+static inline bool link_send(struct link *link, const struct packet *packet,
+			     link_transmit_fn *transmit)
+{
+	bool sent;
+
+	if (parts_are_indirect(packet->payload, packet->payload_parts))
+		return link_send_indirect(link, packet);
+	sent = unlikely(link->is_faulty) ? faults_send(link, packet) : transmit(link, packet);
+	if (unlikely(!sent))
+		link_block(link);
+	return sent;
+}
+
+/* Makes a link's link_transmit_fn out of the one that does the work. */
+static inline bool link_transmit_through(struct link *link, const struct packet *packet,
+					 link_transmit_fn *transmit)
+{
+	return unlikely(link->is_captured) ? capture_transmit(link, packet, transmit)
+					   : transmit(link, packet);
+}
+
+/* Sends what faults are still holding, and then, past them, the device's last answers again. */
+void link_repeat_replies(struct link *link);

@@ -1,0 +1,65 @@
+/* Packets as transports hand them to a link, and get them from one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#include "rundir/counters.h"
+
+enum {
+	PACKET_HEADER_LIMIT = 96,
+	PACKET_PAYLOAD_LIMIT = 1024 * 1024, /* of a burst: several packets that travel as one */
+	/* For a burst that is copied in and out: both processes can then copy different ones at
+	 * once. */
+	PACKET_COPIED_BURST_LIMIT = 64 * 1024,
+	PACKET_PART_LIMIT = 128,
+};
+
+enum packet_flag {
+	/* Answers a request. Links keep room for these, so that two full ones cannot deadlock. */
+	PACKET_REPLY = 1 << 0,
+	/* The program at the far end may be waiting for this without calling any verb. */
+	PACKET_ONE_SIDED = 1 << 1,
+	/* The payload stays in place until it is answered or revoked, so it need not be copied. */
+	PACKET_STABLE = 1 << 2,
+	/* It was lost before, which a link may take as a sign of congestion. */
+	PACKET_RESENT = 1 << 3,
+	/* Over a network, the far host decides which of its processes gets this. It is small. */
+	PACKET_FOR_HOST = 1 << 4,
+	/* Its sender has nothing else unanswered, so it adds one to those who await an answer. */
+	PACKET_OPENING = 1 << 5,
+	/* The path's write_ahead() has stored the payload already. */
+	PACKET_PLACED = 1 << 6,
+	/* Set by a fault: the link must have its receiver find a bad CRC. */
+	PACKET_CORRUPT = 1 << 7,
+	/* Its sender has other destinations, and must not wait for this one. */
+	PACKET_DATAGRAM = 1 << 8,
+};
+
+struct packet {
+	const void *header;
+	const struct iovec *payload;
+	uint32_t payload_length; /* the sum over the parts */
+	uint8_t payload_parts;
+	uint8_t header_length;
+	uint8_t sender; /* tells apart, mostly, those that each use a window on one path */
+	uint16_t flags; /* enum packet_flag */
+	uint16_t lane;  /* the number of one of the peer's (link/lane.h), or 0 */
+};
+
+/* The lengths are checked, but the sender can still write the bytes: copy a header to use it. */
+struct arrival {
+	const void *header;
+	const void *payload; /* NULL when only the path's place() can get at it */
+	uint32_t payload_length;
+	uint8_t header_length;
+	bool is_placed; /* an invited write, whose payload has landed: see invitation.h */
+};
+
+/* Counts a packet that arrived and was thrown away; `reason` is a COUNTER_DROP_*. */
+static inline void count_drop(struct counters *counters, enum common_counter reason)
+{
+	counters->value[COUNTER_RX_DROPS]++;
+	counters->value[reason]++;
+}

@@ -1,0 +1,111 @@
+#include "link/shm/invitations.h"
+
+#include <string.h>
+
+#include "link/port.h"
+#include "link/shm/peer_memory.h"
+
+enum {
+	/* The ring is faster for a program that has gone back to polling, so this is asked anew. */
+	WRITES_PER_INVITATION = 1024,
+	LAST_WORD = 8,
+#if defined(__x86_64__)
+	LENGTH_LIMIT = 4096,
+#else
+	LENGTH_LIMIT = LAST_WORD, /* the kernel puts no barrier between the parts of a write */
+#endif
+	PART_LIMIT = 1 + 2 * (LENGTH_LIMIT / ORDERED_BLOCK + 2),
+};
+
+/* Faults and captures must see every payload. */
+static bool is_plain(const struct local_link *link)
+{
+	return !link->base.is_faulty && !link->base.is_captured &&
+	       !(local_link_peer_traits(link) & (LINK_TRAIT_FAULTY | LINK_TRAIT_CAPTURED));
+}
+
+void invitation_give(struct path *path, const struct invitation *invitation)
+{
+	struct local_link *link = local_link_of(path);
+	struct link_invitation *shared = &link->own_access->invitation;
+	struct local_invitations *invitations = &link->invitations;
+
+	if (!peer_may_write(link) || !is_plain(link) ||
+	    address_is_indirect(pointer_from(invitation->region.start)))
+		return;
+	/* What the last one allowed is still allowed, so a write under it may go on. */
+	atomic_store_explicit(&shared->number, 0, memory_order_relaxed);
+	atomic_thread_fence(memory_order_release);
+	shared->terms = *invitation;
+	invitations->given = invitations->given % UINT32_MAX + 1;
+	atomic_store_explicit(&shared->number, invitations->given, memory_order_release);
+	if (!list_is_linked(&invitations->in_port))
+		list_append(&link->base.port->inviting_links, &invitations->in_port);
+}
+
+void invitation_withdraw(struct local_link *link)
+{
+	if (!list_is_linked(&link->invitations.in_port))
+		return;
+	list_remove(&link->invitations.in_port);
+	atomic_store(&link->own_access->invitation.number, 0);
+	peer_stop_writing(link);
+}
+
+/* Keeps copy_in_order()'s promise. Fills parts[1] on, and returns how many parts that makes. */
+static unsigned cut_in_order(const struct iovec *payload, uint64_t to, struct iovec *parts)
+{
+	uint8_t *from = payload->iov_base;
+	unsigned count = 1;
+
+	for (size_t left = payload->iov_len; left;) {
+		size_t block = MIN_OF(left, ORDERED_BLOCK - to % ORDERED_BLOCK);
+		size_t last = MIN_OF(block, LAST_WORD);
+
+		if (block > last)
+			parts[count++] = (struct iovec){ from, block - last };
+		parts[count++] = (struct iovec){ from + block - last, last };
+		from += block;
+		to += block;
+		left -= block;
+	}
+	return count;
+}
+
+bool invitation_use(struct path *path, const struct write_identity *write, uint64_t address,
+		    const struct iovec *payload)
+{
+	struct local_link *link = local_link_of(path);
+	struct local_invitations *invitations = &link->invitations;
+	struct iovec parts[PART_LIMIT];
+	struct write_grant grant;
+	struct invitation terms;
+	uint64_t offset;
+
+	if (!link->memory)
+		return false;
+	grant.word = &link->peer_access->invitation.number;
+	grant.value = atomic_load_explicit(grant.word, memory_order_acquire);
+	if (likely(!grant.value) || payload->iov_len > LENGTH_LIMIT || !is_plain(link) ||
+	    address_is_indirect(payload->iov_base))
+		return false;
+	if (invitations->taken != grant.value) {
+		invitations->taken = grant.value;
+		invitations->writes = 0;
+	}
+	/* If this copy is torn, the write finds that the number has changed. */
+	terms = link->peer_access->invitation.terms;
+	atomic_thread_fence(memory_order_acquire);
+	terms.first.psn += invitations->writes;
+	offset = address - terms.region.address;
+	if (invitations->writes == WRITES_PER_INVITATION ||
+	    memcmp(&terms.first, write, sizeof(*write)) != 0 || offset > terms.region.length ||
+	    payload->iov_len > terms.region.length - offset ||
+	    !ring_has_request_slot(&link->outbound) ||
+	    !peer_memory_write(
+		    link, grant, parts, cut_in_order(payload, terms.region.start + offset, parts),
+		    (struct iovec){ pointer_from(terms.region.start + offset), payload->iov_len }))
+		return false;
+	invitations->writes++;
+	return true;
+}

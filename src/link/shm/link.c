@@ -1,0 +1,366 @@
+/* The local link's data path. */
+#include "link/shm/link.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "link/port.h"
+#include "link/shm/invitations.h"
+#include "link/shm/shared_copy.h"
+#include "util/bits.h"
+#include "util/copy.h"
+#include "util/log.h"
+#include "util/spin.h"
+
+/* Packets this close together are a stream, which may be left alone for the second. */
+#define STREAM_GAP_NS UINT64_C(500)
+#define STREAM_PAUSE_NS UINT64_C(1500)
+/* A ring that has carried nothing between two checks gives its pages back. */
+#define IDLE_CHECK_NS (250 * NS_PER_MS)
+
+enum {
+	/* Received in a row, with no request sent back. */
+	STREAM_BATCHES = 8,
+	/* A request brings back an ACK and an answer. */
+	EXCHANGE_PACKETS = 2,
+	/* So many short batches show an exchange, and each so many check that it still is one. */
+	EXCHANGE_BATCHES = 16,
+	/* Below this, two copies cost less than one system call. */
+	REFERENCE_THRESHOLD = 16 * 1024,
+	/* Enough to keep both processes copying, and little to wait behind. */
+	WINDOW = 4 * 1024 * 1024,
+	/* Little to send again after a loss. */
+	LOSSY_WINDOW = 256 * 1024,
+	/* A link that is always busy delays timeouts by this factor, rather than for ever. */
+	BACKLOG_EXCUSES = 16,
+	/* Likewise a peer whose replies always wait in line, where thousands of QPs can be. */
+	OWED_REPLY_EXCUSES = 256,
+	/* Nothing waits for placed packets, until they threaten to fill the ring. */
+	PLACED_BACKLOG = 128,
+};
+
+void local_link_wake_peer(const struct local_link *link)
+{
+	int saved_errno = errno;
+
+	/*
+	 * Not send(), which is a cancellation point. A full socket has woken the peer already, and
+	 * a broken one is the reactor's business.
+	 */
+	(void)syscall(SYS_sendto, link->socket.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0);
+	errno = saved_errno;
+}
+
+static OFF_PATH void wake_peer_for(struct local_link *link, const struct packet *packet,
+				   enum link_wake wake)
+{
+	if (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED))
+		return;
+	if ((packet->flags & PACKET_PLACED) &&
+	    ring_has_consumed(&link->outbound, link->outbound.produced - PLACED_BACKLOG))
+		return;
+	atomic_store(&link->peer_notice->wake_for, LINK_WAKE_NEVER);
+	local_link_wake_peer(link);
+}
+
+/*
+ * No fence orders this load after the store that published the packet: that would stall every send
+ * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
+ */
+static inline void announce(struct local_link *link, const struct packet *packet)
+{
+	uint32_t wake = atomic_load_explicit(&link->peer_notice->wake_for, memory_order_relaxed);
+
+	if (!(packet->flags & PACKET_REPLY))
+		link->one_way_batches = 0;
+	if (unlikely(wake != LINK_WAKE_NEVER))
+		wake_peer_for(link, packet, wake);
+}
+
+static inline bool push(struct link *base, const struct packet *packet)
+{
+	struct local_link *link = container_of(base, struct local_link, base);
+	bool by_reference;
+
+	if (unlikely(!link->memory)) {
+		local_link_connect(link);
+		if (!link->memory)
+			return !link->awaits_greeting;
+	}
+	by_reference = packet->payload_length >= REFERENCE_THRESHOLD &&
+		       (packet->flags & PACKET_STABLE) && link->base.port->fabric->single_copy &&
+		       (local_link_peer_traits(link) & LINK_TRAIT_READS_PEER);
+	if (!ring_push(&link->outbound, packet, by_reference))
+		return false;
+	if (unlikely(link->idle_check.deadline_ns == NEVER_NS) &&
+	    ring_has_spare_pages(&link->outbound))
+		link_start_timer(&base->path, &link->idle_check, IDLE_CHECK_NS);
+	if (by_reference)
+		link->has_references_out = true;
+	announce(link, packet);
+	return true;
+}
+
+void local_link_send_backlog(struct local_link *link)
+{
+	backlog_send(&link->backlog, &link->base, push);
+	if (link->backlog.bytes)
+		link_block(&link->base);
+}
+
+void local_link_pass_backlog_on(struct local_link *link)
+{
+	if (link->backlog.bytes && link->memory && !link->base.is_closing)
+		backlog_pass_on(&link->backlog, link->socket.fd, link->base.port->counters);
+}
+
+static OFF_PATH bool transmit_datagram(struct local_link *link, const struct packet *packet)
+{
+	local_link_send_backlog(link);
+	if (!link->backlog.bytes && push(&link->base, packet))
+		return true;
+	link_block(&link->base);
+	return backlog_add(&link->backlog, packet, link->outbound.consumed,
+			   link->base.port->counters);
+}
+
+static inline bool transmit(struct link *base, const struct packet *packet)
+{
+	return packet->flags & PACKET_DATAGRAM
+		       ? transmit_datagram(container_of(base, struct local_link, base), packet)
+		       : push(base, packet);
+}
+
+void local_link_check_idleness(struct timer *timer, uint64_t now_ns)
+{
+	struct local_link *link = container_of(timer, struct local_link, idle_check);
+	struct ring_producer *ring = &link->outbound;
+
+	if (ring->produced == link->produced_at_check && ring_has_consumed(ring, ring->produced))
+		ring_free_pages(ring);
+	else
+		timer_set(link->base.path.timers, timer, now_ns + IDLE_CHECK_NS);
+	link->produced_at_check = ring->produced;
+}
+
+bool local_link_transmit(struct link *base, const struct packet *packet)
+{
+	return link_transmit_through(base, packet, transmit);
+}
+
+static OFF_PATH bool send_any_packet(struct local_link *link, const struct packet *packet)
+{
+	if (link_send(&link->base, packet, local_link_transmit))
+		return true;
+	/* Here, where the link is now blocked: only the end of that clears it. */
+	if (packet->flags & PACKET_REPLY)
+		local_link_owe_replies(link, true);
+	return false;
+}
+
+static bool send_packet(struct path *path, const struct packet *packet)
+{
+	struct local_link *link = local_link_of(path);
+
+	if (link->base.is_faulty || link->base.is_captured || !link->memory || pins_indirect ||
+	    link->backlog.bytes || !ring_push_tiny(&link->outbound, packet))
+		return send_any_packet(link, packet);
+	announce(link, packet);
+	return true;
+}
+
+/*
+ * A consumer that is faster than a stream's producer takes each cache line from under it, and gives
+ * it an ACK to read for every packet. So it hangs back while the producer is too busy to read them.
+ */
+static OFF_PATH void let_stream_gather(struct local_link *link)
+{
+	uint64_t until_ns;
+
+	link->one_way_batches = STREAM_BATCHES;
+	if (ring_has_packets(&link->inbound, STREAM_BATCHES) ||
+	    clock_now_ns() - link->last_batch_ns > STREAM_GAP_NS ||
+	    ring_has_consumed(&link->outbound, link->outbound.produced - 1))
+		return;
+	until_ns = clock_now_ns() + STREAM_PAUSE_NS;
+	while (clock_now_ns() < until_ns)
+		cpu_relax();
+}
+
+/* Looking for a further packet is a cache miss, which the program's next request would wait for. */
+static bool takes_packets_singly(const struct local_link *link)
+{
+	return link->short_batches > EXCHANGE_BATCHES && link->short_batches % EXCHANGE_BATCHES &&
+	       link->one_way_batches <= EXCHANGE_PACKETS;
+}
+
+bool local_link_receive(struct local_link *link)
+{
+	const struct port_ops *ops = link->base.ops;
+	unsigned packets = 0;
+	uint32_t bytes = 0;
+	unsigned limit;
+
+	if (unlikely(++link->one_way_batches > STREAM_BATCHES))
+		let_stream_gather(link);
+	link->base.path.is_unattended = link->base.port->reactor->interrupts_program;
+	limit = takes_packets_singly(link) ? 1 : PORT_BATCH_LIMIT;
+	while (packets < limit && bytes < PACKET_COPIED_BURST_LIMIT &&
+	       ring_has_packet(&link->inbound)) {
+		struct arrival arrival;
+
+		if (likely(ring_peek(&link->inbound, &arrival))) {
+			ops->receive(&link->base, &arrival);
+			bytes += arrival.payload_length;
+		} else {
+			count_drop(link->base.port->counters, ring_is_corrupt(&link->inbound)
+								      ? COUNTER_DROP_CORRUPT
+								      : COUNTER_DROP_MALFORMED);
+		}
+		ring_advance(&link->inbound);
+		packets++;
+	}
+	if (!packets)
+		return false;
+	/* In this order, so that a packet that shows as consumed has been answered too. */
+	ops->resume(&link->base);
+	ring_release(&link->inbound);
+	/* The program may well answer, and the peer is watching the line that this would take. */
+	prefetch_for_write(ring_free_slot(&link->outbound));
+	link->short_batches = packets > EXCHANGE_PACKETS ? 0 : link->short_batches + 1;
+	if (bytes >= REFERENCE_THRESHOLD)
+		link->one_way_batches = link->short_batches = 0;
+	else if (unlikely(link->one_way_batches == STREAM_BATCHES))
+		link->last_batch_ns = clock_now_ns();
+	return true;
+}
+
+static OFF_PATH bool place_reference(struct local_link *link, const struct arrival *arrival,
+				     const struct iovec *parts, unsigned count)
+{
+	struct ring_reference reference;
+	int err = -ESTALE;
+
+	if (ring_peek_reference(&link->inbound, arrival, &reference))
+		err = shared_copy_fetch(link, &reference, parts, count);
+	if (!err && ring_reference_held(&link->inbound))
+		return true;
+	if (err && err != -ESTALE && err != -EFAULT) {
+		log_debug("cannot read the peer's memory (%s): copying from now on",
+			  strerror(-err));
+		atomic_fetch_and(&link->own_notice->traits, ~(uint32_t)LINK_TRAIT_READS_PEER);
+	}
+	count_drop(link->base.port->counters, COUNTER_DROP_STALE_PAYLOAD);
+	return false;
+}
+
+static OFF_PATH bool scatter(const uint8_t *from, const struct iovec *parts, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++) {
+		copy_in_order(parts[i].iov_base, from, parts[i].iov_len);
+		from += parts[i].iov_len;
+	}
+	return true;
+}
+
+static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
+		  unsigned count)
+{
+	if (parts_are_indirect(parts, count))
+		return link_place_indirect(path, arrival, parts, count);
+	if (unlikely(!arrival->payload))
+		return arrival->is_placed ||
+		       place_reference(local_link_of(path), arrival, parts, count);
+	path->counters->value[COUNTER_RX_COPIED_BYTES] += arrival->payload_length;
+	if (unlikely(count != 1))
+		return scatter(arrival->payload, parts, count);
+	copy_in_order(parts->iov_base, arrival->payload, parts->iov_len);
+	return true;
+}
+
+static void revoke_payloads(struct path *path, const void *start, size_t length)
+{
+	struct local_link *link = local_link_of(path);
+
+	if (link->memory)
+		ring_revoke(&link->outbound, (uintptr_t)start, length);
+}
+
+/* One in so many silences counts as a loss, given the replies that wait on this link. */
+static uint32_t silences_per_loss(const struct local_link *link)
+{
+	if (!link || !link->memory)
+		return OWED_REPLY_EXCUSES; /* our thread has yet to accept it */
+	if (atomic_load_explicit(&link->peer_notice->owes_replies, memory_order_acquire))
+		return OWED_REPLY_EXCUSES;
+	return ring_has_packet(&link->inbound) ? BACKLOG_EXCUSES : 1;
+}
+
+static bool peer_is_behind(struct path *path, struct path_mark *mark)
+{
+	struct local_link *link = local_link_of(path);
+	uint32_t sent = mark->sent;
+	uint32_t excuses;
+
+	if (!link->memory)
+		return link->awaits_greeting;
+	mark->sent = link->outbound.produced;
+	if (!ring_has_consumed(&link->outbound, sent))
+		return true;
+	excuses = silences_per_loss(link);
+	if (local_link_peer_traits(link) & LINK_TRAIT_CROSSED) {
+		uint32_t twins = silences_per_loss(local_link_find_twin(link));
+
+		excuses = MAX_OF(excuses, twins);
+	}
+	return excuses > 1 && ++mark->excuses % excuses;
+}
+
+static bool may_lose_packets(const struct path *path)
+{
+	const struct local_link *link = local_link_of(path);
+
+	return link->base.is_faulty || (local_link_peer_traits(link) & LINK_TRAIT_FAULTY);
+}
+
+static uint32_t burst_limit(const struct path *path)
+{
+	uint32_t traits = local_link_peer_traits(local_link_of(path));
+
+	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path) ||
+	    (traits & LINK_TRAIT_CAPTURED) || local_link_of(path)->base.is_captured)
+		return 0;
+	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : PACKET_COPIED_BURST_LIMIT;
+}
+
+static uint32_t window(const struct path *path)
+{
+	return may_lose_packets(path) ? LOSSY_WINDOW : WINDOW;
+}
+
+const struct path_ops local_link_path_ops = {
+	.send = send_packet,
+	.place = place,
+	.revoke = revoke_payloads,
+	.invite = invitation_give,
+	.write_ahead = invitation_use,
+	.burst_limit = burst_limit,
+	.may_lose_packets = may_lose_packets,
+	.window = window,
+	.peer_is_behind = peer_is_behind,
+	.start_timer = link_start_timer,
+	.stop_timer = link_stop_timer,
+};
+
+bool local_link_wake_for(struct local_link *link, enum link_wake wake)
+{
+	if (!link->memory ||
+	    atomic_load_explicit(&link->own_notice->wake_for, memory_order_relaxed) == wake)
+		return false;
+	atomic_store(&link->own_notice->wake_for, wake);
+	local_link_take_whole_batches(link);
+	return true;
+}

@@ -1,0 +1,384 @@
+/*
+ * How a local link starts and ends. The caller makes the shared memory, sends it with a greeting,
+ * and uses it at once: it never waits for the peer, which may not be running just now.
+ */
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "link/listener.h"
+#include "link/port.h"
+#include "link/shm/invitations.h"
+#include "link/shm/peer_memory.h"
+#include "link/shm/shared_memory.h"
+#include "util/bits.h"
+#include "util/caller_state.h"
+#include "util/log.h"
+
+#define GREETING_RETRY_NS (10 * NS_PER_MS)
+
+enum {
+	LAST_READ_LIMIT = 4096
+};
+
+struct greeting {
+	uint32_t version;
+	uint32_t slot;
+	struct fabric_address address;
+	uint8_t use; /* enum local_link_use */
+	uint8_t reserved[2];
+};
+
+/* Each end tries once to read the other, as soon as it knows where the other keeps the cookie. */
+static void probe_peer_memory(struct local_link *link)
+{
+	static const struct ring_reference nothing;
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	int err;
+
+	if (link->peer_pid || !link->base.port->fabric->single_copy ||
+	    !(local_link_peer_traits(link) & LINK_TRAIT_KNOWN) ||
+	    getsockopt(link->socket.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+		return;
+	/* A peer in another PID namespace shows as 0. */
+	link->peer_pid = peer.pid ? peer.pid : -1;
+	err = peer_memory_read(link, &nothing, NULL, 0);
+	if (err)
+		log_debug("cannot read the peer's memory (%s): payloads are copied",
+			  strerror(-err));
+	else
+		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_READS_PEER);
+}
+
+static void attach_memory(struct local_link *link, struct link_memory *memory, enum link_side side)
+{
+	link->memory = memory;
+	link->cookie = memory->cookie;
+	link->own_notice = &memory->notices[side];
+	link->peer_notice = &memory->notices[!side];
+	link->own_access = &memory->accesses[side];
+	link->peer_access = &memory->accesses[!side];
+	link->base.has_peer_closed = &link->peer_notice->is_closed;
+	link->base.peer_capture_id = &link->peer_notice->capture_id;
+	link->own_notice->capture_id = link->base.port->fabric->capture_id;
+	link->outbound.memory = &memory->rings[side];
+	link->inbound.memory = &memory->rings[!side];
+	link->own_notice->cookie_address = (uintptr_t)&memory->cookie;
+	/* The first packet wakes our thread, whatever it was doing when the link came to be. */
+	link->own_notice->wake_for = LINK_WAKE_ALWAYS;
+	link->own_notice->traits = LINK_TRAIT_KNOWN |
+				   (link->base.is_faulty ? LINK_TRAIT_FAULTY : 0) |
+				   (link->base.is_captured ? LINK_TRAIT_CAPTURED : 0);
+}
+
+static void put_to_use(struct local_link *link, enum local_link_use use)
+{
+	link->use = use;
+	if (use == LOCAL_LINK_FOR_DEVICE) {
+		faults_review(&link->base);
+		return;
+	}
+	/* A packet that is handed over meets faults and captures on its UDP link. */
+	link->base.ops = link->base.port->hand_over_ops;
+	link->base.is_captured = false;
+}
+
+void local_link_review_faults(struct local_link *link)
+{
+	if (link->use != LOCAL_LINK_FOR_DEVICE || !link->base.device_state)
+		return;
+	faults_review(&link->base);
+	if (link->base.is_faulty && link->memory)
+		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_FAULTY);
+}
+
+long local_link_poll_hang_up(const struct local_link *link)
+{
+	struct pollfd socket = { .fd = link->socket.fd, .events = POLLRDHUP };
+	struct timespec at_once = { 0 };
+	int saved_errno = errno;
+	/* Not poll(), which is a cancellation point. */
+	long result = socket.fd < 0 ? 1 : syscall(SYS_ppoll, &socket, 1, &at_once, NULL, 0);
+
+	errno = saved_errno;
+	return result;
+}
+
+OFF_PATH void link_look_for_death(struct link *base)
+{
+	struct local_link *link = container_of(base, struct local_link, base);
+
+	if (base->has_peer_closed && !base->is_closing && local_link_poll_hang_up(link) > 0)
+		local_link_close_soon(link);
+}
+
+static bool share_a_slot(const struct link *one, const struct link *other)
+{
+	return one != other && one->peer_slot == other->peer_slot &&
+	       fabric_address_equal(&one->peer_address, &other->peer_address);
+}
+
+/* The slot's last process may have died unnoticed, and must be seen to go before the next comes. */
+static void look_for_predecessors(const struct local_link *link)
+{
+	list_for_each(node, &link->base.port->local_links) {
+		struct link *other = container_of(node, struct link, in_port);
+
+		if (share_a_slot(&link->base, other))
+			link_look_for_death(other);
+	}
+}
+
+struct local_link *local_link_find_twin(const struct local_link *link)
+{
+	list_for_each(node, &link->base.port->local_links) {
+		struct local_link *other = container_of(node, struct local_link, base.in_port);
+
+		if (share_a_slot(&link->base, &other->base) && other->use == link->use &&
+		    link_is_usable(&other->base))
+			return other;
+	}
+	return NULL;
+}
+
+static int receive_greeting(struct local_link *link)
+{
+	struct greeting greeting;
+	void *memory;
+	int err = shared_memory_receive(link->socket.fd, &greeting, sizeof(greeting),
+					sizeof(struct link_memory), &memory);
+
+	if (err)
+		return err;
+	link->base.peer_address = greeting.address;
+	link->base.peer_slot = greeting.slot;
+	put_to_use(link, greeting.use);
+	attach_memory(link, memory, LINK_SIDE_CALLED);
+	if (greeting.version != LINK_PROTOCOL_VERSION ||
+	    greeting.slot >= link->base.port->slot_count)
+		return -EPROTO;
+	/* A run without --link udp takes nothing from the network, even at second hand. */
+	if (!link->base.ops)
+		return -ECONNRESET;
+	look_for_predecessors(link);
+	if (local_link_find_twin(link))
+		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_CROSSED);
+	probe_peer_memory(link);
+	/* The caller can now probe us in turn. */
+	local_link_wake_peer(link);
+	return link->base.ops->adopt(&link->base);
+}
+
+static void complain_once(struct local_link *link, int err)
+{
+	static bool has_met_other_version; /* which calls again on a new link each time */
+
+	if (link->has_complained || (err == -EPROTO && has_met_other_version))
+		return;
+	link->has_complained = true;
+	has_met_other_version |= err == -EPROTO;
+	if (err == -EPROTO)
+		log_warn("a peer on fabric %s runs an incompatible verbsim; use one version on a "
+			 "fabric",
+			 link->base.port->fabric->directory);
+	else
+		log_warn("cannot link to a peer on fabric %s: %s%s",
+			 link->base.port->fabric->directory, strerror(-err), log_advice(-err));
+}
+
+static void on_socket_ready(struct reactor_source *source)
+{
+	struct local_link *link = container_of(source, struct local_link, socket);
+	ssize_t size;
+
+	if (!link->memory) {
+		int err = receive_greeting(link);
+
+		if (err && err != -EAGAIN) {
+			if (err != -ECONNRESET)
+				complain_once(link, err);
+			local_link_close_soon(link);
+		}
+		return;
+	}
+	size = extra_rings_receive(&link->extra_rings, source->fd);
+	if (size > 0)
+		probe_peer_memory(link);
+	else if (size != -EAGAIN && size != -ENOMEM)
+		local_link_close_soon(link);
+}
+
+/* Bounded, in case the peer is not dead but misbehaving. */
+static void receive_the_rest(struct local_link *link)
+{
+	for (unsigned batch = 0; link->memory && link->base.device_state && batch < RING_SLOTS;
+	     batch++)
+		if (!local_link_receive(link))
+			break;
+}
+
+static void on_closer_expired(struct timer *timer, uint64_t now_ns)
+{
+	struct local_link *link = container_of(timer, struct local_link, closer);
+
+	(void)now_ns;
+	receive_the_rest(link);
+	for (unsigned i = 0; i < link->extra_rings.count; i++) {
+		link->inbound = (struct ring_consumer){ .memory = link->extra_rings.rings[i] };
+		receive_the_rest(link);
+	}
+	local_link_destroy(link);
+}
+
+static struct local_link *allocate_link(struct port *port)
+{
+	struct local_link *link = calloc(1, sizeof(*link));
+
+	if (!link)
+		return NULL;
+	link_init(&link->base, port, &local_link_path_ops, local_link_transmit);
+	link->socket = (struct reactor_source){ .fd = -1, .on_ready = on_socket_ready };
+	list_init(&link->invitations.in_port);
+	timer_init(&link->closer, on_closer_expired);
+	timer_init(&link->idle_check, local_link_check_idleness);
+	list_init(&link->backlog.packets);
+	list_init(&link->backlog.passed);
+	list_append(&port->local_links, &link->base.in_port);
+	return link;
+}
+
+int local_link_create(struct port *port, const struct fabric_address *address, unsigned slot,
+		      enum local_link_use use, struct link **created)
+{
+	struct local_link *link = allocate_link(port);
+	int err;
+
+	if (!link)
+		return -ENOMEM;
+	link->base.peer_address = *address;
+	link->base.peer_slot = slot;
+	put_to_use(link, use);
+	err = link->base.ops->adopt(&link->base);
+	if (err)
+		local_link_destroy(link);
+	else
+		*created = &link->base;
+	return err;
+}
+
+void local_link_accept(struct port *port, int fd)
+{
+	struct local_link *link = allocate_link(port);
+
+	if (!link)
+		close(fd);
+	else if (reactor_add(port->reactor, &link->socket, fd))
+		local_link_destroy(link);
+	else
+		on_socket_ready(&link->socket);
+}
+
+static int send_greeting(struct local_link *link)
+{
+	struct greeting greeting = {
+		.version = LINK_PROTOCOL_VERSION,
+		.slot = link->base.port->slot,
+		.address = link->base.port->address,
+		.use = (uint8_t)link->use,
+	};
+	struct link_memory *memory;
+	int fd = shared_memory_create(sizeof(*memory), (void **)&memory);
+	int err;
+
+	if (fd < 0)
+		return fd;
+	if (getrandom(&memory->cookie, sizeof(memory->cookie), GRND_NONBLOCK) < 0)
+		memory->cookie = clock_now_ns();
+	attach_memory(link, memory, LINK_SIDE_CALLER);
+	err = shared_memory_send(link->socket.fd, &greeting, sizeof(greeting), fd);
+	close(fd);
+	if (err) {
+		munmap(memory, sizeof(*memory));
+		link->memory = NULL;
+		link->base.has_peer_closed = NULL;
+		link->base.peer_capture_id = NULL;
+	}
+	return err;
+}
+
+static int dial(struct local_link *link)
+{
+	struct port *port = link->base.port;
+	int fd = port_dial(port, &link->base.peer_address, link->base.peer_slot);
+
+	return fd < 0 ? fd : reactor_add(port->reactor, &link->socket, fd);
+}
+
+void local_link_connect(struct local_link *link)
+{
+	struct port *port = link->base.port;
+	struct caller_state caller;
+	int err;
+
+	link->awaits_greeting = !link->base.is_closing && clock_now_ns() < port->next_greeting_ns;
+	if (link->base.is_closing || link->awaits_greeting)
+		return;
+	caller = caller_state_save();
+	err = link->socket.fd < 0 ? dial(link) : 0;
+	if (!err)
+		err = send_greeting(link);
+	if (err == -ETOOMANYREFS) {
+		/* A user may have only `ulimit -n` descriptors on their way to peers that are slow.
+		 */
+		link->awaits_greeting = true;
+		port->next_greeting_ns = clock_now_ns() + GREETING_RETRY_NS;
+	} else if (err == -ECONNREFUSED || err == -EPIPE || err == -ECONNRESET) {
+		local_link_close_soon(link);
+	} else if (err) {
+		/* The peer seems silent, and the next packet tries again. */
+		reactor_remove(port->reactor, &link->socket);
+		if (err != -EHOSTUNREACH && err != -EAGAIN && err != -EFBIG)
+			complain_once(link, err);
+	}
+	caller_state_restore(caller);
+}
+
+void local_link_close_soon(struct local_link *link)
+{
+	struct caller_state caller = caller_state_save();
+
+	/* The socket may still hold extra rings. */
+	for (unsigned reads = 0; link->memory && reads < LAST_READ_LIMIT; reads++)
+		if (extra_rings_receive(&link->extra_rings, link->socket.fd) < 0)
+			break;
+	caller_state_restore(caller);
+	invitation_withdraw(link);
+	link->base.is_closing = true;
+	reactor_remove(link->base.port->reactor, &link->socket);
+	timer_set(&link->base.port->reactor->timers, &link->closer, 0);
+}
+
+void local_link_destroy(struct local_link *link)
+{
+	struct port *port = link->base.port;
+
+	invitation_withdraw(link);
+	link_finish(&link->base);
+	timer_cancel(&port->reactor->timers, &link->closer);
+	timer_cancel(&port->reactor->timers, &link->idle_check);
+	backlog_free(&link->backlog);
+	extra_rings_free(&link->extra_rings);
+	if (link->memory) {
+		link->own_notice->is_closed = true;
+		munmap(link->memory, sizeof(*link->memory));
+	}
+	reactor_remove(port->reactor, &link->socket);
+	free(link);
+}

@@ -1,0 +1,155 @@
+/* Joining an adapter's sockets, or saying why that cannot be done. */
+#include "link/udp/group.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "rundir/location.h"
+#include "rundir/state.h"
+#include "util/clock.h"
+#include "util/files.h"
+#include "util/private_fd.h"
+
+enum {
+	/* A member that is exiting may lose its lock before its socket. */
+	BIND_ATTEMPTS = 20
+};
+
+static int complain_of_socket(struct complaint *complaint, const struct udp_endpoint *endpoint,
+			      int err)
+{
+	char host[UDP_HOST_NAME_SIZE];
+
+	udp_host_name(&endpoint->host, host);
+	if (err == -EADDRINUSE)
+		complain(complaint,
+			 "UDP port %u of %s is in use, by another program or by a run on another "
+			 "--fabric; end that (`ss -uapn` names it), or choose another --addr",
+			 endpoint->port, host);
+	else if (err == -EADDRNOTAVAIL)
+		complain(complaint,
+			 "%s is not an address of this machine; for --link udp, give --addr one "
+			 "that `ip address` lists",
+			 host);
+	else if (IN6_IS_ADDR_LINKLOCAL(&endpoint->host))
+		complain(
+			complaint,
+			"%s is link-local, so it does not say which interface is meant; for --link "
+			"udp, give --addr a global or unique local address",
+			host);
+	else
+		complain(complaint, "cannot use UDP port %u of %s: %s", endpoint->port, host,
+			 strerror(-err));
+	return err;
+}
+
+/* Returns the file, which no other process can open in this way until it is closed or unlocked. */
+static int open_file(const struct udp_site *site, struct complaint *complaint)
+{
+	char adapter[FABRIC_ADDRESS_NAME_SIZE];
+	int file;
+
+	fabric_address_name(&site->address, adapter);
+	file = state_open(site->fabric, O_RDWR | O_CREAT, "ports/%s.udp", adapter);
+	if (file < 0)
+		return location_complain(complaint, site->fabric->directory, -file);
+	while (flock(file, LOCK_EX) && errno == EINTR)
+		continue;
+	return file;
+}
+
+static bool has_members(int file)
+{
+	return files_is_locked(file, 0, 0);
+}
+
+/* SO_REUSEPORT would as gladly share the port with another fabric, whose slots are not ours. */
+static int check_port(int file, const struct udp_endpoint *endpoint)
+{
+	const struct timespec pause = timespec_from_ns(NS_PER_MS);
+	struct udp_socket trial;
+
+	for (unsigned attempts = 1;; attempts++) {
+		int err = udp_socket_open(&trial, endpoint, UDP_EXCLUSIVE);
+
+		if (!err)
+			close(trial.fd);
+		if (err == -EADDRINUSE && has_members(file))
+			return 0;
+		if (err != -EADDRINUSE || attempts == BIND_ATTEMPTS)
+			return err;
+		nanosleep(&pause, NULL);
+	}
+}
+
+/* Returns the file as open_file() does, if the adapter's socket can be had. */
+static int approach(const struct udp_site *site, struct udp_endpoint *endpoint,
+		    struct complaint *complaint)
+{
+	const struct udp_framing *framing = site->network->framing;
+	int err = framing->prepare ? framing->prepare(complaint) : 0;
+	int file;
+
+	if (err)
+		return err;
+	site->network->locate(&site->address, &site->host, endpoint);
+	file = open_file(site, complaint);
+	if (file < 0)
+		return file;
+	err = check_port(file, endpoint);
+	if (!err)
+		return file;
+	close(file);
+	return complain_of_socket(complaint, endpoint, err);
+}
+
+int udp_group_check(const struct udp_site *site, struct complaint *complaint)
+{
+	struct udp_endpoint endpoint = { 0 };
+	int file = approach(site, &endpoint, complaint);
+
+	if (file < 0)
+		return file;
+	close(file);
+	return 0;
+}
+
+static int take_socket(const struct udp_site *site)
+{
+	int fd = site->spare_socket ? *site->spare_socket : -1;
+
+	if (fd < 0)
+		return udp_socket_create(&site->host);
+	*site->spare_socket = -1;
+	return fd;
+}
+
+int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigned slot,
+		   struct udp_socket *sock, struct complaint *complaint)
+{
+	struct flock first_place = { .l_type = F_RDLCK, .l_len = 1 };
+	struct udp_endpoint endpoint = { 0 };
+	int file = approach(site, &endpoint, complaint);
+	int err;
+
+	if (file < 0)
+		return file;
+	err = fcntl(file, F_OFD_SETLK, &first_place)
+		      ? -errno
+		      : udp_socket_bind(sock, take_socket(site), &endpoint, UDP_SHARED);
+	if (err) {
+		close(file);
+		return complain_of_socket(complaint, &endpoint, err);
+	}
+	*group = (struct udp_group){
+		.file = private_fd_adopt(file),
+		.slot = slot,
+		.slot_field = site->network->slot_field,
+	};
+	if (has_members(group->file))
+		udp_group_survey(group, sock);
+	flock(group->file, LOCK_UN);
+	return 0;
+}

@@ -1,0 +1,71 @@
+/* Passing a datagram, as it came, to the process that it is for. Its envelope is the header. */
+#include "link/shm/link.h"
+#include "link/udp/link.h"
+
+static int adopt(struct link *link)
+{
+	struct udp_port *udp = link->port->udp;
+	struct link **own = &udp->hand_overs[link->peer_slot];
+
+	if (!*own || !link_is_usable(*own))
+		*own = link;
+	link->device_state = udp;
+	return 0;
+}
+
+static void forget(struct link *link)
+{
+	struct udp_port *udp = link->device_state;
+
+	if (udp->hand_overs[link->peer_slot] == link)
+		udp->hand_overs[link->peer_slot] = NULL;
+}
+
+static void receive(struct link *link, const struct arrival *arrival)
+{
+	struct udp_envelope envelope;
+
+	if (arrival->header_length != sizeof(envelope) || !arrival->payload) {
+		count_drop(link->port->counters, COUNTER_DROP_MALFORMED);
+		return;
+	}
+	memcpy(&envelope, arrival->header, sizeof(envelope));
+	udp_port_take_handed_over(link->device_state, &envelope, arrival->payload,
+				  arrival->payload_length);
+}
+
+static void resume(struct link *link)
+{
+	udp_port_finish_delivery(link->device_state);
+}
+
+const struct port_ops udp_hand_over_ops = {
+	.adopt = adopt,
+	.forget = forget,
+	.receive = receive,
+	.resume = resume,
+};
+
+void udp_port_hand_over(struct udp_port *udp, unsigned slot, const struct udp_envelope *envelope,
+			struct iovec datagram)
+{
+	struct port *port = udp->port;
+	struct link *link = udp->hand_overs[slot];
+	const struct packet packet = {
+		.header = envelope,
+		.header_length = sizeof(*envelope),
+		.payload = &datagram,
+		.payload_parts = 1,
+		.payload_length = (uint32_t)datagram.iov_len,
+		/* It may be either, and nothing here can wait for room. */
+		.flags = PACKET_REPLY | PACKET_ONE_SIDED,
+	};
+	bool has_link =
+		(link && link_is_usable(link)) ||
+		!local_link_create(port, &port->address, slot, LOCAL_LINK_FOR_HAND_OVER, &link);
+
+	if (has_link && link->transmit(link, &packet) && link_is_usable(link))
+		port->counters->value[COUNTER_RX_HANDED_OVER]++;
+	else
+		count_drop(port->counters, COUNTER_DROP_UNDELIVERABLE);
+}

@@ -1,0 +1,17 @@
+/*
+ * Runs share an adapter by having the same host. An address such as a LID keeps only part of the
+ * host's, so each run locks its host's byte of ports/ADDRESS.hosts and looks for any other lock.
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "rundir/address.h"
+#include "rundir/config.h"
+
+/*
+ * Returns a descriptor, whose closing ends the claim; -EADDRINUSE if a live run has the address for
+ * another host; or another -errno. Children do not inherit the claim.
+ */
+int address_claim(const struct fabric_config *fabric, const struct fabric_address *address,
+		  const struct in6_addr *host);

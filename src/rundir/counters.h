@@ -1,0 +1,70 @@
+/*
+ * An adapter's counters. Each process counts in a mapped file of its own, so that counting is one
+ * unshared addition and the counts outlive even a process that is killed.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "rundir/address.h"
+#include "rundir/config.h"
+
+/* Every adapter's counters start with these; a model numbers its own from COUNTER_MODEL_FIRST. */
+enum common_counter {
+	COUNTER_TX_PKTS,
+	COUNTER_TX_BYTES,
+	COUNTER_RX_PKTS,
+	COUNTER_RX_BYTES,
+	COUNTER_RX_DROPS,
+	COUNTER_RETRANS_PKTS,
+	COUNTER_RETRANS_BYTES,
+	COUNTER_RX_COPIED_BYTES,
+	COUNTER_DROP_MALFORMED,
+	COUNTER_DROP_STALE_PAYLOAD,
+	COUNTER_DROP_UNDELIVERABLE,
+	COUNTER_DROP_OUT_OF_SEQUENCE,
+	COUNTER_DROP_NOT_READY,
+	COUNTER_DROP_CORRUPT,
+	COUNTER_DROP_STRANGER,
+	COUNTER_DROP_INCOMPLETE,
+	COUNTER_RX_DUPLICATES,
+	COUNTER_RX_HANDED_OVER,
+	COUNTER_FAULT_LOST,
+	COUNTER_FAULT_DUPLICATED,
+	COUNTER_FAULT_REORDERED,
+	COUNTER_FAULT_DELAYED,
+	COUNTER_FAULT_CORRUPTED,
+	COUNTER_FAULT_CUT_OFF,
+	COUNTER_FAULT_FAILED_VERBS,
+	COUNTER_FAULT_FAILED_REQUESTS,
+	COUNTER_MODEL_FIRST,
+	COUNTER_LIMIT = 128,
+};
+
+struct counters {
+	uint64_t value[COUNTER_LIMIT];
+};
+
+/* Maps new, zeroed counters for this process, under an `id` drawn at random. Returns 0 or -errno.
+ */
+int counters_attach(const struct fabric_config *fabric, const struct fabric_address *adapter,
+		    uint64_t id, struct counters **counters);
+void counters_detach(struct counters *counters);
+
+/* The counters of one of this run's processes. */
+int counters_read_process(const struct fabric_config *fabric, const struct fabric_address *adapter,
+			  uint64_t id, struct counters *counters);
+
+/* Totals over every process, live or gone, that has used the adapter in any run. */
+int counters_sum_adapter(const struct fabric_config *fabric, const struct fabric_address *adapter,
+			 struct counters *totals);
+
+/* Totals over this run's processes alone. */
+int counters_sum_run(const struct fabric_config *fabric, const struct fabric_address *adapter,
+		     struct counters *totals);
+
+/*
+ * Once none of this run's processes is left: merges their files into each adapter's one file of
+ * history. An adapter's totals stay as they were, whenever they are read. Returns 0 or -errno.
+ */
+int counters_fold_run(const struct fabric_config *fabric);

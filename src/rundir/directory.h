@@ -1,0 +1,39 @@
+/*
+ * The fabric's directory, as each process sees it.
+ *
+ *   lock             every live run, and every process with a port, holds it shared, and
+ *                    also locks the byte that stands for its run
+ *   verbsim-layout   the version of everything that processes share (rundir/layout.h)
+ *   private/         closed to other users, whatever the fabric's own mode is
+ *   private/state/   all the rest, which processes reach through rundir/state.h:
+ *   ports/           claims on addresses, slots and groups, and listening sockets (link/port.h)
+ *   counters/        a file for each process and adapter (rundir/counters.h)
+ *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their rosters
+ *
+ * A run that starts removes the runs whose bytes are unlocked, and keeps their counters' totals.
+ * One that can take the lock exclusively is alone, and sweeps away all that earlier ones left.
+ */
+#pragma once
+
+#include "rundir/config.h"
+#include "util/complaint.h"
+
+/* Holds the lock shared. Returns a close-on-exec descriptor, whose closing lets go, or -errno. */
+int fabric_directory_hold(const struct fabric_config *fabric);
+
+/* The same, with a complaint unless the fabric is still private and no other version is using it.
+ */
+int fabric_directory_enter(const struct fabric_config *fabric, struct complaint *complaint);
+
+/*
+ * Starts a run on the fabric called `name`: fills in fabric->directory and fabric->run_name, and
+ * makes runs/RUN_NAME/. Returns as fabric_directory_hold() does, with a complaint on failure.
+ */
+int fabric_directory_join(struct fabric_config *fabric, const char *name,
+			  struct complaint *complaint);
+
+/*
+ * Ends a run that has no process left, and closes `hold`. A run that leaves processes behind just
+ * exits: sweeps spare it for as long as some process has its name in the environment.
+ */
+void fabric_directory_leave(const struct fabric_config *fabric, int hold);

@@ -1,0 +1,218 @@
+#include "rundir/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "rundir/directory.h"
+#include "rundir/location.h"
+#include "util/bits.h"
+#include "util/files.h"
+#include "util/private_fd.h"
+#include "util/unix_socket.h"
+
+enum {
+	NAME_SIZE = 160,
+	HOLD_LIMIT = 4, /* a program has one fabric, and only tests have several */
+};
+
+/* Its descriptors are set before it has a user, and closed by whoever was the last. */
+static struct hold {
+	atomic_uint users;
+	const struct fabric_config *_Atomic fabric;
+	atomic_int lock;
+	atomic_int directory;
+	_Atomic uid_t user;
+} holds[HOLD_LIMIT];
+
+static void drop(struct hold *hold)
+{
+	int directory = hold->directory;
+	int lock = hold->lock;
+
+	if (--hold->users)
+		return;
+	private_fd_close(directory);
+	private_fd_close(lock);
+}
+
+/* Adds a user to the fabric's hold, if it has one. */
+static struct hold *take(const struct fabric_config *fabric)
+{
+	for (struct hold *hold = holds; hold < holds + HOLD_LIMIT; hold++)
+		for (unsigned users = hold->users; users && hold->fabric == fabric;)
+			if (atomic_compare_exchange_weak(&hold->users, &users, users + 1))
+				return hold;
+	return NULL;
+}
+
+static int open_directory(const struct fabric_config *fabric)
+{
+	return files_open_in(fabric->directory, FABRIC_STATE, O_PATH | O_DIRECTORY);
+}
+
+/* A peer gets to write our memory, and the path may have changed hands since it was checked. */
+static int open_own_directory(const struct fabric_config *fabric)
+{
+	int directory = open_directory(fabric);
+	struct stat status;
+	int err;
+
+	if (directory < 0)
+		return directory;
+	if (fstat(directory, &status))
+		err = -errno;
+	else if (status.st_uid != geteuid())
+		err = -EACCES;
+	else
+		return directory;
+	close(directory);
+	return err;
+}
+
+int state_hold(const struct fabric_config *fabric, struct complaint *complaint)
+{
+	struct hold *hold = holds;
+	int directory;
+	int lock;
+
+	if (take(fabric))
+		return 0;
+	while (hold->users)
+		if (++hold == holds + HOLD_LIMIT)
+			return location_complain(complaint, fabric->directory, ENOMEM);
+	lock = private_fd_adopt(fabric_directory_enter(fabric, complaint));
+	if (lock < 0)
+		return lock;
+	directory = private_fd_adopt(open_own_directory(fabric));
+	if (directory < 0) {
+		private_fd_close(lock);
+		return location_complain(complaint, fabric->directory, -directory);
+	}
+	hold->fabric = fabric;
+	hold->lock = lock;
+	hold->directory = directory;
+	hold->user = geteuid();
+	hold->users = 1;
+	return 0;
+}
+
+void state_release(const struct fabric_config *fabric)
+{
+	for (struct hold *hold = holds; hold < holds + HOLD_LIMIT; hold++)
+		if (hold->users && hold->fabric == fabric)
+			drop(hold);
+}
+
+int state_of_former_user(void)
+{
+	return holds->users && geteuid() != holds->user ? holds->directory : -1;
+}
+
+/* One file, for the length of a call. */
+struct place {
+	struct hold *hold; /* may be NULL */
+	int directory;     /* or -errno */
+	char name[NAME_SIZE];
+};
+
+#define FIND_PLACE(place, fabric, format)                                                          \
+	do {                                                                                       \
+		va_list arguments;                                                                 \
+                                                                                                   \
+		va_start(arguments, format);                                                       \
+		(void)vsnprintf((place).name, sizeof((place).name), format, arguments);            \
+		va_end(arguments);                                                                 \
+		(place).hold = take(fabric);                                                       \
+		(place).directory =                                                                \
+			(place).hold ? (place).hold->directory : open_directory(fabric);           \
+	} while (0)
+
+/* Passes on a system call's result, with -errno for -1. */
+static int leave(const struct place *place, int result)
+{
+	if (place->directory < 0)
+		return place->directory;
+	result = result == -1 ? -errno : result;
+	if (place->hold)
+		drop(place->hold);
+	else
+		close(place->directory);
+	return result;
+}
+
+static bool is_for_all_users(const struct place *place)
+{
+	struct stat status;
+
+	return !fstat(place->directory, &status) && (status.st_mode & S_IWOTH);
+}
+
+/* Whatever the umask is. Passes on the result of the call that made the file. */
+static int open_to_all(const struct place *place, int result)
+{
+	if (result >= 0 && is_for_all_users(place))
+		(void)fchmodat(place->directory, place->name, ACCESSPERMS, AT_SYMLINK_NOFOLLOW);
+	return result;
+}
+
+int state_open(const struct fabric_config *fabric, int flags, const char *format, ...)
+{
+	struct place place;
+	int fd;
+
+	FIND_PLACE(place, fabric, format);
+	fd = openat(place.directory, place.name, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (fd >= 0 && (flags & O_CREAT) && is_for_all_users(&place))
+		(void)fchmod(fd, DEFFILEMODE);
+	return leave(&place, fd);
+}
+
+int state_make(const struct fabric_config *fabric, mode_t type, const char *format, ...)
+{
+	struct place place;
+
+	FIND_PLACE(place, fabric, format);
+	return leave(&place,
+		     open_to_all(&place, S_ISDIR(type)
+						 ? mkdirat(place.directory, place.name, 0700)
+						 : mkfifoat(place.directory, place.name, 0600)));
+}
+
+bool state_has(const struct fabric_config *fabric, const char *format, ...)
+{
+	struct place place;
+
+	FIND_PLACE(place, fabric, format);
+	return !leave(&place, faccessat(place.directory, place.name, F_OK, 0));
+}
+
+void state_unlink(const struct fabric_config *fabric, const char *format, ...)
+{
+	struct place place;
+
+	FIND_PLACE(place, fabric, format);
+	leave(&place, unlinkat(place.directory, place.name, 0));
+}
+
+int state_bind(const struct fabric_config *fabric, int socket, const char *format, ...)
+{
+	struct place place;
+
+	FIND_PLACE(place, fabric, format);
+	return leave(&place,
+		     open_to_all(&place, unix_socket_bind_at(socket, place.directory, place.name)));
+}
+
+int state_connect(const struct fabric_config *fabric, int socket, const char *format, ...)
+{
+	struct place place;
+
+	FIND_PLACE(place, fabric, format);
+	return leave(&place, unix_socket_connect_at(socket, place.directory, place.name));
+}

@@ -1,0 +1,22 @@
+/* Clearing away what dead runs have left in a fabric's directory: see directory.h. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "rundir/config.h"
+
+/* A run's name is this, and then hexadecimal digits. */
+#define RUN_PREFIX "run-"
+
+enum {
+	RUN_DIGITS = 16
+};
+
+/* The byte of the lock file that stands for a run. */
+off_t byte_of_run(const char *name);
+
+/* Sweeps if nobody holds the lock, and then forgets the layout, which binds only live runs. */
+void sweep_if_alone(const struct fabric_config *fabric);
+
+/* Beside a server that never ends no run is ever alone, and killed ones would pile up. */
+void bury_dead_runs(const struct fabric_config *fabric, int hold);

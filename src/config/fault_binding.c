@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "config/values.h"
-#include "nic/faults.h"
+#include "nic/core/faults.h"
 #include "util/clock.h"
 
 static_assert(RUN_DEVICE_LIMIT <= 32, "a word has a bit for each");

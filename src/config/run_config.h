@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/word.h"
-#include "nic/model.h"
+#include "nic/core/model.h"
 #include "rundir/config.h"
 #include "util/complaint.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/sampler.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 
 /* Opens the adapter for its first user. Returns 0 or -errno. */
 int adapter_hold(const struct nic_config *config, struct nic **nic);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "nic/faults.h"
+#include "nic/core/faults.h"
 
 struct context;
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 #include "rundir/roster.h"
 #include "util/id_table.h"
 #include "util/timer.h"

@@ -11,7 +11,7 @@
 #include "fuzz/input.h"
 #include "fuzz/scratch.h"
 #include "fuzz/text.h"
-#include "nic/faults.h"
+#include "nic/core/faults.h"
 #include "support/suite.h"
 #include "util/clock.h"
 #include "util/files.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "census.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 #include "support/suite.h"
 
 #define RUN_ON_MOCK(tests) cmocka_run_group_tests(tests, mock_install, NULL)

@@ -6,7 +6,7 @@
 #include "config/fault_binding.h"
 #include "link/faults/fate.h"
 #include "link/port.h"
-#include "nic/faults.h"
+#include "nic/core/faults.h"
 #include "support/complaints.h"
 #include "support/suite.h"
 #include "transport/ib/wire.h"

@@ -1,5 +1,5 @@
 /* The QP state machine takes the transitions and the attributes that ibv_modify_qp(3) lists. */
-#include "nic/qp_state.h"
+#include "nic/core/qp_state.h"
 #include "support/suite.h"
 
 enum {

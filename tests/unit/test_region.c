@@ -1,5 +1,5 @@
 /* A key opens one region, to one PD, within its bounds and its rights. */
-#include "nic/region.h"
+#include "nic/core/region.h"
 #include "support/suite.h"
 
 enum {

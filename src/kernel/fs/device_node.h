@@ -4,7 +4,7 @@
 #include <sys/sysmacros.h>
 #include <sys/types.h>
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 #define DEVICE_NODE_DIRECTORY "/dev/infiniband"
 #define DEVICE_NODE_PREFIX "uverbs"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernel/descriptor.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 
 /* These return a descriptor, or -errno. `counter` is an index among the model's. */
 int live_file_open_counter(const struct nic_config *config, size_t counter, int flags);

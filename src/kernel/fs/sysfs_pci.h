@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/fs/sysfs_writer.h"
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 /* Gives the function's path from the root. */
 void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identity *identity,

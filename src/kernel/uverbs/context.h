@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/descriptor.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 
 /* Guarded by the engine's lock. */
 struct context {

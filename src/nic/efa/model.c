@@ -6,14 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "nic/counter_names.h"
+#include "nic/core/counter_names.h"
+#include "nic/core/faults.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/address.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/driver/driver.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
-#include "nic/faults.h"
 #include "transport/srd/dialect.h"
 #include "util/bits.h"
 

@@ -1,6 +1,6 @@
 /* AWS Elastic Fabric Adapter. */
 #pragma once
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 extern const struct nic_model efa_model;

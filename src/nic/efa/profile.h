@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 /* The same in every generation. */
 enum {

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "nic/counter_names.h"
-#include "nic/faults.h"
+#include "nic/core/counter_names.h"
+#include "nic/core/faults.h"
 #include "nic/hfi1/driver/driver.h"
 #include "nic/ib/dialect.h"
 #include "nic/ib/roce.h"

@@ -1,6 +1,6 @@
 /* Intel Omni-Path Host Fabric Interface. */
 #pragma once
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 extern const struct nic_model hfi1_model;

@@ -4,7 +4,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 enum {
 	HFI1_VENDOR_OUI = 0x1175,

@@ -1,7 +1,7 @@
 /* A protection domain's regions, as the InfiniBand transports see them. */
 #pragma once
 
-#include "nic/region.h"
+#include "nic/core/region.h"
 #include "transport/ib/work.h"
 
 struct ib_domain {

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "nic/core/open_port.h"
 #include "nic/ib/openings.h"
-#include "nic/open_port.h"
 
 static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
 

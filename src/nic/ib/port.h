@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/work.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 #include "transport/rc/rc.h"
 
 struct ib_port;

@@ -7,7 +7,7 @@
 
 #include <rdma/ib_user_verbs.h>
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 /* The interface that has the host's address, or else the loopback interface. */
 const char *roce_netdev(const struct nic_config *config);

@@ -1,6 +1,6 @@
 /* Microsoft Azure Network Adapter. */
 #pragma once
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 extern const struct nic_model mana_model;

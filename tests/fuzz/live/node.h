@@ -3,7 +3,7 @@
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 #include "support/raw_uverbs.h"
 
 enum node_harm {

@@ -8,10 +8,10 @@
 
 #include "engine/work.h"
 #include "link/lent_span.h"
+#include "nic/core/region.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
-#include "nic/region.h"
 #include "transport/srd/srd.h"
 
 /* A QP number is the process's slot on the adapter, then the QP's index in the process. */

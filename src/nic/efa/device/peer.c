@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/core/open_port.h"
 #include "nic/efa/device/device.h"
-#include "nic/open_port.h"
 
 static const struct srd_ops srd_ops = {
 	.complete = efa_sq_on_complete,

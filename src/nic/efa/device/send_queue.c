@@ -3,8 +3,8 @@
  * producer reuses a slot after any completion. It goes by the doorbell and never by the phase,
  * which libefa does not restart at a reset.
  */
+#include "nic/core/faults.h"
 #include "nic/efa/device/device.h"
-#include "nic/faults.h"
 
 static const uint8_t statuses[SRD_STATUS_COUNT] = {
 	[SRD_OK] = EFA_STATUS_OK,

@@ -1,9 +1,9 @@
 /* The EFA driver: the control rules of Linux's, in its order and with its errors. */
 #pragma once
 
+#include "nic/core/udata.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/device/device.h"
-#include "nic/udata.h"
 
 extern const struct nic_driver efa_driver;
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/core/open_port.h"
 #include "nic/efa/driver/driver.h"
-#include "nic/open_port.h"
 #include "util/log.h"
 
 static int check_limits(const struct efa_profile *profile, const struct ibv_qp_cap *cap)

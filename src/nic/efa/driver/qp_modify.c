@@ -1,8 +1,8 @@
 /* Changing and reading a queue pair's attributes. */
 #include <errno.h>
 
+#include "nic/core/qp_state.h"
 #include "nic/efa/driver/driver.h"
-#include "nic/qp_state.h"
 #include "util/log.h"
 
 enum {

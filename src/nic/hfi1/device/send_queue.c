@@ -2,7 +2,7 @@
 #include <endian.h>
 #include <inttypes.h>
 
-#include "nic/faults.h"
+#include "nic/core/faults.h"
 #include "nic/hfi1/device/device.h"
 #include "util/log.h"
 

@@ -1,8 +1,8 @@
 /* The hfi1 driver: the control rules of Linux's hfi1 and rdmavt, with their errors. */
 #pragma once
 
+#include "nic/core/udata.h"
 #include "nic/hfi1/device/device.h"
-#include "nic/udata.h"
 #include "util/log.h"
 
 extern const struct nic_driver hfi1_driver;

@@ -1,8 +1,8 @@
 /* Creating and destroying queue pairs. Each gets the sizes that it asks for, but no inline data. */
 #include <stdlib.h>
 
+#include "nic/core/open_port.h"
 #include "nic/hfi1/driver/driver.h"
-#include "nic/open_port.h"
 
 static int check_queue(const struct hfi1_device *device, const char *side, uint32_t depth,
 		       uint32_t sges)

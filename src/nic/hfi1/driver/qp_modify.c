@@ -1,7 +1,7 @@
 /* A QP's attributes: checking a change, keeping it, and telling of it. */
+#include "nic/core/qp_state.h"
 #include "nic/hfi1/driver/driver.h"
 #include "nic/ib/connection.h"
-#include "nic/qp_state.h"
 
 #define FIELD(bit, name)                                                                           \
 	{                                                                                          \

@@ -1,5 +1,5 @@
 /* Turning send WQEs into the transport's requests. A malformed one fails when its turn comes. */
-#include "nic/faults.h"
+#include "nic/core/faults.h"
 #include "nic/mana/device/device.h"
 #include "transport/ib/psn.h"
 

@@ -1,9 +1,9 @@
 /* The MANA driver: the control rules of Linux's, and those assumed of the firmware behind it. */
 #pragma once
 
+#include "nic/core/udata.h"
 #include "nic/mana/abi.h"
 #include "nic/mana/device/device.h"
-#include "nic/udata.h"
 
 enum {
 	MANA_PORT_CAPABILITIES = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/core/open_port.h"
 #include "nic/mana/driver/driver.h"
-#include "nic/open_port.h"
 #include "util/log.h"
 
 static int check_attributes(const struct nic_qp_attr *attr)

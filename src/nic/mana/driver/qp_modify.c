@@ -1,10 +1,10 @@
 /* Changing an RC QP's attributes. Linux's driver leaves the checks to the firmware. */
 #include <errno.h>
 
+#include "nic/core/qp_state.h"
 #include "nic/ib/connection.h"
 #include "nic/ib/roce.h"
 #include "nic/mana/driver/driver.h"
-#include "nic/qp_state.h"
 #include "util/log.h"
 
 static int check_transition(const struct mana_qp *qp, struct qp_transition transition,

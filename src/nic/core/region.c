@@ -1,4 +1,4 @@
-#include "nic/region.h"
+#include "nic/core/region.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -8,7 +8,7 @@
 #include "check/check.h"
 #include "check/regions.h"
 #include "link/invitation.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 #include "util/bits.h"
 #include "util/id_table.h"
 

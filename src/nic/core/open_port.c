@@ -1,4 +1,4 @@
-#include "nic/open_port.h"
+#include "nic/core/open_port.h"
 
 #include "engine/work.h"
 

@@ -1,7 +1,7 @@
 /* Reading and answering the driver's part of a command, by Linux's rules for growing an ABI. */
 #pragma once
 
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 
 /* For a command that takes no request. Returns 0 or -EINVAL. */
 int udata_expect_nothing(const struct udata *udata);

@@ -1,4 +1,4 @@
-#include "nic/udata.h"
+#include "nic/core/udata.h"
 
 #include <errno.h>
 #include <string.h>

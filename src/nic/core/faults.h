@@ -2,7 +2,7 @@
 #pragma once
 
 #include "link/faults/set.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 #include "util/bits.h"
 
 /* A way in which a send queue's request can end. */

@@ -1,4 +1,4 @@
-#include "nic/faults.h"
+#include "nic/core/faults.h"
 
 #include "util/log.h"
 

@@ -3,7 +3,7 @@
  * sees many rings through one window. Keys fall within a window, as the addresses that mmap() picks
  * do, which lets the kernel merge the provider's mappings too.
  */
-#include "nic/mapping.h"
+#include "nic/core/mapping.h"
 
 #include <errno.h>
 #include <fcntl.h>

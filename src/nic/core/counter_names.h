@@ -1,7 +1,7 @@
 /* The names of the counters that every adapter has, to start a model's table with. */
 #pragma once
 
-#include "nic/model.h"
+#include "nic/core/model.h"
 
 /* `traffic_place` is where the real adapter shows its packet and byte counts, if anywhere. */
 #define NIC_COMMON_COUNTERS(traffic_place)                                                         \

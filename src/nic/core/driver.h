@@ -13,8 +13,8 @@
 #include <stdbool.h>
 
 #include "check/work.h"
-#include "nic/mapping.h"
-#include "nic/model.h"
+#include "nic/core/mapping.h"
+#include "nic/core/model.h"
 #include "pin/pin.h"
 #include "rundir/counters.h"
 #include "rundir/numbering.h"
@@ -218,7 +218,7 @@ struct nic_driver {
 
 	int (*create_qp)(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata *udata,
 			 struct nic_qp **qp);
-	/* The driver checks the transition, with nic/qp_state.h, as Linux's drivers do. */
+	/* The driver checks the transition, with nic/core/qp_state.h, as Linux's drivers do. */
 	int (*modify_qp)(struct nic_qp *qp, const struct ib_uverbs_modify_qp *attr,
 			 struct udata *udata);
 	int (*query_qp)(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp *attr);

@@ -1,4 +1,4 @@
-#include "nic/qp_state.h"
+#include "nic/core/qp_state.h"
 
 #include <errno.h>
 

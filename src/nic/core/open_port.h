@@ -2,7 +2,7 @@
 #pragma once
 
 #include "link/port.h"
-#include "nic/driver.h"
+#include "nic/core/driver.h"
 
 /* `port` has its ops and slot count; the rest comes from the adapter. Returns 0 or -errno. */
 int nic_open_port(struct nic *nic, struct port *port);

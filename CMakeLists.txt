@@ -13,11 +13,12 @@ include(cmake/Layout.cmake)
 include(cmake/Groups.cmake)
 
 add_subdirectory(src)
+add_subdirectory(tools)
 add_subdirectory(examples)
 add_subdirectory(bench)
 add_subdirectory(packaging)
-verbsim_group(product src examples)
-verbsim_group(benchmarks src bench)
+verbsim_group(product src tools examples)
+verbsim_group(benchmarks src tools bench)
 
 # Tests need cmocka, which a user who only builds the product may not have.
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)

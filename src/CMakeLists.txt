@@ -11,6 +11,6 @@ verbsim_layer(config vs_nic)
 verbsim_layer(kernel vs_config)
 
 file(GLOB providers CONFIGURE_DEPENDS nic/*/provider)
-foreach(product preload verbs ${providers} hooks cli pair demo)
+foreach(product preload verbs ${providers} hooks cli)
 	add_subdirectory(${product})
 endforeach()

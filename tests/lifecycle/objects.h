@@ -1,4 +1,5 @@
-/* Verbs objects that last as long as the current life. src/pair makes them too, but never retries.
+/* Verbs objects that last as long as the current life. tools/pair makes them too, but never
+ * retries.
  */
 #pragma once
 
@@ -6,7 +7,7 @@
 #include "pair/endpoint.h"
 
 enum {
-	QKEY = 0x5eed, /* as src/pair posts with */
+	QKEY = 0x5eed, /* as tools/pair posts with */
 };
 
 /* What differs between the adapters. */

@@ -1,5 +1,5 @@
 verbsim_client(idle_queues idle_queues.c)
-target_include_directories(idle_queues PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(idle_queues PRIVATE vs_pair)
 
 # observe_test(SCRIPT ARG...)
 function(observe_test script)

@@ -9,6 +9,7 @@ target_include_directories(churn_member PRIVATE ..)
 target_link_libraries(churn_member PRIVATE traffic_rounds ${SYSTEM_RDMACM_LIBRARY} Threads::Threads)
 
 add_executable(churn_conductor board.c census.c conductor.c runs.c)
+target_include_directories(churn_conductor PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(churn_conductor PRIVATE vs_util)
 
 foreach(model efa mana hfi1)

@@ -20,7 +20,7 @@ target_link_options(surroundings_other_users PRIVATE LINKER:--wrap=geteuid)
 verbsim_test(surroundings.other_users surroundings $<TARGET_FILE:surroundings_other_users>)
 
 add_executable(forbid forbid.c)
-target_include_directories(forbid PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(forbid PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tools)
 foreach(script containers versions)
 	verbsim_test(surroundings.${script} surroundings ${CMAKE_CURRENT_SOURCE_DIR}/${script})
 endforeach()

@@ -1,0 +1,2 @@
+add_subdirectory(pair)
+add_subdirectory(demo)

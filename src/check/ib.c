@@ -1,7 +1,7 @@
 /* From the terms of InfiniBand's transports to the checker's. */
 #include "check/work.h"
 
-static const uint8_t requester_outcomes[IB_FAULT_COUNT] = {
+static const uint8_t requester_outcomes[IB_STATUS_COUNT] = {
 	[IB_OK] = CHECK_DONE,
 	[IB_FLUSHED] = CHECK_FLUSHED,
 	[IB_LOCAL_KEY] = CHECK_BAD_BUFFER,
@@ -10,19 +10,19 @@ static const uint8_t requester_outcomes[IB_FAULT_COUNT] = {
 	[IB_LOCAL_LENGTH] = CHECK_PEER_FAILED, /* a read's answer had the wrong length */
 	[IB_MALFORMED_WORK] = CHECK_BAD_REQUEST,
 	[IB_BAD_RESPONSE] = CHECK_PEER_FAILED,
-	[IB_PEER_SAYS_INVALID] = CHECK_REMOTE_INVALID,
-	[IB_PEER_SAYS_ACCESS] = CHECK_REMOTE_ACCESS,
-	[IB_PEER_SAYS_OPERATION] = CHECK_PEER_FAILED,
-	[IB_RETRIES_SPENT] = CHECK_PEER_SILENT,
-	[IB_RNR_RETRIES_SPENT] = CHECK_NO_RECEIVE,
+	[IB_REM_INV_REQ_ERR] = CHECK_REMOTE_INVALID,
+	[IB_REM_ACCESS_ERR] = CHECK_REMOTE_ACCESS,
+	[IB_REM_OP_ERR] = CHECK_PEER_FAILED,
+	[IB_RETRY_EXC_ERR] = CHECK_PEER_SILENT,
+	[IB_RNR_RETRY_EXC_ERR] = CHECK_NO_RECEIVE,
 };
 
-static const uint8_t responder_outcomes[IB_FAULT_COUNT] = {
+static const uint8_t responder_outcomes[IB_STATUS_COUNT] = {
 	[IB_LOCAL_KEY] = CHECK_BAD_BUFFER,        [IB_LOCAL_RANGE] = CHECK_BAD_BUFFER,
 	[IB_LOCAL_RIGHTS] = CHECK_BAD_BUFFER,     [IB_LOCAL_LENGTH] = CHECK_RECEIVE_TOO_SHORT,
 	[IB_MALFORMED_WORK] = CHECK_BAD_REQUEST,  [IB_INVALID_REQUEST] = CHECK_REMOTE_INVALID,
 	[IB_REMOTE_KEY] = CHECK_REMOTE_ACCESS,    [IB_REMOTE_RANGE] = CHECK_REMOTE_ACCESS,
-	[IB_REMOTE_RIGHTS] = CHECK_REMOTE_ACCESS, [IB_RETRIES_SPENT] = CHECK_PEER_SILENT,
+	[IB_REMOTE_RIGHTS] = CHECK_REMOTE_ACCESS, [IB_RETRY_EXC_ERR] = CHECK_PEER_SILENT,
 	[IB_NO_RECEIVE] = CHECK_NO_RECEIVE,
 };
 
@@ -40,25 +40,25 @@ void check_ib_begun(struct check_qp *qp, const struct ib_request *request, uint3
 			    .operation = request->operation,
 			    .is_made_to_fail = is_made_to_fail,
 			    .is_malformed = request->fault && !is_made_to_fail,
-			    .is_signalled = request->is_signalled,
+			    .is_signaled = request->is_signaled,
 		    });
 }
 
-void check_ib_ended(struct check_qp *qp, const struct ib_request *request, enum ib_fault fault)
+void check_ib_ended(struct check_qp *qp, const struct ib_request *request, enum ib_status fault)
 {
 	check_request_ended(qp, request, requester_outcomes[fault]);
 }
 
-enum check_outcome check_ib_arrival_outcome(enum ib_fault fault)
+enum check_outcome check_ib_arrival_outcome(enum ib_status fault)
 {
 	return responder_outcomes[fault];
 }
 
-void check_ib_arrival_failed(struct check_qp *qp, enum ib_fault fault, uint32_t peer_qpn)
+void check_ib_arrival_failed(struct check_qp *qp, enum ib_status fault, uint32_t peer_qpn)
 {
-	const struct check_arrival arrival = { .outcome = responder_outcomes[fault],
-					       .peer_qpn = peer_qpn };
+	const struct check_arrival rx_packet = { .outcome = responder_outcomes[fault],
+						 .peer_qpn = peer_qpn };
 
-	if (arrival.outcome != CHECK_DONE)
-		check_arrival_failed(qp, &arrival);
+	if (rx_packet.outcome != CHECK_DONE)
+		check_arrival_failed(qp, &rx_packet);
 }

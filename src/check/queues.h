@@ -47,7 +47,7 @@ struct check_qp {
 	struct list requests;    /* in the device's hands, oldest first */
 	uint64_t requests_begun;
 	uint64_t begun_before_receive; /* how many, when the device took `receive` */
-	uint32_t unsignalled_run;
+	uint32_t unsignaled_run;
 	uint32_t announced_count;
 	uint32_t oldest_announced;
 	uint32_t announcement_room; /* a power of two */

@@ -156,23 +156,23 @@ static struct announcement *announcement_at(struct check_qp *qp, uint32_t offset
 }
 
 /* For a request after the run, whether or not the provider takes it. */
-static void check_signalling(const struct check_qp *qp, const struct stack *site)
+static void check_signaling(const struct check_qp *qp, const struct stack *site)
 {
 	struct finding finding;
 
-	if (likely(qp->unsignalled_run < qp->cap.max_send_wr) || !qp->unsignalled_run)
+	if (likely(qp->unsignaled_run < qp->cap.max_send_wr) || !qp->unsignaled_run)
 		return;
-	finding = (struct finding){ .rule = RULE_NEVER_SIGNALLED, .site = site };
+	finding = (struct finding){ .rule = RULE_NEVER_SIGNALED, .site = site };
 	finding_add(&finding,
 		    "%s: its last %u requests were unsignalled and max_send_wr is %u, so no slot "
 		    "can be freed for this one",
-		    qp->name, qp->unsignalled_run, qp->cap.max_send_wr);
+		    qp->name, qp->unsignaled_run, qp->cap.max_send_wr);
 	finding_report(&finding);
 }
 
 void check_send_announced(struct check_qp *qp, const struct announcement *announcement)
 {
-	check_signalling(qp, announcement->site);
+	check_signaling(qp, announcement->site);
 	/* What overflows will be refused, and so withdrawn. */
 	if (qp->announced_count < qp->announcement_room)
 		*announcement_at(qp, qp->announced_count) = *announcement;
@@ -237,8 +237,8 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 	qp->oldest_announced += is_announced;
 	qp->announced_count -= is_announced;
 	qp->requests_begun++;
-	check_signalling(qp, post.site);
-	qp->unsignalled_run = work->is_signalled ? 0 : qp->unsignalled_run + 1;
+	check_signaling(qp, post.site);
+	qp->unsignaled_run = work->is_signaled ? 0 : qp->unsignaled_run + 1;
 	if (!request)
 		return;
 	*request = (struct request){ .qp = qp,
@@ -269,7 +269,7 @@ static void finish(struct request *request)
 							  .length = bytes.iov_len },
 				  bytes.iov_base);
 	}
-	if (!request->work.is_signalled || !request->is_announced ||
+	if (!request->work.is_signaled || !request->is_announced ||
 	    !request->qp->send_cq->is_witnessed || finished_count == FINISHED_LIMIT) {
 		settle(request);
 		return;
@@ -291,7 +291,7 @@ void check_request_ended(struct check_qp *qp, const void *token, enum check_outc
 			finish(request);
 			return;
 		}
-		qp->unsignalled_run = 0;
+		qp->unsignaled_run = 0;
 		if (!request->is_blamed)
 			request_explain_failure(request, outcome);
 		discard(request);
@@ -343,7 +343,7 @@ void requests_drop(struct check_qp *qp)
 		if (container_of(node, struct request, link)->qp == qp)
 			discard(container_of(node, struct request, link));
 	qp->announced_count = 0;
-	qp->unsignalled_run = 0;
+	qp->unsignaled_run = 0;
 }
 
 void requests_forget_all(void)

@@ -98,7 +98,7 @@ const struct rule_text rule_texts[RULE_COUNT] = {
 	[RULE_CQ_TOO_SMALL] = { "cq-too-small", NOTE,
 		"if its queues fill before it is polled, the CQ overruns and loses completions",
 		"make the CQ that large, or bound the requests that are outstanding" },
-	[RULE_NEVER_SIGNALLED] = { "never-signalled", ERROR,
+	[RULE_NEVER_SIGNALED] = { "never-signalled", ERROR,
 		"a send queue's slots are freed only by polling the completion of a later request",
 		"set IBV_SEND_SIGNALED at least once in every max_send_wr requests" },
 	[RULE_UNACKNOWLEDGED_EVENTS] = { "unacknowledged-events", ERROR,

@@ -113,29 +113,29 @@ void capture_dropped(struct link *link, const struct packet *packet, enum common
 }
 
 /* The payload in one piece, or a NULL base if it cannot be had. */
-static struct iovec gather(struct link *link, const struct arrival *arrival)
+static struct iovec gather(struct link *link, const struct rx_packet *rx_packet)
 {
-	const struct iovec copy = { link->port->capture->gathered, arrival->payload_length };
+	const struct iovec copy = { link->port->capture->gathered, rx_packet->payload_length };
 	uint64_t *copied_bytes = &link->path.counters->value[COUNTER_RX_COPIED_BYTES];
 	uint64_t before = *copied_bytes;
 	bool is_placed;
 
-	if (arrival->payload)
-		return (struct iovec){ (void *)arrival->payload, arrival->payload_length };
+	if (rx_packet->payload)
+		return (struct iovec){ (void *)rx_packet->payload, rx_packet->payload_length };
 	is_placed = copy.iov_len <= CAPTURE_PAYLOAD_LIMIT &&
-		    (!copy.iov_len || link->path.ops->place(&link->path, arrival, &copy, 1));
+		    (!copy.iov_len || link->path.ops->place(&link->path, rx_packet, &copy, 1));
 	*copied_bytes = before;
 	return is_placed ? copy : (struct iovec){ 0 };
 }
 
 /* Passes the packet to the device, whose counters then tell whether it was dropped, and why. */
-static uint8_t deliver(struct link *link, const struct arrival *arrival)
+static uint8_t deliver(struct link *link, const struct rx_packet *rx_packet)
 {
 	const uint64_t *counts = link->path.counters->value;
 	uint64_t before[COUNTER_MODEL_FIRST];
 
 	memcpy(before, counts, sizeof(before));
-	faults_receive(link, arrival);
+	faults_receive(link, rx_packet);
 	if (counts[COUNTER_RX_DROPS] == before[COUNTER_RX_DROPS])
 		return CAPTURE_NOT_DROPPED;
 	for (unsigned reason = COUNTER_DROP_MALFORMED; reason < COUNTER_MODEL_FIRST; reason++)
@@ -144,14 +144,14 @@ static uint8_t deliver(struct link *link, const struct arrival *arrival)
 	return COUNTER_RX_DROPS;
 }
 
-static void receive(struct link *link, const struct arrival *arrival)
+static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
-	const struct iovec payload = gather(link, arrival);
+	const struct iovec payload = gather(link, rx_packet);
 	const struct packet packet = {
-		.header = arrival->header,
-		.header_length = arrival->header_length,
+		.header = rx_packet->header,
+		.header_length = rx_packet->header_length,
 		.payload = &payload,
-		.payload_length = arrival->payload_length,
+		.payload_length = rx_packet->payload_length,
 		.payload_parts = 1,
 	};
 	struct capture_record record = {
@@ -161,7 +161,7 @@ static void receive(struct link *link, const struct arrival *arrival)
 	bool sender_has_captured =
 		link->peer_capture_id && *link->peer_capture_id == link->port->fabric->capture_id;
 
-	record.drop = deliver(link, arrival);
+	record.drop = deliver(link, rx_packet);
 	if (payload.iov_base && (!sender_has_captured || record.drop != CAPTURE_NOT_DROPPED))
 		submit(link, &packet, record);
 }

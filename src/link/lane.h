@@ -17,7 +17,7 @@ struct lane {
 	 * Empty unless it is the very packet that would be accepted next. It changes nothing, and
 	 * the answer holds only until the link returns to the engine.
 	 */
-	struct iovec (*aim)(const struct lane *lane, const struct arrival *arrival);
+	struct iovec (*aim)(const struct lane *lane, const struct rx_packet *rx_packet);
 	/* While false, the link may close the lane to make room for another. */
 	bool (*is_awaited)(const struct lane *lane);
 

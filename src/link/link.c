@@ -48,15 +48,15 @@ OFF_PATH bool link_send_indirect(struct link *link, const struct packet *packet)
 	return link->path.ops->send(&link->path, &gathered);
 }
 
-OFF_PATH bool link_place_indirect(struct path *path, const struct arrival *arrival,
+OFF_PATH bool link_place_indirect(struct path *path, const struct rx_packet *rx_packet,
 				  const struct iovec *parts, unsigned count)
 {
 	const uint8_t *from = bounce_buffer;
 
-	if (arrival->is_placed)
+	if (rx_packet->is_placed)
 		return true;
-	if (!path->ops->place(path, arrival,
-			      &(struct iovec){ bounce_buffer, arrival->payload_length }, 1))
+	if (!path->ops->place(path, rx_packet,
+			      &(struct iovec){ bounce_buffer, rx_packet->payload_length }, 1))
 		return false;
 	for (unsigned i = 0; i < count; from += parts[i++].iov_len)
 		pin_write(parts[i].iov_base, from, parts[i].iov_len);

@@ -106,7 +106,7 @@ static inline bool parts_are_indirect(const struct iovec *parts, unsigned count)
 
 /* They do what the path's send() and place() do, by way of a buffer. */
 bool link_send_indirect(struct link *link, const struct packet *packet);
-bool link_place_indirect(struct path *path, const struct arrival *arrival,
+bool link_place_indirect(struct path *path, const struct rx_packet *rx_packet,
 			 const struct iovec *parts, unsigned count);
 
 /* `transmit` is the link's own, named so that the call is a direct one. */

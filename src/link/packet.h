@@ -49,7 +49,7 @@ struct packet {
 };
 
 /* The lengths are checked, but the sender can still write the bytes: copy a header to use it. */
-struct arrival {
+struct rx_packet {
 	const void *header;
 	const void *payload; /* NULL when only the path's place() can get at it */
 	uint32_t payload_length;

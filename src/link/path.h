@@ -29,8 +29,8 @@ struct path_ops {
 	 * Copies the payload of the packet being received to `parts`, which hold exactly that much.
 	 * False if it could not be had: the parts may then hold anything, and the packet is lost.
 	 */
-	bool (*place)(struct path *path, const struct arrival *arrival, const struct iovec *parts,
-		      unsigned count);
+	bool (*place)(struct path *path, const struct rx_packet *rx_packet,
+		      const struct iovec *parts, unsigned count);
 	/* To be called before a PACKET_STABLE payload that is still unanswered may change. */
 	void (*revoke)(struct path *path, const void *start, size_t length);
 	/* How much payload may travel as one burst, or 0 when packets must travel singly. */

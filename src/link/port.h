@@ -25,7 +25,7 @@ struct port_ops {
 	int (*adopt)(struct link *link);
 	/* The peer is gone, or the port is closing. */
 	void (*forget)(struct link *link);
-	void (*receive)(struct link *link, const struct arrival *arrival);
+	void (*receive)(struct link *link, const struct rx_packet *rx_packet);
 	/* After a batch of arrivals, and while the link is blocked: send whatever is due. */
 	void (*resume)(struct link *link);
 	/* The process is leaving, but a real adapter would stay to answer retransmissions. */
@@ -39,7 +39,7 @@ struct port_ops {
 	 */
 	void (*renew)(struct link *link, uint64_t age_ns);
 	/* Which process a PACKET_FOR_HOST from `link` is for. Any bytes at all must be safe. */
-	unsigned (*find_slot)(struct link *link, const struct arrival *arrival);
+	unsigned (*find_slot)(struct link *link, const struct rx_packet *rx_packet);
 };
 
 struct port {

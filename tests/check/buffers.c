@@ -45,7 +45,7 @@ static void changed_buffer(struct rig *rig)
 }
 
 /* With no receive posted, the send cannot finish. */
-static void changed_unsignalled(struct rig *rig)
+static void changed_unsignaled(struct rig *rig)
 {
 	struct ibv_sge sge = sge_in(rig->sender.mr, 0, LENGTH);
 	struct ibv_send_wr wr = rig_request(rig, IBV_WR_SEND, &sge);
@@ -260,7 +260,7 @@ static void inline_data(struct rig *rig)
 
 const struct scenario buffer_scenarios[] = {
 	{ "changed-buffer", changed_buffer },
-	{ "changed-unsignalled", changed_unsignalled },
+	{ "changed-unsignalled", changed_unsignaled },
 	{ "mirrored-counter", mirrored_counter },
 	{ "received-into-send", received_into_send },
 	{ "changed-after-reply", changed_after_reply },

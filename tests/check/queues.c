@@ -30,7 +30,7 @@ static void overrun_cq(struct rig *rig)
 	}
 }
 
-static void never_signalled(struct rig *rig)
+static void never_signaled(struct rig *rig)
 {
 	struct ibv_sge sge = sge_in(rig->sender.mr, 0, LENGTH);
 	struct ibv_send_wr wr = rig_request(rig, IBV_WR_RDMA_WRITE, &sge);
@@ -151,7 +151,7 @@ static void event_at_destroy(struct rig *rig)
 const struct scenario queue_scenarios[] = {
 	{ "small-cq", small_cq },
 	{ "overrun-cq", overrun_cq },
-	{ "never-signalled", never_signalled },
+	{ "never-signalled", never_signaled },
 	{ "flushed-send", flushed_send },
 	{ "lone-send", lone_send },
 	{ "early-send", early_send },

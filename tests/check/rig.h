@@ -36,7 +36,7 @@ void rig_close(struct rig *rig);
 /* Gives the end a new QP on a new CQ, with a channel if there is one. */
 void rig_replace_cq(struct endpoint *end, int depth, struct ibv_comp_channel *channel);
 
-/* A signalled request from the sender, aimed at the start of the target's memory. */
+/* A signaled request from the sender, aimed at the start of the target's memory. */
 struct ibv_send_wr rig_request(const struct rig *rig, enum ibv_wr_opcode opcode,
 			       struct ibv_sge *sge);
 

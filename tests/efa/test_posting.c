@@ -29,7 +29,7 @@ static void a_send_needs_rts(NO_STATE)
 	assert_nothing_was_posted(endpoint);
 }
 
-static void every_send_must_be_signalled(NO_STATE)
+static void every_send_must_be_signaled(NO_STATE)
 {
 	struct endpoint *endpoint = sender(OPTIONS(.selective_signals = true));
 
@@ -141,7 +141,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_send_needs_rts),
-		TEST(every_send_must_be_signalled),
+		TEST(every_send_must_be_signaled),
 		TEST(post_send_has_no_fences_and_no_rdma),
 		TEST(a_send_holds_its_place_until_it_is_polled),
 		TEST(a_receive_holds_its_place_until_it_is_polled),

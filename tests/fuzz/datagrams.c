@@ -29,7 +29,7 @@ static uint8_t message[UDP_BURST_LIMIT];
 
 static struct receiver {
 	const struct udp_framing *framing;
-	struct udp_envelope envelope;
+	struct udp_endpoints endpoints;
 	struct udp_assembly assembly;
 	struct counters counters;
 	bool has_met_harm;
@@ -54,19 +54,19 @@ static void end_train(void)
 		free(receiver.held[--receiver.held_count]);
 }
 
-static void deliver(const struct arrival *arrival)
+static void deliver(const struct rx_packet *rx_packet)
 {
-	uint32_t length = arrival->payload_length;
+	uint32_t length = rx_packet->payload_length;
 	uint8_t *target = allocate(length);
 	const struct iovec parts[] = { { target, length / 3 },
 				       { target + length / 3, length - length / 3 } };
 	struct ib_packet packet;
 
-	assert_in_range(arrival->header_length, 0, PACKET_HEADER_LIMIT);
-	if (ib_parse(NULL, arrival, &packet))
-		assert_true(packet.row->header_length <= arrival->header_length);
-	if (arrival->payload)
-		memcpy(target, arrival->payload, length);
+	assert_in_range(rx_packet->header_length, 0, PACKET_HEADER_LIMIT);
+	if (ib_parse(NULL, rx_packet, &packet))
+		assert_true(packet.row->header_length <= rx_packet->header_length);
+	if (rx_packet->payload)
+		memcpy(target, rx_packet->payload, length);
 	else
 		udp_assembly_place(&receiver.assembly, parts, ARRAY_SIZE(parts));
 	assert_true(receiver.has_met_harm || memcmp(target, message, length) == 0);
@@ -78,21 +78,21 @@ static void receive(const uint8_t *sent, size_t length)
 {
 	uint8_t *bytes = memcpy(allocate(length), sent, length);
 	struct udp_piece piece;
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 
 	receiver.held[receiver.held_count++] = bytes;
-	if (receiver.framing->parse(&receiver.envelope, bytes, length, &piece) != UDP_SOUND)
+	if (receiver.framing->parse(&receiver.endpoints, bytes, length, &piece) != UDP_SOUND)
 		return;
 	assert_true(piece.bytes >= bytes && piece.bytes + piece.length <= bytes + length);
 	if (piece.packet_length &&
-	    udp_assembly_add(&receiver.assembly, &piece, &receiver.counters, &arrival))
-		deliver(&arrival);
+	    udp_assembly_add(&receiver.assembly, &piece, &receiver.counters, &rx_packet))
+		deliver(&rx_packet);
 }
 
 static void seal(uint8_t *bytes, size_t length)
 {
 	if (receiver.framing->seal && length >= IB_BTH_SIZE + ICRC_SIZE)
-		receiver.framing->seal(&receiver.envelope, &(struct iovec){ bytes, length }, 1,
+		receiver.framing->seal(&receiver.endpoints, &(struct iovec){ bytes, length }, 1,
 				       (uint32_t)length);
 }
 
@@ -168,7 +168,7 @@ void fuzz_framing(const struct udp_framing *framing, uint32_t payload_limit,
 		fail_msg("%s", complaint.text);
 	if (!message[0])
 		pattern_fill(message, sizeof(message), 1);
-	receiver = (struct receiver){ .framing = framing, .envelope = { endpoint, endpoint, 0 } };
+	receiver = (struct receiver){ .framing = framing, .endpoints = { endpoint, endpoint, 0 } };
 	for (unsigned serial = 0; serial < PACKET_LIMIT && fuzz_has_more(); serial++) {
 		uint8_t header[PACKET_HEADER_LIMIT] = { 0 };
 		const struct iovec payload = {

@@ -8,7 +8,7 @@
 #include "support/suite.h"
 #include "transport/ib/wire.h"
 #include "transport/srd/wire.h"
-#include "transport/ud/envelope.h"
+#include "transport/ud/address_vector.h"
 #include "util/clock.h"
 
 #define SETTINGS                                                                                   \
@@ -26,7 +26,7 @@ static struct journal journal;
 static uint8_t put_ib_header(uint8_t *bytes, uint32_t payload_length)
 {
 	struct ib_headers headers = { .opcode = fuzz_below(UINT8_MAX + 1) };
-	struct ud_envelope envelope = { 0 };
+	struct ud_av endpoints = { 0 };
 	uint8_t length;
 
 	while (!ib_opcodes[headers.opcode].header_length)
@@ -35,9 +35,9 @@ static uint8_t put_ib_header(uint8_t *bytes, uint32_t payload_length)
 	length = ib_put_headers(bytes, &headers, payload_length);
 	if (!(ib_opcodes[headers.opcode].headers & IB_DETH) || fuzz_one_in(4))
 		return length;
-	envelope.has_grh = fuzz_one_in(2);
-	memcpy(bytes + length, &envelope, sizeof(envelope));
-	return length + (envelope.has_grh ? sizeof(envelope) : offsetof(struct ud_envelope, grh));
+	endpoints.has_grh = fuzz_one_in(2);
+	memcpy(bytes + length, &endpoints, sizeof(endpoints));
+	return length + (endpoints.has_grh ? sizeof(endpoints) : offsetof(struct ud_av, grh));
 }
 
 static void add_record(void)

@@ -75,11 +75,11 @@ static void drop_path(struct path *path)
 	rig->path_users--;
 }
 
-static void receive(struct sim_end *end, const struct arrival *arrival)
+static void receive(struct sim_end *end, const struct rx_packet *rx_packet)
 {
 	struct ib_packet packet;
 
-	if (ib_parse(&end->path, arrival, &packet) && packet.headers.opcode == IB_OP_UD_SEND)
+	if (ib_parse(&end->path, rx_packet, &packet) && packet.headers.opcode == IB_OP_UD_SEND)
 		cm_receive(&rig->hosts[end->side].agent, &end->path, &packet);
 }
 

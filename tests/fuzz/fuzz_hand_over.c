@@ -59,7 +59,7 @@ __attribute__((constructor)) static void leave_the_network(void)
 	setenv("VERBSIM_UDP_BATCHING", "0", 1);
 }
 
-static void damage(const struct udp_port *udp, const struct udp_envelope *envelope,
+static void damage(const struct udp_port *udp, const struct udp_endpoints *endpoints,
 		   struct iovec *datagram)
 {
 	size_t reach = PARSED_BYTES >> fuzz_below(3);
@@ -69,18 +69,18 @@ static void damage(const struct udp_port *udp, const struct udp_envelope *envelo
 	else
 		fuzz_damage_fields(datagram->iov_base, MIN_OF(datagram->iov_len, reach));
 	if (udp->framing->seal && datagram->iov_len >= SEALED_MINIMUM && !fuzz_one_in(8))
-		udp->framing->seal(envelope, datagram, 1, datagram->iov_len);
+		udp->framing->seal(endpoints, datagram, 1, datagram->iov_len);
 }
 
-static void send_again(const struct udp_envelope *envelope, struct iovec datagram)
+static void send_again(const struct udp_endpoints *endpoints, struct iovec datagram)
 {
 	union udp_sockaddr to;
-	socklen_t size = udp_to_sockaddr(&envelope->to, &to);
+	socklen_t size = udp_to_sockaddr(&endpoints->to, &to);
 
 	list_for_each(node, &engine.ports) {
 		const struct udp_port *sender = container_of(node, struct port, in_engine)->udp;
 
-		if (udp_same_host(&sender->socket.endpoint, &envelope->from))
+		if (udp_same_host(&sender->socket.endpoint, &endpoints->from))
 			sendto(sender->socket.fd, datagram.iov_base, datagram.iov_len, MSG_DONTWAIT,
 			       &to.any, size);
 	}
@@ -90,7 +90,7 @@ static void send_again(const struct udp_envelope *envelope, struct iovec datagra
 static void intercept(struct udp_port *udp)
 {
 	static uint8_t bytes[UINT16_MAX];
-	struct udp_envelope envelope = { .to = udp->socket.endpoint };
+	struct udp_endpoints endpoints = { .to = udp->socket.endpoint };
 	union udp_sockaddr from;
 	socklen_t size = sizeof(from);
 	struct iovec datagram = { bytes, 0 };
@@ -99,16 +99,16 @@ static void intercept(struct udp_port *udp)
 		return;
 	datagram.iov_len =
 		recvfrom(udp->socket.fd, bytes, sizeof(bytes), MSG_DONTWAIT, &from.any, &size);
-	envelope.from = udp_from_sockaddr(&from);
+	endpoints.from = udp_from_sockaddr(&from);
 	if (fuzz_one_in(2))
-		damage(udp, &envelope, &datagram);
+		damage(udp, &endpoints, &datagram);
 	if (fuzz_one_in(3)) {
-		send_again(&envelope, datagram);
+		send_again(&endpoints, datagram);
 		return;
 	}
 	if (fuzz_one_in(8))
-		fuzz_damage_fields(&envelope, sizeof(envelope));
-	udp_port_hand_over(udp, udp->port->slot, &envelope, datagram);
+		fuzz_damage_fields(&endpoints, sizeof(endpoints));
+	udp_port_hand_over(udp, udp->port->slot, &endpoints, datagram);
 }
 
 WRAPPED(udp_port_receive);

@@ -17,7 +17,7 @@ void fuzz_target(void)
 
 	rig->is_under_garbage = true;
 	attr.psn_mask = fuzz_one_in(2) ? PSN_MASK_31 : PSN_MASK_24;
-	attr.max_reads_in = attr.max_reads_out = 1 + fuzz_below(RC_READ_DEPTH_LIMIT);
+	attr.max_dest_rd_atomic = attr.max_rd_atomic = 1 + fuzz_below(RC_READ_DEPTH_LIMIT);
 	/* A forged send can take the receive that a real one would then wait for without end. */
 	attr.rnr_retry = 2;
 	nodes = rc_rig_connect(rig, attr, attr.psn_mask - fuzz_below(16), RC_RIG_JOBS);

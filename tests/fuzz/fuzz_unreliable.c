@@ -1,4 +1,4 @@
-/* InfiniBand's headers and a datagram's envelope, with a UC QP and a UD QP behind them. */
+/* InfiniBand's headers and a datagram's endpoints, with a UC QP and a UD QP behind them. */
 #include <stdio.h>
 
 #include "fuzz/jobs.h"
@@ -29,7 +29,7 @@ static struct rig {
 	struct job *jobs[DEPTH];
 } * rig;
 
-static enum ib_fault take_receive(struct unreliable_qp *qp, struct ib_receive *receive)
+static enum ib_status take_receive(struct unreliable_qp *qp, struct ib_receive *receive)
 {
 	const struct job_buffer *buffer;
 
@@ -42,7 +42,7 @@ static enum ib_fault take_receive(struct unreliable_qp *qp, struct ib_receive *r
 	return IB_OK;
 }
 
-static void sent(struct unreliable_qp *qp, const struct ib_request *request, enum ib_fault fault)
+static void sent(struct unreliable_qp *qp, const struct ib_request *request, enum ib_status fault)
 {
 	(void)qp;
 	(void)request;
@@ -50,7 +50,7 @@ static void sent(struct unreliable_qp *qp, const struct ib_request *request, enu
 	rig->reported++;
 }
 
-static void settled(struct unreliable_qp *qp)
+static void progressed(struct unreliable_qp *qp)
 {
 	(void)qp;
 }
@@ -62,26 +62,27 @@ static struct path *find_path(struct ud_qp *qp, const struct ib_request *request
 }
 
 static bool ends_receive(struct host *host, const struct ib_packet *packet,
-			 struct ib_receipt *receipt)
+			 struct ib_recv_completion *recv_completion)
 {
-	struct ud_envelope envelope;
+	struct ud_av av;
 
 	if (packet->row->headers & IB_DETH)
-		return ud_envelope_take(packet, &envelope) &&
-		       ud_receive(&host->ud, packet, &envelope, receipt);
+		return ud_av_take(packet, &av) &&
+		       ud_receive(&host->ud, packet, &av, recv_completion);
 	return (packet->headers.opcode & IB_SERVICE_MASK) == IB_SERVICE_UC &&
-	       uc_receive(&host->uc, packet, receipt);
+	       uc_receive(&host->uc, packet, recv_completion);
 }
 
-static void receive(struct sim_end *end, const struct arrival *arrival)
+static void receive(struct sim_end *end, const struct rx_packet *rx_packet)
 {
 	struct ib_packet packet;
-	struct ib_receipt receipt;
+	struct ib_recv_completion recv_completion;
 
-	if (ib_parse(&end->path, arrival, &packet) &&
-	    ends_receive(&rig->hosts[end->side], &packet, &receipt) && receipt.fault == IB_OK &&
-	    receipt.operation != IB_WRITE_WITH_IMM)
-		assert_in_range(receipt.length, 0, rig->jobs[receipt.cookie]->plan.length);
+	if (ib_parse(&end->path, rx_packet, &packet) &&
+	    ends_receive(&rig->hosts[end->side], &packet, &recv_completion) &&
+	    recv_completion.fault == IB_OK && recv_completion.operation != IB_WRITE_WITH_IMM)
+		assert_in_range(recv_completion.length, 0,
+				rig->jobs[recv_completion.cookie]->plan.length);
 }
 
 static void resume(struct sim_end *end)
@@ -122,13 +123,13 @@ static void post_datagram(struct ud_qp *qp)
 	static const struct ibv_global_route route = { .hop_limit = 1 };
 	struct ib_request *request =
 		queue_job(&qp->base, fuzz_job_plan(IB_SEND_WITH_INV, RC_RIG_MTU, 1));
-	struct ud_envelope *envelope = suite_alloc(sizeof(*envelope));
+	struct ud_av *av = suite_alloc(sizeof(*av));
 	/* In its receive, which is as long as the job: enough for the GRH, or nearly. */
 	uint32_t spare = UD_GRH_SIZE - fuzz_one_in(4);
 
 	request->length -= MIN_OF(request->length, spare);
-	*envelope = ud_envelope_for(0, 0, fuzz_one_in(2) ? &route : NULL, &route.dgid);
-	ud_address(request, envelope, QPN, QKEY);
+	*av = ud_av_for(0, 0, fuzz_one_in(2) ? &route : NULL, &route.dgid);
+	ud_address(request, av, QPN, QKEY);
 	unreliable_ring(&qp->base);
 }
 
@@ -157,7 +158,7 @@ static void ready(struct unreliable_qp *qp)
 
 static void set_up(struct host *host, struct path *path)
 {
-	static const struct unreliable_ops ops = { take_receive, sent, settled, NULL };
+	static const struct unreliable_ops ops = { take_receive, sent, progressed, NULL };
 	const struct ib_memory *memory = &rig->memory.base;
 
 	assert_int_equal(uc_init(&host->uc, &ops, memory, DEPTH, JOB_SGE_LIMIT), 0);

@@ -47,7 +47,7 @@ static void a_sleeping_process_is_written_and_read(NO_STATE)
 
 		pattern_fill(near->memory, MIB, seed);
 		for (int round = 0; round < 3; round++) {
-			POST(near, IBV_WR_RDMA_WRITE, .length = MIB, .is_unsignalled = true);
+			POST(near, IBV_WR_RDMA_WRITE, .length = MIB, .is_unsignaled = true);
 			POST(near, IBV_WR_RDMA_READ, .offset = MIB, .length = MIB);
 			cq_next_success(near->send_cq);
 		}

@@ -117,7 +117,7 @@ static void a_fenced_write_sends_what_a_read_has_fetched(NO_STATE)
 	struct pair pair = pair_connected(IBV_QPT_RC);
 
 	pattern_fill(pair.far->memory, 9000, 1);
-	POST(pair.near, IBV_WR_RDMA_READ, .length = 9000, .is_unsignalled = true);
+	POST(pair.near, IBV_WR_RDMA_READ, .length = 9000, .is_unsignaled = true);
 	POST(pair.near, IBV_WR_RDMA_WRITE, .id = 1, .length = 9000, .remote_offset = MIB,
 	     .flags = IBV_SEND_FENCE);
 	expect_completion(pair.near->send_cq, 1, IBV_WC_SUCCESS);

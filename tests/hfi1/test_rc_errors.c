@@ -141,7 +141,7 @@ static void a_send_can_invalidate_a_key(NO_STATE)
 	struct ibv_wc wc;
 
 	RECEIVE(pair.far, .length = 8);
-	POST(pair.near, IBV_WR_RDMA_WRITE, .length = 8, .rkey = lent->rkey, .is_unsignalled = true);
+	POST(pair.near, IBV_WR_RDMA_WRITE, .length = 8, .rkey = lent->rkey, .is_unsignaled = true);
 	POST(pair.near, IBV_WR_SEND_WITH_INV, .length = 8, .immediate = lent->rkey);
 	wc = cq_next_success(pair.far->recv_cq);
 	assert_int_equal(wc.wc_flags, IBV_WC_WITH_INV);

@@ -98,7 +98,7 @@ static void error_flushes_both_queues_in_order(NO_STATE)
 
 		drain(near, false);
 		for (int id = 0; id < 3; id++) {
-			POST(near, IBV_WR_SEND, .id = id, .length = 1, .is_unsignalled = true);
+			POST(near, IBV_WR_SEND, .id = id, .length = 1, .is_unsignaled = true);
 			RECEIVE(near, .id = id, .length = 1);
 		}
 		assert_int_equal(qp_move(near->qp, IBV_QPS_ERR), 0);

@@ -37,7 +37,7 @@ static void a_send_announces_the_write_before_it(NO_STATE)
 	for (uint64_t round = 0; round < 4; round++) {
 		pattern_fill(pair.near->memory, MIB, round);
 		RECEIVE(pair.far, .id = round);
-		POST(pair.near, IBV_WR_RDMA_WRITE, .length = MIB, .is_unsignalled = true);
+		POST(pair.near, IBV_WR_RDMA_WRITE, .length = MIB, .is_unsignaled = true);
 		POST(pair.near, IBV_WR_SEND, .id = round);
 		expect_completion(pair.far->recv_cq, round, IBV_WC_SUCCESS);
 		assert_pattern(pair.far->memory, MIB, round);

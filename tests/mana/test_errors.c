@@ -199,10 +199,10 @@ static void a_failure_is_blamed_on_its_request_and_flushes_both_sides(NO_STATE)
 	RECEIVE(end, .id = 11, .length = 8);
 	RECEIVE(end, .id = 12, .length = 8);
 	POST(end, IBV_WR_SEND, .id = 1, .length = 8);
-	POST(end, IBV_WR_RDMA_WRITE, .id = 2, .length = 8, .is_unsignalled = true);
+	POST(end, IBV_WR_RDMA_WRITE, .id = 2, .length = 8, .is_unsignaled = true);
 	POST(end, IBV_WR_RDMA_WRITE, .id = 3, .length = 8, .rkey = UNKNOWN_KEY,
-	     .is_unsignalled = true);
-	POST(end, IBV_WR_RDMA_WRITE, .id = 4, .length = 8, .is_unsignalled = true);
+	     .is_unsignaled = true);
+	POST(end, IBV_WR_RDMA_WRITE, .id = 4, .length = 8, .is_unsignaled = true);
 	RECEIVE(peer, .length = 8);
 	assert_int_equal(cq_next_success(end->send_cq).wr_id, 1);
 	assert_next_fails(end->send_cq, 3, IBV_WC_REM_ACCESS_ERR, 0x162);

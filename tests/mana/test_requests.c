@@ -47,9 +47,9 @@ static void an_unflagged_request_completes_only_on_a_qp_that_signals_all(NO_STAT
 	struct end *other = end_join(end, END());
 
 	RECEIVE(other, .length = 8);
-	POST(end, IBV_WR_SEND, .id = 1, .length = 8, .is_unsignalled = true);
+	POST(end, IBV_WR_SEND, .id = 1, .length = 8, .is_unsignaled = true);
 	assert_int_equal(cq_next_success(end->send_cq).wr_id, 1);
-	POST(other, IBV_WR_RDMA_WRITE, .length = 8, .is_unsignalled = true);
+	POST(other, IBV_WR_RDMA_WRITE, .length = 8, .is_unsignaled = true);
 	assert_cq_stays_empty(other->send_cq);
 }
 
@@ -59,10 +59,10 @@ static bool finds_room(const struct end *end)
 
 	assert_int_equal(ibv_poll_cq(end->send_cq, 1, &wc), 0);
 	return !end_post(end, IBV_WR_RDMA_WRITE,
-			 (struct request){ .length = 8, .is_unsignalled = true });
+			 (struct request){ .length = 8, .is_unsignaled = true });
 }
 
-static void polling_retires_unsignalled_requests(NO_STATE)
+static void polling_retires_unsignaled_requests(NO_STATE)
 {
 	struct end *end = END(.depth = 4);
 
@@ -124,7 +124,7 @@ static void a_fenced_write_sends_what_the_read_before_it_fetched(NO_STATE)
 	struct end *target = end_join(end, END());
 
 	pattern_fill(target->memory, 500000, 1);
-	POST(end, IBV_WR_RDMA_READ, .length = 500000, .is_unsignalled = true);
+	POST(end, IBV_WR_RDMA_READ, .length = 500000, .is_unsignaled = true);
 	POST(end, IBV_WR_RDMA_WRITE, .length = 100, .remote_offset = 500000,
 	     .flags = IBV_SEND_FENCE);
 	cq_next_success(end->send_cq);
@@ -230,7 +230,7 @@ int main(void)
 		TEST(two_qps_of_a_context_each_complete_their_first_send_once),
 		TEST(an_immediate_reaches_a_receive_with_no_sge),
 		TEST(an_unflagged_request_completes_only_on_a_qp_that_signals_all),
-		TEST(polling_retires_unsignalled_requests),
+		TEST(polling_retires_unsignaled_requests),
 		TEST(a_small_cq_serves_any_number_of_sends),
 		TEST(a_full_cq_is_overwritten),
 		TEST(a_send_waits_for_its_receive_and_holds_back_what_follows),

@@ -14,7 +14,7 @@ enum {
 /* A packet on its way. */
 struct flight {
 	struct list in_end;
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 	uint64_t arrival_ns;
 	uint32_t serial;
 	bool is_revoked;
@@ -57,10 +57,10 @@ static struct flight *make_flight(const struct packet *packet, bool by_reference
 		abort();
 	to = (uint8_t *)flight->parts;
 	*flight = (struct flight){
-		.arrival = { .header = to + body,
-			     .payload = by_reference ? NULL : to,
-			     .payload_length = packet->payload_length,
-			     .header_length = packet->header_length },
+		.rx_packet = { .header = to + body,
+			       .payload = by_reference ? NULL : to,
+			       .payload_length = packet->payload_length,
+			       .header_length = packet->header_length },
 	};
 	for (unsigned i = 0; i < packet->payload_parts; i++) {
 		if (by_reference)
@@ -179,12 +179,12 @@ static bool fails_to_place(struct sim_end *end, const struct flight *flight)
 	return flight->is_revoked || befalls(end->network, end->network->faults.misplacement);
 }
 
-static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
+static bool place(struct path *path, const struct rx_packet *rx_packet, const struct iovec *parts,
 		  unsigned count)
 {
 	static uint8_t fetched[PACKET_PAYLOAD_LIMIT];
-	const struct flight *flight = container_of(arrival, struct flight, arrival);
-	const uint8_t *from = arrival->payload ? arrival->payload : fetched;
+	const struct flight *flight = container_of(rx_packet, struct flight, rx_packet);
+	const uint8_t *from = rx_packet->payload ? rx_packet->payload : fetched;
 	bool fails = fails_to_place(end_of(path), flight);
 	uint8_t *to = fetched;
 	size_t length = 0;
@@ -192,13 +192,13 @@ static bool place(struct path *path, const struct arrival *arrival, const struct
 	for (unsigned i = 0; !fails && i < flight->part_count; i++)
 		to = mempcpy(to, flight->parts[i].iov_base, flight->parts[i].iov_len);
 	for (unsigned i = 0; i < count; length += parts[i++].iov_len) {
-		assert_true(length + parts[i].iov_len <= arrival->payload_length);
+		assert_true(length + parts[i].iov_len <= rx_packet->payload_length);
 		if (fails)
 			memset(parts[i].iov_base, 0, parts[i].iov_len);
 		else
 			memcpy(parts[i].iov_base, from + length, parts[i].iov_len);
 	}
-	assert_int_equal(length, arrival->payload_length);
+	assert_int_equal(length, rx_packet->payload_length);
 	return !fails;
 }
 
@@ -304,7 +304,7 @@ static void read_batch(struct timer *timer, uint64_t now_ns)
 			timer_advance(&network->timers, timer, flight->arrival_ns);
 			break;
 		}
-		network->ops->receive(end, &flight->arrival);
+		network->ops->receive(end, &flight->rx_packet);
 		list_remove(node);
 		end->unread--;
 		free(flight);

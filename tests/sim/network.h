@@ -69,7 +69,7 @@ struct sim_end {
 
 /* The owner of both ends, as a port is of its links. */
 struct sim_ops {
-	void (*receive)(struct sim_end *end, const struct arrival *arrival);
+	void (*receive)(struct sim_end *end, const struct rx_packet *rx_packet);
 	/* After a batch of arrivals, and when there is room again. */
 	void (*resume)(struct sim_end *end);
 	/* Names a packet in a trace. */

@@ -14,8 +14,8 @@ static uint64_t address_of(uint32_t key)
 	return (uint64_t)(key + 1) << 32;
 }
 
-static enum ib_fault resolve(const struct ib_memory *base, struct ib_sge span,
-			     enum ib_access access, void **bytes)
+static enum ib_status resolve(const struct ib_memory *base, struct ib_sge span,
+			      enum ib_access access, void **bytes)
 {
 	const struct job_memory *memory = container_of(base, struct job_memory, base);
 	uint64_t offset = span.address - address_of(span.key);
@@ -146,7 +146,7 @@ struct job *job_create(struct job_memory *memory, struct job_counter *counter, s
 	return job;
 }
 
-enum ib_fault job_planned_fault(const struct job *job)
+enum ib_status job_planned_error(const struct job *job)
 {
 	switch (job->plan.flaw) {
 	case FLAW_NONE:
@@ -156,9 +156,9 @@ enum ib_fault job_planned_fault(const struct job *job)
 	case FLAW_LOCAL_KEY:
 		return IB_LOCAL_KEY;
 	case FLAW_TARGET_LENGTH:
-		return job_is_send(job) ? IB_PEER_SAYS_INVALID : IB_PEER_SAYS_ACCESS;
+		return job_is_send(job) ? IB_REM_INV_REQ_ERR : IB_REM_ACCESS_ERR;
 	default:
-		return job_is_send(job) ? IB_PEER_SAYS_OPERATION : IB_PEER_SAYS_ACCESS;
+		return job_is_send(job) ? IB_REM_OP_ERR : IB_REM_ACCESS_ERR;
 	}
 }
 

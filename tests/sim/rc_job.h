@@ -56,8 +56,8 @@ struct job {
 	struct job_buffer target;
 	bool is_complete;
 	bool is_received;
-	enum ib_fault fault;
-	enum ib_fault receive_fault;
+	enum ib_status fault;
+	enum ib_status receive_error;
 };
 
 /* A word that each of a QP's atomics raises by one, so that one done twice or out of turn shows. */
@@ -85,7 +85,7 @@ static inline bool job_needs_receive(const struct job *job)
 }
 
 /* What the requester reports, unless something else goes wrong first. */
-enum ib_fault job_planned_fault(const struct job *job);
+enum ib_status job_planned_error(const struct job *job);
 
 bool job_has_arrived(const struct job *job);
 bool job_has_no_wrong_byte(const struct job *job);

@@ -26,7 +26,7 @@ static uint32_t immediate_of(uint64_t job_number)
 }
 
 /* The receives are those of the peer's jobs, in order. */
-static enum ib_fault take_receive(struct rc_qp *qp, struct ib_receive *receive)
+static enum ib_status take_receive(struct rc_qp *qp, struct ib_receive *receive)
 {
 	struct rc_node *node = node_of(qp);
 	const struct rc_node *peer = node->peer;
@@ -48,34 +48,35 @@ static enum ib_fault take_receive(struct rc_qp *qp, struct ib_receive *receive)
 	return IB_OK;
 }
 
-static void check_receipt(const struct rc_node *sender, const struct ib_receipt *receipt)
+static void check_recv_completion(const struct rc_node *sender,
+				  const struct ib_recv_completion *recv_completion)
 {
-	const struct job *job = sender->jobs[receipt->cookie];
+	const struct job *job = sender->jobs[recv_completion->cookie];
 
-	assert_int_equal(receipt->operation, job->plan.operation);
-	assert_int_equal(receipt->length, job->plan.length);
-	assert_int_equal(receipt->is_solicited, job->plan.is_solicited);
+	assert_int_equal(recv_completion->operation, job->plan.operation);
+	assert_int_equal(recv_completion->length, job->plan.length);
+	assert_int_equal(recv_completion->is_solicited, job->plan.is_solicited);
 	if (job->plan.operation != IB_SEND)
-		assert_int_equal(receipt->immediate, immediate_of(receipt->cookie));
+		assert_int_equal(recv_completion->immediate, immediate_of(recv_completion->cookie));
 	assert_true(job_has_arrived(job));
 	/* A receive announces the writes before it too. */
-	for (uint64_t i = receipt->cookie; i-- && !job_needs_receive(sender->jobs[i]);)
+	for (uint64_t i = recv_completion->cookie; i-- && !job_needs_receive(sender->jobs[i]);)
 		assert_true(sender->jobs[i]->plan.operation != IB_WRITE ||
 			    job_has_arrived(sender->jobs[i]));
 }
 
-static void received(struct rc_qp *qp, const struct ib_receipt *receipt)
+static void received(struct rc_qp *qp, const struct ib_recv_completion *recv_completion)
 {
 	const struct rc_node *sender = node_of(qp)->peer;
-	struct job *job = sender->jobs[receipt->cookie];
+	struct job *job = sender->jobs[recv_completion->cookie];
 
-	for (uint64_t i = 0; i < receipt->cookie; i++)
+	for (uint64_t i = 0; i < recv_completion->cookie; i++)
 		assert_true(sender->jobs[i]->is_received || !job_needs_receive(sender->jobs[i]));
 	assert_false(job->is_received);
 	job->is_received = true;
-	job->receive_fault = receipt->fault;
-	if (receipt->fault == IB_OK && !sender->rig->is_under_garbage)
-		check_receipt(sender, receipt);
+	job->receive_error = recv_completion->fault;
+	if (recv_completion->fault == IB_OK && !sender->rig->is_under_garbage)
+		check_recv_completion(sender, recv_completion);
 }
 
 static void check_outcome(const struct rc_node *node, const struct job *job)
@@ -83,12 +84,12 @@ static void check_outcome(const struct rc_node *node, const struct job *job)
 	if (job->fault == IB_OK) {
 		assert_int_equal(job->plan.flaw, FLAW_NONE);
 		assert_true(job_has_arrived(job));
-	} else if (job->fault != job_planned_fault(job) && node->rig->check_fault) {
+	} else if (job->fault != job_planned_error(job) && node->rig->check_fault) {
 		node->rig->check_fault(node, job->fault);
 	}
 }
 
-static void sent(struct rc_qp *qp, const struct ib_request *request, enum ib_fault fault)
+static void sent(struct rc_qp *qp, const struct ib_request *request, enum ib_status fault)
 {
 	struct rc_node *node = node_of(qp);
 	struct job *job;
@@ -105,7 +106,7 @@ static void sent(struct rc_qp *qp, const struct ib_request *request, enum ib_fau
 	job_poison_source(job);
 }
 
-static void failed(struct rc_qp *qp, enum rc_side side, enum ib_fault fault, bool is_reported)
+static void failed(struct rc_qp *qp, enum rc_side side, enum ib_status fault, bool is_reported)
 {
 	struct rc_node *node = node_of(qp);
 
@@ -129,12 +130,13 @@ static struct rc_node *addressee(struct rc_rig *rig, unsigned side, const struct
 	return pair < rig->pair_count ? &rig->pairs[pair][side] : NULL;
 }
 
-static void receive(struct sim_end *end, const struct arrival *arrival)
+static void receive(struct sim_end *end, const struct rx_packet *rx_packet)
 {
 	struct rc_rig *rig = rig_of(end);
 	struct ib_packet packet;
-	struct rc_node *node =
-		ib_parse(&end->path, arrival, &packet) ? addressee(rig, end->side, &packet) : NULL;
+	struct rc_node *node = ib_parse(&end->path, rx_packet, &packet)
+				       ? addressee(rig, end->side, &packet)
+				       : NULL;
 
 	if (node)
 		rc_receive(&rig->batches[end->side], &node->qp, &packet);
@@ -164,12 +166,12 @@ static const char *name_of(const struct ib_packet *packet)
 static void describe(struct sim_end *sender, const struct sim_record *record, char *text,
 		     size_t size)
 {
-	const struct arrival arrival = { .header = record->header,
-					 .header_length = record->header_length };
+	const struct rx_packet rx_packet = { .header = record->header,
+					     .header_length = record->header_length };
 	struct ib_packet packet;
 	const struct rc_node *node;
 
-	assert_true(ib_parse(&sender->path, &arrival, &packet));
+	assert_true(ib_parse(&sender->path, &rx_packet, &packet));
 	node = &rig_of(sender)->pairs[packet.headers.dest_qpn - FIRST_QPN][sender->side];
 	snprintf(text, size, "%s %u", name_of(&packet),
 		 psn_distance(node->qp.attr.psn_mask, node->first_psn, packet.headers.psn));
@@ -204,8 +206,8 @@ struct rc_attr rc_rig_attr(void)
 		.min_rnr_timer = 12,
 		.retry_count = 7,
 		.rnr_retry = RC_RNR_FOREVER,
-		.max_reads_out = RC_READ_DEPTH_LIMIT,
-		.max_reads_in = RC_READ_DEPTH_LIMIT,
+		.max_rd_atomic = RC_READ_DEPTH_LIMIT,
+		.max_dest_rd_atomic = RC_READ_DEPTH_LIMIT,
 		.timeout_ns = RC_RIG_TIMEOUT_NS,
 	};
 }
@@ -277,7 +279,7 @@ static void check_end_state(const struct rc_node *node)
 		assert_true(job->fault == IB_OK ? job_has_arrived(job)
 						: job_has_no_wrong_byte(job));
 		if (job->fault == IB_OK && job_needs_receive(job))
-			assert_true(job->is_received && job->receive_fault == IB_OK);
+			assert_true(job->is_received && job->receive_error == IB_OK);
 	}
 	memcpy(&counted, node->counter.word.bytes[0], sizeof(counted));
 	assert_in_range(counted, node->has_reported_error ? 0 : node->counter.atomics,

@@ -26,7 +26,7 @@ struct rc_node {
 	unsigned next_to_receive; /* among the peer's jobs */
 	struct job *jobs[RC_RIG_JOBS];
 	bool has_reported_error;
-	enum ib_fault failure; /* from failed() */
+	enum ib_status failure; /* from failed() */
 	enum rc_side failure_side;
 	bool was_failure_reported;
 };
@@ -36,7 +36,7 @@ struct rc_rig {
 	struct job_memory memory;
 	struct rc_batch batches[2];
 	/* A schedule's own check of a fault that the job did not plan. May be NULL. */
-	void (*check_fault)(const struct rc_node *node, enum ib_fault fault);
+	void (*check_fault)(const struct rc_node *node, enum ib_status fault);
 	bool is_under_garbage; /* so that outcomes mean nothing, and only their order is checked */
 	unsigned pair_count;
 	struct rc_node pairs[RC_RIG_PAIRS][2];

@@ -108,12 +108,12 @@ static void check_delivery(const struct transfer *transfer, const struct srd_hea
 }
 
 static int deliver(struct srd_flow *flow, const struct srd_header *header,
-		   const struct arrival *arrival)
+		   const struct rx_packet *rx_packet)
 {
 	const struct srd_rig *rig = rig_of(flow);
 	struct transfer *transfer = find_transfer(rig, header);
 	uint32_t offset = header->opcode == SRD_OP_WRITE ? header->rdma.segment_offset : 0;
-	uint32_t end = offset + arrival->payload_length;
+	uint32_t end = offset + rx_packet->payload_length;
 	enum srd_status status = verdict_on(transfer, end);
 	struct iovec part;
 	bool uses_receive;
@@ -127,10 +127,10 @@ static int deliver(struct srd_flow *flow, const struct srd_header *header,
 		transfer->rnrs_given++;
 		return SRD_RNR;
 	}
-	part = (struct iovec){ transfer->destination + offset, arrival->payload_length };
-	if (!flow->path->ops->place(flow->path, arrival, &part, 1))
+	part = (struct iovec){ transfer->destination + offset, rx_packet->payload_length };
+	if (!flow->path->ops->place(flow->path, rx_packet, &part, 1))
 		return SRD_NOT_PLACED;
-	transfer->bytes_delivered += arrival->payload_length;
+	transfer->bytes_delivered += rx_packet->payload_length;
 	transfer->receives_used += uses_receive;
 	if (!rig->is_under_garbage)
 		check_delivery(transfer, header, uses_receive);
@@ -147,9 +147,9 @@ static enum srd_status find_source(struct srd_flow *flow, const struct srd_heade
 	return verdict_on(transfer, header->rdma.segment_offset + header->rdma.segment_length);
 }
 
-static void receive(struct sim_end *end, const struct arrival *arrival)
+static void receive(struct sim_end *end, const struct rx_packet *rx_packet)
 {
-	srd_receive(flow_of(end), arrival);
+	srd_receive(flow_of(end), rx_packet);
 }
 
 static void resume(struct sim_end *end)

@@ -77,11 +77,11 @@ static void drop_path(struct path *path)
 	rig->path_users--;
 }
 
-static void receive(struct sim_end *end, const struct arrival *arrival)
+static void receive(struct sim_end *end, const struct rx_packet *rx_packet)
 {
 	struct ib_packet packet;
 
-	assert_true(ib_parse(&end->path, arrival, &packet));
+	assert_true(ib_parse(&end->path, rx_packet, &packet));
 	assert_int_equal(packet.headers.opcode, IB_OP_UD_SEND);
 	assert_int_equal(packet.headers.dest_qpn, 1);
 	assert_int_equal(packet.headers.src_qpn, 1);

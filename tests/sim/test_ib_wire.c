@@ -8,12 +8,12 @@
 static bool parse_hex(const char *hex, uint32_t payload_length, struct ib_packet *packet)
 {
 	uint8_t bytes[PACKET_HEADER_LIMIT];
-	struct arrival arrival = { .header = bytes, .payload_length = payload_length };
+	struct rx_packet rx_packet = { .header = bytes, .payload_length = payload_length };
 	bool is_packet;
 
-	arrival.header_length = (uint8_t)bytes_from_hex(bytes, hex);
-	is_packet = ib_parse(NULL, &arrival, packet);
-	packet->arrival = NULL;
+	rx_packet.header_length = (uint8_t)bytes_from_hex(bytes, hex);
+	is_packet = ib_parse(NULL, &rx_packet, packet);
+	packet->rx_packet = NULL;
 	return is_packet;
 }
 
@@ -66,7 +66,7 @@ static void extension_headers_follow_in_order_and_big_endian(NO_STATE)
 	struct ib_headers headers = {
 		.opcode = IB_OP_WRITE_ONLY_IMM,
 		.is_solicited = true,
-		.wants_ack = true,
+		.ack_req = true,
 		.dest_qpn = 0x010203,
 		.psn = 0x040506,
 		.address = 0x1112131415161718,
@@ -86,7 +86,7 @@ static void extension_headers_follow_in_order_and_big_endian(NO_STATE)
 	assert_wire(headers, 0,
 		    "1300ffff 00010203 80040506 1112131415161718 21222324 "
 		    "4142434445464748 5152535455565758");
-	headers.wants_ack = false;
+	headers.ack_req = false;
 	headers.opcode = IB_OP_ATOMIC_ACK;
 	assert_wire(headers, 0, "1200ffff 00010203 00040506 1f616263 4142434445464748");
 }

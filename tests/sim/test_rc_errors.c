@@ -2,7 +2,7 @@
 #include "sim/rc_script.h"
 
 /* The flawed request goes between two sound ones. */
-static struct rc_node *fail_second(struct rc_attr attr, struct job_plan plan, enum ib_fault fault)
+static struct rc_node *fail_second(struct rc_attr attr, struct job_plan plan, enum ib_status fault)
 {
 	struct rc_node *node = script_connect(attr);
 
@@ -21,7 +21,7 @@ static struct rc_node *fail_second(struct rc_attr attr, struct job_plan plan, en
 
 static void a_forbidden_target_draws_an_access_nak_at_the_first_packet(NO_STATE)
 {
-	static const enum ib_fault found[FLAW_COUNT] = {
+	static const enum ib_status found[FLAW_COUNT] = {
 		[FLAW_TARGET_KEY] = IB_REMOTE_KEY,
 		[FLAW_TARGET_LENGTH] = IB_REMOTE_RANGE,
 		[FLAW_TARGET_RIGHTS] = IB_REMOTE_RIGHTS,
@@ -30,8 +30,7 @@ static void a_forbidden_target_draws_an_access_nak_at_the_first_packet(NO_STATE)
 	for (unsigned operation = IB_WRITE; operation < IB_OPERATION_COUNT; operation++) {
 		for (unsigned flaw = FLAW_TARGET_KEY; flaw < FLAW_COUNT; flaw++) {
 			const struct job_plan plan = { operation, 3 * MTU, .flaw = flaw };
-			struct rc_node *node =
-				fail_second(rc_rig_attr(), plan, IB_PEER_SAYS_ACCESS);
+			struct rc_node *node = fail_second(rc_rig_attr(), plan, IB_REM_ACCESS_ERR);
 
 			assert_replies(node, "NAK_ACCESS 1");
 			assert_int_equal(node->peer->failure, found[flaw]);
@@ -49,7 +48,7 @@ static void an_operation_that_the_qp_does_not_allow_is_invalid(NO_STATE)
 	for (unsigned operation = IB_WRITE; operation < IB_OPERATION_COUNT; operation++) {
 		const struct job_plan plan = { operation, .length = 8 };
 
-		assert_replies(fail_second(attr, plan, IB_PEER_SAYS_INVALID), "NAK_INVALID 1");
+		assert_replies(fail_second(attr, plan, IB_REM_INV_REQ_ERR), "NAK_INVALID 1");
 	}
 }
 
@@ -66,20 +65,20 @@ static void an_empty_transfer_needs_no_key(NO_STATE)
 static void a_short_receive_fails_at_both_ends(NO_STATE)
 {
 	const struct job_plan plan = { IB_SEND, 2 * MTU, .flaw = FLAW_TARGET_LENGTH };
-	struct rc_node *node = fail_second(rc_rig_attr(), plan, IB_PEER_SAYS_INVALID);
+	struct rc_node *node = fail_second(rc_rig_attr(), plan, IB_REM_INV_REQ_ERR);
 
 	assert_replies(node, "NAK_INVALID 2");
-	assert_int_equal(node->jobs[1]->receive_fault, IB_LOCAL_LENGTH);
+	assert_int_equal(node->jobs[1]->receive_error, IB_LOCAL_LENGTH);
 	assert_true(node->peer->was_failure_reported);
 }
 
 static void a_receive_with_a_bad_key_is_an_operational_error(NO_STATE)
 {
 	const struct job_plan plan = { IB_SEND, 8, .flaw = FLAW_TARGET_KEY };
-	struct rc_node *node = fail_second(rc_rig_attr(), plan, IB_PEER_SAYS_OPERATION);
+	struct rc_node *node = fail_second(rc_rig_attr(), plan, IB_REM_OP_ERR);
 
 	assert_replies(node, "NAK_OPERATION 1");
-	assert_int_equal(node->jobs[1]->receive_fault, IB_LOCAL_KEY);
+	assert_int_equal(node->jobs[1]->receive_error, IB_LOCAL_KEY);
 }
 
 static void a_local_fault_waits_its_turn_and_sends_nothing(NO_STATE)
@@ -124,7 +123,7 @@ static void a_lost_fatal_nak_ends_in_spent_retries(NO_STATE)
 	post(node, IB_WRITE, 8, .flaw = FLAW_TARGET_KEY);
 	rc_rig_finish(node->rig);
 	assert_replies(node, "(NAK_ACCESS 0)");
-	assert_int_equal(node->jobs[0]->fault, IB_RETRIES_SPENT);
+	assert_int_equal(node->jobs[0]->fault, IB_RETRY_EXC_ERR);
 }
 
 static void a_failed_responder_flushes_its_own_requests_and_later_ones(NO_STATE)
@@ -148,7 +147,7 @@ static void a_flush_returns_a_half_filled_receive(NO_STATE)
 	post(node, IB_SEND, 2 * MTU);
 	sim_run_for(network_of(node), SIM_DELAY_NS);
 	rc_flush(&node->peer->qp);
-	assert_int_equal(node->jobs[0]->receive_fault, IB_FLUSHED);
+	assert_int_equal(node->jobs[0]->receive_error, IB_FLUSHED);
 	assert_int_equal(node->peer->failure, IB_OK);
 }
 
@@ -187,7 +186,7 @@ static void assert_revokes_answers(void (*end)(struct rc_qp *qp), struct rc_node
 	memset(node->jobs[0]->target.bytes[0], SIM_POISON, 2 * MTU);
 	sim_run_until_idle(network_of(node));
 	assert_zeroed(node->jobs[0]->local.bytes[0], 2 * MTU);
-	assert_int_equal(node->jobs[0]->fault, IB_RETRIES_SPENT);
+	assert_int_equal(node->jobs[0]->fault, IB_RETRY_EXC_ERR);
 }
 
 /* The rig frees the queue again. */
@@ -210,7 +209,7 @@ static void answers_before_a_failure_stand_until_the_qp_is_reset_or_destroyed(NO
 
 	rc_rig_finish(node->rig);
 	assert_int_equal(node->jobs[0]->fault, IB_OK);
-	assert_int_equal(node->jobs[1]->fault, IB_PEER_SAYS_ACCESS);
+	assert_int_equal(node->jobs[1]->fault, IB_REM_ACCESS_ERR);
 	assert_revokes_answers(rc_reset, answer_a_read(true));
 	assert_revokes_answers(destroy, answer_a_read(true));
 }

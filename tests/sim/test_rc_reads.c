@@ -53,7 +53,7 @@ static void a_replay_takes_none_of_the_responders_depth(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
 
-	node->peer->qp.attr.max_reads_in = 1;
+	node->peer->qp.attr.max_dest_rd_atomic = 1;
 	post(node, IB_READ, 8);
 	script_succeed(node);
 	sim_forge(network_of(node), sim_sent(network_of(node), 0, 0));
@@ -89,7 +89,7 @@ static void a_waiting_read_is_cut_to_the_window_of_its_own_time(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
 
-	node->qp.attr.max_reads_out = 1;
+	node->qp.attr.max_rd_atomic = 1;
 	post(node, IB_READ, 8 * MTU);
 	post(node, IB_READ, 8 * MTU);
 	network_of(node)->shape.window = 8 * MTU;
@@ -162,14 +162,14 @@ static void a_retried_read_whose_memory_has_gone_is_an_access_error(NO_STATE)
 	sim_run_for(network_of(node), 2 * SIM_DELAY_NS);
 	node->rig->memory.regions[read->target.sges[0].key].bytes = NULL;
 	rc_rig_finish(node->rig);
-	assert_int_equal(read->fault, IB_PEER_SAYS_ACCESS);
+	assert_int_equal(read->fault, IB_REM_ACCESS_ERR);
 }
 
 static void reads_and_atomics_share_the_requesters_depth(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
 
-	node->qp.attr.max_reads_out = 2;
+	node->qp.attr.max_rd_atomic = 2;
 	post(node, IB_READ, 8);
 	post(node, IB_FETCH_ADD);
 	post(node, IB_SEND, 8);
@@ -183,13 +183,13 @@ static void more_reads_than_the_responder_holds_are_invalid(NO_STATE)
 {
 	struct rc_node *node = script_connect(rc_rig_attr());
 
-	node->peer->qp.attr.max_reads_in = 1;
+	node->peer->qp.attr.max_dest_rd_atomic = 1;
 	post(node, IB_READ, 8);
 	post(node, IB_READ, 8);
 	rc_rig_finish(node->rig);
 	assert_replies(node, "RESPONSE_ONLY 0, NAK_INVALID 1");
 	assert_int_equal(node->jobs[0]->fault, IB_OK);
-	assert_int_equal(node->jobs[1]->fault, IB_PEER_SAYS_INVALID);
+	assert_int_equal(node->jobs[1]->fault, IB_REM_INV_REQ_ERR);
 }
 
 static void a_fence_waits_for_reads_and_for_nothing_else(NO_STATE)
@@ -214,7 +214,7 @@ static void memory_that_goes_during_a_read_draws_an_access_nak(NO_STATE)
 	node->rig->memory.regions[read->target.sges[0].key].bytes = NULL;
 	rc_rig_finish(node->rig);
 	assert_replies(node, "RESPONSE_FIRST 0, RESPONSE_MIDDLE 1, NAK_ACCESS 2");
-	assert_int_equal(read->fault, IB_PEER_SAYS_ACCESS);
+	assert_int_equal(read->fault, IB_REM_ACCESS_ERR);
 }
 
 int main(void)

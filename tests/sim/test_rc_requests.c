@@ -112,7 +112,7 @@ static void silence_is_retried_as_often_as_the_count_says(NO_STATE)
 		lose(node, UINT64_MAX);
 		post(node, IB_SEND, 8);
 		rc_rig_finish(node->rig);
-		assert_int_equal(node->jobs[0]->fault, IB_RETRIES_SPENT);
+		assert_int_equal(node->jobs[0]->fault, IB_RETRY_EXC_ERR);
 		assert_int_equal(network_of(node)->log_length, retries + 1);
 		assert_int_equal(network_of(node)->now_ns, (retries + 1) * RC_RIG_TIMEOUT_NS);
 	}
@@ -226,7 +226,7 @@ static void rnr_retries_are_counted_and_seven_is_for_ever(NO_STATE)
 		rc_rig_finish(node->rig);
 		assert_int_equal(node->peer->failure, IB_OK);
 		assert_int_equal(send->fault,
-				 retries == RC_RNR_FOREVER ? IB_OK : IB_RNR_RETRIES_SPENT);
+				 retries == RC_RNR_FOREVER ? IB_OK : IB_RNR_RETRY_EXC_ERR);
 		if (send->fault)
 			assert_int_equal(sim_count(network_of(node), 0, COUNTER_TX_PKTS),
 					 retries + 1);

@@ -17,17 +17,17 @@ struct workload {
 };
 
 /* A request may fail for no flaw of its own only when there was cause. */
-static void check_fault(const struct rc_node *node, enum ib_fault fault)
+static void check_fault(const struct rc_node *node, enum ib_status fault)
 {
 	const struct rc_attr *attr = &node->qp.attr;
 
 	if (fault == IB_FLUSHED) {
-		assert_true(node->qp.fault_side == RC_RESPONDER || !node->qp.fault);
-	} else if (fault == IB_RNR_RETRIES_SPENT) {
+		assert_true(node->qp.error_side == RC_RESPONDER || !node->qp.fault);
+	} else if (fault == IB_RNR_RETRY_EXC_ERR) {
 		assert_int_not_equal(attr->rnr_retry, RC_RNR_FOREVER);
 		assert_true(node->peer->qp.path->counters->value[COUNTER_DROP_NOT_READY]);
 	} else {
-		assert_int_equal(fault, IB_RETRIES_SPENT);
+		assert_int_equal(fault, IB_RETRY_EXC_ERR);
 		assert_true(node->peer->qp.state != RC_RUNNING ||
 			    node->rig->network.mishaps > attr->retry_count);
 	}
@@ -43,8 +43,8 @@ static void connect_at_random(struct rc_rig *rig, struct workload workload)
 	attr.psn_mask = sim_one_in(network, 2) ? PSN_MASK_24 : PSN_MASK_31;
 	attr.mtu = (uint8_t)(1 + sim_below(network, 6));
 	attr.min_rnr_timer = (uint8_t)(5 + sim_below(network, 10));
-	attr.max_reads_out = (uint8_t)(1U << sim_below(network, 5));
-	attr.max_reads_in = attr.max_reads_out;
+	attr.max_rd_atomic = (uint8_t)(1U << sim_below(network, 5));
+	attr.max_dest_rd_atomic = attr.max_rd_atomic;
 	if (workload.has_flaws) {
 		attr.retry_count = (uint8_t)sim_below(network, 8);
 		attr.rnr_retry = (uint8_t)sim_below(network, 8);

@@ -46,7 +46,7 @@ static void a_qp_without_the_right_refuses_the_request(NO_STATE)
 		node->peer->qp.attr.remote_access = 0;
 		job = post(node, i ? IB_READ : IB_WRITE, SEGMENT);
 		assert_refusal(node, IB_NAK_INVALID_REQUEST);
-		assert_int_equal(job->fault, IB_PEER_SAYS_INVALID);
+		assert_int_equal(job->fault, IB_REM_INV_REQ_ERR);
 	}
 }
 
@@ -58,7 +58,7 @@ static void a_bad_key_gets_no_grant_and_the_status_of_an_ordinary_request(NO_STA
 			post(node, i ? IB_READ : IB_WRITE, SEGMENT, .flaw = FLAW_TARGET_KEY);
 
 		assert_refusal(node, IB_NAK_ACCESS);
-		assert_int_equal(job->fault, IB_PEER_SAYS_ACCESS);
+		assert_int_equal(job->fault, IB_REM_ACCESS_ERR);
 		assert_zeroed(i ? job->local.bytes[0] : job->target.bytes[0], SEGMENT);
 	}
 }
@@ -73,7 +73,7 @@ static void the_writes_ahead_of_a_bad_one_succeed_even_without_their_last_ack(NO
 	lose_kind(node, IB_OP_TID_ACK, 0, ALL_OF_THEM);
 	tid_rig_finish(tid_rig_of(node));
 	assert_int_equal(good->fault, IB_OK);
-	assert_int_equal(bad->fault, IB_PEER_SAYS_ACCESS);
+	assert_int_equal(bad->fault, IB_REM_ACCESS_ERR);
 	assert_int_equal(later->fault, IB_FLUSHED);
 }
 
@@ -203,7 +203,7 @@ static void deregistration_withdraws_a_writes_grants(NO_STATE)
 	deregister(node, &job->target);
 	tid_rig_finish(tid_rig_of(node));
 	assert_int_equal(earlier->fault, IB_OK);
-	assert_int_equal(job->fault, IB_PEER_SAYS_ACCESS);
+	assert_int_equal(job->fault, IB_REM_ACCESS_ERR);
 	assert_zeroed(job->target.bytes[0], MIB);
 }
 
@@ -241,7 +241,7 @@ static void a_responder_reaps_its_grants_from_a_silent_requester(NO_STATE)
 	assert_int_equal(context->free_pair_count, TID_PAIR_COUNT - 4);
 	assert_int_equal(node->peer->failure, IB_OK);
 	sim_run_for(network_of(node), 1);
-	assert_int_equal(node->peer->failure, IB_RETRIES_SPENT);
+	assert_int_equal(node->peer->failure, IB_RETRY_EXC_ERR);
 	assert_int_equal(node->peer->failure_side, RC_RESPONDER);
 	tid_rig_finish(tid_rig_of(node));
 }
@@ -292,7 +292,7 @@ static void a_local_requester_that_stops_in_mid_segment_keeps_its_grants(NO_STAT
 
 	/* Once it has looked and still says nothing, it is gone. */
 	tid_rig_finish(tid_rig_of(node));
-	assert_int_equal(node->peer->failure, IB_RETRIES_SPENT);
+	assert_int_equal(node->peer->failure, IB_RETRY_EXC_ERR);
 }
 
 static void a_reset_frees_what_is_held_and_passes_it_on(NO_STATE)

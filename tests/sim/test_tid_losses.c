@@ -222,7 +222,7 @@ static void without_any_ack_seven_resyncs_are_tried(NO_STATE)
 
 	tid_rig_finish(tid_rig_of(node));
 	assert_int_equal(count_sent(node, IB_OP_TID_RESYNC), 7);
-	assert_int_equal(node->jobs[1]->fault, IB_RETRIES_SPENT);
+	assert_int_equal(node->jobs[1]->fault, IB_RETRY_EXC_ERR);
 	assert_int_equal(later->fault, IB_FLUSHED);
 }
 

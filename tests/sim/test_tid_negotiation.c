@@ -32,7 +32,7 @@ static void the_first_marked_packet_starts_a_hidden_atomic_that_needs_no_rights(
 	struct rc_node *node;
 
 	attr.remote_access = 0;
-	attr.max_reads_in = 0;
+	attr.max_dest_rd_atomic = 0;
 	node = connect_fresh(attr);
 	post(node, IB_SEND, 8);
 	tid_succeed(node);

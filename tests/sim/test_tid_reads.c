@@ -56,8 +56,8 @@ static void each_segment_counts_against_the_requesters_depth_only(NO_STATE)
 {
 	struct rc_node *node = tid_script(tid_rig_attr());
 
-	node->qp.attr.max_reads_out = 3;
-	node->peer->qp.attr.max_reads_in = 1;
+	node->qp.attr.max_rd_atomic = 3;
+	node->peer->qp.attr.max_dest_rd_atomic = 1;
 	post(node, IB_READ, MIB);
 	assert_int_equal(requests_at_once(node), 3);
 }

@@ -22,13 +22,13 @@ static struct {
 } totals;
 
 /* A request may fail for no flaw of its own only when there was cause. */
-static void check_fault(const struct rc_node *node, enum ib_fault fault)
+static void check_fault(const struct rc_node *node, enum ib_status fault)
 {
 	if (fault == IB_FLUSHED) {
-		assert_true(node->qp.fault_side == RC_RESPONDER || !node->qp.fault);
+		assert_true(node->qp.error_side == RC_RESPONDER || !node->qp.fault);
 		return;
 	}
-	assert_int_equal(fault, IB_RETRIES_SPENT);
+	assert_int_equal(fault, IB_RETRY_EXC_ERR);
 	assert_true(node->peer->qp.state != RC_RUNNING ||
 		    node->rig->network.mishaps > node->qp.attr.retry_count);
 }
@@ -41,8 +41,8 @@ static void connect_at_random(struct tid_rig *rig, struct workload workload)
 
 	attr.mtu = sim_one_in(network, 2) ? MTU_4096 : MTU_8192;
 	attr.timeout_ns = ib_timeout_ns(8 + sim_below(network, 4));
-	attr.max_reads_out = (uint8_t)(1U << sim_below(network, 5));
-	attr.max_reads_in = RC_READ_DEPTH_LIMIT;
+	attr.max_rd_atomic = (uint8_t)(1U << sim_below(network, 5));
+	attr.max_dest_rd_atomic = RC_READ_DEPTH_LIMIT;
 	if (workload.has_flaws)
 		attr.retry_count = (uint8_t)sim_below(network, 8);
 	if (rig->rc.is_under_garbage)

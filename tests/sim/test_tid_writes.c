@@ -23,10 +23,10 @@ static void all_eight_opcodes_have_56_byte_headers_and_no_other_length_parses(NO
 	for (unsigned opcode = 0xe0; opcode <= 0xff; opcode++) {
 		bytes[0] = (uint8_t)opcode;
 		for (unsigned length = 0; length <= sizeof(bytes); length++) {
-			const struct arrival arrival = { .header = bytes,
-							 .header_length = (uint8_t)length };
+			const struct rx_packet rx_packet = { .header = bytes,
+							     .header_length = (uint8_t)length };
 
-			assert_int_equal(ib_parse(NULL, &arrival, &packet),
+			assert_int_equal(ib_parse(NULL, &rx_packet, &packet),
 					 opcode <= 0xe7 && IB_LRH_SIZE + length == 56);
 		}
 	}
@@ -102,8 +102,8 @@ static void only_a_segments_last_packet_asks_for_an_ack(NO_STATE)
 	assert_int_equal(count_sent(node->peer, IB_OP_TID_WRITE_RESP), 2);
 	assert_int_equal(count_sent(node, IB_OP_TID_WRITE_DATA), 64);
 	for (unsigned i = 0; i < 64; i++)
-		assert_int_equal(headers_sent(node, IB_OP_TID_WRITE_DATA, i).wants_ack, i == 63);
-	assert_true(headers_sent(node, IB_OP_TID_WRITE_DATA_LAST, 0).wants_ack);
+		assert_int_equal(headers_sent(node, IB_OP_TID_WRITE_DATA, i).ack_req, i == 63);
+	assert_true(headers_sent(node, IB_OP_TID_WRITE_DATA_LAST, 0).ack_req);
 }
 
 static void a_segment_travels_as_four_bursts_where_the_path_allows(NO_STATE)

@@ -35,11 +35,11 @@ static bool drops(struct sim_network *network, const struct sim_record *record)
 
 static struct ib_headers headers_of(const struct sim_record *record)
 {
-	const struct arrival arrival = { .header = record->header,
-					 .header_length = record->header_length };
+	const struct rx_packet rx_packet = { .header = record->header,
+					     .header_length = record->header_length };
 	struct ib_packet packet = { 0 };
 
-	assert_true(ib_parse(NULL, &arrival, &packet));
+	assert_true(ib_parse(NULL, &rx_packet, &packet));
 	return packet.headers;
 }
 

@@ -18,10 +18,12 @@
 		.s6_addr = { [10] = 0xff, 0xff, 192, 0, 2, last }                                  \
 	}
 
-static const struct udp_envelope hello_envelope = { { HOST(2), 0xdf94 },
+static const struct udp_endpoints hello_endpoints = { { HOST(2), 0xdf94 },
+						      { HOST(1), 4791 },
+						      0xf07e };
+static const struct udp_endpoints ack_endpoints = { { HOST(2), 0xd200 },
 						    { HOST(1), 4791 },
-						    0xf07e };
-static const struct udp_envelope ack_envelope = { { HOST(2), 0xd200 }, { HOST(1), 4791 }, 0xf13d };
+						    0xf13d };
 
 static struct udp_batch batch;
 static uint8_t message[UDP_BURST_LIMIT];
@@ -59,7 +61,7 @@ static void cut(const struct udp_framing *framing, const void *header, uint8_t h
 
 		assert_in_range(datagram->length, 1, room);
 		if (framing->seal)
-			framing->seal(&hello_envelope, part, datagram->part_count,
+			framing->seal(&hello_endpoints, part, datagram->part_count,
 				      datagram->length);
 		for (unsigned n = 0; n < datagram->part_count; n++)
 			to = mempcpy(to, part[n].iov_base, part[n].iov_len);
@@ -70,9 +72,9 @@ static struct udp_piece parse(const struct udp_framing *framing, unsigned index)
 {
 	struct udp_piece piece;
 
-	assert_int_equal(
-		framing->parse(&hello_envelope, wire[index], batch.datagrams[index].length, &piece),
-		UDP_SOUND);
+	assert_int_equal(framing->parse(&hello_endpoints, wire[index],
+					batch.datagrams[index].length, &piece),
+			 UDP_SOUND);
 	return piece;
 }
 
@@ -92,21 +94,23 @@ static void a_roce_packet_is_byte_for_byte_soft_roces(NO_STATE)
 	assert_hex(wire[0], RXE_HELLO);
 }
 
-static enum udp_verdict judge(struct udp_envelope envelope, const uint8_t *bytes, size_t length)
+static enum udp_verdict judge(struct udp_endpoints endpoints, const uint8_t *bytes, size_t length)
 {
 	struct udp_piece piece;
 
-	envelope.ip_id = 0;
-	return roce_udp_framing.parse(&envelope, bytes, length, &piece);
+	endpoints.ip_id = 0;
+	return roce_udp_framing.parse(&endpoints, bytes, length, &piece);
 }
 
 static void soft_roces_packets_pass_though_their_ip_id_is_unknown(NO_STATE)
 {
 	uint8_t bytes[64];
 
-	assert_int_equal(judge(hello_envelope, bytes, bytes_from_hex(bytes, RXE_HELLO)), UDP_SOUND);
-	assert_int_equal(judge(ack_envelope, bytes, bytes_from_hex(bytes, RXE_ACK)), UDP_SOUND);
-	assert_int_equal(judge(hello_envelope, bytes, bytes_from_hex(bytes, RXE_ACK)), UDP_CORRUPT);
+	assert_int_equal(judge(hello_endpoints, bytes, bytes_from_hex(bytes, RXE_HELLO)),
+			 UDP_SOUND);
+	assert_int_equal(judge(ack_endpoints, bytes, bytes_from_hex(bytes, RXE_ACK)), UDP_SOUND);
+	assert_int_equal(judge(hello_endpoints, bytes, bytes_from_hex(bytes, RXE_ACK)),
+			 UDP_CORRUPT);
 }
 
 static void any_flipped_bit_fails_but_for_those_that_routers_may_set(NO_STATE)
@@ -116,11 +120,11 @@ static void any_flipped_bit_fails_but_for_those_that_routers_may_set(NO_STATE)
 
 	for (size_t bit = 0; bit < 8 * length; bit++) {
 		bytes[bit / 8] ^= 1 << bit % 8;
-		assert_int_equal(judge(hello_envelope, bytes, length) == UDP_SOUND, bit / 8 == 4);
+		assert_int_equal(judge(hello_endpoints, bytes, length) == UDP_SOUND, bit / 8 == 4);
 		bytes[bit / 8] ^= 1 << bit % 8;
 	}
 	while (length--)
-		assert_int_not_equal(judge(hello_envelope, bytes, length), UDP_SOUND);
+		assert_int_not_equal(judge(hello_endpoints, bytes, length), UDP_SOUND);
 }
 
 /* `opcodes` are those of the first packet, the middle ones and the last. */
@@ -129,7 +133,7 @@ static void assert_burst(uint8_t opcode, uint32_t length, const uint8_t opcodes[
 	const struct ib_headers burst = { .opcode = opcode,
 					  .psn = 0xfffffe,
 					  .burst_mtu = 1,
-					  .wants_ack = true,
+					  .ack_req = true,
 					  .immediate = 77,
 					  .length = length };
 	uint8_t header[PACKET_HEADER_LIMIT];
@@ -138,17 +142,17 @@ static void assert_burst(uint8_t opcode, uint32_t length, const uint8_t opcodes[
 	assert_int_equal(batch.datagram_count, (length + 255) / 256);
 	for (unsigned i = 0; i < batch.datagram_count; i++) {
 		struct udp_piece piece = parse(&roce_udp_framing, i);
-		struct arrival arrival = { .header = piece.bytes,
-					   .payload_length = piece.length - piece.header_length,
-					   .header_length = piece.header_length };
+		struct rx_packet rx_packet = { .header = piece.bytes,
+					       .payload_length = piece.length - piece.header_length,
+					       .header_length = piece.header_length };
 		bool is_last = i + 1 == batch.datagram_count;
 		struct ib_packet packet;
 
-		assert_true(ib_parse(NULL, &arrival, &packet));
+		assert_true(ib_parse(NULL, &rx_packet, &packet));
 		assert_int_equal(packet.headers.opcode, opcodes[(i > 0) + is_last]);
 		assert_int_equal(packet.headers.psn, (burst.psn + i) & 0xffffff);
 		assert_int_equal(packet.headers.burst_mtu, 0);
-		assert_int_equal(packet.headers.wants_ack, is_last);
+		assert_int_equal(packet.headers.ack_req, is_last);
 		assert_int_equal(packet.payload_length, is_last ? length - 256 * i : 256);
 		assert_memory_equal(piece.bytes + piece.header_length, message + (size_t)256 * i,
 				    packet.payload_length);
@@ -181,16 +185,16 @@ static bool add(struct udp_assembly *assembly, unsigned index)
 {
 	static uint8_t placed[UDP_BURST_LIMIT];
 	struct udp_piece piece = parse(&udp_native_framing, index);
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 
-	if (!udp_assembly_add(assembly, &piece, &counters, &arrival))
+	if (!udp_assembly_add(assembly, &piece, &counters, &rx_packet))
 		return false;
-	assert_memory_equal(arrival.header, "head", 4);
+	assert_memory_equal(rx_packet.header, "head", 4);
 	memset(placed, 0, sizeof(placed));
 	udp_assembly_place(
 		assembly,
-		(struct iovec[]){ { placed, 1 }, { placed + 1, arrival.payload_length - 1 } }, 2);
-	assert_memory_equal(placed, message, arrival.payload_length);
+		(struct iovec[]){ { placed, 1 }, { placed + 1, rx_packet.payload_length - 1 } }, 2);
+	assert_memory_equal(placed, message, rx_packet.payload_length);
 	return true;
 }
 

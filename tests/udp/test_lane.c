@@ -43,16 +43,16 @@ static struct rig {
 	uint8_t after[GUARD];
 } rig;
 
-static bool is_expected(const struct arrival *arrival)
+static bool is_expected(const struct rx_packet *rx_packet)
 {
-	return rig.is_granted && arrival->payload_length == LENGTH &&
-	       !memcmp(arrival->header, "next", HEADER);
+	return rig.is_granted && rx_packet->payload_length == LENGTH &&
+	       !memcmp(rx_packet->header, "next", HEADER);
 }
 
-static struct iovec aim(const struct lane *lane, const struct arrival *arrival)
+static struct iovec aim(const struct lane *lane, const struct rx_packet *rx_packet)
 {
 	(void)lane;
-	return (struct iovec){ rig.target, is_expected(arrival) ? rig.landing_length : 0 };
+	return (struct iovec){ rig.target, is_expected(rx_packet) ? rig.landing_length : 0 };
 }
 
 static bool is_awaited(const struct lane *lane)
@@ -71,12 +71,12 @@ static void ignore(struct link *link)
 	(void)link;
 }
 
-static void receive(struct link *link, const struct arrival *arrival)
+static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	rig.arrivals++;
-	if (rig.refuses || !is_expected(arrival))
+	if (rig.refuses || !is_expected(rx_packet))
 		return;
-	assert_true(link->path.ops->place(&link->path, arrival,
+	assert_true(link->path.ops->place(&link->path, rx_packet,
 					  &(struct iovec){ rig.target, LENGTH }, 1));
 	rig.is_granted = false;
 }

@@ -51,14 +51,14 @@ static void ignore(struct link *link)
 	(void)link;
 }
 
-static void receive(struct link *link, const struct arrival *arrival)
+static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	static uint8_t placed[UDP_BURST_LIMIT];
 	struct process *process = link->device_state;
 
-	assert_true(link->path.ops->place(&link->path, arrival,
-					  &(struct iovec){ placed, arrival->payload_length }, 1));
-	assert_memory_equal(placed, message, arrival->payload_length);
+	assert_true(link->path.ops->place(&link->path, rx_packet,
+					  &(struct iovec){ placed, rx_packet->payload_length }, 1));
+	assert_memory_equal(placed, message, rx_packet->payload_length);
 	process->arrivals++;
 	process->last_heard = link;
 }
@@ -82,10 +82,10 @@ static void renew(struct link *link, uint64_t age_ns)
 	process->successors_age_ns = age_ns;
 }
 
-static unsigned find_last_slot(struct link *link, const struct arrival *arrival)
+static unsigned find_last_slot(struct link *link, const struct rx_packet *rx_packet)
 {
 	(void)link;
-	(void)arrival;
+	(void)rx_packet;
 	return processes[process_count - 1].port.slot;
 }
 

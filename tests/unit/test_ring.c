@@ -69,27 +69,27 @@ static bool push_shape(struct ring *ring, struct shape shape)
 	return ring_push(&ring->producer, &packet, shape.by_reference);
 }
 
-static struct arrival peek(const struct ring *ring)
+static struct rx_packet peek(const struct ring *ring)
 {
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 
 	assert_true(ring_has_packet(&ring->consumer));
-	assert_true(ring_peek(&ring->consumer, &arrival));
-	assert_int_equal(arrival.header_length, HEADER_LENGTH);
-	assert_pattern(arrival.header, HEADER_LENGTH, ~ring->consumer.next);
-	return arrival;
+	assert_true(ring_peek(&ring->consumer, &rx_packet));
+	assert_int_equal(rx_packet.header_length, HEADER_LENGTH);
+	assert_pattern(rx_packet.header, HEADER_LENGTH, ~ring->consumer.next);
+	return rx_packet;
 }
 
 /* Returns the length of its payload. */
 static uint32_t pop(struct ring *ring)
 {
-	struct arrival arrival = peek(ring);
+	struct rx_packet rx_packet = peek(ring);
 
-	assert_non_null(arrival.payload);
-	assert_pattern(arrival.payload, arrival.payload_length, ring->consumer.next);
+	assert_non_null(rx_packet.payload);
+	assert_pattern(rx_packet.payload, rx_packet.payload_length, ring->consumer.next);
 	ring_advance(&ring->consumer);
 	ring_release(&ring->consumer);
-	return arrival.payload_length;
+	return rx_packet.payload_length;
 }
 
 static unsigned fill(struct ring *ring, struct shape shape)
@@ -168,12 +168,12 @@ static void a_reference_carries_addresses_if_they_fit(NO_STATE)
 {
 	struct ring *ring = ring_after(0);
 	struct ring_reference reference;
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 
 	assert_true(push(ring, LARGE, .extra_parts = 1, .by_reference = true));
-	arrival = peek(ring);
-	assert_null(arrival.payload);
-	assert_true(ring_peek_reference(&ring->consumer, &arrival, &reference));
+	rx_packet = peek(ring);
+	assert_null(rx_packet.payload);
+	assert_true(ring_peek_reference(&ring->consumer, &rx_packet, &reference));
 	assert_int_equal(reference.count, 2);
 	assert_ptr_equal(reference.parts[1].iov_base, source + LARGE / 2);
 	assert_int_equal(reference.parts[1].iov_len, LARGE / 2);
@@ -187,7 +187,7 @@ static void revoking_withdraws_just_the_references_that_overlap(NO_STATE)
 {
 	struct ring *ring = ring_after(0);
 	struct ring_reference reference;
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 
 	assert_true(push(ring, LARGE, .extra_parts = 1, .by_reference = true));
 	assert_true(push(ring, LARGE));
@@ -197,8 +197,8 @@ static void revoking_withdraws_just_the_references_that_overlap(NO_STATE)
 
 	ring_revoke(&ring->producer, (uintptr_t)source + LARGE - 1, 1);
 	assert_false(ring_reference_held(&ring->consumer));
-	arrival = peek(ring);
-	assert_false(ring_peek_reference(&ring->consumer, &arrival, &reference));
+	rx_packet = peek(ring);
+	assert_false(ring_peek_reference(&ring->consumer, &rx_packet, &reference));
 	ring_advance(&ring->consumer);
 	assert_int_equal(pop(ring), LARGE);
 }
@@ -262,25 +262,25 @@ static void no_slot_leads_either_side_out_of_the_ring(NO_STATE)
 	assert_true(push(ring, 8));
 	for (unsigned i = 0; i < 100000; i++) {
 		struct ring_reference reference;
-		struct arrival arrival;
+		struct rx_packet rx_packet;
 		size_t length = 0;
 
 		scribble(slot, &random);
 		ring_revoke(&ring->producer, 0, 1);
-		if (!ring_peek(&ring->consumer, &arrival))
+		if (!ring_peek(&ring->consumer, &rx_packet))
 			continue;
-		assert_in_range(arrival.header_length, 0, PACKET_HEADER_LIMIT);
-		assert_in_range(arrival.payload_length, 0, PACKET_PAYLOAD_LIMIT);
-		if (arrival.payload) {
-			assert_true(lies_within(arrival.payload, arrival.payload_length, slot,
+		assert_in_range(rx_packet.header_length, 0, PACKET_HEADER_LIMIT);
+		assert_in_range(rx_packet.payload_length, 0, PACKET_PAYLOAD_LIMIT);
+		if (rx_packet.payload) {
+			assert_true(lies_within(rx_packet.payload, rx_packet.payload_length, slot,
 						sizeof(*slot)) ||
-				    lies_within(arrival.payload, arrival.payload_length,
+				    lies_within(rx_packet.payload, rx_packet.payload_length,
 						memory->bulk, sizeof(memory->bulk)));
-		} else if (ring_peek_reference(&ring->consumer, &arrival, &reference)) {
+		} else if (ring_peek_reference(&ring->consumer, &rx_packet, &reference)) {
 			assert_in_range(reference.count, 0, RING_REFERENCE_PARTS);
 			for (unsigned part = 0; part < reference.count; part++)
 				length += reference.parts[part].iov_len;
-			assert_int_equal(length, arrival.payload_length);
+			assert_int_equal(length, rx_packet.payload_length);
 		}
 	}
 }

@@ -11,7 +11,7 @@
 #include "transport/ib/segment.h"
 #include "transport/srd/wire.h"
 #include "transport/tid/format.h"
-#include "transport/ud/envelope.h"
+#include "transport/ud/address_vector.h"
 
 enum {
 	HOP_LIMIT = 64,
@@ -45,7 +45,7 @@ static uint8_t *put_ipv6(uint8_t *to, const struct captured *packet, uint8_t pro
 	return mempcpy(to, &header, sizeof(header));
 }
 
-static uint8_t *put_packet(uint8_t *to, const struct arrival *bytes)
+static uint8_t *put_packet(uint8_t *to, const struct rx_packet *bytes)
 {
 	to = mempcpy(to, bytes->header, bytes->header_length);
 	return mempcpy(to, bytes->payload, bytes->payload_length);
@@ -59,9 +59,9 @@ static uint8_t *put_zeros(uint8_t *to, size_t count)
 /* The pieces of a burst share its PSN, as they share its fate. */
 void frame_efa(const struct captured *packet, struct frame_sink *sink)
 {
-	const struct arrival *whole = &packet->bytes;
+	const struct rx_packet *whole = &packet->bytes;
 	uint8_t frame[PCAPNG_FRAME_LIMIT];
-	struct arrival piece = *whole;
+	struct rx_packet piece = *whole;
 	struct srd_header header;
 	uint32_t offset = 0;
 
@@ -115,7 +115,7 @@ static void frame_singly(const struct captured *packet, uint32_t psn_mask, frame
 
 		if (burst.row->headers & IB_KDETH)
 			advance_tid_data(&headers, offset, offset + mtu >= burst.payload_length);
-		piece.bytes = (struct arrival){
+		piece.bytes = (struct rx_packet){
 			.header = bytes,
 			.header_length = ib_put_headers(bytes, &headers, slice.length),
 			.payload = (const uint8_t *)packet->bytes.payload + offset,
@@ -125,13 +125,13 @@ static void frame_singly(const struct captured *packet, uint32_t psn_mask, frame
 	}
 }
 
-static size_t padding_for(const struct arrival *bytes)
+static size_t padding_for(const struct rx_packet *bytes)
 {
 	return -bytes->payload_length % WORD_SIZE;
 }
 
 /* From the BTH to the ICRC. */
-static size_t ib_length_of(const struct arrival *bytes)
+static size_t ib_length_of(const struct rx_packet *bytes)
 {
 	return bytes->header_length + bytes->payload_length + padding_for(bytes) + ICRC_SIZE;
 }
@@ -146,21 +146,21 @@ static uint16_t checksum(uint32_t sum, const uint8_t *bytes, size_t length)
 	return htons(sum == UINT16_MAX ? UINT16_MAX : (uint16_t)~sum);
 }
 
-static uint8_t *put_ethernet(uint8_t *to, const struct udp_envelope *envelope)
+static uint8_t *put_ethernet(uint8_t *to, const struct udp_endpoints *endpoints)
 {
 	struct ether_header header = {
 		.ether_dhost = { 0x02 },
 		.ether_shost = { 0x02 },
 		.ether_type =
-			htons(udp_is_ipv4(&envelope->to.host) ? ETHERTYPE_IP : ETHERTYPE_IPV6),
+			htons(udp_is_ipv4(&endpoints->to.host) ? ETHERTYPE_IP : ETHERTYPE_IPV6),
 	};
 
-	memcpy(&header.ether_dhost[2], &envelope->to.host.s6_addr32[3], sizeof(uint32_t));
-	memcpy(&header.ether_shost[2], &envelope->from.host.s6_addr32[3], sizeof(uint32_t));
+	memcpy(&header.ether_dhost[2], &endpoints->to.host.s6_addr32[3], sizeof(uint32_t));
+	memcpy(&header.ether_shost[2], &endpoints->from.host.s6_addr32[3], sizeof(uint32_t));
 	return mempcpy(to, &header, sizeof(header));
 }
 
-static uint8_t *put_ipv4(uint8_t *to, const struct udp_envelope *envelope, size_t length)
+static uint8_t *put_ipv4(uint8_t *to, const struct udp_endpoints *endpoints, size_t length)
 {
 	struct iphdr header = {
 		.version = IPVERSION,
@@ -169,8 +169,8 @@ static uint8_t *put_ipv4(uint8_t *to, const struct udp_envelope *envelope, size_
 		.frag_off = htons(IP_DF),
 		.ttl = HOP_LIMIT,
 		.protocol = IPPROTO_UDP,
-		.saddr = envelope->from.host.s6_addr32[3],
-		.daddr = envelope->to.host.s6_addr32[3],
+		.saddr = endpoints->from.host.s6_addr32[3],
+		.daddr = endpoints->to.host.s6_addr32[3],
 	};
 
 	header.check = checksum(0, (const uint8_t *)&header, sizeof(header));
@@ -179,7 +179,8 @@ static uint8_t *put_ipv4(uint8_t *to, const struct udp_envelope *envelope, size_
 
 static void frame_roce_packet(const struct captured *packet, struct frame_sink *sink)
 {
-	struct udp_envelope envelope = { .from.port = ROCE_SOURCE_PORT, .to.port = ROCE_UDP_PORT };
+	struct udp_endpoints endpoints = { .from.port = ROCE_SOURCE_PORT,
+					   .to.port = ROCE_UDP_PORT };
 	size_t length = ib_length_of(&packet->bytes);
 	size_t udp_length = UDP_HEADER_SIZE + length;
 	struct udphdr udp = { .source = htons(ROCE_SOURCE_PORT),
@@ -192,18 +193,18 @@ static void frame_roce_packet(const struct captured *packet, struct frame_sink *
 	uint8_t *end;
 	uint32_t icrc;
 
-	memcpy(&envelope.from.host, packet->from->bytes, sizeof(envelope.from.host));
-	memcpy(&envelope.to.host, packet->to->bytes, sizeof(envelope.to.host));
-	end = put_ethernet(frame, &envelope);
-	datagram = udp_is_ipv4(&envelope.to.host) ? put_ipv4(end, &envelope, udp_length)
-						  : put_ipv6(end, packet, IPPROTO_UDP, udp_length);
+	memcpy(&endpoints.from.host, packet->from->bytes, sizeof(endpoints.from.host));
+	memcpy(&endpoints.to.host, packet->to->bytes, sizeof(endpoints.to.host));
+	end = put_ethernet(frame, &endpoints);
+	datagram = udp_is_ipv4(&endpoints.to.host) ? put_ipv4(end, &endpoints, udp_length)
+						   : put_ipv6(end, packet, IPPROTO_UDP, udp_length);
 	bth = mempcpy(datagram, &udp, sizeof(udp));
 	end = put_zeros(put_packet(bth, &packet->bytes), padding_for(&packet->bytes));
-	icrc = icrc_compute(&envelope, &(struct iovec){ bth, length }, 1, length);
+	icrc = icrc_compute(&endpoints, &(struct iovec){ bth, length }, 1, length);
 	end = mempcpy(end, &icrc, sizeof(icrc));
 	/* Only IPv6 insists on a UDP checksum. Its header ends in the addresses that this covers.
 	 */
-	if (!udp_is_ipv4(&envelope.to.host)) {
+	if (!udp_is_ipv4(&endpoints.to.host)) {
 		udp.check = checksum(IPPROTO_UDP + (uint32_t)udp_length, datagram - addresses,
 				     addresses + udp_length);
 		memcpy(datagram, &udp, sizeof(udp));
@@ -218,26 +219,26 @@ void frame_roce(const struct captured *packet, struct frame_sink *sink)
 }
 
 /* Takes off what follows a datagram's headers on a link, but precedes them on a wire. */
-static struct ud_envelope take_envelope(struct arrival *bytes)
+static struct ud_av take_endpoints(struct rx_packet *bytes)
 {
-	struct ud_envelope envelope;
+	struct ud_av endpoints;
 	struct ib_packet parsed;
 
-	if (!ib_parse(NULL, bytes, &parsed) || !ud_envelope_take(&parsed, &envelope))
-		return (struct ud_envelope){ 0 };
+	if (!ib_parse(NULL, bytes, &parsed) || !ud_av_take(&parsed, &endpoints))
+		return (struct ud_av){ 0 };
 	bytes->header_length = parsed.row->header_length;
-	return envelope;
+	return endpoints;
 }
 
 static void frame_omni_path_packet(const struct captured *packet, struct frame_sink *sink)
 {
-	struct arrival bytes = packet->bytes;
-	const struct ud_envelope envelope = take_envelope(&bytes);
-	size_t grh_length = envelope.has_grh ? UD_GRH_SIZE : 0;
+	struct rx_packet bytes = packet->bytes;
+	const struct ud_av endpoints = take_endpoints(&bytes);
+	size_t grh_length = endpoints.has_grh ? UD_GRH_SIZE : 0;
 	const uint16_t lrh[] = {
-		htons((uint16_t)((envelope.service_level & 0xf) << LRH_SL_SHIFT |
-				 (envelope.has_grh ? LRH_NEXT_IS_GRH : LRH_NEXT_IS_BTH))),
-		envelope.dest_lid ? envelope.dest_lid : htons(ib_lid_of_address(packet->to)),
+		htons((uint16_t)((endpoints.service_level & 0xf) << LRH_SL_SHIFT |
+				 (endpoints.has_grh ? LRH_NEXT_IS_GRH : LRH_NEXT_IS_BTH))),
+		endpoints.dest_lid ? endpoints.dest_lid : htons(ib_lid_of_address(packet->to)),
 		htons((uint16_t)((IB_LRH_SIZE + grh_length + ib_length_of(&bytes)) / WORD_SIZE)),
 		htons(ib_lid_of_address(packet->from)),
 	};
@@ -245,7 +246,7 @@ static void frame_omni_path_packet(const struct captured *packet, struct frame_s
 	uint8_t *end = mempcpy(frame, infiniband_dissector, sizeof(infiniband_dissector));
 
 	end = mempcpy(end, lrh, sizeof(lrh));
-	end = put_packet(mempcpy(end, envelope.grh, grh_length), &bytes);
+	end = put_packet(mempcpy(end, endpoints.grh, grh_length), &bytes);
 	frame_emit(sink, frame, put_zeros(end, padding_for(&bytes) + ICRC_SIZE + VCRC_SIZE));
 }
 

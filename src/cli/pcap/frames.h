@@ -11,7 +11,7 @@
 struct captured {
 	const struct fabric_address *from;
 	const struct fabric_address *to;
-	struct arrival bytes; /* any at all, within the limits of link/capture.h */
+	struct rx_packet bytes; /* any at all, within the limits of link/capture.h */
 };
 
 struct frame_sink {

@@ -14,9 +14,9 @@ static void enqueue(struct cm_channel *channel, struct cm_notice *notice)
 	int saved_errno = errno;
 
 	list_append(&channel->events, &notice->in_channel);
-	if (!channel->is_signalled)
-		channel->is_signalled = syscall(SYS_sendto, channel->sender, "", 1,
-						MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) == 1;
+	if (!channel->is_signaled)
+		channel->is_signaled = syscall(SYS_sendto, channel->sender, "", 1,
+					       MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) == 1;
 	errno = saved_errno;
 }
 
@@ -24,10 +24,10 @@ void cm_channel_settle(struct cm_channel *channel, int fd)
 {
 	char signal_byte;
 
-	if (!channel->is_signalled || !list_is_empty(&channel->events))
+	if (!channel->is_signaled || !list_is_empty(&channel->events))
 		return;
 	(void)syscall(SYS_recvfrom, fd, &signal_byte, 1, MSG_DONTWAIT, NULL, NULL);
-	channel->is_signalled = false;
+	channel->is_signaled = false;
 }
 
 struct cm_notice *cm_post(struct cm_id *id, enum ucma_event_type type, int status)

@@ -30,7 +30,7 @@ enum ucma_event_type {
 struct cm_channel {
 	struct file file;
 	int sender; /* the far end; -1 in a forked child */
-	bool is_signalled;
+	bool is_signaled;
 	struct list events;
 	struct list ids;
 };

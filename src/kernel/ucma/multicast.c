@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "kernel/ucma/commands.h"
-#include "transport/ud/envelope.h"
+#include "transport/ud/address_vector.h"
 #include "util/entropy.h"
 #include "util/id_table.h"
 

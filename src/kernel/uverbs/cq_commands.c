@@ -55,8 +55,9 @@ static int create_cq(struct command *command, const struct ib_uverbs_ex_create_c
 	if (!cq)
 		return -ENOMEM;
 	attr.listener = &cq->listener;
-	err = object_settle(&cq->object, DRIVER_CALL(context->driver, create_cq, &context->device,
-						     &attr, &command->udata, &cq->object.cq));
+	err = object_finish_creation(&cq->object,
+				     DRIVER_CALL(context->driver, create_cq, &context->device,
+						 &attr, &command->udata, &cq->object.cq));
 	if (err)
 		return err;
 	audit_cq(&cq->object);

@@ -45,8 +45,9 @@ int command_alloc_pd(struct command *command)
 	if (!pd)
 		return -ENOMEM;
 	reply->pd_handle = pd->handle;
-	return object_settle(pd, DRIVER_CALL(pd->driver, alloc_pd, &command->context->device,
-					     &command->udata, &pd->pd));
+	return object_finish_creation(pd,
+				      DRIVER_CALL(pd->driver, alloc_pd, &command->context->device,
+						  &command->udata, &pd->pd));
 }
 
 int command_dealloc_pd(struct command *command)
@@ -121,8 +122,9 @@ int command_reg_mr(struct command *command)
 	if (!err)
 		err = new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);
 	if (!err)
-		err = object_settle(mr, DRIVER_CALL(mr->driver, reg_mr, pd, &attr,
-						    command->pin_error, &command->udata, &mr->mr));
+		err = object_finish_creation(mr, DRIVER_CALL(mr->driver, reg_mr, pd, &attr,
+							     command->pin_error, &command->udata,
+							     &mr->mr));
 	if (err)
 		return err;
 	audit_mr(mr);
@@ -164,7 +166,7 @@ int command_create_ah(struct command *command)
 	if (!attr.is_global)
 		attr.grh = (struct ib_uverbs_global_route){ 0 };
 	reply->ah_handle = ah->handle;
-	return object_settle(
+	return object_finish_creation(
 		ah, DRIVER_CALL(ah->driver, create_ah, pd, &attr, &command->udata, &ah->ah));
 }
 

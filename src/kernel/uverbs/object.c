@@ -43,7 +43,7 @@ void object_free(struct object *object)
 	free(object);
 }
 
-int object_settle(struct object *object, int err)
+int object_finish_creation(struct object *object, int err)
 {
 	if (err) {
 		object->pd = NULL; /* whichever member the driver may have set before it failed */

@@ -51,7 +51,7 @@ void object_use(struct object *object, struct object *used);
 void object_free(struct object *object);
 
 /* Passes on the driver's verdict on a new object, and frees one that it has refused. */
-int object_settle(struct object *object, int err);
+int object_finish_creation(struct object *object, int err);
 
 /* NULL, with a log line, unless the handle is of that type and context. */
 struct object *object_find(const struct context *context, const struct object_type *type,

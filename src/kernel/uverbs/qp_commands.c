@@ -133,8 +133,9 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 	attr.send_cq = send_cq->cq;
 	attr.recv_cq = recv_cq->cq;
 	attr.listener = &qp->listener;
-	err = object_settle(&qp->object, DRIVER_CALL(context->driver, create_qp, pd->pd, &attr,
-						     &command->udata, &qp->object.qp));
+	err = object_finish_creation(&qp->object,
+				     DRIVER_CALL(context->driver, create_qp, pd->pd, &attr,
+						 &command->udata, &qp->object.qp));
 	if (err)
 		return err;
 	qp->roster_entry = sampler_add(sampler_of(&qp->object), qp->object.qp, attr.type);

@@ -38,9 +38,9 @@ int command_create_srq(struct command *command)
 	reply->srq_handle = srq->object.handle;
 	reply->max_wr = attr.max_wr;
 	reply->max_sge = attr.max_sge;
-	err = object_settle(&srq->object,
-			    context->driver->create_srq(pd->pd, &attr, &srq->listener,
-							&command->udata, &srq->object.srq));
+	err = object_finish_creation(
+		&srq->object, context->driver->create_srq(pd->pd, &attr, &srq->listener,
+							  &command->udata, &srq->object.srq));
 	if (!err)
 		audit_srq(&srq->object, &attr);
 	return err;

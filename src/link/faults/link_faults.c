@@ -117,13 +117,13 @@ bool faults_send(struct link *link, const struct packet *packet)
 	return true;
 }
 
-void faults_receive(struct link *link, const struct arrival *arrival)
+void faults_receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	/* A placed write landed before the outage, and is complete at its sender. */
-	if (faults_cut_off(link) && !arrival->is_placed)
+	if (faults_cut_off(link) && !rx_packet->is_placed)
 		count_drop(link->port->counters, COUNTER_FAULT_CUT_OFF);
 	else
-		link->port->ops->receive(link, arrival);
+		link->port->ops->receive(link, rx_packet);
 }
 
 void faults_review(struct link *link)

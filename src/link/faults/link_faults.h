@@ -29,7 +29,7 @@ void faults_review(struct link *link);
 bool faults_send(struct link *link, const struct packet *packet);
 
 /* For any link: passes the packet to the device, unless an outage is in its way. */
-void faults_receive(struct link *link, const struct arrival *arrival);
+void faults_receive(struct link *link, const struct rx_packet *rx_packet);
 
 /* Whether an outage keeps every packet from passing. */
 bool faults_cut_off(const struct link *link);

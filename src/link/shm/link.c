@@ -210,11 +210,11 @@ bool local_link_receive(struct local_link *link)
 	limit = takes_packets_singly(link) ? 1 : PORT_BATCH_LIMIT;
 	while (packets < limit && bytes < PACKET_COPIED_BURST_LIMIT &&
 	       ring_has_packet(&link->inbound)) {
-		struct arrival arrival;
+		struct rx_packet rx_packet;
 
-		if (likely(ring_peek(&link->inbound, &arrival))) {
-			ops->receive(&link->base, &arrival);
-			bytes += arrival.payload_length;
+		if (likely(ring_peek(&link->inbound, &rx_packet))) {
+			ops->receive(&link->base, &rx_packet);
+			bytes += rx_packet.payload_length;
 		} else {
 			count_drop(link->base.port->counters, ring_is_corrupt(&link->inbound)
 								      ? COUNTER_DROP_CORRUPT
@@ -238,13 +238,13 @@ bool local_link_receive(struct local_link *link)
 	return true;
 }
 
-static OFF_PATH bool place_reference(struct local_link *link, const struct arrival *arrival,
+static OFF_PATH bool place_reference(struct local_link *link, const struct rx_packet *rx_packet,
 				     const struct iovec *parts, unsigned count)
 {
 	struct ring_reference reference;
 	int err = -ESTALE;
 
-	if (ring_peek_reference(&link->inbound, arrival, &reference))
+	if (ring_peek_reference(&link->inbound, rx_packet, &reference))
 		err = shared_copy_fetch(link, &reference, parts, count);
 	if (!err && ring_reference_held(&link->inbound))
 		return true;
@@ -266,18 +266,18 @@ static OFF_PATH bool scatter(const uint8_t *from, const struct iovec *parts, uns
 	return true;
 }
 
-static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
+static bool place(struct path *path, const struct rx_packet *rx_packet, const struct iovec *parts,
 		  unsigned count)
 {
 	if (parts_are_indirect(parts, count))
-		return link_place_indirect(path, arrival, parts, count);
-	if (unlikely(!arrival->payload))
-		return arrival->is_placed ||
-		       place_reference(local_link_of(path), arrival, parts, count);
-	path->counters->value[COUNTER_RX_COPIED_BYTES] += arrival->payload_length;
+		return link_place_indirect(path, rx_packet, parts, count);
+	if (unlikely(!rx_packet->payload))
+		return rx_packet->is_placed ||
+		       place_reference(local_link_of(path), rx_packet, parts, count);
+	path->counters->value[COUNTER_RX_COPIED_BYTES] += rx_packet->payload_length;
 	if (unlikely(count != 1))
-		return scatter(arrival->payload, parts, count);
-	copy_in_order(parts->iov_base, arrival->payload, parts->iov_len);
+		return scatter(rx_packet->payload, parts, count);
+	copy_in_order(parts->iov_base, rx_packet->payload, parts->iov_len);
 	return true;
 }
 
@@ -294,7 +294,7 @@ static uint32_t silences_per_loss(const struct local_link *link)
 {
 	if (!link || !link->memory)
 		return OWED_REPLY_EXCUSES; /* our thread has yet to accept it */
-	if (atomic_load_explicit(&link->peer_notice->owes_replies, memory_order_acquire))
+	if (atomic_load_explicit(&link->peer_notice->has_pending_replies, memory_order_acquire))
 		return OWED_REPLY_EXCUSES;
 	return ring_has_packet(&link->inbound) ? BACKLOG_EXCUSES : 1;
 }

@@ -115,9 +115,10 @@ static inline void local_link_take_whole_batches(struct local_link *link)
 /* Tells the peer whether replies are waiting for room. Releases those that have found it. */
 static inline void local_link_owe_replies(struct local_link *link, bool owes)
 {
-	if (link->memory &&
-	    atomic_load_explicit(&link->own_notice->owes_replies, memory_order_relaxed) != owes)
-		atomic_store_explicit(&link->own_notice->owes_replies, owes, memory_order_release);
+	if (link->memory && atomic_load_explicit(&link->own_notice->has_pending_replies,
+						 memory_order_relaxed) != owes)
+		atomic_store_explicit(&link->own_notice->has_pending_replies, owes,
+				      memory_order_release);
 }
 
 /* The peer's LINK_TRAIT_*: none before it has answered. */

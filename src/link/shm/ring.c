@@ -185,7 +185,7 @@ void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length)
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-bool ring_peek(const struct ring_consumer *ring, struct arrival *arrival)
+bool ring_peek(const struct ring_consumer *ring, struct rx_packet *rx_packet)
 {
 	const struct ring_slot *slot = ring_next_slot(ring);
 	uint8_t form = atomic_load_explicit(&slot->form, memory_order_relaxed);
@@ -195,23 +195,23 @@ bool ring_peek(const struct ring_consumer *ring, struct arrival *arrival)
 
 	if (unlikely(header_length > PACKET_HEADER_LIMIT || length > PACKET_PAYLOAD_LIMIT))
 		return false;
-	*arrival = (struct arrival){
+	*rx_packet = (struct rx_packet){
 		.header = slot->body,
 		.header_length = header_length,
 		.payload_length = length,
 	};
 	if (likely(form == RING_FORM_INLINE)) {
-		arrival->payload = slot->body + header_length;
+		rx_packet->payload = slot->body + header_length;
 		return header_length + length <= BODY_SIZE;
 	}
-	arrival->is_placed = form == RING_FORM_PLACED;
+	rx_packet->is_placed = form == RING_FORM_PLACED;
 	if (form != RING_FORM_BULK)
-		return arrival->is_placed || form == RING_FORM_REFERENCE ||
+		return rx_packet->is_placed || form == RING_FORM_REFERENCE ||
 		       form == RING_FORM_REVOKED;
 	memcpy(&offset, slot->body + header_length, sizeof(offset));
 	if (offset > RING_BULK_SIZE - length)
 		return false;
-	arrival->payload = ring->memory->bulk + offset;
+	rx_packet->payload = ring->memory->bulk + offset;
 	return true;
 }
 
@@ -221,11 +221,11 @@ bool ring_is_corrupt(const struct ring_consumer *ring)
 	       RING_FORM_CORRUPT;
 }
 
-bool ring_peek_reference(const struct ring_consumer *ring, const struct arrival *arrival,
+bool ring_peek_reference(const struct ring_consumer *ring, const struct rx_packet *rx_packet,
 			 struct ring_reference *reference)
 {
-	return load_reference(ring_next_slot(ring), arrival->header_length, arrival->payload_length,
-			      reference);
+	return load_reference(ring_next_slot(ring), rx_packet->header_length,
+			      rx_packet->payload_length, reference);
 }
 
 bool ring_reference_held(const struct ring_consumer *ring)

@@ -161,13 +161,13 @@ static inline bool ring_has_packet(const struct ring_consumer *ring)
 }
 
 /* Describes the next packet, which must be there. False if its slot is malformed. */
-bool ring_peek(const struct ring_consumer *ring, struct arrival *arrival);
+bool ring_peek(const struct ring_consumer *ring, struct rx_packet *rx_packet);
 
 /* Why ring_peek() has failed: the packet is sound but for its CRC. */
 bool ring_is_corrupt(const struct ring_consumer *ring);
 
 /* For the next packet, when ring_peek() gave it no payload. False if revoked or malformed. */
-bool ring_peek_reference(const struct ring_consumer *ring, const struct arrival *arrival,
+bool ring_peek_reference(const struct ring_consumer *ring, const struct rx_packet *rx_packet,
 			 struct ring_reference *reference);
 
 /* After reading a reference: whether what was read is what the producer meant to send. */

@@ -10,19 +10,19 @@
 
 #include "util/files.h"
 
-struct envelope {
+struct fd_message {
 	struct msghdr header;
 	struct iovec message;
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static void envelope_init(struct envelope *envelope, void *message, size_t size)
+static void fd_message_init(struct fd_message *fd_message, void *message, size_t size)
 {
-	*envelope = (struct envelope){
-		.header.msg_iov = &envelope->message,
+	*fd_message = (struct fd_message){
+		.header.msg_iov = &fd_message->message,
 		.header.msg_iovlen = 1,
-		.header.msg_control = envelope->control,
-		.header.msg_controllen = sizeof(envelope->control),
+		.header.msg_control = fd_message->control,
+		.header.msg_controllen = sizeof(fd_message->control),
 		.message = { message, size },
 	};
 }
@@ -59,15 +59,15 @@ int shared_memory_create(size_t size, void **memory)
 
 int shared_memory_send(int socket, const void *message, size_t message_size, int fd)
 {
-	struct envelope envelope;
-	struct cmsghdr *control = (struct cmsghdr *)envelope.control;
+	struct fd_message fd_message;
+	struct cmsghdr *control = (struct cmsghdr *)fd_message.control;
 
-	envelope_init(&envelope, (void *)message, message_size);
+	fd_message_init(&fd_message, (void *)message, message_size);
 	control->cmsg_level = SOL_SOCKET;
 	control->cmsg_type = SCM_RIGHTS;
 	control->cmsg_len = CMSG_LEN(sizeof(fd));
 	memcpy(CMSG_DATA(control), &fd, sizeof(fd));
-	return sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+	return sendmsg(socket, &fd_message.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
 static int map_if_sound(int fd, size_t size, void **memory)
@@ -84,20 +84,20 @@ static int map_if_sound(int fd, size_t size, void **memory)
 ssize_t shared_memory_receive_any(int socket, void *message, size_t message_size, size_t size,
 				  void **memory)
 {
-	struct envelope envelope;
+	struct fd_message fd_message;
 	const struct cmsghdr *control;
 	ssize_t received;
 	int err;
 	int fd;
 
 	*memory = NULL;
-	envelope_init(&envelope, message, message_size);
-	received = recvmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	fd_message_init(&fd_message, message, message_size);
+	received = recvmsg(socket, &fd_message.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (received <= 0)
 		return received ? -errno : -ECONNRESET;
-	control = CMSG_FIRSTHDR(&envelope.header);
+	control = CMSG_FIRSTHDR(&fd_message.header);
 	if (!control || control->cmsg_type != SCM_RIGHTS)
-		return envelope.header.msg_flags & MSG_CTRUNC ? -EMFILE : received;
+		return fd_message.header.msg_flags & MSG_CTRUNC ? -EMFILE : received;
 	memcpy(&fd, CMSG_DATA(control), sizeof(fd));
 	err = map_if_sound(fd, size, memory);
 	close(fd);

@@ -63,7 +63,7 @@ static bool extend(struct udp_assembly *assembly, const struct udp_piece *piece,
 }
 
 bool udp_assembly_add(struct udp_assembly *assembly, const struct udp_piece *piece,
-		      struct counters *counters, struct arrival *arrival)
+		      struct counters *counters, struct rx_packet *rx_packet)
 {
 	if (!piece->offset) {
 		if (unlikely(assembly->packet_length))
@@ -74,7 +74,7 @@ bool udp_assembly_add(struct udp_assembly *assembly, const struct udp_piece *pie
 	}
 	if (assembly->received < assembly->packet_length)
 		return false;
-	*arrival = (struct arrival){
+	*rx_packet = (struct rx_packet){
 		.header = assembly->header,
 		.payload = assembly->part_count == 1 && !assembly->landed.iov_len
 				   ? assembly->parts[0].iov_base

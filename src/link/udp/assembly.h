@@ -27,17 +27,17 @@ struct udp_assembly {
 	uint8_t *kept;
 };
 
-/* Takes a sound piece. True if that ends a packet, which `arrival` then describes. */
+/* Takes a sound piece. True if that ends a packet, which `rx_packet` then describes. */
 bool udp_assembly_add(struct udp_assembly *assembly, const struct udp_piece *piece,
-		      struct counters *counters, struct arrival *arrival);
+		      struct counters *counters, struct rx_packet *rx_packet);
 
 /* Whether it is the next piece of the packet in the making. */
 bool udp_assembly_continues_with(const struct udp_assembly *assembly,
 				 const struct udp_piece *piece);
 
-static inline const struct udp_assembly *udp_assembly_of(const struct arrival *arrival)
+static inline const struct udp_assembly *udp_assembly_of(const struct rx_packet *rx_packet)
 {
-	return container_of(arrival->header, struct udp_assembly, header);
+	return container_of(rx_packet->header, struct udp_assembly, header);
 }
 
 /* To be called before the bytes of a piece that was added go. */

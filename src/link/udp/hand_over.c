@@ -1,4 +1,4 @@
-/* Passing a datagram, as it came, to the process that it is for. Its envelope is the header. */
+/* Passing a datagram, as it came, to the process that it is for. Its endpoints are the header. */
 #include "link/shm/link.h"
 #include "link/udp/link.h"
 
@@ -21,17 +21,17 @@ static void forget(struct link *link)
 		udp->hand_overs[link->peer_slot] = NULL;
 }
 
-static void receive(struct link *link, const struct arrival *arrival)
+static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
-	struct udp_envelope envelope;
+	struct udp_endpoints endpoints;
 
-	if (arrival->header_length != sizeof(envelope) || !arrival->payload) {
+	if (rx_packet->header_length != sizeof(endpoints) || !rx_packet->payload) {
 		count_drop(link->port->counters, COUNTER_DROP_MALFORMED);
 		return;
 	}
-	memcpy(&envelope, arrival->header, sizeof(envelope));
-	udp_port_take_handed_over(link->device_state, &envelope, arrival->payload,
-				  arrival->payload_length);
+	memcpy(&endpoints, rx_packet->header, sizeof(endpoints));
+	udp_port_take_handed_over(link->device_state, &endpoints, rx_packet->payload,
+				  rx_packet->payload_length);
 }
 
 static void resume(struct link *link)
@@ -46,14 +46,14 @@ const struct port_ops udp_hand_over_ops = {
 	.resume = resume,
 };
 
-void udp_port_hand_over(struct udp_port *udp, unsigned slot, const struct udp_envelope *envelope,
+void udp_port_hand_over(struct udp_port *udp, unsigned slot, const struct udp_endpoints *endpoints,
 			struct iovec datagram)
 {
 	struct port *port = udp->port;
 	struct link *link = udp->hand_overs[slot];
 	const struct packet packet = {
-		.header = envelope,
-		.header_length = sizeof(*envelope),
+		.header = endpoints,
+		.header_length = sizeof(*endpoints),
 		.payload = &datagram,
 		.payload_parts = 1,
 		.payload_length = (uint32_t)datagram.iov_len,

@@ -38,9 +38,9 @@ static enum common_counter parse(const struct udp_lane *lane, const struct udp_t
 				 size_t offset, struct udp_piece *piece)
 {
 	const struct udp_link *link = lane->link;
-	const struct udp_envelope envelope = { .from = train->from, .to = lane->socket.endpoint };
+	const struct udp_endpoints endpoints = { .from = train->from, .to = lane->socket.endpoint };
 	enum udp_verdict verdict =
-		link->udp->framing->parse(&envelope, train->bytes + offset,
+		link->udp->framing->parse(&endpoints, train->bytes + offset,
 					  MIN_OF(train->length - offset, train->stride), piece);
 
 	if (verdict != UDP_SOUND || !piece->packet_length)
@@ -62,11 +62,11 @@ static bool is_piece(const struct udp_lane *lane, const struct udp_train *train,
 static struct iovec aim(const struct udp_lane *lane, const void *header, uint8_t header_length,
 			uint32_t packet_length)
 {
-	const struct arrival arrival = { .header = header,
-					 .header_length = header_length,
-					 .payload_length = packet_length - header_length };
+	const struct rx_packet rx_packet = { .header = header,
+					     .header_length = header_length,
+					     .payload_length = packet_length - header_length };
 
-	return lane->user ? lane->user->aim(lane->user, &arrival) : (struct iovec){ 0 };
+	return lane->user ? lane->user->aim(lane->user, &rx_packet) : (struct iovec){ 0 };
 }
 
 /*

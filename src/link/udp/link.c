@@ -31,13 +31,13 @@ static bool send_packet(struct path *path, const struct packet *packet)
 	return sent;
 }
 
-static bool place(struct path *path, const struct arrival *arrival, const struct iovec *parts,
+static bool place(struct path *path, const struct rx_packet *rx_packet, const struct iovec *parts,
 		  unsigned count)
 {
 	if (parts_are_indirect(parts, count))
-		return link_place_indirect(path, arrival, parts, count);
+		return link_place_indirect(path, rx_packet, parts, count);
 	path->counters->value[COUNTER_RX_COPIED_BYTES] +=
-		udp_assembly_place(udp_assembly_of(arrival), parts, count);
+		udp_assembly_place(udp_assembly_of(rx_packet), parts, count);
 	return true;
 }
 

@@ -107,7 +107,7 @@ void udp_port_flush_if_due(struct udp_port *udp);
 /* Returns whether anything had arrived. */
 bool udp_port_receive(struct udp_port *udp);
 /* A datagram that another process has read for us. Follow some with udp_port_finish_delivery(). */
-void udp_port_take_handed_over(struct udp_port *udp, const struct udp_envelope *envelope,
+void udp_port_take_handed_over(struct udp_port *udp, const struct udp_endpoints *endpoints,
 			       const uint8_t *bytes, size_t length);
 /* Likewise, a piece that is known to be from this link. Returns whether it has ended a packet. */
 bool udp_link_take_piece(struct udp_link *link, struct udp_assembly *assembly,
@@ -116,5 +116,5 @@ void udp_port_finish_delivery(struct udp_port *udp);
 
 /* hand_over.c */
 extern const struct port_ops udp_hand_over_ops;
-void udp_port_hand_over(struct udp_port *udp, unsigned slot, const struct udp_envelope *envelope,
+void udp_port_hand_over(struct udp_port *udp, unsigned slot, const struct udp_endpoints *endpoints,
 			struct iovec datagram);

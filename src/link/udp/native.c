@@ -47,12 +47,12 @@ static bool lengths_agree(const struct udp_piece *piece)
 	return piece->offset ? piece->length > 0 : piece->length >= piece->header_length;
 }
 
-static enum udp_verdict parse(const struct udp_envelope *envelope, const uint8_t *bytes,
+static enum udp_verdict parse(const struct udp_endpoints *endpoints, const uint8_t *bytes,
 			      size_t length, struct udp_piece *piece)
 {
 	struct udp_native_header header;
 
-	(void)envelope;
+	(void)endpoints;
 	if (length < sizeof(header) || length > sizeof(header) + UDP_PACKET_LIMIT)
 		return UDP_MALFORMED;
 	memcpy(&header, bytes, sizeof(header));

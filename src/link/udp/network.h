@@ -20,7 +20,7 @@ enum {
 };
 
 /* The IP and UDP headers around a datagram. */
-struct udp_envelope {
+struct udp_endpoints {
 	struct udp_endpoint from;
 	struct udp_endpoint to;
 	uint16_t ip_id; /* on arrival only a guess, since a socket is not shown it */
@@ -63,11 +63,11 @@ struct udp_framing {
 	/* Adds a packet or a burst to the batch, in datagrams of at most `room` bytes if it can. */
 	void (*cut)(struct udp_batch *batch, const struct udp_label *label,
 		    const struct packet *packet, uint32_t room);
-	/* Optional: finishes a datagram, perhaps again, once its envelope is known. */
-	void (*seal)(const struct udp_envelope *envelope, const struct iovec *parts, unsigned count,
-		     uint32_t length);
+	/* Optional: finishes a datagram, perhaps again, once its endpoints are known. */
+	void (*seal)(const struct udp_endpoints *endpoints, const struct iovec *parts,
+		     unsigned count, uint32_t length);
 	/* Any bytes at all are safe. The piece points into them. */
-	enum udp_verdict (*parse)(const struct udp_envelope *envelope, const uint8_t *bytes,
+	enum udp_verdict (*parse)(const struct udp_endpoints *endpoints, const uint8_t *bytes,
 				  size_t length, struct udp_piece *piece);
 };
 

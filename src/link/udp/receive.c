@@ -14,7 +14,7 @@ enum {
 /* A datagram on its way through the checks. */
 struct visit {
 	struct udp_port *udp;
-	struct udp_envelope envelope;
+	struct udp_endpoints endpoints;
 	struct iovec datagram;
 	bool is_handed_over;
 	struct udp_piece piece;
@@ -26,8 +26,8 @@ static void drop(const struct visit *visit, enum common_counter reason, const ch
 	char host[UDP_HOST_NAME_SIZE];
 
 	count_drop(visit->udp->port->counters, reason);
-	log_debug("dropped a datagram from port %u of %s: %s", visit->envelope.from.port,
-		  udp_host_name(&visit->envelope.from.host, host), why);
+	log_debug("dropped a datagram from port %u of %s: %s", visit->endpoints.from.port,
+		  udp_host_name(&visit->endpoints.from.host, host), why);
 }
 
 static void warn_of_version(const struct visit *visit)
@@ -36,17 +36,18 @@ static void warn_of_version(const struct visit *visit)
 	struct fabric_address address;
 
 	if (visit->udp->has_met_other_version ||
-	    !visit->udp->port->network->identify(&visit->envelope.from, &address))
+	    !visit->udp->port->network->identify(&visit->endpoints.from, &address))
 		return;
 	visit->udp->has_met_other_version = true;
 	log_warn("%s seems to run an incompatible verbsim; use one version on all machines",
-		 udp_host_name(&visit->envelope.from.host, host));
+		 udp_host_name(&visit->endpoints.from.host, host));
 }
 
 static bool parse(struct visit *visit)
 {
-	enum udp_verdict verdict = visit->udp->framing->parse(
-		&visit->envelope, visit->datagram.iov_base, visit->datagram.iov_len, &visit->piece);
+	enum udp_verdict verdict =
+		visit->udp->framing->parse(&visit->endpoints, visit->datagram.iov_base,
+					   visit->datagram.iov_len, &visit->piece);
 
 	if (likely(verdict == UDP_SOUND))
 		return true;
@@ -73,7 +74,7 @@ static bool find_link(struct visit *visit)
 	if (visit->link && visit->link->base.peer_slot == slot)
 		return true;
 	keep_pieces(visit);
-	visit->link = udp_link_for_sender(visit->udp, &visit->envelope.from, slot);
+	visit->link = udp_link_for_sender(visit->udp, &visit->endpoints.from, slot);
 	if (unlikely(!visit->link))
 		drop(visit, COUNTER_DROP_STRANGER, "no peer of this adapter can be there");
 	return visit->link;
@@ -89,7 +90,7 @@ static bool keep_or_hand_over(const struct visit *visit, unsigned slot)
 	if (visit->is_handed_over || slot >= udp->port->slot_count)
 		drop(visit, COUNTER_DROP_UNDELIVERABLE, "it is for no process of this adapter");
 	else
-		udp_port_hand_over(udp, slot, &visit->envelope, visit->datagram);
+		udp_port_hand_over(udp, slot, &visit->endpoints, visit->datagram);
 	return false;
 }
 
@@ -113,14 +114,14 @@ static bool is_for_our_slot(const struct visit *visit)
 }
 
 /* A packet that names no slot is for the process that the device picks. */
-static bool is_left_to_us(const struct visit *visit, const struct arrival *arrival)
+static bool is_left_to_us(const struct visit *visit, const struct rx_packet *rx_packet)
 {
 	struct link *link = &visit->link->base;
 
 	if (likely(visit->piece.label.to_slot != UDP_ANY_SLOT) || visit->is_handed_over ||
 	    !link->ops->find_slot)
 		return true;
-	return keep_or_hand_over(visit, link->ops->find_slot(link, arrival));
+	return keep_or_hand_over(visit, link->ops->find_slot(link, rx_packet));
 }
 
 void udp_port_finish_delivery(struct udp_port *udp)
@@ -185,7 +186,7 @@ static void note_heard(struct udp_link *link, const struct udp_piece *piece)
 	udp_window_note_progress(&link->window, piece->length);
 }
 
-static void deliver(struct udp_link *link, const struct arrival *arrival)
+static void deliver(struct udp_link *link, const struct rx_packet *rx_packet)
 {
 	struct udp_port *udp = link->udp;
 	struct udp_delivery *delivery = &udp->delivery;
@@ -193,8 +194,8 @@ static void deliver(struct udp_link *link, const struct arrival *arrival)
 	if (delivery->link != link)
 		udp_port_finish_delivery(udp);
 	delivery->link = link;
-	link->base.ops->receive(&link->base, arrival);
-	delivery->bytes += arrival->payload_length;
+	link->base.ops->receive(&link->base, rx_packet);
+	delivery->bytes += rx_packet->payload_length;
 	if (++delivery->packets == PORT_BATCH_LIMIT)
 		udp_port_finish_delivery(udp);
 }
@@ -202,18 +203,18 @@ static void deliver(struct udp_link *link, const struct arrival *arrival)
 bool udp_link_take_piece(struct udp_link *link, struct udp_assembly *assembly,
 			 const struct udp_piece *piece)
 {
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 
 	note_heard(link, piece);
-	if (!udp_assembly_add(assembly, piece, link->udp->port->counters, &arrival))
+	if (!udp_assembly_add(assembly, piece, link->udp->port->counters, &rx_packet))
 		return false;
-	deliver(link, &arrival);
+	deliver(link, &rx_packet);
 	return true;
 }
 
 static void take_datagram(struct visit *visit)
 {
-	struct arrival arrival;
+	struct rx_packet rx_packet;
 
 	if (!parse(visit) || !is_for_our_slot(visit) || !find_link(visit) ||
 	    !incarnations_agree(visit))
@@ -221,22 +222,22 @@ static void take_datagram(struct visit *visit)
 	note_heard(visit->link, &visit->piece);
 	if (visit->piece.packet_length &&
 	    udp_assembly_add(&visit->link->assembly, &visit->piece, visit->udp->port->counters,
-			     &arrival) &&
-	    is_left_to_us(visit, &arrival))
-		deliver(visit->link, &arrival);
+			     &rx_packet) &&
+	    is_left_to_us(visit, &rx_packet))
+		deliver(visit->link, &rx_packet);
 }
 
 static void take_train(struct udp_port *udp, const struct udp_train *train)
 {
 	struct visit visit = { .udp = udp,
-			       .envelope = { .from = train->from, .to = udp->socket.endpoint } };
+			       .endpoints = { .from = train->from, .to = udp->socket.endpoint } };
 	size_t offset = 0;
 
 	do {
 		visit.datagram = (struct iovec){ (void *)(train->bytes + offset),
 						 MIN_OF(train->length - offset, train->stride) };
 		take_datagram(&visit);
-		visit.envelope.ip_id++;
+		visit.endpoints.ip_id++;
 		offset += train->stride;
 	} while (offset < train->length);
 	keep_pieces(&visit);
@@ -263,12 +264,12 @@ bool udp_port_receive(struct udp_port *udp)
 	return true;
 }
 
-void udp_port_take_handed_over(struct udp_port *udp, const struct udp_envelope *envelope,
+void udp_port_take_handed_over(struct udp_port *udp, const struct udp_endpoints *endpoints,
 			       const uint8_t *bytes, size_t length)
 {
 	struct visit visit = {
 		.udp = udp,
-		.envelope = *envelope,
+		.endpoints = *endpoints,
 		.datagram = { (void *)bytes, length },
 		.is_handed_over = true,
 	};

@@ -137,7 +137,7 @@ static int transfer(struct udp_socket *sock, struct direction calls, struct mmsg
 
 /* One call's worth of a batch. */
 struct departure {
-	struct udp_envelope envelope;
+	struct udp_endpoints endpoints;
 	union udp_sockaddr address;
 	socklen_t address_size;
 	unsigned train_count;
@@ -174,13 +174,13 @@ static void ask_for_segments(struct msghdr *message, union udp_control *control,
 	memcpy(CMSG_DATA(option), &stride, sizeof(stride));
 }
 
-static void seal(const struct udp_framing *framing, const struct udp_envelope *envelope,
+static void seal(const struct udp_framing *framing, const struct udp_endpoints *endpoints,
 		 const struct udp_batch *batch, const struct udp_datagram *datagram)
 {
 	const struct iovec *parts = &batch->parts[datagram->first_part];
 	const struct iovec *last = &parts[datagram->part_count - 1];
 
-	framing->seal(envelope, parts, datagram->part_count, datagram->length);
+	framing->seal(endpoints, parts, datagram->part_count, datagram->length);
 	if (unlikely(datagram->is_corrupt))
 		((uint8_t *)last->iov_base)[last->iov_len - 1] ^= UINT8_MAX;
 }
@@ -198,9 +198,9 @@ static void add_train(struct departure *departure, const struct udp_framing *fra
 	};
 	for (unsigned i = 0; i < count; i++) {
 		/* The kernel numbers each train's datagrams from 0. */
-		departure->envelope.ip_id = (uint16_t)i;
+		departure->endpoints.ip_id = (uint16_t)i;
 		if (framing->seal)
-			seal(framing, &departure->envelope, batch, &train[i]);
+			seal(framing, &departure->endpoints, batch, &train[i]);
 		message->msg_iovlen += train[i].part_count;
 	}
 	if (count > 1)
@@ -237,8 +237,8 @@ int udp_socket_send(struct udp_socket *sock, const struct udp_endpoint *to,
 	struct departure departure;
 	unsigned next = 0;
 
-	departure.envelope.from = sock->endpoint;
-	departure.envelope.to = *to;
+	departure.endpoints.from = sock->endpoint;
+	departure.endpoints.to = *to;
 	departure.address_size = udp_to_sockaddr(to, &departure.address);
 	while (next < batch->datagram_count) {
 		int sent = send_some(sock, &departure, framing, batch, next, sock->has_gso);

@@ -85,7 +85,7 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 		{ "max_qp", HFI1_MAX_QP },
 		{ "max_qp_wr", hfi1_profile_of(config).max_qp_wr },
 		{ "max_sge", HFI1_MAX_SGE },
-		{ "max_qp_rd_atom", HFI1_MAX_READS_IN },
+		{ "max_qp_rd_atom", HFI1_MAX_DEST_RD_ATOMIC },
 		{ "max_cq", HFI1_MAX_CQ },
 		{ "max_cqe", HFI1_MAX_CQE },
 		{ "max_srq", HFI1_MAX_SRQ },
@@ -107,11 +107,11 @@ static const struct nic_failure failures[] = {
 	{ "LOC_LEN_ERR", IB_LOCAL_LENGTH, false },
 	{ "LOC_QP_OP_ERR", IB_MALFORMED_WORK, false },
 	{ "LOC_PROT_ERR", IB_LOCAL_KEY, false },
-	{ "REM_INV_REQ_ERR", IB_PEER_SAYS_INVALID, true },
-	{ "REM_ACCESS_ERR", IB_PEER_SAYS_ACCESS, true },
-	{ "REM_OP_ERR", IB_PEER_SAYS_OPERATION, true },
-	{ "RETRY_EXC_ERR", IB_RETRIES_SPENT, true },
-	{ "RNR_RETRY_EXC_ERR", IB_RNR_RETRIES_SPENT, true },
+	{ "REM_INV_REQ_ERR", IB_REM_INV_REQ_ERR, true },
+	{ "REM_ACCESS_ERR", IB_REM_ACCESS_ERR, true },
+	{ "REM_OP_ERR", IB_REM_OP_ERR, true },
+	{ "RETRY_EXC_ERR", IB_RETRY_EXC_ERR, true },
+	{ "RNR_RETRY_EXC_ERR", IB_RNR_RETRY_EXC_ERR, true },
 };
 
 static const struct nic_fault_traits fault_traits = {

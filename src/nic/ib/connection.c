@@ -58,9 +58,9 @@ void ib_connection_apply(struct rc_attr *to, const struct ib_uverbs_modify_qp *a
 	if (mask & IBV_QP_RNR_RETRY)
 		to->rnr_retry = attr->rnr_retry;
 	if (mask & IBV_QP_MAX_QP_RD_ATOMIC)
-		to->max_reads_out = attr->max_rd_atomic;
+		to->max_rd_atomic = attr->max_rd_atomic;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
-		to->max_reads_in = attr->max_dest_rd_atomic;
+		to->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 }
 
 void ib_connection_linger(struct rc_qp *qp, const struct ib_route *route)

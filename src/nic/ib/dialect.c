@@ -48,9 +48,9 @@ static uint16_t opcode_of(const struct packet *packet, const struct ib_headers *
 
 static bool label_packet(const struct packet *packet, struct packet_label *label)
 {
-	const struct arrival sent = { .header = packet->header,
-				      .header_length = packet->header_length,
-				      .payload_length = packet->payload_length };
+	const struct rx_packet sent = { .header = packet->header,
+					.header_length = packet->header_length,
+					.payload_length = packet->payload_length };
 	struct ib_packet parsed;
 	bool is_datagram;
 

@@ -68,21 +68,21 @@ void icrc_load_or_make_do(void)
 		crc32_gzip_refl = crc32_by_table;
 }
 
-static uint8_t *put_ip_header(uint8_t *to, const struct udp_envelope *envelope, size_t udp_length)
+static uint8_t *put_ip_header(uint8_t *to, const struct udp_endpoints *endpoints, size_t udp_length)
 {
-	if (udp_is_ipv4(&envelope->to.host)) {
+	if (udp_is_ipv4(&endpoints->to.host)) {
 		const struct iphdr header = {
 			.version = IPVERSION,
 			.ihl = IPV4_HEADER_SIZE / 4,
 			.tos = UINT8_MAX,
 			.tot_len = htons((uint16_t)(IPV4_HEADER_SIZE + udp_length)),
-			.id = htons(envelope->ip_id),
+			.id = htons(endpoints->ip_id),
 			.frag_off = htons(IP_DF),
 			.ttl = UINT8_MAX,
 			.protocol = IPPROTO_UDP,
 			.check = UINT16_MAX,
-			.saddr = envelope->from.host.s6_addr32[3],
-			.daddr = envelope->to.host.s6_addr32[3],
+			.saddr = endpoints->from.host.s6_addr32[3],
+			.daddr = endpoints->to.host.s6_addr32[3],
 		};
 
 		return mempcpy(to, &header, sizeof(header));
@@ -93,25 +93,25 @@ static uint8_t *put_ip_header(uint8_t *to, const struct udp_envelope *envelope, 
 		.ip6_plen = htons((uint16_t)udp_length),
 		.ip6_nxt = IPPROTO_UDP,
 		.ip6_hlim = UINT8_MAX,
-		.ip6_src = envelope->from.host,
-		.ip6_dst = envelope->to.host,
+		.ip6_src = endpoints->from.host,
+		.ip6_dst = endpoints->to.host,
 	};
 
 	return mempcpy(to, &header, sizeof(header));
 }
 
-uint32_t icrc_compute(const struct udp_envelope *envelope, const struct iovec *parts,
+uint32_t icrc_compute(const struct udp_endpoints *endpoints, const struct iovec *parts,
 		      unsigned count, size_t length)
 {
 	const struct udphdr udp = {
-		.source = htons(envelope->from.port),
-		.dest = htons(envelope->to.port),
+		.source = htons(endpoints->from.port),
+		.dest = htons(endpoints->to.port),
 		.len = htons((uint16_t)(UDP_HEADER_SIZE + length)),
 		.check = UINT16_MAX,
 	};
 	uint8_t masked[ROUTE_HEADER_SIZE + IPV6_HEADER_SIZE + UDP_HEADER_SIZE + IB_BTH_SIZE];
 	uint8_t *bth =
-		put_ip_header(masked + ROUTE_HEADER_SIZE, envelope, UDP_HEADER_SIZE + length);
+		put_ip_header(masked + ROUTE_HEADER_SIZE, endpoints, UDP_HEADER_SIZE + length);
 	size_t left = length - IB_BTH_SIZE - ICRC_SIZE;
 	uint32_t crc;
 
@@ -157,16 +157,16 @@ static uint32_t rewind_by(uint32_t difference, size_t bytes)
 	return multiply(difference, rewinder->factor);
 }
 
-bool icrc_check(const struct udp_envelope *envelope, const uint8_t *bytes, size_t length)
+bool icrc_check(const struct udp_endpoints *endpoints, const uint8_t *bytes, size_t length)
 {
 	size_t from_id = IPV4_HEADER_SIZE - offsetof(struct iphdr, id) + UDP_HEADER_SIZE + length -
 			 ICRC_SIZE;
 	uint32_t difference;
 
 	memcpy(&difference, bytes + length - ICRC_SIZE, ICRC_SIZE);
-	difference ^= icrc_compute(envelope, &(struct iovec){ (void *)bytes, length }, 1, length);
+	difference ^= icrc_compute(endpoints, &(struct iovec){ (void *)bytes, length }, 1, length);
 	if (!difference)
 		return true;
 	/* The change to the four bytes from the id on that would explain it, first byte lowest. */
-	return udp_is_ipv4(&envelope->to.host) && rewind_by(difference, from_id) <= UINT16_MAX;
+	return udp_is_ipv4(&endpoints->to.host) && rewind_by(difference, from_id) <= UINT16_MAX;
 }

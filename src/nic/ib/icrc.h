@@ -18,11 +18,11 @@ void icrc_load_or_make_do(void);
 
 /* For a datagram of `length` bytes, whose first part has the whole BTH. Its own last 4 are not
  * read. */
-uint32_t icrc_compute(const struct udp_envelope *envelope, const struct iovec *parts,
+uint32_t icrc_compute(const struct udp_endpoints *endpoints, const struct iovec *parts,
 		      unsigned count, size_t length);
 
 /*
  * Whether a datagram, of a BTH and an ICRC at least, ends in its ICRC. Over IPv4 it is enough that
  * some id would make it so, which leaves 16 bits of the check.
  */
-bool icrc_check(const struct udp_envelope *envelope, const uint8_t *bytes, size_t length);
+bool icrc_check(const struct udp_endpoints *endpoints, const uint8_t *bytes, size_t length);

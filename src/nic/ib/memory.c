@@ -6,28 +6,29 @@ static_assert((int)IB_ACCESS_LOCAL_WRITE == (int)IBV_ACCESS_LOCAL_WRITE &&
 		      (int)IB_ACCESS_REMOTE_ATOMIC == (int)IBV_ACCESS_REMOTE_ATOMIC,
 	      "the transports' access bits are the verbs'");
 
-static OFF_PATH enum ib_fault resolve_and_explain(const struct ib_domain *domain, struct ib_sge sge,
-						  enum ib_access access, void **bytes)
+static OFF_PATH enum ib_status resolve_and_explain(const struct ib_domain *domain,
+						   struct ib_sge sge, enum ib_access access,
+						   void **bytes)
 {
-	const struct region_span span = { sge.key, sge.address, sge.length };
+	const struct mr_span span = { sge.key, sge.address, sge.length };
 	const struct nic_mr *mr;
 
-	*bytes = region_resolve(domain->regions, domain->pd, span, access);
+	*bytes = mr_resolve(domain->regions, domain->pd, span, access);
 	if (*bytes)
 		return IB_OK;
-	mr = region_find(domain->regions, domain->pd, sge.key);
+	mr = mr_find(domain->regions, domain->pd, sge.key);
 	if (!mr)
 		return IB_LOCAL_KEY;
 	return (mr->attr.access & access) == access ? IB_LOCAL_RANGE : IB_LOCAL_RIGHTS;
 }
 
-static enum ib_fault resolve(const struct ib_memory *memory, struct ib_sge sge,
-			     enum ib_access access, void **bytes)
+static enum ib_status resolve(const struct ib_memory *memory, struct ib_sge sge,
+			      enum ib_access access, void **bytes)
 {
 	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
-	const struct region_span span = { sge.key, sge.address, sge.length };
+	const struct mr_span span = { sge.key, sge.address, sge.length };
 
-	*bytes = region_locate(domain->regions, domain->pd, span, access);
+	*bytes = mr_locate(domain->regions, domain->pd, span, access);
 	if (likely(*bytes && !check_is_on))
 		return IB_OK;
 	return resolve_and_explain(domain, sge, access, bytes);
@@ -37,10 +38,10 @@ static struct write_region region_of(const struct ib_memory *memory, uint32_t ke
 {
 	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
 
-	return region_for_invitation(region_find(domain->regions, domain->pd, key));
+	return region_for_invitation(mr_find(domain->regions, domain->pd, key));
 }
 
-void ib_domain_init(struct ib_domain *domain, const struct region_table *regions,
+void ib_domain_init(struct ib_domain *domain, const struct mr_table *regions,
 		    const struct nic_pd *pd)
 {
 	*domain = (struct ib_domain){ .memory = { resolve, region_of },

@@ -1,14 +1,14 @@
 /* A protection domain's regions, as the InfiniBand transports see them. */
 #pragma once
 
-#include "nic/core/region.h"
+#include "nic/core/mr.h"
 #include "transport/ib/work.h"
 
 struct ib_domain {
 	struct ib_memory memory;
-	const struct region_table *regions;
+	const struct mr_table *regions;
 	const struct nic_pd *pd;
 };
 
-void ib_domain_init(struct ib_domain *domain, const struct region_table *regions,
+void ib_domain_init(struct ib_domain *domain, const struct mr_table *regions,
 		    const struct nic_pd *pd);

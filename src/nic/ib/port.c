@@ -68,13 +68,13 @@ static OFF_PATH void pass_to_manager(const struct ib_route *from, const struct i
 	ib_route_put(route);
 }
 
-static void receive(struct link *link, const struct arrival *arrival)
+static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	struct ib_route *route = link->device_state;
 	struct ib_port *port = route->port;
 	struct ib_packet packet;
 
-	if (unlikely(!ib_parse(&link->path, arrival, &packet))) {
+	if (unlikely(!ib_parse(&link->path, rx_packet, &packet))) {
 		count_drop(link->path.counters, COUNTER_DROP_MALFORMED);
 	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
 		port->port.one_sided_arrivals += packet.row->kind == IB_KIND_WRITE ||
@@ -105,12 +105,12 @@ static void repeat_replies(struct link *link)
 		route->port->ops->repeat_acks(route);
 }
 
-static unsigned find_slot(struct link *link, const struct arrival *arrival)
+static unsigned find_slot(struct link *link, const struct rx_packet *rx_packet)
 {
 	const struct ib_port *port = container_of(link->port, struct ib_port, port);
 	struct ib_packet packet;
 
-	if (!port->find_manager || !ib_parse(&link->path, arrival, &packet) ||
+	if (!port->find_manager || !ib_parse(&link->path, rx_packet, &packet) ||
 	    packet.headers.opcode != IB_OP_UD_SEND)
 		return port->port.slot;
 	return port->find_manager(port, &packet);

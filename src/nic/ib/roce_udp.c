@@ -41,9 +41,9 @@ static void cut_burst(struct udp_batch *batch, const struct ib_packet *burst,
 static void cut(struct udp_batch *batch, const struct udp_label *label, const struct packet *packet,
 		uint32_t room)
 {
-	const struct arrival sent = { .header = packet->header,
-				      .payload_length = packet->payload_length,
-				      .header_length = packet->header_length };
+	const struct rx_packet sent = { .header = packet->header,
+					.payload_length = packet->payload_length,
+					.header_length = packet->header_length };
 	struct udp_cursor payload = { .part = packet->payload };
 	struct ib_packet burst;
 
@@ -56,16 +56,16 @@ static void cut(struct udp_batch *batch, const struct udp_label *label, const st
 			     packet->payload_length);
 }
 
-static void seal(const struct udp_envelope *envelope, const struct iovec *parts, unsigned count,
+static void seal(const struct udp_endpoints *endpoints, const struct iovec *parts, unsigned count,
 		 uint32_t length)
 {
 	const struct iovec *last = &parts[count - 1];
-	uint32_t icrc = icrc_compute(envelope, parts, count, length);
+	uint32_t icrc = icrc_compute(endpoints, parts, count, length);
 
 	memcpy((uint8_t *)last->iov_base + last->iov_len - ICRC_SIZE, &icrc, ICRC_SIZE);
 }
 
-static enum udp_verdict parse(const struct udp_envelope *envelope, const uint8_t *bytes,
+static enum udp_verdict parse(const struct udp_endpoints *endpoints, const uint8_t *bytes,
 			      size_t length, struct udp_piece *piece)
 {
 	size_t header_length;
@@ -78,7 +78,7 @@ static enum udp_verdict parse(const struct udp_envelope *envelope, const uint8_t
 	overhead = header_length + field_get(PAD_COUNT_MASK, bytes[1]) + ICRC_SIZE;
 	if (!header_length || length < overhead || length - overhead > LARGEST_PAYLOAD)
 		return UDP_MALFORMED;
-	if (!icrc_check(envelope, bytes, length))
+	if (!icrc_check(endpoints, bytes, length))
 		return UDP_CORRUPT;
 	memcpy(&qpn, bytes + ROCE_QPN_OFFSET, sizeof(qpn));
 	*piece = (struct udp_piece){

@@ -55,7 +55,7 @@ struct ib_headers ib_headers_in_burst(const struct ib_packet *burst, struct ib_s
 	headers.psn =
 		psn_add(psn_mask, headers.psn, slice.offset >> ib_mtu_shift(headers.burst_mtu));
 	headers.burst_mtu = 0;
-	headers.wants_ack &= (bool)(in_burst & IB_LAST);
+	headers.ack_req &= (bool)(in_burst & IB_LAST);
 	headers.is_solicited &= (bool)(in_burst & IB_LAST);
 	return headers;
 }

@@ -64,22 +64,23 @@ struct ib_headers ib_headers_in_burst(const struct ib_packet *burst, struct ib_s
 				      uint32_t psn_mask);
 
 /* Fills in what the last packet of a message of that length says of it. */
-static inline void ib_describe_message(struct ib_receipt *receipt, const struct ib_packet *last,
-				       uint32_t length)
+static inline void ib_describe_message(struct ib_recv_completion *recv_completion,
+				       const struct ib_packet *last, uint32_t length)
 {
-	receipt->length = length;
-	receipt->operation = (uint8_t)ib_operation_of(last->row);
-	receipt->immediate = receipt->operation == IB_SEND ? 0 : last->headers.immediate;
-	receipt->is_solicited = last->headers.is_solicited;
+	recv_completion->length = length;
+	recv_completion->operation = (uint8_t)ib_operation_of(last->row);
+	recv_completion->immediate =
+		recv_completion->operation == IB_SEND ? 0 : last->headers.immediate;
+	recv_completion->is_solicited = last->headers.is_solicited;
 }
 
 /*
  * Finds where a write's packet goes, after `placed` bytes. A first packet sets `*target`. All the
  * rest is checked each time: the first packet must, and the region can go.
  */
-static inline enum ib_fault ib_resolve_write(const struct ib_memory *memory,
-					     const struct ib_packet *packet, struct ib_sge *target,
-					     uint32_t placed, void **bytes)
+static inline enum ib_status ib_resolve_write(const struct ib_memory *memory,
+					      const struct ib_packet *packet, struct ib_sge *target,
+					      uint32_t placed, void **bytes)
 {
 	const struct ib_headers *headers = &packet->headers;
 	struct ib_sge rest;

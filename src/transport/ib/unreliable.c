@@ -12,7 +12,7 @@ int unreliable_init(struct unreliable_qp *qp, uint32_t depth, uint32_t sges)
 	return request_queue_init(&qp->queue, depth, sges);
 }
 
-static void finish_oldest(struct unreliable_qp *qp, enum ib_fault fault)
+static void finish_oldest(struct unreliable_qp *qp, enum ib_status fault)
 {
 	qp->progress = 0;
 	qp->ops->sent(qp, request_queue_pop(&qp->queue), fault);
@@ -49,7 +49,7 @@ void unreliable_ring(struct unreliable_qp *qp)
 {
 	while (may_send(qp)) {
 		const struct ib_request *request = qp->queue.oldest;
-		enum ib_fault fault =
+		enum ib_status fault =
 			unlikely(request->fault) ? request->fault : qp->transmit(qp, request);
 
 		if (unlikely(fault == IB_NOT_PLACED))
@@ -59,11 +59,11 @@ void unreliable_ring(struct unreliable_qp *qp)
 	}
 	if (unlikely(qp->is_flushing))
 		flush(qp);
-	qp->ops->settled(qp);
+	qp->ops->progressed(qp);
 }
 
 bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
-		       enum ib_fault fault)
+		       enum ib_status fault)
 {
 	count_drop(packet->path->counters,
 		   fault == IB_NO_RECEIVE ? COUNTER_DROP_NOT_READY : COUNTER_DROP_UNDELIVERABLE);

@@ -1,6 +1,6 @@
 /*
  * What UC and UD share. Requests leave in order, as fast as their paths have room, and are complete
- * once they have left, so their bytes are always copied. A faulty request flushes those after it
+ * once they have left, so their bytes are always copied. A failed request flushes those after it
  * and leaves receiving alone: that is the SQE state.
  *
  * A receive that has been taken for a message that is then dropped serves the next message.
@@ -19,18 +19,18 @@ struct unreliable_drop {
 		UNRELIABLE_GAP,
 		UNRELIABLE_WRONG_QKEY,
 	} cause;
-	enum ib_fault fault;
+	enum ib_status fault;
 };
 
-/* How a QP calls its adapter. Only settled() may call back into the transport. */
+/* How a QP calls its adapter. Only progressed() may call back into the transport. */
 struct unreliable_ops {
 	/* Gives the oldest posted receive, and IB_OK; or IB_NO_RECEIVE. */
-	enum ib_fault (*take_receive)(struct unreliable_qp *qp, struct ib_receive *receive);
+	enum ib_status (*take_receive)(struct unreliable_qp *qp, struct ib_receive *receive);
 	/* Once for each request, in order. */
 	void (*sent)(struct unreliable_qp *qp, const struct ib_request *request,
-		     enum ib_fault fault);
+		     enum ib_status fault);
 	/* After a run of those. */
-	void (*settled)(struct unreliable_qp *qp);
+	void (*progressed)(struct unreliable_qp *qp);
 	/* Nobody else learns of it. May be NULL. */
 	void (*dropped)(struct unreliable_qp *qp, const struct ib_packet *packet,
 			struct unreliable_drop drop);
@@ -39,8 +39,8 @@ struct unreliable_ops {
 struct unreliable_qp {
 	const struct unreliable_ops *ops;
 	const struct ib_memory *memory;
-	/* The service's. Gives IB_OK, a fault, or IB_NOT_PLACED once `waiter` is in line. */
-	enum ib_fault (*transmit)(struct unreliable_qp *qp, const struct ib_request *request);
+	/* The service's. Gives IB_OK, an error, or IB_NOT_PLACED once `waiter` is in line. */
+	enum ib_status (*transmit)(struct unreliable_qp *qp, const struct ib_request *request);
 
 	/* The adapter sets these directly. */
 	uint32_t psn_mask;
@@ -76,14 +76,15 @@ static inline void unreliable_tell_drop(struct unreliable_qp *qp, const struct i
 
 /* Counts the drop, and tells of it. Returns false. */
 bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
-		       enum ib_fault fault);
+		       enum ib_status fault);
 
 /* False, with the drop counted, if the QP has no receive and can get none. */
 bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet);
 
 /* Gives up the receive that the QP has. */
-static inline struct ib_receipt unreliable_receipt(struct unreliable_qp *qp, enum ib_fault fault)
+static inline struct ib_recv_completion unreliable_recv_completion(struct unreliable_qp *qp,
+								   enum ib_status fault)
 {
 	qp->has_receive = false;
-	return (struct ib_receipt){ .cookie = qp->receive.cookie, .fault = (uint8_t)fault };
+	return (struct ib_recv_completion){ .cookie = qp->receive.cookie, .fault = (uint8_t)fault };
 }

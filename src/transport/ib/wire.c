@@ -63,7 +63,7 @@ const struct ib_opcode_row ib_opcodes[256] = {
 #define BTH0_PKEY UINT32_C(0x0000ffff)
 #define BTH1_BURST_MTU UINT32_C(0x0e000000)
 #define BTH1_EXTENDED UINT32_C(0x01000000)
-#define BTH2_WANTS_ACK UINT32_C(0x80000000)
+#define BTH2_ACK_REQ UINT32_C(0x80000000)
 #define AETH_SYNDROME UINT32_C(0xff000000)
 #define KDETH_LANE UINT32_C(0xffff0000) /* of the J_KEY's word */
 
@@ -239,38 +239,38 @@ static bool has_payload(enum ib_kind kind)
 	return kinds & 1U << kind;
 }
 
-/* A datagram's envelope follows its headers: see transport/ud/envelope.h. */
+/* A datagram's address vector follows its headers: see transport/ud/address_vector.h. */
 static bool has_header_length(const struct ib_opcode_row *row, unsigned length)
 {
 	return likely(length == row->header_length) ||
 	       ((row->headers & IB_DETH) && length > row->header_length);
 }
 
-bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet *packet)
+bool ib_parse(struct path *path, const struct rx_packet *rx_packet, struct ib_packet *packet)
 {
 	struct ib_headers *headers = &packet->headers;
-	const uint8_t *cursor = arrival->header;
+	const uint8_t *cursor = rx_packet->header;
 	unsigned present;
 	uint32_t word;
 
-	if (unlikely(arrival->header_length < IB_BTH_SIZE))
+	if (unlikely(rx_packet->header_length < IB_BTH_SIZE))
 		return false;
 	word = take32(&cursor);
 	headers->opcode = (uint8_t)field_get(BTH0_OPCODE, word);
 	headers->is_solicited = word & BTH0_SOLICITED;
 	headers->pkey = (uint16_t)field_get(BTH0_PKEY, word);
 	packet->row = &ib_opcodes[headers->opcode];
-	if (unlikely(!has_header_length(packet->row, arrival->header_length) ||
+	if (unlikely(!has_header_length(packet->row, rx_packet->header_length) ||
 		     (word & BTH0_VERSION) ||
-		     (arrival->payload_length && !has_payload(packet->row->kind))))
+		     (rx_packet->payload_length && !has_payload(packet->row->kind))))
 		return false;
 	word = take32(&cursor);
 	headers->burst_mtu = (uint8_t)field_get(BTH1_BURST_MTU, word);
 	headers->is_extended = word & BTH1_EXTENDED;
 	headers->dest_qpn = word & IB_QPN_MASK;
 	word = take32(&cursor);
-	headers->wants_ack = word & BTH2_WANTS_ACK;
-	headers->psn = word & ~BTH2_WANTS_ACK;
+	headers->ack_req = word & BTH2_ACK_REQ;
+	headers->psn = word & ~BTH2_ACK_REQ;
 	present = packet->row->headers;
 	/* With a constant, the commonest cases come down to their own loads. */
 	if (present == IB_AETH)
@@ -279,9 +279,9 @@ bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet
 		take_extensions(cursor, IB_RETH, headers);
 	else if (present)
 		take_any_extensions(cursor, packet->row, headers);
-	packet->arrival = arrival;
+	packet->rx_packet = rx_packet;
 	packet->path = path;
-	packet->payload_length = arrival->payload_length;
+	packet->payload_length = rx_packet->payload_length;
 	return true;
 }
 
@@ -296,7 +296,7 @@ inline uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers,
 			  (headers->is_extended ? BTH1_EXTENDED : 0) | headers->dest_qpn;
 
 	put64(&bytes, (uint64_t)first << 32 | second);
-	put32(&bytes, (headers->wants_ack ? BTH2_WANTS_ACK : 0) | headers->psn);
+	put32(&bytes, (headers->ack_req ? BTH2_ACK_REQ : 0) | headers->psn);
 	if (row->headers == IB_AETH)
 		put_extensions(bytes, IB_AETH, headers);
 	else if (row->headers == IB_RETH)

@@ -147,7 +147,7 @@ struct ib_kdeth {
 struct ib_headers {
 	uint8_t opcode;
 	bool is_solicited;
-	bool wants_ack;
+	bool ack_req;
 	bool is_extended;  /* Omni-Path's sign that the sender can negotiate */
 	uint8_t burst_mtu; /* enum ibv_mtu, or 0 in a single packet */
 	uint16_t pkey;
@@ -174,13 +174,13 @@ struct ib_headers {
 struct ib_packet {
 	struct ib_headers headers;
 	const struct ib_opcode_row *row;
-	const struct arrival *arrival;
+	const struct rx_packet *rx_packet;
 	struct path *path; /* the one it came by, which has its payload */
 	uint32_t payload_length;
 };
 
 /* Any bytes at all are safe. False if they are no packet. */
-bool ib_parse(struct path *path, const struct arrival *arrival, struct ib_packet *packet);
+bool ib_parse(struct path *path, const struct rx_packet *rx_packet, struct ib_packet *packet);
 
 /* Writes the headers of a packet with that much payload, and returns their length. */
 uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32_t payload_length);
@@ -193,7 +193,7 @@ static inline bool ib_place(const struct ib_packet *packet, const struct iovec *
 			    unsigned count)
 {
 	return !packet->payload_length ||
-	       packet->path->ops->place(packet->path, packet->arrival, parts, count);
+	       packet->path->ops->place(packet->path, packet->rx_packet, parts, count);
 }
 
 static inline unsigned ib_mtu_shift(unsigned mtu)

@@ -6,10 +6,10 @@ static_assert(IB_REMOTE_RANGE - IB_REMOTE_KEY == IB_LOCAL_RANGE - IB_LOCAL_KEY &
 		      IB_REMOTE_RIGHTS - IB_REMOTE_KEY == IB_LOCAL_RIGHTS - IB_LOCAL_KEY,
 	      "the two sets are in the same order");
 
-enum ib_fault ib_resolve_remote(const struct ib_memory *memory, struct ib_sge span,
-				enum ib_access access, void **bytes)
+enum ib_status ib_resolve_remote(const struct ib_memory *memory, struct ib_sge span,
+				 enum ib_access access, void **bytes)
 {
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	/* An empty transfer needs no valid key (IBA C9-88). */
 	*bytes = NULL;

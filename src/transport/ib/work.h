@@ -14,7 +14,7 @@
 #include "util/bits.h"
 
 /* An adapter turns each of these into its own status and vendor code. */
-enum ib_fault {
+enum ib_status {
 	IB_OK,
 	IB_FLUSHED,
 	/* Either side's own buffers. */
@@ -25,23 +25,23 @@ enum ib_fault {
 	IB_MALFORMED_WORK,
 	/* What a requester hears, or fails to. */
 	IB_BAD_RESPONSE,
-	IB_PEER_SAYS_INVALID,
-	IB_PEER_SAYS_ACCESS,
-	IB_PEER_SAYS_OPERATION,
-	IB_RETRIES_SPENT,
-	IB_RNR_RETRIES_SPENT,
+	IB_REM_INV_REQ_ERR,
+	IB_REM_ACCESS_ERR,
+	IB_REM_OP_ERR,
+	IB_RETRY_EXC_ERR,
+	IB_RNR_RETRY_EXC_ERR,
 	/* What a responder finds in a request. */
 	IB_INVALID_REQUEST,
 	IB_REMOTE_KEY,
 	IB_REMOTE_RANGE,
 	IB_REMOTE_RIGHTS,
-	/* No faults: the packet is dropped, and nothing fails. */
+	/* No errors: the packet is dropped, and nothing fails. */
 	IB_NO_RECEIVE,
 	IB_NOT_PLACED,
-	IB_FAULT_COUNT,
+	IB_STATUS_COUNT,
 };
 
-static inline bool ib_is_protection_fault(enum ib_fault fault)
+static inline bool ib_is_protection_error(enum ib_status fault)
 {
 	return fault >= IB_LOCAL_KEY && fault <= IB_LOCAL_RIGHTS;
 }
@@ -64,15 +64,15 @@ struct ib_sge {
 /* The memory that one QP may reach. */
 struct ib_memory {
 	/* Gives IB_OK, IB_LOCAL_KEY, IB_LOCAL_RANGE or IB_LOCAL_RIGHTS. The span is not empty. */
-	enum ib_fault (*resolve)(const struct ib_memory *memory, struct ib_sge span,
-				 enum ib_access access, void **bytes);
+	enum ib_status (*resolve)(const struct ib_memory *memory, struct ib_sge span,
+				  enum ib_access access, void **bytes);
 	/* For a key that has just resolved. Needed only on paths that invite writes. */
 	struct write_region (*region_of)(const struct ib_memory *memory, uint32_t key);
 };
 
 /* The same, for a span that a packet names: gives IB_OK or an IB_REMOTE_*. It may be empty. */
-enum ib_fault ib_resolve_remote(const struct ib_memory *memory, struct ib_sge span,
-				enum ib_access access, void **bytes);
+enum ib_status ib_resolve_remote(const struct ib_memory *memory, struct ib_sge span,
+				 enum ib_access access, void **bytes);
 
 struct ib_sge_list {
 	const struct ib_sge *sges;
@@ -86,10 +86,10 @@ struct ib_slice {
 
 /* Finds a slice of a list's bytes: at most list.count parts. Too short a list is IB_LOCAL_LENGTH.
  */
-static inline enum ib_fault ib_resolve_slice(const struct ib_memory *memory,
-					     struct ib_sge_list list, struct ib_slice slice,
-					     enum ib_access access, struct iovec *parts,
-					     unsigned *part_count)
+static inline enum ib_status ib_resolve_slice(const struct ib_memory *memory,
+					      struct ib_sge_list list, struct ib_slice slice,
+					      enum ib_access access, struct iovec *parts,
+					      unsigned *part_count)
 {
 	if (likely(list.count == 1 && !slice.offset && slice.length - 1 < list.sges->length)) {
 		*part_count = 1;
@@ -101,7 +101,7 @@ static inline enum ib_fault ib_resolve_slice(const struct ib_memory *memory,
 	*part_count = 0;
 	for (unsigned i = 0; i < list.count && slice.length; i++) {
 		struct ib_sge span = list.sges[i];
-		enum ib_fault fault;
+		enum ib_status fault;
 
 		if (slice.offset >= span.length) {
 			slice.offset -= span.length;
@@ -144,8 +144,8 @@ struct ib_request {
 	uint32_t immediate; /* as a number; or the key to invalidate */
 	uint32_t length;    /* over the SGEs, at most IB_MESSAGE_LIMIT; 8 for an atomic */
 	uint8_t operation;
-	uint8_t fault; /* enum ib_fault: if set, the request fails when its turn comes */
-	bool is_signalled;
+	uint8_t fault; /* enum ib_status: if set, the request fails when its turn comes */
+	bool is_signaled;
 	bool is_fenced;
 	bool is_solicited;
 
@@ -172,10 +172,10 @@ struct ib_receive {
 	const struct ib_memory *memory; /* if not the QP's own, as for a shared queue */
 };
 
-static inline enum ib_fault ib_resolve_receive(const struct ib_memory *own,
-					       const struct ib_receive *receive,
-					       struct ib_slice slice, struct iovec *parts,
-					       unsigned *part_count)
+static inline enum ib_status ib_resolve_receive(const struct ib_memory *own,
+						const struct ib_receive *receive,
+						struct ib_slice slice, struct iovec *parts,
+						unsigned *part_count)
 {
 	if (slice.length > IB_MESSAGE_LIMIT - slice.offset)
 		return IB_LOCAL_LENGTH;
@@ -184,7 +184,7 @@ static inline enum ib_fault ib_resolve_receive(const struct ib_memory *own,
 }
 
 /* What became of a receive. */
-struct ib_receipt {
+struct ib_recv_completion {
 	uint64_t cookie;
 	uint32_t length;
 	uint32_t immediate;

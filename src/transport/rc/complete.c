@@ -28,7 +28,7 @@ OFF_PATH void rc_retry(struct rc_qp *qp)
 
 	if (requester->retries_used++ >= qp->attr.retry_count) {
 		if (!requester->queue.oldest->is_hidden) {
-			rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
+			rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);
 			return;
 		}
 		rc_retire(qp, requester->queue.oldest->psn_count);
@@ -84,7 +84,7 @@ static bool acknowledge(struct rc_qp *qp, uint32_t count)
 				rc_psn_distance(qp, request->first_psn, requester->unacked_psn);
 		uint32_t step = MIN_OF(count, left);
 
-		if (unlikely(rc_needs_answer(request))) {
+		if (unlikely(rc_needs_response(request))) {
 			rc_retry_once(qp);
 			return false;
 		}
@@ -119,7 +119,7 @@ static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
 		return;
 	if (qp->attr.rnr_retry != RC_RNR_FOREVER &&
 	    requester->rnr_retries_used++ >= qp->attr.rnr_retry)
-		rc_note_fault(qp, RC_REQUESTER, IB_RNR_RETRIES_SPENT);
+		rc_note_error(qp, RC_REQUESTER, IB_RNR_RETRY_EXC_ERR);
 	else
 		rc_wait_for_peer(qp, timer_code);
 }
@@ -131,17 +131,18 @@ OFF_PATH void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 	else if (syndrome == IB_NAK_SEQUENCE)
 		rc_retry_once(qp);
 	else if (syndrome == IB_NAK_INVALID_REQUEST)
-		rc_note_fault(qp, RC_REQUESTER, IB_PEER_SAYS_INVALID);
+		rc_note_error(qp, RC_REQUESTER, IB_REM_INV_REQ_ERR);
 	else if (syndrome == IB_NAK_ACCESS)
-		rc_note_fault(qp, RC_REQUESTER, IB_PEER_SAYS_ACCESS);
+		rc_note_error(qp, RC_REQUESTER, IB_REM_ACCESS_ERR);
 	else if (syndrome == IB_NAK_OPERATION)
-		rc_note_fault(qp, RC_REQUESTER, IB_PEER_SAYS_OPERATION);
+		rc_note_error(qp, RC_REQUESTER, IB_REM_OP_ERR);
 	else
 		count_drop(qp->path->counters, COUNTER_DROP_MALFORMED);
 }
 
-static OFF_PATH enum ib_fault take_read_response(struct rc_qp *qp, const struct ib_request *request,
-						 const struct ib_packet *packet)
+static OFF_PATH enum ib_status take_read_response(struct rc_qp *qp,
+						  const struct ib_request *request,
+						  const struct ib_packet *packet)
 {
 	uint32_t index = rc_psn_distance(qp, request->first_psn, packet->headers.psn);
 	struct ib_slice slice = { index << ib_mtu_shift(qp->attr.mtu), packet->payload_length };
@@ -149,7 +150,7 @@ static OFF_PATH enum ib_fault take_read_response(struct rc_qp *qp, const struct 
 	bool is_last = packet->row->position & IB_LAST;
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	if (request->operation != IB_READ || request->variant)
 		return IB_BAD_RESPONSE;
@@ -169,13 +170,13 @@ static OFF_PATH enum ib_fault take_read_response(struct rc_qp *qp, const struct 
 	return IB_OK;
 }
 
-static OFF_PATH enum ib_fault take_atomic_ack(struct rc_qp *qp, const struct ib_request *request,
-					      const struct ib_packet *packet)
+static OFF_PATH enum ib_status take_atomic_ack(struct rc_qp *qp, const struct ib_request *request,
+					       const struct ib_packet *packet)
 {
 	const uint8_t *found = (const uint8_t *)&packet->headers.operand;
 	struct iovec parts[sizeof(uint64_t)];
 	unsigned part_count;
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	if (request->operation != IB_COMPARE_SWAP && request->operation != IB_FETCH_ADD)
 		return IB_BAD_RESPONSE;
@@ -195,7 +196,7 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
 	uint32_t before = rc_psn_distance(qp, qp->requester.unacked_psn, headers->psn);
-	enum ib_fault fault = IB_OK;
+	enum ib_status fault = IB_OK;
 
 	if (unlikely(before >= in_flight(qp))) {
 		qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
@@ -216,5 +217,5 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 	else
 		rc_take_nak(qp, headers->syndrome);
 	if (unlikely(fault != IB_OK))
-		rc_note_fault(qp, RC_REQUESTER, fault);
+		rc_note_error(qp, RC_REQUESTER, fault);
 }

@@ -23,7 +23,7 @@ struct rc_extension_ops {
 	bool (*take_packet)(struct rc_qp *qp, const struct ib_packet *packet);
 	/* Sends some of a variant answer's unsent `bytes`, and counts them. False for lack of room.
 	 */
-	bool (*send_read_response)(struct rc_qp *qp, struct rc_answer *read, void *bytes);
+	bool (*send_read_response)(struct rc_qp *qp, struct rc_resource *read, void *bytes);
 	/* Between RC's answers and its ACK. Returns whether nothing is left to send. */
 	bool (*send_answers)(struct rc_qp *qp);
 

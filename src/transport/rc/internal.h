@@ -31,7 +31,7 @@ static inline bool rc_is_resending(const struct rc_qp *qp)
 }
 
 /* Reads and atomics: an ACK alone does not complete them. */
-static inline bool rc_needs_answer(const struct ib_request *request)
+static inline bool rc_needs_response(const struct ib_request *request)
 {
 	return request->operation >= IB_READ;
 }
@@ -47,14 +47,14 @@ static inline uint32_t rc_read_piece_end(const struct rc_qp *qp, const struct ib
 	return (uint32_t)MIN_OF(end, request->length);
 }
 
-/* Notes the first fault. The QP fails at the end of the current call into the transport. */
-static inline void rc_note_fault(struct rc_qp *qp, enum rc_side side, enum ib_fault fault)
+/* Notes the first error. The QP fails at the end of the current call into the transport. */
+static inline void rc_note_error(struct rc_qp *qp, enum rc_side side, enum ib_status fault)
 {
 	if (qp->state != RC_RUNNING)
 		return;
 	qp->state = RC_FAILING;
 	qp->fault = (uint8_t)fault;
-	qp->fault_side = (uint8_t)side;
+	qp->error_side = (uint8_t)side;
 }
 
 /* The peer has answered, so earlier timeouts no longer count against it. */
@@ -76,9 +76,9 @@ static inline void rc_allow_probes(struct rc_qp *qp, uint8_t count)
 	qp->requester.probes_left = MAX_OF(qp->requester.probes_left, count);
 }
 
-static inline void rc_owe_nak(struct rc_qp *qp, uint8_t syndrome)
+static inline void rc_schedule_nak(struct rc_qp *qp, uint8_t syndrome)
 {
-	qp->responder.owed_nak = syndrome;
+	qp->responder.pending_nak = syndrome;
 	qp->responder.has_sent_nak = true;
 }
 
@@ -92,9 +92,9 @@ static inline struct ib_headers rc_reply_headers(uint8_t opcode, uint32_t psn, u
 	};
 }
 
-static inline struct rc_answer rc_read_answer(const struct ib_headers *headers)
+static inline struct rc_resource rc_read_resource(const struct ib_headers *headers)
 {
-	return (struct rc_answer){
+	return (struct rc_resource){
 		.address = headers->address,
 		.rkey = headers->rkey,
 		.length = headers->length,
@@ -102,7 +102,7 @@ static inline struct rc_answer rc_read_answer(const struct ib_headers *headers)
 	};
 }
 
-static inline uint8_t rc_answer_flags(const struct rc_answer *answer)
+static inline uint8_t rc_resource_flags(const struct rc_resource *answer)
 {
 	return answer->was_lost ? PACKET_RESENT : 0;
 }
@@ -111,7 +111,7 @@ static inline uint8_t rc_answer_flags(const struct rc_answer *answer)
 /* Addresses the packet to the peer. If there is no room, the QP waits in line and this is false. */
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet);
 /* Ends every call into the transport: sends requests, or fails, and tells the adapter. */
-void rc_settle(struct rc_qp *qp);
+void rc_progress(struct rc_qp *qp);
 
 /* request.c */
 void rc_send_requests(struct rc_qp *qp);
@@ -161,20 +161,20 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns);
 /* respond.c */
 void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet);
 /* For a request whose PSN is not the expected one. Returns whether it is a duplicate. */
-bool rc_take_stray(struct rc_qp *qp, uint32_t psn);
+bool rc_check_unexpected_psn(struct rc_qp *qp, uint32_t psn);
 /* Says what is due after the expected request: nothing, a NAK to have it again, or a refusal. */
-void rc_conclude_request(struct rc_qp *qp, enum ib_fault outcome);
-void rc_refuse(struct rc_qp *qp, enum ib_fault fault);
+void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome);
+void rc_refuse(struct rc_qp *qp, enum ib_status fault);
 
-/* answer.c */
-/* These two give IB_OK or a fault. */
-enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers);
-enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers);
+/* resources.c */
+/* These two give IB_OK or an error. */
+enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers);
+enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers);
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet);
 /* The answer to the expected request, which takes its PSNs; and that to an earlier one. */
-void rc_queue_answer(struct rc_qp *qp, struct rc_answer answer);
-void rc_queue_replay(struct rc_qp *qp, struct rc_answer answer);
+void rc_queue_response(struct rc_qp *qp, struct rc_resource answer);
+void rc_queue_replay(struct rc_qp *qp, struct rc_resource answer);
 /* Not counting replays. */
-unsigned rc_answers_held(const struct rc_qp *qp);
+unsigned rc_resources_held(const struct rc_qp *qp);
 /* Returns whether nothing is left to send. */
-bool rc_send_answers(struct rc_qp *qp);
+bool rc_send_responses(struct rc_qp *qp);

@@ -22,7 +22,7 @@ bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *pa
 /* Its buffers are about to be the program's again, and the peer may not have fetched them yet. */
 static void revoke_payload(struct rc_qp *qp, const struct ib_request *request)
 {
-	for (unsigned i = 0; !rc_needs_answer(request) && i < request->sge_count; i++) {
+	for (unsigned i = 0; !rc_needs_response(request) && i < request->sge_count; i++) {
 		void *bytes;
 
 		if (request->sges[i].length &&
@@ -71,7 +71,7 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 }
 
 /* Each of the two gives `fault` to the oldest work on its side, and tells whether there was any. */
-static bool flush_requests(struct rc_qp *qp, enum ib_fault fault)
+static bool flush_requests(struct rc_qp *qp, enum ib_status fault)
 {
 	struct request_queue *queue = &qp->requester.queue;
 	bool had_work = false;
@@ -87,10 +87,10 @@ static bool flush_requests(struct rc_qp *qp, enum ib_fault fault)
 	return had_work;
 }
 
-static bool flush_receive(struct rc_qp *qp, enum ib_fault fault)
+static bool flush_receive(struct rc_qp *qp, enum ib_status fault)
 {
 	struct rc_responder *responder = &qp->responder;
-	const struct ib_receipt receipt = {
+	const struct ib_recv_completion recv_completion = {
 		.cookie = responder->receive.cookie,
 		.psn = responder->expected_psn,
 		.fault = (uint8_t)fault,
@@ -99,7 +99,7 @@ static bool flush_receive(struct rc_qp *qp, enum ib_fault fault)
 	if (!responder->has_receive)
 		return false;
 	responder->has_receive = false;
-	qp->ops->received(qp, &receipt);
+	qp->ops->received(qp, &recv_completion);
 	return true;
 }
 
@@ -108,14 +108,14 @@ static OFF_PATH void fail(struct rc_qp *qp)
 	bool is_reported;
 
 	stop(qp, RC_FAILED);
-	if (qp->fault_side == RC_REQUESTER) {
+	if (qp->error_side == RC_REQUESTER) {
 		is_reported = flush_requests(qp, qp->fault);
 		flush_receive(qp, IB_FLUSHED);
 	} else {
 		is_reported = flush_receive(qp, qp->fault);
 		flush_requests(qp, IB_FLUSHED);
 	}
-	qp->ops->failed(qp, qp->fault_side, qp->fault, is_reported);
+	qp->ops->failed(qp, qp->error_side, qp->fault, is_reported);
 }
 
 /* Returns whether it has reported anything. */
@@ -128,17 +128,17 @@ static inline bool advance(struct rc_qp *qp)
 	if (unlikely(qp->requester.unordered_out) && qp->state == RC_RUNNING)
 		qp->extension->ops->send_unordered(qp);
 	if (likely(qp->state != RC_FAILING) ||
-	    (qp->fault_side == RC_RESPONDER && !rc_send_answers(qp)))
+	    (qp->error_side == RC_RESPONDER && !rc_send_responses(qp)))
 		return qp->requester.queue.count < queued;
 	fail(qp);
 	return true;
 }
 
-void rc_settle(struct rc_qp *qp)
+void rc_progress(struct rc_qp *qp)
 {
 	advance(qp);
-	if (qp->ops->settled)
-		qp->ops->settled(qp);
+	if (qp->ops->progressed)
+		qp->ops->progressed(qp);
 }
 
 void rc_ring(struct rc_qp *qp)
@@ -146,15 +146,15 @@ void rc_ring(struct rc_qp *qp)
 	bool has_reported =
 		unlikely(qp->state == RC_FAILED) ? flush_requests(qp, IB_FLUSHED) : advance(qp);
 
-	if (unlikely(has_reported) && qp->ops->settled)
-		qp->ops->settled(qp);
+	if (unlikely(has_reported) && qp->ops->progressed)
+		qp->ops->progressed(qp);
 }
 
 static void on_room(struct path_waiter *waiter)
 {
 	struct rc_qp *qp = container_of(waiter, struct rc_qp, waiter);
 
-	rc_send_answers(qp);
+	rc_send_responses(qp);
 	rc_ring(qp);
 }
 
@@ -259,13 +259,14 @@ void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet
 void rc_batch_finish(struct rc_batch *batch)
 {
 	list_for_each(node, &batch->qps)
-		rc_send_answers(container_of(node, struct rc_qp, in_batch));
-	for (unsigned i = 0; i < batch->receipt_count; i++)
-		batch->receivers[i]->ops->received(batch->receivers[i], &batch->receipts[i]);
-	batch->receipt_count = 0;
+		rc_send_responses(container_of(node, struct rc_qp, in_batch));
+	for (unsigned i = 0; i < batch->recv_completion_count; i++)
+		batch->receivers[i]->ops->received(batch->receivers[i],
+						   &batch->recv_completions[i]);
+	batch->recv_completion_count = 0;
 	list_for_each(node, &batch->qps) {
 		list_remove(node);
-		rc_settle(container_of(node, struct rc_qp, in_batch));
+		rc_progress(container_of(node, struct rc_qp, in_batch));
 	}
 }
 
@@ -273,6 +274,6 @@ void rc_repeat_ack(struct rc_qp *qp)
 {
 	if (qp->state != RC_RUNNING || !qp->responder.msn)
 		return;
-	qp->responder.owes_ack = true;
-	rc_send_answers(qp);
+	qp->responder.ack_pending = true;
+	rc_send_responses(qp);
 }

@@ -11,8 +11,8 @@
 #include "transport/ib/wire.h"
 
 enum {
-	RC_READ_DEPTH_LIMIT = 16,                  /* reads and atomics that a responder can hold */
-	RC_ANSWER_LIMIT = 2 * RC_READ_DEPTH_LIMIT, /* half may be replays */
+	RC_READ_DEPTH_LIMIT = 16, /* reads and atomics that a responder can hold */
+	RC_RESOURCE_LIMIT = 2 * RC_READ_DEPTH_LIMIT, /* half may be replays */
 	RC_RNR_FOREVER = 7,
 	RC_BATCH_LIMIT = 32,
 	RC_PROBES_PER_GAP = 32,
@@ -27,21 +27,21 @@ enum rc_side {
 	RC_RESPONDER,
 };
 
-/* How a QP calls its adapter. Only settled() may call back into the transport. */
+/* How a QP calls its adapter. Only progressed() may call back into the transport. */
 struct rc_ops {
 	/* Gives the oldest posted receive, and IB_OK; or IB_NO_RECEIVE; or IB_MALFORMED_WORK. */
-	enum ib_fault (*take_receive)(struct rc_qp *qp, struct ib_receive *receive);
+	enum ib_status (*take_receive)(struct rc_qp *qp, struct ib_receive *receive);
 	/* Once for each receive taken, in order, and after its ACK has been offered to the path. */
-	void (*received)(struct rc_qp *qp, const struct ib_receipt *receipt);
+	void (*received)(struct rc_qp *qp, const struct ib_recv_completion *recv_completion);
 	/* Once for each request, in order. */
-	void (*sent)(struct rc_qp *qp, const struct ib_request *request, enum ib_fault fault);
+	void (*sent)(struct rc_qp *qp, const struct ib_request *request, enum ib_status fault);
 	/*
 	 * The QP has put itself in error, and every request and taken receive has been reported.
-	 * `is_reported` tells whether one of them carried the fault.
+	 * `is_reported` tells whether one of them carried the error.
 	 */
-	void (*failed)(struct rc_qp *qp, enum rc_side side, enum ib_fault fault, bool is_reported);
+	void (*failed)(struct rc_qp *qp, enum rc_side side, enum ib_status fault, bool is_reported);
 	/* After a run of the calls above. May be NULL. */
-	void (*settled)(struct rc_qp *qp);
+	void (*progressed)(struct rc_qp *qp);
 	/* For a send with invalidate. False if the key cannot be. NULL refuses such sends. */
 	bool (*invalidate)(struct rc_qp *qp, uint32_t rkey);
 };
@@ -56,9 +56,9 @@ struct rc_attr {
 	uint8_t min_rnr_timer;
 	uint8_t retry_count;
 	uint8_t rnr_retry;
-	uint8_t max_reads_out; /* 0 counts as 1 */
-	uint8_t max_reads_in;  /* at most RC_READ_DEPTH_LIMIT */
-	uint64_t timeout_ns;   /* 0 waits for ever */
+	uint8_t max_rd_atomic;      /* 0 counts as 1 */
+	uint8_t max_dest_rd_atomic; /* at most RC_READ_DEPTH_LIMIT */
+	uint64_t timeout_ns;        /* 0 waits for ever */
 };
 
 /* A timer's wait for an answer: see rc_next_wait_ns(). */
@@ -95,7 +95,7 @@ struct rc_requester {
 };
 
 /* A read or an atomic whose answer is still to be sent. */
-struct rc_answer {
+struct rc_resource {
 	uint64_t address; /* for an atomic, the value found */
 	uint32_t rkey;
 	uint32_t length;
@@ -119,16 +119,16 @@ struct rc_responder {
 	uint32_t msn;
 	uint8_t message_kind; /* enum ib_kind of the send or write in progress, or IB_KIND_NONE */
 	bool has_receive;
-	bool owes_ack;
+	bool ack_pending;
 	bool has_invited;
-	bool has_sent_nak; /* so nothing more is said until the expected packet comes */
-	uint8_t owed_nak;  /* a syndrome, or 0 */
+	bool has_sent_nak;   /* so nothing more is said until the expected packet comes */
+	uint8_t pending_nak; /* a syndrome, or 0 */
 	uint8_t answer_count;
 	uint8_t atomics_done;
 	uint32_t bytes_placed;
 	struct ib_sge target; /* of the write in progress */
 	struct ib_receive receive;
-	struct rc_answer answers[RC_ANSWER_LIMIT]; /* by PSN */
+	struct rc_resource answers[RC_RESOURCE_LIMIT]; /* by PSN */
 	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
 	struct lent_span lent;
 };
@@ -148,7 +148,7 @@ struct rc_qp {
 	struct rc_attr attr;
 	uint8_t state;
 	uint8_t fault; /* what it is failing with, and on which side */
-	uint8_t fault_side;
+	uint8_t error_side;
 	struct list in_batch;
 	struct path_waiter waiter;
 	struct rc_requester requester;
@@ -158,9 +158,9 @@ struct rc_qp {
 /* Arrivals are taken in batches, so that one ACK serves many and precedes their completions. */
 struct rc_batch {
 	struct list qps;
-	unsigned receipt_count;
+	unsigned recv_completion_count;
 	struct rc_qp *receivers[RC_BATCH_LIMIT];
-	struct ib_receipt receipts[RC_BATCH_LIMIT];
+	struct ib_recv_completion recv_completions[RC_BATCH_LIMIT];
 };
 
 /* `qp` is zeroed. The send queue holds `depth` requests of `sges` SGEs. Returns 0 or -ENOMEM. */
@@ -191,13 +191,13 @@ static inline struct ib_request *rc_reserve(struct rc_qp *qp, unsigned sge_count
 /* Queues the request and gives it its PSNs. Follow a run of these with rc_ring(). */
 void rc_post(struct rc_qp *qp, struct ib_request *request);
 
-/* Sends what is due. On a failed QP it flushes what was posted. May call settled(). */
+/* Sends what is due. On a failed QP it flushes what was posted. May call progressed(). */
 void rc_ring(struct rc_qp *qp);
 
 static inline void rc_batch_init(struct rc_batch *batch)
 {
 	list_init(&batch->qps);
-	batch->receipt_count = 0;
+	batch->recv_completion_count = 0;
 }
 
 /*

@@ -83,8 +83,8 @@ static bool may_send(struct rc_qp *qp, const struct ib_request *request)
 	    (requester->is_paused || requester->unordered_out ||
 	     (request->is_fenced && requester->reads_out)))
 		return false;
-	return !rc_needs_answer(request) ||
-	       requester->reads_out < MAX_OF(qp->attr.max_reads_out, 1);
+	return !rc_needs_response(request) ||
+	       requester->reads_out < MAX_OF(qp->attr.max_rd_atomic, 1);
 }
 
 bool rc_expects_response(const struct rc_qp *qp)
@@ -94,7 +94,7 @@ bool rc_expects_response(const struct rc_qp *qp)
 	uint32_t out = rc_psn_distance(qp, requester->unacked_psn, requester->send_psn);
 
 	return out && (out >= SMALLEST_WINDOW_PSNS || requester->sending != oldest ||
-		       rc_needs_answer(oldest));
+		       rc_needs_response(oldest));
 }
 
 /* A packet in the making. */
@@ -104,8 +104,8 @@ struct outgoing {
 	uint32_t psn_count;
 };
 
-static enum ib_fault build_data(const struct rc_qp *qp, const struct ib_request *request,
-				uint32_t offset, struct iovec *parts, struct outgoing *out)
+static enum ib_status build_data(const struct rc_qp *qp, const struct ib_request *request,
+				 uint32_t offset, struct iovec *parts, struct outgoing *out)
 {
 	bool is_write = request->operation >= IB_WRITE;
 	uint32_t left = request->length - offset;
@@ -114,16 +114,16 @@ static enum ib_fault build_data(const struct rc_qp *qp, const struct ib_request 
 					   : ib_segment_length(qp->path, qp->attr.mtu, left) };
 	enum ib_position position = ib_position_of(slice, request->length);
 	unsigned part_count;
-	enum ib_fault fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
-					       IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
+						IB_ACCESS_LOCAL_READ, parts, &part_count);
 
 	out->psn_count = rc_psn_span(qp, slice.length);
 	out->headers.opcode = ib_data_opcode(request->operation, position);
 	out->headers.is_solicited =
 		request->is_solicited && (position & IB_LAST) && request->operation != IB_WRITE;
 	/* Often enough that some packet of even the smallest window asks. */
-	out->headers.wants_ack = (position & IB_LAST) || out->psn_count > 1 ||
-				 out->headers.psn % SMALLEST_WINDOW_PSNS == 0;
+	out->headers.ack_req = (position & IB_LAST) || out->psn_count > 1 ||
+			       out->headers.psn % SMALLEST_WINDOW_PSNS == 0;
 	out->headers.address = request->remote_address;
 	out->headers.length = request->length;
 	out->headers.immediate = request->immediate;
@@ -140,7 +140,7 @@ static void build_query(const struct rc_qp *qp, struct ib_request *request, uint
 {
 	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
 
-	out->headers.wants_ack = true;
+	out->headers.ack_req = true;
 	out->headers.address = request->remote_address + offset;
 	out->packet.flags = PACKET_ONE_SIDED;
 	if (request->operation == IB_READ) {
@@ -204,7 +204,7 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 	out.headers.rkey = request->rkey;
 	out.headers.is_solicited = false;
 	out.packet = (struct packet){ 0 };
-	if (rc_needs_answer(request))
+	if (rc_needs_response(request))
 		build_query(qp, request, index, &out);
 	else
 		request->fault = (uint8_t)build_data(
@@ -215,11 +215,11 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 		return false;
 	if (unlikely(write_ahead(qp, &out))) {
 		out.packet.flags |= PACKET_PLACED;
-		out.headers.wants_ack = false;
+		out.headers.ack_req = false;
 	}
 	if (!rc_transmit(qp, &out.headers, &out.packet))
 		return false;
-	qp->requester.reads_out += rc_needs_answer(request) && !rc_is_resending(qp);
+	qp->requester.reads_out += rc_needs_response(request) && !rc_is_resending(qp);
 	rc_note_sent(qp, request, out.psn_count, out.packet.payload_length);
 	if (unlikely(out.packet.flags & PACKET_PLACED))
 		rc_retire(qp, 1);
@@ -242,7 +242,7 @@ void rc_send_requests(struct rc_qp *qp)
 		return;
 	while (request && likely(!request->fault) && send_next(qp, request))
 		request = requester->sending;
-	/* A faulty request waits for those before it, which are owed their own outcomes. */
+	/* A failed request waits for those before it, which are owed their own outcomes. */
 	if (request && unlikely(request->fault) && request == requester->queue.oldest)
-		rc_note_fault(qp, RC_REQUESTER, request->fault);
+		rc_note_error(qp, RC_REQUESTER, request->fault);
 }

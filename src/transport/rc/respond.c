@@ -1,7 +1,7 @@
 /* The responder's checks, in order, and its handling of sends and writes. */
 #include "transport/rc/internal.h"
 
-static uint8_t nak_for(enum ib_fault fault)
+static uint8_t nak_for(enum ib_status fault)
 {
 	switch (fault) {
 	case IB_INVALID_REQUEST:
@@ -17,13 +17,13 @@ static uint8_t nak_for(enum ib_fault fault)
 }
 
 /* The request at the expected PSN ends the connection. */
-void rc_refuse(struct rc_qp *qp, enum ib_fault fault)
+void rc_refuse(struct rc_qp *qp, enum ib_status fault)
 {
-	rc_owe_nak(qp, nak_for(fault));
-	rc_note_fault(qp, RC_RESPONDER, fault);
+	rc_schedule_nak(qp, nak_for(fault));
+	rc_note_error(qp, RC_RESPONDER, fault);
 }
 
-static enum ib_fault check_place_in_message(const struct rc_qp *qp, const struct ib_packet *packet)
+static enum ib_status check_place_in_message(const struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_opcode_row *row = packet->row;
 	uint8_t in_progress = row->position & IB_FIRST ? IB_KIND_NONE : row->kind;
@@ -34,10 +34,10 @@ static enum ib_fault check_place_in_message(const struct rc_qp *qp, const struct
 }
 
 /* A receive stays taken when its packet is lost after all. */
-static enum ib_fault need_receive(struct rc_qp *qp)
+static enum ib_status need_receive(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	if (responder->has_receive)
 		return IB_OK;
@@ -46,13 +46,13 @@ static enum ib_fault need_receive(struct rc_qp *qp)
 	return fault;
 }
 
-static enum ib_fault place_send(struct rc_qp *qp, const struct ib_packet *packet)
+static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct ib_slice slice = { responder->bytes_placed, packet->payload_length };
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_fault fault = need_receive(qp);
+	enum ib_status fault = need_receive(qp);
 
 	if (unlikely(fault != IB_OK))
 		return fault;
@@ -81,14 +81,14 @@ static OFF_PATH void invite_next_write(struct rc_qp *qp, const struct ib_packet 
 	packet->path->ops->invite(packet->path, &invitation);
 }
 
-static enum ib_fault place_write(struct rc_qp *qp, const struct ib_packet *packet)
+static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct iovec part = { .iov_len = packet->payload_length };
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	/* It was checked when it was invited, and has landed whatever has changed since. */
-	if (unlikely(packet->arrival->is_placed) && packet->headers.opcode == IB_OP_WRITE_ONLY)
+	if (unlikely(packet->rx_packet->is_placed) && packet->headers.opcode == IB_OP_WRITE_ONLY)
 		return IB_OK;
 	if (unlikely(!(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE)))
 		return IB_INVALID_REQUEST;
@@ -112,15 +112,16 @@ static void finish_message(struct rc_batch *batch, struct rc_qp *qp, const struc
 	enum ib_operation operation = ib_operation_of(packet->row);
 
 	if (operation != IB_WRITE) {
-		batch->receivers[batch->receipt_count] = qp;
-		batch->receipts[batch->receipt_count++] = (struct ib_receipt){
-			.cookie = responder->receive.cookie,
-			.length = responder->bytes_placed,
-			.immediate = operation == IB_SEND ? 0 : packet->headers.immediate,
-			.psn = psn_previous(qp->attr.psn_mask, responder->expected_psn),
-			.operation = (uint8_t)operation,
-			.is_solicited = packet->headers.is_solicited,
-		};
+		batch->receivers[batch->recv_completion_count] = qp;
+		batch->recv_completions[batch->recv_completion_count++] =
+			(struct ib_recv_completion){
+				.cookie = responder->receive.cookie,
+				.length = responder->bytes_placed,
+				.immediate = operation == IB_SEND ? 0 : packet->headers.immediate,
+				.psn = psn_previous(qp->attr.psn_mask, responder->expected_psn),
+				.operation = (uint8_t)operation,
+				.is_solicited = packet->headers.is_solicited,
+			};
 		responder->has_receive = false;
 	}
 	responder->message_kind = IB_KIND_NONE;
@@ -128,12 +129,12 @@ static void finish_message(struct rc_batch *batch, struct rc_qp *qp, const struc
 	responder->msn++;
 }
 
-static enum ib_fault take_data(struct rc_batch *batch, struct rc_qp *qp,
-			       const struct ib_packet *packet)
+static enum ib_status take_data(struct rc_batch *batch, struct rc_qp *qp,
+				const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
-	enum ib_fault fault = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
-								: place_write(qp, packet);
+	enum ib_status fault = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
+								 : place_write(qp, packet);
 
 	if (unlikely(fault != IB_OK))
 		return fault;
@@ -141,16 +142,16 @@ static enum ib_fault take_data(struct rc_batch *batch, struct rc_qp *qp,
 		rc_psn_add(qp, responder->expected_psn, rc_psn_span(qp, packet->payload_length));
 	responder->bytes_placed += packet->payload_length;
 	responder->message_kind = packet->row->kind;
-	responder->owes_ack |= packet->headers.wants_ack;
+	responder->ack_pending |= packet->headers.ack_req;
 	if (packet->row->position & IB_LAST)
 		finish_message(batch, qp, packet);
 	return IB_OK;
 }
 
-static enum ib_fault execute(struct rc_batch *batch, struct rc_qp *qp,
-			     const struct ib_packet *packet)
+static enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
+			      const struct ib_packet *packet)
 {
-	enum ib_fault fault = check_place_in_message(qp, packet);
+	enum ib_status fault = check_place_in_message(qp, packet);
 
 	if (unlikely(fault != IB_OK))
 		return fault;
@@ -164,7 +165,7 @@ static enum ib_fault execute(struct rc_batch *batch, struct rc_qp *qp,
 	}
 }
 
-bool rc_take_stray(struct rc_qp *qp, uint32_t psn)
+bool rc_check_unexpected_psn(struct rc_qp *qp, uint32_t psn)
 {
 	if (psn_precedes(qp->attr.psn_mask, psn, qp->responder.expected_psn)) {
 		qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
@@ -172,7 +173,7 @@ bool rc_take_stray(struct rc_qp *qp, uint32_t psn)
 	}
 	count_drop(qp->path->counters, COUNTER_DROP_OUT_OF_SEQUENCE);
 	if (!qp->responder.has_sent_nak)
-		rc_owe_nak(qp, IB_NAK_SEQUENCE);
+		rc_schedule_nak(qp, IB_NAK_SEQUENCE);
 	return false;
 }
 
@@ -181,23 +182,23 @@ static OFF_PATH void take_duplicate(struct rc_qp *qp, const struct ib_packet *pa
 	if (packet->row->kind == IB_KIND_READ || packet->row->kind == IB_KIND_ATOMIC)
 		rc_replay(qp, packet);
 	else
-		qp->responder.owes_ack |= packet->headers.wants_ack;
+		qp->responder.ack_pending |= packet->headers.ack_req;
 }
 
-void rc_conclude_request(struct rc_qp *qp, enum ib_fault outcome)
+void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome)
 {
 	struct rc_responder *responder = &qp->responder;
 
 	if (likely(outcome == IB_OK)) {
 		/* A NAK that has not gone yet is out of date, but what it acknowledged is not. */
-		responder->owes_ack |= responder->owed_nak != 0;
-		responder->owed_nak = 0;
+		responder->ack_pending |= responder->pending_nak != 0;
+		responder->pending_nak = 0;
 		responder->has_sent_nak = false;
 	} else if (outcome == IB_NO_RECEIVE) {
 		count_drop(qp->path->counters, COUNTER_DROP_NOT_READY);
-		rc_owe_nak(qp, IB_SYNDROME_RNR | (qp->attr.min_rnr_timer & IB_SYNDROME_CODE));
+		rc_schedule_nak(qp, IB_SYNDROME_RNR | (qp->attr.min_rnr_timer & IB_SYNDROME_CODE));
 	} else if (outcome == IB_NOT_PLACED) {
-		rc_owe_nak(qp, IB_NAK_SEQUENCE);
+		rc_schedule_nak(qp, IB_NAK_SEQUENCE);
 	} else {
 		count_drop(qp->path->counters, COUNTER_DROP_UNDELIVERABLE);
 		rc_refuse(qp, outcome);
@@ -208,6 +209,6 @@ void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_p
 {
 	if (likely(packet->headers.psn == qp->responder.expected_psn))
 		rc_conclude_request(qp, execute(batch, qp, packet));
-	else if (rc_take_stray(qp, packet->headers.psn))
+	else if (rc_check_unexpected_psn(qp, packet->headers.psn))
 		take_duplicate(qp, packet);
 }

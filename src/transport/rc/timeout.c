@@ -90,5 +90,5 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 			return;
 		rc_retry(qp);
 	}
-	rc_settle(qp);
+	rc_progress(qp);
 }

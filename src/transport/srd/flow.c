@@ -34,7 +34,7 @@ static bool lengths_agree(const struct srd_header *header, uint32_t payload_leng
 	       payload_length == (traits & SRD_HAS_PAYLOAD ? rdma->segment_length : 0);
 }
 
-static bool parse(struct srd_flow *flow, const struct arrival *arrival)
+static bool parse(struct srd_flow *flow, const struct rx_packet *rx_packet)
 {
 	union {
 		struct srd_reply reply;
@@ -43,39 +43,39 @@ static bool parse(struct srd_flow *flow, const struct arrival *arrival)
 	const struct srd_opcode_row *row;
 
 	/* Every header starts with as many bytes as a reply has, and each byte is read once. */
-	if (arrival->header_length < sizeof(copy.reply))
+	if (rx_packet->header_length < sizeof(copy.reply))
 		return false;
-	memcpy(&copy.reply, arrival->header, sizeof(copy.reply));
+	memcpy(&copy.reply, rx_packet->header, sizeof(copy.reply));
 	if (copy.reply.opcode >= SRD_OP_COUNT)
 		return false;
 	row = &srd_opcodes[copy.reply.opcode];
-	if (arrival->header_length != row->header_length)
+	if (rx_packet->header_length != row->header_length)
 		return false;
 	if (row->traits & SRD_IS_REPLY) {
 		if (copy.reply.count > SRD_WINDOW)
 			return false;
-		srd_take_reply(flow, &copy.reply, arrival);
+		srd_take_reply(flow, &copy.reply, rx_packet);
 		return true;
 	}
 
 	/* Bytes, since a link need not align them. */
-	const uint8_t *outside = arrival->header;
+	const uint8_t *outside = rx_packet->header;
 
 	memcpy(&copy.header.psn, outside + offsetof(struct srd_header, psn),
 	       offsetof(struct srd_header, rdma) - offsetof(struct srd_header, psn));
 	if (row->traits & SRD_IS_RDMA)
 		memcpy(&copy.header.rdma, outside + offsetof(struct srd_header, rdma),
 		       sizeof(copy.header.rdma));
-	if (!lengths_agree(&copy.header, arrival->payload_length) ||
+	if (!lengths_agree(&copy.header, rx_packet->payload_length) ||
 	    copy.header.psn - copy.header.oldest_psn >= SRD_WINDOW)
 		return false;
-	srd_take_request(flow, &copy.header, arrival);
+	srd_take_request(flow, &copy.header, rx_packet);
 	return true;
 }
 
-void srd_receive(struct srd_flow *flow, const struct arrival *arrival)
+void srd_receive(struct srd_flow *flow, const struct rx_packet *rx_packet)
 {
-	if (unlikely(!parse(flow, arrival)))
+	if (unlikely(!parse(flow, rx_packet)))
 		count_drop(flow->path->counters, COUNTER_DROP_MALFORMED);
 }
 

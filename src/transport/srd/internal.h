@@ -39,9 +39,9 @@ static inline void count_received(const struct srd_flow *flow, uint32_t payload_
 /* send.c */
 void srd_send_due(struct srd_flow *flow);
 
-/* settle.c */
+/* complete.c */
 void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
-		    const struct arrival *arrival);
+		    const struct rx_packet *rx_packet);
 void srd_on_retry_timer(struct timer *timer, uint64_t now_ns);
 
 /* recover.c */
@@ -50,5 +50,5 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns);
 
 /* respond.c */
 void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
-		      const struct arrival *arrival);
+		      const struct rx_packet *rx_packet);
 void srd_send_answers(struct srd_flow *flow);

@@ -52,45 +52,45 @@ static void count_refusal(const struct srd_flow *flow, int status)
 }
 
 static void take_datagram(struct srd_flow *flow, const struct srd_header *header,
-			  const struct arrival *arrival)
+			  const struct rx_packet *rx_packet)
 {
-	int status = flow->ops->deliver(flow, header, arrival);
+	int status = flow->ops->deliver(flow, header, rx_packet);
 
 	if (status == SRD_OK)
-		count_received(flow, arrival->payload_length);
+		count_received(flow, rx_packet->payload_length);
 	else if (status != SRD_NOT_PLACED)
 		count_refusal(flow, status);
 }
 
 static void take_once(struct srd_flow *flow, const struct srd_header *header,
-		      const struct arrival *arrival)
+		      const struct rx_packet *rx_packet)
 {
 	struct srd_verdict *verdict = &flow->responder.verdicts[header->psn % SRD_WINDOW];
 
 	if (unlikely(verdict->is_valid && verdict->psn == header->psn)) {
 		++*counter(flow, COUNTER_RX_DUPLICATES);
 	} else {
-		int status = flow->ops->deliver(flow, header, arrival);
+		int status = flow->ops->deliver(flow, header, rx_packet);
 
 		if (unlikely(status == SRD_NOT_PLACED))
 			return;
 		*verdict = (struct srd_verdict){ header->psn, (uint8_t)status, true };
 		if (likely(status == SRD_OK))
-			count_received(flow, arrival->payload_length);
+			count_received(flow, rx_packet->payload_length);
 		else
 			count_refusal(flow, status);
 	}
-	if (likely(!arrival->is_placed))
+	if (likely(!rx_packet->is_placed))
 		acknowledge(flow, header->psn, verdict->status);
 }
 
 void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
-		      const struct arrival *arrival)
+		      const struct rx_packet *rx_packet)
 {
 	struct srd_responder *responder = &flow->responder;
 
 	if (unlikely(header->opcode == SRD_OP_DATAGRAM)) {
-		take_datagram(flow, header, arrival);
+		take_datagram(flow, header, rx_packet);
 		return;
 	}
 	/* A verdict is overwritten only by a PSN that also moves this mark past it. */
@@ -101,7 +101,7 @@ void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
 	else if (header->opcode == SRD_OP_READ)
 		take_read(flow, header);
 	else
-		take_once(flow, header, arrival);
+		take_once(flow, header, rx_packet);
 }
 
 static OFF_PATH bool answer_read(struct srd_flow *flow, const struct srd_header *read)

@@ -48,7 +48,7 @@ struct srd_ops {
 	 * SRD_NOT_PLACED.
 	 */
 	int (*deliver)(struct srd_flow *flow, const struct srd_header *header,
-		       const struct arrival *arrival);
+		       const struct rx_packet *rx_packet);
 	/* Finds the bytes for a segment of a read. Asked again whenever the answer is retried. */
 	enum srd_status (*find_source)(struct srd_flow *flow, const struct srd_header *header,
 				       void **source);
@@ -144,7 +144,7 @@ void srd_post(struct srd_flow *flow, struct srd_request *request);
 void srd_withdraw(struct srd_flow *flow, struct srd_request *request);
 
 /* Any bytes at all are safe. Follow a batch of these with srd_resume(). */
-void srd_receive(struct srd_flow *flow, const struct arrival *arrival);
+void srd_receive(struct srd_flow *flow, const struct rx_packet *rx_packet);
 
 /* Sends whatever is due, answers first. */
 void srd_resume(struct srd_flow *flow);

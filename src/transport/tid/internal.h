@@ -57,7 +57,7 @@ struct tid_writer {
 	uint16_t overtimes;
 	bool has_asked_again; /* for a missing grant, so those behind it are old news */
 	bool is_halted;       /* until a RESYNC is acknowledged */
-	bool owes_resync;
+	bool resync_pending;
 	struct timer timer;
 	struct path_mark mark;
 };
@@ -82,16 +82,16 @@ struct tid_granter {
 	uint8_t lent_writes; /* how many of them have had all their segments lent */
 	uint32_t unlent_psn;
 	bool is_stalled;  /* by an RNR NAK, until the newest write is asked for again */
-	uint8_t deferred; /* enum ib_fault: the next request's outcome, once the writes are done */
+	uint8_t deferred; /* enum ib_status: the next request's outcome, once the writes are done */
 
 	uint32_t last_good_psn; /* as it was numbered when it came */
 	struct tid_segment_name last_finished;
 	bool has_finished_any;
 	bool has_sent_nak;          /* so nothing more is said until the expected packet comes */
 	uint32_t erring_generation; /* the last in which a packet came out of sequence */
-	bool owes_ack;
-	bool owes_nak;
-	bool owes_resync_ack;
+	bool ack_pending;
+	bool nak_pending;
+	bool resync_ack_pending;
 	uint32_t resync_psn;
 
 	struct timer reaper;
@@ -129,7 +129,8 @@ struct tid_records {
 	struct tid_segment written[TID_RING_SIZE];
 	struct tid_segment granted[TID_RING_SIZE];
 	struct tid_segment read[TID_RING_SIZE];
-	struct tid_segment answered[RC_ANSWER_LIMIT]; /* an answer's variant is its index plus 1 */
+	struct tid_segment
+		answered[RC_RESOURCE_LIMIT]; /* an answer's variant is its index plus 1 */
 };
 
 struct tid_qp {
@@ -238,4 +239,4 @@ void tid_on_reader_turn(struct timer *turn, uint64_t now_ns);
 
 /* read_answer.c */
 void tid_take_read_request(struct tid_qp *tid, const struct ib_packet *packet);
-bool tid_send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes);
+bool tid_send_read_response(struct rc_qp *qp, struct rc_resource *read, void *bytes);

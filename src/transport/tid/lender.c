@@ -120,8 +120,8 @@ void tid_lender_end(struct tid_lender *lender)
 		tid_take_back(lender);
 }
 
-enum ib_fault tid_resolve(const struct tid_lender *lender, struct tid_place place,
-			  struct iovec parts[2], unsigned *part_count)
+enum ib_status tid_resolve(const struct tid_lender *lender, struct tid_place place,
+			   struct iovec parts[2], unsigned *part_count)
 {
 	const struct tid_pair *pair =
 		&lender->claim.context->pairs[field_get(TID_ENTRY_PAIR, place.entry)];
@@ -131,13 +131,13 @@ enum ib_fault tid_resolve(const struct tid_lender *lender, struct tid_place plac
 				place.slice, lender->access, parts, part_count);
 }
 
-enum ib_fault tid_store(const struct tid_lender *lender, const struct tid_segment *segment,
-			uint32_t offset, const struct ib_packet *packet)
+enum ib_status tid_store(const struct tid_lender *lender, const struct tid_segment *segment,
+			 uint32_t offset, const struct ib_packet *packet)
 {
 	struct tid_place place = tid_place_of(segment, offset);
 	struct iovec parts[2];
 	unsigned part_count;
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	place.slice.length = packet->payload_length;
 	fault = tid_resolve(lender, place, parts, &part_count);

@@ -35,9 +35,9 @@ void tid_take_back(struct tid_lender *lender);
 void tid_lender_end(struct tid_lender *lender);
 
 /* The memory of a place, which is in one or two parts. Gives IB_OK or an IB_LOCAL_*. */
-enum ib_fault tid_resolve(const struct tid_lender *lender, struct tid_place place,
-			  struct iovec parts[2], unsigned *part_count);
+enum ib_status tid_resolve(const struct tid_lender *lender, struct tid_place place,
+			   struct iovec parts[2], unsigned *part_count);
 
 /* Stores a packet that fits at `offset`. Gives IB_NOT_PLACED too. */
-enum ib_fault tid_store(const struct tid_lender *lender, const struct tid_segment *segment,
-			uint32_t offset, const struct ib_packet *packet);
+enum ib_status tid_store(const struct tid_lender *lender, const struct tid_segment *segment,
+			 uint32_t offset, const struct ib_packet *packet);

@@ -156,7 +156,7 @@ bool tid_send_opfn(struct tid_qp *tid, struct ib_request *request)
 	struct rc_qp *qp = tid->rc;
 	struct ib_headers headers = {
 		.opcode = IB_OP_COMPARE_SWAP,
-		.wants_ack = true,
+		.ack_req = true,
 		.psn = request->first_psn,
 		.address = OPFN_ADDRESS,
 		.compare = offer(tid),
@@ -218,12 +218,12 @@ static void take_request(struct tid_qp *tid, const struct ib_packet *packet)
 		qp->responder.expected_psn = rc_psn_add(qp, psn, 1);
 		qp->responder.msn++;
 		rc_conclude_request(qp, IB_OK);
-	} else if (!rc_take_stray(qp, psn) || psn != negotiation->answered_psn) {
+	} else if (!rc_check_unexpected_psn(qp, psn) || psn != negotiation->answered_psn) {
 		return;
 	}
-	rc_queue_replay(qp, (struct rc_answer){ .address = negotiation->answer,
-						.psn = psn,
-						.is_atomic = true });
+	rc_queue_replay(qp, (struct rc_resource){ .address = negotiation->answer,
+						  .psn = psn,
+						  .is_atomic = true });
 }
 
 bool tid_negotiate(struct tid_qp *tid, const struct ib_packet *packet)

@@ -4,7 +4,7 @@
  */
 #include "transport/tid/internal.h"
 
-static struct tid_segment *record_of(struct tid_qp *tid, const struct rc_answer *read)
+static struct tid_segment *record_of(struct tid_qp *tid, const struct rc_resource *read)
 {
 	return &tid->records->answered[read->variant - 1];
 }
@@ -15,21 +15,21 @@ static uint8_t variant_for(const struct rc_responder *responder, uint32_t psn)
 	uint64_t used = 1;
 	int variant;
 
-	static_assert(RC_ANSWER_LIMIT < 64, "a bit for each record");
+	static_assert(RC_RESOURCE_LIMIT < 64, "a bit for each record");
 	for (unsigned i = 0; i < responder->answer_count; i++) {
-		const struct rc_answer *answer = &responder->answers[i];
+		const struct rc_resource *answer = &responder->answers[i];
 
 		if (answer->variant && answer->psn == psn)
 			return answer->variant;
 		used |= UINT64_C(1) << answer->variant;
 	}
 	variant = __builtin_ctzll(~used);
-	return variant <= RC_ANSWER_LIMIT ? (uint8_t)variant : 0;
+	return variant <= RC_RESOURCE_LIMIT ? (uint8_t)variant : 0;
 }
 
-/* Gives IB_OK, with the grant stored for the answer, or a fault. */
-static enum ib_fault prepare(struct tid_qp *tid, const struct ib_packet *packet,
-			     struct rc_answer *answer)
+/* Gives IB_OK, with the grant stored for the answer, or an error. */
+static enum ib_status prepare(struct tid_qp *tid, const struct ib_packet *packet,
+			      struct rc_resource *answer)
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct rc_qp *qp = tid->rc;
@@ -39,7 +39,7 @@ static enum ib_fault prepare(struct tid_qp *tid, const struct ib_packet *packet,
 	    segment.length > TID_SEGMENT_LENGTH || !tid_is_whole_pages(segment.length) ||
 	    !tid_read_grant(&segment, packet))
 		return IB_INVALID_REQUEST;
-	*answer = rc_read_answer(headers);
+	*answer = rc_read_resource(headers);
 	answer->variant = variant_for(&qp->responder, headers->psn);
 	if (!answer->variant)
 		return IB_MALFORMED_WORK;
@@ -47,18 +47,18 @@ static enum ib_fault prepare(struct tid_qp *tid, const struct ib_packet *packet,
 	return IB_OK;
 }
 
-static enum ib_fault take_new_request(struct tid_qp *tid, const struct ib_packet *packet)
+static enum ib_status take_new_request(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct tid_source *source = &tid->source;
 	struct rc_qp *qp = tid->rc;
-	struct rc_answer answer;
-	enum ib_fault fault;
+	struct rc_resource answer;
+	enum ib_status fault;
 	void *bytes;
 
 	if (qp->responder.message_kind != IB_KIND_NONE)
 		return IB_INVALID_REQUEST;
 	/* Not max_dest_rd_atomic: one read of the program's can be many of these. */
-	if (rc_answers_held(qp) >= RC_READ_DEPTH_LIMIT)
+	if (rc_resources_held(qp) >= RC_READ_DEPTH_LIMIT)
 		return IB_MALFORMED_WORK;
 	fault = prepare(tid, packet, &answer);
 	if (fault == IB_OK)
@@ -70,7 +70,7 @@ static enum ib_fault take_new_request(struct tid_qp *tid, const struct ib_packet
 	source->history[source->next].psn = answer.psn;
 	source->history[source->next].length = answer.length;
 	source->next = (source->next + 1) % ARRAY_SIZE(source->history);
-	rc_queue_answer(qp, answer);
+	rc_queue_response(qp, answer);
 	return IB_OK;
 }
 
@@ -86,17 +86,17 @@ static bool was_asked_before(const struct tid_source *source, const struct ib_he
 void tid_take_read_request(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct rc_qp *qp = tid->rc;
-	struct rc_answer answer;
+	struct rc_resource answer;
 
 	if (packet->headers.psn == qp->responder.expected_psn)
 		rc_conclude_request(qp, take_new_request(tid, packet));
-	else if (rc_take_stray(qp, packet->headers.psn) &&
+	else if (rc_check_unexpected_psn(qp, packet->headers.psn) &&
 		 was_asked_before(&tid->source, &packet->headers) &&
 		 prepare(tid, packet, &answer) == IB_OK)
 		rc_queue_replay(qp, answer);
 }
 
-bool tid_send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes)
+bool tid_send_read_response(struct rc_qp *qp, struct rc_resource *read, void *bytes)
 {
 	struct tid_qp *tid = tid_of(qp);
 	const struct tid_segment *segment = record_of(tid, read);
@@ -106,7 +106,7 @@ bool tid_send_read_response(struct rc_qp *qp, struct rc_answer *read, void *byte
 	struct packet packet = { .payload = &part,
 				 .payload_parts = 1,
 				 .payload_length = length,
-				 .flags = PACKET_STABLE | rc_answer_flags(read) };
+				 .flags = PACKET_STABLE | rc_resource_flags(read) };
 
 	headers.kdeth.verbs_psn =
 		rc_psn_add(qp, read->psn, tid_packets_in(segment, read->bytes_sent));

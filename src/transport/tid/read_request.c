@@ -49,7 +49,7 @@ static bool may_ask(const struct tid_qp *tid, const struct ib_request *request)
 	uint32_t unanswered =
 		MIN_OF(asked, rc_psn_distance(qp, requester->unacked_psn, requester->send_psn));
 
-	if (requester->reads_out >= MAX_OF(qp->attr.max_reads_out, 1) ||
+	if (requester->reads_out >= MAX_OF(qp->attr.max_rd_atomic, 1) ||
 	    requester->reads_out >= RC_READ_DEPTH_LIMIT ||
 	    unanswered > (tid->peer.max_read - 1U) * request->packets_per_piece)
 		return false;
@@ -142,7 +142,7 @@ static void take_data(struct tid_qp *tid, struct tid_segment *segment, uint32_t 
 	uint32_t end = offset + packet->payload_length;
 	uint32_t packets = tid_packets_in(segment, end);
 	uint32_t retired = rc_psn_distance(qp, segment->ib_psn, qp->requester.unacked_psn);
-	enum ib_fault fault = tid_store(&tid->reader.lender, segment, offset, packet);
+	enum ib_status fault = tid_store(&tid->reader.lender, segment, offset, packet);
 
 	if (fault == IB_NOT_PLACED) {
 		segment->done = offset;
@@ -150,7 +150,7 @@ static void take_data(struct tid_qp *tid, struct tid_segment *segment, uint32_t 
 		return;
 	}
 	if (fault != IB_OK) {
-		rc_note_fault(qp, RC_REQUESTER, fault);
+		rc_note_error(qp, RC_REQUESTER, fault);
 		return;
 	}
 	segment->done = end;

@@ -79,10 +79,10 @@ bool tid_read_grant(struct tid_segment *segment, const struct ib_packet *packet)
 	const struct ib_kdeth *kdeth = &packet->headers.kdeth;
 	uint32_t size = packet->payload_length;
 
-	if (!packet->arrival->payload || size > sizeof(segment->entries) ||
+	if (!packet->rx_packet->payload || size > sizeof(segment->entries) ||
 	    size % sizeof(segment->entries[0]))
 		return false;
-	memcpy(segment->entries, packet->arrival->payload, size);
+	memcpy(segment->entries, packet->rx_packet->payload, size);
 	segment->entry_count = (uint8_t)(size / sizeof(segment->entries[0]));
 	segment->flow_qp = kdeth->flow_qp & IB_QPN_MASK;
 	segment->first_psn = kdeth->flow_psn & PSN_MASK_31;

@@ -21,7 +21,7 @@ struct tid_segment {
 	uint8_t mtu;
 	uint8_t entry_count;
 	bool ends_request;
-	bool owes_grant; /* at a write's responder */
+	bool grant_pending; /* at a write's responder */
 
 	/* At a write's requester. */
 	struct ib_request *request;

@@ -25,7 +25,7 @@ enum {
  */
 void tid_attach(struct rc_qp *qp, struct tid_context *context);
 
-/* On every move to RTS, with the timeout set. Does nothing on a plain QP. May call settled(). */
+/* On every move to RTS, with the timeout set. Does nothing on a plain QP. May call progressed(). */
 void tid_ready_to_send(struct rc_qp *qp);
 
 /* Whether requests posted now can be converted. */

@@ -23,7 +23,7 @@ bool tid_send_control(struct tid_qp *tid, struct ib_headers *headers,
 
 	headers->kdeth.qp = tid->peer.kdeth_qp;
 	headers->kdeth.lane = tid->granter.lane.number;
-	headers->wants_ack = !(ib_opcodes[headers->opcode].headers & IB_AETH);
+	headers->ack_req = !(ib_opcodes[headers->opcode].headers & IB_AETH);
 	if (grant) {
 		headers->kdeth.flow_psn = grant->first_psn;
 		headers->kdeth.flow_qp = grant->flow_qp;

@@ -77,7 +77,7 @@ static void stall(struct tid_qp *tid)
 	granter->write_count = kept;
 	granter->deferred = IB_OK;
 	granter->is_stalled = true;
-	rc_owe_nak(tid->rc, IB_SYNDROME_RNR | rnr_code(tid));
+	rc_schedule_nak(tid->rc, IB_SYNDROME_RNR | rnr_code(tid));
 }
 
 static bool lend_next(struct tid_qp *tid)
@@ -102,7 +102,7 @@ static bool lend_next(struct tid_qp *tid)
 		tid_await_lane(tid);
 	segment->ib_psn = granter->unlent_psn;
 	segment->ends_request = left == segment->length;
-	segment->owes_grant = true;
+	segment->grant_pending = true;
 	granter->unlent_psn = rc_psn_add(qp, granter->unlent_psn, 1);
 	granter->lent_writes += segment->ends_request;
 	return true;
@@ -119,21 +119,21 @@ static void lend(struct tid_qp *tid)
 		stall(tid);
 }
 
-static enum ib_fault check_request(const struct tid_qp *tid, struct ib_sge target)
+static enum ib_status check_request(const struct tid_qp *tid, struct ib_sge target)
 {
 	const struct rc_qp *qp = tid->rc;
 	void *bytes;
 
 	if (qp->responder.message_kind != IB_KIND_NONE ||
 	    !(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE) ||
-	    tid->granter.write_count + rc_answers_held(qp) >= TID_RESPONSE_QUEUE_SIZE ||
+	    tid->granter.write_count + rc_resources_held(qp) >= TID_RESPONSE_QUEUE_SIZE ||
 	    !target.length || target.length > IB_MESSAGE_LIMIT ||
 	    !tid_is_whole_pages(target.length))
 		return IB_INVALID_REQUEST;
 	return ib_resolve_remote(qp->memory, target, IB_ACCESS_REMOTE_WRITE, &bytes);
 }
 
-static void defer(struct tid_qp *tid, enum ib_fault outcome)
+static void defer(struct tid_qp *tid, enum ib_status outcome)
 {
 	tid->granter.deferred = (uint8_t)outcome;
 	tid->rc->responder.has_sent_nak = true;
@@ -155,7 +155,7 @@ static void take_new_request(struct tid_qp *tid, const struct ib_headers *header
 {
 	struct tid_granter *granter = &tid->granter;
 	const struct ib_sge target = { headers->address, headers->length, headers->rkey };
-	enum ib_fault fault = check_request(tid, target);
+	enum ib_status fault = check_request(tid, target);
 
 	if (fault != IB_OK) {
 		/* Ordinary writes ahead of a bad one would succeed, so these must too. */
@@ -183,7 +183,7 @@ static void repeat_grants(struct tid_qp *tid, uint32_t psn)
 		struct tid_segment *segment = tid_ring_at(ring, i);
 
 		is_asked_for |= segment->ib_psn == psn;
-		segment->owes_grant |= is_asked_for;
+		segment->grant_pending |= is_asked_for;
 		is_asked_for &= !segment->ends_request;
 	}
 }
@@ -198,7 +198,7 @@ void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet)
 		take_new_request(tid, &packet->headers);
 		return;
 	}
-	if (psn != qp->responder.expected_psn && !rc_take_stray(qp, psn))
+	if (psn != qp->responder.expected_psn && !rc_check_unexpected_psn(qp, psn))
 		return;
 	repeat_grants(tid, psn);
 	if (granter->is_stalled && has_psn(tid, &granter->writes[granter->write_count - 1], psn))
@@ -208,7 +208,7 @@ void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet)
 /* Nothing may see memory that a write has yet to fill. The request is asked for again after it. */
 bool tid_put_off(struct tid_qp *tid, const struct ib_packet *packet)
 {
-	/* No data comes until the reads ahead have been answered, which under faults takes long. */
+	/* No data comes until the reads ahead have been answered, which under errors takes long. */
 	tid->granter.has_heard = true;
 	if (packet->headers.psn != tid->rc->responder.expected_psn)
 		return false;
@@ -241,8 +241,8 @@ static bool send_grant(struct tid_qp *tid, struct tid_segment *segment)
 	struct ib_headers headers =
 		rc_reply_headers(IB_OP_TID_WRITE_RESP, segment->ib_psn, tid->rc->responder.msn);
 
-	segment->owes_grant = !tid_send_control(tid, &headers, segment);
-	return !segment->owes_grant;
+	segment->grant_pending = !tid_send_control(tid, &headers, segment);
+	return !segment->grant_pending;
 }
 
 /* ACKs go first, so a requester never holds more grants than there are slots behind them. */
@@ -252,13 +252,13 @@ bool tid_send_grants(struct tid_qp *tid)
 	const struct tid_ring *ring = &granter->lender.lent;
 	const struct rc_qp *qp = tid->rc;
 	bool has_news =
-		granter->owes_ack || (ring->count && granter->reaper.deadline_ns == NEVER_NS);
+		granter->ack_pending || (ring->count && granter->reaper.deadline_ns == NEVER_NS);
 	bool has_room = tid_send_acks(tid);
 
 	for (unsigned i = 0; has_room && qp->state == RC_RUNNING && i < ring->count; i++) {
 		struct tid_segment *segment = tid_ring_at(ring, i);
 
-		if (segment->owes_grant &&
+		if (segment->grant_pending &&
 		    psn_precedes(PSN_MASK_31, segment->ib_psn, qp->responder.expected_psn)) {
 			has_room = send_grant(tid, segment);
 			has_news = true;
@@ -277,7 +277,7 @@ void tid_on_granter_turn(struct timer *turn, uint64_t now_ns)
 	if (tid->rc->state != RC_RUNNING)
 		return;
 	lend(tid);
-	rc_send_answers(tid->rc);
+	rc_send_responses(tid->rc);
 	rc_ring(tid->rc);
 }
 
@@ -299,11 +299,11 @@ void tid_on_reaper(struct timer *timer, uint64_t now_ns)
 	}
 	if (knocks < KNOCKS) {
 		/* It may only be stopped, which shows once it has something to read. */
-		tid_ring_at(&granter->lender.lent, 0)->owes_grant = true;
-		rc_send_answers(qp);
+		tid_ring_at(&granter->lender.lent, 0)->grant_pending = true;
+		rc_send_responses(qp);
 		restart_reaper(tid, knocks + 1);
 	} else {
-		rc_note_fault(qp, RC_RESPONDER, IB_RETRIES_SPENT);
+		rc_note_error(qp, RC_RESPONDER, IB_RETRY_EXC_ERR);
 	}
-	rc_settle(qp);
+	rc_progress(qp);
 }

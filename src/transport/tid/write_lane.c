@@ -35,7 +35,7 @@ static uint32_t length_to_land(const struct tid_segment *segment, const struct i
 	return (packet->payload_length - 1) & ~((1U << ib_mtu_shift(segment->mtu)) - 1);
 }
 
-static struct iovec aim(const struct lane *lane, const struct arrival *arrival)
+static struct iovec aim(const struct lane *lane, const struct rx_packet *rx_packet)
 {
 	const struct tid_qp *tid = qp_of(lane);
 	const struct tid_segment *segment;
@@ -44,7 +44,7 @@ static struct iovec aim(const struct lane *lane, const struct arrival *arrival)
 	unsigned part_count;
 	struct tid_place place;
 
-	if (!ib_parse(tid->rc->path, arrival, &packet) || !is_data_for(tid->rc, &packet) ||
+	if (!ib_parse(tid->rc->path, rx_packet, &packet) || !is_data_for(tid->rc, &packet) ||
 	    packet.headers.dest_qpn != tid->granter.qpn)
 		return (struct iovec){ 0 };
 	segment = tid_segment_awaiting(tid, &packet);

@@ -17,7 +17,7 @@ static struct tid_segment *oldest_granted(const struct tid_qp *tid)
 
 static void owe_nak(struct tid_granter *granter)
 {
-	granter->owes_nak |= !granter->has_sent_nak;
+	granter->nak_pending |= !granter->has_sent_nak;
 	granter->has_sent_nak = true;
 	granter->erring_generation = granter->lender.claim.generation;
 }
@@ -44,13 +44,13 @@ static void note_placed(struct tid_qp *tid, struct tid_segment *segment, uint32_
 	granter->last_good_psn = tid_psn_at(segment, segment->done - 1);
 	granter->has_heard = true;
 	granter->has_sent_nak = false;
-	granter->owes_nak = false;
+	granter->nak_pending = false;
 	if (segment->done < segment->length)
 		return;
 	granter->last_finished = (struct tid_segment_name){ granter->last_good_psn, segment->ib_psn,
 							    segment->flow_qp };
 	granter->has_finished_any = true;
-	granter->owes_ack = true;
+	granter->ack_pending = true;
 	tid_finish_segment(tid);
 }
 
@@ -76,7 +76,7 @@ const struct tid_segment *tid_segment_awaiting(const struct tid_qp *tid,
 void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct tid_segment *segment = oldest_granted(tid);
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	if (!segment) {
 		tid_count_duplicate(tid);
@@ -106,7 +106,7 @@ static bool may_adopt(const struct tid_granter *granter, uint32_t proposal)
 {
 	const struct tid_claim *claim = &granter->lender.claim;
 
-	if (granter->owes_resync_ack || proposal == TID_IDLE_GENERATION)
+	if (granter->resync_ack_pending || proposal == TID_IDLE_GENERATION)
 		return false;
 	/* A repeat; but once data has come in that generation, only the network can be repeating.
 	 */
@@ -134,8 +134,8 @@ void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet)
 	claim->generation = proposal;
 	claim->sequence = tid_renumber(&granter->lender.lent, proposal);
 	granter->has_sent_nak = false;
-	granter->owes_nak = false;
-	granter->owes_resync_ack = true;
+	granter->nak_pending = false;
+	granter->resync_ack_pending = true;
 	granter->resync_psn = psn;
 }
 
@@ -171,7 +171,7 @@ static bool send_resync_ack(struct tid_qp *tid)
 						: granter->last_finished;
 
 	about.last_psn = granter->resync_psn;
-	return send_ack(tid, &granter->owes_resync_ack, about, IB_ACK_WITHOUT_CREDITS,
+	return send_ack(tid, &granter->resync_ack_pending, about, IB_ACK_WITHOUT_CREDITS,
 			granter->last_good_psn);
 }
 
@@ -180,7 +180,7 @@ static bool rc_repeats_write(const struct tid_qp *tid)
 {
 	const struct rc_responder *responder = &tid->rc->responder;
 
-	return responder->owes_ack && tid->granter.has_finished_any &&
+	return responder->ack_pending && tid->granter.has_finished_any &&
 	       rc_psn_add(tid->rc, tid->granter.last_finished.ib_psn, 1) == responder->expected_psn;
 }
 
@@ -188,11 +188,12 @@ bool tid_send_acks(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
 
-	if ((granter->owes_ack || rc_repeats_write(tid)) &&
-	    !send_ack(tid, &granter->owes_ack, granter->last_finished, IB_ACK_WITHOUT_CREDITS, 0))
+	if ((granter->ack_pending || rc_repeats_write(tid)) &&
+	    !send_ack(tid, &granter->ack_pending, granter->last_finished, IB_ACK_WITHOUT_CREDITS,
+		      0))
 		return false;
-	if (granter->owes_resync_ack && !send_resync_ack(tid))
+	if (granter->resync_ack_pending && !send_resync_ack(tid))
 		return false;
-	return !granter->owes_nak ||
-	       send_ack(tid, &granter->owes_nak, name_of_unfinished(granter), IB_NAK_SEQUENCE, 0);
+	return !granter->nak_pending || send_ack(tid, &granter->nak_pending,
+						 name_of_unfinished(granter), IB_NAK_SEQUENCE, 0);
 }

@@ -25,7 +25,7 @@ static bool may_begin(const struct rc_qp *qp, const struct ib_request *request)
 }
 
 /* Found only after the grants, a bad buffer would take the responder down too. */
-static enum ib_fault check_source(const struct rc_qp *qp, const struct ib_request *request)
+static enum ib_status check_source(const struct rc_qp *qp, const struct ib_request *request)
 {
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
@@ -132,7 +132,7 @@ static void store_grant(struct tid_qp *tid, const struct ib_packet *packet)
 		.request_offset = offset,
 	};
 	if (!tid_read_grant(segment, packet)) {
-		rc_note_fault(qp, RC_REQUESTER, IB_FLUSHED);
+		rc_note_error(qp, RC_REQUESTER, IB_FLUSHED);
 		return;
 	}
 	writer->granted.count++;
@@ -221,7 +221,7 @@ bool tid_take_response_to_writes(struct tid_qp *tid, const struct ib_packet *pac
 	if (!rc_acknowledge_before(tid->rc, first))
 		return true;
 	if (packet->row->kind != IB_KIND_ACK)
-		rc_note_fault(tid->rc, RC_REQUESTER, IB_BAD_RESPONSE);
+		rc_note_error(tid->rc, RC_REQUESTER, IB_BAD_RESPONSE);
 	else if ((headers->syndrome & IB_SYNDROME_CLASS) != IB_SYNDROME_ACK)
 		take_nak(tid, headers);
 	return true;

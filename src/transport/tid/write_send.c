@@ -26,19 +26,19 @@ static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
 	struct ib_headers headers = {
 		.opcode = is_last && segment->ends_request ? IB_OP_TID_WRITE_DATA_LAST
 							   : IB_OP_TID_WRITE_DATA,
-		.wants_ack = is_last,
+		.ack_req = is_last,
 	};
 	struct iovec parts[PACKET_PART_LIMIT];
 	struct packet packet = { .payload = parts,
 				 .payload_length = slice.length,
 				 .lane = tid->writer.lane };
 	unsigned part_count;
-	enum ib_fault fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
-					       IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
+						IB_ACCESS_LOCAL_READ, parts, &part_count);
 
-	/* A faulty request waits for those before it, which are owed their own outcomes. */
+	/* A failed request waits for those before it, which are owed their own outcomes. */
 	if (fault != IB_OK && request == qp->requester.queue.oldest)
-		rc_note_fault(qp, RC_REQUESTER, fault);
+		rc_note_error(qp, RC_REQUESTER, fault);
 	packet.payload_parts = (uint8_t)part_count;
 	packet.flags = segment->done < segment->ever_sent ? PACKET_RESENT : 0;
 	if (fault != IB_OK || !tid_send_data(tid, &headers, &packet, segment, segment->done))
@@ -58,7 +58,7 @@ static void send_resync(struct tid_qp *tid)
 
 	if (!tid_send_control(tid, &headers, NULL))
 		return;
-	tid->writer.owes_resync = false;
+	tid->writer.resync_pending = false;
 	tid_count(tid, TID_COUNT_RESYNCS, 1);
 	restart_timer(tid);
 }
@@ -69,7 +69,7 @@ void tid_send_granted(struct tid_qp *tid)
 	const struct path *path = tid->rc->path;
 	uint32_t unacked = 0;
 
-	if (writer->owes_resync)
+	if (writer->resync_pending)
 		send_resync(tid);
 	if (writer->is_halted)
 		return;
@@ -164,7 +164,7 @@ static bool take_resync_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	tid_renumber(&writer->granted, writer->generation);
 	writer->lane = ack->kdeth.lane;
 	writer->is_halted = false;
-	writer->owes_resync = false;
+	writer->resync_pending = false;
 	return true;
 }
 
@@ -209,7 +209,7 @@ static void call_for_resync(struct tid_writer *writer)
 	if (!writer->is_halted)
 		writer->resync_psn = tid_resync_psn(tid_next_generation(writer->generation));
 	writer->is_halted = true;
-	writer->owes_resync = true;
+	writer->resync_pending = true;
 }
 
 void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
@@ -226,8 +226,8 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 	if (rc_waits_in_overtime(qp, timer, &writer->retries_used, &writer->overtimes))
 		return;
 	if (writer->retries_used++ >= qp->attr.retry_count)
-		rc_note_fault(qp, RC_REQUESTER, IB_RETRIES_SPENT);
+		rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);
 	else
 		call_for_resync(writer);
-	rc_settle(qp);
+	rc_progress(qp);
 }

@@ -7,7 +7,7 @@ enum {
 	BURST_LIMIT = 64 * 1024
 };
 
-static enum ib_fault send_segment(struct uc_qp *qp, const struct ib_request *request)
+static enum ib_status send_segment(struct uc_qp *qp, const struct ib_request *request)
 {
 	struct unreliable_qp *base = &qp->base;
 	uint32_t left = MIN_OF(request->length - base->progress, BURST_LIMIT);
@@ -29,8 +29,8 @@ static enum ib_fault send_segment(struct uc_qp *qp, const struct ib_request *req
 	};
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_fault fault = ib_resolve_slice(base->memory, ib_request_sges(request), slice,
-					       IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status fault = ib_resolve_slice(base->memory, ib_request_sges(request), slice,
+						IB_ACCESS_LOCAL_READ, parts, &part_count);
 	struct packet packet = {
 		.payload = parts,
 		.payload_length = slice.length,
@@ -51,9 +51,9 @@ static enum ib_fault send_segment(struct uc_qp *qp, const struct ib_request *req
 	return IB_OK;
 }
 
-static enum ib_fault transmit(struct unreliable_qp *base, const struct ib_request *request)
+static enum ib_status transmit(struct unreliable_qp *base, const struct ib_request *request)
 {
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	do
 		fault = send_segment(container_of(base, struct uc_qp, base), request);
@@ -75,12 +75,12 @@ void uc_reset(struct uc_qp *qp)
 	qp->message_kind = IB_KIND_NONE;
 }
 
-static enum ib_fault place_send(struct uc_qp *qp, const struct ib_packet *packet)
+static enum ib_status place_send(struct uc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_slice slice = { qp->bytes_placed, packet->payload_length };
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	if (!unreliable_need_receive(&qp->base, packet))
 		return IB_NO_RECEIVE;
@@ -90,10 +90,10 @@ static enum ib_fault place_send(struct uc_qp *qp, const struct ib_packet *packet
 	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
 }
 
-static enum ib_fault place_write(struct uc_qp *qp, const struct ib_packet *packet)
+static enum ib_status place_write(struct uc_qp *qp, const struct ib_packet *packet)
 {
 	struct iovec part = { .iov_len = packet->payload_length };
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	if (unlikely(!(qp->remote_access & IB_ACCESS_REMOTE_WRITE)))
 		return IB_INVALID_REQUEST;
@@ -132,10 +132,11 @@ static bool drop(const struct ib_packet *packet, enum common_counter reason)
 	return false;
 }
 
-bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet, struct ib_receipt *receipt)
+bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
+		struct ib_recv_completion *recv_completion)
 {
 	enum ib_operation operation = ib_operation_of(packet->row);
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
 	if (unlikely(!follow_sequence(qp, packet)))
@@ -150,8 +151,8 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet, struct ib_rece
 						  : place_write(qp, packet);
 	if (unlikely(fault == IB_NO_RECEIVE || fault == IB_NOT_PLACED))
 		return false;
-	if (unlikely(ib_is_protection_fault(fault))) {
-		*receipt = unreliable_receipt(&qp->base, fault);
+	if (unlikely(ib_is_protection_error(fault))) {
+		*recv_completion = unreliable_recv_completion(&qp->base, fault);
 		return true;
 	}
 	if (unlikely(fault != IB_OK))
@@ -164,7 +165,7 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet, struct ib_rece
 	}
 	if (operation == IB_WRITE)
 		return false;
-	*receipt = unreliable_receipt(&qp->base, IB_OK);
-	ib_describe_message(receipt, packet, qp->bytes_placed);
+	*recv_completion = unreliable_recv_completion(&qp->base, IB_OK);
+	ib_describe_message(recv_completion, packet, qp->bytes_placed);
 	return true;
 }

@@ -29,6 +29,7 @@ void uc_reset(struct uc_qp *qp);
 
 /*
  * For a UC packet that the adapter has found to be from this QP's peer. True if it ends a receive,
- * which `receipt` then tells of; one with a fault is the end of the QP too.
+ * which `recv_completion` then tells of; one with an error is the end of the QP too.
  */
-bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet, struct ib_receipt *receipt);
+bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
+		struct ib_recv_completion *recv_completion);

@@ -20,19 +20,18 @@ static uint8_t put_headers(uint8_t *bytes, const struct ud_qp *qp, const struct 
 	};
 	uint8_t length = ib_put_headers(bytes, &headers, request->length);
 
-	return length +
-	       ud_envelope_put(bytes + length, ud_envelope_of(request), length, request->length);
+	return length + ud_av_put(bytes + length, ud_av_of(request), length, request->length);
 }
 
-static enum ib_fault transmit(struct unreliable_qp *base, const struct ib_request *request)
+static enum ib_status transmit(struct unreliable_qp *base, const struct ib_request *request)
 {
 	struct ud_qp *qp = container_of(base, struct ud_qp, base);
 	uint8_t header[PACKET_HEADER_LIMIT];
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_fault fault = ib_resolve_slice(base->memory, ib_request_sges(request),
-					       (struct ib_slice){ 0, request->length },
-					       IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status fault = ib_resolve_slice(base->memory, ib_request_sges(request),
+						(struct ib_slice){ 0, request->length },
+						IB_ACCESS_LOCAL_READ, parts, &part_count);
 	const struct packet packet = {
 		.header = header,
 		.header_length = put_headers(header, qp, request),
@@ -65,16 +64,16 @@ int ud_init(struct ud_qp *qp, const struct unreliable_ops *ops, ud_router *find_
 }
 
 /* A receive's first bytes are for the GRH, and are left alone when there is none. */
-static enum ib_fault place(const struct ud_qp *qp, const struct ib_packet *packet,
-			   const struct ud_envelope *envelope)
+static enum ib_status place(const struct ud_qp *qp, const struct ib_packet *packet,
+			    const struct ud_av *av)
 {
 	const struct unreliable_qp *base = &qp->base;
 	struct iovec grh_parts[UD_GRH_SIZE];
 	struct iovec parts[PACKET_PART_LIMIT];
-	const uint8_t *grh = envelope->grh;
+	const uint8_t *grh = av->grh;
 	unsigned grh_part_count;
 	unsigned part_count;
-	enum ib_fault fault =
+	enum ib_status fault =
 		ib_resolve_receive(base->memory, &base->receive,
 				   (struct ib_slice){ 0, UD_GRH_SIZE }, grh_parts, &grh_part_count);
 
@@ -84,15 +83,15 @@ static enum ib_fault place(const struct ud_qp *qp, const struct ib_packet *packe
 					   parts, &part_count);
 	if (unlikely(fault != IB_OK))
 		return fault;
-	for (unsigned i = 0; envelope->has_grh && i < grh_part_count; grh += grh_parts[i++].iov_len)
+	for (unsigned i = 0; av->has_grh && i < grh_part_count; grh += grh_parts[i++].iov_len)
 		pin_write(grh_parts[i].iov_base, grh, grh_parts[i].iov_len);
 	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
 }
 
-bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet,
-		const struct ud_envelope *envelope, struct ib_receipt *receipt)
+bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet, const struct ud_av *av,
+		struct ib_recv_completion *recv_completion)
 {
-	enum ib_fault fault;
+	enum ib_status fault;
 
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
 	if (unlikely(packet->headers.qkey != qp->qkey)) {
@@ -105,12 +104,12 @@ bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet,
 		return unreliable_refuse(&qp->base, packet, IB_INVALID_REQUEST);
 	if (!unreliable_need_receive(&qp->base, packet))
 		return false;
-	fault = place(qp, packet, envelope);
+	fault = place(qp, packet, av);
 	if (unlikely(fault == IB_LOCAL_LENGTH))
 		return unreliable_refuse(&qp->base, packet, fault);
-	if (unlikely(fault != IB_OK && !ib_is_protection_fault(fault)))
+	if (unlikely(fault != IB_OK && !ib_is_protection_error(fault)))
 		return false;
-	*receipt = unreliable_receipt(&qp->base, fault);
-	ib_describe_message(receipt, packet, UD_GRH_SIZE + packet->payload_length);
+	*recv_completion = unreliable_recv_completion(&qp->base, fault);
+	ib_describe_message(recv_completion, packet, UD_GRH_SIZE + packet->payload_length);
 	return true;
 }

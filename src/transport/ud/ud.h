@@ -7,7 +7,7 @@
 #pragma once
 
 #include "transport/ib/unreliable.h"
-#include "transport/ud/envelope.h"
+#include "transport/ud/address_vector.h"
 
 struct ud_qp;
 
@@ -31,16 +31,17 @@ struct ud_qp {
 int ud_init(struct ud_qp *qp, const struct unreliable_ops *ops, ud_router *find_path,
 	    const struct ib_memory *memory, uint32_t depth, uint32_t sges);
 
-/* A datagram's address takes the place of an RDMA's. The envelope lasts until it is reported. */
-static inline void ud_address(struct ib_request *request, const struct ud_envelope *envelope,
-			      uint32_t dest_qpn, uint32_t qkey)
+/* A datagram's address takes the place of an RDMA's. The address vector lasts until it is reported.
+ */
+static inline void ud_address(struct ib_request *request, const struct ud_av *av, uint32_t dest_qpn,
+			      uint32_t qkey)
 {
-	request->remote_address = (uintptr_t)envelope;
+	request->remote_address = (uintptr_t)av;
 	request->operand = dest_qpn & IB_QPN_MASK;
 	request->rkey = qkey;
 }
 
-static inline struct ud_envelope *ud_envelope_of(const struct ib_request *request)
+static inline struct ud_av *ud_av_of(const struct ib_request *request)
 {
 	return pointer_from(request->remote_address);
 }
@@ -50,6 +51,7 @@ static inline uint32_t ud_dest_qpn_of(const struct ib_request *request)
 	return (uint32_t)request->operand;
 }
 
-/* True if the datagram ends a receive, which `receipt` then tells of. A fault ends the QP too. */
-bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet,
-		const struct ud_envelope *envelope, struct ib_receipt *receipt);
+/* True if the datagram ends a receive, which `recv_completion` then tells of. An error ends the QP
+ * too. */
+bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet, const struct ud_av *av,
+		struct ib_recv_completion *recv_completion);

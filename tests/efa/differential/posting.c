@@ -36,8 +36,8 @@ static uint32_t draw_inline_sges(struct session *session, struct ibv_sge *sges, 
 
 static unsigned draw_send_flags(struct session *session)
 {
-	bool is_signalled = !session->description.core.sq_sig_all || draw_flag(session);
-	unsigned flags = is_signalled ? IBV_SEND_SIGNALED : 0;
+	bool is_signaled = !session->description.core.sq_sig_all || draw_flag(session);
+	unsigned flags = is_signaled ? IBV_SEND_SIGNALED : 0;
 
 	return makes_mistake(session) ? flags ^ 1U << draw_up_to(session, 2) : flags;
 }

@@ -2,7 +2,7 @@
 #include "fuzz/live/side.h"
 #include "nic/hfi1/abi.h"
 #include "support/suite.h"
-#include "transport/ud/envelope.h"
+#include "transport/ud/address_vector.h"
 
 enum {
 	POLL_LIMIT = 8,

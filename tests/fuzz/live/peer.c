@@ -94,21 +94,21 @@ static void assert_inside_ring(const struct local_link *link, const void *bytes,
 			(uintptr_t)(link->inbound.memory + 1) - length);
 }
 
-static void receive(struct link *base, const struct arrival *arrival)
+static void receive(struct link *base, const struct rx_packet *rx_packet)
 {
 	const struct local_link *link = container_of(base, struct local_link, base);
 
-	assert_in_range(arrival->header_length, 0, PACKET_HEADER_LIMIT);
-	assert_in_range(arrival->payload_length, 0, PACKET_PAYLOAD_LIMIT);
-	assert_inside_ring(link, arrival->header, arrival->header_length);
-	if (arrival->payload)
-		assert_inside_ring(link, arrival->payload, arrival->payload_length);
-	memcpy(last_seen.header, arrival->header, arrival->header_length);
-	last_seen.header_length = arrival->header_length;
-	last_seen.payload_length = arrival->payload_length;
+	assert_in_range(rx_packet->header_length, 0, PACKET_HEADER_LIMIT);
+	assert_in_range(rx_packet->payload_length, 0, PACKET_PAYLOAD_LIMIT);
+	assert_inside_ring(link, rx_packet->header, rx_packet->header_length);
+	if (rx_packet->payload)
+		assert_inside_ring(link, rx_packet->payload, rx_packet->payload_length);
+	memcpy(last_seen.header, rx_packet->header, rx_packet->header_length);
+	last_seen.header_length = rx_packet->header_length;
+	last_seen.payload_length = rx_packet->payload_length;
 	if (fuzz_one_in(8))
 		damage_next_slot(link);
-	true_ops->receive(base, arrival);
+	true_ops->receive(base, rx_packet);
 }
 
 bool __wrap_local_link_receive(struct local_link *link)

@@ -4,7 +4,7 @@
 #include "kernel/trap.h"
 #include "nic/efa/abi.h"
 #include "support/suite.h"
-#include "transport/ud/envelope.h"
+#include "transport/ud/address_vector.h"
 
 enum {
 	ATTRIBUTE_BITS = 26,

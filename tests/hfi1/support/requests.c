@@ -48,7 +48,7 @@ struct ibv_send_wr *request_build(const struct endpoint *endpoint, enum ibv_wr_o
 		.sg_list = (struct ibv_sge *)(wr + 1),
 		.num_sge = 1,
 		.opcode = opcode,
-		.send_flags = request.flags | (request.is_unsignalled ? 0 : IBV_SEND_SIGNALED),
+		.send_flags = request.flags | (request.is_unsignaled ? 0 : IBV_SEND_SIGNALED),
 		.imm_data = opcode == IBV_WR_SEND_WITH_INV ? request.immediate
 							   : htobe32(request.immediate),
 	};

@@ -16,7 +16,7 @@ struct request {
 	uint64_t operand;
 	uint64_t swap;
 	unsigned flags;
-	bool is_unsignalled;
+	bool is_unsignaled;
 };
 
 /* The request, with its one SGE, lasts until the test ends. */

@@ -174,7 +174,7 @@ int end_post(const struct end *end, enum ibv_wr_opcode opcode, struct request re
 		.sg_list = &sge,
 		.num_sge = !request.has_no_sge,
 		.opcode = opcode,
-		.send_flags = request.flags | (request.is_unsignalled ? 0 : IBV_SEND_SIGNALED),
+		.send_flags = request.flags | (request.is_unsignaled ? 0 : IBV_SEND_SIGNALED),
 		.imm_data = htobe32(request.immediate),
 		.wr.rdma = { end->peer.memory + request.remote_offset,
 			     request.rkey ? request.rkey : end->peer.rkey },

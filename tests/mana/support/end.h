@@ -61,7 +61,7 @@ struct request {
 	uint32_t rkey;
 	uint32_t immediate;
 	unsigned flags; /* besides IBV_SEND_SIGNALED */
-	bool is_unsignalled;
+	bool is_unsignaled;
 	bool has_no_sge;
 };
 

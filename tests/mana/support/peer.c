@@ -110,7 +110,7 @@ void assert_peer_answers(const struct end *end)
 		assert_echoes(end, length);
 	pattern_fill(end->memory, RDMA_LENGTH, ++seed);
 	POST(end, IBV_WR_RDMA_WRITE, .length = RDMA_LENGTH, .remote_offset = RDMA_OFFSET,
-	     .is_unsignalled = true);
+	     .is_unsignaled = true);
 	POST(end, IBV_WR_RDMA_READ, .offset = RDMA_LENGTH, .length = RDMA_LENGTH,
 	     .remote_offset = RDMA_OFFSET);
 	assert_int_equal(cq_next_success(end->send_cq).opcode, IBV_WC_RDMA_READ);

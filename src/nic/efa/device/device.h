@@ -8,7 +8,7 @@
 
 #include "engine/work.h"
 #include "link/lent_span.h"
-#include "nic/core/region.h"
+#include "nic/core/mr.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
@@ -139,7 +139,7 @@ struct efa_device {
 	struct id_table ahs;
 	struct id_table cqs;
 	struct id_table qps;
-	struct region_table regions;
+	struct mr_table regions;
 	struct list hosts;
 	bool is_port_open; /* from the first QP on */
 	struct port port;
@@ -215,7 +215,7 @@ bool efa_rq_flush(struct efa_qp *qp);
 
 /* target.c: the transport's srd_ops for what arrives. */
 int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
-		const struct arrival *arrival);
+		const struct rx_packet *rx_packet);
 enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *header,
 				void **source);
 

@@ -54,7 +54,7 @@ void efa_explain_wqe(const struct efa_work *work, const void *slot, bool is_made
 	request.operation = operation_of(&wqe);
 	request.is_malformed = work->op > EFA_OP_RDMA_WRITE;
 	request.peer_qpn = wqe.header.dest_qp_num;
-	request.is_signalled = wqe.header.ctrl2 & EFA_WQE_CTRL2_COMP_REQ;
+	request.is_signaled = wqe.header.ctrl2 & EFA_WQE_CTRL2_COMP_REQ;
 	request.is_inline = wqe.header.ctrl1 & EFA_WQE_CTRL1_INLINE;
 	request.remote_address = wqe.rdma.remote.address;
 	request.rkey = wqe.rdma.remote.key;
@@ -120,7 +120,7 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 	const struct efa_qp *qp =
 		id_table_find(&peer->device->qps, efa_qp_id(peer->device, header->dest_qpn));
 	bool is_rdma = header->opcode == SRD_OP_WRITE || header->opcode == SRD_OP_READ;
-	struct check_arrival arrival = { .peer_qpn = header->src_qpn };
+	struct check_arrival rx_packet = { .peer_qpn = header->src_qpn };
 	char gid[INET6_ADDRSTRLEN];
 	struct complaint detail = { "" };
 
@@ -130,28 +130,28 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 		return;
 	switch (status) {
 	case SRD_BAD_DEST_QPN:
-		arrival.outcome = CHECK_NO_SUCH_QP;
+		rx_packet.outcome = CHECK_NO_SUCH_QP;
 		explain_stranger(qp, header, &detail);
 		break;
 	case SRD_UNKNOWN_PEER:
-		arrival.outcome = CHECK_MISSING_AH;
+		rx_packet.outcome = CHECK_MISSING_AH;
 		complain(&detail, "its GID is %s",
 			 inet_ntop(AF_INET6, peer->host->address.bytes, gid, sizeof(gid)));
 		break;
 	case SRD_BAD_ADDRESS:
-		arrival.outcome = is_rdma ? CHECK_REMOTE_ACCESS : CHECK_BAD_BUFFER;
+		rx_packet.outcome = is_rdma ? CHECK_REMOTE_ACCESS : CHECK_BAD_BUFFER;
 		break;
 	case SRD_BAD_LENGTH:
-		arrival.outcome = CHECK_RECEIVE_TOO_SHORT;
-		arrival.length = length + (qp->is_srd ? 0 : EFA_UD_PAYLOAD_OFFSET);
+		rx_packet.outcome = CHECK_RECEIVE_TOO_SHORT;
+		rx_packet.length = length + (qp->is_srd ? 0 : EFA_UD_PAYLOAD_OFFSET);
 		break;
 	case SRD_RNR:
-		arrival.outcome = CHECK_NO_RECEIVE;
+		rx_packet.outcome = CHECK_NO_RECEIVE;
 		break;
 	default:
-		arrival.outcome = CHECK_FEATURE_MISMATCH;
+		rx_packet.outcome = CHECK_FEATURE_MISMATCH;
 		explain_mismatch(qp, header, &detail);
 	}
-	arrival.detail = detail.text[0] ? detail.text : NULL;
-	check_arrival_failed(qp->base.check, &arrival);
+	rx_packet.detail = detail.text[0] ? detail.text : NULL;
+	check_arrival_failed(qp->base.check, &rx_packet);
 }

@@ -125,11 +125,11 @@ static void forget(struct link *link)
 	free(peer);
 }
 
-static void receive(struct link *link, const struct arrival *arrival)
+static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	struct efa_peer *peer = link->device_state;
 
-	srd_receive(&peer->flow, arrival);
+	srd_receive(&peer->flow, rx_packet);
 }
 
 static void resume(struct link *link)

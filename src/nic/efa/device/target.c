@@ -42,9 +42,8 @@ static enum srd_status admit_rdma(const struct visit *visit, uint32_t cap, uint3
 	*segment = NULL;
 	if (!rdma->length)
 		return SRD_OK;
-	start = region_resolve(&device->regions, visit->qp->base.pd,
-			       (struct region_span){ rdma->rkey, rdma->address, rdma->length },
-			       access);
+	start = mr_resolve(&device->regions, visit->qp->base.pd,
+			   (struct mr_span){ rdma->rkey, rdma->address, rdma->length }, access);
 	if (!start)
 		return SRD_BAD_ADDRESS;
 	*segment = start + rdma->segment_offset;
@@ -93,16 +92,14 @@ static enum efa_status scatter(const struct efa_qp *qp, const struct efa_receive
 	for (unsigned i = 0; i < receive->count && (length || skip); i++) {
 		const struct efa_rx_desc *desc = &receive->descs[i];
 		uint32_t skipped = MIN_OF(skip, desc->length);
-		struct region_span span = { desc->lkey_ctrl & EFA_LKEY_MASK,
-					    desc->address + skipped,
-					    MIN_OF(length, desc->length - skipped) };
+		struct mr_span span = { desc->lkey_ctrl & EFA_LKEY_MASK, desc->address + skipped,
+					MIN_OF(length, desc->length - skipped) };
 		void *bytes;
 
 		skip -= skipped;
 		if (!span.length)
 			continue;
-		bytes = region_resolve(&qp->device->regions, qp->base.pd, span,
-				       IBV_ACCESS_LOCAL_WRITE);
+		bytes = mr_resolve(&qp->device->regions, qp->base.pd, span, IBV_ACCESS_LOCAL_WRITE);
 		if (!bytes)
 			return EFA_STATUS_LOCAL_INVALID_LKEY;
 		list->parts[list->count++] = (struct iovec){ bytes, span.length };
@@ -111,7 +108,7 @@ static enum efa_status scatter(const struct efa_qp *qp, const struct efa_receive
 	return length || skip ? EFA_STATUS_LOCAL_BAD_LENGTH : EFA_STATUS_OK;
 }
 
-static int deliver_send(const struct visit *visit, const struct arrival *arrival)
+static int deliver_send(const struct visit *visit, const struct rx_packet *rx_packet)
 {
 	struct efa_qp *qp = visit->qp;
 	struct path *path = visit->peer->flow.path;
@@ -122,16 +119,16 @@ static int deliver_send(const struct visit *visit, const struct arrival *arrival
 
 	if (unlikely(!efa_rq_peek(qp, &receive)))
 		return not_ready(visit);
-	status = scatter(qp, &receive, skip, arrival->payload_length, &list);
+	status = scatter(qp, &receive, skip, rx_packet->payload_length, &list);
 	if (unlikely(status != EFA_STATUS_OK)) {
 		complete_receive(visit, &receive, 0)->status = (uint8_t)status;
 		return status == EFA_STATUS_LOCAL_BAD_LENGTH ? SRD_BAD_LENGTH : SRD_BAD_ADDRESS;
 	}
-	if (unlikely(!path->ops->place(path, arrival, list.parts, list.count)))
+	if (unlikely(!path->ops->place(path, rx_packet, list.parts, list.count)))
 		return SRD_NOT_PLACED;
-	complete_receive(visit, &receive, skip + arrival->payload_length);
+	complete_receive(visit, &receive, skip + rx_packet->payload_length);
 	efa_count(qp->device, EFA_COUNT_RECV_WRS, 1);
-	efa_count(qp->device, EFA_COUNT_RECV_BYTES, arrival->payload_length);
+	efa_count(qp->device, EFA_COUNT_RECV_BYTES, rx_packet->payload_length);
 	return SRD_OK;
 }
 
@@ -144,13 +141,13 @@ static OFF_PATH void invite_next_write(const struct visit *visit)
 	const struct invitation invitation = {
 		.first = { header->psn + 1, header->dest_qpn, header->rdma.rkey, header->qkey },
 		.region = region_for_invitation(
-			region_find(&qp->device->regions, qp->base.pd, header->rdma.rkey)),
+			mr_find(&qp->device->regions, qp->base.pd, header->rdma.rkey)),
 	};
 
 	path->ops->invite(path, &invitation);
 }
 
-static int deliver_write(const struct visit *visit, const struct arrival *arrival)
+static int deliver_write(const struct visit *visit, const struct rx_packet *rx_packet)
 {
 	struct efa_qp *qp = visit->qp;
 	struct path *path = visit->peer->flow.path;
@@ -168,11 +165,12 @@ static int deliver_write(const struct visit *visit, const struct arrival *arriva
 		return status;
 	if (takes_receive && !efa_rq_peek(qp, &receive))
 		return not_ready(visit);
-	if (segment.iov_len && !path->ops->place(path, arrival, &segment, 1))
+	if (segment.iov_len && !path->ops->place(path, rx_packet, &segment, 1))
 		return SRD_NOT_PLACED;
 	if (completes)
 		complete_receive(visit, takes_receive ? &receive : NULL, rdma->length);
-	if (unlikely(path->is_unattended) && !has_immediate && arrival->payload && segment.iov_len)
+	if (unlikely(path->is_unattended) && !has_immediate && rx_packet->payload &&
+	    segment.iov_len)
 		invite_next_write(visit);
 	qp->device->port.one_sided_arrivals += !has_immediate;
 	efa_count(qp->device, EFA_COUNT_WRITE_RECV_BYTES, segment.iov_len);
@@ -180,16 +178,16 @@ static int deliver_write(const struct visit *visit, const struct arrival *arriva
 }
 
 int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
-		const struct arrival *arrival)
+		const struct rx_packet *rx_packet)
 {
 	struct visit visit = { .peer = efa_peer_of(flow), .header = header };
 	int status = admit(&visit);
 
 	if (likely(status == SRD_OK))
-		status = header->opcode == SRD_OP_WRITE ? deliver_write(&visit, arrival)
-							: deliver_send(&visit, arrival);
+		status = header->opcode == SRD_OP_WRITE ? deliver_write(&visit, rx_packet)
+							: deliver_send(&visit, rx_packet);
 	if (unlikely(status > SRD_OK))
-		efa_explain_refusal(visit.peer, header, status, arrival->payload_length);
+		efa_explain_refusal(visit.peer, header, status, rx_packet->payload_length);
 	return status;
 }
 

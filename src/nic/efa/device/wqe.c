@@ -74,13 +74,13 @@ static enum efa_status take_buffers(const struct efa_qp *qp, const struct efa_wq
 	request->length = (uint32_t)length;
 	request->part_count = 0;
 	for (unsigned i = 0; i < count; i++) {
-		struct region_span span = { descs[i].key & EFA_LKEY_MASK, descs[i].address,
-					    descs[i].length };
+		struct mr_span span = { descs[i].key & EFA_LKEY_MASK, descs[i].address,
+					descs[i].length };
 		void *bytes;
 
 		if (!span.length)
 			continue;
-		bytes = region_resolve(&qp->device->regions, qp->base.pd, span, row->local_access);
+		bytes = mr_resolve(&qp->device->regions, qp->base.pd, span, row->local_access);
 		if (!bytes)
 			return EFA_STATUS_LOCAL_INVALID_LKEY;
 		work->lkeys[request->part_count] = span.key;

@@ -39,41 +39,41 @@ static void drop(const struct ib_packet *packet, enum common_counter reason)
 }
 
 /* `qp` may be NULL. An RC packet's sender finds out for itself. */
-static void drop_stray(const struct hfi1_qp *qp, const struct ib_route *from,
-		       const struct ib_packet *packet)
+static void drop_unacceptable(const struct hfi1_qp *qp, const struct ib_route *from,
+			      const struct ib_packet *packet)
 {
 	drop(packet, COUNTER_DROP_UNDELIVERABLE);
 	if (qp && qp->base.check && service_of(packet) != IB_SERVICE_RC)
-		hfi1_explain_stray(qp, from, packet);
+		hfi1_explain_unacceptable(qp, from, packet);
 }
 
 static void receive_datagram(struct hfi1_qp *qp, const struct ib_route *from,
-			     const struct ib_packet *packet, const struct ud_envelope *envelope)
+			     const struct ib_packet *packet, const struct ud_av *av)
 {
-	struct ib_receipt receipt;
+	struct ib_recv_completion recv_completion;
 
-	if (!ud_receive(&qp->ud, packet, envelope, &receipt))
+	if (!ud_receive(&qp->ud, packet, av, &recv_completion))
 		return;
-	qp->must_fail |= receipt.fault != IB_OK;
-	hfi1_complete_receive(qp, &receipt,
+	qp->must_fail |= recv_completion.fault != IB_OK;
+	hfi1_complete_receive(qp, &recv_completion,
 			      &(struct hfi1_origin){
 				      .qpn = packet->headers.src_qpn,
-				      .flags = envelope->has_grh ? IBV_WC_GRH : 0,
+				      .flags = av->has_grh ? IBV_WC_GRH : 0,
 				      .lid = ib_lid_of_address(&from->address),
-				      .service_level = envelope->service_level,
+				      .service_level = av->service_level,
 				      .port_number = HFI1_PORT_NUMBER,
 			      });
-	hfi1_qp_settle(qp);
+	hfi1_qp_progress(qp);
 }
 
 static void receive_multicast(const struct ib_route *from, const struct ib_packet *packet,
-			      const struct ud_envelope *envelope)
+			      const struct ud_av *av)
 {
-	struct nic_group name = { .lid = be16toh(envelope->dest_lid) };
+	struct nic_group name = { .lid = be16toh(av->dest_lid) };
 	const struct hfi1_group *group = NULL;
 
-	if (envelope->has_grh) {
-		memcpy(name.gid.raw, ud_envelope_dest_gid(envelope), sizeof(name.gid));
+	if (av->has_grh) {
+		memcpy(name.gid.raw, ud_av_dest_gid(av), sizeof(name.gid));
 		group = hfi1_find_group(device_of(from), &name);
 	}
 	if (!group) {
@@ -83,33 +83,33 @@ static void receive_multicast(const struct ib_route *from, const struct ib_packe
 	hfi1_count(device_of(from), HFI1_COUNT_MULTICAST_RX_PKTS, 1);
 	for (unsigned i = 0; i < group->qp_count; i++)
 		if (may_receive(group->qps[i], packet))
-			receive_datagram(group->qps[i], from, packet, envelope);
+			receive_datagram(group->qps[i], from, packet, av);
 }
 
 static OFF_PATH void sort_datagram(const struct ib_route *from, const struct ib_packet *packet)
 {
 	struct hfi1_qp *qp = hfi1_find_qp(device_of(from), packet->headers.dest_qpn);
-	struct ud_envelope envelope;
+	struct ud_av av;
 
-	if (unlikely(!ud_envelope_take(packet, &envelope)))
+	if (unlikely(!ud_av_take(packet, &av)))
 		drop(packet, COUNTER_DROP_MALFORMED);
-	else if (envelope.dest_lid)
-		receive_multicast(from, packet, &envelope);
+	else if (av.dest_lid)
+		receive_multicast(from, packet, &av);
 	else if (likely(qp && may_receive(qp, packet)))
-		receive_datagram(qp, from, packet, &envelope);
+		receive_datagram(qp, from, packet, &av);
 	else
-		drop_stray(qp, from, packet);
+		drop_unacceptable(qp, from, packet);
 }
 
 static OFF_PATH void receive_unreliably(struct hfi1_qp *qp, const struct ib_packet *packet)
 {
-	struct ib_receipt receipt;
+	struct ib_recv_completion recv_completion;
 
-	if (!uc_receive(&qp->uc, packet, &receipt))
+	if (!uc_receive(&qp->uc, packet, &recv_completion))
 		return;
-	qp->must_fail |= receipt.fault != IB_OK;
-	hfi1_complete_message(qp, &receipt, 0);
-	hfi1_qp_settle(qp);
+	qp->must_fail |= recv_completion.fault != IB_OK;
+	hfi1_complete_message(qp, &recv_completion, 0);
+	hfi1_qp_progress(qp);
 }
 
 static void receive(struct ib_route *from, const struct ib_packet *packet)
@@ -124,7 +124,7 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 	/* A route is a LID and the top of a QP number, so this checks the sender as far as it can
 	 * be. */
 	if (unlikely(!qp || qp->route != from || !may_receive(qp, packet))) {
-		drop_stray(qp, from, packet);
+		drop_unacceptable(qp, from, packet);
 		return;
 	}
 	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->has_heard_peer) {

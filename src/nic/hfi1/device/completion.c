@@ -4,7 +4,7 @@
 #include "nic/hfi1/device/device.h"
 #include "util/log.h"
 
-static const uint8_t send_statuses[IB_FAULT_COUNT] = {
+static const uint8_t send_statuses[IB_STATUS_COUNT] = {
 	[IB_OK] = IBV_WC_SUCCESS,
 	[IB_FLUSHED] = IBV_WC_WR_FLUSH_ERR,
 	[IB_LOCAL_KEY] = IBV_WC_LOC_PROT_ERR,
@@ -13,11 +13,11 @@ static const uint8_t send_statuses[IB_FAULT_COUNT] = {
 	[IB_LOCAL_LENGTH] = IBV_WC_LOC_LEN_ERR,
 	[IB_MALFORMED_WORK] = IBV_WC_LOC_QP_OP_ERR,
 	[IB_BAD_RESPONSE] = IBV_WC_LOC_QP_OP_ERR,
-	[IB_PEER_SAYS_INVALID] = IBV_WC_REM_INV_REQ_ERR,
-	[IB_PEER_SAYS_ACCESS] = IBV_WC_REM_ACCESS_ERR,
-	[IB_PEER_SAYS_OPERATION] = IBV_WC_REM_OP_ERR,
-	[IB_RETRIES_SPENT] = IBV_WC_RETRY_EXC_ERR,
-	[IB_RNR_RETRIES_SPENT] = IBV_WC_RNR_RETRY_EXC_ERR,
+	[IB_REM_INV_REQ_ERR] = IBV_WC_REM_INV_REQ_ERR,
+	[IB_REM_ACCESS_ERR] = IBV_WC_REM_ACCESS_ERR,
+	[IB_REM_OP_ERR] = IBV_WC_REM_OP_ERR,
+	[IB_RETRY_EXC_ERR] = IBV_WC_RETRY_EXC_ERR,
+	[IB_RNR_RETRY_EXC_ERR] = IBV_WC_RNR_RETRY_EXC_ERR,
 };
 
 static const uint8_t send_opcodes[IB_OPERATION_COUNT] = {
@@ -32,7 +32,7 @@ static const uint8_t send_opcodes[IB_OPERATION_COUNT] = {
 };
 
 /* To rdmavt, a message that is too long for its receive is one more invalid request. */
-static enum ibv_wc_status receive_status(enum ib_fault fault)
+static enum ibv_wc_status receive_status(enum ib_status fault)
 {
 	switch (fault) {
 	case IB_FLUSHED:
@@ -88,14 +88,14 @@ static inline void publish(struct hfi1_cq *cq, bool is_urgent)
 	cq->listener->on_completion(cq->listener);
 }
 
-void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, enum ib_fault fault)
+void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, enum ib_status fault)
 {
 	struct ib_uverbs_wc *wc;
 
 	if (unlikely(qp->base.check))
 		check_ib_ended(qp->base.check, request, fault);
 	qp->sends_queued--;
-	wc = request->is_signalled || unlikely(fault != IB_OK) ? claim(qp, qp->send_cq) : NULL;
+	wc = request->is_signaled || unlikely(fault != IB_OK) ? claim(qp, qp->send_cq) : NULL;
 	if (!wc)
 		return;
 	*wc = (struct ib_uverbs_wc){
@@ -108,45 +108,48 @@ void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, en
 	publish(qp->send_cq, fault != IB_OK);
 }
 
-static void describe_arrival(struct ib_uverbs_wc *wc, const struct ib_receipt *receipt,
+static void describe_arrival(struct ib_uverbs_wc *wc,
+			     const struct ib_recv_completion *recv_completion,
 			     const struct hfi1_origin *origin)
 {
-	bool is_write = receipt->operation == IB_WRITE_WITH_IMM;
-	bool has_immediate = is_write || receipt->operation == IB_SEND_WITH_IMM;
+	bool is_write = recv_completion->operation == IB_WRITE_WITH_IMM;
+	bool has_immediate = is_write || recv_completion->operation == IB_SEND_WITH_IMM;
 
 	wc->opcode = is_write ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
-	wc->byte_len = receipt->length;
+	wc->byte_len = recv_completion->length;
 	wc->src_qp = origin->qpn;
 	wc->wc_flags = origin->flags | (has_immediate ? IBV_WC_WITH_IMM : 0);
 	wc->slid = origin->lid;
 	wc->sl = origin->service_level;
 	wc->port_num = origin->port_number;
 	if (has_immediate)
-		wc->ex.imm_data = htobe32(receipt->immediate);
+		wc->ex.imm_data = htobe32(recv_completion->immediate);
 	else if (origin->flags & IBV_WC_WITH_INV)
-		wc->ex.invalidate_rkey = receipt->immediate;
+		wc->ex.invalidate_rkey = recv_completion->immediate;
 }
 
-void hfi1_complete_receive(struct hfi1_qp *qp, const struct ib_receipt *receipt,
+void hfi1_complete_receive(struct hfi1_qp *qp, const struct ib_recv_completion *recv_completion,
 			   const struct hfi1_origin *origin)
 {
 	struct ib_uverbs_wc *wc = claim(qp, qp->recv_cq);
 
-	if (unlikely(receipt->fault != IB_OK) && qp->base.check && qp->base.type != IBV_QPT_RC)
-		check_ib_arrival_failed(qp->base.check, receipt->fault, origin->qpn);
+	if (unlikely(recv_completion->fault != IB_OK) && qp->base.check &&
+	    qp->base.type != IBV_QPT_RC)
+		check_ib_arrival_failed(qp->base.check, recv_completion->fault, origin->qpn);
 	if (unlikely(!wc))
 		return;
-	*wc = (struct ib_uverbs_wc){ .wr_id = receipt->cookie,
+	*wc = (struct ib_uverbs_wc){ .wr_id = recv_completion->cookie,
 				     .opcode = IBV_WC_RECV,
 				     .qp_num = qp->base.qpn };
-	if (likely(receipt->fault == IB_OK))
-		describe_arrival(wc, receipt, origin);
+	if (likely(recv_completion->fault == IB_OK))
+		describe_arrival(wc, recv_completion, origin);
 	else
-		wc->status = receive_status(receipt->fault);
-	publish(qp->recv_cq, receipt->is_solicited || receipt->fault != IB_OK);
+		wc->status = receive_status(recv_completion->fault);
+	publish(qp->recv_cq, recv_completion->is_solicited || recv_completion->fault != IB_OK);
 }
 
-void hfi1_complete_message(struct hfi1_qp *qp, const struct ib_receipt *receipt, unsigned flags)
+void hfi1_complete_message(struct hfi1_qp *qp, const struct ib_recv_completion *recv_completion,
+			   unsigned flags)
 {
 	const struct hfi1_origin peer = {
 		.qpn = qp->attr.dest_qp_num,
@@ -155,5 +158,5 @@ void hfi1_complete_message(struct hfi1_qp *qp, const struct ib_receipt *receipt,
 		.service_level = qp->attr.dest.sl,
 	};
 
-	hfi1_complete_receive(qp, receipt, &peer);
+	hfi1_complete_receive(qp, recv_completion, &peer);
 }

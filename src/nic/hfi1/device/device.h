@@ -32,7 +32,7 @@ struct hfi1_ah {
 	struct nic_ah base;
 	unsigned users;
 	uint16_t dest_lid;
-	struct ud_envelope envelope;
+	struct ud_av av;
 };
 
 /* A ring and its memory. `index` is the device's own end: the program can overwrite the ring's. */
@@ -81,7 +81,7 @@ struct hfi1_qp {
 	bool signals_all;
 	bool has_heard_peer;
 	bool is_draining;
-	/* Found out inside a transport's callback. hfi1_qp_settle() acts on it. */
+	/* Found out inside a transport's callback. hfi1_qp_progress() acts on it. */
 	bool must_fail;
 	bool has_lost_completion;
 	uint16_t group_count; /* of the multicast groups that it is in */
@@ -102,7 +102,7 @@ struct hfi1_device {
 	struct ib_port port; /* open from the first QP on */
 	uint32_t first_qpn;
 	struct id_table qps;
-	struct region_table regions;
+	struct mr_table regions;
 	struct list groups[HFI1_GROUP_BUCKETS]; /* by LID */
 	struct list groups_by_gid[HFI1_GROUP_BUCKETS];
 	uint32_t group_count;
@@ -163,14 +163,15 @@ struct hfi1_origin {
 };
 
 /* completion.c: each of these may set qp->must_fail. */
-void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, enum ib_fault fault);
-void hfi1_complete_receive(struct hfi1_qp *qp, const struct ib_receipt *receipt,
+void hfi1_complete_send(struct hfi1_qp *qp, const struct ib_request *request, enum ib_status fault);
+void hfi1_complete_receive(struct hfi1_qp *qp, const struct ib_recv_completion *recv_completion,
 			   const struct hfi1_origin *origin);
 /* The same, on a connected QP. */
-void hfi1_complete_message(struct hfi1_qp *qp, const struct ib_receipt *receipt, unsigned flags);
+void hfi1_complete_message(struct hfi1_qp *qp, const struct ib_recv_completion *recv_completion,
+			   unsigned flags);
 
 /* receive_queue.c */
-enum ib_fault hfi1_take_receive(struct hfi1_qp *qp, struct ib_receive *receive);
+enum ib_status hfi1_take_receive(struct hfi1_qp *qp, struct ib_receive *receive);
 void hfi1_flush_receives(struct hfi1_qp *qp);
 void hfi1_discard_receives(struct hfi1_qp *qp);
 
@@ -186,7 +187,7 @@ void hfi1_qp_apply_attributes(struct hfi1_qp *qp);
 /* For a transition that has been checked. */
 void hfi1_qp_set_state(struct hfi1_qp *qp, enum ibv_qp_state state);
 /* After a run of completions, outside the transport's other callbacks. */
-void hfi1_qp_settle(struct hfi1_qp *qp);
+void hfi1_qp_progress(struct hfi1_qp *qp);
 
 /* reliable.c and unreliable.c: the transports' callbacks. */
 extern const struct rc_ops hfi1_rc_ops;
@@ -195,11 +196,11 @@ struct path *hfi1_find_datagram_path(struct ud_qp *ud, const struct ib_request *
 				     uint32_t *next);
 void hfi1_ah_put(struct hfi1_ah *ah);
 
-/* explain.c: for a checked QP. A stray is a packet that the QP may not have at all. */
+/* explain.c: for a checked QP. An unacceptable packet is one that the QP may not have at all. */
 void hfi1_explain_drop(const struct hfi1_qp *qp, const struct ib_packet *packet,
 		       struct unreliable_drop drop);
-void hfi1_explain_stray(const struct hfi1_qp *qp, const struct ib_route *from,
-			const struct ib_packet *packet);
+void hfi1_explain_unacceptable(const struct hfi1_qp *qp, const struct ib_route *from,
+			       const struct ib_packet *packet);
 
 /* sample.c */
 void hfi1_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);

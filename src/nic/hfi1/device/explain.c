@@ -10,32 +10,32 @@ static bool is_datagram(const struct ib_packet *packet)
 void hfi1_explain_drop(const struct hfi1_qp *qp, const struct ib_packet *packet,
 		       struct unreliable_drop drop)
 {
-	struct check_arrival arrival = {
+	struct check_arrival rx_packet = {
 		.outcome = check_ib_arrival_outcome(drop.fault),
 		.peer_qpn = is_datagram(packet) ? packet->headers.src_qpn : qp->attr.dest_qp_num,
 		.length = is_datagram(packet) ? UD_GRH_SIZE + packet->payload_length : 0,
 	};
 	struct complaint detail;
 
-	arrival.detail = detail.text;
+	rx_packet.detail = detail.text;
 	if (drop.cause == UNRELIABLE_GAP) {
-		arrival.outcome = CHECK_INCOMPLETE;
+		rx_packet.outcome = CHECK_INCOMPLETE;
 		complain(&detail, "PSN %#x came in place of %#x", packet->headers.psn,
 			 qp->uc.expected_psn);
 	} else if (drop.cause == UNRELIABLE_WRONG_QKEY) {
-		arrival.outcome = CHECK_NO_SUCH_QP;
+		rx_packet.outcome = CHECK_NO_SUCH_QP;
 		complain(&detail, "it has Q_Key %#x, and the QP has %#x", packet->headers.qkey,
 			 qp->ud.qkey);
 	} else {
 		complain(&detail, "it is dropped, and neither end gets an error");
 	}
-	check_arrival_failed(qp->base.check, &arrival);
+	check_arrival_failed(qp->base.check, &rx_packet);
 }
 
-void hfi1_explain_stray(const struct hfi1_qp *qp, const struct ib_route *from,
-			const struct ib_packet *packet)
+void hfi1_explain_unacceptable(const struct hfi1_qp *qp, const struct ib_route *from,
+			       const struct ib_packet *packet)
 {
-	static const char strays[2];
+	static const char variants[2];
 	struct complaint detail;
 
 	complain(&detail, "it is %s from LID %u, and the QP ", is_datagram(packet) ? "UD" : "UC",
@@ -57,6 +57,6 @@ void hfi1_explain_stray(const struct hfi1_qp *qp, const struct ib_route *from,
 				     .peer_qpn = is_datagram(packet) ? packet->headers.src_qpn
 								     : CHECK_UNKNOWN_QPN,
 				     .detail = detail.text,
-				     .variant = &strays[is_datagram(packet)],
+				     .variant = &variants[is_datagram(packet)],
 			     });
 }

@@ -9,7 +9,7 @@ enum {
 	LONGEST_TIMEOUT = 31 /* any larger code means the same */
 };
 
-static_assert((int)HFI1_MAX_READS_IN == (int)RC_READ_DEPTH_LIMIT &&
+static_assert((int)HFI1_MAX_DEST_RD_ATOMIC == (int)RC_READ_DEPTH_LIMIT &&
 		      (int)HFI1_MAX_SRQ_SGE <= (int)PACKET_PART_LIMIT,
 	      "the transports allow what the adapter does");
 
@@ -53,8 +53,8 @@ static void apply_to_rc(struct hfi1_qp *qp)
 	qp->rc.attr.retry_count = attr->retry_cnt;
 	qp->rc.attr.rnr_retry = attr->rnr_retry;
 	/* A responder holds this many whatever max_dest_rd_atomic says, and never more. */
-	qp->rc.attr.max_reads_in = HFI1_MAX_READS_IN;
-	qp->rc.attr.max_reads_out = MIN_OF(attr->max_rd_atomic, HFI1_MAX_READS_IN);
+	qp->rc.attr.max_dest_rd_atomic = HFI1_MAX_DEST_RD_ATOMIC;
+	qp->rc.attr.max_rd_atomic = MIN_OF(attr->max_rd_atomic, HFI1_MAX_DEST_RD_ATOMIC);
 	qp->rc.attr.timeout_ns =
 		MAX_OF(ib_timeout_ns(MIN_OF(attr->timeout, LONGEST_TIMEOUT)), SHORTEST_TIMEOUT_NS);
 	if (qp->route && qp->rc.path && qp->rc.path != &qp->route->path) {
@@ -156,10 +156,10 @@ static void flush(struct hfi1_qp *qp)
 		qp->unreliable.is_flushing = true;
 		unreliable_ring(&qp->unreliable);
 		if (qp->unreliable.has_receive) {
-			const struct ib_receipt receipt =
-				unreliable_receipt(&qp->unreliable, IB_FLUSHED);
+			const struct ib_recv_completion recv_completion =
+				unreliable_recv_completion(&qp->unreliable, IB_FLUSHED);
 
-			hfi1_complete_message(qp, &receipt, 0);
+			hfi1_complete_message(qp, &recv_completion, 0);
 		}
 	}
 	hfi1_flush_receives(qp);
@@ -193,7 +193,7 @@ void hfi1_qp_set_state(struct hfi1_qp *qp, enum ibv_qp_state state)
 		break;
 	case IBV_QPS_SQD:
 		pause_sending(qp, true);
-		hfi1_qp_settle(qp);
+		hfi1_qp_progress(qp);
 		break;
 	case IBV_QPS_ERR:
 		flush(qp);
@@ -208,7 +208,7 @@ static bool is_drained(const struct hfi1_qp *qp)
 	return is_reliable(qp) ? rc_is_drained(&qp->rc) : !qp->unreliable.progress;
 }
 
-void hfi1_qp_settle(struct hfi1_qp *qp)
+void hfi1_qp_progress(struct hfi1_qp *qp)
 {
 	if (unlikely(qp->must_fail) && qp->state != IBV_QPS_ERR) {
 		hfi1_count(qp->device, HFI1_COUNT_QP_ERRORS, 1);

@@ -44,7 +44,7 @@ static uint64_t next_wr_id(const struct hfi1_queue *queue)
 	return ((const struct hfi1_receive *)hfi1_ring_entry(&queue->ring, queue->index))->wr_id;
 }
 
-enum ib_fault hfi1_take_receive(struct hfi1_qp *qp, struct ib_receive *receive)
+enum ib_status hfi1_take_receive(struct hfi1_qp *qp, struct ib_receive *receive)
 {
 	struct hfi1_srq *srq = qp->srq;
 	struct hfi1_queue *queue = srq ? &srq->queue : &qp->receives;
@@ -73,11 +73,11 @@ void hfi1_flush_receives(struct hfi1_qp *qp)
 		return;
 	atomic_store(hfi1_ring_flush_flag(&queue->ring), true);
 	for (uint32_t left = count_posted(queue); left; left--) {
-		const struct ib_receipt receipt = { .cookie = next_wr_id(queue),
-						    .fault = IB_FLUSHED };
+		const struct ib_recv_completion recv_completion = { .cookie = next_wr_id(queue),
+								    .fault = IB_FLUSHED };
 
 		consume(queue);
-		hfi1_complete_message(qp, &receipt, 0);
+		hfi1_complete_message(qp, &recv_completion, 0);
 	}
 }
 

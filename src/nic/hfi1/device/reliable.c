@@ -6,7 +6,7 @@ static struct hfi1_qp *qp_of(struct rc_qp *rc)
 	return container_of(rc, struct hfi1_qp, rc);
 }
 
-static enum ib_fault take_receive(struct rc_qp *rc, struct ib_receive *receive)
+static enum ib_status take_receive(struct rc_qp *rc, struct ib_receive *receive)
 {
 	return hfi1_take_receive(qp_of(rc), receive);
 }
@@ -14,8 +14,8 @@ static enum ib_fault take_receive(struct rc_qp *rc, struct ib_receive *receive)
 /* Invalidated or not. NULL unless the key is one of the QP's PD. */
 static struct nic_mr *find_region(const struct hfi1_qp *qp, uint32_t rkey)
 {
-	const struct region_table *table = &qp->device->regions;
-	struct nic_mr *mr = id_table_find(&table->regions, region_id(table, rkey));
+	const struct mr_table *table = &qp->device->regions;
+	struct nic_mr *mr = id_table_find(&table->regions, mr_id_of_key(table, rkey));
 
 	return mr && mr->rkey == rkey && mr->pd == qp->base.pd ? mr : NULL;
 }
@@ -33,21 +33,21 @@ static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 	return true;
 }
 
-static void on_received(struct rc_qp *rc, const struct ib_receipt *receipt)
+static void on_received(struct rc_qp *rc, const struct ib_recv_completion *recv_completion)
 {
 	struct hfi1_qp *qp = qp_of(rc);
-	bool has_invalidated =
-		receipt->operation == IB_SEND_WITH_INV && find_region(qp, receipt->immediate);
+	bool has_invalidated = recv_completion->operation == IB_SEND_WITH_INV &&
+			       find_region(qp, recv_completion->immediate);
 
-	hfi1_complete_message(qp, receipt, has_invalidated ? IBV_WC_WITH_INV : 0);
+	hfi1_complete_message(qp, recv_completion, has_invalidated ? IBV_WC_WITH_INV : 0);
 }
 
-static void on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_fault fault)
+static void on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status fault)
 {
 	hfi1_complete_send(qp_of(rc), request, fault);
 }
 
-static enum ibv_event_type event_for(enum ib_fault fault)
+static enum ibv_event_type event_for(enum ib_status fault)
 {
 	switch (fault) {
 	case IB_INVALID_REQUEST:
@@ -62,7 +62,7 @@ static enum ibv_event_type event_for(enum ib_fault fault)
 }
 
 /* A fault that no completion has carried is an event, as the InfiniBand specification has it. */
-static void on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, bool is_reported)
+static void on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status fault, bool is_reported)
 {
 	struct hfi1_qp *qp = qp_of(rc);
 
@@ -73,9 +73,9 @@ static void on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, 
 		hfi1_raise(qp->listener, event_for(fault));
 }
 
-static void on_settled(struct rc_qp *rc)
+static void on_progress(struct rc_qp *rc)
 {
-	hfi1_qp_settle(qp_of(rc));
+	hfi1_qp_progress(qp_of(rc));
 }
 
 const struct rc_ops hfi1_rc_ops = {
@@ -83,6 +83,6 @@ const struct rc_ops hfi1_rc_ops = {
 	.received = on_received,
 	.sent = on_sent,
 	.failed = on_failed,
-	.settled = on_settled,
+	.progressed = on_progress,
 	.invalidate = invalidate,
 };

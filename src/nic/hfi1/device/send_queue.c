@@ -77,10 +77,10 @@ static int copy_sges(const struct hfi1_qp *qp, const struct ibv_send_wr *wr,
 
 	for (unsigned i = 0; i < request->sge_count; i++) {
 		const struct ibv_sge sge = wr->sg_list[i];
-		const struct region_span span = { sge.lkey, sge.addr, sge.length };
+		const struct mr_span span = { sge.lkey, sge.addr, sge.length };
 
 		if (sge.length &&
-		    unlikely(!region_resolve(&qp->device->regions, qp->base.pd, span, access)))
+		    unlikely(!mr_resolve(&qp->device->regions, qp->base.pd, span, access)))
 			return refuse(EINVAL,
 				      "lkey %#x does not give this send the %u bytes at %#" PRIx64,
 				      sge.lkey, sge.length, sge.addr);
@@ -119,7 +119,7 @@ static int fill(const struct hfi1_qp *qp, const struct ibv_send_wr *wr, struct i
 	request->operation = opcodes[wr->opcode].operation;
 	request->immediate = request->operation == IB_SEND_WITH_INV ? wr->invalidate_rkey
 								    : be32toh(wr->imm_data);
-	request->is_signalled = qp->signals_all || (wr->send_flags & IBV_SEND_SIGNALED);
+	request->is_signaled = qp->signals_all || (wr->send_flags & IBV_SEND_SIGNALED);
 	request->is_fenced = wr->send_flags & IBV_SEND_FENCE;
 	request->is_solicited = wr->send_flags & IBV_SEND_SOLICITED;
 	return copy_sges(qp, wr, request);
@@ -128,10 +128,10 @@ static int fill(const struct hfi1_qp *qp, const struct ibv_send_wr *wr, struct i
 static void address_datagram(const struct ibv_send_wr *wr, struct hfi1_ah *ah,
 			     struct ib_request *request)
 {
-	bool is_multicast = ah->envelope.dest_lid;
+	bool is_multicast = ah->av.dest_lid;
 
 	ah->users++;
-	ud_address(request, &ah->envelope, is_multicast ? IB_MULTICAST_QPN : wr->wr.ud.remote_qpn,
+	ud_address(request, &ah->av, is_multicast ? IB_MULTICAST_QPN : wr->wr.ud.remote_qpn,
 		   wr->wr.ud.remote_qkey);
 }
 

@@ -10,7 +10,7 @@ static struct hfi1_qp *qp_of(struct unreliable_qp *unreliable)
 
 static struct hfi1_ah *ah_of(const struct ib_request *request)
 {
-	return container_of(ud_envelope_of(request), struct hfi1_ah, envelope);
+	return container_of(ud_av_of(request), struct hfi1_ah, av);
 }
 
 void hfi1_ah_put(struct hfi1_ah *ah)
@@ -19,13 +19,13 @@ void hfi1_ah_put(struct hfi1_ah *ah)
 		free(ah);
 }
 
-static enum ib_fault take_receive(struct unreliable_qp *unreliable, struct ib_receive *receive)
+static enum ib_status take_receive(struct unreliable_qp *unreliable, struct ib_receive *receive)
 {
 	return hfi1_take_receive(qp_of(unreliable), receive);
 }
 
 static void on_sent(struct unreliable_qp *unreliable, const struct ib_request *request,
-		    enum ib_fault fault)
+		    enum ib_status fault)
 {
 	struct hfi1_qp *qp = qp_of(unreliable);
 
@@ -40,9 +40,9 @@ static void on_sent(struct unreliable_qp *unreliable, const struct ib_request *r
 	hfi1_complete_send(qp, request, fault);
 }
 
-static void on_settled(struct unreliable_qp *unreliable)
+static void on_progress(struct unreliable_qp *unreliable)
 {
-	hfi1_qp_settle(qp_of(unreliable));
+	hfi1_qp_progress(qp_of(unreliable));
 }
 
 static void on_dropped(struct unreliable_qp *unreliable, const struct ib_packet *packet,
@@ -55,7 +55,7 @@ static void on_dropped(struct unreliable_qp *unreliable, const struct ib_packet 
 const struct unreliable_ops hfi1_unreliable_ops = {
 	.take_receive = take_receive,
 	.sent = on_sent,
-	.settled = on_settled,
+	.progressed = on_progress,
 	.dropped = on_dropped,
 };
 

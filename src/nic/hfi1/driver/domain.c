@@ -33,8 +33,8 @@ void hfi1_free_pd(struct nic_pd *pd)
 int hfi1_reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 		struct udata *udata, struct nic_mr **mr)
 {
-	struct region_table *regions = &hfi1_device_of(pd->context)->regions;
-	int err = pin_error ? pin_error : region_add(regions, pd, attr, mr);
+	struct mr_table *regions = &hfi1_device_of(pd->context)->regions;
+	int err = pin_error ? pin_error : mr_table_add(regions, pd, attr, mr);
 
 	(void)udata;
 	if (err)
@@ -51,7 +51,7 @@ void hfi1_dereg_mr(struct nic_mr *mr)
 	struct hfi1_device *device = hfi1_device_of(mr->pd->context);
 
 	ib_port_release_region(&device->port, mr);
-	region_remove(&device->regions, mr);
+	mr_table_remove(&device->regions, mr);
 }
 
 int hfi1_check_path(uint8_t service_level, uint8_t static_rate)
@@ -65,8 +65,7 @@ int hfi1_check_path(uint8_t service_level, uint8_t static_rate)
 	return 0;
 }
 
-static struct ud_envelope envelope_for(const struct nic_config *config,
-				       const struct ib_uverbs_ah_attr *attr)
+static struct ud_av av_for(const struct nic_config *config, const struct ib_uverbs_ah_attr *attr)
 {
 	const union ibv_gid source = hfi1_gid(config, attr->grh.sgid_index);
 	struct ibv_global_route route = {
@@ -76,7 +75,7 @@ static struct ud_envelope envelope_for(const struct nic_config *config,
 	};
 
 	memcpy(route.dgid.raw, attr->grh.dgid, sizeof(route.dgid));
-	return ud_envelope_for(attr->dlid, attr->sl, attr->is_global ? &route : NULL, &source);
+	return ud_av_for(attr->dlid, attr->sl, attr->is_global ? &route : NULL, &source);
 }
 
 int hfi1_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, struct udata *udata,
@@ -100,7 +99,7 @@ int hfi1_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, stru
 		.base.pd = pd,
 		.users = 1,
 		.dest_lid = attr->dlid,
-		.envelope = envelope_for(device->base.config, attr),
+		.av = av_for(device->base.config, attr),
 	};
 	*created = &ah->base;
 	return 0;

@@ -48,7 +48,7 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 	if (!device)
 		return -ENOMEM;
 	device->profile = hfi1_profile_of(config);
-	region_table_init(&device->regions, HFI1_MAX_MR, KEY_TAG_BITS);
+	mr_table_init(&device->regions, HFI1_MAX_MR, KEY_TAG_BITS);
 	begin_without_qps(device);
 	*nic = &device->base;
 	return 0;
@@ -73,7 +73,7 @@ static void close_device(struct nic *nic)
 
 	ib_port_close(&device->port);
 	id_table_free(&device->qps);
-	region_table_free(&device->regions);
+	mr_table_free(&device->regions);
 	free(device);
 }
 

@@ -36,7 +36,7 @@ static const struct field {
 
 static int check_ranges(const struct ib_uverbs_modify_qp *attr)
 {
-	const struct ib_connection_limits limits = { HFI1_MTU_10240, HFI1_MAX_READS_IN };
+	const struct ib_connection_limits limits = { HFI1_MTU_10240, HFI1_MAX_DEST_RD_ATOMIC };
 	struct ib_uverbs_modify_qp limited = *attr;
 	uint32_t mask = attr->attr_mask;
 

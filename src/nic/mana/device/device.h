@@ -85,7 +85,7 @@ struct mana_receive_queue {
 	struct mana_cq *cq;
 	bool is_exact;       /* the provider has promised NIC_REPORTS_RECEIVES */
 	uint32_t rung_index; /* the furthest that a doorbell has been seen to name */
-	bool owes_repeat;
+	bool repeat_pending;
 	struct mana_cqe repeat;
 	uint64_t settles_at_ns; /* in error: when an unproven WQE may be flushed */
 	struct mana_side_error error;
@@ -116,7 +116,7 @@ struct mana_qp {
 struct mana_device {
 	struct nic base;
 	struct ib_port port;
-	struct region_table regions;
+	struct mr_table regions;
 	struct id_table cqs;
 	unsigned pd_count;
 	unsigned qp_count;
@@ -166,7 +166,7 @@ bool mana_sq_has_wqe(const struct mana_send_queue *sq);
 bool mana_sq_fetch(struct mana_qp *qp);
 
 /* send_report.c */
-void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_fault fault);
+void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status fault);
 /* Reports what has finished, now or once the last report has been read. */
 void mana_sq_report(struct mana_qp *qp);
 /* The same, without waiting, and for the last time. */
@@ -175,8 +175,8 @@ void mana_sq_withdraw(struct mana_send_queue *sq);
 bool mana_cq_serve_reporters(struct engine_watch *watch);
 
 /* receive_queue.c */
-enum ib_fault mana_rq_take(struct rc_qp *rc, struct ib_receive *receive);
-void mana_rq_on_received(struct rc_qp *rc, const struct ib_receipt *receipt);
+enum ib_status mana_rq_take(struct rc_qp *rc, struct ib_receive *receive);
+void mana_rq_on_received(struct rc_qp *rc, const struct ib_recv_completion *recv_completion);
 /* Notes what the context's receive doorbell proves, before another queue overwrites it. */
 void mana_rq_sample_doorbell(const struct mana_qp *qp);
 /* Whether a CQE for the next WQE, which exists, could be polled before its post has returned. */
@@ -187,9 +187,9 @@ void mana_rq_repeat(struct mana_receive_queue *rq);
 void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 
 /* errors.c */
-void mana_note_send_error(struct mana_qp *qp, enum ib_fault fault);
-void mana_note_receive_error(struct mana_qp *qp, enum ib_fault fault);
-void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, bool is_reported);
+void mana_note_send_error(struct mana_qp *qp, enum ib_status fault);
+void mana_note_receive_error(struct mana_qp *qp, enum ib_status fault);
+void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status fault, bool is_reported);
 /* Writes the error CQEs that are due, and tells whether there was one. */
 bool mana_report_errors(struct mana_qp *qp);
 

@@ -6,21 +6,21 @@
 #include "nic/mana/device/device.h"
 #include "util/log.h"
 
-static const uint16_t requester_codes[IB_FAULT_COUNT] = {
+static const uint16_t requester_codes[IB_STATUS_COUNT] = {
 	[IB_FLUSHED] = MANA_ERROR_DISABLED,
 	[IB_LOCAL_KEY] = MANA_ERROR_SEND_KEY_UNKNOWN,
 	[IB_LOCAL_RANGE] = MANA_ERROR_SEND_KEY_RANGE,
 	[IB_LOCAL_RIGHTS] = MANA_ERROR_SEND_KEY_RIGHTS,
 	[IB_LOCAL_LENGTH] = MANA_ERROR_READ_LENGTH,
 	[IB_BAD_RESPONSE] = MANA_ERROR_BAD_REQUEST,
-	[IB_PEER_SAYS_INVALID] = MANA_ERROR_NAK_INVALID_REQUEST,
-	[IB_PEER_SAYS_ACCESS] = MANA_ERROR_NAK_ACCESS,
-	[IB_PEER_SAYS_OPERATION] = MANA_ERROR_NAK_OPERATION,
-	[IB_RETRIES_SPENT] = MANA_ERROR_RETRIES,
-	[IB_RNR_RETRIES_SPENT] = MANA_ERROR_RNR_RETRIES,
+	[IB_REM_INV_REQ_ERR] = MANA_ERROR_NAK_INVALID_REQUEST,
+	[IB_REM_ACCESS_ERR] = MANA_ERROR_NAK_ACCESS,
+	[IB_REM_OP_ERR] = MANA_ERROR_NAK_OPERATION,
+	[IB_RETRY_EXC_ERR] = MANA_ERROR_RETRIES,
+	[IB_RNR_RETRY_EXC_ERR] = MANA_ERROR_RNR_RETRIES,
 };
 
-static const uint16_t responder_codes[IB_FAULT_COUNT] = {
+static const uint16_t responder_codes[IB_STATUS_COUNT] = {
 	[IB_FLUSHED] = MANA_ERROR_DISABLED,
 	[IB_LOCAL_KEY] = MANA_ERROR_RECV_KEY_UNKNOWN,
 	[IB_LOCAL_RANGE] = MANA_ERROR_RECV_KEY_RANGE,
@@ -39,13 +39,13 @@ static void note(struct mana_side_error *error, uint16_t code)
 		*error = (struct mana_side_error){ .code = code, .has_work = true };
 }
 
-void mana_note_send_error(struct mana_qp *qp, enum ib_fault fault)
+void mana_note_send_error(struct mana_qp *qp, enum ib_status fault)
 {
 	note(&qp->sq.error,
 	     fault == IB_MALFORMED_WORK ? qp->sq.malformed_code : requester_codes[fault]);
 }
 
-void mana_note_receive_error(struct mana_qp *qp, enum ib_fault fault)
+void mana_note_receive_error(struct mana_qp *qp, enum ib_status fault)
 {
 	note(&qp->rq.error, responder_codes[fault]);
 }
@@ -120,7 +120,7 @@ bool mana_report_errors(struct mana_qp *qp)
 	return has_written;
 }
 
-void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_fault fault, bool is_reported)
+void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status fault, bool is_reported)
 {
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 

@@ -6,7 +6,7 @@
 /* A post that began before the QP was disabled is looked for at longer intervals, up to this. */
 #define LAST_LOOK_NS NS_PER_S
 
-static void on_settled(struct rc_qp *rc)
+static void on_progress(struct rc_qp *rc)
 {
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 
@@ -22,7 +22,7 @@ static const struct rc_ops rc_ops = {
 	.received = mana_rq_on_received,
 	.sent = mana_sq_on_sent,
 	.failed = mana_on_failed,
-	.settled = on_settled,
+	.progressed = on_progress,
 };
 
 static struct mana_device *device_at(const struct ib_route *route)

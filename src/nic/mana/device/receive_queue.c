@@ -88,7 +88,7 @@ static OFF_PATH unsigned copy_unproven_wqe(struct mana_qp *qp)
 	}
 }
 
-enum ib_fault mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
+enum ib_status mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
 {
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 	struct mana_receive_queue *rq = &qp->rq;
@@ -118,13 +118,13 @@ enum ib_fault mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
 /* libmana drops a CQE that comes too early, and also one that comes twice. */
 void mana_rq_repeat(struct mana_receive_queue *rq)
 {
-	if (likely(!rq->owes_repeat))
+	if (likely(!rq->repeat_pending))
 		return;
-	rq->owes_repeat = false;
+	rq->repeat_pending = false;
 	mana_cq_post(rq->cq, &rq->repeat);
 }
 
-void mana_rq_on_received(struct rc_qp *rc, const struct ib_receipt *receipt)
+void mana_rq_on_received(struct rc_qp *rc, const struct ib_recv_completion *recv_completion)
 {
 	static const uint8_t types[IB_OPERATION_COUNT] = {
 		[IB_SEND] = MANA_CQE_SEND,
@@ -133,25 +133,25 @@ void mana_rq_on_received(struct rc_qp *rc, const struct ib_receipt *receipt)
 	};
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 	const struct mana_cqe cqe = {
-		.kind = types[receipt->operation],
-		.length = receipt->length,
-		.psn = receipt->psn,
-		.immediate = receipt->immediate,
-		.wqe_offset = (uint32_t)receipt->cookie * MANA_UNIT,
+		.kind = types[recv_completion->operation],
+		.length = recv_completion->length,
+		.psn = recv_completion->psn,
+		.immediate = recv_completion->immediate,
+		.wqe_offset = (uint32_t)recv_completion->cookie * MANA_UNIT,
 		.owner = mana_queue_id(qp, MANA_ROLE_RESPONDER_RQ),
 	};
 
-	if (unlikely(receipt->fault != IB_OK)) {
-		mana_note_receive_error(qp, receipt->fault);
+	if (unlikely(recv_completion->fault != IB_OK)) {
+		mana_note_receive_error(qp, recv_completion->fault);
 		return;
 	}
 	mana_rq_repeat(&qp->rq);
 	if (unlikely(qp->base.check))
 		check_receive_reported(qp->base.check);
 	mana_cq_post(qp->rq.cq, &cqe);
-	if (unlikely(receipt->cookie & COOKIE_MAY_RACE)) {
+	if (unlikely(recv_completion->cookie & COOKIE_MAY_RACE)) {
 		qp->rq.repeat = cqe;
-		qp->rq.owes_repeat = true;
+		qp->rq.repeat_pending = true;
 		mana_qp_look_again(qp, MANA_POST_GRACE_NS);
 	}
 }

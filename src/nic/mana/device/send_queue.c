@@ -127,7 +127,7 @@ static enum mana_vendor_error fill_request(const struct send_wqe *wqe, struct ib
 		return MANA_ERROR_SEND_LENGTH;
 	request->operation = (uint8_t)wqe->operation;
 	request->length = (uint32_t)length;
-	request->is_signalled = head->request & MANA_SEND_SIGNALED;
+	request->is_signaled = head->request & MANA_SEND_SIGNALED;
 	request->is_fenced = head->request & MANA_SEND_FENCE;
 	request->is_solicited = head->request & MANA_SEND_SOLICITED;
 	if (!is_rdma) {
@@ -164,7 +164,7 @@ static bool fetch_wqe(struct mana_qp *qp)
 	if (likely(!error)) {
 		mana_ring_skip(&sq->ring, wqe.units);
 		request->cookie = sq->ring.next;
-		sq->signals_in_flight += request->is_signalled;
+		sq->signals_in_flight += request->is_signaled;
 	} else {
 		sq->malformed_code = (uint16_t)error;
 		request->fault = IB_MALFORMED_WORK;

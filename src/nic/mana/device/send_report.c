@@ -8,7 +8,7 @@
 #include "nic/mana/device/device.h"
 #include "transport/ib/psn.h"
 
-void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_fault fault)
+void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status fault)
 {
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 	struct mana_send_queue *sq = &qp->sq;
@@ -23,8 +23,8 @@ void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib
 		.index = (uint32_t)request->cookie,
 		.psn = psn_add(PSN_MASK_24, request->first_psn, request->psn_count - 1),
 	};
-	sq->signals_in_flight -= request->is_signalled;
-	sq->has_unreported_signal |= request->is_signalled;
+	sq->signals_in_flight -= request->is_signaled;
+	sq->has_unreported_signal |= request->is_signaled;
 }
 
 static uint32_t retired_index(const struct mana_send_queue *sq)
@@ -60,7 +60,7 @@ static void write_report(struct mana_qp *qp)
 	write_cqe(qp);
 }
 
-/* Unsignalled requests are retired too, unless a signalled one will soon do that for them. */
+/* Unsignaled requests are retired too, unless a signaled one will soon do that for them. */
 static bool has_news(const struct mana_send_queue *sq)
 {
 	return sq->finished.index != sq->reported.index &&

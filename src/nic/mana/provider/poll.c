@@ -12,18 +12,18 @@
 #include "verbs/traps.h"
 
 /* What is left of the caller's array. */
-struct harvest {
+struct cqe_batch {
 	struct ibv_wc *next;
 	int room;
 };
 
 /* Like libmana, this leaves the other fields as they are, even the byte_len of a read. */
-static struct ibv_wc *report(struct harvest *harvest, const struct mana_qp_side *side,
+static struct ibv_wc *report(struct cqe_batch *cqe_batch, const struct mana_qp_side *side,
 			     const struct mana_shadow_entry *request)
 {
-	struct ibv_wc *wc = harvest->next++;
+	struct ibv_wc *wc = cqe_batch->next++;
 
-	harvest->room--;
+	cqe_batch->room--;
 	wc->wr_id = request->wr_id;
 	wc->status = IBV_WC_SUCCESS;
 	wc->opcode = request->opcode;
@@ -35,10 +35,10 @@ static struct ibv_wc *report(struct harvest *harvest, const struct mana_qp_side 
 }
 
 /* Reports the oldest request of a side, signaled or not. */
-static inline struct ibv_wc *report_oldest(struct harvest *harvest, struct mana_qp_side *side)
+static inline struct ibv_wc *report_oldest(struct cqe_batch *cqe_batch, struct mana_qp_side *side)
 {
 	const struct mana_shadow_entry *request = mana_shadow_peek(&side->pending, 0);
-	struct ibv_wc *wc = report(harvest, side, request);
+	struct ibv_wc *wc = report(cqe_batch, side, request);
 
 	mana_wq_consume(&side->wq, request->units);
 	mana_shadow_pop(&side->pending, 1);
@@ -58,13 +58,13 @@ static bool is_finished(const struct mana_shadow_entry *request, uint32_t acknow
 }
 
 /* Retires what `psn` finishes of the `count` oldest requests. False if it ran out of room first. */
-static bool retire_sends(struct harvest *harvest, struct mana_requester *requester, uint32_t count,
-			 uint32_t psn)
+static bool retire_sends(struct cqe_batch *cqe_batch, struct mana_requester *requester,
+			 uint32_t count, uint32_t psn)
 {
 	struct mana_qp_side *side = &requester->side;
 	uint32_t retired, units = 0, read_units = 0;
 
-	for (retired = 0; retired < count && harvest->room; retired++) {
+	for (retired = 0; retired < count && cqe_batch->room; retired++) {
 		const struct mana_shadow_entry *request = mana_shadow_peek(&side->pending, retired);
 
 		if (!is_finished(request, psn))
@@ -72,7 +72,7 @@ static bool retire_sends(struct harvest *harvest, struct mana_requester *request
 		units += request->units;
 		read_units += request->read_units;
 		if (request->is_signaled)
-			report(harvest, side, request);
+			report(cqe_batch, side, request);
 	}
 	if (retired) {
 		mana_wq_consume(&side->wq, units);
@@ -93,7 +93,7 @@ static uint32_t next_psn_to_arm(struct mana_requester *requester, uint32_t ackno
 }
 
 /* Each of the handlers returns whether it has finished with the CQE. */
-static bool handle_acknowledgement(struct harvest *harvest, struct mana_rc_qp *qp,
+static bool handle_acknowledgement(struct cqe_batch *cqe_batch, struct mana_rc_qp *qp,
 				   const struct mana_cqe *cqe)
 {
 	struct mana_requester *requester = &qp->requester;
@@ -108,14 +108,14 @@ static bool handle_acknowledgement(struct harvest *harvest, struct mana_rc_qp *q
 			  qp->core.base.qp_num, psn);
 		return true;
 	}
-	is_done = retire_sends(harvest, requester, count, psn);
+	is_done = retire_sends(cqe_batch, requester, count, psn);
 	mana_ring_psn(qp->doorbells, &requester->reads, next_psn_to_arm(requester, psn));
 	return is_done;
 }
 
 /* Receives */
 
-static bool handle_receive(struct harvest *harvest, struct mana_qp_side *side,
+static bool handle_receive(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
 			   const struct mana_cqe *cqe)
 {
 	uint32_t type = field_get(MANA_CQE_TYPE, cqe->kind);
@@ -124,7 +124,7 @@ static bool handle_receive(struct harvest *harvest, struct mana_qp_side *side,
 	if (unlikely(!mana_shadow_count(&side->pending) ||
 		     cqe->wqe_offset / MANA_UNIT != mana_wq_consumer(&side->wq)))
 		return true;
-	wc = report_oldest(harvest, side);
+	wc = report_oldest(cqe_batch, side);
 	wc->byte_len = cqe->length;
 	wc->imm_data = htobe32(cqe->immediate);
 	if (type == MANA_CQE_WRITE_IMM)
@@ -138,9 +138,10 @@ static bool handle_receive(struct harvest *harvest, struct mana_qp_side *side,
 
 /* Errors */
 
-static void fail_oldest(struct harvest *harvest, struct mana_qp_side *side, uint32_t vendor_error)
+static void fail_oldest(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
+			uint32_t vendor_error)
 {
-	struct ibv_wc *wc = report_oldest(harvest, side);
+	struct ibv_wc *wc = report_oldest(cqe_batch, side);
 
 	wc->status = mana_status_of(vendor_error);
 	wc->vendor_err = vendor_error;
@@ -151,19 +152,19 @@ static void fail_oldest(struct harvest *harvest, struct mana_qp_side *side, uint
 }
 
 /* An error for a side with nothing pending is lost, and so is a second one for the same side. */
-static OFF_PATH bool handle_error(struct harvest *harvest, struct mana_qp_side *side,
+static OFF_PATH bool handle_error(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
 				  struct list *flushing, const struct mana_cqe *cqe)
 {
 	if (!mana_shadow_count(&side->pending) || list_is_linked(&side->flushing))
 		return true;
-	fail_oldest(harvest, side, field_get(MANA_CQE_VENDOR_ERROR, cqe->kind));
+	fail_oldest(cqe_batch, side, field_get(MANA_CQE_VENDOR_ERROR, cqe->kind));
 	mana_fail_qp(to_mana_rc_qp(side->qp));
 	list_append(flushing, &side->flushing);
 	return true;
 }
 
 /* The requests that end before the CQE's PSN have succeeded. */
-static OFF_PATH bool handle_send_error(struct harvest *harvest, struct mana_user_cq *cq,
+static OFF_PATH bool handle_send_error(struct cqe_batch *cqe_batch, struct mana_user_cq *cq,
 				       struct mana_requester *requester, const struct mana_cqe *cqe)
 {
 	const struct mana_shadow_queue *pending = &requester->side.pending;
@@ -171,17 +172,18 @@ static OFF_PATH bool handle_send_error(struct harvest *harvest, struct mana_user
 	uint32_t psn = mana_psn_previous(cqe->psn);
 
 	if (count && is_posted(pending, count, psn))
-		retire_sends(harvest, requester, count, psn);
-	return harvest->room && handle_error(harvest, &requester->side, &cq->flushing_sends, cqe);
+		retire_sends(cqe_batch, requester, count, psn);
+	return cqe_batch->room &&
+	       handle_error(cqe_batch, &requester->side, &cq->flushing_sends, cqe);
 }
 
-static OFF_PATH void flush_sides(struct harvest *harvest, struct list *flushing)
+static OFF_PATH void flush_sides(struct cqe_batch *cqe_batch, struct list *flushing)
 {
 	list_for_each(node, flushing) {
 		struct mana_qp_side *side = container_of(node, struct mana_qp_side, flushing);
 
-		while (harvest->room && mana_shadow_count(&side->pending))
-			fail_oldest(harvest, side, MANA_ERROR_FLUSHED);
+		while (cqe_batch->room && mana_shadow_count(&side->pending))
+			fail_oldest(cqe_batch, side, MANA_ERROR_FLUSHED);
 		if (mana_shadow_count(&side->pending))
 			return;
 		list_remove(node);
@@ -199,7 +201,7 @@ static bool names_requester(uint32_t owner)
 }
 
 /* Only a side that completes on this CQ is touched, since we hold no other's lock. */
-static bool handle_entry(struct harvest *harvest, struct mana_user_cq *cq)
+static bool handle_entry(struct cqe_batch *cqe_batch, struct mana_user_cq *cq)
 {
 	struct mana_user_context *context = to_mana_context(cq->base.context);
 	const struct mana_cqe *cqe = &cq->entry;
@@ -213,10 +215,11 @@ static bool handle_entry(struct harvest *harvest, struct mana_user_cq *cq)
 	if (unlikely(!qp || (is_send ? qp->core.base.send_cq : qp->core.base.recv_cq) != &cq->base))
 		return true;
 	if (unlikely(is_error))
-		return is_send ? handle_send_error(harvest, cq, &qp->requester, cqe)
-			       : handle_error(harvest, &qp->responder, &cq->flushing_receives, cqe);
-	return is_send ? handle_acknowledgement(harvest, qp, cqe)
-		       : handle_receive(harvest, &qp->responder, cqe);
+		return is_send ? handle_send_error(cqe_batch, cq, &qp->requester, cqe)
+			       : handle_error(cqe_batch, &qp->responder, &cq->flushing_receives,
+					      cqe);
+	return is_send ? handle_acknowledgement(cqe_batch, qp, cqe)
+		       : handle_receive(cqe_batch, &qp->responder, cqe);
 }
 
 static void read_entry(struct mana_user_cq *cq)
@@ -230,9 +233,9 @@ static void read_entry(struct mana_user_cq *cq)
 }
 
 /* Returns false if the CQ has overflowed. */
-static bool handle_entries(struct harvest *harvest, struct mana_user_cq *cq)
+static bool handle_entries(struct cqe_batch *cqe_batch, struct mana_user_cq *cq)
 {
-	while (harvest->room) {
+	while (cqe_batch->room) {
 		if (!cq->has_entry) {
 			unsigned writes = mana_cq_writes_at(cq, cq->head);
 
@@ -240,7 +243,7 @@ static bool handle_entries(struct harvest *harvest, struct mana_user_cq *cq)
 				return writes == 0;
 			read_entry(cq);
 		}
-		cq->has_entry = !handle_entry(harvest, cq);
+		cq->has_entry = !handle_entry(cqe_batch, cq);
 	}
 	return true;
 }
@@ -252,21 +255,21 @@ static bool is_flushing(const struct mana_user_cq *cq)
 
 static OFF_PATH int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wcs)
 {
-	struct harvest harvest = { wcs, limit };
+	struct cqe_batch cqe_batch = { wcs, limit };
 	bool is_intact;
 
 	lock_acquire(&cq->lock);
-	is_intact = handle_entries(&harvest, cq);
+	is_intact = handle_entries(&cqe_batch, cq);
 	if (unlikely(is_flushing(cq))) {
-		flush_sides(&harvest, &cq->flushing_sends);
-		flush_sides(&harvest, &cq->flushing_receives);
+		flush_sides(&cqe_batch, &cq->flushing_sends);
+		flush_sides(&cqe_batch, &cq->flushing_receives);
 	}
 	atomic_store_explicit(&cq->idle_head, cq->has_entry || is_flushing(cq) ? 0 : cq->head,
 			      memory_order_relaxed);
 	lock_release(&cq->lock);
 
-	if (likely(is_intact || harvest.room < limit))
-		return limit - harvest.room;
+	if (likely(is_intact || cqe_batch.room < limit))
+		return limit - cqe_batch.room;
 	log_debug("CQ %#x has overflowed its %u entries; make it larger", cq->id, cq->depth);
 	return -1;
 }

@@ -58,7 +58,8 @@ void srd_on_retry_timer(struct timer *timer, uint64_t now_ns)
 	srd_send_due(flow);
 }
 
-static void settle(struct srd_flow *flow, struct srd_segment *segment, enum srd_status status)
+static void complete_segment(struct srd_flow *flow, struct srd_segment *segment,
+			     enum srd_status status)
 {
 	struct srd_request *request = segment->request;
 
@@ -80,16 +81,16 @@ static void settle(struct srd_flow *flow, struct srd_segment *segment, enum srd_
 }
 
 static OFF_PATH int take_read_data(struct srd_flow *flow, const struct srd_segment *segment,
-				   const struct arrival *arrival)
+				   const struct rx_packet *rx_packet)
 {
 	const struct srd_request *request = segment->request;
 	struct iovec slice = { .iov_len = segment->length };
 
-	if (request->header.opcode != SRD_OP_READ || arrival->payload_length != segment->length)
+	if (request->header.opcode != SRD_OP_READ || rx_packet->payload_length != segment->length)
 		return SRD_BAD_REPLY;
 	if (segment->length) {
 		slice.iov_base = (char *)request->parts[0].iov_base + segment->offset;
-		if (!flow->path->ops->place(flow->path, arrival, &slice, 1))
+		if (!flow->path->ops->place(flow->path, rx_packet, &slice, 1))
 			return SRD_NOT_PLACED;
 	}
 	count_received(flow, segment->length);
@@ -111,7 +112,7 @@ static bool was_answered_twice(const struct srd_requester *requester,
 }
 
 void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
-		    const struct arrival *arrival)
+		    const struct rx_packet *rx_packet)
 {
 	struct srd_requester *requester = &flow->requester;
 
@@ -130,9 +131,9 @@ void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
 		if (psn_is_before(requester->overtaken_psn, psn))
 			requester->overtaken_psn = psn;
 		status = reply->opcode == SRD_OP_ACK ? status_of_ack(reply, segment)
-						     : take_read_data(flow, segment, arrival);
+						     : take_read_data(flow, segment, rx_packet);
 		if (likely(status != SRD_NOT_PLACED))
-			settle(flow, segment, (enum srd_status)status);
+			complete_segment(flow, segment, (enum srd_status)status);
 		else
 			requester->heard_this_period = false;
 	}

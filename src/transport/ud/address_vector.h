@@ -14,7 +14,7 @@ enum {
 	UD_FIRST_MULTICAST_LID = 0xc000,
 };
 
-struct ud_envelope {
+struct ud_av {
 	__be16 dest_lid; /* 0 for unicast */
 	uint8_t service_level;
 	uint8_t has_grh;
@@ -22,18 +22,17 @@ struct ud_envelope {
 };
 
 /* `route->dgid` and the rest go in the GRH, if there is a `route`. */
-struct ud_envelope ud_envelope_for(uint16_t dest_lid, uint8_t service_level,
-				   const struct ibv_global_route *route,
-				   const union ibv_gid *source);
+struct ud_av ud_av_for(uint16_t dest_lid, uint8_t service_level,
+		       const struct ibv_global_route *route, const union ibv_gid *source);
 
 /* Writes it, for a packet with those headers and that payload, and returns its length. */
-uint8_t ud_envelope_put(uint8_t *bytes, const struct ud_envelope *envelope, unsigned header_length,
-			uint32_t payload_length);
+uint8_t ud_av_put(uint8_t *bytes, const struct ud_av *av, unsigned header_length,
+		  uint32_t payload_length);
 
-/* False if the bytes after the packet's headers are no envelope. */
-bool ud_envelope_take(const struct ib_packet *packet, struct ud_envelope *envelope);
+/* False if the bytes after the packet's headers are no address vector. */
+bool ud_av_take(const struct ib_packet *packet, struct ud_av *av);
 
-static inline const uint8_t *ud_envelope_dest_gid(const struct ud_envelope *envelope)
+static inline const uint8_t *ud_av_dest_gid(const struct ud_av *av)
 {
-	return &envelope->grh[offsetof(struct ibv_grh, dgid)];
+	return &av->grh[offsetof(struct ibv_grh, dgid)];
 }

@@ -1,17 +1,17 @@
-#include "nic/core/region.h"
+#include "nic/core/mr.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "util/log.h"
 
-void region_table_free(struct region_table *table)
+void mr_table_free(struct mr_table *table)
 {
 	id_table_free(&table->regions);
 }
 
-int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
-	       struct nic_mr **added)
+int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
+		 struct nic_mr **added)
 {
 	uint32_t earlier = numbering_count_registration(pd->context->nic->numbering);
 	struct nic_mr *mr = malloc(sizeof(*mr));
@@ -43,15 +43,15 @@ int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_m
 	return 0;
 }
 
-void region_remove(struct region_table *table, struct nic_mr *mr)
+void mr_table_remove(struct mr_table *table, struct nic_mr *mr)
 {
-	id_table_remove(&table->regions, region_id(table, mr->lkey));
+	id_table_remove(&table->regions, mr_id_of_key(table, mr->lkey));
 	pin_close(&mr->pin);
 	free(mr);
 }
 
-OFF_PATH void region_tell_checker(const struct nic_pd *pd, struct region_span span, uint32_t access,
-				  const void *bytes)
+OFF_PATH void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint32_t access,
+			      const void *bytes)
 {
 	const struct check_access made = { pd, span.key, access, span.address, span.length };
 

@@ -16,21 +16,21 @@ static unsigned count_answers(const struct rc_responder *responder, bool is_repl
 	return count;
 }
 
-unsigned rc_answers_held(const struct rc_qp *qp)
+unsigned rc_resources_held(const struct rc_qp *qp)
 {
 	return count_answers(&qp->responder, false);
 }
 
-static enum ib_fault admit(const struct rc_qp *qp, enum ib_access access)
+static enum ib_status admit(const struct rc_qp *qp, enum ib_access access)
 {
-	unsigned depth = MIN_OF(qp->attr.max_reads_in, RC_READ_DEPTH_LIMIT);
+	unsigned depth = MIN_OF(qp->attr.max_dest_rd_atomic, RC_READ_DEPTH_LIMIT);
 
-	if (!(qp->attr.remote_access & access) || rc_answers_held(qp) >= depth)
+	if (!(qp->attr.remote_access & access) || rc_resources_held(qp) >= depth)
 		return IB_INVALID_REQUEST;
 	return IB_OK;
 }
 
-void rc_queue_answer(struct rc_qp *qp, struct rc_answer answer)
+void rc_queue_response(struct rc_qp *qp, struct rc_resource answer)
 {
 	struct rc_responder *responder = &qp->responder;
 
@@ -39,11 +39,12 @@ void rc_queue_answer(struct rc_qp *qp, struct rc_answer answer)
 	responder->answers[responder->answer_count++] = answer;
 	responder->expected_psn = rc_psn_add(qp, answer.psn, rc_psn_span(qp, answer.length));
 	/* The answer acknowledges everything before it. */
-	responder->owes_ack = false;
-	responder->owed_nak = 0;
+	responder->ack_pending = false;
+	responder->pending_nak = 0;
 }
 
-static enum ib_fault find_unsent(const struct rc_qp *qp, const struct rc_answer *read, void **bytes)
+static enum ib_status find_unsent(const struct rc_qp *qp, const struct rc_resource *read,
+				  void **bytes)
 {
 	const struct ib_sge rest = { read->address + read->bytes_sent,
 				     read->length - read->bytes_sent, read->rkey };
@@ -51,10 +52,10 @@ static enum ib_fault find_unsent(const struct rc_qp *qp, const struct rc_answer 
 	return ib_resolve_remote(qp->memory, rest, IB_ACCESS_REMOTE_READ, bytes);
 }
 
-OFF_PATH enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
+OFF_PATH enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 {
-	struct rc_answer answer = rc_read_answer(headers);
-	enum ib_fault fault = admit(qp, IB_ACCESS_REMOTE_READ);
+	struct rc_resource answer = rc_read_resource(headers);
+	enum ib_status fault = admit(qp, IB_ACCESS_REMOTE_READ);
 	void *bytes;
 
 	if (fault == IB_OK && headers->length > IB_MESSAGE_LIMIT)
@@ -62,7 +63,7 @@ OFF_PATH enum ib_fault rc_take_read(struct rc_qp *qp, const struct ib_headers *h
 	if (fault == IB_OK)
 		fault = find_unsent(qp, &answer, &bytes);
 	if (fault == IB_OK)
-		rc_queue_answer(qp, answer);
+		rc_queue_response(qp, answer);
 	return fault;
 }
 
@@ -93,11 +94,11 @@ static uint64_t apply_atomic_at(void *address, const struct ib_headers *headers)
 	return found;
 }
 
-OFF_PATH enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
+OFF_PATH enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
 {
 	struct rc_responder *responder = &qp->responder;
 	const struct ib_sge span = { headers->address, sizeof(uint64_t), headers->rkey };
-	enum ib_fault fault = admit(qp, IB_ACCESS_REMOTE_ATOMIC);
+	enum ib_status fault = admit(qp, IB_ACCESS_REMOTE_ATOMIC);
 	uint64_t found;
 	void *word;
 
@@ -112,17 +113,18 @@ OFF_PATH enum ib_fault rc_take_atomic(struct rc_qp *qp, const struct ib_headers 
 	found = apply_atomic_at(word, headers);
 	responder->atomics[responder->atomics_done++ % RC_READ_DEPTH_LIMIT] =
 		(struct rc_atomic_result){ found, headers->psn, true };
-	rc_queue_answer(qp, (struct rc_answer){ .address = found, .is_atomic = true });
+	rc_queue_response(qp, (struct rc_resource){ .address = found, .is_atomic = true });
 	return IB_OK;
 }
 
-static bool recall(const struct rc_qp *qp, const struct ib_packet *packet, struct rc_answer *answer)
+static bool recall(const struct rc_qp *qp, const struct ib_packet *packet,
+		   struct rc_resource *answer)
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct rc_responder *responder = &qp->responder;
 
 	if (packet->row->kind == IB_KIND_READ) {
-		*answer = rc_read_answer(headers);
+		*answer = rc_read_resource(headers);
 		return (qp->attr.remote_access & IB_ACCESS_REMOTE_READ) &&
 		       rc_psn_span(qp, headers->length) <=
 			       rc_psn_distance(qp, headers->psn, responder->expected_psn);
@@ -133,30 +135,30 @@ static bool recall(const struct rc_qp *qp, const struct ib_packet *packet, struc
 					    RC_READ_DEPTH_LIMIT];
 
 		if (result->is_valid && result->psn == headers->psn) {
-			*answer = (struct rc_answer){ .address = result->value,
-						      .psn = result->psn,
-						      .is_atomic = true };
+			*answer = (struct rc_resource){ .address = result->value,
+							.psn = result->psn,
+							.is_atomic = true };
 			return true;
 		}
 	}
 	return false;
 }
 
-static uint32_t end_psn(const struct rc_qp *qp, const struct rc_answer *answer)
+static uint32_t end_psn(const struct rc_qp *qp, const struct rc_resource *answer)
 {
 	return rc_psn_add(qp, answer->psn, rc_psn_span(qp, answer->length));
 }
 
-static uint32_t next_psn(const struct rc_qp *qp, const struct rc_answer *answer)
+static uint32_t next_psn(const struct rc_qp *qp, const struct rc_resource *answer)
 {
 	return rc_psn_add(qp, answer->psn, answer->bytes_sent >> ib_mtu_shift(qp->attr.mtu));
 }
 
-void rc_queue_replay(struct rc_qp *qp, struct rc_answer answer)
+void rc_queue_replay(struct rc_qp *qp, struct rc_resource answer)
 {
 	struct rc_responder *responder = &qp->responder;
-	struct rc_answer *end = &responder->answers[responder->answer_count];
-	struct rc_answer *place = responder->answers;
+	struct rc_resource *end = &responder->answers[responder->answer_count];
+	struct rc_resource *place = responder->answers;
 	uint32_t mask = qp->attr.psn_mask;
 
 	answer.msn = responder->msn;
@@ -178,7 +180,7 @@ void rc_queue_replay(struct rc_qp *qp, struct rc_answer answer)
 
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
 {
-	struct rc_answer answer;
+	struct rc_resource answer;
 
 	if (recall(qp, packet, &answer))
 		rc_queue_replay(qp, answer);
@@ -188,7 +190,7 @@ void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
  * The network may repeat a read that is long complete, and whose memory has rightly gone. So this
  * end carries on, and only a requester that still waits will heed the NAK.
  */
-static bool refuse_replay(struct rc_qp *qp, const struct rc_answer *read)
+static bool refuse_replay(struct rc_qp *qp, const struct rc_resource *read)
 {
 	struct ib_headers headers = rc_reply_headers(IB_OP_ACK, next_psn(qp, read), read->msn);
 
@@ -197,7 +199,7 @@ static bool refuse_replay(struct rc_qp *qp, const struct rc_answer *read)
 }
 
 /* The memory went while it was being read, so that read is what the NAK is about. */
-static void abandon_read(struct rc_qp *qp, const struct rc_answer *read, enum ib_fault fault)
+static void abandon_read(struct rc_qp *qp, const struct rc_resource *read, enum ib_status fault)
 {
 	qp->responder.expected_psn = next_psn(qp, read);
 	qp->responder.answer_count = 1;
@@ -205,7 +207,7 @@ static void abandon_read(struct rc_qp *qp, const struct rc_answer *read, enum ib
 }
 
 /* Returns whether the path had room. */
-static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *bytes)
+static bool send_read_response(struct rc_qp *qp, struct rc_resource *read, void *bytes)
 {
 	struct ib_slice slice = { read->bytes_sent,
 				  ib_segment_length(qp->path, qp->attr.mtu,
@@ -218,7 +220,7 @@ static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *b
 		.payload = &part,
 		.payload_parts = slice.length ? 1 : 0,
 		.payload_length = slice.length,
-		.flags = PACKET_REPLY | PACKET_STABLE | rc_answer_flags(read),
+		.flags = PACKET_REPLY | PACKET_STABLE | rc_resource_flags(read),
 	};
 
 	if (!rc_transmit(qp, &headers, &packet))
@@ -228,11 +230,11 @@ static bool send_read_response(struct rc_qp *qp, struct rc_answer *read, void *b
 }
 
 /* Each of these returns whether it is done with the answer. */
-static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_answer *read)
+static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_resource *read)
 {
 	do {
 		void *bytes;
-		enum ib_fault fault = find_unsent(qp, read, &bytes);
+		enum ib_status fault = find_unsent(qp, read, &bytes);
 
 		if (unlikely(fault != IB_OK)) {
 			if (read->is_replay)
@@ -249,7 +251,7 @@ static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_answer *rea
 	return true;
 }
 
-static OFF_PATH bool send_atomic_ack(struct rc_qp *qp, const struct rc_answer *atomic)
+static OFF_PATH bool send_atomic_ack(struct rc_qp *qp, const struct rc_resource *atomic)
 {
 	struct ib_headers headers = rc_reply_headers(IB_OP_ATOMIC_ACK, atomic->psn, atomic->msn);
 
@@ -263,23 +265,23 @@ static bool send_ack(struct rc_qp *qp)
 	struct ib_headers headers =
 		rc_reply_headers(IB_OP_ACK, responder->expected_psn, responder->msn);
 
-	if (unlikely(responder->owed_nak))
-		headers.syndrome = responder->owed_nak;
+	if (unlikely(responder->pending_nak))
+		headers.syndrome = responder->pending_nak;
 	else
 		headers.psn = psn_previous(qp->attr.psn_mask, headers.psn);
 	if (!rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY }))
 		return false;
-	responder->owes_ack = false;
-	responder->owed_nak = 0;
+	responder->ack_pending = false;
+	responder->pending_nak = 0;
 	return true;
 }
 
-bool rc_send_answers(struct rc_qp *qp)
+bool rc_send_responses(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
 
 	while (responder->answer_count) {
-		struct rc_answer *first = responder->answers;
+		struct rc_resource *first = responder->answers;
 
 		if (!(first->is_atomic ? send_atomic_ack(qp, first)
 				       : send_read_responses(qp, first)))
@@ -288,5 +290,5 @@ bool rc_send_answers(struct rc_qp *qp)
 	}
 	if (unlikely(qp->extension) && !qp->extension->ops->send_answers(qp))
 		return false;
-	return !(responder->owes_ack || responder->owed_nak) || send_ack(qp);
+	return !(responder->ack_pending || responder->pending_nak) || send_ack(qp);
 }

@@ -12,7 +12,7 @@
 #include "util/bits.h"
 #include "util/id_table.h"
 
-struct region_table {
+struct mr_table {
 	struct id_table regions; /* of struct nic_mr */
 	uint32_t limit;          /* a power of two */
 	uint8_t tag_bits;
@@ -20,35 +20,35 @@ struct region_table {
 	uint32_t registrations; /* from first_number on */
 };
 
-static inline void region_table_init(struct region_table *table, uint32_t limit, uint8_t tag_bits)
+static inline void mr_table_init(struct mr_table *table, uint32_t limit, uint8_t tag_bits)
 {
-	*table = (struct region_table){ .limit = limit, .tag_bits = tag_bits };
+	*table = (struct mr_table){ .limit = limit, .tag_bits = tag_bits };
 }
 
-void region_table_free(struct region_table *table);
+void mr_table_free(struct mr_table *table);
 
 /* The lkey and the rkey are the same, and never 0. Returns 0 or -ENOMEM. */
-int region_add(struct region_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
-	       struct nic_mr **mr);
-void region_remove(struct region_table *table, struct nic_mr *mr);
+int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
+		 struct nic_mr **mr);
+void mr_table_remove(struct mr_table *table, struct nic_mr *mr);
 
 /* Bytes as a work request or a packet names them. */
-struct region_span {
+struct mr_span {
 	uint32_t key;
 	uint64_t address;
 	uint64_t length;
 };
 
-static inline uint32_t region_id(const struct region_table *table, uint32_t key)
+static inline uint32_t mr_id_of_key(const struct mr_table *table, uint32_t key)
 {
 	return ((key >> table->tag_bits) - table->first_number) & (table->limit - 1);
 }
 
 /* NULL unless the key is live, and of that PD. */
-static inline const struct nic_mr *region_find(const struct region_table *table,
-					       const struct nic_pd *pd, uint32_t key)
+static inline const struct nic_mr *mr_find(const struct mr_table *table, const struct nic_pd *pd,
+					   uint32_t key)
 {
-	const struct nic_mr *mr = id_table_find(&table->regions, region_id(table, key));
+	const struct nic_mr *mr = id_table_find(&table->regions, mr_id_of_key(table, key));
 
 	return likely(mr && mr->lkey == key && mr->pd == pd && !mr->is_invalidated) ? mr : NULL;
 }
@@ -58,10 +58,10 @@ static inline struct write_region region_for_invitation(const struct nic_mr *mr)
 	return (struct write_region){ mr->attr.iova, mr->attr.length, (uintptr_t)mr->pin.bytes };
 }
 
-static inline void *region_locate(const struct region_table *table, const struct nic_pd *pd,
-				  struct region_span span, uint32_t access)
+static inline void *mr_locate(const struct mr_table *table, const struct nic_pd *pd,
+			      struct mr_span span, uint32_t access)
 {
-	const struct nic_mr *mr = region_find(table, pd, span.key);
+	const struct nic_mr *mr = mr_find(table, pd, span.key);
 	uint64_t offset;
 
 	if (unlikely(!mr || (mr->attr.access & access) != access))
@@ -72,19 +72,19 @@ static inline void *region_locate(const struct region_table *table, const struct
 	return pointer_from((uintptr_t)mr->pin.bytes + offset);
 }
 
-void region_tell_checker(const struct nic_pd *pd, struct region_span span, uint32_t access,
-			 const void *bytes);
+void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint32_t access,
+		     const void *bytes);
 
 /*
  * Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. The
  * address may be an indirect one (pin/pin.h).
  */
-static inline void *region_resolve(const struct region_table *table, const struct nic_pd *pd,
-				   struct region_span span, uint32_t access)
+static inline void *mr_resolve(const struct mr_table *table, const struct nic_pd *pd,
+			       struct mr_span span, uint32_t access)
 {
-	void *bytes = region_locate(table, pd, span, access);
+	void *bytes = mr_locate(table, pd, span, access);
 
 	if (unlikely(check_is_on))
-		region_tell_checker(pd, span, access, bytes);
+		mr_tell_checker(pd, span, access, bytes);
 	return bytes;
 }

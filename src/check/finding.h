@@ -5,14 +5,14 @@
 
 #include "check/rules.h"
 #include "check/stack.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 struct finding {
 	enum rule rule;
 	bool is_excused;          /* a note, even if breaking the rule is an error */
 	const struct stack *site; /* of the call that it is about; may be NULL */
 	const void *variant;      /* what else sets it apart from the rule's other findings */
-	struct complaint what;
+	struct user_error what;
 	/* A second call that had a part in it, such as "deregistered". */
 	const char *other_deed;
 	const struct stack *other_site;
@@ -30,4 +30,4 @@ static inline void finding_report(const struct finding *finding)
 		finding_print(finding);
 }
 
-#define finding_add(finding, ...) complaint_append(&(finding)->what, __VA_ARGS__)
+#define finding_add(finding, ...) user_error_append(&(finding)->what, __VA_ARGS__)

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "util/complaint.h"
 #include "util/log.h"
+#include "util/user_error.h"
 
 /* As env(1) has them. Every other exit status is the program's. */
 enum exit_status {
@@ -28,8 +28,8 @@ static inline bool asks_for_help(const char *argument)
 	return argument && (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0);
 }
 
-static inline int fail_with(const struct complaint *complaint)
+static inline int fail_with(const struct user_error *user_error)
 {
-	log_warn("%s", complaint->text);
+	log_warn("%s", user_error->text);
 	return EXIT_OWN_FAILURE;
 }

@@ -10,21 +10,21 @@
 #include "rundir/location.h"
 #include "util/files.h"
 
-static int make_private_fabric(char fabric[PATH_MAX], struct complaint *complaint)
+static int make_private_fabric(char fabric[PATH_MAX], struct user_error *user_error)
 {
 	char base[PATH_MAX];
-	int err = location_of_user(base, complaint);
+	int err = location_of_user(base, user_error);
 
 	if (!err && (files_path(fabric, "%s/.demo-XXXXXX", base) || !mkdtemp(fabric)))
-		return complain(complaint, "cannot make a fabric in '%s': %s", base,
-				strerror(errno));
+		return refuse_input(user_error, "cannot make a fabric in '%s': %s", base,
+				    strerror(errno));
 	return err;
 }
 
 static int demonstrate(const struct nic_model *model)
 {
 	char *name = (char *)model->name;
-	struct complaint complaint;
+	struct user_error user_error;
 	char directory[PATH_MAX];
 	char program[PATH_MAX];
 	char fabric[PATH_MAX];
@@ -33,10 +33,10 @@ static int demonstrate(const struct nic_model *model)
 	};
 	int status;
 
-	if (installation_directory(directory, &complaint) ||
-	    installation_file(directory, "verbsim-demo", program, &complaint) ||
-	    make_private_fabric(fabric, &complaint))
-		return fail_with(&complaint);
+	if (installation_directory(directory, &user_error) ||
+	    installation_file(directory, "verbsim-demo", program, &user_error) ||
+	    make_private_fabric(fabric, &user_error))
+		return fail_with(&user_error);
 	fflush(stdout);
 	status = command_run(arguments);
 	files_remove(AT_FDCWD, fabric);

@@ -98,47 +98,47 @@ static int leave_outer_run(void)
 	return err ? err : drop_entries("LD_LIBRARY_PATH", ":;", prefix);
 }
 
-static int preload(const char *directory, const char *name, struct complaint *complaint)
+static int preload(const char *directory, const char *name, struct user_error *user_error)
 {
 	char path[PATH_MAX];
-	int err = installation_file(directory, name, path, complaint);
+	int err = installation_file(directory, name, path, user_error);
 
 	return err ? err : prepend("LD_PRELOAD", path);
 }
 
 /* Preloading beats a program's own run path. The search path serves those who look for the files.
  */
-static int stand_in_for_rdma_core(const char *directory, struct complaint *complaint)
+static int stand_in_for_rdma_core(const char *directory, struct user_error *user_error)
 {
 	char builtin[PATH_MAX];
-	int err = installation_file(directory, "builtin", builtin, complaint);
+	int err = installation_file(directory, "builtin", builtin, user_error);
 
 	if (!err)
-		err = preload(builtin, "libverbsim-names.so", complaint);
+		err = preload(builtin, "libverbsim-names.so", user_error);
 	for (size_t i = 0; !err && nic_models[i]; i++)
 		if (nic_models[i]->provider_library)
-			err = preload(builtin, nic_models[i]->provider_library, complaint);
+			err = preload(builtin, nic_models[i]->provider_library, user_error);
 	if (!err)
-		err = preload(builtin, "libibverbs.so.1", complaint);
+		err = preload(builtin, "libibverbs.so.1", user_error);
 	return err ? err : prepend("LD_LIBRARY_PATH", builtin);
 }
 
 /* Each library goes in front of those before it, and of the user's. */
-static int load_libraries(enum verbs_choice verbs, struct complaint *complaint)
+static int load_libraries(enum verbs_choice verbs, struct user_error *user_error)
 {
 	char directory[PATH_MAX];
-	int err = installation_directory(directory, complaint);
+	int err = installation_directory(directory, user_error);
 
 	if (!err)
 		err = set_owned(DIRECTORY_VARIABLE, strdup(directory));
 	if (err)
 		return err;
 	if (verbs == VERBS_BUILTIN)
-		err = stand_in_for_rdma_core(directory, complaint);
+		err = stand_in_for_rdma_core(directory, user_error);
 	else
-		err = preload(directory, "libverbsim-hooks.so", complaint);
+		err = preload(directory, "libverbsim-hooks.so", user_error);
 	if (!err)
-		err = preload(directory, "libverbsim.so", complaint);
+		err = preload(directory, "libverbsim.so", user_error);
 #ifdef VERBSIM_SANITIZER_RUNTIME
 	if (!err)
 		err = prepend("LD_PRELOAD", VERBSIM_SANITIZER_RUNTIME);
@@ -168,12 +168,12 @@ static int advise_tools(void)
 }
 
 int environment_enter_run(const struct run_config *config, enum verbs_choice verbs,
-			  struct complaint *complaint)
+			  struct user_error *user_error)
 {
 	int err = leave_outer_run();
 
 	if (!err)
-		err = load_libraries(verbs, complaint);
+		err = load_libraries(verbs, user_error);
 	if (!err)
 		err = advise_tools();
 	if (!err && run_config_allows_single_copy() && seccomp_punishes_single_copy())
@@ -183,6 +183,6 @@ int environment_enter_run(const struct run_config *config, enum verbs_choice ver
 	if (!err)
 		err = set_owned(RUN_CONFIG_VARIABLE, run_config_encode(config));
 	if (err == -ENOMEM)
-		complain(complaint, "out of memory");
+		refuse_input(user_error, "out of memory");
 	return err;
 }

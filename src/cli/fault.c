@@ -29,7 +29,7 @@ struct order {
 	int (*serve)(struct order *order, const struct run_config *run);
 	unsigned live_runs;
 	unsigned wanted_spec;
-	struct complaint complaint;
+	struct user_error user_error;
 };
 
 static void print_help(void)
@@ -53,17 +53,17 @@ static int take_option(char *const *arguments, struct order *order)
 	struct word rest = word_from(arguments[0]);
 	struct word name = word_take(&rest, '=');
 	const char *value = rest.start ? rest.start : arguments[1];
-	int row = word_choose(name, NAMES_OF(names), "option", &order->complaint);
+	int row = word_choose(name, NAMES_OF(names), "option", &order->user_error);
 
 	if (row < 0)
 		return row;
 	if (!value || !value[0])
-		return complain(&order->complaint, "%s needs a value", names[row]);
+		return refuse_input(&order->user_error, "%s needs a value", names[row]);
 	if (word_is(name, "--fabric")) {
 		order->fabric_name = value;
 	} else {
 		order->has_host = true;
-		if (parse_host(word_from(value), "--addr", &order->host, &order->complaint))
+		if (parse_host(word_from(value), "--addr", &order->host, &order->user_error))
 			return -EINVAL;
 	}
 	return rest.start ? 1 : 2;
@@ -72,19 +72,19 @@ static int take_option(char *const *arguments, struct order *order)
 static int take_spec(const char *text, struct order *order)
 {
 	if (order->spec_count == RUN_FAULT_LIMIT)
-		return complain(&order->complaint,
-				"more than %d faults are given, which is the limit",
-				RUN_FAULT_LIMIT);
+		return refuse_input(&order->user_error,
+				    "more than %d faults are given, which is the limit",
+				    RUN_FAULT_LIMIT);
 	if (fault_spec_parse(word_from(text), &order->specs[order->spec_count++],
-			     &order->complaint))
+			     &order->user_error))
 		return -EINVAL;
 	return 1;
 }
 
-static int complain_of_no_run(struct order *order)
+static int report_no_run(struct order *order)
 {
-	return complain(
-		&order->complaint,
+	return refuse_input(
+		&order->user_error,
 		"no run is live on the fabric '%s'; name theirs with --fabric, or start one "
 		"with `verbsim run --fault`",
 		order->fabric_name);
@@ -103,12 +103,12 @@ static int parse(char *const *arguments, struct order *order)
 		arguments += taken;
 	}
 	if (!order->spec_count)
-		return complain(&order->complaint,
-				"no fault is given; try: verbsim fault port=down");
-	err = location_find_fabric(order->fabric_name, order->place.directory, &order->complaint);
+		return refuse_input(&order->user_error,
+				    "no fault is given; try: verbsim fault port=down");
+	err = location_find_fabric(order->fabric_name, order->place.directory, &order->user_error);
 	if (!err)
-		err = layout_check(order->place.directory, &order->complaint);
-	return err == -ENOENT ? complain_of_no_run(order) : err;
+		err = layout_check(order->place.directory, &order->user_error);
+	return err == -ENOENT ? report_no_run(order) : err;
 }
 
 static int visit_run(int runs, const char *name, void *context)
@@ -139,7 +139,7 @@ static int visit_runs(struct order *order, int (*serve)(struct order *, const st
 static uint32_t devices_for(struct order *order, unsigned spec, const struct run_config *run)
 {
 	return fault_spec_find_devices(&order->specs[spec], run,
-				       order->has_host ? &order->host : NULL, &order->complaint);
+				       order->has_host ? &order->host : NULL, &order->user_error);
 }
 
 static int takes_wanted_spec(struct order *order, const struct run_config *run)
@@ -152,7 +152,7 @@ static int check_each_spec_has_a_taker(struct order *order)
 {
 	for (order->wanted_spec = 0; order->wanted_spec < order->spec_count; order->wanted_spec++) {
 		if (visit_runs(order, takes_wanted_spec) <= 0)
-			return order->live_runs ? -EINVAL : complain_of_no_run(order);
+			return order->live_runs ? -EINVAL : report_no_run(order);
 	}
 	return 0;
 }
@@ -182,8 +182,8 @@ static int give_specs(struct order *order, const struct run_config *run)
 	/* A run may end at any moment. */
 	if (!err || err == -ETIMEDOUT || err == -ENOENT)
 		return 0;
-	complain(&order->complaint, "cannot reach %s in '%s': %s", run->fabric.run_name,
-		 run->fabric.directory, strerror(-err));
+	refuse_input(&order->user_error, "cannot reach %s in '%s': %s", run->fabric.run_name,
+		     run->fabric.directory, strerror(-err));
 	return 1;
 }
 
@@ -199,6 +199,6 @@ int command_fault(char *const *arguments)
 	}
 	if (parse(arguments, &order) || check_each_spec_has_a_taker(&order) ||
 	    visit_runs(&order, give_specs) > 0)
-		return fail_with(&order.complaint);
+		return fail_with(&order.user_error);
 	return 0;
 }

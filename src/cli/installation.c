@@ -27,11 +27,11 @@ static uint64_t hash_text(const char *text)
  * Replaces `directory` with a link to it. The link is not in the fabric, whose path may be just as
  * awkward, and it stays, so that every run of this installation shares it.
  */
-static int reach_through_link(char directory[PATH_MAX], struct complaint *complaint)
+static int reach_through_link(char directory[PATH_MAX], struct user_error *user_error)
 {
 	char base[PATH_MAX];
 	char link[PATH_MAX];
-	int err = location_of_user(base, complaint);
+	int err = location_of_user(base, user_error);
 
 	if (err)
 		return err;
@@ -39,34 +39,35 @@ static int reach_through_link(char directory[PATH_MAX], struct complaint *compla
 	if (!err && symlink(directory, link) && errno != EEXIST)
 		err = -errno;
 	if (err || strpbrk(link, LOADER_SYNTAX))
-		return complain(
-			complaint,
+		return refuse_input(
+			user_error,
 			"LD_PRELOAD cannot name '%s', nor a link to it in '%s'; move verbsim "
 			"to a path without spaces or colons",
 			directory, base);
 	return files_path(directory, "%s", link);
 }
 
-int installation_directory(char directory[PATH_MAX], struct complaint *complaint)
+int installation_directory(char directory[PATH_MAX], struct user_error *user_error)
 {
 	char command[PATH_MAX];
 
 	if (!realpath("/proc/self/exe", command))
-		return complain(complaint, "cannot find myself through /proc/self/exe: %s",
-				strerror(errno));
+		return refuse_input(user_error, "cannot find myself through /proc/self/exe: %s",
+				    strerror(errno));
 	if (files_path(directory, "%s/" VERBSIM_PRIVATE_DIR, dirname(dirname(command))))
-		return complain(complaint, "the path that verbsim is installed at is too long");
-	return strpbrk(directory, LOADER_SYNTAX) ? reach_through_link(directory, complaint) : 0;
+		return refuse_input(user_error,
+				    "the path that verbsim is installed at is too long");
+	return strpbrk(directory, LOADER_SYNTAX) ? reach_through_link(directory, user_error) : 0;
 }
 
 int installation_file(const char *directory, const char *name, char path[PATH_MAX],
-		      struct complaint *complaint)
+		      struct user_error *user_error)
 {
 	if (files_path(path, "%s/%s", directory, name) || access(path, R_OK))
-		return complain(complaint,
-				"cannot read '%s': %s; bin/verbsim needs " VERBSIM_PRIVATE_DIR
-				" beside it, so link to the command rather than copying it, or "
-				"install again",
-				path, strerror(errno));
+		return refuse_input(user_error,
+				    "cannot read '%s': %s; bin/verbsim needs " VERBSIM_PRIVATE_DIR
+				    " beside it, so link to the command rather than copying it, or "
+				    "install again",
+				    path, strerror(errno));
 	return 0;
 }

@@ -43,14 +43,14 @@ static const struct command {
 
 static int execute(const char *name, char *const *arguments)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 	int row;
 
 	if (asks_for_help(name) || strcmp(name, "help") == 0)
 		return print_help(arguments);
 	row = word_choose(word_from(name), NAMES_IN(commands, ARRAY_SIZE(commands)), "command",
-			  &complaint);
-	return row < 0 ? fail_with(&complaint) : commands[row].execute(arguments);
+			  &user_error);
+	return row < 0 ? fail_with(&user_error) : commands[row].execute(arguments);
 }
 
 static int print_help(char *const *arguments)

@@ -8,7 +8,7 @@ int for_chosen_models(char *const *arguments, const char *help,
 {
 	static const char *const options[] = { "--help", NULL };
 	const struct nic_model *model;
-	struct complaint complaint;
+	struct user_error user_error;
 	int status = 0;
 
 	for (char *const *next = arguments; *next; next++) {
@@ -17,8 +17,8 @@ int for_chosen_models(char *const *arguments, const char *help,
 			return 0;
 		}
 		if (**next == '-' &&
-		    word_choose(word_from(*next), NAMES_OF(options), "option", &complaint))
-			return fail_with(&complaint);
+		    word_choose(word_from(*next), NAMES_OF(options), "option", &user_error))
+			return fail_with(&user_error);
 	}
 	if (!arguments[0]) {
 		for (size_t i = 0; !status && nic_models[i]; i++) {
@@ -31,6 +31,6 @@ int for_chosen_models(char *const *arguments, const char *help,
 		log_warn("unexpected argument '%s'; name one model, or none for all", arguments[1]);
 		return EXIT_OWN_FAILURE;
 	}
-	model = device_spec_model(word_from(arguments[0]), &complaint);
-	return model ? action(model) : fail_with(&complaint);
+	model = device_spec_model(word_from(arguments[0]), &user_error);
+	return model ? action(model) : fail_with(&user_error);
 }

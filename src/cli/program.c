@@ -125,16 +125,16 @@ static struct obstacle find_obstacle(const char *path, const union head *head)
 	return (struct obstacle){ 0 };
 }
 
-static void name_culprit(struct complaint *complaint, const char *name, const char *path,
+static void name_culprit(struct user_error *user_error, const char *name, const char *path,
 			 bool is_interpreter)
 {
 	if (is_interpreter)
-		complain(complaint, "'%s', the interpreter of '%s',", path, name);
+		refuse_input(user_error, "'%s', the interpreter of '%s',", path, name);
 	else
-		complain(complaint, "'%s'", path);
+		refuse_input(user_error, "'%s'", path);
 }
 
-int program_check(const char *name, struct complaint *complaint)
+int program_check(const char *name, struct user_error *user_error)
 {
 	struct obstacle obstacle;
 	char path[PATH_MAX];
@@ -145,8 +145,8 @@ int program_check(const char *name, struct complaint *complaint)
 		return 0;
 	for (read_head(path, &head); find_interpreter(&head, path); read_head(path, &head)) {
 		if (access(path, F_OK) && errno == ENOENT) {
-			name_culprit(complaint, name, path, true);
-			complaint_append(complaint, " does not exist");
+			name_culprit(user_error, name, path, true);
+			user_error_append(user_error, " does not exist");
 			return EXIT_NOT_FOUND;
 		}
 		if (++depth > SCRIPT_DEPTH_MAX || !is_executable(path))
@@ -155,9 +155,9 @@ int program_check(const char *name, struct complaint *complaint)
 	obstacle = find_obstacle(path, &head);
 	if (!obstacle.fact)
 		return 0;
-	name_culprit(complaint, name, path, depth);
-	complaint_append(
-		complaint,
+	name_culprit(user_error, name, path, depth);
+	user_error_append(
+		user_error,
 		" %s, so verbsim cannot be preloaded into it and it would see no adapter; %s",
 		obstacle.fact, obstacle.remedy);
 	return EXIT_OWN_FAILURE;

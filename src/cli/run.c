@@ -39,7 +39,7 @@ static void pick_seed_if_needed(struct run_options *options)
 }
 
 /* The journal's bell stays open until we exit, which tells `verbsim fault` that the run is live. */
-static int start_journal(const struct run_options *options, struct complaint *complaint)
+static int start_journal(const struct run_options *options, struct user_error *user_error)
 {
 	const struct run_config *config = &options->config;
 	uint64_t now_ns = clock_now_ns();
@@ -49,16 +49,16 @@ static int start_journal(const struct run_options *options, struct complaint *co
 	for (const struct fault_spec *spec = options->faults;
 	     !err && spec < options->faults + options->fault_count; spec++)
 		err = fault_journal_add(&config->fabric, now_ns,
-					fault_spec_find_devices(spec, config, NULL, complaint),
+					fault_spec_find_devices(spec, config, NULL, user_error),
 					spec->text);
 	if (err)
-		return complain(complaint, "cannot write the run's faults in '%s': %s%s",
-				config->fabric.directory, strerror(-err), log_advice(-err));
+		return refuse_input(user_error, "cannot write the run's faults in '%s': %s%s",
+				    config->fabric.directory, strerror(-err), log_advice(-err));
 	return 0;
 }
 
 /* So that the user hears of it now, and not as a verb that fails inside the program. */
-static int check_network(const struct run_config *config, struct complaint *complaint)
+static int check_network(const struct run_config *config, struct user_error *user_error)
 {
 	int err = 0;
 
@@ -69,13 +69,13 @@ static int check_network(const struct run_config *config, struct complaint *comp
 		device->model->identify(device, &identity);
 		err = udp_group_check(&(struct udp_site){ &config->fabric, device->model->network,
 							  identity.address, device->host, NULL },
-				      complaint);
+				      user_error);
 	}
 	return err;
 }
 
 /* The claims last until this process exits. */
-static int claim_addresses(const struct run_config *config, struct complaint *complaint)
+static int claim_addresses(const struct run_config *config, struct user_error *user_error)
 {
 	for (unsigned i = 0; i < config->device_count; i++) {
 		const struct nic_config *device = &config->devices[i];
@@ -85,23 +85,24 @@ static int claim_addresses(const struct run_config *config, struct complaint *co
 		device->model->identify(device, &identity);
 		claim = address_claim(&config->fabric, &identity.address, &device->host);
 		if (claim == -EADDRINUSE)
-			return complain(
-				complaint,
+			return refuse_input(
+				user_error,
 				"%s would have the same address as another host's adapter on "
 				"this fabric (a LID keeps only the low 14 bits); give it another "
 				"addr=IP",
 				device->name);
 		if (claim < 0)
-			return complain(complaint, "cannot put %s on the fabric '%s': %s",
-					device->name, config->fabric.directory, strerror(-claim));
+			return refuse_input(user_error, "cannot put %s on the fabric '%s': %s",
+					    device->name, config->fabric.directory,
+					    strerror(-claim));
 	}
 	return 0;
 }
 
-static int prepare(struct run_options *options, struct complaint *complaint)
+static int prepare(struct run_options *options, struct user_error *user_error)
 {
 	struct run_config *config = &options->config;
-	int err = config->fabric.link == FABRIC_LINK_UDP ? check_network(config, complaint) : 0;
+	int err = config->fabric.link == FABRIC_LINK_UDP ? check_network(config, user_error) : 0;
 
 	if (err)
 		return err;
@@ -109,22 +110,22 @@ static int prepare(struct run_options *options, struct complaint *complaint)
 	if (!err)
 		err = sysfs_tree_create(config);
 	if (err)
-		return complain(complaint, "cannot make '%s': %s%s", config->sysfs_root,
-				strerror(-err), log_advice(-err));
+		return refuse_input(user_error, "cannot make '%s': %s%s", config->sysfs_root,
+				    strerror(-err), log_advice(-err));
 	pick_seed_if_needed(options);
-	err = start_journal(options, complaint);
-	return err ? err : environment_enter_run(config, options->verbs, complaint);
+	err = start_journal(options, user_error);
+	return err ? err : environment_enter_run(config, options->verbs, user_error);
 }
 
 static struct outcome supervise_with_stats(const struct run_options *options)
 {
-	struct complaint complaint;
-	int fd = stats_file_open(options->stats_path, &complaint);
+	struct user_error user_error;
+	int fd = stats_file_open(options->stats_path, &user_error);
 	struct outcome outcome;
 	int err;
 
 	if (fd < 0)
-		return (struct outcome){ .exit_status = fail_with(&complaint) };
+		return (struct outcome){ .exit_status = fail_with(&user_error) };
 	outcome = supervise(options->program);
 	err = stats_file_write(fd, &options->config);
 	close(fd);
@@ -138,14 +139,14 @@ static struct outcome supervise_with_stats(const struct run_options *options)
 
 static struct outcome supervise_with_capture(const struct run_options *options)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 	struct outcome outcome;
 	int leash = -1;
 
 	if (options->pcap_path) {
-		leash = recorder_start(options->pcap_path, &options->config, &complaint);
+		leash = recorder_start(options->pcap_path, &options->config, &user_error);
 		if (leash < 0)
-			return (struct outcome){ .exit_status = fail_with(&complaint) };
+			return (struct outcome){ .exit_status = fail_with(&user_error) };
 	}
 	outcome = options->stats_path ? supervise_with_stats(options) : supervise(options->program);
 	if (leash >= 0)
@@ -162,14 +163,15 @@ static void clear_up(const struct run_config *config, int hold)
 
 static int run_on_fabric(struct run_options *options)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 	struct outcome outcome;
-	int hold = fabric_directory_join(&options->config.fabric, options->fabric_name, &complaint);
+	int hold =
+		fabric_directory_join(&options->config.fabric, options->fabric_name, &user_error);
 
 	if (hold < 0)
-		return fail_with(&complaint);
-	if (claim_addresses(&options->config, &complaint) || prepare(options, &complaint))
-		outcome = (struct outcome){ .exit_status = fail_with(&complaint) };
+		return fail_with(&user_error);
+	if (claim_addresses(&options->config, &user_error) || prepare(options, &user_error))
+		outcome = (struct outcome){ .exit_status = fail_with(&user_error) };
 	else
 		outcome = supervise_with_capture(options);
 	if (!outcome.exit_status && options->config.is_checked &&
@@ -187,20 +189,20 @@ static int run_on_fabric(struct run_options *options)
 int command_run(char *const *arguments)
 {
 	struct run_options options;
-	struct complaint complaint;
+	struct user_error user_error;
 	int status;
 
-	if (run_options_parse(arguments, &options, &complaint))
-		return fail_with(&complaint);
+	if (run_options_parse(arguments, &options, &user_error))
+		return fail_with(&user_error);
 	if (options.wants_help) {
 		run_options_print_help();
 		return 0;
 	}
 	if (files_check_size(SMALLEST_FILE_LIMIT))
 		return EXIT_OWN_FAILURE;
-	status = program_check(options.program[0], &complaint);
+	status = program_check(options.program[0], &user_error);
 	if (status) {
-		log_warn("%s", complaint.text);
+		log_warn("%s", user_error.text);
 		return status;
 	}
 	return run_on_fabric(&options);

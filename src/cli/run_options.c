@@ -13,22 +13,22 @@
 
 #define DEFAULT_HOST "127.0.0.1"
 
-static int set_device(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_device(struct run_options *options, const char *value, struct user_error *user_error)
 {
 	if (options->device_spec_count == RUN_DEVICE_LIMIT)
-		return complain(complaint,
-				"--device is given more than %d times, which is the limit",
-				RUN_DEVICE_LIMIT);
+		return refuse_input(user_error,
+				    "--device is given more than %d times, which is the limit",
+				    RUN_DEVICE_LIMIT);
 	options->device_specs[options->device_spec_count++] = value;
 	return 0;
 }
 
-static int set_verbs(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_verbs(struct run_options *options, const char *value, struct user_error *user_error)
 {
 	static const char *const names[] = {
 		[VERBS_BUILTIN] = "builtin", [VERBS_SYSTEM] = "system", NULL
 	};
-	int choice = word_choose(word_from(value), NAMES_OF(names), "--verbs value", complaint);
+	int choice = word_choose(word_from(value), NAMES_OF(names), "--verbs value", user_error);
 
 	if (choice < 0)
 		return choice;
@@ -36,58 +36,58 @@ static int set_verbs(struct run_options *options, const char *value, struct comp
 	return 0;
 }
 
-static int set_fabric(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_fabric(struct run_options *options, const char *value, struct user_error *user_error)
 {
-	(void)complaint;
+	(void)user_error;
 	options->fabric_name = value;
 	return 0;
 }
 
-static int set_addr(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_addr(struct run_options *options, const char *value, struct user_error *user_error)
 {
-	return parse_host(word_from(value), "--addr", &options->host, complaint);
+	return parse_host(word_from(value), "--addr", &options->host, user_error);
 }
 
-static int set_link(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_link(struct run_options *options, const char *value, struct user_error *user_error)
 {
-	return run_config_set_link(&options->config, word_from(value), complaint);
+	return run_config_set_link(&options->config, word_from(value), user_error);
 }
 
-static int set_fault(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_fault(struct run_options *options, const char *value, struct user_error *user_error)
 {
 	if (options->fault_count == RUN_FAULT_LIMIT)
-		return complain(complaint,
-				"--fault is given more than %d times, which is the limit",
-				RUN_FAULT_LIMIT);
+		return refuse_input(user_error,
+				    "--fault is given more than %d times, which is the limit",
+				    RUN_FAULT_LIMIT);
 	return fault_spec_parse(word_from(value), &options->faults[options->fault_count++],
-				complaint);
+				user_error);
 }
 
-static int set_seed(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_seed(struct run_options *options, const char *value, struct user_error *user_error)
 {
 	options->has_seed = true;
-	return parse_number(word_from(value), "--seed", &options->config.fabric.seed, complaint);
+	return parse_number(word_from(value), "--seed", &options->config.fabric.seed, user_error);
 }
 
-static int set_stats(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_stats(struct run_options *options, const char *value, struct user_error *user_error)
 {
-	(void)complaint;
+	(void)user_error;
 	options->stats_path = value;
 	return 0;
 }
 
-static int set_pcap(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_pcap(struct run_options *options, const char *value, struct user_error *user_error)
 {
-	(void)complaint;
+	(void)user_error;
 	options->pcap_path = value;
 	options->config.fabric.capture_id = entropy_draw() | 1;
 	return 0;
 }
 
-static int set_check(struct run_options *options, const char *value, struct complaint *complaint)
+static int set_check(struct run_options *options, const char *value, struct user_error *user_error)
 {
 	(void)value;
-	(void)complaint;
+	(void)user_error;
 	options->config.is_checked = true;
 	return 0;
 }
@@ -95,7 +95,7 @@ static int set_check(struct run_options *options, const char *value, struct comp
 static const struct option_row {
 	const char *name;
 	const char *value_name; /* empty if it takes no value */
-	int (*set)(struct run_options *options, const char *value, struct complaint *complaint);
+	int (*set)(struct run_options *options, const char *value, struct user_error *user_error);
 	const char *help;
 } rows[] = {
 	{ "--device", "MODEL[,KEY=VALUE...]", set_device, "an adapter; required and repeatable" },
@@ -141,7 +141,7 @@ void run_options_print_help(void)
 
 /* Takes `--name value` or `--name=value`, and returns how many arguments that was. */
 static int take_option(char *const *arguments, struct run_options *options,
-		       struct complaint *complaint)
+		       struct user_error *user_error)
 {
 	struct word rest = word_from(arguments[0]);
 	struct word name = word_take(&rest, '=');
@@ -149,23 +149,23 @@ static int take_option(char *const *arguments, struct run_options *options,
 	int row;
 	int err;
 
-	row = word_choose(name, NAMES_IN(rows, ARRAY_SIZE(rows)), "option", complaint);
+	row = word_choose(name, NAMES_IN(rows, ARRAY_SIZE(rows)), "option", user_error);
 	if (row < 0)
 		return row;
 	if (!rows[row].value_name[0] && rest.start)
-		return complain(complaint, "%s takes no value", rows[row].name);
+		return refuse_input(user_error, "%s takes no value", rows[row].name);
 	if (!rows[row].value_name[0])
-		return rows[row].set(options, NULL, complaint) < 0 ? -EINVAL : 1;
+		return rows[row].set(options, NULL, user_error) < 0 ? -EINVAL : 1;
 	if (!value || !value[0] || (!rest.start && strncmp(value, "--", 2) == 0))
-		return complain(complaint, "%s needs a value: %s %s", rows[row].name,
-				rows[row].name, rows[row].value_name);
-	err = rows[row].set(options, value, complaint);
+		return refuse_input(user_error, "%s needs a value: %s %s", rows[row].name,
+				    rows[row].name, rows[row].value_name);
+	err = rows[row].set(options, value, user_error);
 	if (err < 0)
 		return err;
 	return rest.start ? 1 : 2;
 }
 
-static int refuse_shared_addresses(const struct run_config *config, struct complaint *complaint)
+static int refuse_shared_addresses(const struct run_config *config, struct user_error *user_error)
 {
 	struct nic_identity identities[RUN_DEVICE_LIMIT] = { 0 };
 
@@ -176,8 +176,8 @@ static int refuse_shared_addresses(const struct run_config *config, struct compl
 		for (unsigned earlier = 0; earlier < i; earlier++)
 			if (fabric_address_equal(&identities[earlier].address,
 						 &identities[i].address))
-				return complain(
-					complaint,
+				return refuse_input(
+					user_error,
 					"%s and %s would have the same address; give one of "
 					"them another addr=IP",
 					config->devices[earlier].name, device->name);
@@ -185,41 +185,41 @@ static int refuse_shared_addresses(const struct run_config *config, struct compl
 	return 0;
 }
 
-static int make_devices(struct run_options *options, struct complaint *complaint)
+static int make_devices(struct run_options *options, struct user_error *user_error)
 {
 	if (!options->device_spec_count) {
-		complain(complaint, "--device MODEL is required; the models are: ");
+		refuse_input(user_error, "--device MODEL is required; the models are: ");
 		for (size_t i = 0; nic_models[i]; i++)
-			complaint_append(complaint, "%s%s", i ? ", " : "", nic_models[i]->name);
+			user_error_append(user_error, "%s%s", i ? ", " : "", nic_models[i]->name);
 		return -EINVAL;
 	}
 	for (unsigned i = 0; i < options->device_spec_count; i++) {
 		int err = device_spec_add(&options->config, word_from(options->device_specs[i]),
-					  &options->host, complaint);
+					  &options->host, user_error);
 
 		if (err)
 			return err;
 	}
-	return refuse_shared_addresses(&options->config, complaint);
+	return refuse_shared_addresses(&options->config, user_error);
 }
 
-static int refuse_stray_faults(const struct run_options *options, struct complaint *complaint)
+static int refuse_stray_faults(const struct run_options *options, struct user_error *user_error)
 {
 	for (unsigned i = 0; i < options->fault_count; i++)
 		if (!fault_spec_find_devices(&options->faults[i], &options->config, NULL,
-					     complaint))
+					     user_error))
 			return -EINVAL;
 	return 0;
 }
 
 int run_options_parse(char *const *arguments, struct run_options *options,
-		      struct complaint *complaint)
+		      struct user_error *user_error)
 {
 	int err;
 
 	memset(options, 0, sizeof(*options));
 	options->fabric_name = DEFAULT_FABRIC;
-	set_addr(options, DEFAULT_HOST, complaint);
+	set_addr(options, DEFAULT_HOST, user_error);
 	while (arguments[0] && arguments[0][0] == '-') {
 		int taken;
 
@@ -230,18 +230,19 @@ int run_options_parse(char *const *arguments, struct run_options *options,
 		options->wants_help = asks_for_help(arguments[0]);
 		if (options->wants_help)
 			return 0;
-		taken = take_option(arguments, options, complaint);
+		taken = take_option(arguments, options, user_error);
 		if (taken < 0)
 			return taken;
 		arguments += taken;
 	}
 	options->program = arguments;
-	err = make_devices(options, complaint);
+	err = make_devices(options, user_error);
 	if (!err)
-		err = refuse_stray_faults(options, complaint);
+		err = refuse_stray_faults(options, user_error);
 	if (!err && !arguments[0])
-		return complain(complaint,
-				"no program to run; try: verbsim run --device %s -- ibv_devinfo",
-				options->device_specs[0]);
+		return refuse_input(
+			user_error,
+			"no program to run; try: verbsim run --device %s -- ibv_devinfo",
+			options->device_specs[0]);
 	return err;
 }

@@ -31,8 +31,8 @@ struct run_options {
 	unsigned device_spec_count;
 };
 
-/* Returns 0, or -EINVAL with a complaint. */
+/* Returns 0, or -EINVAL with a user_error. */
 int run_options_parse(char *const *arguments, struct run_options *options,
-		      struct complaint *complaint);
+		      struct user_error *user_error);
 
 void run_options_print_help(void);

@@ -32,7 +32,7 @@ struct options {
 	bool wants_help;
 };
 
-static int parse(char *const *arguments, struct options *options, struct complaint *complaint)
+static int parse(char *const *arguments, struct options *options, struct user_error *user_error)
 {
 	static const char *const names[] = { "--fabric", "--json", "--watch", "--help", NULL };
 	bool *const flags[] = { NULL, &options->wants_json, &options->wants_watch,
@@ -40,12 +40,13 @@ static int parse(char *const *arguments, struct options *options, struct complai
 
 	for (; *arguments; arguments++) {
 		struct word value = word_from(asks_for_help(*arguments) ? "--help" : *arguments);
-		int row = word_choose(word_take(&value, '='), NAMES_OF(names), "option", complaint);
+		int row =
+			word_choose(word_take(&value, '='), NAMES_OF(names), "option", user_error);
 
 		if (row < 0)
 			return row;
 		if (flags[row] && value.start)
-			return complain(complaint, "%s takes no value", names[row]);
+			return refuse_input(user_error, "%s takes no value", names[row]);
 		if (flags[row]) {
 			*flags[row] = true;
 			continue;
@@ -53,28 +54,29 @@ static int parse(char *const *arguments, struct options *options, struct complai
 		options->fabric_name = value.start ? value.start : *++arguments;
 		if (!options->fabric_name || !options->fabric_name[0] ||
 		    (!value.start && strncmp(options->fabric_name, "--", 2) == 0))
-			return complain(complaint, "--fabric needs a value: --fabric NAME|DIR/");
+			return refuse_input(user_error,
+					    "--fabric needs a value: --fabric NAME|DIR/");
 	}
 	return 0;
 }
 
-static int complain_of_memory(struct complaint *complaint)
+static int report_no_memory(struct user_error *user_error)
 {
-	return complain(complaint, "out of memory");
+	return refuse_input(user_error, "out of memory");
 }
 
 /* A fabric that is absent is empty, and may come to be while it is watched. */
 static int look(const struct options *options, char directory[PATH_MAX], struct survey *survey,
-		struct complaint *complaint)
+		struct user_error *user_error)
 {
-	int err = location_find_fabric(options->fabric_name, directory, complaint);
+	int err = location_find_fabric(options->fabric_name, directory, user_error);
 
 	*survey = (struct survey){ .taken_at_ns = clock_now_ns() };
 	if (!err)
-		err = layout_check(directory, complaint);
+		err = layout_check(directory, user_error);
 	if (err)
 		return err == -ENOENT ? 0 : err;
-	return survey_take(directory, survey) ? complain_of_memory(complaint) : 0;
+	return survey_take(directory, survey) ? report_no_memory(user_error) : 0;
 }
 
 static void print(const struct options *options, const json_t *document)
@@ -97,7 +99,7 @@ static void print(const struct options *options, const json_t *document)
 
 /* Looks again, shows the result, and leaves it in `latest`. */
 static int refresh(const struct options *options, struct survey *latest, uint64_t interval_ns,
-		   struct complaint *complaint)
+		   struct user_error *user_error)
 {
 	const struct timespec pause = timespec_from_ns(interval_ns);
 	struct survey earlier = *latest;
@@ -106,12 +108,12 @@ static int refresh(const struct options *options, struct survey *latest, uint64_
 	int err;
 
 	nanosleep(&pause, NULL);
-	err = look(options, directory, latest, complaint);
+	err = look(options, directory, latest, user_error);
 	if (!err)
 		document = survey_describe(directory, &earlier, latest);
 	survey_free(&earlier);
 	if (!document)
-		return err ? err : complain_of_memory(complaint);
+		return err ? err : report_no_memory(user_error);
 	print(options, document);
 	json_decref(document);
 	return 0;
@@ -120,22 +122,22 @@ static int refresh(const struct options *options, struct survey *latest, uint64_
 int command_stats(char *const *arguments)
 {
 	struct options options = { .fabric_name = DEFAULT_FABRIC };
-	struct complaint complaint;
+	struct user_error user_error;
 	char directory[PATH_MAX];
 	struct survey latest;
 	int err;
 
-	if (parse(arguments, &options, &complaint))
-		return fail_with(&complaint);
+	if (parse(arguments, &options, &user_error))
+		return fail_with(&user_error);
 	if (options.wants_help) {
 		fputs(usage, stdout);
 		return 0;
 	}
-	err = look(&options, directory, &latest, &complaint);
+	err = look(&options, directory, &latest, &user_error);
 	if (!err)
-		err = refresh(&options, &latest, latest.count ? FIRST_INTERVAL_NS : 0, &complaint);
+		err = refresh(&options, &latest, latest.count ? FIRST_INTERVAL_NS : 0, &user_error);
 	while (!err && options.wants_watch && fflush(stdout) == 0)
-		err = refresh(&options, &latest, WATCH_INTERVAL_NS, &complaint);
+		err = refresh(&options, &latest, WATCH_INTERVAL_NS, &user_error);
 	survey_free(&latest);
-	return err ? fail_with(&complaint) : 0;
+	return err ? fail_with(&user_error) : 0;
 }

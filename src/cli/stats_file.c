@@ -5,14 +5,14 @@
 #include <jansson.h>
 #include <unistd.h>
 
-int stats_file_open(const char *path, struct complaint *complaint)
+int stats_file_open(const char *path, struct user_error *user_error)
 {
 	/* Appending keeps what the program wrote, if this is /dev/stdout. */
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
 
 	if (fd < 0)
-		return complain(complaint, "cannot write the --stats file '%s': %s", path,
-				strerror(errno));
+		return refuse_input(user_error, "cannot write the --stats file '%s': %s", path,
+				    strerror(errno));
 	return fd;
 }
 

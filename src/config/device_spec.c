@@ -10,19 +10,20 @@ enum {
 	PHRASE_SIZE = 64,
 };
 
-const struct nic_model *device_spec_model(struct word name, struct complaint *complaint)
+const struct nic_model *device_spec_model(struct word name, struct user_error *user_error)
 {
 	const char *names[MODEL_LIMIT + 1] = { 0 };
 	int index;
 
 	for (size_t i = 0; i < MODEL_LIMIT && nic_models[i]; i++)
 		names[i] = nic_models[i]->name;
-	index = word_choose(name, NAMES_OF(names), "model", complaint);
+	index = word_choose(name, NAMES_OF(names), "model", user_error);
 	return index < 0 ? NULL : nic_models[index];
 }
 
 /* Returns an index into model->keys, model->key_count for addr, or -EINVAL. */
-static int choose_key(const struct nic_model *model, struct word name, struct complaint *complaint)
+static int choose_key(const struct nic_model *model, struct word name,
+		      struct user_error *user_error)
 {
 	const char *names[NIC_KEY_LIMIT + 2] = { 0 };
 	char what[PHRASE_SIZE];
@@ -31,56 +32,56 @@ static int choose_key(const struct nic_model *model, struct word name, struct co
 		names[i] = model->keys[i].name;
 	names[model->key_count] = "addr";
 	snprintf(what, sizeof(what), "%s key", model->name);
-	return word_choose(name, NAMES_OF(names), what, complaint);
+	return word_choose(name, NAMES_OF(names), what, user_error);
 }
 
-static int choose_value(const struct nic_key *key, struct word value, struct complaint *complaint)
+static int choose_value(const struct nic_key *key, struct word value, struct user_error *user_error)
 {
 	char what[PHRASE_SIZE];
 
 	if (!value.length) {
-		complain(complaint, "the key '%s' needs a value: %s=", key->name, key->name);
+		refuse_input(user_error, "the key '%s' needs a value: %s=", key->name, key->name);
 		for (size_t i = 0; key->choices[i]; i++)
-			complaint_append(complaint, "%s%s", i ? "|" : "", key->choices[i]);
+			user_error_append(user_error, "%s%s", i ? "|" : "", key->choices[i]);
 		return -EINVAL;
 	}
 	snprintf(what, sizeof(what), "%s value", key->name);
-	return word_choose(value, NAMES_OF(key->choices), what, complaint);
+	return word_choose(value, NAMES_OF(key->choices), what, user_error);
 }
 
 static int parse_count(const struct nic_key *key, struct word text, int64_t *value,
-		       struct complaint *complaint)
+		       struct user_error *user_error)
 {
 	uint64_t number;
 	int err;
 
 	if (!text.length)
-		return complain(complaint, "the key '%s' needs a value: %s=N", key->name,
-				key->name);
-	err = parse_number(text, key->name, &number, complaint);
+		return refuse_input(user_error, "the key '%s' needs a value: %s=N", key->name,
+				    key->name);
+	err = parse_number(text, key->name, &number, user_error);
 	if (err)
 		return err;
 	if (number < key->minimum || number > key->maximum)
-		return complain(complaint, "%s is %.*s, but must be from %u to %u", key->name,
-				WORD_ARGS(text), key->minimum, key->maximum);
+		return refuse_input(user_error, "%s is %.*s, but must be from %u to %u", key->name,
+				    WORD_ARGS(text), key->minimum, key->maximum);
 	*value = (int64_t)number;
 	return 0;
 }
 
-static int parse_setting(struct nic_config *device, struct word text, struct complaint *complaint)
+static int parse_setting(struct nic_config *device, struct word text, struct user_error *user_error)
 {
 	const struct nic_model *model = device->model;
-	int key = choose_key(model, word_take(&text, '='), complaint);
+	int key = choose_key(model, word_take(&text, '='), user_error);
 	int value;
 
 	if (key < 0)
 		return key;
 	if ((size_t)key == model->key_count)
 		return parse_host(text.start ? text : word_from(""), "addr", &device->host,
-				  complaint);
+				  user_error);
 	if (!model->keys[key].choices)
-		return parse_count(&model->keys[key], text, &device->key_values[key], complaint);
-	value = choose_value(&model->keys[key], text, complaint);
+		return parse_count(&model->keys[key], text, &device->key_values[key], user_error);
+	value = choose_value(&model->keys[key], text, user_error);
 	if (value < 0)
 		return value;
 	device->key_values[key] = value;
@@ -88,10 +89,10 @@ static int parse_setting(struct nic_config *device, struct word text, struct com
 }
 
 int device_spec_add(struct run_config *config, struct word spec, const struct in6_addr *host,
-		    struct complaint *complaint)
+		    struct user_error *user_error)
 {
 	struct nic_config device = {
-		.model = device_spec_model(word_take(&spec, ','), complaint),
+		.model = device_spec_model(word_take(&spec, ','), user_error),
 		.fabric = &config->fabric,
 		.position = config->device_count,
 		.host = *host,
@@ -100,11 +101,12 @@ int device_spec_add(struct run_config *config, struct word spec, const struct in
 	if (!device.model)
 		return -EINVAL;
 	if (config->device_count == RUN_DEVICE_LIMIT)
-		return complain(complaint, "too many devices: a run can have %d", RUN_DEVICE_LIMIT);
+		return refuse_input(user_error, "too many devices: a run can have %d",
+				    RUN_DEVICE_LIMIT);
 	for (size_t i = 0; i < NIC_KEY_LIMIT; i++)
 		device.key_values[i] = NIC_KEY_UNSET;
 	while (spec.start) {
-		int err = parse_setting(&device, word_take(&spec, ','), complaint);
+		int err = parse_setting(&device, word_take(&spec, ','), user_error);
 
 		if (err)
 			return err;
@@ -114,7 +116,7 @@ int device_spec_add(struct run_config *config, struct word spec, const struct in
 		if (config->devices[i].model == device.model && device.index++ == 0)
 			device.first_host = config->devices[i].host;
 	snprintf(device.name, sizeof(device.name), "%s_%u", device.model->name, device.index);
-	if (device.model->check && device.model->check(&device, complaint))
+	if (device.model->check && device.model->check(&device, user_error))
 		return -EINVAL;
 	config->devices[config->device_count++] = device;
 	return 0;

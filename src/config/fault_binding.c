@@ -36,7 +36,7 @@ static struct fault_peers peers_at(const struct nic_config *device, const struct
 }
 
 static int bind_opcode(struct word name, const struct nic_model *model, struct fault_rule *rule,
-		       struct complaint *complaint)
+		       struct user_error *user_error)
 {
 	/* On the heap, since a program may open its adapter on a small stack. */
 	struct {
@@ -48,16 +48,16 @@ static int bind_opcode(struct word name, const struct nic_model *model, struct f
 	int choice;
 
 	if (!known)
-		return complain(complaint, "out of memory");
+		return refuse_input(user_error, "out of memory");
 	known->names[0] = "any";
 	known->opcodes[0] = FAULT_ANY_SUBJECT;
 	for (int opcode = 0; opcode < LABEL_OPCODE_LIMIT; opcode++) {
-		known->names[count] = model->faults->dialect->opcode_name(opcode);
+		known->names[count] = model->faults->labeler->opcode_name(opcode);
 		if (known->names[count])
 			known->opcodes[count++] = opcode;
 	}
 	snprintf(what, sizeof(what), "%s opcode", model->name);
-	choice = word_choose_in_any_case(name, NAMES_OF(known->names), what, complaint);
+	choice = word_choose_in_any_case(name, NAMES_OF(known->names), what, user_error);
 	if (choice >= 0)
 		rule->subject = known->opcodes[choice];
 	free(known);
@@ -65,14 +65,14 @@ static int bind_opcode(struct word name, const struct nic_model *model, struct f
 }
 
 static int bind_status(struct word name, const struct nic_model *model, struct fault_rule *rule,
-		       struct complaint *complaint)
+		       struct user_error *user_error)
 {
 	const struct nic_fault_traits *traits = model->faults;
 	char what[VALUE_TEXT_SIZE];
 
 	snprintf(what, sizeof(what), "%s status", model->name);
 	rule->subject = word_choose_in_any_case(
-		name, NAMES_IN(traits->failures, traits->failure_count), what, complaint);
+		name, NAMES_IN(traits->failures, traits->failure_count), what, user_error);
 	return MIN_OF(rule->subject, 0);
 }
 
@@ -87,21 +87,21 @@ static uint64_t count_of(const struct fault_spec *spec, enum fault_kind kind)
 
 static int bind_item(const struct fault_spec *spec, const struct fault_item *item,
 		     const struct nic_config *device, struct fault_rule *rule,
-		     struct complaint *complaint)
+		     struct user_error *user_error)
 {
 	if (spec->has_peer)
 		rule->peers = peers_at(device, &spec->peer);
 	switch (item->kind) {
 	case FAULT_DROP:
-		return bind_opcode(item->name, device->model, rule, complaint);
+		return bind_opcode(item->name, device->model, rule, user_error);
 	case FAULT_STATUS:
-		return bind_status(item->name, device->model, rule, complaint);
+		return bind_status(item->name, device->model, rule, user_error);
 	case FAULT_FAIL:
 		if (!device->model->host_at &&
 		    strncmp(fault_verbs[item->verb], "rdma_", strlen("rdma_")) == 0)
-			return complain(complaint,
-					"%s has no rdma_cm, so %s cannot be failed there",
-					device->name, fault_verbs[item->verb]);
+			return refuse_input(user_error,
+					    "%s has no rdma_cm, so %s cannot be failed there",
+					    device->name, fault_verbs[item->verb]);
 		rule->subject = item->verb;
 		rule->amount = (uint64_t)spec->error_number;
 		return 0;
@@ -110,19 +110,19 @@ static int bind_item(const struct fault_spec *spec, const struct fault_item *ite
 		return 0;
 	default:
 		return spec->opcode.length
-			       ? bind_opcode(spec->opcode, device->model, rule, complaint)
+			       ? bind_opcode(spec->opcode, device->model, rule, user_error)
 			       : 0;
 	}
 }
 
 int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *device,
 		    uint64_t given_ns, struct fault_rule rules[FAULT_KIND_COUNT],
-		    struct complaint *complaint)
+		    struct user_error *user_error)
 {
 	int err = 0;
 
 	if (!device->model->faults)
-		return complain(complaint, "%s takes no faults", device->name);
+		return refuse_input(user_error, "%s takes no faults", device->name);
 	for (unsigned i = 0; !err && i < spec->item_count; i++) {
 		const struct fault_item *item = &spec->items[i];
 
@@ -137,36 +137,36 @@ int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *devi
 			.after_packets = spec->after_packets,
 			.duration_ns = spec->duration_ns,
 		};
-		err = bind_item(spec, item, device, &rules[i], complaint);
+		err = bind_item(spec, item, device, &rules[i], user_error);
 	}
 	return err;
 }
 
-static void complain_of_no_device(const struct fault_spec *spec, const struct run_config *run,
-				  struct complaint *complaint)
+static void report_no_device(const struct fault_spec *spec, const struct run_config *run,
+			     struct user_error *user_error)
 {
 	char host[VALUE_TEXT_SIZE];
 
-	complain(complaint, "the fault '%.*s' is for none of the run's devices, which are: ",
-		 WORD_ARGS(spec->text));
+	refuse_input(user_error, "the fault '%.*s' is for none of the run's devices, which are: ",
+		     WORD_ARGS(spec->text));
 	for (unsigned i = 0; i < run->device_count; i++)
-		complaint_append(complaint, "%s%s at %s", i ? ", " : "", run->devices[i].name,
-				 format_host(&run->devices[i].host, host));
+		user_error_append(user_error, "%s%s at %s", i ? ", " : "", run->devices[i].name,
+				  format_host(&run->devices[i].host, host));
 }
 
 uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run_config *run,
-				 const struct in6_addr *host, struct complaint *complaint)
+				 const struct in6_addr *host, struct user_error *user_error)
 {
 	struct fault_rule rules[FAULT_KIND_COUNT];
 	uint32_t devices = 0;
 
-	complain_of_no_device(spec, run, complaint);
+	report_no_device(spec, run, user_error);
 	for (unsigned i = 0; i < run->device_count; i++) {
 		const struct nic_config *device = &run->devices[i];
 
 		if (is_named(device, spec->device) &&
 		    (!host || IN6_ARE_ADDR_EQUAL(host, &device->host)) &&
-		    !fault_spec_bind(spec, device, 0, rules, complaint))
+		    !fault_spec_bind(spec, device, 0, rules, user_error))
 			devices |= UINT32_C(1) << i;
 	}
 	return devices;

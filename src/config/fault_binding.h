@@ -6,15 +6,15 @@
 
 /*
  * Makes a rule of each of the spec's items, as if it was given at `given_ns`. Returns 0, or -EINVAL
- * with a complaint if the spec is for other adapters.
+ * with a user_error if the spec is for other adapters.
  */
 int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *device,
 		    uint64_t given_ns, struct fault_rule rules[FAULT_KIND_COUNT],
-		    struct complaint *complaint);
+		    struct user_error *user_error);
 
 /*
  * Which of the run's devices the spec is for, as a bit for each position. `host` limits them,
- * unless it is NULL. Gives 0 with a complaint.
+ * unless it is NULL. Gives 0 with a user_error.
  */
 uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run_config *run,
-				 const struct in6_addr *host, struct complaint *complaint);
+				 const struct in6_addr *host, struct user_error *user_error);

@@ -80,7 +80,7 @@ int fault_journal_read_run(const struct fabric_config *place, struct run_config 
 {
 	/* Opening a FIFO like this fails unless somebody has it open to read. */
 	int bell = open_file(place, BELL, O_WRONLY);
-	struct complaint complaint;
+	struct user_error user_error;
 	ssize_t length;
 	char *text;
 	int err;
@@ -92,7 +92,7 @@ int fault_journal_read_run(const struct fabric_config *place, struct run_config 
 	err = length < 0 ? (int)length : -EINVAL;
 	if (length > 0) {
 		*(char *)memchr(text, '\n', length) = '\0';
-		err = run_config_decode(text, run, &complaint);
+		err = run_config_decode(text, run, &user_error);
 	}
 	free(text);
 	/* A container may have the fabric mounted somewhere else. */
@@ -137,10 +137,10 @@ int fault_journal_add_start(const struct nic_config *device, const struct fault_
 }
 
 static int take_start(struct word text, uint64_t time_ns, struct fault_set *set,
-		      struct complaint *complaint)
+		      struct user_error *user_error)
 {
 	uint64_t index;
-	int err = parse_number(text, "rule", &index, complaint);
+	int err = parse_number(text, "rule", &index, user_error);
 
 	/* Several processes may have reached the count. */
 	if (!err && index < set->rule_count)
@@ -149,7 +149,7 @@ static int take_start(struct word text, uint64_t time_ns, struct fault_set *set,
 }
 
 static int take_spec(struct word text, uint64_t time_ns, const struct nic_config *device,
-		     struct fault_set *set, struct complaint *complaint)
+		     struct fault_set *set, struct user_error *user_error)
 {
 	/* On the heap, since a program may open its adapter on a small stack. */
 	struct {
@@ -159,31 +159,31 @@ static int take_spec(struct word text, uint64_t time_ns, const struct nic_config
 	int err;
 
 	if (!fault)
-		return complain(complaint, "out of memory");
-	err = fault_spec_parse(text, &fault->spec, complaint);
+		return refuse_input(user_error, "out of memory");
+	err = fault_spec_parse(text, &fault->spec, user_error);
 	if (!err)
-		err = fault_spec_bind(&fault->spec, device, time_ns, fault->rules, complaint);
+		err = fault_spec_bind(&fault->spec, device, time_ns, fault->rules, user_error);
 	for (unsigned i = 0; !err && i < fault->spec.item_count; i++)
 		if (fault_set_add(set, &fault->rules[i]))
-			err = complain(complaint, "out of memory");
+			err = refuse_input(user_error, "out of memory");
 	free(fault);
 	return err;
 }
 
 static int take_line(struct word line, const struct nic_config *device, struct fault_set *set,
-		     struct complaint *complaint)
+		     struct user_error *user_error)
 {
 	uint64_t time_ns;
 	uint64_t devices;
 
-	if (parse_number(word_take(&line, ' '), "time", &time_ns, complaint) || !line.length ||
-	    parse_number(word_take(&line, ' '), "mask", &devices, complaint) || !line.length)
-		return complain(complaint, "its line in the run's journal is malformed");
+	if (parse_number(word_take(&line, ' '), "time", &time_ns, user_error) || !line.length ||
+	    parse_number(word_take(&line, ' '), "mask", &devices, user_error) || !line.length)
+		return refuse_input(user_error, "its line in the run's journal is malformed");
 	if (!(devices >> device->position & 1))
 		return 0;
 	if (line.start[0] == '@')
-		return take_start(word_without_prefix(line, "@"), time_ns, set, complaint);
-	return take_spec(line, time_ns, device, set, complaint);
+		return take_start(word_without_prefix(line, "@"), time_ns, set, user_error);
+	return take_spec(line, time_ns, device, set, user_error);
 }
 
 int fault_journal_read(const struct nic_config *device, off_t *offset, struct fault_set *set)
@@ -191,14 +191,14 @@ int fault_journal_read(const struct nic_config *device, off_t *offset, struct fa
 	char *text;
 	ssize_t length = read_lines(device->fabric, *offset, &text);
 	struct word rest = { text, (int)MAX_OF(length, 0) };
-	struct complaint complaint;
+	struct user_error user_error;
 
 	if (!*offset && rest.length)
 		word_take(&rest, '\n');
 	*offset += MAX_OF(length, 0);
 	while (rest.length)
-		if (take_line(word_take(&rest, '\n'), device, set, &complaint))
-			log_warn("%s ignores a fault: %s", device->name, complaint.text);
+		if (take_line(word_take(&rest, '\n'), device, set, &user_error))
+			log_warn("%s ignores a fault: %s", device->name, user_error.text);
 	free(text);
 	return (int)MIN_OF(length, 0);
 }

@@ -72,26 +72,26 @@ struct piece {
 	struct word value;
 	struct fault_spec *spec;
 	struct fault_item *item; /* NULL for a modifier */
-	struct complaint *complaint;
+	struct user_error *user_error;
 };
 
 static int read_share(const struct piece *piece)
 {
 	return parse_percentage(piece->value, piece->name, &piece->item->probability,
-				piece->complaint);
+				piece->user_error);
 }
 
 static int read_delay(const struct piece *piece)
 {
-	return parse_duration(piece->value, piece->name, &piece->item->amount, piece->complaint);
+	return parse_duration(piece->value, piece->name, &piece->item->amount, piece->user_error);
 }
 
 static int read_name(const struct piece *piece)
 {
 	if (piece->item->kind == FAULT_DROP && piece->value.start[piece->value.length - 1] == '%')
-		return complain(piece->complaint,
-				"drop takes an opcode, not a share (did you mean 'loss=%.*s'?)",
-				WORD_ARGS(piece->value));
+		return refuse_input(piece->user_error,
+				    "drop takes an opcode, not a share (did you mean 'loss=%.*s'?)",
+				    WORD_ARGS(piece->value));
 	piece->item->name = word_without_prefix(piece->value, "IBV_WC_");
 	return 0;
 }
@@ -99,24 +99,24 @@ static int read_name(const struct piece *piece)
 static int read_verb(const struct piece *piece)
 {
 	piece->item->verb = word_choose(word_without_prefix(piece->value, "ibv_"),
-					NAMES_OF(fault_verbs), "control verb", piece->complaint);
+					NAMES_OF(fault_verbs), "control verb", piece->user_error);
 	return MIN_OF(piece->item->verb, 0);
 }
 
 static int read_size(const struct piece *piece)
 {
-	return parse_size(piece->value, piece->name, &piece->item->amount, piece->complaint);
+	return parse_size(piece->value, piece->name, &piece->item->amount, piece->user_error);
 }
 
 static int read_limit(const struct piece *piece)
 {
-	return parse_number(piece->value, piece->name, &piece->item->amount, piece->complaint);
+	return parse_number(piece->value, piece->name, &piece->item->amount, piece->user_error);
 }
 
 static int read_port_state(const struct piece *piece)
 {
 	static const char *const states[] = { "up", "down", NULL };
-	int is_down = word_choose(piece->value, NAMES_OF(states), "port state", piece->complaint);
+	int is_down = word_choose(piece->value, NAMES_OF(states), "port state", piece->user_error);
 
 	piece->item->amount = is_down > 0;
 	return MIN_OF(is_down, 0);
@@ -124,7 +124,7 @@ static int read_port_state(const struct piece *piece)
 
 static int read_partition(const struct piece *piece)
 {
-	return parse_host(piece->value, piece->name, &piece->item->host, piece->complaint);
+	return parse_host(piece->value, piece->name, &piece->item->host, piece->user_error);
 }
 
 static int read_device(const struct piece *piece)
@@ -136,7 +136,7 @@ static int read_device(const struct piece *piece)
 static int read_peer(const struct piece *piece)
 {
 	piece->spec->has_peer = true;
-	return parse_host(piece->value, piece->name, &piece->spec->peer, piece->complaint);
+	return parse_host(piece->value, piece->name, &piece->spec->peer, piece->user_error);
 }
 
 static int read_opcode(const struct piece *piece)
@@ -147,9 +147,9 @@ static int read_opcode(const struct piece *piece)
 
 static int read_positive(const struct piece *piece, struct word digits, uint64_t *value)
 {
-	if (parse_number(digits, piece->name, value, piece->complaint) || !*value)
-		return complain(piece->complaint, "%s '%.*s' is not a whole number from 1 up",
-				piece->name, WORD_ARGS(digits));
+	if (parse_number(digits, piece->name, value, piece->user_error) || !*value)
+		return refuse_input(piece->user_error, "%s '%.*s' is not a whole number from 1 up",
+				    piece->name, WORD_ARGS(digits));
 	return 0;
 }
 
@@ -164,14 +164,14 @@ static int read_count(const struct piece *piece)
 	if (word_is(piece->value, "all") ||
 	    !read_positive(piece, piece->value, &piece->spec->count))
 		return 0;
-	complaint_append(piece->complaint, ", or 'all'");
+	user_error_append(piece->user_error, ", or 'all'");
 	return -EINVAL;
 }
 
 static int read_errno(const struct piece *piece)
 {
 	int row = word_choose_in_any_case(piece->value, NAMES_IN(errors, ARRAY_SIZE(errors)),
-					  "errno", piece->complaint);
+					  "errno", piece->user_error);
 
 	if (row < 0)
 		return row;
@@ -187,16 +187,16 @@ static int read_after(const struct piece *piece)
 	if (number.length > 0 &&
 	    memcmp(number.start + number.length, PACKETS_UNIT, strlen(PACKETS_UNIT)) == 0)
 		return read_positive(piece, number, &piece->spec->after_packets);
-	if (!parse_duration(piece->value, piece->name, &piece->spec->after_ns, piece->complaint))
+	if (!parse_duration(piece->value, piece->name, &piece->spec->after_ns, piece->user_error))
 		return 0;
-	complaint_append(piece->complaint, "; or count packets, as in after=100" PACKETS_UNIT);
+	user_error_append(piece->user_error, "; or count packets, as in after=100" PACKETS_UNIT);
 	return -EINVAL;
 }
 
 static int read_duration(const struct piece *piece)
 {
 	return parse_duration(piece->value, piece->name, &piece->spec->duration_ns,
-			      piece->complaint);
+			      piece->user_error);
 }
 
 /* The faults, by kind, and then the modifiers. */
@@ -245,11 +245,11 @@ static_assert(ARRAY_SIZE(terms) <= 32, "a word has a bit for each");
 
 /* `given` has a bit for each term so far. */
 static int parse_piece(struct word text, struct fault_spec *spec, uint32_t *given,
-		       struct complaint *complaint)
+		       struct user_error *user_error)
 {
 	int row = word_choose(word_take(&text, '='), NAMES_IN(terms, ARRAY_SIZE(terms)), "fault",
-			      complaint);
-	struct piece piece = { .value = text, .spec = spec, .complaint = complaint };
+			      user_error);
+	struct piece piece = { .value = text, .spec = spec, .user_error = user_error };
 	const struct term *term;
 
 	if (row < 0)
@@ -257,38 +257,39 @@ static int parse_piece(struct word text, struct fault_spec *spec, uint32_t *give
 	term = &terms[row];
 	piece.name = term->name;
 	if (*given & FAULT_BIT(row))
-		return complain(complaint, "'%s' comes twice in '%.*s'; give each its own --fault",
-				term->name, WORD_ARGS(spec->text));
+		return refuse_input(user_error,
+				    "'%s' comes twice in '%.*s'; give each its own --fault",
+				    term->name, WORD_ARGS(spec->text));
 	*given |= FAULT_BIT(row);
 	if (row < FAULT_KIND_COUNT) {
 		piece.item = &spec->items[spec->item_count++];
 		*piece.item = (struct fault_item){ .kind = row, .probability = 1 };
 	}
 	if (!term->read)
-		return text.start ? complain(complaint, "'%s' takes no value", term->name) : 0;
+		return text.start ? refuse_input(user_error, "'%s' takes no value", term->name) : 0;
 	if (!text.length)
-		return complain(complaint, "'%s' needs a value, as in %s=%s", term->name,
-				term->name, term->example);
+		return refuse_input(user_error, "'%s' needs a value, as in %s=%s", term->name,
+				    term->name, term->example);
 	return term->read(&piece);
 }
 
 static int refuse_modifier(const struct term *modifier, uint32_t misfits,
-			   struct complaint *complaint)
+			   struct user_error *user_error)
 {
 	const char *separator = "";
 
-	complain(complaint, "'%s' does not go with '%s', only with: ", modifier->name,
-		 terms[__builtin_ctz(misfits)].name);
+	refuse_input(user_error, "'%s' does not go with '%s', only with: ", modifier->name,
+		     terms[__builtin_ctz(misfits)].name);
 	for (unsigned kind = 0; kind < FAULT_KIND_COUNT; kind++) {
 		if (modifier->modified_kinds & FAULT_BIT(kind)) {
-			complaint_append(complaint, "%s%s", separator, terms[kind].name);
+			user_error_append(user_error, "%s%s", separator, terms[kind].name);
 			separator = ", ";
 		}
 	}
 	return -EINVAL;
 }
 
-int fault_spec_parse(struct word text, struct fault_spec *spec, struct complaint *complaint)
+int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_error *user_error)
 {
 	uint32_t given = 0;
 
@@ -296,21 +297,22 @@ int fault_spec_parse(struct word text, struct fault_spec *spec, struct complaint
 				     .error_number = ENOMEM,
 				     .duration_ns = NEVER_NS };
 	while (text.start) {
-		int err = parse_piece(word_take(&text, ','), spec, &given, complaint);
+		int err = parse_piece(word_take(&text, ','), spec, &given, user_error);
 
 		if (err)
 			return err;
 	}
 	if (!spec->item_count)
-		return complain(complaint,
-				"'%.*s' has only modifiers; join them to their fault with commas, "
-				"as in drop=ACK,nth=3",
-				WORD_ARGS(spec->text));
+		return refuse_input(
+			user_error,
+			"'%.*s' has only modifiers; join them to their fault with commas, "
+			"as in drop=ACK,nth=3",
+			WORD_ARGS(spec->text));
 	for (unsigned row = FAULT_KIND_COUNT; row < ARRAY_SIZE(terms); row++) {
 		uint32_t misfits = given & ALL_KINDS & ~terms[row].modified_kinds;
 
 		if ((given & FAULT_BIT(row)) && misfits)
-			return refuse_modifier(&terms[row], misfits, complaint);
+			return refuse_modifier(&terms[row], misfits, user_error);
 	}
 	return 0;
 }

@@ -40,8 +40,8 @@ struct fault_spec {
 /* What `fail=` can name. Ends with NULL. */
 extern const char *const fault_verbs[];
 
-/* Returns 0, or -EINVAL with a complaint. */
-int fault_spec_parse(struct word text, struct fault_spec *spec, struct complaint *complaint);
+/* Returns 0, or -EINVAL with a user_error. */
+int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_error *user_error);
 
 /* Whether the seed makes any difference. */
 bool fault_spec_is_random(const struct fault_spec *spec);

@@ -28,9 +28,9 @@ static const char *const link_names[] = {
 	[FABRIC_LINK_LOCAL] = "local", [FABRIC_LINK_UDP] = "udp", NULL
 };
 
-int run_config_set_link(struct run_config *config, struct word name, struct complaint *complaint)
+int run_config_set_link(struct run_config *config, struct word name, struct user_error *user_error)
 {
-	int choice = word_choose(name, NAMES_OF(link_names), "--link value", complaint);
+	int choice = word_choose(name, NAMES_OF(link_names), "--link value", user_error);
 
 	if (choice < 0)
 		return choice;
@@ -72,7 +72,7 @@ char *run_config_encode(const struct run_config *config)
 	return text;
 }
 
-static int unescape(struct word text, char *out, size_t size, struct complaint *complaint)
+static int unescape(struct word text, char *out, size_t size, struct user_error *user_error)
 {
 	size_t used = 0;
 
@@ -86,38 +86,38 @@ static int unescape(struct word text, char *out, size_t size, struct complaint *
 			i += 2;
 		}
 		if (!byte || used + 1 == size)
-			return complain(complaint, "'%.*s' is malformed or too long",
-					WORD_ARGS(text));
+			return refuse_input(user_error, "'%.*s' is malformed or too long",
+					    WORD_ARGS(text));
 		out[used++] = byte;
 	}
 	out[used] = '\0';
 	return 0;
 }
 
-static int decode_field(struct word text, struct run_config *config, struct complaint *complaint)
+static int decode_field(struct word text, struct run_config *config, struct user_error *user_error)
 {
 	struct fabric_config *fabric = &config->fabric;
 	struct word name = word_take(&text, '=');
 
 	if (!text.start)
-		return complain(complaint, "'%.*s' has no value", WORD_ARGS(name));
+		return refuse_input(user_error, "'%.*s' has no value", WORD_ARGS(name));
 	if (word_is(name, "name"))
-		return unescape(text, fabric->run_name, sizeof(fabric->run_name), complaint);
+		return unescape(text, fabric->run_name, sizeof(fabric->run_name), user_error);
 	if (word_is(name, "fabric"))
-		return unescape(text, fabric->directory, sizeof(fabric->directory), complaint);
+		return unescape(text, fabric->directory, sizeof(fabric->directory), user_error);
 	if (word_is(name, "link"))
-		return run_config_set_link(config, text, complaint);
+		return run_config_set_link(config, text, user_error);
 	if (word_is(name, "capture"))
-		return parse_number(text, "capture", &fabric->capture_id, complaint);
+		return parse_number(text, "capture", &fabric->capture_id, user_error);
 	if (word_is(name, "seed"))
-		return parse_number(text, "seed", &fabric->seed, complaint);
+		return parse_number(text, "seed", &fabric->seed, user_error);
 	if (word_is(name, "check")) {
 		config->is_checked = word_is(text, "on");
 		return 0;
 	}
 	if (word_is(name, "device"))
-		return device_spec_add(config, text, &in6addr_loopback, complaint);
-	return complain(complaint, "unknown field '%.*s'", WORD_ARGS(name));
+		return device_spec_add(config, text, &in6addr_loopback, user_error);
+	return refuse_input(user_error, "unknown field '%.*s'", WORD_ARGS(name));
 }
 
 bool run_config_is_under_valgrind(void)
@@ -134,19 +134,19 @@ bool run_config_allows_single_copy(void)
 	return !choice || strcmp(choice, "0") != 0;
 }
 
-int run_config_decode(const char *text, struct run_config *config, struct complaint *complaint)
+int run_config_decode(const char *text, struct run_config *config, struct user_error *user_error)
 {
 	memset(config, 0, sizeof(*config));
 	config->fabric.single_copy = run_config_allows_single_copy();
 	for (struct word rest = word_from(text); rest.start;) {
-		int err = decode_field(word_take(&rest, '+'), config, complaint);
+		int err = decode_field(word_take(&rest, '+'), config, user_error);
 
 		if (err)
 			return err;
 	}
 	if (config->fabric.directory[0] != '/' || !config->fabric.run_name[0] ||
 	    !config->device_count || run_config_place_sysfs(config))
-		return complain(complaint, "it lacks a name, an absolute fabric or a device");
+		return refuse_input(user_error, "it lacks a name, an absolute fabric or a device");
 	/* Both must see each byte that arrives. */
 	config->fabric.takes_writes = !config->is_checked && !run_config_is_under_valgrind();
 	return 0;
@@ -156,7 +156,7 @@ int run_config_decode(const char *text, struct run_config *config, struct compla
 static struct {
 	struct run_config config;
 	bool is_valid;
-	struct complaint complaint;
+	struct user_error user_error;
 	atomic_bool must_warn;
 } inherited;
 
@@ -167,7 +167,7 @@ static void inherit(void)
 
 	if (!text)
 		return;
-	inherited.is_valid = run_config_decode(text, &inherited.config, &inherited.complaint) == 0;
+	inherited.is_valid = run_config_decode(text, &inherited.config, &inherited.user_error) == 0;
 	inherited.must_warn = !inherited.is_valid;
 	errno = saved_errno;
 }
@@ -187,6 +187,6 @@ const struct run_config *run_config_get(void)
 	if (atomic_exchange(&inherited.must_warn, false))
 		log_warn("ignoring " RUN_CONFIG_VARIABLE
 			 ", which only `verbsim run` should set: %s",
-			 inherited.complaint.text);
+			 inherited.user_error.text);
 	return NULL;
 }

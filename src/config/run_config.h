@@ -4,7 +4,7 @@
 #include "config/word.h"
 #include "nic/core/model.h"
 #include "rundir/config.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 #define RUN_CONFIG_VARIABLE "VERBSIM_RUN"
 
@@ -32,8 +32,8 @@ bool run_config_allows_single_copy(void);
 
 bool run_config_is_under_valgrind(void);
 
-/* From the value of --link. Returns 0, or -EINVAL with a complaint. */
-int run_config_set_link(struct run_config *config, struct word name, struct complaint *complaint);
+/* From the value of --link. Returns 0, or -EINVAL with a user_error. */
+int run_config_set_link(struct run_config *config, struct word name, struct user_error *user_error);
 
 /* Sets sysfs_root from the fabric's directory and the run's name. Returns 0 or -errno. */
 int run_config_place_sysfs(struct run_config *config);
@@ -41,5 +41,5 @@ int run_config_place_sysfs(struct run_config *config);
 /* The value of RUN_CONFIG_VARIABLE, for the caller to free, or NULL without memory. */
 char *run_config_encode(const struct run_config *config);
 
-/* The reverse. Returns 0, or -EINVAL with a complaint. */
-int run_config_decode(const char *text, struct run_config *config, struct complaint *complaint);
+/* The reverse. Returns 0, or -EINVAL with a user_error. */
+int run_config_decode(const char *text, struct run_config *config, struct user_error *user_error);

@@ -33,7 +33,7 @@ static void copy_word(struct word word, char text[VALUE_TEXT_SIZE])
 	text[length] = '\0';
 }
 
-int parse_number(struct word text, const char *what, uint64_t *value, struct complaint *complaint)
+int parse_number(struct word text, const char *what, uint64_t *value, struct user_error *user_error)
 {
 	char digits[VALUE_TEXT_SIZE];
 	char *end;
@@ -42,8 +42,9 @@ int parse_number(struct word text, const char *what, uint64_t *value, struct com
 	errno = 0;
 	*value = strtoull(digits, &end, strncasecmp(digits, "0x", 2) == 0 ? 16 : 10);
 	if (!isdigit((unsigned char)digits[0]) || *end || errno)
-		return complain(complaint, "%s '%.*s' is not a whole number from 0 to %" PRIu64,
-				what, WORD_ARGS(text), UINT64_MAX);
+		return refuse_input(user_error,
+				    "%s '%.*s' is not a whole number from 0 to %" PRIu64, what,
+				    WORD_ARGS(text), UINT64_MAX);
 	return 0;
 }
 
@@ -85,71 +86,75 @@ static bool scale_decimal(struct word number, uint64_t unit, uint64_t limit, uin
 }
 
 int parse_percentage(struct word text, const char *what, double *probability,
-		     struct complaint *complaint)
+		     struct user_error *user_error)
 {
 	struct word unit = text;
 	struct word number = take_decimal(&unit);
 	uint64_t billionths;
 
 	if (!number.length || (unit.length && !word_is(unit, "%")))
-		return complain(complaint, "%s '%.*s' is not a percentage, such as 1%% or 0.5%%",
-				what, WORD_ARGS(text));
+		return refuse_input(user_error,
+				    "%s '%.*s' is not a percentage, such as 1%% or 0.5%%", what,
+				    WORD_ARGS(text));
 	if (!scale_decimal(number, PERCENT, CERTAINTY, &billionths))
-		return complain(
-			complaint,
+		return refuse_input(
+			user_error,
 			"%s '%.*s' is out of range: give 0%% to 100%%, with at most 7 decimals",
 			what, WORD_ARGS(text));
 	/* Tools disagree on whether a bare 0.1 is 0.1% or 10%. */
 	if (!unit.length && billionths)
-		return complain(complaint,
-				"%s '%.*s' needs a percent sign (did you mean '%.*s%%'?)", what,
-				WORD_ARGS(text), WORD_ARGS(text));
+		return refuse_input(user_error,
+				    "%s '%.*s' needs a percent sign (did you mean '%.*s%%'?)", what,
+				    WORD_ARGS(text), WORD_ARGS(text));
 	*probability = (double)billionths / CERTAINTY;
 	return 0;
 }
 
-int parse_duration(struct word text, const char *what, uint64_t *ns, struct complaint *complaint)
+int parse_duration(struct word text, const char *what, uint64_t *ns, struct user_error *user_error)
 {
 	struct word unit = text;
 	struct word number = take_decimal(&unit);
 	int row = 0;
 
 	if (!number.length)
-		return complain(complaint, "%s '%.*s' is not a time, such as 50us or 1.5ms", what,
-				WORD_ARGS(text));
+		return refuse_input(user_error, "%s '%.*s' is not a time, such as 50us or 1.5ms",
+				    what, WORD_ARGS(text));
 	if (unit.length)
 		row = word_choose(unit, NAMES_IN(time_units, ARRAY_SIZE(time_units)),
-				  "unit of time", complaint);
+				  "unit of time", user_error);
 	else if (!word_is(number, "0"))
-		return complain(complaint,
-				"%s '%.*s' needs a unit: ns, us, ms or s (did you mean '%.*sus'?)",
-				what, WORD_ARGS(text), WORD_ARGS(text));
+		return refuse_input(
+			user_error,
+			"%s '%.*s' needs a unit: ns, us, ms or s (did you mean '%.*sus'?)", what,
+			WORD_ARGS(text), WORD_ARGS(text));
 	if (row < 0) {
-		complaint_append(complaint, " (in %s '%.*s')", what, WORD_ARGS(text));
+		user_error_append(user_error, " (in %s '%.*s')", what, WORD_ARGS(text));
 		return row;
 	}
 	if (!scale_decimal(number, time_units[row].ns, DURATION_MAX_S * NS_PER_S, ns))
-		return complain(complaint, "%s '%.*s' is out of range: give 0 to %ds, in whole ns",
-				what, WORD_ARGS(text), DURATION_MAX_S);
+		return refuse_input(user_error,
+				    "%s '%.*s' is out of range: give 0 to %ds, in whole ns", what,
+				    WORD_ARGS(text), DURATION_MAX_S);
 	return 0;
 }
 
-int parse_size(struct word text, const char *what, uint64_t *bytes, struct complaint *complaint)
+int parse_size(struct word text, const char *what, uint64_t *bytes, struct user_error *user_error)
 {
 	static const char *const units[] = { "", "K", "M", "G", NULL };
 	struct word unit = text;
 	struct word number = take_decimal(&unit);
-	int power = word_choose_in_any_case(unit, NAMES_OF(units), "unit", complaint);
+	int power = word_choose_in_any_case(unit, NAMES_OF(units), "unit", user_error);
 
-	if (power < 0 || parse_number(number, what, bytes, complaint) ||
+	if (power < 0 || parse_number(number, what, bytes, user_error) ||
 	    __builtin_mul_overflow(*bytes, UINT64_C(1) << (10 * power), bytes))
-		return complain(complaint, "%s '%.*s' is not a size, such as 4096, 64K, 8M or 1G",
-				what, WORD_ARGS(text));
+		return refuse_input(user_error,
+				    "%s '%.*s' is not a size, such as 4096, 64K, 8M or 1G", what,
+				    WORD_ARGS(text));
 	return 0;
 }
 
 int parse_host(struct word text, const char *what, struct in6_addr *host,
-	       struct complaint *complaint)
+	       struct user_error *user_error)
 {
 	char address[VALUE_TEXT_SIZE];
 
@@ -157,15 +162,16 @@ int parse_host(struct word text, const char *what, struct in6_addr *host,
 	*host = (struct in6_addr){ .s6_addr = { [10] = 0xff, [11] = 0xff } };
 	if (inet_pton(AF_INET, address, &host->s6_addr[IPV4_MAPPED_OFFSET]) != 1 &&
 	    inet_pton(AF_INET6, address, host) != 1)
-		return complain(
-			complaint,
+		return refuse_input(
+			user_error,
 			"%s '%.*s' is not an IPv4 or IPv6 address, such as 127.0.0.2 or fd00::2",
 			what, WORD_ARGS(text));
 	if (!udp_names_one_host(host))
-		return complain(complaint,
-				"%s '%s' is a wildcard, broadcast or multicast address; give one "
-				"host's, such as 127.0.0.2",
-				what, address);
+		return refuse_input(
+			user_error,
+			"%s '%s' is a wildcard, broadcast or multicast address; give one "
+			"host's, such as 127.0.0.2",
+			what, address);
 	return 0;
 }
 

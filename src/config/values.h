@@ -1,6 +1,6 @@
 /*
  * Numbers and addresses as the command line writes them, in any locale. A parser returns 0, or
- * -EINVAL with a complaint that starts with `what`.
+ * -EINVAL with a user_error that starts with `what`.
  */
 #pragma once
 
@@ -10,21 +10,22 @@
 #include "config/word.h"
 
 /* A whole number, in decimal or after 0x. */
-int parse_number(struct word text, const char *what, uint64_t *value, struct complaint *complaint);
+int parse_number(struct word text, const char *what, uint64_t *value,
+		 struct user_error *user_error);
 
 /* "2.5%" gives 0.025. */
 int parse_percentage(struct word text, const char *what, double *probability,
-		     struct complaint *complaint);
+		     struct user_error *user_error);
 
 /* Such as "50us". */
-int parse_duration(struct word text, const char *what, uint64_t *ns, struct complaint *complaint);
+int parse_duration(struct word text, const char *what, uint64_t *ns, struct user_error *user_error);
 
 /* Bytes, such as "4096" or "64K". The units are powers of 1024. */
-int parse_size(struct word text, const char *what, uint64_t *bytes, struct complaint *complaint);
+int parse_size(struct word text, const char *what, uint64_t *bytes, struct user_error *user_error);
 
 /* A host's IPv4 or IPv6 address. The former is mapped: ::ffff:a.b.c.d. */
 int parse_host(struct word text, const char *what, struct in6_addr *host,
-	       struct complaint *complaint);
+	       struct user_error *user_error);
 
 enum {
 	VALUE_TEXT_SIZE = INET6_ADDRSTRLEN

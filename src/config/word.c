@@ -103,7 +103,8 @@ static const char *nearest_name(struct word word, struct names names)
 	return is_tied ? NULL : nearest;
 }
 
-int word_choose(struct word word, struct names names, const char *what, struct complaint *complaint)
+int word_choose(struct word word, struct names names, const char *what,
+		struct user_error *user_error)
 {
 	const char *name;
 
@@ -111,17 +112,17 @@ int word_choose(struct word word, struct names names, const char *what, struct c
 		if (word_is(word, name))
 			return (int)i;
 
-	complain(complaint, "unknown %s '%.*s'", what, WORD_ARGS(word));
+	refuse_input(user_error, "unknown %s '%.*s'", what, WORD_ARGS(word));
 	name = nearest_name(word, names);
 	if (name)
-		complaint_append(complaint, " (did you mean '%s'?)", name);
+		user_error_append(user_error, " (did you mean '%s'?)", name);
 	for (size_t i = 0; (name = name_at(names, i)); i++)
-		complaint_append(complaint, "%s%s", i ? ", " : "; the valid ones are: ", name);
+		user_error_append(user_error, "%s%s", i ? ", " : "; the valid ones are: ", name);
 	return -EINVAL;
 }
 
 int word_choose_in_any_case(struct word word, struct names names, const char *what,
-			    struct complaint *complaint)
+			    struct user_error *user_error)
 {
 	const char *name;
 
@@ -129,5 +130,5 @@ int word_choose_in_any_case(struct word word, struct names names, const char *wh
 		if (strlen(name) == (size_t)word.length &&
 		    strncasecmp(word.start, name, word.length) == 0)
 			return (int)i;
-	return word_choose(word, names, what, complaint);
+	return word_choose(word, names, what, user_error);
 }

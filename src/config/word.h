@@ -4,14 +4,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 struct word {
 	const char *start; /* NULL once word_take() has taken the last piece */
 	int length;
 };
 
-/* The arguments for "%.*s", cut so that a complaint still has room for its advice. */
+/* The arguments for "%.*s", cut so that a user_error still has room for its advice. */
 #define WORD_ARGS(word) ((word).length < 100 ? (word).length : 100), (word).start
 
 struct word word_from(const char *text);
@@ -34,10 +34,10 @@ struct names {
 #define NAMES_OF(list) ((struct names){ list, (size_t)-1, sizeof(const char *) })
 
 /*
- * Returns the index of `word` among `names`. Otherwise complains of an unknown `what`, such as
+ * Returns the index of `word` among `names`. Otherwise reports an unknown `what`, such as
  * "model", with the nearest name and all the valid ones.
  */
 int word_choose(struct word word, struct names names, const char *what,
-		struct complaint *complaint);
+		struct user_error *user_error);
 int word_choose_in_any_case(struct word word, struct names names, const char *what,
-			    struct complaint *complaint);
+			    struct user_error *user_error);

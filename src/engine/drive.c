@@ -21,12 +21,12 @@ enum {
 #define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
 #define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
 
-struct courtesy {
+struct yield_state {
 	unsigned empty_polls;
 	unsigned patience;
 };
 
-static _Thread_local struct courtesy courtesy __attribute__((tls_model("initial-exec")));
+static _Thread_local struct yield_state yield_state __attribute__((tls_model("initial-exec")));
 
 /* With more pollers than cores, what we wait for cannot happen until we let its sender run. */
 static OFF_PATH void offer_core(void)
@@ -36,11 +36,11 @@ static OFF_PATH void offer_core(void)
 
 	sched_yield();
 	took_ns = clock_now_ns() - start_ns;
-	courtesy.empty_polls = 0;
+	yield_state.empty_polls = 0;
 	if (took_ns < YIELD_SWITCHED_NS)
-		courtesy.patience = PATIENCE_ALONE;
+		yield_state.patience = PATIENCE_ALONE;
 	else
-		courtesy.patience =
+		yield_state.patience =
 			took_ns < YIELD_LOST_SLICE_NS ? PATIENCE_CROWDED : PATIENCE_BESIDE_A_HOG;
 }
 
@@ -99,10 +99,10 @@ bool engine_drive(void)
 		signals_release();
 	}
 	if (activity & PORT_WORKED) {
-		courtesy.empty_polls = 0;
+		yield_state.empty_polls = 0;
 		return true;
 	}
-	if (unlikely(++courtesy.empty_polls > courtesy.patience))
+	if (unlikely(++yield_state.empty_polls > yield_state.patience))
 		offer_core();
 	/* The peer may be this core's other hardware thread, and a hard loop would slow it. */
 	cpu_relax();

@@ -58,7 +58,7 @@ void engine_enter(void)
 
 	signals_hold();
 	caller = caller_state_save();
-	lock_acquire_as_guest(&engine.lock);
+	lock_acquire_as_non_owner(&engine.lock);
 	if (!engine.lock.nesting)
 		engine.caller = caller;
 	/* Any command may change what they were checked against. */
@@ -105,7 +105,7 @@ static int start(void)
 	if (err)
 		return err;
 	engine.lock.is_hardware = true;
-	lock_allow_favourites();
+	lock_allow_bias();
 	engine_begin_serving();
 	err = engine_thread_start();
 	if (err)

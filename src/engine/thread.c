@@ -204,7 +204,7 @@ static uint64_t take_turn(struct server *server)
 		core_gauge_update(&server->thread->core, server->now_ns);
 	for (unsigned step = 0; step < DEFERENCE_STEPS && lock_is_wanted(&engine.lock); step++)
 		spin_back_off(step);
-	lock_acquire_as_guest(&engine.lock);
+	lock_acquire_as_non_owner(&engine.lock);
 	if (!server->thread->must_stop) {
 		engine.asleep_until_ns = 0;
 		engine.reactor.wants_turn = false;

@@ -3,7 +3,7 @@
 
 #include "hooks/hooks.h"
 #include "hooks/stock.h"
-#include "util/detour.h"
+#include "util/trampoline.h"
 #include "verbs/traps.h"
 
 #define LIBIBVERBS "libibverbs.so.1"
@@ -43,8 +43,9 @@ static inline int post_send(int (*stock)(struct ibv_qp *, struct ibv_send_wr *,
 	verbsim_qp_rung(qp->handle); /* the requests before a bad one still go */
 	return status;
 }
-DEFINE_DETOUR(post_send, int,
-	      (struct ibv_qp * qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad), qp, wr, bad);
+DEFINE_TRAMPOLINE(post_send, int,
+		  (struct ibv_qp * qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad), qp, wr,
+		  bad);
 
 static inline int post_recv(int (*stock)(struct ibv_qp *, struct ibv_recv_wr *,
 					 struct ibv_recv_wr **),
@@ -55,8 +56,9 @@ static inline int post_recv(int (*stock)(struct ibv_qp *, struct ibv_recv_wr *,
 	verbsim_qp_rung(qp->handle);
 	return status;
 }
-DEFINE_DETOUR(post_recv, int,
-	      (struct ibv_qp * qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), qp, wr, bad);
+DEFINE_TRAMPOLINE(post_recv, int,
+		  (struct ibv_qp * qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), qp, wr,
+		  bad);
 
 static inline int wr_complete(int (*stock)(struct ibv_qp_ex *), struct ibv_qp_ex *qp)
 {
@@ -65,7 +67,7 @@ static inline int wr_complete(int (*stock)(struct ibv_qp_ex *), struct ibv_qp_ex
 	verbsim_qp_rung(qp->qp_base.handle);
 	return status;
 }
-DEFINE_DETOUR(wr_complete, int, (struct ibv_qp_ex * qp), qp);
+DEFINE_TRAMPOLINE(wr_complete, int, (struct ibv_qp_ex * qp), qp);
 
 /* The devices run between two stock polls, never inside one, where libmana holds its CQ's lock. */
 static inline int poll_cq(int (*stock)(struct ibv_cq *, int, struct ibv_wc *), struct ibv_cq *cq,
@@ -75,7 +77,8 @@ static inline int poll_cq(int (*stock)(struct ibv_cq *, int, struct ibv_wc *), s
 
 	return count == 0 && verbsim_drive() ? stock(cq, limit, wcs) : count;
 }
-DEFINE_DETOUR(poll_cq, int, (struct ibv_cq * cq, int limit, struct ibv_wc *wcs), cq, limit, wcs);
+DEFINE_TRAMPOLINE(poll_cq, int, (struct ibv_cq * cq, int limit, struct ibv_wc *wcs), cq, limit,
+		  wcs);
 
 /* ibv_next_poll() gets no second look: stock libefa crashes if it is called again after a miss. */
 static inline int start_poll(int (*stock)(struct ibv_cq_ex *, struct ibv_poll_cq_attr *),
@@ -85,7 +88,8 @@ static inline int start_poll(int (*stock)(struct ibv_cq_ex *, struct ibv_poll_cq
 
 	return status == ENOENT && verbsim_drive() ? stock(cq, attr) : status;
 }
-DEFINE_DETOUR(start_poll, int, (struct ibv_cq_ex * cq, struct ibv_poll_cq_attr *attr), cq, attr);
+DEFINE_TRAMPOLINE(start_poll, int, (struct ibv_cq_ex * cq, struct ibv_poll_cq_attr *attr), cq,
+		  attr);
 
 static inline int arm_cq(int (*stock)(struct ibv_cq *, int), struct ibv_cq *cq, int solicited_only)
 {
@@ -95,7 +99,7 @@ static inline int arm_cq(int (*stock)(struct ibv_cq *, int), struct ibv_cq *cq, 
 		verbsim_cq_armed(cq->handle);
 	return status;
 }
-DEFINE_DETOUR(arm_cq, int, (struct ibv_cq * cq, int solicited_only), cq, solicited_only);
+DEFINE_TRAMPOLINE(arm_cq, int, (struct ibv_cq * cq, int solicited_only), cq, solicited_only);
 
 /* Promises */
 
@@ -156,8 +160,8 @@ static struct ibv_qp *create_qp_ex(struct ibv_qp *(*stock)(struct ibv_context *,
 	hooks_expect_qp(context);
 	return hooks_adopt_qp(context, stock(context, attr), attr);
 }
-DEFINE_DETOUR(create_qp_ex, struct ibv_qp *,
-	      (struct ibv_context * context, struct ibv_qp_init_attr_ex *attr), context, attr);
+DEFINE_TRAMPOLINE(create_qp_ex, struct ibv_qp *,
+		  (struct ibv_context * context, struct ibv_qp_init_attr_ex *attr), context, attr);
 
 static struct ibv_cq_ex *create_cq_ex(struct ibv_cq_ex *(*stock)(struct ibv_context *,
 								 struct ibv_cq_init_attr_ex *),
@@ -165,8 +169,8 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_cq_ex *(*stock)(struct ibv_cont
 {
 	return hooks_adopt_cq(stock(context, attr));
 }
-DEFINE_DETOUR(create_cq_ex, struct ibv_cq_ex *,
-	      (struct ibv_context * context, struct ibv_cq_init_attr_ex *attr), context, attr);
+DEFINE_TRAMPOLINE(create_cq_ex, struct ibv_cq_ex *,
+		  (struct ibv_context * context, struct ibv_cq_init_attr_ex *attr), context, attr);
 
 EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 				      struct ibv_comp_channel *channel, int comp_vector)

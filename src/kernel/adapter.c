@@ -86,11 +86,11 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 
 static int open_adapter(struct adapter *adapter, const struct nic_config *config)
 {
-	struct complaint complaint;
-	int err = state_hold(config->fabric, &complaint);
+	struct user_error user_error;
+	int err = state_hold(config->fabric, &user_error);
 
 	if (err) {
-		log_warn("cannot open %s: %s", config->name, complaint.text);
+		log_warn("cannot open %s: %s", config->name, user_error.text);
 		return err;
 	}
 	err = open_device(config, &adapter->nic);

@@ -173,7 +173,7 @@ static struct injector *injector_of(const struct nic_config *config)
 	if (injector->config)
 		return injector;
 	*injector = (struct injector){
-		.faults = { .dialect = traits ? traits->dialect : NULL, .on_started = on_started },
+		.faults = { .labeler = traits ? traits->labeler : NULL, .on_started = on_started },
 		.config = config,
 		.bell = { .fd = -1, .on_ready = on_bell },
 	};

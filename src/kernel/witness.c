@@ -9,8 +9,8 @@
 #include "engine/engine.h"
 #include "kernel/trap.h"
 #include "kernel/uverbs/object.h"
-#include "util/detour.h"
 #include "util/log.h"
+#include "util/trampoline.h"
 
 static _Thread_local unsigned reasons_given;
 static _Thread_local unsigned batch_size; /* of ibv_wr_*(), as far as it has been announced */
@@ -53,7 +53,7 @@ static struct check_qp *lock_queue(const struct object_type *type, uint32_t hand
 		fast != NULL;                                                                      \
 	})
 
-/* Defines `post`_detour, which leads to `post`_list() with lists that end. */
+/* Defines `post`_trampoline, which leads to `post`_list() with lists that end. */
 #define DEFINE_POST(post, queue_type, wr_type)                                                     \
 	static inline int post(                                                                    \
 		int (*provider)(struct queue_type *, struct wr_type *, struct wr_type **),         \
@@ -73,9 +73,9 @@ static struct check_qp *lock_queue(const struct object_type *type, uint32_t hand
 				return error;                                                      \
 		}                                                                                  \
 	}                                                                                          \
-	DEFINE_DETOUR(post, int,                                                                   \
-		      (struct queue_type * queue, struct wr_type * wr, struct wr_type * *bad),     \
-		      queue, wr, bad)
+	DEFINE_TRAMPOLINE(post, int,                                                               \
+			  (struct queue_type * queue, struct wr_type * wr, struct wr_type * *bad), \
+			  queue, wr, bad)
 
 /* Sends */
 
@@ -152,7 +152,7 @@ __attribute__((noinline)) static void announce_built(const struct ibv_qp_ex *use
 		announce_built(qp);                                                                \
 		next(__VA_ARGS__);                                                                 \
 	}                                                                                          \
-	DEFINE_VOID_DETOUR(name, parameters, __VA_ARGS__)
+	DEFINE_VOID_TRAMPOLINE(name, parameters, __VA_ARGS__)
 #define UNWRAP(...) __VA_ARGS__
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -172,7 +172,7 @@ static inline void wr_start(void (*next)(struct ibv_qp_ex *), struct ibv_qp_ex *
 	reasons_before_batch = reasons_given;
 	next(user);
 }
-DEFINE_VOID_DETOUR(wr_start, (struct ibv_qp_ex * qp), qp);
+DEFINE_VOID_TRAMPOLINE(wr_start, (struct ibv_qp_ex * qp), qp);
 
 /* `error` is 0 if the program gave the batch up itself. */
 static void withdraw_batch(const struct ibv_qp_ex *user, int error)
@@ -199,7 +199,7 @@ static inline void wr_abort(void (*next)(struct ibv_qp_ex *), struct ibv_qp_ex *
 	withdraw_batch(user, 0);
 	next(user);
 }
-DEFINE_VOID_DETOUR(wr_abort, (struct ibv_qp_ex * qp), qp);
+DEFINE_VOID_TRAMPOLINE(wr_abort, (struct ibv_qp_ex * qp), qp);
 
 static inline int wr_complete(int (*next)(struct ibv_qp_ex *), struct ibv_qp_ex *user)
 {
@@ -209,7 +209,7 @@ static inline int wr_complete(int (*next)(struct ibv_qp_ex *), struct ibv_qp_ex 
 		withdraw_batch(user, status);
 	return status;
 }
-DEFINE_DETOUR(wr_complete, int, (struct ibv_qp_ex * qp), qp);
+DEFINE_TRAMPOLINE(wr_complete, int, (struct ibv_qp_ex * qp), qp);
 
 /* Receives */
 
@@ -321,7 +321,8 @@ static inline int poll_cq(int (*next)(struct ibv_cq *, int, struct ibv_wc *), st
 		show_completions(cq->handle, wcs, count);
 	return count;
 }
-DEFINE_DETOUR(poll_cq, int, (struct ibv_cq * cq, int limit, struct ibv_wc *wcs), cq, limit, wcs);
+DEFINE_TRAMPOLINE(poll_cq, int, (struct ibv_cq * cq, int limit, struct ibv_wc *wcs), cq, limit,
+		  wcs);
 
 static int show_completion(const struct ibv_cq_ex *cq, int status)
 {
@@ -335,13 +336,14 @@ static inline int start_poll(int (*next)(struct ibv_cq_ex *, struct ibv_poll_cq_
 {
 	return show_completion(cq, next(cq, attr));
 }
-DEFINE_DETOUR(start_poll, int, (struct ibv_cq_ex * cq, struct ibv_poll_cq_attr *attr), cq, attr);
+DEFINE_TRAMPOLINE(start_poll, int, (struct ibv_cq_ex * cq, struct ibv_poll_cq_attr *attr), cq,
+		  attr);
 
 static inline int next_poll(int (*next)(struct ibv_cq_ex *), struct ibv_cq_ex *cq)
 {
 	return show_completion(cq, next(cq));
 }
-DEFINE_DETOUR(next_poll, int, (struct ibv_cq_ex * cq), cq);
+DEFINE_TRAMPOLINE(next_poll, int, (struct ibv_cq_ex * cq), cq);
 
 /* Taking up position */
 

@@ -1,6 +1,6 @@
 /*
  * What a packet is, for whatever watches a link without speaking its protocol, as faults do.
- * Each family of transports has a dialect, which reads only its own headers.
+ * Each family of transports has a labeler, which reads only its own headers.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ enum label_numbering {
 };
 
 struct packet_label {
-	uint16_t opcode;   /* in the dialect's numbers */
+	uint16_t opcode;   /* in the labeler's numbers */
 	uint8_t numbering; /* enum label_numbering */
 	/* Without the bits that name a process, which depend on who came first. 0 if absent. */
 	uint16_t dest_qp;
@@ -27,7 +27,7 @@ enum {
 	LABEL_OPCODE_LIMIT = 512
 };
 
-struct packet_dialect {
+struct packet_labeler {
 	/* Any bytes at all are safe. False if they are no packet. */
 	bool (*label)(const struct packet *packet, struct packet_label *label);
 	/* For a number below LABEL_OPCODE_LIMIT. NULL if there is no such opcode. */

@@ -60,7 +60,7 @@ static void close_files(struct port *port)
 
 int port_open(struct port *port, struct reactor *reactor)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 	int err;
 
 	port->reactor = reactor;
@@ -74,9 +74,9 @@ int port_open(struct port *port, struct reactor *reactor)
 	err = files_check_size(sizeof(struct link_memory));
 	if (err)
 		return err;
-	err = state_hold(port->fabric, &complaint);
+	err = state_hold(port->fabric, &user_error);
 	if (err) {
-		log_warn("%s", complaint.text);
+		log_warn("%s", user_error.text);
 		return err;
 	}
 	capture_open(port);

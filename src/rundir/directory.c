@@ -49,84 +49,85 @@ int fabric_directory_hold(const struct fabric_config *fabric)
 	return lock;
 }
 
-int fabric_directory_enter(const struct fabric_config *fabric, struct complaint *complaint)
+int fabric_directory_enter(const struct fabric_config *fabric, struct user_error *user_error)
 {
 	/* Whoever can write to a directory above it may have put another in its place. */
-	int err = location_check_private(fabric->directory, complaint);
+	int err = location_check_private(fabric->directory, user_error);
 	int hold;
 
 	if (err)
 		return err;
 	hold = fabric_directory_hold(fabric);
 	if (hold < 0)
-		return location_complain(complaint, fabric->directory, -hold);
-	err = layout_agree(fabric->directory, complaint);
+		return location_refuse(user_error, fabric->directory, -hold);
+	err = layout_agree(fabric->directory, user_error);
 	if (err)
 		close(hold);
 	return err ? err : hold;
 }
 
 /* An onlooker, or another newcomer, may hold the lock for a moment and so prevent the sweep. */
-static int sweep_and_enter(const struct fabric_config *fabric, struct complaint *complaint)
+static int sweep_and_enter(const struct fabric_config *fabric, struct user_error *user_error)
 {
 	for (unsigned attempts = 1;; attempts++) {
 		const struct timespec pause = timespec_from_ns(entropy_draw() % LONGEST_PAUSE_NS);
 		int hold;
 
 		sweep_if_alone(fabric);
-		hold = fabric_directory_enter(fabric, complaint);
+		hold = fabric_directory_enter(fabric, user_error);
 		if (hold != -EPROTO || attempts == ENTRY_ATTEMPTS)
 			return hold;
 		nanosleep(&pause, NULL);
 	}
 }
 
-static int make_parts(const struct fabric_config *fabric, struct complaint *complaint)
+static int make_parts(const struct fabric_config *fabric, struct user_error *user_error)
 {
 	static const char *const parts[] = { "ports", "counters", "runs" };
 	char path[PATH_MAX];
 	int err;
 
 	files_path(path, "%s/" FABRIC_GATE, fabric->directory);
-	err = location_make_private(path, complaint);
+	err = location_make_private(path, user_error);
 	if (err)
 		return err;
 	if (chmod(path, S_IRWXU))
-		return location_complain(complaint, path, errno);
+		return location_refuse(user_error, path, errno);
 	/* Root's processes may become any user. */
 	files_path(path, "%s/" FABRIC_STATE, fabric->directory);
 	if ((mkdir(path, S_IRWXU) && errno != EEXIST) ||
 	    (geteuid() == 0 && chmod(path, ACCESSPERMS)))
-		return location_complain(complaint, path, errno);
+		return location_refuse(user_error, path, errno);
 	for (size_t i = 0; i < ARRAY_SIZE(parts) && (!err || err == -EEXIST); i++)
 		err = state_make(fabric, S_IFDIR, "%s", parts[i]);
 	if (!err || err == -EEXIST)
 		err = state_make(fabric, S_IFDIR, "runs/%s", fabric->run_name);
-	return err ? location_complain(complaint, path, -err) : 0;
+	return err ? location_refuse(user_error, path, -err) : 0;
 }
 
 int fabric_directory_join(struct fabric_config *fabric, const char *name,
-			  struct complaint *complaint)
+			  struct user_error *user_error)
 {
-	int err = location_of_fabric(name, fabric->directory, complaint);
+	int err = location_of_fabric(name, fabric->directory, user_error);
 	int hold;
 
 	if (err)
 		return err;
 	if (strlen(fabric->directory) > PATH_MAX - INNER_PATH_MAX)
-		return complain(complaint, "the fabric's path is %zu bytes long; the limit is %d",
-				strlen(fabric->directory), PATH_MAX - INNER_PATH_MAX);
+		return refuse_input(user_error,
+				    "the fabric's path is %zu bytes long; the limit is %d",
+				    strlen(fabric->directory), PATH_MAX - INNER_PATH_MAX);
 	snprintf(fabric->run_name, sizeof(fabric->run_name), RUN_PREFIX "%0*" PRIx64, RUN_DIGITS,
 		 entropy_draw());
-	hold = sweep_and_enter(fabric, complaint);
+	hold = sweep_and_enter(fabric, user_error);
 	if (hold < 0)
 		return hold;
-	err = make_parts(fabric, complaint);
+	err = make_parts(fabric, user_error);
 	if (err) {
 		close(hold);
 		return err;
 	}
-	bury_dead_runs(fabric, hold);
+	remove_dead_runs(fabric, hold);
 	return hold;
 }
 

@@ -16,21 +16,21 @@
 #pragma once
 
 #include "rundir/config.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 /* Holds the lock shared. Returns a close-on-exec descriptor, whose closing lets go, or -errno. */
 int fabric_directory_hold(const struct fabric_config *fabric);
 
-/* The same, with a complaint unless the fabric is still private and no other version is using it.
+/* The same, with a user_error unless the fabric is still private and no other version is using it.
  */
-int fabric_directory_enter(const struct fabric_config *fabric, struct complaint *complaint);
+int fabric_directory_enter(const struct fabric_config *fabric, struct user_error *user_error);
 
 /*
  * Starts a run on the fabric called `name`: fills in fabric->directory and fabric->run_name, and
- * makes runs/RUN_NAME/. Returns as fabric_directory_hold() does, with a complaint on failure.
+ * makes runs/RUN_NAME/. Returns as fabric_directory_hold() does, with a user_error on failure.
  */
 int fabric_directory_join(struct fabric_config *fabric, const char *name,
-			  struct complaint *complaint);
+			  struct user_error *user_error);
 
 /*
  * Ends a run that has no process left, and closes `hold`. A run that leaves processes behind just

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 enum {
 	/* Goes up with every change to the files. */
@@ -14,11 +14,11 @@ enum {
 	LINK_PROTOCOL_VERSION = 3,
 };
 
-/* For a holder of the fabric's lock. Returns 0, or -EPROTO or another -errno with a complaint. */
-int layout_agree(const char *directory, struct complaint *complaint);
+/* For a holder of the fabric's lock. Returns 0, or -EPROTO or another -errno with a user_error. */
+int layout_agree(const char *directory, struct user_error *user_error);
 
 /* The same for an onlooker, which changes nothing, and minds only a version that is in use. */
-int layout_check(const char *directory, struct complaint *complaint);
+int layout_check(const char *directory, struct user_error *user_error);
 
 /* For the exclusive holder of the lock, since a layout binds only live runs. */
 void layout_forget(int directory);

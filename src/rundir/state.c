@@ -75,7 +75,7 @@ static int open_own_directory(const struct fabric_config *fabric)
 	return err;
 }
 
-int state_hold(const struct fabric_config *fabric, struct complaint *complaint)
+int state_hold(const struct fabric_config *fabric, struct user_error *user_error)
 {
 	struct hold *hold = holds;
 	int directory;
@@ -85,14 +85,14 @@ int state_hold(const struct fabric_config *fabric, struct complaint *complaint)
 		return 0;
 	while (hold->users)
 		if (++hold == holds + HOLD_LIMIT)
-			return location_complain(complaint, fabric->directory, ENOMEM);
-	lock = private_fd_adopt(fabric_directory_enter(fabric, complaint));
+			return location_refuse(user_error, fabric->directory, ENOMEM);
+	lock = private_fd_adopt(fabric_directory_enter(fabric, user_error));
 	if (lock < 0)
 		return lock;
 	directory = private_fd_adopt(open_own_directory(fabric));
 	if (directory < 0) {
 		private_fd_close(lock);
-		return location_complain(complaint, fabric->directory, -directory);
+		return location_refuse(user_error, fabric->directory, -directory);
 	}
 	hold->fabric = fabric;
 	hold->lock = lock;

@@ -14,10 +14,10 @@
 #include <sys/types.h>
 
 #include "rundir/config.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 /* Enters the fabric, as fabric_directory_enter() does, for as long as any hold lasts. */
-int state_hold(const struct fabric_config *fabric, struct complaint *complaint);
+int state_hold(const struct fabric_config *fabric, struct user_error *user_error);
 void state_release(const struct fabric_config *fabric);
 
 /* The held descriptor, if the process is no longer the user that it was. Or -1. */

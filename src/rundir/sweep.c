@@ -106,32 +106,32 @@ off_t byte_of_run(const char *name)
 	return is_run_name(name) ? (off_t)(strtoull(name + strlen(RUN_PREFIX), NULL, 16) / 4) : 0;
 }
 
-struct burial {
-	struct fabric_config fabric; /* with the name of the run being buried */
+struct removal {
+	struct fabric_config fabric; /* with the name of the run being removed */
 	const char *own_name;        /* a lock does not show through its own descriptor */
 	int lock;
 };
 
-static int bury_if_dead(int runs, const char *name, void *context)
+static int remove_if_dead(int runs, const char *name, void *context)
 {
-	struct burial *burial = context;
+	struct removal *removal = context;
 	int err;
 
-	if (!is_run_name(name) || strcmp(name, burial->own_name) == 0 ||
-	    files_is_locked(burial->lock, byte_of_run(name), 1) || has_orphans(name))
+	if (!is_run_name(name) || strcmp(name, removal->own_name) == 0 ||
+	    files_is_locked(removal->lock, byte_of_run(name), 1) || has_orphans(name))
 		return 0;
-	snprintf(burial->fabric.run_name, sizeof(burial->fabric.run_name), "%s", name);
-	err = counters_fold_run(&burial->fabric);
+	snprintf(removal->fabric.run_name, sizeof(removal->fabric.run_name), "%s", name);
+	err = counters_fold_run(&removal->fabric);
 	if (!err)
 		files_remove(runs, name);
 	return err;
 }
 
-void bury_dead_runs(const struct fabric_config *fabric, int hold)
+void remove_dead_runs(const struct fabric_config *fabric, int hold)
 {
-	struct burial burial = { *fabric, fabric->run_name, hold };
+	struct removal removal = { *fabric, fabric->run_name, hold };
 	char runs[PATH_MAX];
 
 	if (!files_path(runs, "%s/" FABRIC_STATE "/runs", fabric->directory))
-		files_visit(AT_FDCWD, runs, bury_if_dead, &burial);
+		files_visit(AT_FDCWD, runs, remove_if_dead, &removal);
 }

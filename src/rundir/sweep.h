@@ -19,4 +19,4 @@ off_t byte_of_run(const char *name);
 void sweep_if_alone(const struct fabric_config *fabric);
 
 /* Beside a server that never ends no run is ever alone, and killed ones would pile up. */
-void bury_dead_runs(const struct fabric_config *fabric, int hold);
+void remove_dead_runs(const struct fabric_config *fabric, int hold);

@@ -3,21 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct relic {
-	struct relic *next;
+struct kept_copy {
+	struct kept_copy *next;
 	unsigned char bytes[];
 };
 
 /* Only leak checkers read it. */
-static struct relic *volatile relics;
+static struct kept_copy *volatile kept_copies;
 
 void abandon(const void *variable, size_t size)
 {
-	struct relic *relic = malloc(sizeof(*relic) + size);
+	struct kept_copy *kept_copy = malloc(sizeof(*kept_copy) + size);
 
-	if (!relic)
+	if (!kept_copy)
 		return;
-	relic->next = relics;
-	memcpy(relic->bytes, variable, size);
-	relics = relic;
+	kept_copy->next = kept_copies;
+	memcpy(kept_copy->bytes, variable, size);
+	kept_copies = kept_copy;
 }

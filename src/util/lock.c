@@ -10,7 +10,7 @@
 
 enum {
 	/* So many turns save far more than the withdrawal that may end them costs. */
-	STREAK_FOR_FAVOUR = 4096
+	STREAK_FOR_BIAS = 4096
 };
 
 static bool membarrier(int command)
@@ -22,17 +22,17 @@ static bool membarrier(int command)
 	return has_worked;
 }
 
-void lock_allow_favourites(void)
+void lock_allow_bias(void)
 {
 	membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
-/* Afterwards, either the favourite shows as inside or it will see that it may not enter. */
-static void withdraw_favour(struct lock *lock)
+/* Afterwards, either the biased owner shows as inside or it will see that it may not enter. */
+static void revoke_bias(struct lock *lock)
 {
 	uint64_t drained_ns;
 
-	atomic_store(&lock->favoured, 0);
+	atomic_store(&lock->active_owner, 0);
 	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
 		return;
 	/* A seccomp filter has since forbidden it. No store stays in a core for a millisecond. */
@@ -40,38 +40,38 @@ static void withdraw_favour(struct lock *lock)
 		cpu_relax();
 }
 
-static void earn_favour(struct lock *lock)
+static void consider_bias(struct lock *lock)
 {
 	uintptr_t self = lock_this_thread();
 
 	lock->streak = lock->last_user == self ? lock->streak + 1 : 0;
 	lock->last_user = self;
-	if (lock->streak == STREAK_FOR_FAVOUR && !race_detector_is_half_blind() &&
-	    (!lock->favourite || lock->favourite == self) &&
-	    (lock->favourite || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))) {
-		lock->favourite = self;
-		lock->favoured = self;
+	if (lock->streak == STREAK_FOR_BIAS && !race_detector_is_half_blind() &&
+	    (!lock->biased_owner || lock->biased_owner == self) &&
+	    (lock->biased_owner || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))) {
+		lock->biased_owner = self;
+		lock->active_owner = self;
 	}
 }
 
 bool lock_is_mine(struct lock *lock)
 {
 	return lock->holder == lock_this_thread() ||
-	       (lock->favourite == lock_this_thread() && lock->is_favourite_inside);
+	       (lock->biased_owner == lock_this_thread() && lock->is_owner_inside);
 }
 
-bool lock_try_as_guest(struct lock *lock)
+bool lock_try_as_non_owner(struct lock *lock)
 {
 	uintptr_t nobody = 0;
 
-	if (lock_try_by_favour(lock))
+	if (lock_try_biased(lock))
 		return true;
 	if (lock->holder ||
 	    !atomic_compare_exchange_strong(&lock->holder, &nobody, lock_this_thread()))
 		return false;
-	if (lock->favoured)
-		withdraw_favour(lock);
-	if (lock->is_favourite_inside) {
+	if (lock->active_owner)
+		revoke_bias(lock);
+	if (lock->is_owner_inside) {
 		lock->holder = 0;
 		return false;
 	}
@@ -91,7 +91,7 @@ bool lock_acquire_within(struct lock *lock, uint64_t limit_ns)
 		lock->nesting++;
 		return true;
 	}
-	if (likely(lock_try_as_guest(lock)))
+	if (likely(lock_try_as_non_owner(lock)))
 		return true;
 	caller = caller_state_save();
 	start_ns = clock_now_ns();
@@ -99,28 +99,28 @@ bool lock_acquire_within(struct lock *lock, uint64_t limit_ns)
 	for (unsigned attempts = 0; !is_acquired && clock_now_ns() - start_ns < limit_ns;
 	     attempts++) {
 		spin_back_off(attempts);
-		is_acquired = lock_try_as_guest(lock);
+		is_acquired = lock_try_as_non_owner(lock);
 	}
 	lock->waiters--;
 	caller_state_restore(caller);
 	return is_acquired;
 }
 
-void lock_acquire_as_guest(struct lock *lock)
+void lock_acquire_as_non_owner(struct lock *lock)
 {
 	lock_acquire_within(lock, NEVER_NS);
 }
 
-OFF_PATH bool lock_try_without_favour(struct lock *lock)
+OFF_PATH bool lock_try_unbiased(struct lock *lock)
 {
-	if (lock_is_wanted(lock) || !lock_try_as_guest(lock))
+	if (lock_is_wanted(lock) || !lock_try_as_non_owner(lock))
 		return false;
-	earn_favour(lock);
+	consider_bias(lock);
 	return true;
 }
 
-OFF_PATH void lock_acquire_without_favour(struct lock *lock)
+OFF_PATH void lock_acquire_unbiased(struct lock *lock)
 {
-	lock_acquire_as_guest(lock);
-	earn_favour(lock);
+	lock_acquire_as_non_owner(lock);
+	consider_bias(lock);
 }

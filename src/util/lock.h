@@ -1,9 +1,10 @@
 /*
- * A lock for short sections, private to one process. All zero is unlocked.
+ * A biased lock for short sections, private to one process. All zero is unlocked.
  *
  * An atomic instruction waits for every earlier store, and on the data path those are cache misses.
- * So a thread that has long been the only user becomes the lock's favourite, and enters with plain
- * stores. Another thread withdraws the favour with membarrier(2), which supplies the missing fence.
+ * So the lock becomes biased to a thread that has long been its only user, and that owner enters
+ * with plain stores. Another thread revokes the bias with membarrier(2), which supplies the fence
+ * that the owner left out.
  *
  * Its holder may take it again, since what it calls can lead back to it through a libc wrapper.
  */
@@ -17,53 +18,55 @@
 #include "util/race_detector.h"
 
 struct lock {
-	_Atomic uintptr_t holder;    /* 0 while the favourite is inside */
-	_Atomic uintptr_t favoured;  /* the favourite, or 0 while the favour is withdrawn */
-	_Atomic uintptr_t favourite; /* never changes once set, so the next field has one writer */
-	atomic_bool is_favourite_inside;
+	_Atomic uintptr_t holder;       /* 0 while the biased owner is inside */
+	_Atomic uintptr_t active_owner; /* the biased owner, or 0 while the bias is revoked */
+	_Atomic uintptr_t
+		biased_owner; /* never changes once set, so the next field has one writer */
+	atomic_bool is_owner_inside;
 	_Atomic unsigned waiters;
 	bool is_hardware; /* so it puts the program's threads in no order that they may rely on */
 
 	/* Guarded by the lock. */
-	bool is_held_by_favour;
+	bool is_held_by_bias;
 	unsigned nesting;
 	unsigned streak;
 	uintptr_t last_user;
 };
 
-/* Once in a process, before any lock can have a favourite. Slow if there are already threads. */
-void lock_allow_favourites(void);
+/* Once in a process, before any lock can be biased. Slow if there are already threads. */
+void lock_allow_bias(void);
 
-/* These three never earn the caller favour: they are for commands and for the background thread. */
-bool lock_try_as_guest(struct lock *lock);
-void lock_acquire_as_guest(struct lock *lock);
+/* These three never bias the lock to the caller: they are for commands and for the background
+ * thread. */
+bool lock_try_as_non_owner(struct lock *lock);
+void lock_acquire_as_non_owner(struct lock *lock);
 bool lock_acquire_within(struct lock *lock, uint64_t limit_ns);
 
 bool lock_is_mine(struct lock *lock);
 
 /* The out-of-line halves of the functions below. */
-bool lock_try_without_favour(struct lock *lock);
-void lock_acquire_without_favour(struct lock *lock);
+bool lock_try_unbiased(struct lock *lock);
+void lock_acquire_unbiased(struct lock *lock);
 
 static inline uintptr_t lock_this_thread(void)
 {
 	return (uintptr_t)__builtin_thread_pointer();
 }
 
-static inline bool lock_try_by_favour(struct lock *lock)
+static inline bool lock_try_biased(struct lock *lock)
 {
 	uintptr_t self = lock_this_thread();
 
-	if (unlikely(atomic_load_explicit(&lock->favoured, memory_order_relaxed) != self ||
-		     atomic_load_explicit(&lock->is_favourite_inside, memory_order_relaxed)))
+	if (unlikely(atomic_load_explicit(&lock->active_owner, memory_order_relaxed) != self ||
+		     atomic_load_explicit(&lock->is_owner_inside, memory_order_relaxed)))
 		return false;
-	atomic_store_explicit(&lock->is_favourite_inside, true, memory_order_relaxed);
+	atomic_store_explicit(&lock->is_owner_inside, true, memory_order_relaxed);
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(atomic_load_explicit(&lock->favoured, memory_order_acquire) != self)) {
-		atomic_store_explicit(&lock->is_favourite_inside, false, memory_order_release);
+	if (unlikely(atomic_load_explicit(&lock->active_owner, memory_order_acquire) != self)) {
+		atomic_store_explicit(&lock->is_owner_inside, false, memory_order_release);
 		return false;
 	}
-	lock->is_held_by_favour = true;
+	lock->is_held_by_bias = true;
 	return true;
 }
 
@@ -75,22 +78,22 @@ static inline bool lock_is_wanted(struct lock *lock)
 /* Fails also if somebody is waiting, who has more to do than a caller that merely tries. */
 static inline bool lock_try(struct lock *lock)
 {
-	return lock_try_by_favour(lock) || lock_try_without_favour(lock);
+	return lock_try_biased(lock) || lock_try_unbiased(lock);
 }
 
 static inline void lock_acquire(struct lock *lock)
 {
-	if (!lock_try_by_favour(lock))
-		lock_acquire_without_favour(lock);
+	if (!lock_try_biased(lock))
+		lock_acquire_unbiased(lock);
 }
 
 static inline void lock_release(struct lock *lock)
 {
 	if (unlikely(lock->nesting)) {
 		lock->nesting--;
-	} else if (likely(lock->is_held_by_favour)) {
-		lock->is_held_by_favour = false;
-		atomic_store_explicit(&lock->is_favourite_inside, false, memory_order_release);
+	} else if (likely(lock->is_held_by_bias)) {
+		lock->is_held_by_bias = false;
+		atomic_store_explicit(&lock->is_owner_inside, false, memory_order_release);
 	} else {
 		race_detector_look_back(lock->is_hardware ? NULL : lock);
 		atomic_store_explicit(&lock->holder, 0, memory_order_release);

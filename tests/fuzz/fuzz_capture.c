@@ -85,9 +85,9 @@ static void assert_chain_of_blocks(int fd)
 void fuzz_target(void)
 {
 	int fd = memfd_create("capture", MFD_CLOEXEC);
-	struct complaint complaint;
+	struct user_error user_error;
 
-	assert_int_equal(run_config_decode(SETTINGS, &run, &complaint), 0);
+	assert_int_equal(run_config_decode(SETTINGS, &run, &user_error), 0);
 	assert_int_equal(journal_begin(&journal, &run, fd), 0);
 	for (unsigned count = 0; count < RECORD_LIMIT && fuzz_has_more(); count++) {
 		add_record();

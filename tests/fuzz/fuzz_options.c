@@ -67,13 +67,13 @@ void fuzz_target(void)
 {
 	static struct run_options parsed;
 	char *arguments[ARGUMENT_LIMIT + 4];
-	struct complaint complaint = { "" };
+	struct user_error user_error = { "" };
 	int err;
 
 	make_arguments(arguments);
-	err = run_options_parse(arguments, &parsed, &complaint);
+	err = run_options_parse(arguments, &parsed, &user_error);
 	if (err)
-		assert_complains(err, &complaint);
+		assert_refuses_input(err, &user_error);
 	if (err || parsed.wants_help)
 		return;
 	assert_non_null(parsed.program[0]);

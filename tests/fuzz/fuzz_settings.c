@@ -77,7 +77,7 @@ static void go_through_changes(struct fault_set *set)
 
 static void follow_journal(const struct nic_config *device, int journal)
 {
-	struct fault_set set = { .dialect = device->model->faults->dialect };
+	struct fault_set set = { .labeler = device->model->faults->labeler };
 	off_t offset = 0;
 
 	do {
@@ -98,12 +98,12 @@ void fuzz_target(void)
 {
 	static struct run_config run;
 	const char *settings = make_settings();
-	struct complaint complaint = { "" };
-	int err = run_config_decode(settings, &run, &complaint);
+	struct user_error user_error = { "" };
+	int err = run_config_decode(settings, &run, &user_error);
 	int journal;
 
 	if (err)
-		assert_complains(err, &complaint);
+		assert_refuses_input(err, &user_error);
 	else
 		assert_run_survives_encoding(&run);
 	if (!place.directory[0])

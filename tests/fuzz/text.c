@@ -154,11 +154,11 @@ char *fuzz_fault_spec(void)
 	return spec;
 }
 
-void assert_complains(int err, const struct complaint *complaint)
+void assert_refuses_input(int err, const struct user_error *user_error)
 {
 	assert_int_equal(err, -EINVAL);
-	assert_in_range(strnlen(complaint->text, sizeof(complaint->text)), 1,
-			sizeof(complaint->text) - 1);
+	assert_in_range(strnlen(user_error->text, sizeof(user_error->text)), 1,
+			sizeof(user_error->text) - 1);
 }
 
 static char *encode(const struct run_config *run)
@@ -172,11 +172,11 @@ static char *encode(const struct run_config *run)
 void assert_run_survives_encoding(const struct run_config *run)
 {
 	static struct run_config decoded;
-	struct complaint complaint;
+	struct user_error user_error;
 	const char *text = encode(run);
 
-	if (run_config_decode(text, &decoded, &complaint))
-		fail_msg("'%s' does not read back: %s", text, complaint.text);
+	if (run_config_decode(text, &decoded, &user_error))
+		fail_msg("'%s' does not read back: %s", text, user_error.text);
 	assert_string_equal(encode(&decoded), text);
 	assert_string_equal(decoded.fabric.directory, run->fabric.directory);
 	for (unsigned i = 0; i < run->device_count; i++) {

@@ -11,7 +11,7 @@ char *fuzz_device_spec(void);
 char *fuzz_fault_spec(void);
 
 /* A refusal must say something. */
-void assert_complains(int err, const struct complaint *complaint);
+void assert_refuses_input(int err, const struct user_error *user_error);
 
 /* The run must read back from its own text as the same run. */
 void assert_run_survives_encoding(const struct run_config *run);

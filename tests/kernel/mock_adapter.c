@@ -192,10 +192,10 @@ static const struct nic_config mock_config = { .model = &model,
 
 int mock_install(void **state)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 
 	(void)state;
-	return fabric_directory_join(&fabric, "./fabric", &complaint) < 0 ? -1 : 0;
+	return fabric_directory_join(&fabric, "./fabric", &user_error) < 0 ? -1 : 0;
 }
 
 int mock_open(void)

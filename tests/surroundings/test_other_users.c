@@ -13,7 +13,7 @@ uid_t __real_geteuid(void);
 uid_t __wrap_geteuid(void);
 
 static bool is_stranger;
-static struct complaint complaint;
+static struct user_error user_error;
 
 uid_t __wrap_geteuid(void)
 {
@@ -26,10 +26,11 @@ static void assert_refused_to_a_stranger(const char *name, const char *reason)
 	char path[PATH_MAX];
 
 	is_stranger = false;
-	assert_int_equal(location_find_fabric(name, path, &complaint), 0);
+	assert_int_equal(location_find_fabric(name, path, &user_error), 0);
 	is_stranger = true;
-	assert_complains(fabric_directory_join(&fabric, name, &complaint), &complaint, reason);
-	assert_complains(location_find_fabric(name, path, &complaint), &complaint, reason);
+	assert_refuses_input(fabric_directory_join(&fabric, name, &user_error), &user_error,
+			     reason);
+	assert_refuses_input(location_find_fabric(name, path, &user_error), &user_error, reason);
 	is_stranger = false;
 }
 
@@ -54,13 +55,13 @@ static void their_link_is_not_followed(void **state)
 static void their_fabric_is_not_entered(void **state)
 {
 	struct fabric_config fabric = { 0 };
-	int hold = fabric_directory_join(&fabric, "./fabric", &complaint);
+	int hold = fabric_directory_join(&fabric, "./fabric", &user_error);
 
 	(void)state;
 	is_stranger = true;
-	assert_complains(state_hold(&fabric, &complaint), &complaint, "must be your own");
+	assert_refuses_input(state_hold(&fabric, &user_error), &user_error, "must be your own");
 	is_stranger = false;
-	assert_int_equal(state_hold(&fabric, &complaint), 0);
+	assert_int_equal(state_hold(&fabric, &user_error), 0);
 	state_release(&fabric);
 	fabric_directory_leave(&fabric, hold);
 }

@@ -26,9 +26,9 @@ static void *intrude(void *unused)
 	static const struct timespec nap = { .tv_nsec = 50000 };
 
 	for (int i = 0; i < WITHDRAWALS; i++) {
-		while (!atomic_load_explicit(&lock.favoured, memory_order_relaxed))
+		while (!atomic_load_explicit(&lock.active_owner, memory_order_relaxed))
 			nanosleep(&nap, NULL);
-		lock_acquire_as_guest(&lock);
+		lock_acquire_as_non_owner(&lock);
 		count();
 		lock_release(&lock);
 	}
@@ -43,7 +43,7 @@ static void no_count_is_lost_as_favour_comes_and_goes(void **state)
 	uint64_t turns = 0;
 
 	(void)state;
-	lock_allow_favourites();
+	lock_allow_bias();
 	for (int i = 0; i < GUESTS; i++)
 		assert_int_equal(pthread_create(&guests[i], NULL, intrude, NULL), 0);
 	for (; atomic_load_explicit(&guests_done, memory_order_relaxed) < GUESTS; turns++) {

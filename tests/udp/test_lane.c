@@ -298,12 +298,13 @@ static int set_up_for_lone_pieces(void **state)
 
 static int join_fabric(void **state)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 
 	(void)state;
 	pattern_fill(message, LENGTH, 1);
 	pattern_fill(stale_message, LENGTH, 2);
-	return fabric_directory_join(&fabric, "./fabric", &complaint) < 0 || reactor_open(&reactor);
+	return fabric_directory_join(&fabric, "./fabric", &user_error) < 0 ||
+	       reactor_open(&reactor);
 }
 
 #define LANE_TEST(function)                                                                        \

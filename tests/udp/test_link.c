@@ -514,11 +514,12 @@ static void the_look_before_a_sleep_takes_a_whole_batch_even_in_an_exchange(NO_S
 
 static int join_fabric(void **state)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 
 	(void)state;
 	pattern_fill(message, sizeof(message), 1);
-	return fabric_directory_join(&fabric, "./fabric", &complaint) < 0 || reactor_open(&reactor);
+	return fabric_directory_join(&fabric, "./fabric", &user_error) < 0 ||
+	       reactor_open(&reactor);
 }
 
 #define LINK_TEST(function) cmocka_unit_test_teardown(function, stop_all)

@@ -14,7 +14,7 @@ struct refusal {
 	const char *advice;
 };
 
-static struct complaint complaint;
+static struct user_error user_error;
 static struct run_config config;
 
 static int forget_config(void **state)
@@ -26,14 +26,14 @@ static int forget_config(void **state)
 
 static int add_device(const char *spec)
 {
-	return device_spec_add(&config, word_from(spec), &in6addr_loopback, &complaint);
+	return device_spec_add(&config, word_from(spec), &in6addr_loopback, &user_error);
 }
 
 static const char *value_of(const struct nic_config *device, const char *key)
 {
 	const struct nic_model *model = device->model;
 	int index = word_choose(word_from(key), NAMES_IN(model->keys, model->key_count), "key",
-				&complaint);
+				&user_error);
 
 	assert_true(index >= 0);
 	if (device->key_values[index] == NIC_KEY_UNSET)
@@ -55,12 +55,13 @@ static void numbers_are_decimal_or_hexadecimal(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {
-		assert_int_equal(parse_number(word_from(good[i].text), "n", &value, &complaint), 0);
+		assert_int_equal(parse_number(word_from(good[i].text), "n", &value, &user_error),
+				 0);
 		assert_int_equal(value, good[i].value);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_complains(parse_number(word_from(bad[i]), "n", &value, &complaint),
-				 &complaint, "not a whole number");
+		assert_refuses_input(parse_number(word_from(bad[i]), "n", &value, &user_error),
+				     &user_error, "not a whole number");
 }
 
 static void hosts_are_single_addresses(void **state)
@@ -82,12 +83,12 @@ static void hosts_are_single_addresses(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {
-		assert_int_equal(parse_host(word_from(good[i]), "addr", &host, &complaint), 0);
+		assert_int_equal(parse_host(word_from(good[i]), "addr", &host, &user_error), 0);
 		assert_string_equal(format_host(&host, text), good[i]);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_complains(parse_host(word_from(bad[i].text), "addr", &host, &complaint),
-				 &complaint, bad[i].advice);
+		assert_refuses_input(parse_host(word_from(bad[i].text), "addr", &host, &user_error),
+				     &user_error, bad[i].advice);
 }
 
 static void devices_are_numbered_and_keep_their_own_keys(void **state)
@@ -119,11 +120,11 @@ static void a_bad_device_comes_with_advice_and_is_not_added(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_complains(add_device(bad[i].text), &complaint, bad[i].advice);
+		assert_refuses_input(add_device(bad[i].text), &user_error, bad[i].advice);
 	assert_int_equal(config.device_count, 0);
 	while (config.device_count < RUN_DEVICE_LIMIT)
 		assert_int_equal(add_device("efa"), 0);
-	assert_complains(add_device("efa"), &complaint, "too many devices");
+	assert_refuses_input(add_device("efa"), &user_error, "too many devices");
 }
 
 static void a_long_mistake_leaves_room_for_the_valid_names(void **state)
@@ -132,7 +133,7 @@ static void a_long_mistake_leaves_room_for_the_valid_names(void **state)
 
 	(void)state;
 	memset(spec, 'x', sizeof(spec) - 1);
-	assert_complains(add_device(spec), &complaint, "the valid ones are: efa");
+	assert_refuses_input(add_device(spec), &user_error, "the valid ones are: efa");
 }
 
 static char *encode_example(void)
@@ -152,7 +153,7 @@ static void a_run_reaches_its_programs_unchanged(void **state)
 
 	(void)state;
 	assert_null(strpbrk(text, " '\"$\n"));
-	assert_int_equal(run_config_decode(text, &copy, &complaint), 0);
+	assert_int_equal(run_config_decode(text, &copy, &user_error), 0);
 	assert_string_equal(copy.fabric.directory, config.fabric.directory);
 	assert_string_equal(copy.fabric.run_name, "run-1");
 	assert_true(IN6_ARE_ADDR_EQUAL(&copy.devices[1].host, &config.devices[1].host));
@@ -173,16 +174,18 @@ static void a_truncated_run_is_refused_or_still_whole(void **state)
 	(void)state;
 	for (size_t length = strlen(text); length--;) {
 		char *cut = strndup(text, length); /* of its own, so that ASan sees an overrun */
-		int err = run_config_decode(cut, &config, &complaint);
+		int err = run_config_decode(cut, &config, &user_error);
 
 		assert_true(err == -EINVAL || (err == 0 && config.device_count > 0));
 		free(cut);
 	}
 	free(text);
-	assert_complains(run_config_decode("name=a+fabric=here+device=efa", &config, &complaint),
-			 &complaint, "absolute");
-	assert_complains(run_config_decode("name=a+fabric=/%00+device=efa", &config, &complaint),
-			 &complaint, "malformed");
+	assert_refuses_input(
+		run_config_decode("name=a+fabric=here+device=efa", &config, &user_error),
+		&user_error, "absolute");
+	assert_refuses_input(
+		run_config_decode("name=a+fabric=/%00+device=efa", &config, &user_error),
+		&user_error, "malformed");
 }
 
 int main(void)

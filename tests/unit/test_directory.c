@@ -13,11 +13,11 @@ struct run {
 	char own_directory[PATH_MAX];
 };
 
-static struct complaint complaint;
+static struct user_error user_error;
 
 static void join(struct run *run)
 {
-	run->hold = fabric_directory_join(&run->fabric, "./fabric", &complaint);
+	run->hold = fabric_directory_join(&run->fabric, "./fabric", &user_error);
 	assert_true(run->hold >= 0);
 	files_path(run->own_directory, "fabric/private/state/runs/%s", run->fabric.run_name);
 }
@@ -37,7 +37,8 @@ static void assert_refused(const char *name, const char *advice)
 {
 	struct fabric_config fabric = { 0 };
 
-	assert_complains(fabric_directory_join(&fabric, name, &complaint), &complaint, advice);
+	assert_refuses_input(fabric_directory_join(&fabric, name, &user_error), &user_error,
+			     advice);
 }
 
 static bool exists(const char *path)

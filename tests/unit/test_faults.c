@@ -4,7 +4,7 @@
 
 #include "config/device_spec.h"
 #include "config/fault_binding.h"
-#include "link/faults/fate.h"
+#include "link/faults/action.h"
 #include "link/port.h"
 #include "nic/core/faults.h"
 #include "support/complaints.h"
@@ -21,7 +21,7 @@ enum {
 };
 
 static struct run_config run;
-static struct complaint complaint;
+static struct user_error user_error;
 static struct fault_set set;
 static const struct fabric_address somewhere = { .bytes = { 1 } };
 
@@ -31,7 +31,7 @@ static int make_devices(NO_STATE)
 					     "hfi1,addr=127.0.0.1" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
-		if (device_spec_add(&run, word_from(specs[i]), &in6addr_loopback, &complaint))
+		if (device_spec_add(&run, word_from(specs[i]), &in6addr_loopback, &user_error))
 			return -1;
 	return 0;
 }
@@ -46,9 +46,9 @@ static uint32_t devices_for(const char *text)
 {
 	struct fault_spec spec;
 
-	if (fault_spec_parse(word_from(text), &spec, &complaint))
+	if (fault_spec_parse(word_from(text), &spec, &user_error))
 		return 0;
-	return fault_spec_find_devices(&spec, &run, NULL, &complaint);
+	return fault_spec_find_devices(&spec, &run, NULL, &user_error);
 }
 
 /* At time 0. */
@@ -57,11 +57,11 @@ static void give(unsigned device, const char *text)
 	struct fault_rule rules[FAULT_KIND_COUNT];
 	struct fault_spec spec;
 
-	assert_int_equal(fault_spec_parse(word_from(text), &spec, &complaint), 0);
-	assert_int_equal(fault_spec_bind(&spec, &run.devices[device], 0, rules, &complaint), 0);
+	assert_int_equal(fault_spec_parse(word_from(text), &spec, &user_error), 0);
+	assert_int_equal(fault_spec_bind(&spec, &run.devices[device], 0, rules, &user_error), 0);
 	for (unsigned i = 0; i < spec.item_count; i++)
 		assert_int_equal(fault_set_add(&set, &rules[i]), 0);
-	set.dialect = run.devices[device].model->faults->dialect;
+	set.labeler = run.devices[device].model->faults->labeler;
 	fault_set_evaluate(&set, 0);
 }
 
@@ -104,7 +104,7 @@ static void bad_specs_come_with_advice(NO_STATE)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_complains(devices_for(bad[i][0]) ? 0 : -EINVAL, &complaint, bad[i][1]);
+		assert_refuses_input(devices_for(bad[i][0]) ? 0 : -EINVAL, &user_error, bad[i][1]);
 }
 
 static void a_spec_is_for_the_devices_that_have_what_it_names(NO_STATE)
@@ -141,7 +141,7 @@ static void faults_begin_and_end_on_time(NO_STATE)
 	assert_int_equal(fault_set_next_change_ns(&set, 5 * NS_PER_S), NEVER_NS);
 }
 
-static bool loses(struct fate_source *source, unsigned device, uint16_t qpn, uint32_t psn)
+static bool loses(struct fault_action_source *source, unsigned device, uint16_t qpn, uint32_t psn)
 {
 	const struct srd_header srd = { .opcode = SRD_OP_SEND, .src_qpn = qpn, .psn = psn };
 	const struct ib_headers ib = { .opcode = IB_OP_SEND_ONLY, .dest_qpn = qpn, .psn = psn };
@@ -152,7 +152,7 @@ static bool loses(struct fate_source *source, unsigned device, uint16_t qpn, uin
 	if (device != EFA)
 		packet = (struct packet){ .header = bytes,
 					  .header_length = (uint8_t)ib_put_headers(bytes, &ib, 0) };
-	return fate_decide(source, &packet).is_lost;
+	return fault_action_decide(source, &packet).is_lost;
 }
 
 struct history {
@@ -165,9 +165,9 @@ static struct history history_of(unsigned device, uint64_t seed, bool is_crowded
 {
 	uint32_t psn = is_crowded ? 0xffff00 : 17;
 	struct history history = { 0 };
-	struct fate_source source;
+	struct fault_action_source source;
 
-	fate_source_init(&source, &set, seed, &somewhere, &somewhere);
+	fault_action_source_init(&source, &set, seed, &somewhere, &somewhere);
 	for (unsigned i = 0; i < PACKETS; i++, psn++) {
 		uint32_t mask = device == EFA ? UINT32_MAX : 0xffffff;
 
@@ -180,7 +180,7 @@ static struct history history_of(unsigned device, uint64_t seed, bool is_crowded
 		/* SRD's QPs share their PSNs. */
 		loses(&source, device, 8, device == EFA ? ++psn : i);
 	}
-	lots_free(&source.lots);
+	fault_keys_free(&source.fault_keys);
 	return history;
 }
 
@@ -204,32 +204,32 @@ static void a_seed_decides_for_a_qp_whatever_else_happens(NO_STATE)
 static void a_resend_from_long_ago_gets_a_new_chance_each_time(NO_STATE)
 {
 	bool has_passed[PACKETS] = { 0 };
-	struct fate_source source;
+	struct fault_action_source source;
 
 	give(MANA, "loss=20%");
-	fate_source_init(&source, &set, 1, &somewhere, &somewhere);
+	fault_action_source_init(&source, &set, 1, &somewhere, &somewhere);
 	for (unsigned round = 0; round < 20; round++)
 		for (uint32_t psn = 0; psn < PACKETS; psn++)
 			has_passed[psn] |= !loses(&source, MANA, 4, psn);
 	assert_null(memchr(has_passed, false, sizeof(has_passed)));
-	lots_free(&source.lots);
+	fault_keys_free(&source.fault_keys);
 }
 
 static void qps_without_number_take_bounded_memory_and_all_get_through(NO_STATE)
 {
 	bool has_passed[PACKETS] = { 0 };
 	size_t heap_before = mallinfo2().uordblks;
-	struct fate_source source;
+	struct fault_action_source source;
 
-	static_assert((int)PACKETS > 4 * LOT_STREAM_LIMIT, "each is forgotten before its resend");
+	static_assert((int)PACKETS > 4 * KEY_STREAM_LIMIT, "each is forgotten before its resend");
 	give(HFI1, "loss=20%");
-	fate_source_init(&source, &set, 1, &somewhere, &somewhere);
+	fault_action_source_init(&source, &set, 1, &somewhere, &somewhere);
 	for (unsigned round = 0; round < 20; round++)
 		for (uint32_t qp = 0; qp < PACKETS; qp++)
 			has_passed[qp] |= !loses(&source, HFI1, 2 + qp, 17);
 	assert_null(memchr(has_passed, false, sizeof(has_passed)));
 	assert_true(mallinfo2().uordblks < heap_before + (2 << 20));
-	lots_free(&source.lots);
+	fault_keys_free(&source.fault_keys);
 }
 
 static unsigned transmitted;

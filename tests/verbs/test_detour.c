@@ -1,6 +1,6 @@
 #include "support/cmocka_all.h"
 #include "util/bits.h"
-#include "util/detour.h"
+#include "util/trampoline.h"
 
 typedef int (*step)(int value);
 
@@ -11,20 +11,20 @@ typedef int (*step)(int value);
 	}
 #define ADDER_NAME(amount, unused) add_##amount,
 
-FOR_EACH_LANE(DEFINE_ADDER, 0)
+FOR_EACH_ENTRY(DEFINE_ADDER, 0)
 DEFINE_ADDER(100, 0)
 
-static const step adders[DETOUR_LANES] = { FOR_EACH_LANE(ADDER_NAME, 0) };
+static const step adders[TRAMPOLINE_ENTRIES] = { FOR_EACH_ENTRY(ADDER_NAME, 0) };
 
 static int negate(step original, int value)
 {
 	return -original(value);
 }
-DEFINE_DETOUR(negate, int, (int value), value);
+DEFINE_TRAMPOLINE(negate, int, (int value), value);
 
-static void divert_all(step fields[DETOUR_LANES])
+static void divert_all(step fields[TRAMPOLINE_ENTRIES])
 {
-	for (int i = 0; i < DETOUR_LANES; i++) {
+	for (int i = 0; i < TRAMPOLINE_ENTRIES; i++) {
 		fields[i] = adders[i];
 		DIVERT(fields[i], negate);
 	}
@@ -32,11 +32,11 @@ static void divert_all(step fields[DETOUR_LANES])
 
 static void each_pointer_keeps_its_own_original(void **state)
 {
-	step fields[DETOUR_LANES];
+	step fields[TRAMPOLINE_ENTRIES];
 
 	(void)state;
 	divert_all(fields);
-	for (int i = 0; i < DETOUR_LANES; i++) {
+	for (int i = 0; i < TRAMPOLINE_ENTRIES; i++) {
 		assert_true(IS_DIVERTED(fields[i], negate));
 		assert_int_equal(-fields[i](10), 10 + i);
 	}
@@ -44,8 +44,8 @@ static void each_pointer_keeps_its_own_original(void **state)
 
 static void objects_with_one_original_share_a_lane(void **state)
 {
-	step first[DETOUR_LANES];
-	step second[DETOUR_LANES];
+	step first[TRAMPOLINE_ENTRIES];
+	step second[TRAMPOLINE_ENTRIES];
 
 	(void)state;
 	divert_all(first);
@@ -74,7 +74,7 @@ static void an_absent_function_stays_absent(void **state)
 
 static void with_no_lane_left_the_original_stays(void **state)
 {
-	step fields[DETOUR_LANES];
+	step fields[TRAMPOLINE_ENTRIES];
 	step extra = add_100;
 
 	(void)state;

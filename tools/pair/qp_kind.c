@@ -3,7 +3,7 @@
 
 #include "pair/must.h"
 #include "util/bits.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 /* Each model's most capable kind comes first. */
 static const struct qp_kind *const kinds[] = {
@@ -12,13 +12,13 @@ static const struct qp_kind *const kinds[] = {
 
 const struct qp_kind *qp_kind_find(const char *name)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 
-	complain(&complaint, "'%s' is neither a model nor a kind of QP; there are:", name);
+	refuse_input(&user_error, "'%s' is neither a model nor a kind of QP; there are:", name);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (strcmp(name, kinds[i]->name) == 0 || strcmp(name, kinds[i]->model) == 0)
 			return kinds[i];
-		complaint_append(&complaint, " %s (%s)", kinds[i]->name, kinds[i]->model);
+		user_error_append(&user_error, " %s (%s)", kinds[i]->name, kinds[i]->model);
 	}
-	errx(EXIT_FAILURE, "%s", complaint.text);
+	errx(EXIT_FAILURE, "%s", user_error.text);
 }

@@ -56,7 +56,7 @@ static uint8_t *put_zeros(uint8_t *to, size_t count)
 	return (uint8_t *)memset(to, 0, count) + count;
 }
 
-/* The pieces of a burst share its PSN, as they share its fate. */
+/* The pieces of a burst share its PSN, as they share its faults. */
 void frame_efa(const struct captured *packet, struct frame_sink *sink)
 {
 	const struct rx_packet *whole = &packet->bytes;

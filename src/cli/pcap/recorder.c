@@ -155,17 +155,18 @@ static int open_file(const char *path)
 	return err ? err : fd;
 }
 
-int recorder_start(const char *path, const struct run_config *config, struct complaint *complaint)
+int recorder_start(const char *path, const struct run_config *config, struct user_error *user_error)
 {
 	static struct recorder recorder;
 	int fd = open_file(path);
 	int result = fd;
 
 	if (fd == -EWOULDBLOCK)
-		return complain(complaint,
-				"another run is writing the --pcap file '%s'; give each run its "
-				"own, or leave one out: a capture has both directions",
-				path);
+		return refuse_input(
+			user_error,
+			"another run is writing the --pcap file '%s'; give each run its "
+			"own, or leave one out: a capture has both directions",
+			path);
 	recorder.path = path;
 	if (fd >= 0) {
 		result = journal_begin(&recorder.journal, config, fd);
@@ -174,8 +175,8 @@ int recorder_start(const char *path, const struct run_config *config, struct com
 		close(fd);
 	}
 	if (result < 0)
-		complain(complaint, "cannot write the --pcap file '%s': %s", path,
-			 strerror(-result));
+		refuse_input(user_error, "cannot write the --pcap file '%s': %s", path,
+			     strerror(-result));
 	return result;
 }
 

@@ -7,8 +7,9 @@
 
 #include "config/run_config.h"
 
-/* Returns a descriptor for recorder_finish(), or -errno with a complaint. */
-int recorder_start(const char *path, const struct run_config *config, struct complaint *complaint);
+/* Returns a descriptor for recorder_finish(), or -errno with a user_error. */
+int recorder_start(const char *path, const struct run_config *config,
+		   struct user_error *user_error);
 
 /* Returns once the file is complete. */
 void recorder_finish(int leash);

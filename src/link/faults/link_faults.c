@@ -78,30 +78,30 @@ bool faults_cut_off(const struct link *link)
 	return link->is_faulty && fault_set_cuts_off(link->port->faults, &link->peer_address);
 }
 
-static void carry_out(struct link *link, struct packet packet, struct fate fate)
+static void carry_out(struct link *link, struct packet packet, struct fault_action fault_action)
 {
 	uint64_t *counters = link->port->counters->value;
 
-	if (fate.is_lost) {
+	if (fault_action.is_lost) {
 		counters[COUNTER_FAULT_LOST]++;
 		capture_dropped(link, &packet, COUNTER_FAULT_LOST);
 		return;
 	}
-	counters[COUNTER_FAULT_CORRUPTED] += fate.is_corrupt;
-	counters[COUNTER_FAULT_DUPLICATED] += fate.is_doubled;
-	counters[COUNTER_FAULT_DELAYED] += fate.delay_ns > 0;
-	counters[COUNTER_FAULT_REORDERED] += fate.lag_ns > 0;
-	if (fate.is_corrupt)
+	counters[COUNTER_FAULT_CORRUPTED] += fault_action.is_corrupt;
+	counters[COUNTER_FAULT_DUPLICATED] += fault_action.is_doubled;
+	counters[COUNTER_FAULT_DELAYED] += fault_action.delay_ns > 0;
+	counters[COUNTER_FAULT_REORDERED] += fault_action.lag_ns > 0;
+	if (fault_action.is_corrupt)
 		packet.flags |= PACKET_CORRUPT;
-	send_after(link, &packet, fate.delay_ns + fate.lag_ns);
-	if (fate.is_doubled)
-		send_after(link, &packet, fate.delay_ns + fate.lag_ns);
+	send_after(link, &packet, fault_action.delay_ns + fault_action.lag_ns);
+	if (fault_action.is_doubled)
+		send_after(link, &packet, fault_action.delay_ns + fault_action.lag_ns);
 }
 
 bool faults_send(struct link *link, const struct packet *packet)
 {
 	struct fault_set *set = link->port->faults;
-	struct fate fate = { 0 };
+	struct fault_action fault_action = { 0 };
 
 	if (faults_cut_off(link)) {
 		link->port->counters->value[COUNTER_FAULT_CUT_OFF]++;
@@ -111,8 +111,8 @@ bool faults_send(struct link *link, const struct packet *packet)
 	if (link->faults.held_count >= HELD_LIMIT)
 		return false;
 	if (set->kinds_in_force & FAULT_PACKET_KINDS)
-		fate = fate_decide(&link->faults.fates, packet);
-	carry_out(link, *packet, fate);
+		fault_action = fault_action_decide(&link->faults.actions, packet);
+	carry_out(link, *packet, fault_action);
 	fault_set_count_packet(set, &link->peer_address);
 	return true;
 }
@@ -139,8 +139,8 @@ void faults_review(struct link *link)
 	if (!link->is_captured)
 		link->ops = &port->faulty_ops;
 	link->is_faulty = true;
-	fate_source_init(&link->faults.fates, port->faults, port->fabric->seed, &port->address,
-			 &link->peer_address);
+	fault_action_source_init(&link->faults.actions, port->faults, port->fabric->seed,
+				 &port->address, &link->peer_address);
 }
 
 void faults_init(struct link *link)
@@ -159,5 +159,5 @@ void faults_discard(struct link *link)
 	timer_cancel(&link->port->reactor->timers, &link->faults.timer);
 	list_for_each(node, &link->faults.held)
 		free_held(&link->faults, packet_copy_from(node));
-	lots_free(&link->faults.fates.lots);
+	fault_keys_free(&link->faults.actions.fault_keys);
 }

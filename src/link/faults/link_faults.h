@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "link/faults/fate.h"
+#include "link/faults/action.h"
 #include "util/list.h"
 #include "util/timer.h"
 
@@ -14,7 +14,7 @@ struct link_faults {
 	struct list held; /* by time of release */
 	unsigned held_count;
 	struct timer timer;
-	struct fate_source fates; /* once the link is faulty */
+	struct fault_action_source actions; /* once the link is faulty */
 };
 
 void faults_init(struct link *link);

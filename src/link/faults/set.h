@@ -17,7 +17,7 @@ struct fault_set {
 	struct fault_rule *rules;
 
 	/* Set by the owner. */
-	const struct packet_dialect *dialect;
+	const struct packet_labeler *labeler;
 	/* A packet has started rules[index]. Called from within a transport. */
 	void (*on_started)(struct fault_set *set, unsigned index);
 

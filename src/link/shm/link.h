@@ -35,7 +35,7 @@ struct local_link {
 	struct link_access *own_access;
 	struct link_access *peer_access;
 	enum local_link_use use;
-	bool has_complained;
+	bool has_warned;
 	bool cannot_write;
 	bool awaits_greeting;    /* ours, for which the kernel has no room yet */
 	bool has_references_out; /* perhaps */

@@ -161,7 +161,7 @@ static bool read_status(const struct local_link *link, pid_t thread, struct thre
 }
 
 /* What is known of a writer that is being waited for. */
-struct vigil {
+struct copy_wait {
 	uint64_t began_ns;
 	uint64_t first_cpu_ticks;
 };
@@ -170,35 +170,35 @@ struct vigil {
  * A thread stops, sleeps or freezes only outside the copy. One that waits for a core may be inside
  * it however long that takes, but one that has run for long is in a signal handler.
  */
-static bool may_be_copying(const struct local_link *link, pid_t thread, struct vigil *vigil)
+static bool may_be_copying(const struct local_link *link, pid_t thread, struct copy_wait *copy_wait)
 {
 	struct thread_status status;
 
 	if (local_link_poll_hang_up(link) > 0)
 		return false;
 	if (!read_status(link, thread, &status))
-		return clock_now_ns() - vigil->began_ns < BLIND_PATIENCE_NS;
-	vigil->first_cpu_ticks = MIN_OF(vigil->first_cpu_ticks, status.cpu_ticks);
+		return clock_now_ns() - copy_wait->began_ns < BLIND_PATIENCE_NS;
+	copy_wait->first_cpu_ticks = MIN_OF(copy_wait->first_cpu_ticks, status.cpu_ticks);
 	return (status.state == 'R' || status.state == 'D') &&
-	       status.cpu_ticks - vigil->first_cpu_ticks < TICKS_BEYOND_ANY_COPY;
+	       status.cpu_ticks - copy_wait->first_cpu_ticks < TICKS_BEYOND_ANY_COPY;
 }
 
 void peer_stop_writing(struct local_link *link)
 {
 	struct link_writer *writer = &link->own_access->writer;
 	struct caller_state caller;
-	struct vigil vigil;
+	struct copy_wait copy_wait;
 
 	if (likely(!atomic_load(&writer->thread)))
 		return;
 	__atomic_store_n(&writer->targets[0].iov_base, NULL, __ATOMIC_SEQ_CST);
 	caller = caller_state_save();
-	vigil = (struct vigil){ clock_now_ns(), UINT64_MAX };
+	copy_wait = (struct copy_wait){ clock_now_ns(), UINT64_MAX };
 	for (unsigned step = 0;; step++) {
 		pid_t thread = atomic_load(&writer->thread);
 
 		if (!thread ||
-		    (step >= STEPS_BEFORE_ASKING && !may_be_copying(link, thread, &vigil)))
+		    (step >= STEPS_BEFORE_ASKING && !may_be_copying(link, thread, &copy_wait)))
 			break;
 		spin_back_off(step);
 	}

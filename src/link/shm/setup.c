@@ -176,13 +176,13 @@ static int receive_greeting(struct local_link *link)
 	return link->base.ops->adopt(&link->base);
 }
 
-static void complain_once(struct local_link *link, int err)
+static void warn_once(struct local_link *link, int err)
 {
 	static bool has_met_other_version; /* which calls again on a new link each time */
 
-	if (link->has_complained || (err == -EPROTO && has_met_other_version))
+	if (link->has_warned || (err == -EPROTO && has_met_other_version))
 		return;
-	link->has_complained = true;
+	link->has_warned = true;
 	has_met_other_version |= err == -EPROTO;
 	if (err == -EPROTO)
 		log_warn("a peer on fabric %s runs an incompatible verbsim; use one version on a "
@@ -203,7 +203,7 @@ static void on_socket_ready(struct reactor_source *source)
 
 		if (err && err != -EAGAIN) {
 			if (err != -ECONNRESET)
-				complain_once(link, err);
+				warn_once(link, err);
 			local_link_close_soon(link);
 		}
 		return;
@@ -345,7 +345,7 @@ void local_link_connect(struct local_link *link)
 		/* The peer seems silent, and the next packet tries again. */
 		reactor_remove(port->reactor, &link->socket);
 		if (err != -EHOSTUNREACH && err != -EAGAIN && err != -EFBIG)
-			complain_once(link, err);
+			warn_once(link, err);
 	}
 	caller_state_restore(caller);
 }

@@ -17,36 +17,38 @@ enum {
 	BIND_ATTEMPTS = 20
 };
 
-static int complain_of_socket(struct complaint *complaint, const struct udp_endpoint *endpoint,
-			      int err)
+static int report_socket_error(struct user_error *user_error, const struct udp_endpoint *endpoint,
+			       int err)
 {
 	char host[UDP_HOST_NAME_SIZE];
 
 	udp_host_name(&endpoint->host, host);
 	if (err == -EADDRINUSE)
-		complain(complaint,
-			 "UDP port %u of %s is in use, by another program or by a run on another "
-			 "--fabric; end that (`ss -uapn` names it), or choose another --addr",
-			 endpoint->port, host);
+		refuse_input(
+			user_error,
+			"UDP port %u of %s is in use, by another program or by a run on another "
+			"--fabric; end that (`ss -uapn` names it), or choose another --addr",
+			endpoint->port, host);
 	else if (err == -EADDRNOTAVAIL)
-		complain(complaint,
-			 "%s is not an address of this machine; for --link udp, give --addr one "
-			 "that `ip address` lists",
-			 host);
+		refuse_input(
+			user_error,
+			"%s is not an address of this machine; for --link udp, give --addr one "
+			"that `ip address` lists",
+			host);
 	else if (IN6_IS_ADDR_LINKLOCAL(&endpoint->host))
-		complain(
-			complaint,
+		refuse_input(
+			user_error,
 			"%s is link-local, so it does not say which interface is meant; for --link "
 			"udp, give --addr a global or unique local address",
 			host);
 	else
-		complain(complaint, "cannot use UDP port %u of %s: %s", endpoint->port, host,
-			 strerror(-err));
+		refuse_input(user_error, "cannot use UDP port %u of %s: %s", endpoint->port, host,
+			     strerror(-err));
 	return err;
 }
 
 /* Returns the file, which no other process can open in this way until it is closed or unlocked. */
-static int open_file(const struct udp_site *site, struct complaint *complaint)
+static int open_file(const struct udp_site *site, struct user_error *user_error)
 {
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
 	int file;
@@ -54,7 +56,7 @@ static int open_file(const struct udp_site *site, struct complaint *complaint)
 	fabric_address_name(&site->address, adapter);
 	file = state_open(site->fabric, O_RDWR | O_CREAT, "ports/%s.udp", adapter);
 	if (file < 0)
-		return location_complain(complaint, site->fabric->directory, -file);
+		return location_refuse(user_error, site->fabric->directory, -file);
 	while (flock(file, LOCK_EX) && errno == EINTR)
 		continue;
 	return file;
@@ -86,29 +88,29 @@ static int check_port(int file, const struct udp_endpoint *endpoint)
 
 /* Returns the file as open_file() does, if the adapter's socket can be had. */
 static int approach(const struct udp_site *site, struct udp_endpoint *endpoint,
-		    struct complaint *complaint)
+		    struct user_error *user_error)
 {
 	const struct udp_framing *framing = site->network->framing;
-	int err = framing->prepare ? framing->prepare(complaint) : 0;
+	int err = framing->prepare ? framing->prepare(user_error) : 0;
 	int file;
 
 	if (err)
 		return err;
 	site->network->locate(&site->address, &site->host, endpoint);
-	file = open_file(site, complaint);
+	file = open_file(site, user_error);
 	if (file < 0)
 		return file;
 	err = check_port(file, endpoint);
 	if (!err)
 		return file;
 	close(file);
-	return complain_of_socket(complaint, endpoint, err);
+	return report_socket_error(user_error, endpoint, err);
 }
 
-int udp_group_check(const struct udp_site *site, struct complaint *complaint)
+int udp_group_check(const struct udp_site *site, struct user_error *user_error)
 {
 	struct udp_endpoint endpoint = { 0 };
-	int file = approach(site, &endpoint, complaint);
+	int file = approach(site, &endpoint, user_error);
 
 	if (file < 0)
 		return file;
@@ -127,11 +129,11 @@ static int take_socket(const struct udp_site *site)
 }
 
 int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigned slot,
-		   struct udp_socket *sock, struct complaint *complaint)
+		   struct udp_socket *sock, struct user_error *user_error)
 {
 	struct flock first_place = { .l_type = F_RDLCK, .l_len = 1 };
 	struct udp_endpoint endpoint = { 0 };
-	int file = approach(site, &endpoint, complaint);
+	int file = approach(site, &endpoint, user_error);
 	int err;
 
 	if (file < 0)
@@ -141,7 +143,7 @@ int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigne
 		      : udp_socket_bind(sock, take_socket(site), &endpoint, UDP_SHARED);
 	if (err) {
 		close(file);
-		return complain_of_socket(complaint, &endpoint, err);
+		return report_socket_error(user_error, &endpoint, err);
 	}
 	*group = (struct udp_group){
 		.file = private_fd_adopt(file),

@@ -30,12 +30,12 @@ struct udp_site {
 	int *spare_socket; /* from udp_port_prepare(), or -1; may be NULL */
 };
 
-/* Whether a process could join now. Both return 0, or -errno with a complaint. */
-int udp_group_check(const struct udp_site *site, struct complaint *complaint);
+/* Whether a process could join now. Both return 0, or -errno with a user_error. */
+int udp_group_check(const struct udp_site *site, struct user_error *user_error);
 
 /* Opens `sock`. To leave, close that and then group->file. */
 int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigned slot,
-		   struct udp_socket *sock, struct complaint *complaint);
+		   struct udp_socket *sock, struct user_error *user_error);
 
 /* Has every member find its place again, unless that has just been done. */
 void udp_group_survey(struct udp_group *group, const struct udp_socket *sock);

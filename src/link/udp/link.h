@@ -21,7 +21,7 @@ struct udp_link {
 	unsigned number; /* among its port's */
 	struct udp_endpoint peer;
 	bool is_reachable;
-	bool has_complained;
+	bool has_warned;
 	bool has_heard_peer;
 	bool has_unanswered_request; /* one has gone since the peer was last heard */
 	uint32_t room; /* for one datagram's bytes; 0 until the kernel has been asked */

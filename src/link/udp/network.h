@@ -7,7 +7,7 @@
 #include "link/packet.h"
 #include "link/udp/endpoint.h"
 #include "rundir/address.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 struct udp_batch;
 
@@ -58,8 +58,8 @@ enum udp_verdict {
 struct udp_framing {
 	/* If not, a link leads to a whole host, and the packet's own header has to_slot. */
 	bool names_slots;
-	/* Optional: comes before any other call. Returns 0, or -errno with a complaint. */
-	int (*prepare)(struct complaint *complaint);
+	/* Optional: comes before any other call. Returns 0, or -errno with a user_error. */
+	int (*prepare)(struct user_error *user_error);
 	/* Adds a packet or a burst to the batch, in datagrams of at most `room` bytes if it can. */
 	void (*cut)(struct udp_batch *batch, const struct udp_label *label,
 		    const struct packet *packet, uint32_t room);

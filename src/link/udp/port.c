@@ -71,11 +71,11 @@ static struct udp_port *allocate_port(struct port *port)
 
 int udp_port_prepare(const struct udp_network *network, const struct in6_addr *host)
 {
-	struct complaint complaint;
+	struct user_error user_error;
 
 	/* Opening the port tries both again, and says what is wrong. */
 	if (network->framing->prepare)
-		(void)network->framing->prepare(&complaint);
+		(void)network->framing->prepare(&user_error);
 	return private_fd_adopt(udp_socket_create(host));
 }
 
@@ -84,14 +84,14 @@ int udp_port_open(struct port *port)
 	const struct udp_site site = { port->fabric, port->network, port->address, port->host,
 				       port->spare_udp_socket };
 	struct udp_port *udp = allocate_port(port);
-	struct complaint complaint;
+	struct user_error user_error;
 	int err;
 
 	if (!udp)
 		return -ENOMEM;
-	err = udp_group_join(&udp->group, &site, port->slot, &udp->socket, &complaint);
+	err = udp_group_join(&udp->group, &site, port->slot, &udp->socket, &user_error);
 	if (err) {
-		log_warn("%s", complaint.text);
+		log_warn("%s", user_error.text);
 		goto free_port;
 	}
 	err = reactor_add(port->reactor, &udp->source, udp->socket.fd);

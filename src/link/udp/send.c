@@ -66,13 +66,13 @@ static int send_with_held_ack(struct udp_link *link, const struct packet *packet
 	return err;
 }
 
-static void complain_once(struct udp_link *link, int err)
+static void warn_once(struct udp_link *link, int err)
 {
 	char host[UDP_HOST_NAME_SIZE];
 
-	if (link->has_complained)
+	if (link->has_warned)
 		return;
-	link->has_complained = true;
+	link->has_warned = true;
 	udp_host_name(&link->peer.host, host);
 	if (err == -EMSGSIZE)
 		log_warn("a packet is too long for the path to %s, whose MTU is %u; give the QP a "
@@ -98,7 +98,7 @@ static bool send_now(struct udp_link *link, const struct packet *packet, uint64_
 		err = send_with_held_ack(link, packet, now_ns);
 	}
 	if (unlikely(err) && err != -EAGAIN)
-		complain_once(link, err);
+		warn_once(link, err);
 	return err != -EAGAIN;
 }
 

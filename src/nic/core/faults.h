@@ -20,7 +20,7 @@ enum nic_physical_state {
 };
 
 struct nic_fault_traits {
-	const struct packet_dialect *dialect;
+	const struct packet_labeler *labeler;
 	const struct nic_failure *failures;
 	size_t failure_count;
 	/* NIC_PHYSICAL_LINK_UP if the driver never learns of it, and so raises no event. */

@@ -13,7 +13,7 @@
 #include "rundir/address.h"
 #include "rundir/config.h"
 #include "rundir/counters.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 enum {
 	NIC_NAME_SIZE = 16,
@@ -120,8 +120,8 @@ struct nic_model {
 	struct in6_addr (*host_at)(const struct nic_config *from, const struct in6_addr *ip);
 	bool has_ud_qps; /* and so rdma_cm's datagram ports and multicast */
 
-	/* Refuses what cannot be had as asked for, with -EINVAL and a complaint. May be NULL. */
-	int (*check)(const struct nic_config *config, struct complaint *complaint);
+	/* Refuses what cannot be had as asked for, with -EINVAL and a user_error. May be NULL. */
+	int (*check)(const struct nic_config *config, struct user_error *user_error);
 	void (*identify)(const struct nic_config *config, struct nic_identity *identity);
 	/* Capabilities and limits. Returns how many, the same for every configuration. */
 	size_t (*describe)(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT]);

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "util/bits.h"
-#include "util/complaint.h"
 #include "util/log.h"
+#include "util/user_error.h"
 
 enum {
 	STATE_COUNT = IBV_QPS_ERR + 1
@@ -97,7 +97,7 @@ static const struct rule *find_rule(struct qp_transition transition)
 	return rule->exists ? rule : NULL;
 }
 
-static void name_attributes(struct complaint *complaint, const char *lead, uint32_t mask)
+static void name_attributes(struct user_error *user_error, const char *lead, uint32_t mask)
 {
 	/* clang-format off */
 	static const char *const names[] = {
@@ -112,9 +112,9 @@ static void name_attributes(struct complaint *complaint, const char *lead, uint3
 		unsigned bit = __builtin_ctz(mask);
 
 		if (bit < ARRAY_SIZE(names))
-			complaint_append(complaint, "%s IBV_QP_%s", lead, names[bit]);
+			user_error_append(user_error, "%s IBV_QP_%s", lead, names[bit]);
 		else
-			complaint_append(complaint, "%s %#x", lead, 1U << bit);
+			user_error_append(user_error, "%s %#x", lead, 1U << bit);
 	}
 }
 
@@ -124,7 +124,7 @@ int qp_transition_check(struct qp_transition transition, enum ibv_qp_type type, 
 	const char *from = state_name(transition.from);
 	const char *to = state_name(transition.to);
 	const struct attributes *attributes;
-	struct complaint complaint;
+	struct user_error user_error;
 	uint32_t missing;
 	uint32_t extra;
 
@@ -135,8 +135,8 @@ int qp_transition_check(struct qp_transition transition, enum ibv_qp_type type, 
 	extra = mask & ~(attributes->required | attributes->optional | IBV_QP_STATE);
 	if (!missing && !extra)
 		return 0;
-	complain(&complaint, "%s to %s: attribute mask %#x", from, to, mask);
-	name_attributes(&complaint, " lacks", missing);
-	name_attributes(&complaint, missing ? ", and must drop" : " must drop", extra);
-	return refuse(EINVAL, "modify_qp: %s", complaint.text);
+	refuse_input(&user_error, "%s to %s: attribute mask %#x", from, to, mask);
+	name_attributes(&user_error, " lacks", missing);
+	name_attributes(&user_error, missing ? ", and must drop" : " must drop", extra);
+	return refuse(EINVAL, "modify_qp: %s", user_error.text);
 }

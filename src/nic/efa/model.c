@@ -14,7 +14,7 @@
 #include "nic/efa/driver/driver.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
-#include "transport/srd/dialect.h"
+#include "transport/srd/labeler.h"
 #include "util/bits.h"
 
 static const struct nic_counter counters[EFA_COUNTER_COUNT] = {
@@ -143,7 +143,7 @@ static const struct nic_failure failures[] = {
 static const struct nic_fault_traits fault_traits = {
 	.failures = failures,
 	.failure_count = ARRAY_SIZE(failures),
-	.dialect = &srd_dialect,
+	.labeler = &srd_labeler,
 	.state_without_link = NIC_PHYSICAL_LINK_UP,
 };
 

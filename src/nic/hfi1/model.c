@@ -6,7 +6,7 @@
 #include "nic/core/counter_names.h"
 #include "nic/core/faults.h"
 #include "nic/hfi1/driver/driver.h"
-#include "nic/ib/dialect.h"
+#include "nic/ib/labeler.h"
 #include "nic/ib/roce.h"
 
 enum {
@@ -28,11 +28,11 @@ static const struct nic_counter counters[HFI1_COUNTER_COUNT] = {
 	[HFI1_COUNT_MULTICAST_RX_PKTS] = { "multicast_rx_pkts", NIC_COUNTER_STATS_ONLY },
 };
 
-static int check(const struct nic_config *config, struct complaint *complaint)
+static int check(const struct nic_config *config, struct user_error *user_error)
 {
 	if (!hfi1_lid_of_host(&config->host))
-		return complain(
-			complaint,
+		return refuse_input(
+			user_error,
 			"%s would have LID 0: a LID is the low 14 bits of the host's address, "
 			"so give it an addr=IP in which they are not all 0",
 			config->name);
@@ -117,7 +117,7 @@ static const struct nic_failure failures[] = {
 static const struct nic_fault_traits fault_traits = {
 	.failures = failures,
 	.failure_count = ARRAY_SIZE(failures),
-	.dialect = &ib_dialect,
+	.labeler = &ib_labeler,
 	.state_without_link = NIC_PHYSICAL_POLLING,
 };
 

@@ -28,7 +28,7 @@ static struct rewinder {
 	uint32_t factor;
 } rewinders[61];
 
-int icrc_load(struct complaint *complaint)
+int icrc_load(struct user_error *user_error)
 {
 	void *library;
 
@@ -39,9 +39,9 @@ int icrc_load(struct complaint *complaint)
 		*(void **)&crc32_gzip_refl = dlsym(library, "crc32_gzip_refl");
 	if (crc32_gzip_refl)
 		return 0;
-	complain(complaint,
-		 "RoCE over --link udp needs ISA-L for its checksums (%s); install libisal2",
-		 dlerror());
+	refuse_input(user_error,
+		     "RoCE over --link udp needs ISA-L for its checksums (%s); install libisal2",
+		     dlerror());
 	return -ELIBACC;
 }
 
@@ -62,7 +62,7 @@ static uint32_t crc32_by_table(uint32_t crc, const uint8_t *bytes, uint64_t leng
 
 void icrc_load_or_make_do(void)
 {
-	struct complaint ignored;
+	struct user_error ignored;
 
 	if (icrc_load(&ignored))
 		crc32_gzip_refl = crc32_by_table;

@@ -10,8 +10,8 @@ enum {
 	ICRC_SIZE = 4
 };
 
-/* Comes before the others. Harmless when repeated. Returns 0, or -errno with a complaint. */
-int icrc_load(struct complaint *complaint);
+/* Comes before the others. Harmless when repeated. Returns 0, or -errno with a user_error. */
+int icrc_load(struct user_error *user_error);
 
 /* The same, for a capture, which a much slower CRC will serve. */
 void icrc_load_or_make_do(void);

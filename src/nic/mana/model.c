@@ -5,7 +5,7 @@
 
 #include "nic/core/counter_names.h"
 #include "nic/core/faults.h"
-#include "nic/ib/dialect.h"
+#include "nic/ib/labeler.h"
 #include "nic/ib/roce.h"
 #include "nic/ib/roce_udp.h"
 #include "nic/mana/driver/driver.h"
@@ -84,7 +84,7 @@ static const struct nic_failure failures[] = {
 static const struct nic_fault_traits fault_traits = {
 	.failures = failures,
 	.failure_count = ARRAY_SIZE(failures),
-	.dialect = &ib_basic_rc_dialect,
+	.labeler = &ib_basic_rc_labeler,
 	.state_without_link = NIC_PHYSICAL_DISABLED,
 	.reports_fatal_on_each_qp = true,
 };

@@ -83,12 +83,12 @@ void __wrap_engine_thread_join(struct engine_thread *thread)
 static void enter_run(enum fabric_link link)
 {
 	static struct run_config run;
-	struct complaint complaint;
+	struct user_error user_error;
 	char *text;
 
-	if (run_config_decode("name=-+fabric=/" DEVICES, &run, &complaint) ||
-	    fabric_directory_join(&run.fabric, fuzz_scratch_directory(), &complaint) < 0)
-		fail_msg("%s", complaint.text);
+	if (run_config_decode("name=-+fabric=/" DEVICES, &run, &user_error) ||
+	    fabric_directory_join(&run.fabric, fuzz_scratch_directory(), &user_error) < 0)
+		fail_msg("%s", user_error.text);
 	run.fabric.link = link;
 	text = run_config_encode(&run);
 	setenv(RUN_CONFIG_VARIABLE, text, 1);

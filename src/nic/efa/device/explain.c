@@ -4,7 +4,7 @@
 #include "check/work.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/device/device.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 static const uint8_t send_outcomes[] = {
 	[EFA_STATUS_OK] = CHECK_DONE,
@@ -91,27 +91,28 @@ void efa_explain_receive(const struct efa_qp *qp, const struct efa_receive *rece
 }
 
 static void explain_stranger(const struct efa_qp *qp, const struct srd_header *header,
-			     struct complaint *detail)
+			     struct user_error *detail)
 {
 	if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR)
-		complain(detail, "the QP is %s",
-			 qp->state == IBV_QPS_ERR ? "in error" : "not yet in RTR");
+		refuse_input(detail, "the QP is %s",
+			     qp->state == IBV_QPS_ERR ? "in error" : "not yet in RTR");
 	else if (qp->qkey != header->qkey)
-		complain(detail, "it has Q_Key %#x, and the QP has %#x", header->qkey, qp->qkey);
+		refuse_input(detail, "it has Q_Key %#x, and the QP has %#x", header->qkey,
+			     qp->qkey);
 	else
-		complain(detail, "one QP is SRD, and the other UD");
+		refuse_input(detail, "one QP is SRD, and the other UD");
 }
 
 static void explain_mismatch(const struct efa_qp *qp, const struct srd_header *header,
-			     struct complaint *detail)
+			     struct user_error *detail)
 {
 	bool is_read = header->opcode == SRD_OP_READ;
 
 	if (!(qp->device->profile.caps & (is_read ? EFA_CAP_RDMA_READ : EFA_CAP_RDMA_WRITE)))
-		complain(detail, "its adapter has no RDMA %s", is_read ? "read" : "write");
+		refuse_input(detail, "its adapter has no RDMA %s", is_read ? "read" : "write");
 	else
-		complain(detail, "only %s QP has EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV",
-			 qp->takes_unsolicited ? "this" : "the initiator's");
+		refuse_input(detail, "only %s QP has EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV",
+			     qp->takes_unsolicited ? "this" : "the initiator's");
 }
 
 void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *header,
@@ -122,7 +123,7 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 	bool is_rdma = header->opcode == SRD_OP_WRITE || header->opcode == SRD_OP_READ;
 	struct check_arrival rx_packet = { .peer_qpn = header->src_qpn };
 	char gid[INET6_ADDRSTRLEN];
-	struct complaint detail = { "" };
+	struct user_error detail = { "" };
 
 	/* SRD waits for a receive, so only its initiator knows whether that was a failure. */
 	if (!qp || !qp->base.check || qp->base.qpn != header->dest_qpn ||
@@ -135,8 +136,8 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 		break;
 	case SRD_UNKNOWN_PEER:
 		rx_packet.outcome = CHECK_MISSING_AH;
-		complain(&detail, "its GID is %s",
-			 inet_ntop(AF_INET6, peer->host->address.bytes, gid, sizeof(gid)));
+		refuse_input(&detail, "its GID is %s",
+			     inet_ntop(AF_INET6, peer->host->address.bytes, gid, sizeof(gid)));
 		break;
 	case SRD_BAD_ADDRESS:
 		rx_packet.outcome = is_rdma ? CHECK_REMOTE_ACCESS : CHECK_BAD_BUFFER;

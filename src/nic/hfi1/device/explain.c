@@ -1,6 +1,6 @@
 /* Tells the checker why a UC message or a datagram was dropped, which no completion shows. */
 #include "nic/hfi1/device/device.h"
-#include "util/complaint.h"
+#include "util/user_error.h"
 
 static bool is_datagram(const struct ib_packet *packet)
 {
@@ -15,19 +15,19 @@ void hfi1_explain_drop(const struct hfi1_qp *qp, const struct ib_packet *packet,
 		.peer_qpn = is_datagram(packet) ? packet->headers.src_qpn : qp->attr.dest_qp_num,
 		.length = is_datagram(packet) ? UD_GRH_SIZE + packet->payload_length : 0,
 	};
-	struct complaint detail;
+	struct user_error detail;
 
 	rx_packet.detail = detail.text;
 	if (drop.cause == UNRELIABLE_GAP) {
 		rx_packet.outcome = CHECK_INCOMPLETE;
-		complain(&detail, "PSN %#x came in place of %#x", packet->headers.psn,
-			 qp->uc.expected_psn);
+		refuse_input(&detail, "PSN %#x came in place of %#x", packet->headers.psn,
+			     qp->uc.expected_psn);
 	} else if (drop.cause == UNRELIABLE_WRONG_QKEY) {
 		rx_packet.outcome = CHECK_NO_SUCH_QP;
-		complain(&detail, "it has Q_Key %#x, and the QP has %#x", packet->headers.qkey,
-			 qp->ud.qkey);
+		refuse_input(&detail, "it has Q_Key %#x, and the QP has %#x", packet->headers.qkey,
+			     qp->ud.qkey);
 	} else {
-		complain(&detail, "it is dropped, and neither end gets an error");
+		refuse_input(&detail, "it is dropped, and neither end gets an error");
 	}
 	check_arrival_failed(qp->base.check, &rx_packet);
 }
@@ -36,21 +36,21 @@ void hfi1_explain_unacceptable(const struct hfi1_qp *qp, const struct ib_route *
 			       const struct ib_packet *packet)
 {
 	static const char variants[2];
-	struct complaint detail;
+	struct user_error detail;
 
-	complain(&detail, "it is %s from LID %u, and the QP ", is_datagram(packet) ? "UD" : "UC",
-		 ib_lid_of_address(&from->address));
+	refuse_input(&detail, "it is %s from LID %u, and the QP ",
+		     is_datagram(packet) ? "UD" : "UC", ib_lid_of_address(&from->address));
 	if (qp->base.type != (is_datagram(packet) ? IBV_QPT_UD : IBV_QPT_UC))
-		complaint_append(&detail, "is of another type");
+		user_error_append(&detail, "is of another type");
 	else if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR)
-		complaint_append(&detail, "is %s",
-				 qp->state == IBV_QPS_ERR ? "in error" : "not yet in RTR");
+		user_error_append(&detail, "is %s",
+				  qp->state == IBV_QPS_ERR ? "in error" : "not yet in RTR");
 	else if (!is_datagram(packet) && qp->route != from)
-		complaint_append(&detail, "is connected to QP %u at LID %u", qp->attr.dest_qp_num,
-				 qp->attr.dest.dlid);
+		user_error_append(&detail, "is connected to QP %u at LID %u", qp->attr.dest_qp_num,
+				  qp->attr.dest.dlid);
 	else
-		complaint_append(&detail, "has P_Key %#x, not %#x", hfi1_pkey_of(qp),
-				 packet->headers.pkey);
+		user_error_append(&detail, "has P_Key %#x, not %#x", hfi1_pkey_of(qp),
+				  packet->headers.pkey);
 	check_arrival_failed(qp->base.check,
 			     &(struct check_arrival){
 				     .outcome = CHECK_NO_SUCH_QP,

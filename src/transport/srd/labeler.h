@@ -3,4 +3,4 @@
 
 #include "link/label.h"
 
-extern const struct packet_dialect srd_dialect;
+extern const struct packet_labeler srd_labeler;

@@ -1,4 +1,4 @@
-#include "nic/ib/dialect.h"
+#include "nic/ib/labeler.h"
 
 #include "transport/cm/message.h"
 #include "transport/ib/wire.h"
@@ -68,5 +68,5 @@ static bool label_packet(const struct packet *packet, struct packet_label *label
 	return true;
 }
 
-const struct packet_dialect ib_dialect = { label_packet, opcode_name };
-const struct packet_dialect ib_basic_rc_dialect = { label_packet, basic_rc_opcode_name };
+const struct packet_labeler ib_labeler = { label_packet, opcode_name };
+const struct packet_labeler ib_basic_rc_labeler = { label_packet, basic_rc_opcode_name };

@@ -1,4 +1,4 @@
-#include "link/faults/fate.h"
+#include "link/faults/action.h"
 
 #include "util/clock.h"
 #include "util/random.h"
@@ -7,10 +7,11 @@
 #define LAG_MIN_NS (20 * NS_PER_US)
 #define LAG_SPREAD_NS (180 * NS_PER_US)
 
-void fate_source_init(struct fate_source *source, struct fault_set *set, uint64_t run_seed,
-		      const struct fabric_address *own, const struct fabric_address *peer)
+void fault_action_source_init(struct fault_action_source *source, struct fault_set *set,
+			      uint64_t run_seed, const struct fabric_address *own,
+			      const struct fabric_address *peer)
 {
-	*source = (struct fate_source){ .set = set, .peer = peer, .seed = run_seed };
+	*source = (struct fault_action_source){ .set = set, .peer = peer, .seed = run_seed };
 	for (size_t i = 0; i < sizeof(own->bytes); i++)
 		source->seed =
 			random_mix(source->seed, (uint64_t)own->bytes[i] << 8 | peer->bytes[i]);
@@ -24,44 +25,46 @@ static bool applies(const struct fault_rule *rule, const struct fabric_address *
 	       fault_peers_include(&rule->peers, peer);
 }
 
-static void inflict(const struct fault_rule *rule, struct random *random, struct fate *fate)
+static void inflict(const struct fault_rule *rule, struct random *random,
+		    struct fault_action *fault_action)
 {
 	switch (rule->kind) {
 	case FAULT_DUP:
-		fate->is_doubled = true;
+		fault_action->is_doubled = true;
 		break;
 	case FAULT_REORDER:
-		fate->lag_ns = LAG_MIN_NS + random_below(random, LAG_SPREAD_NS);
+		fault_action->lag_ns = LAG_MIN_NS + random_below(random, LAG_SPREAD_NS);
 		break;
 	case FAULT_DELAY:
-		fate->delay_ns += rule->amount;
+		fault_action->delay_ns += rule->amount;
 		break;
 	case FAULT_CORRUPT:
-		fate->is_corrupt = true;
+		fault_action->is_corrupt = true;
 		break;
 	default:
-		fate->is_lost = true;
+		fault_action->is_lost = true;
 		break;
 	}
 }
 
-struct fate fate_decide(struct fate_source *source, const struct packet *packet)
+struct fault_action fault_action_decide(struct fault_action_source *source,
+					const struct packet *packet)
 {
 	/* Each kind draws apart, so that adding one leaves the choices of the others as they were.
 	 */
 	struct random randoms[FAULT_DROP + 1];
 	struct packet_label label;
-	struct fate fate = { 0 };
-	uint64_t lot;
+	struct fault_action fault_action = { 0 };
+	uint64_t fault_key;
 
-	if (!source->set->dialect->label(packet, &label))
-		return fate;
-	lot = random_mix(source->seed, lots_draw(&source->lots, &label));
+	if (!source->set->labeler->label(packet, &label))
+		return fault_action;
+	fault_key = random_mix(source->seed, fault_keys_next(&source->fault_keys, &label));
 	for (unsigned kind = 0; kind <= FAULT_DROP; kind++)
-		randoms[kind].state = random_mix(lot, kind);
+		randoms[kind].state = random_mix(fault_key, kind);
 	fault_set_for_each(rule, source->set)
 		if (applies(rule, source->peer, &label) && fault_rule_strikes(rule) &&
 		    random_chance(&randoms[rule->kind], rule->probability))
-			inflict(rule, &randoms[rule->kind], &fate);
-	return fate;
+			inflict(rule, &randoms[rule->kind], &fault_action);
+	return fault_action;
 }

@@ -7,7 +7,7 @@
 #include "link/label.h"
 
 /* With UC, UD, atomics and TID RDMA. */
-extern const struct packet_dialect ib_dialect;
+extern const struct packet_labeler ib_labeler;
 
 /* The same numbers, for an adapter with only RC's sends, writes and reads. */
-extern const struct packet_dialect ib_basic_rc_dialect;
+extern const struct packet_labeler ib_basic_rc_labeler;

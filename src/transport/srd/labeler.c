@@ -1,4 +1,4 @@
-#include "transport/srd/dialect.h"
+#include "transport/srd/labeler.h"
 
 #include <string.h>
 
@@ -46,4 +46,4 @@ static bool label_packet(const struct packet *packet, struct packet_label *label
 	return true;
 }
 
-const struct packet_dialect srd_dialect = { label_packet, opcode_name };
+const struct packet_labeler srd_labeler = { label_packet, opcode_name };

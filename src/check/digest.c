@@ -7,9 +7,9 @@
 #include "util/memcheck.h"
 
 enum {
-	LANES = 4, /* so that the multiplications overlap */
+	TID_SOCKETS = 4, /* so that the multiplications overlap */
 	WORD = sizeof(uint64_t),
-	BLOCK = LANES * WORD,
+	BLOCK = TID_SOCKETS * WORD,
 	PIECE = 1024,
 };
 
@@ -35,13 +35,14 @@ static uint64_t fold_bytes(uint64_t digest, struct iovec bytes)
 	size_t left = bytes.iov_len;
 
 	if (left >= BLOCK) {
-		uint64_t lanes[LANES] = { 0 };
+		uint64_t tid_sockets[TID_SOCKETS] = { 0 };
 
 		for (; left >= BLOCK; left -= BLOCK, next += BLOCK)
-			for (size_t i = 0; i < LANES; i++)
-				lanes[i] = fold(lanes[i], word_at(next + i * WORD, WORD));
-		for (size_t i = 0; i < LANES; i++)
-			digest = fold(digest, lanes[i]);
+			for (size_t i = 0; i < TID_SOCKETS; i++)
+				tid_sockets[i] =
+					fold(tid_sockets[i], word_at(next + i * WORD, WORD));
+		for (size_t i = 0; i < TID_SOCKETS; i++)
+			digest = fold(digest, tid_sockets[i]);
 	}
 	for (; left >= WORD; left -= WORD, next += WORD)
 		digest = fold(digest, word_at(next, WORD));

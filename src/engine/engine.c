@@ -63,7 +63,7 @@ void engine_enter(void)
 		engine.caller = caller;
 	/* Any command may change what they were checked against. */
 	list_for_each(node, &engine.ports)
-		port_withdraw_invitations(port_from(node));
+		port_revoke_early_writes(port_from(node));
 }
 
 /* Returns the thread, which the caller must join. */
@@ -314,7 +314,7 @@ void engine_resume_thread(void)
 void engine_revoke(struct address_range range)
 {
 	list_for_each(node, &engine.ports) {
-		port_withdraw_invitations(port_from(node));
+		port_revoke_early_writes(port_from(node));
 		port_revoke(port_from(node), pointer_from(range.start), range.end - range.start);
 	}
 }

@@ -43,9 +43,9 @@ struct packet {
 	uint32_t payload_length; /* the sum over the parts */
 	uint8_t payload_parts;
 	uint8_t header_length;
-	uint8_t sender; /* tells apart, mostly, those that each use a window on one path */
-	uint16_t flags; /* enum packet_flag */
-	uint16_t lane;  /* the number of one of the peer's (link/lane.h), or 0 */
+	uint8_t sender;      /* tells apart, mostly, those that each use a window on one path */
+	uint16_t flags;      /* enum packet_flag */
+	uint16_t tid_socket; /* the number of one of the peer's (link/tid_socket.h), or 0 */
 };
 
 /* The lengths are checked, but the sender can still write the bytes: copy a header to use it. */
@@ -54,7 +54,7 @@ struct rx_packet {
 	const void *payload; /* NULL when only the path's place() can get at it */
 	uint32_t payload_length;
 	uint8_t header_length;
-	bool is_placed; /* an invited write, whose payload has landed: see invitation.h */
+	bool is_placed; /* an early write, whose payload has landed: see early_write.h */
 };
 
 /* Counts a packet that arrived and was thrown away; `reason` is a COUNTER_DROP_*. */

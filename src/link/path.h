@@ -7,13 +7,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "link/invitation.h"
+#include "link/early_write.h"
 #include "link/packet.h"
 #include "util/bits.h"
 #include "util/list.h"
 #include "util/timer.h"
 
-struct lane;
+struct tid_socket;
 struct path;
 
 /* What a path noted when it was last asked about its peer. All zero to begin with. */
@@ -48,15 +48,17 @@ struct path_ops {
 	/* Has the timer expire within `delay_ns`; sooner, if it was going to. */
 	void (*start_timer)(struct path *path, struct timer *timer, uint64_t delay_ns);
 	void (*stop_timer)(struct path *path, struct timer *timer);
-	/* Only with a lane_capacity: data is about to come. Opens the lane, if it can and must. */
-	void (*await_lane)(struct path *path, struct lane *lane);
+	/* Only with a tid_socket_capacity: data is about to come. Opens the TID socket, if it can
+	 * and must. */
+	void (*await_tid_socket)(struct path *path, struct tid_socket *tid_socket);
 
-	/* These three are for link/invitation.h, and may be NULL. */
+	/* These three are for link/early_write.h, and may be NULL. */
 
 	/* While a write is being received, and only if the path is_unattended. */
-	void (*invite)(struct path *path, const struct invitation *invitation);
-	/* Withdraws every invitation of this adapter. On return, no invited write can land. */
-	void (*withdraw_invitations)(struct path *path);
+	void (*grant_early_writes)(struct path *path,
+				   const struct early_write_grant *early_write_grant);
+	/* Withdraws every early-write grant of this adapter. On return, no early write can land. */
+	void (*revoke_early_writes)(struct path *path);
 	/*
 	 * For a whole write with nothing unanswered before it. If this is true the payload has
 	 * landed, and the caller must send the packet as PACKET_PLACED, for which there is room.
@@ -72,7 +74,8 @@ struct path {
 	struct list waiters;
 	/* After a loss, how much silence suggests another; 0 to go by a QP's timeout alone. */
 	uint64_t probe_ns;
-	uint32_t lane_capacity; /* how much payload can wait in a lane; 0 if there are none */
+	uint32_t tid_socket_capacity; /* how much payload can wait in a TID socket; 0 if there are
+					 none */
 	bool is_remote;     /* across a network, where nothing shows whether the peer is running */
 	bool is_unattended; /* the program had to be interrupted for what is being received */
 };
@@ -85,7 +88,7 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 	path->timers = timers;
 	path->is_remote = false;
 	path->probe_ns = 0;
-	path->lane_capacity = 0;
+	path->tid_socket_capacity = 0;
 	path->is_unattended = false;
 	list_init(&path->waiters);
 }

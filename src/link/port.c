@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "link/listener.h"
-#include "link/shm/invitations.h"
+#include "link/shm/early_writes.h"
 #include "link/shm/shared_copy.h"
 #include "link/udp/port.h"
 #include "rundir/state.h"
@@ -69,7 +69,7 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->udp = NULL;
 	port->hand_over_ops = NULL;
 	list_init(&port->local_links);
-	list_init(&port->inviting_links);
+	list_init(&port->granting_links);
 	/* Better now than as a link that cannot be made. */
 	err = files_check_size(sizeof(struct link_memory));
 	if (err)
@@ -211,15 +211,16 @@ void port_revoke(struct port *port, const void *start, size_t length)
 		local_link_path_ops.revoke(&link_from(node)->base.path, start, length);
 }
 
-void port_withdraw_invitations(struct port *port)
+void port_revoke_early_writes(struct port *port)
 {
-	list_for_each(node, &port->inviting_links)
-		invitation_withdraw(container_of(node, struct local_link, invitations.in_port));
+	list_for_each(node, &port->granting_links)
+		early_writes_revoke(
+			container_of(node, struct local_link, early_write_grants.in_port));
 }
 
 void port_review_faults(struct port *port)
 {
-	port_withdraw_invitations(port);
+	port_revoke_early_writes(port);
 	list_for_each(node, &port->local_links)
 		local_link_review_faults(link_from(node));
 	if (port->udp)

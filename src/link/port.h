@@ -59,7 +59,7 @@ struct port {
 
 	unsigned slot;
 	struct list local_links;
-	struct list inviting_links;
+	struct list granting_links;
 	struct udp_port *udp; /* NULL without --link udp, as is the next */
 	const struct port_ops *hand_over_ops;
 	struct capture *capture;    /* NULL without --pcap */
@@ -106,8 +106,8 @@ void port_catch_up(struct port *port);
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
 
-/* See link/invitation.h. Nearly free when there are none. */
-void port_withdraw_invitations(struct port *port);
+/* See link/early_write.h. Nearly free when there are none. */
+void port_revoke_early_writes(struct port *port);
 
 /* After the faults in force have changed. */
 void port_review_faults(struct port *port);

@@ -1,5 +1,5 @@
 /*
- * Invited writes and shared copies, in which one process stores into another's memory. The far end
+ * Early writes and shared copies, in which one process stores into another's memory. The far end
  * is a child that takes orders through a shared page, and so looks like a program that spins.
  */
 #include <signal.h>
@@ -126,7 +126,7 @@ static void meet(void)
 	*orders = (struct orders){ 0 };
 	sched_setaffinity(0, sizeof(all_cores), &all_cores);
 	pair_fork(&pair);
-	/* A device invites writes when its program leaves it no core. */
+	/* A device grants early writes when its program leaves it no core. */
 	pair_pin(&pair);
 	if (!pair.leads) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -160,8 +160,8 @@ static const uint8_t *far_memory(void)
 	return copy.iov_base;
 }
 
-/* Only an invited write of these zeroes can complete while its target is stopped. */
-static bool is_invited(void)
+/* Only an early write of these zeroes can complete while its target is stopped. */
+static bool may_write_early(void)
 {
 	struct ibv_wc wc;
 	bool has_completed;
@@ -176,10 +176,10 @@ static bool is_invited(void)
 	return has_completed;
 }
 
-static void meet_and_be_invited(void)
+static void meet_and_get_grant(void)
 {
 	meet();
-	wait_until(is_invited());
+	wait_until(may_write_early());
 	pattern_fill(end.memory, REGION_BYTES, 1);
 }
 
@@ -188,13 +188,13 @@ static void assert_zero(const uint8_t *bytes, size_t length)
 	assert_memory_equal(bytes, suite_alloc(length), length);
 }
 
-static void invited_writes_land_exactly(NO_STATE)
+static void early_writes_land_exactly(NO_STATE)
 {
 	static const uint32_t lengths[] = { 1, 7, 8, 9, 127, 128, 129, 1000 };
 	const uint32_t stride = 2051;
 	const uint8_t *landed;
 
-	meet_and_be_invited();
+	meet_and_get_grant();
 	stop_far_end();
 	for (uint32_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 		post_write(i * stride, lengths[i]);
@@ -209,8 +209,8 @@ static void invited_writes_land_exactly(NO_STATE)
 
 static void later_requests_follow_on(NO_STATE)
 {
-	meet_and_be_invited();
-	/* More than a ring holds, and than one invitation allows. */
+	meet_and_get_grant();
+	/* More than a ring holds, and than one grant allows. */
 	for (unsigned i = 0; i < 1500; i++) {
 		post_write(0, 8);
 		assert_int_equal(next_status(), IBV_WC_SUCCESS);
@@ -229,34 +229,34 @@ static void assert_write_is_refused(uint32_t offset)
 
 static void write_past_the_region_is_refused(NO_STATE)
 {
-	meet_and_be_invited();
+	meet_and_get_grant();
 	assert_write_is_refused(REGION_BYTES - 7);
 }
 
 static void write_with_another_key_is_refused(NO_STATE)
 {
-	meet_and_be_invited();
+	meet_and_get_grant();
 	end.peer.rkey++;
 	assert_write_is_refused(0);
 }
 
-static void deregistering_withdraws_the_invitation(NO_STATE)
+static void deregistering_revokes_the_grant(NO_STATE)
 {
-	meet_and_be_invited();
+	meet_and_get_grant();
 	have_far_end(DEREGISTER);
 	assert_write_is_refused(0);
 }
 
-static void failing_the_qp_withdraws_the_invitation(NO_STATE)
+static void failing_the_qp_revokes_the_grant(NO_STATE)
 {
-	meet_and_be_invited();
+	meet_and_get_grant();
 	have_far_end(FAIL_QP);
 	assert_write_is_refused(0);
 }
 
-static void write_to_a_dead_inviter_fails(NO_STATE)
+static void write_to_a_dead_granter_fails(NO_STATE)
 {
-	meet_and_be_invited();
+	meet_and_get_grant();
 	orders->order = EXIT_AT_ONCE;
 	assert_int_equal(waitid(P_PID, pair.child, &(siginfo_t){ 0 }, WEXITED | WNOWAIT), 0);
 	post_write(0, 8);
@@ -300,7 +300,7 @@ static void deregister_under_a_stopped_writer(uint32_t length)
 	assert_zero(end.memory, REGION_BYTES);
 }
 
-static void stopped_writer_cannot_use_an_old_invitation(NO_STATE)
+static void stopped_writer_cannot_use_an_old_grant(NO_STATE)
 {
 	deregister_under_a_stopped_writer(8);
 }
@@ -352,14 +352,14 @@ int main(int argc, char **argv)
 {
 	kind = qp_kind_find(argv[argc - 1]);
 	const struct CMUnitTest tests[] = {
-		TEST(invited_writes_land_exactly),
+		TEST(early_writes_land_exactly),
 		TEST(later_requests_follow_on),
 		TEST(write_past_the_region_is_refused),
 		TEST(write_with_another_key_is_refused),
-		TEST(deregistering_withdraws_the_invitation),
-		TEST(failing_the_qp_withdraws_the_invitation),
-		TEST(write_to_a_dead_inviter_fails),
-		TEST(stopped_writer_cannot_use_an_old_invitation),
+		TEST(deregistering_revokes_the_grant),
+		TEST(failing_the_qp_revokes_the_grant),
+		TEST(write_to_a_dead_granter_fails),
+		TEST(stopped_writer_cannot_use_an_old_grant),
 		/* A write that must land in order is never shared. */
 		TEST_IF(!kind->keeps_order, stopped_sender_cannot_copy_an_old_share),
 		TEST(deregistering_outwaits_a_writer_inside_its_system_call),

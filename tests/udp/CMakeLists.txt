@@ -4,13 +4,13 @@ set(tid_clients ${PROJECT_SOURCE_DIR}/tests/hfi1/tid-clients)
 set(traffic ${PROJECT_SOURCE_DIR}/tests/traffic/run)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
-foreach(subject framing lane link)
+foreach(subject framing tid_socket link)
 	add_executable(test_udp_${subject} test_${subject}.c)
 	target_link_libraries(test_udp_${subject} PRIVATE vs_kernel test_support)
 endforeach()
 verbsim_test(udp.framing unit $<TARGET_FILE:test_udp_framing>)
 verbsim_test(udp.link unit ${here}/network loopback $<TARGET_FILE:test_udp_link>)
-verbsim_test(udp.lane unit ${here}/network loopback $<TARGET_FILE:test_udp_lane>)
+verbsim_test(udp.tid_socket unit ${here}/network loopback $<TARGET_FILE:test_udp_tid_socket>)
 
 # udp_test(NETWORK SCRIPT ARG...): see ./network. A caller may change the label.
 set(label udp)

@@ -104,7 +104,8 @@ static void writes_fill_their_targets_and_nothing_else(NO_STATE)
 		struct pair pair = pair_create(IBV_QPT_RC);
 
 		pair.near->attr.path_mtu = pair.far->attr.path_mtu = mtu;
-		/* 134 ms. Two timeouts on a busy machine would close the lane, and cost copies. */
+		/* 134 ms. Two timeouts on a busy machine would close the TID socket, and cost
+		 * copies. */
 		pair.near->attr.timeout = 15;
 		endpoints_connect(pair.near, pair.far);
 		pair_negotiate(pair);
@@ -156,20 +157,21 @@ static void stale_and_foreign_datagrams_change_nothing(NO_STATE)
 {
 	struct pair pair = connected();
 	union udp_sockaddr requester;
-	union udp_sockaddr lane;
+	union udp_sockaddr tid_socket;
 	int own;
 	int foreign;
 
 	assert_writes(pair, MIB, 0);
-	lane = name_of(find_data_socket(&requester));
+	tid_socket = name_of(find_data_socket(&requester));
 	own = find_socket_named(&requester);
-	foreign = socket(lane.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	foreign = socket(tid_socket.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	for (uint64_t seed = 1; seed < 8; seed++) {
 		post_write(pair, 2 * MIB, seed);
 		for (unsigned i = 0; i < 8; i++) {
-			send_stale_packet(pair, own, &lane);
-			send_stale_packet(pair, foreign, &lane);
-			assert_int_equal(sendto(own, "junk", 4, 0, &lane.any, sizeof(lane)), 4);
+			send_stale_packet(pair, own, &tid_socket);
+			send_stale_packet(pair, foreign, &tid_socket);
+			assert_int_equal(
+				sendto(own, "junk", 4, 0, &tid_socket.any, sizeof(tid_socket)), 4);
 		}
 		expect_write(pair, 2 * MIB, seed);
 	}

@@ -42,7 +42,7 @@ static void each_pointer_keeps_its_own_original(void **state)
 	}
 }
 
-static void objects_with_one_original_share_a_lane(void **state)
+static void objects_with_one_original_share_a_tid_socket(void **state)
 {
 	step first[TRAMPOLINE_ENTRIES];
 	step second[TRAMPOLINE_ENTRIES];
@@ -72,7 +72,7 @@ static void an_absent_function_stays_absent(void **state)
 	assert_true(field == NULL);
 }
 
-static void with_no_lane_left_the_original_stays(void **state)
+static void with_no_tid_socket_left_the_original_stays(void **state)
 {
 	step fields[TRAMPOLINE_ENTRIES];
 	step extra = add_100;
@@ -90,8 +90,8 @@ int main(void)
 		cmocka_unit_test(an_absent_function_stays_absent),
 		cmocka_unit_test(a_pointer_is_not_diverted_twice),
 		cmocka_unit_test(each_pointer_keeps_its_own_original),
-		cmocka_unit_test(objects_with_one_original_share_a_lane),
-		cmocka_unit_test(with_no_lane_left_the_original_stays),
+		cmocka_unit_test(objects_with_one_original_share_a_tid_socket),
+		cmocka_unit_test(with_no_tid_socket_left_the_original_stays),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

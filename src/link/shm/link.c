@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "link/port.h"
-#include "link/shm/invitations.h"
+#include "link/shm/early_writes.h"
 #include "link/shm/shared_copy.h"
 #include "util/bits.h"
 #include "util/copy.h"
@@ -345,8 +345,8 @@ const struct path_ops local_link_path_ops = {
 	.send = send_packet,
 	.place = place,
 	.revoke = revoke_payloads,
-	.invite = invitation_give,
-	.write_ahead = invitation_use,
+	.grant_early_writes = early_writes_grant,
+	.write_ahead = early_write_try,
 	.burst_limit = burst_limit,
 	.may_lose_packets = may_lose_packets,
 	.window = window,

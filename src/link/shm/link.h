@@ -18,8 +18,8 @@ enum local_link_use {
 	LOCAL_LINK_FOR_HAND_OVER, /* of datagrams that the kernel gave to the wrong process */
 };
 
-/* See invitations.h. */
-struct local_invitations {
+/* See early_writes.h. */
+struct local_early_writes {
 	struct list in_port; /* while ours stands */
 	uint32_t given;      /* how many */
 	uint32_t taken;      /* the number of the peer's latest that we have seen */
@@ -47,7 +47,7 @@ struct local_link {
 	uint64_t seen_alive_ns;
 	pid_t peer_pid;
 	uint64_t cookie;
-	struct local_invitations invitations;
+	struct local_early_writes early_write_grants;
 	struct reactor_source socket;
 	struct timer closer;
 	struct timer idle_check;

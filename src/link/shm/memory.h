@@ -1,7 +1,7 @@
 /* The sealed memfd that the two ends of a local link share. See LINK_PROTOCOL_VERSION. */
 #pragma once
 
-#include "link/invitation.h"
+#include "link/early_write.h"
 #include "link/shm/ring.h"
 #include "rundir/layout.h"
 
@@ -30,9 +30,9 @@ struct link_writer {
 	struct iovec targets[2];                        /* link_memory.door, then the payload's */
 };
 
-struct link_invitation {
+struct link_early_write_grant {
 	alignas(RING_SLOT_SIZE) _Atomic uint32_t number; /* 0 while there is none */
-	struct invitation terms;
+	struct early_write_grant terms;
 };
 
 enum link_share_state {
@@ -53,7 +53,7 @@ struct link_share {
 /* How the other end gets to write into one end's memory. */
 struct link_access {
 	struct link_writer writer;
-	struct link_invitation invitation;
+	struct link_early_write_grant early_write_grant;
 	struct link_share share;
 };
 

@@ -14,7 +14,7 @@
 
 #include "link/listener.h"
 #include "link/port.h"
-#include "link/shm/invitations.h"
+#include "link/shm/early_writes.h"
 #include "link/shm/peer_memory.h"
 #include "link/shm/shared_memory.h"
 #include "util/bits.h"
@@ -245,7 +245,7 @@ static struct local_link *allocate_link(struct port *port)
 		return NULL;
 	link_init(&link->base, port, &local_link_path_ops, local_link_transmit);
 	link->socket = (struct reactor_source){ .fd = -1, .on_ready = on_socket_ready };
-	list_init(&link->invitations.in_port);
+	list_init(&link->early_write_grants.in_port);
 	timer_init(&link->closer, on_closer_expired);
 	timer_init(&link->idle_check, local_link_check_idleness);
 	list_init(&link->backlog.packets);
@@ -359,7 +359,7 @@ void local_link_close_soon(struct local_link *link)
 		if (extra_rings_receive(&link->extra_rings, link->socket.fd) < 0)
 			break;
 	caller_state_restore(caller);
-	invitation_withdraw(link);
+	early_writes_revoke(link);
 	link->base.is_closing = true;
 	reactor_remove(link->base.port->reactor, &link->socket);
 	timer_set(&link->base.port->reactor->timers, &link->closer, 0);
@@ -369,7 +369,7 @@ void local_link_destroy(struct local_link *link)
 {
 	struct port *port = link->base.port;
 
-	invitation_withdraw(link);
+	early_writes_revoke(link);
 	link_finish(&link->base);
 	timer_cancel(&port->reactor->timers, &link->closer);
 	timer_cancel(&port->reactor->timers, &link->idle_check);

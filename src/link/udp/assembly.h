@@ -3,7 +3,7 @@
  * which its transport then sends again. Pieces stay in the buffer that they arrived in for as long
  * as they can, so a packet that comes as one train is copied only to its destination.
  *
- * On a lane, the start of a payload may have landed at its destination already.
+ * On a TID socket, the start of a payload may have landed at its destination already.
  */
 #pragma once
 

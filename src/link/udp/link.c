@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "link/udp/lane.h"
+#include "link/udp/tid_socket.h"
 
 /* A busy machine can keep a process waiting for much of the first, and a starved one for 5 s. */
 #define PATIENCE_NS (500 * NS_PER_MS)
@@ -84,9 +84,9 @@ static uint64_t patience(const struct path *path)
 		       : PATIENCE_NS;
 }
 
-static void await_lane(struct path *path, struct lane *lane)
+static void await_tid_socket(struct path *path, struct tid_socket *tid_socket)
 {
-	udp_link_await_lane(link_of(path), lane);
+	udp_link_await_tid_socket(link_of(path), tid_socket);
 }
 
 static const struct path_ops path_ops = {
@@ -100,7 +100,7 @@ static const struct path_ops path_ops = {
 	.patience = patience,
 	.start_timer = link_start_timer,
 	.stop_timer = link_stop_timer,
-	.await_lane = await_lane,
+	.await_tid_socket = await_tid_socket,
 };
 
 static struct list *bucket_for(struct udp_port *udp, const struct fabric_address *address,

@@ -63,7 +63,7 @@ struct udp_port {
 	enum link_wake wake;
 	bool has_backlog; /* the last read may have left datagrams behind */
 	bool has_blocked_links;
-	bool is_answering_lane; /* so an ACK may wait for the grant that follows it */
+	bool is_answering_tid_socket; /* so an ACK may wait for the grant that follows it */
 	bool has_met_other_version;
 
 	struct udp_held_ack held;
@@ -72,10 +72,10 @@ struct udp_port {
 	unsigned link_count;
 	struct list links;
 	struct list buckets[UDP_LINK_BUCKETS];
-	unsigned lane_count;      /* the open ones */
-	struct list busy_lanes;   /* and closed ones, until they are freed */
-	struct list idle_lanes;   /* the longest idle first */
-	struct link **hand_overs; /* by slot: local links to the adapter's other processes */
+	unsigned tid_socket_count;    /* the open ones */
+	struct list busy_tid_sockets; /* and closed ones, until they are freed */
+	struct list idle_tid_sockets; /* the longest idle first */
+	struct link **hand_overs;     /* by slot: local links to the adapter's other processes */
 	struct udp_batch batch;
 	struct udp_inbox inbox;
 };

@@ -45,7 +45,7 @@ struct udp_piece {
 	uint32_t length;
 	uint32_t packet_length; /* 0 if the label is all that there is */
 	uint8_t header_length;  /* the first piece has all of the header */
-	struct iovec landed;    /* the start of its payload, if a lane has put that elsewhere */
+	struct iovec landed; /* the start of its payload, if a TID socket has put that elsewhere */
 };
 
 enum udp_verdict {

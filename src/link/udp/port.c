@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "link/udp/lane.h"
+#include "link/udp/tid_socket.h"
 #include "util/caller_state.h"
 #include "util/entropy.h"
 #include "util/log.h"
@@ -61,8 +61,8 @@ static struct udp_port *allocate_port(struct port *port)
 	udp->opened_at_ns = udp->read_at_ns = clock_now_ns();
 	udp->wake = LINK_WAKE_ALWAYS;
 	list_init(&udp->links);
-	list_init(&udp->busy_lanes);
-	list_init(&udp->idle_lanes);
+	list_init(&udp->busy_tid_sockets);
+	list_init(&udp->idle_tid_sockets);
 	for (size_t i = 0; i < ARRAY_SIZE(udp->buckets); i++)
 		list_init(&udp->buckets[i]);
 	udp_inbox_init(&udp->inbox);
@@ -114,7 +114,7 @@ free_port:
 void udp_port_close(struct udp_port *udp)
 {
 	udp_port_flush(udp);
-	udp_lanes_close(udp);
+	udp_tid_sockets_close(udp);
 	list_for_each(node, &udp->links)
 		udp_link_destroy(udp_link_from(node));
 	timer_cancel(&udp->port->reactor->timers, &udp->place_check);
@@ -126,12 +126,12 @@ void udp_port_close(struct udp_port *udp)
 
 void udp_port_abandon(struct udp_port *udp)
 {
-	udp_lanes_abandon(udp);
+	udp_tid_sockets_abandon(udp);
 	private_fd_close(udp->socket.fd);
 	private_fd_close(udp->group.file);
 }
 
-uint32_t udp_port_lane_capacity(const struct udp_port *udp)
+uint32_t udp_port_tid_socket_capacity(const struct udp_port *udp)
 {
 	return udp->socket.capacity;
 }
@@ -155,8 +155,9 @@ OFF_PATH unsigned udp_port_poll(struct udp_port *udp)
 	unsigned activity = 0;
 
 	udp_port_flush_if_due(udp);
-	/* Lanes come first, so that a RESYNC does not overtake the data that it asks about. */
-	if (!list_is_empty(&udp->busy_lanes) && udp_lanes_poll(udp))
+	/* TID sockets come first, so that a RESYNC does not overtake the data that it asks about.
+	 */
+	if (!list_is_empty(&udp->busy_tid_sockets) && udp_tid_sockets_poll(udp))
 		activity = PORT_WORKED;
 	if (udp_port_receive(udp))
 		activity = PORT_WORKED;
@@ -172,7 +173,7 @@ bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake)
 		return false;
 	if ((wake == LINK_WAKE_NEVER) != (udp->wake == LINK_WAKE_NEVER)) {
 		reactor_pause(udp->port->reactor, &udp->source, wake == LINK_WAKE_NEVER);
-		udp_lanes_pause(udp, wake == LINK_WAKE_NEVER);
+		udp_tid_sockets_pause(udp, wake == LINK_WAKE_NEVER);
 	}
 	udp->wake = wake;
 	udp_port_flush(udp);

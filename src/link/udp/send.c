@@ -50,9 +50,10 @@ static void cut(struct udp_link *link, const struct packet *packet, uint64_t now
 static int send_with_held_ack(struct udp_link *link, const struct packet *packet, uint64_t now_ns)
 {
 	struct udp_port *udp = link->udp;
-	uint16_t lane = packet ? packet->lane : 0;
-	const struct udp_endpoint to = { link->peer.host, lane ? lane : link->peer.port };
-	bool has_ack = udp->held.link == link && !lane;
+	uint16_t tid_socket = packet ? packet->tid_socket : 0;
+	const struct udp_endpoint to = { link->peer.host,
+					 tid_socket ? tid_socket : link->peer.port };
+	bool has_ack = udp->held.link == link && !tid_socket;
 	int err;
 
 	udp_batch_clear(&udp->batch);
@@ -127,11 +128,11 @@ static void hold(struct udp_link *link, const struct packet *ack)
 static bool send_reply(struct udp_link *link, const struct packet *packet)
 {
 	struct udp_port *udp = link->udp;
-	bool may_wait =
-		udp->is_answering_lane || (link->answers_promptly && udp->wake == LINK_WAKE_NEVER);
+	bool may_wait = udp->is_answering_tid_socket ||
+			(link->answers_promptly && udp->wake == LINK_WAKE_NEVER);
 	bool sent = true;
 
-	if (!udp->is_answering_lane || !packet->payload_length)
+	if (!udp->is_answering_tid_socket || !packet->payload_length)
 		udp_port_flush(udp);
 	if (may_wait && !packet->payload_length)
 		hold(link, packet);

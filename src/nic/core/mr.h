@@ -7,7 +7,7 @@
 
 #include "check/check.h"
 #include "check/regions.h"
-#include "link/invitation.h"
+#include "link/early_write.h"
 #include "nic/core/driver.h"
 #include "util/bits.h"
 #include "util/id_table.h"
@@ -53,7 +53,7 @@ static inline const struct nic_mr *mr_find(const struct mr_table *table, const s
 	return likely(mr && mr->lkey == key && mr->pd == pd && !mr->is_invalidated) ? mr : NULL;
 }
 
-static inline struct write_region region_for_invitation(const struct nic_mr *mr)
+static inline struct write_region mr_for_early_writes(const struct nic_mr *mr)
 {
 	return (struct write_region){ mr->attr.iova, mr->attr.length, (uintptr_t)mr->pin.bytes };
 }

@@ -38,7 +38,7 @@ static struct write_region region_of(const struct ib_memory *memory, uint32_t ke
 {
 	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
 
-	return region_for_invitation(mr_find(domain->regions, domain->pd, key));
+	return mr_for_early_writes(mr_find(domain->regions, domain->pd, key));
 }
 
 void ib_domain_init(struct ib_domain *domain, const struct mr_table *regions,

@@ -87,17 +87,17 @@ static uint64_t patience(const struct path *path)
 	return link ? path_patience_ns(&link->path) : 0;
 }
 
-static void await_lane(struct path *path, struct lane *lane)
+static void await_tid_socket(struct path *path, struct tid_socket *tid_socket)
 {
 	struct path *link = link_path(path);
 
 	if (link)
-		link->ops->await_lane(link, lane);
+		link->ops->await_tid_socket(link, tid_socket);
 }
 
-static void withdraw_invitations(struct path *path)
+static void revoke_early_writes(struct path *path)
 {
-	port_withdraw_invitations(&route_of(path)->port->port);
+	port_revoke_early_writes(&route_of(path)->port->port);
 }
 
 static bool write_ahead(struct path *path, const struct write_identity *write, uint64_t address,
@@ -108,7 +108,7 @@ static bool write_ahead(struct path *path, const struct write_identity *write, u
 	return link && path_write_ahead(link, write, address, payload);
 }
 
-/* There is no place() or invite(): a packet names the link that it came by. */
+/* There is no place() or grant_early_writes(): a packet names the link that it came by. */
 static const struct path_ops route_ops = {
 	.send = send_packet,
 	.revoke = revoke_payloads,
@@ -119,8 +119,8 @@ static const struct path_ops route_ops = {
 	.patience = patience,
 	.start_timer = link_start_timer,
 	.stop_timer = link_stop_timer,
-	.await_lane = await_lane,
-	.withdraw_invitations = withdraw_invitations,
+	.await_tid_socket = await_tid_socket,
+	.revoke_early_writes = revoke_early_writes,
 	.write_ahead = write_ahead,
 };
 
@@ -154,7 +154,7 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 	if (port_is_remote(&port->port, address)) {
 		route->path.is_remote = true;
 		route->path.probe_ns = REMOTE_PROBE_NS;
-		route->path.lane_capacity = udp_port_lane_capacity(port->port.udp);
+		route->path.tid_socket_capacity = udp_port_tid_socket_capacity(port->port.udp);
 	}
 	list_append(bucket, &route->in_bucket);
 	return route;

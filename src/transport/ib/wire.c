@@ -65,7 +65,7 @@ const struct ib_opcode_row ib_opcodes[256] = {
 #define BTH1_EXTENDED UINT32_C(0x01000000)
 #define BTH2_ACK_REQ UINT32_C(0x80000000)
 #define AETH_SYNDROME UINT32_C(0xff000000)
-#define KDETH_LANE UINT32_C(0xffff0000) /* of the J_KEY's word */
+#define KDETH_TID_SOCKET UINT32_C(0xffff0000) /* of the J_KEY's word */
 
 static uint32_t take32(const uint8_t **cursor)
 {
@@ -184,7 +184,8 @@ static const uint8_t *take_kdeth(const uint8_t *cursor, const struct ib_opcode_r
 		.flow_qp = layout->flow_qp ? be32toh(words[layout->flow_qp]) : 0,
 		.verbs_psn = layout->verbs_psn ? be32toh(words[layout->verbs_psn]) : 0,
 		.j_key = (uint16_t)le32toh(words[KDETH_J_KEY_WORD]),
-		.lane = (uint16_t)field_get(KDETH_LANE, le32toh(words[KDETH_J_KEY_WORD])),
+		.tid_socket =
+			(uint16_t)field_get(KDETH_TID_SOCKET, le32toh(words[KDETH_J_KEY_WORD])),
 	};
 	headers->dest_qpn = be32toh(words[KDETH_VERBS_QP_WORD]) & IB_QPN_MASK;
 	return cursor + KDETH_INNER_WORD * sizeof(words[0]);
@@ -206,8 +207,8 @@ static uint8_t *put_kdeth(uint8_t *cursor, const struct ib_opcode_row *row,
 	words[layout->verbs_psn] = htobe32(headers->kdeth.verbs_psn);
 	/* Last, as the fields that this opcode lacks have just been put there. */
 	words[0] = htole32(headers->kdeth.word);
-	words[KDETH_J_KEY_WORD] =
-		htole32(field_prep(KDETH_LANE, headers->kdeth.lane) | headers->kdeth.j_key);
+	words[KDETH_J_KEY_WORD] = htole32(field_prep(KDETH_TID_SOCKET, headers->kdeth.tid_socket) |
+					  headers->kdeth.j_key);
 	words[KDETH_VERBS_QP_WORD] = htobe32(headers->dest_qpn);
 	memcpy(cursor, words, sizeof(words));
 	return cursor + KDETH_INNER_WORD * sizeof(words[0]);

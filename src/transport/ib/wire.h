@@ -140,7 +140,8 @@ struct ib_kdeth {
 	uint32_t flow_qp;
 	uint32_t verbs_psn;
 	uint16_t j_key;
-	uint16_t lane; /* ours, in the place of the header's CRC: where the sender wants data */
+	uint16_t tid_socket; /* ours, in the place of the header's CRC: where the sender wants data
+			      */
 };
 
 /* A packet's headers in host order. Only the fields that its opcode has mean anything. */

@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
-#include "link/invitation.h"
+#include "link/early_write.h"
 #include "util/bits.h"
 
 /* An adapter turns each of these into its own status and vendor code. */
@@ -66,7 +66,7 @@ struct ib_memory {
 	/* Gives IB_OK, IB_LOCAL_KEY, IB_LOCAL_RANGE or IB_LOCAL_RIGHTS. The span is not empty. */
 	enum ib_status (*resolve)(const struct ib_memory *memory, struct ib_sge span,
 				  enum ib_access access, void **bytes);
-	/* For a key that has just resolved. Needed only on paths that invite writes. */
+	/* For a key that has just resolved. Needed only on paths that allow early writes. */
 	struct write_region (*region_of)(const struct ib_memory *memory, uint32_t key);
 };
 

@@ -34,11 +34,12 @@ static void revoke_payload(struct rc_qp *qp, const struct ib_request *request)
 
 static void revoke_answers(struct rc_qp *qp)
 {
-	struct lent_span *lent = &qp->responder.lent;
+	struct read_span *read_from = &qp->responder.read_from;
 
-	if (lent->end)
-		qp->path->ops->revoke(qp->path, pointer_from(lent->start), lent->end - lent->start);
-	*lent = (struct lent_span){ 0 };
+	if (read_from->end)
+		qp->path->ops->revoke(qp->path, pointer_from(read_from->start),
+				      read_from->end - read_from->start);
+	*read_from = (struct read_span){ 0 };
 }
 
 static void stop(struct rc_qp *qp, enum rc_state state)
@@ -59,8 +60,8 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 			psn = rc_psn_add(qp, request->first_psn, request->psn_count);
 		}
 		qp->path->ops->stop_timer(qp->path, &requester->timer);
-		if (qp->responder.has_invited)
-			qp->path->ops->withdraw_invitations(qp->path);
+		if (qp->responder.has_granted)
+			qp->path->ops->revoke_early_writes(qp->path);
 	}
 	if (qp->extension)
 		qp->extension->ops->detach(qp);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "link/lent_span.h"
+#include "link/read_span.h"
 #include "transport/ib/request_queue.h"
 #include "transport/ib/wire.h"
 
@@ -120,7 +120,7 @@ struct rc_responder {
 	uint8_t message_kind; /* enum ib_kind of the send or write in progress, or IB_KIND_NONE */
 	bool has_receive;
 	bool ack_pending;
-	bool has_invited;
+	bool has_granted;
 	bool has_sent_nak;   /* so nothing more is said until the expected packet comes */
 	uint8_t pending_nak; /* a syndrome, or 0 */
 	uint8_t answer_count;
@@ -130,7 +130,7 @@ struct rc_responder {
 	struct ib_receive receive;
 	struct rc_resource answers[RC_RESOURCE_LIMIT]; /* by PSN */
 	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
-	struct lent_span lent;
+	struct read_span read_from;
 };
 
 enum rc_state {

@@ -242,7 +242,7 @@ static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_resource *r
 			abandon_read(qp, read, fault);
 			break;
 		}
-		lent_span_add(&qp->responder.lent, bytes, read->length - read->bytes_sent);
+		read_span_add(&qp->responder.read_from, bytes, read->length - read->bytes_sent);
 		if (!(unlikely(read->variant)
 			      ? qp->extension->ops->send_read_response(qp, read, bytes)
 			      : send_read_response(qp, read, bytes)))

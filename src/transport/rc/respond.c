@@ -68,17 +68,17 @@ static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packe
 }
 
 /* The checks that this write has just passed hold for any other to the same region. */
-static OFF_PATH void invite_next_write(struct rc_qp *qp, const struct ib_packet *packet)
+static OFF_PATH void grant_next_writes(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
-	const struct invitation invitation = {
+	const struct early_write_grant early_write_grant = {
 		.first = { rc_psn_add(qp, headers->psn, 1), headers->dest_qpn, headers->rkey,
 			   headers->pkey },
 		.region = qp->memory->region_of(qp->memory, headers->rkey),
 	};
 
-	qp->responder.has_invited = true;
-	packet->path->ops->invite(packet->path, &invitation);
+	qp->responder.has_granted = true;
+	packet->path->ops->grant_early_writes(packet->path, &early_write_grant);
 }
 
 static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *packet)
@@ -87,7 +87,8 @@ static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *pack
 	struct iovec part = { .iov_len = packet->payload_length };
 	enum ib_status fault;
 
-	/* It was checked when it was invited, and has landed whatever has changed since. */
+	/* It was checked when early writes were granted, and has landed whatever has changed since.
+	 */
 	if (unlikely(packet->rx_packet->is_placed) && packet->headers.opcode == IB_OP_WRITE_ONLY)
 		return IB_OK;
 	if (unlikely(!(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE)))
@@ -102,7 +103,7 @@ static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *pack
 		return IB_NOT_PLACED;
 	if (unlikely(packet->path->is_unattended) && packet->headers.opcode == IB_OP_WRITE_ONLY &&
 	    part.iov_len && !packet->headers.burst_mtu)
-		invite_next_write(qp, packet);
+		grant_next_writes(qp, packet);
 	return IB_OK;
 }
 

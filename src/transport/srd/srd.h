@@ -136,7 +136,7 @@ void srd_flow_abort(struct srd_flow *flow, enum srd_status status);
  */
 void srd_flow_restart(struct srd_flow *flow, uint64_t age_ns);
 
-/* Sends at once as much as window and path allow. A datagram or an invited write may complete
+/* Sends at once as much as window and path allow. A datagram or an early write may complete
  * before this returns. */
 void srd_post(struct srd_flow *flow, struct srd_request *request);
 

@@ -54,7 +54,7 @@ static inline uint32_t tid_resync_proposal(uint32_t psn)
 	return tid_generation_of(psn + 1);
 }
 
-/* A TID entry lends one or both slots of a pair in the receive array. */
+/* A TID entry names one or both slots of a pair in the receive array. */
 #define TID_ENTRY_PAIR UINT32_C(0xffc00000)
 #define TID_ENTRY_SLOTS UINT32_C(0x00300000) /* a bit for each */
 #define TID_ENTRY_PAGES UINT32_C(0x000007ff)

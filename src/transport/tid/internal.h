@@ -1,9 +1,9 @@
 /* What TID RDMA's files share: a QP's state in each of its four roles. */
 #pragma once
 
-#include "link/lane.h"
+#include "link/tid_socket.h"
 #include "transport/rc/extension.h"
-#include "transport/tid/lender.h"
+#include "transport/tid/allocator.h"
 #include "transport/tid/tid.h"
 
 /* Internal work requests, as a request's `variant`. */
@@ -52,7 +52,7 @@ struct tid_writer {
 	struct ib_request *ungranted; /* holds that PSN; NULL when no grant is owed */
 	uint32_t generation;          /* the newest known, or TID_IDLE_GENERATION */
 	uint32_t resync_psn;
-	uint16_t lane; /* the responder's, as it last said */
+	uint16_t tid_socket; /* the responder's, as it last said */
 	uint8_t retries_used;
 	uint16_t overtimes;
 	bool has_asked_again; /* for a missing grant, so those behind it are old news */
@@ -76,11 +76,11 @@ struct tid_segment_name {
 
 /* A write's responder. */
 struct tid_granter {
-	struct tid_lender lender;
+	struct tid_allocator allocator;
 	struct tid_write writes[TID_RESPONSE_QUEUE_SIZE]; /* the unfinished ones, oldest first */
 	uint8_t write_count;
-	uint8_t lent_writes; /* how many of them have had all their segments lent */
-	uint32_t unlent_psn;
+	uint8_t allocated_writes; /* how many of them have had all their segments allocated */
+	uint32_t unallocated_psn;
 	bool is_stalled;  /* by an RNR NAK, until the newest write is asked for again */
 	uint8_t deferred; /* enum ib_status: the next request's outcome, once the writes are done */
 
@@ -99,20 +99,20 @@ struct tid_granter {
 	bool has_heard; /* data or a request, since the reaper started */
 	uint8_t knocks; /* grants repeated since, to see whether the requester is running */
 
-	/* What is granted fits in the lane. */
+	/* What is granted fits in the TID socket. */
 	uint32_t segment_length;
 	uint8_t grant_limit;
-	bool may_use_lane;
-	uint8_t silent_resyncs; /* with no data by the lane since the first of them */
-	uint64_t landings_at_resync;
+	bool may_use_tid_socket;
+	uint8_t silent_resyncs; /* with no data by the TID socket since the first of them */
+	uint64_t placements_at_resync;
 	uint32_t qpn; /* this QP's, as the last request had it */
-	struct lane lane;
+	struct tid_socket tid_socket;
 };
 
 /* A read's requester. */
 struct tid_reader {
-	struct tid_lender lender;
-	uint8_t segments_out; /* of those lent, how many have been asked for */
+	struct tid_allocator allocator;
+	uint8_t segments_out; /* of those allocated, how many have been asked for */
 };
 
 /* A read's responder: the latest requests, by which a duplicate is known. */
@@ -225,12 +225,13 @@ void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet);
 void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet);
 bool tid_send_acks(struct tid_qp *tid);
 
-/* write_lane.c */
-void tid_init_lane(struct tid_qp *tid);
-/* When a segment is lent and no other is, which is the only time that data may change its way. */
-void tid_await_lane(struct tid_qp *tid);
-/* For each RESYNC to a new generation. Gives up a lane by which nothing seems to come. */
-void tid_doubt_lane(struct tid_granter *granter);
+/* write_socket.c */
+void tid_init_socket(struct tid_qp *tid);
+/* When a segment is allocated and no other is, which is the only time that data may change its way.
+ */
+void tid_await_socket(struct tid_qp *tid);
+/* For each RESYNC to a new generation. Gives up a TID socket by which nothing seems to come. */
+void tid_doubt_socket(struct tid_granter *granter);
 
 /* read_request.c */
 bool tid_send_read_request(struct tid_qp *tid, struct ib_request *request);

@@ -13,7 +13,7 @@ static bool has_whole_pages_only(const struct ib_request *request)
 
 /*
  * Nothing paces a segment's packets, so with less room each attempt at a read would lose its end. A
- * write's segments are cut to fit its responder's lane.
+ * write's segments are cut to fit its responder's TID socket.
  */
 static bool holds_a_segment(const struct path *path)
 {
@@ -116,9 +116,9 @@ static void detach(struct rc_qp *qp)
 
 	qp->path->ops->stop_timer(qp->path, &tid->writer.timer);
 	qp->path->ops->stop_timer(qp->path, &tid->granter.reaper);
-	lane_close(&tid->granter.lane);
-	tid_lender_end(&tid->granter.lender);
-	tid_lender_end(&tid->reader.lender);
+	tid_socket_close(&tid->granter.tid_socket);
+	tid_allocator_end(&tid->granter.allocator);
+	tid_allocator_end(&tid->reader.allocator);
 	free(tid);
 }
 
@@ -146,19 +146,19 @@ void tid_attach(struct rc_qp *qp, struct tid_context *context)
 		.context = context,
 		.writer = { .granted.segments = tid->records->written,
 			    .generation = TID_IDLE_GENERATION },
-		.granter = { .lender = { .lent.segments = tid->records->granted,
-					 .memory = qp->memory,
-					 .access = IB_ACCESS_REMOTE_WRITE },
+		.granter = { .allocator = { .allocated.segments = tid->records->granted,
+					    .memory = qp->memory,
+					    .access = IB_ACCESS_REMOTE_WRITE },
 			     .last_good_psn = tid_psn(TID_IDLE_GENERATION, 0),
 			     .erring_generation = TID_IDLE_GENERATION },
-		.reader.lender = { .lent.segments = tid->records->read,
-				   .memory = qp->memory,
-				   .access = IB_ACCESS_LOCAL_WRITE },
+		.reader.allocator = { .allocated.segments = tid->records->read,
+				      .memory = qp->memory,
+				      .access = IB_ACCESS_LOCAL_WRITE },
 	};
 	timer_init(&tid->writer.timer, tid_on_retry_timer);
 	timer_init(&tid->granter.reaper, tid_on_reaper);
-	tid_claim_init(&tid->granter.lender.claim, context, &qp->path, tid_on_granter_turn);
-	tid_claim_init(&tid->reader.lender.claim, context, &qp->path, tid_on_reader_turn);
-	tid_init_lane(tid);
+	tid_claim_init(&tid->granter.allocator.claim, context, &qp->path, tid_on_granter_turn);
+	tid_claim_init(&tid->reader.allocator.claim, context, &qp->path, tid_on_reader_turn);
+	tid_init_socket(tid);
 	qp->extension = &tid->extension;
 }

@@ -1,5 +1,6 @@
 /*
- * A read's requester. It lends its own pages, and each READ_REQ carries the grant of one segment.
+ * A read's requester. It allocates TIDs for its own pages, and each READ_REQ carries the grant of
+ * one segment.
  *
  * Responses have IB PSNs as well as KDETH ones, so RC keeps track of them as of any read's, with
  * its own timer and retries. A segment is always asked for from its start; what has come stays.
@@ -9,7 +10,7 @@
 /* The segment that has an IB PSN, or NULL. */
 static struct tid_segment *find_segment(const struct tid_qp *tid, uint32_t psn)
 {
-	const struct tid_ring *ring = &tid->reader.lender.lent;
+	const struct tid_ring *ring = &tid->reader.allocator.allocated;
 
 	for (unsigned i = 0; i < ring->count; i++) {
 		struct tid_segment *segment = tid_ring_at(ring, i);
@@ -56,19 +57,19 @@ static bool may_ask(const struct tid_qp *tid, const struct ib_request *request)
 	return asked || may_begin(tid, request);
 }
 
-static struct tid_segment *lend_next(struct tid_qp *tid, const struct ib_request *request)
+static struct tid_segment *allocate_next(struct tid_qp *tid, const struct ib_request *request)
 {
 	const struct rc_qp *qp = tid->rc;
 	uint32_t index = rc_psn_distance(qp, request->first_psn, qp->requester.send_psn);
 	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
 	uint32_t length = rc_read_piece_end(qp, request, index) - offset;
-	const struct tid_loan loan = {
+	const struct tid_allocation allocation = {
 		.buffers = ib_request_sges(request),
 		.slice = { offset, length },
 		.mtu = qp->attr.mtu,
 		.sequence_room = rc_psn_span(qp, length),
 	};
-	struct tid_segment *segment = tid_lend(&tid->reader.lender, &loan);
+	struct tid_segment *segment = tid_allocate(&tid->reader.allocator, &allocation);
 
 	if (segment) {
 		segment->ib_psn = qp->requester.send_psn;
@@ -103,7 +104,7 @@ bool tid_send_read_request(struct tid_qp *tid, struct ib_request *request)
 		return false;
 	segment = find_segment(tid, qp->requester.send_psn);
 	if (!segment)
-		segment = lend_next(tid, request);
+		segment = allocate_next(tid, request);
 	if (!segment || !ask(tid, request, segment))
 		return false;
 	if (is_new) {
@@ -118,17 +119,17 @@ bool tid_send_read_request(struct tid_qp *tid, struct ib_request *request)
 
 static void finish_segment(struct tid_qp *tid, const struct tid_segment *segment)
 {
-	struct tid_lender *lender = &tid->reader.lender;
+	struct tid_allocator *allocator = &tid->reader.allocator;
 	bool ends_request = segment->ends_request;
 
 	tid_count(tid, TID_COUNT_READ_BYTES, segment->length);
 	tid->rc->requester.reads_out--;
 	tid->reader.segments_out--;
-	tid_take_back(lender);
+	tid_free_oldest(allocator);
 	/* A read that is after slots already needs the flow that it has. */
-	if (ends_request && !lender->lent.count && !lender->claim.reserved_pairs &&
-	    !list_is_linked(&lender->claim.in_queue))
-		tid_release_flow(&lender->claim);
+	if (ends_request && !allocator->allocated.count && !allocator->claim.reserved_pairs &&
+	    !list_is_linked(&allocator->claim.in_queue))
+		tid_release_flow(&allocator->claim);
 }
 
 /*
@@ -142,7 +143,7 @@ static void take_data(struct tid_qp *tid, struct tid_segment *segment, uint32_t 
 	uint32_t end = offset + packet->payload_length;
 	uint32_t packets = tid_packets_in(segment, end);
 	uint32_t retired = rc_psn_distance(qp, segment->ib_psn, qp->requester.unacked_psn);
-	enum ib_status fault = tid_store(&tid->reader.lender, segment, offset, packet);
+	enum ib_status fault = tid_store(&tid->reader.allocator, segment, offset, packet);
 
 	if (fault == IB_NOT_PLACED) {
 		segment->done = offset;
@@ -195,5 +196,5 @@ void tid_take_read_response(struct tid_qp *tid, const struct ib_packet *packet)
 void tid_on_reader_turn(struct timer *turn, uint64_t now_ns)
 {
 	(void)now_ns;
-	rc_ring(container_of(turn, struct tid_qp, reader.lender.claim.turn)->rc);
+	rc_ring(container_of(turn, struct tid_qp, reader.allocator.claim.turn)->rc);
 }

@@ -1,6 +1,6 @@
 /*
  * TID RDMA: Omni-Path's way of moving a large RDMA WRITE or READ. The side that receives the data
- * first lends out its pages, as tokens called TIDs; each data packet then names a token, and is
+ * first maps its pages to tokens called TIDs; each data packet then names a token, and is
  * placed where the receiver's own record of that token says.
  *
  * It extends an RC QP, whose adapter goes on posting to RC and passing it packets as before. Two

@@ -22,7 +22,7 @@ bool tid_send_control(struct tid_qp *tid, struct ib_headers *headers,
 	struct iovec entries;
 
 	headers->kdeth.qp = tid->peer.kdeth_qp;
-	headers->kdeth.lane = tid->granter.lane.number;
+	headers->kdeth.tid_socket = tid->granter.tid_socket.number;
 	headers->ack_req = !(ib_opcodes[headers->opcode].headers & IB_AETH);
 	if (grant) {
 		headers->kdeth.flow_psn = grant->first_psn;

@@ -1,9 +1,10 @@
 /*
- * A write's responder, in the space of IB PSNs: it checks requests, lends their segments out in
- * order as flows and slots allow, and takes them back from a requester that has fallen silent.
+ * A write's responder, in the space of IB PSNs: it checks requests, allocates TIDs for their
+ * segments in order as flows and slots allow, and takes them back from a requester that has fallen
+ * silent.
  *
  * A segment is granted only once its PSN lies before the one that RC expects. An RNR NAK moves that
- * back, so what is lent during the requester's wait is kept quiet until it asks again.
+ * back, so what is allocated during the requester's wait is kept quiet until it asks again.
  */
 #include <string.h>
 
@@ -46,13 +47,13 @@ static void restart_reaper(struct tid_qp *tid, uint8_t knocks)
 	granter->has_heard = false;
 	granter->knocks = knocks;
 	tid_restart_timer(tid, &granter->reaper, &granter->mark,
-			  granter->lender.lent.count ? reap_delay_ns(tid) : 0);
+			  granter->allocator.allocated.count ? reap_delay_ns(tid) : 0);
 }
 
 /* How long the link needs for what those ahead in the queue may move before their turns end. */
 static uint8_t rnr_code(const struct tid_qp *tid)
 {
-	const struct tid_claim *claim = &tid->granter.lender.claim;
+	const struct tid_claim *claim = &tid->granter.allocator.claim;
 	uint64_t bytes_each = claim->flow == TID_NO_FLOW
 				      ? (TID_RESYNC_SEQUENCE + 1U)
 						<< ib_mtu_shift(tid->rc->attr.mtu)
@@ -65,46 +66,47 @@ static uint8_t rnr_code(const struct tid_qp *tid)
 	return 0;
 }
 
-/* The requester is to come back for the first segment not lent, and with all that followed it. */
+/* The requester is to come back for the first segment not allocated, and with all that followed it.
+ */
 static void stall(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
 	struct rc_responder *responder = &tid->rc->responder;
-	uint8_t kept = granter->lent_writes + 1;
+	uint8_t kept = granter->allocated_writes + 1;
 
 	responder->msn -= granter->write_count - kept;
-	responder->expected_psn = granter->unlent_psn;
+	responder->expected_psn = granter->unallocated_psn;
 	granter->write_count = kept;
 	granter->deferred = IB_OK;
 	granter->is_stalled = true;
 	rc_schedule_nak(tid->rc, IB_SYNDROME_RNR | rnr_code(tid));
 }
 
-static bool lend_next(struct tid_qp *tid)
+static bool allocate_next(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
 	const struct rc_qp *qp = tid->rc;
-	const struct tid_write *write = &granter->writes[granter->lent_writes];
-	uint32_t offset = rc_psn_distance(qp, write->first_psn, granter->unlent_psn) *
+	const struct tid_write *write = &granter->writes[granter->allocated_writes];
+	uint32_t offset = rc_psn_distance(qp, write->first_psn, granter->unallocated_psn) *
 			  granter->segment_length;
 	uint32_t left = write->target.length - offset;
-	const struct tid_loan loan = {
+	const struct tid_allocation allocation = {
 		.buffers = { &write->target, 1 },
 		.slice = { offset, MIN_OF(left, granter->segment_length) },
 		.mtu = qp->attr.mtu,
 		.sequence_room = rc_psn_span(qp, granter->segment_length),
 	};
-	struct tid_segment *segment = tid_lend(&granter->lender, &loan);
+	struct tid_segment *segment = tid_allocate(&granter->allocator, &allocation);
 
 	if (!segment)
 		return false;
-	if (granter->lender.lent.count == 1)
-		tid_await_lane(tid);
-	segment->ib_psn = granter->unlent_psn;
+	if (granter->allocator.allocated.count == 1)
+		tid_await_socket(tid);
+	segment->ib_psn = granter->unallocated_psn;
 	segment->ends_request = left == segment->length;
 	segment->grant_pending = true;
-	granter->unlent_psn = rc_psn_add(qp, granter->unlent_psn, 1);
-	granter->lent_writes += segment->ends_request;
+	granter->unallocated_psn = rc_psn_add(qp, granter->unallocated_psn, 1);
+	granter->allocated_writes += segment->ends_request;
 	return true;
 }
 
@@ -112,10 +114,10 @@ static void lend(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
 
-	while (granter->lent_writes < granter->write_count &&
-	       granter->lender.lent.count < granter->grant_limit && lend_next(tid))
+	while (granter->allocated_writes < granter->write_count &&
+	       granter->allocator.allocated.count < granter->grant_limit && allocate_next(tid))
 		continue;
-	if (list_is_linked(&granter->lender.claim.in_queue) && !granter->is_stalled)
+	if (list_is_linked(&granter->allocator.claim.in_queue) && !granter->is_stalled)
 		stall(tid);
 }
 
@@ -166,7 +168,7 @@ static void take_new_request(struct tid_qp *tid, const struct ib_headers *header
 		return;
 	}
 	if (!granter->write_count)
-		granter->unlent_psn = headers->psn;
+		granter->unallocated_psn = headers->psn;
 	granter->writes[granter->write_count++] = (struct tid_write){ target, headers->psn };
 	granter->qpn = headers->dest_qpn;
 	tid->rc->responder.msn++;
@@ -176,7 +178,7 @@ static void take_new_request(struct tid_qp *tid, const struct ib_headers *header
 /* The same TIDs and PSNs again, from that segment to the end of its request. */
 static void repeat_grants(struct tid_qp *tid, uint32_t psn)
 {
-	const struct tid_ring *ring = &tid->granter.lender.lent;
+	const struct tid_ring *ring = &tid->granter.allocator.allocated;
 	bool is_asked_for = false;
 
 	for (unsigned i = 0; i < ring->count; i++) {
@@ -221,16 +223,16 @@ void tid_finish_segment(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
 
-	if (tid_ring_at(&granter->lender.lent, 0)->ends_request) {
-		granter->lent_writes--;
+	if (tid_ring_at(&granter->allocator.allocated, 0)->ends_request) {
+		granter->allocated_writes--;
 		memmove(granter->writes, granter->writes + 1,
 			--granter->write_count * sizeof(granter->writes[0]));
 	}
-	tid_take_back(&granter->lender);
+	tid_free_oldest(&granter->allocator);
 	lend(tid);
 	if (granter->write_count)
 		return;
-	tid_release_flow(&granter->lender.claim);
+	tid_release_flow(&granter->allocator.claim);
 	if (granter->deferred != IB_OK)
 		rc_conclude_request(tid->rc, granter->deferred);
 	granter->deferred = IB_OK;
@@ -249,7 +251,7 @@ static bool send_grant(struct tid_qp *tid, struct tid_segment *segment)
 bool tid_send_grants(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
-	const struct tid_ring *ring = &granter->lender.lent;
+	const struct tid_ring *ring = &granter->allocator.allocated;
 	const struct rc_qp *qp = tid->rc;
 	bool has_news =
 		granter->ack_pending || (ring->count && granter->reaper.deadline_ns == NEVER_NS);
@@ -271,7 +273,7 @@ bool tid_send_grants(struct tid_qp *tid)
 
 void tid_on_granter_turn(struct timer *turn, uint64_t now_ns)
 {
-	struct tid_qp *tid = container_of(turn, struct tid_qp, granter.lender.claim.turn);
+	struct tid_qp *tid = container_of(turn, struct tid_qp, granter.allocator.claim.turn);
 
 	(void)now_ns;
 	if (tid->rc->state != RC_RUNNING)
@@ -289,7 +291,7 @@ void tid_on_reaper(struct timer *timer, uint64_t now_ns)
 	uint8_t knocks = granter->knocks;
 
 	(void)now_ns;
-	if (!granter->lender.lent.count)
+	if (!granter->allocator.allocated.count)
 		return;
 	if (qp->path->ops->peer_is_behind(qp->path, &granter->mark) || granter->has_heard) {
 		granter->has_heard = false;
@@ -299,7 +301,7 @@ void tid_on_reaper(struct timer *timer, uint64_t now_ns)
 	}
 	if (knocks < KNOCKS) {
 		/* It may only be stopped, which shows once it has something to read. */
-		tid_ring_at(&granter->lender.lent, 0)->grant_pending = true;
+		tid_ring_at(&granter->allocator.allocated, 0)->grant_pending = true;
 		rc_send_responses(qp);
 		restart_reaper(tid, knocks + 1);
 	} else {

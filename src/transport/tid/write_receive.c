@@ -7,7 +7,7 @@
 /* The segment that data is expected for, or NULL if none has been granted. */
 static struct tid_segment *oldest_granted(const struct tid_qp *tid)
 {
-	const struct tid_ring *ring = &tid->granter.lender.lent;
+	const struct tid_ring *ring = &tid->granter.allocator.allocated;
 
 	if (!ring->count || !psn_precedes(PSN_MASK_31, tid_ring_at(ring, 0)->ib_psn,
 					  tid->rc->responder.expected_psn))
@@ -19,7 +19,7 @@ static void owe_nak(struct tid_granter *granter)
 {
 	granter->nak_pending |= !granter->has_sent_nak;
 	granter->has_sent_nak = true;
-	granter->erring_generation = granter->lender.claim.generation;
+	granter->erring_generation = granter->allocator.claim.generation;
 }
 
 /* Going back makes duplicates, so only the first of a generation is taken for a sign of trouble. */
@@ -32,7 +32,7 @@ static void take_out_of_sequence(struct tid_qp *tid, uint32_t psn, uint32_t expe
 		tid_count_duplicate(tid);
 	else
 		tid_drop(tid, COUNTER_DROP_OUT_OF_SEQUENCE);
-	if (!is_behind || granter->erring_generation != granter->lender.claim.generation)
+	if (!is_behind || granter->erring_generation != granter->allocator.claim.generation)
 		owe_nak(granter);
 }
 
@@ -90,7 +90,7 @@ void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 		tid_drop(tid, COUNTER_DROP_MALFORMED);
 		return;
 	}
-	fault = tid_store(&tid->granter.lender, segment, segment->done, packet);
+	fault = tid_store(&tid->granter.allocator, segment, segment->done, packet);
 	if (fault == IB_OK) {
 		note_placed(tid, segment, packet->payload_length);
 	} else if (fault == IB_NOT_PLACED) {
@@ -104,7 +104,7 @@ void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 
 static bool may_adopt(const struct tid_granter *granter, uint32_t proposal)
 {
-	const struct tid_claim *claim = &granter->lender.claim;
+	const struct tid_claim *claim = &granter->allocator.claim;
 
 	if (granter->resync_ack_pending || proposal == TID_IDLE_GENERATION)
 		return false;
@@ -121,7 +121,7 @@ static bool may_adopt(const struct tid_granter *granter, uint32_t proposal)
 void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct tid_granter *granter = &tid->granter;
-	struct tid_claim *claim = &granter->lender.claim;
+	struct tid_claim *claim = &granter->allocator.claim;
 	uint32_t psn = packet->headers.psn;
 	uint32_t proposal = tid_resync_proposal(psn);
 
@@ -130,9 +130,9 @@ void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	if (proposal != claim->generation)
-		tid_doubt_lane(granter);
+		tid_doubt_socket(granter);
 	claim->generation = proposal;
-	claim->sequence = tid_renumber(&granter->lender.lent, proposal);
+	claim->sequence = tid_renumber(&granter->allocator.allocated, proposal);
 	granter->has_sent_nak = false;
 	granter->nak_pending = false;
 	granter->resync_ack_pending = true;
@@ -156,7 +156,7 @@ static bool send_ack(struct tid_qp *tid, bool *is_owed, struct tid_segment_name 
 
 static struct tid_segment_name name_of_unfinished(const struct tid_granter *granter)
 {
-	const struct tid_segment *segment = tid_ring_at(&granter->lender.lent, 0);
+	const struct tid_segment *segment = tid_ring_at(&granter->allocator.allocated, 0);
 
 	return (struct tid_segment_name){ tid_psn_at(segment, segment->done), segment->ib_psn,
 					  segment->flow_qp };
@@ -165,7 +165,7 @@ static struct tid_segment_name name_of_unfinished(const struct tid_granter *gran
 static bool send_resync_ack(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
-	const struct tid_ring *ring = &granter->lender.lent;
+	const struct tid_ring *ring = &granter->allocator.allocated;
 	struct tid_segment_name about = ring->count && tid_ring_at(ring, 0)->done
 						? name_of_unfinished(granter)
 						: granter->last_finished;

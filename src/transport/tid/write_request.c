@@ -136,7 +136,7 @@ static void store_grant(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	writer->granted.count++;
-	writer->lane = packet->headers.kdeth.lane;
+	writer->tid_socket = packet->headers.kdeth.tid_socket;
 	writer->generation = tid_generation_of(segment->first_psn);
 	writer->has_asked_again = false;
 	writer->ungranted_psn = rc_psn_add(qp, writer->ungranted_psn, 1);

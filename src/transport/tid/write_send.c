@@ -31,7 +31,7 @@ static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
 	struct iovec parts[PACKET_PART_LIMIT];
 	struct packet packet = { .payload = parts,
 				 .payload_length = slice.length,
-				 .lane = tid->writer.lane };
+				 .tid_socket = tid->writer.tid_socket };
 	unsigned part_count;
 	enum ib_status fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
 						IB_ACCESS_LOCAL_READ, parts, &part_count);
@@ -162,7 +162,7 @@ static bool take_resync_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	go_back(tid, progress);
 	writer->generation = tid_resync_proposal(writer->resync_psn);
 	tid_renumber(&writer->granted, writer->generation);
-	writer->lane = ack->kdeth.lane;
+	writer->tid_socket = ack->kdeth.tid_socket;
 	writer->is_halted = false;
 	writer->resync_pending = false;
 	return true;

@@ -38,7 +38,7 @@ enum {
 static uint64_t now_ns = NS_PER_S;
 static uint64_t tick_ns;
 static struct random entropy;
-static bool spins_on_memory; /* which has responders invite writes */
+static bool spins_on_memory; /* which has responders allow early writes */
 
 WRAPPED(clock_gettime);
 WRAPPED(entropy_draw);

@@ -171,7 +171,7 @@ static void damage_access(struct link_access *access)
 		damage_start_of(&access->writer, sizeof(access->writer));
 		break;
 	case 1:
-		damage_start_of(&access->invitation, sizeof(access->invitation));
+		damage_start_of(&access->early_write_grant, sizeof(access->early_write_grant));
 		break;
 	case 2:
 		damage_start_of(&access->share, sizeof(access->share));

@@ -154,7 +154,7 @@ static void step_exchange(struct side *side)
 	machine_work();
 }
 
-/* A run of them, as a responder's invitation covers. */
+/* A run of them, as a responder's grant covers. */
 static void step_write_repeatedly(struct side *side)
 {
 	struct item *qp = side_pick(side, KIND_QP);

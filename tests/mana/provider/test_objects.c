@@ -249,7 +249,7 @@ static void manadv_makes_pds_without_numbers(NO_STATE)
 	assert_refused(manadv_alloc_pd(context, MANADV_PD_FLAGS_SHORT_PDN), EOPNOTSUPP);
 }
 
-struct loan {
+struct allocation {
 	void *memory;
 	size_t size;
 	bool is_refused;
@@ -257,46 +257,46 @@ struct loan {
 
 static void *lend(size_t size, void *data)
 {
-	struct loan *loan = data;
+	struct allocation *allocation = data;
 
-	loan->size = size;
-	loan->memory = loan->is_refused ? NULL : aligned_alloc(4096, size);
-	return loan->memory;
+	allocation->size = size;
+	allocation->memory = allocation->is_refused ? NULL : aligned_alloc(4096, size);
+	return allocation->memory;
 }
 
 static void take_back(void *memory, void *data)
 {
-	struct loan *loan = data;
+	struct allocation *allocation = data;
 
-	assert_ptr_equal(memory, loan->memory);
+	assert_ptr_equal(memory, allocation->memory);
 	free(memory);
-	loan->memory = NULL;
+	allocation->memory = NULL;
 }
 
 static void allocators_make_ethernet_cqs(NO_STATE)
 {
 	struct rig *rig = RIG();
-	struct loan loan = { 0 };
-	struct manadv_ctx_allocators allocators = { lend, take_back, &loan };
+	struct allocation allocation = { 0 };
+	struct manadv_ctx_allocators allocators = { lend, take_back, &allocation };
 	struct ibv_cq *cq;
 
 	assert_int_equal(manadv_set_context_attr(rig->context, 1, &allocators), EOPNOTSUPP);
 	assert_int_equal(manadv_set_context_attr(rig->context, 0, &allocators), 0);
 	cq = ibv_create_cq(rig->context, 100, NULL, NULL, 0);
-	assert_int_equal(loan.size, 8192);
+	assert_int_equal(allocation.size, 8192);
 	assert_int_equal(stand_in.cq_depth, 100);
 	assert_int_equal(stand_in.cq.flags, 0);
-	assert_ptr_equal(describe(cq).buf, loan.memory);
+	assert_ptr_equal(describe(cq).buf, allocation.memory);
 	assert_int_equal(describe(cq).count, 100);
 	assert_int_equal(describe(cq).cq_id, MANA_CQ_NO_ID);
 	assert_int_equal(ibv_req_notify_cq(cq, false), -EINVAL);
 	assert_int_equal(ibv_destroy_cq(cq), 0);
-	assert_null(loan.memory);
+	assert_null(allocation.memory);
 
 	stand_in.error = ENOSPC;
 	assert_refused(ibv_create_cq(rig->context, 100, NULL, NULL, 0), ENOSPC);
-	assert_null(loan.memory);
-	loan.is_refused = true;
+	assert_null(allocation.memory);
+	allocation.is_refused = true;
 	assert_refused(ibv_create_cq(rig->context, 100, NULL, NULL, 0), ENOMEM);
 }
 

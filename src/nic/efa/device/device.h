@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "engine/work.h"
-#include "link/lent_span.h"
+#include "link/read_span.h"
 #include "nic/core/mr.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/profile.h"
@@ -124,7 +124,7 @@ struct efa_qp {
 
 	enum ibv_qp_state commanded_state; /* the device may since have gone to ERR by itself */
 	uint32_t sq_psn;
-	struct lent_span lent;
+	struct read_span read_from;
 };
 
 struct efa_held_cqe {

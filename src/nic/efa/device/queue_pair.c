@@ -28,10 +28,10 @@ void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state)
 		efa_sq_fetch(qp);
 		port_catch_up(&qp->device->port);
 	}
-	if (qp->lent.end && (state == IBV_QPS_RESET || state == IBV_QPS_ERR)) {
-		port_revoke(&qp->device->port, pointer_from(qp->lent.start),
-			    qp->lent.end - qp->lent.start);
-		qp->lent = (struct lent_span){ 0 };
+	if (qp->read_from.end && (state == IBV_QPS_RESET || state == IBV_QPS_ERR)) {
+		port_revoke(&qp->device->port, pointer_from(qp->read_from.start),
+			    qp->read_from.end - qp->read_from.start);
+		qp->read_from = (struct read_span){ 0 };
 	}
 	if (state == IBV_QPS_RESET) {
 		efa_sq_discard(qp);
@@ -71,7 +71,7 @@ void efa_qp_break(struct efa_qp *qp, struct efa_work_queue *queue, const char *r
 	log_warn("%s: QP %u is now in error: %s", qp->device->base.config->name, qp->base.qpn,
 		 reason);
 	qp->state = IBV_QPS_ERR;
-	port_withdraw_invitations(&qp->device->port);
+	port_revoke_early_writes(&qp->device->port);
 	efa_cq_post(queue, &cqe);
 	/* The watch does the flushing, since the transport may be in the middle of calling us. */
 	efa_qp_watch(qp);

@@ -133,18 +133,18 @@ static int deliver_send(const struct visit *visit, const struct rx_packet *rx_pa
 }
 
 /* The checks that this write has just passed hold for any other to the same region. */
-static OFF_PATH void invite_next_write(const struct visit *visit)
+static OFF_PATH void grant_next_writes(const struct visit *visit)
 {
 	const struct srd_header *header = visit->header;
 	const struct efa_qp *qp = visit->qp;
 	struct path *path = visit->peer->flow.path;
-	const struct invitation invitation = {
+	const struct early_write_grant early_write_grant = {
 		.first = { header->psn + 1, header->dest_qpn, header->rdma.rkey, header->qkey },
-		.region = region_for_invitation(
+		.region = mr_for_early_writes(
 			mr_find(&qp->device->regions, qp->base.pd, header->rdma.rkey)),
 	};
 
-	path->ops->invite(path, &invitation);
+	path->ops->grant_early_writes(path, &early_write_grant);
 }
 
 static int deliver_write(const struct visit *visit, const struct rx_packet *rx_packet)
@@ -171,7 +171,7 @@ static int deliver_write(const struct visit *visit, const struct rx_packet *rx_p
 		complete_receive(visit, takes_receive ? &receive : NULL, rdma->length);
 	if (unlikely(path->is_unattended) && !has_immediate && rx_packet->payload &&
 	    segment.iov_len)
-		invite_next_write(visit);
+		grant_next_writes(visit);
 	qp->device->port.one_sided_arrivals += !has_immediate;
 	efa_count(qp->device, EFA_COUNT_WRITE_RECV_BYTES, segment.iov_len);
 	return SRD_OK;
@@ -202,6 +202,6 @@ enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *
 	if (unlikely(status != SRD_OK))
 		efa_explain_refusal(visit.peer, header, status, 0);
 	else
-		lent_span_add(&visit.qp->lent, *source, header->rdma.segment_length);
+		read_span_add(&visit.qp->read_from, *source, header->rdma.segment_length);
 	return status;
 }

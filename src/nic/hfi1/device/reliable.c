@@ -25,7 +25,7 @@ static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 {
 	struct nic_mr *mr = find_region(qp_of(rc), rkey);
 
-	port_withdraw_invitations(&qp_of(rc)->device->port.port);
+	port_revoke_early_writes(&qp_of(rc)->device->port.port);
 	if (mr)
 		mr->is_invalidated = true;
 	if (mr && check_is_on)

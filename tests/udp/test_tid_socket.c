@@ -1,11 +1,12 @@
 /*
- * A lane between two ports, under a device that takes one packet into one buffer. Trains are made
- * by hand, so that any piece can be missing, repeated or another packet's. It runs under ./network.
+ * A TID socket between two ports, under a device that takes one packet into one buffer. Trains are
+ * made by hand, so that any piece can be missing, repeated or another packet's. It runs under
+ * ./network.
  */
 #include <unistd.h>
 
-#include "link/udp/lane.h"
 #include "link/udp/native.h"
+#include "link/udp/tid_socket.h"
 #include "nic/hfi1/address.h"
 #include "rundir/directory.h"
 #include "support/bytes.h"
@@ -33,7 +34,7 @@ static struct rig {
 	struct port receiver;
 	struct counters counters;
 	struct link *link;
-	struct lane lane;
+	struct tid_socket tid_socket;
 	size_t landing_length;
 	bool is_granted;
 	bool refuses;
@@ -49,15 +50,15 @@ static bool is_expected(const struct rx_packet *rx_packet)
 	       !memcmp(rx_packet->header, "next", HEADER);
 }
 
-static struct iovec aim(const struct lane *lane, const struct rx_packet *rx_packet)
+static struct iovec aim(const struct tid_socket *tid_socket, const struct rx_packet *rx_packet)
 {
-	(void)lane;
+	(void)tid_socket;
 	return (struct iovec){ rig.target, is_expected(rx_packet) ? rig.landing_length : 0 };
 }
 
-static bool is_awaited(const struct lane *lane)
+static bool is_awaited(const struct tid_socket *tid_socket)
 {
-	return lane == &rig.lane && rig.is_granted;
+	return tid_socket == &rig.tid_socket && rig.is_granted;
 }
 
 static int adopt(struct link *link)
@@ -101,12 +102,12 @@ static void open_port(struct port *port, uint8_t host)
 	assert_int_equal(port_open(port, &reactor), 0);
 }
 
-static void await(struct lane *lane)
+static void await(struct tid_socket *tid_socket)
 {
-	lane->aim = aim;
-	lane->is_awaited = is_awaited;
-	rig.link->path.ops->await_lane(&rig.link->path, lane);
-	assert_int_not_equal(lane->number, 0);
+	tid_socket->aim = aim;
+	tid_socket->is_awaited = is_awaited;
+	rig.link->path.ops->await_tid_socket(&rig.link->path, tid_socket);
+	assert_int_not_equal(tid_socket->number, 0);
 }
 
 static int set_up(void **state)
@@ -116,7 +117,7 @@ static int set_up(void **state)
 	open_port(&rig.sender, 2);
 	open_port(&rig.receiver, 3);
 	assert_int_equal(link_create(&rig.receiver, &rig.sender.address, 0, &rig.link), 0);
-	await(&rig.lane);
+	await(&rig.tid_socket);
 	return 0;
 }
 
@@ -157,7 +158,7 @@ static void add_piece(struct udp_batch *train, unsigned index, uint16_t from_slo
 static void send_from(struct udp_socket *sock, uint16_t slot, const unsigned *pieces, size_t count)
 {
 	static struct udp_batch train;
-	const struct udp_endpoint to = { rig.receiver.host, rig.lane.number };
+	const struct udp_endpoint to = { rig.receiver.host, rig.tid_socket.number };
 
 	udp_batch_clear(&train);
 	for (size_t i = 0; i < count; i++)
@@ -259,14 +260,14 @@ static void a_packet_that_the_device_drops_is_wiped(NO_STATE)
 	rig.refuses = true;
 	SEND(ALL);
 	run_until(rig.arrivals);
-	assert_int_not_equal(rig.lane.landings, 0);
+	assert_int_not_equal(rig.tid_socket.placements, 0);
 	assert_holds_only_pieces(0);
 }
 
 static void nothing_more_lands_once_the_grant_is_withdrawn(NO_STATE)
 {
 	SEND(0, 1, 2);
-	run_until(rig.lane.landings == 3);
+	run_until(rig.tid_socket.placements == 3);
 	rig.is_granted = false;
 	memset(rig.target, 0, LENGTH);
 	SEND(3, 4, 5, 6, 7, 8, 9, 10, 11);
@@ -274,12 +275,12 @@ static void nothing_more_lands_once_the_grant_is_withdrawn(NO_STATE)
 	assert_holds_only_pieces(0);
 }
 
-static void the_longest_idle_lane_makes_room_for_a_new_one(NO_STATE)
+static void the_longest_idle_tid_socket_makes_room_for_a_new_one(NO_STATE)
 {
-	static struct lane others[UDP_LANE_LIMIT];
+	static struct tid_socket others[UDP_TID_SOCKET_LIMIT];
 
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
-		others[i] = (struct lane){ 0 };
+		others[i] = (struct tid_socket){ 0 };
 		await(&others[i]);
 		take_turn();
 	}
@@ -307,22 +308,22 @@ static int join_fabric(void **state)
 	       reactor_open(&reactor);
 }
 
-#define LANE_TEST(function)                                                                        \
+#define TID_SOCKET_TEST(function)                                                                  \
 	cmocka_unit_test_setup_teardown(function, set_up, tear_down),                              \
 		cmocka_unit_test_setup_teardown(function, set_up_for_lone_pieces, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		LANE_TEST(a_packet_lands_in_however_many_trains_it_comes),
-		LANE_TEST(what_is_not_aimed_at_is_copied),
-		LANE_TEST(pieces_behind_a_lost_one_leave_no_trace),
-		LANE_TEST(a_repeated_piece_is_passed_over),
-		LANE_TEST(another_packets_pieces_leave_no_trace),
-		LANE_TEST(other_senders_get_nothing_in),
-		LANE_TEST(a_packet_that_the_device_drops_is_wiped),
-		LANE_TEST(nothing_more_lands_once_the_grant_is_withdrawn),
-		LANE_TEST(the_longest_idle_lane_makes_room_for_a_new_one),
+		TID_SOCKET_TEST(a_packet_lands_in_however_many_trains_it_comes),
+		TID_SOCKET_TEST(what_is_not_aimed_at_is_copied),
+		TID_SOCKET_TEST(pieces_behind_a_lost_one_leave_no_trace),
+		TID_SOCKET_TEST(a_repeated_piece_is_passed_over),
+		TID_SOCKET_TEST(another_packets_pieces_leave_no_trace),
+		TID_SOCKET_TEST(other_senders_get_nothing_in),
+		TID_SOCKET_TEST(a_packet_that_the_device_drops_is_wiped),
+		TID_SOCKET_TEST(nothing_more_lands_once_the_grant_is_withdrawn),
+		TID_SOCKET_TEST(the_longest_idle_tid_socket_makes_room_for_a_new_one),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, NULL);

@@ -1,11 +1,11 @@
-#include "transport/tid/lender.h"
+#include "transport/tid/allocator.h"
 
 enum {
 	/* A pair maps at least two pages, unless it is the segment's last. */
 	PAIR_LIMIT = TID_SEGMENT_LENGTH / TID_PAGE_SIZE / 2
 };
 
-/* What is left of a loan while it is being cut into slots. */
+/* What is left of an allocation while it is being cut into slots. */
 struct cutter {
 	const struct ib_sge *buffer;
 	struct ib_slice rest; /* from the start of `buffer` */
@@ -47,13 +47,13 @@ static struct tid_pair cut_pair(struct cutter *cutter, uint32_t mtu_bytes)
 	return pair;
 }
 
-static unsigned cut_pairs(const struct tid_loan *loan, struct tid_pair *pairs)
+static unsigned cut_pairs(const struct tid_allocation *allocation, struct tid_pair *pairs)
 {
-	struct cutter cutter = { loan->buffers.sges, loan->slice };
+	struct cutter cutter = { allocation->buffers.sges, allocation->slice };
 	unsigned count = 0;
 
 	while (cutter.rest.length)
-		pairs[count++] = cut_pair(&cutter, 1U << ib_mtu_shift(loan->mtu));
+		pairs[count++] = cut_pair(&cutter, 1U << ib_mtu_shift(allocation->mtu));
 	return count;
 }
 
@@ -67,35 +67,36 @@ static uint32_t map_entry(struct tid_claim *claim, const struct tid_pair *pair)
 }
 
 /* When a generation runs out of sequence numbers, the flow is drained, released and taken anew. */
-static bool pass_sync_point(struct tid_lender *lender, uint32_t sequence_room)
+static bool pass_sync_point(struct tid_allocator *allocator, uint32_t sequence_room)
 {
-	if (lender->claim.sequence + sequence_room <= TID_RESYNC_SEQUENCE)
+	if (allocator->claim.sequence + sequence_room <= TID_RESYNC_SEQUENCE)
 		return true;
-	if (lender->lent.count)
+	if (allocator->allocated.count)
 		return false;
-	tid_release_flow(&lender->claim);
+	tid_release_flow(&allocator->claim);
 	return true;
 }
 
-struct tid_segment *tid_lend(struct tid_lender *lender, const struct tid_loan *loan)
+struct tid_segment *tid_allocate(struct tid_allocator *allocator,
+				 const struct tid_allocation *allocation)
 {
-	struct tid_claim *claim = &lender->claim;
+	struct tid_claim *claim = &allocator->claim;
 	struct tid_pair pairs[PAIR_LIMIT];
 	struct tid_segment *segment;
 	unsigned count;
 
-	if (!pass_sync_point(lender, loan->sequence_room) || !tid_claim_flow(claim))
+	if (!pass_sync_point(allocator, allocation->sequence_room) || !tid_claim_flow(claim))
 		return NULL;
-	count = cut_pairs(loan, pairs);
+	count = cut_pairs(allocation, pairs);
 	if (!tid_claim_pairs(claim, count))
 		return NULL;
-	segment = tid_ring_at(&lender->lent, lender->lent.count++);
+	segment = tid_ring_at(&allocator->allocated, allocator->allocated.count++);
 	*segment = (struct tid_segment){
-		.length = loan->slice.length,
+		.length = allocation->slice.length,
 		.flow_qp = TID_KDETH_QP_PREFIX << 16 | claim->flow << TID_FLOW_QP_SHIFT |
 			   claim->context->number,
 		.first_psn = tid_psn(claim->generation, claim->sequence),
-		.mtu = loan->mtu,
+		.mtu = allocation->mtu,
 		.entry_count = (uint8_t)count,
 	};
 	for (unsigned i = 0; i < count; i++)
@@ -104,34 +105,34 @@ struct tid_segment *tid_lend(struct tid_lender *lender, const struct tid_loan *l
 	return segment;
 }
 
-void tid_take_back(struct tid_lender *lender)
+void tid_free_oldest(struct tid_allocator *allocator)
 {
-	const struct tid_segment *segment = tid_ring_pop(&lender->lent);
+	const struct tid_segment *segment = tid_ring_pop(&allocator->allocated);
 
 	for (unsigned i = 0; i < segment->entry_count; i++)
-		tid_unmap_pair(lender->claim.context,
+		tid_unmap_pair(allocator->claim.context,
 			       field_get(TID_ENTRY_PAIR, segment->entries[i]));
 }
 
-void tid_lender_end(struct tid_lender *lender)
+void tid_allocator_end(struct tid_allocator *allocator)
 {
-	tid_claim_end(&lender->claim);
-	while (lender->lent.count)
-		tid_take_back(lender);
+	tid_claim_end(&allocator->claim);
+	while (allocator->allocated.count)
+		tid_free_oldest(allocator);
 }
 
-enum ib_status tid_resolve(const struct tid_lender *lender, struct tid_place place,
+enum ib_status tid_resolve(const struct tid_allocator *allocator, struct tid_place place,
 			   struct iovec parts[2], unsigned *part_count)
 {
 	const struct tid_pair *pair =
-		&lender->claim.context->pairs[field_get(TID_ENTRY_PAIR, place.entry)];
+		&allocator->claim.context->pairs[field_get(TID_ENTRY_PAIR, place.entry)];
 
-	return ib_resolve_slice(lender->memory,
+	return ib_resolve_slice(allocator->memory,
 				(struct ib_sge_list){ pair->slots, ARRAY_SIZE(pair->slots) },
-				place.slice, lender->access, parts, part_count);
+				place.slice, allocator->access, parts, part_count);
 }
 
-enum ib_status tid_store(const struct tid_lender *lender, const struct tid_segment *segment,
+enum ib_status tid_store(const struct tid_allocator *allocator, const struct tid_segment *segment,
 			 uint32_t offset, const struct ib_packet *packet)
 {
 	struct tid_place place = tid_place_of(segment, offset);
@@ -140,7 +141,7 @@ enum ib_status tid_store(const struct tid_lender *lender, const struct tid_segme
 	enum ib_status fault;
 
 	place.slice.length = packet->payload_length;
-	fault = tid_resolve(lender, place, parts, &part_count);
+	fault = tid_resolve(allocator, place, parts, &part_count);
 	if (fault != IB_OK)
 		return fault;
 	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;

@@ -1,9 +1,9 @@
 /*
- * A write's responder, where its path has lanes: granted data comes by a lane of the QP's own, and
- * lands in the granted pages. The lane's number travels with each grant.
+ * A write's responder, where its path has TID sockets: granted data comes by a TID socket of the
+ * QP's own, and lands in the granted pages. The TID socket's number travels with each grant.
  *
  * Nothing here keeps a pointer. Each aim looks the key up anew, so whatever withdraws a grant
- * withdraws it from the lane too.
+ * withdraws it from the TID socket too.
  */
 #include "pin/pin.h"
 #include "transport/tid/internal.h"
@@ -11,14 +11,14 @@
 enum {
 	SMALLEST_SEGMENT = 2 * TID_PAGE_SIZE, /* one packet of the largest MTU */
 	/* So that one is being read while the next is on its way. */
-	SEGMENTS_PER_LANE = 2,
+	SEGMENTS_PER_TID_SOCKET = 2,
 	/* One RESYNC can follow from plain loss. */
 	SILENT_RESYNC_LIMIT = 2,
 };
 
-static const struct tid_qp *qp_of(const struct lane *lane)
+static const struct tid_qp *qp_of(const struct tid_socket *tid_socket)
 {
-	return container_of(lane, struct tid_qp, granter.lane);
+	return container_of(tid_socket, struct tid_qp, granter.tid_socket);
 }
 
 static bool is_data_for(const struct rc_qp *qp, const struct ib_packet *packet)
@@ -35,9 +35,9 @@ static uint32_t length_to_land(const struct tid_segment *segment, const struct i
 	return (packet->payload_length - 1) & ~((1U << ib_mtu_shift(segment->mtu)) - 1);
 }
 
-static struct iovec aim(const struct lane *lane, const struct rx_packet *rx_packet)
+static struct iovec aim(const struct tid_socket *tid_socket, const struct rx_packet *rx_packet)
 {
-	const struct tid_qp *tid = qp_of(lane);
+	const struct tid_qp *tid = qp_of(tid_socket);
 	const struct tid_segment *segment;
 	struct ib_packet packet;
 	struct iovec parts[2];
@@ -52,26 +52,26 @@ static struct iovec aim(const struct lane *lane, const struct rx_packet *rx_pack
 		return (struct iovec){ 0 };
 	place = tid_place_of(segment, segment->done);
 	place.slice.length = packet.payload_length;
-	if (tid_resolve(&tid->granter.lender, place, parts, &part_count) != IB_OK ||
+	if (tid_resolve(&tid->granter.allocator, place, parts, &part_count) != IB_OK ||
 	    address_is_indirect(parts[0].iov_base))
 		return (struct iovec){ 0 };
 	/* A write's target is one stretch of one region, however many slots map it. */
 	return (struct iovec){ parts[0].iov_base, length_to_land(segment, &packet) };
 }
 
-static bool is_awaited(const struct lane *lane)
+static bool is_awaited(const struct tid_socket *tid_socket)
 {
-	return qp_of(lane)->granter.lender.lent.count;
+	return qp_of(tid_socket)->granter.allocator.allocated.count;
 }
 
-void tid_init_lane(struct tid_qp *tid)
+void tid_init_socket(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
-	uint32_t capacity = tid->rc->path->lane_capacity;
-	uint32_t share = MAX_OF(capacity / SEGMENTS_PER_LANE, SMALLEST_SEGMENT);
+	uint32_t capacity = tid->rc->path->tid_socket_capacity;
+	uint32_t share = MAX_OF(capacity / SEGMENTS_PER_TID_SOCKET, SMALLEST_SEGMENT);
 
-	granter->lane = (struct lane){ .aim = aim, .is_awaited = is_awaited };
-	granter->may_use_lane = capacity;
+	granter->tid_socket = (struct tid_socket){ .aim = aim, .is_awaited = is_awaited };
+	granter->may_use_tid_socket = capacity;
 	granter->segment_length = TID_SEGMENT_LENGTH;
 	granter->grant_limit = TID_MAX_WRITE;
 	if (!capacity)
@@ -81,27 +81,27 @@ void tid_init_lane(struct tid_qp *tid)
 		(uint8_t)MIN_OF(MAX_OF(capacity / granter->segment_length, 1), TID_MAX_WRITE);
 }
 
-void tid_await_lane(struct tid_qp *tid)
+void tid_await_socket(struct tid_qp *tid)
 {
 	struct path *path = tid->rc->path;
 
-	if (tid->granter.may_use_lane && path->lane_capacity)
-		path->ops->await_lane(path, &tid->granter.lane);
+	if (tid->granter.may_use_tid_socket && path->tid_socket_capacity)
+		path->ops->await_tid_socket(path, &tid->granter.tid_socket);
 }
 
-void tid_doubt_lane(struct tid_granter *granter)
+void tid_doubt_socket(struct tid_granter *granter)
 {
-	struct lane *lane = &granter->lane;
+	struct tid_socket *tid_socket = &granter->tid_socket;
 
-	if (!lane->number || !is_awaited(lane))
+	if (!tid_socket->number || !is_awaited(tid_socket))
 		return;
-	if (granter->landings_at_resync != lane->landings)
+	if (granter->placements_at_resync != tid_socket->placements)
 		granter->silent_resyncs = 0;
-	granter->landings_at_resync = lane->landings;
+	granter->placements_at_resync = tid_socket->placements;
 	if (++granter->silent_resyncs < SILENT_RESYNC_LIMIT)
 		return;
 	granter->silent_resyncs = 0;
 	/* If it has never worked, a firewall is in the way, and would be of the next one too. */
-	granter->may_use_lane = lane->landings;
-	lane_close(lane);
+	granter->may_use_tid_socket = tid_socket->placements;
+	tid_socket_close(tid_socket);
 }

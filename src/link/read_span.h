@@ -6,12 +6,12 @@
 
 #include "util/bits.h"
 
-struct lent_span {
+struct read_span {
 	uintptr_t start;
 	uintptr_t end;
 };
 
-static inline void lent_span_add(struct lent_span *span, const void *bytes, size_t length)
+static inline void read_span_add(struct read_span *span, const void *bytes, size_t length)
 {
 	if (!length)
 		return;

@@ -1,4 +1,4 @@
-#include "link/shm/invitations.h"
+#include "link/shm/early_writes.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 
 enum {
 	/* The ring is faster for a program that has gone back to polling, so this is asked anew. */
-	WRITES_PER_INVITATION = 1024,
+	EARLY_WRITES_PER_GRANT = 1024,
 	LAST_WORD = 8,
 #if defined(__x86_64__)
 	LENGTH_LIMIT = 4096,
@@ -24,31 +24,31 @@ static bool is_plain(const struct local_link *link)
 	       !(local_link_peer_traits(link) & (LINK_TRAIT_FAULTY | LINK_TRAIT_CAPTURED));
 }
 
-void invitation_give(struct path *path, const struct invitation *invitation)
+void early_writes_grant(struct path *path, const struct early_write_grant *early_write_grant)
 {
 	struct local_link *link = local_link_of(path);
-	struct link_invitation *shared = &link->own_access->invitation;
-	struct local_invitations *invitations = &link->invitations;
+	struct link_early_write_grant *shared = &link->own_access->early_write_grant;
+	struct local_early_writes *early_write_grants = &link->early_write_grants;
 
 	if (!peer_may_write(link) || !is_plain(link) ||
-	    address_is_indirect(pointer_from(invitation->region.start)))
+	    address_is_indirect(pointer_from(early_write_grant->region.start)))
 		return;
 	/* What the last one allowed is still allowed, so a write under it may go on. */
 	atomic_store_explicit(&shared->number, 0, memory_order_relaxed);
 	atomic_thread_fence(memory_order_release);
-	shared->terms = *invitation;
-	invitations->given = invitations->given % UINT32_MAX + 1;
-	atomic_store_explicit(&shared->number, invitations->given, memory_order_release);
-	if (!list_is_linked(&invitations->in_port))
-		list_append(&link->base.port->inviting_links, &invitations->in_port);
+	shared->terms = *early_write_grant;
+	early_write_grants->given = early_write_grants->given % UINT32_MAX + 1;
+	atomic_store_explicit(&shared->number, early_write_grants->given, memory_order_release);
+	if (!list_is_linked(&early_write_grants->in_port))
+		list_append(&link->base.port->granting_links, &early_write_grants->in_port);
 }
 
-void invitation_withdraw(struct local_link *link)
+void early_writes_revoke(struct local_link *link)
 {
-	if (!list_is_linked(&link->invitations.in_port))
+	if (!list_is_linked(&link->early_write_grants.in_port))
 		return;
-	list_remove(&link->invitations.in_port);
-	atomic_store(&link->own_access->invitation.number, 0);
+	list_remove(&link->early_write_grants.in_port);
+	atomic_store(&link->own_access->early_write_grant.number, 0);
 	peer_stop_writing(link);
 }
 
@@ -72,33 +72,33 @@ static unsigned cut_in_order(const struct iovec *payload, uint64_t to, struct io
 	return count;
 }
 
-bool invitation_use(struct path *path, const struct write_identity *write, uint64_t address,
-		    const struct iovec *payload)
+bool early_write_try(struct path *path, const struct write_identity *write, uint64_t address,
+		     const struct iovec *payload)
 {
 	struct local_link *link = local_link_of(path);
-	struct local_invitations *invitations = &link->invitations;
+	struct local_early_writes *early_write_grants = &link->early_write_grants;
 	struct iovec parts[PART_LIMIT];
 	struct write_grant grant;
-	struct invitation terms;
+	struct early_write_grant terms;
 	uint64_t offset;
 
 	if (!link->memory)
 		return false;
-	grant.word = &link->peer_access->invitation.number;
+	grant.word = &link->peer_access->early_write_grant.number;
 	grant.value = atomic_load_explicit(grant.word, memory_order_acquire);
 	if (likely(!grant.value) || payload->iov_len > LENGTH_LIMIT || !is_plain(link) ||
 	    address_is_indirect(payload->iov_base))
 		return false;
-	if (invitations->taken != grant.value) {
-		invitations->taken = grant.value;
-		invitations->writes = 0;
+	if (early_write_grants->taken != grant.value) {
+		early_write_grants->taken = grant.value;
+		early_write_grants->writes = 0;
 	}
 	/* If this copy is torn, the write finds that the number has changed. */
-	terms = link->peer_access->invitation.terms;
+	terms = link->peer_access->early_write_grant.terms;
 	atomic_thread_fence(memory_order_acquire);
-	terms.first.psn += invitations->writes;
+	terms.first.psn += early_write_grants->writes;
 	offset = address - terms.region.address;
-	if (invitations->writes == WRITES_PER_INVITATION ||
+	if (early_write_grants->writes == EARLY_WRITES_PER_GRANT ||
 	    memcmp(&terms.first, write, sizeof(*write)) != 0 || offset > terms.region.length ||
 	    payload->iov_len > terms.region.length - offset ||
 	    !ring_has_request_slot(&link->outbound) ||
@@ -106,6 +106,6 @@ bool invitation_use(struct path *path, const struct write_identity *write, uint6
 		    link, grant, parts, cut_in_order(payload, terms.region.start + offset, parts),
 		    (struct iovec){ pointer_from(terms.region.start + offset), payload->iov_len }))
 		return false;
-	invitations->writes++;
+	early_write_grants->writes++;
 	return true;
 }

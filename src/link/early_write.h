@@ -1,0 +1,33 @@
+/*
+ * Early writes: small RDMA writes to a program that waits for them by spinning on memory. Such a
+ * program calls no verb, so its device gets a core only by preempting it, which takes tens of
+ * microseconds.
+ *
+ * So a responder that has just accepted such a write may accept the next ones in advance. It makes
+ * its checks, and grants the requester a run of PSNs on that MR. The requester's link then stores
+ * each payload itself. The packet follows as usual, marked as placed, and needs no ACK. The
+ * responder revokes the grant before anything that it checked can change.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* All that a responder checks of a write, but for its range. */
+struct write_identity {
+	uint32_t psn;
+	uint32_t dest_qpn;
+	uint32_t rkey;
+	uint32_t partition; /* the P_Key or the Q_Key */
+};
+
+/* A region, as writes name it and as it lies in the responder's process. */
+struct write_region {
+	uint64_t address;
+	uint64_t length;
+	uint64_t start;
+};
+
+struct early_write_grant {
+	struct write_identity first; /* of an unbroken run of PSNs */
+	struct write_region region;
+};

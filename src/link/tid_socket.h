@@ -1,0 +1,37 @@
+/*
+ * A TID socket receives one QP's TID RDMA WRITE data and nothing else, so the kernel can place each
+ * payload straight in the registered pages. Its packets are delivered like any others, but in no
+ * order with those of the adapter's ordinary socket.
+ *
+ * The responder tells the requester the socket's number, which goes in each data packet.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "link/packet.h"
+
+/* Part of its receiver. All zero but for the first two fields, to begin with. */
+struct tid_socket {
+	/*
+	 * Where the payload of a packet that has yet to be read may land: all of it, or its start.
+	 * Empty unless it is the very packet that would be accepted next. It changes nothing, and
+	 * the answer holds only until the link returns to the engine.
+	 */
+	struct iovec (*aim)(const struct tid_socket *tid_socket, const struct rx_packet *rx_packet);
+	/* While false, the link may close the TID socket to make room for another. */
+	bool (*is_awaited)(const struct tid_socket *tid_socket);
+
+	/* The rest is the link's to write. */
+	uint16_t number;     /* 0 while it is closed */
+	uint64_t placements; /* rises whenever data lands */
+	void (*close)(struct tid_socket *tid_socket);
+	void *link_state;
+};
+
+/* Harmless on a closed TID socket, and allowed while one of its packets is being received. */
+static inline void tid_socket_close(struct tid_socket *tid_socket)
+{
+	if (tid_socket->number)
+		tid_socket->close(tid_socket);
+}

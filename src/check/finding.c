@@ -11,7 +11,7 @@ struct seen {
 	struct seen *next;
 	const struct stack *site;
 	const void *variant;
-	bool is_excused;
+	bool is_only_a_note;
 };
 
 /* These lists only grow, at the front. */
@@ -24,12 +24,12 @@ bool finding_is_new(const struct finding *finding)
 
 	for (seen = *list; seen; seen = seen->next)
 		if (seen->site == finding->site && seen->variant == finding->variant &&
-		    seen->is_excused == finding->is_excused)
+		    seen->is_only_a_note == finding->is_only_a_note)
 			return false;
 	seen = malloc(sizeof(*seen));
 	if (!seen)
 		return true;
-	*seen = (struct seen){ NULL, finding->site, finding->variant, finding->is_excused };
+	*seen = (struct seen){ NULL, finding->site, finding->variant, finding->is_only_a_note };
 	while (!atomic_compare_exchange_weak(list, &seen->next, seen))
 		continue;
 	return true;
@@ -37,7 +37,7 @@ bool finding_is_new(const struct finding *finding)
 
 static bool is_error(const struct finding *finding)
 {
-	return rule_texts[finding->rule].is_error && !finding->is_excused;
+	return rule_texts[finding->rule].is_error && !finding->is_only_a_note;
 }
 
 static void print_site(const char *deed, const struct stack *site, FILE *out)

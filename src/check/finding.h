@@ -9,7 +9,7 @@
 
 struct finding {
 	enum rule rule;
-	bool is_excused;          /* a note, even if breaking the rule is an error */
+	bool is_only_a_note;      /* a note, even if breaking the rule is an error */
 	const struct stack *site; /* of the call that it is about; may be NULL */
 	const void *variant;      /* what else sets it apart from the rule's other findings */
 	struct user_error what;

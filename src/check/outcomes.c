@@ -85,7 +85,7 @@ void request_explain_failure(const struct request *request, enum check_outcome o
 		outcome = CHECK_INJECTED;
 	row = &rows[outcome];
 	finding.rule = row->rule;
-	finding.is_excused =
+	finding.is_only_a_note =
 		row->takes_two && !run_has_both((struct ends){ qp->qpn, work->peer_qpn }, false);
 	request_describe(request, &finding);
 	if (outcome != CHECK_BAD_BUFFER ||
@@ -174,9 +174,10 @@ void check_arrival_failed(struct check_qp *qp, const struct check_arrival *rx_pa
 		explain_request(qp, rx_packet, &finding);
 	if (rx_packet->detail)
 		finding_add(&finding, ": %s", rx_packet->detail);
-	finding.is_excused = row->takes_two &&
-			     (is_withheld(finding.rule) ||
-			      !run_has_both((struct ends){ rx_packet->peer_qpn, qp->qpn }, true));
+	finding.is_only_a_note =
+		row->takes_two &&
+		(is_withheld(finding.rule) ||
+		 !run_has_both((struct ends){ rx_packet->peer_qpn, qp->qpn }, true));
 	finding.variant = rx_packet->variant ? rx_packet->variant : finding.other_site;
 	finding_report(&finding);
 }

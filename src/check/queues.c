@@ -67,7 +67,7 @@ void check_receive_reported(const struct check_qp *qp)
 {
 	struct check_cq *cq = qp->recv_cq;
 
-	if (cq->is_witnessed && ++cq->receives_in > cq->receives_out + cq->depth)
+	if (cq->is_wrapped && ++cq->receives_in > cq->receives_out + cq->depth)
 		check_cq_overran(qp, cq);
 }
 

@@ -13,7 +13,7 @@ struct check_cq {
 	uint32_t depth;
 	uint64_t demand; /* the slots that the program asked for, in its QPs' own queues */
 	const struct stack *site;
-	bool is_witnessed; /* posts.h is told of each poll */
+	bool is_wrapped; /* posts.h is told of each poll */
 	uint64_t receives_in;
 	uint64_t receives_out;
 };

@@ -50,9 +50,10 @@ static bool infer_reason(const struct check_qp *qp, const struct check_refused_p
 
 void check_post_refused(const struct check_qp *qp, const struct check_refused_post *post)
 {
-	struct finding finding = {
-		.rule = RULE_REFUSED, .is_excused = true, .site = post->site, .variant = post->verb
-	};
+	struct finding finding = { .rule = RULE_REFUSED,
+				   .is_only_a_note = true,
+				   .site = post->site,
+				   .variant = post->verb };
 
 	finding_add(&finding, "%s: %s refused wr_id %#" PRIx64 " (%s): ", qp->name, post->verb,
 		    post->wr_id, strerror(post->error));

@@ -97,7 +97,7 @@ static bool adapter_may_have_written(const struct request *request, struct iovec
 static void report_change(const struct request *request)
 {
 	struct finding finding = { .rule = RULE_BUFFER_CHANGED,
-				   .is_excused = request->is_repeated || request->is_answered,
+				   .is_only_a_note = request->is_repeated || request->is_answered,
 				   .site = request->post.site };
 
 	for (unsigned i = 0; i < request->work.buffers.count; i++)
@@ -270,7 +270,7 @@ static void finish(struct request *request)
 				  bytes.iov_base);
 	}
 	if (!request->work.is_signaled || !request->is_announced ||
-	    !request->qp->send_cq->is_witnessed || finished_count == FINISHED_LIMIT) {
+	    !request->qp->send_cq->is_wrapped || finished_count == FINISHED_LIMIT) {
 		settle(request);
 		return;
 	}

@@ -22,7 +22,7 @@ static bool map_blank_page(uintptr_t address)
 }
 
 /* Only a device or the checker touches registered memory in here, and so the lock is held. */
-static bool excuse(uintptr_t address)
+static bool report_and_map(uintptr_t address)
 {
 	return regions_report_unmapped(address) && map_blank_page(address);
 }
@@ -51,11 +51,11 @@ static void pass_on(int signal_number, siginfo_t *info, void *context)
 static void on_fault(int signal_number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
-	bool is_excused = info->si_code == SEGV_MAPERR && stack_was_in_verbsim() &&
-			  excuse((uintptr_t)info->si_addr);
+	bool is_ours = info->si_code == SEGV_MAPERR && stack_was_in_verbsim() &&
+		       report_and_map((uintptr_t)info->si_addr);
 
 	errno = saved_errno;
-	if (!is_excused)
+	if (!is_ours)
 		pass_on(signal_number, info, context);
 }
 

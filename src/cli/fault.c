@@ -15,7 +15,7 @@
 #include "util/clock.h"
 #include "util/files.h"
 
-#define PATIENCE_NS (2 * NS_PER_S)
+#define WAIT_LIMIT_NS (2 * NS_PER_S)
 
 struct order {
 	const char *fabric_name;
@@ -175,7 +175,7 @@ static int give_specs(struct order *order, const struct run_config *run)
 		log_warn("%s draws these faults with --seed %" PRIu64, run->fabric.run_name,
 			 run->fabric.seed);
 	if (!err)
-		err = fault_journal_await_listeners(&run->fabric, now_ns + PATIENCE_NS);
+		err = fault_journal_await_listeners(&run->fabric, now_ns + WAIT_LIMIT_NS);
 	if (err == -ETIMEDOUT)
 		log_warn("a process of %s seems to be stopped; it will act when it goes on",
 			 run->fabric.run_name);

@@ -24,16 +24,16 @@ struct comparison {
 
 /* Processes that follow each other in a survey. */
 struct group {
-	const struct roster_copy *first;
-	const struct roster_copy *end;
+	const struct process_stats_copy *first;
+	const struct process_stats_copy *end;
 };
 
-static int compare_hosts(const struct roster_copy *a, const struct roster_copy *b)
+static int compare_hosts(const struct process_stats_copy *a, const struct process_stats_copy *b)
 {
 	return memcmp(&a->header.host, &b->header.host, sizeof(a->header.host));
 }
 
-static int compare_adapters(const struct roster_copy *a, const struct roster_copy *b)
+static int compare_adapters(const struct process_stats_copy *a, const struct process_stats_copy *b)
 {
 	int order = compare_hosts(a, b);
 
@@ -48,8 +48,8 @@ static int compare_numbers(uint64_t a, uint64_t b)
 
 static int compare_processes(const void *left, const void *right)
 {
-	const struct roster_copy *a = left;
-	const struct roster_copy *b = right;
+	const struct process_stats_copy *a = left;
+	const struct process_stats_copy *b = right;
 	int order = compare_adapters(a, b);
 
 	if (!order)
@@ -59,11 +59,11 @@ static int compare_processes(const void *left, const void *right)
 
 static int compare_qps(const void *a, const void *b)
 {
-	return compare_numbers(((const struct roster_qp *)a)->qpn,
-			       ((const struct roster_qp *)b)->qpn);
+	return compare_numbers(((const struct process_stats_qp *)a)->qpn,
+			       ((const struct process_stats_qp *)b)->qpn);
 }
 
-static const struct nic_model *model_of(const struct roster_copy *process)
+static const struct nic_model *model_of(const struct process_stats_copy *process)
 {
 	for (size_t i = 0; nic_models[i]; i++)
 		if (strcmp(nic_models[i]->name, process->header.model) == 0)
@@ -76,11 +76,11 @@ int survey_take(const char *directory, struct survey *survey)
 	ssize_t count;
 
 	*survey = (struct survey){ .taken_at_ns = clock_now_ns() };
-	count = rosters_read(directory, &survey->processes);
+	count = all_process_stats_read(directory, &survey->processes);
 	if (count <= 0)
 		return (int)count;
 	for (ssize_t i = 0; i < count; i++) {
-		struct roster_copy *process = &survey->processes[i];
+		struct process_stats_copy *process = &survey->processes[i];
 
 		if (!model_of(process)) {
 			free(process->qps);
@@ -116,27 +116,27 @@ static const char *state_name(uint8_t state)
 	return state < ARRAY_SIZE(names) ? names[state] : "?";
 }
 
-static json_t *describe_peer(const struct roster_qp *qp)
+static json_t *describe_peer(const struct process_stats_qp *qp)
 {
 	char address[VALUE_TEXT_SIZE];
 
-	if (!(qp->flags & ROSTER_HAS_PEER))
+	if (!(qp->flags & PROCESS_STATS_HAS_PEER))
 		return json_null();
-	if (qp->flags & ROSTER_PEER_HAS_GID)
+	if (qp->flags & PROCESS_STATS_PEER_HAS_GID)
 		format_host(&qp->peer_gid, address);
 	else
 		snprintf(address, sizeof(address), "LID %u", qp->peer_lid);
 	return json_pack("{ss sI}", "address", address, "qpn", (json_int_t)qp->peer_qpn);
 }
 
-static json_t *describe_qp(const struct roster_qp *qp)
+static json_t *describe_qp(const struct process_stats_qp *qp)
 {
 	return json_pack("{sI ss ss sI sI sI sI sb so}", "qpn", (json_int_t)qp->qpn, "type",
 			 type_name(qp->type), "state", state_name(qp->state), "sends",
 			 (json_int_t)qp->sends, "send_limit", (json_int_t)qp->send_limit,
 			 "receives", (json_int_t)qp->receives, "receive_limit",
-			 (json_int_t)qp->receive_limit, "srq", qp->flags & ROSTER_HAS_SRQ, "peer",
-			 describe_peer(qp));
+			 (json_int_t)qp->receive_limit, "srq", qp->flags & PROCESS_STATS_HAS_SRQ,
+			 "peer", describe_peer(qp));
 }
 
 /* Takes over both. Once anything is NULL for lack of memory, so is all that holds it. */
@@ -149,11 +149,11 @@ static json_t *append(json_t *array, json_t *item)
 }
 
 /* A process that is new adds nothing: its counts may be older than the earlier survey. */
-static uint64_t growth(const struct comparison *comparison, const struct roster_copy *process,
-		       enum common_counter counter)
+static uint64_t growth(const struct comparison *comparison,
+		       const struct process_stats_copy *process, enum common_counter counter)
 {
 	const struct survey *earlier = comparison->earlier;
-	const struct roster_copy *before =
+	const struct process_stats_copy *before =
 		earlier->count ? bsearch(process, earlier->processes, earlier->count,
 					 sizeof(*process), compare_processes)
 			       : NULL;
@@ -170,7 +170,7 @@ static json_t *describe_rates(const struct comparison *comparison, struct group 
 	for (size_t i = 0; i < ARRAY_SIZE(rated_counters); i++) {
 		double total = 0;
 
-		for (const struct roster_copy *process = group.first; process < group.end;
+		for (const struct process_stats_copy *process = group.first; process < group.end;
 		     process++)
 			total += (double)growth(comparison, process, rated_counters[i]);
 		json_object_set_new(rates, model_of(group.first)->counters[rated_counters[i]].name,
@@ -180,9 +180,9 @@ static json_t *describe_rates(const struct comparison *comparison, struct group 
 }
 
 static json_t *describe_process(const struct comparison *comparison,
-				const struct roster_copy *process)
+				const struct process_stats_copy *process)
 {
-	const struct roster_header *header = &process->header;
+	const struct process_stats_header *header = &process->header;
 	uint64_t now_ns = comparison->now->taken_at_ns;
 	uint64_t age_ns =
 		header->sampled_at_ns ? now_ns - MIN_OF(header->sampled_at_ns, now_ns) : 0;
@@ -199,13 +199,13 @@ static json_t *describe_process(const struct comparison *comparison,
 
 static json_t *describe_adapter(const struct comparison *comparison, struct group group)
 {
-	const struct roster_header *header = &group.first->header;
+	const struct process_stats_header *header = &group.first->header;
 	json_t *processes = json_array();
 	struct counters totals = { 0 };
 
 	/* This fails if the fabric has just been removed, which leaves nothing to add up. */
 	(void)counters_sum_adapter(&comparison->fabric, &header->adapter, &totals);
-	for (const struct roster_copy *process = group.first; process < group.end; process++)
+	for (const struct process_stats_copy *process = group.first; process < group.end; process++)
 		processes = append(processes, describe_process(comparison, process));
 	return json_pack("{ss ss so so so}", "name", header->device, "model", header->model,
 			 "counters", stats_name_counters(model_of(group.first), &totals), "rates",
@@ -213,10 +213,11 @@ static json_t *describe_adapter(const struct comparison *comparison, struct grou
 }
 
 /* Takes from `rest`, which is not empty, the first process and those that compare equal to it. */
-static struct group take_group(struct group *rest, int (*compare)(const struct roster_copy *,
-								  const struct roster_copy *))
+static struct group take_group(struct group *rest,
+			       int (*compare)(const struct process_stats_copy *,
+					      const struct process_stats_copy *))
 {
-	const struct roster_copy *first = rest->first;
+	const struct process_stats_copy *first = rest->first;
 
 	while (rest->first < rest->end && compare(first, rest->first) == 0)
 		rest->first++;

@@ -4,11 +4,11 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "rundir/roster.h"
+#include "rundir/process_stats.h"
 
 /* By host, adapter and process. All zero is an empty one. */
 struct survey {
-	struct roster_copy *processes;
+	struct process_stats_copy *processes;
 	size_t count;
 	uint64_t taken_at_ns;
 };
@@ -18,7 +18,7 @@ int survey_take(const char *directory, struct survey *survey);
 
 static inline void survey_free(struct survey *survey)
 {
-	rosters_free(survey->processes, survey->count);
+	all_process_stats_free(survey->processes, survey->count);
 	*survey = (struct survey){ 0 };
 }
 

@@ -12,9 +12,9 @@ enum {
 	/* Timers need the clock, which costs as much as a whole poll. */
 	DRIVES_PER_CHORE = 32,
 	/* Empty polls before the core is offered to others. */
-	PATIENCE_ALONE = 256,
-	PATIENCE_CROWDED = 4,
-	PATIENCE_BESIDE_A_HOG = 4096,
+	POLLS_ALONE = 256,
+	POLLS_CROWDED = 4,
+	POLLS_BESIDE_A_BUSY_THREAD = 4096,
 };
 
 /* A yield that took this long ran another thread; one that took far longer lost a time slice. */
@@ -23,7 +23,7 @@ enum {
 
 struct yield_state {
 	unsigned empty_polls;
-	unsigned patience;
+	unsigned polls_before_yield;
 };
 
 static _Thread_local struct yield_state yield_state __attribute__((tls_model("initial-exec")));
@@ -38,10 +38,10 @@ static OFF_PATH void offer_core(void)
 	took_ns = clock_now_ns() - start_ns;
 	yield_state.empty_polls = 0;
 	if (took_ns < YIELD_SWITCHED_NS)
-		yield_state.patience = PATIENCE_ALONE;
+		yield_state.polls_before_yield = POLLS_ALONE;
 	else
-		yield_state.patience =
-			took_ns < YIELD_LOST_SLICE_NS ? PATIENCE_CROWDED : PATIENCE_BESIDE_A_HOG;
+		yield_state.polls_before_yield =
+			took_ns < YIELD_LOST_SLICE_NS ? POLLS_CROWDED : POLLS_BESIDE_A_BUSY_THREAD;
 }
 
 void engine_begin_serving(void)
@@ -102,7 +102,7 @@ bool engine_drive(void)
 		yield_state.empty_polls = 0;
 		return true;
 	}
-	if (unlikely(++yield_state.empty_polls > yield_state.patience))
+	if (unlikely(++yield_state.empty_polls > yield_state.polls_before_yield))
 		offer_core();
 	/* The peer may be this core's other hardware thread, and a hard loop would slow it. */
 	cpu_relax();

@@ -11,7 +11,7 @@
 #include "util/log.h"
 
 /* Exit must not hang behind a thread that will never let go. */
-#define EXIT_PATIENCE_NS (2 * NS_PER_S)
+#define EXIT_WAIT_LIMIT_NS (2 * NS_PER_S)
 
 struct engine engine = {
 	.ports = { &engine.ports, &engine.ports },
@@ -277,10 +277,10 @@ bool engine_program_has_threads(void)
 	return engine_count_threads() != 1U + (engine.thread != NULL);
 }
 
-void engine_say_farewell(enum port_exit how)
+void engine_linger(enum port_exit how)
 {
 	list_for_each(node, &engine.ports)
-		port_say_farewell(port_from(node), how);
+		port_linger(port_from(node), how);
 }
 
 bool engine_suspend_thread(void)
@@ -322,7 +322,7 @@ void engine_revoke(struct address_range range)
 void engine_run_at_exit(void (*step)(void))
 {
 	/* The interrupted call may have left a link half updated. */
-	if (lock_is_mine(&engine.lock) || !engine_lock_within(EXIT_PATIENCE_NS))
+	if (lock_is_mine(&engine.lock) || !engine_lock_within(EXIT_WAIT_LIMIT_NS))
 		return;
 	step();
 	engine_unlock();

@@ -46,7 +46,7 @@ void engine_revoke(struct address_range range);
 void engine_send_held_acks(void);
 
 /* With the lock, at exit: says what the adapters would still have said. */
-void engine_say_farewell(enum port_exit how);
+void engine_linger(enum port_exit how);
 
 /* Without the lock. If ours is the process's only other thread, ends it until the second call. */
 bool engine_suspend_thread(void);

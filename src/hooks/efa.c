@@ -3,7 +3,7 @@
 
 #include "hooks/hooks.h"
 #include "hooks/stock.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 #define LIBEFA "libefa.so.1"
 
@@ -45,7 +45,7 @@ EXPORTED int efadv_query_qp_wqs(struct ibv_qp *qp, struct efadv_wq_attr *sq_attr
 	__auto_type stock = STOCK(LIBEFA, efadv_query_qp_wqs, "EFA_1.4");
 	int status = stock ? stock(qp, sq_attr, rq_attr, inlen) : EOPNOTSUPP;
 
-	if (status == 0 && has_traps())
+	if (status == 0 && has_doorbell_calls())
 		verbsim_qp_exposed(qp->handle);
 	return status;
 }
@@ -55,7 +55,7 @@ EXPORTED int efadv_query_cq(struct ibv_cq *cq, struct efadv_cq_attr *attr, uint3
 	__auto_type stock = STOCK(LIBEFA, efadv_query_cq, "EFA_1.4");
 	int status = stock ? stock(cq, attr, inlen) : EOPNOTSUPP;
 
-	if (status == 0 && has_traps())
+	if (status == 0 && has_doorbell_calls())
 		verbsim_cq_exposed(cq->handle);
 	return status;
 }

@@ -1,6 +1,6 @@
 /*
- * libverbsim-hooks.so makes the system's own rdma-core call the traps, so that its callers drive
- * the devices just as those of a built-in provider do. It changes no result.
+ * libverbsim-hooks.so makes the system's own rdma-core make the doorbell calls, so that its callers
+ * drive the devices just as those of a built-in provider do. It changes no result.
  *
  * A program can pass any hook by, with dlopen() and dlvsym(). So posts are promised only for the
  * QPs that the hooks saw being made. The device watches the others' doorbells, which is slower.

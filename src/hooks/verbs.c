@@ -4,7 +4,7 @@
 #include "hooks/hooks.h"
 #include "hooks/stock.h"
 #include "util/trampoline.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 #define LIBIBVERBS "libibverbs.so.1"
 
@@ -15,7 +15,7 @@
 static const struct adapter {
 	const char *name_prefix;
 	unsigned reports;
-	bool traps_receives; /* its receive doorbell is shared, and so is best read at once */
+	bool reports_receives; /* its receive doorbell is shared, and so is best read at once */
 } adapters[] = {
 	{ "efa_", VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS, false },
 	{ "mana_", VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS, true },
@@ -40,7 +40,7 @@ static inline int post_send(int (*stock)(struct ibv_qp *, struct ibv_send_wr *,
 {
 	int status = stock(qp, wr, bad);
 
-	verbsim_qp_rung(qp->handle); /* the requests before a bad one still go */
+	verbsim_sq_doorbell(qp->handle); /* the requests before a bad one still go */
 	return status;
 }
 DEFINE_TRAMPOLINE(post_send, int,
@@ -53,7 +53,7 @@ static inline int post_recv(int (*stock)(struct ibv_qp *, struct ibv_recv_wr *,
 {
 	int status = stock(qp, wr, bad);
 
-	verbsim_qp_rung(qp->handle);
+	verbsim_sq_doorbell(qp->handle);
 	return status;
 }
 DEFINE_TRAMPOLINE(post_recv, int,
@@ -64,7 +64,7 @@ static inline int wr_complete(int (*stock)(struct ibv_qp_ex *), struct ibv_qp_ex
 {
 	int status = stock(qp);
 
-	verbsim_qp_rung(qp->qp_base.handle);
+	verbsim_sq_doorbell(qp->qp_base.handle);
 	return status;
 }
 DEFINE_TRAMPOLINE(wr_complete, int, (struct ibv_qp_ex * qp), qp);
@@ -135,7 +135,7 @@ struct ibv_qp *hooks_adopt_qp(struct ibv_context *context, struct ibv_qp *qp,
 	if (!qp || !attr || !(attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ||
 	    !IS_DIVERTED(context->ops.post_send, post_send))
 		return qp;
-	verbsim_witness_qp(ex);
+	verbsim_check_wrap_qp(ex);
 	DIVERT(ex->wr_complete, wr_complete);
 	if (!IS_DIVERTED(ex->wr_complete, wr_complete))
 		verbsim_qp_exposed(qp->handle);
@@ -146,7 +146,7 @@ struct ibv_cq_ex *hooks_adopt_cq(struct ibv_cq_ex *cq)
 {
 	if (!cq || !IS_DIVERTED(cq->context->ops.poll_cq, poll_cq))
 		return cq;
-	verbsim_witness_cq(ibv_cq_ex_to_cq(cq), true);
+	verbsim_check_wrap_cq(ibv_cq_ex_to_cq(cq), true);
 	DIVERT(cq->start_poll, start_poll);
 	return cq;
 }
@@ -179,7 +179,7 @@ EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void
 	struct ibv_cq *cq = stock ? stock(context, cqe, cq_context, channel, comp_vector) : NULL;
 
 	if (cq && IS_DIVERTED(context->ops.poll_cq, poll_cq))
-		verbsim_witness_cq(cq, false);
+		verbsim_check_wrap_cq(cq, false);
 	return cq;
 }
 
@@ -198,9 +198,9 @@ static void adopt_context(struct ibv_context *context)
 	struct verbs_context *extended = verbs_get_ctx_op(context, create_cq_ex);
 
 	verbsim_context_opened(context);
-	verbsim_witness_context(context);
+	verbsim_check_wrap_context(context);
 	DIVERT(context->ops.post_send, post_send);
-	if (adapter_of(context)->traps_receives)
+	if (adapter_of(context)->reports_receives)
 		DIVERT(context->ops.post_recv, post_recv);
 	DIVERT(context->ops.poll_cq, poll_cq);
 	DIVERT(context->ops.req_notify_cq, arm_cq);

@@ -153,7 +153,7 @@ void adapters_reset_in_child(void)
 		struct nic *nic = adapter->nic;
 
 		if (adapter->is_started) {
-			roster_abandon(&adapter->sampler.roster);
+			process_stats_abandon(&adapter->sampler.process_stats);
 			private_fd_close(nic->spare_udp_socket);
 			nic->spare_udp_socket = -1;
 		}

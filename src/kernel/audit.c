@@ -151,7 +151,7 @@ void audit_destroyed_queue(const struct queue *queue, struct events_reported rep
 	if (!check_is_on)
 		return;
 	/* Another thread may be about to acknowledge them. */
-	finding = (struct finding){ .is_excused = engine_program_has_threads(),
+	finding = (struct finding){ .is_only_a_note = engine_program_has_threads(),
 				    .site = stack_here() };
 	report_unacknowledged(queue, reported, &finding, "as it is destroyed, so this call blocks");
 }
@@ -169,7 +169,7 @@ static void audit_left_events(const struct context *context, const char *occasio
 {
 	list_for_each(node, &context->objects) {
 		struct object *object = container_of(node, struct object, link);
-		struct finding finding = { .is_excused = true };
+		struct finding finding = { .is_only_a_note = true };
 
 		if (object->type == &cq_type || object->type == &srq_type ||
 		    object->type == &qp_type)

@@ -82,7 +82,7 @@ static void end_connections(int status, void *unused)
 	(void)status;
 	(void)unused;
 	if (process_owns_files())
-		engine_run_at_exit(cm_devices_say_farewell);
+		engine_run_at_exit(cm_devices_disconnect_at_exit);
 }
 
 /* A local peer sees the process go. */
@@ -93,7 +93,7 @@ static bool has_remote_connections(void)
 
 static void take_leave(void)
 {
-	engine_say_farewell(PORT_EXIT_ORDERLY);
+	engine_linger(PORT_EXIT_ORDERLY);
 	audit_exit();
 	/* Other libraries' destructors follow ours, and may still use their connections. */
 	if (has_remote_connections())
@@ -108,7 +108,7 @@ void process_prepare_exit(void)
 
 static void repeat_acks(void)
 {
-	engine_say_farewell(PORT_EXIT_ABRUPT);
+	engine_linger(PORT_EXIT_ABRUPT);
 }
 
 void process_repeat_acks(void)
@@ -122,7 +122,7 @@ static void end_abruptly(void)
 	repeat_acks();
 	/* That allocates, and a signal handler may have interrupted malloc(). */
 	if (has_remote_connections() && !thread_signals.handlers_running)
-		cm_devices_say_farewell();
+		cm_devices_disconnect_at_exit();
 }
 
 void process_end_abruptly(void)

@@ -20,12 +20,12 @@ static void sample(struct sampler *sampler, uint32_t index)
 {
 	struct nic_qp *qp = id_table_find(&sampler->qps, index);
 	struct nic_qp_sample found = { 0 };
-	struct roster_qp *entry;
+	struct process_stats_qp *entry;
 
 	if (!qp)
 		return;
 	sampler->config->model->driver->sample_qp(qp, &found);
-	entry = &sampler->roster.file->qps[index];
+	entry = &sampler->process_stats.file->qps[index];
 	/* A store would have the kernel write the page to disk again. */
 	if (entry->state == found.state && entry->sends == found.sends &&
 	    entry->receives == found.receives && entry->receive_limit == found.receive_limit)
@@ -34,7 +34,7 @@ static void sample(struct sampler *sampler, uint32_t index)
 	entry->sends = found.sends;
 	entry->receives = found.receives;
 	entry->receive_limit = found.receive_limit;
-	entry->flags |= found.has_srq ? ROSTER_HAS_SRQ : 0;
+	entry->flags |= found.has_srq ? PROCESS_STATS_HAS_SRQ : 0;
 }
 
 static void sample_slice(struct timer *timer, uint64_t now_ns)
@@ -42,7 +42,7 @@ static void sample_slice(struct timer *timer, uint64_t now_ns)
 	struct sampler *sampler = container_of(timer, struct sampler, timer);
 	uint64_t stop_ns = clock_now_ns() + SLICE_NS;
 
-	sampler->roster.file->header.sampled_at_ns = now_ns;
+	sampler->process_stats.file->header.sampled_at_ns = now_ns;
 	while (sampler->next < sampler->qps.size) {
 		sample(sampler, sampler->next++);
 		if (sampler->next % QPS_PER_CLOCK_READING == 0 && clock_now_ns() > stop_ns) {
@@ -63,7 +63,7 @@ static void report_failure(const struct sampler *sampler, const char *what, int 
 void sampler_open(struct sampler *sampler, const struct nic_config *config,
 		  const struct fabric_address *adapter, uint64_t counters_id)
 {
-	struct roster_header header = {
+	struct process_stats_header header = {
 		.counters_id = counters_id,
 		.host = config->host,
 		.adapter = *adapter,
@@ -77,24 +77,24 @@ void sampler_open(struct sampler *sampler, const struct nic_config *config,
 	(void)snprintf(header.command, sizeof(header.command), "%s", program_invocation_short_name);
 	(void)snprintf(header.model, sizeof(header.model), "%s", config->model->name);
 	(void)snprintf(header.device, sizeof(header.device), "%s", config->name);
-	err = roster_open(&sampler->roster, config->fabric, &header);
+	err = process_stats_open(&sampler->process_stats, config->fabric, &header);
 	if (err)
 		report_failure(sampler, "this user", err);
 }
 
 void sampler_close(struct sampler *sampler)
 {
-	roster_close(&sampler->roster, sampler->config->fabric);
+	process_stats_close(&sampler->process_stats, sampler->config->fabric);
 	id_table_free(&sampler->qps);
 }
 
 static int make_entry(struct sampler *sampler, struct nic_qp *qp, uint32_t *index)
 {
-	int err = id_table_add(&sampler->qps, qp, ROSTER_QP_LIMIT, index);
+	int err = id_table_add(&sampler->qps, qp, PROCESS_STATS_QP_LIMIT, index);
 
 	if (err)
 		return err;
-	err = roster_reserve(&sampler->roster, *index + 1);
+	err = process_stats_reserve(&sampler->process_stats, *index + 1);
 	if (err)
 		id_table_remove(&sampler->qps, *index);
 	return err;
@@ -103,19 +103,19 @@ static int make_entry(struct sampler *sampler, struct nic_qp *qp, uint32_t *inde
 uint32_t sampler_add(struct sampler *sampler, struct nic_qp *qp, enum ibv_qp_type type)
 {
 	uint32_t index;
-	int err = sampler->roster.file ? make_entry(sampler, qp, &index) : -EBADF;
+	int err = sampler->process_stats.file ? make_entry(sampler, qp, &index) : -EBADF;
 
 	if (err) {
 		report_failure(sampler, "a QP", err);
 		return NO_ENTRY;
 	}
-	sampler->roster.file->qps[index] = (struct roster_qp){
+	sampler->process_stats.file->qps[index] = (struct process_stats_qp){
 		.type = (uint8_t)type,
 		.qpn = qp->qpn,
 		.send_limit = qp->cap.max_send_wr,
 	};
 	sample(sampler, index);
-	sampler->roster.file->qps[index].flags |= ROSTER_IN_USE;
+	sampler->process_stats.file->qps[index].flags |= PROCESS_STATS_IN_USE;
 	if (sampler->qps.used == 1)
 		sample_slice(&sampler->timer, clock_now_ns());
 	return index;
@@ -124,30 +124,31 @@ uint32_t sampler_add(struct sampler *sampler, struct nic_qp *qp, enum ibv_qp_typ
 void sampler_note_change(struct sampler *sampler, uint32_t entry,
 			 const struct ib_uverbs_modify_qp *attr)
 {
-	struct roster_qp *qp;
+	struct process_stats_qp *qp;
 
 	if (entry == NO_ENTRY)
 		return;
 	sample(sampler, entry);
-	qp = &sampler->roster.file->qps[entry];
+	qp = &sampler->process_stats.file->qps[entry];
 	if (qp->state == IBV_QPS_RESET)
-		qp->flags &= ~(ROSTER_HAS_PEER | ROSTER_PEER_HAS_GID);
+		qp->flags &= ~(PROCESS_STATS_HAS_PEER | PROCESS_STATS_PEER_HAS_GID);
 	if (!(attr->attr_mask & IBV_QP_DEST_QPN))
 		return;
 	qp->peer_qpn = attr->dest_qp_num;
 	qp->peer_lid = attr->dest.dlid;
 	memcpy(&qp->peer_gid, attr->dest.dgid, sizeof(qp->peer_gid));
-	qp->flags |= ROSTER_HAS_PEER | (attr->dest.is_global ? ROSTER_PEER_HAS_GID : 0);
+	qp->flags |=
+		PROCESS_STATS_HAS_PEER | (attr->dest.is_global ? PROCESS_STATS_PEER_HAS_GID : 0);
 }
 
 void sampler_remove(struct sampler *sampler, uint32_t entry)
 {
 	if (entry == NO_ENTRY)
 		return;
-	sampler->roster.file->qps[entry].flags = 0;
+	sampler->process_stats.file->qps[entry].flags = 0;
 	id_table_remove(&sampler->qps, entry);
 	if (sampler->qps.used)
 		return;
 	engine_set_timer(&sampler->timer, NEVER_NS);
-	sampler->roster.file->header.sampled_at_ns = 0;
+	sampler->process_stats.file->header.sampled_at_ns = 0;
 }

@@ -1,21 +1,22 @@
 /*
- * Keeps a process's roster (rundir/roster.h) up to date, for one adapter. The data path does
- * nothing for it: a QP is looked at after each command, and otherwise from a timer, in slices short
- * enough to go unnoticed however many QPs there are. A failure costs only the statistics.
+ * Keeps a process's statistics file (rundir/process_stats.h) up to date, for one adapter. The data
+ * path does nothing for it: a QP is looked at after each command, and otherwise from a timer, in
+ * slices short enough to go unnoticed however many QPs there are. A failure costs only the
+ * statistics.
  *
  * Everything here needs the engine's lock.
  */
 #pragma once
 
 #include "nic/core/driver.h"
-#include "rundir/roster.h"
+#include "rundir/process_stats.h"
 #include "util/id_table.h"
 #include "util/timer.h"
 
 struct sampler {
 	const struct nic_config *config;
-	struct roster roster;
-	struct id_table qps; /* of struct nic_qp, numbered as the roster's entries are */
+	struct process_stats process_stats;
+	struct id_table qps; /* of struct nic_qp, numbered as the statistics file's entries are */
 	uint32_t next;
 	struct timer timer;
 };

@@ -16,7 +16,7 @@
 
 enum {
 	/* Waiting loses no packet to a slow disk, but the program must not wait for ever. */
-	PATIENCE_S = 5
+	SEND_TIMEOUT_S = 5
 };
 
 struct capture {
@@ -52,7 +52,7 @@ static void report_end(int error)
 		log_warn("the --pcap file has taken nothing for %d s; it will lack the rest of "
 			 "process "
 			 "%d's packets",
-			 PATIENCE_S, getpid());
+			 SEND_TIMEOUT_S, getpid());
 	else if (error != ECONNREFUSED && error != ENOTCONN && error != EPIPE && error != ENOENT)
 		log_warn("the --pcap file will lack packets of process %d: %s", getpid(),
 			 strerror(error));
@@ -174,7 +174,7 @@ void capture_attach(struct link *link)
 
 void capture_open(struct port *port)
 {
-	const struct timeval patience = { .tv_sec = PATIENCE_S };
+	const struct timeval send_timeout = { .tv_sec = SEND_TIMEOUT_S };
 	struct capture *capture;
 	int fd;
 
@@ -188,7 +188,7 @@ void capture_open(struct port *port)
 		free(capture);
 		return;
 	}
-	(void)setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	(void)setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &send_timeout, sizeof(send_timeout));
 	capture->socket = private_fd_adopt(fd);
 	capture->ops = *port->ops;
 	capture->ops.receive = receive;

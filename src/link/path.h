@@ -19,7 +19,7 @@ struct path;
 /* What a path noted when it was last asked about its peer. All zero to begin with. */
 struct path_mark {
 	uint32_t sent;
-	uint32_t excuses;
+	uint32_t extensions;
 };
 
 struct path_ops {
@@ -43,8 +43,8 @@ struct path_ops {
 	 * loss: the peer is alive but has yet to look, or its answer may be waiting to be read.
 	 */
 	bool (*peer_is_behind)(struct path *path, struct path_mark *mark);
-	/* May be NULL: see path_patience_ns(). */
-	uint64_t (*patience)(const struct path *path);
+	/* May be NULL: see path_min_timeout_ns(). */
+	uint64_t (*min_timeout_ns)(const struct path *path);
 	/* Has the timer expire within `delay_ns`; sooner, if it was going to. */
 	void (*start_timer)(struct path *path, struct timer *timer, uint64_t delay_ns);
 	void (*stop_timer)(struct path *path, struct timer *timer);
@@ -94,9 +94,9 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 }
 
 /* How long the peer may be silent only because it is not running, where that cannot be seen. */
-static inline uint64_t path_patience_ns(const struct path *path)
+static inline uint64_t path_min_timeout_ns(const struct path *path)
 {
-	return path->ops->patience ? path->ops->patience(path) : 0;
+	return path->ops->min_timeout_ns ? path->ops->min_timeout_ns(path) : 0;
 }
 
 static inline bool path_write_ahead(struct path *path, const struct write_identity *write,

@@ -101,7 +101,7 @@ int port_open(struct port *port, struct reactor *reactor)
 void port_close(struct port *port)
 {
 	port_stop_listening(port);
-	port_say_farewell(port, PORT_EXIT_ORDERLY);
+	port_linger(port, PORT_EXIT_ORDERLY);
 	list_for_each(node, &port->local_links)
 		local_link_destroy(link_from(node));
 	if (port->udp)
@@ -227,7 +227,7 @@ void port_review_faults(struct port *port)
 		udp_port_review_faults(port->udp);
 }
 
-void port_say_farewell(struct port *port, enum port_exit how)
+void port_linger(struct port *port, enum port_exit how)
 {
 	list_for_each(node, &port->local_links) {
 		if (link_from(node)->base.is_faulty)

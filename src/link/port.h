@@ -118,4 +118,4 @@ enum port_exit {
 };
 
 /* Before the process exits with the port open. */
-void port_say_farewell(struct port *port, enum port_exit how);
+void port_linger(struct port *port, enum port_exit how);

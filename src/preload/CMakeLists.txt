@@ -37,9 +37,9 @@ target_link_libraries(vs_wrappers INTERFACE ${CMAKE_DL_LIBS})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libverbsim.map)
 add_library(verbsim_preload SHARED $<TARGET_OBJECTS:vs_wrappers>)
 target_link_libraries(verbsim_preload PRIVATE vs_all_layers ${CMAKE_DL_LIBS})
-# No wrapper refers to the traps, so one from each file is named to bring them in.
+# No wrapper refers to the doorbell calls, so one from each file is named to bring them in.
 target_link_options(verbsim_preload PRIVATE LINKER:--version-script=${exports}
-	LINKER:--undefined=verbsim_drive LINKER:--undefined=verbsim_witness_context
+	LINKER:--undefined=verbsim_drive LINKER:--undefined=verbsim_check_wrap_context
 	LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed)
 set_target_properties(verbsim_preload PROPERTIES OUTPUT_NAME verbsim LINK_DEPENDS ${exports}
 	LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${VERBSIM_PRIVATE_DIR})

@@ -26,7 +26,7 @@
 
 enum {
 	NAME_SIZE = 128,
-	FOLD_PATIENCE_MS = 200,
+	FOLD_WAIT_LIMIT_MS = 200,
 };
 
 struct history {
@@ -243,7 +243,7 @@ static int wait_for_turn(const struct ledger *ledger)
 	const struct timespec nap = timespec_from_ns(NS_PER_MS);
 
 	for (unsigned waited_ms = 0; flock(ledger->directory, LOCK_EX | LOCK_NB); waited_ms++) {
-		if (errno != EWOULDBLOCK || waited_ms == FOLD_PATIENCE_MS)
+		if (errno != EWOULDBLOCK || waited_ms == FOLD_WAIT_LIMIT_MS)
 			return -errno;
 		nanosleep(&nap, NULL);
 	}

@@ -8,7 +8,7 @@
  *   private/state/   all the rest, which processes reach through rundir/state.h:
  *   ports/           claims on addresses, slots and groups, and listening sockets (link/port.h)
  *   counters/        a file for each process and adapter (rundir/counters.h)
- *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their rosters
+ *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their statistics files
  *
  * A run that starts removes the runs whose bytes are unlocked, and keeps their counters' totals.
  * One that can take the lock exclusively is alone, and sweeps away all that earlier ones left.

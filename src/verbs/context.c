@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "verbs/core.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 /* verbs.h answers EOPNOTSUPP for the entries left NULL. */
 static void fill_verbs(struct verbs_context *verbs, const struct provider *provider)
@@ -63,8 +63,8 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 	}
 	if (verbsim_context_opened)
 		verbsim_context_opened(context);
-	if (verbsim_witness_context)
-		verbsim_witness_context(context);
+	if (verbsim_check_wrap_context)
+		verbsim_check_wrap_context(context);
 	return context;
 }
 

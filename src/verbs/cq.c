@@ -1,6 +1,6 @@
 /* Completion queues. */
 #include "verbs/core.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 struct ibv_cq_ex *core_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
@@ -21,8 +21,8 @@ EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void
 	};
 	struct ibv_cq *cq = ibv_cq_ex_to_cq(core_create_cq_ex(context, &attr));
 
-	if (cq && verbsim_witness_cq)
-		verbsim_witness_cq(cq, false);
+	if (cq && verbsim_check_wrap_cq)
+		verbsim_check_wrap_cq(cq, false);
 	return cq;
 }
 

@@ -145,7 +145,7 @@ static void destroy_qp(struct nic_qp *qp)
 	unmake(qp);
 }
 
-static void qp_rung(struct nic_qp *qp)
+static void sq_doorbell(struct nic_qp *qp)
 {
 	(void)qp;
 	mock.doorbells++;
@@ -175,7 +175,7 @@ static const struct nic_driver driver = {
 	.create_qp = create_qp,
 	.modify_qp = modify_qp,
 	.destroy_qp = destroy_qp,
-	.qp_rung = qp_rung,
+	.sq_doorbell = sq_doorbell,
 };
 
 static void identify(const struct nic_config *config, struct nic_identity *identity)

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "kernel/trap.h"
+#include "kernel/doorbell.h"
 #include "requests.h"
 
 enum {
@@ -124,12 +124,12 @@ static void a_trap_reaches_only_a_live_qp_and_keeps_errno(NO_STATE)
 	assert_true(verbsim_context_reports(session.fd, VERBSIM_REPORTS_POSTS));
 	assert_false(verbsim_context_reports(session.async_fd, VERBSIM_REPORTS_POSTS));
 	errno = EDOM;
-	verbsim_qp_rung(qp);
+	verbsim_sq_doorbell(qp);
 	assert_int_equal(errno, EDOM);
 	assert_int_equal(try_destroy_qp(session.fd, qp, &reported), 0);
-	verbsim_qp_rung(qp);
-	verbsim_qp_rung(pd);
-	verbsim_qp_rung(UINT32_MAX);
+	verbsim_sq_doorbell(qp);
+	verbsim_sq_doorbell(pd);
+	verbsim_sq_doorbell(UINT32_MAX);
 	assert_int_equal(mock.doorbells, 1);
 }
 

@@ -8,7 +8,7 @@
 
 enum {
 	STEP_LIMIT = 1000000,
-	BACKLOG_EXCUSES = 16,
+	BACKLOG_EXTENSIONS = 16,
 };
 
 /* A packet on its way. */
@@ -252,8 +252,8 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	mark->sent = end->sent;
 	if (unread && unread->serial < sent)
 		return true;
-	return first_unread(end) &&
-	       (end->network->now_ns <= end->asleep_until_ns || ++mark->excuses % BACKLOG_EXCUSES);
+	return first_unread(end) && (end->network->now_ns <= end->asleep_until_ns ||
+				     ++mark->extensions % BACKLOG_EXTENSIONS);
 }
 
 static void start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)

@@ -391,7 +391,7 @@ static struct path *overflow_with_replies(struct process *replier)
 	return &link->path;
 }
 
-static bool silence_is_excused(struct path *path)
+static bool timeout_is_extended(struct path *path)
 {
 	return path->ops->peer_is_behind(path, &(struct path_mark){ .sent = 1 });
 }
@@ -402,10 +402,10 @@ static void a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room
 	struct path *path = overflow_with_replies(replier);
 
 	assert_int_equal(replier->replies_due, 1);
-	assert_true(silence_is_excused(path));
+	assert_true(timeout_is_extended(path));
 	replier->is_stopped = false;
 	run_until(processes[1].arrivals == RING_SLOTS + 1);
-	assert_false(silence_is_excused(path));
+	assert_false(timeout_is_extended(path));
 }
 
 /* Faults keep what finds no room, so the link never blocks. */
@@ -422,16 +422,16 @@ static void a_known_peer_may_be_silent_for_long_unless_our_own_faults_explain_it
 
 	near->port.faults = &faults;
 	link = link_to(near, far);
-	assert_in_range(path_patience_ns(&link->path), 1, NS_PER_S);
+	assert_in_range(path_min_timeout_ns(&link->path), 1, NS_PER_S);
 	assert_reaches(link, far, 8);
 	assert_reaches(far->last_heard, near, 8);
-	assert_in_range(path_patience_ns(&link->path), 5 * NS_PER_S, 6 * NS_PER_S);
+	assert_in_range(path_min_timeout_ns(&link->path), 5 * NS_PER_S, 6 * NS_PER_S);
 
 	assert_int_equal(fault_set_add(&faults, &cut), 0);
 	fault_set_evaluate(&faults, clock_now_ns());
 	faults_review(link);
 	post(link, 8, 0);
-	assert_in_range(path_patience_ns(&link->path), 1, NS_PER_S);
+	assert_in_range(path_min_timeout_ns(&link->path), 1, NS_PER_S);
 	stop(near);
 	fault_set_free(&faults);
 }
@@ -452,7 +452,7 @@ static void a_reply_that_faults_have_held_excuses_no_later_silence(NO_STATE)
 	assert_int_equal(replier->replies_due, 0);
 	replier->is_stopped = false;
 	run_until(processes[1].arrivals == RING_SLOTS + 1);
-	assert_false(silence_is_excused(path));
+	assert_false(timeout_is_extended(path));
 	fault_set_free(&faults);
 }
 
@@ -468,11 +468,11 @@ static void a_silence_is_excused_while_replies_wait_on_the_peers_own_link(NO_STA
 	replier->port.listener.on_ready(&replier->port.listener);
 	port_poll(&replier->port);
 	assert_int_equal(replier->arrivals, 1);
-	assert_true(silence_is_excused(&out->path));
+	assert_true(timeout_is_extended(&out->path));
 	asker->port.listener.on_ready(&asker->port.listener);
-	assert_true(silence_is_excused(&out->path));
+	assert_true(timeout_is_extended(&out->path));
 	run_until(asker->arrivals == 1);
-	assert_false(silence_is_excused(&out->path));
+	assert_false(timeout_is_extended(&out->path));
 }
 
 /* Leaves a run of packets waiting for `asker`, whose polls now take one packet each. */

@@ -22,7 +22,7 @@
 enum {
 	RECORDS_PER_WRITE = 256,
 	WRITE_INTERVAL_MS = 20,
-	FINISH_PATIENCE_MS = 10000,
+	FINISH_WAIT_LIMIT_MS = 10000,
 };
 
 struct recorder {
@@ -185,7 +185,7 @@ void recorder_finish(int leash)
 	struct pollfd end = { leash, POLLIN, 0 };
 
 	shutdown(leash, SHUT_WR);
-	if (poll(&end, 1, FINISH_PATIENCE_MS) == 0)
+	if (poll(&end, 1, FINISH_WAIT_LIMIT_MS) == 0)
 		log_warn("the --pcap file is slow to take its last packets, and is still being "
 			 "written");
 	close(leash);

@@ -56,11 +56,11 @@ void cm_devices_forget_all(void)
 	}
 }
 
-void cm_devices_say_farewell(void)
+void cm_devices_disconnect_at_exit(void)
 {
 	for (struct cm_device *device = cm_devices; device; device = device->next)
 		if (device->port)
-			cm_say_farewell(&device->agent);
+			cm_disconnect_at_exit(&device->agent);
 }
 
 int cm_devices_discover(void)

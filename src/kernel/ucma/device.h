@@ -30,8 +30,8 @@ extern struct cm_device *cm_devices;
 int cm_devices_discover(void);
 int cm_device_start(struct cm_device *device, const struct cm_agent_ops *ops);
 
-/* As the process ends: see cm_say_farewell(). */
-void cm_devices_say_farewell(void);
+/* As the process ends: see cm_disconnect_at_exit(). */
+void cm_devices_disconnect_at_exit(void);
 
 /* In a forked child. */
 void cm_devices_forget_all(void);

@@ -1,7 +1,7 @@
 /*
  * What a handle names. An object cannot be destroyed while another uses it, and goes with its
- * context at the latest. Handles are unique in the process, so that a trap needs no context.
- * Everything here needs the engine's lock.
+ * context at the latest. Handles are unique in the process, so that a doorbell call needs no
+ * context. Everything here needs the engine's lock.
  */
 #pragma once
 

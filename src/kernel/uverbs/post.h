@@ -1,4 +1,4 @@
-/* What the POST_SEND command and its trap share. Needs the engine's lock. */
+/* What the POST_SEND command and its doorbell call share. Needs the engine's lock. */
 #pragma once
 
 #include <errno.h>

@@ -127,7 +127,7 @@ int command_post_send(struct command *command)
 			      command->context->config->name);
 	err = post_each(command, qp, sizeof(struct ib_uverbs_send_wr), post_send);
 	if (qp)
-		driver->qp_rung(qp->qp);
+		driver->sq_doorbell(qp->qp);
 	return err;
 }
 

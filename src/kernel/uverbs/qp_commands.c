@@ -19,9 +19,9 @@ static struct sampler *sampler_of(const struct object *qp)
 	return adapter_sampler(qp->context->device.nic);
 }
 
-static uint32_t roster_entry_of(const struct object *qp)
+static uint32_t process_stats_entry_of(const struct object *qp)
 {
-	return container_of(qp, struct queue, object)->roster_entry;
+	return container_of(qp, struct queue, object)->process_stats_entry;
 }
 
 static void clean_up_qp(struct object *object)
@@ -32,7 +32,7 @@ static void clean_up_qp(struct object *object)
 	if (!object->qp)
 		return;
 	check = object->qp->check;
-	sampler_remove(sampler_of(object), roster_entry_of(object));
+	sampler_remove(sampler_of(object), process_stats_entry_of(object));
 	object->driver->destroy_qp(object->qp);
 	if (check)
 		check_qp_free(check);
@@ -138,7 +138,7 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 						 &command->udata, &qp->object.qp));
 	if (err)
 		return err;
-	qp->roster_entry = sampler_add(sampler_of(&qp->object), qp->object.qp, attr.type);
+	qp->process_stats_entry = sampler_add(sampler_of(&qp->object), qp->object.qp, attr.type);
 	audit_qp(&qp->object, &attr);
 	report(&qp->object, reply);
 	return 0;
@@ -217,7 +217,7 @@ static int modify_qp(struct command *command, const struct ib_uverbs_modify_qp *
 	if (!err)
 		err = DRIVER_CALL(qp->driver, modify_qp, qp->qp, attr, &command->udata);
 	if (!err)
-		sampler_note_change(sampler_of(qp), roster_entry_of(qp), attr);
+		sampler_note_change(sampler_of(qp), process_stats_entry_of(qp), attr);
 	if (!err && qp->qp->check)
 		check_qp_modified(qp->qp->check, attr);
 	return err;

@@ -10,7 +10,7 @@ struct queue {
 	struct nic_listener listener;
 	struct event_source completions;
 	struct event_source async_events;
-	uint32_t roster_entry; /* of a QP */
+	uint32_t process_stats_entry; /* of a QP */
 };
 
 /* How many events the program has read. It waits until it has acknowledged as many. */

@@ -35,9 +35,9 @@ enum {
 	/* Little to send again after a loss. */
 	LOSSY_WINDOW = 256 * 1024,
 	/* A link that is always busy delays timeouts by this factor, rather than for ever. */
-	BACKLOG_EXCUSES = 16,
+	BACKLOG_EXTENSIONS = 16,
 	/* Likewise a peer whose replies always wait in line, where thousands of QPs can be. */
-	OWED_REPLY_EXCUSES = 256,
+	PENDING_REPLY_EXTENSIONS = 256,
 	/* Nothing waits for placed packets, until they threaten to fill the ring. */
 	PLACED_BACKLOG = 128,
 };
@@ -293,30 +293,30 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 static uint32_t silences_per_loss(const struct local_link *link)
 {
 	if (!link || !link->memory)
-		return OWED_REPLY_EXCUSES; /* our thread has yet to accept it */
+		return PENDING_REPLY_EXTENSIONS; /* our thread has yet to accept it */
 	if (atomic_load_explicit(&link->peer_notice->has_pending_replies, memory_order_acquire))
-		return OWED_REPLY_EXCUSES;
-	return ring_has_packet(&link->inbound) ? BACKLOG_EXCUSES : 1;
+		return PENDING_REPLY_EXTENSIONS;
+	return ring_has_packet(&link->inbound) ? BACKLOG_EXTENSIONS : 1;
 }
 
 static bool peer_is_behind(struct path *path, struct path_mark *mark)
 {
 	struct local_link *link = local_link_of(path);
 	uint32_t sent = mark->sent;
-	uint32_t excuses;
+	uint32_t extensions;
 
 	if (!link->memory)
 		return link->awaits_greeting;
 	mark->sent = link->outbound.produced;
 	if (!ring_has_consumed(&link->outbound, sent))
 		return true;
-	excuses = silences_per_loss(link);
+	extensions = silences_per_loss(link);
 	if (local_link_peer_traits(link) & LINK_TRAIT_CROSSED) {
 		uint32_t twins = silences_per_loss(local_link_find_twin(link));
 
-		excuses = MAX_OF(excuses, twins);
+		extensions = MAX_OF(extensions, twins);
 	}
-	return excuses > 1 && ++mark->excuses % excuses;
+	return extensions > 1 && ++mark->extensions % extensions;
 }
 
 static bool may_lose_packets(const struct path *path)

@@ -17,7 +17,7 @@
 #include "util/spin.h"
 
 /* For a writer of which /proc says nothing. */
-#define BLIND_PATIENCE_NS (5 * NS_PER_S)
+#define BLIND_WAIT_LIMIT_NS (5 * NS_PER_S)
 /* Too short for another program to start, and to map something where the link's door was. */
 #define SIGN_OF_LIFE_NS (100 * NS_PER_US)
 
@@ -177,7 +177,7 @@ static bool may_be_copying(const struct local_link *link, pid_t thread, struct c
 	if (local_link_poll_hang_up(link) > 0)
 		return false;
 	if (!read_status(link, thread, &status))
-		return clock_now_ns() - copy_wait->began_ns < BLIND_PATIENCE_NS;
+		return clock_now_ns() - copy_wait->began_ns < BLIND_WAIT_LIMIT_NS;
 	copy_wait->first_cpu_ticks = MIN_OF(copy_wait->first_cpu_ticks, status.cpu_ticks);
 	return (status.state == 'R' || status.state == 'D') &&
 	       status.cpu_ticks - copy_wait->first_cpu_ticks < TICKS_BEYOND_ANY_COPY;

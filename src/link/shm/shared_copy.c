@@ -4,7 +4,7 @@
 #include "util/spin.h"
 
 /* Several times what a share takes. The sender has then lost its core, or been stopped. */
-#define SHARE_PATIENCE_NS (500 * NS_PER_US)
+#define SHARE_WAIT_LIMIT_NS (500 * NS_PER_US)
 
 enum {
 	/* Below this, the further system calls cost more than the second core gains. */
@@ -51,7 +51,7 @@ static void offer_share(const struct transfer *transfer, size_t length)
 static bool end_share(struct local_link *link)
 {
 	struct link_share *share = &link->own_access->share;
-	uint64_t give_up_ns = clock_now_ns() + SHARE_PATIENCE_NS;
+	uint64_t give_up_ns = clock_now_ns() + SHARE_WAIT_LIMIT_NS;
 
 	if (atomic_load_explicit(&share->state, memory_order_relaxed) == LINK_SHARE_TAKEN)
 		link->head_start = MIN_OF(link->head_start + TRIM_STEP, TRIM_LIMIT);

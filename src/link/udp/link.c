@@ -7,14 +7,14 @@
 #include "link/udp/tid_socket.h"
 
 /* A busy machine can keep a process waiting for much of the first, and a starved one for 5 s. */
-#define PATIENCE_NS (500 * NS_PER_MS)
-#define KNOWN_PEER_PATIENCE_NS (5500 * NS_PER_MS)
+#define MIN_TIMEOUT_NS (500 * NS_PER_MS)
+#define KNOWN_PEER_MIN_TIMEOUT_NS (5500 * NS_PER_MS)
 
 enum {
 	/* Anybody who can send a datagram can have a link made, and each takes memory. */
 	LINK_LIMIT = 16384,
 	/* A socket that is always full delays timeouts by this factor, rather than for ever. */
-	BACKLOG_EXCUSES = 16,
+	BACKLOG_EXTENSIONS = 16,
 };
 
 static struct udp_link *link_of(const struct path *path)
@@ -71,17 +71,17 @@ static bool may_lose_packets(const struct path *path)
 
 static bool peer_is_behind(struct path *path, struct path_mark *mark)
 {
-	return link_of(path)->udp->has_backlog && ++mark->excuses % BACKLOG_EXCUSES;
+	return link_of(path)->udp->has_backlog && ++mark->extensions % BACKLOG_EXTENSIONS;
 }
 
 /* Our own faults explain a silence, unless they have let a request through that went unanswered. */
-static uint64_t patience(const struct path *path)
+static uint64_t min_timeout_ns(const struct path *path)
 {
 	const struct udp_link *link = link_of(path);
 
 	return link->has_heard_peer && (!link->base.is_faulty || link->has_unanswered_request)
-		       ? KNOWN_PEER_PATIENCE_NS
-		       : PATIENCE_NS;
+		       ? KNOWN_PEER_MIN_TIMEOUT_NS
+		       : MIN_TIMEOUT_NS;
 }
 
 static void await_tid_socket(struct path *path, struct tid_socket *tid_socket)
@@ -97,7 +97,7 @@ static const struct path_ops path_ops = {
 	.may_lose_packets = may_lose_packets,
 	.window = window,
 	.peer_is_behind = peer_is_behind,
-	.patience = patience,
+	.min_timeout_ns = min_timeout_ns,
 	.start_timer = link_start_timer,
 	.stop_timer = link_stop_timer,
 	.await_tid_socket = await_tid_socket,

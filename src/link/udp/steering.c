@@ -28,22 +28,23 @@ struct probe {
 };
 
 /* The group's file. */
-struct roster {
+struct socket_places {
 	uint16_t places[STEERED_SLOTS]; /* by slot, counting from 1; 0 if unknown */
 	unsigned count;
 };
 
-static struct roster read_roster(const struct udp_group *group)
+static struct socket_places read_socket_places(const struct udp_group *group)
 {
-	struct roster roster = { 0 };
-	ssize_t size = pread(group->file, roster.places, sizeof(roster.places), 0);
+	struct socket_places socket_places = { 0 };
+	ssize_t size = pread(group->file, socket_places.places, sizeof(socket_places.places), 0);
 
-	roster.count = size > 0 ? (unsigned)((size_t)size / sizeof(roster.places[0])) : 0;
-	return roster;
+	socket_places.count =
+		size > 0 ? (unsigned)((size_t)size / sizeof(socket_places.places[0])) : 0;
+	return socket_places;
 }
 
 static void attach_program(const struct udp_group *group, const struct udp_socket *sock,
-			   const struct roster *roster)
+			   const struct socket_places *socket_places)
 {
 	const struct udp_slot_field field = group->slot_field;
 	const struct sock_filter opening[] = {
@@ -58,11 +59,12 @@ static void attach_program(const struct udp_group *group, const struct udp_socke
 	struct sock_filter *next = mempcpy(code, opening, sizeof(opening));
 	struct sock_fprog program = { .filter = code };
 
-	for (unsigned slot = 0; slot < roster->count; slot++) {
+	for (unsigned slot = 0; slot < socket_places->count; slot++) {
 		*next++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
 						       field_prep(field.mask, field.first + slot),
 						       0, 1);
-		*next++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, roster->places[slot] - 1U);
+		*next++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K,
+						       socket_places->places[slot] - 1U);
 	}
 	*next++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, NO_PLACE);
 	program.len = (unsigned short)(next - code);
@@ -72,15 +74,15 @@ static void attach_program(const struct udp_group *group, const struct udp_socke
 /* Members do this with no lock, so each looks again in case it has undone another's change. */
 static unsigned steer(const struct udp_group *group, const struct udp_socket *sock)
 {
-	struct roster roster = read_roster(group);
-	struct roster attached;
+	struct socket_places socket_places = read_socket_places(group);
+	struct socket_places attached;
 
 	do {
-		attached = roster;
+		attached = socket_places;
 		attach_program(group, sock, &attached);
-		roster = read_roster(group);
-	} while (memcmp(&roster, &attached, sizeof(roster)) != 0);
-	return roster.count;
+		socket_places = read_socket_places(group);
+	} while (memcmp(&socket_places, &attached, sizeof(socket_places)) != 0);
+	return socket_places.count;
 }
 
 void udp_group_survey(struct udp_group *group, const struct udp_socket *sock)

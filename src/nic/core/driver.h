@@ -40,7 +40,8 @@ struct nic {
 	int spare_udp_socket;    /* negative if there is none */
 };
 
-/* What the provider promises to report through kernel/trap.h. The device must watch the rest. */
+/* What the provider promises to report through kernel/doorbell.h. The device must watch the rest.
+ */
 enum nic_reports {
 	NIC_REPORTS_POSTS = 1,
 	NIC_REPORTS_ARMS = 2,
@@ -232,7 +233,7 @@ struct nic_driver {
 
 	/*
 	 * The data path of an adapter whose driver has one. Each takes one request and ignores its
-	 * `next`. `ah` stands for wr.ud.ah on a UD QP. qp_rung() follows a run of sends.
+	 * `next`. `ah` stands for wr.ud.ah on a UD QP. sq_doorbell() follows a run of sends.
 	 */
 	int (*post_send)(struct nic_qp *qp, const struct ibv_send_wr *wr, struct nic_ah *ah);
 	int (*post_recv)(struct nic_qp *qp, const struct ibv_recv_wr *wr);
@@ -244,8 +245,8 @@ struct nic_driver {
 	/* For an adapter that speaks InfiniBand's transports, and so has a connection manager. */
 	struct ib_port *(*ib_port)(struct nic *nic);
 
-	/* The traps of kernel/trap.h. Each may be NULL. */
-	void (*qp_rung)(struct nic_qp *qp);
+	/* The doorbell calls of kernel/doorbell.h. Each may be NULL. */
+	void (*sq_doorbell)(struct nic_qp *qp);
 	void (*cq_armed)(struct nic_cq *cq);
 	void (*qp_exposed)(struct nic_qp *qp);
 	void (*cq_exposed)(struct nic_cq *cq);

@@ -85,8 +85,8 @@ static inline uint32_t hfi1_ring_next(const struct hfi1_ring_view *ring, uint32_
 
 /*
  * Ours alone, after the last entry, where stock providers never look: set while a QP is in error.
- * A provider that finds it set after posting receives calls the trap, which flushes them. Each side
- * stores and then loads in sequential order, so at least one of them sees the other.
+ * A provider that finds it set after posting receives makes the doorbell call, which flushes them.
+ * Each side stores and then loads in sequential order, so at least one of them sees the other.
  */
 static inline _Atomic uint32_t *hfi1_ring_flush_flag(const struct hfi1_ring_view *ring)
 {

@@ -8,7 +8,7 @@ enum {
 	TIMER_CODE_LIMIT = 31,
 	RETRY_LIMIT = 7,
 	/* As many as the peer's retries could have drawn. */
-	PARTING_ACKS = RETRY_LIMIT,
+	LINGER_ACKS = RETRY_LIMIT,
 };
 
 int ib_connection_check(const struct ib_uverbs_modify_qp *attr, struct ib_connection_limits limits)
@@ -67,6 +67,6 @@ void ib_connection_linger(struct rc_qp *qp, const struct ib_route *route)
 {
 	if (!route || !route->link || !route->path.ops->may_lose_packets(&route->path))
 		return;
-	for (unsigned i = 0; i < PARTING_ACKS; i++)
+	for (unsigned i = 0; i < LINGER_ACKS; i++)
 		rc_repeat_ack(qp);
 }

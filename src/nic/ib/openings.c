@@ -1,7 +1,7 @@
 #include "nic/ib/openings.h"
 
 /* After this much silence, the openings that are out count as lost. */
-#define OPENING_PATIENCE_NS (8 * NS_PER_MS)
+#define OPENING_WAIT_LIMIT_NS (8 * NS_PER_MS)
 
 enum {
 	OPENING_LIMIT = 64
@@ -19,7 +19,7 @@ OFF_PATH bool ib_openings_send(struct ib_route *route, struct path *link,
 	if (route->silence.deadline_ns == NEVER_NS) {
 		route->has_answered = false;
 		timer_set(route->path.timers, &route->silence,
-			  clock_now_ns() + OPENING_PATIENCE_NS);
+			  clock_now_ns() + OPENING_WAIT_LIMIT_NS);
 	}
 	return false;
 }

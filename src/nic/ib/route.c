@@ -80,11 +80,11 @@ static bool peer_is_behind(struct path *path, struct path_mark *mark)
 	return link && link_is_usable(link) && link->path.ops->peer_is_behind(&link->path, mark);
 }
 
-static uint64_t patience(const struct path *path)
+static uint64_t min_timeout_ns(const struct path *path)
 {
 	const struct link *link = route_of(path)->link;
 
-	return link ? path_patience_ns(&link->path) : 0;
+	return link ? path_min_timeout_ns(&link->path) : 0;
 }
 
 static void await_tid_socket(struct path *path, struct tid_socket *tid_socket)
@@ -116,7 +116,7 @@ static const struct path_ops route_ops = {
 	.may_lose_packets = may_lose_packets,
 	.window = window,
 	.peer_is_behind = peer_is_behind,
-	.patience = patience,
+	.min_timeout_ns = min_timeout_ns,
 	.start_timer = link_start_timer,
 	.stop_timer = link_stop_timer,
 	.await_tid_socket = await_tid_socket,

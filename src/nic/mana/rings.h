@@ -12,8 +12,8 @@
  * that it consumes, need only load that word with acquire ordering and find it not zero.
  *
  * Stock libmana makes no such promise. Under the hooks, each of its ibv_post_recv() calls is
- * followed by verbsim_qp_rung(), when the receive doorbell is that QP's unless another thread has
- * rung since.
+ * followed by verbsim_sq_doorbell(), when the receive doorbell is that QP's unless another thread
+ * has rung since.
  */
 #pragma once
 

@@ -166,4 +166,4 @@ void cm_release(struct cm_connection *connection);
  * The process is ending. Tells the peers that will not see that. No connection changes its state,
  * so the program's other threads get no event.
  */
-void cm_say_farewell(struct cm_agent *agent);
+void cm_disconnect_at_exit(struct cm_agent *agent);

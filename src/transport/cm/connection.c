@@ -4,7 +4,7 @@
 #include "transport/cm/internal.h"
 
 enum {
-	PARTING_REPEATS = 3,
+	DISCONNECT_REPEATS = 3,
 	/* Long enough for several repeats of a message whose answer was lost. */
 	TIME_WAIT_TIMEOUT = CM_RESPONSE_TIMEOUT + 3,
 	/* Each wait is twice the last, so together they take about one response timeout. */
@@ -133,7 +133,7 @@ void cm_expire(struct timer *timer, uint64_t now_ns)
 		uint64_t silence_ns =
 			++connection->timeouts * ib_timeout_ns(connection->response_timeout);
 
-		if (!connection->retries_left && silence_ns >= path_patience_ns(path)) {
+		if (!connection->retries_left && silence_ns >= path_min_timeout_ns(path)) {
 			give_up(connection);
 			return;
 		}
@@ -257,11 +257,11 @@ void cm_disconnect(struct cm_connection *connection)
 }
 
 /* Linux would repeat a lost DREQ, but this process may exit now, and a network shows no death. */
-static void repeat_parting(struct cm_connection *connection)
+static void repeat_disconnect(struct cm_connection *connection)
 {
 	if (connection->state != CM_DREQ_SENT || !connection->path->is_remote)
 		return;
-	for (unsigned i = 0; i < PARTING_REPEATS && !waits_for_turn(connection); i++)
+	for (unsigned i = 0; i < DISCONNECT_REPEATS && !waits_for_turn(connection); i++)
 		cm_resend(connection);
 }
 
@@ -282,7 +282,7 @@ void cm_release(struct cm_connection *connection)
 		break;
 	default:
 		cm_disconnect(connection);
-		repeat_parting(connection);
+		repeat_disconnect(connection);
 	}
 }
 
@@ -321,10 +321,10 @@ static void send_last_words(struct list *bucket)
 }
 
 /* In rounds, so that a socket that overflows loses repeats first. */
-void cm_say_farewell(struct cm_agent *agent)
+void cm_disconnect_at_exit(struct cm_agent *agent)
 {
 	agent->is_leaving = true;
-	for (unsigned round = 0; round <= PARTING_REPEATS; round++)
+	for (unsigned round = 0; round <= DISCONNECT_REPEATS; round++)
 		for (size_t i = 0; i < CM_BUCKETS; i++)
 			send_last_words(&agent->by_local_id[i]);
 }

@@ -1,6 +1,6 @@
 /*
  * How a vendor's protocol takes part in an RC connection, as TID RDMA does. RC keeps the IB PSNs,
- * the order of requests and answers, its timer and the QP's fate. The extension takes over the
+ * the order of requests and answers, its timer and the QP's state. The extension takes over the
  * requests and answers that it marks with a `variant`, and builds on the steps in internal.h.
  */
 #pragma once
@@ -17,7 +17,7 @@ struct rc_extension_ops {
 	/* While requester.unordered_out is not 0: sends what travels outside the order of PSNs. */
 	void (*send_unordered)(struct rc_qp *qp);
 	/* Whether RC's timeout is to cost nothing, as the extension is timing the peer itself. */
-	bool (*excuses_silence)(const struct rc_qp *qp);
+	bool (*extends_timeout)(const struct rc_qp *qp);
 
 	/* Sees every packet first. Returns whether it has dealt with it, as with all of its own. */
 	bool (*take_packet)(struct rc_qp *qp, const struct ib_packet *packet);

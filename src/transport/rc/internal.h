@@ -65,7 +65,7 @@ static inline void rc_note_progress(struct rc_qp *qp)
 	requester->known_window = 0;
 	requester->retries_used = 0;
 	requester->rnr_retries_used = 0;
-	requester->overtimes = 0;
+	requester->timeout_extensions = 0;
 	requester->wait = (struct rc_wait){ 0 };
 	requester->has_gone_back = false;
 	requester->has_progressed = true;
@@ -150,11 +150,11 @@ uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait);
 bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait);
 /*
  * At a timeout with no retry left, a real adapter would have answered, but the peer's process may
- * have yet to run. If the path's patience allows, this restarts the timer for one more wait, or now
- * and then gives a retry back.
+ * have yet to run. If the path's minimum timeout allows, this restarts the timer for one more wait,
+ * or now and then gives a retry back.
  */
-bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
-			  uint16_t *overtimes);
+bool rc_extend_timeout(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
+		       uint16_t *timeout_extensions);
 void rc_start_timer(struct rc_qp *qp);
 void rc_on_timer(struct timer *timer, uint64_t now_ns);
 

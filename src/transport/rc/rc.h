@@ -81,7 +81,7 @@ struct rc_requester {
 	uint8_t unordered_out; /* an extension's requests that no ordinary one may pass */
 	uint8_t retries_used;
 	uint8_t rnr_retries_used;
-	uint16_t overtimes; /* waits since the retries were spent */
+	uint16_t timeout_extensions; /* waits since the retries were spent */
 	uint8_t probes_left;
 	struct rc_wait wait;
 	bool is_started;

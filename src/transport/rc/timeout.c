@@ -1,10 +1,14 @@
-/* What silence does to a requester: probes, retries, and the excuses that spare it those. */
+/*
+ * The requester's ACK timeout. It uses up a retry and resends from the oldest PSN, unless the link
+ * reports that the peer has not run since we sent. With no retry left, it is extended until the
+ * path's minimum timeout has passed. After a loss, shorter probes come before it.
+ */
 #include "transport/rc/extension.h"
 
-#define OVERTIME_NS (8 * NS_PER_MS)
+#define EXTENSION_NS (8 * NS_PER_MS)
 
 enum {
-	OVERTIMES_PER_RETRY = 4,
+	EXTENSIONS_PER_RETRY = 4,
 	TIMEOUT_PER_LONGEST_PROBE = 4,
 };
 
@@ -47,22 +51,22 @@ OFF_PATH void rc_start_timer(struct rc_qp *qp)
 	run_timer(qp);
 }
 
-bool rc_waits_in_overtime(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
-			  uint16_t *overtimes)
+bool rc_extend_timeout(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
+		       uint16_t *timeout_extensions)
 {
 	/* Where there are retries, every fourth wait is one, and so lasts a whole timeout. */
-	unsigned resends = *retries_used ? *overtimes / OVERTIMES_PER_RETRY : 0;
+	unsigned resends = *retries_used ? *timeout_extensions / EXTENSIONS_PER_RETRY : 0;
 	uint64_t waited_ns = (*retries_used + 1U + resends) * qp->attr.timeout_ns +
-			     (*overtimes - resends) * OVERTIME_NS;
+			     (*timeout_extensions - resends) * EXTENSION_NS;
 
-	if (*retries_used < qp->attr.retry_count || waited_ns >= path_patience_ns(qp->path))
+	if (*retries_used < qp->attr.retry_count || waited_ns >= path_min_timeout_ns(qp->path))
 		return false;
 	/* A peer that finds several retries waiting answers them once, which one loss can undo. */
-	if (++*overtimes % OVERTIMES_PER_RETRY == 0 && *retries_used) {
+	if (++*timeout_extensions % EXTENSIONS_PER_RETRY == 0 && *retries_used) {
 		--*retries_used;
 		return false;
 	}
-	qp->path->ops->start_timer(qp->path, timer, OVERTIME_NS);
+	qp->path->ops->start_timer(qp->path, timer, EXTENSION_NS);
 	return true;
 }
 
@@ -79,14 +83,14 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		return;
 	} else if (qp->path->ops->peer_is_behind(qp->path, &requester->mark) ||
 		   requester->has_progressed ||
-		   (qp->extension && qp->extension->ops->excuses_silence(qp))) {
+		   (qp->extension && qp->extension->ops->extends_timeout(qp))) {
 		run_timer(qp);
 		return;
 	} else if (rc_takes_probe(qp, &requester->wait)) {
 		rc_go_back(qp);
 	} else {
-		if (rc_waits_in_overtime(qp, timer, &requester->retries_used,
-					 &requester->overtimes))
+		if (rc_extend_timeout(qp, timer, &requester->retries_used,
+				      &requester->timeout_extensions))
 			return;
 		rc_retry(qp);
 	}

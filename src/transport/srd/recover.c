@@ -10,7 +10,7 @@
 #define LOSSLESS_PERIOD_NS (16 * NS_PER_MS)
 #define BACK_OFF_LIMIT_NS (16 * NS_PER_MS)
 #define ROUND_TRIP_LIMIT_NS (256 * NS_PER_MS)
-/* The real adapter's patience is not published. */
+/* The real adapter's timeout is not published. */
 #define GIVE_UP_NS (2 * NS_PER_S)
 
 enum {
@@ -111,7 +111,7 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 	struct path *path = flow->path;
 	bool was_heard = requester->heard_this_period;
 	/* A real adapter answers whether or not its process is running. */
-	bool is_excused = path->ops->peer_is_behind(path, &requester->peer_mark);
+	bool is_peer_behind = path->ops->peer_is_behind(path, &requester->peer_mark);
 
 	(void)now_ns;
 	requester->period++;
@@ -120,16 +120,16 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 	adapt_round_trip(requester);
 	if (was_heard || !has_segments_in_flight(requester))
 		requester->silence_ns = 0;
-	else if (!is_excused)
+	else if (!is_peer_behind)
 		note_silent_period(requester);
 	if (!has_segments_in_flight(requester))
 		return;
 	if (requester->silence_ns >= GIVE_UP_NS &&
-	    requester->silence_ns >= path_patience_ns(path)) {
+	    requester->silence_ns >= path_min_timeout_ns(path)) {
 		give_up(flow);
 		return;
 	}
 	srd_start_period(flow);
-	if (!is_excused && (!was_heard || path->ops->may_lose_packets(path)))
+	if (!is_peer_behind && (!was_heard || path->ops->may_lose_packets(path)))
 		resend_overdue(flow, was_heard);
 }

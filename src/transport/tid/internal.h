@@ -54,7 +54,7 @@ struct tid_writer {
 	uint32_t resync_psn;
 	uint16_t tid_socket; /* the responder's, as it last said */
 	uint8_t retries_used;
-	uint16_t overtimes;
+	uint16_t timeout_extensions;
 	bool has_asked_again; /* for a missing grant, so those behind it are old news */
 	bool is_halted;       /* until a RESYNC is acknowledged */
 	bool resync_pending;

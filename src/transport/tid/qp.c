@@ -60,7 +60,7 @@ static void send_unordered(struct rc_qp *qp)
 }
 
 /* A responder grants no more until it has had the data, so its silence means nothing meanwhile. */
-static bool excuses_silence(const struct rc_qp *qp)
+static bool extends_timeout(const struct rc_qp *qp)
 {
 	return tid_of(qp)->writer.granted.count;
 }
@@ -127,7 +127,7 @@ static const struct rc_extension_ops extension_ops = {
 	.convert = convert,
 	.send_request = send_request,
 	.send_unordered = send_unordered,
-	.excuses_silence = excuses_silence,
+	.extends_timeout = extends_timeout,
 	.take_packet = take_packet,
 	.send_read_response = tid_send_read_response,
 	.send_answers = send_answers,

@@ -37,7 +37,7 @@ static uint64_t reap_delay_ns(const struct tid_qp *tid)
 
 	if (tid->granter.knocks)
 		return timeout_ns;
-	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * path_patience_ns(tid->rc->path);
+	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * path_min_timeout_ns(tid->rc->path);
 }
 
 static void restart_reaper(struct tid_qp *tid, uint8_t knocks)
@@ -110,7 +110,7 @@ static bool allocate_next(struct tid_qp *tid)
 	return true;
 }
 
-static void lend(struct tid_qp *tid)
+static void allocate_segments(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
 
@@ -150,7 +150,7 @@ static void admit_newest(struct tid_qp *tid)
 	granter->is_stalled = false;
 	granter->deferred = IB_OK;
 	rc_conclude_request(tid->rc, IB_OK);
-	lend(tid);
+	allocate_segments(tid);
 }
 
 static void take_new_request(struct tid_qp *tid, const struct ib_headers *headers)
@@ -229,7 +229,7 @@ void tid_finish_segment(struct tid_qp *tid)
 			--granter->write_count * sizeof(granter->writes[0]));
 	}
 	tid_free_oldest(&granter->allocator);
-	lend(tid);
+	allocate_segments(tid);
 	if (granter->write_count)
 		return;
 	tid_release_flow(&granter->allocator.claim);
@@ -278,7 +278,7 @@ void tid_on_granter_turn(struct timer *turn, uint64_t now_ns)
 	(void)now_ns;
 	if (tid->rc->state != RC_RUNNING)
 		return;
-	lend(tid);
+	allocate_segments(tid);
 	rc_send_responses(tid->rc);
 	rc_ring(tid->rc);
 }

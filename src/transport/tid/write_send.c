@@ -197,7 +197,7 @@ void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	writer->retries_used = 0;
-	writer->overtimes = 0;
+	writer->timeout_extensions = 0;
 	if (ring->count && tid_ring_at(ring, 0)->done == tid_ring_at(ring, 0)->length)
 		restart_timer(tid);
 	else
@@ -223,7 +223,7 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 		qp->path->ops->start_timer(qp->path, timer, qp->attr.timeout_ns);
 		return;
 	}
-	if (rc_waits_in_overtime(qp, timer, &writer->retries_used, &writer->overtimes))
+	if (rc_extend_timeout(qp, timer, &writer->retries_used, &writer->timeout_extensions))
 		return;
 	if (writer->retries_used++ >= qp->attr.retry_count)
 		rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);

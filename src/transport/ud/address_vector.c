@@ -15,7 +15,7 @@ enum {
 };
 
 static_assert(sizeof(struct ibv_grh) == UD_GRH_SIZE && sizeof(struct ud_av) == 4 + UD_GRH_SIZE,
-	      "an envelope travels as it is");
+	      "an address vector travels as it is");
 
 struct ud_av ud_av_for(uint16_t dest_lid, uint8_t service_level,
 		       const struct ibv_global_route *route, const union ibv_gid *source)

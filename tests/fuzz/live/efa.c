@@ -1,6 +1,6 @@
 /* EFA's commands, WQEs and doorbells. */
 #include "fuzz/live/side.h"
-#include "kernel/trap.h"
+#include "kernel/doorbell.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/rings.h"
 #include "support/suite.h"

@@ -6,7 +6,7 @@
 #include "fuzz/live/arena.h"
 #include "fuzz/live/machine.h"
 #include "fuzz/live/work.h"
-#include "kernel/trap.h"
+#include "kernel/doorbell.h"
 #include "support/bytes.h"
 #include "support/suite.h"
 
@@ -116,7 +116,7 @@ void program_set_up(struct side sides[2])
 static void tell_of_posts(const struct item *qp)
 {
 	if (qp->side->reports & VERBSIM_REPORTS_POSTS)
-		verbsim_qp_rung(qp->handle);
+		verbsim_sq_doorbell(qp->handle);
 }
 
 static void post_receive(struct item *qp, struct work work)

@@ -1,7 +1,7 @@
 #include "fuzz/live/side.h"
 
 #include "fuzz/live/arena.h"
-#include "kernel/trap.h"
+#include "kernel/doorbell.h"
 #include "nic/efa/abi.h"
 #include "support/suite.h"
 #include "transport/ud/address_vector.h"

@@ -78,7 +78,7 @@ static void forget_qps(struct nic *nic)
 	}
 }
 
-static void on_qp_rung(struct nic_qp *qp)
+static void on_sq_doorbell(struct nic_qp *qp)
 {
 	efa_sq_fetch(efa_qp_of(qp));
 }
@@ -123,7 +123,7 @@ const struct nic_driver efa_driver = {
 	.sample_qp = efa_sample_qp,
 	.query_qp = efa_query_qp,
 	.destroy_qp = efa_destroy_qp,
-	.qp_rung = on_qp_rung,
+	.sq_doorbell = on_sq_doorbell,
 	.cq_armed = on_cq_armed,
 	.qp_exposed = on_qp_exposed,
 	.cq_exposed = on_cq_exposed,

@@ -9,7 +9,7 @@
 #include "nic/efa/provider/cq.h"
 #include "nic/efa/provider/domain.h"
 #include "nic/efa/provider/qp.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 static int shake_hands(struct efa_user_context *context)
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 static uint64_t offered_direct_wc_flags(const struct efa_user_context *context)
 {
@@ -121,7 +121,7 @@ static int create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *at
 	cq->lock.unshared = (flags_of(attr) & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
 			    (cq->parent && cq->parent->td);
 	efa_offer_pollers(cq, attr->wc_flags, options->wc_flags);
-	verbsim_witness_cq(&cq->base, true);
+	verbsim_check_wrap_cq(&cq->base, true);
 	*result = &cq->ex;
 	return 0;
 

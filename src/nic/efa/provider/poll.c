@@ -2,7 +2,7 @@
 #include "nic/efa/provider/cq.h"
 #include "nic/efa/provider/cqe.h"
 #include "nic/efa/provider/qp.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 /* For counts with one writer at a time, which need no locked instruction. */
 static inline void count_one(_Atomic uint32_t *count)

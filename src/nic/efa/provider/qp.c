@@ -6,7 +6,7 @@
 
 #include "nic/efa/provider/cq.h"
 #include "nic/efa/provider/queue_shape.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 /* One work queue, as the driver granted it. */
 struct queue_grant {

@@ -1,4 +1,5 @@
-/* Posting to a receive queue. It needs no trap: the device looks when a message arrives. */
+/* Posting to a receive queue. It needs no doorbell call: the device looks when a message arrives.
+ */
 #include "nic/efa/provider/qp.h"
 
 static inline int check_may_post(const struct efa_user_qp *qp, const struct ibv_recv_wr *wr)

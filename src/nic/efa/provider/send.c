@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "nic/efa/provider/qp.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 static inline int check_may_post(const struct efa_user_qp *qp, unsigned flags)
 {
@@ -41,14 +41,14 @@ static inline void push(struct efa_send_queue *sq, struct efa_wqe *wqe)
 		ring_doorbell(sq);
 }
 
-/* The device runs inside the trap, so other threads get the queue back first. */
+/* The device runs inside the doorbell call, so other threads get the queue back first. */
 static inline void leave(struct efa_user_qp *qp, bool pushed_any)
 {
 	if (qp->sq.unrung)
 		ring_doorbell(&qp->sq);
 	queue_unlock(&qp->sq.queue.lock);
 	if (pushed_any)
-		verbsim_qp_rung(qp->core.base.handle);
+		verbsim_sq_doorbell(qp->core.base.handle);
 }
 
 /* ibv_post_send() */
@@ -305,6 +305,6 @@ int efa_offer_builders(struct efa_user_qp *qp, uint64_t send_ops, uint64_t wr_fl
 		ex->wr_rdma_write_imm = wr_rdma_write_imm;
 	if (wr_flags & EFADV_WR_EX_WITH_PROCESSING_HINTS)
 		qp->direct.wr_set_processing_hints = wr_set_processing_hints;
-	verbsim_witness_qp(ex);
+	verbsim_check_wrap_qp(ex);
 	return 0;
 }

@@ -119,5 +119,5 @@ const struct nic_driver hfi1_driver = {
 	.poll_cq = hfi1_poll_cq,
 	.arm_cq = hfi1_arm_cq,
 	.ib_port = port_of,
-	.qp_rung = hfi1_ring,
+	.sq_doorbell = hfi1_ring,
 };

@@ -4,7 +4,7 @@
 
 #include "nic/hfi1/provider/provider.h"
 #include "util/log.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 static int open_context(struct ibv_context *context)
 {

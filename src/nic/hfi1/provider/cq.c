@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "nic/hfi1/provider/provider.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 struct hfi1_user_cq {
 	union {

@@ -3,7 +3,7 @@
 
 #include "nic/hfi1/provider/provider.h"
 #include "util/log.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 struct hfi1_user_qp {
 	struct core_qp core;
@@ -67,7 +67,7 @@ int hfi1_user_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_re
 	status = hfi1_post_receives(ring, wr, bad);
 	/* A read that is also a write, which orders it after the posting. */
 	if (unlikely(atomic_fetch_add(hfi1_ring_flush_flag(&ring->view), 0)))
-		verbsim_qp_rung(qp->handle);
+		verbsim_sq_doorbell(qp->handle);
 	return status;
 }
 

@@ -106,7 +106,7 @@ struct mana_qp {
 	struct rc_qp rc;
 
 	struct nic_listener *listener;
-	bool is_trapped; /* we are told of its posts */
+	bool reports_doorbells; /* we are told of its posts */
 	struct engine_watch watch;
 	struct timer second_look;
 	uint64_t look_interval_ns;

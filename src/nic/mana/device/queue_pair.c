@@ -65,7 +65,7 @@ static bool look_at_rings(struct engine_watch *watch)
 {
 	struct mana_qp *qp = container_of(watch, struct mana_qp, watch);
 
-	if (qp->is_trapped && qp->rq.error.is_reported)
+	if (qp->reports_doorbells && qp->rq.error.is_reported)
 		engine_watch_stop(watch);
 	return mana_qp_serve(qp);
 }
@@ -163,7 +163,7 @@ void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn)
 	qp->sq.is_started = true;
 	qp->sq.finished.psn = psn_previous(PSN_MASK_24, psn);
 	rc_start_requester(&qp->rc, psn);
-	if (!qp->is_trapped)
+	if (!qp->reports_doorbells)
 		engine_watch_start(&qp->watch);
 }
 

@@ -135,7 +135,7 @@ static struct ib_port *port_of(struct nic *nic)
 	return &mana_device_of(nic)->port;
 }
 
-static void on_qp_rung(struct nic_qp *qp)
+static void on_sq_doorbell(struct nic_qp *qp)
 {
 	mana_qp_serve(mana_qp_of(qp));
 }
@@ -166,6 +166,6 @@ const struct nic_driver mana_driver = {
 	.destroy_qp = mana_destroy_qp,
 	.sample_qp = mana_sample_qp,
 	.ib_port = port_of,
-	.qp_rung = on_qp_rung,
+	.sq_doorbell = on_sq_doorbell,
 	.cq_armed = on_cq_armed,
 };

@@ -71,7 +71,7 @@ static void set_up(struct mana_qp *qp, struct nic_pd *pd, const struct nic_qp_at
 	qp->device = mana_device_of(pd->context->nic);
 	qp->context = pd->context->driver_data;
 	qp->listener = attr->listener;
-	qp->is_trapped = pd->context->reports & NIC_REPORTS_POSTS;
+	qp->reports_doorbells = pd->context->reports & NIC_REPORTS_POSTS;
 	qp->sq.ring = ring_of(request, MANA_REQUESTER_SQ);
 	qp->sq.reads = ring_of(request, MANA_REQUESTER_RQ);
 	qp->sq.rollback = pointer_from(request->buffers[MANA_REQUESTER_SQ] +

@@ -6,7 +6,7 @@
 #include "nic/mana/provider/cq.h"
 #include "nic/mana/provider/domain.h"
 #include "nic/mana/provider/qp.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 static int open_context(struct ibv_context *context)
 {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 /* The device's index is ambiguous beyond this distance from the last one that it was told. */
 static uint32_t full_credit(const struct mana_user_cq *cq)

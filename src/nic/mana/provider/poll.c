@@ -9,7 +9,7 @@
 #include "nic/mana/provider/psn.h"
 #include "nic/mana/provider/qp.h"
 #include "nic/mana/provider/status.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 /* What is left of the caller's array. */
 struct cqe_batch {

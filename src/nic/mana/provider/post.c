@@ -6,7 +6,7 @@
 
 #include "nic/mana/provider/psn.h"
 #include "nic/mana/provider/qp.h"
-#include "verbs/traps.h"
+#include "verbs/doorbell_calls.h"
 
 static int check_sge_count(int count)
 {
@@ -219,7 +219,7 @@ int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_
 	lock_release(&side->lock);
 
 	if (wr != first)
-		verbsim_qp_rung(base->handle);
+		verbsim_sq_doorbell(base->handle);
 	if (error && bad)
 		*bad = wr;
 	return -error;
@@ -248,7 +248,7 @@ static int post_one_receive(struct mana_qp_side *side, const struct ibv_recv_wr 
 	return 0;
 }
 
-/* There is no trap: the device looks at the ring when a message needs a receive. */
+/* There is no doorbell call: the device looks at the ring when a message needs a receive. */
 int mana_post_recv(struct ibv_qp *base, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
 	struct mana_rc_qp *qp = to_mana_rc_qp(base);

@@ -1,4 +1,4 @@
-#include "rundir/roster.h"
+#include "rundir/process_stats.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,91 +29,92 @@ static const struct flock pid_lock = { .l_type = F_WRLCK, .l_start = PID_BYTE, .
 
 static size_t size_for(size_t capacity)
 {
-	return sizeof(struct roster_file) + capacity * sizeof(struct roster_qp);
+	return sizeof(struct process_stats_file) + capacity * sizeof(struct process_stats_qp);
 }
 
-static void unmap(struct roster *roster)
+static void unmap(struct process_stats *process_stats)
 {
-	if (roster->file)
-		munmap(roster->file, size_for(roster->capacity));
-	roster->file = NULL;
+	if (process_stats->file)
+		munmap(process_stats->file, size_for(process_stats->capacity));
+	process_stats->file = NULL;
 }
 
-int roster_reserve(struct roster *roster, uint32_t qp_count)
+int process_stats_reserve(struct process_stats *process_stats, uint32_t qp_count)
 {
 	uint32_t capacity = (uint32_t)round_up_pow2(MAX_OF(qp_count, FIRST_CAPACITY));
 	void *mapping;
 	int err;
 
-	if (qp_count <= roster->capacity)
+	if (qp_count <= process_stats->capacity)
 		return 0;
-	err = files_map(roster->fd, size_for(capacity), &mapping);
+	err = files_map(process_stats->fd, size_for(capacity), &mapping);
 	if (err)
 		return err;
-	unmap(roster);
-	roster->file = mapping;
-	roster->capacity = capacity;
+	unmap(process_stats);
+	process_stats->file = mapping;
+	process_stats->capacity = capacity;
 	return 0;
 }
 
-int roster_open(struct roster *roster, const struct fabric_config *fabric,
-		const struct roster_header *header)
+int process_stats_open(struct process_stats *process_stats, const struct fabric_config *fabric,
+		       const struct process_stats_header *header)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_len = PID_BYTE };
 	int err;
 
-	*roster = (struct roster){ .id = entropy_draw() };
-	roster->fd = private_fd_adopt(state_open(fabric, O_RDWR | O_CREAT | O_EXCL, FILE_FORMAT,
-						 fabric->run_name, roster->id));
-	if (roster->fd < 0)
-		return roster->fd;
-	err = roster_reserve(roster, FIRST_CAPACITY);
+	*process_stats = (struct process_stats){ .id = entropy_draw() };
+	process_stats->fd =
+		private_fd_adopt(state_open(fabric, O_RDWR | O_CREAT | O_EXCL, FILE_FORMAT,
+					    fabric->run_name, process_stats->id));
+	if (process_stats->fd < 0)
+		return process_stats->fd;
+	err = process_stats_reserve(process_stats, FIRST_CAPACITY);
 	if (!err) {
-		roster->file->header = *header;
-		roster->file->header.version = FABRIC_FILES_VERSION;
-		(void)fcntl(roster->fd, F_SETLK, &pid_lock);
+		process_stats->file->header = *header;
+		process_stats->file->header.version = FABRIC_FILES_VERSION;
+		(void)fcntl(process_stats->fd, F_SETLK, &pid_lock);
 		/* Last, since readers pass over a file that is not locked. */
-		err = fcntl(roster->fd, F_OFD_SETLK, &lock) ? -errno : 0;
+		err = fcntl(process_stats->fd, F_OFD_SETLK, &lock) ? -errno : 0;
 	}
 	if (err) {
-		state_unlink(fabric, FILE_FORMAT, fabric->run_name, roster->id);
-		unmap(roster);
-		private_fd_close(roster->fd);
+		state_unlink(fabric, FILE_FORMAT, fabric->run_name, process_stats->id);
+		unmap(process_stats);
+		private_fd_close(process_stats->fd);
 	}
 	return err;
 }
 
-void roster_abandon(struct roster *roster)
+void process_stats_abandon(struct process_stats *process_stats)
 {
-	if (!roster->file)
+	if (!process_stats->file)
 		return;
-	unmap(roster);
-	private_fd_close(roster->fd);
+	unmap(process_stats);
+	private_fd_close(process_stats->fd);
 }
 
-void roster_close(struct roster *roster, const struct fabric_config *fabric)
+void process_stats_close(struct process_stats *process_stats, const struct fabric_config *fabric)
 {
-	if (roster->file)
-		state_unlink(fabric, FILE_FORMAT, fabric->run_name, roster->id);
-	roster_abandon(roster);
+	if (process_stats->file)
+		state_unlink(fabric, FILE_FORMAT, fabric->run_name, process_stats->id);
+	process_stats_abandon(process_stats);
 }
 
 struct reading {
 	struct fabric_config fabric; /* with the name of the run being read */
-	struct roster_copy *copies;
+	struct process_stats_copy *copies;
 	size_t count;
 };
 
-static void make_printable(char name[ROSTER_NAME_SIZE])
+static void make_printable(char name[PROCESS_STATS_NAME_SIZE])
 {
-	name[ROSTER_NAME_SIZE - 1] = '\0';
+	name[PROCESS_STATS_NAME_SIZE - 1] = '\0';
 	for (; *name; name++)
 		if (*name < ' ' || *name > '~')
 			*name = '?';
 }
 
-/* False for anything but the roster of a live process of this version. */
-static bool read_header(int fd, struct roster_header *header, size_t *capacity)
+/* False for anything but the statistics file of a live process of this version. */
+static bool read_header(int fd, struct process_stats_header *header, size_t *capacity)
 {
 	struct flock holder = pid_lock;
 	struct stat status;
@@ -127,12 +128,12 @@ static bool read_header(int fd, struct roster_header *header, size_t *capacity)
 	make_printable(header->command);
 	make_printable(header->model);
 	make_printable(header->device);
-	*capacity = MIN_OF(((size_t)status.st_size - size_for(0)) / sizeof(struct roster_qp),
-			   ROSTER_QP_LIMIT);
+	*capacity = MIN_OF(((size_t)status.st_size - size_for(0)) / sizeof(struct process_stats_qp),
+			   PROCESS_STATS_QP_LIMIT);
 	return true;
 }
 
-static int read_qps(int fd, size_t capacity, struct roster_copy *copy)
+static int read_qps(int fd, size_t capacity, struct process_stats_copy *copy)
 {
 	ssize_t length;
 
@@ -141,15 +142,15 @@ static int read_qps(int fd, size_t capacity, struct roster_copy *copy)
 		return -ENOMEM;
 	length = pread(fd, copy->qps, capacity * sizeof(*copy->qps), (off_t)size_for(0));
 	for (ssize_t i = 0; i < length / (ssize_t)sizeof(*copy->qps); i++)
-		if (copy->qps[i].flags & ROSTER_IN_USE)
+		if (copy->qps[i].flags & PROCESS_STATS_IN_USE)
 			copy->qps[copy->qp_count++] = copy->qps[i];
 	return 0;
 }
 
 static int add_copy(struct reading *reading, int fd)
 {
-	struct roster_copy copy = { 0 };
-	struct roster_copy *copies;
+	struct process_stats_copy copy = { 0 };
+	struct process_stats_copy *copies;
 	size_t capacity;
 	int err;
 
@@ -191,7 +192,7 @@ static int read_run(int runs, const char *name, void *context)
 	return files_visit(runs, name, read_file, reading) == -ENOMEM ? -ENOMEM : 0;
 }
 
-ssize_t rosters_read(const char *directory, struct roster_copy **copies)
+ssize_t all_process_stats_read(const char *directory, struct process_stats_copy **copies)
 {
 	struct reading reading = { 0 };
 	char runs[PATH_MAX];
@@ -202,14 +203,14 @@ ssize_t rosters_read(const char *directory, struct roster_copy **copies)
 	if (!err)
 		err = files_visit(AT_FDCWD, runs, read_run, &reading);
 	if (err == -ENOMEM) {
-		rosters_free(reading.copies, reading.count);
+		all_process_stats_free(reading.copies, reading.count);
 		return err;
 	}
 	*copies = reading.copies;
 	return (ssize_t)reading.count;
 }
 
-void rosters_free(struct roster_copy *copies, size_t count)
+void all_process_stats_free(struct process_stats_copy *copies, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		free(copies[i].qps);

@@ -7,7 +7,7 @@
 #include "check/check.h"
 #include "check/posts.h"
 #include "engine/engine.h"
-#include "kernel/trap.h"
+#include "kernel/doorbell.h"
 #include "kernel/uverbs/object.h"
 #include "util/log.h"
 #include "util/trampoline.h"
@@ -347,7 +347,7 @@ DEFINE_TRAMPOLINE(next_poll, int, (struct ibv_cq_ex * cq), cq);
 
 /* Taking up position */
 
-void verbsim_witness_context(struct ibv_context *context)
+void verbsim_check_wrap_context(struct ibv_context *context)
 {
 	if (!check_is_on)
 		return;
@@ -357,7 +357,7 @@ void verbsim_witness_context(struct ibv_context *context)
 	DIVERT(context->ops.poll_cq, poll_cq);
 }
 
-void verbsim_witness_qp(struct ibv_qp_ex *qp)
+void verbsim_check_wrap_qp(struct ibv_qp_ex *qp)
 {
 	if (!check_is_on)
 		return;
@@ -371,7 +371,7 @@ void verbsim_witness_qp(struct ibv_qp_ex *qp)
 	DIVERT(qp->wr_complete, wr_complete);
 }
 
-void verbsim_witness_cq(struct ibv_cq *user, bool is_extended)
+void verbsim_check_wrap_cq(struct ibv_cq *user, bool is_extended)
 {
 	struct ibv_cq_ex *extended = (struct ibv_cq_ex *)user;
 	struct check_cq *cq;
@@ -385,7 +385,7 @@ void verbsim_witness_cq(struct ibv_cq *user, bool is_extended)
 	engine_lock();
 	cq = find_cq(user->handle);
 	if (cq)
-		cq->is_witnessed = !is_extended || (IS_DIVERTED(extended->start_poll, start_poll) &&
-						    IS_DIVERTED(extended->next_poll, next_poll));
+		cq->is_wrapped = !is_extended || (IS_DIVERTED(extended->start_poll, start_poll) &&
+						  IS_DIVERTED(extended->next_poll, next_poll));
 	engine_unlock();
 }

@@ -19,7 +19,7 @@ struct ibv_qp_ex;
 struct ibv_send_wr;
 
 enum verbsim_reports {
-	VERBSIM_REPORTS_POSTS = 1,    /* every send doorbell is followed by verbsim_qp_rung() */
+	VERBSIM_REPORTS_POSTS = 1,    /* every send doorbell is followed by verbsim_sq_doorbell() */
 	VERBSIM_REPORTS_ARMS = 2,     /* every arming is followed by verbsim_cq_armed() */
 	VERBSIM_REPORTS_RECEIVES = 4, /* a receive WQE is complete once its header is visible */
 };
@@ -35,7 +35,7 @@ EXPORTED bool verbsim_context_reports(int command_fd, unsigned reports);
 EXPORTED void verbsim_context_opened(const struct ibv_context *context);
 EXPORTED void verbsim_context_closing(const struct ibv_context *context);
 
-EXPORTED void verbsim_qp_rung(uint32_t qp_handle);
+EXPORTED void verbsim_sq_doorbell(uint32_t qp_handle);
 EXPORTED void verbsim_cq_armed(uint32_t cq_handle);
 
 /* The program has been handed the queue's rings, which withdraws the promise for that queue. */
@@ -56,6 +56,6 @@ EXPORTED bool verbsim_drive(void);
  * For each new object whose verbs are in place. Under `--check`, these put wrappers in front of its
  * posts and polls. A CQ's context must have been through the first.
  */
-EXPORTED void verbsim_witness_context(struct ibv_context *context);
-EXPORTED void verbsim_witness_qp(struct ibv_qp_ex *qp);
-EXPORTED void verbsim_witness_cq(struct ibv_cq *cq, bool is_extended);
+EXPORTED void verbsim_check_wrap_context(struct ibv_context *context);
+EXPORTED void verbsim_check_wrap_qp(struct ibv_qp_ex *qp);
+EXPORTED void verbsim_check_wrap_cq(struct ibv_cq *cq, bool is_extended);

@@ -1,4 +1,4 @@
-#include "kernel/trap.h"
+#include "kernel/doorbell.h"
 
 #include <errno.h>
 
@@ -49,9 +49,10 @@ void verbsim_context_closing(const struct ibv_context *user)
 	engine_leave();
 }
 
-/* Inlined into each trap, so that `deliver` is not an indirect call. */
+/* Inlined into each doorbell call, so that `deliver` is not an indirect call. */
 __attribute__((always_inline)) static inline void
-trap(const struct object_type *type, uint32_t handle, void (*deliver)(const struct object *object))
+call_driver(const struct object_type *type, uint32_t handle,
+	    void (*deliver)(const struct object *object))
 {
 	int saved_errno = errno;
 	const struct object *object;
@@ -66,8 +67,8 @@ trap(const struct object_type *type, uint32_t handle, void (*deliver)(const stru
 
 static void ring_qp(const struct object *object)
 {
-	if (object->driver->qp_rung)
-		object->driver->qp_rung(object->qp);
+	if (object->driver->sq_doorbell)
+		object->driver->sq_doorbell(object->qp);
 }
 
 static void arm_cq(const struct object *object)
@@ -86,29 +87,29 @@ static void expose_qp(const struct object *object)
 static void expose_cq(const struct object *object)
 {
 	if (object->cq->check)
-		object->cq->check->is_witnessed = false;
+		object->cq->check->is_wrapped = false;
 	if (object->driver->cq_exposed)
 		object->driver->cq_exposed(object->cq);
 }
 
-void verbsim_qp_rung(uint32_t qp_handle)
+void verbsim_sq_doorbell(uint32_t qp_handle)
 {
-	trap(&qp_type, qp_handle, ring_qp);
+	call_driver(&qp_type, qp_handle, ring_qp);
 }
 
 void verbsim_cq_armed(uint32_t cq_handle)
 {
-	trap(&cq_type, cq_handle, arm_cq);
+	call_driver(&cq_type, cq_handle, arm_cq);
 }
 
 void verbsim_qp_exposed(uint32_t qp_handle)
 {
-	trap(&qp_type, qp_handle, expose_qp);
+	call_driver(&qp_type, qp_handle, expose_qp);
 }
 
 void verbsim_cq_exposed(uint32_t cq_handle)
 {
-	trap(&cq_type, cq_handle, expose_cq);
+	call_driver(&cq_type, cq_handle, expose_cq);
 }
 
 /* Leaves `*wr` at the request that was refused. */

@@ -1,0 +1,34 @@
+/*
+ * The doorbell calls, for the providers and the hooks. They are weak, so that these libraries link
+ * and load without libverbsim.so, which only `verbsim run` should bring into a process.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "kernel/doorbell.h"
+
+#pragma weak verbsim_context_reports
+#pragma weak verbsim_context_opened
+#pragma weak verbsim_context_closing
+#pragma weak verbsim_sq_doorbell
+#pragma weak verbsim_cq_armed
+#pragma weak verbsim_qp_exposed
+#pragma weak verbsim_cq_exposed
+#pragma weak verbsim_post_send
+#pragma weak verbsim_drive
+#pragma weak verbsim_check_wrap_context
+#pragma weak verbsim_check_wrap_qp
+#pragma weak verbsim_check_wrap_cq
+
+static inline bool has_doorbell_calls(void)
+{
+	return verbsim_context_reports != NULL;
+}
+
+/* Replaces the promise of a context. True if its device is simulated, and so the doorbell calls
+ * exist. */
+static inline bool promise_reports(const struct ibv_context *context, unsigned reports)
+{
+	return has_doorbell_calls() && verbsim_context_reports(context->cmd_fd, reports);
+}

@@ -1,6 +1,6 @@
 /*
  * A link: a path between two ports, as devices and faults see it. It is a local link, through
- * shared memory (local/link.h), or one across a network (udp/link.h).
+ * shared memory (shm/link.h), or one across a network (udp/link.h).
  *
  * State that a device keeps for a link never mixes two peers. When another process takes the peer's
  * slot, either there is a new link or the device is told to renew this one.

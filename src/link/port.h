@@ -102,7 +102,7 @@ unsigned port_poll(struct port *port);
 /* Serves the links until what had arrived is used up, before something that it may concern goes. */
 void port_catch_up(struct port *port);
 
-/* Each does for every link what its namesake in local/link.h or path.h does for one. */
+/* Each does for every link what its namesake in shm/link.h or path.h does for one. */
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
 

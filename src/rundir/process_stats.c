@@ -16,7 +16,7 @@
 #include "util/files.h"
 #include "util/private_fd.h"
 
-#define FILE_PREFIX "roster."
+#define FILE_PREFIX "stats."
 #define FILE_FORMAT "runs/%s/" FILE_PREFIX "%016" PRIx64
 
 enum {

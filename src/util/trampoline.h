@@ -40,7 +40,7 @@ struct trampoline {
 /* clang-format on */
 
 /*
- * DEFINE_TRAMPOLINE(wrapper, return type, (parameters), their names...) defines wrapper_detour,
+ * DEFINE_TRAMPOLINE(wrapper, return type, (parameters), their names...) defines wrapper_trampoline,
  * whose entry points call wrapper(original, their names...).
  */
 #define DEFINE_TRAMPOLINE(wrapper, ...) DEFINE_ENTRIES(wrapper, return, __VA_ARGS__)

@@ -28,4 +28,4 @@ foreach(suite ${suites})
 endforeach()
 
 get_property(sanitized_suites GLOBAL PROPERTY VERBSIM_SANITIZED_SUITES)
-verbsim_group(self_tests src ${sanitized_suites})
+verbsim_group(self_tests src tools ${sanitized_suites})

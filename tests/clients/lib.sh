@@ -18,6 +18,8 @@ device=efa   # the value of --device
 providers=() # what use_providers chose
 settings=()  # NAME=VALUE for each run's environment
 options=()   # more options of `verbsim run`
+# The end of perftest's row. On a busy machine it cannot calibrate its clock, and prints inf.
+PERFTEST_FIGURES='([[:space:]]+([0-9.]+|inf)){3}.*'
 declare -A job_of=()
 
 fail() {
@@ -231,6 +233,6 @@ expect_counter() {
 perftest_moves() {
 	echo "${*:2}"
 	converse -p -p "$2" -s "$3" -F -n "$ITERATIONS" "${@:4}"
-	expect_line client "$3 +$ITERATIONS([[:space:]]+[0-9.]+){3}.*"
+	expect_line client "$3 +$ITERATIONS$PERFTEST_FIGURES"
 	expect_counter "$1" tx_bytes -ge $((ITERATIONS * $3))
 }

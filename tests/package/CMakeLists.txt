@@ -1,4 +1,4 @@
-foreach(subject completion layers manual)
+foreach(subject completion layers skips manual)
 	verbsim_test(package.${subject} package ${CMAKE_CURRENT_SOURCE_DIR}/${subject})
 endforeach()
 if(VERBSIM_SANITIZE)

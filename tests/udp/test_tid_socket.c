@@ -3,6 +3,8 @@
  * made by hand, so that any piece can be missing, repeated or another packet's. It runs under
  * ./network.
  */
+#include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "link/udp/native.h"
@@ -312,9 +314,18 @@ static int join_fabric(void **state)
 	cmocka_unit_test_setup_teardown(function, set_up, tear_down),                              \
 		cmocka_unit_test_setup_teardown(function, set_up_for_lone_pieces, tear_down)
 
+static bool can_peek_into_trains(void)
+{
+	int probe = socket(AF_INET, SOCK_DGRAM, 0);
+	bool can = !setsockopt(probe, SOL_SOCKET, SO_PEEK_OFF, &(int){ 0 }, sizeof(int));
+
+	close(probe);
+	return can;
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = {
+	struct CMUnitTest tests[] = {
 		TID_SOCKET_TEST(a_packet_lands_in_however_many_trains_it_comes),
 		TID_SOCKET_TEST(what_is_not_aimed_at_is_copied),
 		TID_SOCKET_TEST(pieces_behind_a_lost_one_leave_no_trace),
@@ -326,5 +337,11 @@ int main(void)
 		TID_SOCKET_TEST(the_longest_idle_tid_socket_makes_room_for_a_new_one),
 	};
 
-	return cmocka_run_group_tests(tests, join_fabric, NULL);
+	if (can_peek_into_trains())
+		return cmocka_run_group_tests(tests, join_fabric, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(tests); i++)
+		if (tests[i].setup_func == set_up)
+			tests[i].name = NULL;
+	puts("skipped: without SO_PEEK_OFF, as under qemu-user, only lone pieces are placed");
+	return cmocka_run_group_tests(tests, join_fabric, NULL) ? 1 : 77;
 }

@@ -1,8 +1,11 @@
 # Bottom up: each layer uses only those named after it.
 verbsim_layer(util Threads::Threads ${CMAKE_DL_LIBS})
 verbsim_layer(pin vs_util)
+verbsim_layer(text vs_util)
 verbsim_layer(rundir vs_util)
-verbsim_layer(link vs_rundir vs_pin)
+verbsim_layer(observe vs_rundir)
+verbsim_layer(fault vs_observe vs_text)
+verbsim_layer(link vs_fault vs_pin)
 verbsim_layer(transport vs_link)
 verbsim_layer(engine vs_link)
 verbsim_layer(check vs_transport ${CMAKE_DL_LIBS})

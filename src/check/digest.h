@@ -4,5 +4,5 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
-/* Folds `bytes` into `digest`. A change within any one aligned word always shows. */
+/* Returns the digest of the earlier bytes and these. */
 uint64_t digest_add(uint64_t digest, struct iovec bytes);

@@ -1,7 +1,7 @@
 /* From the terms of InfiniBand's transports to the checker's. */
 #include "check/work.h"
 
-static const uint8_t requester_outcomes[IB_STATUS_COUNT] = {
+const uint8_t check_ib_requester_outcomes[IB_STATUS_COUNT] = {
 	[IB_OK] = CHECK_DONE,
 	[IB_FLUSHED] = CHECK_FLUSHED,
 	[IB_LOCAL_KEY] = CHECK_BAD_BUFFER,
@@ -26,39 +26,16 @@ static const uint8_t responder_outcomes[IB_STATUS_COUNT] = {
 	[IB_NO_RECEIVE] = CHECK_NO_RECEIVE,
 };
 
-void check_ib_begun(struct check_qp *qp, const struct ib_request *request, uint32_t peer_qpn,
-		    bool is_made_to_fail)
+enum check_outcome check_ib_arrival_outcome(enum ib_status status)
 {
-	check_request_begun(
-		qp, &(struct check_request){
-			    .token = request,
-			    .buffers = { request->sges, request->fault ? 0 : request->sge_count },
-			    .length = request->length,
-			    .remote_address = request->remote_address,
-			    .rkey = request->rkey,
-			    .peer_qpn = peer_qpn,
-			    .operation = request->operation,
-			    .is_made_to_fail = is_made_to_fail,
-			    .is_malformed = request->fault && !is_made_to_fail,
-			    .is_signaled = request->is_signaled,
-		    });
+	return responder_outcomes[status];
 }
 
-void check_ib_ended(struct check_qp *qp, const struct ib_request *request, enum ib_status fault)
+void check_ib_arrival_failed(struct check_qp *qp, enum ib_status status, uint32_t peer_qpn)
 {
-	check_request_ended(qp, request, requester_outcomes[fault]);
-}
+	const struct check_arrival arrival = { .outcome = responder_outcomes[status],
+					       .peer_qpn = peer_qpn };
 
-enum check_outcome check_ib_arrival_outcome(enum ib_status fault)
-{
-	return responder_outcomes[fault];
-}
-
-void check_ib_arrival_failed(struct check_qp *qp, enum ib_status fault, uint32_t peer_qpn)
-{
-	const struct check_arrival rx_packet = { .outcome = responder_outcomes[fault],
-						 .peer_qpn = peer_qpn };
-
-	if (rx_packet.outcome != CHECK_DONE)
-		check_arrival_failed(qp, &rx_packet);
+	if (arrival.outcome != CHECK_DONE)
+		check_arrival_failed(qp, &arrival);
 }

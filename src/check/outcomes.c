@@ -121,38 +121,37 @@ static void explain_attributes(const struct check_qp *qp, struct finding *findin
 	}
 }
 
-static void explain_request(const struct check_qp *qp, const struct check_arrival *rx_packet,
+static void explain_request(const struct check_qp *qp, const struct check_arrival *arrival,
 			    struct finding *finding)
 {
-	const struct check_access *access = rx_packet->outcome == CHECK_REMOTE_ACCESS
+	const struct check_access *access = arrival->outcome == CHECK_REMOTE_ACCESS
 						    ? regions_take_refusal(qp->domain.pd)
 						    : NULL;
 
 	finding_add(finding, "%s refused a request", qp->name);
-	if (rx_packet->peer_qpn != CHECK_UNKNOWN_QPN)
-		finding_add(finding, " from QP %u", rx_packet->peer_qpn);
+	if (arrival->peer_qpn != CHECK_UNKNOWN_QPN)
+		finding_add(finding, " from QP %u", arrival->peer_qpn);
 	finding_add(finding, ": ");
 	if (access && regions_find_fault(qp->domain.adapter, access, finding))
 		return;
-	finding_add(finding, "%s", rows[rx_packet->outcome].at_target);
-	if (rx_packet->outcome == CHECK_REMOTE_INVALID)
+	finding_add(finding, "%s", rows[arrival->outcome].at_target);
+	if (arrival->outcome == CHECK_REMOTE_INVALID)
 		explain_attributes(qp, finding);
 }
 
-static void explain_receive(const struct receive *receive, const struct check_arrival *rx_packet,
+static void explain_receive(const struct receive *receive, const struct check_arrival *arrival,
 			    struct finding *finding)
 {
 	receive_describe(receive, finding);
-	if (rx_packet->outcome == CHECK_BAD_BUFFER) {
+	if (arrival->outcome == CHECK_BAD_BUFFER) {
 		if (!regions_find_bad_sge(receive->queue->domain, receive->buffers,
 					  IB_ACCESS_LOCAL_WRITE, finding))
 			finding_add(finding, "%s", rows[CHECK_BAD_BUFFER].at_target);
-	} else if (rx_packet->length) {
-		finding_add(finding, "a message from QP %u needs %u bytes", rx_packet->peer_qpn,
-			    rx_packet->length);
+	} else if (arrival->length) {
+		finding_add(finding, "a message from QP %u needs %u bytes", arrival->peer_qpn,
+			    arrival->length);
 	} else {
-		finding_add(finding, "a message from QP %u is longer than that",
-			    rx_packet->peer_qpn);
+		finding_add(finding, "a message from QP %u is longer than that", arrival->peer_qpn);
 	}
 }
 
@@ -162,22 +161,21 @@ static bool is_withheld(enum rule rule)
 	       rule == RULE_REMOTE_INVALID;
 }
 
-void check_arrival_failed(struct check_qp *qp, const struct check_arrival *rx_packet)
+void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arrival)
 {
-	const struct outcome_row *row = &rows[rx_packet->outcome];
+	const struct outcome_row *row = &rows[arrival->outcome];
 	struct finding finding = { .rule = row->rule };
 
-	if (qp->receive && (rx_packet->outcome == CHECK_BAD_BUFFER ||
-			    rx_packet->outcome == CHECK_RECEIVE_TOO_SHORT))
-		explain_receive(qp->receive, rx_packet, &finding);
+	if (qp->receive &&
+	    (arrival->outcome == CHECK_BAD_BUFFER || arrival->outcome == CHECK_RECEIVE_TOO_SHORT))
+		explain_receive(qp->receive, arrival, &finding);
 	else
-		explain_request(qp, rx_packet, &finding);
-	if (rx_packet->detail)
-		finding_add(&finding, ": %s", rx_packet->detail);
-	finding.is_only_a_note =
-		row->takes_two &&
-		(is_withheld(finding.rule) ||
-		 !run_has_both((struct ends){ rx_packet->peer_qpn, qp->qpn }, true));
-	finding.variant = rx_packet->variant ? rx_packet->variant : finding.other_site;
+		explain_request(qp, arrival, &finding);
+	if (arrival->detail)
+		finding_add(&finding, ": %s", arrival->detail);
+	finding.is_only_a_note = row->takes_two &&
+				 (is_withheld(finding.rule) ||
+				  !run_has_both((struct ends){ arrival->peer_qpn, qp->qpn }, true));
+	finding.variant = arrival->variant ? arrival->variant : finding.other_site;
 	finding_report(&finding);
 }

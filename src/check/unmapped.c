@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "check/regions.h"
-#include "util/bits.h"
 
 static struct sigaction displaced;
 

@@ -66,15 +66,13 @@ struct check_arrival {
 };
 
 /* The QP has refused a peer's request, or failed the receive that it took last. */
-void check_arrival_failed(struct check_qp *qp, const struct check_arrival *rx_packet);
+void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arrival);
 
 void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq);
 /* In place of that, for a device that cannot see how far a CQ has been read. */
 void check_receive_reported(const struct check_qp *qp);
 
 /* The same, in the terms of InfiniBand's transports. */
-void check_ib_begun(struct check_qp *qp, const struct ib_request *request, uint32_t peer_qpn,
-		    bool is_made_to_fail);
-void check_ib_ended(struct check_qp *qp, const struct ib_request *request, enum ib_status fault);
-enum check_outcome check_ib_arrival_outcome(enum ib_status fault);
-void check_ib_arrival_failed(struct check_qp *qp, enum ib_status fault, uint32_t peer_qpn);
+extern const uint8_t check_ib_requester_outcomes[IB_STATUS_COUNT];
+enum check_outcome check_ib_arrival_outcome(enum ib_status status);
+void check_ib_arrival_failed(struct check_qp *qp, enum ib_status status, uint32_t peer_qpn);

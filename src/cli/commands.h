@@ -1,4 +1,4 @@
-/* The commands of verbsim. Each takes the NULL-ended arguments after its name. */
+/* The commands of verbsim. Each takes the arguments that follow its name in an argv. */
 #pragma once
 
 #include <stdbool.h>

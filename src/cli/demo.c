@@ -28,9 +28,8 @@ static int demonstrate(const struct nic_model *model)
 	char directory[PATH_MAX];
 	char program[PATH_MAX];
 	char fabric[PATH_MAX];
-	char *const arguments[] = {
-		"--device", name, "--fabric", fabric, "--", program, name, NULL
-	};
+	char *const arguments[] = { "run", "--device", name, "--fabric", fabric,
+				    "--",  program,    name, NULL };
 	int status;
 
 	if (installation_directory(directory, &user_error) ||
@@ -38,7 +37,7 @@ static int demonstrate(const struct nic_model *model)
 	    make_private_fabric(fabric, &user_error))
 		return fail_with(&user_error);
 	fflush(stdout);
-	status = command_run(arguments);
+	status = command_run(&arguments[1]);
 	files_remove(AT_FDCWD, fabric);
 	return status;
 }

@@ -14,6 +14,7 @@ enum {
 struct column {
 	const char *title;
 	struct nic_fact facts[NIC_FACT_LIMIT];
+	char texts[NIC_FACT_LIMIT][sizeof("4294967295")];
 	size_t fact_count;
 	int width;
 };
@@ -42,8 +43,17 @@ static void fill_column(struct column *column, const struct nic_model *model, si
 	column->title = value == NIC_KEY_UNSET ? "default" : model->keys[key].choices[value];
 	column->fact_count = model->describe(&config, column->facts);
 	column->width = (int)strlen(column->title);
-	for (size_t i = 0; i < column->fact_count; i++)
-		column->width = MAX_OF(column->width, (int)strlen(column->facts[i].value));
+	for (size_t i = 0; i < column->fact_count; i++) {
+		const struct nic_fact *fact = &column->facts[i];
+		char *text = column->texts[i];
+
+		if (fact->form == NIC_FACT_YES_NO)
+			snprintf(text, sizeof(column->texts[i]), "%s", fact->value ? "yes" : "no");
+		else
+			snprintf(text, sizeof(column->texts[i]),
+				 fact->form == NIC_FACT_HEX ? "%#x" : "%u", fact->value);
+		column->width = MAX_OF(column->width, (int)strlen(text));
+	}
 }
 
 static void print_table(const struct column *columns, size_t count)
@@ -59,7 +69,7 @@ static void print_table(const struct column *columns, size_t count)
 	for (size_t row = 0; row < columns[0].fact_count; row++) {
 		printf("  %-*s", name_width, columns[0].facts[row].name);
 		for (size_t i = 0; i < count; i++)
-			printf("%*s", columns[i].width + GAP, columns[i].facts[row].value);
+			printf("%*s", columns[i].width + GAP, columns[i].texts[row]);
 		putchar('\n');
 	}
 }

@@ -6,7 +6,7 @@
 
 #include "cli/installation.h"
 #include "cli/seccomp.h"
-#include "config/word.h"
+#include "text/word.h"
 #include "util/files.h"
 
 /* Tells a nested run which entries of the loader's lists are ours rather than the user's. */

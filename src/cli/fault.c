@@ -5,19 +5,20 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/options.h"
 #include "cli/run_options.h"
-#include "config/fault_binding.h"
-#include "config/fault_journal.h"
-#include "config/values.h"
+#include "config/device_faults.h"
+#include "fault/journal.h"
 #include "rundir/layout.h"
 #include "rundir/location.h"
+#include "text/values.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/files.h"
 
 #define WAIT_LIMIT_NS (2 * NS_PER_S)
 
-struct order {
+struct command {
 	const char *fabric_name;
 	bool has_host;
 	struct in6_addr host;
@@ -26,10 +27,26 @@ struct order {
 	struct fabric_config place; /* of the run being visited */
 
 	/* For one visit of each run. */
-	int (*serve)(struct order *order, const struct run_config *run);
+	int (*serve)(struct command *command, const struct run_config *run);
 	unsigned live_runs;
 	unsigned wanted_spec;
 	struct user_error user_error;
+};
+
+static int set_addr(void *settings, const char *value, struct user_error *user_error)
+{
+	struct command *command = settings;
+
+	command->has_host = true;
+	return parse_host(word_from(value), "--addr", &command->host, user_error);
+}
+
+static const struct option_row rows[] = {
+	{ "--fabric", "NAME|DIR/", "as for `verbsim run` (default: " DEFAULT_FABRIC ")",
+	  .offset = offsetof(struct command, fabric_name) },
+	{ "--addr", "IP", "only this host's adapters", .set = set_addr },
+	OPTION_HELP,
+	{ 0 },
 };
 
 static void print_help(void)
@@ -38,138 +55,114 @@ static void print_help(void)
 	     "\n"
 	     "Gives faults to the runs that are live on a fabric, as their own --fault would "
 	     "have,\n"
-	     "and returns once their processes have acted. For example: verbsim fault port=down\n"
-	     "\n"
-	     "Options:\n"
-	     "  --fabric NAME|DIR/     as for `verbsim run` (default: " DEFAULT_FABRIC ")\n"
-	     "  --addr IP              only this host's adapters\n");
+	     "and returns once their processes have acted. For example: verbsim fault port=down\n");
+	options_print(rows);
+	putchar('\n');
 	fault_spec_write_help(stdout);
 }
 
-/* Takes `--name value` or `--name=value`, and returns how many arguments that was. */
-static int take_option(char *const *arguments, struct order *order)
+static int take_spec(const char *text, struct command *command)
 {
-	static const char *const names[] = { "--fabric", "--addr", NULL };
-	struct word rest = word_from(arguments[0]);
-	struct word name = word_take(&rest, '=');
-	const char *value = rest.start ? rest.start : arguments[1];
-	int row = word_choose(name, NAMES_OF(names), "option", &order->user_error);
-
-	if (row < 0)
-		return row;
-	if (!value || !value[0])
-		return refuse_input(&order->user_error, "%s needs a value", names[row]);
-	if (word_is(name, "--fabric")) {
-		order->fabric_name = value;
-	} else {
-		order->has_host = true;
-		if (parse_host(word_from(value), "--addr", &order->host, &order->user_error))
-			return -EINVAL;
-	}
-	return rest.start ? 1 : 2;
-}
-
-static int take_spec(const char *text, struct order *order)
-{
-	if (order->spec_count == RUN_FAULT_LIMIT)
-		return refuse_input(&order->user_error,
+	if (command->spec_count == RUN_FAULT_LIMIT)
+		return refuse_input(&command->user_error,
 				    "more than %d faults are given, which is the limit",
 				    RUN_FAULT_LIMIT);
-	if (fault_spec_parse(word_from(text), &order->specs[order->spec_count++],
-			     &order->user_error))
-		return -EINVAL;
-	return 1;
+	return fault_spec_parse(word_from(text), &command->specs[command->spec_count++],
+				&command->user_error);
 }
 
-static int report_no_run(struct order *order)
+static int report_no_run(struct command *command)
 {
 	return refuse_input(
-		&order->user_error,
+		&command->user_error,
 		"no run is live on the fabric '%s'; name theirs with --fabric, or start one "
 		"with `verbsim run --fault`",
-		order->fabric_name);
+		command->fabric_name);
 }
 
-static int parse(char *const *arguments, struct order *order)
+static int parse(char *const *arguments, struct command *command)
 {
 	int err;
 
 	while (arguments[0]) {
-		int taken = arguments[0][0] == '-' ? take_option(arguments, order)
-						   : take_spec(arguments[0], order);
-
-		if (taken < 0)
-			return taken;
-		arguments += taken;
+		err = options_parse(&arguments, rows, command, &command->user_error);
+		if (!err && arguments[0])
+			err = take_spec(*arguments++, command);
+		if (err)
+			return err;
 	}
-	if (!order->spec_count)
-		return refuse_input(&order->user_error,
+	if (!command->spec_count)
+		return refuse_input(&command->user_error,
 				    "no fault is given; try: verbsim fault port=down");
-	err = location_find_fabric(order->fabric_name, order->place.directory, &order->user_error);
+	err = location_find_fabric(command->fabric_name, command->place.directory,
+				   &command->user_error);
 	if (!err)
-		err = layout_check(order->place.directory, &order->user_error);
-	return err == -ENOENT ? report_no_run(order) : err;
+		err = layout_check(command->place.directory, &command->user_error);
+	return err == -ENOENT ? report_no_run(command) : err;
 }
 
 static int visit_run(int runs, const char *name, void *context)
 {
 	static struct run_config run;
-	struct order *order = context;
+	struct command *command = context;
 
 	(void)runs;
-	if (snprintf(order->place.run_name, sizeof(order->place.run_name), "%s", name) >=
-		    (int)sizeof(order->place.run_name) ||
-	    fault_journal_read_run(&order->place, &run))
+	if (snprintf(command->place.run_name, sizeof(command->place.run_name), "%s", name) >=
+		    (int)sizeof(command->place.run_name) ||
+	    device_faults_find_run(&command->place, &run))
 		return 0;
-	order->live_runs++;
-	return order->serve(order, &run);
+	command->live_runs++;
+	return command->serve(command, &run);
 }
 
 /* Returns what stopped the visits, or 0. */
-static int visit_runs(struct order *order, int (*serve)(struct order *, const struct run_config *))
+static int visit_runs(struct command *command,
+		      int (*serve)(struct command *, const struct run_config *))
 {
 	char path[PATH_MAX];
 
-	order->serve = serve;
-	order->live_runs = 0;
-	files_path(path, "%s/" FABRIC_STATE "/runs", order->place.directory);
-	return files_visit(AT_FDCWD, path, visit_run, order);
+	command->serve = serve;
+	command->live_runs = 0;
+	files_path(path, "%s/" FABRIC_STATE "/runs", command->place.directory);
+	return files_visit(AT_FDCWD, path, visit_run, command);
 }
 
-static uint32_t devices_for(struct order *order, unsigned spec, const struct run_config *run)
+static uint32_t devices_for(struct command *command, unsigned spec, const struct run_config *run)
 {
-	return fault_spec_find_devices(&order->specs[spec], run,
-				       order->has_host ? &order->host : NULL, &order->user_error);
+	return fault_spec_find_devices(&command->specs[spec], run,
+				       command->has_host ? &command->host : NULL,
+				       &command->user_error);
 }
 
-static int takes_wanted_spec(struct order *order, const struct run_config *run)
+static int takes_wanted_spec(struct command *command, const struct run_config *run)
 {
-	return devices_for(order, order->wanted_spec, run) != 0;
+	return devices_for(command, command->wanted_spec, run) != 0;
 }
 
 /* Before any is given, so that a mistake changes nothing. */
-static int check_each_spec_has_a_taker(struct order *order)
+static int check_each_spec_applies(struct command *command)
 {
-	for (order->wanted_spec = 0; order->wanted_spec < order->spec_count; order->wanted_spec++) {
-		if (visit_runs(order, takes_wanted_spec) <= 0)
-			return order->live_runs ? -EINVAL : report_no_run(order);
+	for (command->wanted_spec = 0; command->wanted_spec < command->spec_count;
+	     command->wanted_spec++) {
+		if (visit_runs(command, takes_wanted_spec) <= 0)
+			return command->live_runs ? -EINVAL : report_no_run(command);
 	}
 	return 0;
 }
 
-static int give_specs(struct order *order, const struct run_config *run)
+static int give_specs(struct command *command, const struct run_config *run)
 {
 	uint64_t now_ns = clock_now_ns();
 	bool is_random = false;
 	int err = 0;
 
-	for (unsigned i = 0; !err && i < order->spec_count; i++) {
-		uint32_t devices = devices_for(order, i, run);
+	for (unsigned i = 0; !err && i < command->spec_count; i++) {
+		uint32_t devices = devices_for(command, i, run);
 
 		if (!devices)
 			continue;
-		err = fault_journal_add(&run->fabric, now_ns, devices, order->specs[i].text);
-		is_random |= fault_spec_is_random(&order->specs[i]);
+		err = fault_journal_add(&run->fabric, now_ns, devices, command->specs[i].text);
+		is_random |= fault_spec_is_random(&command->specs[i]);
 	}
 	if (is_random)
 		log_warn("%s draws these faults with --seed %" PRIu64, run->fabric.run_name,
@@ -182,23 +175,21 @@ static int give_specs(struct order *order, const struct run_config *run)
 	/* A run may end at any moment. */
 	if (!err || err == -ETIMEDOUT || err == -ENOENT)
 		return 0;
-	refuse_input(&order->user_error, "cannot reach %s in '%s': %s", run->fabric.run_name,
+	refuse_input(&command->user_error, "cannot reach %s in '%s': %s", run->fabric.run_name,
 		     run->fabric.directory, strerror(-err));
 	return 1;
 }
 
 int command_fault(char *const *arguments)
 {
-	static struct order order = { .fabric_name = DEFAULT_FABRIC };
+	static struct command command = { .fabric_name = DEFAULT_FABRIC };
+	int err = parse(arguments, &command);
 
-	for (char *const *argument = arguments; *argument; argument++) {
-		if (asks_for_help(*argument)) {
-			print_help();
-			return 0;
-		}
+	if (err == OPTIONS_WANT_HELP) {
+		print_help();
+		return 0;
 	}
-	if (parse(arguments, &order) || check_each_spec_has_a_taker(&order) ||
-	    visit_runs(&order, give_specs) > 0)
-		return fail_with(&order.user_error);
+	if (err || check_each_spec_applies(&command) || visit_runs(&command, give_specs) > 0)
+		return fail_with(&command.user_error);
 	return 0;
 }

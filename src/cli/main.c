@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "config/word.h"
+#include "text/word.h"
 #include "util/bits.h"
 
 static const char usage[] =
@@ -56,7 +56,7 @@ static int execute(const char *name, char *const *arguments)
 static int print_help(char *const *arguments)
 {
 	if (arguments[0] && arguments[0][0] != '-')
-		return execute(arguments[0], (char *[]){ "--help", NULL });
+		return execute(arguments[0], &(char *[]){ arguments[0], "--help", NULL }[1]);
 	fputs(usage, stdout);
 	return 0;
 }

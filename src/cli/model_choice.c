@@ -1,25 +1,24 @@
 #include "cli/model_choice.h"
 
 #include "cli/commands.h"
+#include "cli/options.h"
 #include "config/device_spec.h"
 
 int for_chosen_models(char *const *arguments, const char *help,
 		      int (*action)(const struct nic_model *model))
 {
-	static const char *const options[] = { "--help", NULL };
+	static const struct option_row rows[] = { OPTION_HELP, { 0 } };
 	const struct nic_model *model;
 	struct user_error user_error;
-	int status = 0;
+	int status = options_parse(&arguments, rows, NULL, &user_error);
 
-	for (char *const *next = arguments; *next; next++) {
-		if (asks_for_help(*next)) {
-			fputs(help, stdout);
-			return 0;
-		}
-		if (**next == '-' &&
-		    word_choose(word_from(*next), NAMES_OF(options), "option", &user_error))
-			return fail_with(&user_error);
+	if (status == OPTIONS_WANT_HELP ||
+	    (!status && arguments[0] && asks_for_help(arguments[1]))) {
+		fputs(help, stdout);
+		return 0;
 	}
+	if (status)
+		return fail_with(&user_error);
 	if (!arguments[0]) {
 		for (size_t i = 0; !status && nic_models[i]; i++) {
 			fputs(i ? "\n" : "", stdout);

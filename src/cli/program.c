@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "config/word.h"
+#include "text/word.h"
 #include "util/files.h"
 
 enum {

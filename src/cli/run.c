@@ -1,6 +1,7 @@
 /* `verbsim run`: joins a fabric, runs the program on it, and clears up. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "check/check.h"
@@ -11,12 +12,13 @@
 #include "cli/run_options.h"
 #include "cli/stats_file.h"
 #include "cli/supervisor.h"
-#include "config/fault_binding.h"
-#include "config/fault_journal.h"
+#include "config/device_faults.h"
+#include "fault/journal.h"
 #include "kernel/fs/sysfs_tree.h"
 #include "link/udp/group.h"
 #include "rundir/address_claim.h"
 #include "rundir/directory.h"
+#include "rundir/sweep.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/entropy.h"
@@ -43,9 +45,11 @@ static int start_journal(const struct run_options *options, struct user_error *u
 {
 	const struct run_config *config = &options->config;
 	uint64_t now_ns = clock_now_ns();
-	int bell = fault_journal_create(config);
+	char *settings = run_config_encode(config);
+	int bell = settings ? fault_journal_create(&config->fabric, settings) : -ENOMEM;
 	int err = MIN_OF(bell, 0);
 
+	free(settings);
 	for (const struct fault_spec *spec = options->faults;
 	     !err && spec < options->faults + options->fault_count; spec++)
 		err = fault_journal_add(&config->fabric, now_ns,
@@ -170,6 +174,7 @@ static int run_on_fabric(struct run_options *options)
 
 	if (hold < 0)
 		return fail_with(&user_error);
+	remove_dead_runs(&options->config.fabric, hold, counters_fold_run);
 	if (claim_addresses(&options->config, &user_error) || prepare(options, &user_error))
 		outcome = (struct outcome){ .exit_status = fail_with(&user_error) };
 	else

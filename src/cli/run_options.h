@@ -1,8 +1,8 @@
 /* The arguments of `verbsim run`. */
 #pragma once
 
-#include "config/fault_spec.h"
 #include "config/run_config.h"
+#include "fault/spec.h"
 
 enum {
 	RUN_FAULT_LIMIT = 64

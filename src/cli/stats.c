@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/options.h"
 #include "cli/survey.h"
-#include "config/word.h"
 #include "rundir/layout.h"
 #include "rundir/location.h"
+#include "text/word.h"
 #include "util/clock.h"
 
 /* Rates need two looks. By the second, a running process has also sampled its QPs anew. */
@@ -18,47 +19,24 @@ static const char usage[] =
 	"Usage: verbsim stats [--fabric NAME|DIR/] [--json] [--watch]\n"
 	"\n"
 	"Shows the processes that have an adapter open on a fabric: their QPs, with states and\n"
-	"queue depths, and their rates, retransmissions and drops.\n"
-	"\n"
-	"Options:\n"
-	"  --fabric NAME|DIR/  as for `verbsim run` (default: " DEFAULT_FABRIC ")\n"
-	"  --json              for scripts, with every QP and counter\n"
-	"  --watch             show it again each second; with --json, as one line each time\n";
+	"queue depths, and their rates, retransmissions and drops.\n";
 
 struct options {
 	const char *fabric_name;
 	bool wants_json;
 	bool wants_watch;
-	bool wants_help;
 };
 
-static int parse(char *const *arguments, struct options *options, struct user_error *user_error)
-{
-	static const char *const names[] = { "--fabric", "--json", "--watch", "--help", NULL };
-	bool *const flags[] = { NULL, &options->wants_json, &options->wants_watch,
-				&options->wants_help };
-
-	for (; *arguments; arguments++) {
-		struct word value = word_from(asks_for_help(*arguments) ? "--help" : *arguments);
-		int row =
-			word_choose(word_take(&value, '='), NAMES_OF(names), "option", user_error);
-
-		if (row < 0)
-			return row;
-		if (flags[row] && value.start)
-			return refuse_input(user_error, "%s takes no value", names[row]);
-		if (flags[row]) {
-			*flags[row] = true;
-			continue;
-		}
-		options->fabric_name = value.start ? value.start : *++arguments;
-		if (!options->fabric_name || !options->fabric_name[0] ||
-		    (!value.start && strncmp(options->fabric_name, "--", 2) == 0))
-			return refuse_input(user_error,
-					    "--fabric needs a value: --fabric NAME|DIR/");
-	}
-	return 0;
-}
+static const struct option_row rows[] = {
+	{ "--fabric", "NAME|DIR/", "as for `verbsim run` (default: " DEFAULT_FABRIC ")",
+	  .offset = offsetof(struct options, fabric_name) },
+	{ "--json", "", "for scripts, with every QP and counter",
+	  .offset = offsetof(struct options, wants_json) },
+	{ "--watch", "", "again each second; with --json, a line each time",
+	  .offset = offsetof(struct options, wants_watch) },
+	OPTION_HELP,
+	{ 0 },
+};
 
 static int report_no_memory(struct user_error *user_error)
 {
@@ -125,15 +103,19 @@ int command_stats(char *const *arguments)
 	struct user_error user_error;
 	char directory[PATH_MAX];
 	struct survey latest;
-	int err;
+	int err = options_parse(&arguments, rows, &options, &user_error);
 
-	if (parse(arguments, &options, &user_error))
-		return fail_with(&user_error);
-	if (options.wants_help) {
-		fputs(usage, stdout);
+	if (err == OPTIONS_WANT_HELP) {
+		puts(usage);
+		options_print(rows);
 		return 0;
 	}
-	err = look(&options, directory, &latest, &user_error);
+	if (!err && arguments[0])
+		err = refuse_input(&user_error,
+				   "unexpected argument '%s'; name a fabric with --fabric",
+				   arguments[0]);
+	if (!err)
+		err = look(&options, directory, &latest, &user_error);
 	if (!err)
 		err = refresh(&options, &latest, latest.count ? FIRST_INTERVAL_NS : 0, &user_error);
 	while (!err && options.wants_watch && fflush(stdout) == 0)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "cli/stats_file.h"
-#include "config/values.h"
+#include "text/values.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/files.h"

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "rundir/process_stats.h"
+#include "observe/process_stats.h"
 
 /* By host, adapter and process. All zero is an empty one. */
 struct survey {

@@ -1,6 +1,5 @@
 /* The text form of `verbsim stats`. It is made from the JSON form, so the two cannot disagree. */
 #include "cli/survey.h"
-#include "util/bits.h"
 
 #define TRAFFIC_ROW "  %-26s %5s %9s %9s %9s %9s %9s %9s\n"
 #define QP_ROW "  %8s %8s  %-4s %-5s %13s %17s  %s\n"

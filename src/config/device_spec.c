@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "config/values.h"
+#include "text/values.h"
 
 enum {
 	MODEL_LIMIT = 16,

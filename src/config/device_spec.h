@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "config/run_config.h"
-#include "config/word.h"
+#include "text/word.h"
 
 /* Gives the model called `name`, or NULL with a user_error. */
 const struct nic_model *device_spec_model(struct word name, struct user_error *user_error);

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "config/device_spec.h"
-#include "config/values.h"
+#include "text/values.h"
 #include "util/bits.h"
 #include "util/files.h"
 #include "util/log.h"

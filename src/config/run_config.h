@@ -1,9 +1,9 @@
 /* The settings of one `verbsim run`, which its programs inherit through their environment. */
 #pragma once
 
-#include "config/word.h"
 #include "nic/core/model.h"
 #include "rundir/config.h"
+#include "text/word.h"
 #include "util/user_error.h"
 
 #define RUN_CONFIG_VARIABLE "VERBSIM_RUN"

@@ -1,7 +1,5 @@
 #include "engine/signals.h"
 
-#include <string.h>
-
 #include "util/lock.h"
 #include "util/system_call.h"
 

@@ -1,6 +1,6 @@
 # libverbsim-hooks.so, which `--verbs system` preloads.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(verbsim_hooks SHARED ${sources})
+add_library(verbsim_hooks SHARED ${sources} ../verbs/refusal_relay.c)
 target_include_directories(verbsim_hooks PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(verbsim_hooks PRIVATE vs_util ${CMAKE_DL_LIBS})
 target_compile_options(verbsim_hooks PRIVATE -fno-plt)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "config/run_config.h"
-#include "kernel/injector.h"
+#include "kernel/faults/injector.h"
 #include "kernel/ucma/dispatch.h"
 #include "link/udp/port.h"
 #include "rundir/state.h"

@@ -7,14 +7,18 @@
 #include "config/run_config.h"
 #include "engine/engine.h"
 #include "engine/work.h"
+#include "kernel/doorbell.h"
 #include "kernel/memory/user_memory.h"
+#include "util/log.h"
 
 static void start(void)
 {
 	const struct run_config *config = run_config_get();
 
-	if (config && config->is_checked)
-		check_start(&config->fabric);
+	if (!config || !config->is_checked)
+		return;
+	check_start(&config->fabric);
+	log_on_refusal = verbsim_refused;
 }
 
 void audit_start(void)

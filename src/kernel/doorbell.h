@@ -53,9 +53,15 @@ EXPORTED int verbsim_post_send(uint32_t qp_handle, struct ibv_send_wr *wr,
 EXPORTED bool verbsim_drive(void);
 
 /*
- * For each new object whose verbs are in place. Under `--check`, these put wrappers in front of its
- * posts and polls. A CQ's context must have been through the first.
+ * For each new object whose verbs are in place: puts the wrappers of kernel/wrappers/verbs.c in
+ * front of its posts and polls, if the run needs them. A queue's context comes first.
  */
-EXPORTED void verbsim_check_wrap_context(struct ibv_context *context);
-EXPORTED void verbsim_check_wrap_qp(struct ibv_qp_ex *qp);
-EXPORTED void verbsim_check_wrap_cq(struct ibv_cq *cq, bool is_extended);
+EXPORTED void verbsim_wrap_context(struct ibv_context *context, bool has_stock_provider);
+EXPORTED void verbsim_wrap_qp(struct ibv_qp_ex *qp);
+EXPORTED void verbsim_wrap_cq(struct ibv_cq *cq, bool is_extended);
+
+/* The enum verbsim_reports that a stock provider's wrappers make. 0 if it has none. */
+EXPORTED unsigned verbsim_wrapped_reports(const struct ibv_context *context);
+
+/* A library has refused a verb: see log_on_refusal. */
+EXPORTED void verbsim_refused(int error, const char *format, const char *reason);

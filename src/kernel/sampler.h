@@ -1,5 +1,5 @@
 /*
- * Keeps a process's statistics file (rundir/process_stats.h) up to date, for one adapter. The data
+ * Keeps a process's statistics file (observe/process_stats.h) up to date, for one adapter. The data
  * path does nothing for it: a QP is looked at after each command, and otherwise from a timer, in
  * slices short enough to go unnoticed however many QPs there are. A failure costs only the
  * statistics.
@@ -9,7 +9,7 @@
 #pragma once
 
 #include "nic/core/driver.h"
-#include "rundir/process_stats.h"
+#include "observe/process_stats.h"
 #include "util/id_table.h"
 #include "util/timer.h"
 

@@ -10,7 +10,12 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/uio.h>
+
+struct path;
+struct port;
 
 /* All that a responder checks of a write, but for its range. */
 struct write_identity {
@@ -31,3 +36,20 @@ struct early_write_grant {
 	struct write_identity first; /* of an unbroken run of PSNs */
 	struct write_region region;
 };
+
+/*
+ * For the responder, while a write is being received and only if path->is_unattended. Returns the
+ * port on which port_revoke_early_writes() withdraws the grant.
+ */
+struct port *early_writes_grant(struct path *path, const struct early_write_grant *grant);
+
+/*
+ * For the requester, with a whole write that has nothing unacknowledged before it. If this is true
+ * the payload has landed, and the caller must send the packet as PACKET_PLACED, for which there is
+ * room.
+ */
+bool early_write_try(struct path *path, const struct write_identity *write, uint64_t address,
+		     const struct iovec *payload);
+
+/* Withdraws every grant. On return no early write can land. Nearly free when there are none. */
+void port_revoke_early_writes(struct port *port);

@@ -68,9 +68,9 @@ void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
 	timer_advance(path->timers, timer, clock_now_ns() + delay_ns);
 }
 
-void link_stop_timer(struct path *path, struct timer *timer)
+struct link *link_of_path(struct path *path)
 {
-	timer_cancel(path->timers, timer);
+	return container_of(path, struct link, path);
 }
 
 void link_repeat_replies(struct link *link)

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 #include "link/capture.h"
-#include "link/faults/link_faults.h"
+#include "link/faults.h"
 #include "link/path.h"
 #include "pin/pin.h"
 #include "rundir/address.h"
@@ -81,7 +81,8 @@ static inline void link_confirm_peer(struct link *link)
 
 /* For any path whose timers follow the real clock. */
 void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);
-void link_stop_timer(struct path *path, struct timer *timer);
+/* A link's own path_ops.link. */
+struct link *link_of_path(struct path *path);
 
 /* The rest is for the two kinds of link. */
 

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
-#include "rundir/counters.h"
+#include "observe/counters.h"
 
 enum {
 	PACKET_HEADER_LIMIT = 96,
@@ -29,7 +29,7 @@ enum packet_flag {
 	PACKET_FOR_HOST = 1 << 4,
 	/* Its sender has nothing else unanswered, so it adds one to those who await an answer. */
 	PACKET_OPENING = 1 << 5,
-	/* The path's write_ahead() has stored the payload already. */
+	/* An early write: its payload has been stored already. */
 	PACKET_PLACED = 1 << 6,
 	/* Set by a fault: the link must have its receiver find a bad CRC. */
 	PACKET_CORRUPT = 1 << 7,

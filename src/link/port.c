@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "link/listener.h"
-#include "link/shm/early_writes.h"
 #include "link/shm/shared_copy.h"
 #include "link/udp/port.h"
 #include "rundir/state.h"
@@ -55,7 +54,8 @@ static void close_files(struct port *port)
 	private_fd_close(port->groups_fd);
 	private_fd_close(port->claim_fd);
 	state_release(port->fabric);
-	capture_close(port);
+	capture_close(port->capture);
+	port->capture = NULL;
 }
 
 int port_open(struct port *port, struct reactor *reactor)
@@ -79,7 +79,7 @@ int port_open(struct port *port, struct reactor *reactor)
 		log_warn("%s", user_error.text);
 		return err;
 	}
-	capture_open(port);
+	port->capture = capture_open(port->fabric);
 	err = claim_slot(port);
 	if (!err)
 		err = port_listen(port);
@@ -209,13 +209,6 @@ void port_revoke(struct port *port, const void *start, size_t length)
 {
 	list_for_each(node, &port->local_links)
 		local_link_path_ops.revoke(&link_from(node)->base.path, start, length);
-}
-
-void port_revoke_early_writes(struct port *port)
-{
-	list_for_each(node, &port->granting_links)
-		early_writes_revoke(
-			container_of(node, struct local_link, early_write_grants.in_port));
 }
 
 void port_review_faults(struct port *port)

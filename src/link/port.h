@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "link/early_write.h"
 #include "link/link.h"
 #include "link/udp/network.h"
 #include "rundir/config.h"
@@ -62,8 +63,9 @@ struct port {
 	struct list granting_links;
 	struct udp_port *udp; /* NULL without --link udp, as is the next */
 	const struct port_ops *hand_over_ops;
-	struct capture *capture;    /* NULL without --pcap */
-	struct port_ops faulty_ops; /* `ops` behind a filter, for the links that faults concern */
+	struct capture *capture;      /* NULL without --pcap */
+	struct port_ops captured_ops; /* `ops`, with the capture in front of receive() */
+	struct port_ops faulty_ops;   /* `ops` behind a filter, for the links that faults concern */
 	struct list in_engine;
 	struct reactor *reactor;
 	struct reactor_source listener;
@@ -105,9 +107,6 @@ void port_catch_up(struct port *port);
 /* Each does for every link what its namesake in shm/link.h or path.h does for one. */
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
-
-/* See link/early_write.h. Nearly free when there are none. */
-void port_revoke_early_writes(struct port *port);
 
 /* After the faults in force have changed. */
 void port_review_faults(struct port *port);

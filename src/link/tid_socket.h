@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "link/packet.h"
+#include "link/path.h"
 
 /* Part of its receiver. All zero but for the first two fields, to begin with. */
 struct tid_socket {
@@ -28,6 +29,12 @@ struct tid_socket {
 	void (*close)(struct tid_socket *tid_socket);
 	void *link_state;
 };
+
+/* How much payload can wait in a TID socket of this path; 0 if it can have none. */
+uint32_t tid_socket_capacity(struct path *path);
+
+/* Data is about to come. Opens the socket, if it is closed and can be opened. */
+void tid_socket_await(struct path *path, struct tid_socket *user);
 
 /* Harmless on a closed TID socket, and allowed while one of its packets is being received. */
 static inline void tid_socket_close(struct tid_socket *tid_socket)

@@ -1,6 +1,5 @@
 #include "pin/changes.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
 #include "pin/extent.h"

@@ -9,7 +9,7 @@ endif()
 # The data path crosses every layer, so they are compiled again as one unit. The layers' own
 # archives stay ordinary ones, which tests link with quickly.
 set(layer_sources)
-foreach(layer util pin rundir link transport engine check nic config kernel)
+foreach(layer util pin text rundir observe fault link transport engine check nic config kernel)
 	get_target_property(sources vs_${layer} SOURCES)
 	if(sources)
 		list(APPEND layer_sources ${sources})
@@ -39,7 +39,7 @@ add_library(verbsim_preload SHARED $<TARGET_OBJECTS:vs_wrappers>)
 target_link_libraries(verbsim_preload PRIVATE vs_all_layers ${CMAKE_DL_LIBS})
 # No wrapper refers to the doorbell calls, so one from each file is named to bring them in.
 target_link_options(verbsim_preload PRIVATE LINKER:--version-script=${exports}
-	LINKER:--undefined=verbsim_drive LINKER:--undefined=verbsim_check_wrap_context
+	LINKER:--undefined=verbsim_drive LINKER:--undefined=verbsim_wrap_context
 	LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed)
 set_target_properties(verbsim_preload PROPERTIES OUTPUT_NAME verbsim LINK_DEPENDS ${exports}
 	LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${VERBSIM_PRIVATE_DIR})

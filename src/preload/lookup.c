@@ -9,7 +9,6 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "preload/wrapper.h"
 #include "util/bits.h"
 
 #if defined(__x86_64__)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -127,7 +126,6 @@ int fabric_directory_join(struct fabric_config *fabric, const char *name,
 		close(hold);
 		return err;
 	}
-	remove_dead_runs(fabric, hold);
 	return hold;
 }
 

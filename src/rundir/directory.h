@@ -7,7 +7,7 @@
  *   private/         closed to other users, whatever the fabric's own mode is
  *   private/state/   all the rest, which processes reach through rundir/state.h:
  *   ports/           claims on addresses, slots and groups, and listening sockets (link/port.h)
- *   counters/        a file for each process and adapter (rundir/counters.h)
+ *   counters/        a file for each process and adapter (observe/counters.h)
  *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their statistics files
  *
  * A run that starts removes the runs whose bytes are unlocked, and keeps their counters' totals.

@@ -5,13 +5,11 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "rundir/directory.h"
 #include "rundir/location.h"
-#include "util/bits.h"
 #include "util/files.h"
 #include "util/private_fd.h"
 #include "util/unix_socket.h"

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "rundir/address.h"
-#include "rundir/counters.h"
 #include "rundir/layout.h"
 #include "util/files.h"
 
@@ -110,6 +109,7 @@ struct removal {
 	struct fabric_config fabric; /* with the name of the run being removed */
 	const char *own_name;        /* a lock does not show through its own descriptor */
 	int lock;
+	int (*keep_totals)(const struct fabric_config *dead);
 };
 
 static int remove_if_dead(int runs, const char *name, void *context)
@@ -121,15 +121,16 @@ static int remove_if_dead(int runs, const char *name, void *context)
 	    files_is_locked(removal->lock, byte_of_run(name), 1) || has_orphans(name))
 		return 0;
 	snprintf(removal->fabric.run_name, sizeof(removal->fabric.run_name), "%s", name);
-	err = counters_fold_run(&removal->fabric);
+	err = removal->keep_totals(&removal->fabric);
 	if (!err)
 		files_remove(runs, name);
 	return err;
 }
 
-void remove_dead_runs(const struct fabric_config *fabric, int hold)
+void remove_dead_runs(const struct fabric_config *fabric, int hold,
+		      int (*keep_totals)(const struct fabric_config *dead))
 {
-	struct removal removal = { *fabric, fabric->run_name, hold };
+	struct removal removal = { *fabric, fabric->run_name, hold, keep_totals };
 	char runs[PATH_MAX];
 
 	if (!files_path(runs, "%s/" FABRIC_STATE "/runs", fabric->directory))

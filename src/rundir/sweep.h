@@ -18,5 +18,9 @@ off_t byte_of_run(const char *name);
 /* Sweeps if nobody holds the lock, and then forgets the layout, which binds only live runs. */
 void sweep_if_alone(const struct fabric_config *fabric);
 
-/* Beside a server that never ends no run is ever alone, and killed ones would pile up. */
-void remove_dead_runs(const struct fabric_config *fabric, int hold);
+/*
+ * Removes the files of killed runs, which would pile up beside a server that never ends. A run goes
+ * only if keep_totals() returns 0 for it. `hold` is from fabric_directory_join().
+ */
+void remove_dead_runs(const struct fabric_config *fabric, int hold,
+		      int (*keep_totals)(const struct fabric_config *dead));

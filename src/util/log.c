@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#pragma weak verbsim_refused
+log_refusal_fn *log_on_refusal;
 
 enum {
 	MESSAGE_SIZE = 1024
@@ -64,7 +64,7 @@ void log_refusal(int error, const char *format, ...)
 	(void)vsnprintf(reason, sizeof(reason), format, arguments);
 	va_end(arguments);
 	log_debug("%s", reason);
-	if (verbsim_refused)
-		verbsim_refused(error, format, reason);
+	if (log_on_refusal)
+		log_on_refusal(error, format, reason);
 	errno = saved_errno;
 }

@@ -18,5 +18,7 @@ void log_refusal(int error, const char *format, ...) __attribute__((cold, format
 /* Logs the reason and gives -errno, for `return refuse(EINVAL, ...)`. */
 #define refuse(error, ...) (log_refusal(error, __VA_ARGS__), -(error))
 
-/* Each library has its own copy of these, and all their refusals meet here, in libverbsim.so. */
-EXPORTED void verbsim_refused(int error, const char *format, const char *reason);
+/* If an upper layer sets this, it is told of each refusal. `format` tells one reason from another.
+ */
+typedef void log_refusal_fn(int error, const char *format, const char *reason);
+extern log_refusal_fn *log_on_refusal;

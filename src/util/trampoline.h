@@ -56,13 +56,13 @@ struct trampoline {
 
 /* Leads the function pointer `field` through the wrapper, if it is set and an entry point is left.
  */
-#define DIVERT(field, wrapper)                                                                     \
+#define WRAP(field, wrapper)                                                                       \
 	((field) = (__typeof__(field))trampoline_entry_for(&wrapper##_trampoline,                  \
 							   (any_function)(field)))
 
-#define IS_DIVERTED(field, wrapper)                                                                \
+#define IS_WRAPPED(field, wrapper)                                                                 \
 	trampoline_has_entry(&wrapper##_trampoline, (any_function)(field))
 
-/* Returns `original` itself if it cannot, or need not, be diverted. */
+/* Returns `original` itself if it cannot, or need not, be wrapped. */
 any_function trampoline_entry_for(struct trampoline *trampoline, any_function original);
 bool trampoline_has_entry(const struct trampoline *trampoline, any_function function);

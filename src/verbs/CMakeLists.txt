@@ -3,7 +3,7 @@
 # verbsim_builtin_library(TARGET NAME VERSION_SCRIPT): libNAME.so.1, from this directory's C files.
 function(verbsim_builtin_library target name version_script)
 	file(GLOB sources CONFIGURE_DEPENDS *.c)
-	add_library(${target} SHARED ${sources})
+	add_library(${target} SHARED ${sources} ${PROJECT_SOURCE_DIR}/src/verbs/refusal_relay.c)
 	target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
 	target_compile_options(${target} PRIVATE ${VERBSIM_FAST_OPTIONS})
 	target_link_libraries(${target} PRIVATE vs_util)

@@ -1,6 +1,7 @@
 /* Address handles, and the way back to the sender of a datagram. */
 #include <endian.h>
 #include <netinet/ip.h>
+#include <stdlib.h>
 
 #include "verbs/core.h"
 #include "verbs/marshal.h"
@@ -15,39 +16,35 @@ enum {
 
 EXPORTED struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
-	struct ibv_ah *ah = NULL;
-	int error = CALL_OPTIONAL(pd->context, create_ah, pd, attr, &ah);
+	struct core_ah *ah = malloc(sizeof(*ah));
+	struct ib_uverbs_create_ah request = { .user_handle = (uintptr_t)ah,
+					       .pd_handle = pd->handle };
+	struct ib_uverbs_create_ah_resp reply = { 0 };
+	uint64_t driver_reply = 0;
+	int error = provider_of(pd->context)->has_ahs ? 0 : lacks(pd->context, "create_ah");
 
-	return verb_object(error, ah);
+	marshal_ah_attr(&request.attr, attr);
+	if (!error)
+		error = ah ? verbsim_cmd(pd->context, COMMAND(CREATE_AH, request, reply),
+					 &(struct driver_data){ WITH_REPLY(driver_reply) })
+			   : -ENOMEM;
+	if (error) {
+		free(ah);
+		return verb_object(error, NULL);
+	}
+	*ah = (struct core_ah){ { .context = pd->context, .pd = pd, .handle = reply.ah_handle },
+				driver_reply };
+	return &ah->base;
 }
 
 EXPORTED int ibv_destroy_ah(struct ibv_ah *ah)
 {
-	return verb_status(CALL_OPTIONAL(ah->context, destroy_ah, ah));
-}
-
-int verbsim_cmd_create_ah(struct ibv_pd *pd, const struct ibv_ah_attr *attr, struct ibv_ah *ah,
-			  const struct driver_data *driver)
-{
-	struct ib_uverbs_create_ah request = { .user_handle = (uintptr_t)ah,
-					       .pd_handle = pd->handle };
-	struct ib_uverbs_create_ah_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_CREATE_AH, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error;
-
-	marshal_ah_attr(&request.attr, attr);
-	error = verbsim_cmd(pd->context, &command, driver);
-	*ah = (struct ibv_ah){ .context = pd->context, .pd = pd, .handle = reply.ah_handle };
-	return error;
-}
-
-int verbsim_cmd_destroy_ah(struct ibv_ah *ah)
-{
 	struct ib_uverbs_destroy_ah request = { .ah_handle = ah->handle };
-	struct command command = { IB_USER_VERBS_CMD_DESTROY_AH, WITH_REQUEST(request) };
+	int error = verbsim_cmd(ah->context, COMMAND_WITHOUT_REPLY(DESTROY_AH, request), NULL);
 
-	return verbsim_cmd(ah->context, &command, NULL);
+	if (!error)
+		free(container_of(ah, struct core_ah, base));
+	return verb_status(error);
 }
 
 static bool has_valid_checksum(const struct iphdr *header)

@@ -16,9 +16,9 @@ static void fill_verbs(struct verbs_context *verbs, const struct provider *provi
 	verbs->context.abi_compat = pointer_from(UINTPTR_MAX); /* says that `sz` is there */
 	verbs->query_device_ex = core_query_device_ex;
 	verbs->query_port = core_query_port;
-	verbs->alloc_td = core_alloc_td;
+	verbs->alloc_td = provider->has_thread_domains ? core_alloc_td : NULL;
 	verbs->dealloc_td = core_dealloc_td;
-	verbs->alloc_parent_domain = core_alloc_parent_domain;
+	verbs->alloc_parent_domain = provider->has_parent_domains ? core_alloc_parent_domain : NULL;
 	verbs->create_cq_ex = provider->lacks_extended_cqs ? NULL : core_create_cq_ex;
 	verbs->create_qp_ex = provider->lacks_extended_qps ? NULL : core_create_qp_ex;
 
@@ -63,14 +63,15 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 	}
 	if (verbsim_context_opened)
 		verbsim_context_opened(context);
-	if (verbsim_check_wrap_context)
-		verbsim_check_wrap_context(context);
+	if (verbsim_wrap_context)
+		verbsim_wrap_context(context, false);
 	return context;
 }
 
 EXPORTED int ibv_close_device(struct ibv_context *context)
 {
-	provider_of(context)->close(context);
+	if (provider_of(context)->close)
+		provider_of(context)->close(context);
 	if (verbsim_context_closing)
 		verbsim_context_closing(context);
 	if (context->cmd_fd >= 0)
@@ -86,13 +87,14 @@ int verbsim_cmd_get_context(struct ibv_context *context, const struct driver_dat
 {
 	struct ib_uverbs_get_context request = { 0 };
 	struct ib_uverbs_get_context_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_GET_CONTEXT, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(context, &command, driver);
+	int error = verbsim_cmd(context, COMMAND(GET_CONTEXT, request, reply), driver);
 
 	if (error)
 		return error;
 	context->async_fd = (int)reply.async_fd;
 	context->num_comp_vectors = (int)reply.num_comp_vectors;
+	if (!promise_reports(context, provider_of(context)->reports))
+		return refuse(ENODEV, "%s is not a simulated adapter; use `verbsim run`",
+			      context->device->name);
 	return 0;
 }

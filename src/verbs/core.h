@@ -17,6 +17,12 @@ static inline int lacks(const struct ibv_context *context, const char *verb)
 	(provider_of(context)->entry ? provider_of(context)->entry(__VA_ARGS__)                    \
 				     : lacks(context, #entry))
 
+/* For verbsim_cmd(). `name` follows IB_USER_VERBS_CMD_. */
+#define COMMAND(name, request, reply)                                                              \
+	(&(struct command){ IB_USER_VERBS_CMD_##name, WITH_REQUEST(request), WITH_REPLY(reply) })
+#define COMMAND_WITHOUT_REPLY(name, request)                                                       \
+	(&(struct command){ IB_USER_VERBS_CMD_##name, WITH_REQUEST(request) })
+
 /* The verbs that verbs.h reaches through the context rather than by name. */
 int core_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
 			 struct ibv_device_attr_ex *attr, size_t size);

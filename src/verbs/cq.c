@@ -21,8 +21,8 @@ EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void
 	};
 	struct ibv_cq *cq = ibv_cq_ex_to_cq(core_create_cq_ex(context, &attr));
 
-	if (cq && verbsim_check_wrap_cq)
-		verbsim_check_wrap_cq(cq, false);
+	if (cq && verbsim_wrap_cq)
+		verbsim_wrap_cq(cq, false);
 	return cq;
 }
 
@@ -55,9 +55,7 @@ int verbsim_cmd_create_cq(struct ibv_context *context, const struct ibv_cq_init_
 		.comp_channel = attr->channel ? attr->channel->fd : -1,
 	};
 	struct ib_uverbs_create_cq_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_CREATE_CQ, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(context, &command, driver);
+	int error = verbsim_cmd(context, COMMAND(CREATE_CQ, request, reply), driver);
 
 	if (error)
 		return error;
@@ -78,9 +76,7 @@ int verbsim_cmd_resize_cq(struct ibv_cq *cq, int depth, const struct driver_data
 {
 	struct ib_uverbs_resize_cq request = { .cq_handle = cq->handle, .cqe = depth };
 	struct ib_uverbs_resize_cq_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_RESIZE_CQ, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(cq->context, &command, driver);
+	int error = verbsim_cmd(cq->context, COMMAND(RESIZE_CQ, request, reply), driver);
 
 	if (!error)
 		cq->cqe = (int)reply.cqe;
@@ -90,18 +86,15 @@ int verbsim_cmd_resize_cq(struct ibv_cq *cq, int depth, const struct driver_data
 int verbsim_cmd_arm_cq(struct ibv_cq *cq, bool solicited_only)
 {
 	struct ib_uverbs_req_notify_cq request = { cq->handle, solicited_only };
-	struct command command = { IB_USER_VERBS_CMD_REQ_NOTIFY_CQ, WITH_REQUEST(request) };
 
-	return verbsim_cmd(cq->context, &command, NULL);
+	return verbsim_cmd(cq->context, COMMAND_WITHOUT_REPLY(REQ_NOTIFY_CQ, request), NULL);
 }
 
 int verbsim_cmd_destroy_cq(struct ibv_cq *cq)
 {
 	struct ib_uverbs_destroy_cq request = { .cq_handle = cq->handle };
 	struct ib_uverbs_destroy_cq_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_DESTROY_CQ, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(cq->context, &command, NULL);
+	int error = verbsim_cmd(cq->context, COMMAND(DESTROY_CQ, request, reply), NULL);
 
 	if (error)
 		return error;

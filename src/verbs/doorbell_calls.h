@@ -17,9 +17,11 @@
 #pragma weak verbsim_cq_exposed
 #pragma weak verbsim_post_send
 #pragma weak verbsim_drive
-#pragma weak verbsim_check_wrap_context
-#pragma weak verbsim_check_wrap_qp
-#pragma weak verbsim_check_wrap_cq
+#pragma weak verbsim_wrap_context
+#pragma weak verbsim_wrap_qp
+#pragma weak verbsim_wrap_cq
+#pragma weak verbsim_wrapped_reports
+#pragma weak verbsim_refused
 
 static inline bool has_doorbell_calls(void)
 {

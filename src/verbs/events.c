@@ -27,10 +27,10 @@ EXPORTED struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *co
 {
 	struct ib_uverbs_create_comp_channel request = { 0 };
 	struct ib_uverbs_create_comp_channel_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
 	struct ibv_comp_channel *channel = malloc(sizeof(*channel));
-	int error = channel ? verbsim_cmd(context, &command, NULL) : -ENOMEM;
+	int error =
+		channel ? verbsim_cmd(context, COMMAND(CREATE_COMP_CHANNEL, request, reply), NULL)
+			: -ENOMEM;
 
 	if (error) {
 		free(channel);

@@ -44,10 +44,8 @@ EXPORTED struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t l
 		.access_flags = access,
 	};
 	struct ib_uverbs_reg_mr_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_REG_MR, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
 	struct ibv_mr *mr = malloc(sizeof(*mr));
-	int error = mr ? verbsim_cmd(pd->context, &command, NULL) : -ENOMEM;
+	int error = mr ? verbsim_cmd(pd->context, COMMAND(REG_MR, request, reply), NULL) : -ENOMEM;
 
 	if (error) {
 		free(mr);
@@ -79,8 +77,7 @@ EXPORTED struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 EXPORTED int ibv_dereg_mr(struct ibv_mr *mr)
 {
 	struct ib_uverbs_dereg_mr request = { .mr_handle = mr->handle };
-	struct command command = { IB_USER_VERBS_CMD_DEREG_MR, WITH_REQUEST(request) };
-	int error = verbsim_cmd(mr->context, &command, NULL);
+	int error = verbsim_cmd(mr->context, COMMAND_WITHOUT_REPLY(DEREG_MR, request), NULL);
 
 	if (!error)
 		free(mr);

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "util/bits.h"
@@ -41,6 +42,39 @@ struct core_context {
 	const struct provider *provider;
 };
 
+/*
+ * Thread and parent domains never reach the kernel. They are the program's promise that only one
+ * thread at a time uses some queues, which then need no lock.
+ */
+struct core_td {
+	struct ibv_td base;
+	atomic_int users; /* parent domains */
+};
+
+/* A protection domain, or a parent domain, which borrows the handle of one. */
+struct core_pd {
+	struct ibv_pd base;
+	atomic_int users; /* QPs, CQs and parent domains, if the provider has thread domains */
+	struct core_pd *wrapped; /* set in a parent domain */
+	struct core_td *td;      /* may be set in a parent domain */
+};
+
+struct core_ah {
+	struct ibv_ah base;
+	uint64_t driver_reply;
+};
+
+static inline struct core_pd *to_core_pd(struct ibv_pd *pd)
+{
+	return container_of(pd, struct core_pd, base);
+}
+
+/* The driver's part of the reply to CREATE_AH. */
+static inline const void *ah_driver_reply(const struct ibv_ah *ah)
+{
+	return &container_of(ah, struct core_ah, base)->driver_reply;
+}
+
 /* The first member of a provider's QP. */
 struct core_qp {
 	union {
@@ -64,13 +98,16 @@ struct provider {
 	size_t context_size;
 	bool lacks_extended_cqs; /* create_cq() then serves ibv_create_cq() alone */
 	bool lacks_extended_qps; /* likewise */
+	bool has_ahs;
+	bool has_parent_domains;
+	bool has_thread_domains;
+	unsigned reports; /* enum verbsim_reports that it promises */
 
-	/* The context comes zeroed but for cmd_fd. close() also follows a failed open(). */
+	/* The context comes zeroed but for cmd_fd. close() may be NULL, and follows a failed open()
+	 * too. */
 	int (*open)(struct ibv_context *context);
 	void (*close)(struct ibv_context *context);
 
-	int (*alloc_pd)(struct ibv_context *context, struct ibv_pd **pd);
-	int (*dealloc_pd)(struct ibv_pd *pd);
 	int (*create_cq)(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr,
 			 struct ibv_cq_ex **cq);
 	int (*destroy_cq)(struct ibv_cq *cq);
@@ -86,17 +123,10 @@ struct provider {
 	int (*req_notify_cq)(struct ibv_cq *cq, int solicited_only);
 
 	int (*resize_cq)(struct ibv_cq *cq, int depth);
-	int (*create_ah)(struct ibv_pd *pd, const struct ibv_ah_attr *attr, struct ibv_ah **ah);
-	int (*destroy_ah)(struct ibv_ah *ah);
 	int (*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);
 	int (*modify_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
 	int (*destroy_srq)(struct ibv_srq *srq);
 	int (*post_srq_recv)(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
-	int (*alloc_td)(struct ibv_context *context, const struct ibv_td_init_attr *attr,
-			struct ibv_td **td);
-	int (*dealloc_td)(struct ibv_td *td);
-	int (*alloc_parent_domain)(const struct ibv_parent_domain_init_attr *attr,
-				   struct ibv_pd **pd);
 
 	/* Amends the kernel's answer, whose firmware version only the provider can word. */
 	void (*amend_device_attr)(struct ibv_context *context, uint64_t firmware,
@@ -145,12 +175,6 @@ EXPORTED int verbsim_cmd_method(struct ibv_context *context, uint16_t object, ui
 EXPORTED int verbsim_cmd_get_context(struct ibv_context *context, const struct driver_data *driver);
 EXPORTED int verbsim_cmd_query_device(struct ibv_context *context, struct ibv_device_attr_ex *attr,
 				      const struct driver_data *driver);
-EXPORTED int verbsim_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd,
-				  const struct driver_data *driver);
-EXPORTED int verbsim_cmd_dealloc_pd(struct ibv_pd *pd);
-EXPORTED int verbsim_cmd_create_ah(struct ibv_pd *pd, const struct ibv_ah_attr *attr,
-				   struct ibv_ah *ah, const struct driver_data *driver);
-EXPORTED int verbsim_cmd_destroy_ah(struct ibv_ah *ah);
 EXPORTED int verbsim_cmd_create_cq(struct ibv_context *context,
 				   const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
 				   const struct driver_data *driver);

@@ -43,9 +43,7 @@ EXPORTED int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_
 {
 	struct ib_uverbs_query_qp request = { .qp_handle = qp->handle, .attr_mask = attr_mask };
 	struct ib_uverbs_query_qp_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_QUERY_QP, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(qp->context, &command, NULL);
+	int error = verbsim_cmd(qp->context, COMMAND(QUERY_QP, request, reply), NULL);
 
 	if (error)
 		return verb_status(error);
@@ -126,12 +124,10 @@ int verbsim_cmd_create_qp(struct ibv_qp_init_attr_ex *attr, struct ibv_qp *qp,
 		.is_srq = attr->srq != NULL,
 	};
 	struct ib_uverbs_create_qp_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_CREATE_QP, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
 	int error;
 
 	COPY_QP_CAP(&request, &attr->cap);
-	error = verbsim_cmd(attr->pd->context, &command, driver);
+	error = verbsim_cmd(attr->pd->context, COMMAND(CREATE_QP, request, reply), driver);
 	if (error)
 		return error;
 	COPY_QP_CAP(&attr->cap, &reply);
@@ -156,14 +152,13 @@ int verbsim_cmd_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int
 			  const struct driver_data *driver)
 {
 	struct ib_uverbs_modify_qp request;
-	struct command command = { IB_USER_VERBS_CMD_MODIFY_QP, WITH_REQUEST(request) };
 	int error;
 
 	if ((unsigned)mask >= IBV_QP_RATE_LIMIT)
 		return lacks(qp->context, "modify_qp with a rate limit or a later attribute");
 	marshal_qp_changes(&request, attr, mask);
 	request.qp_handle = qp->handle;
-	error = verbsim_cmd(qp->context, &command, driver);
+	error = verbsim_cmd(qp->context, COMMAND_WITHOUT_REPLY(MODIFY_QP, request), driver);
 	if (!error && (mask & IBV_QP_STATE))
 		qp->state = attr->qp_state;
 	return error;
@@ -173,9 +168,7 @@ int verbsim_cmd_destroy_qp(struct ibv_qp *qp)
 {
 	struct ib_uverbs_destroy_qp request = { .qp_handle = qp->handle };
 	struct ib_uverbs_destroy_qp_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_DESTROY_QP, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(qp->context, &command, NULL);
+	int error = verbsim_cmd(qp->context, COMMAND(DESTROY_QP, request, reply), NULL);
 
 	if (!error)
 		await_acknowledgements(&qp->mutex, &qp->cond, &qp->events_completed,

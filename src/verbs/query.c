@@ -139,9 +139,7 @@ int core_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 {
 	struct ib_uverbs_query_port request = { .port_num = port };
 	struct ib_uverbs_query_port_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_QUERY_PORT, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(context, &command, NULL);
+	int error = verbsim_cmd(context, COMMAND(QUERY_PORT, request, reply), NULL);
 	struct ibv_port_attr known = port_attr_from(&reply);
 	uint32_t speed = reply.active_speed;
 

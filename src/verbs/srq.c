@@ -18,9 +18,7 @@ EXPORTED int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr)
 {
 	struct ib_uverbs_query_srq request = { .srq_handle = srq->handle };
 	struct ib_uverbs_query_srq_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_QUERY_SRQ, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(srq->context, &command, NULL);
+	int error = verbsim_cmd(srq->context, COMMAND(QUERY_SRQ, request, reply), NULL);
 
 	if (!error)
 		*srq_attr = (struct ibv_srq_attr){ reply.max_wr, reply.max_sge, reply.srq_limit };
@@ -43,9 +41,7 @@ int verbsim_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, st
 		.srq_limit = attr->attr.srq_limit,
 	};
 	struct ib_uverbs_create_srq_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_CREATE_SRQ, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(pd->context, &command, driver);
+	int error = verbsim_cmd(pd->context, COMMAND(CREATE_SRQ, request, reply), driver);
 
 	if (error)
 		return error;
@@ -71,18 +67,15 @@ int verbsim_cmd_modify_srq(struct ibv_srq *srq, const struct ibv_srq_attr *attr,
 		.max_wr = attr->max_wr,
 		.srq_limit = attr->srq_limit,
 	};
-	struct command command = { IB_USER_VERBS_CMD_MODIFY_SRQ, WITH_REQUEST(request) };
 
-	return verbsim_cmd(srq->context, &command, driver);
+	return verbsim_cmd(srq->context, COMMAND_WITHOUT_REPLY(MODIFY_SRQ, request), driver);
 }
 
 int verbsim_cmd_destroy_srq(struct ibv_srq *srq)
 {
 	struct ib_uverbs_destroy_srq request = { .srq_handle = srq->handle };
 	struct ib_uverbs_destroy_srq_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_DESTROY_SRQ, WITH_REQUEST(request),
-				   WITH_REPLY(reply) };
-	int error = verbsim_cmd(srq->context, &command, NULL);
+	int error = verbsim_cmd(srq->context, COMMAND(DESTROY_SRQ, request, reply), NULL);
 
 	if (!error)
 		await_acknowledgements(&srq->mutex, &srq->cond, &srq->events_completed,

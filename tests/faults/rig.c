@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "config/run_config.h"
-#include "config/values.h"
 #include "support/live_fault.h"
+#include "text/values.h"
 
 enum {
 	MESSAGE_SIZE = 200

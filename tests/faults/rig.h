@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "observe/counters.h"
 #include "pair/endpoint.h"
-#include "rundir/counters.h"
 #include "support/suite.h"
 #include "support/verbs_kit.h"
 #include "support/waiting.h"

@@ -4,10 +4,11 @@
 
 #include "link/udp/assembly.h"
 #include "link/udp/batch.h"
-#include "nic/ib/icrc.h"
+#include "nic/rocev2/icrc.h"
 #include "support/bytes.h"
 #include "support/suite.h"
 #include "transport/ib/wire.h"
+#include "transport/tid/wire.h"
 
 enum {
 	PACKET_LIMIT = 8,
@@ -63,7 +64,7 @@ static void deliver(const struct rx_packet *rx_packet)
 	struct ib_packet packet;
 
 	assert_in_range(rx_packet->header_length, 0, PACKET_HEADER_LIMIT);
-	if (ib_parse(NULL, rx_packet, &packet))
+	if (tid_parse(NULL, rx_packet, &packet))
 		assert_true(packet.row->header_length <= rx_packet->header_length);
 	if (rx_packet->payload)
 		memcpy(target, rx_packet->payload, length);

@@ -4,10 +4,11 @@
 
 #include "cli/pcap/journal.h"
 #include "fuzz/input.h"
-#include "link/capture.h"
+#include "observe/capture.h"
 #include "support/suite.h"
 #include "transport/ib/wire.h"
 #include "transport/srd/wire.h"
+#include "transport/tid/wire.h"
 #include "transport/ud/address_vector.h"
 #include "util/clock.h"
 
@@ -29,11 +30,11 @@ static uint8_t put_ib_header(uint8_t *bytes, uint32_t payload_length)
 	struct ud_av endpoints = { 0 };
 	uint8_t length;
 
-	while (!ib_opcodes[headers.opcode].header_length)
+	while (!tid_opcode_row(headers.opcode)->header_length)
 		headers.opcode++;
 	headers.burst_mtu = fuzz_below(8);
-	length = ib_put_headers(bytes, &headers, payload_length);
-	if (!(ib_opcodes[headers.opcode].headers & IB_DETH) || fuzz_one_in(4))
+	length = tid_put_headers(bytes, &headers, payload_length);
+	if (!(tid_opcode_row(headers.opcode)->headers & IB_DETH) || fuzz_one_in(4))
 		return length;
 	endpoints.has_grh = fuzz_one_in(2);
 	memcpy(bytes + length, &endpoints, sizeof(endpoints));

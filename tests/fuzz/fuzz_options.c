@@ -66,12 +66,12 @@ static void make_arguments(char **arguments)
 void fuzz_target(void)
 {
 	static struct run_options parsed;
-	char *arguments[ARGUMENT_LIMIT + 4];
+	char *arguments[ARGUMENT_LIMIT + 5] = { "run" };
 	struct user_error user_error = { "" };
 	int err;
 
-	make_arguments(arguments);
-	err = run_options_parse(arguments, &parsed, &user_error);
+	make_arguments(&arguments[1]);
+	err = run_options_parse(&arguments[1], &parsed, &user_error);
 	if (err)
 		assert_refuses_input(err, &user_error);
 	if (err || parsed.wants_help)

@@ -1,6 +1,6 @@
 /* RoCEv2's framing: lengths, padding and the ICRC, over IPv4 and IPv6. */
 #include "fuzz/datagrams.h"
-#include "nic/ib/roce_udp.h"
+#include "nic/rocev2/udp.h"
 #include "transport/ib/wire.h"
 
 enum {

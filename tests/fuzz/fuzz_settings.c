@@ -7,11 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "config/fault_journal.h"
+#include "config/device_faults.h"
+#include "fault/journal.h"
+#include "fault/requests.h"
 #include "fuzz/input.h"
 #include "fuzz/scratch.h"
 #include "fuzz/text.h"
-#include "nic/core/faults.h"
 #include "support/suite.h"
 #include "util/clock.h"
 #include "util/files.h"
@@ -85,10 +86,10 @@ static void follow_journal(const struct nic_config *device, int journal)
 
 		assert_int_equal(write(journal, line, strlen(line)), strlen(line));
 		if (!fuzz_one_in(4))
-			assert_int_equal(fault_journal_read(device, &offset, &set), 0);
+			assert_int_equal(device_faults_read(device, &offset, &set), 0);
 		/* As if somebody had emptied the file. */
 		if (fuzz_one_in(64))
-			fault_journal_read(device, &(off_t){ offset + PATH_MAX }, &set);
+			device_faults_read(device, &(off_t){ offset + PATH_MAX }, &set);
 	} while (fuzz_has_more());
 	go_through_changes(&set);
 	fault_set_free(&set);
@@ -112,7 +113,7 @@ void fuzz_target(void)
 			     place.directory);
 	assert_true(journal >= 0);
 	dprintf(journal, "%s\n", settings);
-	if (!fault_journal_read_run(&place, &run)) {
+	if (!device_faults_find_run(&place, &run)) {
 		run.fabric = place;
 		follow_journal(&run.devices[fuzz_below(run.device_count)], journal);
 	}

@@ -80,7 +80,7 @@ static void receive(struct sim_end *end, const struct rx_packet *rx_packet)
 
 	if (ib_parse(&end->path, rx_packet, &packet) &&
 	    ends_receive(&rig->hosts[end->side], &packet, &recv_completion) &&
-	    recv_completion.fault == IB_OK && recv_completion.operation != IB_WRITE_WITH_IMM)
+	    recv_completion.status == IB_OK && recv_completion.operation != IB_WRITE_WITH_IMM)
 		assert_in_range(recv_completion.length, 0,
 				rig->jobs[recv_completion.cookie]->plan.length);
 }
@@ -120,7 +120,7 @@ static void post_message(struct uc_qp *qp)
 
 static void post_datagram(struct ud_qp *qp)
 {
-	static const struct ibv_global_route route = { .hop_limit = 1 };
+	const struct ib_uverbs_qp_dest dest = { .hop_limit = 1, .is_global = fuzz_one_in(2) };
 	struct ib_request *request =
 		queue_job(&qp->base, fuzz_job_plan(IB_SEND_WITH_INV, RC_RIG_MTU, 1));
 	struct ud_av *av = suite_alloc(sizeof(*av));
@@ -128,7 +128,7 @@ static void post_datagram(struct ud_qp *qp)
 	uint32_t spare = UD_GRH_SIZE - fuzz_one_in(4);
 
 	request->length -= MIN_OF(request->length, spare);
-	*av = ud_av_for(0, 0, fuzz_one_in(2) ? &route : NULL, &route.dgid);
+	*av = ud_av_for(&dest, &(union ibv_gid){ 0 });
 	ud_address(request, av, QPN, QKEY);
 	unreliable_ring(&qp->base);
 }

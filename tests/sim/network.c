@@ -216,19 +216,11 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 	}
 }
 
-static uint32_t burst_limit(const struct path *path)
+static struct path_limits limits(const struct path *path)
 {
-	return end_of(path)->network->shape.burst_limit;
-}
+	const struct sim_shape *shape = &end_of(path)->network->shape;
 
-static bool may_lose_packets(const struct path *path)
-{
-	return !end_of(path)->network->shape.is_lossless;
-}
-
-static uint32_t window(const struct path *path)
-{
-	return end_of(path)->network->shape.window;
+	return (struct path_limits){ shape->window, shape->burst_limit, !shape->is_lossless };
 }
 
 /* A lossless path sees its packets all the way; any other, only once they have arrived. */
@@ -243,17 +235,18 @@ static const struct flight *first_unread(const struct sim_end *end)
 											    : NULL;
 }
 
-static bool peer_is_behind(struct path *path, struct path_mark *mark)
+static struct path_silence silence(const struct path *path, uint32_t packets_sent)
 {
-	struct sim_end *end = end_of(path);
+	const struct sim_end *end = end_of(path);
 	const struct flight *unread = first_unread(peer_of(end));
-	uint32_t sent = mark->sent;
+	struct path_silence known = { .packets_sent = end->sent, .timeouts_per_loss = 1 };
 
-	mark->sent = end->sent;
-	if (unread && unread->serial < sent)
-		return true;
-	return first_unread(end) && (end->network->now_ns <= end->asleep_until_ns ||
-				     ++mark->extensions % BACKLOG_EXTENSIONS);
+	if (unread && unread->serial < packets_sent)
+		known.timeouts_per_loss = 0;
+	else if (first_unread(end))
+		known.timeouts_per_loss =
+			end->network->now_ns <= end->asleep_until_ns ? 0 : BACKLOG_EXTENSIONS;
+	return known;
 }
 
 static void start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)
@@ -263,21 +256,20 @@ static void start_timer(struct path *path, struct timer *timer, uint64_t delay_n
 	timer_advance(&network->timers, timer, network->now_ns + delay_ns);
 }
 
-static void stop_timer(struct path *path, struct timer *timer)
+static struct link *no_link(struct path *path)
 {
-	timer_cancel(&end_of(path)->network->timers, timer);
+	(void)path;
+	return NULL;
 }
 
 static const struct path_ops sim_path_ops = {
 	.send = send_packet,
 	.place = place,
 	.revoke = revoke_payloads,
-	.burst_limit = burst_limit,
-	.may_lose_packets = may_lose_packets,
-	.window = window,
-	.peer_is_behind = peer_is_behind,
+	.limits = limits,
+	.silence = silence,
 	.start_timer = start_timer,
-	.stop_timer = stop_timer,
+	.link = no_link,
 };
 
 static void resume(struct sim_end *end)

@@ -141,7 +141,7 @@ struct job *job_create(struct job_memory *memory, struct job_counter *counter, s
 	request->rkey = job->target.sges[0].key;
 	request->is_fenced = plan.is_fenced;
 	request->is_solicited = plan.is_solicited;
-	request->fault = plan.flaw == FLAW_MALFORMED ? IB_MALFORMED_WORK : IB_OK;
+	request->status = plan.flaw == FLAW_MALFORMED ? IB_MALFORMED_WORK : IB_OK;
 	memcpy(request->sges, job->local.sges, job->local.count * sizeof(request->sges[0]));
 	return job;
 }

@@ -5,6 +5,7 @@
 
 #include "support/suite.h"
 #include "transport/ib/psn.h"
+#include "transport/tid/wire.h"
 
 enum {
 	FIRST_QPN = 0x100
@@ -74,8 +75,8 @@ static void received(struct rc_qp *qp, const struct ib_recv_completion *recv_com
 		assert_true(sender->jobs[i]->is_received || !job_needs_receive(sender->jobs[i]));
 	assert_false(job->is_received);
 	job->is_received = true;
-	job->receive_error = recv_completion->fault;
-	if (recv_completion->fault == IB_OK && !sender->rig->is_under_garbage)
+	job->receive_error = recv_completion->status;
+	if (recv_completion->status == IB_OK && !sender->rig->is_under_garbage)
 		check_recv_completion(sender, recv_completion);
 }
 
@@ -134,7 +135,7 @@ static void receive(struct sim_end *end, const struct rx_packet *rx_packet)
 {
 	struct rc_rig *rig = rig_of(end);
 	struct ib_packet packet;
-	struct rc_node *node = ib_parse(&end->path, rx_packet, &packet)
+	struct rc_node *node = tid_parse(&end->path, rx_packet, &packet)
 				       ? addressee(rig, end->side, &packet)
 				       : NULL;
 
@@ -171,7 +172,7 @@ static void describe(struct sim_end *sender, const struct sim_record *record, ch
 	struct ib_packet packet;
 	const struct rc_node *node;
 
-	assert_true(ib_parse(&sender->path, &rx_packet, &packet));
+	assert_true(tid_parse(&sender->path, &rx_packet, &packet));
 	node = &rig_of(sender)->pairs[packet.headers.dest_qpn - FIRST_QPN][sender->side];
 	snprintf(text, size, "%s %u", name_of(&packet),
 		 psn_distance(node->qp.attr.psn_mask, node->first_psn, packet.headers.psn));

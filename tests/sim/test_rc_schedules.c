@@ -22,7 +22,7 @@ static void check_fault(const struct rc_node *node, enum ib_status fault)
 	const struct rc_attr *attr = &node->qp.attr;
 
 	if (fault == IB_FLUSHED) {
-		assert_true(node->qp.error_side == RC_RESPONDER || !node->qp.fault);
+		assert_true(node->qp.error_side == RC_RESPONDER || !node->qp.status);
 	} else if (fault == IB_RNR_RETRY_EXC_ERR) {
 		assert_int_not_equal(attr->rnr_retry, RC_RNR_FOREVER);
 		assert_true(node->peer->qp.path->counters->value[COUNTER_DROP_NOT_READY]);

@@ -133,7 +133,7 @@ static void a_grant_that_cannot_carry_its_segment_fails_the_requester(NO_STATE)
 
 static void data_that_is_not_what_was_granted_is_never_placed(NO_STATE)
 {
-	static const struct ib_kdeth damage[] = {
+	static const struct kdeth damage[] = {
 		{ .word = 0x00000040 }, { .word = 0x00010000 }, { .word = 0x0c000000 },
 		{ .qp = 0x800 },        { .j_key = 1 },
 	};
@@ -149,9 +149,9 @@ static void data_that_is_not_what_was_granted_is_never_placed(NO_STATE)
 	for (size_t i = 0; i < ARRAY_SIZE(damage); i++) {
 		struct ib_headers headers = first;
 
-		headers.kdeth.word ^= damage[i].word;
-		headers.kdeth.qp ^= damage[i].qp;
-		headers.kdeth.j_key ^= damage[i].j_key;
+		KDETH(headers).word ^= damage[i].word;
+		KDETH(headers).qp ^= damage[i].qp;
+		KDETH(headers).j_key ^= damage[i].j_key;
 		forge(node, headers, job->original, PAGE);
 	}
 	forge(node, first, job->original, PAGE - 4);

@@ -66,7 +66,7 @@ static void a_gap_in_the_grants_is_asked_for_and_they_repeat_unchanged(NO_STATE)
 	for (unsigned i = 1; i < 4; i++)
 		assert_memory_equal(record_sent(node->peer, IB_OP_TID_WRITE_RESP, i)->header,
 				    record_sent(node->peer, IB_OP_TID_WRITE_RESP, i + 3)->header,
-				    IB_BTH_SIZE + IB_KDETH_SIZE);
+				    IB_BTH_SIZE + KDETH_SIZE);
 	assert_int_equal(node->peer->qp.responder.msn, 2 + 1);
 }
 
@@ -101,7 +101,7 @@ static void lost_data_draws_one_nak_and_is_resent_from_exactly_there(NO_STATE)
 	nak = headers_sent(node->peer, IB_OP_TID_ACK, 0);
 	assert_int_equal(nak.syndrome, IB_NAK_SEQUENCE);
 	assert_int_equal(nak.psn, K + 10);
-	assert_int_equal(nak.kdeth.verbs_psn, FIRST_IB_PSN);
+	assert_int_equal(KDETH(nak).verbs_psn, FIRST_IB_PSN);
 	for (unsigned i = 1; i < count_sent(node->peer, IB_OP_TID_ACK); i++)
 		assert_int_equal(headers_sent(node->peer, IB_OP_TID_ACK, i).syndrome,
 				 IB_ACK_WITHOUT_CREDITS);
@@ -134,8 +134,8 @@ static void a_lost_last_packet_is_found_by_a_resync_and_renumbered(NO_STATE)
 			 2 * SIM_DELAY_NS + TID_RIG_TIMEOUT_NS);
 	answer = last_sent(node->peer, IB_OP_TID_ACK, 1);
 	assert_int_equal(answer.psn, RESYNC_PSN);
-	assert_int_equal(answer.kdeth.flow_psn, K + 254);
-	assert_int_equal(answer.kdeth.verbs_psn, FIRST_IB_PSN + 3);
+	assert_int_equal(KDETH(answer).flow_psn, K + 254);
+	assert_int_equal(KDETH(answer).verbs_psn, FIRST_IB_PSN + 3);
 	assert_int_equal(headers_sent(node, IB_OP_TID_WRITE_DATA_LAST, 1).psn, NEXT_K);
 	assert_int_equal(counter_of(node, COUNTER_RETRANS_PKTS), 1);
 	assert_int_equal(counter_of(node, TID_COUNT_RESYNCS), 1);
@@ -179,7 +179,7 @@ static void a_lost_last_ack_needs_a_resync_but_no_data(NO_STATE)
 	struct rc_node *node = write_losing(IB_OP_TID_ACK, 3, 1);
 
 	tid_succeed(node);
-	assert_int_equal(last_sent(node->peer, IB_OP_TID_ACK, 0).kdeth.flow_psn, K + 255);
+	assert_int_equal(KDETH(last_sent(node->peer, IB_OP_TID_ACK, 0)).flow_psn, K + 255);
 	assert_int_equal(count_sent(node, ANY_PACKET), 1 + 256 + 1);
 }
 
@@ -201,8 +201,8 @@ static void a_lost_resync_ack_gets_the_same_resync_and_the_same_answer(NO_STATE)
 	tid_succeed(node);
 	assert_int_equal(count_sent(node, IB_OP_TID_RESYNC), 2);
 	assert_int_equal(headers_sent(node, IB_OP_TID_RESYNC, 1).psn, RESYNC_PSN);
-	assert_int_equal(headers_sent(node->peer, IB_OP_TID_ACK, 3).kdeth.flow_psn, K + 254);
-	assert_int_equal(headers_sent(node->peer, IB_OP_TID_ACK, 4).kdeth.flow_psn, K + 254);
+	assert_int_equal(KDETH(headers_sent(node->peer, IB_OP_TID_ACK, 3)).flow_psn, K + 254);
+	assert_int_equal(KDETH(headers_sent(node->peer, IB_OP_TID_ACK, 4)).flow_psn, K + 254);
 }
 
 static void a_second_resync_with_no_data_between_reports_the_same_packet(NO_STATE)
@@ -211,7 +211,7 @@ static void a_second_resync_with_no_data_between_reports_the_same_packet(NO_STAT
 
 	tid_succeed(node);
 	assert_int_equal(last_sent(node->peer, IB_OP_TID_ACK, 1).psn, RESYNC_PSN + 2048);
-	assert_int_equal(last_sent(node->peer, IB_OP_TID_ACK, 1).kdeth.flow_psn, K + 254);
+	assert_int_equal(KDETH(last_sent(node->peer, IB_OP_TID_ACK, 1)).flow_psn, K + 254);
 	assert_int_equal(last_sent(node, IB_OP_TID_WRITE_DATA_LAST, 0).psn, NEXT_K + 2048);
 }
 
@@ -248,7 +248,7 @@ static void a_resync_without_a_flow_sets_the_next_ones_generation(NO_STATE)
 	network_of(node)->shape.batch_limit = 1;
 	post(node, IB_WRITE, SEGMENT);
 	tid_succeed(node);
-	assert_int_equal(headers_sent(node->peer, IB_OP_TID_WRITE_RESP, 0).kdeth.flow_psn,
+	assert_int_equal(KDETH(headers_sent(node->peer, IB_OP_TID_WRITE_RESP, 0)).flow_psn,
 			 tid_psn(7, 0));
 }
 
@@ -260,7 +260,7 @@ static void a_resync_that_the_network_repeats_late_renumbers_nothing(NO_STATE)
 	sim_run_for(network_of(node), TID_RIG_TIMEOUT_NS + NS_PER_MS);
 	sim_forge(network_of(node), record_sent(node, IB_OP_TID_RESYNC, 0));
 	tid_succeed(node);
-	assert_int_equal(last_sent(node->peer, IB_OP_TID_ACK, 1).kdeth.flow_psn, NEXT_K + 54);
+	assert_int_equal(KDETH(last_sent(node->peer, IB_OP_TID_ACK, 1)).flow_psn, NEXT_K + 54);
 	assert_int_equal(counter_of(node->peer, COUNTER_DROP_OUT_OF_SEQUENCE), 1);
 }
 

@@ -127,8 +127,9 @@ static void a_peer_that_wants_interrupts_gets_them_on_suppressed_headers(NO_STAT
 	struct rc_node *node = answer_with(OWN_WORD | OPFN_LOW_URGENT);
 
 	assert_true(converts(node, IB_WRITE, SEGMENT));
-	assert_true(headers_sent(node, IB_OP_TID_WRITE_DATA, 0).kdeth.word & KDETH_INTERRUPT);
-	assert_false(headers_sent(node, IB_OP_TID_WRITE_DATA_LAST, 0).kdeth.word & KDETH_INTERRUPT);
+	assert_true(KDETH(headers_sent(node, IB_OP_TID_WRITE_DATA, 0)).word & KDETH_INTERRUPT);
+	assert_false(KDETH(headers_sent(node, IB_OP_TID_WRITE_DATA_LAST, 0)).word &
+		     KDETH_INTERRUPT);
 }
 
 static uint64_t answer_to(uint64_t word, uint8_t mtu)

@@ -23,7 +23,7 @@ static void a_mebibyte_is_four_requests_that_each_carry_a_grant(NO_STATE)
 	for (unsigned i = 0; i < 4; i++) {
 		assert_int_equal(headers_sent(node, IB_OP_TID_READ_REQ, i).psn,
 				 FIRST_IB_PSN + 64 * i);
-		assert_int_equal(headers_sent(node, IB_OP_TID_READ_REQ, i).kdeth.flow_psn,
+		assert_int_equal(KDETH(headers_sent(node, IB_OP_TID_READ_REQ, i)).flow_psn,
 				 K + 64 * i);
 	}
 	assert_hex(
@@ -72,9 +72,9 @@ static void a_lost_response_has_its_segment_asked_for_again_with_the_same_tids(N
 	assert_int_equal(count_sent(node, IB_OP_TID_READ_REQ), 4 + 4);
 	assert_memory_equal(record_sent(node, IB_OP_TID_READ_REQ, 0)->header,
 			    record_sent(node, IB_OP_TID_READ_REQ, 4)->header,
-			    IB_BTH_SIZE + IB_KDETH_SIZE);
-	assert_int_equal(headers_sent(node->peer, IB_OP_TID_READ_RESP, 256 + 10).kdeth.word,
-			 headers_sent(node->peer, IB_OP_TID_READ_RESP, 10).kdeth.word);
+			    IB_BTH_SIZE + KDETH_SIZE);
+	assert_int_equal(KDETH(headers_sent(node->peer, IB_OP_TID_READ_RESP, 256 + 10)).word,
+			 KDETH(headers_sent(node->peer, IB_OP_TID_READ_RESP, 10)).word);
 }
 
 static void a_segment_that_never_comes_whole_still_gets_through(NO_STATE)
@@ -120,7 +120,7 @@ static void a_duplicate_request_is_honoured_only_as_it_first_was(NO_STATE)
 	forge(node, request, &other_tid, sizeof(other_tid));
 	tid_succeed(node);
 	assert_int_equal(count_sent(node->peer, IB_OP_TID_READ_RESP), 2 * 64);
-	assert_int_equal(headers_sent(node->peer, IB_OP_TID_READ_RESP, 65).kdeth.word, 0x64058040);
+	assert_int_equal(KDETH(headers_sent(node->peer, IB_OP_TID_READ_RESP, 65)).word, 0x64058040);
 }
 
 static void a_sync_point_is_judged_on_the_segments_real_length(NO_STATE)
@@ -131,8 +131,8 @@ static void a_sync_point_is_judged_on_the_segments_real_length(NO_STATE)
 	post(node, IB_READ, 31 * SEGMENT + 63 * PAGE);
 	post(node, IB_READ, SEGMENT);
 	tid_succeed(node);
-	assert_int_equal(headers_sent(node, IB_OP_TID_READ_REQ, 31).kdeth.flow_psn, K + 31 * 64);
-	assert_int_equal(headers_sent(node, IB_OP_TID_READ_REQ, 32).kdeth.flow_psn, K + 2048);
+	assert_int_equal(KDETH(headers_sent(node, IB_OP_TID_READ_REQ, 31)).flow_psn, K + 31 * 64);
+	assert_int_equal(KDETH(headers_sent(node, IB_OP_TID_READ_REQ, 32)).flow_psn, K + 2048);
 }
 
 static void at_an_mtu_of_8192_odd_buffers_share_an_entry(NO_STATE)
@@ -202,8 +202,8 @@ static void a_qps_reads_and_its_peers_writes_have_a_flow_each(NO_STATE)
 	post(node, IB_READ, MIB);
 	post(node->peer, IB_WRITE, MIB);
 	tid_succeed(node);
-	assert_int_not_equal(headers_sent(node, IB_OP_TID_READ_REQ, 0).kdeth.flow_qp,
-			     headers_sent(node, IB_OP_TID_WRITE_RESP, 0).kdeth.flow_qp);
+	assert_int_not_equal(KDETH(headers_sent(node, IB_OP_TID_READ_REQ, 0)).flow_qp,
+			     KDETH(headers_sent(node, IB_OP_TID_WRITE_RESP, 0)).flow_qp);
 }
 
 int main(void)

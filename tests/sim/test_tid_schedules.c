@@ -25,7 +25,7 @@ static struct {
 static void check_fault(const struct rc_node *node, enum ib_status fault)
 {
 	if (fault == IB_FLUSHED) {
-		assert_true(node->qp.error_side == RC_RESPONDER || !node->qp.fault);
+		assert_true(node->qp.error_side == RC_RESPONDER || !node->qp.status);
 		return;
 	}
 	assert_int_equal(fault, IB_RETRY_EXC_ERR);

@@ -26,7 +26,7 @@ static void all_eight_opcodes_have_56_byte_headers_and_no_other_length_parses(NO
 			const struct rx_packet rx_packet = { .header = bytes,
 							     .header_length = (uint8_t)length };
 
-			assert_int_equal(ib_parse(NULL, &rx_packet, &packet),
+			assert_int_equal(tid_parse(NULL, &rx_packet, &packet),
 					 opcode <= 0xe7 && IB_LRH_SIZE + length == 56);
 		}
 	}
@@ -76,14 +76,14 @@ static void a_mebibyte_is_one_request_four_grants_and_one_completion(NO_STATE)
 		struct ib_headers grant = headers_sent(peer, IB_OP_TID_WRITE_RESP, i);
 
 		assert_int_equal(grant.psn, FIRST_IB_PSN + i);
-		assert_int_equal(grant.kdeth.flow_psn, K + 64 * i);
-		assert_int_equal(grant.kdeth.flow_qp, FIRST_FLOW_QP);
+		assert_int_equal(KDETH(grant).flow_psn, K + 64 * i);
+		assert_int_equal(KDETH(grant).flow_qp, FIRST_FLOW_QP);
 	}
 	assert_int_equal(count_sent(node, IB_OP_TID_WRITE_DATA), 255);
 	assert_int_equal(count_sent(node, IB_OP_TID_WRITE_DATA_LAST), 1);
 	ack = headers_sent(peer, IB_OP_TID_ACK, count_sent(peer, IB_OP_TID_ACK) - 1);
 	assert_int_equal(ack.psn, K + 255);
-	assert_int_equal(ack.kdeth.verbs_psn, FIRST_IB_PSN + 3);
+	assert_int_equal(KDETH(ack).verbs_psn, FIRST_IB_PSN + 3);
 	assert_int_equal(peer->qp.responder.msn, msn + 1);
 	assert_int_equal(peer->receives, receives);
 	assert_int_equal(counter_of(node, TID_COUNT_WRITE_REQUESTS), 1);
@@ -142,7 +142,7 @@ static void assert_sync_point_after(uint8_t mtu, unsigned segments)
 	for (unsigned i = 4; i < segments; i++)
 		assert_true(record_sent(peer, IB_OP_TID_WRITE_RESP, i)->time_ns >
 			    record_sent(node, IB_OP_TID_WRITE_DATA, i - 4)->time_ns);
-	assert_int_equal(headers_sent(peer, IB_OP_TID_WRITE_RESP, segments).kdeth.flow_psn,
+	assert_int_equal(KDETH(headers_sent(peer, IB_OP_TID_WRITE_RESP, segments)).flow_psn,
 			 tid_psn(FIRST_GENERATION + 1, 0));
 	assert_true(record_sent(peer, IB_OP_TID_WRITE_RESP, segments)->time_ns >
 		    record_sent(node, IB_OP_TID_WRITE_DATA, segments - 1)->time_ns);
@@ -166,8 +166,8 @@ static void generations_rise_across_flows_and_skip_the_idle_one(NO_STATE)
 	post(node, IB_WRITE, SEGMENT);
 	tid_succeed(node);
 	grant = headers_sent(node->peer, IB_OP_TID_WRITE_RESP, 1);
-	assert_int_equal(grant.kdeth.flow_qp, FIRST_FLOW_QP + (1 << TID_FLOW_QP_SHIFT));
-	assert_int_equal(grant.kdeth.flow_psn, 0);
+	assert_int_equal(KDETH(grant).flow_qp, FIRST_FLOW_QP + (1 << TID_FLOW_QP_SHIFT));
+	assert_int_equal(KDETH(grant).flow_psn, 0);
 }
 
 static void eight_writes_are_out_at_most(NO_STATE)

@@ -10,8 +10,8 @@ static bool is_of_kind(const struct sim_record *record, unsigned kind)
 	uint8_t opcode = record->header[0];
 
 	if (kind == ANY_CONTROL_PACKET)
-		return ib_opcodes[opcode].kind != IB_KIND_TID_WRITE_DATA &&
-		       ib_opcodes[opcode].kind != IB_KIND_TID_READ_RESPONSE;
+		return tid_opcode_row(opcode)->kind != IB_KIND_TID_WRITE_DATA &&
+		       tid_opcode_row(opcode)->kind != IB_KIND_TID_READ_RESPONSE;
 	return kind == ANY_PACKET || kind == opcode;
 }
 
@@ -39,7 +39,7 @@ static struct ib_headers headers_of(const struct sim_record *record)
 					     .header_length = record->header_length };
 	struct ib_packet packet = { 0 };
 
-	assert_true(ib_parse(NULL, &rx_packet, &packet));
+	assert_true(tid_parse(NULL, &rx_packet, &packet));
 	return packet.headers;
 }
 
@@ -49,7 +49,7 @@ static void describe(struct sim_end *sender, const struct sim_record *record, ch
 	const struct ib_headers headers = headers_of(record);
 
 	(void)sender;
-	snprintf(text, size, "%s %#x, QP %#x, AETH %#x", ib_opcodes[headers.opcode].name,
+	snprintf(text, size, "%s %#x, QP %#x, AETH %#x", tid_opcode_row(headers.opcode)->name,
 		 headers.psn, headers.dest_qpn, headers.syndrome);
 }
 
@@ -226,9 +226,9 @@ void forge(const struct rc_node *sender, struct ib_headers headers, const void *
 
 	headers.dest_qpn = sender->qp.attr.dest_qpn;
 	headers.pkey = sender->qp.attr.pkey;
-	if ((ib_opcodes[headers.opcode].headers & IB_KDETH) && !headers.kdeth.j_key)
-		headers.kdeth.j_key = TID_J_KEY;
-	assert_true(ib_send(sender->qp.path, &headers, &packet));
+	if (tid_is_opcode(headers.opcode) && !KDETH(headers).j_key)
+		KDETH(headers).j_key = TID_J_KEY;
+	assert_true(ib_send_as(sender->qp.path, &headers, &packet, tid_put_headers));
 }
 
 void tid_rig_finish(struct tid_rig *rig)

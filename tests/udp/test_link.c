@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "link/faults/set.h"
+#include "fault/set.h"
 #include "link/shm/ring.h"
+#include "link/silence.h"
 #include "link/udp/link.h"
 #include "nic/efa/address.h"
 #include "rundir/directory.h"
@@ -351,7 +352,7 @@ static void the_window_follows_the_peers_buffer_and_its_other_senders(NO_STATE)
 			for (unsigned i = 0; i < senders; i++)
 				assert_reaches(links[i], far, 4096);
 			assert_reaches(far->last_heard, near[senders - 1], 8);
-		} while (path->ops->window(path) != 65536 / senders);
+		} while (path_limits(path).window != 65536 / senders);
 	}
 }
 
@@ -393,7 +394,7 @@ static struct path *overflow_with_replies(struct process *replier)
 
 static bool timeout_is_extended(struct path *path)
 {
-	return path->ops->peer_is_behind(path, &(struct path_mark){ .sent = 1 });
+	return !silence_is_loss(path, &(struct silence){ .packets_sent = 1 });
 }
 
 static void a_neighbours_silence_is_excused_only_while_its_replies_wait_for_room(NO_STATE)
@@ -422,16 +423,16 @@ static void a_known_peer_may_be_silent_for_long_unless_our_own_faults_explain_it
 
 	near->port.faults = &faults;
 	link = link_to(near, far);
-	assert_in_range(path_min_timeout_ns(&link->path), 1, NS_PER_S);
+	assert_in_range(silence_min_timeout_ns(&link->path), 1, NS_PER_S);
 	assert_reaches(link, far, 8);
 	assert_reaches(far->last_heard, near, 8);
-	assert_in_range(path_min_timeout_ns(&link->path), 5 * NS_PER_S, 6 * NS_PER_S);
+	assert_in_range(silence_min_timeout_ns(&link->path), 5 * NS_PER_S, 6 * NS_PER_S);
 
 	assert_int_equal(fault_set_add(&faults, &cut), 0);
 	fault_set_evaluate(&faults, clock_now_ns());
 	faults_review(link);
 	post(link, 8, 0);
-	assert_in_range(path_min_timeout_ns(&link->path), 1, NS_PER_S);
+	assert_in_range(silence_min_timeout_ns(&link->path), 1, NS_PER_S);
 	stop(near);
 	fault_set_free(&faults);
 }

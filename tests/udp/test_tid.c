@@ -134,7 +134,7 @@ static void send_stale_packet(struct pair pair, int from, const union udp_sockad
 {
 	struct {
 		struct udp_native_header framing;
-		uint32_t words[(IB_BTH_SIZE + IB_KDETH_SIZE) / 4];
+		uint32_t words[(IB_BTH_SIZE + KDETH_SIZE) / 4];
 		uint8_t payload[PAGE];
 	} datagram = {
 		.framing = { .version = UDP_NATIVE_VERSION,

@@ -108,7 +108,7 @@ static void await(struct tid_socket *tid_socket)
 {
 	tid_socket->aim = aim;
 	tid_socket->is_awaited = is_awaited;
-	rig.link->path.ops->await_tid_socket(&rig.link->path, tid_socket);
+	tid_socket_await(&rig.link->path, tid_socket);
 	assert_int_not_equal(tid_socket->number, 0);
 }
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "config/device_spec.h"
-#include "config/values.h"
 #include "support/cmocka_all.h"
 #include "support/complaints.h"
+#include "text/values.h"
 #include "util/bits.h"
 
 struct refusal {

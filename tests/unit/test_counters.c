@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "rundir/counters.h"
+#include "observe/counters.h"
 #include "rundir/directory.h"
 #include "support/cmocka_all.h"
 #include "support/scratch.h"

@@ -1,8 +1,10 @@
 /* Which directories may be fabrics, and what a sweep takes and spares. */
 #include <sys/stat.h>
 
+#include "observe/counters.h"
 #include "rundir/address.h"
 #include "rundir/directory.h"
+#include "rundir/sweep.h"
 #include "support/complaints.h"
 #include "support/scratch.h"
 #include "util/bits.h"
@@ -19,6 +21,7 @@ static void join(struct run *run)
 {
 	run->hold = fabric_directory_join(&run->fabric, "./fabric", &user_error);
 	assert_true(run->hold >= 0);
+	remove_dead_runs(&run->fabric, run->hold, counters_fold_run);
 	files_path(run->own_directory, "fabric/private/state/runs/%s", run->fabric.run_name);
 }
 

@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <malloc.h>
 
+#include "config/device_faults.h"
 #include "config/device_spec.h"
-#include "config/fault_binding.h"
-#include "link/faults/action.h"
+#include "fault/action.h"
+#include "fault/requests.h"
 #include "link/port.h"
-#include "nic/core/faults.h"
 #include "support/complaints.h"
 #include "support/suite.h"
 #include "transport/ib/wire.h"

@@ -26,7 +26,7 @@ static void divert_all(step fields[TRAMPOLINE_ENTRIES])
 {
 	for (int i = 0; i < TRAMPOLINE_ENTRIES; i++) {
 		fields[i] = adders[i];
-		DIVERT(fields[i], negate);
+		WRAP(fields[i], negate);
 	}
 }
 
@@ -37,7 +37,7 @@ static void each_pointer_keeps_its_own_original(void **state)
 	(void)state;
 	divert_all(fields);
 	for (int i = 0; i < TRAMPOLINE_ENTRIES; i++) {
-		assert_true(IS_DIVERTED(fields[i], negate));
+		assert_true(IS_WRAPPED(fields[i], negate));
 		assert_int_equal(-fields[i](10), 10 + i);
 	}
 }
@@ -58,8 +58,8 @@ static void a_pointer_is_not_diverted_twice(void **state)
 	step field = add_1;
 
 	(void)state;
-	DIVERT(field, negate);
-	DIVERT(field, negate);
+	WRAP(field, negate);
+	WRAP(field, negate);
 	assert_int_equal(-field(10), 11);
 }
 
@@ -68,7 +68,7 @@ static void an_absent_function_stays_absent(void **state)
 	step field = NULL;
 
 	(void)state;
-	DIVERT(field, negate);
+	WRAP(field, negate);
 	assert_true(field == NULL);
 }
 
@@ -79,8 +79,8 @@ static void with_no_tid_socket_left_the_original_stays(void **state)
 
 	(void)state;
 	divert_all(fields);
-	DIVERT(extra, negate);
-	assert_false(IS_DIVERTED(extra, negate));
+	WRAP(extra, negate);
+	assert_false(IS_WRAPPED(extra, negate));
 	assert_int_equal(extra(10), 110);
 }
 

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "util/bits.h"
 #include "util/random.h"
 
 static uint64_t next_word(struct random *random)

@@ -5,12 +5,13 @@
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
 
-#include "nic/ib/icrc.h"
-#include "nic/ib/lid.h"
-#include "nic/ib/roce_udp.h"
+#include "nic/ib/port/lid.h"
+#include "nic/rocev2/icrc.h"
+#include "nic/rocev2/udp.h"
 #include "transport/ib/segment.h"
 #include "transport/srd/wire.h"
 #include "transport/tid/format.h"
+#include "transport/tid/wire.h"
 #include "transport/ud/address_vector.h"
 
 enum {
@@ -83,10 +84,10 @@ void frame_efa(const struct captured *packet, struct frame_sink *sink)
 
 static void advance_tid_data(struct ib_headers *headers, uint32_t offset, bool is_last)
 {
-	uint32_t word = headers->kdeth.word;
+	uint32_t word = KDETH(*headers).word;
 	uint32_t unit = word & KDETH_LARGE_UNITS ? KDETH_LARGE_UNIT : KDETH_SMALL_UNIT;
 
-	headers->kdeth.word =
+	KDETH(*headers).word =
 		(word & ~KDETH_OFFSET) |
 		field_prep(KDETH_OFFSET, field_get(KDETH_OFFSET, word) + offset / unit) |
 		(is_last ? 0 : KDETH_SUPPRESS_HEADER);
@@ -102,7 +103,7 @@ static void frame_singly(const struct captured *packet, uint32_t psn_mask, frame
 	struct ib_packet burst = { 0 };
 	uint32_t mtu;
 
-	if (!ib_parse(NULL, &packet->bytes, &burst) || !burst.headers.burst_mtu ||
+	if (!tid_parse(NULL, &packet->bytes, &burst) || !burst.headers.burst_mtu ||
 	    !burst.payload_length) {
 		frame_one(packet, sink);
 		return;
@@ -113,11 +114,11 @@ static void frame_singly(const struct captured *packet, uint32_t psn_mask, frame
 						MIN_OF(burst.payload_length - offset, mtu) };
 		struct ib_headers headers = ib_headers_in_burst(&burst, slice, psn_mask);
 
-		if (burst.row->headers & IB_KDETH)
+		if (tid_is_opcode(burst.headers.opcode))
 			advance_tid_data(&headers, offset, offset + mtu >= burst.payload_length);
 		piece.bytes = (struct rx_packet){
 			.header = bytes,
-			.header_length = ib_put_headers(bytes, &headers, slice.length),
+			.header_length = tid_put_headers(bytes, &headers, slice.length),
 			.payload = (const uint8_t *)packet->bytes.payload + offset,
 			.payload_length = slice.length,
 		};
@@ -224,7 +225,7 @@ static struct ud_av take_endpoints(struct rx_packet *bytes)
 	struct ud_av endpoints;
 	struct ib_packet parsed;
 
-	if (!ib_parse(NULL, bytes, &parsed) || !ud_av_take(&parsed, &endpoints))
+	if (!tid_parse(NULL, bytes, &parsed) || !ud_av_take(&parsed, &endpoints))
 		return (struct ud_av){ 0 };
 	bytes->header_length = parsed.row->header_length;
 	return endpoints;

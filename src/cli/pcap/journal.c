@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "cli/pcap/frames.h"
-#include "config/values.h"
-#include "link/capture.h"
-#include "nic/ib/icrc.h"
+#include "nic/rocev2/icrc.h"
+#include "observe/capture.h"
+#include "text/values.h"
 #include "util/bits.h"
 #include "util/clock.h"
 

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "cli/pcap/journal.h"
-#include "link/capture.h"
+#include "observe/capture.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/files.h"

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "engine/engine.h"
-#include "kernel/injector.h"
+#include "kernel/faults/injector.h"
 
 enum {
 	TEXT_SIZE = sizeof("18446744073709551615\n")
@@ -44,10 +44,10 @@ static int compose_state(const struct live_file *live, char text[TEXT_SIZE])
 
 static int compose_physical_state(const struct live_file *live, char text[TEXT_SIZE])
 {
-	static const char *const names[] = { [NIC_PHYSICAL_POLLING] = "Polling",
-					     [NIC_PHYSICAL_DISABLED] = "Disabled",
-					     [NIC_PHYSICAL_LINK_UP] = "LinkUp" };
-	enum nic_physical_state state = injector_look_up_port(live->config).physical_state;
+	static const char *const names[] = { [PORT_PHYSICAL_POLLING] = "Polling",
+					     [PORT_PHYSICAL_DISABLED] = "Disabled",
+					     [PORT_PHYSICAL_LINK_UP] = "LinkUp" };
+	enum port_physical_state state = injector_look_up_port(live->config).physical_state;
 
 	return snprintf(text, TEXT_SIZE, "%d: %s\n", state, names[state]);
 }

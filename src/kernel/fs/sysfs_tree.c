@@ -17,7 +17,6 @@
 
 #include "kernel/fs/device_node.h"
 #include "kernel/fs/sysfs_pci.h"
-#include "util/bits.h"
 
 enum {
 	COUNTER_LIFESPAN_MS = 12,

@@ -7,9 +7,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "kernel/faults/injector.h"
 #include "kernel/fs/device_node.h"
-#include "kernel/injector.h"
-#include "util/bits.h"
 #include "util/log.h"
 
 enum {

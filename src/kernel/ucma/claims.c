@@ -14,7 +14,6 @@
 
 #include "kernel/ucma/address.h"
 #include "rundir/state.h"
-#include "util/files.h"
 
 enum region {
 	REGION_BOUND,

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "nic/ib/port.h"
+#include "nic/ib/port/port.h"
 #include "transport/cm/cm.h"
 
 struct cm_device {

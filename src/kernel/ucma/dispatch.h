@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "nic/ib/port.h"
+#include "nic/ib/port/port.h"
 
 /* The slot that the message is for; the port's own if it is for no other. */
 unsigned cm_dispatch(const struct ib_port *port, const struct ib_packet *packet);

@@ -1,9 +1,9 @@
 #include "kernel/ucma/faults.h"
 
 #include "config/run_config.h"
-#include "kernel/injector.h"
+#include "kernel/faults/injector.h"
+#include "kernel/faults/verbs.h"
 #include "kernel/ucma/commands.h"
-#include "kernel/verb_faults.h"
 
 /* NULL if it cannot be failed. */
 static const char *name_of(const struct ucma_call *call, uint32_t command)

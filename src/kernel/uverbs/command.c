@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "engine/engine.h"
+#include "kernel/faults/verbs.h"
 #include "kernel/memory/user_memory.h"
-#include "kernel/verb_faults.h"
 #include "util/log.h"
 
 enum {

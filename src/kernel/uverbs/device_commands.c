@@ -1,10 +1,10 @@
 /* Commands about the adapter as a whole. */
 #include <endian.h>
 
+#include "kernel/faults/injector.h"
+#include "kernel/faults/verbs.h"
 #include "kernel/fs/device_node.h"
-#include "kernel/injector.h"
 #include "kernel/uverbs/commands.h"
-#include "kernel/verb_faults.h"
 
 int command_get_context(struct command *command)
 {
@@ -59,10 +59,8 @@ int command_query_port(struct command *command)
 
 	if (!err)
 		err = DRIVER_CALL(context->driver, query_port, context->device.nic, reply);
-	if (condition.state != IBV_PORT_ACTIVE) {
-		reply->state = condition.state;
-		reply->phys_state = condition.physical_state;
-	}
+	reply->state = condition.state;
+	reply->phys_state = condition.physical_state;
 	reply->link_layer = context->identity.link_layer;
 	return err;
 }

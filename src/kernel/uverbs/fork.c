@@ -8,7 +8,7 @@
 #include "engine/work.h"
 #include "kernel/adapter.h"
 #include "kernel/audit.h"
-#include "kernel/injector.h"
+#include "kernel/faults/injector.h"
 #include "kernel/uverbs/object.h"
 #include "util/maps.h"
 #include "util/private_fd.h"

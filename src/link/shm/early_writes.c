@@ -24,30 +24,31 @@ static bool is_plain(const struct local_link *link)
 	       !(local_link_peer_traits(link) & (LINK_TRAIT_FAULTY | LINK_TRAIT_CAPTURED));
 }
 
-void early_writes_grant(struct path *path, const struct early_write_grant *early_write_grant)
+struct port *early_writes_grant(struct path *path, const struct early_write_grant *grant)
 {
 	struct local_link *link = local_link_of(path);
 	struct link_early_write_grant *shared = &link->own_access->early_write_grant;
-	struct local_early_writes *early_write_grants = &link->early_write_grants;
+	struct local_early_writes *early_writes = &link->early_writes;
 
 	if (!peer_may_write(link) || !is_plain(link) ||
-	    address_is_indirect(pointer_from(early_write_grant->region.start)))
-		return;
+	    address_is_indirect(pointer_from(grant->region.start)))
+		return link->base.port;
 	/* What the last one allowed is still allowed, so a write under it may go on. */
 	atomic_store_explicit(&shared->number, 0, memory_order_relaxed);
 	atomic_thread_fence(memory_order_release);
-	shared->terms = *early_write_grant;
-	early_write_grants->given = early_write_grants->given % UINT32_MAX + 1;
-	atomic_store_explicit(&shared->number, early_write_grants->given, memory_order_release);
-	if (!list_is_linked(&early_write_grants->in_port))
-		list_append(&link->base.port->granting_links, &early_write_grants->in_port);
+	shared->terms = *grant;
+	early_writes->given = early_writes->given % UINT32_MAX + 1;
+	atomic_store_explicit(&shared->number, early_writes->given, memory_order_release);
+	if (!list_is_linked(&early_writes->in_port))
+		list_append(&link->base.port->granting_links, &early_writes->in_port);
+	return link->base.port;
 }
 
 void early_writes_revoke(struct local_link *link)
 {
-	if (!list_is_linked(&link->early_write_grants.in_port))
+	if (!list_is_linked(&link->early_writes.in_port))
 		return;
-	list_remove(&link->early_write_grants.in_port);
+	list_remove(&link->early_writes.in_port);
 	atomic_store(&link->own_access->early_write_grant.number, 0);
 	peer_stop_writing(link);
 }
@@ -72,11 +73,10 @@ static unsigned cut_in_order(const struct iovec *payload, uint64_t to, struct io
 	return count;
 }
 
-bool early_write_try(struct path *path, const struct write_identity *write, uint64_t address,
-		     const struct iovec *payload)
+static bool try_write(struct local_link *link, const struct write_identity *write, uint64_t address,
+		      const struct iovec *payload)
 {
-	struct local_link *link = local_link_of(path);
-	struct local_early_writes *early_write_grants = &link->early_write_grants;
+	struct local_early_writes *early_writes = &link->early_writes;
 	struct iovec parts[PART_LIMIT];
 	struct write_grant grant;
 	struct early_write_grant terms;
@@ -89,16 +89,16 @@ bool early_write_try(struct path *path, const struct write_identity *write, uint
 	if (likely(!grant.value) || payload->iov_len > LENGTH_LIMIT || !is_plain(link) ||
 	    address_is_indirect(payload->iov_base))
 		return false;
-	if (early_write_grants->taken != grant.value) {
-		early_write_grants->taken = grant.value;
-		early_write_grants->writes = 0;
+	if (early_writes->taken != grant.value) {
+		early_writes->taken = grant.value;
+		early_writes->writes = 0;
 	}
 	/* If this copy is torn, the write finds that the number has changed. */
 	terms = link->peer_access->early_write_grant.terms;
 	atomic_thread_fence(memory_order_acquire);
-	terms.first.psn += early_write_grants->writes;
+	terms.first.psn += early_writes->writes;
 	offset = address - terms.region.address;
-	if (early_write_grants->writes == EARLY_WRITES_PER_GRANT ||
+	if (early_writes->writes == EARLY_WRITES_PER_GRANT ||
 	    memcmp(&terms.first, write, sizeof(*write)) != 0 || offset > terms.region.length ||
 	    payload->iov_len > terms.region.length - offset ||
 	    !ring_has_request_slot(&link->outbound) ||
@@ -106,6 +106,21 @@ bool early_write_try(struct path *path, const struct write_identity *write, uint
 		    link, grant, parts, cut_in_order(payload, terms.region.start + offset, parts),
 		    (struct iovec){ pointer_from(terms.region.start + offset), payload->iov_len }))
 		return false;
-	early_write_grants->writes++;
+	early_writes->writes++;
 	return true;
+}
+
+bool early_write_try(struct path *path, const struct write_identity *write, uint64_t address,
+		     const struct iovec *payload)
+{
+	struct link *link = path->is_remote ? NULL : path->ops->link(path);
+
+	return link &&
+	       try_write(container_of(link, struct local_link, base), write, address, payload);
+}
+
+void port_revoke_early_writes(struct port *port)
+{
+	list_for_each(node, &port->granting_links)
+		early_writes_revoke(container_of(node, struct local_link, early_writes.in_port));
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "link/port.h"
-#include "link/shm/early_writes.h"
 #include "link/shm/shared_copy.h"
 #include "util/bits.h"
 #include "util/copy.h"
@@ -289,8 +288,8 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 		ring_revoke(&link->outbound, (uintptr_t)start, length);
 }
 
-/* One in so many silences counts as a loss, given the replies that wait on this link. */
-static uint32_t silences_per_loss(const struct local_link *link)
+/* One in so many timeouts counts as a loss, given the replies that wait on this link. */
+static uint32_t timeouts_per_loss(const struct local_link *link)
 {
 	if (!link || !link->memory)
 		return PENDING_REPLY_EXTENSIONS; /* our thread has yet to accept it */
@@ -299,60 +298,48 @@ static uint32_t silences_per_loss(const struct local_link *link)
 	return ring_has_packet(&link->inbound) ? BACKLOG_EXTENSIONS : 1;
 }
 
-static bool peer_is_behind(struct path *path, struct path_mark *mark)
+static struct path_silence silence(const struct path *path, uint32_t packets_sent)
 {
 	struct local_link *link = local_link_of(path);
-	uint32_t sent = mark->sent;
-	uint32_t extensions;
+	struct path_silence known = { .packets_sent = link->outbound.produced };
 
 	if (!link->memory)
-		return link->awaits_greeting;
-	mark->sent = link->outbound.produced;
-	if (!ring_has_consumed(&link->outbound, sent))
-		return true;
-	extensions = silences_per_loss(link);
+		return (struct path_silence){ packets_sent, link->awaits_greeting ? 0 : 1, 0 };
+	if (!ring_has_consumed(&link->outbound, packets_sent))
+		return known;
+	known.timeouts_per_loss = timeouts_per_loss(link);
 	if (local_link_peer_traits(link) & LINK_TRAIT_CROSSED) {
-		uint32_t twins = silences_per_loss(local_link_find_twin(link));
+		uint32_t twins = timeouts_per_loss(local_link_find_twin(link));
 
-		extensions = MAX_OF(extensions, twins);
+		known.timeouts_per_loss = MAX_OF(known.timeouts_per_loss, twins);
 	}
-	return extensions > 1 && ++mark->extensions % extensions;
+	return known;
 }
 
-static bool may_lose_packets(const struct path *path)
+static struct path_limits limits(const struct path *path)
 {
 	const struct local_link *link = local_link_of(path);
+	uint32_t traits = local_link_peer_traits(link);
 
-	return link->base.is_faulty || (local_link_peer_traits(link) & LINK_TRAIT_FAULTY);
-}
-
-static uint32_t burst_limit(const struct path *path)
-{
-	uint32_t traits = local_link_peer_traits(local_link_of(path));
-
-	if (!(traits & LINK_TRAIT_KNOWN) || may_lose_packets(path) ||
-	    (traits & LINK_TRAIT_CAPTURED) || local_link_of(path)->base.is_captured)
-		return 0;
-	return traits & LINK_TRAIT_READS_PEER ? PACKET_PAYLOAD_LIMIT : PACKET_COPIED_BURST_LIMIT;
-}
-
-static uint32_t window(const struct path *path)
-{
-	return may_lose_packets(path) ? LOSSY_WINDOW : WINDOW;
+	if (link->base.is_faulty || (traits & LINK_TRAIT_FAULTY))
+		return (struct path_limits){ .window = LOSSY_WINDOW, .is_lossy = true };
+	if (!(traits & LINK_TRAIT_KNOWN) || (traits & LINK_TRAIT_CAPTURED) ||
+	    link->base.is_captured)
+		return (struct path_limits){ .window = WINDOW };
+	return (struct path_limits){ .window = WINDOW,
+				     .burst = traits & LINK_TRAIT_READS_PEER
+						      ? PACKET_PAYLOAD_LIMIT
+						      : PACKET_COPIED_BURST_LIMIT };
 }
 
 const struct path_ops local_link_path_ops = {
 	.send = send_packet,
 	.place = place,
 	.revoke = revoke_payloads,
-	.grant_early_writes = early_writes_grant,
-	.write_ahead = early_write_try,
-	.burst_limit = burst_limit,
-	.may_lose_packets = may_lose_packets,
-	.window = window,
-	.peer_is_behind = peer_is_behind,
+	.limits = limits,
+	.silence = silence,
 	.start_timer = link_start_timer,
-	.stop_timer = link_stop_timer,
+	.link = link_of_path,
 };
 
 bool local_link_wake_for(struct local_link *link, enum link_wake wake)

@@ -47,7 +47,7 @@ struct local_link {
 	uint64_t seen_alive_ns;
 	pid_t peer_pid;
 	uint64_t cookie;
-	struct local_early_writes early_write_grants;
+	struct local_early_writes early_writes;
 	struct reactor_source socket;
 	struct timer closer;
 	struct timer idle_check;

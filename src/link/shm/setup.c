@@ -245,7 +245,7 @@ static struct local_link *allocate_link(struct port *port)
 		return NULL;
 	link_init(&link->base, port, &local_link_path_ops, local_link_transmit);
 	link->socket = (struct reactor_source){ .fd = -1, .on_ready = on_socket_ready };
-	list_init(&link->early_write_grants.in_port);
+	list_init(&link->early_writes.in_port);
 	timer_init(&link->closer, on_closer_expired);
 	timer_init(&link->idle_check, local_link_check_idleness);
 	list_init(&link->backlog.packets);

@@ -1,6 +1,5 @@
 #include "link/udp/batch.h"
 
-#include "util/bits.h"
 #include "util/copy.h"
 
 void udp_batch_begin(struct udp_batch *batch)

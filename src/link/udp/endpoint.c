@@ -13,22 +13,6 @@ static in_addr_t ipv4_of(const struct in6_addr *host)
 	return ntohl(host->s6_addr32[IPV4_MAPPED_OFFSET / sizeof(in_addr_t)]);
 }
 
-bool udp_names_one_host(const struct in6_addr *host)
-{
-	if (udp_is_ipv4(host))
-		return ipv4_of(host) != INADDR_ANY && ipv4_of(host) != INADDR_BROADCAST &&
-		       !IN_MULTICAST(ipv4_of(host));
-	return !IN6_IS_ADDR_UNSPECIFIED(host) && !IN6_IS_ADDR_MULTICAST(host);
-}
-
-const char *udp_host_name(const struct in6_addr *host, char name[UDP_HOST_NAME_SIZE])
-{
-	if (udp_is_ipv4(host))
-		return inet_ntop(AF_INET, &host->s6_addr[IPV4_MAPPED_OFFSET], name,
-				 UDP_HOST_NAME_SIZE);
-	return inet_ntop(AF_INET6, host, name, UDP_HOST_NAME_SIZE);
-}
-
 socklen_t udp_to_sockaddr(const struct udp_endpoint *endpoint, union udp_sockaddr *address)
 {
 	if (udp_is_ipv4(&endpoint->host)) {

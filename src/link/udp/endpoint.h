@@ -6,12 +6,12 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "text/values.h"
+
 enum {
 	IPV4_HEADER_SIZE = 20,
 	IPV6_HEADER_SIZE = 40,
 	UDP_HEADER_SIZE = 8,
-	IPV4_MAPPED_OFFSET = 12,
-	UDP_HOST_NAME_SIZE = INET6_ADDRSTRLEN,
 };
 
 struct udp_endpoint {
@@ -40,11 +40,6 @@ static inline unsigned udp_overhead(const struct in6_addr *host)
 {
 	return (udp_is_ipv4(host) ? IPV4_HEADER_SIZE : IPV6_HEADER_SIZE) + UDP_HEADER_SIZE;
 }
-
-/* False for a wildcard, broadcast or multicast address. */
-bool udp_names_one_host(const struct in6_addr *host);
-
-const char *udp_host_name(const struct in6_addr *host, char name[UDP_HOST_NAME_SIZE]);
 
 /* Returns the address's size. */
 socklen_t udp_to_sockaddr(const struct udp_endpoint *endpoint, union udp_sockaddr *address);

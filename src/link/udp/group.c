@@ -20,9 +20,9 @@ enum {
 static int report_socket_error(struct user_error *user_error, const struct udp_endpoint *endpoint,
 			       int err)
 {
-	char host[UDP_HOST_NAME_SIZE];
+	char host[VALUE_TEXT_SIZE];
 
-	udp_host_name(&endpoint->host, host);
+	format_host(&endpoint->host, host);
 	if (err == -EADDRINUSE)
 		refuse_input(
 			user_error,

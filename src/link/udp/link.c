@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "link/udp/tid_socket.h"
-
 /* A busy machine can keep a process waiting for much of the first, and a starved one for 5 s. */
 #define MIN_TIMEOUT_NS (500 * NS_PER_MS)
 #define KNOWN_PEER_MIN_TIMEOUT_NS (5500 * NS_PER_MS)
@@ -49,58 +47,35 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 	(void)length;
 }
 
-static uint32_t window(const struct path *path)
-{
-	return udp_window_size(&link_of(path)->window);
-}
-
-static uint32_t burst_limit(const struct path *path)
+static struct path_limits limits(const struct path *path)
 {
 	const struct udp_link *link = link_of(path);
+	bool sends_singly = link->base.is_faulty || link->base.is_captured;
 
-	return link->base.is_faulty || link->base.is_captured
-		       ? 0
-		       : udp_window_burst_limit(&link->window);
+	return (struct path_limits){ udp_window_size(&link->window),
+				     sends_singly ? 0 : udp_window_burst_limit(&link->window),
+				     true };
 }
 
-static bool may_lose_packets(const struct path *path)
-{
-	(void)path;
-	return true;
-}
-
-static bool peer_is_behind(struct path *path, struct path_mark *mark)
-{
-	return link_of(path)->udp->has_backlog && ++mark->extensions % BACKLOG_EXTENSIONS;
-}
-
-/* Our own faults explain a silence, unless they have let a request through that went unanswered. */
-static uint64_t min_timeout_ns(const struct path *path)
+static struct path_silence silence(const struct path *path, uint32_t packets_sent)
 {
 	const struct udp_link *link = link_of(path);
+	/* If our own faults have dropped every request since the peer was heard, it is not slow. */
+	bool may_be_starved =
+		link->has_heard_peer && (!link->base.is_faulty || link->has_unanswered_request);
 
-	return link->has_heard_peer && (!link->base.is_faulty || link->has_unanswered_request)
-		       ? KNOWN_PEER_MIN_TIMEOUT_NS
-		       : MIN_TIMEOUT_NS;
-}
-
-static void await_tid_socket(struct path *path, struct tid_socket *tid_socket)
-{
-	udp_link_await_tid_socket(link_of(path), tid_socket);
+	return (struct path_silence){ packets_sent, link->udp->has_backlog ? BACKLOG_EXTENSIONS : 1,
+				      may_be_starved ? KNOWN_PEER_MIN_TIMEOUT_NS : MIN_TIMEOUT_NS };
 }
 
 static const struct path_ops path_ops = {
 	.send = send_packet,
 	.place = place,
 	.revoke = revoke_payloads,
-	.burst_limit = burst_limit,
-	.may_lose_packets = may_lose_packets,
-	.window = window,
-	.peer_is_behind = peer_is_behind,
-	.min_timeout_ns = min_timeout_ns,
+	.limits = limits,
+	.silence = silence,
 	.start_timer = link_start_timer,
-	.stop_timer = link_stop_timer,
-	.await_tid_socket = await_tid_socket,
+	.link = link_of_path,
 };
 
 static struct list *bucket_for(struct udp_port *udp, const struct fabric_address *address,
@@ -116,7 +91,7 @@ static bool locate(const struct udp_port *udp, const struct fabric_address *addr
 
 	return port->network->locate(address, &port->host, endpoint) &&
 	       udp_is_ipv4(&endpoint->host) == udp_is_ipv4(&port->host) &&
-	       udp_names_one_host(&endpoint->host);
+	       host_is_unicast(&endpoint->host);
 }
 
 int udp_link_create(struct udp_port *udp, const struct fabric_address *address, unsigned slot,
@@ -128,6 +103,7 @@ int udp_link_create(struct udp_port *udp, const struct fabric_address *address, 
 	if (!link)
 		return -ENOMEM;
 	link_init(&link->base, udp->port, &path_ops, udp_link_transmit);
+	link->base.path.is_remote = true;
 	link->base.peer_address = *address;
 	link->base.peer_slot = slot;
 	faults_review(&link->base);

@@ -131,11 +131,6 @@ void udp_port_abandon(struct udp_port *udp)
 	private_fd_close(udp->group.file);
 }
 
-uint32_t udp_port_tid_socket_capacity(const struct udp_port *udp)
-{
-	return udp->socket.capacity;
-}
-
 static unsigned retry_blocked(struct udp_port *udp)
 {
 	udp->has_blocked_links = false;

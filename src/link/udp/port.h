@@ -26,9 +26,6 @@ void udp_port_linger(struct udp_port *udp, bool receives);
 
 void udp_port_review_faults(struct udp_port *udp);
 
-/* What the kernel grants a TID socket, as it did the port's own. */
-uint32_t udp_port_tid_socket_capacity(const struct udp_port *udp);
-
 /* As link_create(). A link to an address that no host can have is silent. */
 int udp_link_create(struct udp_port *udp, const struct fabric_address *address, unsigned slot,
 		    struct link **created);

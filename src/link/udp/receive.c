@@ -23,16 +23,16 @@ struct visit {
 
 static void drop(const struct visit *visit, enum common_counter reason, const char *why)
 {
-	char host[UDP_HOST_NAME_SIZE];
+	char host[VALUE_TEXT_SIZE];
 
 	count_drop(visit->udp->port->counters, reason);
 	log_debug("dropped a datagram from port %u of %s: %s", visit->endpoints.from.port,
-		  udp_host_name(&visit->endpoints.from.host, host), why);
+		  format_host(&visit->endpoints.from.host, host), why);
 }
 
 static void warn_of_version(const struct visit *visit)
 {
-	char host[UDP_HOST_NAME_SIZE];
+	char host[VALUE_TEXT_SIZE];
 	struct fabric_address address;
 
 	if (visit->udp->has_met_other_version ||
@@ -40,7 +40,7 @@ static void warn_of_version(const struct visit *visit)
 		return;
 	visit->udp->has_met_other_version = true;
 	log_warn("%s seems to run an incompatible verbsim; use one version on all machines",
-		 udp_host_name(&visit->endpoints.from.host, host));
+		 format_host(&visit->endpoints.from.host, host));
 }
 
 static bool parse(struct visit *visit)

@@ -69,12 +69,12 @@ static int send_with_held_ack(struct udp_link *link, const struct packet *packet
 
 static void warn_once(struct udp_link *link, int err)
 {
-	char host[UDP_HOST_NAME_SIZE];
+	char host[VALUE_TEXT_SIZE];
 
 	if (link->has_warned)
 		return;
 	link->has_warned = true;
-	udp_host_name(&link->peer.host, host);
+	format_host(&link->peer.host, host);
 	if (err == -EMSGSIZE)
 		log_warn("a packet is too long for the path to %s, whose MTU is %u; give the QP a "
 			 "smaller path MTU",

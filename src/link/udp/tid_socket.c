@@ -120,9 +120,27 @@ static int open_tid_socket(struct udp_link *link, struct tid_socket *user)
 	return 0;
 }
 
-void udp_link_await_tid_socket(struct udp_link *link, struct tid_socket *user)
+/* NULL unless the path leads over a UDP link. */
+static struct udp_link *udp_link_under(struct path *path)
 {
-	if (!user->number) {
+	struct link *link = path->is_remote ? path->ops->link(path) : NULL;
+
+	return link ? container_of(link, struct udp_link, base) : NULL;
+}
+
+/* The kernel grants it as much as it did the port's own socket. */
+uint32_t tid_socket_capacity(struct path *path)
+{
+	const struct udp_link *link = udp_link_under(path);
+
+	return link ? link->udp->socket.capacity : 0;
+}
+
+void tid_socket_await(struct path *path, struct tid_socket *user)
+{
+	struct udp_link *link = udp_link_under(path);
+
+	if (link && !user->number) {
 		struct caller_state caller = caller_state_save();
 		int err = open_tid_socket(link, user);
 

@@ -24,7 +24,6 @@ struct udp_tid_socket {
 };
 
 /* tid_socket.c */
-void udp_link_await_tid_socket(struct udp_link *link, struct tid_socket *user);
 /* Returns whether anything had arrived. */
 bool udp_tid_sockets_poll(struct udp_port *udp);
 void udp_tid_sockets_pause(struct udp_port *udp, bool is_paused);

@@ -15,8 +15,8 @@
 #include "check/work.h"
 #include "nic/core/mapping.h"
 #include "nic/core/model.h"
+#include "observe/counters.h"
 #include "pin/pin.h"
-#include "rundir/counters.h"
 #include "rundir/numbering.h"
 
 /* The driver's own part of a command, in the kernel layer's memory. */
@@ -166,7 +166,9 @@ struct ib_port;
 
 struct nic_driver {
 	uint32_t comp_vectors;
-	bool gets_rounded_depths; /* its providers ask for up to twice what the program did */
+	bool needs_receive_doorbell; /* so a stock provider's ibv_post_recv() gets a doorbell call
+				      */
+	bool gets_rounded_depths;    /* its providers ask for up to twice what the program did */
 
 	/* For the first context of the process, and after its last. */
 	int (*open)(const struct nic_config *config, struct nic **nic);

@@ -9,10 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "fault/requests.h"
 #include "link/udp/network.h"
+#include "observe/counters.h"
 #include "rundir/address.h"
 #include "rundir/config.h"
-#include "rundir/counters.h"
 #include "util/user_error.h"
 
 enum {
@@ -93,7 +94,12 @@ struct nic_counter {
 /* A row of `verbsim devices`. */
 struct nic_fact {
 	const char *name;
-	char value[48];
+	uint32_t value;
+	enum {
+		NIC_FACT_NUMBER,
+		NIC_FACT_HEX,
+		NIC_FACT_YES_NO
+	} form;
 };
 
 enum {
@@ -110,8 +116,8 @@ struct nic_model {
 		*counters; /* indexed as struct counters is, common ones included */
 	size_t counter_count;
 	const struct nic_driver *driver;
-	const struct nic_fault_traits *faults; /* NULL if it takes none */
-	const struct udp_network *network;     /* for --link udp */
+	const struct fault_traits *faults; /* NULL if it takes none */
+	const struct udp_network *network; /* for --link udp */
 
 	/*
 	 * For rdma_cm, and NULL without it: the host of the adapter that `from` reaches at an IP

@@ -1,7 +1,7 @@
 /* EFA's own counters. model.c names them. */
 #pragma once
 
-#include "rundir/counters.h"
+#include "observe/counters.h"
 
 enum efa_counter {
 	EFA_COUNT_SEND_BYTES = COUNTER_MODEL_FIRST,

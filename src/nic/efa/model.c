@@ -3,11 +3,9 @@
 
 #include <endian.h>
 #include <infiniband/verbs.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "nic/core/counter_names.h"
-#include "nic/core/faults.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/address.h"
 #include "nic/efa/counters.h"
@@ -81,52 +79,36 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 {
 	struct efa_profile profile = efa_profile_of(config);
 	bool has_rdma = profile.caps & (EFA_CAP_RDMA_READ | EFA_CAP_RDMA_WRITE);
-	const struct {
-		const char *name;
-		enum {
-			NUMBER,
-			HEX,
-			YES_NO
-		} form;
-		uint32_t value;
-	} rows[] = {
-		{ "vendor_part_id", HEX, profile.part_id },
-		{ "rate (Gb/s)", NUMBER, profile.gbps },
-		{ "RDMA read", YES_NO, profile.caps & EFA_CAP_RDMA_READ },
-		{ "RDMA write", YES_NO, profile.caps & EFA_CAP_RDMA_WRITE },
-		{ "unsolicited receive", YES_NO, profile.caps & EFA_CAP_UNSOLICITED_WRITE_RECV },
-		{ "128-byte WQEs", YES_NO, profile.inline_size_ex > EFA_WQE_INLINE_NARROW },
-		{ "inline bytes", NUMBER, profile.inline_size_ex },
-		{ "max_msg_sz", NUMBER, EFA_MAX_MSG_SIZE },
-		{ "max_rdma_size", NUMBER, has_rdma ? EFA_MAX_RDMA_SIZE : 0 },
-		{ "max_sq_wr", NUMBER, profile.max_sq_wr },
-		{ "max_rq_wr", NUMBER, EFA_MAX_RQ_WR },
-		{ "max_sq_sge", NUMBER, EFA_MAX_SQ_SGE },
-		{ "max_rq_sge", NUMBER, EFA_MAX_RQ_SGE },
-		{ "sub-CQs", NUMBER, profile.sub_cqs },
-		{ "max_qp", NUMBER, EFA_MAX_QP },
-		{ "max_cq", NUMBER, EFA_MAX_CQ },
-		{ "max_cqe", NUMBER, EFA_MAX_CQE },
-		{ "max_pd", NUMBER, EFA_MAX_PD },
-		{ "max_ah", NUMBER, EFA_MAX_AH },
-		{ "max_mr", NUMBER, EFA_MAX_MR },
+	const struct nic_fact rows[] = {
+		{ "vendor_part_id", profile.part_id, NIC_FACT_HEX },
+		{ "rate (Gb/s)", profile.gbps, NIC_FACT_NUMBER },
+		{ "RDMA read", profile.caps & EFA_CAP_RDMA_READ, NIC_FACT_YES_NO },
+		{ "RDMA write", profile.caps & EFA_CAP_RDMA_WRITE, NIC_FACT_YES_NO },
+		{ "unsolicited receive", profile.caps & EFA_CAP_UNSOLICITED_WRITE_RECV,
+		  NIC_FACT_YES_NO },
+		{ "128-byte WQEs", profile.inline_size_ex > EFA_WQE_INLINE_NARROW,
+		  NIC_FACT_YES_NO },
+		{ "inline bytes", profile.inline_size_ex, NIC_FACT_NUMBER },
+		{ "max_msg_sz", EFA_MAX_MSG_SIZE, NIC_FACT_NUMBER },
+		{ "max_rdma_size", has_rdma ? EFA_MAX_RDMA_SIZE : 0, NIC_FACT_NUMBER },
+		{ "max_sq_wr", profile.max_sq_wr, NIC_FACT_NUMBER },
+		{ "max_rq_wr", EFA_MAX_RQ_WR, NIC_FACT_NUMBER },
+		{ "max_sq_sge", EFA_MAX_SQ_SGE, NIC_FACT_NUMBER },
+		{ "max_rq_sge", EFA_MAX_RQ_SGE, NIC_FACT_NUMBER },
+		{ "sub-CQs", profile.sub_cqs, NIC_FACT_NUMBER },
+		{ "max_qp", EFA_MAX_QP, NIC_FACT_NUMBER },
+		{ "max_cq", EFA_MAX_CQ, NIC_FACT_NUMBER },
+		{ "max_cqe", EFA_MAX_CQE, NIC_FACT_NUMBER },
+		{ "max_pd", EFA_MAX_PD, NIC_FACT_NUMBER },
+		{ "max_ah", EFA_MAX_AH, NIC_FACT_NUMBER },
+		{ "max_mr", EFA_MAX_MR, NIC_FACT_NUMBER },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		char *text = facts[i].value;
-		size_t size = sizeof(facts[i].value);
-
-		facts[i].name = rows[i].name;
-		if (rows[i].form == YES_NO)
-			(void)snprintf(text, size, "%s", rows[i].value ? "yes" : "no");
-		else
-			(void)snprintf(text, size, rows[i].form == HEX ? "%#x" : "%u",
-				       rows[i].value);
-	}
+	memcpy(facts, rows, sizeof(rows));
 	return ARRAY_SIZE(rows);
 }
 
-static const struct nic_failure failures[] = {
+static const struct fault_status statuses[] = {
 	{ "LOC_LEN_ERR", EFA_STATUS_LOCAL_BAD_LENGTH, false },
 	{ "LOC_QP_OP_ERR", EFA_STATUS_LOCAL_INVALID_AH, false },
 	{ "LOC_PROT_ERR", EFA_STATUS_LOCAL_INVALID_LKEY, false },
@@ -140,11 +122,11 @@ static const struct nic_failure failures[] = {
 	{ "RESP_TIMEOUT_ERR", EFA_STATUS_LOCAL_UNRESPONSIVE_REMOTE, true },
 };
 
-static const struct nic_fault_traits fault_traits = {
-	.failures = failures,
-	.failure_count = ARRAY_SIZE(failures),
+static const struct fault_traits fault_traits = {
+	.statuses = statuses,
+	.status_count = ARRAY_SIZE(statuses),
 	.labeler = &srd_labeler,
-	.state_without_link = NIC_PHYSICAL_LINK_UP,
+	.state_without_link = PORT_PHYSICAL_LINK_UP,
 };
 
 const struct nic_model efa_model = {

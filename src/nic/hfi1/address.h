@@ -7,7 +7,7 @@
 #include <netinet/in.h>
 
 #include "link/udp/network.h"
-#include "nic/ib/lid.h"
+#include "nic/ib/port/lid.h"
 
 enum {
 	HFI1_LID_MASK = 0x3fff,

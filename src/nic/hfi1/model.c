@@ -1,19 +1,16 @@
 /* hfi1 as the command line and sysfs see it. */
 #include "nic/hfi1/model.h"
 
-#include <stdio.h>
-
 #include "nic/core/counter_names.h"
-#include "nic/core/faults.h"
 #include "nic/hfi1/driver/driver.h"
-#include "nic/ib/labeler.h"
-#include "nic/ib/roce.h"
+#include "nic/ib/port/labeler.h"
+#include "nic/rocev2/address.h"
 
 enum {
 	PCI_CLASS_FABRIC = 0x020800
 };
 
-static const struct nic_counter counters[HFI1_COUNTER_COUNT] = {
+static const struct nic_counter counters[] = {
 	NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY),
 	/* The real driver has no such files, but nothing else shows a program the conversion. */
 	[TID_COUNT_WRITE_REQUESTS] = { "tid_write_requests", NIC_COUNTER_PORT },
@@ -23,9 +20,10 @@ static const struct nic_counter counters[HFI1_COUNTER_COUNT] = {
 	[TID_COUNT_RESYNCS] = { "tid_resyncs", NIC_COUNTER_PORT },
 	[TID_COUNT_FLOW_WAITS] = { "tid_flow_waits", NIC_COUNTER_PORT },
 	[TID_COUNT_SLOT_WAITS] = { "tid_slot_waits", NIC_COUNTER_PORT },
-	[HFI1_COUNT_CQ_OVERRUNS] = { "cq_overruns", NIC_COUNTER_STATS_ONLY },
-	[HFI1_COUNT_QP_ERRORS] = { "qp_errors", NIC_COUNTER_STATS_ONLY },
-	[HFI1_COUNT_MULTICAST_RX_PKTS] = { "multicast_rx_pkts", NIC_COUNTER_STATS_ONLY },
+	[TID_COUNTER_END + IB_COUNT_CQ_OVERRUNS] = { "cq_overruns", NIC_COUNTER_STATS_ONLY },
+	[TID_COUNTER_END + IB_COUNT_QP_ERRORS] = { "qp_errors", NIC_COUNTER_STATS_ONLY },
+	[TID_COUNTER_END +
+		IB_COUNT_MULTICAST_RX_PKTS] = { "multicast_rx_pkts", NIC_COUNTER_STATS_ONLY },
 };
 
 static int check(const struct nic_config *config, struct user_error *user_error)
@@ -74,36 +72,30 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 
 static size_t describe(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT])
 {
-	const struct {
-		const char *name;
-		uint32_t value;
-	} rows[] = {
-		{ "vendor_part_id", HFI1_PCI_DEVICE },
-		{ "rate (Gb/s)", HFI1_GBPS },
-		{ "inline bytes", 0 },
-		{ "max_msg_sz", IB_MESSAGE_LIMIT },
-		{ "max_qp", HFI1_MAX_QP },
-		{ "max_qp_wr", hfi1_profile_of(config).max_qp_wr },
-		{ "max_sge", HFI1_MAX_SGE },
-		{ "max_qp_rd_atom", HFI1_MAX_DEST_RD_ATOMIC },
-		{ "max_cq", HFI1_MAX_CQ },
-		{ "max_cqe", HFI1_MAX_CQE },
-		{ "max_srq", HFI1_MAX_SRQ },
-		{ "max_srq_wr", HFI1_MAX_SRQ_WR },
-		{ "max_pd", HFI1_MAX_PD },
-		{ "max_ah", HFI1_MAX_AH },
-		{ "max_mr", HFI1_MAX_MR },
-		{ "max_mcast_grp", HFI1_MAX_GROUPS },
+	const struct nic_fact rows[] = {
+		{ "vendor_part_id", HFI1_PCI_DEVICE, NIC_FACT_NUMBER },
+		{ "rate (Gb/s)", HFI1_GBPS, NIC_FACT_NUMBER },
+		{ "inline bytes", 0, NIC_FACT_NUMBER },
+		{ "max_msg_sz", IB_MESSAGE_LIMIT, NIC_FACT_NUMBER },
+		{ "max_qp", HFI1_MAX_QP, NIC_FACT_NUMBER },
+		{ "max_qp_wr", hfi1_profile_of(config).max_qp_wr, NIC_FACT_NUMBER },
+		{ "max_sge", HFI1_MAX_SGE, NIC_FACT_NUMBER },
+		{ "max_qp_rd_atom", HFI1_MAX_DEST_RD_ATOMIC, NIC_FACT_NUMBER },
+		{ "max_cq", HFI1_MAX_CQ, NIC_FACT_NUMBER },
+		{ "max_cqe", HFI1_MAX_CQE, NIC_FACT_NUMBER },
+		{ "max_srq", HFI1_MAX_SRQ, NIC_FACT_NUMBER },
+		{ "max_srq_wr", HFI1_MAX_SRQ_WR, NIC_FACT_NUMBER },
+		{ "max_pd", HFI1_MAX_PD, NIC_FACT_NUMBER },
+		{ "max_ah", HFI1_MAX_AH, NIC_FACT_NUMBER },
+		{ "max_mr", HFI1_MAX_MR, NIC_FACT_NUMBER },
+		{ "max_mcast_grp", HFI1_MAX_GROUPS, NIC_FACT_NUMBER },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		facts[i].name = rows[i].name;
-		(void)snprintf(facts[i].value, sizeof(facts[i].value), "%u", rows[i].value);
-	}
+	memcpy(facts, rows, sizeof(rows));
 	return ARRAY_SIZE(rows);
 }
 
-static const struct nic_failure failures[] = {
+static const struct fault_status statuses[] = {
 	{ "LOC_LEN_ERR", IB_LOCAL_LENGTH, false },
 	{ "LOC_QP_OP_ERR", IB_MALFORMED_WORK, false },
 	{ "LOC_PROT_ERR", IB_LOCAL_KEY, false },
@@ -114,11 +106,23 @@ static const struct nic_failure failures[] = {
 	{ "RNR_RETRY_EXC_ERR", IB_RNR_RETRY_EXC_ERR, true },
 };
 
-static const struct nic_fault_traits fault_traits = {
-	.failures = failures,
-	.failure_count = ARRAY_SIZE(failures),
-	.labeler = &ib_labeler,
-	.state_without_link = NIC_PHYSICAL_POLLING,
+static bool label_packet(const struct packet *packet, struct packet_label *label)
+{
+	return ib_label_with(tid_parse, packet, label);
+}
+
+static const char *opcode_name(unsigned opcode)
+{
+	return opcode <= UINT8_MAX ? tid_opcode_row((uint8_t)opcode)->name : ib_label_name(opcode);
+}
+
+static const struct packet_labeler labeler = { label_packet, opcode_name };
+
+static const struct fault_traits fault_traits = {
+	.statuses = statuses,
+	.status_count = ARRAY_SIZE(statuses),
+	.labeler = &labeler,
+	.state_without_link = PORT_PHYSICAL_POLLING,
 };
 
 const struct nic_model hfi1_model = {
@@ -127,7 +131,7 @@ const struct nic_model hfi1_model = {
 	.keys = hfi1_keys,
 	.key_count = HFI1_KEY_COUNT,
 	.counters = counters,
-	.counter_count = HFI1_COUNTER_COUNT,
+	.counter_count = ARRAY_SIZE(counters),
 	.driver = &hfi1_driver,
 	.faults = &fault_traits,
 	.network = &hfi1_network,

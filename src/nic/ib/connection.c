@@ -39,10 +39,8 @@ int ib_connection_check(const struct ib_uverbs_modify_qp *attr, struct ib_connec
 	return 0;
 }
 
-void ib_connection_apply(struct rc_attr *to, const struct ib_uverbs_modify_qp *attr)
+void ib_connection_apply(struct rc_attr *to, const struct ib_uverbs_modify_qp *attr, uint32_t mask)
 {
-	uint32_t mask = attr->attr_mask;
-
 	if (mask & IBV_QP_ACCESS_FLAGS)
 		to->remote_access = (uint8_t)attr->qp_access_flags;
 	if (mask & IBV_QP_PATH_MTU)
@@ -50,7 +48,8 @@ void ib_connection_apply(struct rc_attr *to, const struct ib_uverbs_modify_qp *a
 	if (mask & IBV_QP_DEST_QPN)
 		to->dest_qpn = attr->dest_qp_num & IB_QPN_MASK;
 	if (mask & IBV_QP_TIMEOUT)
-		to->timeout_ns = attr->timeout ? ib_timeout_ns(attr->timeout) : 0;
+		to->timeout_ns =
+			attr->timeout ? ib_timeout_ns(MIN_OF(attr->timeout, TIMER_CODE_LIMIT)) : 0;
 	if (mask & IBV_QP_MIN_RNR_TIMER)
 		to->min_rnr_timer = attr->min_rnr_timer;
 	if (mask & IBV_QP_RETRY_CNT)
@@ -65,7 +64,7 @@ void ib_connection_apply(struct rc_attr *to, const struct ib_uverbs_modify_qp *a
 
 void ib_connection_linger(struct rc_qp *qp, const struct ib_route *route)
 {
-	if (!route || !route->link || !route->path.ops->may_lose_packets(&route->path))
+	if (!route || !route->link || !path_limits(&route->path).is_lossy)
 		return;
 	for (unsigned i = 0; i < LINGER_ACKS; i++)
 		rc_repeat_ack(qp);

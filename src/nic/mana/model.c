@@ -1,15 +1,12 @@
 /* MANA as the command line and sysfs see it. */
 #include "nic/mana/model.h"
 
-#include <stdio.h>
-
 #include "nic/core/counter_names.h"
-#include "nic/core/faults.h"
-#include "nic/ib/labeler.h"
-#include "nic/ib/roce.h"
-#include "nic/ib/roce_udp.h"
+#include "nic/ib/port/labeler.h"
 #include "nic/mana/driver/driver.h"
 #include "nic/mana/rings.h"
+#include "nic/rocev2/address.h"
+#include "nic/rocev2/udp.h"
 
 static_assert((int)MANA_GID_TABLE_SIZE <= (int)NIC_GID_LIMIT, "an identity holds the whole table");
 
@@ -44,33 +41,27 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 
 static size_t describe(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT])
 {
-	static const struct {
-		const char *name;
-		unsigned value;
-	} rows[] = {
-		{ "vendor_part_id", MANA_DEVICE_TYPE_RDMA },
-		{ "rate (Gb/s)", MANA_GBPS },
-		{ "inline bytes", 0 },
-		{ "max_msg_sz", MANA_MAX_MSG_SIZE },
-		{ "max_qp_wr", MANA_MAX_QP_WR },
-		{ "max_sge", MANA_MAX_RECV_SGE },
-		{ "max_qp_rd_atom", MANA_READ_DEPTH },
-		{ "max_qp", MANA_MAX_QP },
-		{ "max_cq", MANA_MAX_CQ },
-		{ "max_cqe", MANA_MAX_QP_WR },
-		{ "max_pd", MANA_MAX_PD },
-		{ "max_mr", MANA_MAX_MR },
+	static const struct nic_fact rows[] = {
+		{ "vendor_part_id", MANA_DEVICE_TYPE_RDMA, NIC_FACT_NUMBER },
+		{ "rate (Gb/s)", MANA_GBPS, NIC_FACT_NUMBER },
+		{ "inline bytes", 0, NIC_FACT_NUMBER },
+		{ "max_msg_sz", MANA_MAX_MSG_SIZE, NIC_FACT_NUMBER },
+		{ "max_qp_wr", MANA_MAX_QP_WR, NIC_FACT_NUMBER },
+		{ "max_sge", MANA_MAX_RECV_SGE, NIC_FACT_NUMBER },
+		{ "max_qp_rd_atom", MANA_READ_DEPTH, NIC_FACT_NUMBER },
+		{ "max_qp", MANA_MAX_QP, NIC_FACT_NUMBER },
+		{ "max_cq", MANA_MAX_CQ, NIC_FACT_NUMBER },
+		{ "max_cqe", MANA_MAX_QP_WR, NIC_FACT_NUMBER },
+		{ "max_pd", MANA_MAX_PD, NIC_FACT_NUMBER },
+		{ "max_mr", MANA_MAX_MR, NIC_FACT_NUMBER },
 	};
 
 	(void)config;
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		facts[i].name = rows[i].name;
-		(void)snprintf(facts[i].value, sizeof(facts[i].value), "%u", rows[i].value);
-	}
+	memcpy(facts, rows, sizeof(rows));
 	return ARRAY_SIZE(rows);
 }
 
-static const struct nic_failure failures[] = {
+static const struct fault_status statuses[] = {
 	{ "LOC_LEN_ERR", MANA_ERROR_READ_LENGTH, false },
 	{ "LOC_QP_OP_ERR", MANA_ERROR_SEND_WQE_FIELD, false },
 	{ "LOC_PROT_ERR", MANA_ERROR_SEND_KEY_UNKNOWN, false },
@@ -81,11 +72,11 @@ static const struct nic_failure failures[] = {
 	{ "RNR_RETRY_EXC_ERR", MANA_ERROR_RNR_RETRIES, true },
 };
 
-static const struct nic_fault_traits fault_traits = {
-	.failures = failures,
-	.failure_count = ARRAY_SIZE(failures),
+static const struct fault_traits fault_traits = {
+	.statuses = statuses,
+	.status_count = ARRAY_SIZE(statuses),
 	.labeler = &ib_basic_rc_labeler,
-	.state_without_link = NIC_PHYSICAL_DISABLED,
+	.state_without_link = PORT_PHYSICAL_DISABLED,
 	.reports_fatal_on_each_qp = true,
 };
 

@@ -105,7 +105,7 @@ struct cm_connection *cm_create(struct cm_agent *agent, struct path *path)
 
 static void leave_path(struct cm_connection *connection)
 {
-	connection->path->ops->stop_timer(connection->path, &connection->timer);
+	path_stop_timer(connection->path, &connection->timer);
 	list_remove(&connection->waiter.in_path);
 	connection->agent->ops->drop_path(connection->path);
 }

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "link/silence.h"
 #include "transport/cm/message.h"
 #include "transport/ib/wire.h"
 
@@ -79,7 +80,7 @@ struct cm_connection {
 	uint64_t retries_left;
 	uint32_t timeouts; /* in this state */
 	struct timer timer;
-	struct path_mark mark;
+	struct silence silence;
 	struct path_waiter waiter;
 
 	struct list by_local_id;

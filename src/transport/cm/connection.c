@@ -14,8 +14,7 @@ enum {
 
 static void start_timer(struct cm_connection *connection, unsigned timeout)
 {
-	connection->path->ops->start_timer(connection->path, &connection->timer,
-					   ib_timeout_ns(timeout));
+	path_start_timer(connection->path, &connection->timer, ib_timeout_ns(timeout));
 }
 
 /* After sending whatever the state is named for. */
@@ -25,14 +24,14 @@ void cm_enter(struct cm_connection *connection, enum cm_state state)
 
 	connection->state = state;
 	connection->was_established |= state == CM_ESTABLISHED;
-	path->ops->stop_timer(path, &connection->timer);
+	path_stop_timer(path, &connection->timer);
 	if (state == CM_TIME_WAIT) {
 		start_timer(connection, TIME_WAIT_TIMEOUT);
 	} else if (state == CM_REQ_SENT || state == CM_REP_SENT || state == CM_DREQ_SENT) {
 		connection->retries_left = connection->retries;
 		connection->timeouts = 0;
 		connection->granted_timeout = connection->response_timeout;
-		path->ops->peer_is_behind(path, &connection->mark);
+		silence_begin(path, &connection->silence);
 		start_timer(connection, connection->response_timeout);
 	}
 }
@@ -129,11 +128,11 @@ void cm_expire(struct timer *timer, uint64_t now_ns)
 		search(connection);
 		return;
 	}
-	if (!path->ops->peer_is_behind(path, &connection->mark) && !waits_for_turn(connection)) {
+	if (silence_is_loss(path, &connection->silence) && !waits_for_turn(connection)) {
 		uint64_t silence_ns =
 			++connection->timeouts * ib_timeout_ns(connection->response_timeout);
 
-		if (!connection->retries_left && silence_ns >= path_min_timeout_ns(path)) {
+		if (!connection->retries_left && silence_ns >= silence_min_timeout_ns(path)) {
 			give_up(connection);
 			return;
 		}

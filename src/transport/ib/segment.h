@@ -14,7 +14,7 @@ static inline uint32_t ib_segment_length(const struct path *path, unsigned mtu, 
 
 	if (likely(remaining <= mtu_bytes))
 		return remaining;
-	limit = path->ops->burst_limit(path) & ~(mtu_bytes - 1);
+	limit = path_limits(path).burst & ~(mtu_bytes - 1);
 	return MIN_OF(remaining, MAX_OF(limit, mtu_bytes));
 }
 
@@ -59,7 +59,7 @@ uint8_t ib_read_response_opcode(enum ib_position position);
 /* The operation that a send's or a write's last packet shows it to be. */
 enum ib_operation ib_operation_of(const struct ib_opcode_row *row);
 
-/* The headers of one of a burst's packets. A KDETH header, and its opcode, stay the burst's. */
+/* The headers of one of a burst's packets. A vendor's header and opcode stay the burst's. */
 struct ib_headers ib_headers_in_burst(const struct ib_packet *burst, struct ib_slice slice,
 				      uint32_t psn_mask);
 

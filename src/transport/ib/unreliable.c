@@ -12,10 +12,10 @@ int unreliable_init(struct unreliable_qp *qp, uint32_t depth, uint32_t sges)
 	return request_queue_init(&qp->queue, depth, sges);
 }
 
-static void finish_oldest(struct unreliable_qp *qp, enum ib_status fault)
+static void finish_oldest(struct unreliable_qp *qp, enum ib_status status)
 {
 	qp->progress = 0;
-	qp->ops->sent(qp, request_queue_pop(&qp->queue), fault);
+	qp->ops->sent(qp, request_queue_pop(&qp->queue), status);
 }
 
 static void flush(struct unreliable_qp *qp)
@@ -49,13 +49,13 @@ void unreliable_ring(struct unreliable_qp *qp)
 {
 	while (may_send(qp)) {
 		const struct ib_request *request = qp->queue.oldest;
-		enum ib_status fault =
-			unlikely(request->fault) ? request->fault : qp->transmit(qp, request);
+		enum ib_status status =
+			unlikely(request->status) ? request->status : qp->transmit(qp, request);
 
-		if (unlikely(fault == IB_NOT_PLACED))
+		if (unlikely(status == IB_NOT_PLACED))
 			break;
-		qp->is_flushing = fault != IB_OK;
-		finish_oldest(qp, fault);
+		qp->is_flushing = status != IB_OK;
+		finish_oldest(qp, status);
 	}
 	if (unlikely(qp->is_flushing))
 		flush(qp);
@@ -63,11 +63,11 @@ void unreliable_ring(struct unreliable_qp *qp)
 }
 
 bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
-		       enum ib_status fault)
+		       enum ib_status status)
 {
 	count_drop(packet->path->counters,
-		   fault == IB_NO_RECEIVE ? COUNTER_DROP_NOT_READY : COUNTER_DROP_UNDELIVERABLE);
-	unreliable_tell_drop(qp, packet, (struct unreliable_drop){ UNRELIABLE_FAULT, fault });
+		   status == IB_NO_RECEIVE ? COUNTER_DROP_NOT_READY : COUNTER_DROP_UNDELIVERABLE);
+	unreliable_tell_drop(qp, packet, (struct unreliable_drop){ UNRELIABLE_ERROR, status });
 	return false;
 }
 

@@ -15,11 +15,11 @@ struct unreliable_qp;
 /* Why a message that reached its QP was dropped. */
 struct unreliable_drop {
 	enum {
-		UNRELIABLE_FAULT,
+		UNRELIABLE_ERROR,
 		UNRELIABLE_GAP,
 		UNRELIABLE_WRONG_QKEY,
 	} cause;
-	enum ib_status fault;
+	enum ib_status status;
 };
 
 /* How a QP calls its adapter. Only progressed() may call back into the transport. */
@@ -28,7 +28,7 @@ struct unreliable_ops {
 	enum ib_status (*take_receive)(struct unreliable_qp *qp, struct ib_receive *receive);
 	/* Once for each request, in order. */
 	void (*sent)(struct unreliable_qp *qp, const struct ib_request *request,
-		     enum ib_status fault);
+		     enum ib_status status);
 	/* After a run of those. */
 	void (*progressed)(struct unreliable_qp *qp);
 	/* Nobody else learns of it. May be NULL. */
@@ -76,15 +76,16 @@ static inline void unreliable_tell_drop(struct unreliable_qp *qp, const struct i
 
 /* Counts the drop, and tells of it. Returns false. */
 bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
-		       enum ib_status fault);
+		       enum ib_status status);
 
 /* False, with the drop counted, if the QP has no receive and can get none. */
 bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet);
 
 /* Gives up the receive that the QP has. */
 static inline struct ib_recv_completion unreliable_recv_completion(struct unreliable_qp *qp,
-								   enum ib_status fault)
+								   enum ib_status status)
 {
 	qp->has_receive = false;
-	return (struct ib_recv_completion){ .cookie = qp->receive.cookie, .fault = (uint8_t)fault };
+	return (struct ib_recv_completion){ .cookie = qp->receive.cookie,
+					    .status = (uint8_t)status };
 }

@@ -37,15 +37,6 @@ enum ib_opcode {
 	IB_OP_SEND_ONLY_INV = 0x17,
 	IB_OP_UD_SEND = 0x64,
 	IB_OP_UD_SEND_IMM = 0x65,
-	/* Omni-Path's TID RDMA, in the range that is left to vendors. */
-	IB_OP_TID_WRITE_REQ = 0xe0,
-	IB_OP_TID_WRITE_RESP = 0xe1,
-	IB_OP_TID_WRITE_DATA = 0xe2,
-	IB_OP_TID_WRITE_DATA_LAST = 0xe3,
-	IB_OP_TID_READ_REQ = 0xe4,
-	IB_OP_TID_READ_RESP = 0xe5,
-	IB_OP_TID_RESYNC = 0xe6,
-	IB_OP_TID_ACK = 0xe7,
 };
 
 /* The top three bits of an opcode. */
@@ -53,7 +44,7 @@ enum ib_service {
 	IB_SERVICE_RC = 0x00,
 	IB_SERVICE_UC = 0x20, /* its opcodes are RC's sends and writes, with these bits */
 	IB_SERVICE_UD = 0x60,
-	IB_SERVICE_TID = 0xe0,
+	IB_SERVICE_VENDOR = 0xe0, /* left to manufacturers: see transport/rc/extension.h */
 	IB_SERVICE_MASK = 0xe0,
 };
 
@@ -66,7 +57,6 @@ enum ib_header {
 	IB_ATOMIC_ACK_ETH = 1 << 4,
 	IB_IMMDT = 1 << 5,
 	IB_IETH = 1 << 6,
-	IB_KDETH = 1 << 7, /* of one size, with any RETH or AETH inside it */
 };
 
 enum ib_kind {
@@ -79,14 +69,7 @@ enum ib_kind {
 	IB_KIND_READ_RESPONSE,
 	IB_KIND_ATOMIC_ACK,
 	IB_KIND_ACK,
-	/* TID RDMA has a handler for each of these. */
-	IB_KIND_TID_WRITE_REQUEST,
-	IB_KIND_TID_WRITE_RESPONSE,
-	IB_KIND_TID_WRITE_DATA,
-	IB_KIND_TID_READ_REQUEST,
-	IB_KIND_TID_READ_RESPONSE,
-	IB_KIND_TID_RESYNC,
-	IB_KIND_TID_ACK,
+	IB_KIND_VENDOR, /* the first of an extension's own */
 };
 
 enum ib_position {
@@ -101,6 +84,8 @@ struct ib_opcode_row {
 	uint8_t position; /* enum ib_position */
 	uint8_t headers;  /* enum ib_header */
 	uint8_t header_length;
+	bool has_payload;
+	bool is_write_data; /* which a program may be waiting for without calling a verb */
 	const char *name;
 };
 
@@ -123,25 +108,11 @@ enum ib_syndrome {
 enum {
 	IB_LRH_SIZE = 8,
 	IB_BTH_SIZE = 12,
-	IB_KDETH_SIZE = 36,
 	IB_DEFAULT_PKEY = 0xffff,
 	IB_QPN_MASK = 0xffffff,
 	IB_MSN_MASK = 0xffffff,
 	IB_MANAGEMENT_QPN = 1,
 	IB_MULTICAST_QPN = 0xffffff,
-};
-
-/* What a TID RDMA packet has besides. Its `dest_qpn` is the real QP, from the header's last word.
- */
-struct ib_kdeth {
-	uint32_t qp;   /* the one in the BTH: a receive context, or one of its flows */
-	uint32_t word; /* the first, with a data packet's TID and offset */
-	uint32_t flow_psn;
-	uint32_t flow_qp;
-	uint32_t verbs_psn;
-	uint16_t j_key;
-	uint16_t tid_socket; /* ours, in the place of the header's CRC: where the sender wants data
-			      */
 };
 
 /* A packet's headers in host order. Only the fields that its opcode has mean anything. */
@@ -167,7 +138,7 @@ struct ib_headers {
 			uint32_t qkey;
 			uint32_t src_qpn;
 		};
-		struct ib_kdeth kdeth;
+		uint32_t vendor[6]; /* for a vendor's opcode: its own header, in its own form */
 	};
 };
 
@@ -181,14 +152,44 @@ struct ib_packet {
 };
 
 /* Any bytes at all are safe. False if they are no packet. */
-bool ib_parse(struct path *path, const struct rx_packet *rx_packet, struct ib_packet *packet);
+typedef bool ib_parse_fn(struct path *path, const struct rx_packet *rx_packet,
+			 struct ib_packet *packet);
+ib_parse_fn ib_parse;
 
 /* Writes the headers of a packet with that much payload, and returns their length. */
-uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32_t payload_length);
+typedef uint8_t ib_put_headers_fn(uint8_t *bytes, const struct ib_headers *headers,
+				  uint32_t payload_length);
+ib_put_headers_fn ib_put_headers;
 
-/* Fills in the header of `packet`, whose payload is set, and sends it. False if there is no room.
+/*
+ * The steps of those two, for a vendor's opcodes, whose other headers lie elsewhere. `present` is
+ * enum ib_header. ib_parse_bth() is false unless the packet fits the row.
  */
-bool ib_send(struct path *path, const struct ib_headers *headers, struct packet *packet);
+bool ib_parse_bth(const struct ib_opcode_row *row, struct path *path,
+		  const struct rx_packet *rx_packet, struct ib_packet *packet);
+void ib_take_extended_headers(const uint8_t *bytes, unsigned present, struct ib_headers *headers);
+void ib_put_bth(uint8_t *bytes, const struct ib_headers *headers, uint32_t payload_length);
+void ib_put_extended_headers(uint8_t *bytes, unsigned present, const struct ib_headers *headers);
+
+/* Fills in the header of `packet`, whose payload is set, and sends it. False without room. */
+static inline bool ib_send_as(struct path *path, const struct ib_headers *headers,
+			      struct packet *packet, ib_put_headers_fn *put_headers)
+{
+	uint8_t bytes[PACKET_HEADER_LIMIT];
+	bool is_sent;
+
+	packet->header = bytes;
+	packet->header_length = put_headers(bytes, headers, packet->payload_length);
+	is_sent = path->ops->send(path, packet);
+	packet->header = NULL;
+	return is_sent;
+}
+
+static inline bool ib_send(struct path *path, const struct ib_headers *headers,
+			   struct packet *packet)
+{
+	return ib_send_as(path, headers, packet, ib_put_headers);
+}
 
 static inline bool ib_place(const struct ib_packet *packet, const struct iovec *parts,
 			    unsigned count)

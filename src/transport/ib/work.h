@@ -41,9 +41,9 @@ enum ib_status {
 	IB_STATUS_COUNT,
 };
 
-static inline bool ib_is_protection_error(enum ib_status fault)
+static inline bool ib_is_protection_error(enum ib_status status)
 {
-	return fault >= IB_LOCAL_KEY && fault <= IB_LOCAL_RIGHTS;
+	return status >= IB_LOCAL_KEY && status <= IB_LOCAL_RIGHTS;
 }
 
 /* The same bits as the verbs' own. */
@@ -101,7 +101,7 @@ static inline enum ib_status ib_resolve_slice(const struct ib_memory *memory,
 	*part_count = 0;
 	for (unsigned i = 0; i < list.count && slice.length; i++) {
 		struct ib_sge span = list.sges[i];
-		enum ib_status fault;
+		enum ib_status status;
 
 		if (slice.offset >= span.length) {
 			slice.offset -= span.length;
@@ -111,9 +111,9 @@ static inline enum ib_status ib_resolve_slice(const struct ib_memory *memory,
 		span.length -= slice.offset;
 		if (span.length > slice.length)
 			span.length = slice.length;
-		fault = memory->resolve(memory, span, access, &parts[*part_count].iov_base);
-		if (fault != IB_OK)
-			return fault;
+		status = memory->resolve(memory, span, access, &parts[*part_count].iov_base);
+		if (status != IB_OK)
+			return status;
 		parts[(*part_count)++].iov_len = span.length;
 		slice = (struct ib_slice){ 0, slice.length - span.length };
 	}
@@ -144,7 +144,7 @@ struct ib_request {
 	uint32_t immediate; /* as a number; or the key to invalidate */
 	uint32_t length;    /* over the SGEs, at most IB_MESSAGE_LIMIT; 8 for an atomic */
 	uint8_t operation;
-	uint8_t fault; /* enum ib_status: if set, the request fails when its turn comes */
+	uint8_t status; /* enum ib_status: if set, the request fails when its turn comes */
 	bool is_signaled;
 	bool is_fenced;
 	bool is_solicited;
@@ -190,6 +190,6 @@ struct ib_recv_completion {
 	uint32_t immediate;
 	uint32_t psn;      /* of the message's last packet */
 	uint8_t operation; /* the sender's */
-	uint8_t fault;
+	uint8_t status;
 	bool is_solicited;
 };

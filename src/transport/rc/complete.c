@@ -19,7 +19,7 @@ void rc_go_back(struct rc_qp *qp)
 	qp->requester.has_gone_back = true;
 	resend_from_oldest(&qp->requester);
 	/* Sending starts it anew, so that each attempt gets a whole timeout. */
-	qp->path->ops->stop_timer(qp->path, &qp->requester.timer);
+	path_stop_timer(qp->path, &qp->requester.timer);
 }
 
 OFF_PATH void rc_retry(struct rc_qp *qp)
@@ -46,7 +46,7 @@ void rc_retry_once(struct rc_qp *qp)
 		return;
 	/* On a lossless path the gap is a payload that we or the peer revoked, and costs no retry.
 	 */
-	if (qp->path->ops->may_lose_packets(qp->path))
+	if (path_limits(qp->path).is_lossy)
 		rc_retry(qp);
 	else
 		rc_go_back(qp);
@@ -107,8 +107,8 @@ void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code)
 	requester->retries_used = 0;
 	requester->awaits_rnr_timer = true;
 	resend_from_oldest(requester);
-	qp->path->ops->stop_timer(qp->path, &requester->timer);
-	qp->path->ops->start_timer(qp->path, &requester->timer, ib_rnr_delay_ns(timer_code));
+	path_stop_timer(qp->path, &requester->timer);
+	path_start_timer(qp->path, &requester->timer, ib_rnr_delay_ns(timer_code));
 }
 
 static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
@@ -150,17 +150,17 @@ static OFF_PATH enum ib_status take_read_response(struct rc_qp *qp,
 	bool is_last = packet->row->position & IB_LAST;
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_status fault;
+	enum ib_status status;
 
 	if (request->operation != IB_READ || request->variant)
 		return IB_BAD_RESPONSE;
 	if (!ib_segment_is_sound(packet, qp->attr.mtu) ||
 	    (is_last ? slice.length != left : slice.length >= left))
 		return IB_LOCAL_LENGTH;
-	fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice, IB_ACCESS_LOCAL_WRITE,
-				 parts, &part_count);
-	if (fault != IB_OK)
-		return fault;
+	status = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
+				  IB_ACCESS_LOCAL_WRITE, parts, &part_count);
+	if (status != IB_OK)
+		return status;
 	if (!ib_place(packet, parts, part_count)) {
 		rc_retry_once(qp);
 		return IB_OK;
@@ -176,15 +176,15 @@ static OFF_PATH enum ib_status take_atomic_ack(struct rc_qp *qp, const struct ib
 	const uint8_t *found = (const uint8_t *)&packet->headers.operand;
 	struct iovec parts[sizeof(uint64_t)];
 	unsigned part_count;
-	enum ib_status fault;
+	enum ib_status status;
 
 	if (request->operation != IB_COMPARE_SWAP && request->operation != IB_FETCH_ADD)
 		return IB_BAD_RESPONSE;
-	fault = ib_resolve_slice(qp->memory, ib_request_sges(request),
-				 (struct ib_slice){ 0, sizeof(uint64_t) }, IB_ACCESS_LOCAL_WRITE,
-				 parts, &part_count);
-	if (fault != IB_OK)
-		return fault;
+	status = ib_resolve_slice(qp->memory, ib_request_sges(request),
+				  (struct ib_slice){ 0, sizeof(uint64_t) }, IB_ACCESS_LOCAL_WRITE,
+				  parts, &part_count);
+	if (status != IB_OK)
+		return status;
 	for (unsigned i = 0; i < part_count; found += parts[i++].iov_len)
 		pin_write(parts[i].iov_base, found, parts[i].iov_len);
 	qp->requester.reads_out--;
@@ -196,7 +196,7 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
 	uint32_t before = rc_psn_distance(qp, qp->requester.unacked_psn, headers->psn);
-	enum ib_status fault = IB_OK;
+	enum ib_status status = IB_OK;
 
 	if (unlikely(before >= in_flight(qp))) {
 		qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
@@ -211,11 +211,11 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 	if (!acknowledge(qp, before))
 		return;
 	if (packet->row->kind == IB_KIND_READ_RESPONSE)
-		fault = take_read_response(qp, qp->requester.queue.oldest, packet);
+		status = take_read_response(qp, qp->requester.queue.oldest, packet);
 	else if (packet->row->kind == IB_KIND_ATOMIC_ACK)
-		fault = take_atomic_ack(qp, qp->requester.queue.oldest, packet);
+		status = take_atomic_ack(qp, qp->requester.queue.oldest, packet);
 	else
 		rc_take_nak(qp, headers->syndrome);
-	if (unlikely(fault != IB_OK))
-		rc_note_error(qp, RC_REQUESTER, fault);
+	if (unlikely(status != IB_OK))
+		rc_note_error(qp, RC_REQUESTER, status);
 }

@@ -48,12 +48,12 @@ static inline uint32_t rc_read_piece_end(const struct rc_qp *qp, const struct ib
 }
 
 /* Notes the first error. The QP fails at the end of the current call into the transport. */
-static inline void rc_note_error(struct rc_qp *qp, enum rc_side side, enum ib_status fault)
+static inline void rc_note_error(struct rc_qp *qp, enum rc_side side, enum ib_status status)
 {
 	if (qp->state != RC_RUNNING)
 		return;
 	qp->state = RC_FAILING;
-	qp->fault = (uint8_t)fault;
+	qp->status = (uint8_t)status;
 	qp->error_side = (uint8_t)side;
 }
 
@@ -110,6 +110,9 @@ static inline uint8_t rc_resource_flags(const struct rc_resource *answer)
 /* qp.c */
 /* Addresses the packet to the peer. If there is no room, the QP waits in line and this is false. */
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet);
+/* The same, for an extension's own opcode. */
+bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet,
+		    ib_put_headers_fn *put_headers);
 /* Ends every call into the transport: sends requests, or fails, and tells the adapter. */
 void rc_progress(struct rc_qp *qp);
 
@@ -164,7 +167,7 @@ void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_p
 bool rc_check_unexpected_psn(struct rc_qp *qp, uint32_t psn);
 /* Says what is due after the expected request: nothing, a NAK to have it again, or a refusal. */
 void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome);
-void rc_refuse(struct rc_qp *qp, enum ib_status fault);
+void rc_refuse(struct rc_qp *qp, enum ib_status status);
 
 /* resources.c */
 /* These two give IB_OK or an error. */

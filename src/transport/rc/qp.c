@@ -1,7 +1,8 @@
 /* An RC QP's life, and the order in which a batch's consequences happen. */
 #include "transport/rc/extension.h"
 
-bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet)
+inline bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet,
+			   ib_put_headers_fn *put_headers)
 {
 	headers->dest_qpn = qp->attr.dest_qpn;
 	headers->pkey = qp->attr.pkey;
@@ -11,12 +12,17 @@ bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *pa
 	if (unlikely(qp->path->is_remote) && !(packet->flags & PACKET_REPLY) &&
 	    headers->psn == qp->requester.unacked_psn)
 		packet->flags |= PACKET_OPENING;
-	if (unlikely(!ib_send(qp->path, headers, packet))) {
+	if (unlikely(!ib_send_as(qp->path, headers, packet, put_headers))) {
 		path_wait_for_room(qp->path, &qp->waiter);
 		return false;
 	}
 	ib_count(qp->path, COUNTER_TX_PKTS, qp->attr.mtu, packet->payload_length);
 	return true;
+}
+
+bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet)
+{
+	return rc_transmit_as(qp, headers, packet, ib_put_headers);
 }
 
 /* Its buffers are about to be the program's again, and the peer may not have fetched them yet. */
@@ -59,9 +65,9 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 			revoke_payload(qp, request);
 			psn = rc_psn_add(qp, request->first_psn, request->psn_count);
 		}
-		qp->path->ops->stop_timer(qp->path, &requester->timer);
-		if (qp->responder.has_granted)
-			qp->path->ops->revoke_early_writes(qp->path);
+		path_stop_timer(qp->path, &requester->timer);
+		if (qp->responder.granted_on)
+			port_revoke_early_writes(qp->responder.granted_on);
 	}
 	if (qp->extension)
 		qp->extension->ops->detach(qp);
@@ -71,8 +77,9 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 	qp->state = (uint8_t)state;
 }
 
-/* Each of the two gives `fault` to the oldest work on its side, and tells whether there was any. */
-static bool flush_requests(struct rc_qp *qp, enum ib_status fault)
+/* Each of the two gives `status` to the oldest work on its side, and tells whether there was any.
+ */
+static bool flush_requests(struct rc_qp *qp, enum ib_status status)
 {
 	struct request_queue *queue = &qp->requester.queue;
 	bool had_work = false;
@@ -82,19 +89,19 @@ static bool flush_requests(struct rc_qp *qp, enum ib_status fault)
 
 		if (request->is_hidden)
 			continue;
-		qp->ops->sent(qp, request, had_work ? IB_FLUSHED : fault);
+		qp->ops->sent(qp, request, had_work ? IB_FLUSHED : status);
 		had_work = true;
 	}
 	return had_work;
 }
 
-static bool flush_receive(struct rc_qp *qp, enum ib_status fault)
+static bool flush_receive(struct rc_qp *qp, enum ib_status status)
 {
 	struct rc_responder *responder = &qp->responder;
 	const struct ib_recv_completion recv_completion = {
 		.cookie = responder->receive.cookie,
 		.psn = responder->expected_psn,
-		.fault = (uint8_t)fault,
+		.status = (uint8_t)status,
 	};
 
 	if (!responder->has_receive)
@@ -110,13 +117,13 @@ static OFF_PATH void fail(struct rc_qp *qp)
 
 	stop(qp, RC_FAILED);
 	if (qp->error_side == RC_REQUESTER) {
-		is_reported = flush_requests(qp, qp->fault);
+		is_reported = flush_requests(qp, qp->status);
 		flush_receive(qp, IB_FLUSHED);
 	} else {
-		is_reported = flush_receive(qp, qp->fault);
+		is_reported = flush_receive(qp, qp->status);
 		flush_requests(qp, IB_FLUSHED);
 	}
-	qp->ops->failed(qp, qp->error_side, qp->fault, is_reported);
+	qp->ops->failed(qp, qp->error_side, qp->status, is_reported);
 }
 
 /* Returns whether it has reported anything. */

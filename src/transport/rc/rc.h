@@ -7,6 +7,7 @@
 #pragma once
 
 #include "link/read_span.h"
+#include "link/silence.h"
 #include "transport/ib/request_queue.h"
 #include "transport/ib/wire.h"
 
@@ -34,12 +35,13 @@ struct rc_ops {
 	/* Once for each receive taken, in order, and after its ACK has been offered to the path. */
 	void (*received)(struct rc_qp *qp, const struct ib_recv_completion *recv_completion);
 	/* Once for each request, in order. */
-	void (*sent)(struct rc_qp *qp, const struct ib_request *request, enum ib_status fault);
+	void (*sent)(struct rc_qp *qp, const struct ib_request *request, enum ib_status status);
 	/*
 	 * The QP has put itself in error, and every request and taken receive has been reported.
 	 * `is_reported` tells whether one of them carried the error.
 	 */
-	void (*failed)(struct rc_qp *qp, enum rc_side side, enum ib_status fault, bool is_reported);
+	void (*failed)(struct rc_qp *qp, enum rc_side side, enum ib_status status,
+		       bool is_reported);
 	/* After a run of the calls above. May be NULL. */
 	void (*progressed)(struct rc_qp *qp);
 	/* For a send with invalidate. False if the key cannot be. NULL refuses such sends. */
@@ -91,7 +93,7 @@ struct rc_requester {
 			      */
 	bool has_progressed; /* since the timer started */
 	struct timer timer;
-	struct path_mark mark;
+	struct silence silence;
 };
 
 /* A read or an atomic whose answer is still to be sent. */
@@ -120,7 +122,6 @@ struct rc_responder {
 	uint8_t message_kind; /* enum ib_kind of the send or write in progress, or IB_KIND_NONE */
 	bool has_receive;
 	bool ack_pending;
-	bool has_granted;
 	bool has_sent_nak;   /* so nothing more is said until the expected packet comes */
 	uint8_t pending_nak; /* a syndrome, or 0 */
 	uint8_t answer_count;
@@ -131,6 +132,7 @@ struct rc_responder {
 	struct rc_resource answers[RC_RESOURCE_LIMIT]; /* by PSN */
 	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
 	struct read_span read_from;
+	struct port *granted_on; /* set once it has granted early writes */
 };
 
 enum rc_state {
@@ -147,7 +149,7 @@ struct rc_qp {
 	struct rc_extension *extension; /* NULL for plain RC: see extension.h */
 	struct rc_attr attr;
 	uint8_t state;
-	uint8_t fault; /* what it is failing with, and on which side */
+	uint8_t status; /* what it is failing with, and on which side */
 	uint8_t error_side;
 	struct list in_batch;
 	struct path_waiter waiter;

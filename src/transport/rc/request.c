@@ -10,9 +10,9 @@ enum {
 static uint32_t window_psns(const struct rc_qp *qp)
 {
 	const struct path *path = qp->path;
-	uint32_t psns = path->ops->window(path) >> ib_mtu_shift(qp->attr.mtu);
+	uint32_t psns = path_limits(path).window >> ib_mtu_shift(qp->attr.mtu);
 
-	if (path->ops->may_lose_packets(path))
+	if (path_limits(path).is_lossy)
 		psns = MIN_OF(psns, LOSSY_WINDOW_PSNS);
 	return MAX_OF(psns, SMALLEST_WINDOW_PSNS);
 }
@@ -114,8 +114,8 @@ static enum ib_status build_data(const struct rc_qp *qp, const struct ib_request
 					   : ib_segment_length(qp->path, qp->attr.mtu, left) };
 	enum ib_position position = ib_position_of(slice, request->length);
 	unsigned part_count;
-	enum ib_status fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
-						IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status status = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
+						 IB_ACCESS_LOCAL_READ, parts, &part_count);
 
 	out->psn_count = rc_psn_span(qp, slice.length);
 	out->headers.opcode = ib_data_opcode(request->operation, position);
@@ -132,7 +132,7 @@ static enum ib_status build_data(const struct rc_qp *qp, const struct ib_request
 	out->packet.payload_length = slice.length;
 	out->packet.flags = (is_write ? 0 : PACKET_STABLE) |
 			    (request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0);
-	return fault;
+	return status;
 }
 
 static void build_query(const struct rc_qp *qp, struct ib_request *request, uint32_t index,
@@ -145,7 +145,7 @@ static void build_query(const struct rc_qp *qp, struct ib_request *request, uint
 	out->packet.flags = PACKET_ONE_SIDED;
 	if (request->operation == IB_READ) {
 		/* Nothing paces a read's responses but the size of what is asked for. */
-		if (!index && !rc_is_resending(qp) && qp->path->ops->may_lose_packets(qp->path))
+		if (!index && !rc_is_resending(qp) && path_limits(qp->path).is_lossy)
 			request->packets_per_piece = window_psns(qp) / 2;
 		out->headers.opcode = IB_OP_READ_REQUEST;
 		out->headers.length = rc_read_piece_end(qp, request, index) - offset;
@@ -181,17 +181,17 @@ inline void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uin
 	rc_pass(qp, request, psn_count);
 }
 
-static bool write_ahead(struct rc_qp *qp, const struct outgoing *out)
+static bool try_early_write(struct rc_qp *qp, const struct outgoing *out)
 {
 	const struct ib_headers *headers = &out->headers;
 
 	return headers->opcode == IB_OP_WRITE_ONLY &&
 	       qp->requester.unacked_psn == qp->requester.unsent_psn && out->psn_count == 1 &&
 	       out->packet.payload_parts == 1 &&
-	       path_write_ahead(qp->path,
-				&(struct write_identity){ headers->psn, qp->attr.dest_qpn,
-							  headers->rkey, qp->attr.pkey },
-				headers->address, out->packet.payload);
+	       early_write_try(qp->path,
+			       &(struct write_identity){ headers->psn, qp->attr.dest_qpn,
+							 headers->rkey, qp->attr.pkey },
+			       headers->address, out->packet.payload);
 }
 
 static bool send_packet(struct rc_qp *qp, struct ib_request *request)
@@ -207,13 +207,13 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 	if (rc_needs_response(request))
 		build_query(qp, request, index, &out);
 	else
-		request->fault = (uint8_t)build_data(
+		request->status = (uint8_t)build_data(
 			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);
 	if (unlikely(qp->requester.send_psn != qp->requester.unsent_psn))
 		out.packet.flags |= PACKET_RESENT;
-	if (unlikely(request->fault))
+	if (unlikely(request->status))
 		return false;
-	if (unlikely(write_ahead(qp, &out))) {
+	if (unlikely(try_early_write(qp, &out))) {
 		out.packet.flags |= PACKET_PLACED;
 		out.headers.ack_req = false;
 	}
@@ -240,9 +240,9 @@ void rc_send_requests(struct rc_qp *qp)
 
 	if (unlikely(!requester->is_started || requester->awaits_rnr_timer))
 		return;
-	while (request && likely(!request->fault) && send_next(qp, request))
+	while (request && likely(!request->status) && send_next(qp, request))
 		request = requester->sending;
 	/* A failed request waits for those before it, which are owed their own outcomes. */
-	if (request && unlikely(request->fault) && request == requester->queue.oldest)
-		rc_note_error(qp, RC_REQUESTER, request->fault);
+	if (request && unlikely(request->status) && request == requester->queue.oldest)
+		rc_note_error(qp, RC_REQUESTER, request->status);
 }

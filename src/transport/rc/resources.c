@@ -55,16 +55,16 @@ static enum ib_status find_unsent(const struct rc_qp *qp, const struct rc_resour
 OFF_PATH enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 {
 	struct rc_resource answer = rc_read_resource(headers);
-	enum ib_status fault = admit(qp, IB_ACCESS_REMOTE_READ);
+	enum ib_status status = admit(qp, IB_ACCESS_REMOTE_READ);
 	void *bytes;
 
-	if (fault == IB_OK && headers->length > IB_MESSAGE_LIMIT)
-		fault = IB_INVALID_REQUEST;
-	if (fault == IB_OK)
-		fault = find_unsent(qp, &answer, &bytes);
-	if (fault == IB_OK)
+	if (status == IB_OK && headers->length > IB_MESSAGE_LIMIT)
+		status = IB_INVALID_REQUEST;
+	if (status == IB_OK)
+		status = find_unsent(qp, &answer, &bytes);
+	if (status == IB_OK)
 		rc_queue_response(qp, answer);
-	return fault;
+	return status;
 }
 
 /* Both return the value that was there. */
@@ -98,16 +98,16 @@ OFF_PATH enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers
 {
 	struct rc_responder *responder = &qp->responder;
 	const struct ib_sge span = { headers->address, sizeof(uint64_t), headers->rkey };
-	enum ib_status fault = admit(qp, IB_ACCESS_REMOTE_ATOMIC);
+	enum ib_status status = admit(qp, IB_ACCESS_REMOTE_ATOMIC);
 	uint64_t found;
 	void *word;
 
-	if (fault == IB_OK && headers->address % sizeof(uint64_t))
-		fault = IB_INVALID_REQUEST;
-	if (fault == IB_OK)
-		fault = ib_resolve_remote(qp->memory, span, IB_ACCESS_REMOTE_ATOMIC, &word);
-	if (fault != IB_OK)
-		return fault;
+	if (status == IB_OK && headers->address % sizeof(uint64_t))
+		status = IB_INVALID_REQUEST;
+	if (status == IB_OK)
+		status = ib_resolve_remote(qp->memory, span, IB_ACCESS_REMOTE_ATOMIC, &word);
+	if (status != IB_OK)
+		return status;
 	if ((uintptr_t)word % sizeof(uint64_t))
 		return IB_INVALID_REQUEST;
 	found = apply_atomic_at(word, headers);
@@ -199,11 +199,11 @@ static bool refuse_replay(struct rc_qp *qp, const struct rc_resource *read)
 }
 
 /* The memory went while it was being read, so that read is what the NAK is about. */
-static void abandon_read(struct rc_qp *qp, const struct rc_resource *read, enum ib_status fault)
+static void abandon_read(struct rc_qp *qp, const struct rc_resource *read, enum ib_status status)
 {
 	qp->responder.expected_psn = next_psn(qp, read);
 	qp->responder.answer_count = 1;
-	rc_refuse(qp, fault);
+	rc_refuse(qp, status);
 }
 
 /* Returns whether the path had room. */
@@ -234,12 +234,12 @@ static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_resource *r
 {
 	do {
 		void *bytes;
-		enum ib_status fault = find_unsent(qp, read, &bytes);
+		enum ib_status status = find_unsent(qp, read, &bytes);
 
-		if (unlikely(fault != IB_OK)) {
+		if (unlikely(status != IB_OK)) {
 			if (read->is_replay)
 				return refuse_replay(qp, read);
-			abandon_read(qp, read, fault);
+			abandon_read(qp, read, status);
 			break;
 		}
 		read_span_add(&qp->responder.read_from, bytes, read->length - read->bytes_sent);

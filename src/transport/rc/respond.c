@@ -1,9 +1,9 @@
 /* The responder's checks, in order, and its handling of sends and writes. */
 #include "transport/rc/internal.h"
 
-static uint8_t nak_for(enum ib_status fault)
+static uint8_t nak_for(enum ib_status status)
 {
-	switch (fault) {
+	switch (status) {
 	case IB_INVALID_REQUEST:
 	case IB_LOCAL_LENGTH:
 		return IB_NAK_INVALID_REQUEST;
@@ -17,10 +17,10 @@ static uint8_t nak_for(enum ib_status fault)
 }
 
 /* The request at the expected PSN ends the connection. */
-void rc_refuse(struct rc_qp *qp, enum ib_status fault)
+void rc_refuse(struct rc_qp *qp, enum ib_status status)
 {
-	rc_schedule_nak(qp, nak_for(fault));
-	rc_note_error(qp, RC_RESPONDER, fault);
+	rc_schedule_nak(qp, nak_for(status));
+	rc_note_error(qp, RC_RESPONDER, status);
 }
 
 static enum ib_status check_place_in_message(const struct rc_qp *qp, const struct ib_packet *packet)
@@ -37,13 +37,13 @@ static enum ib_status check_place_in_message(const struct rc_qp *qp, const struc
 static enum ib_status need_receive(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
-	enum ib_status fault;
+	enum ib_status status;
 
 	if (responder->has_receive)
 		return IB_OK;
-	fault = qp->ops->take_receive(qp, &responder->receive);
-	responder->has_receive = fault == IB_OK;
-	return fault;
+	status = qp->ops->take_receive(qp, &responder->receive);
+	responder->has_receive = status == IB_OK;
+	return status;
 }
 
 static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packet)
@@ -52,13 +52,13 @@ static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packe
 	struct ib_slice slice = { responder->bytes_placed, packet->payload_length };
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_status fault = need_receive(qp);
+	enum ib_status status = need_receive(qp);
 
-	if (unlikely(fault != IB_OK))
-		return fault;
-	fault = ib_resolve_receive(qp->memory, &responder->receive, slice, parts, &part_count);
-	if (unlikely(fault != IB_OK))
-		return fault;
+	if (unlikely(status != IB_OK))
+		return status;
+	status = ib_resolve_receive(qp->memory, &responder->receive, slice, parts, &part_count);
+	if (unlikely(status != IB_OK))
+		return status;
 	if (unlikely(!ib_place(packet, parts, part_count)))
 		return IB_NOT_PLACED;
 	if (unlikely(packet->row->headers & IB_IETH) &&
@@ -71,21 +71,20 @@ static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packe
 static OFF_PATH void grant_next_writes(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
-	const struct early_write_grant early_write_grant = {
+	const struct early_write_grant grant = {
 		.first = { rc_psn_add(qp, headers->psn, 1), headers->dest_qpn, headers->rkey,
 			   headers->pkey },
 		.region = qp->memory->region_of(qp->memory, headers->rkey),
 	};
 
-	qp->responder.has_granted = true;
-	packet->path->ops->grant_early_writes(packet->path, &early_write_grant);
+	qp->responder.granted_on = early_writes_grant(packet->path, &grant);
 }
 
 static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct iovec part = { .iov_len = packet->payload_length };
-	enum ib_status fault;
+	enum ib_status status;
 
 	/* It was checked when early writes were granted, and has landed whatever has changed since.
 	 */
@@ -93,12 +92,12 @@ static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *pack
 		return IB_OK;
 	if (unlikely(!(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE)))
 		return IB_INVALID_REQUEST;
-	fault = ib_resolve_write(qp->memory, packet, &responder->target, responder->bytes_placed,
-				 &part.iov_base);
-	if (likely(fault == IB_OK) && (packet->row->headers & IB_IMMDT))
-		fault = need_receive(qp);
-	if (unlikely(fault != IB_OK))
-		return fault;
+	status = ib_resolve_write(qp->memory, packet, &responder->target, responder->bytes_placed,
+				  &part.iov_base);
+	if (likely(status == IB_OK) && (packet->row->headers & IB_IMMDT))
+		status = need_receive(qp);
+	if (unlikely(status != IB_OK))
+		return status;
 	if (unlikely(!ib_place(packet, &part, 1)))
 		return IB_NOT_PLACED;
 	if (unlikely(packet->path->is_unattended) && packet->headers.opcode == IB_OP_WRITE_ONLY &&
@@ -134,11 +133,11 @@ static enum ib_status take_data(struct rc_batch *batch, struct rc_qp *qp,
 				const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
-	enum ib_status fault = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
-								 : place_write(qp, packet);
+	enum ib_status status = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
+								  : place_write(qp, packet);
 
-	if (unlikely(fault != IB_OK))
-		return fault;
+	if (unlikely(status != IB_OK))
+		return status;
 	responder->expected_psn =
 		rc_psn_add(qp, responder->expected_psn, rc_psn_span(qp, packet->payload_length));
 	responder->bytes_placed += packet->payload_length;
@@ -152,10 +151,10 @@ static enum ib_status take_data(struct rc_batch *batch, struct rc_qp *qp,
 static enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
 			      const struct ib_packet *packet)
 {
-	enum ib_status fault = check_place_in_message(qp, packet);
+	enum ib_status status = check_place_in_message(qp, packet);
 
-	if (unlikely(fault != IB_OK))
-		return fault;
+	if (unlikely(status != IB_OK))
+		return status;
 	switch (packet->row->kind) {
 	case IB_KIND_READ:
 		return rc_take_read(qp, &packet->headers);

@@ -39,15 +39,14 @@ bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait)
 static void run_timer(struct rc_qp *qp)
 {
 	qp->requester.has_progressed = false;
-	qp->path->ops->start_timer(qp->path, &qp->requester.timer,
-				   rc_next_wait_ns(qp, &qp->requester.wait));
+	path_start_timer(qp->path, &qp->requester.timer, rc_next_wait_ns(qp, &qp->requester.wait));
 }
 
 OFF_PATH void rc_start_timer(struct rc_qp *qp)
 {
 	if (!qp->attr.timeout_ns)
 		return;
-	qp->path->ops->peer_is_behind(qp->path, &qp->requester.mark);
+	silence_begin(qp->path, &qp->requester.silence);
 	run_timer(qp);
 }
 
@@ -59,14 +58,14 @@ bool rc_extend_timeout(struct rc_qp *qp, struct timer *timer, uint8_t *retries_u
 	uint64_t waited_ns = (*retries_used + 1U + resends) * qp->attr.timeout_ns +
 			     (*timeout_extensions - resends) * EXTENSION_NS;
 
-	if (*retries_used < qp->attr.retry_count || waited_ns >= path_min_timeout_ns(qp->path))
+	if (*retries_used < qp->attr.retry_count || waited_ns >= silence_min_timeout_ns(qp->path))
 		return false;
 	/* A peer that finds several retries waiting answers them once, which one loss can undo. */
 	if (++*timeout_extensions % EXTENSIONS_PER_RETRY == 0 && *retries_used) {
 		--*retries_used;
 		return false;
 	}
-	qp->path->ops->start_timer(qp->path, timer, EXTENSION_NS);
+	path_start_timer(qp->path, timer, EXTENSION_NS);
 	return true;
 }
 
@@ -81,8 +80,7 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 	} else if (!rc_expects_response(qp)) {
 		/* Nothing is out, or what would ask waits for room. Sending restarts the timer. */
 		return;
-	} else if (qp->path->ops->peer_is_behind(qp->path, &requester->mark) ||
-		   requester->has_progressed ||
+	} else if (!silence_is_loss(qp->path, &requester->silence) || requester->has_progressed ||
 		   (qp->extension && qp->extension->ops->extends_timeout(qp))) {
 		run_timer(qp);
 		return;

@@ -40,7 +40,7 @@ static OFF_PATH bool retry_after_rnr(struct srd_flow *flow, struct srd_request *
 	request->is_all_sent = false;
 	request->bytes_sent = offset;
 	list_append(&flow->requester.awaiting_receive, &request->in_flow);
-	flow->path->ops->start_timer(flow->path, &flow->requester.retry_timer, delay_ns);
+	path_start_timer(flow->path, &flow->requester.retry_timer, delay_ns);
 	return true;
 }
 
@@ -159,7 +159,7 @@ void srd_withdraw(struct srd_flow *flow, struct srd_request *request)
 	take_back(flow, request);
 	/* No answer will come to resume those that waited for its place in the window. */
 	if (!list_is_empty(&flow->requester.ready))
-		flow->path->ops->start_timer(flow->path, &flow->requester.retry_timer, 0);
+		path_start_timer(flow->path, &flow->requester.retry_timer, 0);
 }
 
 static void fail(struct srd_flow *flow, struct srd_request *request, enum srd_status status)
@@ -171,8 +171,8 @@ static void fail(struct srd_flow *flow, struct srd_request *request, enum srd_st
 
 static void stop_timers(struct srd_flow *flow)
 {
-	flow->path->ops->stop_timer(flow->path, &flow->requester.retry_timer);
-	flow->path->ops->stop_timer(flow->path, &flow->requester.period_timer);
+	path_stop_timer(flow->path, &flow->requester.retry_timer);
+	path_stop_timer(flow->path, &flow->requester.period_timer);
 }
 
 void srd_flow_abort(struct srd_flow *flow, enum srd_status status)

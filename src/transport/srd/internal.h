@@ -1,12 +1,13 @@
 /* What SRD's files share. */
 #pragma once
 
+#include "transport/ib/psn.h"
 #include "transport/srd/srd.h"
 #include "util/bits.h"
 
 static inline bool psn_is_before(uint32_t psn, uint32_t other)
 {
-	return (int32_t)(psn - other) < 0;
+	return psn_precedes(UINT32_MAX, psn, other);
 }
 
 static inline struct srd_segment *segment_at(struct srd_requester *requester, uint32_t psn)

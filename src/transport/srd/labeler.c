@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "link/packet.h"
 #include "transport/srd/wire.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* How faults tell SRD's packets apart. */
 #pragma once
 
-#include "link/label.h"
+#include "fault/label.h"
 
 extern const struct packet_labeler srd_labeler;

@@ -22,13 +22,12 @@ void srd_start_period(struct srd_flow *flow)
 {
 	struct srd_requester *requester = &flow->requester;
 	struct path *path = flow->path;
-	uint64_t period_ns =
-		path->ops->may_lose_packets(path) ? LOSSY_PERIOD_NS : LOSSLESS_PERIOD_NS;
+	uint64_t period_ns = path_limits(path).is_lossy ? LOSSY_PERIOD_NS : LOSSLESS_PERIOD_NS;
 	uint64_t back_off_ns =
 		MIN_OF(requester->silence_ns / SILENCE_PER_PERIOD, BACK_OFF_LIMIT_NS);
 
 	requester->period_ns = MAX_OF(MAX_OF(period_ns, requester->round_trip_ns), back_off_ns);
-	path->ops->start_timer(path, &requester->period_timer, requester->period_ns);
+	path_start_timer(path, &requester->period_timer, requester->period_ns);
 }
 
 static void adapt_round_trip(struct srd_requester *requester)
@@ -111,7 +110,7 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 	struct path *path = flow->path;
 	bool was_heard = requester->heard_this_period;
 	/* A real adapter answers whether or not its process is running. */
-	bool is_peer_behind = path->ops->peer_is_behind(path, &requester->peer_mark);
+	bool could_respond = silence_is_loss(path, &requester->silence);
 
 	(void)now_ns;
 	requester->period++;
@@ -120,16 +119,16 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 	adapt_round_trip(requester);
 	if (was_heard || !has_segments_in_flight(requester))
 		requester->silence_ns = 0;
-	else if (!is_peer_behind)
+	else if (could_respond)
 		note_silent_period(requester);
 	if (!has_segments_in_flight(requester))
 		return;
 	if (requester->silence_ns >= GIVE_UP_NS &&
-	    requester->silence_ns >= path_min_timeout_ns(path)) {
+	    requester->silence_ns >= silence_min_timeout_ns(path)) {
 		give_up(flow);
 		return;
 	}
 	srd_start_period(flow);
-	if (!is_peer_behind && (!was_heard || path->ops->may_lose_packets(path)))
+	if (could_respond && (!was_heard || path_limits(path).is_lossy))
 		resend_overdue(flow, was_heard);
 }

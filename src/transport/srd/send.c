@@ -1,4 +1,5 @@
 /* The requester's first half: cutting requests into segments, and sending them. */
+#include "link/early_write.h"
 #include "transport/srd/internal.h"
 #include "util/copy.h"
 
@@ -57,7 +58,7 @@ static uint32_t next_segment_length(const struct srd_flow *flow, const struct sr
 
 	if (likely(remaining <= SRD_MTU))
 		return remaining;
-	limit = flow->path->ops->burst_limit(flow->path);
+	limit = path_limits(flow->path).burst;
 	limit = MAX_OF(limit, SRD_MTU);
 	if (remaining <= limit)
 		return remaining;
@@ -73,7 +74,7 @@ static bool is_window_full(const struct srd_flow *flow)
 
 	return requester->next_psn - requester->oldest_psn == SRD_WINDOW ||
 	       (requester->bytes_in_flight > SRD_MTU &&
-		requester->bytes_in_flight >= flow->path->ops->window(flow->path));
+		requester->bytes_in_flight >= path_limits(flow->path).window);
 }
 
 /* They need no window, and do not wait behind requests that do. */
@@ -90,18 +91,17 @@ static OFF_PATH void send_datagrams(struct srd_flow *flow)
 	}
 }
 
-static bool write_ahead(struct srd_flow *flow, const struct srd_request *request)
+static bool try_early_write(struct srd_flow *flow, const struct srd_request *request)
 {
 	const struct srd_header *header = &request->header;
 
 	return header->opcode == SRD_OP_WRITE && !has_segments_in_flight(&flow->requester) &&
 	       !(header->flags & SRD_FLAG_IMMEDIATE) && request->part_count &&
 	       request->length <= SRD_MTU &&
-	       path_write_ahead(flow->path,
-				&(struct write_identity){ flow->requester.next_psn,
-							  header->dest_qpn, header->rdma.rkey,
-							  header->qkey },
-				header->rdma.address, request->parts);
+	       early_write_try(flow->path,
+			       &(struct write_identity){ flow->requester.next_psn, header->dest_qpn,
+							 header->rdma.rkey, header->qkey },
+			       header->rdma.address, request->parts);
 }
 
 static OFF_PATH enum progress finish_placed_write(struct srd_flow *flow,
@@ -124,7 +124,7 @@ static enum progress send_next_segment(struct srd_flow *flow, struct srd_request
 	struct srd_segment segment;
 	bool is_last;
 
-	if (unlikely(write_ahead(flow, request)))
+	if (unlikely(try_early_write(flow, request)))
 		return finish_placed_write(flow, request);
 	if (is_window_full(flow))
 		return PROGRESS_STALLED;

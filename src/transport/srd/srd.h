@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "link/path.h"
+#include "link/silence.h"
 #include "transport/srd/wire.h"
 #include "util/list.h"
 
@@ -82,7 +82,7 @@ struct srd_requester {
 	/* Time passes in periods of one timer, so that sending never needs the clock. */
 	struct timer period_timer;
 	uint32_t period;
-	struct path_mark peer_mark;
+	struct silence silence;
 	uint64_t period_ns;
 	uint64_t round_trip_ns; /* a bound, which needless resending raises */
 	uint64_t silence_ns;

@@ -138,11 +138,11 @@ enum ib_status tid_store(const struct tid_allocator *allocator, const struct tid
 	struct tid_place place = tid_place_of(segment, offset);
 	struct iovec parts[2];
 	unsigned part_count;
-	enum ib_status fault;
+	enum ib_status status;
 
 	place.slice.length = packet->payload_length;
-	fault = tid_resolve(allocator, place, parts, &part_count);
-	if (fault != IB_OK)
-		return fault;
+	status = tid_resolve(allocator, place, parts, &part_count);
+	if (status != IB_OK)
+		return status;
 	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
 }

@@ -57,7 +57,7 @@ static void begin_wait(struct tid_claim *claim, struct list *queue, enum tid_cou
 static void end_wait(struct tid_claim *claim)
 {
 	list_remove(&claim->in_queue);
-	path_of(claim)->ops->start_timer(path_of(claim), &claim->turn, 0);
+	path_start_timer(path_of(claim), &claim->turn, 0);
 }
 
 unsigned tid_claim_position(const struct tid_claim *claim)
@@ -175,7 +175,7 @@ void tid_unmap_pair(struct tid_context *context, unsigned number)
 void tid_claim_end(struct tid_claim *claim)
 {
 	list_remove(&claim->in_queue);
-	path_of(claim)->ops->stop_timer(path_of(claim), &claim->turn);
+	path_stop_timer(path_of(claim), &claim->turn);
 	return_pairs(claim->context, claim->reserved_pairs);
 	claim->reserved_pairs = 0;
 	tid_release_flow(claim);

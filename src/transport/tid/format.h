@@ -1,6 +1,7 @@
 /* The words that TID RDMA puts on the wire: sequence numbers, TID entries and OPFN parameters. */
 #pragma once
 
+#include "transport/tid/wire.h"
 #include "util/bits.h"
 
 enum {

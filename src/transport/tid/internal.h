@@ -59,7 +59,7 @@ struct tid_writer {
 	bool is_halted;       /* until a RESYNC is acknowledged */
 	bool resync_pending;
 	struct timer timer;
-	struct path_mark mark;
+	struct silence silence;
 };
 
 struct tid_write {
@@ -95,7 +95,7 @@ struct tid_granter {
 	uint32_t resync_psn;
 
 	struct timer reaper;
-	struct path_mark mark;
+	struct silence silence;
 	bool has_heard; /* data or a request, since the reaper started */
 	uint8_t knocks; /* grants repeated since, to see whether the requester is running */
 
@@ -186,7 +186,7 @@ uint32_t tid_data_length(const struct tid_qp *tid, const struct tid_segment *seg
 bool tid_send_data(struct tid_qp *tid, struct ib_headers *headers, struct packet *packet,
 		   const struct tid_segment *segment, uint32_t offset);
 /* A new period for a timer that watches the peer; none, if `delay_ns` is 0. */
-void tid_restart_timer(const struct tid_qp *tid, struct timer *timer, struct path_mark *mark,
+void tid_restart_timer(const struct tid_qp *tid, struct timer *timer, struct silence *silence,
 		       uint64_t delay_ns);
 
 /* opfn.c */

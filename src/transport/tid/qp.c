@@ -17,7 +17,7 @@ static bool has_whole_pages_only(const struct ib_request *request)
  */
 static bool holds_a_segment(const struct path *path)
 {
-	return path->ops->window(path) >= TID_SEGMENT_LENGTH;
+	return path_limits(path).window >= TID_SEGMENT_LENGTH;
 }
 
 /* Only the memory that receives the data has to be whole pages. */
@@ -27,7 +27,7 @@ static void convert(struct rc_qp *qp, struct ib_request *request)
 	uint32_t segment_length = tid->peer.segment_length;
 
 	if (likely(request->length < TID_SEGMENT_LENGTH) || !tid->negotiation.is_agreed ||
-	    request->fault)
+	    request->status)
 		return;
 	if (request->operation == IB_WRITE &&
 	    tid_is_whole_pages(request->remote_address | request->length)) {
@@ -101,9 +101,9 @@ static bool take_packet(struct rc_qp *qp, const struct ib_packet *packet)
 	};
 	struct tid_qp *tid = tid_of(qp);
 
-	if (likely(!(packet->row->headers & IB_KDETH)))
+	if (likely(packet->row->kind < IB_KIND_VENDOR))
 		return take_ordinary(tid, packet);
-	if (packet->headers.kdeth.j_key == TID_J_KEY && tid->negotiation.has_offered)
+	if (KDETH(packet->headers).j_key == TID_J_KEY && tid->negotiation.has_offered)
 		handlers[packet->row->kind](tid, packet);
 	else
 		tid_drop(tid, COUNTER_DROP_UNDELIVERABLE);
@@ -114,8 +114,8 @@ static void detach(struct rc_qp *qp)
 {
 	struct tid_qp *tid = tid_of(qp);
 
-	qp->path->ops->stop_timer(qp->path, &tid->writer.timer);
-	qp->path->ops->stop_timer(qp->path, &tid->granter.reaper);
+	path_stop_timer(qp->path, &tid->writer.timer);
+	path_stop_timer(qp->path, &tid->granter.reaper);
 	tid_socket_close(&tid->granter.tid_socket);
 	tid_allocator_end(&tid->granter.allocator);
 	tid_allocator_end(&tid->reader.allocator);
@@ -123,7 +123,7 @@ static void detach(struct rc_qp *qp)
 }
 
 static const struct rc_extension_ops extension_ops = {
-	.service = IB_SERVICE_TID,
+	.service = IB_SERVICE_VENDOR,
 	.convert = convert,
 	.send_request = send_request,
 	.send_unordered = send_unordered,

@@ -52,7 +52,7 @@ static enum ib_status take_new_request(struct tid_qp *tid, const struct ib_packe
 	struct tid_source *source = &tid->source;
 	struct rc_qp *qp = tid->rc;
 	struct rc_resource answer;
-	enum ib_status fault;
+	enum ib_status status;
 	void *bytes;
 
 	if (qp->responder.message_kind != IB_KIND_NONE)
@@ -60,13 +60,13 @@ static enum ib_status take_new_request(struct tid_qp *tid, const struct ib_packe
 	/* Not max_dest_rd_atomic: one read of the program's can be many of these. */
 	if (rc_resources_held(qp) >= RC_READ_DEPTH_LIMIT)
 		return IB_MALFORMED_WORK;
-	fault = prepare(tid, packet, &answer);
-	if (fault == IB_OK)
-		fault = ib_resolve_remote(
+	status = prepare(tid, packet, &answer);
+	if (status == IB_OK)
+		status = ib_resolve_remote(
 			qp->memory, (struct ib_sge){ answer.address, answer.length, answer.rkey },
 			IB_ACCESS_REMOTE_READ, &bytes);
-	if (fault != IB_OK)
-		return fault;
+	if (status != IB_OK)
+		return status;
 	source->history[source->next].psn = answer.psn;
 	source->history[source->next].length = answer.length;
 	source->next = (source->next + 1) % ARRAY_SIZE(source->history);
@@ -108,7 +108,7 @@ bool tid_send_read_response(struct rc_qp *qp, struct rc_resource *read, void *by
 				 .payload_length = length,
 				 .flags = PACKET_STABLE | rc_resource_flags(read) };
 
-	headers.kdeth.verbs_psn =
+	KDETH(headers).verbs_psn =
 		rc_psn_add(qp, read->psn, tid_packets_in(segment, read->bytes_sent));
 	if (!tid_send_data(tid, &headers, &packet, segment, read->bytes_sent))
 		return false;

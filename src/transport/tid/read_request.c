@@ -143,15 +143,15 @@ static void take_data(struct tid_qp *tid, struct tid_segment *segment, uint32_t 
 	uint32_t end = offset + packet->payload_length;
 	uint32_t packets = tid_packets_in(segment, end);
 	uint32_t retired = rc_psn_distance(qp, segment->ib_psn, qp->requester.unacked_psn);
-	enum ib_status fault = tid_store(&tid->reader.allocator, segment, offset, packet);
+	enum ib_status status = tid_store(&tid->reader.allocator, segment, offset, packet);
 
-	if (fault == IB_NOT_PLACED) {
+	if (status == IB_NOT_PLACED) {
 		segment->done = offset;
 		rc_retry_once(qp);
 		return;
 	}
-	if (fault != IB_OK) {
-		rc_note_error(qp, RC_REQUESTER, fault);
+	if (status != IB_OK) {
+		rc_note_error(qp, RC_REQUESTER, status);
 		return;
 	}
 	segment->done = end;
@@ -164,7 +164,7 @@ static void take_data(struct tid_qp *tid, struct tid_segment *segment, uint32_t 
 void tid_take_read_response(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct rc_qp *qp = tid->rc;
-	uint32_t ib_psn = packet->headers.kdeth.verbs_psn & PSN_MASK_31;
+	uint32_t ib_psn = KDETH(packet->headers).verbs_psn & PSN_MASK_31;
 	struct tid_segment *segment = find_segment(tid, ib_psn);
 	uint32_t offset;
 

@@ -45,11 +45,11 @@ uint32_t tid_place_word(struct tid_place place)
 bool tid_fits_at(const struct tid_segment *segment, uint32_t offset, const struct ib_packet *packet)
 {
 	const struct tid_place place = tid_place_of(segment, offset);
-	uint32_t word = packet->headers.kdeth.word;
+	uint32_t word = KDETH(packet->headers).word;
 	uint32_t unit = word & KDETH_LARGE_UNITS ? KDETH_LARGE_UNIT : KDETH_SMALL_UNIT;
 	uint32_t length = packet->payload_length;
 
-	if (packet->headers.kdeth.qp != segment->flow_qp ||
+	if (KDETH(packet->headers).qp != segment->flow_qp ||
 	    ((word ^ tid_place_word(place)) & (KDETH_SLOTS | KDETH_PAIR)) ||
 	    field_get(KDETH_OFFSET, word) * unit != place.slice.offset ||
 	    packet->headers.burst_mtu != ib_burst_mtu(segment->mtu, length))
@@ -76,7 +76,7 @@ static bool entries_cover(const struct tid_segment *segment)
 
 bool tid_read_grant(struct tid_segment *segment, const struct ib_packet *packet)
 {
-	const struct ib_kdeth *kdeth = &packet->headers.kdeth;
+	const struct kdeth *kdeth = &KDETH(packet->headers);
 	uint32_t size = packet->payload_length;
 
 	if (!packet->rx_packet->payload || size > sizeof(segment->entries) ||

@@ -64,11 +64,6 @@ static inline uint32_t tid_psn_at(const struct tid_segment *segment, uint32_t of
 	return segment->first_psn + ((offset - segment->origin) >> ib_mtu_shift(segment->mtu));
 }
 
-static inline uint32_t tid_last_psn(const struct tid_segment *segment)
-{
-	return tid_psn_at(segment, segment->length - 1);
-}
-
 /* The reverse: false if the segment has no such packet. */
 bool tid_offset_of(const struct tid_segment *segment, uint32_t psn, uint32_t *offset);
 

@@ -13,6 +13,7 @@
 
 #include "transport/rc/rc.h"
 #include "transport/tid/context.h"
+#include "transport/tid/wire.h"
 
 /* Send-queue room that the adapter adds for OPFN's hidden request. */
 enum {

@@ -7,12 +7,12 @@
  */
 static bool transmit(struct tid_qp *tid, struct ib_headers *headers, struct packet *packet)
 {
-	headers->kdeth.word |= KDETH_VERSION_1;
-	headers->kdeth.j_key = tid->peer.j_key;
+	KDETH(*headers).word |= KDETH_VERSION_1;
+	KDETH(*headers).j_key = tid->peer.j_key;
 	packet->flags |= PACKET_ONE_SIDED;
-	if (ib_opcodes[headers->opcode].headers & IB_AETH)
+	if (tid_opcode_row(headers->opcode)->headers & IB_AETH)
 		packet->flags |= PACKET_REPLY;
-	return rc_transmit(tid->rc, headers, packet);
+	return rc_transmit_as(tid->rc, headers, packet, tid_put_headers);
 }
 
 bool tid_send_control(struct tid_qp *tid, struct ib_headers *headers,
@@ -21,12 +21,12 @@ bool tid_send_control(struct tid_qp *tid, struct ib_headers *headers,
 	struct packet packet = { 0 };
 	struct iovec entries;
 
-	headers->kdeth.qp = tid->peer.kdeth_qp;
-	headers->kdeth.tid_socket = tid->granter.tid_socket.number;
-	headers->ack_req = !(ib_opcodes[headers->opcode].headers & IB_AETH);
+	KDETH(*headers).qp = tid->peer.kdeth_qp;
+	KDETH(*headers).tid_socket = tid->granter.tid_socket.number;
+	headers->ack_req = !(tid_opcode_row(headers->opcode)->headers & IB_AETH);
 	if (grant) {
-		headers->kdeth.flow_psn = grant->first_psn;
-		headers->kdeth.flow_qp = grant->flow_qp;
+		KDETH(*headers).flow_psn = grant->first_psn;
+		KDETH(*headers).flow_qp = grant->flow_qp;
 		entries = (struct iovec){ (void *)grant->entries,
 					  grant->entry_count * sizeof(grant->entries[0]) };
 		packet.payload = &entries;
@@ -47,22 +47,22 @@ bool tid_send_data(struct tid_qp *tid, struct ib_headers *headers, struct packet
 		   const struct tid_segment *segment, uint32_t offset)
 {
 	headers->psn = tid_psn_at(segment, offset);
-	headers->kdeth.qp = segment->flow_qp;
-	headers->kdeth.word = tid_place_word(tid_place_of(segment, offset));
+	KDETH(*headers).qp = segment->flow_qp;
+	KDETH(*headers).word = tid_place_word(tid_place_of(segment, offset));
 	if (offset + packet->payload_length < segment->length)
-		headers->kdeth.word |=
+		KDETH(*headers).word |=
 			KDETH_SUPPRESS_HEADER | (tid->peer.wants_interrupts ? KDETH_INTERRUPT : 0);
 	return transmit(tid, headers, packet);
 }
 
-void tid_restart_timer(const struct tid_qp *tid, struct timer *timer, struct path_mark *mark,
+void tid_restart_timer(const struct tid_qp *tid, struct timer *timer, struct silence *silence,
 		       uint64_t delay_ns)
 {
 	struct path *path = tid->rc->path;
 
-	path->ops->stop_timer(path, timer);
+	path_stop_timer(path, timer);
 	if (!delay_ns)
 		return;
-	path->ops->peer_is_behind(path, mark);
-	path->ops->start_timer(path, timer, delay_ns);
+	silence_begin(path, silence);
+	path_start_timer(path, timer, delay_ns);
 }

@@ -37,7 +37,7 @@ static uint64_t reap_delay_ns(const struct tid_qp *tid)
 
 	if (tid->granter.knocks)
 		return timeout_ns;
-	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * path_min_timeout_ns(tid->rc->path);
+	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * silence_min_timeout_ns(tid->rc->path);
 }
 
 static void restart_reaper(struct tid_qp *tid, uint8_t knocks)
@@ -46,7 +46,7 @@ static void restart_reaper(struct tid_qp *tid, uint8_t knocks)
 
 	granter->has_heard = false;
 	granter->knocks = knocks;
-	tid_restart_timer(tid, &granter->reaper, &granter->mark,
+	tid_restart_timer(tid, &granter->reaper, &granter->silence,
 			  granter->allocator.allocated.count ? reap_delay_ns(tid) : 0);
 }
 
@@ -157,14 +157,14 @@ static void take_new_request(struct tid_qp *tid, const struct ib_headers *header
 {
 	struct tid_granter *granter = &tid->granter;
 	const struct ib_sge target = { headers->address, headers->length, headers->rkey };
-	enum ib_status fault = check_request(tid, target);
+	enum ib_status status = check_request(tid, target);
 
-	if (fault != IB_OK) {
+	if (status != IB_OK) {
 		/* Ordinary writes ahead of a bad one would succeed, so these must too. */
 		if (granter->write_count)
-			defer(tid, fault);
+			defer(tid, status);
 		else
-			rc_conclude_request(tid->rc, fault);
+			rc_conclude_request(tid->rc, status);
 		return;
 	}
 	if (!granter->write_count)
@@ -293,10 +293,10 @@ void tid_on_reaper(struct timer *timer, uint64_t now_ns)
 	(void)now_ns;
 	if (!granter->allocator.allocated.count)
 		return;
-	if (qp->path->ops->peer_is_behind(qp->path, &granter->mark) || granter->has_heard) {
+	if (!silence_is_loss(qp->path, &granter->silence) || granter->has_heard) {
 		granter->has_heard = false;
 		granter->knocks = 0;
-		qp->path->ops->start_timer(qp->path, timer, reap_delay_ns(tid));
+		path_start_timer(qp->path, timer, reap_delay_ns(tid));
 		return;
 	}
 	if (knocks < KNOCKS) {

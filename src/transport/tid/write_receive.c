@@ -76,7 +76,7 @@ const struct tid_segment *tid_segment_awaiting(const struct tid_qp *tid,
 void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct tid_segment *segment = oldest_granted(tid);
-	enum ib_status fault;
+	enum ib_status status;
 
 	if (!segment) {
 		tid_count_duplicate(tid);
@@ -90,10 +90,10 @@ void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 		tid_drop(tid, COUNTER_DROP_MALFORMED);
 		return;
 	}
-	fault = tid_store(&tid->granter.allocator, segment, segment->done, packet);
-	if (fault == IB_OK) {
+	status = tid_store(&tid->granter.allocator, segment, segment->done, packet);
+	if (status == IB_OK) {
 		note_placed(tid, segment, packet->payload_length);
-	} else if (fault == IB_NOT_PLACED) {
+	} else if (status == IB_NOT_PLACED) {
 		owe_nak(&tid->granter);
 	} else {
 		/* The region has gone since the grant, so this segment is what the NAK is about. */
@@ -147,9 +147,9 @@ static bool send_ack(struct tid_qp *tid, bool *is_owed, struct tid_segment_name 
 		rc_reply_headers(IB_OP_TID_ACK, about.last_psn, tid->rc->responder.msn);
 
 	headers.syndrome = syndrome;
-	headers.kdeth.flow_psn = flow_psn;
-	headers.kdeth.verbs_psn = about.ib_psn;
-	headers.kdeth.flow_qp = about.flow_qp;
+	KDETH(headers).flow_psn = flow_psn;
+	KDETH(headers).verbs_psn = about.ib_psn;
+	KDETH(headers).flow_qp = about.flow_qp;
 	*is_owed = !tid_send_control(tid, &headers, NULL);
 	return !*is_owed;
 }

@@ -56,8 +56,8 @@ static bool begin(struct tid_qp *tid, struct ib_request *request)
 
 	if (!may_begin(qp, request))
 		return false;
-	request->fault = (uint8_t)check_source(qp, request);
-	if (request->fault || !ask_from(tid, request, request->first_psn))
+	request->status = (uint8_t)check_source(qp, request);
+	if (request->status || !ask_from(tid, request, request->first_psn))
 		return false;
 	if (!qp->requester.unordered_out++)
 		writer->unacked_psn = request->first_psn;
@@ -110,7 +110,7 @@ static bool has_room_for_grant(const struct tid_writer *writer)
 static bool is_outdated(const struct tid_writer *writer, const struct ib_headers *grant)
 {
 	return writer->generation != TID_IDLE_GENERATION &&
-	       tid_generation_precedes(tid_generation_of(grant->kdeth.flow_psn),
+	       tid_generation_precedes(tid_generation_of(KDETH(*grant).flow_psn),
 				       writer->generation);
 }
 
@@ -136,7 +136,7 @@ static void store_grant(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	writer->granted.count++;
-	writer->tid_socket = packet->headers.kdeth.tid_socket;
+	writer->tid_socket = KDETH(packet->headers).tid_socket;
 	writer->generation = tid_generation_of(segment->first_psn);
 	writer->has_asked_again = false;
 	writer->ungranted_psn = rc_psn_add(qp, writer->ungranted_psn, 1);

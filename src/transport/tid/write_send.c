@@ -10,7 +10,7 @@
 
 static void restart_timer(struct tid_qp *tid)
 {
-	tid_restart_timer(tid, &tid->writer.timer, &tid->writer.mark, tid->rc->attr.timeout_ns);
+	tid_restart_timer(tid, &tid->writer.timer, &tid->writer.silence, tid->rc->attr.timeout_ns);
 }
 
 static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
@@ -33,15 +33,15 @@ static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
 				 .payload_length = slice.length,
 				 .tid_socket = tid->writer.tid_socket };
 	unsigned part_count;
-	enum ib_status fault = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
-						IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status status = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
+						 IB_ACCESS_LOCAL_READ, parts, &part_count);
 
 	/* A failed request waits for those before it, which are owed their own outcomes. */
-	if (fault != IB_OK && request == qp->requester.queue.oldest)
-		rc_note_error(qp, RC_REQUESTER, fault);
+	if (status != IB_OK && request == qp->requester.queue.oldest)
+		rc_note_error(qp, RC_REQUESTER, status);
 	packet.payload_parts = (uint8_t)part_count;
 	packet.flags = segment->done < segment->ever_sent ? PACKET_RESENT : 0;
-	if (fault != IB_OK || !tid_send_data(tid, &headers, &packet, segment, segment->done))
+	if (status != IB_OK || !tid_send_data(tid, &headers, &packet, segment, segment->done))
 		return false;
 	if (segment->done < segment->ever_sent)
 		ib_count(qp->path, COUNTER_RETRANS_PKTS, segment->mtu, slice.length);
@@ -77,7 +77,7 @@ void tid_send_granted(struct tid_qp *tid)
 		struct tid_segment *segment = tid_ring_at(&writer->granted, i);
 
 		/* Only a whole segment draws an ACK, so the window is one of whole segments. */
-		if (i && segment->done < segment->length && unacked >= path->ops->window(path))
+		if (i && segment->done < segment->length && unacked >= path_limits(path).window)
 			return;
 		while (segment->done < segment->length)
 			if (!send_packet(tid, segment))
@@ -157,12 +157,12 @@ static bool take_resync_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	    (ack->syndrome & IB_SYNDROME_CLASS) != IB_SYNDROME_ACK)
 		return false;
 	/* A PSN that no segment has is of one already retired, or from before an earlier RESYNC. */
-	if (!find_progress(&writer->granted, ack->kdeth.flow_psn, true, &progress))
+	if (!find_progress(&writer->granted, KDETH(*ack).flow_psn, true, &progress))
 		progress = (struct progress){ 0 };
 	go_back(tid, progress);
 	writer->generation = tid_resync_proposal(writer->resync_psn);
 	tid_renumber(&writer->granted, writer->generation);
-	writer->tid_socket = ack->kdeth.tid_socket;
+	writer->tid_socket = KDETH(*ack).tid_socket;
 	writer->is_halted = false;
 	writer->resync_pending = false;
 	return true;
@@ -172,7 +172,7 @@ static bool take_data_ack(struct tid_qp *tid, const struct ib_headers *ack)
 {
 	const struct tid_writer *writer = &tid->writer;
 	bool is_ack = (ack->syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_ACK;
-	uint32_t named = rc_psn_distance(tid->rc, writer->unacked_psn, ack->kdeth.verbs_psn);
+	uint32_t named = rc_psn_distance(tid->rc, writer->unacked_psn, KDETH(*ack).verbs_psn);
 	struct progress progress;
 
 	if ((!is_ack && ack->syndrome != IB_NAK_SEQUENCE) ||
@@ -201,7 +201,7 @@ void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet)
 	if (ring->count && tid_ring_at(ring, 0)->done == tid_ring_at(ring, 0)->length)
 		restart_timer(tid);
 	else
-		tid->rc->path->ops->stop_timer(tid->rc->path, &writer->timer);
+		path_stop_timer(tid->rc->path, &writer->timer);
 }
 
 static void call_for_resync(struct tid_writer *writer)
@@ -219,8 +219,8 @@ void tid_on_retry_timer(struct timer *timer, uint64_t now_ns)
 	struct rc_qp *qp = tid->rc;
 
 	(void)now_ns;
-	if (qp->path->ops->peer_is_behind(qp->path, &writer->mark)) {
-		qp->path->ops->start_timer(qp->path, timer, qp->attr.timeout_ns);
+	if (!silence_is_loss(qp->path, &writer->silence)) {
+		path_start_timer(qp->path, timer, qp->attr.timeout_ns);
 		return;
 	}
 	if (rc_extend_timeout(qp, timer, &writer->retries_used, &writer->timeout_extensions))

@@ -24,7 +24,7 @@ static const struct tid_qp *qp_of(const struct tid_socket *tid_socket)
 static bool is_data_for(const struct rc_qp *qp, const struct ib_packet *packet)
 {
 	return qp->state == RC_RUNNING && packet->row->kind == IB_KIND_TID_WRITE_DATA &&
-	       packet->headers.kdeth.j_key == TID_J_KEY;
+	       KDETH(packet->headers).j_key == TID_J_KEY;
 }
 
 /* A program may be watching a request's last byte, so its last packet is copied, and in order. */
@@ -67,7 +67,7 @@ static bool is_awaited(const struct tid_socket *tid_socket)
 void tid_init_socket(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
-	uint32_t capacity = tid->rc->path->tid_socket_capacity;
+	uint32_t capacity = tid_socket_capacity(tid->rc->path);
 	uint32_t share = MAX_OF(capacity / SEGMENTS_PER_TID_SOCKET, SMALLEST_SEGMENT);
 
 	granter->tid_socket = (struct tid_socket){ .aim = aim, .is_awaited = is_awaited };
@@ -83,10 +83,8 @@ void tid_init_socket(struct tid_qp *tid)
 
 void tid_await_socket(struct tid_qp *tid)
 {
-	struct path *path = tid->rc->path;
-
-	if (tid->granter.may_use_tid_socket && path->tid_socket_capacity)
-		path->ops->await_tid_socket(path, &tid->granter.tid_socket);
+	if (tid->granter.may_use_tid_socket)
+		tid_socket_await(tid->rc->path, &tid->granter.tid_socket);
 }
 
 void tid_doubt_socket(struct tid_granter *granter)

@@ -2,15 +2,10 @@
 
 #include "transport/ib/segment.h"
 
-enum {
-	/* Bursts are copied at both ends, and small ones let the two ends copy at once. */
-	BURST_LIMIT = 64 * 1024
-};
-
 static enum ib_status send_segment(struct uc_qp *qp, const struct ib_request *request)
 {
 	struct unreliable_qp *base = &qp->base;
-	uint32_t left = MIN_OF(request->length - base->progress, BURST_LIMIT);
+	uint32_t left = request->length - base->progress;
 	struct ib_slice slice = { base->progress,
 				  ib_copied_segment_length(qp->path, base->mtu, left) };
 	enum ib_position position = ib_position_of(slice, request->length);
@@ -29,8 +24,8 @@ static enum ib_status send_segment(struct uc_qp *qp, const struct ib_request *re
 	};
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_status fault = ib_resolve_slice(base->memory, ib_request_sges(request), slice,
-						IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status status = ib_resolve_slice(base->memory, ib_request_sges(request), slice,
+						 IB_ACCESS_LOCAL_READ, parts, &part_count);
 	struct packet packet = {
 		.payload = parts,
 		.payload_length = slice.length,
@@ -38,8 +33,8 @@ static enum ib_status send_segment(struct uc_qp *qp, const struct ib_request *re
 		.flags = request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0,
 	};
 
-	if (unlikely(fault != IB_OK))
-		return fault;
+	if (unlikely(status != IB_OK))
+		return status;
 	if (unlikely(!ib_send(qp->path, &headers, &packet))) {
 		path_wait_for_room(qp->path, &base->waiter);
 		return IB_NOT_PLACED;
@@ -53,12 +48,12 @@ static enum ib_status send_segment(struct uc_qp *qp, const struct ib_request *re
 
 static enum ib_status transmit(struct unreliable_qp *base, const struct ib_request *request)
 {
-	enum ib_status fault;
+	enum ib_status status;
 
 	do
-		fault = send_segment(container_of(base, struct uc_qp, base), request);
-	while (fault == IB_OK && base->progress < request->length);
-	return fault;
+		status = send_segment(container_of(base, struct uc_qp, base), request);
+	while (status == IB_OK && base->progress < request->length);
+	return status;
 }
 
 int uc_init(struct uc_qp *qp, const struct unreliable_ops *ops, const struct ib_memory *memory,
@@ -80,27 +75,27 @@ static enum ib_status place_send(struct uc_qp *qp, const struct ib_packet *packe
 	const struct ib_slice slice = { qp->bytes_placed, packet->payload_length };
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_status fault;
+	enum ib_status status;
 
 	if (!unreliable_need_receive(&qp->base, packet))
 		return IB_NO_RECEIVE;
-	fault = ib_resolve_receive(qp->base.memory, &qp->base.receive, slice, parts, &part_count);
-	if (unlikely(fault != IB_OK))
-		return fault;
+	status = ib_resolve_receive(qp->base.memory, &qp->base.receive, slice, parts, &part_count);
+	if (unlikely(status != IB_OK))
+		return status;
 	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
 }
 
 static enum ib_status place_write(struct uc_qp *qp, const struct ib_packet *packet)
 {
 	struct iovec part = { .iov_len = packet->payload_length };
-	enum ib_status fault;
+	enum ib_status status;
 
 	if (unlikely(!(qp->remote_access & IB_ACCESS_REMOTE_WRITE)))
 		return IB_INVALID_REQUEST;
-	fault = ib_resolve_write(qp->base.memory, packet, &qp->target, qp->bytes_placed,
-				 &part.iov_base);
-	if (unlikely(fault != IB_OK))
-		return fault;
+	status = ib_resolve_write(qp->base.memory, packet, &qp->target, qp->bytes_placed,
+				  &part.iov_base);
+	if (unlikely(status != IB_OK))
+		return status;
 	if ((packet->row->headers & IB_IMMDT) && !unreliable_need_receive(&qp->base, packet))
 		return IB_NO_RECEIVE;
 	return ib_place(packet, &part, 1) ? IB_OK : IB_NOT_PLACED;
@@ -136,7 +131,7 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
 		struct ib_recv_completion *recv_completion)
 {
 	enum ib_operation operation = ib_operation_of(packet->row);
-	enum ib_status fault;
+	enum ib_status status;
 
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
 	if (unlikely(!follow_sequence(qp, packet)))
@@ -144,19 +139,19 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
 	if (unlikely(!ib_segment_is_sound(packet, qp->base.mtu))) {
 		unreliable_tell_drop(
 			&qp->base, packet,
-			(struct unreliable_drop){ UNRELIABLE_FAULT, IB_INVALID_REQUEST });
+			(struct unreliable_drop){ UNRELIABLE_ERROR, IB_INVALID_REQUEST });
 		return drop(packet, COUNTER_DROP_MALFORMED);
 	}
-	fault = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
-						  : place_write(qp, packet);
-	if (unlikely(fault == IB_NO_RECEIVE || fault == IB_NOT_PLACED))
+	status = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
+						   : place_write(qp, packet);
+	if (unlikely(status == IB_NO_RECEIVE || status == IB_NOT_PLACED))
 		return false;
-	if (unlikely(ib_is_protection_error(fault))) {
-		*recv_completion = unreliable_recv_completion(&qp->base, fault);
+	if (unlikely(ib_is_protection_error(status))) {
+		*recv_completion = unreliable_recv_completion(&qp->base, status);
 		return true;
 	}
-	if (unlikely(fault != IB_OK))
-		return unreliable_refuse(&qp->base, packet, fault);
+	if (unlikely(status != IB_OK))
+		return unreliable_refuse(&qp->base, packet, status);
 
 	qp->bytes_placed += packet->payload_length;
 	if (!(packet->row->position & IB_LAST)) {

@@ -17,27 +17,26 @@ enum {
 static_assert(sizeof(struct ibv_grh) == UD_GRH_SIZE && sizeof(struct ud_av) == 4 + UD_GRH_SIZE,
 	      "an address vector travels as it is");
 
-struct ud_av ud_av_for(uint16_t dest_lid, uint8_t service_level,
-		       const struct ibv_global_route *route, const union ibv_gid *source)
+struct ud_av ud_av_for(const struct ib_uverbs_qp_dest *dest, const union ibv_gid *source)
 {
 	struct ud_av av = {
-		.dest_lid = dest_lid >= UD_FIRST_MULTICAST_LID ? htobe16(dest_lid) : 0,
-		.service_level = service_level,
-		.has_grh = route != NULL,
+		.dest_lid = dest->dlid >= UD_FIRST_MULTICAST_LID ? htobe16(dest->dlid) : 0,
+		.service_level = dest->sl,
+		.has_grh = dest->is_global != 0,
 	};
 
-	if (route) {
-		const struct ibv_grh grh = {
+	if (av.has_grh) {
+		struct ibv_grh grh = {
 			.version_tclass_flow =
 				htobe32(field_prep(GRH_VERSION, GRH_IP_VERSION) |
-					field_prep(GRH_TRAFFIC_CLASS, route->traffic_class) |
-					field_prep(GRH_FLOW_LABEL, route->flow_label)),
+					field_prep(GRH_TRAFFIC_CLASS, dest->traffic_class) |
+					field_prep(GRH_FLOW_LABEL, dest->flow_label)),
 			.next_hdr = GRH_NEXT_HEADER_IB,
-			.hop_limit = route->hop_limit,
+			.hop_limit = dest->hop_limit,
 			.sgid = *source,
-			.dgid = route->dgid,
 		};
 
+		memcpy(grh.dgid.raw, dest->dgid, sizeof(grh.dgid));
 		memcpy(av.grh, &grh, sizeof(grh));
 	}
 	return av;

@@ -21,9 +21,8 @@ struct ud_av {
 	uint8_t grh[UD_GRH_SIZE]; /* only if it has one */
 };
 
-/* `route->dgid` and the rest go in the GRH, if there is a `route`. */
-struct ud_av ud_av_for(uint16_t dest_lid, uint8_t service_level,
-		       const struct ibv_global_route *route, const union ibv_gid *source);
+/* It has a GRH if `dest` is global. */
+struct ud_av ud_av_for(const struct ib_uverbs_qp_dest *dest, const union ibv_gid *source);
 
 /* Writes it, for a packet with those headers and that payload, and returns its length. */
 uint8_t ud_av_put(uint8_t *bytes, const struct ud_av *av, unsigned header_length,

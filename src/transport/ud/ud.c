@@ -29,9 +29,9 @@ static enum ib_status transmit(struct unreliable_qp *base, const struct ib_reque
 	uint8_t header[PACKET_HEADER_LIMIT];
 	struct iovec parts[PACKET_PART_LIMIT];
 	unsigned part_count;
-	enum ib_status fault = ib_resolve_slice(base->memory, ib_request_sges(request),
-						(struct ib_slice){ 0, request->length },
-						IB_ACCESS_LOCAL_READ, parts, &part_count);
+	enum ib_status status = ib_resolve_slice(base->memory, ib_request_sges(request),
+						 (struct ib_slice){ 0, request->length },
+						 IB_ACCESS_LOCAL_READ, parts, &part_count);
 	const struct packet packet = {
 		.header = header,
 		.header_length = put_headers(header, qp, request),
@@ -41,8 +41,8 @@ static enum ib_status transmit(struct unreliable_qp *base, const struct ib_reque
 		.flags = PACKET_DATAGRAM,
 	};
 
-	if (unlikely(fault != IB_OK))
-		return fault;
+	if (unlikely(status != IB_OK))
+		return status;
 	for (struct path *path; (path = qp->find_path(qp, request, &base->progress));
 	     base->progress++) {
 		if (unlikely(!path->ops->send(path, &packet))) {
@@ -73,16 +73,17 @@ static enum ib_status place(const struct ud_qp *qp, const struct ib_packet *pack
 	const uint8_t *grh = av->grh;
 	unsigned grh_part_count;
 	unsigned part_count;
-	enum ib_status fault =
+	enum ib_status status =
 		ib_resolve_receive(base->memory, &base->receive,
 				   (struct ib_slice){ 0, UD_GRH_SIZE }, grh_parts, &grh_part_count);
 
-	if (likely(fault == IB_OK))
-		fault = ib_resolve_receive(base->memory, &base->receive,
+	if (likely(status == IB_OK))
+		status =
+			ib_resolve_receive(base->memory, &base->receive,
 					   (struct ib_slice){ UD_GRH_SIZE, packet->payload_length },
 					   parts, &part_count);
-	if (unlikely(fault != IB_OK))
-		return fault;
+	if (unlikely(status != IB_OK))
+		return status;
 	for (unsigned i = 0; av->has_grh && i < grh_part_count; grh += grh_parts[i++].iov_len)
 		pin_write(grh_parts[i].iov_base, grh, grh_parts[i].iov_len);
 	return ib_place(packet, parts, part_count) ? IB_OK : IB_NOT_PLACED;
@@ -91,7 +92,7 @@ static enum ib_status place(const struct ud_qp *qp, const struct ib_packet *pack
 bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet, const struct ud_av *av,
 		struct ib_recv_completion *recv_completion)
 {
-	enum ib_status fault;
+	enum ib_status status;
 
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
 	if (unlikely(packet->headers.qkey != qp->qkey)) {
@@ -104,12 +105,12 @@ bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet, const struct u
 		return unreliable_refuse(&qp->base, packet, IB_INVALID_REQUEST);
 	if (!unreliable_need_receive(&qp->base, packet))
 		return false;
-	fault = place(qp, packet, av);
-	if (unlikely(fault == IB_LOCAL_LENGTH))
-		return unreliable_refuse(&qp->base, packet, fault);
-	if (unlikely(fault != IB_OK && !ib_is_protection_error(fault)))
+	status = place(qp, packet, av);
+	if (unlikely(status == IB_LOCAL_LENGTH))
+		return unreliable_refuse(&qp->base, packet, status);
+	if (unlikely(status != IB_OK && !ib_is_protection_error(status)))
 		return false;
-	*recv_completion = unreliable_recv_completion(&qp->base, fault);
+	*recv_completion = unreliable_recv_completion(&qp->base, status);
 	ib_describe_message(recv_completion, packet, UD_GRH_SIZE + packet->payload_length);
 	return true;
 }

@@ -9,6 +9,7 @@
 #include "engine/work.h"
 #include "link/read_span.h"
 #include "nic/core/mr.h"
+#include "nic/core/request.h"
 #include "nic/efa/counters.h"
 #include "nic/efa/profile.h"
 #include "nic/efa/rings.h"
@@ -228,8 +229,9 @@ void efa_cq_watch(struct efa_cq *cq);
 void efa_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 
 /* explain.c: for a QP whose `check` is set. */
-void efa_explain_wqe(const struct efa_work *work, const void *slot, bool is_made_to_fail);
-void efa_explain_completion(const struct efa_work *work, enum efa_status status);
+extern const uint8_t efa_send_outcomes[];
+void efa_describe_wqe(const struct nic_qp *qp, const struct nic_request *begun,
+		      bool is_made_to_fail);
 void efa_explain_receive(const struct efa_qp *qp, const struct efa_receive *receive);
 /* This one finds the QP for itself. `length` is that of a send's payload. */
 void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *header,

@@ -6,7 +6,7 @@
 #include "nic/efa/device/device.h"
 #include "util/user_error.h"
 
-static const uint8_t send_outcomes[] = {
+const uint8_t efa_send_outcomes[] = {
 	[EFA_STATUS_OK] = CHECK_DONE,
 	[EFA_STATUS_FLUSHED] = CHECK_FLUSHED,
 	[EFA_STATUS_LOCAL_QP_INTERNAL_ERROR] = CHECK_FLUSHED,
@@ -40,8 +40,10 @@ static enum ib_operation operation_of(const struct efa_wqe *wqe)
 	}
 }
 
-void efa_explain_wqe(const struct efa_work *work, const void *slot, bool is_made_to_fail)
+void efa_describe_wqe(const struct nic_qp *qp, const struct nic_request *begun,
+		      bool is_made_to_fail)
 {
+	const struct efa_work *work = begun->token;
 	struct ib_sge sges[EFA_WQE_SEND_SGES];
 	struct check_request request = { .token = work,
 					 .buffers.sges = sges,
@@ -50,7 +52,7 @@ void efa_explain_wqe(const struct efa_work *work, const void *slot, bool is_made
 	struct efa_wqe wqe = { 0 };
 	unsigned limit;
 
-	memcpy(&wqe, slot, work->qp->wqe_size);
+	memcpy(&wqe, begun->wqe, work->qp->wqe_size);
 	request.operation = operation_of(&wqe);
 	request.is_malformed = work->op > EFA_OP_RDMA_WRITE;
 	request.peer_qpn = wqe.header.dest_qp_num;
@@ -69,12 +71,7 @@ void efa_explain_wqe(const struct efa_work *work, const void *slot, bool is_made
 					   descs[i].key & EFA_LKEY_MASK };
 		request.length += descs[i].length;
 	}
-	check_request_begun(work->qp->base.check, &request);
-}
-
-void efa_explain_completion(const struct efa_work *work, enum efa_status status)
-{
-	check_request_ended(work->qp->base.check, work, send_outcomes[status]);
+	check_request_begun(qp->check, &request);
 }
 
 void efa_explain_receive(const struct efa_qp *qp, const struct efa_receive *receive)
@@ -121,7 +118,7 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 	const struct efa_qp *qp =
 		id_table_find(&peer->device->qps, efa_qp_id(peer->device, header->dest_qpn));
 	bool is_rdma = header->opcode == SRD_OP_WRITE || header->opcode == SRD_OP_READ;
-	struct check_arrival rx_packet = { .peer_qpn = header->src_qpn };
+	struct check_arrival arrival = { .peer_qpn = header->src_qpn };
 	char gid[INET6_ADDRSTRLEN];
 	struct user_error detail = { "" };
 
@@ -131,28 +128,28 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 		return;
 	switch (status) {
 	case SRD_BAD_DEST_QPN:
-		rx_packet.outcome = CHECK_NO_SUCH_QP;
+		arrival.outcome = CHECK_NO_SUCH_QP;
 		explain_stranger(qp, header, &detail);
 		break;
 	case SRD_UNKNOWN_PEER:
-		rx_packet.outcome = CHECK_MISSING_AH;
+		arrival.outcome = CHECK_MISSING_AH;
 		refuse_input(&detail, "its GID is %s",
 			     inet_ntop(AF_INET6, peer->host->address.bytes, gid, sizeof(gid)));
 		break;
 	case SRD_BAD_ADDRESS:
-		rx_packet.outcome = is_rdma ? CHECK_REMOTE_ACCESS : CHECK_BAD_BUFFER;
+		arrival.outcome = is_rdma ? CHECK_REMOTE_ACCESS : CHECK_BAD_BUFFER;
 		break;
 	case SRD_BAD_LENGTH:
-		rx_packet.outcome = CHECK_RECEIVE_TOO_SHORT;
-		rx_packet.length = length + (qp->is_srd ? 0 : EFA_UD_PAYLOAD_OFFSET);
+		arrival.outcome = CHECK_RECEIVE_TOO_SHORT;
+		arrival.length = length + (qp->is_srd ? 0 : EFA_UD_PAYLOAD_OFFSET);
 		break;
 	case SRD_RNR:
-		rx_packet.outcome = CHECK_NO_RECEIVE;
+		arrival.outcome = CHECK_NO_RECEIVE;
 		break;
 	default:
-		rx_packet.outcome = CHECK_FEATURE_MISMATCH;
+		arrival.outcome = CHECK_FEATURE_MISMATCH;
 		explain_mismatch(qp, header, &detail);
 	}
-	rx_packet.detail = detail.text[0] ? detail.text : NULL;
-	check_arrival_failed(qp->base.check, &rx_packet);
+	arrival.detail = detail.text[0] ? detail.text : NULL;
+	check_arrival_failed(qp->base.check, &arrival);
 }

@@ -3,7 +3,6 @@
  * producer reuses a slot after any completion. It goes by the doorbell and never by the phase,
  * which libefa does not restart at a reset.
  */
-#include "nic/core/faults.h"
 #include "nic/efa/device/device.h"
 
 static const uint8_t statuses[SRD_STATUS_COUNT] = {
@@ -76,8 +75,7 @@ static void complete(struct efa_work *work, enum efa_status status)
 		.src_qp_num = work->req_id_ex[2],
 	};
 
-	if (unlikely(qp->base.check))
-		efa_explain_completion(work, status);
+	nic_request_end(&qp->base, work, efa_send_outcomes, status);
 	count_outcome(qp->device, work, status);
 	if (likely(work->wants_completion) || status != EFA_STATUS_OK)
 		efa_cq_post(&qp->sq, &cqe);
@@ -95,15 +93,12 @@ static void start(struct efa_qp *qp, const void *slot)
 	struct efa_work *work = allocate_work(qp);
 	struct efa_host *host;
 	enum efa_status status = efa_decode_wqe(qp, slot, work, &host);
-	bool is_sound;
 
 	if (unlikely(qp->state == IBV_QPS_ERR))
 		status = EFA_STATUS_FLUSHED;
-	is_sound = status == EFA_STATUS_OK;
-	if (likely(is_sound))
-		status = nic_forced_failure(&qp->device->base, qp->is_srd);
-	if (unlikely(qp->base.check))
-		efa_explain_wqe(work, slot, is_sound && status != EFA_STATUS_OK);
+	status |= nic_request_begin(&qp->device->base, &qp->base,
+				    (struct nic_request){ work, slot, status == EFA_STATUS_OK,
+							  qp->is_srd, efa_describe_wqe });
 	if (likely(status == EFA_STATUS_OK)) {
 		work->peer = efa_peer_for(qp->device, host, work->request.header.dest_qpn);
 		if (likely(work->peer)) {

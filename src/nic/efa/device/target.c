@@ -138,13 +138,13 @@ static OFF_PATH void grant_next_writes(const struct visit *visit)
 	const struct srd_header *header = visit->header;
 	const struct efa_qp *qp = visit->qp;
 	struct path *path = visit->peer->flow.path;
-	const struct early_write_grant early_write_grant = {
+	const struct early_write_grant grant = {
 		.first = { header->psn + 1, header->dest_qpn, header->rdma.rkey, header->qkey },
 		.region = mr_for_early_writes(
 			mr_find(&qp->device->regions, qp->base.pd, header->rdma.rkey)),
 	};
 
-	path->ops->grant_early_writes(path, &early_write_grant);
+	early_writes_grant(path, &grant);
 }
 
 static int deliver_write(const struct visit *visit, const struct rx_packet *rx_packet)

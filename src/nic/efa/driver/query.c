@@ -8,7 +8,6 @@
 #define PAGE_SIZE_CAP UINT64_C(0xfffff000)
 
 enum {
-	PHYSICAL_STATE_LINK_UP = 5,
 	SPEED_UNITS_PER_GBPS = 10,
 };
 
@@ -63,8 +62,6 @@ int efa_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
 	const struct efa_rate *rate = efa_rate_of(profile_of(nic));
 
 	*attr = (struct ib_uverbs_query_port_resp){
-		.state = IBV_PORT_ACTIVE,
-		.phys_state = PHYSICAL_STATE_LINK_UP,
 		.max_msg_sz = EFA_MAX_MSG_SIZE,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = IBV_MTU_4096,

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "nic/efa/provider/cq.h"
-#include "nic/efa/provider/domain.h"
 #include "nic/efa/provider/qp.h"
 #include "verbs/doorbell_calls.h"
 
@@ -49,12 +48,7 @@ static int open_context(struct ibv_context *context)
 {
 	int error = shake_hands(to_efa_context(context));
 
-	if (error)
-		return error;
-	if (!promise_reports(context, VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS))
-		return refuse(ENODEV, "%s is not a simulated adapter; use `verbsim run`",
-			      context->device->name);
-	return learn_limits(to_efa_context(context));
+	return error ? error : learn_limits(to_efa_context(context));
 }
 
 static void close_context(struct ibv_context *context)
@@ -83,18 +77,14 @@ static const struct provider efa_provider = {
 	.driver_id = EFA_DRIVER_ID,
 	.abi_version = EFA_ABI_VERSION,
 	.context_size = sizeof(struct efa_user_context),
+	.has_ahs = true,
+	.has_parent_domains = true,
+	.has_thread_domains = true,
+	.reports = VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS,
 	.open = open_context,
 	.close = close_context,
 	.amend_device_attr = amend_device_attr,
 	.data_in_order = data_in_order,
-
-	.alloc_pd = efa_alloc_pd,
-	.dealloc_pd = efa_dealloc_pd,
-	.alloc_td = efa_alloc_td,
-	.dealloc_td = efa_dealloc_td,
-	.alloc_parent_domain = efa_alloc_parent_domain,
-	.create_ah = efa_create_ah,
-	.destroy_ah = efa_destroy_ah,
 
 	.create_cq = efa_create_cq,
 	.destroy_cq = efa_destroy_cq,

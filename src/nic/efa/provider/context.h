@@ -82,3 +82,8 @@ static inline void efa_doorbell_ring(const struct efa_doorbell *doorbell, uint32
 {
 	atomic_store_explicit(doorbell->word, value, memory_order_release);
 }
+
+static inline uint16_t efa_ah_number(const struct ibv_ah *ah)
+{
+	return ((const struct efa_ah_reply *)ah_driver_reply(ah))->ahn;
+}

@@ -43,7 +43,7 @@ static int check_features(const struct efa_user_context *context,
 	if (attr->channel && !efa_can(context, EFA_CAP_CQ_NOTIFICATIONS))
 		return refuse(EOPNOTSUPP, "this EFA has no CQ events; poll, without a channel");
 	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) &&
-	    !(attr->parent_domain && to_efa_pd(attr->parent_domain)->wrapped))
+	    !(attr->parent_domain && to_core_pd(attr->parent_domain)->wrapped))
 		return refuse(EINVAL,
 			      "a CQ's parent_domain must be from ibv_alloc_parent_domain()");
 	if (options->flags & EFADV_CQ_INIT_FLAGS_EXT_MEM_DMABUF)
@@ -115,13 +115,13 @@ static int create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *at
 		goto destroy_in_kernel;
 
 	if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) {
-		cq->parent = to_efa_pd(attr->parent_domain);
+		cq->parent = to_core_pd(attr->parent_domain);
 		cq->parent->users++;
 	}
 	cq->lock.unshared = (flags_of(attr) & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
 			    (cq->parent && cq->parent->td);
 	efa_offer_pollers(cq, attr->wc_flags, options->wc_flags);
-	verbsim_check_wrap_cq(&cq->base, true);
+	verbsim_wrap_cq(&cq->base, true);
 	*result = &cq->ex;
 	return 0;
 

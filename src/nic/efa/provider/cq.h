@@ -1,7 +1,7 @@
 /* Completion queues. A CQ is one or more rings, its sub-CQs, which are polled in turn. */
 #pragma once
 
-#include "nic/efa/provider/domain.h"
+#include "nic/efa/provider/context.h"
 #include "nic/efa/provider/request_ids.h"
 #include "nic/efa/rings.h"
 #include "verbs/queue_lock.h"
@@ -21,7 +21,7 @@ struct efa_user_cq {
 		struct ibv_cq_ex ex;
 	};
 	struct efadv_cq direct;
-	struct efa_user_pd *parent; /* may be NULL */
+	struct core_pd *parent; /* may be NULL */
 	struct device_memory ring_memory;
 	struct efa_doorbell doorbell; /* its word is NULL if the driver gave none */
 	uint32_t depth;               /* of each sub-CQ; a power of two */

@@ -29,7 +29,7 @@ static struct efa_qp_slot *slot_of(const struct efa_user_qp *qp)
 static int open_queue(struct efa_work_queue *queue, struct ibv_pd *pd,
 		      const struct queue_grant *grant, uint16_t generation)
 {
-	const struct efa_user_pd *domain = to_efa_pd(pd);
+	const struct core_pd *domain = to_core_pd(pd);
 	int error = efa_ids_init(&queue->ids, grant->depth, generation);
 
 	if (!error)
@@ -140,7 +140,7 @@ static int create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *at
 	if (error)
 		goto destroy_in_kernel;
 
-	to_efa_pd(attr->pd)->users++;
+	to_core_pd(attr->pd)->users++;
 	atomic_store_explicit(&slot_of(qp)->qp, qp, memory_order_release);
 	*result = &qp->core.base;
 	return 0;
@@ -245,7 +245,7 @@ int efa_destroy_qp(struct ibv_qp *base)
 	atomic_compare_exchange_strong(&slot_of(qp)->qp, &occupant, NULL);
 	efa_cq_forget(to_efa_cq(base->send_cq), &qp->sq.queue.ids);
 	efa_cq_forget(to_efa_cq(base->recv_cq), &qp->rq.ids);
-	to_efa_pd(base->pd)->users--;
+	to_core_pd(base->pd)->users--;
 	free_qp(qp);
 	return 0;
 }

@@ -305,6 +305,6 @@ int efa_offer_builders(struct efa_user_qp *qp, uint64_t send_ops, uint64_t wr_fl
 		ex->wr_rdma_write_imm = wr_rdma_write_imm;
 	if (wr_flags & EFADV_WR_EX_WITH_PROCESSING_HINTS)
 		qp->direct.wr_set_processing_hints = wr_set_processing_hints;
-	verbsim_check_wrap_qp(ex);
+	verbsim_wrap_qp(ex);
 	return 0;
 }

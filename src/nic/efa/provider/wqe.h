@@ -9,7 +9,7 @@
 
 #include <endian.h>
 
-#include "nic/efa/provider/domain.h"
+#include "nic/efa/provider/context.h"
 #include "nic/efa/rings.h"
 #include "util/copy.h"
 
@@ -79,7 +79,7 @@ static inline int efa_request_set_destination(struct efa_request *request, struc
 {
 	if (unlikely(!ah))
 		return refuse(EINVAL, "a request to QP %u has no address handle", qpn);
-	request->header->ah = to_efa_ah(ah)->number;
+	request->header->ah = efa_ah_number(ah);
 	request->header->dest_qp_num = qpn;
 	request->header->qkey = qkey;
 	return 0;

@@ -1,45 +1,169 @@
-/* Opening the device, and the table of what its driver does. */
+/* hfi1's traits for the InfiniBand core, and the table of what its driver does. */
 #include "nic/hfi1/driver/driver.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "util/abandon.h"
 #include "util/entropy.h"
 
+/* rdmavt counts its timeouts in clock ticks, and rounds up. */
+#define SHORTEST_TIMEOUT_NS (2 * NS_PER_MS)
+
+/* A key is a region's number, a generation that is never 0, and a byte of zeroes. */
+#define KEY_NUMBER UINT32_C(0xffff0000)
+#define KEY_GENERATION UINT32_C(0x0000ff00)
+
 enum {
-	KEY_TAG_BITS = 16
+	KEY_GENERATIONS = 255,
+	KEY_TAG_BITS = 16,
+	RECEIVE_CONTEXT = 1, /* the first that carries traffic: 0 is for control */
+	PERMISSIVE_LID = 0xffff,
 };
 
-void *hfi1_allocate(size_t size, uint32_t *count, uint32_t limit, const char *what)
-{
-	void *object = *count < limit ? calloc(1, size) : NULL;
+static_assert((int)HFI1_MAX_DEST_RD_ATOMIC == (int)RC_READ_DEPTH_LIMIT &&
+		      (int)HFI1_MAX_SRQ_SGE <= (int)PACKET_PART_LIMIT,
+	      "the transports allow what the adapter does");
 
-	if (object)
-		++*count;
-	else
-		log_debug("no room for another %s: there are %u, and the limit is %u", what, *count,
-			  limit);
-	return object;
+struct hfi1_device {
+	struct ib_device base;
+	struct tid_context tid; /* each process has a receive context of its own */
+};
+
+static void shape_ring(enum ib_queue_kind kind, uint32_t depth, struct ib_queue *queue)
+{
+	const struct hfi1_ring_view shape = kind == IB_QUEUE_COMPLETIONS
+						    ? hfi1_completion_ring(depth)
+						    : hfi1_receive_ring(depth, queue->sges);
+
+	queue->slots = shape.slots;
+	queue->entry_size = shape.entry_size;
 }
 
-void hfi1_release(void *object, uint32_t *count)
+static size_t describe_ring(const struct ib_queue *queue, void *record)
 {
-	--*count;
-	free(object);
+	memcpy(record, &(struct hfi1_ring_reply){ queue->mapping.key },
+	       sizeof(struct hfi1_ring_reply));
+	return sizeof(struct hfi1_ring_reply);
 }
 
-static void begin_without_qps(struct hfi1_device *device)
+/* To rdmavt, a message that is too long for its receive is one more invalid request. */
+static enum ibv_wc_status receive_status(enum ib_status status)
 {
-	device->qps = (struct id_table){ 0 };
-	ib_port_init(&device->port, &hfi1_port_ops, &device->base, HFI1_SLOTS);
-	tid_context_init(&device->tid, HFI1_RECEIVE_CONTEXT, entropy_draw());
-	device->group_count = 0;
-	for (size_t i = 0; i < HFI1_GROUP_BUCKETS; i++) {
-		list_init(&device->groups[i]);
-		list_init(&device->groups_by_gid[i]);
+	switch (status) {
+	case IB_FLUSHED:
+		return IBV_WC_WR_FLUSH_ERR;
+	case IB_LOCAL_LENGTH:
+	case IB_MALFORMED_WORK:
+	case IB_INVALID_REQUEST:
+		return IBV_WC_LOC_QP_OP_ERR;
+	default:
+		return IBV_WC_LOC_PROT_ERR;
 	}
 }
+
+static int check_address(const struct ib_uverbs_qp_dest *dest, bool is_for_ah)
+{
+	bool is_multicast = dest->dlid >= UD_FIRST_MULTICAST_LID;
+
+	if (is_multicast && !is_for_ah)
+		return refuse(EINVAL, "a connected QP's peer needs a unicast LID, not %#x",
+			      dest->dlid);
+	if (!is_for_ah && dest->is_global && dest->sgid_index >= HFI1_GIDS)
+		return refuse(EINVAL, "sgid_index is %u, but there are %d GIDs", dest->sgid_index,
+			      HFI1_GIDS);
+	if (dest->static_rate != IBV_RATE_MAX &&
+	    (dest->static_rate < IBV_RATE_2_5_GBPS || dest->static_rate > IBV_RATE_600_GBPS))
+		return refuse(EINVAL, "static_rate %u is no enum ibv_rate", dest->static_rate);
+	if (dest->sl >= HFI1_SERVICE_LEVELS)
+		return refuse(EINVAL, "the SL is %u, but must be under %d", dest->sl,
+			      HFI1_SERVICE_LEVELS);
+	if (is_multicast && dest->dlid != PERMISSIVE_LID && !dest->is_global)
+		return refuse(EINVAL,
+			      "an AH for multicast LID %#x needs is_global and the group's GID",
+			      dest->dlid);
+	return 0;
+}
+
+static int resolve(const struct ib_device *device, const struct ib_uverbs_qp_dest *dest,
+		   bool is_for_ah, struct ib_destination *destination)
+{
+	const union ibv_gid source = hfi1_gid(device->base.config, dest->sgid_index);
+
+	*destination = (struct ib_destination){
+		.address = hfi1_address_of_lid(dest->dlid),
+		.is_multicast = dest->dlid >= UD_FIRST_MULTICAST_LID,
+		.mcast = dest->dlid,
+		.av = ud_av_for(dest, &source),
+	};
+	return check_address(dest, is_for_ah);
+}
+
+static void on_attributes(struct ib_qp *qp)
+{
+	struct rc_attr *rc = &qp->rc.attr;
+
+	if (qp->base.type == IBV_QPT_UC)
+		qp->uc.base.mtu = MIN_OF(qp->uc.base.mtu, HFI1_MTU_8192);
+	if (qp->base.type != IBV_QPT_RC)
+		return;
+	rc->mtu = MIN_OF(rc->mtu, HFI1_MTU_8192);
+	/* A responder holds this many whatever max_dest_rd_atomic says, and never more. */
+	rc->max_dest_rd_atomic = HFI1_MAX_DEST_RD_ATOMIC;
+	rc->max_rd_atomic = MIN_OF(rc->max_rd_atomic, HFI1_MAX_DEST_RD_ATOMIC);
+	rc->timeout_ns = MAX_OF(rc->timeout_ns, SHORTEST_TIMEOUT_NS);
+}
+
+/* Real traffic to the port's own LID makes no packets, and a TID packet with a GRH is dropped. */
+static void on_ready(struct ib_qp *qp)
+{
+	const struct nic_config *config = qp->device->base.config;
+
+	if (qp->state == IBV_QPS_RTS)
+		tid_ready_to_send(&qp->rc);
+	else if (hfi1_profile_of(config).has_tid_rdma && !qp->attr.dest.is_global &&
+		 qp->attr.dest.dlid != hfi1_lid_of_host(&config->host))
+		tid_attach(&qp->rc, &container_of(qp->device, struct hfi1_device, base)->tid);
+}
+
+static const struct ib_traits traits = {
+	.rings = {
+		.head_offset = offsetof(struct hfi1_ring, head),
+		.tail_offset = offsetof(struct hfi1_ring, tail),
+		.entries_offset = offsetof(struct hfi1_ring, entries),
+		.sge_count_offset = offsetof(struct hfi1_receive, sge_count),
+		.sge_count_mask = UINT8_MAX,
+		.sges_offset = offsetof(struct hfi1_receive, sges),
+		.shape = shape_ring,
+		.describe = describe_ring,
+	},
+	.psn_mask = PSN_MASK_31,
+	.max_mtu = HFI1_MTU_10240,
+	.key_tag_bits = KEY_TAG_BITS,
+	.hidden_requests = TID_HIDDEN_REQUESTS,
+	.parse_vendor = tid_parse,
+	.first_counter = TID_COUNTER_END,
+	.send_statuses = {
+	[IB_OK] = IBV_WC_SUCCESS,
+	[IB_FLUSHED] = IBV_WC_WR_FLUSH_ERR,
+	[IB_LOCAL_KEY] = IBV_WC_LOC_PROT_ERR,
+	[IB_LOCAL_RANGE] = IBV_WC_LOC_PROT_ERR,
+	[IB_LOCAL_RIGHTS] = IBV_WC_LOC_PROT_ERR,
+	[IB_LOCAL_LENGTH] = IBV_WC_LOC_LEN_ERR,
+	[IB_MALFORMED_WORK] = IBV_WC_LOC_QP_OP_ERR,
+	[IB_BAD_RESPONSE] = IBV_WC_LOC_QP_OP_ERR,
+	[IB_REM_INV_REQ_ERR] = IBV_WC_REM_INV_REQ_ERR,
+	[IB_REM_ACCESS_ERR] = IBV_WC_REM_ACCESS_ERR,
+	[IB_REM_OP_ERR] = IBV_WC_REM_OP_ERR,
+	[IB_RETRY_EXC_ERR] = IBV_WC_RETRY_EXC_ERR,
+	[IB_RNR_RETRY_EXC_ERR] = IBV_WC_RNR_RETRY_EXC_ERR,
+},
+	.receive_status = receive_status,
+	.slot_count = HFI1_SLOTS,
+	.first_qpn_of_slot = hfi1_first_qpn_of_slot,
+	.slot_of_qpn = hfi1_slot_of_qpn,
+	.resolve = resolve,
+	.on_attributes = on_attributes,
+	.on_ready = on_ready,
+};
 
 static int open_device(const struct nic_config *config, struct nic **nic)
 {
@@ -47,34 +171,19 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 
 	if (!device)
 		return -ENOMEM;
-	device->profile = hfi1_profile_of(config);
-	mr_table_init(&device->regions, HFI1_MAX_MR, KEY_TAG_BITS);
-	begin_without_qps(device);
-	*nic = &device->base;
+	device->base.limits = hfi1_limits(config);
+	device->base.mtu = HFI1_MTU;
+	ib_device_init(&device->base, &traits);
+	tid_context_init(&device->tid, RECEIVE_CONTEXT, entropy_draw());
+	*nic = &device->base.base;
 	return 0;
 }
 
 static void forget_qps(struct nic *nic)
 {
-	struct hfi1_device *device = container_of(nic, struct hfi1_device, base);
-
-	abandon(&device->qps, sizeof(device->qps));
-	begin_without_qps(device);
-}
-
-static struct ib_port *port_of(struct nic *nic)
-{
-	return &container_of(nic, struct hfi1_device, base)->port;
-}
-
-static void close_device(struct nic *nic)
-{
-	struct hfi1_device *device = container_of(nic, struct hfi1_device, base);
-
-	ib_port_close(&device->port);
-	id_table_free(&device->qps);
-	mr_table_free(&device->regions);
-	free(device);
+	ib_forget_qps(nic);
+	tid_context_init(&container_of(nic, struct hfi1_device, base.base)->tid, RECEIVE_CONTEXT,
+			 entropy_draw());
 }
 
 static int alloc_context(struct nic_context *context, struct udata *udata)
@@ -85,39 +194,33 @@ static int alloc_context(struct nic_context *context, struct udata *udata)
 	return 0;
 }
 
+static int reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
+		  struct udata *udata, struct nic_mr **mr)
+{
+	struct mr_table *regions = &ib_device_of(pd->context)->regions;
+	int err = pin_error ? pin_error : mr_table_add(regions, pd, attr, mr);
+
+	(void)udata;
+	if (err)
+		return err;
+	(*mr)->lkey =
+		((*mr)->lkey & KEY_NUMBER) |
+		field_prep(KEY_GENERATION, 1 + (regions->registrations - 1) % KEY_GENERATIONS);
+	(*mr)->rkey = (*mr)->lkey;
+	return 0;
+}
+
 const struct nic_driver hfi1_driver = {
+	IB_DRIVER_ENTRIES,
 	.comp_vectors = 1,
 	.open = open_device,
-	.close = close_device,
 	.forget_qps = forget_qps,
 	.query_device = hfi1_query_device,
 	.query_port = hfi1_query_port,
 	.alloc_context = alloc_context,
-	.alloc_pd = hfi1_alloc_pd,
-	.free_pd = hfi1_free_pd,
-	.reg_mr = hfi1_reg_mr,
-	.dereg_mr = hfi1_dereg_mr,
-	.create_ah = hfi1_create_ah,
-	.destroy_ah = hfi1_destroy_ah,
-	.create_cq = hfi1_create_cq,
-	.resize_cq = hfi1_resize_cq,
-	.destroy_cq = hfi1_destroy_cq,
-	.create_srq = hfi1_create_srq,
-	.modify_srq = hfi1_modify_srq,
-	.query_srq = hfi1_query_srq,
-	.destroy_srq = hfi1_destroy_srq,
-	.create_qp = hfi1_create_qp,
-	.modify_qp = hfi1_modify_qp,
-	.sample_qp = hfi1_sample_qp,
-	.query_qp = hfi1_query_qp,
-	.destroy_qp = hfi1_destroy_qp,
-	.attach_group = hfi1_attach_group,
-	.detach_group = hfi1_detach_group,
+	.reg_mr = reg_mr,
 	.post_send = hfi1_post_send,
 	.post_recv = hfi1_post_recv,
 	.post_srq_recv = hfi1_post_srq_recv,
 	.poll_cq = hfi1_poll_cq,
-	.arm_cq = hfi1_arm_cq,
-	.ib_port = port_of,
-	.sq_doorbell = hfi1_ring,
 };

@@ -8,7 +8,6 @@
 
 /* Codes of InfiniBand's PortInfo. */
 enum {
-	PHYSICAL_STATE_LINK_UP = 5,
 	WIDTH_4X = 2,
 	SPEED_EDR = 32,
 	EIGHT_VIRTUAL_LANES = 4,
@@ -26,21 +25,18 @@ union ibv_gid hfi1_gid(const struct nic_config *config, unsigned index)
 						  : htobe64(hfi1_guid_of_host(&config->host)) } };
 }
 
-int hfi1_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
-		      struct udata *udata)
+struct ib_uverbs_query_device_resp hfi1_limits(const struct nic_config *config)
 {
-	if (udata->request_size || udata->reply_size)
-		return refuse(EINVAL, "query_device takes and gives no driver data");
-	*attr = (struct ib_uverbs_query_device_resp){
+	return (struct ib_uverbs_query_device_resp){
 		.fw_ver = FIRMWARE_VERSION,
-		.sys_image_guid = htobe64(hfi1_guid_of_host(&nic->config->first_host)),
+		.sys_image_guid = htobe64(hfi1_guid_of_host(&config->first_host)),
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = PAGE_SIZE_CAP,
 		.vendor_id = HFI1_VENDOR_OUI,
 		.vendor_part_id = HFI1_PCI_DEVICE,
 		.hw_ver = HFI1_HARDWARE_VERSION,
 		.max_qp = HFI1_MAX_QP,
-		.max_qp_wr = hfi1_profile_of(nic->config).max_qp_wr,
+		.max_qp_wr = hfi1_profile_of(config).max_qp_wr,
 		.device_cap_flags = HFI1_DEVICE_FLAGS,
 		.max_sge = HFI1_MAX_SGE,
 		.max_sge_rd = HFI1_MAX_SGE,
@@ -60,6 +56,14 @@ int hfi1_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 		.max_srq_sge = HFI1_MAX_SRQ_SGE,
 		.max_pkeys = HFI1_PKEYS,
 	};
+}
+
+int hfi1_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
+		      struct udata *udata)
+{
+	if (udata->request_size || udata->reply_size)
+		return refuse(EINVAL, "query_device takes and gives no driver data");
+	*attr = hfi1_limits(nic->config);
 	return 0;
 }
 
@@ -71,13 +75,11 @@ int hfi1_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
 		.gid_tbl_len = HFI1_GIDS,
 		.pkey_tbl_len = HFI1_PKEYS,
 		.lid = hfi1_lid_of_host(&nic->config->host),
-		.state = IBV_PORT_ACTIVE,
 		.max_mtu = HFI1_MTU,
 		.active_mtu = HFI1_MTU,
 		.max_vl_num = EIGHT_VIRTUAL_LANES,
 		.active_width = WIDTH_4X,
 		.active_speed = SPEED_EDR,
-		.phys_state = PHYSICAL_STATE_LINK_UP,
 	};
 	return 0;
 }

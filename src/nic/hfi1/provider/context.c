@@ -1,24 +1,12 @@
-/* Opening a device, the objects that have no ring, and the table that libibverbs calls. */
+/* Opening a device, and the table that libibverbs calls. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "nic/hfi1/provider/provider.h"
-#include "util/log.h"
 #include "verbs/doorbell_calls.h"
 
 static int open_context(struct ibv_context *context)
 {
-	int error = verbsim_cmd_get_context(context, NULL);
-
-	if (!error && !promise_reports(context, 0))
-		return refuse(ENODEV, "%s is not a simulated adapter; use `verbsim run`",
-			      context->device->name);
-	return error;
-}
-
-static void close_context(struct ibv_context *context)
-{
-	(void)context;
+	return verbsim_cmd_get_context(context, NULL);
 }
 
 static void amend_device_attr(struct ibv_context *context, uint64_t firmware,
@@ -29,62 +17,15 @@ static void amend_device_attr(struct ibv_context *context, uint64_t firmware,
 		 (uint16_t)(firmware >> 16), (uint16_t)firmware);
 }
 
-static int alloc_pd(struct ibv_context *context, struct ibv_pd **created)
-{
-	struct ibv_pd *pd = malloc(sizeof(*pd));
-	int error = pd ? verbsim_cmd_alloc_pd(context, pd, NULL) : -ENOMEM;
-
-	if (error)
-		free(pd);
-	else
-		*created = pd;
-	return error;
-}
-
-static int dealloc_pd(struct ibv_pd *pd)
-{
-	int error = verbsim_cmd_dealloc_pd(pd);
-
-	if (!error)
-		free(pd);
-	return error;
-}
-
-static int create_ah(struct ibv_pd *pd, const struct ibv_ah_attr *attr, struct ibv_ah **created)
-{
-	struct ibv_ah *ah = malloc(sizeof(*ah));
-	int error = ah ? verbsim_cmd_create_ah(pd, attr, ah, NULL) : -ENOMEM;
-
-	if (error)
-		free(ah);
-	else
-		*created = ah;
-	return error;
-}
-
-static int destroy_ah(struct ibv_ah *ah)
-{
-	int error = verbsim_cmd_destroy_ah(ah);
-
-	if (!error)
-		free(ah);
-	return error;
-}
-
 static const struct provider hfi1_provider = {
 	.driver_id = HFI1_DRIVER_ID,
 	.abi_version = HFI1_ABI_VERSION,
 	.context_size = sizeof(struct core_context),
 	.lacks_extended_cqs = true,
 	.lacks_extended_qps = true,
+	.has_ahs = true,
 	.open = open_context,
-	.close = close_context,
 	.amend_device_attr = amend_device_attr,
-
-	.alloc_pd = alloc_pd,
-	.dealloc_pd = dealloc_pd,
-	.create_ah = create_ah,
-	.destroy_ah = destroy_ah,
 
 	.create_cq = hfi1_user_create_cq,
 	.resize_cq = hfi1_user_resize_cq,

@@ -5,7 +5,8 @@
 #pragma once
 
 #include "nic/ib/memory.h"
-#include "nic/ib/port.h"
+#include "nic/ib/port/port.h"
+#include "nic/ib/request.h"
 #include "nic/mana/device/ring.h"
 #include "nic/mana/limits.h"
 
@@ -166,7 +167,7 @@ bool mana_sq_has_wqe(const struct mana_send_queue *sq);
 bool mana_sq_fetch(struct mana_qp *qp);
 
 /* send_report.c */
-void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status fault);
+void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status status);
 /* Reports what has finished, now or once the last report has been read. */
 void mana_sq_report(struct mana_qp *qp);
 /* The same, without waiting, and for the last time. */
@@ -187,9 +188,9 @@ void mana_rq_repeat(struct mana_receive_queue *rq);
 void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 
 /* errors.c */
-void mana_note_send_error(struct mana_qp *qp, enum ib_status fault);
-void mana_note_receive_error(struct mana_qp *qp, enum ib_status fault);
-void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status fault, bool is_reported);
+void mana_note_send_error(struct mana_qp *qp, enum ib_status status);
+void mana_note_receive_error(struct mana_qp *qp, enum ib_status status);
+void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, bool is_reported);
 /* Writes the error CQEs that are due, and tells whether there was one. */
 bool mana_report_errors(struct mana_qp *qp);
 

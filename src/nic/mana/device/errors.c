@@ -39,15 +39,15 @@ static void note(struct mana_side_error *error, uint16_t code)
 		*error = (struct mana_side_error){ .code = code, .has_work = true };
 }
 
-void mana_note_send_error(struct mana_qp *qp, enum ib_status fault)
+void mana_note_send_error(struct mana_qp *qp, enum ib_status status)
 {
 	note(&qp->sq.error,
-	     fault == IB_MALFORMED_WORK ? qp->sq.malformed_code : requester_codes[fault]);
+	     status == IB_MALFORMED_WORK ? qp->sq.malformed_code : requester_codes[status]);
 }
 
-void mana_note_receive_error(struct mana_qp *qp, enum ib_status fault)
+void mana_note_receive_error(struct mana_qp *qp, enum ib_status status)
 {
-	note(&qp->rq.error, responder_codes[fault]);
+	note(&qp->rq.error, responder_codes[status]);
 }
 
 /*
@@ -120,17 +120,17 @@ bool mana_report_errors(struct mana_qp *qp)
 	return has_written;
 }
 
-void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status fault, bool is_reported)
+void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, bool is_reported)
 {
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 
 	log_debug("%s: QP %u is in error, with vendor code %#x", qp->device->base.config->name,
-		  qp->base.qpn, side == RC_REQUESTER ? qp->sq.error.code : responder_codes[fault]);
+		  qp->base.qpn, side == RC_REQUESTER ? qp->sq.error.code : responder_codes[status]);
 	if (qp->base.check && side == RC_RESPONDER)
-		check_ib_arrival_failed(qp->base.check, fault, rc->attr.dest_qpn);
+		check_ib_arrival_failed(qp->base.check, status, rc->attr.dest_qpn);
 	qp->state = IBV_QPS_ERR;
 	if (!is_reported && side == RC_RESPONDER && mana_ring_control(&qp->rq.ring, 0))
-		qp->rq.error.code = responder_codes[fault];
+		qp->rq.error.code = responder_codes[status];
 	else if (!is_reported)
 		qp->listener->on_async_event(qp->listener, IBV_EVENT_QP_FATAL);
 	mana_report_errors(qp);

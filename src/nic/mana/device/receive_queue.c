@@ -141,8 +141,8 @@ void mana_rq_on_received(struct rc_qp *rc, const struct ib_recv_completion *recv
 		.owner = mana_queue_id(qp, MANA_ROLE_RESPONDER_RQ),
 	};
 
-	if (unlikely(recv_completion->fault != IB_OK)) {
-		mana_note_receive_error(qp, recv_completion->fault);
+	if (unlikely(recv_completion->status != IB_OK)) {
+		mana_note_receive_error(qp, recv_completion->status);
 		return;
 	}
 	mana_rq_repeat(&qp->rq);

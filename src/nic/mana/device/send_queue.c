@@ -1,7 +1,5 @@
 /* Turning send WQEs into the transport's requests. A malformed one fails when its turn comes. */
-#include "nic/core/faults.h"
 #include "nic/mana/device/device.h"
-#include "transport/ib/psn.h"
 
 /* A WQE, as far as it has been copied and checked. */
 struct send_wqe {
@@ -152,25 +150,22 @@ static bool fetch_wqe(struct mana_qp *qp)
 	struct send_wqe wqe;
 	enum mana_vendor_error error = read_head(qp, &wqe);
 	struct ib_request *request = rc_reserve(&qp->rc, error ? 0 : wqe.sge_count);
-	bool is_sound;
 
 	if (unlikely(!request))
 		return false;
 	if (likely(!error))
 		error = fill_request(&wqe, request);
-	is_sound = !error;
-	if (likely(is_sound))
-		error = nic_forced_failure(&qp->device->base, true);
+	request->status = error ? IB_MALFORMED_WORK : IB_OK;
+	error |= ib_request_begin(&qp->device->base, &qp->base, request, &qp->rc.attr.dest_qpn,
+				  false);
 	if (likely(!error)) {
 		mana_ring_skip(&sq->ring, wqe.units);
 		request->cookie = sq->ring.next;
 		sq->signals_in_flight += request->is_signaled;
 	} else {
 		sq->malformed_code = (uint16_t)error;
-		request->fault = IB_MALFORMED_WORK;
+		request->status = IB_MALFORMED_WORK;
 	}
-	if (unlikely(qp->base.check))
-		check_ib_begun(qp->base.check, request, qp->rc.attr.dest_qpn, is_sound && error);
 	rc_post(&qp->rc, request);
 	return true;
 }

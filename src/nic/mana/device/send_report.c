@@ -8,15 +8,14 @@
 #include "nic/mana/device/device.h"
 #include "transport/ib/psn.h"
 
-void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status fault)
+void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status status)
 {
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 	struct mana_send_queue *sq = &qp->sq;
 
-	if (unlikely(qp->base.check))
-		check_ib_ended(qp->base.check, request, fault);
-	if (unlikely(fault != IB_OK)) {
-		mana_note_send_error(qp, fault);
+	ib_request_end(&qp->base, request, status);
+	if (unlikely(status != IB_OK)) {
+		mana_note_send_error(qp, status);
 		return;
 	}
 	sq->finished = (struct mana_progress){

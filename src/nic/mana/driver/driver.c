@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "nic/core/allocate.h"
 #include "util/abandon.h"
 #include "util/log.h"
 
@@ -83,20 +84,16 @@ static int alloc_pd(struct nic_context *context, struct udata *udata, struct nic
 	struct mana_device *device = mana_device_of(context->nic);
 
 	(void)udata;
-	if (device->pd_count == MANA_MAX_PD)
-		return refuse(ENOMEM, "no room for another PD: the limit is %u", MANA_MAX_PD);
-	*pd = malloc(sizeof(**pd));
+	*pd = nic_allocate(sizeof(**pd), &device->pd_count, MANA_MAX_PD, "PD");
 	if (!*pd)
 		return -ENOMEM;
 	(*pd)->context = context;
-	device->pd_count++;
 	return 0;
 }
 
 static void free_pd(struct nic_pd *pd)
 {
-	mana_device_of(pd->context->nic)->pd_count--;
-	free(pd);
+	nic_release(pd, &mana_device_of(pd->context->nic)->pd_count);
 }
 
 static int reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
@@ -147,6 +144,7 @@ static void on_cq_armed(struct nic_cq *cq)
 
 const struct nic_driver mana_driver = {
 	.comp_vectors = MANA_COMP_VECTORS,
+	.needs_receive_doorbell = true, /* its QPs share one, so it is best read at once */
 	.open = open_device,
 	.close = close_device,
 	.forget_qps = forget_qps,

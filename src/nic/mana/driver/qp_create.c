@@ -67,7 +67,7 @@ static struct mana_ring ring_of(const struct mana_rc_qp_request *request, enum m
 static void set_up(struct mana_qp *qp, struct nic_pd *pd, const struct nic_qp_attr *attr,
 		   const struct mana_rc_qp_request *request)
 {
-	qp->base = (struct nic_qp){ .pd = pd, .cap = attr->cap };
+	qp->base = (struct nic_qp){ .pd = pd, .cap = attr->cap, .type = IBV_QPT_RC };
 	qp->device = mana_device_of(pd->context->nic);
 	qp->context = pd->context->driver_data;
 	qp->listener = attr->listener;

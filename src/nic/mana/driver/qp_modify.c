@@ -3,8 +3,8 @@
 
 #include "nic/core/qp_state.h"
 #include "nic/ib/connection.h"
-#include "nic/ib/roce.h"
 #include "nic/mana/driver/driver.h"
+#include "nic/rocev2/address.h"
 #include "util/log.h"
 
 static int check_transition(const struct mana_qp *qp, struct qp_transition transition,
@@ -58,7 +58,7 @@ int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, 
 			return -ENOMEM;
 	}
 	mana_rq_sample_doorbell(qp);
-	ib_connection_apply(&qp->rc.attr, attr);
+	ib_connection_apply(&qp->rc.attr, attr, attr->attr_mask);
 	/* The driver does not pass a QP's access flags on: only those of the regions count. */
 	qp->rc.attr.remote_access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ;
 	if (transition.to == IBV_QPS_RESET)

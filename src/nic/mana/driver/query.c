@@ -1,11 +1,10 @@
 /* What the driver tells of the device and its port. What Linux's leaves at 0 is 0 here. */
-#include "nic/ib/roce.h"
 #include "nic/mana/driver/driver.h"
+#include "nic/rocev2/address.h"
 
 enum {
 	PAGE_SIZE_CAP = 0x3ff000,
 	ACK_DELAY_CODE = 16,
-	PHYSICAL_STATE_LINK_UP = 5,
 	WIDTH_4X = 2,
 	SPEED_EDR = 32,
 	SPEED_UNITS_PER_GBPS = 10,
@@ -44,8 +43,6 @@ int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
 {
 	*attr = (struct ib_uverbs_query_port_resp){
-		.state = IBV_PORT_ACTIVE,
-		.phys_state = PHYSICAL_STATE_LINK_UP,
 		.port_cap_flags = MANA_PORT_CAPABILITIES,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = roce_active_mtu(nic->config),

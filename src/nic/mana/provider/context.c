@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "nic/mana/provider/cq.h"
-#include "nic/mana/provider/domain.h"
 #include "nic/mana/provider/qp.h"
 #include "verbs/doorbell_calls.h"
 
@@ -14,10 +13,6 @@ static int open_context(struct ibv_context *context)
 
 	if (error)
 		return error;
-	if (!promise_reports(context, VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS |
-					      VERBSIM_REPORTS_RECEIVES))
-		return refuse(ENODEV, "%s is not a simulated adapter; use `verbsim run`",
-			      context->device->name);
 	return verbsim_cmd_map(context, MANA_DOORBELL_KEY, MANA_PAGE_SIZE, PROT_WRITE,
 			       &to_mana_context(context)->doorbell_page);
 }
@@ -51,13 +46,11 @@ static const struct provider mana_provider = {
 	.abi_version = MANA_ABI_VERSION,
 	.context_size = sizeof(struct mana_user_context),
 	.lacks_extended_cqs = true,
+	.has_parent_domains = true, /* their pd_context names the port of a raw-packet QP */
+	.reports = VERBSIM_REPORTS_POSTS | VERBSIM_REPORTS_ARMS | VERBSIM_REPORTS_RECEIVES,
 	.open = open_context,
 	.close = close_context,
 	.on_async_event = on_async_event,
-
-	.alloc_pd = mana_alloc_pd,
-	.dealloc_pd = mana_dealloc_pd,
-	.alloc_parent_domain = mana_alloc_parent_domain,
 
 	.create_cq = mana_create_cq,
 	.destroy_cq = mana_destroy_cq,

@@ -1,6 +1,6 @@
 /* The direct verbs of manadv.h. */
+#include "nic/mana/provider/context.h"
 #include "nic/mana/provider/cq.h"
-#include "nic/mana/provider/domain.h"
 
 enum {
 	ETHERNET_OBJECTS = MANADV_OBJ_QP | MANADV_OBJ_RWQ,
@@ -23,14 +23,11 @@ EXPORTED int manadv_set_context_attr(struct ibv_context *ibv_ctx,
 /* libmana ignores the flags that it does not know. */
 EXPORTED struct ibv_pd *manadv_alloc_pd(struct ibv_context *context, uint32_t flags)
 {
-	struct ibv_pd *pd = NULL;
 	int error = mana_check_adapter(__func__, context);
 
 	if (!error && (flags & MANADV_PD_FLAGS_SHORT_PDN))
 		error = refuse(EOPNOTSUPP, "%s: the driver does not offer PD numbers", __func__);
-	if (!error)
-		error = mana_alloc_pd(context, &pd);
-	return verb_object(error, pd);
+	return error ? verb_object(error, NULL) : ibv_alloc_pd(context);
 }
 
 static int describe_pd(struct ibv_pd *pd, struct manadv_pd *description)

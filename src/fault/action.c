@@ -1,0 +1,70 @@
+#include "fault/action.h"
+
+#include "util/clock.h"
+#include "util/random.h"
+
+/* Long enough to be overtaken, and too short to look like a loss. */
+#define LAG_MIN_NS (20 * NS_PER_US)
+#define LAG_SPREAD_NS (180 * NS_PER_US)
+
+void fault_action_source_init(struct fault_action_source *source, struct fault_set *set,
+			      uint64_t run_seed, const struct fabric_address *own,
+			      const struct fabric_address *peer)
+{
+	*source = (struct fault_action_source){ .set = set, .peer = peer, .seed = run_seed };
+	for (size_t i = 0; i < sizeof(own->bytes); i++)
+		source->seed =
+			random_mix(source->seed, (uint64_t)own->bytes[i] << 8 | peer->bytes[i]);
+}
+
+static bool applies(const struct fault_rule *rule, const struct fabric_address *peer,
+		    const struct packet_label *label)
+{
+	return rule->is_in_force && (FAULT_BIT(rule->kind) & FAULT_PACKET_KINDS) &&
+	       (rule->subject == FAULT_ANY_SUBJECT || rule->subject == label->opcode) &&
+	       fault_peers_include(&rule->peers, peer);
+}
+
+static void inflict(const struct fault_rule *rule, struct random *random,
+		    struct fault_action *fault_action)
+{
+	switch (rule->kind) {
+	case FAULT_DUP:
+		fault_action->is_doubled = true;
+		break;
+	case FAULT_REORDER:
+		fault_action->lag_ns = LAG_MIN_NS + random_below(random, LAG_SPREAD_NS);
+		break;
+	case FAULT_DELAY:
+		fault_action->delay_ns += rule->amount;
+		break;
+	case FAULT_CORRUPT:
+		fault_action->is_corrupt = true;
+		break;
+	default:
+		fault_action->is_lost = true;
+		break;
+	}
+}
+
+struct fault_action fault_action_decide(struct fault_action_source *source,
+					const struct packet *packet)
+{
+	/* Each kind draws apart, so that adding one leaves the choices of the others as they were.
+	 */
+	struct random randoms[FAULT_DROP + 1];
+	struct packet_label label;
+	struct fault_action fault_action = { 0 };
+	uint64_t fault_key;
+
+	if (!source->set->labeler->label(packet, &label))
+		return fault_action;
+	fault_key = random_mix(source->seed, fault_keys_next(&source->fault_keys, &label));
+	for (unsigned kind = 0; kind <= FAULT_DROP; kind++)
+		randoms[kind].state = random_mix(fault_key, kind);
+	fault_set_for_each(rule, source->set)
+		if (applies(rule, source->peer, &label) && fault_rule_strikes(rule) &&
+		    random_chance(&randoms[rule->kind], rule->probability))
+			inflict(rule, &randoms[rule->kind], &fault_action);
+	return fault_action;
+}

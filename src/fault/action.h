@@ -1,0 +1,29 @@
+/* Decides what the injected faults do to one packet. Nothing here sends it. */
+#pragma once
+
+#include "fault/key.h"
+#include "fault/set.h"
+
+struct fault_action {
+	bool is_lost;
+	bool is_corrupt;
+	bool is_doubled;
+	uint64_t delay_ns;
+	uint64_t lag_ns; /* on top of the delay, so that later packets overtake it */
+};
+
+/* One direction between two adapters. */
+struct fault_action_source {
+	struct fault_set *set;
+	const struct fabric_address *peer;
+	uint64_t seed;
+	struct fault_keys fault_keys;
+};
+
+void fault_action_source_init(struct fault_action_source *source, struct fault_set *set,
+			      uint64_t run_seed, const struct fabric_address *own,
+			      const struct fabric_address *peer);
+
+/* Once for each time that a packet is sent. */
+struct fault_action fault_action_decide(struct fault_action_source *source,
+					const struct packet *packet);

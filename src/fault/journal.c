@@ -1,0 +1,146 @@
+#include "fault/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "rundir/state.h"
+#include "text/values.h"
+#include "util/bits.h"
+#include "util/clock.h"
+#include "util/files.h"
+
+#define JOURNAL "faults"
+#define BELL "faults.bell"
+#define AWAIT_INTERVAL_NS NS_PER_MS
+
+static int open_file(const struct fabric_config *fabric, const char *name, int flags)
+{
+	return state_open(fabric, flags | O_NONBLOCK, "runs/%s/%s", fabric->run_name, name);
+}
+
+/* In one write, so that the lines of two writers never mix. */
+static int append_line(const struct fabric_config *fabric, const char *start, struct word rest)
+{
+	const struct iovec parts[] = { { (void *)start, strlen(start) },
+				       { (void *)rest.start, rest.length },
+				       { "\n", 1 } };
+	int fd = open_file(fabric, JOURNAL, O_WRONLY | O_APPEND | O_CREAT);
+	ssize_t written;
+	int err;
+
+	if (fd < 0)
+		return fd;
+	written = writev(fd, parts, ARRAY_SIZE(parts));
+	err = written < 0 ? -errno : 0;
+	close(fd);
+	return err || (size_t)written == parts[0].iov_len + parts[1].iov_len + 1 ? err : -ENOSPC;
+}
+
+ssize_t fault_journal_read_lines(const struct fabric_config *fabric, off_t offset, char **text)
+{
+	int fd = open_file(fabric, JOURNAL, O_RDONLY);
+	ssize_t length;
+
+	*text = NULL;
+	if (fd < 0)
+		return fd;
+	length = lseek(fd, 0, SEEK_END) - offset;
+	if (length > 0) {
+		*text = malloc(length);
+		length = *text ? pread(fd, *text, length, offset) : -1;
+	}
+	if (length < 0)
+		length = *text ? -EIO : -ENOMEM;
+	close(fd);
+	while (length > 0 && (*text)[length - 1] != '\n')
+		length--;
+	return length;
+}
+
+int fault_journal_create(const struct fabric_config *fabric, const char *settings)
+{
+	int err = append_line(fabric, "", word_from(settings));
+
+	if (!err)
+		err = state_make(fabric, S_IFIFO, "runs/%s/" BELL, fabric->run_name);
+	return err ? err : open_file(fabric, BELL, O_RDWR);
+}
+
+bool fault_journal_is_live(const struct fabric_config *fabric)
+{
+	/* Opening a FIFO like this fails unless somebody has it open to read. */
+	int bell = open_file(fabric, BELL, O_WRONLY);
+
+	if (bell >= 0)
+		close(bell);
+	return bell >= 0;
+}
+
+static int ring(const struct fabric_config *fabric)
+{
+	int bell = open_file(fabric, BELL, O_RDWR);
+	char earlier_rings[64];
+	int err;
+
+	if (bell < 0)
+		return bell;
+	while (read(bell, earlier_rings, sizeof(earlier_rings)) > 0)
+		continue;
+	err = write(bell, "", 1) < 0 ? -errno : 0;
+	close(bell);
+	return err;
+}
+
+int fault_journal_add(const struct fabric_config *fabric, uint64_t given_ns, uint32_t devices,
+		      struct word spec)
+{
+	char start[VALUE_TEXT_SIZE];
+	int err;
+
+	snprintf(start, sizeof(start), "%" PRIu64 " %#" PRIx32 " ", given_ns, devices);
+	err = append_line(fabric, start, spec);
+	return err ? err : ring(fabric);
+}
+
+int fault_journal_listen(const struct fabric_config *fabric)
+{
+	/* For writing too, or the bell would hang up whenever it had no writer. */
+	int bell = open_file(fabric, BELL, O_RDWR);
+
+	if (bell >= 0)
+		(void)fcntl(bell, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
+	return bell;
+}
+
+void fault_journal_acknowledge(int bell, off_t offset)
+{
+	(void)fcntl(bell, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK, .l_len = offset });
+}
+
+int fault_journal_await_listeners(const struct fabric_config *fabric, uint64_t deadline_ns)
+{
+	const struct timespec interval = timespec_from_ns(AWAIT_INTERVAL_NS);
+	int journal = open_file(fabric, JOURNAL, O_RDONLY);
+	bool is_pending;
+	off_t length;
+	int bell;
+
+	if (journal < 0)
+		return -ENOENT;
+	length = lseek(journal, 0, SEEK_END);
+	close(journal);
+	bell = open_file(fabric, BELL, O_RDWR);
+	if (bell < 0)
+		return bell;
+	while ((is_pending = files_is_locked(bell, 0, length)) && clock_now_ns() < deadline_ns)
+		nanosleep(&interval, NULL);
+	close(bell);
+	return is_pending ? -ETIMEDOUT : 0;
+}

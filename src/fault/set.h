@@ -1,0 +1,63 @@
+/*
+ * The faults of one adapter, in one process. Rules are only ever added, and which are in force
+ * follows from the time alone, so every process of a run comes to the same view unaided.
+ *
+ * All zero is a set without faults. It does no I/O; the engine's lock guards one that is in use.
+ */
+#pragma once
+
+#include "fault/label.h"
+#include "fault/rule.h"
+
+struct port;
+
+struct fault_set {
+	uint32_t kinds_in_force; /* FAULT_BIT()s: all that a fast path has to look at */
+	unsigned rule_count;
+	struct fault_rule *rules;
+
+	/* Set by the owner. */
+	const struct packet_labeler *labeler;
+	/* A packet has started rules[index]. Called from within a transport. */
+	void (*on_started)(struct fault_set *set, unsigned index);
+
+	struct port *port; /* while the adapter has one open */
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `rule` is being declared */
+#define fault_set_for_each(rule, set)                                                              \
+	for (struct fault_rule *rule = (set)->rules;                                               \
+	     (rule) && (rule) < (set)->rules + (set)->rule_count; (rule)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* It takes effect with the next fault_set_evaluate(). Returns 0 or -ENOMEM. */
+int fault_set_add(struct fault_set *set, const struct fault_rule *rule);
+void fault_set_free(struct fault_set *set);
+
+/* Puts in force the rules of that moment. */
+void fault_set_evaluate(struct fault_set *set, uint64_t now_ns);
+
+/* When a rule next starts or ends, or NEVER_NS. */
+uint64_t fault_set_next_change_ns(const struct fault_set *set, uint64_t after_ns);
+
+static inline bool fault_set_has(const struct fault_set *set, enum fault_kind kind)
+{
+	return set->kinds_in_force & FAULT_BIT(kind);
+}
+
+/* Counts an occasion for each rule of that kind and subject. Gives the first to strike, or NULL. */
+const struct fault_rule *fault_set_strike(struct fault_set *set, enum fault_kind kind, int subject);
+
+/* UINT64_MAX if there is none. */
+uint64_t fault_set_limit(const struct fault_set *set, enum fault_kind kind);
+
+bool fault_set_is_port_down(const struct fault_set *set);
+
+/* Whether an outage keeps packets from passing, in either direction. */
+bool fault_set_cuts_off(const struct fault_set *set, const struct fabric_address *peer);
+
+/* Whether packets for that peer have to be looked at. */
+bool fault_set_concerns(const struct fault_set *set, const struct fabric_address *peer);
+
+/* Counts a packet that has left, towards the rules that wait for a number of them. */
+void fault_set_count_packet(struct fault_set *set, const struct fabric_address *peer);

@@ -1,0 +1,343 @@
+#include "fault/spec.h"
+
+#include <errno.h>
+
+#include "text/values.h"
+#include "util/bits.h"
+#include "util/clock.h"
+
+#define PACKETS_UNIT "pkts"
+#define COUNTED_KINDS (FAULT_PACKET_KINDS | FAULT_BIT(FAULT_FAIL) | FAULT_BIT(FAULT_STATUS))
+#define ALL_KINDS FAULT_BITS(FAULT_LOSS, FAULT_CLEAR)
+
+const char *const fault_verbs[] = {
+	"open_device",
+	"query_device",
+	"query_port",
+	"alloc_pd",
+	"dealloc_pd",
+	"reg_mr",
+	"dereg_mr",
+	"create_ah",
+	"destroy_ah",
+	"create_comp_channel",
+	"create_cq",
+	"resize_cq",
+	"destroy_cq",
+	"create_srq",
+	"modify_srq",
+	"query_srq",
+	"destroy_srq",
+	"create_qp",
+	"modify_qp",
+	"query_qp",
+	"destroy_qp",
+	"attach_mcast",
+	"detach_mcast",
+	"rdma_create_id",
+	"rdma_migrate_id",
+	"rdma_set_option",
+	"rdma_bind_addr",
+	"rdma_listen",
+	"rdma_resolve_addr",
+	"rdma_resolve_route",
+	"rdma_connect",
+	"rdma_accept",
+	"rdma_reject",
+	"rdma_disconnect",
+	"rdma_join_multicast",
+	NULL,
+};
+
+#define ERROR_ROW(name)                                                                            \
+	{                                                                                          \
+#name, name                                                                        \
+	}
+
+static const struct {
+	const char *name;
+	int number;
+} errors[] = {
+	ERROR_ROW(ENOMEM),      ERROR_ROW(EINVAL),     ERROR_ROW(EAGAIN),
+	ERROR_ROW(EBUSY),       ERROR_ROW(EFAULT),     ERROR_ROW(EIO),
+	ERROR_ROW(EPERM),       ERROR_ROW(EACCES),     ERROR_ROW(ENODEV),
+	ERROR_ROW(ENOENT),      ERROR_ROW(ENOSPC),     ERROR_ROW(EMFILE),
+	ERROR_ROW(EINTR),       ERROR_ROW(EOPNOTSUPP), ERROR_ROW(ETIMEDOUT),
+	ERROR_ROW(ENETUNREACH), ERROR_ROW(EADDRINUSE), ERROR_ROW(EADDRNOTAVAIL),
+};
+
+/* One `name=value` of a spec, on its way in. */
+struct piece {
+	const char *name;
+	struct word value;
+	struct fault_spec *spec;
+	struct fault_item *item; /* NULL for a modifier */
+	struct user_error *user_error;
+};
+
+static int read_share(const struct piece *piece)
+{
+	return parse_percentage(piece->value, piece->name, &piece->item->probability,
+				piece->user_error);
+}
+
+static int read_delay(const struct piece *piece)
+{
+	return parse_duration(piece->value, piece->name, &piece->item->amount, piece->user_error);
+}
+
+static int read_name(const struct piece *piece)
+{
+	if (piece->item->kind == FAULT_DROP && piece->value.start[piece->value.length - 1] == '%')
+		return refuse_input(piece->user_error,
+				    "drop takes an opcode, not a share (did you mean 'loss=%.*s'?)",
+				    WORD_ARGS(piece->value));
+	piece->item->name = word_without_prefix(piece->value, "IBV_WC_");
+	return 0;
+}
+
+static int read_verb(const struct piece *piece)
+{
+	piece->item->verb = word_choose(word_without_prefix(piece->value, "ibv_"),
+					NAMES_OF(fault_verbs), "control verb", piece->user_error);
+	return MIN_OF(piece->item->verb, 0);
+}
+
+static int read_size(const struct piece *piece)
+{
+	return parse_size(piece->value, piece->name, &piece->item->amount, piece->user_error);
+}
+
+static int read_limit(const struct piece *piece)
+{
+	return parse_number(piece->value, piece->name, &piece->item->amount, piece->user_error);
+}
+
+static int read_port_state(const struct piece *piece)
+{
+	static const char *const states[] = { "up", "down", NULL };
+	int is_down = word_choose(piece->value, NAMES_OF(states), "port state", piece->user_error);
+
+	piece->item->amount = is_down > 0;
+	return MIN_OF(is_down, 0);
+}
+
+static int read_partition(const struct piece *piece)
+{
+	return parse_host(piece->value, piece->name, &piece->item->host, piece->user_error);
+}
+
+static int read_device(const struct piece *piece)
+{
+	piece->spec->device = piece->value;
+	return 0;
+}
+
+static int read_peer(const struct piece *piece)
+{
+	piece->spec->has_peer = true;
+	return parse_host(piece->value, piece->name, &piece->spec->peer, piece->user_error);
+}
+
+static int read_opcode(const struct piece *piece)
+{
+	piece->spec->opcode = piece->value;
+	return 0;
+}
+
+static int read_positive(const struct piece *piece, struct word digits, uint64_t *value)
+{
+	if (parse_number(digits, piece->name, value, piece->user_error) || !*value)
+		return refuse_input(piece->user_error, "%s '%.*s' is not a whole number from 1 up",
+				    piece->name, WORD_ARGS(digits));
+	return 0;
+}
+
+static int read_nth(const struct piece *piece)
+{
+	return read_positive(piece, piece->value, &piece->spec->nth);
+}
+
+static int read_count(const struct piece *piece)
+{
+	piece->spec->count = UINT64_MAX;
+	if (word_is(piece->value, "all") ||
+	    !read_positive(piece, piece->value, &piece->spec->count))
+		return 0;
+	user_error_append(piece->user_error, ", or 'all'");
+	return -EINVAL;
+}
+
+static int read_errno(const struct piece *piece)
+{
+	int row = word_choose_in_any_case(piece->value, NAMES_IN(errors, ARRAY_SIZE(errors)),
+					  "errno", piece->user_error);
+
+	if (row < 0)
+		return row;
+	piece->spec->error_number = errors[row].number;
+	return 0;
+}
+
+static int read_after(const struct piece *piece)
+{
+	struct word number = { piece->value.start,
+			       piece->value.length - (int)strlen(PACKETS_UNIT) };
+
+	if (number.length > 0 &&
+	    memcmp(number.start + number.length, PACKETS_UNIT, strlen(PACKETS_UNIT)) == 0)
+		return read_positive(piece, number, &piece->spec->after_packets);
+	if (!parse_duration(piece->value, piece->name, &piece->spec->after_ns, piece->user_error))
+		return 0;
+	user_error_append(piece->user_error, "; or count packets, as in after=100" PACKETS_UNIT);
+	return -EINVAL;
+}
+
+static int read_duration(const struct piece *piece)
+{
+	return parse_duration(piece->value, piece->name, &piece->spec->duration_ns,
+			      piece->user_error);
+}
+
+/* The faults, by kind, and then the modifiers. */
+static const struct term {
+	const char *name;
+	int (*read)(const struct piece *piece); /* NULL if it takes no value */
+	const char *example;
+	const char *help;
+	uint32_t modified_kinds;
+} terms[] = {
+	[FAULT_LOSS] = { "loss", read_share, "1%", "lose this share of the packets sent", 0 },
+	[FAULT_DUP] = { "dup", read_share, "1%", "send this share twice", 0 },
+	[FAULT_REORDER] = { "reorder", read_share, "30%", "let later ones overtake this share", 0 },
+	[FAULT_DELAY] = { "delay", read_delay, "50us", "hold each one this long", 0 },
+	[FAULT_CORRUPT] = { "corrupt", read_share, "1%", "give this share a bad CRC", 0 },
+	[FAULT_DROP] = { "drop", read_name, "ACK", "lose one packet of this opcode, or of `any`",
+			 0 },
+	[FAULT_FAIL] = { "fail", read_verb, "reg_mr", "fail one call of this control verb", 0 },
+	[FAULT_STATUS] = { "status", read_name, "REM_ACCESS_ERR", "end one request like this", 0 },
+	[FAULT_MEMLOCK] = { "memlock", read_size, "64K", "limit registered memory", 0 },
+	[FAULT_MAX_PD] = { "max_pd", read_limit, "4", NULL, 0 },
+	[FAULT_MAX_MR] = { "max_mr", read_limit, "4", NULL, 0 },
+	[FAULT_MAX_AH] = { "max_ah", read_limit, "4", NULL, 0 },
+	[FAULT_MAX_CQ] = { "max_cq", read_limit, "4", NULL, 0 },
+	[FAULT_MAX_SRQ] = { "max_srq", read_limit, "4", NULL, 0 },
+	[FAULT_MAX_QP] = { "max_qp", read_limit, "4", "limit QPs; likewise pd, mr, ah, cq and srq",
+			   0 },
+	[FAULT_PORT] = { "port", read_port_state, "down", "take the port down, or up again", 0 },
+	[FAULT_PARTITION] = { "partition", read_partition, "127.0.0.2", "cut off this host", 0 },
+	[FAULT_FATAL] = { "fatal", NULL, "", "break the adapter", 0 },
+	[FAULT_CLEAR] = { "clear", NULL, "", "end the faults that began earlier", 0 },
+	{ "device", read_device, "efa_0", "only on this adapter, or on those of a model",
+	  ALL_KINDS },
+	{ "peer", read_peer, "127.0.0.2", "only packets for this host", FAULT_PACKET_KINDS },
+	{ "opcode", read_opcode, "ACK", "only packets of this opcode",
+	  FAULT_BITS(FAULT_LOSS, FAULT_CORRUPT) },
+	{ "nth", read_nth, "3", "only this packet, call or request", COUNTED_KINDS },
+	{ "count", read_count, "2", "this many in a row, or `all`", COUNTED_KINDS },
+	{ "errno", read_errno, "ENOMEM", "what the call fails with", FAULT_BIT(FAULT_FAIL) },
+	{ "after", read_after, "2s", "begin after a time, or after so many packets: 100pkts",
+	  ALL_KINDS },
+	{ "for", read_duration, "500ms", "end after this time", ALL_KINDS },
+};
+
+static_assert(ARRAY_SIZE(terms) <= 32, "a word has a bit for each");
+
+/* `given` has a bit for each term so far. */
+static int parse_piece(struct word text, struct fault_spec *spec, uint32_t *given,
+		       struct user_error *user_error)
+{
+	int row = word_choose(word_take(&text, '='), NAMES_IN(terms, ARRAY_SIZE(terms)), "fault",
+			      user_error);
+	struct piece piece = { .value = text, .spec = spec, .user_error = user_error };
+	const struct term *term;
+
+	if (row < 0)
+		return row;
+	term = &terms[row];
+	piece.name = term->name;
+	if (*given & FAULT_BIT(row))
+		return refuse_input(user_error,
+				    "'%s' comes twice in '%.*s'; give each its own --fault",
+				    term->name, WORD_ARGS(spec->text));
+	*given |= FAULT_BIT(row);
+	if (row < FAULT_KIND_COUNT) {
+		piece.item = &spec->items[spec->item_count++];
+		*piece.item = (struct fault_item){ .kind = row, .probability = 1 };
+	}
+	if (!term->read)
+		return text.start ? refuse_input(user_error, "'%s' takes no value", term->name) : 0;
+	if (!text.length)
+		return refuse_input(user_error, "'%s' needs a value, as in %s=%s", term->name,
+				    term->name, term->example);
+	return term->read(&piece);
+}
+
+static int refuse_modifier(const struct term *modifier, uint32_t misfits,
+			   struct user_error *user_error)
+{
+	const char *separator = "";
+
+	refuse_input(user_error, "'%s' does not go with '%s', only with: ", modifier->name,
+		     terms[__builtin_ctz(misfits)].name);
+	for (unsigned kind = 0; kind < FAULT_KIND_COUNT; kind++) {
+		if (modifier->modified_kinds & FAULT_BIT(kind)) {
+			user_error_append(user_error, "%s%s", separator, terms[kind].name);
+			separator = ", ";
+		}
+	}
+	return -EINVAL;
+}
+
+int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_error *user_error)
+{
+	uint32_t given = 0;
+
+	*spec = (struct fault_spec){ .text = text,
+				     .error_number = ENOMEM,
+				     .duration_ns = NEVER_NS };
+	while (text.start) {
+		int err = parse_piece(word_take(&text, ','), spec, &given, user_error);
+
+		if (err)
+			return err;
+	}
+	if (!spec->item_count)
+		return refuse_input(
+			user_error,
+			"'%.*s' has only modifiers; join them to their fault with commas, "
+			"as in drop=ACK,nth=3",
+			WORD_ARGS(spec->text));
+	for (unsigned row = FAULT_KIND_COUNT; row < ARRAY_SIZE(terms); row++) {
+		uint32_t misfits = given & ALL_KINDS & ~terms[row].modified_kinds;
+
+		if ((given & FAULT_BIT(row)) && misfits)
+			return refuse_modifier(&terms[row], misfits, user_error);
+	}
+	return 0;
+}
+
+bool fault_spec_is_random(const struct fault_spec *spec)
+{
+	for (const struct fault_item *item = spec->items; item < spec->items + spec->item_count;
+	     item++)
+		/* How far a packet falls behind is random too. */
+		if (item->probability > 0 && (item->probability < 1 || item->kind == FAULT_REORDER))
+			return true;
+	return false;
+}
+
+void fault_spec_write_help(FILE *out)
+{
+	fputs("Faults:\n", out);
+	for (const struct term *term = terms; term < terms + ARRAY_SIZE(terms); term++) {
+		char example[VALUE_TEXT_SIZE];
+
+		if (term == &terms[FAULT_KIND_COUNT])
+			fputs("Modifiers, which follow them after commas:\n", out);
+		snprintf(example, sizeof(example), "%s%s%s", term->name, term->read ? "=" : "",
+			 term->example);
+		if (term->help)
+			fprintf(out, "  %-23s%s\n", example, term->help);
+	}
+}

@@ -1,0 +1,51 @@
+/*
+ * The text of `--fault`: a list of faults, and of the modifiers that they share, such as
+ * `loss=1%,dup=1%,peer=127.0.0.2`. Whatever depends on the adapter is left to
+ * config/device_faults.h.
+ */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdio.h>
+
+#include "fault/rule.h"
+#include "text/word.h"
+
+struct fault_item {
+	enum fault_kind kind;
+	double probability;
+	uint64_t amount;
+	struct word name;     /* of an opcode or a status */
+	int verb;             /* an index in fault_verbs */
+	struct in6_addr host; /* of a partition */
+};
+
+/* Its words point into the text. */
+struct fault_spec {
+	struct word text;
+	unsigned item_count;
+	struct fault_item items[FAULT_KIND_COUNT];
+
+	struct word device; /* empty for all, as is the next */
+	struct word opcode;
+	bool has_peer;
+	struct in6_addr peer;
+	uint64_t nth; /* 0 if not given, as is the next */
+	uint64_t count;
+	int error_number;
+	uint64_t after_ns;
+	uint64_t after_packets;
+	uint64_t duration_ns;
+};
+
+/* What `fail=` can name. Ends with NULL. */
+extern const char *const fault_verbs[];
+
+/* Returns 0, or -EINVAL with a user_error. */
+int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_error *user_error);
+
+/* Whether the seed makes any difference. */
+bool fault_spec_is_random(const struct fault_spec *spec);
+
+/* Writes a line of help for each fault and modifier. */
+void fault_spec_write_help(FILE *out);

@@ -1,0 +1,274 @@
+#include "kernel/wrappers/checked.h"
+
+#include <infiniband/verbs.h>
+
+#include "check/check.h"
+#include "check/posts.h"
+#include "engine/engine.h"
+#include "kernel/doorbell.h"
+#include "kernel/uverbs/object.h"
+
+static _Thread_local unsigned reasons_given;
+static _Thread_local unsigned batch_size; /* of ibv_wr_*(), as far as it has been announced */
+
+void verbsim_refused(int error, const char *format, const char *reason)
+{
+	/* That one only steers libibverbs to another way of asking. */
+	if (!check_is_on || error == EPROTONOSUPPORT)
+		return;
+	reasons_given++;
+	check_refusal(format, reason);
+}
+
+/* Takes the lock if it finds one. */
+static struct check_qp *lock_queue(const struct object_type *type, uint32_t handle)
+{
+	const struct object *object;
+	struct check_qp *queue = NULL;
+
+	engine_lock();
+	object = object_of_handle(type, handle);
+	if (object)
+		queue = type == &qp_type ? object->qp->check : object->srq->check;
+	if (!queue)
+		engine_unlock();
+	return queue;
+}
+
+/*
+ * A list that leads back into itself ends where the provider finds its queue full. There is no
+ * announcing that beforehand, so such a list is posted one request at a time.
+ */
+#define IS_CIRCULAR(list)                                                                          \
+	({                                                                                         \
+		__typeof__(list) slow = (list);                                                    \
+		__typeof__(list) fast = slow ? slow->next : NULL;                                  \
+                                                                                                   \
+		for (; fast && fast != slow; slow = slow->next)                                    \
+			fast = fast->next ? fast->next->next : NULL;                               \
+		fast != NULL;                                                                      \
+	})
+
+/* Defines checked_`post`(), which passes only lists that end to `post`_list(). */
+#define DEFINE_POST(post, queue_type, wr_type)                                                     \
+	int checked_##post(post##_fn *provider, struct queue_type *user, struct wr_type *list,     \
+			   struct wr_type **bad)                                                   \
+	{                                                                                          \
+		if (likely(!IS_CIRCULAR(list)))                                                    \
+			return post##_list(provider, user, list, bad);                             \
+		for (;; list = list->next) {                                                       \
+			struct wr_type one = *list;                                                \
+			int error;                                                                 \
+                                                                                                   \
+			one.next = NULL;                                                           \
+			error = post##_list(provider, user, &one, NULL);                           \
+			if (error && bad)                                                          \
+				*bad = list;                                                       \
+			if (error)                                                                 \
+				return error;                                                      \
+		}                                                                                  \
+	}
+
+/* Sends */
+
+static void refuse_sends(const struct ibv_qp *user, const struct ibv_send_wr *bad,
+			 struct check_refused_post *post)
+{
+	struct check_qp *qp = lock_queue(&qp_type, user->handle);
+	bool is_answered =
+		bad->opcode >= IBV_WR_RDMA_READ && bad->opcode <= IBV_WR_ATOMIC_FETCH_AND_ADD;
+
+	if (!qp)
+		return;
+	for (const struct ibv_send_wr *wr = bad; wr; wr = wr->next)
+		check_sends_withdrawn(qp, 1);
+	post->verb = bad->send_flags & IBV_SEND_INLINE ? "ibv_post_send() with IBV_SEND_INLINE"
+						       : "ibv_post_send()";
+	post->wr_id = bad->wr_id;
+	post->sges = bad->sg_list;
+	post->sge_count = bad->num_sge;
+	post->rights = is_answered ? IBV_ACCESS_LOCAL_WRITE : 0;
+	post->state = user->state;
+	check_post_refused(qp, post);
+	engine_unlock();
+}
+
+static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct ibv_send_wr *list,
+				 struct ibv_send_wr **bad)
+{
+	const struct stack *site = stack_here();
+	struct check_qp *qp = lock_queue(&qp_type, user->handle);
+	unsigned reasons_before = reasons_given;
+	struct ibv_send_wr *refused = list;
+	int status;
+
+	if (!qp)
+		return next(user, list, bad);
+	for (const struct ibv_send_wr *wr = list; wr; wr = wr->next)
+		check_send_announced(qp,
+				     &(struct announcement){ wr->wr_id, site,
+							     wr->send_flags & IBV_SEND_INLINE });
+	engine_unlock();
+	status = next(user, list, &refused);
+	if (likely(!status))
+		return 0;
+	if (refused)
+		refuse_sends(user, refused,
+			     &(struct check_refused_post){ .error = status,
+							   .site = site,
+							   .is_explained = reasons_given !=
+									   reasons_before });
+	if (bad)
+		*bad = refused;
+	return status;
+}
+DEFINE_POST(post_send, ibv_qp, ibv_send_wr)
+
+void checked_batch_add(const struct ibv_qp_ex *user)
+{
+	const struct stack *site = stack_here();
+	struct check_qp *qp = lock_queue(&qp_type, user->qp_base.handle);
+
+	if (!qp)
+		return;
+	check_send_announced(qp, &(struct announcement){ user->wr_id, site, false });
+	engine_unlock();
+	batch_size++;
+}
+
+static _Thread_local unsigned reasons_before_batch;
+
+void checked_batch_start(void)
+{
+	batch_size = 0;
+	reasons_before_batch = reasons_given;
+}
+
+void checked_batch_drop(const struct ibv_qp_ex *user, int error)
+{
+	struct check_qp *qp = lock_queue(&qp_type, user->qp_base.handle);
+
+	if (!qp)
+		return;
+	check_sends_withdrawn(qp, batch_size);
+	if (error)
+		check_post_refused(qp,
+				   &(struct check_refused_post){
+					   .verb = "ibv_wr_complete()",
+					   .error = error,
+					   .site = stack_here(),
+					   .wr_id = user->wr_id,
+					   .state = user->qp_base.state,
+					   .is_explained = reasons_given != reasons_before_batch });
+	engine_unlock();
+}
+
+/* Receives */
+
+struct receive_call {
+	const struct object_type *type;
+	uint32_t handle;
+	enum ibv_qp_state state;
+	const struct stack *site;
+	unsigned reasons_before;
+	struct ibv_recv_wr *refused;
+};
+
+static void announce_receives(struct receive_call *call, struct ibv_recv_wr *list)
+{
+	struct check_qp *queue;
+
+	call->site = stack_here();
+	call->reasons_before = reasons_given;
+	call->refused = list;
+	queue = lock_queue(call->type, call->handle);
+	if (!queue)
+		return;
+	for (const struct ibv_recv_wr *wr = list; wr; wr = wr->next)
+		check_receive_announced(queue, wr, call->site);
+	engine_unlock();
+}
+
+static int finish_receives(const struct receive_call *call, int status, struct ibv_recv_wr **bad)
+{
+	const struct ibv_recv_wr *refused = call->refused;
+	struct check_qp *queue = status && refused ? lock_queue(call->type, call->handle) : NULL;
+
+	if (status && bad)
+		*bad = call->refused;
+	if (likely(!queue))
+		return status;
+	for (const struct ibv_recv_wr *wr = refused; wr; wr = wr->next)
+		check_receives_withdrawn(queue, 1);
+	check_post_refused(queue, &(struct check_refused_post){
+					  .verb = call->type == &qp_type ? "ibv_post_recv()"
+									 : "ibv_post_srq_recv()",
+					  .error = status,
+					  .site = call->site,
+					  .wr_id = refused->wr_id,
+					  .sges = refused->sg_list,
+					  .sge_count = refused->num_sge,
+					  .is_receive = true,
+					  .rights = IBV_ACCESS_LOCAL_WRITE,
+					  .state = call->state,
+					  .is_explained = reasons_given != call->reasons_before });
+	engine_unlock();
+	return status;
+}
+
+static inline int post_recv_list(post_recv_fn *next, struct ibv_qp *user, struct ibv_recv_wr *list,
+				 struct ibv_recv_wr **bad)
+{
+	struct receive_call call = { .type = &qp_type,
+				     .handle = user->handle,
+				     .state = user->state };
+
+	announce_receives(&call, list);
+	return finish_receives(&call, next(user, list, &call.refused), bad);
+}
+DEFINE_POST(post_recv, ibv_qp, ibv_recv_wr)
+
+static inline int post_srq_recv_list(post_srq_recv_fn *next, struct ibv_srq *user,
+				     struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
+{
+	struct receive_call call = { .type = &srq_type,
+				     .handle = user->handle,
+				     .state = IBV_QPS_RTS };
+
+	announce_receives(&call, list);
+	return finish_receives(&call, next(user, list, &call.refused), bad);
+}
+DEFINE_POST(post_srq_recv, ibv_srq, ibv_recv_wr)
+
+/* Polls */
+
+static struct check_cq *find_cq(uint32_t handle)
+{
+	const struct object *object = object_of_handle(&cq_type, handle);
+
+	return object ? object->cq->check : NULL;
+}
+
+void checked_poll(uint32_t cq_handle, const struct ibv_wc *wcs, int count)
+{
+	struct check_cq *cq;
+
+	engine_lock();
+	cq = find_cq(cq_handle);
+	for (int i = 0; cq && i < count; i++)
+		cq->receives_out +=
+			wcs[i].status == IBV_WC_SUCCESS && (wcs[i].opcode & IBV_WC_RECV);
+	check_completions_seen();
+	engine_unlock();
+}
+
+void checked_cq_set_wrapped(uint32_t cq_handle, bool is_wrapped)
+{
+	struct check_cq *cq;
+
+	engine_lock();
+	cq = find_cq(cq_handle);
+	if (cq)
+		cq->is_wrapped = is_wrapped;
+	engine_unlock();
+}

@@ -1,0 +1,205 @@
+/*
+ * The wrappers of a provider's post, poll and arm functions. They have two jobs:
+ *
+ * - A stock provider makes no doorbell calls, so they make them for it. The caller's thread then
+ *   runs the device, as it does with a built-in provider.
+ * - Under `--check`, they tell the checker about each call (checked.h).
+ *
+ * A built-in provider in a run without `--check` is not wrapped. No wrapper changes a result.
+ */
+#include "check/check.h"
+#include "engine/engine.h"
+#include "kernel/doorbell.h"
+#include "kernel/uverbs/context.h"
+#include "kernel/wrappers/checked.h"
+#include "util/trampoline.h"
+
+/* A process has one libibverbs, so this is set at its first context or never. */
+static atomic_bool has_stock_providers;
+
+static bool is_stock(void)
+{
+	return atomic_load_explicit(&has_stock_providers, memory_order_relaxed);
+}
+
+/* After a failure too, since the requests before a bad one still go. */
+static int ring_doorbell(const struct ibv_qp *qp, int status)
+{
+	if (is_stock())
+		verbsim_sq_doorbell(qp->handle);
+	return status;
+}
+
+static inline int post_send(post_send_fn *next, struct ibv_qp *qp, struct ibv_send_wr *wr,
+			    struct ibv_send_wr **bad)
+{
+	return ring_doorbell(qp, check_is_on ? checked_post_send(next, qp, wr, bad)
+					     : next(qp, wr, bad));
+}
+DEFINE_TRAMPOLINE(post_send, int,
+		  (struct ibv_qp * qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad), qp, wr,
+		  bad);
+
+static inline int post_recv(post_recv_fn *next, struct ibv_qp *qp, struct ibv_recv_wr *wr,
+			    struct ibv_recv_wr **bad)
+{
+	return ring_doorbell(qp, check_is_on ? checked_post_recv(next, qp, wr, bad)
+					     : next(qp, wr, bad));
+}
+DEFINE_TRAMPOLINE(post_recv, int,
+		  (struct ibv_qp * qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), qp, wr,
+		  bad);
+DEFINE_TRAMPOLINE(checked_post_srq_recv, int,
+		  (struct ibv_srq * srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), srq, wr,
+		  bad);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define UNWRAP(...) __VA_ARGS__
+/* An ibv_wr_*() function that is wrapped only for the checker, which `tell` tells. */
+#define DEFINE_CHECKED(name, tell, parameters, ...)                                                \
+	static inline void name(void(*next) parameters, UNWRAP parameters)                         \
+	{                                                                                          \
+		tell;                                                                              \
+		next(__VA_ARGS__);                                                                 \
+	}                                                                                          \
+	DEFINE_VOID_TRAMPOLINE(name, parameters, __VA_ARGS__)
+#define DEFINE_BUILDER(name, ...) DEFINE_CHECKED(name, checked_batch_add(qp), __VA_ARGS__)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+DEFINE_CHECKED(wr_start, checked_batch_start(), (struct ibv_qp_ex * qp), qp);
+DEFINE_CHECKED(wr_abort, checked_batch_drop(qp, 0), (struct ibv_qp_ex * qp), qp);
+DEFINE_BUILDER(wr_send, (struct ibv_qp_ex * qp), qp);
+DEFINE_BUILDER(wr_send_imm, (struct ibv_qp_ex * qp, __be32 immediate), qp, immediate);
+DEFINE_BUILDER(wr_rdma, (struct ibv_qp_ex * qp, uint32_t rkey, uint64_t address), qp, rkey,
+	       address);
+DEFINE_BUILDER(wr_rdma_imm,
+	       (struct ibv_qp_ex * qp, uint32_t rkey, uint64_t address, __be32 immediate), qp, rkey,
+	       address, immediate);
+
+static inline int wr_complete(int (*next)(struct ibv_qp_ex *), struct ibv_qp_ex *qp)
+{
+	int status = next(qp);
+
+	if (unlikely(status) && check_is_on)
+		checked_batch_drop(qp, status);
+	return ring_doorbell(&qp->qp_base, status);
+}
+DEFINE_TRAMPOLINE(wr_complete, int, (struct ibv_qp_ex * qp), qp);
+
+/* The devices run between two stock polls, never inside one, where libmana holds its CQ's lock. */
+static inline int poll_cq(int (*next)(struct ibv_cq *, int, struct ibv_wc *), struct ibv_cq *cq,
+			  int limit, struct ibv_wc *wcs)
+{
+	int count = next(cq, limit, wcs);
+
+	if (count == 0 && is_stock() && verbsim_drive())
+		count = next(cq, limit, wcs);
+	if (count > 0 && check_is_on)
+		checked_poll(cq->handle, wcs, count);
+	return count;
+}
+DEFINE_TRAMPOLINE(poll_cq, int, (struct ibv_cq * cq, int limit, struct ibv_wc *wcs), cq, limit,
+		  wcs);
+
+static int end_extended_poll(const struct ibv_cq_ex *cq, int status)
+{
+	if (status == 0 && check_is_on)
+		checked_poll(cq->handle, NULL, 0);
+	return status;
+}
+
+static inline int start_poll(int (*next)(struct ibv_cq_ex *, struct ibv_poll_cq_attr *),
+			     struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	int status = next(cq, attr);
+
+	if (status == ENOENT && is_stock() && verbsim_drive())
+		status = next(cq, attr);
+	return end_extended_poll(cq, status);
+}
+DEFINE_TRAMPOLINE(start_poll, int, (struct ibv_cq_ex * cq, struct ibv_poll_cq_attr *attr), cq,
+		  attr);
+
+/* It does not run the devices: stock libefa crashes if this is called again after a miss. */
+static inline int next_poll(int (*next)(struct ibv_cq_ex *), struct ibv_cq_ex *cq)
+{
+	return end_extended_poll(cq, next(cq));
+}
+DEFINE_TRAMPOLINE(next_poll, int, (struct ibv_cq_ex * cq), cq);
+
+static inline int arm_cq(int (*next)(struct ibv_cq *, int), struct ibv_cq *cq, int solicited_only)
+{
+	int status = next(cq, solicited_only);
+
+	if (status == 0)
+		verbsim_cq_armed(cq->handle);
+	return status;
+}
+DEFINE_TRAMPOLINE(arm_cq, int, (struct ibv_cq * cq, int solicited_only), cq, solicited_only);
+
+/* Whether the provider's receive doorbell must be reported. */
+static bool reports_receive_doorbell(const struct ibv_context *user)
+{
+	struct context *context;
+	bool must;
+
+	engine_enter();
+	must = context_find(user->cmd_fd, &context) == 0 &&
+	       context->config->model->driver->needs_receive_doorbell;
+	engine_leave();
+	return must;
+}
+
+void verbsim_wrap_context(struct ibv_context *context, bool has_stock_provider)
+{
+	if (has_stock_provider) {
+		has_stock_providers = true;
+		WRAP(context->ops.req_notify_cq, arm_cq);
+	} else if (!check_is_on) {
+		return;
+	}
+	WRAP(context->ops.post_send, post_send);
+	WRAP(context->ops.poll_cq, poll_cq);
+	if (check_is_on || reports_receive_doorbell(context))
+		WRAP(context->ops.post_recv, post_recv);
+	if (check_is_on)
+		WRAP(context->ops.post_srq_recv, checked_post_srq_recv);
+}
+
+unsigned verbsim_wrapped_reports(const struct ibv_context *context)
+{
+	return (IS_WRAPPED(context->ops.post_send, post_send) ? VERBSIM_REPORTS_POSTS : 0) |
+	       (IS_WRAPPED(context->ops.req_notify_cq, arm_cq) ? VERBSIM_REPORTS_ARMS : 0);
+}
+
+void verbsim_wrap_qp(struct ibv_qp_ex *qp)
+{
+	if (check_is_on || is_stock())
+		WRAP(qp->wr_complete, wr_complete);
+	if (is_stock() && !IS_WRAPPED(qp->wr_complete, wr_complete))
+		verbsim_qp_exposed(qp->qp_base.handle);
+	if (!check_is_on)
+		return;
+	WRAP(qp->wr_start, wr_start);
+	WRAP(qp->wr_abort, wr_abort);
+	WRAP(qp->wr_send, wr_send);
+	WRAP(qp->wr_send_imm, wr_send_imm);
+	WRAP(qp->wr_rdma_read, wr_rdma);
+	WRAP(qp->wr_rdma_write, wr_rdma);
+	WRAP(qp->wr_rdma_write_imm, wr_rdma_imm);
+}
+
+void verbsim_wrap_cq(struct ibv_cq *cq, bool is_extended)
+{
+	struct ibv_cq_ex *ex = (struct ibv_cq_ex *)cq;
+
+	if (is_extended && (check_is_on || is_stock()))
+		WRAP(ex->start_poll, start_poll);
+	if (!check_is_on)
+		return;
+	if (is_extended)
+		WRAP(ex->next_poll, next_poll);
+	checked_cq_set_wrapped(cq->handle,
+			       !is_extended || (IS_WRAPPED(ex->start_poll, start_poll) &&
+						IS_WRAPPED(ex->next_poll, next_poll)));
+}

@@ -1,0 +1,38 @@
+/*
+ * The two points that every send queue request passes, on every adapter: where the device takes it
+ * from its queue, and where its outcome is known. Faults and the checker attach here.
+ */
+#pragma once
+
+#include "check/work.h"
+#include "nic/core/driver.h"
+
+/* How the device has found a request, before it starts on it. */
+struct nic_request {
+	const void *token; /* the device's own record of it */
+	const void *wqe;   /* for describe(), if that needs more than the token */
+	bool is_valid;     /* it has passed the device's checks, and is not being flushed */
+	bool is_reliable;
+	/* Called only under `--check`: fills in the request, and calls check_request_begun(). */
+	void (*describe)(const struct nic_qp *qp, const struct nic_request *request,
+			 bool is_made_to_fail);
+};
+
+unsigned nic_request_begin_slowly(const struct nic_qp *qp, struct nic_request request);
+
+/* Returns 0, or the device's code for a status with which `--fault` makes the request fail. */
+static inline unsigned nic_request_begin(const struct nic *nic, const struct nic_qp *qp,
+					 struct nic_request request)
+{
+	if (likely(!qp->check && !fault_set_has(nic->faults, FAULT_STATUS)))
+		return 0;
+	return nic_request_begin_slowly(qp, request);
+}
+
+/* `outcomes` maps the device's statuses to enum check_outcome. */
+static inline void nic_request_end(const struct nic_qp *qp, const void *token,
+				   const uint8_t *outcomes, unsigned status)
+{
+	if (unlikely(qp->check))
+		check_request_ended(qp->check, token, outcomes[status]);
+}

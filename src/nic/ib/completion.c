@@ -1,0 +1,130 @@
+/* Completions and their events. A full CQ loses the entry, stays failed, and fails the QP too. */
+#include <endian.h>
+
+#include "nic/ib/device.h"
+#include "util/log.h"
+
+static const uint8_t send_opcodes[IB_OPERATION_COUNT] = {
+	[IB_SEND] = IBV_WC_SEND,
+	[IB_SEND_WITH_IMM] = IBV_WC_SEND,
+	[IB_SEND_WITH_INV] = IBV_WC_SEND,
+	[IB_WRITE] = IBV_WC_RDMA_WRITE,
+	[IB_WRITE_WITH_IMM] = IBV_WC_RDMA_WRITE,
+	[IB_READ] = IBV_WC_RDMA_READ,
+	[IB_COMPARE_SWAP] = IBV_WC_COMP_SWAP,
+	[IB_FETCH_ADD] = IBV_WC_FETCH_ADD,
+};
+
+static OFF_PATH void overrun(struct ib_qp *qp, struct ib_cq *cq)
+{
+	qp->must_fail = true;
+	qp->has_lost_completion = true;
+	if (cq->has_overrun)
+		return;
+	cq->has_overrun = true;
+	if (qp->base.check)
+		check_cq_overran(qp->base.check, cq->base.check);
+	ib_device_count(qp->device, IB_COUNT_CQ_OVERRUNS);
+	log_debug("a CQ of %u entries has overrun; poll it sooner or make it larger",
+		  cq->base.depth);
+	ib_raise(cq->listener, IBV_EVENT_CQ_ERR);
+}
+
+/* The next entry, to be filled in place and published. NULL if the completion is lost. */
+static inline struct ib_uverbs_wc *claim(struct ib_qp *qp, struct ib_cq *cq)
+{
+	const struct ib_queue *queue = &cq->queue;
+	uint32_t tail = atomic_load_explicit(queue->tail, memory_order_acquire);
+
+	if (likely(!cq->has_overrun && ib_queue_next(queue, queue->index) != tail))
+		return ib_queue_entry(queue, queue->index);
+	overrun(qp, cq);
+	return NULL;
+}
+
+/* An error is as urgent as a solicited receive. */
+static inline void publish(struct ib_cq *cq, bool is_urgent)
+{
+	struct ib_queue *queue = &cq->queue;
+
+	queue->index = ib_queue_next(queue, queue->index);
+	/* Publishes the entry, and the bytes that it reports, to the poller. */
+	atomic_store_explicit(queue->head, queue->index, memory_order_release);
+	if (likely(cq->arming == IB_UNARMED) ||
+	    (cq->arming == IB_ARMED_FOR_SOLICITED && !is_urgent))
+		return;
+	cq->arming = IB_UNARMED;
+	cq->listener->on_completion(cq->listener);
+}
+
+void ib_complete_send(struct ib_qp *qp, const struct ib_request *request, enum ib_status status)
+{
+	struct ib_uverbs_wc *wc;
+
+	ib_request_end(&qp->base, request, status);
+	qp->sends_queued--;
+	wc = request->is_signaled || unlikely(status != IB_OK) ? claim(qp, qp->send_cq) : NULL;
+	if (!wc)
+		return;
+	*wc = (struct ib_uverbs_wc){
+		.wr_id = request->cookie,
+		.status = qp->device->traits->send_statuses[status],
+		.opcode = send_opcodes[request->operation],
+		.byte_len = request->length,
+		.qp_num = qp->base.qpn,
+	};
+	publish(qp->send_cq, status != IB_OK);
+}
+
+static void describe_arrival(struct ib_uverbs_wc *wc,
+			     const struct ib_recv_completion *recv_completion,
+			     const struct ib_origin *origin)
+{
+	bool is_write = recv_completion->operation == IB_WRITE_WITH_IMM;
+	bool has_immediate = is_write || recv_completion->operation == IB_SEND_WITH_IMM;
+
+	wc->opcode = is_write ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
+	wc->byte_len = recv_completion->length;
+	wc->src_qp = origin->qpn;
+	wc->wc_flags = origin->flags | (has_immediate ? IBV_WC_WITH_IMM : 0);
+	wc->slid = origin->lid;
+	wc->sl = origin->service_level;
+	wc->port_num = origin->port_number;
+	if (has_immediate)
+		wc->ex.imm_data = htobe32(recv_completion->immediate);
+	else if (origin->flags & IBV_WC_WITH_INV)
+		wc->ex.invalidate_rkey = recv_completion->immediate;
+}
+
+void ib_complete_receive(struct ib_qp *qp, const struct ib_recv_completion *recv_completion,
+			 const struct ib_origin *origin)
+{
+	struct ib_uverbs_wc *wc = claim(qp, qp->recv_cq);
+
+	if (unlikely(recv_completion->status != IB_OK) && qp->base.check &&
+	    qp->base.type != IBV_QPT_RC)
+		check_ib_arrival_failed(qp->base.check, recv_completion->status, origin->qpn);
+	if (unlikely(!wc))
+		return;
+	*wc = (struct ib_uverbs_wc){ .wr_id = recv_completion->cookie,
+				     .opcode = IBV_WC_RECV,
+				     .qp_num = qp->base.qpn };
+	if (likely(recv_completion->status == IB_OK))
+		describe_arrival(wc, recv_completion, origin);
+	else
+		wc->status = qp->device->traits->receive_status(recv_completion->status);
+	publish(qp->recv_cq, recv_completion->is_solicited || recv_completion->status != IB_OK);
+}
+
+void ib_complete_message(struct ib_qp *qp, const struct ib_recv_completion *recv_completion,
+			 unsigned flags)
+{
+	const struct ib_origin peer = {
+		.qpn = qp->attr.dest_qp_num,
+		.flags = flags,
+		.lid = qp->attr.dest.dlid,
+		.service_level = qp->attr.dest.sl,
+	};
+
+	ib_complete_receive(qp, recv_completion, &peer);
+}

@@ -1,0 +1,287 @@
+/*
+ * The InfiniBand core: QPs, CQs, SRQs, AHs and multicast groups, for any adapter whose driver does
+ * that work in software. It has the place that rdmavt has in Linux.
+ *
+ * An adapter supplies a struct ib_traits: its ring format (queue.h), its addressing, its statuses
+ * and its limits. It also turns its own send requests into calls of ib_qp_reserve() and
+ * ib_qp_post(). Nothing in a ring is trusted. The engine's lock guards all of this.
+ */
+#pragma once
+
+#include "nic/ib/memory.h"
+#include "nic/ib/port/port.h"
+#include "nic/ib/queue.h"
+#include "nic/ib/request.h"
+#include "transport/ib/psn.h"
+#include "transport/uc/uc.h"
+#include "transport/ud/ud.h"
+
+enum {
+	IB_PORT_NUMBER = 1,
+	IB_MCAST_BUCKET_BITS = 10,
+	IB_MCAST_BUCKETS = 1 << IB_MCAST_BUCKET_BITS,
+};
+
+/* From traits->first_counter on. */
+enum ib_counter {
+	IB_COUNT_CQ_OVERRUNS,
+	IB_COUNT_QP_ERRORS,
+	IB_COUNT_MULTICAST_RX_PKTS,
+	IB_COUNTER_COUNT,
+};
+
+struct ib_device;
+struct ib_qp;
+
+/* Where an address vector leads. */
+struct ib_destination {
+	struct fabric_address address; /* unless it is a multicast group */
+	bool is_multicast;
+	uint16_t mcast; /* the group's number: see link/group.h */
+	struct ud_av av;
+};
+
+/* What sets one adapter apart. Functions that return an int give 0 or -errno. */
+struct ib_traits {
+	struct ib_ring_format rings;
+	uint32_t psn_mask;
+	uint8_t max_mtu; /* the largest path MTU that is accepted */
+	uint8_t key_tag_bits;
+	unsigned hidden_requests;  /* send queue entries that an extension of RC needs */
+	ib_parse_fn *parse_vendor; /* for that extension's opcodes; may be NULL */
+	unsigned first_counter;
+	uint8_t send_statuses[IB_STATUS_COUNT];                      /* of enum ibv_wc_status */
+	enum ibv_wc_status (*receive_status)(enum ib_status status); /* for one that has failed */
+
+	/* A QP number has the slot of its process in it. */
+	unsigned slot_count;
+	uint32_t (*first_qpn_of_slot)(unsigned slot);
+	unsigned (*slot_of_qpn)(uint32_t qpn); /* slot_count or more if no process can have it */
+
+	/* Checks the address of an AH, or of a connected QP's peer. */
+	int (*resolve)(const struct ib_device *device, const struct ib_uverbs_qp_dest *dest,
+		       bool is_for_ah, struct ib_destination *destination);
+	/* After a QP's transport has been given its attributes, which this may adjust. */
+	void (*on_attributes)(struct ib_qp *qp);
+	/* After an RC QP has entered RTR, and each time that it has entered RTS. */
+	void (*on_ready)(struct ib_qp *qp);
+};
+
+/* It lasts while the program has it or a queued request uses it. */
+struct ib_ah {
+	struct nic_ah base;
+	unsigned users;
+	struct ib_destination destination;
+};
+
+enum ib_arming {
+	IB_UNARMED,
+	IB_ARMED_FOR_SOLICITED,
+	IB_ARMED,
+};
+
+struct ib_cq {
+	struct nic_cq base;
+	struct ib_queue queue;
+	uint8_t arming; /* enum ib_arming */
+	bool has_overrun;
+	bool is_mapped; /* by the program, which then does its own polling */
+	struct nic_listener *listener;
+};
+
+struct ib_srq {
+	struct nic_srq base;
+	struct ib_domain domain;
+	struct ib_queue queue;
+	uint32_t limit; /* 0 once it has been reached */
+	struct nic_listener *listener;
+};
+
+struct ib_qp {
+	struct nic_qp base;
+	struct ib_device *device;
+	struct ib_domain domain;
+	struct ib_cq *send_cq;
+	struct ib_cq *recv_cq;
+	struct ib_srq *srq;
+	struct ib_queue receives; /* unless it has an SRQ */
+	struct nic_listener *listener;
+	/* To the peer from RTR on; for UD, to wherever it last sent. */
+	struct ib_route *route;
+
+	enum ibv_qp_state state;
+	uint32_t sends_queued;
+	bool signals_all;
+	bool has_heard_peer;
+	bool is_draining;
+	/* Found out inside a transport's callback. ib_qp_progress() acts on it. */
+	bool must_fail;
+	bool has_lost_completion;
+	uint16_t group_count; /* of the multicast groups that it is in */
+
+	struct ib_uverbs_modify_qp attr; /* the latest of each attribute */
+	union {
+		struct rc_qp rc;
+		struct unreliable_qp unreliable; /* the start of both of the next */
+		struct uc_qp uc;
+		struct ud_qp ud;
+	};
+	struct ib_sge receive_sges[]; /* of the receive in progress */
+};
+
+struct ib_device {
+	struct nic base;
+	const struct ib_traits *traits;
+	struct ib_uverbs_query_device_resp limits; /* as reported; max_qp is a power of 2 */
+	uint8_t mtu;                               /* the port's active MTU: enum ibv_mtu */
+	struct ib_port port;                       /* open from the first QP on */
+	uint32_t first_qpn;
+	struct id_table qps;
+	struct mr_table regions;
+	struct list groups[IB_MCAST_BUCKETS]; /* by LID */
+	struct list groups_by_gid[IB_MCAST_BUCKETS];
+	uint32_t group_count;
+	uint32_t pd_count;
+	uint32_t ah_count;
+	uint32_t cq_count;
+	uint32_t srq_count;
+};
+
+static inline struct ib_device *ib_device_of(const struct nic_context *context)
+{
+	return container_of(context->nic, struct ib_device, base);
+}
+
+static inline void ib_device_count(struct ib_device *device, enum ib_counter counter)
+{
+	device->base.counters->value[device->traits->first_counter + counter]++;
+}
+
+/* In device->qps. For a number that no QP of this process can have, an id that none has. */
+static inline uint32_t ib_qp_id(const struct ib_device *device, uint32_t qpn)
+{
+	uint32_t index = qpn - device->first_qpn;
+
+	return index < device->limits.max_qp
+		       ? (index - device->base.first_qp_index) & (device->limits.max_qp - 1)
+		       : index;
+}
+
+static inline struct ib_qp *ib_find_qp(const struct ib_device *device, uint32_t qpn)
+{
+	return id_table_find(&device->qps, ib_qp_id(device, qpn));
+}
+
+static inline void ib_raise(struct nic_listener *listener, enum ibv_event_type event)
+{
+	listener->on_async_event(listener, event);
+}
+
+/* What a receive's completion tells of the way that its message came. */
+struct ib_origin {
+	uint32_t qpn;
+	uint32_t flags; /* IBV_WC_GRH or IBV_WC_WITH_INV */
+	uint16_t lid;
+	uint8_t service_level;
+	uint8_t port_number; /* given only for a datagram */
+};
+
+/* completion.c: each of these may set qp->must_fail. */
+void ib_complete_send(struct ib_qp *qp, const struct ib_request *request, enum ib_status status);
+void ib_complete_receive(struct ib_qp *qp, const struct ib_recv_completion *recv_completion,
+			 const struct ib_origin *origin);
+/* The same, on a connected QP. */
+void ib_complete_message(struct ib_qp *qp, const struct ib_recv_completion *recv_completion,
+			 unsigned flags);
+
+/* receive_queue.c */
+enum ib_status ib_take_receive(struct ib_qp *qp, struct ib_receive *receive);
+void ib_flush_receives(struct ib_qp *qp);
+void ib_discard_receives(struct ib_qp *qp);
+
+/* qp_states.c: the states of a QP of any type. */
+int ib_qp_init_transport(struct ib_qp *qp);
+void ib_qp_free_transport(struct ib_qp *qp);
+/* Has the transport follow qp->attr and qp->route. */
+void ib_qp_apply_attributes(struct ib_qp *qp);
+/* For a transition that has been checked. */
+void ib_qp_set_state(struct ib_qp *qp, enum ibv_qp_state state);
+/* After a run of completions, outside the transport's other callbacks. */
+void ib_qp_progress(struct ib_qp *qp);
+
+/* reliable.c and unreliable.c: the transports' callbacks. */
+extern const struct rc_ops ib_rc_ops;
+extern const struct unreliable_ops ib_unreliable_ops;
+struct path *ib_find_datagram_path(struct ud_qp *ud, const struct ib_request *request,
+				   uint32_t *next);
+void ib_ah_put(struct ib_ah *ah);
+
+/* explain.c: for a checked QP. An unacceptable packet is one that the QP may not have at all. */
+void ib_explain_drop(const struct ib_qp *qp, const struct ib_packet *packet,
+		     struct unreliable_drop drop);
+void ib_explain_unacceptable(const struct ib_qp *qp, const struct ib_route *from,
+			     const struct ib_packet *packet);
+
+/* receive.c */
+extern const struct ib_port_ops ib_device_port_ops;
+
+/* multicast.c */
+struct ib_mcast {
+	struct list in_bucket;
+	struct list in_gid_bucket;
+	struct nic_group name;
+	unsigned qp_count;
+	struct ib_qp *qps[];
+};
+
+int ib_attach_group(struct nic_qp *qp, const struct nic_group *name);
+int ib_detach_group(struct nic_qp *qp, const struct nic_group *name);
+void ib_detach_all_groups(struct ib_qp *qp);
+struct ib_mcast *ib_find_mcast(struct ib_device *device, const struct nic_group *name);
+
+/* As ud_router, for the processes that have a QP in a group with that number. */
+bool ib_find_member(struct ib_device *device, uint16_t mcast, uint32_t *next,
+		    struct fabric_address *address, unsigned *slot);
+
+static inline struct ib_qp *ib_qp_of(struct nic_qp *qp)
+{
+	return container_of(qp, struct ib_qp, base);
+}
+
+/* The table has the default partition, and then empty entries. */
+static inline uint16_t ib_pkey_of(const struct ib_qp *qp)
+{
+	return qp->attr.pkey_index ? 0 : IB_DEFAULT_PKEY;
+}
+
+/* Room for a send request, for the adapter to fill in and post; or NULL. */
+static inline struct ib_request *ib_qp_reserve(struct ib_qp *qp, unsigned sge_count)
+{
+	return request_queue_reserve(qp->base.type == IBV_QPT_RC ? &qp->rc.requester.queue
+								 : &qp->unreliable.queue,
+				     sge_count);
+}
+
+/* For a request of a UD QP. */
+static inline void ib_request_set_ah(struct ib_request *request, struct ib_ah *ah,
+				     uint32_t dest_qpn, uint32_t qkey)
+{
+	ah->users++;
+	ud_address(request, &ah->destination.av,
+		   ah->destination.is_multicast ? IB_MULTICAST_QPN : dest_qpn, qkey);
+}
+
+/* Follow a run of these with ib_sq_doorbell(). */
+static inline void ib_qp_post(struct ib_qp *qp, struct ib_request *request)
+{
+	uint32_t dest_qpn =
+		qp->base.type == IBV_QPT_UD ? ud_dest_qpn_of(request) : qp->attr.dest_qp_num;
+
+	request->status |= (uint8_t)ib_request_begin(&qp->device->base, &qp->base, request,
+						     &dest_qpn, qp->state == IBV_QPS_ERR);
+	qp->sends_queued++;
+	if (qp->base.type == IBV_QPT_RC)
+		rc_post(&qp->rc, request);
+	else
+		request_queue_push(&qp->unreliable.queue, request);
+}

@@ -1,0 +1,66 @@
+/* Protection domains, and the memory regions and address handles in them. */
+#include "nic/ib/driver.h"
+
+int ib_alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd **created)
+{
+	struct ib_device *device = ib_device_of(context);
+	struct nic_pd *pd =
+		nic_allocate(sizeof(*pd), &device->pd_count, device->limits.max_pd, "PD");
+
+	(void)udata;
+	if (!pd)
+		return -ENOMEM;
+	pd->context = context;
+	*created = pd;
+	return 0;
+}
+
+void ib_free_pd(struct nic_pd *pd)
+{
+	nic_release(pd, &ib_device_of(pd->context)->pd_count);
+}
+
+void ib_dereg_mr(struct nic_mr *mr)
+{
+	struct ib_device *device = ib_device_of(mr->pd->context);
+
+	ib_port_release_region(&device->port, mr);
+	mr_table_remove(&device->regions, mr);
+}
+
+int ib_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, struct udata *udata,
+		 struct nic_ah **created)
+{
+	struct ib_device *device = ib_device_of(pd->context);
+	struct ib_uverbs_qp_dest dest = {
+		.flow_label = attr->grh.flow_label,
+		.dlid = attr->dlid,
+		.sgid_index = attr->grh.sgid_index,
+		.hop_limit = attr->grh.hop_limit,
+		.traffic_class = attr->grh.traffic_class,
+		.sl = attr->sl,
+		.static_rate = attr->static_rate,
+		.is_global = attr->is_global,
+	};
+	struct ib_destination destination;
+	struct ib_ah *ah;
+	int err;
+
+	(void)udata;
+	memcpy(dest.dgid, attr->grh.dgid, sizeof(dest.dgid));
+	err = device->traits->resolve(device, &dest, true, &destination);
+	if (err)
+		return err;
+	ah = nic_allocate(sizeof(*ah), &device->ah_count, device->limits.max_ah, "AH");
+	if (!ah)
+		return -ENOMEM;
+	*ah = (struct ib_ah){ .base.pd = pd, .users = 1, .destination = destination };
+	*created = &ah->base;
+	return 0;
+}
+
+void ib_destroy_ah(struct nic_ah *ah)
+{
+	ib_device_of(ah->pd->context)->ah_count--;
+	ib_ah_put(container_of(ah, struct ib_ah, base));
+}

@@ -1,0 +1,65 @@
+/* The entries of a struct nic_driver that the InfiniBand core supplies (device.h). */
+#pragma once
+
+#include "nic/core/allocate.h"
+#include "nic/core/udata.h"
+#include "nic/ib/device.h"
+#include "util/log.h"
+
+/* For the driver's open(). `device` is zeroed but for `limits` and `mtu`, and is freed on closing.
+ */
+void ib_device_init(struct ib_device *device, const struct ib_traits *traits);
+void ib_device_close(struct nic *nic);
+void ib_forget_qps(struct nic *nic);
+struct ib_port *ib_port_of(struct nic *nic);
+
+int ib_alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd **pd);
+void ib_free_pd(struct nic_pd *pd);
+void ib_dereg_mr(struct nic_mr *mr);
+int ib_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, struct udata *udata,
+		 struct nic_ah **ah);
+void ib_destroy_ah(struct nic_ah *ah);
+
+int ib_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, struct udata *udata,
+		 struct nic_cq **cq);
+int ib_resize_cq(struct nic_cq *cq, uint32_t depth, struct udata *udata);
+int ib_arm_cq(struct nic_cq *cq, bool solicited_only);
+void ib_destroy_cq(struct nic_cq *cq);
+
+int ib_create_srq(struct nic_pd *pd, const struct ibv_srq_attr *attr, struct nic_listener *listener,
+		  struct udata *udata, struct nic_srq **srq);
+int ib_modify_srq(struct nic_srq *srq, const struct ibv_srq_attr *attr, uint32_t mask,
+		  struct udata *udata);
+int ib_query_srq(struct nic_srq *srq, struct ibv_srq_attr *attr);
+void ib_destroy_srq(struct nic_srq *srq);
+
+int ib_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata *udata,
+		 struct nic_qp **qp);
+void ib_destroy_qp(struct nic_qp *qp);
+
+int ib_modify_qp(struct nic_qp *qp, const struct ib_uverbs_modify_qp *attr, struct udata *udata);
+int ib_query_qp(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp *attr);
+
+void ib_sample_qp(struct nic_qp *qp, struct nic_qp_sample *sample);
+void ib_sq_doorbell(struct nic_qp *qp);
+
+/* All but those that every adapter has to amend: open, queries, reg_mr and the data path. */
+#define IB_DRIVER_ENTRIES                                                                          \
+	.close = ib_device_close, .ib_port = ib_port_of, .alloc_pd = ib_alloc_pd,                  \
+	.free_pd = ib_free_pd, .dereg_mr = ib_dereg_mr, .create_ah = ib_create_ah,                 \
+	.destroy_ah = ib_destroy_ah, .create_cq = ib_create_cq, .resize_cq = ib_resize_cq,         \
+	.arm_cq = ib_arm_cq, .destroy_cq = ib_destroy_cq, .create_srq = ib_create_srq,             \
+	.modify_srq = ib_modify_srq, .query_srq = ib_query_srq, .destroy_srq = ib_destroy_srq,     \
+	.create_qp = ib_create_qp, .modify_qp = ib_modify_qp, .query_qp = ib_query_qp,             \
+	.sample_qp = ib_sample_qp, .destroy_qp = ib_destroy_qp, .attach_group = ib_attach_group,   \
+	.detach_group = ib_detach_group, .sq_doorbell = ib_sq_doorbell
+
+static inline struct ib_cq *ib_cq_of(struct nic_cq *cq)
+{
+	return container_of(cq, struct ib_cq, base);
+}
+
+static inline struct ib_srq *ib_srq_of(struct nic_srq *srq)
+{
+	return container_of(srq, struct ib_srq, base);
+}

@@ -1,0 +1,168 @@
+#include "nic/ib/port/port.h"
+
+#include <errno.h>
+
+#include "nic/core/open_port.h"
+#include "nic/ib/port/openings.h"
+
+static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
+
+static void report_peer_gone(struct ib_route *route)
+{
+	struct ib_manager *manager = route->port->manager;
+
+	if (manager)
+		manager->peer_gone(manager, route);
+}
+
+static bool has_usable_link(const struct ib_route *route)
+{
+	return route->link && link_is_usable(route->link);
+}
+
+static int adopt(struct link *link)
+{
+	struct ib_port *port = container_of(link->port, struct ib_port, port);
+	struct ib_route *route = ib_route_get(port, &link->peer_address, link->peer_slot);
+
+	if (!route)
+		return -ENOMEM;
+	/* A slot's last process must be seen to go before its next one is heard. */
+	if (route->link && !has_usable_link(route))
+		report_peer_gone(route);
+	/* Two processes that call each other at once get two links, and each keeps to its own. */
+	if (!has_usable_link(route))
+		route->link = link;
+	link->device_state = route;
+	return 0;
+}
+
+static void forget(struct link *link)
+{
+	struct ib_route *route = link->device_state;
+	struct ib_port *port = route->port;
+
+	if (route->link == link)
+		route->link = NULL;
+	if (port->is_open) {
+		if (!has_usable_link(route))
+			report_peer_gone(route);
+		path_resume_waiters(&route->path);
+	}
+	ib_route_put(route);
+}
+
+static OFF_PATH void pass_to_manager(const struct ib_route *from, const struct ib_packet *packet)
+{
+	struct ib_port *port = from->port;
+	unsigned slot = port_is_remote(&port->port, &from->address) ? IB_HOST_SLOT : from->slot;
+	struct ib_route *route = ib_route_get(port, &from->address, slot);
+
+	if (!route)
+		return;
+	ib_openings_note_answer(route);
+	port->manager->receive(port->manager, route, packet);
+	/* The link's own route has QPs in the batch, and is resumed after it. */
+	if (route != from)
+		path_resume_waiters(&route->path);
+	ib_route_put(route);
+}
+
+static void receive(struct link *link, const struct rx_packet *rx_packet)
+{
+	struct ib_route *route = link->device_state;
+	struct ib_port *port = route->port;
+	struct ib_packet packet;
+
+	if (unlikely(!ib_parse(&link->path, rx_packet, &packet)) &&
+	    !(port->parse_vendor && port->parse_vendor(&link->path, rx_packet, &packet))) {
+		count_drop(link->path.counters, COUNTER_DROP_MALFORMED);
+	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
+		port->port.one_sided_arrivals += packet.row->is_write_data;
+		if (packet.row->kind >= IB_KIND_READ_RESPONSE)
+			ib_openings_note_answer(route);
+		port->ops->receive(route, &packet);
+	} else if (port->manager && packet.headers.opcode == IB_OP_UD_SEND) {
+		pass_to_manager(route, &packet);
+	} else {
+		count_drop(link->path.counters, COUNTER_DROP_UNDELIVERABLE);
+	}
+}
+
+static void resume(struct link *link)
+{
+	struct ib_route *route = link->device_state;
+
+	rc_batch_finish(&route->port->batch);
+	path_resume_waiters(&route->path);
+}
+
+static void repeat_replies(struct link *link)
+{
+	struct ib_route *route = link->device_state;
+
+	if (route->link == link)
+		route->port->ops->repeat_acks(route);
+}
+
+static unsigned find_slot(struct link *link, const struct rx_packet *rx_packet)
+{
+	const struct ib_port *port = container_of(link->port, struct ib_port, port);
+	struct ib_packet packet;
+
+	if (!port->find_manager || !ib_parse(&link->path, rx_packet, &packet) ||
+	    packet.headers.opcode != IB_OP_UD_SEND)
+		return port->port.slot;
+	return port->find_manager(port, &packet);
+}
+
+static const struct port_ops port_ops = {
+	.adopt = adopt,
+	.forget = forget,
+	.receive = receive,
+	.resume = resume,
+	.repeat_replies = repeat_replies,
+	.find_slot = find_slot,
+};
+
+void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, struct nic *nic,
+		  unsigned slot_count)
+{
+	*port = (struct ib_port){
+		.port = { .ops = &port_ops, .slot_count = slot_count },
+		.ops = ops,
+		.nic = nic,
+	};
+	rc_batch_init(&port->batch);
+	for (size_t i = 0; i < ARRAY_SIZE(port->routes); i++)
+		list_init(&port->routes[i]);
+}
+
+int ib_port_open(struct ib_port *port)
+{
+	int err = port->is_open ? 0 : nic_open_port(port->nic, &port->port);
+
+	port->is_open = !err;
+	return err;
+}
+
+void ib_port_close(struct ib_port *port)
+{
+	if (!port->is_open)
+		return;
+	port->is_open = false;
+	engine_close_port(&port->port);
+}
+
+void ib_port_catch_up(struct ib_port *port)
+{
+	if (port->is_open)
+		port_catch_up(&port->port);
+}
+
+void ib_port_release_region(struct ib_port *port, const struct nic_mr *mr)
+{
+	ib_port_catch_up(port);
+	if (port->is_open)
+		port_revoke(&port->port, mr->pin.bytes, mr->attr.length);
+}

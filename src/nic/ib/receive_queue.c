@@ -1,0 +1,97 @@
+/* Receive queues, a QP's own and shared ones. Nothing announces a receive: it is found when needed.
+ */
+#include "nic/ib/device.h"
+
+/* Stands for a receive that cannot be used, so that the first byte for it is a protection status.
+ */
+static const struct ib_sge unusable = { .length = UINT32_MAX };
+
+static uint32_t count_posted(const struct ib_queue *queue)
+{
+	/* In sequential order for the flush flag's sake, which costs a load nothing. */
+	return ib_queue_span(queue, queue->index, atomic_load(queue->head));
+}
+
+static void consume(struct ib_queue *queue)
+{
+	queue->index = ib_queue_next(queue, queue->index);
+	atomic_store_explicit(queue->tail, queue->index, memory_order_release);
+}
+
+/* rdmavt checks every SGE, however few of them the message needs. */
+static struct ib_sge_list copy_sges(struct ib_qp *qp, const struct ib_queue *queue,
+				    const struct ib_memory *memory)
+{
+	const struct ib_ring_format *format = &qp->device->traits->rings;
+	const uint8_t *entry = ib_queue_entry(queue, queue->index);
+	const volatile struct ibv_sge *sges = (const void *)(entry + format->sges_offset);
+	unsigned count = *(const volatile uint32_t *)(entry + format->sge_count_offset) &
+			 format->sge_count_mask;
+
+	if (unlikely(count > queue->sges))
+		return (struct ib_sge_list){ &unusable, 1 };
+	for (unsigned i = 0; i < count; i++) {
+		const struct ib_sge sge = { sges[i].addr, sges[i].length, sges[i].lkey };
+		void *bytes;
+
+		if (sge.length &&
+		    unlikely(memory->resolve(memory, sge, IB_ACCESS_LOCAL_WRITE, &bytes) != IB_OK))
+			return (struct ib_sge_list){ &unusable, 1 };
+		qp->receive_sges[i] = sge;
+	}
+	return (struct ib_sge_list){ qp->receive_sges, count };
+}
+
+static uint64_t next_wr_id(const struct ib_queue *queue)
+{
+	return *(const uint64_t *)ib_queue_entry(queue, queue->index);
+}
+
+enum ib_status ib_take_receive(struct ib_qp *qp, struct ib_receive *receive)
+{
+	struct ib_srq *srq = qp->srq;
+	struct ib_queue *queue = srq ? &srq->queue : &qp->receives;
+	uint32_t posted = count_posted(queue);
+
+	if (unlikely(!posted))
+		return IB_NO_RECEIVE;
+	receive->cookie = next_wr_id(queue);
+	receive->memory = srq ? &srq->domain.memory : &qp->domain.memory;
+	receive->buffers = copy_sges(qp, queue, receive->memory);
+	if (unlikely(qp->base.check))
+		check_receive_taken(qp->base.check, receive->buffers);
+	consume(queue);
+	if (srq && unlikely(posted - 1 < srq->limit)) {
+		srq->limit = 0;
+		ib_raise(srq->listener, IBV_EVENT_SRQ_LIMIT_REACHED);
+	}
+	return IB_OK;
+}
+
+void ib_flush_receives(struct ib_qp *qp)
+{
+	struct ib_queue *queue = &qp->receives;
+
+	if (qp->srq)
+		return;
+	atomic_store(ib_queue_flush_flag(queue), true);
+	for (uint32_t left = count_posted(queue); left; left--) {
+		const struct ib_recv_completion recv_completion = { .cookie = next_wr_id(queue),
+								    .status = IB_FLUSHED };
+
+		consume(queue);
+		ib_complete_message(qp, &recv_completion, 0);
+	}
+}
+
+void ib_discard_receives(struct ib_qp *qp)
+{
+	struct ib_queue *queue = &qp->receives;
+
+	if (qp->srq)
+		return;
+	queue->index = 0;
+	*queue->head = 0;
+	*queue->tail = 0;
+	*ib_queue_flush_flag(queue) = false;
+}

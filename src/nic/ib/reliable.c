@@ -1,0 +1,88 @@
+/* What the RC transport asks of the adapter. */
+#include "nic/ib/device.h"
+
+static struct ib_qp *qp_of(struct rc_qp *rc)
+{
+	return container_of(rc, struct ib_qp, rc);
+}
+
+static enum ib_status take_receive(struct rc_qp *rc, struct ib_receive *receive)
+{
+	return ib_take_receive(qp_of(rc), receive);
+}
+
+/* Invalidated or not. NULL unless the key is one of the QP's PD. */
+static struct nic_mr *find_region(const struct ib_qp *qp, uint32_t rkey)
+{
+	const struct mr_table *table = &qp->device->regions;
+	struct nic_mr *mr = id_table_find(&table->regions, mr_id_of_key(table, rkey));
+
+	return mr && mr->rkey == rkey && mr->pd == qp->base.pd ? mr : NULL;
+}
+
+/* With a bad key the message still arrives, and its completion tells of no invalidation. */
+static bool invalidate(struct rc_qp *rc, uint32_t rkey)
+{
+	struct nic_mr *mr = find_region(qp_of(rc), rkey);
+
+	port_revoke_early_writes(&qp_of(rc)->device->port.port);
+	if (mr)
+		mr->is_invalidated = true;
+	if (mr && check_is_on)
+		check_region_invalidated(qp_of(rc)->device->base.config, rkey);
+	return true;
+}
+
+static void on_received(struct rc_qp *rc, const struct ib_recv_completion *recv_completion)
+{
+	struct ib_qp *qp = qp_of(rc);
+	bool has_invalidated = recv_completion->operation == IB_SEND_WITH_INV &&
+			       find_region(qp, recv_completion->immediate);
+
+	ib_complete_message(qp, recv_completion, has_invalidated ? IBV_WC_WITH_INV : 0);
+}
+
+static void on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status status)
+{
+	ib_complete_send(qp_of(rc), request, status);
+}
+
+static enum ibv_event_type event_for(enum ib_status status)
+{
+	switch (status) {
+	case IB_INVALID_REQUEST:
+		return IBV_EVENT_QP_REQ_ERR;
+	case IB_REMOTE_KEY:
+	case IB_REMOTE_RANGE:
+	case IB_REMOTE_RIGHTS:
+		return IBV_EVENT_QP_ACCESS_ERR;
+	default:
+		return IBV_EVENT_QP_FATAL;
+	}
+}
+
+/* A status that no completion has carried is an event, as the InfiniBand specification has it. */
+static void on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, bool is_reported)
+{
+	struct ib_qp *qp = qp_of(rc);
+
+	if (qp->base.check && side == RC_RESPONDER)
+		check_ib_arrival_failed(qp->base.check, status, rc->attr.dest_qpn);
+	qp->must_fail = true;
+	if (!is_reported)
+		ib_raise(qp->listener, event_for(status));
+}
+
+static void on_progress(struct rc_qp *rc)
+{
+	ib_qp_progress(qp_of(rc));
+}
+
+const struct rc_ops ib_rc_ops = {
+	.take_receive = take_receive,
+	.received = on_received,
+	.sent = on_sent,
+	.failed = on_failed,
+	.progressed = on_progress,
+	.invalidate = invalidate,
+};

@@ -1,8 +1,8 @@
 #include "check/check.h"
 
 #include "check/marks.h"
+#include "check/mrs.h"
 #include "check/receives.h"
-#include "check/regions.h"
 #include "check/requests.h"
 #include "check/stack.h"
 #include "check/unmapped.h"
@@ -19,7 +19,7 @@ void check_start(const struct fabric_config *fabric)
 
 void check_forget_all(void)
 {
-	regions_forget_all();
+	mrs_forget_all();
 	requests_forget_all();
 	receives_forget_all();
 }

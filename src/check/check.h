@@ -1,7 +1,7 @@
 /*
  * `--check`: explains what an adapter would only hint at, the same way on every adapter.
  *
- * The checker keeps its own picture of regions (regions.h) and queues (queues.h), which the kernel
+ * The checker keeps its own picture of regions (mrs.h) and queues (queues.h), which the kernel
  * layer maintains. Devices tell it what they do (work.h), and the kernel layer's wrappers tell it
  * what the program asked for (posts.h). It only watches: no request's outcome depends on it.
  * Without memory it goes blind rather than wrong. Unless a header says otherwise, calls need the

@@ -4,7 +4,7 @@
 #include <infiniband/verbs.h>
 #include <rdma/ib_user_verbs.h>
 
-#include "check/regions.h"
+#include "check/mrs.h"
 #include "util/list.h"
 
 struct check_cq {

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "check/regions.h"
+#include "check/mrs.h"
 
 static struct sigaction displaced;
 

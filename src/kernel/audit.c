@@ -39,9 +39,9 @@ void audit_mr(const struct object *mr)
 	const struct nic_mr_attr *attr = &mr->mr->attr;
 
 	if (check_is_on)
-		check_region_added(&(struct check_region){ domain_of(mr, mr->mr->pd), mr->mr->lkey,
-							   attr->access, attr->iova, attr->start,
-							   attr->length, &mr->mr->pin });
+		check_mr_added(&(struct check_mr){ domain_of(mr, mr->mr->pd), mr->mr->lkey,
+						   attr->access, attr->iova, attr->start,
+						   attr->length, &mr->mr->pin });
 }
 
 void audit_dereg(const struct object *mr)
@@ -50,7 +50,7 @@ void audit_dereg(const struct object *mr)
 		return;
 	/* What a real adapter would long since have completed is not in use. */
 	engine_catch_up();
-	check_region_removed(mr->context->config, mr->mr->lkey);
+	check_mr_removed(mr->context->config, mr->mr->lkey);
 }
 
 void audit_cq(const struct object *cq)

@@ -26,7 +26,7 @@ struct write_identity {
 };
 
 /* A region, as writes name it and as it lies in the responder's process. */
-struct write_region {
+struct write_target {
 	uint64_t address;
 	uint64_t length;
 	uint64_t start;
@@ -34,7 +34,7 @@ struct write_region {
 
 struct early_write_grant {
 	struct write_identity first; /* of an unbroken run of PSNs */
-	struct write_region region;
+	struct write_target region;
 };
 
 /*

@@ -51,7 +51,7 @@ static int claim_slot(struct port *port)
 
 static void close_files(struct port *port)
 {
-	private_fd_close(port->groups_fd);
+	private_fd_close(port->mcast_fd);
 	private_fd_close(port->claim_fd);
 	state_release(port->fabric);
 	capture_close(port->capture);
@@ -65,7 +65,7 @@ int port_open(struct port *port, struct reactor *reactor)
 
 	port->reactor = reactor;
 	port->claim_fd = -1;
-	port->groups_fd = -1;
+	port->mcast_fd = -1;
 	port->udp = NULL;
 	port->hand_over_ops = NULL;
 	list_init(&port->local_links);

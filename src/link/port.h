@@ -73,7 +73,7 @@ struct port {
 	unsigned failed_accepts;   /* in a row */
 	uint64_t next_greeting_ns; /* after the kernel had no room for one */
 	int claim_fd;
-	int groups_fd; /* -1 until link/group.h needs it */
+	int mcast_fd; /* -1 until link/mcast.h needs it */
 };
 
 /* Returns 0; -ENOMEM if every slot is taken; or another -errno. */

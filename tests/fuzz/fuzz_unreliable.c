@@ -115,7 +115,7 @@ static void post_message(struct uc_qp *qp)
 	if (plan.operation == IB_SEND_WITH_INV)
 		plan.operation = IB_SEND;
 	queue_job(&qp->base, plan);
-	unreliable_ring(&qp->base);
+	unreliable_doorbell(&qp->base);
 }
 
 static void post_datagram(struct ud_qp *qp)
@@ -130,7 +130,7 @@ static void post_datagram(struct ud_qp *qp)
 	request->length -= MIN_OF(request->length, spare);
 	*av = ud_av_for(&dest, &(union ibv_gid){ 0 });
 	ud_address(request, av, QPN, QKEY);
-	unreliable_ring(&qp->base);
+	unreliable_doorbell(&qp->base);
 }
 
 static void act(unsigned side)

@@ -263,7 +263,7 @@ struct job *rc_node_post(struct rc_node *node, struct job_plan plan)
 	request->immediate = immediate_of(node->posted);
 	node->jobs[node->posted++] = job;
 	rc_post(&node->qp, request);
-	rc_ring(&node->qp);
+	rc_doorbell(&node->qp);
 	return job;
 }
 

@@ -22,7 +22,7 @@ static void free_table(void *object)
 	struct mr_table *table = object;
 
 	for (uint32_t id = 0; id < table->limit; id++) {
-		struct nic_mr *mr = id_table_find(&table->regions, id);
+		struct nic_mr *mr = id_table_find(&table->mrs, id);
 
 		if (mr)
 			mr_table_remove(table, mr);

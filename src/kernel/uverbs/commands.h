@@ -45,7 +45,7 @@ int command_modify_qp(struct command *command);
 int command_modify_qp_ex(struct command *command);
 int command_destroy_qp(struct command *command);
 
-/* group_commands.c */
+/* mcast_commands.c */
 int command_attach_mcast(struct command *command);
 int command_detach_mcast(struct command *command);
 

@@ -72,7 +72,7 @@ static int new_in_pd(struct context *context, const struct object_type *type, ui
 	return 0;
 }
 
-static int check_region(const struct nic_mr_attr *attr)
+static int check_mr(const struct nic_mr_attr *attr)
 {
 	uint32_t access = attr->access;
 
@@ -117,7 +117,7 @@ int command_reg_mr(struct command *command)
 	};
 	struct object *mr;
 	struct nic_pd *pd;
-	int err = check_region(&attr);
+	int err = check_mr(&attr);
 
 	if (!err)
 		err = new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);

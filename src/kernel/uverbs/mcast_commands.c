@@ -12,11 +12,11 @@ enum {
 static_assert(sizeof(struct ib_uverbs_attach_mcast) == sizeof(struct ib_uverbs_detach_mcast),
 	      "one layout serves both commands");
 
-static int read_request(const struct command *command, struct object **qp, struct nic_group *group)
+static int read_request(const struct command *command, struct object **qp, struct nic_mcast *mcast)
 {
 	const struct ib_uverbs_attach_mcast *request = command->request;
 
-	if (!command->context->driver->attach_group)
+	if (!command->context->driver->attach_mcast)
 		return refuse(EOPNOTSUPP, "%s has no multicast", command->context->config->name);
 	*qp = object_find(command->context, &qp_type, request->qp_handle);
 	if (!*qp)
@@ -30,19 +30,19 @@ static int read_request(const struct command *command, struct object **qp, struc
 			"a group needs a GID from ff00:: and a LID from 0xc000 to 0xfffe, not "
 			"%02x%02x:: and %#x",
 			request->gid[0], request->gid[1], request->mlid);
-	memcpy(group->gid.raw, request->gid, sizeof(request->gid));
-	group->lid = request->mlid;
+	memcpy(mcast->gid.raw, request->gid, sizeof(request->gid));
+	mcast->lid = request->mlid;
 	return 0;
 }
 
 int command_attach_mcast(struct command *command)
 {
-	struct nic_group group;
+	struct nic_mcast mcast;
 	struct object *qp;
-	int err = read_request(command, &qp, &group);
+	int err = read_request(command, &qp, &mcast);
 
 	if (!err)
-		err = qp->driver->attach_group(qp->qp, &group);
+		err = qp->driver->attach_mcast(qp->qp, &mcast);
 	if (!err)
 		qp->users++;
 	return err == -EEXIST ? 0 : err;
@@ -50,12 +50,12 @@ int command_attach_mcast(struct command *command)
 
 int command_detach_mcast(struct command *command)
 {
-	struct nic_group group;
+	struct nic_mcast mcast;
 	struct object *qp;
-	int err = read_request(command, &qp, &group);
+	int err = read_request(command, &qp, &mcast);
 
 	if (!err)
-		err = qp->driver->detach_group(qp->qp, &group);
+		err = qp->driver->detach_mcast(qp->qp, &mcast);
 	if (!err)
 		qp->users--;
 	return err;

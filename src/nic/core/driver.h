@@ -132,12 +132,12 @@ struct nic_qp {
 	struct nic_pd *pd;
 	uint32_t qpn;
 	struct ibv_qp_cap cap; /* reported to the program */
-	enum ibv_qp_type type; /* for a driver with post_send() or attach_group() to set */
+	enum ibv_qp_type type; /* for a driver with post_send() or attach_mcast() to set */
 	struct check_qp *check;
 };
 
 /* A multicast group. */
-struct nic_group {
+struct nic_mcast {
 	union ibv_gid gid;
 	uint16_t lid;
 };
@@ -230,8 +230,8 @@ struct nic_driver {
 	void (*sample_qp)(struct nic_qp *qp, struct nic_qp_sample *sample);
 
 	/* For a UD QP. Attaching again gives -EEXIST. destroy_qp() detaches what is left. */
-	int (*attach_group)(struct nic_qp *qp, const struct nic_group *group);
-	int (*detach_group)(struct nic_qp *qp, const struct nic_group *group);
+	int (*attach_mcast)(struct nic_qp *qp, const struct nic_mcast *mcast);
+	int (*detach_mcast)(struct nic_qp *qp, const struct nic_mcast *mcast);
 
 	/*
 	 * The data path of an adapter whose driver has one. Each takes one request and ignores its

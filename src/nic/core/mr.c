@@ -7,7 +7,7 @@
 
 void mr_table_free(struct mr_table *table)
 {
-	id_table_free(&table->regions);
+	id_table_free(&table->mrs);
 }
 
 int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
@@ -19,11 +19,11 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 	uint32_t tag;
 	uint32_t id;
 
-	if (!table->regions.size)
+	if (!table->mrs.size)
 		table->first_number = table->registrations = earlier;
 	if (!mr)
 		return -ENOMEM;
-	if (id_table_add(&table->regions, mr, table->limit, &id)) {
+	if (id_table_add(&table->mrs, mr, table->limit, &id)) {
 		free(mr);
 		return refuse(ENOMEM, "no room for another MR: the limit is %u", table->limit);
 	}
@@ -33,7 +33,7 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 	*mr = (struct nic_mr){ .pd = pd, .attr = *attr, .lkey = number << table->tag_bits | tag };
 	if (pin_open(&mr->pin, (struct address_range){ attr->start, attr->start + attr->length },
 		     nic_access_writes(attr->access))) {
-		id_table_remove(&table->regions, id);
+		id_table_remove(&table->mrs, id);
 		free(mr);
 		return -ENOMEM;
 	}
@@ -45,7 +45,7 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 
 void mr_table_remove(struct mr_table *table, struct nic_mr *mr)
 {
-	id_table_remove(&table->regions, mr_id_of_key(table, mr->lkey));
+	id_table_remove(&table->mrs, mr_id_of_key(table, mr->lkey));
 	pin_close(&mr->pin);
 	free(mr);
 }

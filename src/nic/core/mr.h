@@ -6,15 +6,15 @@
 #pragma once
 
 #include "check/check.h"
-#include "check/regions.h"
+#include "check/mrs.h"
 #include "link/early_write.h"
 #include "nic/core/driver.h"
 #include "util/bits.h"
 #include "util/id_table.h"
 
 struct mr_table {
-	struct id_table regions; /* of struct nic_mr */
-	uint32_t limit;          /* a power of two */
+	struct id_table mrs; /* of struct nic_mr */
+	uint32_t limit;      /* a power of two */
 	uint8_t tag_bits;
 	uint32_t first_number;  /* of the region whose id is 0 */
 	uint32_t registrations; /* from first_number on */
@@ -48,14 +48,14 @@ static inline uint32_t mr_id_of_key(const struct mr_table *table, uint32_t key)
 static inline const struct nic_mr *mr_find(const struct mr_table *table, const struct nic_pd *pd,
 					   uint32_t key)
 {
-	const struct nic_mr *mr = id_table_find(&table->regions, mr_id_of_key(table, key));
+	const struct nic_mr *mr = id_table_find(&table->mrs, mr_id_of_key(table, key));
 
 	return likely(mr && mr->lkey == key && mr->pd == pd && !mr->is_invalidated) ? mr : NULL;
 }
 
-static inline struct write_region mr_for_early_writes(const struct nic_mr *mr)
+static inline struct write_target mr_as_write_target(const struct nic_mr *mr)
 {
-	return (struct write_region){ mr->attr.iova, mr->attr.length, (uintptr_t)mr->pin.bytes };
+	return (struct write_target){ mr->attr.iova, mr->attr.length, (uintptr_t)mr->pin.bytes };
 }
 
 static inline void *mr_locate(const struct mr_table *table, const struct nic_pd *pd,

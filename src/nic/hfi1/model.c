@@ -88,7 +88,7 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 		{ "max_pd", HFI1_MAX_PD, NIC_FACT_NUMBER },
 		{ "max_ah", HFI1_MAX_AH, NIC_FACT_NUMBER },
 		{ "max_mr", HFI1_MAX_MR, NIC_FACT_NUMBER },
-		{ "max_mcast_grp", HFI1_MAX_GROUPS, NIC_FACT_NUMBER },
+		{ "max_mcast_grp", HFI1_MAX_MCAST_GRP, NIC_FACT_NUMBER },
 	};
 
 	memcpy(facts, rows, sizeof(rows));

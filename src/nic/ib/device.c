@@ -9,17 +9,17 @@ static void begin_without_qps(struct ib_device *device)
 	device->qps = (struct id_table){ 0 };
 	ib_port_init(&device->port, &ib_device_port_ops, &device->base, device->traits->slot_count);
 	device->port.parse_vendor = device->traits->parse_vendor;
-	device->group_count = 0;
+	device->mcast_count = 0;
 	for (size_t i = 0; i < IB_MCAST_BUCKETS; i++) {
-		list_init(&device->groups[i]);
-		list_init(&device->groups_by_gid[i]);
+		list_init(&device->mcasts[i]);
+		list_init(&device->mcasts_by_gid[i]);
 	}
 }
 
 void ib_device_init(struct ib_device *device, const struct ib_traits *traits)
 {
 	device->traits = traits;
-	mr_table_init(&device->regions, device->limits.max_mr, traits->key_tag_bits);
+	mr_table_init(&device->mrs, device->limits.max_mr, traits->key_tag_bits);
 	begin_without_qps(device);
 }
 
@@ -42,6 +42,6 @@ void ib_device_close(struct nic *nic)
 
 	ib_port_close(&device->port);
 	id_table_free(&device->qps);
-	mr_table_free(&device->regions);
+	mr_table_free(&device->mrs);
 	free(device);
 }

@@ -37,7 +37,7 @@ struct ib_qp;
 struct ib_destination {
 	struct fabric_address address; /* unless it is a multicast group */
 	bool is_multicast;
-	uint16_t mcast; /* the group's number: see link/group.h */
+	uint16_t mcast; /* the group's number: see link/mcast.h */
 	struct ud_av av;
 };
 
@@ -117,7 +117,7 @@ struct ib_qp {
 	/* Found out inside a transport's callback. ib_qp_progress() acts on it. */
 	bool must_fail;
 	bool has_lost_completion;
-	uint16_t group_count; /* of the multicast groups that it is in */
+	uint16_t mcast_count; /* of the multicast groups that it is in */
 
 	struct ib_uverbs_modify_qp attr; /* the latest of each attribute */
 	union {
@@ -137,10 +137,10 @@ struct ib_device {
 	struct ib_port port;                       /* open from the first QP on */
 	uint32_t first_qpn;
 	struct id_table qps;
-	struct mr_table regions;
-	struct list groups[IB_MCAST_BUCKETS]; /* by LID */
-	struct list groups_by_gid[IB_MCAST_BUCKETS];
-	uint32_t group_count;
+	struct mr_table mrs;
+	struct list mcasts[IB_MCAST_BUCKETS]; /* by LID */
+	struct list mcasts_by_gid[IB_MCAST_BUCKETS];
+	uint32_t mcast_count;
 	uint32_t pd_count;
 	uint32_t ah_count;
 	uint32_t cq_count;
@@ -229,15 +229,15 @@ extern const struct ib_port_ops ib_device_port_ops;
 struct ib_mcast {
 	struct list in_bucket;
 	struct list in_gid_bucket;
-	struct nic_group name;
+	struct nic_mcast name;
 	unsigned qp_count;
 	struct ib_qp *qps[];
 };
 
-int ib_attach_group(struct nic_qp *qp, const struct nic_group *name);
-int ib_detach_group(struct nic_qp *qp, const struct nic_group *name);
-void ib_detach_all_groups(struct ib_qp *qp);
-struct ib_mcast *ib_find_mcast(struct ib_device *device, const struct nic_group *name);
+int ib_attach_mcast(struct nic_qp *qp, const struct nic_mcast *name);
+int ib_detach_mcast(struct nic_qp *qp, const struct nic_mcast *name);
+void ib_detach_all_mcasts(struct ib_qp *qp);
+struct ib_mcast *ib_find_mcast(struct ib_device *device, const struct nic_mcast *name);
 
 /* As ud_router, for the processes that have a QP in a group with that number. */
 bool ib_find_member(struct ib_device *device, uint16_t mcast, uint32_t *next,

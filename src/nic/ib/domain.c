@@ -24,8 +24,8 @@ void ib_dereg_mr(struct nic_mr *mr)
 {
 	struct ib_device *device = ib_device_of(mr->pd->context);
 
-	ib_port_release_region(&device->port, mr);
-	mr_table_remove(&device->regions, mr);
+	ib_port_release_mr(&device->port, mr);
+	mr_table_remove(&device->mrs, mr);
 }
 
 int ib_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, struct udata *udata,

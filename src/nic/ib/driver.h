@@ -51,8 +51,8 @@ void ib_sq_doorbell(struct nic_qp *qp);
 	.arm_cq = ib_arm_cq, .destroy_cq = ib_destroy_cq, .create_srq = ib_create_srq,             \
 	.modify_srq = ib_modify_srq, .query_srq = ib_query_srq, .destroy_srq = ib_destroy_srq,     \
 	.create_qp = ib_create_qp, .modify_qp = ib_modify_qp, .query_qp = ib_query_qp,             \
-	.sample_qp = ib_sample_qp, .destroy_qp = ib_destroy_qp, .attach_group = ib_attach_group,   \
-	.detach_group = ib_detach_group, .sq_doorbell = ib_sq_doorbell
+	.sample_qp = ib_sample_qp, .destroy_qp = ib_destroy_qp, .attach_mcast = ib_attach_mcast,   \
+	.detach_mcast = ib_detach_mcast, .sq_doorbell = ib_sq_doorbell
 
 static inline struct ib_cq *ib_cq_of(struct nic_cq *cq)
 {

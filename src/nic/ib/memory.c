@@ -13,10 +13,10 @@ static OFF_PATH enum ib_status resolve_and_explain(const struct ib_domain *domai
 	const struct mr_span span = { sge.key, sge.address, sge.length };
 	const struct nic_mr *mr;
 
-	*bytes = mr_resolve(domain->regions, domain->pd, span, access);
+	*bytes = mr_resolve(domain->mrs, domain->pd, span, access);
 	if (*bytes)
 		return IB_OK;
-	mr = mr_find(domain->regions, domain->pd, sge.key);
+	mr = mr_find(domain->mrs, domain->pd, sge.key);
 	if (!mr)
 		return IB_LOCAL_KEY;
 	return (mr->attr.access & access) == access ? IB_LOCAL_RANGE : IB_LOCAL_RIGHTS;
@@ -28,23 +28,20 @@ static enum ib_status resolve(const struct ib_memory *memory, struct ib_sge sge,
 	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
 	const struct mr_span span = { sge.key, sge.address, sge.length };
 
-	*bytes = mr_locate(domain->regions, domain->pd, span, access);
+	*bytes = mr_locate(domain->mrs, domain->pd, span, access);
 	if (likely(*bytes && !check_is_on))
 		return IB_OK;
 	return resolve_and_explain(domain, sge, access, bytes);
 }
 
-static struct write_region region_of(const struct ib_memory *memory, uint32_t key)
+static struct write_target target_of(const struct ib_memory *memory, uint32_t key)
 {
 	const struct ib_domain *domain = container_of(memory, struct ib_domain, memory);
 
-	return mr_for_early_writes(mr_find(domain->regions, domain->pd, key));
+	return mr_as_write_target(mr_find(domain->mrs, domain->pd, key));
 }
 
-void ib_domain_init(struct ib_domain *domain, const struct mr_table *regions,
-		    const struct nic_pd *pd)
+void ib_domain_init(struct ib_domain *domain, const struct mr_table *mrs, const struct nic_pd *pd)
 {
-	*domain = (struct ib_domain){ .memory = { resolve, region_of },
-				      .regions = regions,
-				      .pd = pd };
+	*domain = (struct ib_domain){ .memory = { resolve, target_of }, .mrs = mrs, .pd = pd };
 }

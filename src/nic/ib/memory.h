@@ -6,9 +6,8 @@
 
 struct ib_domain {
 	struct ib_memory memory;
-	const struct mr_table *regions;
+	const struct mr_table *mrs;
 	const struct nic_pd *pd;
 };
 
-void ib_domain_init(struct ib_domain *domain, const struct mr_table *regions,
-		    const struct nic_pd *pd);
+void ib_domain_init(struct ib_domain *domain, const struct mr_table *mrs, const struct nic_pd *pd);

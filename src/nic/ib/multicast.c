@@ -5,7 +5,7 @@
 #include <endian.h>
 #include <stdlib.h>
 
-#include "link/group.h"
+#include "link/mcast.h"
 #include "nic/ib/device.h"
 #include "nic/ib/port/lid.h"
 #include "util/log.h"
@@ -16,27 +16,27 @@ enum {
 	MEMBER_SLOT = 0xff,
 };
 
-static struct ib_mcast *group_from(struct list *node)
+static struct ib_mcast *mcast_from(struct list *node)
 {
 	return container_of(node, struct ib_mcast, in_bucket);
 }
 
 static struct list *bucket_for(struct ib_device *device, uint16_t lid)
 {
-	return &device->groups[lid % IB_MCAST_BUCKETS];
+	return &device->mcasts[lid % IB_MCAST_BUCKETS];
 }
 
-static bool has_gid(const struct ib_mcast *group, const union ibv_gid *gid)
+static bool has_gid(const struct ib_mcast *mcast, const union ibv_gid *gid)
 {
-	return memcmp(group->name.gid.raw, gid->raw, sizeof(gid->raw)) == 0;
+	return memcmp(mcast->name.gid.raw, gid->raw, sizeof(gid->raw)) == 0;
 }
 
-struct ib_mcast *ib_find_mcast(struct ib_device *device, const struct nic_group *name)
+struct ib_mcast *ib_find_mcast(struct ib_device *device, const struct nic_mcast *name)
 {
 	list_for_each(node, bucket_for(device, name->lid))
-		if (group_from(node)->name.lid == name->lid &&
-		    has_gid(group_from(node), &name->gid))
-			return group_from(node);
+		if (mcast_from(node)->name.lid == name->lid &&
+		    has_gid(mcast_from(node), &name->gid))
+			return mcast_from(node);
 	return NULL;
 }
 
@@ -44,7 +44,7 @@ static struct list *gid_bucket_for(struct ib_device *device, const union ibv_gid
 {
 	uint64_t folded = be64toh(gid->global.subnet_prefix ^ gid->global.interface_id);
 
-	return &device->groups_by_gid[hash_bits(folded, IB_MCAST_BUCKET_BITS)];
+	return &device->mcasts_by_gid[hash_bits(folded, IB_MCAST_BUCKET_BITS)];
 }
 
 static bool knows_gid(struct ib_device *device, const union ibv_gid *gid)
@@ -58,33 +58,33 @@ static bool knows_gid(struct ib_device *device, const union ibv_gid *gid)
 static bool knows_lid(struct ib_device *device, uint16_t lid)
 {
 	list_for_each(node, bucket_for(device, lid))
-		if (group_from(node)->name.lid == lid)
+		if (mcast_from(node)->name.lid == lid)
 			return true;
 	return false;
 }
 
-static struct group_member membership(const struct ib_device *device, uint16_t group_lid)
+static struct mcast_member membership(const struct ib_device *device, uint16_t mlid)
 {
 	const struct port *port = &device->port.port;
 
-	return (struct group_member){
-		group_lid, field_prep(MEMBER_LID, ib_lid_of_address(&port->address)) | port->slot
+	return (struct mcast_member){
+		mlid, field_prep(MEMBER_LID, ib_lid_of_address(&port->address)) | port->slot
 	};
 }
 
-bool ib_find_member(struct ib_device *device, uint16_t group_lid, uint32_t *next,
+bool ib_find_member(struct ib_device *device, uint16_t mlid, uint32_t *next,
 		    struct fabric_address *address, unsigned *slot)
 {
 	const struct port *port = &device->port.port;
-	struct group_member found = { group_lid, *next };
+	struct mcast_member found = { mlid, *next };
 	uint32_t last = MEMBER_LID | MEMBER_SLOT;
 
 	/* Over UDP other hosts are out of reach, even those that share the fabric's directory. */
 	if (port->udp) {
-		last = membership(device, group_lid).number | MEMBER_SLOT;
+		last = membership(device, mlid).number | MEMBER_SLOT;
 		found.number = MAX_OF(found.number, last & MEMBER_LID);
 	}
-	if (!group_find_next(&device->port.port, &found) || found.number > last)
+	if (!mcast_find_next(&device->port.port, &found) || found.number > last)
 		return false;
 	*next = found.number;
 	*address = ib_address_of_lid(port->address.network,
@@ -93,94 +93,94 @@ bool ib_find_member(struct ib_device *device, uint16_t group_lid, uint32_t *next
 	return true;
 }
 
-static int add_group(struct ib_device *device, const struct nic_group *name,
+static int add_mcast(struct ib_device *device, const struct nic_mcast *name,
 		     struct ib_mcast **added)
 {
-	struct ib_mcast *group;
+	struct ib_mcast *mcast;
 	int err;
 
 	if (knows_gid(device, &name->gid))
 		return refuse(EINVAL, "that multicast GID already goes with another LID than %#x",
 			      name->lid);
-	if (device->group_count == device->limits.max_mcast_grp)
+	if (device->mcast_count == device->limits.max_mcast_grp)
 		return refuse(ENOMEM, "no room for another multicast group: the limit is %d",
 			      device->limits.max_mcast_grp);
-	group = calloc(1, sizeof(*group) +
+	mcast = calloc(1, sizeof(*mcast) +
 				  device->limits.max_mcast_qp_attach * sizeof(struct ib_qp *));
-	err = group ? group_join(&device->port.port, membership(device, name->lid)) : -ENOMEM;
+	err = mcast ? mcast_join(&device->port.port, membership(device, name->lid)) : -ENOMEM;
 	if (err) {
-		free(group);
+		free(mcast);
 		return err;
 	}
-	group->name = *name;
-	list_append(bucket_for(device, name->lid), &group->in_bucket);
-	list_append(gid_bucket_for(device, &name->gid), &group->in_gid_bucket);
-	device->group_count++;
-	*added = group;
+	mcast->name = *name;
+	list_append(bucket_for(device, name->lid), &mcast->in_bucket);
+	list_append(gid_bucket_for(device, &name->gid), &mcast->in_gid_bucket);
+	device->mcast_count++;
+	*added = mcast;
 	return 0;
 }
 
 /* Returns whether the QP was in the group. The group goes with its last QP. */
-static bool remove_qp(struct ib_mcast *group, struct ib_qp *qp)
+static bool remove_qp(struct ib_mcast *mcast, struct ib_qp *qp)
 {
 	struct ib_device *device = qp->device;
 	unsigned place = 0;
 
-	while (place < group->qp_count && group->qps[place] != qp)
+	while (place < mcast->qp_count && mcast->qps[place] != qp)
 		place++;
-	if (place == group->qp_count)
+	if (place == mcast->qp_count)
 		return false;
-	group->qps[place] = group->qps[--group->qp_count];
-	qp->group_count--;
-	if (group->qp_count)
+	mcast->qps[place] = mcast->qps[--mcast->qp_count];
+	qp->mcast_count--;
+	if (mcast->qp_count)
 		return true;
-	list_remove(&group->in_bucket);
-	list_remove(&group->in_gid_bucket);
-	device->group_count--;
-	if (!knows_lid(device, group->name.lid))
-		group_leave(&device->port.port, membership(device, group->name.lid));
-	free(group);
+	list_remove(&mcast->in_bucket);
+	list_remove(&mcast->in_gid_bucket);
+	device->mcast_count--;
+	if (!knows_lid(device, mcast->name.lid))
+		mcast_leave(&device->port.port, membership(device, mcast->name.lid));
+	free(mcast);
 	return true;
 }
 
-int ib_attach_group(struct nic_qp *base, const struct nic_group *name)
+int ib_attach_mcast(struct nic_qp *base, const struct nic_mcast *name)
 {
 	struct ib_qp *qp = ib_qp_of(base);
-	struct ib_mcast *group = ib_find_mcast(qp->device, name);
+	struct ib_mcast *mcast = ib_find_mcast(qp->device, name);
 	int err;
 
-	for (unsigned i = 0; group && i < group->qp_count; i++)
-		if (group->qps[i] == qp)
+	for (unsigned i = 0; mcast && i < mcast->qp_count; i++)
+		if (mcast->qps[i] == qp)
 			return -EEXIST;
 	if (qp->state == IBV_QPS_RESET)
 		return refuse(EINVAL, "QP %u cannot join a multicast group in RESET", base->qpn);
 	ib_port_catch_up(&qp->device->port);
-	err = group ? 0 : add_group(qp->device, name, &group);
+	err = mcast ? 0 : add_mcast(qp->device, name, &mcast);
 	if (err)
 		return err;
-	if (group->qp_count == qp->device->limits.max_mcast_qp_attach)
+	if (mcast->qp_count == qp->device->limits.max_mcast_qp_attach)
 		return refuse(ENOMEM, "a multicast group has room for %d QPs",
 			      qp->device->limits.max_mcast_qp_attach);
-	group->qps[group->qp_count++] = qp;
-	qp->group_count++;
+	mcast->qps[mcast->qp_count++] = qp;
+	qp->mcast_count++;
 	return 0;
 }
 
-int ib_detach_group(struct nic_qp *base, const struct nic_group *name)
+int ib_detach_mcast(struct nic_qp *base, const struct nic_mcast *name)
 {
 	struct ib_qp *qp = ib_qp_of(base);
-	struct ib_mcast *group = ib_find_mcast(qp->device, name);
+	struct ib_mcast *mcast = ib_find_mcast(qp->device, name);
 
 	ib_port_catch_up(&qp->device->port);
-	if (!group || !remove_qp(group, qp))
+	if (!mcast || !remove_qp(mcast, qp))
 		return refuse(EINVAL, "QP %u is in no such group with LID %#x", base->qpn,
 			      name->lid);
 	return 0;
 }
 
-void ib_detach_all_groups(struct ib_qp *qp)
+void ib_detach_all_mcasts(struct ib_qp *qp)
 {
-	for (size_t i = 0; qp->group_count && i < IB_MCAST_BUCKETS; i++)
-		list_for_each(node, &qp->device->groups[i])
-			remove_qp(group_from(node), qp);
+	for (size_t i = 0; qp->mcast_count && i < IB_MCAST_BUCKETS; i++)
+		list_for_each(node, &qp->device->mcasts[i])
+			remove_qp(mcast_from(node), qp);
 }

@@ -46,7 +46,7 @@ static struct ib_qp *allocate_qp(struct nic_pd *pd, const struct nic_qp_attr *at
 	qp->base = (struct nic_qp){ .pd = pd, .cap = attr->cap, .type = attr->type };
 	qp->base.cap.max_inline_data = 0;
 	qp->device = ib_device_of(pd->context);
-	ib_domain_init(&qp->domain, &qp->device->regions, pd);
+	ib_domain_init(&qp->domain, &qp->device->mrs, pd);
 	qp->send_cq = ib_cq_of(attr->send_cq);
 	qp->recv_cq = ib_cq_of(attr->recv_cq);
 	qp->srq = srq;
@@ -112,7 +112,7 @@ void ib_destroy_qp(struct nic_qp *base)
 	struct ib_device *device = qp->device;
 
 	ib_port_catch_up(&device->port);
-	ib_detach_all_groups(qp);
+	ib_detach_all_mcasts(qp);
 	ib_qp_set_state(qp, IBV_QPS_RESET);
 	id_table_remove(&device->qps, ib_qp_id(device, base->qpn));
 	free_qp(qp);

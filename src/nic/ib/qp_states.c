@@ -112,7 +112,7 @@ static void pause_sending(struct ib_qp *qp, bool is_paused)
 	}
 	qp->unreliable.is_paused = is_paused;
 	qp->unreliable.is_flushing = false;
-	unreliable_ring(&qp->unreliable);
+	unreliable_doorbell(&qp->unreliable);
 }
 
 static void flush(struct ib_qp *qp)
@@ -121,7 +121,7 @@ static void flush(struct ib_qp *qp)
 		rc_flush(&qp->rc);
 	} else {
 		qp->unreliable.is_flushing = true;
-		unreliable_ring(&qp->unreliable);
+		unreliable_doorbell(&qp->unreliable);
 		if (qp->unreliable.has_receive) {
 			const struct ib_recv_completion recv_completion =
 				unreliable_recv_completion(&qp->unreliable, IB_FLUSHED);
@@ -195,9 +195,9 @@ void ib_sq_doorbell(struct nic_qp *base)
 	struct ib_qp *qp = ib_qp_of(base);
 
 	if (base->type == IBV_QPT_RC)
-		rc_ring(&qp->rc);
+		rc_doorbell(&qp->rc);
 	else
-		unreliable_ring(&qp->unreliable);
+		unreliable_doorbell(&qp->unreliable);
 	if (unlikely(qp->state == IBV_QPS_ERR))
 		ib_flush_receives(qp);
 }

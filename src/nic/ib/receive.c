@@ -70,21 +70,21 @@ static void receive_datagram(struct ib_qp *qp, const struct ib_route *from,
 static void receive_multicast(const struct ib_route *from, const struct ib_packet *packet,
 			      const struct ud_av *av)
 {
-	struct nic_group name = { .lid = be16toh(av->dest_lid) };
-	const struct ib_mcast *group = NULL;
+	struct nic_mcast name = { .lid = be16toh(av->dest_lid) };
+	const struct ib_mcast *mcast = NULL;
 
 	if (av->has_grh) {
 		memcpy(name.gid.raw, ud_av_dest_gid(av), sizeof(name.gid));
-		group = ib_find_mcast(device_of(from), &name);
+		mcast = ib_find_mcast(device_of(from), &name);
 	}
-	if (!group) {
+	if (!mcast) {
 		drop(packet, COUNTER_DROP_UNDELIVERABLE);
 		return;
 	}
 	ib_device_count(device_of(from), IB_COUNT_MULTICAST_RX_PKTS);
-	for (unsigned i = 0; i < group->qp_count; i++)
-		if (may_receive(group->qps[i], packet))
-			receive_datagram(group->qps[i], from, packet, av);
+	for (unsigned i = 0; i < mcast->qp_count; i++)
+		if (may_receive(mcast->qps[i], packet))
+			receive_datagram(mcast->qps[i], from, packet, av);
 }
 
 static OFF_PATH void sort_datagram(const struct ib_route *from, const struct ib_packet *packet)

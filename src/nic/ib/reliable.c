@@ -12,10 +12,10 @@ static enum ib_status take_receive(struct rc_qp *rc, struct ib_receive *receive)
 }
 
 /* Invalidated or not. NULL unless the key is one of the QP's PD. */
-static struct nic_mr *find_region(const struct ib_qp *qp, uint32_t rkey)
+static struct nic_mr *find_mr(const struct ib_qp *qp, uint32_t rkey)
 {
-	const struct mr_table *table = &qp->device->regions;
-	struct nic_mr *mr = id_table_find(&table->regions, mr_id_of_key(table, rkey));
+	const struct mr_table *table = &qp->device->mrs;
+	struct nic_mr *mr = id_table_find(&table->mrs, mr_id_of_key(table, rkey));
 
 	return mr && mr->rkey == rkey && mr->pd == qp->base.pd ? mr : NULL;
 }
@@ -23,13 +23,13 @@ static struct nic_mr *find_region(const struct ib_qp *qp, uint32_t rkey)
 /* With a bad key the message still arrives, and its completion tells of no invalidation. */
 static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 {
-	struct nic_mr *mr = find_region(qp_of(rc), rkey);
+	struct nic_mr *mr = find_mr(qp_of(rc), rkey);
 
 	port_revoke_early_writes(&qp_of(rc)->device->port.port);
 	if (mr)
 		mr->is_invalidated = true;
 	if (mr && check_is_on)
-		check_region_invalidated(qp_of(rc)->device->base.config, rkey);
+		check_mr_invalidated(qp_of(rc)->device->base.config, rkey);
 	return true;
 }
 
@@ -37,7 +37,7 @@ static void on_received(struct rc_qp *rc, const struct ib_recv_completion *recv_
 {
 	struct ib_qp *qp = qp_of(rc);
 	bool has_invalidated = recv_completion->operation == IB_SEND_WITH_INV &&
-			       find_region(qp, recv_completion->immediate);
+			       find_mr(qp, recv_completion->immediate);
 
 	ib_complete_message(qp, recv_completion, has_invalidated ? IBV_WC_WITH_INV : 0);
 }

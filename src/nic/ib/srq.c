@@ -25,7 +25,7 @@ int ib_create_srq(struct nic_pd *pd, const struct ibv_srq_attr *attr, struct nic
 	srq->base.pd = pd;
 	srq->limit = attr->srq_limit;
 	srq->listener = listener;
-	ib_domain_init(&srq->domain, &device->regions, pd);
+	ib_domain_init(&srq->domain, &device->mrs, pd);
 	ib_queue_offer(pd->context, &srq->queue, udata);
 	*created = &srq->base;
 	return 0;

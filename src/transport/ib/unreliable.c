@@ -2,7 +2,7 @@
 
 static void on_room(struct path_waiter *waiter)
 {
-	unreliable_ring(container_of(waiter, struct unreliable_qp, waiter));
+	unreliable_doorbell(container_of(waiter, struct unreliable_qp, waiter));
 }
 
 int unreliable_init(struct unreliable_qp *qp, uint32_t depth, uint32_t sges)
@@ -45,7 +45,7 @@ static bool may_send(const struct unreliable_qp *qp)
 	       (!qp->is_paused || qp->progress);
 }
 
-void unreliable_ring(struct unreliable_qp *qp)
+void unreliable_doorbell(struct unreliable_qp *qp)
 {
 	while (may_send(qp)) {
 		const struct ib_request *request = qp->queue.oldest;

@@ -65,7 +65,7 @@ void unreliable_reset(struct unreliable_qp *qp);
 void unreliable_free(struct unreliable_qp *qp);
 
 /* Sends what has been pushed on the queue; or flushes it, while `is_flushing` is set. */
-void unreliable_ring(struct unreliable_qp *qp);
+void unreliable_doorbell(struct unreliable_qp *qp);
 
 static inline void unreliable_tell_drop(struct unreliable_qp *qp, const struct ib_packet *packet,
 					struct unreliable_drop drop)

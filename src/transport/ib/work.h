@@ -67,7 +67,7 @@ struct ib_memory {
 	enum ib_status (*resolve)(const struct ib_memory *memory, struct ib_sge span,
 				  enum ib_access access, void **bytes);
 	/* For a key that has just resolved. Needed only on paths that allow early writes. */
-	struct write_region (*region_of)(const struct ib_memory *memory, uint32_t key);
+	struct write_target (*target_of)(const struct ib_memory *memory, uint32_t key);
 };
 
 /* The same, for a span that a packet names: gives IB_OK or an IB_REMOTE_*. It may be empty. */

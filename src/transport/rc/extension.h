@@ -25,7 +25,7 @@ struct rc_extension_ops {
 	 */
 	bool (*send_read_response)(struct rc_qp *qp, struct rc_resource *read, void *bytes);
 	/* Between RC's answers and its ACK. Returns whether nothing is left to send. */
-	bool (*send_answers)(struct rc_qp *qp);
+	bool (*send_responses)(struct rc_qp *qp);
 
 	/* The connection is over, and the QP forgets the extension. */
 	void (*detach)(struct rc_qp *qp);

@@ -102,9 +102,9 @@ static inline struct rc_resource rc_read_resource(const struct ib_headers *heade
 	};
 }
 
-static inline uint8_t rc_resource_flags(const struct rc_resource *answer)
+static inline uint8_t rc_resource_flags(const struct rc_resource *resource)
 {
-	return answer->was_lost ? PACKET_RESENT : 0;
+	return resource->was_lost ? PACKET_RESENT : 0;
 }
 
 /* qp.c */
@@ -175,8 +175,8 @@ enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers);
 enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers);
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet);
 /* The answer to the expected request, which takes its PSNs; and that to an earlier one. */
-void rc_queue_response(struct rc_qp *qp, struct rc_resource answer);
-void rc_queue_replay(struct rc_qp *qp, struct rc_resource answer);
+void rc_queue_response(struct rc_qp *qp, struct rc_resource resource);
+void rc_queue_replay(struct rc_qp *qp, struct rc_resource resource);
 /* Not counting replays. */
 unsigned rc_resources_held(const struct rc_qp *qp);
 /* Returns whether nothing is left to send. */

@@ -38,7 +38,7 @@ static void revoke_payload(struct rc_qp *qp, const struct ib_request *request)
 	}
 }
 
-static void revoke_answers(struct rc_qp *qp)
+static void revoke_read_responses(struct rc_qp *qp)
 {
 	struct read_span *read_from = &qp->responder.read_from;
 
@@ -54,7 +54,7 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 
 	/* Reads that came before a failure stand, until the program itself ends the connection. */
 	if (qp->state == RC_RUNNING || state == RC_IDLE)
-		revoke_answers(qp);
+		revoke_read_responses(qp);
 	if (qp->state == RC_RUNNING || qp->state == RC_FAILING) {
 		uint32_t psn = requester->unacked_psn;
 		uint32_t in_flight = rc_psn_distance(qp, psn, requester->unsent_psn);
@@ -149,7 +149,7 @@ void rc_progress(struct rc_qp *qp)
 		qp->ops->progressed(qp);
 }
 
-void rc_ring(struct rc_qp *qp)
+void rc_doorbell(struct rc_qp *qp)
 {
 	bool has_reported =
 		unlikely(qp->state == RC_FAILED) ? flush_requests(qp, IB_FLUSHED) : advance(qp);
@@ -163,7 +163,7 @@ static void on_room(struct path_waiter *waiter)
 	struct rc_qp *qp = container_of(waiter, struct rc_qp, waiter);
 
 	rc_send_responses(qp);
-	rc_ring(qp);
+	rc_doorbell(qp);
 }
 
 int rc_init(struct rc_qp *qp, const struct rc_ops *ops, const struct ib_memory *memory,
@@ -206,7 +206,7 @@ void rc_start_requester(struct rc_qp *qp, uint32_t psn)
 void rc_pause(struct rc_qp *qp, bool is_paused)
 {
 	qp->requester.is_paused = is_paused;
-	rc_ring(qp);
+	rc_doorbell(qp);
 }
 
 bool rc_is_drained(const struct rc_qp *qp)

@@ -124,12 +124,12 @@ struct rc_responder {
 	bool ack_pending;
 	bool has_sent_nak;   /* so nothing more is said until the expected packet comes */
 	uint8_t pending_nak; /* a syndrome, or 0 */
-	uint8_t answer_count;
+	uint8_t resource_count;
 	uint8_t atomics_done;
 	uint32_t bytes_placed;
 	struct ib_sge target; /* of the write in progress */
 	struct ib_receive receive;
-	struct rc_resource answers[RC_RESOURCE_LIMIT]; /* by PSN */
+	struct rc_resource resources[RC_RESOURCE_LIMIT]; /* by PSN */
 	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
 	struct read_span read_from;
 	struct port *granted_on; /* set once it has granted early writes */
@@ -190,11 +190,11 @@ static inline struct ib_request *rc_reserve(struct rc_qp *qp, unsigned sge_count
 	return request_queue_reserve(&qp->requester.queue, sge_count);
 }
 
-/* Queues the request and gives it its PSNs. Follow a run of these with rc_ring(). */
+/* Queues the request and gives it its PSNs. Follow a run of these with rc_doorbell(). */
 void rc_post(struct rc_qp *qp, struct ib_request *request);
 
 /* Sends what is due. On a failed QP it flushes what was posted. May call progressed(). */
-void rc_ring(struct rc_qp *qp);
+void rc_doorbell(struct rc_qp *qp);
 
 static inline void rc_batch_init(struct rc_batch *batch)
 {

@@ -7,18 +7,18 @@
 #include "pin/pin.h"
 #include "transport/rc/extension.h"
 
-static unsigned count_answers(const struct rc_responder *responder, bool is_replay)
+static unsigned count_resources(const struct rc_responder *responder, bool is_replay)
 {
 	unsigned count = 0;
 
-	for (unsigned i = 0; i < responder->answer_count; i++)
-		count += responder->answers[i].is_replay == is_replay;
+	for (unsigned i = 0; i < responder->resource_count; i++)
+		count += responder->resources[i].is_replay == is_replay;
 	return count;
 }
 
 unsigned rc_resources_held(const struct rc_qp *qp)
 {
-	return count_answers(&qp->responder, false);
+	return count_resources(&qp->responder, false);
 }
 
 static enum ib_status admit(const struct rc_qp *qp, enum ib_access access)
@@ -30,14 +30,14 @@ static enum ib_status admit(const struct rc_qp *qp, enum ib_access access)
 	return IB_OK;
 }
 
-void rc_queue_response(struct rc_qp *qp, struct rc_resource answer)
+void rc_queue_response(struct rc_qp *qp, struct rc_resource resource)
 {
 	struct rc_responder *responder = &qp->responder;
 
-	answer.psn = responder->expected_psn;
-	answer.msn = ++responder->msn;
-	responder->answers[responder->answer_count++] = answer;
-	responder->expected_psn = rc_psn_add(qp, answer.psn, rc_psn_span(qp, answer.length));
+	resource.psn = responder->expected_psn;
+	resource.msn = ++responder->msn;
+	responder->resources[responder->resource_count++] = resource;
+	responder->expected_psn = rc_psn_add(qp, resource.psn, rc_psn_span(qp, resource.length));
 	/* The answer acknowledges everything before it. */
 	responder->ack_pending = false;
 	responder->pending_nak = 0;
@@ -54,16 +54,16 @@ static enum ib_status find_unsent(const struct rc_qp *qp, const struct rc_resour
 
 OFF_PATH enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 {
-	struct rc_resource answer = rc_read_resource(headers);
+	struct rc_resource resource = rc_read_resource(headers);
 	enum ib_status status = admit(qp, IB_ACCESS_REMOTE_READ);
 	void *bytes;
 
 	if (status == IB_OK && headers->length > IB_MESSAGE_LIMIT)
 		status = IB_INVALID_REQUEST;
 	if (status == IB_OK)
-		status = find_unsent(qp, &answer, &bytes);
+		status = find_unsent(qp, &resource, &bytes);
 	if (status == IB_OK)
-		rc_queue_response(qp, answer);
+		rc_queue_response(qp, resource);
 	return status;
 }
 
@@ -118,13 +118,13 @@ OFF_PATH enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers
 }
 
 static bool recall(const struct rc_qp *qp, const struct ib_packet *packet,
-		   struct rc_resource *answer)
+		   struct rc_resource *resource)
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct rc_responder *responder = &qp->responder;
 
 	if (packet->row->kind == IB_KIND_READ) {
-		*answer = rc_read_resource(headers);
+		*resource = rc_read_resource(headers);
 		return (qp->attr.remote_access & IB_ACCESS_REMOTE_READ) &&
 		       rc_psn_span(qp, headers->length) <=
 			       rc_psn_distance(qp, headers->psn, responder->expected_psn);
@@ -135,55 +135,55 @@ static bool recall(const struct rc_qp *qp, const struct ib_packet *packet,
 					    RC_READ_DEPTH_LIMIT];
 
 		if (result->is_valid && result->psn == headers->psn) {
-			*answer = (struct rc_resource){ .address = result->value,
-							.psn = result->psn,
-							.is_atomic = true };
+			*resource = (struct rc_resource){ .address = result->value,
+							  .psn = result->psn,
+							  .is_atomic = true };
 			return true;
 		}
 	}
 	return false;
 }
 
-static uint32_t end_psn(const struct rc_qp *qp, const struct rc_resource *answer)
+static uint32_t end_psn(const struct rc_qp *qp, const struct rc_resource *resource)
 {
-	return rc_psn_add(qp, answer->psn, rc_psn_span(qp, answer->length));
+	return rc_psn_add(qp, resource->psn, rc_psn_span(qp, resource->length));
 }
 
-static uint32_t next_psn(const struct rc_qp *qp, const struct rc_resource *answer)
+static uint32_t next_psn(const struct rc_qp *qp, const struct rc_resource *resource)
 {
-	return rc_psn_add(qp, answer->psn, answer->bytes_sent >> ib_mtu_shift(qp->attr.mtu));
+	return rc_psn_add(qp, resource->psn, resource->bytes_sent >> ib_mtu_shift(qp->attr.mtu));
 }
 
-void rc_queue_replay(struct rc_qp *qp, struct rc_resource answer)
+void rc_queue_replay(struct rc_qp *qp, struct rc_resource resource)
 {
 	struct rc_responder *responder = &qp->responder;
-	struct rc_resource *end = &responder->answers[responder->answer_count];
-	struct rc_resource *place = responder->answers;
+	struct rc_resource *end = &responder->resources[responder->resource_count];
+	struct rc_resource *place = responder->resources;
 	uint32_t mask = qp->attr.psn_mask;
 
-	answer.msn = responder->msn;
-	answer.is_replay = true;
-	answer.was_lost = true;
-	while (place != end && psn_precedes(mask, end_psn(qp, place), end_psn(qp, &answer)))
+	resource.msn = responder->msn;
+	resource.is_replay = true;
+	resource.was_lost = true;
+	while (place != end && psn_precedes(mask, end_psn(qp, place), end_psn(qp, &resource)))
 		place++;
-	if (place != end && end_psn(qp, place) == end_psn(qp, &answer)) {
+	if (place != end && end_psn(qp, place) == end_psn(qp, &resource)) {
 		/* Still being answered, so only go back. */
-		answer.is_replay = place->is_replay;
-		if (psn_precedes(mask, answer.psn, next_psn(qp, place)))
-			*place = answer;
-	} else if (count_answers(responder, true) < RC_READ_DEPTH_LIMIT) {
+		resource.is_replay = place->is_replay;
+		if (psn_precedes(mask, resource.psn, next_psn(qp, place)))
+			*place = resource;
+	} else if (count_resources(responder, true) < RC_READ_DEPTH_LIMIT) {
 		memmove(place + 1, place, (size_t)(end - place) * sizeof(*place));
-		*place = answer;
-		responder->answer_count++;
+		*place = resource;
+		responder->resource_count++;
 	}
 }
 
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
 {
-	struct rc_resource answer;
+	struct rc_resource resource;
 
-	if (recall(qp, packet, &answer))
-		rc_queue_replay(qp, answer);
+	if (recall(qp, packet, &resource))
+		rc_queue_replay(qp, resource);
 }
 
 /*
@@ -202,7 +202,7 @@ static bool refuse_replay(struct rc_qp *qp, const struct rc_resource *read)
 static void abandon_read(struct rc_qp *qp, const struct rc_resource *read, enum ib_status status)
 {
 	qp->responder.expected_psn = next_psn(qp, read);
-	qp->responder.answer_count = 1;
+	qp->responder.resource_count = 1;
 	rc_refuse(qp, status);
 }
 
@@ -280,15 +280,15 @@ bool rc_send_responses(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
 
-	while (responder->answer_count) {
-		struct rc_resource *first = responder->answers;
+	while (responder->resource_count) {
+		struct rc_resource *first = responder->resources;
 
 		if (!(first->is_atomic ? send_atomic_ack(qp, first)
 				       : send_read_responses(qp, first)))
 			return false;
-		memmove(first, first + 1, --responder->answer_count * sizeof(*first));
+		memmove(first, first + 1, --responder->resource_count * sizeof(*first));
 	}
-	if (unlikely(qp->extension) && !qp->extension->ops->send_answers(qp))
+	if (unlikely(qp->extension) && !qp->extension->ops->send_responses(qp))
 		return false;
 	return !(responder->ack_pending || responder->pending_nak) || send_ack(qp);
 }

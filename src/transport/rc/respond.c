@@ -74,7 +74,7 @@ static OFF_PATH void grant_next_writes(struct rc_qp *qp, const struct ib_packet 
 	const struct early_write_grant grant = {
 		.first = { rc_psn_add(qp, headers->psn, 1), headers->dest_qpn, headers->rkey,
 			   headers->pkey },
-		.region = qp->memory->region_of(qp->memory, headers->rkey),
+		.region = qp->memory->target_of(qp->memory, headers->rkey),
 	};
 
 	qp->responder.granted_on = early_writes_grant(packet->path, &grant);

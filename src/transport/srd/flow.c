@@ -81,7 +81,7 @@ void srd_receive(struct srd_flow *flow, const struct rx_packet *rx_packet)
 
 void srd_resume(struct srd_flow *flow)
 {
-	srd_send_answers(flow);
+	srd_send_responses(flow);
 	if (flow->requester.resends_due || !list_is_empty(&flow->requester.ready) ||
 	    !list_is_empty(&flow->requester.datagrams))
 		srd_send_due(flow);

@@ -52,4 +52,4 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns);
 /* respond.c */
 void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
 		      const struct rx_packet *rx_packet);
-void srd_send_answers(struct srd_flow *flow);
+void srd_send_responses(struct srd_flow *flow);

@@ -104,7 +104,7 @@ void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
 		take_once(flow, header, rx_packet);
 }
 
-static OFF_PATH bool answer_read(struct srd_flow *flow, const struct srd_header *read)
+static OFF_PATH bool respond_to_read(struct srd_flow *flow, const struct srd_header *read)
 {
 	const struct srd_reply reply = { .opcode = SRD_OP_READ_DATA, .count = 1, .psn = read->psn };
 	struct iovec source = { .iov_len = read->rdma.segment_length };
@@ -129,7 +129,7 @@ static OFF_PATH bool answer_read(struct srd_flow *flow, const struct srd_header 
 	return true;
 }
 
-void srd_send_answers(struct srd_flow *flow)
+void srd_send_responses(struct srd_flow *flow)
 {
 	struct srd_responder *responder = &flow->responder;
 
@@ -140,7 +140,8 @@ void srd_send_answers(struct srd_flow *flow)
 		const struct srd_header *read =
 			&responder->reads[responder->reads_answered % SRD_WINDOW];
 
-		if (!psn_is_before(read->psn, responder->oldest_psn) && !answer_read(flow, read))
+		if (!psn_is_before(read->psn, responder->oldest_psn) &&
+		    !respond_to_read(flow, read))
 			break;
 	}
 	flush_ack(flow);

@@ -238,6 +238,6 @@ bool tid_send_read_request(struct tid_qp *tid, struct ib_request *request);
 void tid_take_read_response(struct tid_qp *tid, const struct ib_packet *packet);
 void tid_on_reader_turn(struct timer *turn, uint64_t now_ns);
 
-/* read_answer.c */
+/* read_respond.c */
 void tid_take_read_request(struct tid_qp *tid, const struct ib_packet *packet);
 bool tid_send_read_response(struct rc_qp *qp, struct rc_resource *read, void *bytes);

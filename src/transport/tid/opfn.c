@@ -143,7 +143,7 @@ void tid_ready_to_send(struct rc_qp *qp)
 	if (!tid_is_agreed(qp))
 		return;
 	ask(tid_of(qp));
-	rc_ring(qp);
+	rc_doorbell(qp);
 }
 
 bool tid_is_agreed(const struct rc_qp *qp)

@@ -65,7 +65,7 @@ static bool extends_timeout(const struct rc_qp *qp)
 	return tid_of(qp)->writer.granted.count;
 }
 
-static bool send_answers(struct rc_qp *qp)
+static bool send_responses(struct rc_qp *qp)
 {
 	return tid_send_grants(tid_of(qp));
 }
@@ -130,7 +130,7 @@ static const struct rc_extension_ops extension_ops = {
 	.extends_timeout = extends_timeout,
 	.take_packet = take_packet,
 	.send_read_response = tid_send_read_response,
-	.send_answers = send_answers,
+	.send_responses = send_responses,
 	.detach = detach,
 };
 

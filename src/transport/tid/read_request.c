@@ -196,5 +196,5 @@ void tid_take_read_response(struct tid_qp *tid, const struct ib_packet *packet)
 void tid_on_reader_turn(struct timer *turn, uint64_t now_ns)
 {
 	(void)now_ns;
-	rc_ring(container_of(turn, struct tid_qp, reader.allocator.claim.turn)->rc);
+	rc_doorbell(container_of(turn, struct tid_qp, reader.allocator.claim.turn)->rc);
 }

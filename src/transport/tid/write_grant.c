@@ -280,7 +280,7 @@ void tid_on_granter_turn(struct timer *turn, uint64_t now_ns)
 		return;
 	allocate_segments(tid);
 	rc_send_responses(tid->rc);
-	rc_ring(tid->rc);
+	rc_doorbell(tid->rc);
 }
 
 void tid_on_reaper(struct timer *timer, uint64_t now_ns)

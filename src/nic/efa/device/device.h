@@ -140,7 +140,7 @@ struct efa_device {
 	struct id_table ahs;
 	struct id_table cqs;
 	struct id_table qps;
-	struct mr_table regions;
+	struct mr_table mrs;
 	struct list hosts;
 	bool is_port_open; /* from the first QP on */
 	struct port port;

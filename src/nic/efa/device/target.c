@@ -42,7 +42,7 @@ static enum srd_status admit_rdma(const struct visit *visit, uint32_t cap, uint3
 	*segment = NULL;
 	if (!rdma->length)
 		return SRD_OK;
-	start = mr_resolve(&device->regions, visit->qp->base.pd,
+	start = mr_resolve(&device->mrs, visit->qp->base.pd,
 			   (struct mr_span){ rdma->rkey, rdma->address, rdma->length }, access);
 	if (!start)
 		return SRD_BAD_ADDRESS;
@@ -99,7 +99,7 @@ static enum efa_status scatter(const struct efa_qp *qp, const struct efa_receive
 		skip -= skipped;
 		if (!span.length)
 			continue;
-		bytes = mr_resolve(&qp->device->regions, qp->base.pd, span, IBV_ACCESS_LOCAL_WRITE);
+		bytes = mr_resolve(&qp->device->mrs, qp->base.pd, span, IBV_ACCESS_LOCAL_WRITE);
 		if (!bytes)
 			return EFA_STATUS_LOCAL_INVALID_LKEY;
 		list->parts[list->count++] = (struct iovec){ bytes, span.length };
@@ -140,8 +140,8 @@ static OFF_PATH void grant_next_writes(const struct visit *visit)
 	struct path *path = visit->peer->flow.path;
 	const struct early_write_grant grant = {
 		.first = { header->psn + 1, header->dest_qpn, header->rdma.rkey, header->qkey },
-		.region = mr_for_early_writes(
-			mr_find(&qp->device->regions, qp->base.pd, header->rdma.rkey)),
+		.region = mr_as_write_target(
+			mr_find(&qp->device->mrs, qp->base.pd, header->rdma.rkey)),
 	};
 
 	early_writes_grant(path, &grant);

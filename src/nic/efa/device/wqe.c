@@ -80,7 +80,7 @@ static enum efa_status take_buffers(const struct efa_qp *qp, const struct efa_wq
 
 		if (!span.length)
 			continue;
-		bytes = mr_resolve(&qp->device->regions, qp->base.pd, span, row->local_access);
+		bytes = mr_resolve(&qp->device->mrs, qp->base.pd, span, row->local_access);
 		if (!bytes)
 			return EFA_STATUS_LOCAL_INVALID_LKEY;
 		work->lkeys[request->part_count] = span.key;

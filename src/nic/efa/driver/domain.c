@@ -72,7 +72,7 @@ int efa_reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 		err = refuse(EINVAL, "an MR of %llu bytes is over the limit of %llu",
 			     (unsigned long long)attr->length, (unsigned long long)EFA_MAX_MR_SIZE);
 	if (!err)
-		err = mr_table_add(&device->regions, pd, attr, mr);
+		err = mr_table_add(&device->mrs, pd, attr, mr);
 	if (!err)
 		(*mr)->pin.on_moved = efa_sq_follow_mr;
 	return efa_count_creation(device, EFA_COUNT_REG_MR_ERR, err);
@@ -86,7 +86,7 @@ void efa_dereg_mr(struct nic_mr *mr)
 	/* Answers to reads may still point into it. */
 	if (device->is_port_open && (mr->attr.access & IBV_ACCESS_REMOTE_READ))
 		port_revoke(&device->port, mr->pin.bytes, mr->attr.length);
-	mr_table_remove(&device->regions, mr);
+	mr_table_remove(&device->mrs, mr);
 	efa_count_command(device, 0);
 }
 

@@ -44,7 +44,7 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 	if (!device)
 		return -ENOMEM;
 	device->profile = efa_profile_of(config);
-	mr_table_init(&device->regions, EFA_MAX_MR, KEY_TAG_BITS);
+	mr_table_init(&device->mrs, EFA_MAX_MR, KEY_TAG_BITS);
 	list_init(&device->hosts);
 	*nic = &device->base;
 	return 0;
@@ -60,7 +60,7 @@ static void close_device(struct nic *nic)
 	id_table_free(&device->ahs);
 	id_table_free(&device->cqs);
 	id_table_free(&device->qps);
-	mr_table_free(&device->regions);
+	mr_table_free(&device->mrs);
 	free(device);
 }
 

@@ -197,15 +197,14 @@ static int alloc_context(struct nic_context *context, struct udata *udata)
 static int reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 		  struct udata *udata, struct nic_mr **mr)
 {
-	struct mr_table *regions = &ib_device_of(pd->context)->regions;
-	int err = pin_error ? pin_error : mr_table_add(regions, pd, attr, mr);
+	struct mr_table *mrs = &ib_device_of(pd->context)->mrs;
+	int err = pin_error ? pin_error : mr_table_add(mrs, pd, attr, mr);
 
 	(void)udata;
 	if (err)
 		return err;
-	(*mr)->lkey =
-		((*mr)->lkey & KEY_NUMBER) |
-		field_prep(KEY_GENERATION, 1 + (regions->registrations - 1) % KEY_GENERATIONS);
+	(*mr)->lkey = ((*mr)->lkey & KEY_NUMBER) |
+		      field_prep(KEY_GENERATION, 1 + (mrs->registrations - 1) % KEY_GENERATIONS);
 	(*mr)->rkey = (*mr)->lkey;
 	return 0;
 }

@@ -80,7 +80,7 @@ static int copy_sges(const struct ib_qp *qp, const struct ibv_send_wr *wr,
 		const struct mr_span span = { sge.lkey, sge.addr, sge.length };
 
 		if (sge.length &&
-		    unlikely(!mr_resolve(&qp->device->regions, qp->base.pd, span, access)))
+		    unlikely(!mr_resolve(&qp->device->mrs, qp->base.pd, span, access)))
 			return refuse(EINVAL,
 				      "lkey %#x does not give this send the %u bytes at %#" PRIx64,
 				      sge.lkey, sge.length, sge.addr);

@@ -160,7 +160,7 @@ void ib_port_catch_up(struct ib_port *port)
 		port_catch_up(&port->port);
 }
 
-void ib_port_release_region(struct ib_port *port, const struct nic_mr *mr)
+void ib_port_release_mr(struct ib_port *port, const struct nic_mr *mr)
 {
 	ib_port_catch_up(port);
 	if (port->is_open)

@@ -80,7 +80,7 @@ void ib_port_close(struct ib_port *port);
 void ib_port_catch_up(struct ib_port *port);
 
 /* Before a region goes: catches up, then withdraws the packets that still point into it. */
-void ib_port_release_region(struct ib_port *port, const struct nic_mr *mr);
+void ib_port_release_mr(struct ib_port *port, const struct nic_mr *mr);
 
 /* On an open port. NULL for lack of memory. A slot that cannot exist gives a silent route. */
 struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address *address,

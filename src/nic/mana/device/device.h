@@ -117,7 +117,7 @@ struct mana_qp {
 struct mana_device {
 	struct nic base;
 	struct ib_port port;
-	struct mr_table regions;
+	struct mr_table mrs;
 	struct id_table cqs;
 	unsigned pd_count;
 	unsigned qp_count;

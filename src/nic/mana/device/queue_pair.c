@@ -101,7 +101,7 @@ int mana_qp_init(struct mana_qp *qp)
 	list_init(&qp->sq.in_reporters);
 	engine_watch_init(&qp->watch, look_at_rings);
 	timer_init(&qp->second_look, take_second_look);
-	ib_domain_init(&qp->domain, &qp->device->regions, qp->base.pd);
+	ib_domain_init(&qp->domain, &qp->device->mrs, qp->base.pd);
 	qp->rc.attr.psn_mask = PSN_MASK_24;
 	qp->rc.attr.pkey = IB_DEFAULT_PKEY;
 	return rc_init(&qp->rc, &rc_ops, &qp->domain.memory, (uint32_t)round_up_pow2(depth), sges);

@@ -181,6 +181,6 @@ bool mana_sq_fetch(struct mana_qp *qp)
 		has_fetched |= !sq->is_backlogged;
 	}
 	if (has_fetched)
-		rc_ring(&qp->rc);
+		rc_doorbell(&qp->rc);
 	return has_fetched;
 }

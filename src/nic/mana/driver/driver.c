@@ -23,7 +23,7 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 	if (!device)
 		return -ENOMEM;
 	ib_port_init(&device->port, &mana_port_ops, &device->base, MANA_SLOTS);
-	mr_table_init(&device->regions, MANA_MAX_MR, KEY_TAG_BITS);
+	mr_table_init(&device->mrs, MANA_MAX_MR, KEY_TAG_BITS);
 	list_init(&device->qp_list);
 	*nic = &device->base;
 	return 0;
@@ -35,7 +35,7 @@ static void close_device(struct nic *nic)
 
 	ib_port_close(&device->port);
 	id_table_free(&device->cqs);
-	mr_table_free(&device->regions);
+	mr_table_free(&device->mrs);
 	free(device);
 }
 
@@ -109,15 +109,15 @@ static int reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_err
 		return pin_error;
 	if (attr->access & IBV_ACCESS_ZERO_BASED)
 		placed.iova = 0;
-	return mr_table_add(&mana_device_of(pd->context->nic)->regions, pd, &placed, mr);
+	return mr_table_add(&mana_device_of(pd->context->nic)->mrs, pd, &placed, mr);
 }
 
 static void dereg_mr(struct nic_mr *mr)
 {
 	struct mana_device *device = mana_device_of(mr->pd->context->nic);
 
-	ib_port_release_region(&device->port, mr);
-	mr_table_remove(&device->regions, mr);
+	ib_port_release_mr(&device->port, mr);
+	mr_table_remove(&device->mrs, mr);
 }
 
 int mana_check_buffer(const struct nic_context *context, uint64_t address, uint64_t size)

@@ -16,8 +16,8 @@ static uint8_t variant_for(const struct rc_responder *responder, uint32_t psn)
 	int variant;
 
 	static_assert(RC_RESOURCE_LIMIT < 64, "a bit for each record");
-	for (unsigned i = 0; i < responder->answer_count; i++) {
-		const struct rc_resource *answer = &responder->answers[i];
+	for (unsigned i = 0; i < responder->resource_count; i++) {
+		const struct rc_resource *answer = &responder->resources[i];
 
 		if (answer->variant && answer->psn == psn)
 			return answer->variant;

@@ -11,7 +11,7 @@ struct check_domain {
 	const void *pd;
 };
 
-struct check_region {
+struct check_mr {
 	struct check_domain domain;
 	uint32_t key;
 	uint32_t access; /* IBV_ACCESS_* */
@@ -22,12 +22,12 @@ struct check_region {
 };
 
 /* For the kernel layer. Each is called on the program's thread, and once the driver has agreed. */
-void check_region_added(const struct check_region *region);
+void check_mr_added(const struct check_mr *region);
 /* Before the driver fails the requests that use it. */
-void check_region_removed(const void *adapter, uint32_t key);
+void check_mr_removed(const void *adapter, uint32_t key);
 
 /* For the devices. */
-void check_region_invalidated(const void *adapter, uint32_t key);
+void check_mr_invalidated(const void *adapter, uint32_t key);
 
 struct check_access {
 	const void *pd;
@@ -83,4 +83,4 @@ static inline struct check_access access_of_sge(const void *pd, struct ib_sge sg
 	return (struct check_access){ pd, sge.key, rights, sge.address, sge.length };
 }
 
-void regions_forget_all(void);
+void mrs_forget_all(void);

@@ -1,4 +1,4 @@
-#include "link/group.h"
+#include "link/mcast.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,62 +7,62 @@
 #include "util/caller_state.h"
 #include "util/private_fd.h"
 
-static off_t byte_of(struct group_member member)
+static off_t byte_of(struct mcast_member member)
 {
-	return (off_t)member.group << 32 | member.number;
+	return (off_t)member.mcast << 32 | member.number;
 }
 
-static int open_groups(struct port *port)
+static int open_file(struct port *port)
 {
 	const struct fabric_address network = { .network = port->address.network };
 	char name[FABRIC_ADDRESS_NAME_SIZE];
 	struct caller_state caller;
 	int err;
 
-	if (port->groups_fd >= 0)
+	if (port->mcast_fd >= 0)
 		return 0;
 	fabric_address_name(&network, name);
 	/* A send can come here, and must not be a cancellation point. */
 	caller = caller_state_save();
-	port->groups_fd = private_fd_adopt(
+	port->mcast_fd = private_fd_adopt(
 		state_open(port->fabric, O_RDWR | O_CREAT, "ports/%s.groups", name));
-	err = MIN_OF(port->groups_fd, 0);
+	err = MIN_OF(port->mcast_fd, 0);
 	caller_state_restore(caller);
 	return err;
 }
 
-static int lock_byte(const struct port *port, struct group_member member, short type)
+static int lock_byte(const struct port *port, struct mcast_member member, short type)
 {
 	struct flock lock = { .l_type = type, .l_start = byte_of(member), .l_len = 1 };
 
-	return fcntl(port->groups_fd, F_OFD_SETLK, &lock) ? -errno : 0;
+	return fcntl(port->mcast_fd, F_OFD_SETLK, &lock) ? -errno : 0;
 }
 
-int group_join(struct port *port, struct group_member member)
+int mcast_join(struct port *port, struct mcast_member member)
 {
-	int err = open_groups(port);
+	int err = open_file(port);
 
 	return err ? err : lock_byte(port, member, F_RDLCK);
 }
 
-void group_leave(struct port *port, struct group_member member)
+void mcast_leave(struct port *port, struct mcast_member member)
 {
 	(void)lock_byte(port, member, F_UNLCK);
 }
 
-bool group_find_next(struct port *port, struct group_member *member)
+bool mcast_find_next(struct port *port, struct mcast_member *member)
 {
 	off_t start = byte_of(*member);
 	off_t end = (start | UINT32_MAX) + 1;
 	bool is_found = false;
 
-	if (open_groups(port))
+	if (open_file(port))
 		return false;
 	/* Any one lock in the range is reported. Unlike F_OFD_GETLK, F_GETLK sees our own too. */
 	while (start < end) {
 		struct flock lock = { .l_type = F_WRLCK, .l_start = start, .l_len = end - start };
 
-		if (fcntl(port->groups_fd, F_GETLK, &lock) || lock.l_type == F_UNLCK)
+		if (fcntl(port->mcast_fd, F_GETLK, &lock) || lock.l_type == F_UNLCK)
 			break;
 		end = MAX_OF(lock.l_start, start);
 		member->number = (uint32_t)end;

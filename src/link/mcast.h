@@ -8,14 +8,14 @@
 
 #include "link/port.h"
 
-struct group_member {
-	uint16_t group;
+struct mcast_member {
+	uint16_t mcast;
 	uint32_t number;
 };
 
 /* On an open port. Returns 0 or -errno. */
-int group_join(struct port *port, struct group_member member);
-void group_leave(struct port *port, struct group_member member);
+int mcast_join(struct port *port, struct mcast_member member);
+void mcast_leave(struct port *port, struct mcast_member member);
 
 /* Raises member->number to that of the group's next member, if it is none itself. */
-bool group_find_next(struct port *port, struct group_member *member);
+bool mcast_find_next(struct port *port, struct mcast_member *member);

@@ -1,4 +1,4 @@
-#include "check/regions.h"
+#include "check/mrs.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ enum {
 /* The link comes first, since memcheck takes a block with no pointer to its start for a leak. */
 struct entry {
 	struct list in_bucket; /* newest first, since keys come round again */
-	struct check_region region;
+	struct check_mr region;
 	const char *ending;       /* how it went, or NULL while it lives */
 	const struct stack *site; /* of its registration, and then of its deregistration */
 	struct list in_gone;
@@ -72,7 +72,7 @@ static bool is_registered(const struct entry *entry)
 	return entry && !entry->in_gone.next;
 }
 
-void check_region_added(const struct check_region *region)
+void check_mr_added(const struct check_mr *region)
 {
 	struct entry *entry = picture || make_picture() ? malloc(sizeof(*entry)) : NULL;
 
@@ -84,7 +84,7 @@ void check_region_added(const struct check_region *region)
 	list_insert_after(bucket_of(region->key), &entry->in_bucket);
 }
 
-void check_region_removed(const void *adapter, uint32_t key)
+void check_mr_removed(const void *adapter, uint32_t key)
 {
 	struct entry *entry = find(adapter, key);
 
@@ -103,7 +103,7 @@ void check_region_removed(const void *adapter, uint32_t key)
 	free(entry);
 }
 
-void check_region_invalidated(const void *adapter, uint32_t key)
+void check_mr_invalidated(const void *adapter, uint32_t key)
 {
 	struct entry *entry = find(adapter, key);
 
@@ -151,7 +151,7 @@ bool regions_may_have_written(uint64_t since, struct iovec bytes)
 }
 
 /* RULE_COUNT if it breaks none. */
-static enum rule judge_use(const struct check_region *region, const struct check_access *access)
+static enum rule judge_use(const struct check_mr *region, const struct check_access *access)
 {
 	uint64_t offset = access->address - region->iova;
 
@@ -191,7 +191,7 @@ static const char *right_name(uint32_t rights)
 					       : "IBV_ACCESS_LOCAL_WRITE";
 }
 
-static void explain_range(const struct check_region *region, const struct check_access *access,
+static void explain_range(const struct check_mr *region, const struct check_access *access,
 			  struct finding *finding)
 {
 	if (access->address < region->iova)
@@ -205,7 +205,7 @@ static void explain_range(const struct check_region *region, const struct check_
 static void explain(const struct entry *entry, const struct check_access *access,
 		    struct finding *finding)
 {
-	const struct check_region *region = &entry->region;
+	const struct check_mr *region = &entry->region;
 
 	finding_add(finding, "names the region of %" PRIu64 " bytes at %#" PRIx64 ", but ",
 		    region->length, region->iova);
@@ -253,7 +253,7 @@ bool regions_find_bad_sge(struct check_domain domain, struct ib_sge_list list, u
 
 static void report_unmapped(const struct entry *entry, uint64_t offset)
 {
-	const struct check_region *region = &entry->region;
+	const struct check_mr *region = &entry->region;
 	struct finding finding = { .rule = RULE_UNMAPPED_IN_USE,
 				   .variant = entry->site,
 				   .other_deed = "registered",
@@ -293,7 +293,7 @@ bool regions_report_unmapped(uintptr_t address)
 	return false;
 }
 
-void regions_forget_all(void)
+void mrs_forget_all(void)
 {
 	abandon(&picture, sizeof(void *));
 	picture = NULL;

@@ -2,3 +2,9 @@ foreach(example efa_rdma_read efa_rdma_write efa_wide_wqe mana_rc hfi1_tid_rdma
 	bug_early_reuse bug_ignored_status bug_missing_receive bug_srd_order)
 	verbsim_client(${example} ${example}.c)
 endforeach()
+
+find_library(SYSTEM_RDMACM_LIBRARY rdmacm)
+if(SYSTEM_RDMACM_LIBRARY)
+	verbsim_client(hello hello.c)
+	target_link_libraries(hello PRIVATE ${SYSTEM_RDMACM_LIBRARY})
+endif()

@@ -13,7 +13,7 @@ install(FILES completion.bash DESTINATION share/bash-completion/completions RENA
 
 set(doc_dir share/doc/verbsim)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
-	DESTINATION ${doc_dir})
+	${PROJECT_SOURCE_DIR}/CONTRIBUTING.md DESTINATION ${doc_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${doc_dir} RENAME copyright)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION ${doc_dir}
 	PATTERN CMakeLists.txt EXCLUDE)

@@ -54,11 +54,11 @@ soak: ## run the long jobs, or those that match TESTS=REGEX; timed ones for SOAK
 	@scripts/install-packages build test
 	@scripts/install-clients "$(VERBSIM_CLIENTS)"
 	@scripts/build "$(BUILD)" all $(CMAKE_FLAGS)
-	@$(clients) SOAK_SECONDS=$(SOAK_SECONDS) tests/soak/run "$(BUILD)" '$(TESTS)'
+	@$(clients) SOAK_SECONDS=$(SOAK_SECONDS) tests/stress/soak/run "$(BUILD)" '$(TESTS)'
 
 test-fresh: ## run make demo and make test in minimal Debian 12 and 13 roots; needs root
 	@scripts/install-packages fresh
-	@tests/fresh/run "$(BUILD)/fresh" $(DEBIAN_RELEASES)
+	@tests/environments/fresh/run "$(BUILD)/fresh" $(DEBIAN_RELEASES)
 
 test-arm64: ## cross-build for arm64, and run the unit and simulator tests under qemu-user
 	@scripts/install-packages build unit arm64
@@ -70,10 +70,10 @@ test-arm64: ## cross-build for arm64, and run the unit and simulator tests under
 test-rxe: rxe-guest ## compare with Soft-RoCE in a guest, and run MANA against it; TESTS=REGEX picks cases
 	@scripts/install-packages unit
 	@scripts/build "$(BUILD)" conformance_suites $(CMAKE_FLAGS)
-	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/boot" \
-		"$(CURDIR)/tests/rxe/conformance" '$(TESTS)'
-	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/with-guest" \
-		"$(CURDIR)/tests/rxe/interoperate" '$(TESTS)'
+	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/boot" \
+		"$(CURDIR)/tests/environments/rxe/conformance" '$(TESTS)'
+	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/with-guest" \
+		"$(CURDIR)/tests/environments/rxe/interoperate" '$(TESTS)'
 
 bench: ## measure verbsim beside UCX and iperf3; ROWS=WORD picks rows
 	@scripts/install-packages build bench
@@ -83,12 +83,12 @@ bench: ## measure verbsim beside UCX and iperf3; ROWS=WORD picks rows
 	@$(if $(ROWS),,$(clients) bench/sizes "$(BUILD)")
 
 bench-rxe: rxe-guest ## measure verbsim beside Soft-RoCE, inside one guest
-	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/rxe/boot" \
-		"$(CURDIR)/tests/rxe/bench" $(REPEATS)
+	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/boot" \
+		"$(CURDIR)/tests/environments/rxe/bench" $(REPEATS)
 
 rxe-guest: all
 	@scripts/install-packages rxe
-	@tests/rxe/fetch-kernel "$(BUILD)/rxe-kernel"
+	@tests/environments/rxe/fetch-kernel "$(BUILD)/rxe-kernel"
 
 lint: ## check formatting, and run the linters
 	@scripts/install-packages build unit lint

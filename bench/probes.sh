@@ -7,6 +7,7 @@ if [ $# = 0 ] || [ ! -x "$1/bin/verbsim" ]; then
 	echo "$0: the first argument must be a build directory, which holds bin/verbsim" >&2
 	exit 2
 fi
+VERBSIM_SOURCE=$(realpath "$(dirname "$0")/..")
 VERBSIM_BUILD=$(realpath "$1")
 VERBSIM=$VERBSIM_BUILD/bin/verbsim
 VERBSIM_CLIENTS=${VERBSIM_CLIENTS:-$VERBSIM_BUILD/clients}
@@ -15,8 +16,8 @@ ucx_settings=("UCX_TLS=sm,self")
 addressing=(-x 0) # how perftest names its peer
 server_host=127.0.0.1 client_host=127.0.0.1 link=local
 
-# shellcheck source=tests/clients/lib.sh
-. "$(dirname "$0")/../tests/clients/lib.sh"
+# shellcheck source=tests/support/clients.sh
+. "$VERBSIM_SOURCE/tests/support/clients.sh"
 scratch=$(mktemp -d)
 trap 'stop_jobs; rm -rf "$scratch"' EXIT
 cd "$scratch"

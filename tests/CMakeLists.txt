@@ -1,3 +1,21 @@
+# The adapters that the generic tests run on. Each also has a row in support/traits.c.
+set(MODELS efa mana hfi1)
+
+# Those with RC QPs, and so with rdma_cm.
+set(RC_MODELS ${MODELS})
+list(REMOVE_ITEM RC_MODELS efa)
+# Those that the distribution's rdma-core is new enough to drive.
+set(DISTRO_MODELS ${MODELS})
+list(REMOVE_ITEM DISTRO_MODELS mana)
+
+# For the scripts that go through them.
+file(GENERATE OUTPUT models CONTENT "$<JOIN:${MODELS},\n>\n")
+file(GENERATE OUTPUT rc-models CONTENT "$<JOIN:${RC_MODELS},\n>\n")
+
+set(with_provider ${CMAKE_CURRENT_SOURCE_DIR}/support/with-provider)
+set(on_network ${CMAKE_CURRENT_SOURCE_DIR}/support/network)
+set(on_two_hosts ${CMAKE_CURRENT_SOURCE_DIR}/support/on-two-hosts)
+
 add_library(cmocka INTERFACE)
 target_include_directories(cmocka INTERFACE ${CMOCKA_INCLUDE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
@@ -21,7 +39,7 @@ function(verbsim_test name label)
 	endif()
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
 foreach(suite ${suites})
 	get_filename_component(directory ${suite} DIRECTORY)
 	add_subdirectory(${directory})

@@ -49,7 +49,7 @@ endforeach()
 client_test(openmpi builtin rc_v faults)
 
 foreach(providers builtin conda)
-	foreach(model efa mana hfi1)
+	foreach(model ${MODELS})
 		client_test(mpich ${providers} ${model})
 	endforeach()
 	client_test(libfabric-verbs ${providers} mana)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the tests of MPI share.
-# shellcheck source=tests/clients/lib.sh
-. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+# shellcheck source=tests/support/clients.sh
+. "$VERBSIM_SOURCE/tests/support/clients.sh"
 
 # expect_verified_ranks COUNT: each found its bytes right, and all of those crossed the adapter.
 expect_verified_ranks() {

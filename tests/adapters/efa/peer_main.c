@@ -1,0 +1,11 @@
+/* The program that peer_run() starts. */
+#include "adapters/efa/support/peer.h"
+
+int main(void)
+{
+	suite_abort_on_failure();
+	if (provider_confirm(NULL))
+		return 1;
+	peer_serve(NULL);
+	return 0;
+}

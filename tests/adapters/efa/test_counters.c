@@ -1,0 +1,170 @@
+/* Counters in sysfs and in a run's totals. Traffic goes from efa_0 to efa_1. */
+#include <stdlib.h>
+
+#include "adapters/efa/support/peer.h"
+#include "support/stats_file.h"
+
+struct rise {
+	struct ibv_context *context;
+	const char *counter;
+	uint64_t amount;
+	uint64_t before;
+};
+
+#define RISE(endpoint, name, by)                                                                   \
+	{                                                                                          \
+		.context = (endpoint)->context, .counter = (name), .amount = (by)                  \
+	}
+
+static void note(struct rise *rises, size_t count)
+{
+	for (struct rise *rise = rises; rise < rises + count; rise++)
+		rise->before = port_counter(rise->context, rise->counter);
+}
+
+static void assert_risen(const struct rise *rises, size_t count)
+{
+	for (const struct rise *rise = rises; rise < rises + count; rise++) {
+		unsigned long long risen =
+			port_counter(rise->context, rise->counter) - rise->before;
+
+		if (risen != rise->amount)
+			fail_msg("%s rose by %llu, not %llu", rise->counter, risen,
+				 (unsigned long long)rise->amount);
+	}
+}
+
+static struct pair across_adapters(void)
+{
+	return pair_of(ENDPOINT(.device = "efa_0"), ENDPOINT(.device = "efa_1"));
+}
+
+static void a_send_counts_one_packet_and_only_its_payload(NO_STATE)
+{
+	struct pair pair = across_adapters();
+	struct rise rises[] = {
+		RISE(pair.a, "tx_pkts", 1),  RISE(pair.a, "tx_bytes", 2),
+		RISE(pair.a, "send_wrs", 1), RISE(pair.a, "send_bytes", 2),
+		RISE(pair.b, "rx_pkts", 1),  RISE(pair.b, "rx_bytes", 2),
+		RISE(pair.b, "recv_wrs", 1), RISE(pair.b, "recv_bytes", 2),
+		RISE(pair.a, "recv_wrs", 0), RISE(pair.b, "send_wrs", 0),
+	};
+
+	note(rises, ARRAY_SIZE(rises));
+	assert_transfer(pair.a, pair.b, REQUEST(.length = 2));
+	assert_risen(rises, ARRAY_SIZE(rises));
+}
+
+static void a_read_is_counted_at_both_ends(NO_STATE)
+{
+	struct pair pair = across_adapters();
+	struct rise rises[] = {
+		RISE(pair.a, "rdma_read_wrs", 1),    RISE(pair.a, "rdma_read_bytes", 100000),
+		RISE(pair.a, "rx_bytes", 100000),    RISE(pair.b, "rdma_read_resp_bytes", 100000),
+		RISE(pair.a, "rdma_read_wr_err", 0), RISE(pair.a, "send_wrs", 0),
+	};
+
+	note(rises, ARRAY_SIZE(rises));
+	assert_transfer(pair.a, pair.b, REQUEST(.op = OP_READ, .length = 100000));
+	assert_risen(rises, ARRAY_SIZE(rises));
+}
+
+static void a_write_is_counted_at_both_ends(NO_STATE)
+{
+	struct pair pair = across_adapters();
+	struct rise rises[] = {
+		RISE(pair.a, "rdma_write_wrs", 1),    RISE(pair.a, "rdma_write_bytes", 100000),
+		RISE(pair.a, "tx_bytes", 100000),     RISE(pair.b, "rdma_write_recv_bytes", 100000),
+		RISE(pair.a, "rdma_write_wr_err", 0), RISE(pair.a, "tx_pkts", 12),
+	};
+
+	note(rises, ARRAY_SIZE(rises));
+	assert_transfer(pair.a, pair.b, REQUEST(.op = OP_WRITE, .length = 100000));
+	assert_risen(rises, ARRAY_SIZE(rises));
+}
+
+static void failed_reads_and_writes_are_counted(NO_STATE)
+{
+	struct pair pair = across_adapters();
+	struct rise rises[] = {
+		RISE(pair.a, "rdma_read_wr_err", 1),
+		RISE(pair.a, "rdma_write_wr_err", provider_since(RELEASE_WRITE)),
+		RISE(pair.b, "rdma_read_resp_bytes", 0),
+		RISE(pair.b, "rdma_write_recv_bytes", 0),
+	};
+
+	note(rises, ARRAY_SIZE(rises));
+	for (enum op op = OP_READ; op <= last_one_sided_op(); op++) {
+		POST(pair.a, .op = op, .length = 8, .remote_offset = MEMORY_SIZE);
+		assert_failure(cq_next(pair.a->send_cq), IBV_WC_REM_ACCESS_ERR, 7);
+	}
+	assert_risen(rises, ARRAY_SIZE(rises));
+}
+
+static void refused_creations_are_counted(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct ibv_ah_attr no_gid = { .is_global = 1, .port_num = 1 };
+	uint64_t cqs = device_counter(endpoint->context, "create_cq_err");
+	uint64_t ahs = device_counter(endpoint->context, "create_ah_err");
+
+	assert_null(ibv_create_cq(endpoint->context, 32769, NULL, NULL, 0));
+	assert_null(ibv_create_ah(endpoint->pd, &no_gid));
+	assert_int_equal(device_counter(endpoint->context, "create_cq_err"), cqs + 1);
+	assert_int_equal(device_counter(endpoint->context, "create_ah_err"), ahs + 1);
+}
+
+static void sysfs_sums_the_adapters_processes_living_and_dead(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT(.device = "efa_1");
+	struct endpoint *observer = ENDPOINT(.device = "efa_0");
+	struct peer *peer = peer_meet(peer_fork(), endpoint);
+	struct rise rise = RISE(observer, "send_bytes", MAX_MESSAGE);
+
+	note(&rise, 1);
+	assert_peer_talks(peer, endpoint);
+	assert_risen(&rise, 1);
+	peer_kill(peer);
+	assert_risen(&rise, 1);
+}
+
+static void an_overrun_cq_shows_in_the_runs_totals(NO_STATE)
+{
+	struct peer *peer = peer_run("--stats peer.json");
+
+	peer_overrun_cq(peer);
+	peer_exit(peer);
+	assert_int_equal(stats_counter("peer.json", "cq_overruns"), 1);
+}
+
+static void without_single_copy_every_byte_comes_through_the_ring(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct peer *peer = peer_meet(peer_run("--stats peer.json"), endpoint);
+	const char *single_copy = getenv("VERBSIM_SINGLE_COPY");
+	bool is_forbidden = single_copy && strcmp(single_copy, "0") == 0;
+
+	peer_post(peer, REQUEST(.op = OP_READ, .length = MEMORY_SIZE));
+	assert_int_equal(peer_next_send(peer).status, IBV_WC_SUCCESS);
+	peer_exit(peer);
+	assert_int_equal(stats_counter("peer.json", "rx_bytes"), MEMORY_SIZE);
+	/* Where it is allowed, the kernel may still refuse it. */
+	assert_in_range(stats_counter("peer.json", "rx_copied_bytes"),
+			is_forbidden ? MEMORY_SIZE : 0, MEMORY_SIZE);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_send_counts_one_packet_and_only_its_payload),
+		TEST(a_read_is_counted_at_both_ends),
+		TEST_SINCE(a_write_is_counted_at_both_ends, RELEASE_WRITE),
+		TEST(failed_reads_and_writes_are_counted),
+		TEST(refused_creations_are_counted),
+		TEST(sysfs_sums_the_adapters_processes_living_and_dead),
+		TEST(an_overrun_cq_shows_in_the_runs_totals),
+		TEST(without_single_copy_every_byte_comes_through_the_ring),
+	};
+
+	return RUN_SUITE(tests);
+}

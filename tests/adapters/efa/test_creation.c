@@ -1,0 +1,199 @@
+/* Sizes, limits and refusals when objects are made. */
+#include "adapters/efa/support/requests.h"
+#include "adapters/efa/support/rings.h"
+
+#define ADD_QP(endpoint, ...) qp_add(endpoint, OPTIONS(__VA_ARGS__))
+
+static struct rings rings_of_new(struct endpoint *endpoint, struct endpoint_options options)
+{
+	struct ibv_qp *qp = qp_add(endpoint, options);
+
+	assert_non_null(qp);
+	return rings_of(qp);
+}
+
+static void rq_depth_is_limited_by_its_descriptors(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct rings rings;
+
+	assert_refused(ADD_QP(endpoint, .recv_sges = 3, .recv_depth = 32769), EINVAL);
+	assert_refused(ADD_QP(endpoint, .recv_sges = 4), EINVAL);
+	if (!provider_since(RELEASE_WIDE))
+		return;
+	assert_refused(ADD_QP(endpoint, .recv_sges = 3, .recv_depth = 10923), EINVAL);
+	rings = rings_of_new(endpoint, OPTIONS(.recv_sges = 3, .recv_depth = 10922));
+	assert_int_equal(rings.rq.num_entries * rings.rq.entry_size, 524288);
+}
+
+static void depths_are_rounded_up_to_fill_their_rings(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct qp_description shallow = qp_describe(endpoint, OPTIONS(.send_depth = 1));
+	struct qp_description odd = qp_describe(
+		endpoint, OPTIONS(.send_depth = 100, .recv_depth = 100, .recv_sges = 3));
+	struct ibv_qp *qp = qp_create(&odd);
+	struct rings rings;
+
+	assert_non_null(qp_create(&shallow));
+	assert_int_equal(shallow.core.cap.max_send_wr, 32);
+	assert_non_null(qp);
+	assert_int_equal(odd.core.cap.max_send_wr, 128);
+	assert_int_equal(odd.core.cap.max_recv_wr, 170);
+
+	if (!provider_since(RELEASE_RINGS))
+		return;
+	rings = rings_of(qp);
+	assert_int_equal(rings.sq.num_entries * rings.sq.entry_size, 8192);
+	assert_int_equal(rings.rq.num_entries, 512);
+	assert_int_equal(rings.rq.entry_size, 16);
+}
+
+static void up_to_32_inline_bytes_fit_a_narrow_wqe(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct rings rings;
+
+	assert_refused(ADD_QP(endpoint, .send_depth = 4097), EINVAL);
+	if (!provider_since(RELEASE_RINGS))
+		return;
+	rings = rings_of_new(endpoint, OPTIONS(.send_depth = 4096, .inline_size = 32));
+	assert_int_equal(rings.sq.entry_size, 64);
+	assert_int_equal(rings.sq.max_batch, 16);
+}
+
+static void wide_wqes_halve_the_depth_and_the_batch(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct rings rings;
+
+	assert_refused(ADD_QP(endpoint, .inline_size = 81), EINVAL);
+	if (!provider_since(RELEASE_WIDE))
+		return;
+	assert_refused(ADD_QP(endpoint, .send_depth = 2049, .inline_size = 33), EINVAL);
+	rings = rings_of_new(endpoint,
+			     OPTIONS(.send_depth = 2048, .qp_flags = EFADV_QP_FLAGS_INLINE_WRITE));
+	assert_int_equal(rings.sq.entry_size, 128);
+	assert_int_equal(rings.sq.max_batch, 8);
+}
+
+static void ud_has_no_rdma(NO_STATE)
+{
+	static const uint64_t operations[] = { IBV_QP_EX_WITH_RDMA_READ, IBV_QP_EX_WITH_RDMA_WRITE,
+					       IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM };
+	struct endpoint *endpoint = ENDPOINT();
+
+	for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
+		struct qp_description description = qp_describe(endpoint, OPTIONS(.ud = true));
+
+		description.core.send_ops_flags |= operations[i];
+		assert_refused(qp_create(&description), EOPNOTSUPP);
+	}
+}
+
+static void there_are_no_connected_qps_or_shared_receive_queues(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+	struct ibv_srq_init_attr srq = { .attr = { .max_wr = 1, .max_sge = 1 } };
+	struct ibv_qp_init_attr rc = { .send_cq = endpoint->send_cq,
+				       .recv_cq = endpoint->recv_cq,
+				       .cap = { 1, 1, 1, 1, 0 },
+				       .qp_type = IBV_QPT_RC };
+
+	assert_refused(ibv_create_qp(endpoint->pd, &rc), EOPNOTSUPP);
+	assert_refused(ibv_create_srq(endpoint->pd, &srq), EOPNOTSUPP);
+}
+
+static void atomics_and_windows_are_refused_but_relaxed_ordering_is_ignored(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+
+	assert_refused(mr_add(endpoint, 64, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_ATOMIC),
+		       EOPNOTSUPP);
+	assert_refused(mr_add(endpoint, 64, IBV_ACCESS_MW_BIND), EOPNOTSUPP);
+	assert_refused(mr_add(endpoint, 64, IBV_ACCESS_REMOTE_WRITE), EINVAL);
+	assert_non_null(mr_add(endpoint, 64, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING));
+}
+
+static void inaccessible_memory_cannot_be_registered(NO_STATE)
+{
+	assert_refused(mr_add(ENDPOINT(), MEMORY_SIZE + 1, IBV_ACCESS_LOCAL_WRITE), EFAULT);
+}
+
+static void a_cq_is_rounded_up_to_a_power_of_two(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT(.cq_depth = 100);
+	struct rings rings;
+
+	assert_int_equal(endpoint->send_cq->cqe, 128);
+	assert_refused(ibv_create_cq(endpoint->context, 32769, NULL, NULL, 0), EINVAL);
+	if (!provider_since(RELEASE_RINGS))
+		return;
+	rings = rings_of(endpoint->qp);
+	assert_int_equal(rings.send_cq.entry_size, 32);
+	assert_int_equal(rings.send_cq.num_entries, 128);
+}
+
+static void address_handles_for_one_gid_share_a_number(NO_STATE)
+{
+	struct pair pair = PAIR();
+	struct ibv_ah *first = pair.a->ah;
+
+	endpoint_aim(pair.a, &pair.b->address);
+	assert_int_equal(ah_number(pair.a->ah), ah_number(first));
+	assert_int_equal(ibv_destroy_ah(first), 0);
+	assert_send_works(pair.a, pair.b);
+}
+
+static void an_address_handle_needs_a_link_local_gid(NO_STATE)
+{
+	struct ibv_ah_attr attr = { .grh.dgid.raw = { 0x20, 0x01, 0x0d, 0xb8 },
+				    .is_global = 1,
+				    .port_num = 1 };
+
+	assert_refused(ibv_create_ah(ENDPOINT()->pd, &attr), EINVAL);
+}
+
+static void the_257th_qp_waits_for_one_to_be_destroyed(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT();
+
+	for (int live = 1; live < 256; live++)
+		assert_non_null(ADD_QP(endpoint, .ud = live % 2));
+	assert_refused(ADD_QP(endpoint, .ud = false), ENOMEM);
+	endpoint_destroy_qp(endpoint);
+	assert_non_null(ADD_QP(endpoint, .ud = false));
+}
+
+static void an_object_in_use_cannot_be_destroyed(NO_STATE)
+{
+	struct pair pair = PAIR(.has_channel = true);
+
+	assert_int_equal(ibv_dealloc_pd(pair.a->pd), EBUSY);
+	assert_int_equal(ibv_destroy_comp_channel(pair.a->channel), EBUSY);
+	if (!provider_since(48)) /* a CQ did not survive a refused destruction */
+		return;
+	assert_int_equal(ibv_destroy_cq(pair.a->send_cq), EBUSY);
+	assert_send_works(pair.a, pair.b);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(rq_depth_is_limited_by_its_descriptors),
+		TEST(depths_are_rounded_up_to_fill_their_rings),
+		TEST(up_to_32_inline_bytes_fit_a_narrow_wqe),
+		TEST(wide_wqes_halve_the_depth_and_the_batch),
+		TEST(ud_has_no_rdma),
+		TEST(there_are_no_connected_qps_or_shared_receive_queues),
+		TEST(atomics_and_windows_are_refused_but_relaxed_ordering_is_ignored),
+		TEST(inaccessible_memory_cannot_be_registered),
+		TEST(a_cq_is_rounded_up_to_a_power_of_two),
+		TEST(address_handles_for_one_gid_share_a_number),
+		TEST(an_address_handle_needs_a_link_local_gid),
+		TEST(the_257th_qp_waits_for_one_to_be_destroyed),
+		TEST(an_object_in_use_cannot_be_destroyed),
+	};
+
+	return RUN_SUITE(tests);
+}

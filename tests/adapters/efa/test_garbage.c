@@ -1,0 +1,183 @@
+/* Rings and doorbells that no correct program writes: the device reports an error and lives on. */
+#include "adapters/efa/support/producer.h"
+#include "util/random.h"
+
+/* Posts a valid request with one field of its WQE overwritten. */
+#define assert_spoilt(producer, request, field, value, expected_status)                            \
+	do {                                                                                       \
+		struct efa_wqe spoilt = producer_compose(producer, request);                       \
+		spoilt.field = (value);                                                            \
+		assert_int_equal(producer_execute(producer, spoilt).status, expected_status);      \
+	} while (0)
+
+static const struct request plain_send = { .length = 8 };
+static const struct request inline_send = { .is_inline = true, .length = 8 };
+static const struct request plain_write = { .op = OP_WRITE, .length = 8 };
+
+static void assert_still_works(struct producer *producer)
+{
+	assert_int_equal(producer_execute(producer, producer_compose(producer, plain_write)).status,
+			 EFA_STATUS_OK);
+}
+
+static void an_unknown_operation_is_unsupported(NO_STATE)
+{
+	struct producer *producer = producer_of(PAIR().a);
+
+	for (int op = 3; op <= EFA_WQE_CTRL1_OP; op++)
+		assert_spoilt(producer, plain_send, header.ctrl1, EFA_WQE_CTRL1_META_DESC | op,
+			      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
+	assert_still_works(producer);
+}
+
+static void rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported(NO_STATE)
+{
+	struct producer *ud = producer_of(PAIR(.ud = true).a);
+	struct producer *narrow = producer_of(PAIR().a);
+	uint8_t is_inline = EFA_WQE_CTRL1_META_DESC | EFA_WQE_CTRL1_INLINE;
+
+	assert_int_equal(producer_execute(ud, producer_compose(ud, plain_write)).status,
+			 EFA_STATUS_LOCAL_UNSUPPORTED_OP);
+	assert_spoilt(narrow, plain_write, header.ctrl1, is_inline | EFA_OP_RDMA_WRITE,
+		      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
+	assert_spoilt(narrow, plain_write, header.ctrl1, is_inline | EFA_OP_RDMA_READ,
+		      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
+}
+
+static void an_unknown_address_handle_is_invalid(NO_STATE)
+{
+	struct producer *producer = producer_of(PAIR().a);
+
+	assert_spoilt(producer, plain_send, header.ah, 1000, EFA_STATUS_LOCAL_INVALID_AH);
+	assert_spoilt(producer, plain_send, header.ah, 0xffff, EFA_STATUS_LOCAL_INVALID_AH);
+	assert_still_works(producer);
+}
+
+static void a_length_beyond_the_wqe_is_bad(NO_STATE)
+{
+	struct producer *producer = producer_of(PAIR().a);
+
+	assert_spoilt(producer, plain_send, header.length, 3, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_spoilt(producer, plain_write, header.length, 2, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_spoilt(producer, inline_send, header.length, 33, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_spoilt(producer, inline_send, header.length, 0xffff, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_still_works(producer);
+}
+
+static void a_range_that_wraps_the_address_space_is_refused(NO_STATE)
+{
+	struct producer *producer = producer_of(PAIR().a);
+
+	assert_spoilt(producer, plain_send, sges[0].address, UINT64_MAX - 3,
+		      EFA_STATUS_LOCAL_INVALID_LKEY);
+	assert_spoilt(producer, plain_write, rdma.remote.address, UINT64_MAX - 3,
+		      EFA_STATUS_REMOTE_BAD_ADDRESS);
+	assert_still_works(producer);
+}
+
+/* Mostly valid, so that it gets past the first checks, with a few bytes changed. */
+static struct efa_wqe mutant(const struct producer *producer, struct random *random)
+{
+	struct request request = { .op = random_below(random, OP_WRITE_IMM + 1) };
+	struct efa_wqe wqe;
+
+	request.is_inline = random_chance(random, 0.3);
+	request.length = random_below(random, request.is_inline ? 81 : 10000);
+	wqe = producer_compose(producer, request);
+	for (uint64_t changes = 1 + random_below(random, 3); changes; changes--)
+		((uint8_t *)&wqe)[random_below(random, EFA_WQE_SIZE_NARROW)] = random_next(random);
+	wqe.header.ctrl2 |= EFA_WQE_CTRL2_COMP_REQ;
+	return wqe;
+}
+
+/* The target has no receive, so without retries every mutant ends by itself. */
+static void every_mutated_wqe_gets_its_completion(NO_STATE)
+{
+	for (uint32_t inline_size = 0; inline_size <= 80; inline_size += 80) {
+		struct producer *producer =
+			producer_of(PAIR(.limit_rnr = true, .inline_size = inline_size).a);
+		struct random random = { inline_size };
+		uint32_t statuses = 0;
+
+		for (int batch = 0; batch < 200; batch++) {
+			for (int i = 0; i < 8; i++)
+				producer_push(producer, mutant(producer, &random));
+			producer_ring(producer);
+			for (int i = 0; i < 8; i++)
+				statuses |= 1U << reader_next(&producer->sends).status;
+		}
+		assert_true(__builtin_popcount(statuses) >= 8);
+		assert_still_works(producer);
+	}
+}
+
+static void random_rx_descriptors_write_nothing(NO_STATE)
+{
+	for (uint64_t seed = 0; seed < 20; seed++) {
+		struct pair pair = PAIR(.limit_rnr = true);
+		struct efadv_wq_attr rq = rings_of(pair.b->qp).rq;
+
+		pattern_fill(pair.a->memory, 8, seed);
+		pattern_fill(rq.buffer, (size_t)rq.num_entries * rq.entry_size, seed);
+		doorbell_store(rq.doorbell, rq.num_entries);
+		for (int i = 0; i < 8; i++) {
+			POST(pair.a, .length = 8);
+			assert_int_not_equal(cq_next(pair.a->send_cq).status, IBV_WC_SUCCESS);
+		}
+	}
+}
+
+static void a_doorbell_beyond_the_sq_puts_the_qp_in_error(NO_STATE)
+{
+	struct pair pair = PAIR();
+	struct producer *producer = producer_of(pair.a);
+
+	doorbell_store(producer->rings.sq.doorbell, producer->rings.sq.num_entries + 1);
+	assert_int_equal(reader_next(&producer->sends).status, EFA_STATUS_LOCAL_QP_INTERNAL_ERROR);
+	assert_int_equal(qp_query(pair.a->qp, IBV_QP_STATE).qp_state, IBV_QPS_ERR);
+	pair = PAIR();
+	assert_send_works(pair.a, pair.b);
+}
+
+static void a_doorbell_beyond_the_rq_puts_the_qp_in_error(NO_STATE)
+{
+	struct pair pair = PAIR();
+	struct producer *producer = producer_of(pair.b);
+
+	doorbell_store(producer->rings.rq.doorbell, producer->rings.rq.num_entries + 1);
+	POST(pair.a, .length = 8);
+	assert_int_not_equal(cq_next(pair.a->send_cq).status, IBV_WC_SUCCESS);
+	assert_int_equal(reader_next(&producer->receives).status,
+			 EFA_STATUS_LOCAL_QP_INTERNAL_ERROR);
+	assert_int_equal(qp_query(pair.b->qp, IBV_QP_STATE).qp_state, IBV_QPS_ERR);
+}
+
+static void random_cq_doorbells_lose_no_completion(NO_STATE)
+{
+	struct pair pair = PAIR(.has_channel = true);
+	struct producer *producer = producer_of(pair.a);
+	struct random random = { 1 };
+
+	for (int i = 0; i < 100; i++) {
+		doorbell_store(producer->rings.send_cq.doorbell, random_next(&random));
+		assert_still_works(producer);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(an_unknown_operation_is_unsupported),
+		TEST(rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported),
+		TEST(an_unknown_address_handle_is_invalid),
+		TEST(a_length_beyond_the_wqe_is_bad),
+		TEST(a_range_that_wraps_the_address_space_is_refused),
+		TEST(every_mutated_wqe_gets_its_completion),
+		TEST(random_rx_descriptors_write_nothing),
+		TEST(a_doorbell_beyond_the_sq_puts_the_qp_in_error),
+		TEST(a_doorbell_beyond_the_rq_puts_the_qp_in_error),
+		TEST(random_cq_doorbells_lose_no_completion),
+	};
+
+	return RUN_SUITE(tests);
+}

@@ -1,0 +1,153 @@
+/* The four generations, and v1 with read as on p4d. CMakeLists.txt gives them in this order. */
+#include <limits.h>
+
+#include "adapters/efa/support/requests.h"
+
+static const struct generation {
+	const char *device;
+	uint32_t part_id;
+	uint32_t capabilities;
+	uint32_t inline_size;
+	uint32_t max_sq_wr;
+	uint8_t width;
+	uint8_t speed;
+} generations[] = {
+	{ "efa_0", 0xefa0, 0x06, 32, 4096, 2, 32 }, { "efa_1", 0xefa1, 0x0f, 32, 4096, 2, 32 },
+	{ "efa_2", 0xefa2, 0x1f, 32, 4096, 2, 64 }, { "efa_3", 0xefa3, 0x1f, 80, 2048, 4, 64 },
+	{ "efa_4", 0xefa0, 0x07, 32, 4096, 2, 32 },
+};
+
+static void each_generation_reports_its_part_features_and_rate(NO_STATE)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
+		const struct generation *generation = &generations[i];
+		struct ibv_context *context = device_open(generation->device);
+		struct efadv_device_attr efa = efa_attributes(context);
+		struct ibv_device_attr core;
+		struct ibv_port_attr port;
+
+		assert_int_equal(ibv_query_device(context, &core), 0);
+		assert_int_equal(ibv_query_port(context, 1, &port), 0);
+		assert_int_equal(core.vendor_part_id, generation->part_id);
+		assert_int_equal(efa.device_caps, generation->capabilities & known_capabilities());
+		assert_int_equal(efa.max_sq_wr, generation->max_sq_wr);
+		assert_int_equal(port.active_width, generation->width);
+		assert_int_equal(port.active_speed, generation->speed);
+		if (provider_since(RELEASE_WIDE))
+			assert_int_equal(efa.inline_buf_size_ex, generation->inline_size);
+	}
+}
+
+static void each_generation_holds_qps_to_its_own_limits(NO_STATE)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
+		struct endpoint *endpoint = ENDPOINT(.device = generations[i].device);
+		uint32_t depth = generations[i].max_sq_wr;
+
+		assert_non_null(qp_add(endpoint, OPTIONS(.send_depth = depth)));
+		assert_refused(qp_add(endpoint, OPTIONS(.send_depth = depth + 1)), EINVAL);
+		assert_refused(
+			qp_add(endpoint, OPTIONS(.inline_size = generations[i].inline_size + 1)),
+			EINVAL);
+	}
+}
+
+static void assert_deepest_sq_can_be_made(struct endpoint *endpoint, uint32_t inline_size,
+					  bool has_inline_write)
+{
+	struct efadv_sq_depth_attr attr = { .max_inline_data = inline_size,
+					    .flags = has_inline_write
+							     ? EFADV_SQ_DEPTH_ATTR_INLINE_WRITE
+							     : 0 };
+	int depth = efadv_get_max_sq_depth(endpoint->context, &attr, sizeof(attr));
+	struct endpoint_options options = { .send_depth = depth,
+					    .inline_size = inline_size,
+					    .qp_flags = has_inline_write
+								? EFADV_QP_FLAGS_INLINE_WRITE
+								: 0 };
+
+	assert_in_range(depth, 1, INT_MAX);
+	assert_non_null(qp_add(endpoint, options));
+	options.send_depth++;
+	assert_refused(qp_add(endpoint, options), EINVAL);
+}
+
+static void each_generation_makes_queues_as_deep_as_it_says(NO_STATE)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
+		struct endpoint *endpoint = ENDPOINT(.device = generations[i].device);
+
+		assert_deepest_sq_can_be_made(endpoint, 0, false);
+		assert_deepest_sq_can_be_made(endpoint, generations[i].inline_size, false);
+		if (generations[i].inline_size > 32)
+			assert_deepest_sq_can_be_made(endpoint, 0, true);
+		for (uint32_t sges = 1; sges <= endpoint->device.max_rq_sge; sges++) {
+			struct efadv_rq_depth_attr attr = { .max_recv_sge = sges };
+			int depth = efadv_get_max_rq_depth(endpoint->context, &attr, sizeof(attr));
+
+			assert_non_null(
+				qp_add(endpoint, OPTIONS(.recv_depth = depth, .recv_sges = sges)));
+		}
+	}
+}
+
+static void each_generation_does_all_that_it_reports(NO_STATE)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
+		uint32_t size = provider_since(RELEASE_WIDE) ? generations[i].inline_size : 32;
+		struct pair pair = PAIR(.device = generations[i].device, .inline_size = size);
+
+		assert_transfer(pair.a, pair.b, REQUEST(.is_inline = true, .length = size));
+		if (pair.a->device.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_READ)
+			assert_transfer(pair.a, pair.b, REQUEST(.op = OP_READ, .length = 70000));
+		if (pair.a->device.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE)
+			assert_transfer(pair.a, pair.b,
+					REQUEST(.op = OP_WRITE_IMM, .length = 70000));
+	}
+}
+
+static void any_two_generations_exchange_sends(NO_STATE)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
+		for (size_t j = 0; j < i; j++) {
+			struct pair pair = pair_of(ENDPOINT(.device = generations[i].device),
+						   ENDPOINT(.device = generations[j].device));
+
+			assert_send_works(pair.a, pair.b);
+			assert_send_works(pair.b, pair.a);
+		}
+	}
+}
+
+static void the_first_generations_sub_cqs_each_wrap_by_themselves(NO_STATE)
+{
+	struct endpoint *endpoint = ENDPOINT(.cq_depth = 4);
+	struct endpoint second = *endpoint;
+
+	second.qp = qp_add(endpoint, OPTIONS());
+	assert_non_null(second.qp);
+	second.qp_ex = ibv_qp_to_qp_ex(second.qp);
+	second.address.qpn = second.qp->qp_num;
+	second.memory += MIB;
+	endpoint_bring_up(&second);
+	pair_of(endpoint, &second);
+	for (int i = 0; i < 50; i++) {
+		assert_send_works(endpoint, &second);
+		if (i % 3 == 0)
+			assert_send_works(&second, endpoint);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(each_generation_reports_its_part_features_and_rate),
+		TEST(each_generation_holds_qps_to_its_own_limits),
+		TEST_SINCE(each_generation_makes_queues_as_deep_as_it_says, RELEASE_WIDE),
+		TEST(each_generation_does_all_that_it_reports),
+		TEST(any_two_generations_exchange_sends),
+		TEST(the_first_generations_sub_cqs_each_wrap_by_themselves),
+	};
+
+	return RUN_SUITE(tests);
+}

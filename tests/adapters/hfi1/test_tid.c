@@ -1,0 +1,153 @@
+/* TID RDMA as a program sees it, also when packets are lost, repeated and reordered. */
+#include "adapters/hfi1/support/negotiated.h"
+
+enum {
+	CROWD = 40, /* more QPs than there are flows */
+	SLICE = 256 * 1024,
+};
+
+static void a_converted_write_and_read_complete_like_any_others(NO_STATE)
+{
+	struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+	uint64_t written = port_counter(pair.near->context, "tid_write_bytes");
+	uint64_t read = port_counter(pair.near->context, "tid_read_bytes");
+	struct ibv_wc wc;
+
+	pattern_fill(pair.near->memory + 1, MIB, 1);
+	POST(pair.near, IBV_WR_RDMA_WRITE, .id = 1, .offset = 1, .length = MIB);
+	POST(pair.near, IBV_WR_RDMA_READ, .id = 2, .offset = 2 * MIB, .length = MIB);
+	wc = expect_completion(pair.near->send_cq, 1, IBV_WC_SUCCESS);
+	assert_int_equal(wc.opcode, IBV_WC_RDMA_WRITE);
+	assert_int_equal(wc.byte_len, MIB);
+	wc = expect_completion(pair.near->send_cq, 2, IBV_WC_SUCCESS);
+	assert_int_equal(wc.opcode, IBV_WC_RDMA_READ);
+	assert_int_equal(wc.byte_len, MIB);
+	assert_pattern(pair.far->memory, MIB, 1);
+	assert_pattern(pair.near->memory + 2 * MIB, MIB, 1);
+	assert_int_equal(port_counter(pair.near->context, "tid_write_bytes") - written, MIB);
+	assert_int_equal(port_counter(pair.near->context, "tid_read_bytes") - read, MIB);
+	assert_cq_stays_empty(pair.far->recv_cq);
+	assert_cq_stays_empty(pair.far->send_cq);
+}
+
+static void a_send_announces_the_write_before_it(NO_STATE)
+{
+	struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+
+	for (uint64_t round = 0; round < 4; round++) {
+		pattern_fill(pair.near->memory, MIB, round);
+		RECEIVE(pair.far, .id = round);
+		POST(pair.near, IBV_WR_RDMA_WRITE, .length = MIB, .is_unsignaled = true);
+		POST(pair.near, IBV_WR_SEND, .id = round);
+		expect_completion(pair.far->recv_cq, round, IBV_WC_SUCCESS);
+		assert_pattern(pair.far->memory, MIB, round);
+		expect_completion(pair.near->send_cq, round, IBV_WC_SUCCESS);
+	}
+}
+
+static bool converts(struct pair pair)
+{
+	uint64_t before = port_counter(pair.near->context, "tid_write_requests");
+
+	pattern_fill(pair.near->memory, SLICE, before);
+	POST(pair.near, IBV_WR_RDMA_WRITE, .length = SLICE, .remote_offset = MIB);
+	expect_completion(pair.near->send_cq, 0, IBV_WC_SUCCESS);
+	assert_pattern(pair.far->memory + MIB, SLICE, before);
+	return port_counter(pair.near->context, "tid_write_requests") != before;
+}
+
+static bool converts_once_connected(struct pair pair)
+{
+	endpoints_connect(pair.near, pair.far);
+	return converts(pair_negotiate(pair));
+}
+
+static void only_the_two_largest_mtus_convert(NO_STATE)
+{
+	for (enum ibv_mtu mtu = IBV_MTU_2048; mtu <= IBV_MTU_4096 + 1; mtu++) {
+		struct pair pair = pair_create(IBV_QPT_RC);
+
+		pair.near->attr.path_mtu = mtu;
+		pair.far->attr.path_mtu = mtu;
+		assert_int_equal(converts_once_connected(pair), mtu >= IBV_MTU_4096);
+	}
+}
+
+static void traffic_to_the_own_lid_stays_ordinary(NO_STATE)
+{
+	assert_false(converts_once_connected((struct pair){ ENDPOINT(), ENDPOINT() }));
+}
+
+static void a_grh_at_either_end_keeps_it_ordinary(NO_STATE)
+{
+	for (unsigned is_far = 0; is_far <= 1; is_far++) {
+		struct pair pair = pair_create(IBV_QPT_RC);
+
+		(is_far ? pair.far : pair.near)->attr.ah_attr.is_global = 1;
+		assert_false(converts_once_connected(pair));
+	}
+}
+
+static void a_responder_in_rtr_grants(NO_STATE)
+{
+	struct pair pair = pair_create(IBV_QPT_RC);
+
+	endpoint_aim(pair.far, pair.near->own, IBV_QPS_RTR);
+	endpoint_aim(pair.near, pair.far->own, IBV_QPS_RTS);
+	assert_true(converts(pair_negotiate(pair)));
+	assert_int_equal(endpoint_step(pair.far, IBV_QPS_RTS), 0);
+	assert_true(converts((struct pair){ pair.far, pair.near }));
+}
+
+static void negotiation_takes_no_room_in_the_send_queue(NO_STATE)
+{
+	assert_true(converts_once_connected(
+		(struct pair){ ENDPOINT(.depth = 1), ENDPOINT(.adapter = 1, .depth = 1) }));
+}
+
+static void a_reset_forgets_the_negotiation(NO_STATE)
+{
+	struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+
+	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RESET), 0);
+	assert_int_equal(qp_move(pair.far->qp, IBV_QPS_RESET), 0);
+	/* Other PSNs, as packets of the first connection may still be on their way. */
+	pair.near->attr.sq_psn = pair.far->attr.rq_psn = 1000;
+	pair.far->attr.sq_psn = pair.near->attr.rq_psn = 1000;
+	endpoints_connect(pair.near, pair.far);
+	assert_false(converts(pair));
+	assert_true(converts(pair_negotiate(pair)));
+}
+
+static void more_qps_than_flows_all_get_through(NO_STATE)
+{
+	struct pair pairs[CROWD];
+
+	for (unsigned i = 0; i < CROWD; i++) {
+		pairs[i] = pair_negotiate(pair_connected(IBV_QPT_RC));
+		pattern_fill(pairs[i].near->memory, SLICE, i);
+	}
+	for (unsigned i = 0; i < CROWD; i++)
+		POST(pairs[i].near, IBV_WR_RDMA_WRITE, .id = i, .length = SLICE);
+	for (unsigned i = 0; i < CROWD; i++) {
+		expect_completion(pairs[i].near->send_cq, i, IBV_WC_SUCCESS);
+		assert_pattern(pairs[i].far->memory, SLICE, i);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_converted_write_and_read_complete_like_any_others),
+		TEST(a_send_announces_the_write_before_it),
+		TEST(only_the_two_largest_mtus_convert),
+		TEST(traffic_to_the_own_lid_stays_ordinary),
+		TEST(a_grh_at_either_end_keeps_it_ordinary),
+		TEST(a_responder_in_rtr_grants),
+		TEST(negotiation_takes_no_room_in_the_send_queue),
+		TEST(a_reset_forgets_the_negotiation),
+		TEST(more_qps_than_flows_all_get_through),
+	};
+
+	return RUN_SUITE(tests);
+}

@@ -1,0 +1,272 @@
+/* From CQEs to completions, and the doorbells that polling and arming ring. */
+#include <pthread.h>
+
+#include "adapters/mana/provider/rig.h"
+#include "support/bytes.h"
+#include "support/waiting.h"
+
+static void an_ack_retires_a_send_and_arms_the_next_psn(NO_STATE)
+{
+	struct rig *rig = RIG();
+	struct ibv_wc wc;
+
+	assert_int_equal(post_sends(rig, 1), 0);
+	acknowledge(rig, 0x10);
+	wc = expect_completion(rig, 1, IBV_WC_SUCCESS);
+	assert_int_equal(wc.opcode, IBV_WC_SEND);
+	assert_int_equal(wc.qp_num, 0x100);
+	assert_int_equal(rig->rollback->left, 2);
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN), 0x0000001101000101);
+}
+
+static void a_request_waits_for_its_last_psn(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(post(rig, request(rig, IBV_WR_RDMA_WRITE, 1, 2500)), 0);
+	acknowledge(rig, 0x11);
+	expect_nothing(rig);
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN) >> 32, 0x12);
+	acknowledge(rig, 0x12);
+	assert_int_equal(expect_completion(rig, 1, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_WRITE);
+	expect_nothing(rig);
+}
+
+static void post_unsignaled(struct rig *rig)
+{
+	struct ibv_send_wr *wr = request(rig, IBV_WR_SEND, 1, 100);
+
+	wr->send_flags = 0;
+	assert_int_equal(post(rig, wr), 0);
+}
+
+static void one_ack_serves_several_polls(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(post_sends(rig, 1), 0);
+	post_unsignaled(rig);
+	assert_int_equal(post_sends(rig, 2), 0);
+	acknowledge(rig, 0x13);
+	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	assert_int_equal(rig->rollback->left, 2);
+	expect_completion(rig, 3, IBV_WC_SUCCESS);
+	assert_int_equal(rig->rollback->left, 6);
+	expect_completion(rig, 4, IBV_WC_SUCCESS);
+	assert_int_equal(rig->rollback->left, 8);
+	expect_nothing(rig);
+}
+
+static void a_qp_may_signal_all(NO_STATE)
+{
+	struct rig *rig = RIG(.signals_all = true);
+
+	post_unsignaled(rig);
+	acknowledge(rig, 0x10);
+	expect_completion(rig, 1, IBV_WC_SUCCESS);
+}
+
+static void psns_wrap_at_24_bits(NO_STATE)
+{
+	struct rig *rig = RIG(.psn = 0xfffffe);
+
+	assert_int_equal(post(rig, request(rig, IBV_WR_SEND, 1, 4096)), 0);
+	acknowledge(rig, 0xffffff);
+	expect_nothing(rig);
+	acknowledge(rig, 1);
+	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN) >> 32, 2);
+}
+
+static void a_nak_neither_completes_nor_arms(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(post_sends(rig, 1), 0);
+	take_doorbell(rig, MANA_DOORBELL_PSN);
+	write_cqe(rig->send_cq, (struct mana_cqe){ .kind = MANA_CQE_ARMED,
+						   .aeth = field_prep(MANA_CQE_SYNDROME, 0x60),
+						   .psn = 0x10,
+						   .owner = READ_ID });
+	expect_nothing(rig);
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN), 0);
+}
+
+static void a_repeated_ack_completes_nothing_twice(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(post_sends(rig, 2), 0);
+	acknowledge(rig, 0x10);
+	acknowledge(rig, 0x10);
+	acknowledge(rig, 0x11);
+	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	expect_completion(rig, 2, IBV_WC_SUCCESS);
+	expect_nothing(rig);
+}
+
+static void an_ack_for_a_psn_never_posted_is_dropped(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(post_sends(rig, 1), 0);
+	acknowledge(rig, 0x11);
+	expect_nothing(rig);
+	acknowledge(rig, 0x10);
+	expect_completion(rig, 1, IBV_WC_SUCCESS);
+}
+
+static void expect_immediate(struct rig *rig, uint64_t wr_id, enum ibv_wc_opcode opcode,
+			     uint32_t length)
+{
+	struct ibv_wc wc = expect_completion(rig, wr_id, IBV_WC_SUCCESS);
+
+	assert_int_equal(wc.opcode, opcode);
+	assert_int_equal(wc.wc_flags, IBV_WC_WITH_IMM);
+	assert_int_equal(wc.byte_len, length);
+	assert_hex((const uint8_t *)&wc.imm_data, "11 22 33 44");
+}
+
+static void receives_complete_only_in_order(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(post_receives(rig, 2, 1), 0);
+	deliver(rig, MANA_CQE_SEND, 32, 5);
+	expect_nothing(rig);
+	deliver(rig, MANA_CQE_SEND_IMM, 0, 5);
+	deliver(rig, MANA_CQE_WRITE_IMM, 32, 2500);
+	expect_immediate(rig, 1, IBV_WC_RECV, 5);
+	expect_immediate(rig, 2, IBV_WC_RECV_RDMA_WITH_IMM, 2500);
+}
+
+static void arming_again_names_the_next_entry_once_it_is_written(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(ibv_req_notify_cq(rig->send_cq->cq, false), 0);
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_CQ), 0x8000004000000007);
+	assert_int_equal(ibv_req_notify_cq(rig->send_cq->cq, false), 0);
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_CQ), 0);
+	deliver(rig, MANA_CQE_SEND, 0, 0);
+	assert_int_equal(ibv_req_notify_cq(rig->send_cq->cq, false), 0);
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_CQ), 0x8000004100000007);
+	assert_int_equal(ibv_req_notify_cq(rig->send_cq->cq, true), -EOPNOTSUPP);
+}
+
+static void polling_reports_its_place_every_four_laps(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	for (int i = 0; i < 255; i++) {
+		assert_int_equal(take_doorbell(rig, MANA_DOORBELL_CQ), 0);
+		deliver(rig, MANA_CQE_SEND, 0, 0);
+		expect_nothing(rig);
+	}
+	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_CQ), 0x0000013e00000007);
+}
+
+static void an_overflow_fails_the_poll(NO_STATE)
+{
+	struct rig *rig = RIG();
+	struct ibv_wc wc;
+
+	for (int i = 0; i < 65; i++)
+		deliver(rig, MANA_CQE_SEND, 0, 0);
+	assert_int_equal(ibv_poll_cq(rig->recv_cq->cq, 1, &wc), -1);
+}
+
+static void a_cqe_of_a_destroyed_qp_is_dropped(NO_STATE)
+{
+	struct rig *rig = RIG();
+
+	assert_int_equal(post_sends(rig, 1), 0);
+	acknowledge(rig, 0x10);
+	assert_int_equal(ibv_destroy_qp(rig->qp), 0);
+	rig->qp = NULL;
+	expect_nothing(rig);
+}
+
+/* With the largest WQEs that a header can describe, to get there soon. */
+static void ring_indices_wrap_at_27_bits(NO_STATE)
+{
+	enum {
+		UNITS = 127,
+		REQUESTS = (MANA_INDEX_MASK + 1) / UNITS + 2
+	};
+	struct rig *rig = RIG();
+	struct ibv_send_wr *send = request(rig, IBV_WR_SEND, 2 * (UNITS - 1), 0);
+	struct ibv_recv_wr receive = { send->wr_id, NULL, send->sg_list, send->num_sge }, *bad;
+	struct ibv_wc wcs[2];
+
+	for (uint32_t i = 0; i < REQUESTS; i++) {
+		assert_int_equal(post(rig, send), 0);
+		assert_int_equal(ibv_post_recv(rig->qp, &receive, &bad), 0);
+		acknowledge(rig, FIRST_PSN + i);
+		deliver(rig, MANA_CQE_SEND, i * UNITS * MANA_UNIT, 0);
+		assert_int_equal(ibv_poll_cq(rig->send_cq->cq, 2, wcs), 2);
+	}
+	assert_int_equal(rig->rollback->left, REQUESTS * UNITS & MANA_INDEX_MASK);
+	assert_int_equal(rig->rollback->right, rig->rollback->left - UNITS);
+}
+
+enum {
+	RACED_RECEIVES = 20000
+};
+
+static void *keep_posting_receives(void *qp)
+{
+	struct ibv_recv_wr wr = { 0 }, *bad;
+	struct ibv_sge sge = { .addr = 0x1000, .lkey = 0x77 };
+
+	wr.sg_list = &sge;
+	wr.num_sge = 1;
+	for (sge.length = 0; sge.length < RACED_RECEIVES; wr.wr_id = ++sge.length)
+		wait_until(ibv_post_recv(qp, &wr, &bad) == 0);
+	return NULL;
+}
+
+static void a_receive_is_whole_and_pending_once_its_header_shows(NO_STATE)
+{
+	struct rig *rig = RIG();
+	pthread_t poster;
+
+	assert_int_equal(pthread_create(&poster, NULL, keep_posting_receives, rig->qp), 0);
+	for (uint32_t i = 0; i < RACED_RECEIVES; i++) {
+		struct mana_recv_wqe *wqe =
+			(void *)(ring_of(rig, MANA_RESPONDER_RQ) + i * MANA_UNIT % 4096);
+		const struct mana_sge *sge = (const void *)(wqe + 1);
+
+		wait_until(__atomic_load_n(&wqe->header.control, __ATOMIC_ACQUIRE));
+		assert_int_equal(sge->size, i);
+		memset(wqe, 0, MANA_UNIT);
+		deliver(rig, MANA_CQE_SEND, i * MANA_UNIT, 0);
+		expect_completion(rig, i, IBV_WC_SUCCESS);
+	}
+	assert_int_equal(pthread_join(poster, NULL), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(an_ack_retires_a_send_and_arms_the_next_psn),
+		TEST(a_request_waits_for_its_last_psn),
+		TEST(one_ack_serves_several_polls),
+		TEST(a_qp_may_signal_all),
+		TEST(psns_wrap_at_24_bits),
+		TEST(a_nak_neither_completes_nor_arms),
+		TEST(a_repeated_ack_completes_nothing_twice),
+		BUILTIN_TEST(an_ack_for_a_psn_never_posted_is_dropped,
+			     "never returns from this poll"),
+		TEST(receives_complete_only_in_order),
+		TEST(arming_again_names_the_next_entry_once_it_is_written),
+		TEST(polling_reports_its_place_every_four_laps),
+		TEST(an_overflow_fails_the_poll),
+		TEST(a_cqe_of_a_destroyed_qp_is_dropped),
+		TEST(ring_indices_wrap_at_27_bits),
+		BUILTIN_TEST(a_receive_is_whole_and_pending_once_its_header_shows,
+			     "writes the header first"),
+	};
+
+	return RUN_SUITE(tests);
+}

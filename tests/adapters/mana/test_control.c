@@ -1,0 +1,180 @@
+/* What the adapter says of itself, and which objects and transitions it refuses. */
+#include <endian.h>
+#include <sys/stat.h>
+
+#include "adapters/mana/support/end.h"
+
+static void the_device_and_its_port_are_a_mana(NO_STATE)
+{
+	struct ibv_context *context = context_open(NULL);
+	struct ibv_device_attr device;
+	struct ibv_port_attr port;
+
+	assert_int_equal(ibv_query_device(context, &device), 0);
+	assert_int_equal(device.vendor_id, 0x1414);
+	assert_int_equal(device.vendor_part_id, 3);
+	assert_int_equal(device.device_cap_flags, IBV_DEVICE_RC_RNR_NAK_GEN);
+	assert_int_equal(device.page_size_cap, 0x3ff000);
+	assert_int_equal(device.max_res_rd_atom, device.max_qp * device.max_qp_rd_atom);
+	assert_int_equal(be64toh(device.node_guid) >> 24 & 0xffff, 0xfffe);
+	assert_int_equal(ibv_query_port(context, 1, &port), 0);
+	assert_int_equal(port.link_layer, IBV_LINK_LAYER_ETHERNET);
+	assert_int_equal(port.port_cap_flags, IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS);
+	assert_int_equal(port.max_msg_sz, 16 << 20);
+}
+
+static void gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty(NO_STATE)
+{
+	struct ibv_context *context = context_open("mana_1");
+	struct ibv_gid_entry entry;
+	union ibv_gid gid;
+	struct stat netdev;
+
+	assert_int_equal(ibv_query_gid_ex(context, 1, 0, &entry, 0), 0);
+	assert_hex(entry.gid.raw, "00000000 00000000 0000ffff 7f000009");
+	assert_int_equal(entry.gid_type, IBV_GID_TYPE_ROCE_V2);
+	assert_int_not_equal(entry.ndev_ifindex, 0);
+	assert_int_equal(ibv_query_gid(context, 1, 15, &gid), 0);
+	assert_zeroed(gid.raw, sizeof(gid));
+	assert_int_equal(ibv_query_gid_ex(context, 1, 1, &entry, 0), ENODATA);
+	assert_int_equal(lstat("/sys/class/infiniband/mana_1/device/net/lo", &netdev), 0);
+}
+
+static void the_default_host_answers_at_each_of_its_gids(NO_STATE)
+{
+	struct ibv_context *context = context_open(NULL);
+	struct ibv_gid_entry entry;
+
+	for (uint8_t index = 0; index < 16 && !ibv_query_gid_ex(context, 1, index, &entry, 0);
+	     index++) {
+		struct end *end = END(.gid_index = index);
+
+		assert_delivers(end, end_join(end, END(.gid_index = index)));
+	}
+}
+
+static void two_adapters_of_one_process_reach_each_other(NO_STATE)
+{
+	struct end *end = END();
+	struct end *other = end_join(end, END(.device = "mana_1"));
+
+	assert_delivers(end, other);
+	assert_delivers(other, end);
+}
+
+static void what_mana_lacks_is_refused(NO_STATE)
+{
+	struct end *end = END();
+	struct ibv_qp_init_attr attr = { .send_cq = end->send_cq,
+					 .recv_cq = end->recv_cq,
+					 .qp_type = IBV_QPT_UD };
+	struct ibv_qp_attr queried;
+
+	assert_refused(ibv_create_qp(end->pd, &attr), EOPNOTSUPP);
+	attr.qp_type = IBV_QPT_UC;
+	assert_refused(ibv_create_qp(end->pd, &attr), EOPNOTSUPP);
+	assert_int_equal(ibv_query_qp(end->qp, &queried, IBV_QP_STATE, &attr), EOPNOTSUPP);
+	assert_refused(ibv_reg_mr(end->pd, end->memory, 8, ALL_ACCESS | IBV_ACCESS_HUGETLB),
+		       EINVAL);
+	end_register(end, 8, ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND);
+	end_register(end, 8, ALL_ACCESS | IBV_ACCESS_RELAXED_ORDERING);
+}
+
+static void capacities_beyond_the_largest_queues_are_refused(NO_STATE)
+{
+	static const struct ibv_qp_cap too_large[] = {
+		{ 1, 1, 31, 1, 0 }, { 1, 1, 1, 16, 0 }, { 4096, 1, 15, 1, 0 }, { 1, 2049, 1, 15, 0 }
+	};
+	struct end *end = END();
+	struct ibv_qp_init_attr attr = { .send_cq = end->send_cq,
+					 .recv_cq = end->recv_cq,
+					 .qp_type = IBV_QPT_RC };
+
+	for (size_t i = 0; i < ARRAY_SIZE(too_large); i++) {
+		attr.cap = too_large[i];
+		assert_refused(ibv_create_qp(end->pd, &attr), EINVAL);
+	}
+	attr.cap = (struct ibv_qp_cap){ 2048, 2048, 15, 15, 0 };
+	assert_non_null(ibv_create_qp(end->pd, &attr));
+}
+
+static void a_bad_modification_changes_nothing(NO_STATE)
+{
+	struct end *end = END();
+	struct end *other = END();
+	const struct ibv_qp_attr good = end_attributes(end, &other->address);
+	struct ibv_qp_attr bad[5] = { good, good, good, good, good };
+
+	bad[0].ah_attr.is_global = 0;
+	bad[1].ah_attr.grh.sgid_index = 16;
+	bad[2].ah_attr.grh.dgid.raw[0] = 0xfd;
+	bad[3].path_mtu = IBV_MTU_4096 + 1;
+	bad[4].max_dest_rd_atomic = 17;
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_int_equal(end_enter(end, bad[i], IBV_QPS_RTR), EINVAL);
+	assert_int_equal(end_enter(end, good, IBV_QPS_RTS), EINVAL);
+	assert_int_equal(qp_move(end->qp, IBV_QPS_RTR), EINVAL);
+	assert_delivers(end, end_join(end, other));
+	assert_int_equal(qp_move(end->qp, IBV_QPS_SQD), EOPNOTSUPP);
+	assert_int_equal(qp_move(end->qp, IBV_QPS_RTS), 0);
+	assert_delivers(end, other);
+}
+
+static void every_state_can_go_to_error(NO_STATE)
+{
+	struct end *end = END();
+	struct ibv_qp_attr attr = end_attributes(end, &end->address);
+
+	for (enum ibv_qp_state last = IBV_QPS_RESET; last <= IBV_QPS_RTS; last++) {
+		for (enum ibv_qp_state next = IBV_QPS_RESET; next <= last; next++)
+			assert_int_equal(end_enter(end, attr, next), 0);
+		assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
+		assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
+	}
+	assert_int_equal(end_receive(end, (struct request){ .length = 8 }), EINVAL);
+	assert_cq_stays_empty(end->recv_cq);
+}
+
+static void a_receive_survives_init_to_init(NO_STATE)
+{
+	struct end *end = END();
+	struct end *sender = END();
+
+	RECEIVE(end, .id = 7, .length = 8);
+	assert_int_equal(end_enter(end, end_attributes(end, &end->peer), IBV_QPS_INIT), 0);
+	POST(end_join(end, sender), IBV_WR_SEND, .length = 8);
+	assert_int_equal(cq_next_success(end->recv_cq).wr_id, 7);
+}
+
+static void a_destroyed_qps_cqes_find_no_successor(NO_STATE)
+{
+	struct end *keeper = END();
+
+	for (int i = 0; i < 40; i++) {
+		struct end *end = END(.beside = keeper, .shares_cqs = true);
+
+		end_connect(end, &end->address);
+		POST(end, IBV_WR_RDMA_WRITE, .length = 8);
+		assert_int_equal(ibv_destroy_qp(end->qp), 0);
+	}
+	assert_cq_stays_empty(keeper->send_cq);
+	assert_delivers(keeper, end_join(keeper, END()));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(the_device_and_its_port_are_a_mana),
+		TEST(gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty),
+		TEST(the_default_host_answers_at_each_of_its_gids),
+		TEST(two_adapters_of_one_process_reach_each_other),
+		TEST(what_mana_lacks_is_refused),
+		TEST(capacities_beyond_the_largest_queues_are_refused),
+		TEST(a_bad_modification_changes_nothing),
+		TEST(every_state_can_go_to_error),
+		TEST(a_receive_survives_init_to_init),
+		TEST(a_destroyed_qps_cqes_find_no_successor),
+	};
+
+	return RUN_SUITE(tests);
+}

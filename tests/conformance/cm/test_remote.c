@@ -1,0 +1,56 @@
+/* Connections over the UDP link, which shows nobody's end. */
+#include "conformance/cm/kit.h"
+
+#define REMOTE "--link udp --addr " OTHER_HOST
+
+enum {
+	/* More than may await an answer at once. */
+	CROWD = 80
+};
+
+static void assert_exit_disconnects(const char *options, unsigned count)
+{
+	struct peer peer = peer_start(options);
+	struct rdma_cm_id *ids[CROWD];
+
+	for (unsigned i = 0; i < count; i++)
+		ids[i] = peer_call(peer, OTHER_HOST);
+	peer_exit(peer);
+	for (unsigned i = 0; i < count; i++)
+		assert_event(ids[i], RDMA_CM_EVENT_DISCONNECTED, 0);
+}
+
+static void a_peer_that_exits_without_a_word_ends_all_its_connections(NO_STATE)
+{
+	assert_exit_disconnects(REMOTE, CROWD);
+}
+
+static void a_peer_that_exits_is_heard_although_a_message_is_lost(NO_STATE)
+{
+	assert_exit_disconnects(REMOTE " --fault drop=CM_DREQ", 1);
+}
+
+/* Requests arrive in order, so the second one's answer shows that the first has been read. */
+static void a_peer_that_exits_before_accepting_rejects(NO_STATE)
+{
+	struct peer peer = peer_start(REMOTE);
+	struct rdma_cm_id *unanswered = id_routed(OTHER_HOST, PORT);
+	struct rdma_cm_id *stray = id_routed(OTHER_HOST, PORT + 1);
+
+	id_connect(unanswered);
+	id_connect(stray);
+	assert_event(stray, RDMA_CM_EVENT_REJECTED, REJECT_NO_LISTENER);
+	peer_exit(peer);
+	assert_event(unanswered, RDMA_CM_EVENT_REJECTED, REJECT_CONSUMER);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_peer_that_exits_without_a_word_ends_all_its_connections),
+		TEST(a_peer_that_exits_is_heard_although_a_message_is_lost),
+		TEST(a_peer_that_exits_before_accepting_rejects),
+	};
+
+	return RUN_SUITE(tests);
+}

@@ -1,0 +1,260 @@
+/*
+ * Many processes of a user who has 1024 descriptors. CROWD_SIZE sets how many take part in the
+ * largest test.
+ */
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "conformance/process/fixture.h"
+#include "pair/must.h"
+
+enum {
+	MEMBER_LIMIT = 250,
+	DESCRIPTORS = 1024,
+	QUEUE_DEPTH = 2,
+	WORD = sizeof(uint64_t),
+};
+
+/* Members write to those from `first_target` on. If that is not 0, those only serve. */
+static struct plan {
+	unsigned size;
+	unsigned first_target;
+	uint32_t length;
+	bool measures_links;
+} plan;
+
+static struct board {
+	pthread_barrier_t all;
+	atomic_uint connected;
+	atomic_bool may_write;
+	_Atomic uint64_t link_bytes;
+	struct endpoint_address addresses[MEMBER_LIMIT][MEMBER_LIMIT];
+} * board;
+
+static bool writes_to(unsigned from, unsigned to)
+{
+	return from != to && to >= plan.first_target &&
+	       (!plan.first_target || from < plan.first_target);
+}
+
+static bool are_peers(unsigned one, unsigned other)
+{
+	return writes_to(one, other) || writes_to(other, one);
+}
+
+/* SRD has one QP for all peers. */
+static void connect_all(struct endpoint *ends, const struct endpoint *own, unsigned self)
+{
+	bool is_connected = false;
+
+	for (unsigned peer = 0; peer < plan.size; peer++) {
+		ends[peer] = *own;
+		if (kind->keeps_order && are_peers(self, peer))
+			kind->create(&ends[peer]);
+		board->addresses[self][peer] = endpoint_address_of(&ends[peer]);
+	}
+	pthread_barrier_wait(&board->all);
+	for (unsigned peer = 0; peer < plan.size; peer++) {
+		ends[peer].peer = board->addresses[peer][self];
+		if (!are_peers(self, peer))
+			continue;
+		if (kind->keeps_order || !is_connected)
+			kind->connect(&ends[peer]);
+		else
+			ends[peer].ah =
+				must_exist(ibv_create_ah(own->pd,
+							 &(struct ibv_ah_attr){
+								 .is_global = 1,
+								 .grh.dgid = ends[peer].peer.gid,
+								 .port_num = ENDPOINT_PORT }),
+					   "ibv_create_ah");
+		is_connected = true;
+	}
+}
+
+/* mincore() tells of the memfd's pages, whichever process has touched them. */
+static uint64_t resident_link_bytes(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	size_t page = sysconf(_SC_PAGESIZE);
+	static unsigned char states[4096];
+	char line[512];
+	uint64_t bytes = 0;
+
+	while (fgets(line, sizeof(line), maps)) {
+		char *rest;
+		uintptr_t start = strtoull(line, &rest, 16);
+		size_t size = strtoull(rest + 1, NULL, 16) - start;
+
+		if (!strstr(line, "verbsim-link"))
+			continue;
+		assert_in_range(size / page, 1, sizeof(states));
+		assert_int_equal(mincore(pointer_from(start), size, states), 0);
+		for (size_t i = 0; i < size / page; i++)
+			bytes += (states[i] & 1) * page;
+	}
+	fclose(maps);
+	return bytes;
+}
+
+static void await_completions(const struct endpoint *own, unsigned count)
+{
+	uint64_t deadline_ns = deadline_in_ms(10 * PATIENCE_MS);
+	struct ibv_wc wc;
+
+	while (count) {
+		int taken = ibv_poll_cq(own->cq, 1, &wc);
+
+		assert_true(taken || clock_now_ns() < deadline_ns);
+		assert_int_equal(taken ? wc.status : 0, IBV_WC_SUCCESS);
+		count -= taken;
+		if (!taken)
+			usleep(plan.size * 40);
+	}
+}
+
+/* Writers of one word each have a place of their own. Longer writes all have the same bytes. */
+static size_t slot_of(unsigned writer)
+{
+	return plan.length == WORD ? (writer + 1) * WORD : plan.length;
+}
+
+static void take_part(void *number)
+{
+	unsigned self = (unsigned)(uintptr_t)number;
+	struct endpoint *ends = suite_alloc(plan.size * sizeof(*ends));
+	struct endpoint own;
+	unsigned posted = 0;
+
+	/* Not the channels to the earlier members. */
+	closefrom(STDERR_FILENO + 1);
+	endpoint_open_on(&own, open_adapter(self % 2 && is_over_udp()), kind, MEMBER_LIMIT,
+			 2 * (size_t)plan.length + MEMBER_LIMIT * WORD);
+	own.depth = QUEUE_DEPTH;
+	connect_all(ends, &own, self);
+	pattern_fill(own.memory, plan.length, plan.length == WORD ? self : 0);
+	board->connected++;
+	while (!board->may_write)
+		usleep(20000);
+	for (unsigned peer = 0; peer < plan.size; peer++)
+		if (writes_to(self, peer)) {
+			post(&ends[peer], IBV_WR_RDMA_WRITE, endpoint_sge(&own, 0, plan.length),
+			     slot_of(self));
+			posted++;
+		}
+	await_completions(&own, posted);
+	pthread_barrier_wait(&board->all);
+	for (unsigned peer = 0; peer < plan.size; peer++)
+		if (writes_to(peer, self))
+			assert_pattern(own.memory + slot_of(peer), plan.length,
+				       plan.length == WORD ? peer : 0);
+	if (plan.measures_links) {
+		sleep(1);
+		board->link_bytes += resident_link_bytes();
+	}
+	pthread_barrier_wait(&board->all);
+}
+
+static void signal_targets(struct child *const *members, int number)
+{
+	for (unsigned i = plan.first_target; plan.first_target && i < plan.size; i++)
+		assert_int_equal(kill(members[i]->pid, number), 0);
+}
+
+/* A member that fails leaves the others waiting. Returns whether none did. */
+static bool await_members(struct child *const *members)
+{
+	for (unsigned left = plan.size; left; left--) {
+		int status;
+		pid_t pid = wait(&status);
+
+		for (unsigned i = 0; i < plan.size; i++)
+			if (members[i]->pid == pid)
+				members[i]->pid = 0;
+			else if (status && members[i]->pid)
+				kill(members[i]->pid, SIGKILL);
+		if (status)
+			return false;
+	}
+	return true;
+}
+
+static void run_crowd(struct plan chosen)
+{
+	struct child *members[MEMBER_LIMIT];
+	pthread_barrierattr_t shared;
+	int messages = memfd_create("messages", 0);
+	int saved = dup(STDERR_FILENO);
+	char text[512] = "";
+	bool has_succeeded;
+
+	plan = chosen;
+	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
+	pthread_barrierattr_init(&shared);
+	pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+	pthread_barrier_init(&board->all, &shared, plan.size);
+	dup2(messages, STDERR_FILENO);
+	for (unsigned i = 0; i < plan.size; i++)
+		members[i] = child_fork(take_part, pointer_from(i));
+	dup2(saved, STDERR_FILENO);
+	for (uint64_t deadline_ns = deadline_in_ms(4 * PATIENCE_MS);
+	     board->connected < plan.size && clock_now_ns() < deadline_ns;)
+		usleep(10000);
+	signal_targets(members, SIGSTOP);
+	board->may_write = true;
+	if (plan.first_target)
+		sleep(2);
+	signal_targets(members, SIGCONT);
+	has_succeeded = await_members(members);
+	assert_true(pread(messages, text, sizeof(text) - 1, 0) >= 0);
+	assert_string_equal(text, "");
+	assert_true(has_succeeded);
+}
+
+static void clients_wait_for_servers_that_are_stopped(NO_STATE)
+{
+	run_crowd((struct plan){ .size = 36 + 32, .first_target = 36, .length = WORD });
+}
+
+static void all_write_to_all(NO_STATE)
+{
+	const char *size = getenv("CROWD_SIZE");
+	unsigned members = size ? strtoul(size, NULL, 10) : is_over_udp() ? 48 : 64;
+
+	assert_in_range(members, 2, MEMBER_LIMIT);
+	run_crowd((struct plan){ .size = members, .length = WORD });
+}
+
+static void idle_links_give_their_memory_back(NO_STATE)
+{
+	enum {
+		SIZE = 8,
+		PAIRS = SIZE * (SIZE - 1) / 2
+	};
+
+	run_crowd((struct plan){ .size = SIZE, .length = 1 << 20, .measures_links = true });
+	/* Both ends have counted each link. */
+	print_message("%ju KiB for each pair\n", (uintmax_t)board->link_bytes / 2 / PAIRS / 1024);
+	assert_in_range(board->link_bytes / 2 / PAIRS, !is_soft_roce(), 256 << 10);
+}
+
+int main(int argc, char **argv)
+{
+	fixture_start(argc, argv);
+	const struct CMUnitTest tests[] = {
+		TEST(all_write_to_all),
+		TEST_IF(!is_over_udp(), clients_wait_for_servers_that_are_stopped),
+		TEST_IF(!is_over_udp(), idle_links_give_their_memory_back),
+	};
+
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS, DESCRIPTORS }), 0);
+	return RUN_CONFORMANCE_SUITE(tests);
+}

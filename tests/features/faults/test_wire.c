@@ -1,0 +1,220 @@
+/* Faults of packets, and outages: all that depends on the link. */
+#include <stdio.h>
+
+#include "features/faults/rig.h"
+
+static const char *send_opcode(void)
+{
+	return model_is("efa") ? "SEND" : "SEND_ONLY_IMM";
+}
+
+static void lost_packets_are_sent_again(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "loss=10%%");
+	rig_exchange(rig, RIG_DEPTH);
+	assert_int_not_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), 0);
+	assert_true(rig_count(rig, NEAR, COUNTER_RETRANS_PKTS) >=
+		    rig_count(rig, NEAR, COUNTER_FAULT_LOST));
+	assert_int_equal(rig_count(rig, FAR, COUNTER_FAULT_LOST), 0);
+}
+
+static void doubled_packets_are_delivered_once(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "dup=100%%");
+	rig_exchange(rig, 8);
+	wait_until(rig_count(rig, FAR, COUNTER_RX_DUPLICATES) >= 8);
+}
+
+static void a_reordered_packet_is_overtaken(NO_STATE)
+{
+	struct rig *rig = rig_new();
+	uint32_t first = rig->sent;
+	bool was_overtaken = false;
+
+	/* It lags by microseconds, so on a busy machine the next may not be in time. */
+	inject(NEAR, "reorder=30%%");
+	for (uint64_t end_ns = deadline_in_ms(PATIENCE_MS); !was_overtaken; first = rig->sent) {
+		assert_true(yield_before(end_ns));
+		for (int i = 0; i < 8; i++)
+			rig_send(rig);
+		for (uint32_t i = 0; i < 8; i++) {
+			was_overtaken |= cq_next_success(rig->far.cq).imm_data != first + i;
+			cq_next_success(rig->near.cq);
+		}
+		/* SRD shows it to the program, and RC does not. */
+		if (!model_is("efa")) {
+			assert_false(was_overtaken);
+			was_overtaken = rig_count(rig, FAR, COUNTER_DROP_OUT_OF_SEQUENCE);
+		}
+	}
+}
+
+static void a_delayed_packet_takes_at_least_that_long(NO_STATE)
+{
+	struct rig *rig = rig_new();
+	uint64_t start_ns;
+
+	inject(NEAR, "delay=3ms");
+	start_ns = clock_now_ns();
+	rig_exchange(rig, 1);
+	assert_true(clock_now_ns() - start_ns >= 3 * NS_PER_MS);
+}
+
+static void corrupt_packets_are_counted_drops_at_the_receiver(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "corrupt=100%%,opcode=%s,count=2", send_opcode());
+	rig_exchange(rig, 4);
+	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_CORRUPTED), 2);
+	wait_until(rig_count(rig, FAR, COUNTER_DROP_CORRUPT) == 2);
+	assert_true(rig_count(rig, FAR, COUNTER_RX_DROPS) >= 2);
+}
+
+static void exactly_the_nth_packet_is_dropped(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "drop=%s,nth=3", send_opcode());
+	inject(NEAR, "drop=ACK,count=all");
+	for (int i = 0; i < 5; i++) {
+		uint64_t sent = rig_count(rig, NEAR, COUNTER_TX_PKTS);
+
+		assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), sent >= 3);
+		rig_exchange(rig, 1);
+	}
+	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), 1);
+	assert_int_not_equal(rig_count(rig, NEAR, COUNTER_RETRANS_PKTS), 0);
+}
+
+static void a_dropped_ack_is_asked_for_again(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(FAR, "drop=ACK");
+	rig_exchange(rig, 1);
+	assert_int_equal(rig_count(rig, FAR, COUNTER_FAULT_LOST), 1);
+	assert_int_not_equal(rig_count(rig, FAR, COUNTER_RX_DUPLICATES), 0);
+}
+
+static void a_fault_for_one_peer_spares_the_others(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "loss=100%%,peer=127.0.0.9");
+	inject(NEAR, "partition=127.0.0.9");
+	inject(NEAR, "drop=any,peer=%s", host_name(FAR));
+	rig_exchange(rig, 4);
+	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), 1);
+}
+
+static void assert_far_end_is_silent(struct rig *rig)
+{
+	rig_send(rig);
+	assert_int_equal(cq_next(rig->near.cq).status,
+			 model_is("efa") ? IBV_WC_RESP_TIMEOUT_ERR : IBV_WC_RETRY_EXC_ERR);
+	assert_cq_stays_empty(rig->far.cq);
+}
+
+static void assert_port_state(enum side side, struct ibv_context *context, bool is_down)
+{
+	struct ibv_port_attr port;
+	char path[128];
+	char text[32] = "";
+	FILE *file;
+
+	assert_int_equal(ibv_query_port(context, ENDPOINT_PORT, &port), 0);
+	assert_int_equal(port.state, is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE);
+	assert_int_equal(port.phys_state, !is_down ? 5 : model_is("mana") ? 3 : 2);
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/state", device_name(side));
+	file = fopen(path, "r");
+	assert_non_null(file);
+	assert_non_null(fgets(text, sizeof(text), file));
+	fclose(file);
+	assert_string_equal(text, is_down ? "1: DOWN\n" : "4: ACTIVE\n");
+}
+
+/* EFA's driver knows nothing of its link. */
+static void expect_port_event(struct ibv_context *context, enum ibv_event_type type)
+{
+	struct ibv_async_event event;
+
+	if (model_is("efa")) {
+		assert_no_event(context);
+		return;
+	}
+	event = next_event(context);
+	assert_int_equal(event.event_type, type);
+	assert_int_equal(event.element.port_num, ENDPOINT_PORT);
+}
+
+static void a_port_goes_down_and_comes_up(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(FAR, "port=down");
+	expect_port_event(rig->far.context, IBV_EVENT_PORT_ERR);
+	assert_port_state(FAR, rig->far.context, !model_is("efa"));
+	assert_port_state(NEAR, rig->near.context, false);
+	inject(FAR, "port=up");
+	expect_port_event(rig->far.context, IBV_EVENT_PORT_ACTIVE);
+	assert_port_state(FAR, rig->far.context, false);
+	assert_no_event(rig->near.context);
+	rig_exchange(rig, 4);
+}
+
+static void a_port_that_is_down_hears_nothing(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(FAR, "port=down");
+	assert_far_end_is_silent(rig);
+	assert_int_not_equal(rig_count(rig, FAR, COUNTER_FAULT_CUT_OFF), 0);
+}
+
+static void traffic_rides_out_a_short_outage_that_its_packets_start(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "port=down,after=3pkts,for=2ms");
+	assert_no_event(rig->near.context);
+	rig_exchange(rig, 16);
+	expect_port_event(rig->near.context, IBV_EVENT_PORT_ERR);
+	expect_port_event(rig->near.context, IBV_EVENT_PORT_ACTIVE);
+	assert_no_event(rig->near.context);
+}
+
+static void a_partition_is_silent(NO_STATE)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "partition=%s", host_name(FAR));
+	assert_far_end_is_silent(rig);
+	assert_int_not_equal(rig_count(rig, NEAR, COUNTER_FAULT_CUT_OFF), 0);
+	assert_port_state(NEAR, rig->near.context, false);
+	assert_no_event(rig->near.context);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(lost_packets_are_sent_again),
+		TEST(doubled_packets_are_delivered_once),
+		TEST(a_reordered_packet_is_overtaken),
+		TEST(a_delayed_packet_takes_at_least_that_long),
+		TEST(corrupt_packets_are_counted_drops_at_the_receiver),
+		TEST(exactly_the_nth_packet_is_dropped),
+		TEST(a_dropped_ack_is_asked_for_again),
+		TEST(a_fault_for_one_peer_spares_the_others),
+		TEST(a_port_goes_down_and_comes_up),
+		TEST(a_port_that_is_down_hears_nothing),
+		TEST(traffic_rides_out_a_short_outage_that_its_packets_start),
+		TEST(a_partition_is_silent),
+	};
+
+	return RUN_SUITE(tests);
+}

@@ -1,0 +1,26 @@
+verbsim_client(idle_queues idle_queues.c)
+target_link_libraries(idle_queues PRIVATE vs_pair)
+
+# observe_test(SCRIPT ARG...)
+function(observe_test script)
+	string(JOIN . name observe ${script} ${ARGN})
+	verbsim_test(${name} observe ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+endfunction()
+
+foreach(model ${MODELS})
+	observe_test(stats queues ${model} builtin)
+	observe_test(capture traffic ${model} local)
+	observe_test(capture traffic ${model} udp)
+endforeach()
+observe_test(capture unaided mana)
+observe_test(capture unaided hfi1)
+# Its receives are written in an order of its own, and nothing reports them.
+observe_test(stats queues mana conda)
+
+foreach(subject crowd traffic usage)
+	observe_test(stats ${subject})
+endforeach()
+
+foreach(subject connection drops pings resync killed files)
+	observe_test(capture ${subject})
+endforeach()

@@ -1,0 +1,26 @@
+/* What happens in a life. The run has two adapters, at the addresses below. */
+#pragma once
+
+#include "stress/lifecycle/objects.h"
+
+#define FIRST_HOST "127.0.0.2"
+#define SECOND_HOST "127.0.0.3"
+
+struct story {
+	const struct adapter_traits *traits;
+	struct ibv_context *contexts[2]; /* if NULL, the story opens the adapters itself */
+	unsigned rounds;                 /* of traffic */
+	bool sleeps;                     /* on CQ events, rather than polling */
+};
+
+/* Each is a body for life_run(), and takes a struct story. */
+
+/* Every kind of object that the adapter has, with verified traffic between the two hosts. */
+void story_of_verbs(void *argument);
+
+/* A connection through rdma_cm, and a multicast group. It leaves librdmacm's contexts in the story.
+ */
+void story_of_rdma_cm(void *argument);
+
+/* A send from one end to the other, which arrives whole. */
+void send_verified(struct endpoint *from, struct endpoint *to, uint32_t length, bool sleeps);

@@ -1,0 +1,7 @@
+foreach(subject framing tid_socket link)
+	add_executable(test_udp_${subject} test_${subject}.c)
+	target_link_libraries(test_udp_${subject} PRIVATE vs_kernel test_support)
+endforeach()
+verbsim_test(udp.framing unit $<TARGET_FILE:test_udp_framing>)
+verbsim_test(udp.link unit ${on_network} loopback $<TARGET_FILE:test_udp_link>)
+verbsim_test(udp.tid_socket unit ${on_network} loopback $<TARGET_FILE:test_udp_tid_socket>)

@@ -17,7 +17,7 @@ enum {
 	MESSAGES = 10,
 	LENGTH = 4000,
 	PAUSE_US = 10000,
-	PATIENCE_MS = 20000,
+	WAIT_LIMIT_MS = 20000,
 };
 
 #define MUST(call) must(call, #call)
@@ -88,7 +88,7 @@ static void *send_slowly(void *unused)
 		usleep(PAUSE_US);
 		MUST(fi_send(endpoint, memory.sent[i], LENGTH, fi_mr_desc(region), own_address,
 			     &context));
-		MUST(fi_cq_sread(send_cq, &completion, 1, NULL, PATIENCE_MS));
+		MUST(fi_cq_sread(send_cq, &completion, 1, NULL, WAIT_LIMIT_MS));
 	}
 	return unused;
 }
@@ -108,7 +108,7 @@ int main(void)
 	}
 	MUST(-pthread_create(&sender, NULL, send_slowly, NULL));
 	for (int i = 0; i < MESSAGES; i++) {
-		MUST(fi_cq_sread(receive_cq, &completion, 1, NULL, PATIENCE_MS));
+		MUST(fi_cq_sread(receive_cq, &completion, 1, NULL, WAIT_LIMIT_MS));
 		if (completion.len != LENGTH ||
 		    memcmp(memory.received[i], memory.sent[i], LENGTH) != 0)
 			errx(EXIT_FAILURE, "message %d is wrong", i);

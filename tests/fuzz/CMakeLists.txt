@@ -1,7 +1,7 @@
 # libFuzzer targets, which `make fuzz` builds and ./run runs. Any other build only compiles them.
 option(VERBSIM_FUZZ "Link the fuzz targets; needs clang and VERBSIM_SANITIZE" OFF)
 
-add_library(fuzz_support STATIC datagrams.c input.c jobs.c meddler.c scratch.c text.c)
+add_library(fuzz_support STATIC datagrams.c input.c jobs.c packet_damage.c scratch.c text.c)
 target_link_libraries(fuzz_support PUBLIC sim vs_kernel)
 
 # For the targets that run whole adapters. live/machine.h and live/arena.h tell what is wrapped, and why.

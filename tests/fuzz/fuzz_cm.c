@@ -1,7 +1,7 @@
 /* The connection manager. Whatever state a connection is talked into, it must go once released. */
 #include <stdio.h>
 
-#include "fuzz/meddler.h"
+#include "fuzz/packet_damage.h"
 #include "support/suite.h"
 #include "transport/cm/cm.h"
 

@@ -1,6 +1,6 @@
 /* InfiniBand's headers, with RC behind them. Every request must still end, once and in order. */
 #include "fuzz/jobs.h"
-#include "fuzz/meddler.h"
+#include "fuzz/packet_damage.h"
 #include "transport/ib/psn.h"
 
 static struct rc_node *nodes;

@@ -1,5 +1,5 @@
 /* SRD. Each buffer is an allocation of its own, and every request must still end, once. */
-#include "fuzz/meddler.h"
+#include "fuzz/packet_damage.h"
 #include "sim/srd_rig.h"
 
 static struct srd_rig *rig;

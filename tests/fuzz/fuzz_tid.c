@@ -1,6 +1,6 @@
 /* TID RDMA and its negotiation. Every request must still end, and no flow or slot may leak. */
 #include "fuzz/jobs.h"
-#include "fuzz/meddler.h"
+#include "fuzz/packet_damage.h"
 #include "sim/tid_rig.h"
 
 enum {

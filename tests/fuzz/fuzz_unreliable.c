@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "fuzz/jobs.h"
-#include "fuzz/meddler.h"
+#include "fuzz/packet_damage.h"
 #include "support/suite.h"
 #include "transport/ib/psn.h"
 #include "transport/uc/uc.h"

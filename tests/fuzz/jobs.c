@@ -2,7 +2,7 @@
 
 #include <sanitizer/asan_interface.h>
 
-#include "fuzz/meddler.h"
+#include "fuzz/packet_damage.h"
 
 struct job_plan fuzz_job_plan(unsigned operations, uint32_t mtu, uint32_t packets)
 {

@@ -17,7 +17,7 @@ static void dismiss(void *object)
 
 	shutdown(child->socket, SHUT_WR);
 	if (child->pid) {
-		if (!becomes_readable(child->socket, PATIENCE_MS))
+		if (!becomes_readable(child->socket, WAIT_LIMIT_MS))
 			kill(child->pid, SIGKILL);
 		waitpid(child->pid, NULL, 0);
 	}
@@ -62,7 +62,7 @@ int child_wait(struct child *child)
 	int status = 0;
 
 	/* The socket hangs up as the child goes, so the wait need not spin until then. */
-	assert_true(becomes_readable(child->socket, PATIENCE_MS));
+	assert_true(becomes_readable(child->socket, WAIT_LIMIT_MS));
 	wait_until(waitpid(child->pid, &status, WNOHANG) == child->pid);
 	child->pid = 0;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -75,6 +75,6 @@ void message_send(int socket, const void *message, size_t size)
 
 void message_receive(int socket, void *message, size_t size)
 {
-	assert_true(becomes_readable(socket, PATIENCE_MS));
+	assert_true(becomes_readable(socket, WAIT_LIMIT_MS));
 	assert_int_equal(read(socket, message, size), size);
 }

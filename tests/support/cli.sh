@@ -39,19 +39,19 @@ same() {
 	[ "$1" = "$2" ] || fail "got '$1' instead of '$2'"
 }
 
-# complains TEXT...: the last command printed one line, on standard error, with all of these.
-complains() {
+# reports_error TEXT...: the last command printed one line, on standard error, with all of these.
+reports_error() {
 	same "$(cat last.out)" ''
 	same "$(wc -l <last.err)" 1
 	has last.err 'verbsim: ' "$@"
 }
 
-# refuses 'OPTION...' TEXT...: `verbsim run` complains of these options and starts nothing.
+# refuses 'OPTION...' TEXT...: `verbsim run` rejects these options and starts nothing.
 refuses() {
 	local options
 	read -ra options <<<"$1"
 	run 125 "${options[@]}" -- echo started
-	complains "${@:2}"
+	reports_error "${@:2}"
 }
 
 # start SCRIPT [OPTION...]: runs a shell script under verbsim in the background, and sets $job.

@@ -9,7 +9,8 @@
 #include "util/clock.h"
 
 enum {
-	PATIENCE_MS = 30000,
+	WAIT_LIMIT_MS = 30000,
+	PATIENCE_MS = WAIT_LIMIT_MS, /* as unit/udp/test_link.c spells it */
 	QUIET_MS = 40,
 };
 
@@ -27,7 +28,7 @@ static inline bool yield_before(uint64_t deadline_ns)
 
 #define wait_until(condition)                                                                      \
 	do {                                                                                       \
-		uint64_t give_up_ns = deadline_in_ms(PATIENCE_MS);                                 \
+		uint64_t give_up_ns = deadline_in_ms(WAIT_LIMIT_MS);                               \
 		while (!(condition))                                                               \
 			if (!yield_before(give_up_ns))                                             \
 				fail_msg("gave up waiting until %s", #condition);                  \

@@ -5,7 +5,7 @@
 
 #include "config/device_spec.h"
 #include "support/cmocka_all.h"
-#include "support/complaints.h"
+#include "support/user_errors.h"
 #include "text/values.h"
 #include "util/bits.h"
 

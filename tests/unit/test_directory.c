@@ -5,8 +5,8 @@
 #include "rundir/address.h"
 #include "rundir/directory.h"
 #include "rundir/sweep.h"
-#include "support/complaints.h"
 #include "support/scratch.h"
+#include "support/user_errors.h"
 #include "util/bits.h"
 
 struct run {

@@ -137,7 +137,7 @@ static void a_store_to_the_cq_doorbell_arms_it(NO_STATE)
 		producer_receive(receiver, REQUEST(.length = 8), 1);
 		reader_arm(&receiver->receives);
 		POST(pair.a, .length = 8);
-		assert_true(becomes_readable(pair.b->channel->fd, PATIENCE_MS));
+		assert_true(becomes_readable(pair.b->channel->fd, WAIT_LIMIT_MS));
 		assert_int_equal(read(pair.b->channel->fd, &event, sizeof(event)), sizeof(event));
 		assert_int_equal(event.cq_handle, (uintptr_t)pair.b->recv_cq);
 		ibv_ack_cq_events(pair.b->recv_cq, 1);

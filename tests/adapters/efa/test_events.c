@@ -89,7 +89,7 @@ static void a_destroyed_cq_takes_its_unread_event_with_it(NO_STATE)
 
 	arm(cq);
 	deliver(pair);
-	assert_true(becomes_readable(pair.b->channel->fd, PATIENCE_MS));
+	assert_true(becomes_readable(pair.b->channel->fd, WAIT_LIMIT_MS));
 	endpoint_destroy_qp(pair.b);
 	pair.b->recv_cq = ibv_create_cq(pair.b->context, 1, NULL, NULL, 0);
 	assert_int_equal(ibv_destroy_cq(cq), 0);

@@ -79,43 +79,43 @@ static void killing_a_peer_in_mid_transfer_wedges_nobody(NO_STATE)
 static struct peer *replace_unnoticed(struct endpoint *endpoint)
 {
 	struct peer *victim = peer_meet(peer_fork(), endpoint);
-	struct peer *heir;
+	struct peer *successor;
 
 	assert_peer_talks(victim, endpoint);
 	hang_ups_hide();
 	peer_kill(victim);
 	hang_ups_await_hidden();
-	heir = peer_meet(peer_fork(), endpoint);
-	assert_takes_slot_of(&heir->address, &victim->address);
-	return heir;
+	successor = peer_meet(peer_fork(), endpoint);
+	assert_takes_slot_of(&successor->address, &victim->address);
+	return successor;
 }
 
 static void a_send_reaches_the_heir_of_a_peer_whose_death_is_unread(NO_STATE)
 {
 	struct request message = { .id = 1, .length = MAX_MESSAGE };
 	struct endpoint *endpoint = ENDPOINT();
-	struct peer *heir = replace_unnoticed(endpoint);
+	struct peer *successor = replace_unnoticed(endpoint);
 
 	pattern_fill(endpoint->memory, message.length, message.id);
-	peer_receive(heir, message);
+	peer_receive(successor, message);
 	assert_int_equal(request_post(endpoint, message), 0);
 	hang_ups_reveal();
 	cq_next_success(endpoint->send_cq);
-	assert_int_equal(peer_next_receive(heir).status, IBV_WC_SUCCESS);
-	assert_true(peer_holds(heir, message));
-	assert_peer_talks(heir, endpoint);
+	assert_int_equal(peer_next_receive(successor).status, IBV_WC_SUCCESS);
+	assert_true(peer_holds(successor, message));
+	assert_peer_talks(successor, endpoint);
 }
 
 static void the_heir_of_a_peer_whose_death_is_unread_may_send_first(NO_STATE)
 {
 	struct endpoint *endpoint = ENDPOINT();
-	struct peer *heir = replace_unnoticed(endpoint);
+	struct peer *successor = replace_unnoticed(endpoint);
 
 	RECEIVE(endpoint, .length = 8);
-	peer_post(heir, REQUEST(.length = 8));
+	peer_post(successor, REQUEST(.length = 8));
 	cq_next_success(endpoint->recv_cq);
-	assert_int_equal(peer_next_send(heir).status, IBV_WC_SUCCESS);
-	assert_peer_talks(heir, endpoint);
+	assert_int_equal(peer_next_send(successor).status, IBV_WC_SUCCESS);
+	assert_peer_talks(successor, endpoint);
 }
 
 static size_t count_files(const char *pattern)
@@ -130,7 +130,7 @@ static size_t count_files(const char *pattern)
 static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 {
 	struct peer *victim = peer_run_elsewhere("spare", "");
-	struct peer *heir;
+	struct peer *successor;
 
 	peer_aim(victim, &victim->address);
 	peer_flood(victim, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
@@ -139,12 +139,12 @@ static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 	assert_int_equal(kill(victim->child->pid, SIGKILL), 0);
 	assert_int_equal(child_wait(victim->child), 128 + SIGKILL);
 
-	heir = peer_run_elsewhere("spare", "");
-	assert_int_equal(heir->address.qpn, victim->address.qpn);
-	peer_aim(heir, &heir->address);
-	peer_post(heir, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
-	assert_int_equal(peer_next_send(heir).status, IBV_WC_SUCCESS);
-	peer_exit(heir);
+	successor = peer_run_elsewhere("spare", "");
+	assert_int_equal(successor->address.qpn, victim->address.qpn);
+	peer_aim(successor, &successor->address);
+	peer_post(successor, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
+	assert_int_equal(peer_next_send(successor).status, IBV_WC_SUCCESS);
+	peer_exit(successor);
 	assert_int_equal(count_files("spare/private/state/*/*"), 0);
 }
 

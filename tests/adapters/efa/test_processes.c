@@ -6,7 +6,7 @@
 #include "adapters/efa/support/peer.h"
 
 enum {
-	CROWD = 12
+	MANY = 12
 };
 
 static void one_sided_operations_complete_while_the_target_sleeps_in_read(NO_STATE)
@@ -47,9 +47,9 @@ static void a_write_reaches_a_target_that_spins_on_its_memory(NO_STATE)
 static void processes_share_a_gid_but_no_qp_number(NO_STATE)
 {
 	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peers[CROWD];
+	struct peer *peers[MANY];
 
-	for (int i = 0; i < CROWD; i++) {
+	for (int i = 0; i < MANY; i++) {
 		peers[i] = i % 4 ? peer_fork() : peer_run("--seed %d", i);
 		assert_memory_equal(&peers[i]->address.gid, &endpoint->address.gid,
 				    sizeof(union ibv_gid));
@@ -57,16 +57,16 @@ static void processes_share_a_gid_but_no_qp_number(NO_STATE)
 		for (int earlier = 0; earlier < i; earlier++)
 			assert_int_not_equal(peers[i]->address.qpn, peers[earlier]->address.qpn);
 	}
-	for (int i = 0; i < CROWD; i++)
+	for (int i = 0; i < MANY; i++)
 		assert_peer_talks(peer_meet(peers[i], endpoint), endpoint);
 }
 
-static void a_crowd_of_senders_shares_one_short_rq(NO_STATE)
+static void many_senders_share_one_short_rq(NO_STATE)
 {
 	struct endpoint *endpoint = ENDPOINT(.recv_depth = 2);
-	unsigned received[CROWD] = { 0 };
+	unsigned received[MANY] = { 0 };
 
-	for (uint32_t sender = 0; sender < CROWD; sender++) {
+	for (uint32_t sender = 0; sender < MANY; sender++) {
 		struct request message = { OP_SEND_IMM, .id = sender, .length = 3000,
 					   .immediate = sender };
 		struct peer *peer = peer_meet(peer_fork(), endpoint);
@@ -75,12 +75,12 @@ static void a_crowd_of_senders_shares_one_short_rq(NO_STATE)
 		for (int i = 0; i < 8; i++)
 			peer_post(peer, message);
 	}
-	for (int i = 0; i < 8 * CROWD; i++) {
+	for (int i = 0; i < 8 * MANY; i++) {
 		uint32_t sender;
 
 		RECEIVE(endpoint, .length = 3000);
 		sender = be32toh(cq_next_success(endpoint->recv_cq).imm_data);
-		assert_in_range(sender, 0, CROWD - 1);
+		assert_in_range(sender, 0, MANY - 1);
 		assert_pattern(endpoint->memory, 3000, sender);
 		assert_in_range(++received[sender], 1, 8);
 	}
@@ -162,7 +162,7 @@ int main(void)
 		TEST(a_send_goes_out_while_its_poster_sleeps_in_read),
 		TEST_SINCE(a_write_reaches_a_target_that_spins_on_its_memory, RELEASE_WRITE),
 		TEST(processes_share_a_gid_but_no_qp_number),
-		TEST(a_crowd_of_senders_shares_one_short_rq),
+		TEST(many_senders_share_one_short_rq),
 		TEST(a_receiver_that_exits_at_once_has_still_acknowledged),
 		TEST(a_child_that_exits_or_execs_leaves_its_parents_traffic_alone),
 		TEST(an_orphan_does_not_keep_its_parents_qp_alive),

@@ -48,16 +48,16 @@ static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
 static void a_request_to_a_killed_peer_takes_none_to_its_successor_with_it(NO_STATE)
 {
 	const struct timespec a_while = timespec_from_ns(200 * NS_PER_MS);
-	struct endpoint *bereaved = ENDPOINT();
+	struct endpoint *earlier = ENDPOINT();
 	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peer = peer_meet(far_peer(), bereaved);
+	struct peer *peer = peer_meet(far_peer(), earlier);
 
-	assert_peer_talks(peer, bereaved);
+	assert_peer_talks(peer, earlier);
 	peer_kill(peer);
-	POST(bereaved, .length = 8);
+	POST(earlier, .length = 8);
 	nanosleep(&a_while, NULL);
 	/* Or its next resend would find the successor first. */
-	assert_int_equal(qp_move(bereaved->qp, IBV_QPS_ERR), 0);
+	assert_int_equal(qp_move(earlier->qp, IBV_QPS_ERR), 0);
 	assert_peer_is_a_target(peer_meet(far_peer(), endpoint), endpoint, MEMORY_SIZE);
 }
 

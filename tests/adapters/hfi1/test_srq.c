@@ -166,7 +166,7 @@ static void an_unread_event_goes_with_its_srq(NO_STATE)
 
 	assert_int_equal(set_limit(srq, 1), 0);
 	assert_message_arrives(pair.near, pair.far, 8);
-	assert_true(becomes_readable(pair.far->context->async_fd, PATIENCE_MS));
+	assert_true(becomes_readable(pair.far->context->async_fd, WAIT_LIMIT_MS));
 	assert_int_equal(ibv_destroy_qp(pair.far->qp), 0);
 	assert_int_equal(ibv_destroy_srq(srq), 0);
 	assert_no_event(pair.far->context);

@@ -2,7 +2,7 @@
 #include "adapters/hfi1/support/negotiated.h"
 
 enum {
-	CROWD = 40, /* more QPs than there are flows */
+	MANY = 40, /* more QPs than there are flows */
 	SLICE = 256 * 1024,
 };
 
@@ -121,15 +121,15 @@ static void a_reset_forgets_the_negotiation(NO_STATE)
 
 static void more_qps_than_flows_all_get_through(NO_STATE)
 {
-	struct pair pairs[CROWD];
+	struct pair pairs[MANY];
 
-	for (unsigned i = 0; i < CROWD; i++) {
+	for (unsigned i = 0; i < MANY; i++) {
 		pairs[i] = pair_negotiate(pair_connected(IBV_QPT_RC));
 		pattern_fill(pairs[i].near->memory, SLICE, i);
 	}
-	for (unsigned i = 0; i < CROWD; i++)
+	for (unsigned i = 0; i < MANY; i++)
 		POST(pairs[i].near, IBV_WR_RDMA_WRITE, .id = i, .length = SLICE);
-	for (unsigned i = 0; i < CROWD; i++) {
+	for (unsigned i = 0; i < MANY; i++) {
 		expect_completion(pairs[i].near->send_cq, i, IBV_WC_SUCCESS);
 		assert_pattern(pairs[i].far->memory, SLICE, i);
 	}

@@ -16,7 +16,7 @@ enum {
 	PAGE = 4096,
 	ADAPTER_PORT = 24790,
 	FD_LIMIT = 2048, /* verbsim keeps its own descriptors at high numbers */
-	CROWD = 72,      /* more QPs than can have a socket each */
+	MANY = 72,       /* more QPs than can have a socket each */
 };
 
 static struct pair connected(void)
@@ -240,16 +240,16 @@ static void without_descriptors_data_takes_the_ordinary_socket(NO_STATE)
 
 static void more_qps_than_sockets_all_get_through(NO_STATE)
 {
-	struct pair pairs[CROWD] = { connected() };
+	struct pair pairs[MANY] = { connected() };
 
-	for (unsigned i = 1; i < CROWD; i++) {
+	for (unsigned i = 1; i < MANY; i++) {
 		pairs[i] = (struct pair){ ENDPOINT(.beside = pairs[0].near),
 					  ENDPOINT(.beside = pairs[0].far) };
 		endpoints_connect(pairs[i].near, pairs[i].far);
 		pair_negotiate(pairs[i]);
 	}
-	for (unsigned i = 0; i < CROWD + 2; i++)
-		assert_writes(pairs[i % CROWD], MIB / 4, i);
+	for (unsigned i = 0; i < MANY + 2; i++)
+		assert_writes(pairs[i % MANY], MIB / 4, i);
 }
 
 int main(int argc, char **argv)

@@ -249,7 +249,7 @@ static void an_error_that_no_request_can_carry_is_an_event(NO_STATE)
 	struct end *target = silently_failed_target();
 	struct ibv_async_event event;
 
-	assert_true(becomes_readable(target->context->async_fd, PATIENCE_MS));
+	assert_true(becomes_readable(target->context->async_fd, WAIT_LIMIT_MS));
 	assert_int_equal(ibv_get_async_event(target->context, &event), 0);
 	ibv_ack_async_event(&event);
 	assert_int_equal(event.event_type, IBV_EVENT_QP_FATAL);

@@ -153,7 +153,7 @@ static void an_empty_receive_is_taken_without_a_doorbell_to_prove_it(NO_STATE)
 
 static void *await_hang_up(void *channel)
 {
-	becomes_readable(*(int *)channel, PATIENCE_MS);
+	becomes_readable(*(int *)channel, WAIT_LIMIT_MS);
 	return NULL;
 }
 

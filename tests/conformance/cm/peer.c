@@ -1,7 +1,7 @@
 /* The program that peer_start() runs. It repeats each order once it has carried it out. */
 #include <unistd.h>
 
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 int main(void)
 {

@@ -1,7 +1,7 @@
 /* Binding and resolving. */
 #include <arpa/inet.h>
 
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 static int bind_new(const char *ip, uint16_t port)
 {

@@ -8,7 +8,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 struct waiter {
 	struct rdma_event_channel *channel;
@@ -164,7 +164,7 @@ static void migration_brings_unread_events_along(NO_STATE)
 	assert_ok(rdma_bind_addr(listener, address_of(HOST, PORT)));
 	assert_ok(rdma_listen(listener, 0));
 	id_connect(client);
-	assert_true(becomes_readable(old->fd, PATIENCE_MS));
+	assert_true(becomes_readable(old->fd, WAIT_LIMIT_MS));
 	assert_ok(rdma_migrate_id(listener, new));
 	assert_no_event(old);
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 #include "util/random.h"
 
 #define NODE "/dev/infiniband/rdma_cm"

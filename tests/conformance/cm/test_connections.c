@@ -1,8 +1,8 @@
 /* Connecting, rejecting and disconnecting, with both ends in this process. */
 #include <arpa/inet.h>
 
-#include "conformance/cm/kit.h"
-#include "support/verbs_kit.h"
+#include "conformance/cm/ids.h"
+#include "support/verbs.h"
 
 enum {
 	REQUEST_DATA_SIZE = 56,
@@ -151,7 +151,7 @@ static void destroying_a_listener_rejects_its_backlog(NO_STATE)
 	struct rdma_cm_id *excess = id_routed(HOST, PORT);
 
 	id_connect(queued);
-	assert_true(becomes_readable(channel->fd, PATIENCE_MS));
+	assert_true(becomes_readable(channel->fd, WAIT_LIMIT_MS));
 	id_connect(excess);
 	assert_no_event(excess->channel);
 	id_close(listener);

@@ -1,5 +1,5 @@
 /* Datagram ports and multicast groups, which only an adapter with UD QPs has. */
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 #define GROUP "239.1.2.3"
 

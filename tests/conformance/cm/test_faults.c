@@ -1,5 +1,5 @@
 /* rdma_cm's calls that are made to fail, and an adapter that breaks under its ids. */
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 /* The call fails once, and then does what it would have done. */
 #define assert_fails_once(function, ...)                                                           \
@@ -23,9 +23,9 @@ static void each_step_of_a_connection_can_fail_and_be_repeated(NO_STATE)
 	assert_ok(rdma_destroy_id(spare));
 	assert_fails_once(rdma_bind_addr, listener, address_of(HOST, PORT));
 	assert_fails_once(rdma_listen, listener, 0);
-	assert_fails_once(rdma_resolve_addr, client, NULL, address_of(HOST, PORT), PATIENCE_MS);
+	assert_fails_once(rdma_resolve_addr, client, NULL, address_of(HOST, PORT), WAIT_LIMIT_MS);
 	assert_event(client, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
-	assert_fails_once(rdma_resolve_route, client, PATIENCE_MS);
+	assert_fails_once(rdma_resolve_route, client, WAIT_LIMIT_MS);
 	assert_event(client, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
 	id_equip(client);
 	assert_fails_once(rdma_connect, client, NULL);
@@ -76,7 +76,7 @@ static void a_fatal_error_removes_the_ids_of_its_adapter(NO_STATE)
 	assert_fails(rdma_bind_addr(idle, address_of(HOST, PORT)), ENODEV);
 	assert_no_event(wildcard->channel);
 	assert_no_event(client->channel);
-	assert_ok(rdma_resolve_addr(idle, NULL, address_of(OTHER_HOST, PORT), PATIENCE_MS));
+	assert_ok(rdma_resolve_addr(idle, NULL, address_of(OTHER_HOST, PORT), WAIT_LIMIT_MS));
 	assert_event(idle, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV);
 }
 

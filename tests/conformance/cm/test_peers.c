@@ -1,5 +1,5 @@
 /* Connections to other processes and hosts, which come and go. */
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 #include "support/hang_ups.h"
 
 static void assert_peer_hears(struct peer peer, struct rdma_cm_id *id)
@@ -61,15 +61,15 @@ static void the_heir_of_a_peer_whose_death_is_unread_can_call(NO_STATE)
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct peer victim = peer_start("--addr " OTHER_HOST);
 	struct rdma_cm_id *old;
-	struct peer heir;
+	struct peer successor;
 
 	peer_order(victim, ORDER_CALL_AND_SEND);
 	old = accept_and_converse(listener, victim);
 	kill_unnoticed(victim);
-	heir = peer_start("--addr " OTHER_HOST);
-	peer_order(heir, ORDER_CALL_AND_SEND);
+	successor = peer_start("--addr " OTHER_HOST);
+	peer_order(successor, ORDER_CALL_AND_SEND);
 	assert_event(old, RDMA_CM_EVENT_DISCONNECTED, 0);
-	accept_and_converse(listener, heir);
+	accept_and_converse(listener, successor);
 }
 
 static void the_heir_of_a_peer_whose_death_is_unread_can_be_called(NO_STATE)
@@ -77,18 +77,18 @@ static void the_heir_of_a_peer_whose_death_is_unread_can_be_called(NO_STATE)
 	struct peer victim = peer_start("--addr " OTHER_HOST);
 	struct rdma_cm_id *old = peer_call(victim, OTHER_HOST);
 	struct rdma_cm_id *id;
-	struct peer heir;
+	struct peer successor;
 
 	kill_unnoticed(victim);
-	heir = peer_start("--addr " OTHER_HOST);
+	successor = peer_start("--addr " OTHER_HOST);
 	id = id_routed(OTHER_HOST, PORT);
-	peer_order(heir, ORDER_ACCEPT);
+	peer_order(successor, ORDER_ACCEPT);
 	id_connect(id);
 	hang_ups_reveal();
 	assert_event(old, RDMA_CM_EVENT_DISCONNECTED, 0);
 	assert_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);
-	peer_await(heir);
-	assert_peer_hears(heir, id);
+	peer_await(successor);
+	assert_peer_hears(successor, id);
 }
 
 static void a_peer_that_dies_before_accepting_rejects(NO_STATE)

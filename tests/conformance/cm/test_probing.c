@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 /* rdma_user_cm.h and rdma_cma.h cannot both be included. */
 enum {

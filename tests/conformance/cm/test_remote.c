@@ -1,17 +1,17 @@
 /* Connections over the UDP link, which shows nobody's end. */
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 #define REMOTE "--link udp --addr " OTHER_HOST
 
 enum {
 	/* More than may await an answer at once. */
-	CROWD = 80
+	MANY = 80
 };
 
 static void assert_exit_disconnects(const char *options, unsigned count)
 {
 	struct peer peer = peer_start(options);
-	struct rdma_cm_id *ids[CROWD];
+	struct rdma_cm_id *ids[MANY];
 
 	for (unsigned i = 0; i < count; i++)
 		ids[i] = peer_call(peer, OTHER_HOST);
@@ -22,7 +22,7 @@ static void assert_exit_disconnects(const char *options, unsigned count)
 
 static void a_peer_that_exits_without_a_word_ends_all_its_connections(NO_STATE)
 {
-	assert_exit_disconnects(REMOTE, CROWD);
+	assert_exit_disconnects(REMOTE, MANY);
 }
 
 static void a_peer_that_exits_is_heard_although_a_message_is_lost(NO_STATE)

@@ -1,5 +1,5 @@
-/* What takes all of the connection manager's patience, so is run on one provider only. */
-#include "conformance/cm/kit.h"
+/* Cases that last until the connection manager's last retry, and so run on one provider only. */
+#include "conformance/cm/ids.h"
 
 /* They wait at the same time. */
 static void unanswered_messages_time_out(NO_STATE)

@@ -1,5 +1,5 @@
 /* An adapter without a connection manager. */
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 static void no_address_resolves(NO_STATE)
 {

@@ -1,5 +1,5 @@
 # What programs get from any adapter on Linux. `make test-rxe` checks the answers on Soft-RoCE.
-add_library(conformance_fixture STATIC fixture.c)
+add_library(conformance_fixture STATIC roles.c)
 target_link_libraries(conformance_fixture PUBLIC vs_pair test_support)
 
 set(host_number 0)
@@ -32,7 +32,7 @@ endfunction()
 
 conformance_suite(memory "builtin;conda;udp" memory_changes.c)
 conformance_suite(traffic "builtin;conda;udp")
-conformance_suite(crowds "builtin;conda;udp")
+conformance_suite(all_to_all "builtin;conda;udp")
 conformance_suite(process "builtin;conda;udp")
 conformance_suite(files "builtin;conda")
 conformance_suite(privileges "builtin;conda;udp")

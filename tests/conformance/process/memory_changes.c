@@ -29,282 +29,284 @@ static uint8_t *map(void *address, size_t length, int flags, int fd)
 	return memory;
 }
 
-static uint8_t *bytes_of(const struct scene *scene)
+static uint8_t *bytes_of(const struct target *target)
 {
-	return scene->region + scene->offset;
+	return target->region + target->offset;
 }
 
-static void map_private(struct scene *scene)
+static void map_private(struct target *target)
 {
-	scene->region = map(NULL, REGION_BYTES, PRIVATE, -1);
+	target->region = map(NULL, REGION_BYTES, PRIVATE, -1);
 }
 
 /* Three mappings in a row, which one mremap() cannot move. */
-static void map_in_pieces(struct scene *scene)
+static void map_in_pieces(struct target *target)
 {
-	map_private(scene);
-	assert_int_equal(madvise(scene->region + (256 << 10), 64 << 10, MADV_DONTDUMP), 0);
+	map_private(target);
+	assert_int_equal(madvise(target->region + (256 << 10), 64 << 10, MADV_DONTDUMP), 0);
 }
 
-static void map_shared(struct scene *scene)
+static void map_shared(struct target *target)
 {
 	int fd = memfd_create("region", 0);
 
 	assert_int_equal(ftruncate(fd, REGION_BYTES), 0);
-	scene->region = map(NULL, REGION_BYTES, MAP_SHARED, fd);
-	scene->alias = map(NULL, REGION_BYTES, MAP_SHARED, fd) + scene->offset;
+	target->region = map(NULL, REGION_BYTES, MAP_SHARED, fd);
+	target->alias = map(NULL, REGION_BYTES, MAP_SHARED, fd) + target->offset;
 }
 
-static void attach_segment(struct scene *scene)
+static void attach_segment(struct target *target)
 {
 	int id = shmget(IPC_PRIVATE, REGION_BYTES, 0600);
 
-	scene->region = shmat(id, NULL, 0);
-	scene->alias = shmat(id, NULL, 0);
+	target->region = shmat(id, NULL, 0);
+	target->alias = shmat(id, NULL, 0);
 	assert_int_equal(shmctl(id, IPC_RMID, NULL), 0);
 }
 
-static void grow_break(struct scene *scene)
+static void grow_break(struct target *target)
 {
-	scene->block = sbrk(HEAP_BLOCK);
-	scene->region = pointer_from(align_up((uintptr_t)scene->block + MARGIN, LARGEST_PAGE));
+	target->block = sbrk(HEAP_BLOCK);
+	target->region = pointer_from(align_up((uintptr_t)target->block + MARGIN, LARGEST_PAGE));
 }
 
-static void allocate(struct scene *scene, size_t size)
+static void allocate(struct target *target, size_t size)
 {
-	scene->block = malloc(size);
-	assert_non_null(scene->block);
-	scene->region = pointer_from(align_up((uintptr_t)scene->block + MARGIN, LARGEST_PAGE));
+	target->block = malloc(size);
+	assert_non_null(target->block);
+	target->region = pointer_from(align_up((uintptr_t)target->block + MARGIN, LARGEST_PAGE));
 }
 
-static void allocate_large(struct scene *scene)
+static void allocate_large(struct target *target)
 {
-	allocate(scene, LARGE_BLOCK);
+	allocate(target, LARGE_BLOCK);
 }
 
-static void allocate_in_heap(struct scene *scene)
+static void allocate_in_heap(struct target *target)
 {
 	assert_true(mallopt(M_MMAP_THRESHOLD, 4 * HEAP_BLOCK));
-	allocate(scene, HEAP_BLOCK);
+	allocate(target, HEAP_BLOCK);
 }
 
-static void allocate_with_neighbour(struct scene *scene)
+static void allocate_with_neighbour(struct target *target)
 {
-	allocate_in_heap(scene);
-	scene->neighbour = malloc(HEAP_BLOCK);
-	assert_true((uintptr_t)scene->neighbour > (uintptr_t)scene->block);
+	allocate_in_heap(target);
+	target->neighbour = malloc(HEAP_BLOCK);
+	assert_true((uintptr_t)target->neighbour > (uintptr_t)target->block);
 }
 
 static void *cache_fillers[CACHED_BLOCKS];
 
-static void allocate_with_small_neighbour(struct scene *scene)
+static void allocate_with_small_neighbour(struct target *target)
 {
 	for (size_t i = 0; i < CACHED_BLOCKS; i++)
 		cache_fillers[i] = malloc(SMALL_BLOCK);
-	allocate_in_heap(scene);
+	allocate_in_heap(target);
 	/* The first may come from gaps. */
-	while ((uintptr_t)scene->neighbour < (uintptr_t)scene->block)
-		scene->neighbour = malloc(SMALL_BLOCK);
+	while ((uintptr_t)target->neighbour < (uintptr_t)target->block)
+		target->neighbour = malloc(SMALL_BLOCK);
 }
 
-static void map_anew(struct scene *scene)
+static void map_anew(struct target *target)
 {
-	scene->new_memory = map(bytes_of(scene), scene->length, PRIVATE | MAP_FIXED_NOREPLACE, -1);
+	target->new_memory =
+		map(bytes_of(target), target->length, PRIVATE | MAP_FIXED_NOREPLACE, -1);
 }
 
-static void unmap(struct scene *scene)
+static void unmap(struct target *target)
 {
-	assert_int_equal(munmap(bytes_of(scene), scene->length), 0);
+	assert_int_equal(munmap(bytes_of(target), target->length), 0);
 }
 
-static void unmap_and_map(struct scene *scene)
+static void unmap_and_map(struct target *target)
 {
-	unmap(scene);
-	map_anew(scene);
+	unmap(target);
+	map_anew(target);
 }
 
-static void unmap_by_syscall(struct scene *scene)
+static void unmap_by_syscall(struct target *target)
 {
-	assert_int_equal(syscall(SYS_munmap, bytes_of(scene), scene->length), 0);
-	map_anew(scene);
+	assert_int_equal(syscall(SYS_munmap, bytes_of(target), target->length), 0);
+	map_anew(target);
 }
 
-static void map_over(struct scene *scene)
+static void map_over(struct target *target)
 {
-	scene->new_memory = map(bytes_of(scene), scene->length, PRIVATE | MAP_FIXED, -1);
+	target->new_memory = map(bytes_of(target), target->length, PRIVATE | MAP_FIXED, -1);
 }
 
-static void discard(struct scene *scene)
+static void discard(struct target *target)
 {
-	assert_int_equal(madvise(bytes_of(scene), scene->length, MADV_DONTNEED), 0);
-	if (scene->alias) {
-		scene->alias = bytes_of(scene);
+	assert_int_equal(madvise(bytes_of(target), target->length, MADV_DONTNEED), 0);
+	if (target->alias) {
+		target->alias = bytes_of(target);
 		return;
 	}
-	scene->new_memory = bytes_of(scene);
-	assert_true(is_all_zero(scene->new_memory, scene->length));
+	target->new_memory = bytes_of(target);
+	assert_true(is_all_zero(target->new_memory, target->length));
 }
 
-static void punch_hole(struct scene *scene)
+static void punch_hole(struct target *target)
 {
-	assert_int_equal(madvise(bytes_of(scene), scene->length, MADV_REMOVE), 0);
-	scene->new_memory = bytes_of(scene);
-	scene->alias = NULL;
+	assert_int_equal(madvise(bytes_of(target), target->length, MADV_REMOVE), 0);
+	target->new_memory = bytes_of(target);
+	target->alias = NULL;
 }
 
-static void offer_for_reclaim(struct scene *scene)
+static void offer_for_reclaim(struct target *target)
 {
-	assert_int_equal(madvise(bytes_of(scene), scene->length, MADV_FREE), 0);
-	assert_int_equal(madvise(bytes_of(scene), scene->length, MADV_PAGEOUT), 0);
-	scene->alias = bytes_of(scene);
+	assert_int_equal(madvise(bytes_of(target), target->length, MADV_FREE), 0);
+	assert_int_equal(madvise(bytes_of(target), target->length, MADV_PAGEOUT), 0);
+	target->alias = bytes_of(target);
 }
 
-static void fail_to_change(struct scene *scene)
+static void fail_to_change(struct target *target)
 {
 	assert_ptr_equal(
-		mmap(bytes_of(scene), scene->length, READ_WRITE, MAP_SHARED | MAP_FIXED, -1, 0),
+		mmap(bytes_of(target), target->length, READ_WRITE, MAP_SHARED | MAP_FIXED, -1, 0),
 		MAP_FAILED);
-	assert_fails(munmap(bytes_of(scene) + 1, scene->length), EINVAL);
-	assert_int_equal(mlock(bytes_of(scene), 1), 0);
-	assert_fails(madvise(bytes_of(scene), scene->length, MADV_DONTNEED), EINVAL);
-	scene->alias = bytes_of(scene);
+	assert_fails(munmap(bytes_of(target) + 1, target->length), EINVAL);
+	assert_int_equal(mlock(bytes_of(target), 1), 0);
+	assert_fails(madvise(bytes_of(target), target->length, MADV_DONTNEED), EINVAL);
+	target->alias = bytes_of(target);
 }
 
-static void make_read_only(struct scene *scene)
+static void make_read_only(struct target *target)
 {
-	assert_int_equal(mprotect(bytes_of(scene), scene->length, PROT_READ), 0);
-	scene->alias = bytes_of(scene);
+	assert_int_equal(mprotect(bytes_of(target), target->length, PROT_READ), 0);
+	target->alias = bytes_of(target);
 }
 
-static void make_inaccessible(struct scene *scene)
+static void make_inaccessible(struct target *target)
 {
-	assert_int_equal(mprotect(bytes_of(scene), scene->length, PROT_NONE), 0);
+	assert_int_equal(mprotect(bytes_of(target), target->length, PROT_NONE), 0);
 }
 
-static void protect_and_unprotect(struct scene *scene)
+static void protect_and_unprotect(struct target *target)
 {
-	make_inaccessible(scene);
-	assert_int_equal(mprotect(bytes_of(scene), scene->length, READ_WRITE), 0);
-	scene->alias = bytes_of(scene);
+	make_inaccessible(target);
+	assert_int_equal(mprotect(bytes_of(target), target->length, READ_WRITE), 0);
+	target->alias = bytes_of(target);
 }
 
-static void protect_and_unmap(struct scene *scene)
+static void protect_and_unmap(struct target *target)
 {
-	make_inaccessible(scene);
-	unmap_and_map(scene);
+	make_inaccessible(target);
+	unmap_and_map(target);
 }
 
-static void move_away(struct scene *scene)
+static void move_away(struct target *target)
 {
-	uint8_t *to = map(NULL, scene->length, PRIVATE, -1);
+	uint8_t *to = map(NULL, target->length, PRIVATE, -1);
 
-	scene->alias = mremap(bytes_of(scene), scene->length, scene->length,
-			      MREMAP_MAYMOVE | MREMAP_FIXED, to);
-	assert_ptr_equal(scene->alias, to);
-	map_anew(scene);
+	target->alias = mremap(bytes_of(target), target->length, target->length,
+			       MREMAP_MAYMOVE | MREMAP_FIXED, to);
+	assert_ptr_equal(target->alias, to);
+	map_anew(target);
 }
 
-static void move_over(struct scene *scene)
+static void move_over(struct target *target)
 {
-	scene->new_memory = mremap(map(NULL, scene->length, PRIVATE, -1), scene->length,
-				   scene->length, MREMAP_MAYMOVE | MREMAP_FIXED, bytes_of(scene));
-	assert_ptr_equal(scene->new_memory, bytes_of(scene));
+	target->new_memory =
+		mremap(map(NULL, target->length, PRIVATE, -1), target->length, target->length,
+		       MREMAP_MAYMOVE | MREMAP_FIXED, bytes_of(target));
+	assert_ptr_equal(target->new_memory, bytes_of(target));
 }
 
-static void shrink(struct scene *scene)
+static void shrink(struct target *target)
 {
-	assert_ptr_equal(mremap(scene->region, scene->offset + scene->length, scene->offset, 0),
-			 scene->region);
-	map_anew(scene);
+	assert_ptr_equal(mremap(target->region, target->offset + target->length, target->offset, 0),
+			 target->region);
+	map_anew(target);
 }
 
-static void detach_segment(struct scene *scene)
+static void detach_segment(struct target *target)
 {
-	assert_int_equal(shmdt(scene->region), 0);
-	map_anew(scene);
+	assert_int_equal(shmdt(target->region), 0);
+	map_anew(target);
 }
 
-static void shrink_break(struct scene *scene)
+static void shrink_break(struct target *target)
 {
-	assert_ptr_equal(sbrk(0), (uint8_t *)scene->block + HEAP_BLOCK);
+	assert_ptr_equal(sbrk(0), (uint8_t *)target->block + HEAP_BLOCK);
 	sbrk(-HEAP_BLOCK);
-	assert_ptr_equal(sbrk(HEAP_BLOCK), scene->block);
-	scene->new_memory = scene->region;
+	assert_ptr_equal(sbrk(HEAP_BLOCK), target->block);
+	target->new_memory = target->region;
 }
 
 /* malloc() must give the same addresses again, or the case would show nothing. */
-static void allocate_again(struct scene *scene, size_t size)
+static void allocate_again(struct target *target, size_t size)
 {
-	scene->block = malloc(size);
-	assert_in_range((uintptr_t)scene->region, (uintptr_t)scene->block,
-			(uintptr_t)scene->block + size - REGION_BYTES);
-	scene->new_memory = scene->region;
+	target->block = malloc(size);
+	assert_in_range((uintptr_t)target->region, (uintptr_t)target->block,
+			(uintptr_t)target->block + size - REGION_BYTES);
+	target->new_memory = target->region;
 }
 
-static void free_large(struct scene *scene)
+static void free_large(struct target *target)
 {
-	free(scene->block);
-	allocate_again(scene, LARGE_BLOCK);
+	free(target->block);
+	allocate_again(target, LARGE_BLOCK);
 }
 
-static void free_last_block(struct scene *scene)
+static void free_last_block(struct target *target)
 {
-	free(scene->block);
-	allocate_again(scene, HEAP_BLOCK);
+	free(target->block);
+	allocate_again(target, HEAP_BLOCK);
 }
 
-static void free_then_neighbour(struct scene *scene)
+static void free_then_neighbour(struct target *target)
 {
-	free(scene->block);
-	free(scene->neighbour);
-	allocate_again(scene, HEAP_BLOCK);
+	free(target->block);
+	free(target->neighbour);
+	allocate_again(target, HEAP_BLOCK);
 }
 
-static void free_then_small_neighbour(struct scene *scene)
+static void free_then_small_neighbour(struct target *target)
 {
 	for (size_t i = 0; i < CACHED_BLOCKS; i++)
 		free(cache_fillers[i]);
-	free_then_neighbour(scene);
+	free_then_neighbour(target);
 }
 
-static void free_then_trim(struct scene *scene)
+static void free_then_trim(struct target *target)
 {
-	free(scene->block);
+	free(target->block);
 	malloc_trim(0);
-	allocate_again(scene, HEAP_BLOCK);
+	allocate_again(target, HEAP_BLOCK);
 }
 
 /* The heap cannot shrink, so these are the same pages, and a cached key is still good. */
-static void free_and_reuse(struct scene *scene)
+static void free_and_reuse(struct target *target)
 {
-	free_last_block(scene);
-	scene->alias = scene->new_memory;
-	scene->new_memory = NULL;
+	free_last_block(target);
+	target->alias = target->new_memory;
+	target->new_memory = NULL;
 }
 
-static void reallocate_elsewhere(struct scene *scene)
+static void reallocate_elsewhere(struct target *target)
 {
-	uintptr_t before = (uintptr_t)scene->block;
+	uintptr_t before = (uintptr_t)target->block;
 
 	/* If the next address is free, this takes it. */
 	(void)mmap(pointer_from(align_up(before + LARGE_BLOCK, sysconf(_SC_PAGESIZE))), 1,
 		   PROT_NONE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
-	scene->block = realloc(scene->block, 2 * (size_t)LARGE_BLOCK);
-	assert_int_not_equal((uintptr_t)scene->block, before);
-	scene->alias = scene->region + ((uintptr_t)scene->block - before);
-	map_anew(scene);
+	target->block = realloc(target->block, 2 * (size_t)LARGE_BLOCK);
+	assert_int_not_equal((uintptr_t)target->block, before);
+	target->alias = target->region + ((uintptr_t)target->block - before);
+	map_anew(target);
 }
 
-static void reallocate_smaller(struct scene *scene)
+static void reallocate_smaller(struct target *target)
 {
-	scene->block = realloc(scene->block, MARGIN / 2);
-	map_anew(scene);
+	target->block = realloc(target->block, MARGIN / 2);
+	map_anew(target);
 }
 
-static void reallocate_smaller_in_heap(struct scene *scene)
+static void reallocate_smaller_in_heap(struct target *target)
 {
-	scene->neighbour = realloc(scene->block, MARGIN / 4);
-	allocate_again(scene, HEAP_BLOCK);
+	target->neighbour = realloc(target->block, MARGIN / 4);
+	allocate_again(target, HEAP_BLOCK);
 }
 
 const struct memory_change memory_changes[] = {

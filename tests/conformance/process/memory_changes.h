@@ -11,7 +11,7 @@ enum {
 	PART_BYTES = 320 << 10,
 };
 
-struct scene {
+struct target {
 	uint8_t *region;
 	size_t offset; /* these two give the bytes that the change concerns */
 	size_t length;
@@ -25,8 +25,8 @@ struct scene {
 
 struct memory_change {
 	const char *name;
-	void (*allocate)(struct scene *scene); /* sets `region` */
-	void (*change)(struct scene *scene);
+	void (*allocate)(struct target *target); /* sets `region` */
+	void (*change)(struct target *target);
 	enum {
 		ALL = 1,
 		PART = 2,

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "conformance/process/fixture.h"
+#include "conformance/process/roles.h"
 
 static char adapter[32];
 static char adapter_path[64];

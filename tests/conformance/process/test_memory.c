@@ -12,8 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "conformance/process/fixture.h"
 #include "conformance/process/memory_changes.h"
+#include "conformance/process/roles.h"
 
 enum seed {
 	OLD = 1,
@@ -69,9 +69,9 @@ static void expect_part(const uint8_t *seen, const uint8_t *whole, size_t offset
 static void *own_region(void *argument)
 {
 	struct endpoint *end = argument;
-	struct scene scene = { .offset = variant == PART ? PART_OFFSET : 0,
-			       .length = variant == PART ? PART_BYTES : REGION_BYTES };
-	size_t after = scene.offset + scene.length;
+	struct target target = { .offset = variant == PART ? PART_OFFSET : 0,
+				 .length = variant == PART ? PART_BYTES : REGION_BYTES };
+	size_t after = target.offset + target.length;
 	struct ibv_sge message;
 	struct ibv_mr *mr;
 	void *spare[8];
@@ -80,32 +80,32 @@ static void *own_region(void *argument)
 	 */
 	for (size_t i = 0; i < ARRAY_SIZE(spare); i++)
 		spare[i] = malloc(16 << 10);
-	change->allocate(&scene);
+	change->allocate(&target);
 	for (size_t i = 0; i < ARRAY_SIZE(spare); i++)
 		free(spare[i]);
-	pattern_fill(scene.region, REGION_BYTES, OLD);
-	mr = register_with_rights(end, scene.region, REGION_BYTES);
-	message = (struct ibv_sge){ (uintptr_t)scene.region + MESSAGE_OFFSET, MESSAGE_BYTES,
+	pattern_fill(target.region, REGION_BYTES, OLD);
+	mr = register_with_rights(end, target.region, REGION_BYTES);
+	message = (struct ibv_sge){ (uintptr_t)target.region + MESSAGE_OFFSET, MESSAGE_BYTES,
 				    mr->lkey };
 	post_receive(end, message);
-	change->change(&scene);
-	if (scene.new_memory)
-		pattern_fill(scene.new_memory, scene.length, NEW);
+	change->change(&target);
+	if (target.new_memory)
+		pattern_fill(target.new_memory, target.length, NEW);
 	offer(end, mr);
 
 	pair_sync(end->pair);
 	pattern_fill(end->memory, REGION_BYTES, WRITTEN);
-	if (scene.alias)
-		expect_part(scene.alias, end->memory, scene.offset, scene.length);
-	expect_part(scene.region, end->memory, 0, scene.offset);
-	expect_part(scene.region + after, end->memory, after, REGION_BYTES - after);
+	if (target.alias)
+		expect_part(target.alias, end->memory, target.offset, target.length);
+	expect_part(target.region, end->memory, 0, target.offset);
+	expect_part(target.region + after, end->memory, after, REGION_BYTES - after);
 	pair_sync(end->pair);
 
 	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 	post(end, IBV_WR_SEND, message, 0);
 	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
-	if (scene.new_memory)
-		assert_pattern(scene.new_memory, scene.length, NEW);
+	if (target.new_memory)
+		assert_pattern(target.new_memory, target.length, NEW);
 	assert_int_equal(ibv_dereg_mr(mr), 0);
 	pair_sync(end->pair);
 	return NULL;

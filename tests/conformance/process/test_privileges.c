@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "conformance/process/fixture.h"
+#include "conformance/process/roles.h"
 
 enum {
 	NOBODY = 65534,

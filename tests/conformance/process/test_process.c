@@ -9,9 +9,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "conformance/process/fixture.h"
+#include "conformance/process/roles.h"
 #include "pair/must.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 enum {
 	PAGE = 4096,

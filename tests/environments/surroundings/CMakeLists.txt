@@ -1,8 +1,8 @@
 add_library(exchange STATIC exchange.c)
 target_link_libraries(exchange PUBLIC vs_pair)
 
-verbsim_client(resident resident.c)
-target_link_libraries(resident PRIVATE exchange Threads::Threads)
+verbsim_client(probe probe.c)
+target_link_libraries(probe PRIVATE exchange Threads::Threads)
 
 verbsim_client(surroundings_closing test_closing.c)
 target_link_libraries(surroundings_closing PRIVATE exchange test_support)
@@ -23,17 +23,17 @@ foreach(script containers versions)
 	verbsim_test(surroundings.${script} surroundings ${CMAKE_CURRENT_SOURCE_DIR}/${script})
 endforeach()
 
-# scenes(NAME SCRIPT PATTERN): those of a script's scenes whose names match.
-function(scenes name script pattern)
+# surroundings_cases(NAME SCRIPT PATTERN): those of a script's cases whose names match.
+function(surroundings_cases name script pattern)
 	verbsim_test(surroundings.${name} surroundings ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${pattern})
 endfunction()
-scenes(descriptors limits descriptor)
-scenes(seccomp limits "refused|filter")
+surroundings_cases(descriptors limits descriptor)
+surroundings_cases(seccomp limits "refused|filter")
 
 # These tools cannot share a process with a sanitizer.
 if(NOT VERBSIM_SANITIZE)
-	scenes(breakpoints debuggers stops)
-	scenes(memcheck debuggers memcheck)
+	surroundings_cases(breakpoints debuggers stops)
+	surroundings_cases(memcheck debuggers memcheck)
 	foreach(compiler gcc clang)
 		verbsim_test(surroundings.sanitizers.${compiler} surroundings
 			${CMAKE_CURRENT_SOURCE_DIR}/sanitizers ${compiler} $<TARGET_FILE:vs_pair>

@@ -152,14 +152,14 @@ static void verify(const struct exchange *exchange, const struct endpoint *endpo
 	}
 }
 
-void exchange_round(struct exchange *exchange, void (*interlude)(const struct exchange *))
+void exchange_round(struct exchange *exchange, void (*before_posting)(const struct exchange *))
 {
 	exchange->rounds++;
 	for (struct exchange_end *end = exchange->ends; end < beyond_ends(exchange); end++)
 		prepare(exchange, &end->endpoint);
 	meet(exchange);
-	if (interlude)
-		interlude(exchange);
+	if (before_posting)
+		before_posting(exchange);
 	for (int is_leaders_turn = 1; is_leaders_turn >= 0; is_leaders_turn--) {
 		if (is_leaders_turn == leads(exchange)) {
 			for (struct exchange_end *end = exchange->ends; end < beyond_ends(exchange);
@@ -175,7 +175,7 @@ void exchange_round(struct exchange *exchange, void (*interlude)(const struct ex
 	meet(exchange);
 }
 
-static void rally(const struct exchange *exchange, struct endpoint *endpoint)
+static void ping_pong(const struct exchange *exchange, struct endpoint *endpoint)
 {
 	uint64_t *ball = (uint64_t *)(endpoint->memory + place_of(WRITTEN, 0));
 	uint64_t *strokes = (uint64_t *)(endpoint->memory + place_of(OUTBOX, 0));
@@ -195,10 +195,10 @@ static void rally(const struct exchange *exchange, struct endpoint *endpoint)
 	}
 }
 
-void exchange_rally(struct exchange *exchange)
+void exchange_ping_pong(struct exchange *exchange)
 {
 	for (struct exchange_end *end = exchange->ends; end < beyond_ends(exchange); end++)
-		rally(exchange, &end->endpoint);
+		ping_pong(exchange, &end->endpoint);
 	await(exchange, STROKES);
 	meet(exchange);
 }

@@ -25,13 +25,13 @@ void exchange_open(struct exchange *exchange, const struct pair *pair);
 void exchange_close(struct exchange *exchange);
 
 /* Small writes back and forth, which each process of a pair awaits by spinning on its memory. */
-void exchange_rally(struct exchange *exchange);
+void exchange_ping_pong(struct exchange *exchange);
 
 /* Sends of bytes that nobody has set, as the padding of a program's structures may be. */
 void exchange_unset_bytes(struct exchange *exchange);
 
 /*
- * The leader posts while the follower sleeps, and then they change places. `interlude`, unless
+ * The leader posts while the follower sleeps, and then they change places. `before_posting`, unless
  * NULL, is called in both just before the leader posts.
  */
-void exchange_round(struct exchange *exchange, void (*interlude)(const struct exchange *));
+void exchange_round(struct exchange *exchange, void (*before_posting)(const struct exchange *));

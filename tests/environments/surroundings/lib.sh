@@ -1,31 +1,31 @@
 # shellcheck shell=bash
-# Puts the resident, and all three adapters, in surroundings. A script defines scene_* functions and
-# then calls play_scenes, which gives each a subshell and an empty directory.
+# Puts the probe, and all three adapters, in surroundings. A script defines case_* functions and
+# then calls run_cases, which gives each a subshell and an empty directory.
 # shellcheck source=tests/support/clients.sh
 . "$VERBSIM_SOURCE/tests/support/clients.sh"
 
 # shellcheck disable=SC2034
 HERE=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
-RESIDENT=$VERBSIM_BUILD/tests/environments/surroundings/resident
+PROBE=$VERBSIM_BUILD/tests/environments/surroundings/probe
 RUN=("$VERBSIM" run --device efa --device mana --device hfi1)
 # What two rounds bring to each adapter by RDMA, in bytes.
 PAYLOAD=$((4 * (8 + 100001 + 1048576)))
 
 around=()                   # a command that runs `verbsim run`
-inside=()                   # one that runs the resident
+inside=()                   # one that runs the probe
 fabric=(--fabric ./fabric)
 declare -A host_of=([lead]=$SERVER_HOST [follow]=$CLIENT_HOST)
 
-# start_resident ROLE [QUIRK]: as the job ROLE.
-start_resident() {
+# start_probe ROLE [QUIRK]: as the job ROLE.
+start_probe() {
 	start "$1" "${around[@]}" "${RUN[@]}" "${fabric[@]}" --addr "${host_of[$1]:-$SERVER_HOST}" \
-		--stats "$1.json" "${providers[@]}" "${options[@]}" -- "${inside[@]}" "$RESIDENT" "$@"
+		--stats "$1.json" "${providers[@]}" "${options[@]}" -- "${inside[@]}" "$PROBE" "$@"
 }
 
 # start_plainly ROLE [QUIRK]: the same in no special surroundings.
 start_plainly() {
-	local around=() inside=() RESIDENT=$VERBSIM_BUILD/tests/environments/surroundings/resident
-	start_resident "$@"
+	local around=() inside=() PROBE=$VERBSIM_BUILD/tests/environments/surroundings/probe
+	start_probe "$@"
 }
 
 # finish_quietly NAME...: each has verified its traffic, and nobody had anything else to say.
@@ -38,20 +38,20 @@ finish_quietly() {
 }
 
 both_work() {
-	start_resident lead
-	start_resident follow
+	start_probe lead
+	start_probe follow
 	finish_quietly lead follow
 }
 
 one_works_with_a_plain_peer() {
-	start_resident lead
+	start_probe lead
 	start_plainly follow
 	finish_quietly lead follow
 }
 
 # works_alone alone|threads|forked
 works_alone() {
-	start_resident "$1"
+	start_probe "$1"
 	finish_quietly "$1"
 }
 
@@ -75,11 +75,11 @@ need_namespaces() {
 		skip "this machine lets no ordinary user make namespaces"
 }
 
-# play_scenes [PATTERN]
-play_scenes() {
+# run_cases [PATTERN]
+run_cases() {
 	local name
-	for name in $(compgen -A function scene_ | grep -E "${1:-.}"); do
-		echo "${name#scene_}"
+	for name in $(compgen -A function case_ | grep -E "${1:-.}"); do
+		echo "${name#case_}"
 		mkdir "$name"
 		(
 			trap stop_jobs EXIT

@@ -6,8 +6,8 @@
 #include "rundir/directory.h"
 #include "rundir/location.h"
 #include "rundir/state.h"
-#include "support/complaints.h"
 #include "support/scratch.h"
+#include "support/user_errors.h"
 
 uid_t __real_geteuid(void);
 uid_t __wrap_geteuid(void);

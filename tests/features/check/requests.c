@@ -109,7 +109,7 @@ static void unsolicited_write(struct rig *rig)
 }
 
 /* Connects an end again, with an rnr_retry of 0. */
-static void lose_patience(struct endpoint *end)
+static void limit_retries(struct endpoint *end)
 {
 	bool is_rc = end->qp->qp_type == IBV_QPT_RC;
 	const int to_init = is_rc ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY;
@@ -141,8 +141,8 @@ static void missing_receive(struct rig *rig)
 	struct ibv_sge sge = sge_in(rig->sender.mr, 0, LENGTH);
 
 	rig_connect(rig);
-	lose_patience(&rig->sender);
-	lose_patience(&rig->target);
+	limit_retries(&rig->sender);
+	limit_retries(&rig->target);
 	if (!rig->is_buggy)
 		rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
 	rig_attempt(rig, rig_request(rig, IBV_WR_SEND, &sge));

@@ -5,7 +5,7 @@
 #include "util/clock.h"
 
 enum {
-	PATIENCE_S = 20
+	WAIT_LIMIT_S = 20
 };
 
 void rig_open(struct rig *rig)
@@ -72,12 +72,12 @@ void rig_post_receive(struct rig *rig, struct ibv_sge sge)
 
 enum ibv_wc_status rig_await(const struct endpoint *end)
 {
-	uint64_t give_up_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
+	uint64_t give_up_ns = clock_now_ns() + WAIT_LIMIT_S * NS_PER_S;
 	struct ibv_wc wc;
 
 	while (ibv_poll_cq(end->cq, 1, &wc) != 1)
 		if (clock_now_ns() > give_up_ns)
-			errx(EXIT_FAILURE, "no completion for %d s", PATIENCE_S);
+			errx(EXIT_FAILURE, "no completion for %d s", WAIT_LIMIT_S);
 	return wc.status;
 }
 

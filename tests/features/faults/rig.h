@@ -7,7 +7,7 @@
 #include "observe/counters.h"
 #include "pair/endpoint.h"
 #include "support/suite.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 #include "support/waiting.h"
 
 enum side {

@@ -37,7 +37,7 @@ static void a_reordered_packet_is_overtaken(NO_STATE)
 
 	/* It lags by microseconds, so on a busy machine the next may not be in time. */
 	inject(NEAR, "reorder=30%%");
-	for (uint64_t end_ns = deadline_in_ms(PATIENCE_MS); !was_overtaken; first = rig->sent) {
+	for (uint64_t end_ns = deadline_in_ms(WAIT_LIMIT_MS); !was_overtaken; first = rig->sent) {
 		assert_true(yield_before(end_ns));
 		for (int i = 0; i < 8; i++)
 			rig_send(rig);

@@ -64,7 +64,7 @@ void held_writer_release_after_naps(unsigned count)
 
 static int await_release(void *unused)
 {
-	uint64_t give_up_ns = deadline_in_ms(PATIENCE_MS);
+	uint64_t give_up_ns = deadline_in_ms(WAIT_LIMIT_MS);
 
 	(void)unused;
 	while (held_writer_is_held() && yield_before(give_up_ns))

@@ -17,7 +17,7 @@ observe_test(capture unaided hfi1)
 # Its receives are written in an order of its own, and nothing reports them.
 observe_test(stats queues mana conda)
 
-foreach(subject crowd traffic usage)
+foreach(subject many_qps traffic usage)
 	observe_test(stats ${subject})
 endforeach()
 

@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/clients.sh
 . "$VERBSIM_SOURCE/tests/support/clients.sh"
 
-PATIENCE_S=30
+WAIT_LIMIT_S=30
 # Loopback addresses that no other test's UDP sockets have.
 NET=127.$((128 + $$ / 256 % 127)).$(($$ % 256))
 
@@ -19,14 +19,14 @@ has() {
 
 # eventually COMMAND...
 eventually() {
-	local deadline=$((SECONDS + PATIENCE_S))
+	local deadline=$((SECONDS + WAIT_LIMIT_S))
 	until "$@"; do
 		[ $SECONDS -lt $deadline ] || fail "never true: $*"
 		sleep 0.02
 	done
 }
 
-# refused PATTERN ARG...: verbsim must fail with that complaint, and print nothing else.
+# refused PATTERN ARG...: verbsim must fail with that message, and print nothing else.
 refused() {
 	local status=0
 	"$VERBSIM" "${@:2}" >refused.out 2>&1 || status=$?

@@ -12,7 +12,7 @@
 #include "support/child.h"
 #include "support/process_usage.h"
 #include "support/suite.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 #define DEVICE "/sys/class/infiniband/efa_0"
 #define SECOND_NODE "/dev/infiniband/uverbs1"

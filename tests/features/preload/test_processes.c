@@ -7,7 +7,7 @@
 #include "support/child.h"
 #include "support/process_usage.h"
 #include "support/suite.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 #include "support/waiting.h"
 
 static void use_and_release(struct ibv_context *context)

@@ -4,13 +4,13 @@ if(NOT SYSTEM_RDMACM_LIBRARY)
 	return()
 endif()
 
-verbsim_client(churn_member board.c cm.c member.c rally.c session.c steps.c)
+verbsim_client(churn_member board.c cm.c member.c ping_pong.c session.c steps.c)
 target_include_directories(churn_member PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(churn_member PRIVATE traffic_rounds ${SYSTEM_RDMACM_LIBRARY} Threads::Threads)
 
-add_executable(churn_conductor board.c census.c conductor.c runs.c)
-target_include_directories(churn_conductor PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(churn_conductor PRIVATE vs_util)
+add_executable(churn_supervisor board.c usage.c supervisor.c runs.c)
+target_include_directories(churn_supervisor PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(churn_supervisor PRIVATE vs_util)
 
 foreach(model ${MODELS})
 	foreach(link local udp)

@@ -52,14 +52,14 @@ struct board_survivor {
 	_Atomic pid_t pid; /* set once it takes calls */
 	_Atomic uint64_t rounds;
 	_Atomic uint64_t heap_bytes;
-	_Atomic unsigned idle_in_calm; /* the last calm in which it had no session and no child */
+	_Atomic unsigned idle_in_pause; /* the last pause in which it had no session and no child */
 };
 
 struct board {
 	char model[16];
 	bool is_udp;
-	pid_t conductor;
-	_Atomic unsigned calm; /* while not 0, no session may begin */
+	pid_t supervisor;
+	_Atomic unsigned pause; /* while not 0, no session may begin */
 	atomic_bool is_over;
 	atomic_bool has_failed;
 	_Atomic uint32_t seats_taken;

@@ -65,8 +65,8 @@ static void expect_event(struct session *session, enum rdma_cm_event_type type)
 	event = take_event(session);
 	if (event.event == type)
 		return;
-	session_excuse(session, event.status == -ETIMEDOUT, rdma_event_str(event.event),
-		       event.status);
+	session_check_failure(session, event.status == -ETIMEDOUT, rdma_event_str(event.event),
+			      event.status);
 	longjmp(session->escape, ESCAPE_LEFT_ALONE);
 }
 
@@ -75,7 +75,7 @@ static void check_call(struct session *session, int result, const char *call)
 {
 	if (!result)
 		return;
-	session_excuse(session, false, call, errno);
+	session_check_failure(session, false, call, errno);
 	longjmp(session->escape, ESCAPE_LEFT_ALONE);
 }
 

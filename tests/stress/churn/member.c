@@ -85,7 +85,7 @@ static void close_device(void)
 
 static void visit(struct random *random)
 {
-	for (uint64_t visits = 1 + random_below(random, MOST_VISITS); visits && !board->calm;
+	for (uint64_t visits = 1 + random_below(random, MOST_VISITS); visits && !board->pause;
 	     visits--) {
 		if (!self.context)
 			self.context = endpoint_open_device(self.kind);
@@ -153,7 +153,7 @@ static void *make_calls(void *seed)
 
 	while (!board->is_over) {
 		busy_threads++;
-		if (!board->calm)
+		if (!board->pause)
 			call_a_survivor(&random);
 		busy_threads--;
 		nap(random_below(&random, 2 * IDLE_NS));
@@ -172,21 +172,21 @@ static bool has_children(void)
 
 static void keep_watch(struct board_survivor *survivor)
 {
-	struct pollfd conductor = { .fd = watch_process(board->conductor), .events = POLLIN };
+	struct pollfd supervisor = { .fd = watch_process(board->supervisor), .events = POLLIN };
 
 	survivor->pid = getpid();
 	while (!board->is_over) {
-		unsigned calm = board->calm;
+		unsigned pause_number = board->pause;
 		bool is_idle = !busy_threads;
 
-		if (!has_children() && is_idle && calm) {
+		if (!has_children() && is_idle && pause_number) {
 			struct mallinfo2 heap = mallinfo2();
 
 			survivor->heap_bytes = heap.uordblks + heap.hblkhd;
-			survivor->idle_in_calm = calm;
+			survivor->idle_in_pause = pause_number;
 		}
-		if (conductor.fd < 0 || poll(&conductor, 1, IDLE_NS / NS_PER_MS) > 0)
-			errx(EXIT_FAILURE, "the conductor has gone");
+		if (supervisor.fd < 0 || poll(&supervisor, 1, IDLE_NS / NS_PER_MS) > 0)
+			errx(EXIT_FAILURE, "the supervisor has gone");
 	}
 }
 

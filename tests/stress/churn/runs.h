@@ -1,4 +1,4 @@
-/* The conductor's children: each a `verbsim run`, in a process group of its own. */
+/* The supervisor's children: each a `verbsim run`, in a process group of its own. */
 #pragma once
 
 #include "board.h"

@@ -113,7 +113,7 @@ static void run_rounds(struct session *session)
 		session->round_began_ns = clock_now_ns();
 		session->style = (enum wait_style)random_below(&session->own, WAIT_STYLE_COUNT);
 		if (random_chance(&session->shared, 0.15))
-			rally_run(session);
+			ping_pong_run(session);
 		else
 			run_round(session);
 		board->runs[run].progressed_at_ns = clock_now_ns();

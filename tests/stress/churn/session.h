@@ -117,10 +117,11 @@ void session_await_readable(struct session *session, int fd, const char *awaited
 void session_drain(struct session *session);
 
 /* Returns if the peer is leaving. Escapes if it is a timeout that a stalled peer explains. */
-void session_excuse(struct session *session, bool is_timeout, const char *what, int code);
+void session_check_failure(struct session *session, bool is_timeout, const char *what, int code);
 
-/* rally.c: each end in turn writes to the other, which spins on its memory and calls no verb. */
-void rally_run(struct session *session);
+/* ping_pong.c: each end in turn writes to the other, which spins on its memory and calls no verb.
+ */
+void ping_pong_run(struct session *session);
 
 /* cm.c */
 void cm_warm_up(unsigned host);

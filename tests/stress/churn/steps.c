@@ -76,7 +76,7 @@ static bool peer_has_stalled(const struct session *session)
 	if (seat->seen_at_ns + STALL_NS < clock_now_ns() ||
 	    seat->stalled_at_ns >= session->round_began_ns)
 		return true;
-	/* On a crowded machine it may be only the adapter's thread that cannot run. */
+	/* On a busy machine it may be only the adapter's thread that cannot run. */
 	for (int looks = 0; looks < STARVATION_LOOKS; looks++) {
 		uint64_t starved_ns = starvation_ns(session->peer_pid);
 
@@ -88,7 +88,7 @@ static bool peer_has_stalled(const struct session *session)
 	return false;
 }
 
-void session_excuse(struct session *session, bool is_timeout, const char *what, int code)
+void session_check_failure(struct session *session, bool is_timeout, const char *what, int code)
 {
 	session->is_broken = true;
 	if (session->seat->is_leaving || board->seats[session->peer.seat].is_leaving ||
@@ -150,7 +150,7 @@ static void check_posted(struct session *session, int error)
 {
 	if (!error)
 		return;
-	session_excuse(session, error == EINVAL, "posting failed", error);
+	session_check_failure(session, error == EINVAL, "posting failed", error);
 	session->sends_in_flight = 0;
 	longjmp(session->escape, ESCAPE_LEFT_ALONE);
 }
@@ -192,8 +192,8 @@ static int poll_successes(struct session *session, struct ibv_wc *completions, i
 				completions[kept++] = *wc;
 				continue;
 			}
-			session_excuse(session, may_be_timeout(wc->status),
-				       ibv_wc_status_str(wc->status), (int)wc->vendor_err);
+			session_check_failure(session, may_be_timeout(wc->status),
+					      ibv_wc_status_str(wc->status), (int)wc->vendor_err);
 			board->tallies[TALLY_FAILED_REQUESTS]++;
 		}
 	}

@@ -11,7 +11,7 @@
 enum {
 	ACK_TIMEOUT = 14, /* 67 ms */
 	RETRIES = 7,
-	EVENT_PATIENCE_MS = 30000,
+	EVENT_WAIT_LIMIT_MS = 30000,
 	READ_AND_WRITE = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
 };
 
@@ -57,7 +57,7 @@ void end_register(struct endpoint *end, size_t bytes)
 	size_t page = (size_t)getpagesize();
 
 	/* TID RDMA takes only whole pages. */
-	end->memory = pointer_from(align_up((uintptr_t)life_alloc(bytes + page), page));
+	end->memory = pointer_from(align_up((uintptr_t)scope_alloc(bytes + page), page));
 	end->mr = MAKE(ibv_reg_mr(end->pd, end->memory, bytes, access_of(end)), ibv_dereg_mr);
 }
 
@@ -208,7 +208,7 @@ bool cq_await_event(struct ibv_cq *cq, int timeout_ms)
 
 struct ibv_wc cq_take(struct ibv_cq *cq, bool sleeps)
 {
-	uint64_t deadline_ns = life_deadline_ns();
+	uint64_t deadline_ns = scope_deadline_ns();
 	struct ibv_wc wc;
 
 	for (;;) {
@@ -221,12 +221,12 @@ struct ibv_wc cq_take(struct ibv_cq *cq, bool sleeps)
 			errx(EXIT_FAILURE, "ibv_poll_cq returned %d", count);
 		if (count)
 			break;
-		if (sleeps && !cq_await_event(cq, EVENT_PATIENCE_MS))
+		if (sleeps && !cq_await_event(cq, EVENT_WAIT_LIMIT_MS))
 			errx(EXIT_FAILURE, "an armed CQ raised no event");
-		life_check_deadline(deadline_ns, "a completion");
+		scope_check_deadline(deadline_ns, "a completion");
 	}
 	if (wc.status != IBV_WC_SUCCESS)
-		life_cut_short("a request", ibv_wc_status_str(wc.status));
+		scope_abandon("a request", ibv_wc_status_str(wc.status));
 	return wc;
 }
 

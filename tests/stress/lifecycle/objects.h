@@ -1,10 +1,10 @@
-/* Verbs objects that last as long as the current life. tools/pair makes them too, but never
+/* Verbs objects that last as long as the current scope. tools/pair makes them too, but never
  * retries.
  */
 #pragma once
 
 #include "pair/endpoint.h"
-#include "stress/lifecycle/life.h"
+#include "stress/lifecycle/scope.h"
 
 enum {
 	QKEY = 0x5eed, /* as tools/pair posts with */
@@ -47,7 +47,7 @@ void end_post_receive(struct endpoint *end, uint64_t id, size_t offset, uint32_t
 /* Takes and acknowledges the next event of an armed CQ, if one comes in time. */
 bool cq_await_event(struct ibv_cq *cq, int timeout_ms);
 
-/* The next completion. One that has failed cuts the life short. */
+/* The next completion. One that has failed abandons the scope. */
 struct ibv_wc cq_take(struct ibv_cq *cq, bool sleeps);
 
 void expect_pattern(const uint8_t *bytes, size_t length, uint64_t seed);

@@ -1,9 +1,9 @@
 /*
  * Usage: sweep MODEL verbs|rdma_cm CALLS_PER_SITE [checked]
  *
- * Tells a story once, to learn which calls verbsim makes in it. Then, for each site and for each of
- * its first so many calls, a new process tells it with that call failing. The story must come to
- * its end, at the second attempt at worst, and leave what it leaves when nothing fails.
+ * Runs a scenario once, to learn which calls verbsim makes in it. Then, for each site and for each
+ * of its first so many calls, a new process runs it with that call failing. The scenario must come
+ * to its end, at the second attempt at worst, and leave what it leaves when nothing fails.
  */
 #include <dlfcn.h>
 #include <sched.h>
@@ -14,7 +14,7 @@
 
 #include "pair/must.h"
 #include "stress/lifecycle/points.h"
-#include "stress/lifecycle/stories.h"
+#include "stress/lifecycle/scenarios.h"
 #include "support/process_usage.h"
 #include "util/bits.h"
 
@@ -42,13 +42,13 @@ static struct {
 
 /* --check keeps each call stack that it has met, so the count of heap blocks then says nothing. */
 static bool is_checked;
-static void (*tell)(void *story);
-static struct story story = { .rounds = 1, .sleeps = true };
+static void (*run_scenario)(void *scenario);
+static struct scenario scenario = { .rounds = 1, .sleeps = true };
 
 static void live(void)
 {
-	if (!life_run(tell, &story))
-		life_run(tell, &story);
+	if (!scope_run(run_scenario, &scenario))
+		scope_run(run_scenario, &scenario);
 	points_stop();
 }
 
@@ -67,8 +67,8 @@ static void let_time_pass(void *context)
 
 static struct holdings count_at_rest(void)
 {
-	if (story.contexts[0])
-		life_run(let_time_pass, story.contexts[0]);
+	if (scenario.contexts[0])
+		scope_run(let_time_pass, scenario.contexts[0]);
 	return (struct holdings){ is_checked ? 0 : points_live_blocks(), points_mapped_pages(),
 				  count_descriptors(), count_threads() };
 }
@@ -91,14 +91,14 @@ static void expect_at_most(struct holdings usual)
 	     held.descriptors - usual.descriptors, held.threads - usual.threads);
 }
 
-/* What the first life leaves is kept for later ones, as the second must prove. */
+/* What the first scope leaves is kept for later ones, as the second must prove. */
 static int survey(void)
 {
 	points_survey(&shared->survey);
 	live();
 	count_at_rest();
 	shared->holdings = count_at_rest();
-	shared->holdings.threads = story.contexts[0] ? 2 : 1;
+	shared->holdings.threads = scenario.contexts[0] ? 2 : 1;
 	live();
 	expect_at_most(shared->holdings);
 	return EXIT_SUCCESS;
@@ -106,7 +106,7 @@ static int survey(void)
 
 static int fail_once(const struct site *site, unsigned number)
 {
-	life_injected_errno = points_injected_errno;
+	scope_injected_errno = points_injected_errno;
 	points_aim(site, number);
 	live();
 	expect_at_most(shared->holdings);
@@ -177,14 +177,14 @@ int main(int argc, char **argv)
 	if (argc != 4 && argc != 5)
 		errx(EXIT_FAILURE, "usage: sweep MODEL verbs|rdma_cm CALLS_PER_SITE [checked]");
 	is_checked = argc == 5;
-	story.traits = traits_of(argv[1]);
-	tell = strcmp(argv[2], "verbs") == 0 ? story_of_verbs : story_of_rdma_cm;
+	scenario.traits = traits_of(argv[1]);
+	run_scenario = strcmp(argv[2], "verbs") == 0 ? verbs_scenario : rdma_cm_scenario;
 	calls_per_site = (unsigned)strtoul(argv[3], NULL, 10);
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	points_prepare();
 	if (shared == MAP_FAILED || run_child(NULL, 0, -1))
-		errx(EXIT_FAILURE, "the story fails by itself");
+		errx(EXIT_FAILURE, "the scenario fails by itself");
 	for (const struct site *site = shared->survey.sites; site->calls; site++)
 		try_site(site, MIN_OF(site->calls, calls_per_site), &tally);
 	printf("%s %s: %u sites; %u failures survived, %u not; %u calls did not come again\n",

@@ -8,7 +8,7 @@ endif()
 add_library(scale_support STATIC adapter.c queues.c)
 target_link_libraries(scale_support PUBLIC vs_pair test_support)
 
-verbsim_client(scale connections.c figures.c fleet.c main.c memory.c processes.c qps.c workload.c)
+verbsim_client(scale connections.c figures.c qp_set.c main.c memory.c processes.c qps.c workload.c)
 target_link_libraries(scale PRIVATE scale_support ${SYSTEM_RDMACM_LIBRARY})
 
 foreach(subject counts depths)

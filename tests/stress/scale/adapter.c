@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 static const struct qp_kind *chosen_kind(void)
 {

@@ -1,10 +1,10 @@
-/* A fleet whose QPs rdma_cm connects. The follower asks for all at once, far beyond any backlog. */
+/* A set whose QPs rdma_cm connects. The follower asks for all at once, far beyond any backlog. */
 #include <arpa/inet.h>
 #include <rdma/rdma_cma.h>
 
 #include "figures.h"
-#include "fleet.h"
 #include "pair/must.h"
+#include "qp_set.h"
 
 enum {
 	PORT = 7471,
@@ -13,7 +13,7 @@ enum {
 };
 
 struct exchange {
-	struct fleet fleet;
+	struct qp_set set;
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id **ids; /* by member */
 	uint32_t established;
@@ -28,12 +28,12 @@ static void must_work(int result, const char *call)
 
 static void equip(struct exchange *exchange, struct rdma_cm_id *id, uint32_t index)
 {
-	struct endpoint *member = &exchange->fleet.members[index];
+	struct endpoint *member = &exchange->set.members[index];
 	struct ibv_qp_init_attr attr = {
 		.qp_type = IBV_QPT_RC,
 		.send_cq = member->cq,
 		.recv_cq = member->cq,
-		.cap = { FLEET_DEPTH, FLEET_DEPTH, 1, 1, 0 },
+		.cap = { QP_SET_DEPTH, QP_SET_DEPTH, 1, 1, 0 },
 	};
 
 	must_work(rdma_create_qp(id, member->pd, &attr), "rdma_create_qp");
@@ -59,7 +59,7 @@ static void answer(struct exchange *exchange, const struct rdma_cm_event *reques
 	uint32_t index;
 
 	memcpy(&index, request->param.conn.private_data, sizeof(index));
-	if (index >= exchange->fleet.workload->count || exchange->ids[index])
+	if (index >= exchange->set.workload->count || exchange->ids[index])
 		errx(EXIT_FAILURE, "connection %u was not due", index);
 	equip(exchange, request->id, index);
 	must_work(rdma_accept(request->id, &terms), "rdma_accept");
@@ -87,7 +87,7 @@ static void handle_event(struct exchange *exchange)
 		exchange->established++;
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
-		if (exchange->fleet.workload->pair->leads)
+		if (exchange->set.workload->pair->leads)
 			must_work(rdma_disconnect(event->id), "rdma_disconnect");
 		exchange->disconnected++;
 		break;
@@ -109,7 +109,7 @@ static struct rdma_cm_id *new_id(struct exchange *exchange, void *context)
 
 static void connect_all(struct exchange *exchange)
 {
-	const struct workload *workload = exchange->fleet.workload;
+	const struct workload *workload = exchange->set.workload;
 	struct sockaddr_in leader = { .sin_family = AF_INET, .sin_port = htons(PORT) };
 	struct rdma_cm_id *listener = NULL;
 
@@ -133,7 +133,7 @@ static void connect_all(struct exchange *exchange)
 
 static void disconnect_all(struct exchange *exchange)
 {
-	const struct workload *workload = exchange->fleet.workload;
+	const struct workload *workload = exchange->set.workload;
 
 	for (uint32_t i = 0; !workload->pair->leads && i < workload->count; i++)
 		must_work(rdma_disconnect(exchange->ids[i]), "rdma_disconnect");
@@ -150,20 +150,20 @@ void load_connections(const struct workload *workload)
 {
 	struct ibv_context **contexts = must_exist(rdma_get_devices(NULL), "rdma_get_devices");
 	struct exchange exchange = {
-		.fleet = { .workload = workload,
-			   .qps_per_cq = FLEET_QPS_PER_SHARED_CQ,
-			   .write_bytes = FLEET_SHORT_WRITE_BYTES },
+		.set = { .workload = workload,
+			 .qps_per_cq = QP_SET_QPS_PER_SHARED_CQ,
+			 .write_bytes = QP_SET_SHORT_WRITE_BYTES },
 		.channel = must_exist(rdma_create_event_channel(), "rdma_create_event_channel"),
 		.ids = must_exist(calloc(workload->count, sizeof(void *)), "calloc"),
 	};
 
-	fleet_open(&exchange.fleet, contexts[0]);
+	qp_set_open(&exchange.set, contexts[0]);
 	connect_all(&exchange);
 	figures_end_step("create");
-	fleet_exchange(&exchange.fleet);
+	qp_set_exchange(&exchange.set);
 	disconnect_all(&exchange);
 	rdma_destroy_event_channel(exchange.channel);
 	rdma_free_devices(contexts);
 	free(exchange.ids);
-	fleet_close(&exchange.fleet);
+	qp_set_close(&exchange.set);
 }

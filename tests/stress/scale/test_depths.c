@@ -6,7 +6,7 @@
 
 #include "adapter.h"
 #include "pair/endpoint.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 enum {
 	SHALLOW = 32,

@@ -1,4 +1,4 @@
-/* The lock excludes others while it has a favourite, whose favour they keep withdrawing. */
+/* The lock excludes others while it is biased to one thread, and they keep revoking the bias. */
 #include <pthread.h>
 
 #include "support/waiting.h"
@@ -36,9 +36,9 @@ static void *intrude(void *unused)
 	return unused;
 }
 
-static void no_count_is_lost_as_favour_comes_and_goes(void **state)
+static void no_count_is_lost_as_the_bias_comes_and_goes(void **state)
 {
-	uint64_t deadline_ns = deadline_in_ms(PATIENCE_MS);
+	uint64_t deadline_ns = deadline_in_ms(WAIT_LIMIT_MS);
 	pthread_t guests[GUESTS];
 	uint64_t turns = 0;
 
@@ -61,7 +61,7 @@ static void no_count_is_lost_as_favour_comes_and_goes(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(no_count_is_lost_as_favour_comes_and_goes),
+		cmocka_unit_test(no_count_is_lost_as_the_bias_comes_and_goes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

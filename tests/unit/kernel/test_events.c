@@ -29,7 +29,7 @@ static uint64_t next_completion(int channel)
 {
 	struct ib_uverbs_comp_event_desc events[2];
 
-	assert_true(becomes_readable(channel, PATIENCE_MS));
+	assert_true(becomes_readable(channel, WAIT_LIMIT_MS));
 	assert_int_equal(read(channel, events, sizeof(events)), sizeof(events[0]));
 	return events[0].cq_handle;
 }

@@ -4,7 +4,7 @@
 #include "adapters/efa/support/efadv_any.h"
 #include "support/bytes.h"
 #include "support/suite.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 #include "support/waiting.h"
 
 enum {

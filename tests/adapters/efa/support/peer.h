@@ -57,8 +57,9 @@ void assert_peer_is_a_target(struct peer *peer, struct endpoint *endpoint, uint3
 void peer_serve(void *unused);
 
 /* A QP number's high byte is its process's slot. The low one goes on from the slot's last owner. */
-static inline void assert_takes_slot_of(const struct address *heir, const struct address *former)
+static inline void assert_takes_slot_of(const struct address *successor,
+					const struct address *former)
 {
-	assert_int_equal(heir->qpn >> 8, former->qpn >> 8);
-	assert_int_not_equal(heir->qpn, former->qpn);
+	assert_int_equal(successor->qpn >> 8, former->qpn >> 8);
+	assert_int_not_equal(successor->qpn, former->qpn);
 }

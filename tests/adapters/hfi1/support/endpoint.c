@@ -172,7 +172,7 @@ void *expect_event(struct ibv_context *context, enum ibv_event_type type)
 {
 	struct ibv_async_event event;
 
-	assert_true(becomes_readable(context->async_fd, PATIENCE_MS));
+	assert_true(becomes_readable(context->async_fd, WAIT_LIMIT_MS));
 	assert_int_equal(ibv_get_async_event(context, &event), 0);
 	ibv_ack_async_event(&event);
 	assert_int_equal(event.event_type, type);

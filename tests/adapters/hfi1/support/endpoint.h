@@ -3,7 +3,7 @@
 
 #include "support/bytes.h"
 #include "support/suite.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 #include "support/waiting.h"
 
 enum {

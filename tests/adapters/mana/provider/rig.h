@@ -7,7 +7,7 @@
 #include "adapters/mana/provider/stand_in.h"
 #include "nic/mana/rings.h"
 #include "support/suite.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 enum {
 	CQ_ID = 7,

@@ -4,7 +4,7 @@
 
 #include "support/bytes.h"
 #include "support/suite.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 struct loop {
 	struct ibv_comp_channel *channel;

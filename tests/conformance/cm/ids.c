@@ -1,4 +1,4 @@
-#include "conformance/cm/kit.h"
+#include "conformance/cm/ids.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "support/live_fault.h"
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000,
@@ -17,7 +17,7 @@ enum {
 };
 
 /* An id's context. */
-struct belongings {
+struct resources {
 	struct rdma_cm_id *id; /* NULL once closed */
 	struct ibv_mr *mr;
 	uint8_t sent[MESSAGE_SIZE];
@@ -79,16 +79,16 @@ struct rdma_event_channel *channel_open(void)
 
 static void close_id(void *object)
 {
-	struct belongings *belongings = object;
-	struct rdma_cm_id *id = belongings->id;
+	struct resources *resources = object;
+	struct rdma_cm_id *id = resources->id;
 
 	if (!id)
 		return;
-	belongings->id = NULL;
+	resources->id = NULL;
 	if (id->qp)
 		rdma_destroy_qp(id);
-	if (belongings->mr)
-		rdma_dereg_mr(belongings->mr);
+	if (resources->mr)
+		rdma_dereg_mr(resources->mr);
 	assert_ok(rdma_destroy_id(id));
 }
 
@@ -99,11 +99,11 @@ void id_close(struct rdma_cm_id *id)
 
 static void adopt(struct rdma_cm_id *id)
 {
-	struct belongings *belongings = suite_alloc(sizeof(*belongings));
+	struct resources *resources = suite_alloc(sizeof(*resources));
 
-	belongings->id = id;
-	id->context = belongings;
-	suite_defer(close_id, belongings);
+	resources->id = id;
+	id->context = resources;
+	suite_defer(close_id, resources);
 }
 
 struct rdma_cm_id *id_open(struct rdma_event_channel *channel, enum rdma_port_space port_space)
@@ -156,7 +156,7 @@ struct rdma_cm_event *event_next(struct rdma_event_channel *channel, enum rdma_c
 	struct rdma_conn_param *param = &copy->param.conn;
 	struct rdma_cm_event *event = NULL;
 
-	assert_true(becomes_readable(channel->fd, PATIENCE_MS));
+	assert_true(becomes_readable(channel->fd, WAIT_LIMIT_MS));
 	assert_ok(rdma_get_cm_event(channel, &event));
 	*copy = *event;
 	if (param->private_data_len)
@@ -184,16 +184,16 @@ void assert_no_event(struct rdma_event_channel *channel)
 
 void id_equip(struct rdma_cm_id *id)
 {
-	struct belongings *belongings = id->context;
+	struct resources *resources = id->context;
 	struct ibv_qp_init_attr attr = {
 		.qp_type = id->qp_type,
 		.cap = { QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, 0 },
 	};
 
 	assert_ok(rdma_create_qp(id, NULL, &attr));
-	belongings->mr = rdma_reg_msgs(id, belongings, sizeof(*belongings));
-	assert_non_null(belongings->mr);
-	assert_ok(rdma_post_recv(id, NULL, belongings->received, MESSAGE_SIZE, belongings->mr));
+	resources->mr = rdma_reg_msgs(id, resources, sizeof(*resources));
+	assert_non_null(resources->mr);
+	assert_ok(rdma_post_recv(id, NULL, resources->received, MESSAGE_SIZE, resources->mr));
 }
 
 void id_connect(struct rdma_cm_id *id)
@@ -226,20 +226,20 @@ struct call call_establish(struct rdma_cm_id *listener, struct rdma_cm_id *clien
 
 enum ibv_wc_status id_send(struct rdma_cm_id *id)
 {
-	struct belongings *belongings = id->context;
+	struct resources *resources = id->context;
 
-	pattern_fill(belongings->sent, MESSAGE_SIZE, PATTERN_SEED);
-	assert_ok(rdma_post_send(id, NULL, belongings->sent, MESSAGE_SIZE, belongings->mr,
+	pattern_fill(resources->sent, MESSAGE_SIZE, PATTERN_SEED);
+	assert_ok(rdma_post_send(id, NULL, resources->sent, MESSAGE_SIZE, resources->mr,
 				 IBV_SEND_SIGNALED));
 	return cq_next(id->send_cq).status;
 }
 
 void assert_received(struct rdma_cm_id *id)
 {
-	const struct belongings *belongings = id->context;
+	const struct resources *resources = id->context;
 
 	assert_int_equal(cq_next_success(id->recv_cq).byte_len, MESSAGE_SIZE);
-	assert_pattern(belongings->received, MESSAGE_SIZE, PATTERN_SEED);
+	assert_pattern(resources->received, MESSAGE_SIZE, PATTERN_SEED);
 }
 
 void host_inject(const char *ip, const char *spec)

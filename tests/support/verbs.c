@@ -1,5 +1,5 @@
 /* Opening devices, reading their counters, and waiting for completions and events. */
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -114,7 +114,7 @@ struct ibv_cq *channel_next(struct ibv_comp_channel *channel)
 	struct ibv_cq *cq;
 	void *cq_context;
 
-	assert_true(becomes_readable(channel->fd, PATIENCE_MS));
+	assert_true(becomes_readable(channel->fd, WAIT_LIMIT_MS));
 	assert_int_equal(ibv_get_cq_event(channel, &cq, &cq_context), 0);
 	ibv_ack_cq_events(cq, 1);
 	return cq;

@@ -1,6 +1,6 @@
 #include "pair/must.h"
 #include "pair/pattern.h"
-#include "stress/lifecycle/stories.h"
+#include "stress/lifecycle/scenarios.h"
 #include "util/bits.h"
 #include "util/entropy.h"
 
@@ -56,7 +56,7 @@ static void add_atomically(struct endpoint ends[2], bool sleeps)
 		errx(EXIT_FAILURE, "an atomic addition went wrong");
 }
 
-/* Queues of other threads' stories must not hear it. */
+/* Queues of other threads' scenarios must not hear it. */
 static union ibv_gid group_of(const struct ibv_qp *qp)
 {
 	return (union ibv_gid){ .global = { htobe64(UINT64_C(0xff12) << 48), (uintptr_t)qp } };
@@ -73,17 +73,17 @@ static int leave_group(struct ibv_qp *qp)
 static void send_until_heard(struct endpoint *end)
 {
 	uint64_t sent_ns = 0;
-	uint64_t deadline_ns = life_deadline_ns();
+	uint64_t deadline_ns = scope_deadline_ns();
 	struct ibv_wc wc;
 
 	while (!endpoint_poll(end, &wc, 1) || wc.opcode != IBV_WC_RECV) {
 		if (!sent_ns ||
-		    (life_has_met_failure() && clock_now_ns() > sent_ns + LOST_DATAGRAM_NS)) {
+		    (scope_has_met_failure() && clock_now_ns() > sent_ns + LOST_DATAGRAM_NS)) {
 			end_post(end, (struct ibv_send_wr){ .opcode = IBV_WR_SEND }, 0,
 				 DATAGRAM_BYTES);
 			sent_ns = clock_now_ns();
 		}
-		life_check_deadline(deadline_ns, "a datagram");
+		scope_check_deadline(deadline_ns, "a datagram");
 	}
 }
 
@@ -109,7 +109,7 @@ static void multicast(void *argument)
 	expect_pattern(end.memory + DATAGRAM_BYTES + GRH_BYTES, DATAGRAM_BYTES, end.qp->qp_num);
 }
 
-static void use_the_rarer_verbs(struct endpoint ends[2], bool sleeps)
+static void use_optional_verbs(struct endpoint ends[2], bool sleeps)
 {
 	struct ibv_srq_attr larger = { .max_wr = 2 * DEPTH };
 
@@ -117,7 +117,7 @@ static void use_the_rarer_verbs(struct endpoint ends[2], bool sleeps)
 	DO(ibv_resize_cq(ends[0].cq, 2 * ends[0].cq->cqe));
 	DO(ibv_modify_srq(ends[1].qp->srq, &larger, IBV_SRQ_MAX_WR));
 	send_verified(&ends[0], &ends[1], DATAGRAM_BYTES, sleeps);
-	life_run(multicast, &ends[0]);
+	scope_run(multicast, &ends[0]);
 }
 
 static void query(const struct endpoint *end)
@@ -129,33 +129,33 @@ static void query(const struct endpoint *end)
 	DO_ERRNO(ibv_query_pkey(end->context, ENDPOINT_PORT, 0, &pkey));
 }
 
-void story_of_verbs(void *argument)
+void verbs_scenario(void *argument)
 {
 	static const uint32_t send_lengths[] = { 4000, 8, 8192, 100 };
 	static const uint32_t rdma_lengths[] = { MEMORY_BYTES, 8, 20000, 3000 };
-	struct story story = *(struct story *)argument;
-	const struct adapter_traits *traits = story.traits;
+	struct scenario scenario = *(struct scenario *)argument;
+	const struct adapter_traits *traits = scenario.traits;
 	struct endpoint ends[2];
 
-	if (!story.contexts[0])
-		open_both(story.contexts);
+	if (!scenario.contexts[0])
+		open_both(scenario.contexts);
 	for (int i = 0; i < 2; i++) {
-		end_open(&ends[i], story.contexts[i], traits->model, DEPTH, MEMORY_BYTES);
+		end_open(&ends[i], scenario.contexts[i], traits->model, DEPTH, MEMORY_BYTES);
 		end_create_qp(&ends[i], traits->reliable_type,
 			      i && traits->has_all_verbs ? end_create_srq(&ends[i]) : NULL);
 	}
 	end_aim(&ends[0], &ends[1]);
 	end_aim(&ends[1], &ends[0]);
-	for (unsigned round = 0; round < story.rounds; round++) {
+	for (unsigned round = 0; round < scenario.rounds; round++) {
 		uint32_t send_length = send_lengths[round % ARRAY_SIZE(send_lengths)];
 		uint32_t rdma_length = rdma_lengths[round % ARRAY_SIZE(rdma_lengths)];
 
-		send_verified(&ends[0], &ends[1], send_length, story.sleeps);
-		send_verified(&ends[1], &ends[0], send_length, story.sleeps);
-		move_verified(ends, IBV_WR_RDMA_WRITE, rdma_length, story.sleeps);
-		move_verified(ends, IBV_WR_RDMA_READ, rdma_length, story.sleeps);
+		send_verified(&ends[0], &ends[1], send_length, scenario.sleeps);
+		send_verified(&ends[1], &ends[0], send_length, scenario.sleeps);
+		move_verified(ends, IBV_WR_RDMA_WRITE, rdma_length, scenario.sleeps);
+		move_verified(ends, IBV_WR_RDMA_READ, rdma_length, scenario.sleeps);
 	}
 	if (traits->has_all_verbs)
-		use_the_rarer_verbs(ends, story.sleeps);
+		use_optional_verbs(ends, scenario.sleeps);
 	query(&ends[0]);
 }

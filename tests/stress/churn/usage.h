@@ -14,19 +14,19 @@ enum holding {
 };
 
 /* Each is the sum over the survivors. */
-struct census {
+struct usage {
 	long held[HOLDING_COUNT];
 };
 
-/* Of the census that later ones are held against. */
+/* Of the usage that later ones are held against. */
 enum warmth {
 	AFTER_FIRST_PHASE,
 	HALFWAY,
 	WARMTH_COUNT
 };
 
-struct census census_take(void);
-void census_print(const struct census *census);
+struct usage usage_take(void);
+void usage_print(const struct usage *usage);
 
 /* Ends the process if anything has grown by more than warming up explains. */
-void census_compare(enum warmth warmth, const struct census *first, const struct census *latest);
+void usage_compare(enum warmth warmth, const struct usage *first, const struct usage *latest);

@@ -1,4 +1,4 @@
-#include "conformance/process/fixture.h"
+#include "conformance/process/roles.h"
 
 #include <err.h>
 #include <signal.h>
@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/verbs_kit.h"
+#include "support/verbs.h"
 
 const struct qp_kind *kind;
 

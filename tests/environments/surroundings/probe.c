@@ -1,9 +1,9 @@
 /*
- * Usage: resident lead|follow [gated|starved]
- *        resident alone|threads|forked [racy]
+ * Usage: probe lead|follow [gated|starved]
+ *        probe alone|threads|forked [racy]
  *
  * The program that is put in each kind of surroundings. It meets its peer in the current directory,
- * and prints "verified" if all went well. Before its second round it passes resident_pauses().
+ * and prints "verified" if all went well. Before its second round it passes probe_pauses().
  *
  *   gated     it waits there for a byte from the FIFO called `gate`
  *   starved   it has no descriptor left when its peer first calls
@@ -26,9 +26,9 @@ enum {
 static const char *quirk = "";
 static volatile bool has_raced;
 
-void resident_pauses(const struct exchange *exchange);
+void probe_pauses(const struct exchange *exchange);
 
-__attribute__((noinline)) void resident_pauses(const struct exchange *exchange)
+__attribute__((noinline)) void probe_pauses(const struct exchange *exchange)
 {
 	FILE *gate;
 
@@ -52,10 +52,10 @@ static void *converse(void *pair)
 	exchange_round(&exchange, NULL);
 	if (strcmp(quirk, "racy") == 0)
 		has_raced = true;
-	exchange_round(&exchange, resident_pauses);
+	exchange_round(&exchange, probe_pauses);
 	exchange_unset_bytes(&exchange);
 	if (pair)
-		exchange_rally(&exchange);
+		exchange_ping_pong(&exchange);
 	exchange_close(&exchange);
 	return NULL;
 }
@@ -91,7 +91,7 @@ int main(int argc, char **argv)
 	struct pair pair;
 
 	if (argc < 2)
-		errx(EXIT_FAILURE, "usage: resident lead|follow|alone|threads|forked [QUIRK]");
+		errx(EXIT_FAILURE, "usage: probe lead|follow|alone|threads|forked [QUIRK]");
 	if (argc > 2)
 		quirk = argv[2];
 	if (strcmp(argv[1], "alone") == 0) {

@@ -1,4 +1,4 @@
-#include "census.h"
+#include "usage.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -46,7 +46,7 @@ static void count_in_proc(pid_t pid, const char *name, long *count)
 	must_succeed(-files_visit(AT_FDCWD, path, count_entry, count), path);
 }
 
-static void count_mappings(pid_t pid, struct census *census)
+static void count_mappings(pid_t pid, struct usage *usage)
 {
 	char line[PATH_MAX];
 	FILE *maps;
@@ -56,38 +56,38 @@ static void count_mappings(pid_t pid, struct census *census)
 	while (fgets(line, sizeof(line), maps)) {
 		if (strncmp(line, "Rss:", strlen("Rss:")) != 0)
 			continue;
-		census->held[HOLDING_MAPPINGS]++;
-		census->held[HOLDING_RSS_KIB] += strtol(line + strlen("Rss:"), NULL, 10);
+		usage->held[HOLDING_MAPPINGS]++;
+		usage->held[HOLDING_RSS_KIB] += strtol(line + strlen("Rss:"), NULL, 10);
 	}
 	fclose(maps);
 }
 
-struct census census_take(void)
+struct usage usage_take(void)
 {
-	struct census census = { 0 };
+	struct usage usage = { 0 };
 
 	for (unsigned i = 0; i < SURVIVOR_COUNT; i++) {
 		const struct board_survivor *survivor = &board->survivors[i];
 
-		count_mappings(survivor->pid, &census);
-		count_in_proc(survivor->pid, "fd", &census.held[HOLDING_DESCRIPTORS]);
-		count_in_proc(survivor->pid, "task", &census.held[HOLDING_THREADS]);
-		census.held[HOLDING_HEAP_KIB] += (long)(survivor->heap_bytes / 1024);
+		count_mappings(survivor->pid, &usage);
+		count_in_proc(survivor->pid, "fd", &usage.held[HOLDING_DESCRIPTORS]);
+		count_in_proc(survivor->pid, "task", &usage.held[HOLDING_THREADS]);
+		usage.held[HOLDING_HEAP_KIB] += (long)(survivor->heap_bytes / 1024);
 	}
-	count_tree(AT_FDCWD, "fabric", &census.held[HOLDING_FILES]);
+	count_tree(AT_FDCWD, "fabric", &usage.held[HOLDING_FILES]);
 	/* Each process's counters are kept until its run ends. */
-	census.held[HOLDING_FILES] -= board->survivors_offspring;
-	return census;
+	usage.held[HOLDING_FILES] -= board->survivors_offspring;
+	return usage;
 }
 
-void census_print(const struct census *census)
+void usage_print(const struct usage *usage)
 {
 	for (size_t i = 0; i < HOLDING_COUNT; i++)
-		printf("%ld %s%s", census->held[i], holdings[i].name,
+		printf("%ld %s%s", usage->held[i], holdings[i].name,
 		       i + 1 < HOLDING_COUNT ? ", " : "\n");
 }
 
-void census_compare(enum warmth warmth, const struct census *first, const struct census *latest)
+void usage_compare(enum warmth warmth, const struct usage *first, const struct usage *latest)
 {
 	for (size_t i = 0; i < HOLDING_COUNT; i++)
 		if (latest->held[i] > first->held[i] + holdings[i].slack[warmth])

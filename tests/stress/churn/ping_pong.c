@@ -1,4 +1,4 @@
-/* A stroke is a payload and then a flag, each an RDMA write. Whoever sees the flag checks the
+/* A turn is a payload and then a flag, each an RDMA write. Whoever sees the flag checks the
  * payload. */
 #include "pair/must.h"
 #include "pair/pattern.h"
@@ -8,7 +8,7 @@
 #define SPIN_NS (200 * NS_PER_US)
 
 enum {
-	MOST_STROKES = 40,
+	MOST_TURNS = 40,
 	LENGTH_BITS = 18,
 	PAYLOAD_OFFSET = 64, /* in each area; the flag is at its start */
 };
@@ -50,7 +50,7 @@ static void strike(struct session *session, uint64_t seed, uint32_t length)
 	await_writes(session);
 }
 
-static void await_stroke(struct session *session, uint64_t seed, uint32_t length)
+static void await_turn(struct session *session, uint64_t seed, uint32_t length)
 {
 	const uint8_t *area = session->endpoint.memory + plan_area_bytes(&session->endpoint);
 	size_t matched;
@@ -73,21 +73,21 @@ static void await_stroke(struct session *session, uint64_t seed, uint32_t length
 	board->tallies[TALLY_BYTES] += length;
 }
 
-void rally_run(struct session *session)
+void ping_pong_run(struct session *session)
 {
 	struct endpoint *endpoint = &session->endpoint;
-	uint64_t strokes = 1 + random_below(&session->shared, MOST_STROKES);
+	uint64_t turns = 1 + random_below(&session->shared, MOST_TURNS);
 	uint32_t longest = UINT32_C(1) << random_below(&session->shared, LENGTH_BITS);
 
 	session_ops.meet(endpoint);
-	for (uint64_t stroke = 0; stroke < strokes; stroke++) {
+	for (uint64_t turn = 0; turn < turns; turn++) {
 		uint64_t seed = random_next(&session->shared);
 		uint32_t length = 1 + (uint32_t)random_below(&session->shared, longest);
 
-		if (stroke % 2 == session->pair.leads)
+		if (turn % 2 == session->pair.leads)
 			strike(session, seed, length);
 		else
-			await_stroke(session, seed, length);
+			await_turn(session, seed, length);
 	}
 	session_ops.meet(endpoint);
 	for (size_t area = 0; area < 2; area++)

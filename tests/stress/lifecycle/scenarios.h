@@ -1,4 +1,5 @@
-/* What happens in a life. The run has two adapters, at the addresses below. */
+/* Sequences of verbs that use every kind of object. The run has two adapters, at these addresses.
+ */
 #pragma once
 
 #include "stress/lifecycle/objects.h"
@@ -6,21 +7,22 @@
 #define FIRST_HOST "127.0.0.2"
 #define SECOND_HOST "127.0.0.3"
 
-struct story {
+struct scenario {
 	const struct adapter_traits *traits;
-	struct ibv_context *contexts[2]; /* if NULL, the story opens the adapters itself */
+	struct ibv_context *contexts[2]; /* if NULL, the scenario opens the adapters itself */
 	unsigned rounds;                 /* of traffic */
 	bool sleeps;                     /* on CQ events, rather than polling */
 };
 
-/* Each is a body for life_run(), and takes a struct story. */
+/* Each is a body for scope_run(), and takes a struct scenario. */
 
 /* Every kind of object that the adapter has, with verified traffic between the two hosts. */
-void story_of_verbs(void *argument);
+void verbs_scenario(void *argument);
 
-/* A connection through rdma_cm, and a multicast group. It leaves librdmacm's contexts in the story.
+/* A connection through rdma_cm, and a multicast group. It leaves librdmacm's contexts in the
+ * scenario.
  */
-void story_of_rdma_cm(void *argument);
+void rdma_cm_scenario(void *argument);
 
 /* A send from one end to the other, which arrives whole. */
 void send_verified(struct endpoint *from, struct endpoint *to, uint32_t length, bool sleeps);

@@ -1,4 +1,4 @@
-#include "fuzz/meddler.h"
+#include "fuzz/packet_damage.h"
 
 #include <string.h>
 

@@ -1,17 +1,17 @@
 /*
- * Usage: churn_conductor VERBSIM MEMBER MODEL local|udp SECONDS SEED
+ * Usage: churn_supervisor VERBSIM MEMBER MODEL local|udp SECONDS SEED
  *
  * Starts, stops and kills the runs of a churn, in the current directory. Phases with and without
- * packet faults take turns. After each comes a calm, in which the sessions end and a census is
- * taken.
+ * packet faults take turns. After each comes a pause, in which the sessions end and the resources
+ * in use are counted.
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "census.h"
 #include "pair/must.h"
 #include "runs.h"
+#include "usage.h"
 #include "util/bits.h"
 
 #define TICK_NS (5 * NS_PER_MS)
@@ -94,7 +94,7 @@ static void play(struct phase *phase)
 	for (size_t i = 0; i < ARRAY_SIZE(musts); i++)
 		before[i] = *musts[i];
 	runs_give_faults(phase->faults ? phase->faults : "clear");
-	board->calm = 0;
+	board->pause = 0;
 	while (clock_now_ns() < end_ns || grown < ARRAY_SIZE(musts)) {
 		for (struct run *run = runs + SURVIVOR_COUNT; run < runs + RUN_LIMIT; run++)
 			if (!run->group)
@@ -114,15 +114,15 @@ static void await_end_from(struct run *first)
 }
 
 /* Twice, since one survivor may call the other after that has been idle. */
-static void calm_down(void)
+static void pause_sessions(void)
 {
-	static unsigned calms = 1;
+	static unsigned pauses = 1;
 
 	for (int pass = 0; pass < 2; pass++) {
-		board->calm = ++calms;
+		board->pause = ++pauses;
 		await_end_from(runs + SURVIVOR_COUNT);
 		for (unsigned i = 0; i < SURVIVOR_COUNT; i++)
-			while (board->survivors[i].idle_in_calm != calms || runs[i].resume_at_ns)
+			while (board->survivors[i].idle_in_pause != pauses || runs[i].resume_at_ns)
 				tick();
 	}
 	runs_sweep();
@@ -131,8 +131,8 @@ static void calm_down(void)
 static void conduct(uint64_t length_ns, struct random *random)
 {
 	uint64_t phases = 2 * ((length_ns - 1) / (2 * LONGEST_PHASE_NS) + 1);
-	struct census first;
-	struct census halfway;
+	struct usage first;
+	struct usage halfway;
 	long heap_kib = 0;
 
 	for (uint64_t i = 0; i < phases; i++) {
@@ -143,24 +143,24 @@ static void conduct(uint64_t length_ns, struct random *random)
 			.visitors = { random_next(random) },
 		};
 		uint64_t requests = board->tallies[TALLY_REQUESTS];
-		struct census census;
+		struct usage usage;
 
 		play(&phase);
-		calm_down();
-		census = census_take();
+		pause_sessions();
+		usage = usage_take();
 		printf("%-26s %8" PRIu64 " requests; ", phase.faults ? phase.faults : "no faults",
 		       board->tallies[TALLY_REQUESTS] - requests);
-		census_print(&census);
+		usage_print(&usage);
 		if (i == 0)
-			first = census;
+			first = usage;
 		if (i <= phases / 2)
-			halfway = census;
+			halfway = usage;
 		else if (phase.faults) /* only the first limit holds what is remembered of their
 					  choices */
-			halfway.held[HOLDING_HEAP_KIB] += census.held[HOLDING_HEAP_KIB] - heap_kib;
-		heap_kib = census.held[HOLDING_HEAP_KIB];
-		census_compare(AFTER_FIRST_PHASE, &first, &census);
-		census_compare(HALFWAY, &halfway, &census);
+			halfway.held[HOLDING_HEAP_KIB] += usage.held[HOLDING_HEAP_KIB] - heap_kib;
+		heap_kib = usage.held[HOLDING_HEAP_KIB];
+		usage_compare(AFTER_FIRST_PHASE, &first, &usage);
+		usage_compare(HALFWAY, &halfway, &usage);
 	}
 }
 
@@ -171,14 +171,14 @@ int main(int argc, char **argv)
 
 	if (!seconds)
 		errx(EXIT_FAILURE,
-		     "usage: churn_conductor VERBSIM MEMBER MODEL local|udp SECONDS SEED");
+		     "usage: churn_supervisor VERBSIM MEMBER MODEL local|udp SECONDS SEED");
 	setlinebuf(stdout);
 	random.state = strtoull(argv[6], NULL, 0);
 	board_map();
 	snprintf(board->model, sizeof(board->model), "%s", argv[3]);
 	board->is_udp = strcmp(argv[4], "udp") == 0;
-	board->conductor = getpid();
-	board->calm = 1;
+	board->supervisor = getpid();
+	board->pause = 1;
 	runs_init(argv[1], argv[2]);
 	for (unsigned i = 0; i < SURVIVOR_COUNT; i++) {
 		run_start(&runs[i], NULL, &random);

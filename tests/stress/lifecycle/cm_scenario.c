@@ -3,13 +3,13 @@
 #include <rdma/rdma_cma.h>
 
 #include "pair/must.h"
-#include "stress/lifecycle/stories.h"
+#include "stress/lifecycle/scenarios.h"
 
 enum {
 	DEPTH = 4,
 	MESSAGE_BYTES = 2000,
 	RESOLVE_TIMEOUT_MS = 2000,
-	EVENT_PATIENCE_MS = 30000,
+	EVENT_WAIT_LIMIT_MS = 30000,
 };
 
 #define GROUP "239.1.2.3"
@@ -19,14 +19,14 @@ enum {
 	do {                                                                                       \
 		errno = 0;                                                                         \
 		if (call) {                                                                        \
-			life_excuse_refusal(#call, errno);                                         \
-			life_cut_short(#call, "refused");                                          \
+			scope_check_refusal(#call, errno);                                         \
+			scope_abandon(#call, "refused");                                           \
 		}                                                                                  \
 	} while (0)
 
 static struct sockaddr *address_of(const char *ip, __be16 port)
 {
-	struct sockaddr_in *address = life_alloc(sizeof(*address));
+	struct sockaddr_in *address = scope_alloc(sizeof(*address));
 
 	*address = (struct sockaddr_in){ AF_INET, port, { inet_addr(ip) }, { 0 } };
 	return (struct sockaddr *)address;
@@ -60,7 +60,7 @@ static struct rdma_cm_id *await(struct rdma_event_channel *channel, enum rdma_cm
 	struct rdma_cm_event *event = NULL;
 	struct rdma_cm_event copy;
 
-	if (poll(&readable, 1, EVENT_PATIENCE_MS) != 1)
+	if (poll(&readable, 1, EVENT_WAIT_LIMIT_MS) != 1)
 		errx(EXIT_FAILURE, "%s never came", rdma_event_str(type));
 	DO_ERRNO(rdma_get_cm_event(channel, &event));
 	copy = *event;
@@ -68,7 +68,7 @@ static struct rdma_cm_id *await(struct rdma_event_channel *channel, enum rdma_cm
 	if (copy.event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		DEFER(rdma_destroy_id, copy.id);
 	if (copy.event != type)
-		life_cut_short(rdma_event_str(type), rdma_event_str(copy.event));
+		scope_abandon(rdma_event_str(type), rdma_event_str(copy.event));
 	return copy.id;
 }
 
@@ -103,9 +103,9 @@ static void join_and_leave(struct rdma_event_channel *channel, const char *model
 }
 
 /* The ids share a channel, so that the failure of either ends the wait for the other. */
-void story_of_rdma_cm(void *argument)
+void rdma_cm_scenario(void *argument)
 {
-	struct story *story = argument;
+	struct scenario *scenario = argument;
 	struct rdma_event_channel *channel = MAKE(rdma_create_event_channel(), destroy_channel);
 	struct rdma_cm_id *listener = create_id(channel, RDMA_PS_TCP);
 	struct rdma_cm_id *client = create_id(channel, RDMA_PS_TCP);
@@ -120,23 +120,23 @@ void story_of_rdma_cm(void *argument)
 	await(channel, RDMA_CM_EVENT_ADDR_RESOLVED);
 	STEP(rdma_resolve_route(client, RESOLVE_TIMEOUT_MS));
 	await(channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
-	equip(&ends[0], client, story->traits->model);
+	equip(&ends[0], client, scenario->traits->model);
 	STEP(rdma_connect(client, NULL));
 	server = await(channel, RDMA_CM_EVENT_CONNECT_REQUEST);
-	equip(&ends[1], server, story->traits->model);
+	equip(&ends[1], server, scenario->traits->model);
 	STEP(rdma_accept(server, NULL));
 	await(channel, RDMA_CM_EVENT_ESTABLISHED);
 	await(channel, RDMA_CM_EVENT_ESTABLISHED);
-	for (unsigned round = 0; round < story->rounds; round++) {
-		send_verified(&ends[0], &ends[1], MESSAGE_BYTES, story->sleeps);
-		send_verified(&ends[1], &ends[0], MESSAGE_BYTES, story->sleeps);
+	for (unsigned round = 0; round < scenario->rounds; round++) {
+		send_verified(&ends[0], &ends[1], MESSAGE_BYTES, scenario->sleeps);
+		send_verified(&ends[1], &ends[0], MESSAGE_BYTES, scenario->sleeps);
 	}
 	STEP(rdma_disconnect(client));
 	await(channel, RDMA_CM_EVENT_DISCONNECTED);
 	STEP(rdma_disconnect(server));
 	await(channel, RDMA_CM_EVENT_DISCONNECTED);
-	if (story->traits->has_all_verbs)
-		join_and_leave(channel, story->traits->model);
-	story->contexts[0] = client->verbs;
-	story->contexts[1] = server->verbs;
+	if (scenario->traits->has_all_verbs)
+		join_and_leave(channel, scenario->traits->model);
+	scenario->contexts[0] = client->verbs;
+	scenario->contexts[1] = server->verbs;
 }

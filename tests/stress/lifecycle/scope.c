@@ -1,4 +1,4 @@
-#include "stress/lifecycle/life.h"
+#include "stress/lifecycle/scope.h"
 
 #include <setjmp.h>
 #include <stdatomic.h>
@@ -7,7 +7,7 @@
 
 enum {
 	DEFERRED_LIMIT = 128,
-	PATIENCE_S = 30,
+	WAIT_LIMIT_S = 30,
 };
 
 struct deferred {
@@ -16,7 +16,7 @@ struct deferred {
 	const char *origin;
 };
 
-int (*life_injected_errno)(void);
+int (*scope_injected_errno)(void);
 
 static _Thread_local struct deferred deferred[DEFERRED_LIMIT];
 static _Thread_local unsigned deferred_count;
@@ -28,11 +28,11 @@ static void destroy_down_to(unsigned count)
 		const struct deferred *last = &deferred[--deferred_count];
 
 		for (int error; (error = last->destroy(last->object));)
-			life_excuse_refusal(last->origin, error < 0 ? errno : error);
+			scope_check_refusal(last->origin, error < 0 ? errno : error);
 	}
 }
 
-bool life_run(void (*body)(void *argument), void *argument)
+bool scope_run(void (*body)(void *argument), void *argument)
 {
 	const unsigned inherited = deferred_count;
 	jmp_buf beginning;
@@ -52,10 +52,10 @@ bool life_run(void (*body)(void *argument), void *argument)
 	return true;
 }
 
-void life_defer(int (*destroy)(void *object), void *object, const char *origin)
+void scope_defer(int (*destroy)(void *object), void *object, const char *origin)
 {
 	if (deferred_count == DEFERRED_LIMIT)
-		errx(EXIT_FAILURE, "a life has more than %d objects", DEFERRED_LIMIT);
+		errx(EXIT_FAILURE, "a scope has more than %d objects", DEFERRED_LIMIT);
 	deferred[deferred_count++] = (struct deferred){ destroy, object, origin };
 }
 
@@ -65,21 +65,21 @@ static int release(void *memory)
 	return 0;
 }
 
-void *life_alloc(size_t size)
+void *scope_alloc(size_t size)
 {
 	return MAKE(calloc(1, size), release);
 }
 
-bool life_has_met_failure(void)
+bool scope_has_met_failure(void)
 {
-	return life_injected_errno && life_injected_errno();
+	return scope_injected_errno && scope_injected_errno();
 }
 
-void life_excuse_refusal(const char *call, int error)
+void scope_check_refusal(const char *call, int error)
 {
 	static atomic_bool is_used;
 
-	if (!life_has_met_failure())
+	if (!scope_has_met_failure())
 		errx(EXIT_FAILURE, "%s: %s", call, strerror(error));
 	if (atomic_exchange(&is_used, true))
 		errx(EXIT_FAILURE, "%s: %s, after the one failure had shown", call,
@@ -87,26 +87,26 @@ void life_excuse_refusal(const char *call, int error)
 	/* These are librdmacm's words for any failure to list or open a device. */
 	if ((error == ENODEV || error == ENOENT) && strncmp(call, "rdma_", strlen("rdma_")) == 0)
 		return;
-	if (error != life_injected_errno() && error != ENOMEM)
+	if (error != scope_injected_errno() && error != ENOMEM)
 		errx(EXIT_FAILURE, "%s: \"%s\" hides the cause", call, strerror(error));
 }
 
-void life_cut_short(const char *what, const char *why)
+void scope_abandon(const char *what, const char *why)
 {
 	static atomic_bool is_used;
 
-	if (!life_has_met_failure() || atomic_exchange(&is_used, true))
+	if (!scope_has_met_failure() || atomic_exchange(&is_used, true))
 		errx(EXIT_FAILURE, "%s: %s", what, why);
 	longjmp(*outermost, 1);
 }
 
-uint64_t life_deadline_ns(void)
+uint64_t scope_deadline_ns(void)
 {
-	return clock_now_ns() + PATIENCE_S * NS_PER_S;
+	return clock_now_ns() + WAIT_LIMIT_S * NS_PER_S;
 }
 
-void life_check_deadline(uint64_t deadline_ns, const char *awaited)
+void scope_check_deadline(uint64_t deadline_ns, const char *awaited)
 {
 	if (clock_now_ns() > deadline_ns)
-		errx(EXIT_FAILURE, "waited %d s for %s", PATIENCE_S, awaited);
+		errx(EXIT_FAILURE, "waited %d s for %s", WAIT_LIMIT_S, awaited);
 }

@@ -1,5 +1,5 @@
 /*
- * Usage: bustle MODEL MILLISECONDS
+ * Usage: concurrent_verbs MODEL MILLISECONDS
  *
  * Threads post and poll, on shared queues and on their own, while others make and destroy queues,
  * contexts and connections. Each has a role, and repeats it until the time is up and all have had a
@@ -13,67 +13,68 @@
 #include <stdio.h>
 
 #include "pair/must.h"
-#include "stress/threads/crowd.h"
+#include "stress/threads/shared_queues.h"
 #include "util/bits.h"
 
 enum {
-	/* More than it takes to become the favourite of a lock (util/lock.h). */
+	/* More than it takes to become the biased owner of a lock (util/lock.h). */
 	TURNS_ALONE = 5000,
-	LONG_STORY_ROUNDS = 4,
+	LONG_SCENARIO_ROUNDS = 4,
 };
 
-static struct story shared_story;
-static struct crowd *crowd;
+static struct scenario shared_scenario;
+static struct shared_queues *queues;
 static atomic_bool must_stop;
 
-static void serve(void)
+static void poll_shared_queues(void)
 {
-	crowd_serve(crowd);
+	shared_queues_poll(queues);
 }
 
-static void serve_sleepily(void)
+static void poll_after_event(void)
 {
-	crowd_serve_after_event(crowd);
+	shared_queues_poll_after_event(queues);
 }
 
-static void visit(void)
+static void add_qps(void)
 {
-	life_run(crowd_visit, crowd);
+	scope_run(shared_queues_add_qps, queues);
 }
 
-static void tell(void (*body)(void *story), unsigned rounds, bool sleeps, bool opens)
+static void run_scenario(void (*body)(void *scenario), unsigned rounds, bool sleeps, bool opens)
 {
-	struct story story = opens ? (struct story){ .traits = shared_story.traits } : shared_story;
+	struct scenario scenario =
+		opens ? (struct scenario){ .traits = shared_scenario.traits } : shared_scenario;
 
-	story.rounds = rounds;
-	story.sleeps = sleeps;
-	life_run(body, &story);
+	scenario.rounds = rounds;
+	scenario.sleeps = sleeps;
+	scope_run(body, &scenario);
 }
 
 static void poll_own_queues(void)
 {
-	tell(story_of_verbs, LONG_STORY_ROUNDS, false, false);
+	run_scenario(verbs_scenario, LONG_SCENARIO_ROUNDS, false, false);
 }
 
 static void sleep_on_own_queues(void)
 {
-	tell(story_of_verbs, 2, true, false);
+	run_scenario(verbs_scenario, 2, true, false);
 }
 
 static void open_own_contexts(void)
 {
-	tell(story_of_verbs, 1, false, true);
+	run_scenario(verbs_scenario, 1, false, true);
 }
 
-static void call(void)
+static void connect_by_rdma_cm(void)
 {
-	tell(story_of_rdma_cm, 1, true, true);
+	run_scenario(rdma_cm_scenario, 1, true, true);
 }
 
 /* Whoever destroys the QP that an event names must wait for this acknowledgement. */
 static void take_async_event(void)
 {
-	struct ibv_context *context = shared_story.contexts[1];
+	struct ibv_context *context = shared_scenario.contexts[1];
 	struct pollfd readable = { .fd = context->async_fd, .events = POLLIN };
 	struct ibv_async_event event;
 
@@ -98,17 +99,17 @@ struct role {
 
 /* Those that need rdma_cm come last. */
 static struct role roles[] = {
-	ROLE(serve),
-	ROLE(serve),
-	ROLE(serve_sleepily),
-	ROLE(visit),
-	ROLE(visit),
+	ROLE(poll_shared_queues),
+	ROLE(poll_shared_queues),
+	ROLE(poll_after_event),
+	ROLE(add_qps),
+	ROLE(add_qps),
 	ROLE(poll_own_queues),
 	ROLE(sleep_on_own_queues),
 	ROLE(open_own_contexts),
 	ROLE(take_async_event),
-	ROLE(call),
-	ROLE(call),
+	ROLE(connect_by_rdma_cm),
+	ROLE(connect_by_rdma_cm),
 };
 
 static void *play(void *argument)
@@ -126,12 +127,12 @@ static void run_roles(size_t count, uint64_t end_ns)
 {
 	for (struct role *role = roles; role < roles + count; role++)
 		must_succeed(pthread_create(&role->thread, NULL, play, role), "pthread_create");
-	/* This thread goes on as the favourite while the others arrive. */
+	/* This thread goes on as the biased owner while the others arrive. */
 	for (struct role *role = roles; role < roles + count; role++)
 		while (!atomic_load_explicit(&role->turns, memory_order_relaxed))
-			serve();
+			poll_shared_queues();
 	while (clock_now_ns() < end_ns)
-		serve();
+		poll_shared_queues();
 	must_stop = true;
 	for (struct role *role = roles; role < roles + count; role++) {
 		must_succeed(pthread_join(role->thread, NULL), "pthread_join");
@@ -139,29 +140,30 @@ static void run_roles(size_t count, uint64_t end_ns)
 	}
 }
 
-static void bustle(void *milliseconds)
+static void concurrent_verbs(void *milliseconds)
 {
 	uint64_t duration_ns = strtoull(milliseconds, NULL, 10) * NS_PER_MS;
 	size_t count = ARRAY_SIZE(roles);
 
-	while (!shared_story.traits->has_rdma_cm && roles[count - 1].take_turn == call)
+	while (!shared_scenario.traits->has_rdma_cm &&
+	       roles[count - 1].take_turn == connect_by_rdma_cm)
 		count--;
-	open_both(shared_story.contexts);
+	open_both(shared_scenario.contexts);
 	/* An event can be withdrawn between poll() and read(). */
-	if (fcntl(shared_story.contexts[1]->async_fd, F_SETFL, O_NONBLOCK))
+	if (fcntl(shared_scenario.contexts[1]->async_fd, F_SETFL, O_NONBLOCK))
 		err(EXIT_FAILURE, "fcntl");
-	crowd = crowd_open(&shared_story);
+	queues = shared_queues_open(&shared_scenario);
 	for (int turn = 0; turn < TURNS_ALONE; turn++)
-		serve();
+		poll_shared_queues();
 	run_roles(count, clock_now_ns() + duration_ns);
-	printf("%" PRIu64 " messages on shared queues\n", crowd_drain(crowd));
+	printf("%" PRIu64 " messages on shared queues\n", shared_queues_drain(queues));
 }
 
 int main(int argc, char **argv)
 {
 	if (argc != 3)
-		errx(EXIT_FAILURE, "usage: bustle MODEL MILLISECONDS");
-	shared_story.traits = traits_of(argv[1]);
-	life_run(bustle, argv[2]);
+		errx(EXIT_FAILURE, "usage: concurrent_verbs MODEL MILLISECONDS");
+	shared_scenario.traits = traits_of(argv[1]);
+	scope_run(concurrent_verbs, argv[2]);
 	return EXIT_SUCCESS;
 }

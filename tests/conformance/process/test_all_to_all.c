@@ -1,5 +1,5 @@
 /*
- * Many processes of a user who has 1024 descriptors. CROWD_SIZE sets how many take part in the
+ * Many processes of a user who has 1024 descriptors. PROCESS_COUNT sets how many take part in the
  * largest test.
  */
 #include <pthread.h>
@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "conformance/process/fixture.h"
+#include "conformance/process/roles.h"
 #include "pair/must.h"
 
 enum {
@@ -106,7 +106,7 @@ static uint64_t resident_link_bytes(void)
 
 static void await_completions(const struct endpoint *own, unsigned count)
 {
-	uint64_t deadline_ns = deadline_in_ms(10 * PATIENCE_MS);
+	uint64_t deadline_ns = deadline_in_ms(10 * WAIT_LIMIT_MS);
 	struct ibv_wc wc;
 
 	while (count) {
@@ -186,7 +186,7 @@ static bool await_members(struct child *const *members)
 	return true;
 }
 
-static void run_crowd(struct plan chosen)
+static void run_processes(struct plan chosen)
 {
 	struct child *members[MEMBER_LIMIT];
 	pthread_barrierattr_t shared;
@@ -205,7 +205,7 @@ static void run_crowd(struct plan chosen)
 	for (unsigned i = 0; i < plan.size; i++)
 		members[i] = child_fork(take_part, pointer_from(i));
 	dup2(saved, STDERR_FILENO);
-	for (uint64_t deadline_ns = deadline_in_ms(4 * PATIENCE_MS);
+	for (uint64_t deadline_ns = deadline_in_ms(4 * WAIT_LIMIT_MS);
 	     board->connected < plan.size && clock_now_ns() < deadline_ns;)
 		usleep(10000);
 	signal_targets(members, SIGSTOP);
@@ -221,16 +221,16 @@ static void run_crowd(struct plan chosen)
 
 static void clients_wait_for_servers_that_are_stopped(NO_STATE)
 {
-	run_crowd((struct plan){ .size = 36 + 32, .first_target = 36, .length = WORD });
+	run_processes((struct plan){ .size = 36 + 32, .first_target = 36, .length = WORD });
 }
 
 static void all_write_to_all(NO_STATE)
 {
-	const char *size = getenv("CROWD_SIZE");
+	const char *size = getenv("PROCESS_COUNT");
 	unsigned members = size ? strtoul(size, NULL, 10) : is_over_udp() ? 48 : 64;
 
 	assert_in_range(members, 2, MEMBER_LIMIT);
-	run_crowd((struct plan){ .size = members, .length = WORD });
+	run_processes((struct plan){ .size = members, .length = WORD });
 }
 
 static void idle_links_give_their_memory_back(NO_STATE)
@@ -240,7 +240,7 @@ static void idle_links_give_their_memory_back(NO_STATE)
 		PAIRS = SIZE * (SIZE - 1) / 2
 	};
 
-	run_crowd((struct plan){ .size = SIZE, .length = 1 << 20, .measures_links = true });
+	run_processes((struct plan){ .size = SIZE, .length = 1 << 20, .measures_links = true });
 	/* Both ends have counted each link. */
 	print_message("%ju KiB for each pair\n", (uintmax_t)board->link_bytes / 2 / PAIRS / 1024);
 	assert_in_range(board->link_bytes / 2 / PAIRS, !is_soft_roce(), 256 << 10);

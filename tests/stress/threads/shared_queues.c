@@ -2,7 +2,7 @@
  * Whichever thread polls a completion then owns its buffer, and posts it again. Our own counts are
  * relaxed, so ThreadSanitizer sees no order between the threads but what verbsim gives them.
  */
-#include "stress/threads/crowd.h"
+#include "stress/threads/shared_queues.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -34,7 +34,7 @@ struct digest {
 	_Atomic uint64_t sum;
 };
 
-struct crowd {
+struct shared_queues {
 	const struct adapter_traits *traits;
 	struct endpoint ends[QP_COUNT][SIDES]; /* side 0 sends; a side's QPs share all else */
 	struct slot slots[SLOT_COUNT][SIDES];
@@ -61,7 +61,7 @@ static uint32_t length_of(uint32_t number)
 	return 1 + number * 37 % SLOT_BYTES;
 }
 
-static void post(struct crowd *crowd, struct slot *slot)
+static void post(struct shared_queues *queues, struct slot *slot)
 {
 	struct ibv_send_wr wr = { .wr_id = (uintptr_t)slot, .opcode = IBV_WR_SEND_WITH_IMM };
 
@@ -69,13 +69,13 @@ static void post(struct crowd *crowd, struct slot *slot)
 		end_post_receive(slot->end, wr.wr_id, slot->offset, SLOT_BYTES);
 		return;
 	}
-	wr.imm_data = (uint32_t)add(&crowd->next_number, 1);
-	digest_add(&crowd->sent, wr.imm_data);
+	wr.imm_data = (uint32_t)add(&queues->next_number, 1);
+	digest_add(&queues->sent, wr.imm_data);
 	pattern_fill(slot->end->memory + slot->offset, length_of(wr.imm_data), wr.imm_data);
 	end_post(slot->end, wr, slot->offset, length_of(wr.imm_data));
 }
 
-static void complete(struct crowd *crowd, const struct ibv_wc *wc)
+static void complete(struct shared_queues *queues, const struct ibv_wc *wc)
 {
 	struct slot *slot = pointer_from(wc->wr_id);
 
@@ -83,66 +83,66 @@ static void complete(struct crowd *crowd, const struct ibv_wc *wc)
 		if (wc->byte_len != length_of(wc->imm_data))
 			errx(EXIT_FAILURE, "message %u has %u bytes", wc->imm_data, wc->byte_len);
 		expect_pattern(slot->end->memory + slot->offset, wc->byte_len, wc->imm_data);
-		digest_add(&crowd->received, wc->imm_data);
+		digest_add(&queues->received, wc->imm_data);
 	} else {
-		add(&crowd->completed, 1);
+		add(&queues->completed, 1);
 	}
 	if (slot->visit_completions)
 		++*slot->visit_completions;
-	else if (slot->receives || !crowd->is_draining)
-		post(crowd, slot);
+	else if (slot->receives || !queues->is_draining)
+		post(queues, slot);
 }
 
-void crowd_serve(struct crowd *crowd)
+void shared_queues_poll(struct shared_queues *queues)
 {
 	for (int side = 0; side < SIDES; side++) {
 		struct ibv_wc wcs[3];
-		int count = endpoint_poll(&crowd->ends[0][side], wcs, ARRAY_SIZE(wcs));
+		int count = endpoint_poll(&queues->ends[0][side], wcs, ARRAY_SIZE(wcs));
 
 		for (int i = 0; i < count; i++)
-			complete(crowd, &wcs[i]);
+			complete(queues, &wcs[i]);
 	}
 }
 
-void crowd_serve_after_event(struct crowd *crowd)
+void shared_queues_poll_after_event(struct shared_queues *queues)
 {
-	DO(ibv_req_notify_cq(crowd->ends[0][1].cq, 0));
-	cq_await_event(crowd->ends[0][1].cq, 1);
-	crowd_serve(crowd);
+	DO(ibv_req_notify_cq(queues->ends[0][1].cq, 0));
+	cq_await_event(queues->ends[0][1].cq, 1);
+	shared_queues_poll(queues);
 }
 
-static void connect_ends(const struct crowd *crowd, struct endpoint ends[SIDES],
+static void connect_ends(const struct shared_queues *queues, struct endpoint ends[SIDES],
 			 struct ibv_srq *srq)
 {
-	end_create_qp(&ends[0], crowd->traits->reliable_type, NULL);
-	end_create_qp(&ends[1], crowd->traits->reliable_type, srq);
+	end_create_qp(&ends[0], queues->traits->reliable_type, NULL);
+	end_create_qp(&ends[1], queues->traits->reliable_type, srq);
 	end_aim(&ends[0], &ends[1]);
 	end_aim(&ends[1], &ends[0]);
 }
 
-struct crowd *crowd_open(const struct story *story)
+struct shared_queues *shared_queues_open(const struct scenario *scenario)
 {
-	struct crowd *crowd = life_alloc(sizeof(*crowd));
-	struct endpoint *first = crowd->ends[0];
+	struct shared_queues *queues = scope_alloc(sizeof(*queues));
+	struct endpoint *first = queues->ends[0];
 	struct ibv_srq *srq;
 
-	crowd->traits = story->traits;
+	queues->traits = scenario->traits;
 	for (int side = 0; side < SIDES; side++)
-		end_open(&first[side], story->contexts[side], story->traits->model, SLOT_COUNT,
-			 (size_t)SLOT_COUNT * SLOT_BYTES);
-	srq = story->traits->has_all_verbs ? end_create_srq(&first[1]) : NULL;
+		end_open(&first[side], scenario->contexts[side], scenario->traits->model,
+			 SLOT_COUNT, (size_t)SLOT_COUNT * SLOT_BYTES);
+	srq = scenario->traits->has_all_verbs ? end_create_srq(&first[1]) : NULL;
 	for (int qp = QP_COUNT - 1; qp >= 0; qp--) {
-		memmove(crowd->ends[qp], first, sizeof(crowd->ends[qp]));
-		connect_ends(crowd, crowd->ends[qp], srq);
+		memmove(queues->ends[qp], first, sizeof(queues->ends[qp]));
+		connect_ends(queues, queues->ends[qp], srq);
 	}
 	for (size_t i = 0; i < SLOT_COUNT; i++) {
 		for (int side = SIDES - 1; side >= 0; side--) {
-			crowd->slots[i][side] = (struct slot){ &crowd->ends[i % QP_COUNT][side],
-							       i * SLOT_BYTES, side, NULL };
-			post(crowd, &crowd->slots[i][side]);
+			queues->slots[i][side] = (struct slot){ &queues->ends[i % QP_COUNT][side],
+								i * SLOT_BYTES, side, NULL };
+			post(queues, &queues->slots[i][side]);
 		}
 	}
-	return crowd;
+	return queues;
 }
 
 /* Rings are replaced under the pollers, and a QP that leaves an SRQ raises an asynchronous event.
@@ -160,41 +160,41 @@ static void disturb(const struct endpoint *resident)
 	DO(ibv_modify_qp(idle.qp, &failed, IBV_QP_STATE));
 }
 
-void crowd_visit(void *argument)
+void shared_queues_add_qps(void *argument)
 {
-	struct crowd *crowd = argument;
-	struct endpoint ends[SIDES] = { crowd->ends[0][0], crowd->ends[0][1] };
-	uint64_t deadline_ns = life_deadline_ns();
+	struct shared_queues *queues = argument;
+	struct endpoint ends[SIDES] = { queues->ends[0][0], queues->ends[0][1] };
+	uint64_t deadline_ns = scope_deadline_ns();
 	atomic_uint completions = 0;
 	struct slot slots[SIDES];
 
 	for (int side = 0; side < SIDES; side++)
 		end_register(&ends[side], SLOT_BYTES);
-	connect_ends(crowd, ends, NULL);
+	connect_ends(queues, ends, NULL);
 	for (int side = SIDES - 1; side >= 0; side--) {
 		slots[side] = (struct slot){ &ends[side], 0, side, &completions };
-		post(crowd, &slots[side]);
+		post(queues, &slots[side]);
 	}
-	if (crowd->traits->has_all_verbs)
-		disturb(&crowd->ends[0][1]);
+	if (queues->traits->has_all_verbs)
+		disturb(&queues->ends[0][1]);
 	while (completions < SIDES) {
-		crowd_serve(crowd);
-		life_check_deadline(deadline_ns, "a visitor's message");
+		shared_queues_poll(queues);
+		scope_check_deadline(deadline_ns, "a message on the added QPs");
 	}
 }
 
-uint64_t crowd_drain(struct crowd *crowd)
+uint64_t shared_queues_drain(struct shared_queues *queues)
 {
-	uint64_t deadline_ns = life_deadline_ns();
-	uint64_t sent = crowd->sent.count;
+	uint64_t deadline_ns = scope_deadline_ns();
+	uint64_t sent = queues->sent.count;
 
-	crowd->is_draining = true;
-	while (crowd->completed < sent || crowd->received.count < sent) {
-		crowd_serve(crowd);
-		life_check_deadline(deadline_ns, "the last messages");
+	queues->is_draining = true;
+	while (queues->completed < sent || queues->received.count < sent) {
+		shared_queues_poll(queues);
+		scope_check_deadline(deadline_ns, "the last messages");
 	}
-	if (crowd->completed != sent || crowd->received.count != sent ||
-	    crowd->received.sum != crowd->sent.sum)
+	if (queues->completed != sent || queues->received.count != sent ||
+	    queues->received.sum != queues->sent.sum)
 		errx(EXIT_FAILURE, "the %" PRIu64 " messages did not each arrive once", sent);
 	return sent;
 }

@@ -4,12 +4,12 @@
 #include "workload.h"
 
 enum {
-	FLEET_DEPTH = 4, /* of each work queue */
-	FLEET_QPS_PER_SHARED_CQ = 512,
-	FLEET_SHORT_WRITE_BYTES = 512,
+	QP_SET_DEPTH = 4, /* of each work queue */
+	QP_SET_QPS_PER_SHARED_CQ = 512,
+	QP_SET_SHORT_WRITE_BYTES = 512,
 };
 
-struct fleet {
+struct qp_set {
 	const struct workload *workload;
 	uint32_t qps_per_cq;
 	uint32_t write_bytes;
@@ -19,10 +19,10 @@ struct fleet {
 };
 
 /* Makes all but the QPs. `context` may be NULL. Fill in the first three members. */
-void fleet_open(struct fleet *fleet, struct ibv_context *context);
+void qp_set_open(struct qp_set *set, struct ibv_context *context);
 
 /* Has a send and a write in flight on every QP at once, in both directions. */
-void fleet_exchange(struct fleet *fleet);
+void qp_set_exchange(struct qp_set *set);
 
 /* Once the QPs are gone. */
-void fleet_close(struct fleet *fleet);
+void qp_set_close(struct qp_set *set);

@@ -2,7 +2,8 @@
 set(CMAKE_SKIP_BUILD_RPATH ON)
 find_library(SYSTEM_EFA_LIBRARY efa REQUIRED)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c
+	${PROJECT_SOURCE_DIR}/tests/support/peer.c ${PROJECT_SOURCE_DIR}/tests/support/peer_server.c)
 add_library(efa_test_support STATIC ${support_sources})
 target_link_libraries(efa_test_support PUBLIC test_support ${SYSTEM_EFA_LIBRARY})
 target_compile_definitions(efa_test_support PRIVATE
@@ -39,7 +40,7 @@ function(efa_suite subject)
 	endif()
 endfunction()
 
-efa_program(efa_peer peer_main.c)
+efa_program(efa_peer ${PROJECT_SOURCE_DIR}/tests/support/peer_main.c)
 
 efa_suite(queries)
 efa_suite(handshake)

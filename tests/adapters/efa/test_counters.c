@@ -1,7 +1,7 @@
 /* Counters in sysfs and in a run's totals. Traffic goes from efa_0 to efa_1. */
 #include <stdlib.h>
 
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 #include "support/stats_file.h"
 
 struct rise {

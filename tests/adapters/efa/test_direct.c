@@ -2,8 +2,8 @@
 #include <rdma/ib_user_verbs.h>
 #include <unistd.h>
 
-#include "adapters/efa/support/peer.h"
 #include "adapters/efa/support/producer.h"
+#include "support/peer.h"
 
 static void assert_executes(struct producer *producer, struct request request)
 {

@@ -1,7 +1,7 @@
 /* Completion channels and arming. */
 #include <fcntl.h>
 
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 
 static void arm(struct ibv_cq *cq)
 {

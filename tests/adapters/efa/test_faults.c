@@ -1,7 +1,7 @@
 /* A peer whose packets are lost, duplicated, reordered or delayed. The test's own are not. */
 #include <endian.h>
 
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 #include "support/stats_file.h"
 
 enum {

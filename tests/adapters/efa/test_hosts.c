@@ -1,5 +1,5 @@
 /* Several adapters in one host, several hosts on one fabric, and several fabrics. */
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 
 static void assert_other_gid(const struct address *one, const struct address *other)
 {

@@ -2,8 +2,8 @@
 #include <glob.h>
 #include <signal.h>
 
-#include "adapters/efa/support/peer.h"
 #include "support/hang_ups.h"
+#include "support/peer.h"
 
 enum {
 	/* Longer than a sender waits for a silent host. */

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 
 enum {
 	MANY = 12

@@ -1,6 +1,6 @@
 /* Flushing, resetting, destroying and deregistering, with requests in flight. */
-#include "adapters/efa/support/peer.h"
 #include "support/pages.h"
+#include "support/peer.h"
 
 /* The requests have the ids from 0 up, and may complete in any order. */
 static void assert_flushed(struct ibv_cq *cq, unsigned count)

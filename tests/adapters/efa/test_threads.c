@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 
 enum {
 	THREADS = 4,

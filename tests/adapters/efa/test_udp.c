@@ -1,5 +1,5 @@
 /* EFA's hosts and processes coming and going, across the UDP link. This process is 127.0.0.2. */
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 
 static struct peer *far_peer(void)
 {

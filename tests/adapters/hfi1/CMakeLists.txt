@@ -12,7 +12,8 @@ function(hfi1_suite subject)
 	set(run --device hfi1 --device hfi1,addr=127.0.0.2 ${suite_OPTIONS}
 		-- $<TARGET_FILE:hfi1_${subject}>)
 
-	add_executable(hfi1_${subject} test_${subject}.c)
+	file(GLOB source test_${subject}.c ${PROJECT_SOURCE_DIR}/tests/conformance/verbs/${subject}.c)
+	add_executable(hfi1_${subject} ${source})
 	target_link_libraries(hfi1_${subject} PRIVATE hfi1_test_support)
 	foreach(provider builtin system conda)
 		verbsim_test(hfi1.${subject}.${provider} hfi1 ${with_provider} ${provider} ${run})

@@ -1,5 +1,5 @@
 /* The program that peer_run() starts. */
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 
 int main(void)
 {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "adapters/efa/support/peer.h"
-#include "adapters/efa/support/peer_orders.h"
+#include "support/peer.h"
+#include "support/peer_commands.h"
 
 static bool poll_briefly(struct ibv_cq *cq, struct ibv_wc *wc)
 {

@@ -1,5 +1,5 @@
 /* The test's side of a peer. */
-#include "adapters/efa/support/peer.h"
+#include "support/peer.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "adapters/efa/support/peer_orders.h"
+#include "support/peer_commands.h"
 
 static struct peer *greet(struct child *child)
 {

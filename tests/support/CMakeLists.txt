@@ -13,3 +13,17 @@ target_link_libraries(test_support PUBLIC cmocka ${SYSTEM_IBVERBS_LIBRARY} Threa
 # Apart, since it replaces a function of libc's.
 add_library(test_hang_ups OBJECT hang_ups.c)
 target_link_libraries(test_hang_ups PUBLIC test_support)
+
+# Apart, for the programs that do without cmocka.
+add_library(test_traits STATIC traits.c)
+target_include_directories(test_traits PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+
+# See fixture.h.
+find_library(SYSTEM_EFA_LIBRARY efa REQUIRED)
+add_library(test_fixture STATIC end.c peer.c peer_server.c requests.c)
+target_link_libraries(test_fixture PUBLIC test_support test_traits ${SYSTEM_EFA_LIBRARY})
+target_link_options(test_fixture INTERFACE LINKER:--as-needed)
+
+add_executable(test_peer peer_main.c)
+target_link_libraries(test_peer PRIVATE test_fixture)
+set_target_properties(test_peer PROPERTIES SKIP_BUILD_RPATH ON)

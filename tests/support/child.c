@@ -11,7 +11,7 @@
 #include "support/suite.h"
 #include "support/waiting.h"
 
-static void dismiss(void *object)
+static void hang_up(void *object)
 {
 	struct child *child = object;
 
@@ -42,7 +42,7 @@ struct child *child_fork(void (*body)(void *argument), void *argument)
 	}
 	close(ends[1]);
 	child->socket = ends[0];
-	suite_defer(dismiss, child);
+	suite_defer(hang_up, child);
 	return child;
 }
 

@@ -95,8 +95,8 @@ start() {
 
 # start_simulated NAME COMMAND...: the same under verbsim, which leaves counters in NAME.json.
 start_simulated() {
-	start "$1" "$VERBSIM" run --device "$device" --fabric "$PWD/fabric" --stats "$1.json" \
-		"${providers[@]}" "${options[@]}" -- "${@:2}"
+	start "$1" "TEST_MODEL=${device%%,*}" "$VERBSIM" run --device "$device" --fabric "$PWD/fabric" \
+		--stats "$1.json" "${providers[@]}" "${options[@]}" -- "${@:2}"
 }
 
 # finish NAME...: each must exit with 0.

@@ -1,7 +1,6 @@
 /* The test's side of a peer. */
 #include "support/peer.h"
 
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -9,30 +8,40 @@
 
 #include "support/peer_commands.h"
 
-static struct peer *greet(struct child *child)
+enum {
+	SRD_MAX_MESSAGE = 8928
+};
+
+static struct peer *await_hello(struct child *child)
 {
 	struct peer *peer = suite_alloc(sizeof(*peer));
-	struct greeting greeting;
+	struct hello hello;
 
-	message_receive(child->socket, &greeting, sizeof(greeting));
-	*peer = (struct peer){ child, greeting.pid, greeting.address };
+	message_receive(child->socket, &hello, sizeof(hello));
+	*peer = (struct peer){ child, hello.pid, hello.address };
 	return peer;
+}
+
+struct peer *peer_fork_on(unsigned adapter)
+{
+	return await_hello(child_fork(peer_serve, &adapter));
 }
 
 struct peer *peer_fork(void)
 {
-	return greet(child_fork(peer_serve, NULL));
+	return peer_fork_on(0);
 }
 
 struct peer *peer_run_elsewhere(const char *fabric_name, const char *options)
 {
-	char command[3 * PATH_MAX];
+	char command[1024];
 
 	(void)snprintf(command, sizeof(command),
 		       "export TEST_FABRIC=\"$TEST_DIR/%s\"; "
-		       "exec '%s' \"$TEST_PROVIDER\" --device efa %s -- '%s'",
-		       fabric_name, WITH_PROVIDER_PATH, options, PEER_PATH);
-	return greet(child_run(command));
+		       "exec \"$VERBSIM_SOURCE/tests/support/with-provider\" \"$TEST_PROVIDER\" "
+		       "--device \"$TEST_MODEL\" %s -- \"$VERBSIM_BUILD/tests/support/test_peer\"",
+		       fabric_name, options);
+	return await_hello(child_run(command));
 }
 
 struct peer *peer_run(const char *options_format, ...)
@@ -46,88 +55,89 @@ struct peer *peer_run(const char *options_format, ...)
 	return peer_run_elsewhere("fabric", options);
 }
 
-static struct answer ask(struct peer *peer, struct order order)
+static struct reply ask(struct peer *peer, struct command command)
 {
-	struct answer answer;
+	struct reply reply;
 
-	message_send(peer->child->socket, &order, sizeof(order));
-	message_receive(peer->child->socket, &answer, sizeof(answer));
-	return answer;
+	message_send(peer->child->socket, &command, sizeof(command));
+	message_receive(peer->child->socket, &reply, sizeof(reply));
+	return reply;
 }
 
-static struct answer ask_about(struct peer *peer, enum order_kind kind, struct request request)
+static struct reply ask_about(struct peer *peer, enum command_kind kind, struct request request)
 {
-	return ask(peer, (struct order){ .kind = kind, .request = request });
+	return ask(peer, (struct command){ .kind = kind, .request = request });
 }
 
 void peer_aim(struct peer *peer, const struct address *target)
 {
-	ask(peer, (struct order){ .kind = ORDER_AIM, .target = *target });
+	ask(peer, (struct command){ .kind = COMMAND_AIM, .target = *target });
 }
 
-struct peer *peer_meet(struct peer *peer, struct endpoint *endpoint)
+struct peer *peer_meet(struct peer *peer, struct end *end)
 {
-	peer_aim(peer, &endpoint->address);
-	endpoint_aim(endpoint, &peer->address);
+	peer_aim(peer, &end->own);
+	end_connect(end, peer->own);
 	return peer;
 }
 
 void peer_post(struct peer *peer, struct request request)
 {
-	ask_about(peer, ORDER_POST, request);
+	ask_about(peer, COMMAND_POST, request);
 }
 
 void peer_post_both(struct peer *peer, struct request first, struct request second)
 {
-	ask(peer, (struct order){ .kind = ORDER_POST_BOTH, .request = first, .second = second });
+	ask(peer,
+	    (struct command){ .kind = COMMAND_POST_BOTH, .request = first, .second = second });
 }
 
 void peer_receive(struct peer *peer, struct request request)
 {
-	ask_about(peer, ORDER_RECEIVE, request);
+	ask_about(peer, COMMAND_RECEIVE, request);
 }
 
 struct ibv_wc peer_next_send(struct peer *peer)
 {
-	return ask_about(peer, ORDER_NEXT_SEND, REQUEST()).wc;
+	return ask_about(peer, COMMAND_NEXT_SEND, BUFFER(0)).wc;
 }
 
 struct ibv_wc peer_next_receive(struct peer *peer)
 {
-	return ask_about(peer, ORDER_NEXT_RECEIVE, REQUEST()).wc;
+	return ask_about(peer, COMMAND_NEXT_RECEIVE, BUFFER(0)).wc;
 }
 
 bool peer_poll_receive(struct peer *peer, struct ibv_wc *wc)
 {
-	struct answer answer = ask_about(peer, ORDER_POLL_RECEIVE, REQUEST());
+	struct reply reply = ask_about(peer, COMMAND_POLL_RECEIVE, BUFFER(0));
 
-	*wc = answer.wc;
-	return answer.yes;
+	*wc = reply.wc;
+	return reply.yes;
 }
 
 void peer_fill(struct peer *peer, struct request request)
 {
-	ask_about(peer, ORDER_FILL, request);
+	ask_about(peer, COMMAND_FILL, request);
 }
 
 bool peer_holds(struct peer *peer, struct request request)
 {
-	return ask_about(peer, ORDER_COMPARE, request).yes;
+	return ask_about(peer, COMMAND_COMPARE, request).yes;
 }
 
 void peer_overrun_cq(struct peer *peer)
 {
-	ask_about(peer, ORDER_OVERRUN_CQ, REQUEST());
+	ask_about(peer, COMMAND_OVERRUN_CQ, BUFFER(0));
 }
 
 void peer_flood(struct peer *peer, struct request request)
 {
-	ask_about(peer, ORDER_FLOOD, request);
+	ask_about(peer, COMMAND_FLOOD, request);
 }
 
 void peer_exit_on_receive(struct peer *peer)
 {
-	ask_about(peer, ORDER_EXIT_ON_RECEIVE, REQUEST());
+	ask_about(peer, COMMAND_EXIT_ON_RECEIVE, BUFFER(0));
 }
 
 void peer_exit(struct peer *peer)
@@ -142,7 +152,7 @@ void peer_kill(struct peer *peer)
 	assert_int_equal(child_wait(peer->child), 128 + SIGKILL);
 }
 
-static void wake(void *object)
+static void continue_if_running(void *object)
 {
 	struct peer *peer = object;
 
@@ -155,7 +165,7 @@ void peer_stop(struct peer *peer)
 	int status;
 
 	assert_int_equal(kill(peer->pid, SIGSTOP), 0);
-	suite_defer(wake, peer);
+	suite_defer(continue_if_running, peer);
 	assert_int_equal(waitpid(peer->pid, &status, WUNTRACED), peer->pid);
 }
 
@@ -164,43 +174,49 @@ void peer_continue(struct peer *peer)
 	assert_int_equal(kill(peer->pid, SIGCONT), 0);
 }
 
-void assert_peer_talks(struct peer *peer, struct endpoint *endpoint)
+void assert_peer_exchanges(struct peer *peer, struct end *end, uint32_t length)
 {
-	static uint64_t conversations;
-	struct request message = { .id = ++conversations, .length = MAX_MESSAGE };
+	static uint64_t messages;
+	struct request message = { IBV_WR_SEND, .id = ++messages, .length = length };
 	struct ibv_wc wc;
 
-	pattern_fill(endpoint->memory, message.length, message.id);
+	pattern_fill(end->memory, message.length, message.id);
 	peer_receive(peer, message);
-	assert_int_equal(request_post(endpoint, message), 0);
-	assert_int_equal(cq_next_success(endpoint->send_cq).wr_id, message.id);
+	assert_int_equal(request_post(end, message), 0);
+	assert_int_equal(cq_next_success(end->send_cq).wr_id, message.id);
 	assert_int_equal(peer_next_receive(peer).status, IBV_WC_SUCCESS);
 	assert_true(peer_holds(peer, message));
 
-	memset(endpoint->memory, 0, message.length);
-	assert_int_equal(receive_post(endpoint, message), 0);
+	memset(end->memory, 0, message.length);
+	assert_int_equal(receive_post(end, message), 0);
 	peer_post(peer, message);
-	wc = cq_next_success(endpoint->recv_cq);
-	assert_int_equal(wc.src_qp, peer->address.qpn);
-	assert_pattern(endpoint->memory, message.length, message.id);
+	wc = cq_next_success(end->recv_cq);
+	assert_int_equal(wc.byte_len, length);
+	assert_sent_by(end, &wc, peer->own);
+	assert_pattern(end->memory, message.length, message.id);
 	assert_int_equal(peer_next_send(peer).status, IBV_WC_SUCCESS);
 }
 
-void assert_peer_is_a_target(struct peer *peer, struct endpoint *endpoint, uint32_t length)
+void assert_peer_talks(struct peer *peer, struct end *end)
+{
+	assert_peer_exchanges(peer, end, SRD_MAX_MESSAGE);
+}
+
+void assert_peer_is_a_target(struct peer *peer, struct end *end, uint32_t length)
 {
 	static uint64_t transfers;
-	struct request read = { .op = OP_READ, .id = ++transfers, .length = length };
-	struct request write = { .op = OP_WRITE, .id = ++transfers, .length = length };
+	struct request read = { IBV_WR_RDMA_READ, .id = ++transfers, .length = length };
+	struct request write = { IBV_WR_RDMA_WRITE, .id = ++transfers, .length = length };
 
 	peer_fill(peer, read);
-	assert_int_equal(request_post(endpoint, read), 0);
-	assert_int_equal(cq_next_success(endpoint->send_cq).wr_id, read.id);
-	assert_pattern(endpoint->memory, length, read.id);
-	if (!provider_since(RELEASE_WRITE))
+	assert_int_equal(request_post(end, read), 0);
+	assert_int_equal(cq_next_success(end->send_cq).wr_id, read.id);
+	assert_pattern(end->memory, length, read.id);
+	if (end->qp_ex && !(srd_operations(end->context) & IBV_QP_EX_WITH_RDMA_WRITE))
 		return;
 
-	pattern_fill(endpoint->memory, length, write.id);
-	assert_int_equal(request_post(endpoint, write), 0);
-	assert_int_equal(cq_next_success(endpoint->send_cq).wr_id, write.id);
+	pattern_fill(end->memory, length, write.id);
+	assert_int_equal(request_post(end, write), 0);
+	assert_int_equal(cq_next_success(end->send_cq).wr_id, write.id);
 	assert_true(peer_holds(peer, write));
 }

@@ -1,36 +1,36 @@
 /* What a test and its peer say to each other. */
 #pragma once
 
-#include "adapters/efa/support/requests.h"
+#include "support/fixture.h"
 
-struct greeting {
+struct hello {
 	pid_t pid;
 	struct address address;
 };
 
-enum order_kind {
-	ORDER_AIM,
-	ORDER_POST,
-	ORDER_POST_BOTH,
-	ORDER_RECEIVE,
-	ORDER_NEXT_SEND,
-	ORDER_NEXT_RECEIVE,
-	ORDER_POLL_RECEIVE,
-	ORDER_FILL,
-	ORDER_COMPARE,
-	ORDER_OVERRUN_CQ,
-	ORDER_FLOOD,
-	ORDER_EXIT_ON_RECEIVE,
+enum command_kind {
+	COMMAND_AIM,
+	COMMAND_POST,
+	COMMAND_POST_BOTH,
+	COMMAND_RECEIVE,
+	COMMAND_NEXT_SEND,
+	COMMAND_NEXT_RECEIVE,
+	COMMAND_POLL_RECEIVE,
+	COMMAND_FILL,
+	COMMAND_COMPARE,
+	COMMAND_OVERRUN_CQ,
+	COMMAND_FLOOD,
+	COMMAND_EXIT_ON_RECEIVE,
 };
 
-struct order {
-	enum order_kind kind;
+struct command {
+	enum command_kind kind;
 	struct request request;
 	struct request second;
 	struct address target;
 };
 
-struct answer {
+struct reply {
 	bool yes;
 	struct ibv_wc wc;
 };

@@ -1,9 +1,10 @@
-/* The peer's side: carries out orders until the test hangs up. */
+/* The peer's side: executes commands until the test hangs up. */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "support/peer.h"
 #include "support/peer_commands.h"
+#include "support/qp_mask.h"
 
 static bool poll_briefly(struct ibv_cq *cq, struct ibv_wc *wc)
 {
@@ -17,85 +18,88 @@ static bool poll_briefly(struct ibv_cq *cq, struct ibv_wc *wc)
 
 static void overrun_cq(void)
 {
-	struct pair pair = pair_of(ENDPOINT(), ENDPOINT(.cq_depth = 4));
+	struct end *near = END();
+	struct end_pair pair = { near, end_join(near, END(.cq_depth = 4)) };
 
 	for (int i = 0; i < 5; i++) {
-		RECEIVE(pair.b, .length = 8);
-		POST(pair.a, .length = 8);
-		cq_next_success(pair.a->send_cq);
+		RECEIVE(pair.far, .length = 8);
+		POST(pair.near, IBV_WR_SEND, .length = 8);
+		cq_next_success(pair.near->send_cq);
 	}
 }
 
-static struct answer carry_out(struct endpoint *endpoint, const struct order *order)
+static struct reply execute(struct end *end, const struct command *command)
 {
-	struct request request = order->request;
-	struct answer answer = { .yes = true };
+	struct request request = command->request;
+	struct reply reply = { .yes = true };
 
-	switch (order->kind) {
-	case ORDER_AIM:
-		endpoint_aim(endpoint, &order->target);
+	switch (command->kind) {
+	case COMMAND_AIM:
+		end_connect(end, command->target);
 		break;
-	case ORDER_POST:
-	case ORDER_FLOOD:
-		assert_int_equal(request_post(endpoint, request), 0);
+	case COMMAND_POST:
+	case COMMAND_FLOOD:
+		assert_int_equal(request_post(end, request), 0);
 		break;
-	case ORDER_POST_BOTH:
-		ibv_wr_start(endpoint->qp_ex);
-		request_stage(endpoint, request);
-		request_stage(endpoint, order->second);
-		assert_int_equal(ibv_wr_complete(endpoint->qp_ex), 0);
+	case COMMAND_POST_BOTH:
+		ibv_wr_start(end->qp_ex);
+		request_stage(end, request);
+		request_stage(end, command->second);
+		assert_int_equal(ibv_wr_complete(end->qp_ex), 0);
 		break;
-	case ORDER_RECEIVE:
-		assert_int_equal(receive_post(endpoint, request), 0);
+	case COMMAND_RECEIVE:
+		assert_int_equal(receive_post(end, request), 0);
 		break;
-	case ORDER_NEXT_SEND:
-		answer.wc = cq_next(endpoint->send_cq);
+	case COMMAND_NEXT_SEND:
+		reply.wc = cq_next(end->send_cq);
 		break;
-	case ORDER_NEXT_RECEIVE:
-		answer.wc = cq_next(endpoint->recv_cq);
+	case COMMAND_NEXT_RECEIVE:
+		reply.wc = cq_next(end->recv_cq);
 		break;
-	case ORDER_POLL_RECEIVE:
-		answer.yes = poll_briefly(endpoint->recv_cq, &answer.wc);
+	case COMMAND_POLL_RECEIVE:
+		reply.yes = poll_briefly(end->recv_cq, &reply.wc);
 		break;
-	case ORDER_FILL:
-		pattern_fill(endpoint->memory + request.offset, request.length, request.id);
+	case COMMAND_FILL:
+		pattern_fill(end->memory + request.offset, request.length, request.id);
 		break;
-	case ORDER_COMPARE:
-		answer.yes = pattern_matches(endpoint->memory + request.offset, request.length,
-					     request.id);
+	case COMMAND_COMPARE:
+		reply.yes =
+			pattern_matches(end->memory + request.offset, request.length, request.id);
 		break;
-	case ORDER_OVERRUN_CQ:
+	case COMMAND_OVERRUN_CQ:
 		overrun_cq();
 		break;
-	case ORDER_EXIT_ON_RECEIVE:
+	case COMMAND_EXIT_ON_RECEIVE:
 		break;
 	}
-	return answer;
+	return reply;
 }
 
-static void flood(struct endpoint *endpoint, struct request request)
+static void flood(struct end *end, struct request request)
 {
 	while (!becomes_readable(STDIN_FILENO, 0))
-		if (request_post(endpoint, request) == ENOMEM)
-			cq_next(endpoint->send_cq);
+		if (request_post(end, request) == ENOMEM)
+			cq_next(end->send_cq);
 }
 
-void peer_serve(void *unused)
+void peer_serve(void *adapter)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct greeting greeting = { getpid(), endpoint->address };
-	struct order order;
+	struct end *end = END(.adapter = *(unsigned *)adapter, .memory_size = PEER_MEMORY_SIZE);
+	struct hello hello = { getpid(), end->own };
+	struct command command;
 
-	(void)unused;
-	message_send(STDIN_FILENO, &greeting, sizeof(greeting));
-	while (read(STDIN_FILENO, &order, sizeof(order)) == sizeof(order)) {
-		struct answer answer = carry_out(endpoint, &order);
+	/* SRD receives from anyone, whether or not it has been aimed. */
+	if (is_datagram_type(end->qp->qp_type))
+		end_advance(end, IBV_QPS_RTS);
+	message_send(STDIN_FILENO, &hello, sizeof(hello));
+	while (read(STDIN_FILENO, &command, sizeof(command)) == sizeof(command)) {
+		struct reply reply = execute(end, &command);
 
-		message_send(STDIN_FILENO, &answer, sizeof(answer));
-		if (order.kind == ORDER_FLOOD)
-			flood(endpoint, order.request);
-		if (order.kind == ORDER_EXIT_ON_RECEIVE) {
-			cq_next_success(endpoint->recv_cq);
+		message_send(STDIN_FILENO, &reply, sizeof(reply));
+		if (command.kind == COMMAND_FLOOD)
+			flood(end, command.request);
+		if (command.kind == COMMAND_EXIT_ON_RECEIVE) {
+			cq_next_success(end->recv_cq);
 			return;
 		}
 	}

@@ -44,7 +44,14 @@ int suite_tidy(void **state)
 	return 0;
 }
 
+static void stop_aborting(void *unused)
+{
+	(void)unused;
+	unsetenv("CMOCKA_TEST_ABORT");
+}
+
 void suite_abort_on_failure(void)
 {
 	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	suite_defer(stop_aborting, NULL);
 }

@@ -15,7 +15,8 @@ static void close_context(void *context)
 	assert_int_equal(ibv_close_device(context), 0);
 }
 
-struct ibv_context *device_open(const char *name)
+struct ibv_context *device_open_with(const char *name,
+				     struct ibv_context *(*open_device)(struct ibv_device *device))
 {
 	int count = 0;
 	struct ibv_device **devices = ibv_get_device_list(&count);
@@ -23,12 +24,17 @@ struct ibv_context *device_open(const char *name)
 
 	for (int i = 0; i < count; i++)
 		if (strcmp(ibv_get_device_name(devices[i]), name) == 0)
-			context = ibv_open_device(devices[i]);
+			context = open_device(devices[i]);
 	if (!context)
 		fail_msg("cannot open %s, among %d devices: %s", name, count, strerror(errno));
 	ibv_free_device_list(devices);
 	suite_defer(close_context, context);
 	return context;
+}
+
+struct ibv_context *device_open(const char *name)
+{
+	return device_open_with(name, ibv_open_device);
 }
 
 static uint64_t read_counter(struct ibv_context *context, const char *place, const char *name)
@@ -100,6 +106,20 @@ void assert_cq_stays_empty(struct ibv_cq *cq)
 	while (yield_before(deadline_ns));
 }
 
+struct ibv_wc expect_completion(struct ibv_cq *cq, uint64_t id, enum ibv_wc_status status)
+{
+	struct ibv_wc wc = cq_next(cq);
+
+	assert_string_equal(ibv_wc_status_str(wc.status), ibv_wc_status_str(status));
+	assert_int_equal(wc.wr_id, id);
+	return wc;
+}
+
+void expect_failure(struct ibv_cq *cq, uint64_t id, enum ibv_wc_status status, uint32_t vendor_err)
+{
+	assert_int_equal(expect_completion(cq, id, status).vendor_err, vendor_err);
+}
+
 void cq_start_next(struct ibv_cq_ex *cq)
 {
 	struct ibv_poll_cq_attr attr = { 0 };
@@ -118,4 +138,22 @@ struct ibv_cq *channel_next(struct ibv_comp_channel *channel)
 	assert_int_equal(ibv_get_cq_event(channel, &cq, &cq_context), 0);
 	ibv_ack_cq_events(cq, 1);
 	return cq;
+}
+
+void *expect_async_event(struct ibv_context *context, enum ibv_event_type type)
+{
+	struct ibv_async_event event = { 0 };
+
+	assert_true(becomes_readable(context->async_fd, WAIT_LIMIT_MS));
+	assert_int_equal(ibv_get_async_event(context, &event), 0);
+	ibv_ack_async_event(&event);
+	assert_int_equal(event.event_type, type);
+	if (type == IBV_EVENT_PORT_ERR || type == IBV_EVENT_PORT_ACTIVE)
+		assert_int_equal(event.element.port_num, 1);
+	return event.element.qp;
+}
+
+void assert_no_async_event(struct ibv_context *context)
+{
+	assert_false(becomes_readable(context->async_fd, QUIET_MS));
 }

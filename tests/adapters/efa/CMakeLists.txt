@@ -1,13 +1,9 @@
 # EFA from outside: programs on the public verbs, each run on three providers.
 set(CMAKE_SKIP_BUILD_RPATH ON)
-find_library(SYSTEM_EFA_LIBRARY efa REQUIRED)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c
-	${PROJECT_SOURCE_DIR}/tests/support/peer.c ${PROJECT_SOURCE_DIR}/tests/support/peer_server.c)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(efa_test_support STATIC ${support_sources})
-target_link_libraries(efa_test_support PUBLIC test_support ${SYSTEM_EFA_LIBRARY})
-target_compile_definitions(efa_test_support PRIVATE
-	WITH_PROVIDER_PATH="${with_provider}" PEER_PATH="${CMAKE_CURRENT_BINARY_DIR}/efa_peer")
+target_link_libraries(efa_test_support PUBLIC test_fixture)
 
 # Position-independent, so that a verb that the linked libefa lacks is still looked up at run time.
 function(efa_program name)
@@ -26,7 +22,7 @@ function(efa_suite subject)
 	set(run ${suite_DEVICES} -- $<TARGET_FILE:efa_${subject}>)
 
 	efa_program(efa_${subject} test_${subject}.c)
-	add_dependencies(efa_${subject} efa_peer)
+	add_dependencies(efa_${subject} test_peer)
 	set(providers builtin conda)
 	if(NOT suite_USES_RINGS)
 		list(APPEND providers system)
@@ -40,7 +36,6 @@ function(efa_suite subject)
 	endif()
 endfunction()
 
-efa_program(efa_peer ${PROJECT_SOURCE_DIR}/tests/support/peer_main.c)
 
 efa_suite(queries)
 efa_suite(handshake)
@@ -73,7 +68,7 @@ verbsim_test(efa.differential efa ${CMAKE_CURRENT_SOURCE_DIR}/differential/compa
 	${with_provider} $<TARGET_FILE:efa_transcript>)
 
 efa_program(efa_udp test_udp.c)
-add_dependencies(efa_udp efa_peer)
+add_dependencies(efa_udp test_peer)
 verbsim_test(efa.udp efa ${on_network} loopback ${with_provider} builtin --device efa --device efa
 	-- $<TARGET_FILE:efa_udp>)
 

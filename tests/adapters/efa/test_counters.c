@@ -1,7 +1,7 @@
 /* Counters in sysfs and in a run's totals. Traffic goes from efa_0 to efa_1. */
 #include <stdlib.h>
 
-#include "support/peer.h"
+#include "adapters/efa/support/requests.h"
 #include "support/stats_file.h"
 
 struct rise {
@@ -11,9 +11,9 @@ struct rise {
 	uint64_t before;
 };
 
-#define RISE(endpoint, name, by)                                                                   \
+#define RISE(end, name, by)                                                                        \
 	{                                                                                          \
-		.context = (endpoint)->context, .counter = (name), .amount = (by)                  \
+		.context = (end)->context, .counter = (name), .amount = (by)                       \
 	}
 
 static void note(struct rise *rises, size_t count)
@@ -34,95 +34,101 @@ static void assert_risen(const struct rise *rises, size_t count)
 	}
 }
 
-static struct pair across_adapters(void)
+static struct end_pair across_adapters(void)
 {
-	return pair_of(ENDPOINT(.device = "efa_0"), ENDPOINT(.device = "efa_1"));
+	return pair_of(EFA_END(.device = "efa_0"), EFA_END(.device = "efa_1"));
 }
 
 static void a_send_counts_one_packet_and_only_its_payload(NO_STATE)
 {
-	struct pair pair = across_adapters();
+	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
-		RISE(pair.a, "tx_pkts", 1),  RISE(pair.a, "tx_bytes", 2),
-		RISE(pair.a, "send_wrs", 1), RISE(pair.a, "send_bytes", 2),
-		RISE(pair.b, "rx_pkts", 1),  RISE(pair.b, "rx_bytes", 2),
-		RISE(pair.b, "recv_wrs", 1), RISE(pair.b, "recv_bytes", 2),
-		RISE(pair.a, "recv_wrs", 0), RISE(pair.b, "send_wrs", 0),
+		RISE(pair.near, "tx_pkts", 1),  RISE(pair.near, "tx_bytes", 2),
+		RISE(pair.near, "send_wrs", 1), RISE(pair.near, "send_bytes", 2),
+		RISE(pair.far, "rx_pkts", 1),   RISE(pair.far, "rx_bytes", 2),
+		RISE(pair.far, "recv_wrs", 1),  RISE(pair.far, "recv_bytes", 2),
+		RISE(pair.near, "recv_wrs", 0), RISE(pair.far, "send_wrs", 0),
 	};
 
 	note(rises, ARRAY_SIZE(rises));
-	assert_transfer(pair.a, pair.b, REQUEST(.length = 2));
+	assert_transfer(pair.near, pair.far, REQUEST(IBV_WR_SEND, .length = 2));
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
 static void a_read_is_counted_at_both_ends(NO_STATE)
 {
-	struct pair pair = across_adapters();
+	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
-		RISE(pair.a, "rdma_read_wrs", 1),    RISE(pair.a, "rdma_read_bytes", 100000),
-		RISE(pair.a, "rx_bytes", 100000),    RISE(pair.b, "rdma_read_resp_bytes", 100000),
-		RISE(pair.a, "rdma_read_wr_err", 0), RISE(pair.a, "send_wrs", 0),
+		RISE(pair.near, "rdma_read_wrs", 1),
+		RISE(pair.near, "rdma_read_bytes", 100000),
+		RISE(pair.near, "rx_bytes", 100000),
+		RISE(pair.far, "rdma_read_resp_bytes", 100000),
+		RISE(pair.near, "rdma_read_wr_err", 0),
+		RISE(pair.near, "send_wrs", 0),
 	};
 
 	note(rises, ARRAY_SIZE(rises));
-	assert_transfer(pair.a, pair.b, REQUEST(.op = OP_READ, .length = 100000));
+	assert_transfer(pair.near, pair.far, REQUEST(IBV_WR_RDMA_READ, .length = 100000));
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
 static void a_write_is_counted_at_both_ends(NO_STATE)
 {
-	struct pair pair = across_adapters();
+	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
-		RISE(pair.a, "rdma_write_wrs", 1),    RISE(pair.a, "rdma_write_bytes", 100000),
-		RISE(pair.a, "tx_bytes", 100000),     RISE(pair.b, "rdma_write_recv_bytes", 100000),
-		RISE(pair.a, "rdma_write_wr_err", 0), RISE(pair.a, "tx_pkts", 12),
+		RISE(pair.near, "rdma_write_wrs", 1),
+		RISE(pair.near, "rdma_write_bytes", 100000),
+		RISE(pair.near, "tx_bytes", 100000),
+		RISE(pair.far, "rdma_write_recv_bytes", 100000),
+		RISE(pair.near, "rdma_write_wr_err", 0),
+		RISE(pair.near, "tx_pkts", 12),
 	};
 
 	note(rises, ARRAY_SIZE(rises));
-	assert_transfer(pair.a, pair.b, REQUEST(.op = OP_WRITE, .length = 100000));
+	assert_transfer(pair.near, pair.far, REQUEST(IBV_WR_RDMA_WRITE, .length = 100000));
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
 static void failed_reads_and_writes_are_counted(NO_STATE)
 {
-	struct pair pair = across_adapters();
+	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
-		RISE(pair.a, "rdma_read_wr_err", 1),
-		RISE(pair.a, "rdma_write_wr_err", provider_since(RELEASE_WRITE)),
-		RISE(pair.b, "rdma_read_resp_bytes", 0),
-		RISE(pair.b, "rdma_write_recv_bytes", 0),
+		RISE(pair.near, "rdma_read_wr_err", 1),
+		RISE(pair.near, "rdma_write_wr_err", provider_since(RELEASE_WRITE)),
+		RISE(pair.far, "rdma_read_resp_bytes", 0),
+		RISE(pair.far, "rdma_write_recv_bytes", 0),
 	};
 
 	note(rises, ARRAY_SIZE(rises));
-	for (enum op op = OP_READ; op <= last_one_sided_op(); op++) {
-		POST(pair.a, .op = op, .length = 8, .remote_offset = MEMORY_SIZE);
-		assert_failure(cq_next(pair.a->send_cq), IBV_WC_REM_ACCESS_ERR, 7);
+	for (size_t n = 0; n < one_sided_opcode_count(); n++) {
+		POST(pair.near, rdma_opcodes[n], .length = 8, .remote_offset = EFA_MEMORY_SIZE);
+		assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_ACCESS_ERR, 7);
 	}
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
 static void refused_creations_are_counted(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 	struct ibv_ah_attr no_gid = { .is_global = 1, .port_num = 1 };
-	uint64_t cqs = device_counter(endpoint->context, "create_cq_err");
-	uint64_t ahs = device_counter(endpoint->context, "create_ah_err");
+	uint64_t cqs = device_counter(end->context, "create_cq_err");
+	uint64_t ahs = device_counter(end->context, "create_ah_err");
 
-	assert_null(ibv_create_cq(endpoint->context, 32769, NULL, NULL, 0));
-	assert_null(ibv_create_ah(endpoint->pd, &no_gid));
-	assert_int_equal(device_counter(endpoint->context, "create_cq_err"), cqs + 1);
-	assert_int_equal(device_counter(endpoint->context, "create_ah_err"), ahs + 1);
+	assert_null(ibv_create_cq(end->context, 32769, NULL, NULL, 0));
+	assert_null(ibv_create_ah(end->pd, &no_gid));
+	assert_int_equal(device_counter(end->context, "create_cq_err"), cqs + 1);
+	assert_int_equal(device_counter(end->context, "create_ah_err"), ahs + 1);
 }
 
 static void sysfs_sums_the_adapters_processes_living_and_dead(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT(.device = "efa_1");
-	struct endpoint *observer = ENDPOINT(.device = "efa_0");
-	struct peer *peer = peer_meet(peer_fork(), endpoint);
+	struct end *end = EFA_END(.device = "efa_1");
+	struct end *observer = EFA_END(.device = "efa_0");
+	struct peer *peer = peer_meet(peer_fork(), end);
 	struct rise rise = RISE(observer, "send_bytes", MAX_MESSAGE);
 
 	note(&rise, 1);
-	assert_peer_talks(peer, endpoint);
+	assert_peer_talks(peer, end);
 	assert_risen(&rise, 1);
 	peer_kill(peer);
 	assert_risen(&rise, 1);
@@ -139,18 +145,18 @@ static void an_overrun_cq_shows_in_the_runs_totals(NO_STATE)
 
 static void without_single_copy_every_byte_comes_through_the_ring(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peer = peer_meet(peer_run("--stats peer.json"), endpoint);
+	struct end *end = EFA_END();
+	struct peer *peer = peer_meet(peer_run("--stats peer.json"), end);
 	const char *single_copy = getenv("VERBSIM_SINGLE_COPY");
 	bool is_forbidden = single_copy && strcmp(single_copy, "0") == 0;
 
-	peer_post(peer, REQUEST(.op = OP_READ, .length = MEMORY_SIZE));
+	peer_post(peer, REQUEST(IBV_WR_RDMA_READ, .length = EFA_MEMORY_SIZE));
 	assert_int_equal(peer_next_send(peer).status, IBV_WC_SUCCESS);
 	peer_exit(peer);
-	assert_int_equal(stats_counter("peer.json", "rx_bytes"), MEMORY_SIZE);
+	assert_int_equal(stats_counter("peer.json", "rx_bytes"), EFA_MEMORY_SIZE);
 	/* Where it is allowed, the kernel may still refuse it. */
 	assert_in_range(stats_counter("peer.json", "rx_copied_bytes"),
-			is_forbidden ? MEMORY_SIZE : 0, MEMORY_SIZE);
+			is_forbidden ? EFA_MEMORY_SIZE : 0, EFA_MEMORY_SIZE);
 }
 
 int main(void)

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "adapters/efa/support/producer.h"
-#include "support/peer.h"
+#include "adapters/efa/support/requests.h"
 
 static void assert_executes(struct producer *producer, struct request request)
 {
@@ -13,54 +13,56 @@ static void assert_executes(struct producer *producer, struct request request)
 
 static void a_send_and_its_receive_complete_with_no_verb_called(NO_STATE)
 {
-	struct pair pair = PAIR();
-	struct producer *sender = producer_of(pair.a);
-	struct producer *receiver = producer_of(pair.b);
+	struct end_pair pair = EFA_PAIR();
+	struct producer *sender = producer_of(pair.near);
+	struct producer *receiver = producer_of(pair.far);
 	struct efa_cqe cqe;
 
-	pattern_fill(pair.a->memory, 5000, 1);
-	producer_receive(receiver, REQUEST(.id = 0xbeef, .length = 6000), 2);
-	assert_executes(sender,
-			REQUEST(.op = OP_SEND_IMM, .id = 0xfeed, .length = 5000, .immediate = 7));
+	pattern_fill(pair.near->memory, 5000, 1);
+	producer_receive(receiver, BUFFER(.id = 0xbeef, .length = 6000), 2);
+	assert_executes(sender, REQUEST(IBV_WR_SEND_WITH_IMM, .id = 0xfeed, .length = 5000,
+					.immediate = 7));
 	cqe = reader_next(&receiver->receives);
 	assert_hex((uint8_t *)&cqe, "efbe 00 0d");
-	assert_int_equal(cqe.qp_num, pair.b->address.qpn);
+	assert_int_equal(cqe.qp_num, pair.far->own.qpn);
 	assert_int_equal(cqe.length, 5000);
-	assert_int_equal(cqe.ah, ah_number(pair.b->ah));
-	assert_int_equal(cqe.src_qp_num, pair.a->address.qpn);
+	assert_int_equal(cqe.ah, ah_number(pair.far->ah));
+	assert_int_equal(cqe.src_qp_num, pair.near->own.qpn);
 	assert_int_equal(cqe.immediate, 7);
-	assert_pattern(pair.b->memory, 5000, 1);
+	assert_pattern(pair.far->memory, 5000, 1);
 }
 
 static void receives_that_mark_every_descriptor_first_may_straddle_the_wrap(NO_STATE)
 {
-	struct pair pair = PAIR(.recv_depth = 4, .recv_sges = 3, .cq_depth = 8);
-	struct producer *sender = producer_of(pair.a);
-	struct producer *receiver = producer_of(pair.b);
+	struct end_pair pair = EFA_PAIR(.recv_depth = 4, .recv_sges = 3, .cq_depth = 8);
+	struct producer *sender = producer_of(pair.near);
+	struct producer *receiver = producer_of(pair.far);
 
 	for (uint32_t id = 0; id < 100; id++) {
-		pattern_fill(pair.a->memory, 300, id);
-		producer_receive(receiver, REQUEST(.id = id, .length = 300), 3);
-		assert_executes(sender, REQUEST(.id = id, .length = 300));
+		pattern_fill(pair.near->memory, 300, id);
+		producer_receive(receiver, BUFFER(.id = id, .length = 300), 3);
+		assert_executes(sender, REQUEST(IBV_WR_SEND, .id = id, .length = 300));
 		assert_int_equal(reader_next(&receiver->receives).req_id, id);
-		assert_pattern(pair.b->memory, 300, id);
+		assert_pattern(pair.far->memory, 300, id);
 	}
 }
 
 static void assert_unused_bytes_are_ignored(uint32_t inline_size)
 {
-	struct pair pair = PAIR(.inline_size = inline_size);
-	struct producer *producer = producer_of(pair.a);
+	struct end_pair pair = EFA_PAIR(.inline_size = inline_size);
+	struct producer *producer = producer_of(pair.near);
 
-	pattern_fill(pair.b->memory, 100000, 1);
-	assert_executes(producer, REQUEST(.op = OP_READ, .length = 100000));
-	assert_executes(producer, REQUEST(.op = OP_WRITE, .length = 100000, .remote_offset = MIB));
-	assert_pattern(pair.b->memory + MIB, 100000, 1);
+	pattern_fill(pair.far->memory, 100000, 1);
+	assert_executes(producer, REQUEST(IBV_WR_RDMA_READ, .length = 100000));
+	assert_executes(producer,
+			REQUEST(IBV_WR_RDMA_WRITE, .length = 100000, .remote_offset = MIB));
+	assert_pattern(pair.far->memory + MIB, 100000, 1);
 
-	RECEIVE(pair.b, .offset = 2 * MIB, .length = 100);
-	assert_executes(producer, REQUEST(.is_inline = true, .length = inline_size - 1));
-	assert_int_equal(cq_next_success(pair.b->recv_cq).byte_len, inline_size - 1);
-	assert_pattern(pair.b->memory + 2 * MIB, inline_size - 1, 1);
+	RECEIVE(pair.far, .offset = 2 * MIB, .length = 100);
+	assert_executes(producer,
+			REQUEST(IBV_WR_SEND, .is_inline = true, .length = inline_size - 1));
+	assert_int_equal(cq_next_success(pair.far->recv_cq).byte_len, inline_size - 1);
+	assert_pattern(pair.far->memory + 2 * MIB, inline_size - 1, 1);
 }
 
 static void junk_in_the_unused_bytes_of_a_wqe_is_ignored(NO_STATE)
@@ -71,26 +73,26 @@ static void junk_in_the_unused_bytes_of_a_wqe_is_ignored(NO_STATE)
 
 static void an_empty_send_is_inline_and_empty_rdma_has_one_empty_sge(NO_STATE)
 {
-	struct pair pair = PAIR();
-	struct producer *producer = producer_of(pair.a);
+	struct end_pair pair = EFA_PAIR();
+	struct producer *producer = producer_of(pair.near);
 
-	RECEIVE(pair.b, .length = 8);
-	assert_executes(producer, REQUEST(.is_inline = true));
-	assert_int_equal(cq_next_success(pair.b->recv_cq).byte_len, 0);
-	assert_executes(producer, REQUEST(.op = OP_READ));
-	assert_executes(producer, REQUEST(.op = OP_WRITE));
+	RECEIVE(pair.far, .length = 8);
+	assert_executes(producer, REQUEST(IBV_WR_SEND, .is_inline = true));
+	assert_int_equal(cq_next_success(pair.far->recv_cq).byte_len, 0);
+	assert_executes(producer, REQUEST(IBV_WR_RDMA_READ));
+	assert_executes(producer, REQUEST(IBV_WR_RDMA_WRITE));
 }
 
 static void wqes_wait_for_their_doorbell(NO_STATE)
 {
-	struct pair pair = PAIR();
-	struct producer *producer = producer_of(pair.a);
+	struct end_pair pair = EFA_PAIR();
+	struct producer *producer = producer_of(pair.near);
 	uint32_t completed = 0;
 
 	for (uint32_t id = 0; id < 16; id++)
-		producer_push(producer, producer_compose(producer, REQUEST(.op = OP_READ, .id = id,
-									   .length = 8)));
-	assert_cq_stays_empty(pair.b->recv_cq);
+		producer_push(producer, producer_compose(producer, REQUEST(IBV_WR_RDMA_READ,
+									   .id = id, .length = 8)));
+	assert_cq_stays_empty(pair.far->recv_cq);
 	assert_false(reader_has_entry(&producer->sends));
 	producer_ring(producer);
 	for (int i = 0; i < 16; i++)
@@ -100,47 +102,47 @@ static void wqes_wait_for_their_doorbell(NO_STATE)
 
 static void wqes_are_fetched_only_in_rts(NO_STATE)
 {
-	struct pair pair = pair_of(ENDPOINT(.stay_in_reset = true), ENDPOINT());
-	struct producer *producer = producer_of(pair.a);
+	struct end_pair pair = pair_of(EFA_END(.stay_in_reset = true), EFA_END());
+	struct producer *producer = producer_of(pair.near);
 	struct ibv_qp_attr ready = { .qp_state = IBV_QPS_RTS };
 
-	assert_int_equal(qp_to_init(pair.a->qp), 0);
-	assert_int_equal(qp_move(pair.a->qp, IBV_QPS_RTR), 0);
-	RECEIVE(pair.b, .length = 8);
-	producer_push(producer, producer_compose(producer, REQUEST(.length = 8)));
+	assert_int_equal(qp_to_init(pair.near->qp), 0);
+	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RTR), 0);
+	RECEIVE(pair.far, .length = 8);
+	producer_push(producer, producer_compose(producer, REQUEST(IBV_WR_SEND, .length = 8)));
 	producer_ring(producer);
-	assert_cq_stays_empty(pair.b->recv_cq);
-	assert_int_equal(ibv_modify_qp(pair.a->qp, &ready, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
+	assert_cq_stays_empty(pair.far->recv_cq);
+	assert_int_equal(ibv_modify_qp(pair.near->qp, &ready, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
 	assert_int_equal(reader_next(&producer->sends).status, EFA_STATUS_OK);
 }
 
 static void a_doorbell_is_heard_after_a_long_silence(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct producer *producer = producer_of(endpoint);
-	struct peer *peer = peer_meet(peer_fork(), endpoint);
-	struct request read = { .op = OP_READ, .id = 1, .length = MIB };
+	struct end *end = EFA_END();
+	struct producer *producer = producer_of(end);
+	struct peer *peer = peer_meet(peer_fork(), end);
+	struct request read = { IBV_WR_RDMA_READ, .id = 1, .length = MIB };
 
 	peer_fill(peer, read);
 	assert_false(becomes_readable(peer->child->socket, 300));
 	assert_executes(producer, read);
-	assert_pattern(endpoint->memory, read.length, read.id);
+	assert_pattern(end->memory, read.length, read.id);
 }
 
 static void a_store_to_the_cq_doorbell_arms_it(NO_STATE)
 {
-	struct pair pair = PAIR(.has_channel = true);
-	struct producer *receiver = producer_of(pair.b);
+	struct end_pair pair = EFA_PAIR(.has_channel = true);
+	struct producer *receiver = producer_of(pair.far);
 	struct ib_uverbs_comp_event_desc event;
 
 	for (int round = 0; round < 6; round++) {
-		producer_receive(receiver, REQUEST(.length = 8), 1);
+		producer_receive(receiver, BUFFER(.length = 8), 1);
 		reader_arm(&receiver->receives);
-		POST(pair.a, .length = 8);
-		assert_true(becomes_readable(pair.b->channel->fd, WAIT_LIMIT_MS));
-		assert_int_equal(read(pair.b->channel->fd, &event, sizeof(event)), sizeof(event));
-		assert_int_equal(event.cq_handle, (uintptr_t)pair.b->recv_cq);
-		ibv_ack_cq_events(pair.b->recv_cq, 1);
+		POST(pair.near, IBV_WR_SEND, .length = 8);
+		assert_true(becomes_readable(pair.far->channel->fd, WAIT_LIMIT_MS));
+		assert_int_equal(read(pair.far->channel->fd, &event, sizeof(event)), sizeof(event));
+		assert_int_equal(event.cq_handle, (uintptr_t)pair.far->recv_cq);
+		ibv_ack_cq_events(pair.far->recv_cq, 1);
 		receiver->receives.events++;
 		assert_int_equal(reader_next(&receiver->receives).status, EFA_STATUS_OK);
 	}
@@ -148,17 +150,17 @@ static void a_store_to_the_cq_doorbell_arms_it(NO_STATE)
 
 static void a_full_cq_is_overwritten(NO_STATE)
 {
-	struct pair pair = pair_of(ENDPOINT(), ENDPOINT(.cq_depth = 4));
-	struct producer *receiver = producer_of(pair.b);
+	struct end_pair pair = pair_of(EFA_END(), EFA_END(.cq_depth = 4));
+	struct producer *receiver = producer_of(pair.far);
 
 	for (uint32_t id = 0; id < 5; id++) {
-		producer_receive(receiver, REQUEST(.id = id, .length = 8), 1);
-		POST(pair.a, .length = 8);
-		cq_next_success(pair.a->send_cq);
+		producer_receive(receiver, BUFFER(.id = id, .length = 8), 1);
+		POST(pair.near, IBV_WR_SEND, .length = 8);
+		cq_next_success(pair.near->send_cq);
 	}
 	receiver->receives.consumed = 4;
 	assert_int_equal(reader_next(&receiver->receives).req_id, 4);
-	assert_int_equal(qp_query(pair.b->qp, IBV_QP_STATE).qp_state, IBV_QPS_RTS);
+	assert_int_equal(qp_query(pair.far->qp, IBV_QP_STATE).qp_state, IBV_QPS_RTS);
 }
 
 int main(void)

@@ -10,9 +10,9 @@
 		assert_int_equal(producer_execute(producer, spoilt).status, expected_status);      \
 	} while (0)
 
-static const struct request plain_send = { .length = 8 };
-static const struct request inline_send = { .is_inline = true, .length = 8 };
-static const struct request plain_write = { .op = OP_WRITE, .length = 8 };
+static const struct request plain_send = { IBV_WR_SEND, .length = 8 };
+static const struct request inline_send = { IBV_WR_SEND, .is_inline = true, .length = 8 };
+static const struct request plain_write = { IBV_WR_RDMA_WRITE, .length = 8 };
 
 static void assert_still_works(struct producer *producer)
 {
@@ -22,18 +22,18 @@ static void assert_still_works(struct producer *producer)
 
 static void an_unknown_operation_is_unsupported(NO_STATE)
 {
-	struct producer *producer = producer_of(PAIR().a);
+	struct producer *producer = producer_of(EFA_PAIR().near);
 
-	for (int op = 3; op <= EFA_WQE_CTRL1_OP; op++)
-		assert_spoilt(producer, plain_send, header.ctrl1, EFA_WQE_CTRL1_META_DESC | op,
+	for (int opcode = 3; opcode <= EFA_WQE_CTRL1_OP; opcode++)
+		assert_spoilt(producer, plain_send, header.ctrl1, EFA_WQE_CTRL1_META_DESC | opcode,
 			      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
 	assert_still_works(producer);
 }
 
 static void rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported(NO_STATE)
 {
-	struct producer *ud = producer_of(PAIR(.ud = true).a);
-	struct producer *narrow = producer_of(PAIR().a);
+	struct producer *ud = producer_of(EFA_PAIR(.ud = true).near);
+	struct producer *narrow = producer_of(EFA_PAIR().near);
 	uint8_t is_inline = EFA_WQE_CTRL1_META_DESC | EFA_WQE_CTRL1_INLINE;
 
 	assert_int_equal(producer_execute(ud, producer_compose(ud, plain_write)).status,
@@ -46,7 +46,7 @@ static void rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported(NO_STATE
 
 static void an_unknown_address_handle_is_invalid(NO_STATE)
 {
-	struct producer *producer = producer_of(PAIR().a);
+	struct producer *producer = producer_of(EFA_PAIR().near);
 
 	assert_spoilt(producer, plain_send, header.ah, 1000, EFA_STATUS_LOCAL_INVALID_AH);
 	assert_spoilt(producer, plain_send, header.ah, 0xffff, EFA_STATUS_LOCAL_INVALID_AH);
@@ -55,7 +55,7 @@ static void an_unknown_address_handle_is_invalid(NO_STATE)
 
 static void a_length_beyond_the_wqe_is_bad(NO_STATE)
 {
-	struct producer *producer = producer_of(PAIR().a);
+	struct producer *producer = producer_of(EFA_PAIR().near);
 
 	assert_spoilt(producer, plain_send, header.length, 3, EFA_STATUS_LOCAL_BAD_LENGTH);
 	assert_spoilt(producer, plain_write, header.length, 2, EFA_STATUS_LOCAL_BAD_LENGTH);
@@ -66,7 +66,7 @@ static void a_length_beyond_the_wqe_is_bad(NO_STATE)
 
 static void a_range_that_wraps_the_address_space_is_refused(NO_STATE)
 {
-	struct producer *producer = producer_of(PAIR().a);
+	struct producer *producer = producer_of(EFA_PAIR().near);
 
 	assert_spoilt(producer, plain_send, sges[0].address, UINT64_MAX - 3,
 		      EFA_STATUS_LOCAL_INVALID_LKEY);
@@ -78,7 +78,10 @@ static void a_range_that_wraps_the_address_space_is_refused(NO_STATE)
 /* Mostly valid, so that it gets past the first checks, with a few bytes changed. */
 static struct efa_wqe mutant(const struct producer *producer, struct random *random)
 {
-	struct request request = { .op = random_below(random, OP_WRITE_IMM + 1) };
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_SEND_WITH_IMM,
+						      IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE,
+						      IBV_WR_RDMA_WRITE_WITH_IMM };
+	struct request request = REQUEST(opcodes[random_below(random, ARRAY_SIZE(opcodes))]);
 	struct efa_wqe wqe;
 
 	request.is_inline = random_chance(random, 0.3);
@@ -95,7 +98,7 @@ static void every_mutated_wqe_gets_its_completion(NO_STATE)
 {
 	for (uint32_t inline_size = 0; inline_size <= 80; inline_size += 80) {
 		struct producer *producer =
-			producer_of(PAIR(.limit_rnr = true, .inline_size = inline_size).a);
+			producer_of(EFA_PAIR(.limit_rnr = true, .inline_size = inline_size).near);
 		struct random random = { inline_size };
 		uint32_t statuses = 0;
 
@@ -114,48 +117,48 @@ static void every_mutated_wqe_gets_its_completion(NO_STATE)
 static void random_rx_descriptors_write_nothing(NO_STATE)
 {
 	for (uint64_t seed = 0; seed < 20; seed++) {
-		struct pair pair = PAIR(.limit_rnr = true);
-		struct efadv_wq_attr rq = rings_of(pair.b->qp).rq;
+		struct end_pair pair = EFA_PAIR(.limit_rnr = true);
+		struct efadv_wq_attr rq = rings_of(pair.far->qp).rq;
 
-		pattern_fill(pair.a->memory, 8, seed);
+		pattern_fill(pair.near->memory, 8, seed);
 		pattern_fill(rq.buffer, (size_t)rq.num_entries * rq.entry_size, seed);
 		doorbell_store(rq.doorbell, rq.num_entries);
 		for (int i = 0; i < 8; i++) {
-			POST(pair.a, .length = 8);
-			assert_int_not_equal(cq_next(pair.a->send_cq).status, IBV_WC_SUCCESS);
+			POST(pair.near, IBV_WR_SEND, .length = 8);
+			assert_int_not_equal(cq_next(pair.near->send_cq).status, IBV_WC_SUCCESS);
 		}
 	}
 }
 
 static void a_doorbell_beyond_the_sq_puts_the_qp_in_error(NO_STATE)
 {
-	struct pair pair = PAIR();
-	struct producer *producer = producer_of(pair.a);
+	struct end_pair pair = EFA_PAIR();
+	struct producer *producer = producer_of(pair.near);
 
 	doorbell_store(producer->rings.sq.doorbell, producer->rings.sq.num_entries + 1);
 	assert_int_equal(reader_next(&producer->sends).status, EFA_STATUS_LOCAL_QP_INTERNAL_ERROR);
-	assert_int_equal(qp_query(pair.a->qp, IBV_QP_STATE).qp_state, IBV_QPS_ERR);
-	pair = PAIR();
-	assert_send_works(pair.a, pair.b);
+	assert_int_equal(qp_query(pair.near->qp, IBV_QP_STATE).qp_state, IBV_QPS_ERR);
+	pair = EFA_PAIR();
+	assert_send_works(pair.near, pair.far);
 }
 
 static void a_doorbell_beyond_the_rq_puts_the_qp_in_error(NO_STATE)
 {
-	struct pair pair = PAIR();
-	struct producer *producer = producer_of(pair.b);
+	struct end_pair pair = EFA_PAIR();
+	struct producer *producer = producer_of(pair.far);
 
 	doorbell_store(producer->rings.rq.doorbell, producer->rings.rq.num_entries + 1);
-	POST(pair.a, .length = 8);
-	assert_int_not_equal(cq_next(pair.a->send_cq).status, IBV_WC_SUCCESS);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_int_not_equal(cq_next(pair.near->send_cq).status, IBV_WC_SUCCESS);
 	assert_int_equal(reader_next(&producer->receives).status,
 			 EFA_STATUS_LOCAL_QP_INTERNAL_ERROR);
-	assert_int_equal(qp_query(pair.b->qp, IBV_QP_STATE).qp_state, IBV_QPS_ERR);
+	assert_int_equal(qp_query(pair.far->qp, IBV_QP_STATE).qp_state, IBV_QPS_ERR);
 }
 
 static void random_cq_doorbells_lose_no_completion(NO_STATE)
 {
-	struct pair pair = PAIR(.has_channel = true);
-	struct producer *producer = producer_of(pair.a);
+	struct end_pair pair = EFA_PAIR(.has_channel = true);
+	struct producer *producer = producer_of(pair.near);
 	struct random random = { 1 };
 
 	for (int i = 0; i < 100; i++) {

@@ -1,5 +1,5 @@
 /* The driver's answers to requests that no released provider makes. */
-#include "adapters/efa/support/endpoint.h"
+#include "adapters/efa/support/end.h"
 #include "nic/efa/abi.h"
 #include "support/raw_uverbs.h"
 

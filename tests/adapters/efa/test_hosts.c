@@ -1,5 +1,5 @@
 /* Several adapters in one host, several hosts on one fabric, and several fabrics. */
-#include "support/peer.h"
+#include "adapters/efa/support/requests.h"
 
 static void assert_other_gid(const struct address *one, const struct address *other)
 {
@@ -8,53 +8,53 @@ static void assert_other_gid(const struct address *one, const struct address *ot
 
 static void two_adapters_of_one_host_reach_each_other(NO_STATE)
 {
-	struct pair pair = pair_of(ENDPOINT(.device = "efa_0"), ENDPOINT(.device = "efa_1"));
+	struct end_pair pair = pair_of(EFA_END(.device = "efa_0"), EFA_END(.device = "efa_1"));
 
-	assert_other_gid(&pair.a->address, &pair.b->address);
-	assert_send_works(pair.a, pair.b);
-	assert_transfer(pair.b, pair.a, REQUEST(.op = last_one_sided_op(), .length = MIB));
+	assert_other_gid(&pair.near->own, &pair.far->own);
+	assert_send_works(pair.near, pair.far);
+	assert_transfer(pair.far, pair.near, REQUEST(last_one_sided_opcode(), .length = MIB));
 }
 
 static void two_hosts_exchange_every_operation(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peer = peer_meet(peer_run("--addr 127.0.0.2"), endpoint);
+	struct end *end = EFA_END();
+	struct peer *peer = peer_meet(peer_run("--addr 127.0.0.2"), end);
 
-	assert_other_gid(&peer->address, &endpoint->address);
-	assert_peer_talks(peer, endpoint);
-	assert_peer_is_a_target(peer, endpoint, MEMORY_SIZE);
+	assert_other_gid(&peer->own, &end->own);
+	assert_peer_talks(peer, end);
+	assert_peer_is_a_target(peer, end, EFA_MEMORY_SIZE);
 }
 
 static void the_gid_tells_equal_qp_numbers_apart(NO_STATE)
 {
 	struct peer *peers[] = { peer_run("--addr 127.0.0.12"), peer_run("--addr 127.0.0.13") };
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 
-	assert_int_equal(peers[0]->address.qpn, peers[1]->address.qpn);
+	assert_int_equal(peers[0]->own.qpn, peers[1]->own.qpn);
 	for (int i = 0; i < 4; i++)
-		assert_peer_talks(peer_meet(peers[i % 2], endpoint), endpoint);
+		assert_peer_talks(peer_meet(peers[i % 2], end), end);
 }
 
 static void an_address_handle_for_one_host_does_not_admit_another(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 	struct peer *stranger = peer_run("--addr 127.0.0.3");
 
-	peer_meet(peer_run("--addr 127.0.0.2"), endpoint);
-	peer_aim(stranger, &endpoint->address);
-	peer_post(stranger, REQUEST(.op = OP_READ, .length = 8));
+	peer_meet(peer_run("--addr 127.0.0.2"), end);
+	peer_aim(stranger, &end->own);
+	peer_post(stranger, REQUEST(IBV_WR_RDMA_READ, .length = 8));
 	assert_failure(peer_next_send(stranger), IBV_WC_REM_OP_ERR, 14);
 }
 
 static void a_host_on_another_fabric_is_out_of_reach(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peer = peer_meet(peer_run_elsewhere("other", "--addr 127.0.0.4"), endpoint);
+	struct end *end = EFA_END();
+	struct peer *peer = peer_meet(peer_run_elsewhere("other", "--addr 127.0.0.4"), end);
 	struct ibv_wc wc;
 
-	peer_receive(peer, REQUEST(.length = 8));
-	POST(endpoint, .length = 8);
-	assert_int_not_equal(cq_next(endpoint->send_cq).status, IBV_WC_SUCCESS);
+	peer_receive(peer, BUFFER(.length = 8));
+	POST(end, IBV_WR_SEND, .length = 8);
+	assert_int_not_equal(cq_next(end->send_cq).status, IBV_WC_SUCCESS);
 	assert_false(peer_poll_receive(peer, &wc));
 }
 

@@ -3,65 +3,68 @@
 
 static void a_request_needs_an_address_handle(NO_STATE)
 {
-	struct pair pair = PAIR(0);
-	struct ibv_ah *ah = pair.a->ah;
+	struct end_pair pair = EFA_PAIR(0);
+	struct ibv_ah *ah = pair.near->ah;
 
-	pair.a->ah = NULL;
-	assert_int_equal(request_post(pair.a, REQUEST(.length = 8)), EINVAL);
-	assert_int_equal(legacy_post(pair.a, IBV_WR_SEND, 0), EINVAL);
-	pair.a->ah = ah;
-	assert_send_works(pair.a, pair.b);
+	pair.near->ah = NULL;
+	assert_int_equal(request_post(pair.near, REQUEST(IBV_WR_SEND, .length = 8)), EINVAL);
+	assert_int_equal(legacy_post(pair.near, IBV_WR_SEND, 0), EINVAL);
+	pair.near->ah = ah;
+	assert_send_works(pair.near, pair.far);
 }
 
 static void a_setter_needs_a_request(NO_STATE)
 {
-	struct pair pair = PAIR(0);
+	struct end_pair pair = EFA_PAIR(0);
 
-	ibv_wr_start(pair.a->qp_ex);
-	ibv_wr_set_sge(pair.a->qp_ex, pair.a->lkey, pair.a->address.memory, 8);
-	assert_int_equal(ibv_wr_complete(pair.a->qp_ex), EINVAL);
-	assert_send_works(pair.a, pair.b);
+	ibv_wr_start(pair.near->qp_ex);
+	ibv_wr_set_sge(pair.near->qp_ex, pair.near->lkey, pair.near->own.memory, 8);
+	assert_int_equal(ibv_wr_complete(pair.near->qp_ex), EINVAL);
+	assert_send_works(pair.near, pair.far);
 }
 
 static void a_count_of_sges_cannot_be_negative(NO_STATE)
 {
-	struct pair pair = PAIR(.inline_size = 32);
-	struct ibv_send_wr send = { .opcode = IBV_WR_SEND, .num_sge = -1, .wr.ud.ah = pair.a->ah };
+	struct end_pair pair = EFA_PAIR(.inline_size = 32);
+	struct ibv_send_wr send = { .opcode = IBV_WR_SEND,
+				    .num_sge = -1,
+				    .wr.ud.ah = pair.near->ah };
 	struct ibv_recv_wr receive = { .num_sge = -1 };
 	struct ibv_send_wr *bad_send;
 	struct ibv_recv_wr *bad_receive;
 
-	assert_int_equal(ibv_post_send(pair.a->qp, &send, &bad_send), EINVAL);
+	assert_int_equal(ibv_post_send(pair.near->qp, &send, &bad_send), EINVAL);
 	send.send_flags = IBV_SEND_INLINE;
-	assert_int_equal(ibv_post_send(pair.a->qp, &send, &bad_send), EINVAL);
-	assert_int_equal(ibv_post_recv(pair.b->qp, &receive, &bad_receive), EINVAL);
-	assert_send_works(pair.a, pair.b);
+	assert_int_equal(ibv_post_send(pair.near->qp, &send, &bad_send), EINVAL);
+	assert_int_equal(ibv_post_recv(pair.far->qp, &receive, &bad_receive), EINVAL);
+	assert_send_works(pair.near, pair.far);
 }
 
 static void inline_lengths_cannot_wrap_round(NO_STATE)
 {
-	struct pair pair = PAIR(.inline_size = 32);
-	struct ibv_data_buf pieces[] = { { pair.a->memory, 8 }, { pair.a->memory, SIZE_MAX - 7 } };
+	struct end_pair pair = EFA_PAIR(.inline_size = 32);
+	struct ibv_data_buf pieces[] = { { pair.near->memory, 8 },
+					 { pair.near->memory, SIZE_MAX - 7 } };
 
-	ibv_wr_start(pair.a->qp_ex);
-	ibv_wr_send(pair.a->qp_ex);
-	ibv_wr_set_inline_data_list(pair.a->qp_ex, ARRAY_SIZE(pieces), pieces);
-	assert_int_equal(ibv_wr_complete(pair.a->qp_ex), EINVAL);
-	assert_send_works(pair.a, pair.b);
+	ibv_wr_start(pair.near->qp_ex);
+	ibv_wr_send(pair.near->qp_ex);
+	ibv_wr_set_inline_data_list(pair.near->qp_ex, ARRAY_SIZE(pieces), pieces);
+	assert_int_equal(ibv_wr_complete(pair.near->qp_ex), EINVAL);
+	assert_send_works(pair.near, pair.far);
 }
 
 static void a_poll_can_wait_for_its_next_completion(NO_STATE)
 {
-	struct pair pair = PAIR(0);
-	struct ibv_cq_ex *cq = pair.b->recv_cq_ex;
+	struct end_pair pair = EFA_PAIR(0);
+	struct ibv_cq_ex *cq = recv_cq_ex(pair.far);
 
-	RECEIVE(pair.b, .id = 1, .length = 8);
-	RECEIVE(pair.b, .id = 2, .length = 8);
-	POST(pair.a, .length = 8);
+	RECEIVE(pair.far, .id = 1, .length = 8);
+	RECEIVE(pair.far, .id = 2, .length = 8);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
 	cq_start_next(cq);
 	assert_int_equal(ibv_next_poll(cq), ENOENT);
 	assert_int_equal(ibv_next_poll(cq), ENOENT);
-	POST(pair.a, .length = 8);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
 	wait_until(ibv_next_poll(cq) == 0);
 	assert_int_equal(cq->wr_id, 2);
 	ibv_end_poll(cq);

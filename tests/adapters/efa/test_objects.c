@@ -5,36 +5,36 @@
 
 static void the_port_has_one_gid_and_one_pkey(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT(0);
+	struct end *end = EFA_END(0);
 	struct ibv_gid_entry entries[2];
 	union ibv_gid gid;
 
-	assert_int_equal(ibv_query_gid_table(endpoint->context, entries, 2, 0), 1);
-	assert_int_equal(ibv_query_gid_ex(endpoint->context, 1, 0, &entries[1], 0), 0);
+	assert_int_equal(ibv_query_gid_table(end->context, entries, 2, 0), 1);
+	assert_int_equal(ibv_query_gid_ex(end->context, 1, 0, &entries[1], 0), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
-		assert_memory_equal(&entries[i].gid, &endpoint->address.gid, sizeof(gid));
+		assert_memory_equal(&entries[i].gid, &end->own.gid, sizeof(gid));
 		assert_int_equal(entries[i].gid_type, IBV_GID_TYPE_IB);
 		assert_int_equal(entries[i].port_num, 1);
 	}
-	assert_int_not_equal(ibv_query_gid_ex(endpoint->context, 1, 0, &entries[0], 1), 0);
-	assert_int_equal(ibv_query_gid(endpoint->context, 1, 1, &gid), -1);
-	assert_int_equal(ibv_get_pkey_index(endpoint->context, 1, htobe16(0xffff)), 0);
-	assert_int_equal(ibv_get_pkey_index(endpoint->context, 1, htobe16(0x8001)), -1);
+	assert_int_not_equal(ibv_query_gid_ex(end->context, 1, 0, &entries[0], 1), 0);
+	assert_int_equal(ibv_query_gid(end->context, 1, 1, &gid), -1);
+	assert_int_equal(ibv_get_pkey_index(end->context, 1, htobe16(0xffff)), 0);
+	assert_int_equal(ibv_get_pkey_index(end->context, 1, htobe16(0x8001)), -1);
 }
 
 static void a_grh_gives_the_way_back(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT(0);
+	struct end *end = EFA_END(0);
 	struct ibv_wc wc = { .wc_flags = IBV_WC_GRH, .slid = 7, .sl = 3 };
 	struct ibv_grh grh = {
 		.version_tclass_flow = htobe32(0x62012345),
 		.next_hdr = 0x1b,
 		.sgid.raw = { 0xfe, 0x80, [15] = 9 },
-		.dgid = endpoint->address.gid,
+		.dgid = end->own.gid,
 	};
 	struct ibv_ah_attr attr;
 
-	assert_int_equal(ibv_init_ah_from_wc(endpoint->context, 1, &wc, &grh, &attr), 0);
+	assert_int_equal(ibv_init_ah_from_wc(end->context, 1, &wc, &grh, &attr), 0);
 	assert_memory_equal(&attr.grh.dgid, &grh.sgid, sizeof(grh.sgid));
 	assert_int_equal(attr.grh.flow_label, 0x12345);
 	assert_int_equal(attr.grh.traffic_class, 0x20);
@@ -42,16 +42,16 @@ static void a_grh_gives_the_way_back(NO_STATE)
 	assert_int_equal(attr.sl, 3);
 
 	grh.dgid = grh.sgid;
-	assert_int_not_equal(ibv_init_ah_from_wc(endpoint->context, 1, &wc, &grh, &attr), 0);
+	assert_int_not_equal(ibv_init_ah_from_wc(end->context, 1, &wc, &grh, &attr), 0);
 }
 
 static void verbs_that_efa_lacks_refuse(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT(.ud = true);
+	struct end *end = EFA_END(.ud = true);
 
-	assert_int_equal(ibv_resize_cq(endpoint->send_cq, 1024), EOPNOTSUPP);
-	assert_int_equal(ibv_attach_mcast(endpoint->qp, &endpoint->address.gid, 0), EOPNOTSUPP);
-	assert_refused(ibv_alloc_mw(endpoint->pd, IBV_MW_TYPE_1), EOPNOTSUPP);
+	assert_int_equal(ibv_resize_cq(end->send_cq, 1024), EOPNOTSUPP);
+	assert_int_equal(ibv_attach_mcast(end->qp, &end->own.gid, 0), EOPNOTSUPP);
+	assert_refused(ibv_alloc_mw(end->pd, IBV_MW_TYPE_1), EOPNOTSUPP);
 }
 
 static void domains_are_busy_while_they_have_users(NO_STATE)

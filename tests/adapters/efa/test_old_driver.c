@@ -4,7 +4,7 @@
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
 
-#include "adapters/efa/support/endpoint.h"
+#include "adapters/efa/support/end.h"
 #include "nic/efa/abi.h"
 
 static void erase_from_context_reply(const struct ib_uverbs_attr *attr)
@@ -35,11 +35,11 @@ int ioctl(int fd, unsigned long request, ...)
 
 static void the_inline_size_falls_back_to_the_legacy_one(NO_STATE)
 {
-	struct endpoint *endpoint;
+	struct end *end;
 
-	endpoint = ENDPOINT(.inline_size = 32);
-	assert_int_equal(endpoint->device.inline_buf_size_ex, 32);
-	assert_refused(qp_add(endpoint, OPTIONS(.inline_size = 33)), EINVAL);
+	end = EFA_END(.inline_size = 32);
+	assert_int_equal(efa_attributes(end->context).inline_buf_size_ex, 32);
+	assert_refused(qp_add(end, OPTIONS(.inline_size = 33)), EINVAL);
 }
 
 int main(void)

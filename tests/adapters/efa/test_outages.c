@@ -2,120 +2,120 @@
 #include <glob.h>
 #include <signal.h>
 
+#include "adapters/efa/support/requests.h"
 #include "support/hang_ups.h"
-#include "support/peer.h"
 
 enum {
 	/* Longer than a sender waits for a silent host. */
 	LONG_STOP_MS = 3000,
 };
 
-static void assert_qp_survives(struct endpoint *endpoint)
+static void assert_qp_survives(struct end *end)
 {
-	assert_peer_talks(peer_meet(peer_fork(), endpoint), endpoint);
+	assert_peer_talks(peer_meet(peer_fork(), end), end);
 }
 
 static void a_process_that_has_exited_is_an_absent_qp(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *acquaintance = peer_meet(peer_fork(), endpoint);
+	struct end *end = EFA_END();
+	struct peer *acquaintance = peer_meet(peer_fork(), end);
 	struct peer *stranger = peer_run("--addr 127.0.0.2");
 
-	assert_peer_talks(acquaintance, endpoint);
+	assert_peer_talks(acquaintance, end);
 	peer_exit(acquaintance);
-	POST(endpoint, .length = 8);
-	assert_failure(cq_next(endpoint->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	POST(end, IBV_WR_SEND, .length = 8);
+	assert_failure(cq_next(end->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 
 	peer_exit(stranger);
-	endpoint_aim(endpoint, &stranger->address);
-	POST(endpoint, .length = 8);
-	assert_failure(cq_next(endpoint->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
-	assert_qp_survives(endpoint);
+	end_aim(end, stranger->own);
+	POST(end, IBV_WR_SEND, .length = 8);
+	assert_failure(cq_next(end->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	assert_qp_survives(end);
 }
 
 static void killing_a_target_fails_what_it_had_not_answered(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peer = peer_meet(peer_fork(), endpoint);
+	struct end *end = EFA_END();
+	struct peer *peer = peer_meet(peer_fork(), end);
 
-	assert_peer_talks(peer, endpoint);
+	assert_peer_talks(peer, end);
 	peer_stop(peer);
 	for (int i = 0; i < 32; i++)
-		POST(endpoint, .op = i % 2 ? last_one_sided_op() : OP_SEND,
-		     .length = i % 2 ? MEMORY_SIZE : 8);
+		POST(end, i % 2 ? last_one_sided_opcode() : IBV_WR_SEND,
+		     .length = i % 2 ? EFA_MEMORY_SIZE : 8);
 	peer_kill(peer);
 	for (int i = 0; i < 32; i++)
-		assert_failure(cq_next(endpoint->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
-	assert_qp_survives(endpoint);
+		assert_failure(cq_next(end->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	assert_qp_survives(end);
 }
 
 /* Each victim takes the place of the one before, and dies at another point in its transfers. */
 static void killing_a_peer_in_mid_transfer_wedges_nobody(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 	struct peer *bystander = peer_fork();
 
 	for (int round = 0; round < 8; round++) {
-		struct peer *victim = peer_meet(peer_fork(), endpoint);
-		enum op op = round % 2 ? last_one_sided_op() : OP_READ;
+		struct peer *victim = peer_meet(peer_fork(), end);
+		enum ibv_wr_opcode opcode = round % 2 ? last_one_sided_opcode() : IBV_WR_RDMA_READ;
 
-		peer_flood(victim, REQUEST(.op = op, .length = MIB, .remote_offset = 4 * MIB));
+		peer_flood(victim, REQUEST(opcode, .length = MIB, .remote_offset = 4 * MIB));
 		for (int i = 0; i < 16; i++)
-			POST(endpoint, .op = op, .length = MIB, .offset = MIB);
+			POST(end, opcode, .length = MIB, .offset = MIB);
 		for (int i = 0; i < round; i++)
-			cq_next_success(endpoint->send_cq);
+			cq_next_success(end->send_cq);
 		peer_kill(victim);
 		for (int i = round; i < 16; i++) {
-			struct ibv_wc wc = cq_next(endpoint->send_cq);
+			struct ibv_wc wc = cq_next(end->send_cq);
 
 			if (wc.status != IBV_WC_SUCCESS)
 				assert_failure(wc, IBV_WC_REM_INV_RD_REQ_ERR, 9);
 		}
-		assert_peer_talks(peer_meet(bystander, endpoint), endpoint);
+		assert_peer_talks(peer_meet(bystander, end), end);
 	}
 }
 
 /* Returns the process that has taken a killed one's slot, of whose death we have yet to read. */
-static struct peer *replace_unnoticed(struct endpoint *endpoint)
+static struct peer *replace_unnoticed(struct end *end)
 {
-	struct peer *victim = peer_meet(peer_fork(), endpoint);
+	struct peer *victim = peer_meet(peer_fork(), end);
 	struct peer *successor;
 
-	assert_peer_talks(victim, endpoint);
+	assert_peer_talks(victim, end);
 	hang_ups_hide();
 	peer_kill(victim);
 	hang_ups_await_hidden();
-	successor = peer_meet(peer_fork(), endpoint);
-	assert_takes_slot_of(&successor->address, &victim->address);
+	successor = peer_meet(peer_fork(), end);
+	assert_takes_slot_of(&successor->own, &victim->own);
 	return successor;
 }
 
 static void a_send_reaches_the_heir_of_a_peer_whose_death_is_unread(NO_STATE)
 {
-	struct request message = { .id = 1, .length = MAX_MESSAGE };
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *successor = replace_unnoticed(endpoint);
+	struct request message = { IBV_WR_SEND, .id = 1, .length = MAX_MESSAGE };
+	struct end *end = EFA_END();
+	struct peer *successor = replace_unnoticed(end);
 
-	pattern_fill(endpoint->memory, message.length, message.id);
+	pattern_fill(end->memory, message.length, message.id);
 	peer_receive(successor, message);
-	assert_int_equal(request_post(endpoint, message), 0);
+	assert_int_equal(request_post(end, message), 0);
 	hang_ups_reveal();
-	cq_next_success(endpoint->send_cq);
+	cq_next_success(end->send_cq);
 	assert_int_equal(peer_next_receive(successor).status, IBV_WC_SUCCESS);
 	assert_true(peer_holds(successor, message));
-	assert_peer_talks(successor, endpoint);
+	assert_peer_talks(successor, end);
 }
 
 static void the_heir_of_a_peer_whose_death_is_unread_may_send_first(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *successor = replace_unnoticed(endpoint);
+	struct end *end = EFA_END();
+	struct peer *successor = replace_unnoticed(end);
 
-	RECEIVE(endpoint, .length = 8);
-	peer_post(successor, REQUEST(.length = 8));
-	cq_next_success(endpoint->recv_cq);
+	RECEIVE(end, .length = 8);
+	peer_post(successor, REQUEST(IBV_WR_SEND, .length = 8));
+	cq_next_success(end->recv_cq);
 	assert_int_equal(peer_next_send(successor).status, IBV_WC_SUCCESS);
-	assert_peer_talks(successor, endpoint);
+	assert_peer_talks(successor, end);
 }
 
 static size_t count_files(const char *pattern)
@@ -132,17 +132,17 @@ static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 	struct peer *victim = peer_run_elsewhere("spare", "");
 	struct peer *successor;
 
-	peer_aim(victim, &victim->address);
-	peer_flood(victim, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
+	peer_aim(victim, &victim->own);
+	peer_flood(victim, REQUEST(IBV_WR_RDMA_READ, .length = MIB, .remote_offset = MIB));
 	assert_int_not_equal(count_files("spare/private/state/*/*"), 0);
 	/* This is `verbsim run` itself, which takes its program along and cannot tidy up. */
 	assert_int_equal(kill(victim->child->pid, SIGKILL), 0);
 	assert_int_equal(child_wait(victim->child), 128 + SIGKILL);
 
 	successor = peer_run_elsewhere("spare", "");
-	assert_int_equal(successor->address.qpn, victim->address.qpn);
-	peer_aim(successor, &successor->address);
-	peer_post(successor, REQUEST(.op = OP_READ, .length = MIB, .remote_offset = MIB));
+	assert_int_equal(successor->own.qpn, victim->own.qpn);
+	peer_aim(successor, &successor->own);
+	peer_post(successor, REQUEST(IBV_WR_RDMA_READ, .length = MIB, .remote_offset = MIB));
 	assert_int_equal(peer_next_send(successor).status, IBV_WC_SUCCESS);
 	peer_exit(successor);
 	assert_int_equal(count_files("spare/private/state/*/*"), 0);
@@ -151,39 +151,39 @@ static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 /* One wait serves both halves: by the time the silent host is given up, so would the other be. */
 static void a_silent_host_is_given_up_but_a_stopped_process_is_waited_for(NO_STATE)
 {
-	struct request read = { .op = OP_READ, .id = 1, .length = MIB };
-	struct endpoint *patient = ENDPOINT();
-	struct endpoint *ignored = ENDPOINT();
-	struct peer *stopped = peer_meet(peer_fork(), patient);
+	struct request read = { IBV_WR_RDMA_READ, .id = 1, .length = MIB };
+	struct end *waiting = EFA_END();
+	struct end *ignored = EFA_END();
+	struct peer *stopped = peer_meet(peer_fork(), waiting);
 	struct ibv_wc wc;
 
 	peer_meet(peer_run("--addr 127.0.0.5 --fault loss=100%%"), ignored);
 	peer_fill(stopped, read);
 	peer_stop(stopped);
-	assert_int_equal(request_post(patient, read), 0);
-	POST(ignored, .length = 8);
+	assert_int_equal(request_post(waiting, read), 0);
+	POST(ignored, IBV_WR_SEND, .length = 8);
 	assert_false(becomes_readable(stopped->child->socket, LONG_STOP_MS));
 	assert_failure(cq_next(ignored->send_cq), IBV_WC_RESP_TIMEOUT_ERR, 15);
 	assert_qp_survives(ignored);
 
-	assert_int_equal(ibv_poll_cq(patient->send_cq, 1, &wc), 0);
+	assert_int_equal(ibv_poll_cq(waiting->send_cq, 1, &wc), 0);
 	peer_continue(stopped);
-	cq_next_success(patient->send_cq);
-	assert_pattern(patient->memory, read.length, read.id);
+	cq_next_success(waiting->send_cq);
+	assert_pattern(waiting->memory, read.length, read.id);
 }
 
 static void a_stopped_process_holds_up_no_traffic_to_others(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *stopped = peer_meet(peer_fork(), endpoint);
+	struct end *end = EFA_END();
+	struct peer *stopped = peer_meet(peer_fork(), end);
 
 	peer_stop(stopped);
 	for (int i = 0; i < 8; i++)
-		POST(endpoint, .op = last_one_sided_op(), .length = 4 * MIB, .offset = MIB);
-	assert_qp_survives(endpoint);
+		POST(end, last_one_sided_opcode(), .length = 4 * MIB, .offset = MIB);
+	assert_qp_survives(end);
 	peer_continue(stopped);
 	for (int i = 0; i < 8; i++)
-		cq_next_success(endpoint->send_cq);
+		cq_next_success(end->send_cq);
 }
 
 int main(void)

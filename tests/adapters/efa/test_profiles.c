@@ -41,52 +41,50 @@ static void each_generation_reports_its_part_features_and_rate(NO_STATE)
 static void each_generation_holds_qps_to_its_own_limits(NO_STATE)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
-		struct endpoint *endpoint = ENDPOINT(.device = generations[i].device);
+		struct end *end = EFA_END(.device = generations[i].device);
 		uint32_t depth = generations[i].max_sq_wr;
 
-		assert_non_null(qp_add(endpoint, OPTIONS(.send_depth = depth)));
-		assert_refused(qp_add(endpoint, OPTIONS(.send_depth = depth + 1)), EINVAL);
-		assert_refused(
-			qp_add(endpoint, OPTIONS(.inline_size = generations[i].inline_size + 1)),
-			EINVAL);
+		assert_non_null(qp_add(end, OPTIONS(.send_depth = depth)));
+		assert_refused(qp_add(end, OPTIONS(.send_depth = depth + 1)), EINVAL);
+		assert_refused(qp_add(end, OPTIONS(.inline_size = generations[i].inline_size + 1)),
+			       EINVAL);
 	}
 }
 
-static void assert_deepest_sq_can_be_made(struct endpoint *endpoint, uint32_t inline_size,
+static void assert_deepest_sq_can_be_made(struct end *end, uint32_t inline_size,
 					  bool has_inline_write)
 {
 	struct efadv_sq_depth_attr attr = { .max_inline_data = inline_size,
 					    .flags = has_inline_write
 							     ? EFADV_SQ_DEPTH_ATTR_INLINE_WRITE
 							     : 0 };
-	int depth = efadv_get_max_sq_depth(endpoint->context, &attr, sizeof(attr));
-	struct endpoint_options options = { .send_depth = depth,
-					    .inline_size = inline_size,
-					    .qp_flags = has_inline_write
-								? EFADV_QP_FLAGS_INLINE_WRITE
-								: 0 };
+	int depth = efadv_get_max_sq_depth(end->context, &attr, sizeof(attr));
+	struct efa_options options = { .send_depth = depth,
+				       .inline_size = inline_size,
+				       .qp_flags =
+					       has_inline_write ? EFADV_QP_FLAGS_INLINE_WRITE : 0 };
 
 	assert_in_range(depth, 1, INT_MAX);
-	assert_non_null(qp_add(endpoint, options));
+	assert_non_null(qp_add(end, options));
 	options.send_depth++;
-	assert_refused(qp_add(endpoint, options), EINVAL);
+	assert_refused(qp_add(end, options), EINVAL);
 }
 
 static void each_generation_makes_queues_as_deep_as_it_says(NO_STATE)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
-		struct endpoint *endpoint = ENDPOINT(.device = generations[i].device);
+		struct end *end = EFA_END(.device = generations[i].device);
 
-		assert_deepest_sq_can_be_made(endpoint, 0, false);
-		assert_deepest_sq_can_be_made(endpoint, generations[i].inline_size, false);
+		assert_deepest_sq_can_be_made(end, 0, false);
+		assert_deepest_sq_can_be_made(end, generations[i].inline_size, false);
 		if (generations[i].inline_size > 32)
-			assert_deepest_sq_can_be_made(endpoint, 0, true);
-		for (uint32_t sges = 1; sges <= endpoint->device.max_rq_sge; sges++) {
+			assert_deepest_sq_can_be_made(end, 0, true);
+		for (uint32_t sges = 1; sges <= efa_attributes(end->context).max_rq_sge; sges++) {
 			struct efadv_rq_depth_attr attr = { .max_recv_sge = sges };
-			int depth = efadv_get_max_rq_depth(endpoint->context, &attr, sizeof(attr));
+			int depth = efadv_get_max_rq_depth(end->context, &attr, sizeof(attr));
 
 			assert_non_null(
-				qp_add(endpoint, OPTIONS(.recv_depth = depth, .recv_sges = sges)));
+				qp_add(end, OPTIONS(.recv_depth = depth, .recv_sges = sges)));
 		}
 	}
 }
@@ -95,14 +93,19 @@ static void each_generation_does_all_that_it_reports(NO_STATE)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		uint32_t size = provider_since(RELEASE_WIDE) ? generations[i].inline_size : 32;
-		struct pair pair = PAIR(.device = generations[i].device, .inline_size = size);
+		struct end_pair pair =
+			EFA_PAIR(.device = generations[i].device, .inline_size = size);
 
-		assert_transfer(pair.a, pair.b, REQUEST(.is_inline = true, .length = size));
-		if (pair.a->device.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_READ)
-			assert_transfer(pair.a, pair.b, REQUEST(.op = OP_READ, .length = 70000));
-		if (pair.a->device.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE)
-			assert_transfer(pair.a, pair.b,
-					REQUEST(.op = OP_WRITE_IMM, .length = 70000));
+		assert_transfer(pair.near, pair.far,
+				REQUEST(IBV_WR_SEND, .is_inline = true, .length = size));
+		if (efa_attributes(pair.near->context).device_caps &
+		    EFADV_DEVICE_ATTR_CAPS_RDMA_READ)
+			assert_transfer(pair.near, pair.far,
+					REQUEST(IBV_WR_RDMA_READ, .length = 70000));
+		if (efa_attributes(pair.near->context).device_caps &
+		    EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE)
+			assert_transfer(pair.near, pair.far,
+					REQUEST(IBV_WR_RDMA_WRITE_WITH_IMM, .length = 70000));
 	}
 }
 
@@ -110,31 +113,31 @@ static void any_two_generations_exchange_sends(NO_STATE)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		for (size_t j = 0; j < i; j++) {
-			struct pair pair = pair_of(ENDPOINT(.device = generations[i].device),
-						   ENDPOINT(.device = generations[j].device));
+			struct end_pair pair = pair_of(EFA_END(.device = generations[i].device),
+						       EFA_END(.device = generations[j].device));
 
-			assert_send_works(pair.a, pair.b);
-			assert_send_works(pair.b, pair.a);
+			assert_send_works(pair.near, pair.far);
+			assert_send_works(pair.far, pair.near);
 		}
 	}
 }
 
 static void the_first_generations_sub_cqs_each_wrap_by_themselves(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT(.cq_depth = 4);
-	struct endpoint second = *endpoint;
+	struct end *end = EFA_END(.cq_depth = 4);
+	struct end second = *end;
 
-	second.qp = qp_add(endpoint, OPTIONS());
+	second.qp = qp_add(end, OPTIONS());
 	assert_non_null(second.qp);
 	second.qp_ex = ibv_qp_to_qp_ex(second.qp);
-	second.address.qpn = second.qp->qp_num;
+	second.own.qpn = second.qp->qp_num;
 	second.memory += MIB;
-	endpoint_bring_up(&second);
-	pair_of(endpoint, &second);
+	end_advance(&second, IBV_QPS_RTS);
+	pair_of(end, &second);
 	for (int i = 0; i < 50; i++) {
-		assert_send_works(endpoint, &second);
+		assert_send_works(end, &second);
 		if (i % 3 == 0)
-			assert_send_works(&second, endpoint);
+			assert_send_works(&second, end);
 	}
 }
 

@@ -1,5 +1,5 @@
 /* What the default device says about itself and its objects. */
-#include "adapters/efa/support/endpoint.h"
+#include "adapters/efa/support/end.h"
 
 static void efadv_reports_limits_and_capabilities(NO_STATE)
 {
@@ -125,11 +125,11 @@ static void the_deepest_rq_is_shared_among_its_sges(NO_STATE)
 static void host_memory_has_no_interconnect_ids(NO_STATE)
 {
 	struct efadv_mr_attr attr = { .ic_id_validity = 7 };
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 
-	assert_int_equal(efadv_query_mr(endpoint->mr, &attr, sizeof(attr)), 0);
+	assert_int_equal(efadv_query_mr(end->mr, &attr, sizeof(attr)), 0);
 	assert_int_equal(attr.ic_id_validity, 0);
-	assert_int_equal(efadv_query_mr(endpoint->mr, &attr, 14), EINVAL);
+	assert_int_equal(efadv_query_mr(end->mr, &attr, 14), EINVAL);
 }
 
 int main(void)

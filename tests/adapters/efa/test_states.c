@@ -11,7 +11,7 @@ enum {
 
 static struct ibv_qp *qp_in_rtr(bool ud)
 {
-	struct ibv_qp *qp = ENDPOINT(.ud = ud, .stay_in_reset = true)->qp;
+	struct ibv_qp *qp = EFA_END(.ud = ud, .stay_in_reset = true)->qp;
 
 	assert_int_equal(qp_to_init(qp), 0);
 	assert_int_equal(qp_move(qp, IBV_QPS_RTR), 0);
@@ -20,7 +20,7 @@ static struct ibv_qp *qp_in_rtr(bool ud)
 
 static void init_takes_exactly_a_qkey_a_port_and_the_one_pkey(NO_STATE)
 {
-	struct ibv_qp *qp = ENDPOINT(.stay_in_reset = true)->qp;
+	struct ibv_qp *qp = EFA_END(.stay_in_reset = true)->qp;
 
 	assert_int_equal(MODIFY(qp, TO_INIT & ~IBV_QP_QKEY, .qp_state = IBV_QPS_INIT), EINVAL);
 	assert_int_equal(MODIFY(qp, TO_INIT | IBV_QP_SQ_PSN, .qp_state = IBV_QPS_INIT), EINVAL);
@@ -35,7 +35,7 @@ static void init_takes_exactly_a_qkey_a_port_and_the_one_pkey(NO_STATE)
 
 static void reset_leads_only_to_init(NO_STATE)
 {
-	struct ibv_qp *qp = ENDPOINT(.stay_in_reset = true)->qp;
+	struct ibv_qp *qp = EFA_END(.stay_in_reset = true)->qp;
 
 	assert_int_equal(qp_move(qp, IBV_QPS_ERR), EINVAL);
 	assert_int_equal(qp_move(qp, IBV_QPS_RTR), EINVAL);
@@ -57,7 +57,7 @@ static void rnr_retry_is_set_only_on_srd_and_only_on_entering_rts(NO_STATE)
 
 static void rnr_is_retried_for_ever_by_default(NO_STATE)
 {
-	assert_int_equal(qp_query(ENDPOINT()->qp, IBV_QP_RNR_RETRY).rnr_retry, 7);
+	assert_int_equal(qp_query(EFA_END()->qp, IBV_QP_RNR_RETRY).rnr_retry, 7);
 }
 
 static void a_qp_has_no_address_to_query(NO_STATE)
@@ -65,41 +65,41 @@ static void a_qp_has_no_address_to_query(NO_STATE)
 	struct ibv_qp_init_attr created;
 	struct ibv_qp_attr attr;
 
-	assert_int_equal(ibv_query_qp(ENDPOINT()->qp, &attr, IBV_QP_AV, &created), EOPNOTSUPP);
+	assert_int_equal(ibv_query_qp(EFA_END()->qp, &attr, IBV_QP_AV, &created), EOPNOTSUPP);
 }
 
 static void a_drained_sq_holds_its_requests_until_rts(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	assert_int_equal(qp_move(pair.a->qp, IBV_QPS_SQD), 0);
-	RECEIVE(pair.b, .length = 8);
-	POST(pair.a, .id = 1, .length = 8);
-	assert_cq_stays_empty(pair.b->recv_cq);
-	assert_int_equal(qp_move(pair.a->qp, IBV_QPS_RTS), 0);
-	assert_int_equal(cq_next_success(pair.a->send_cq).wr_id, 1);
+	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_SQD), 0);
+	RECEIVE(pair.far, .length = 8);
+	POST(pair.near, IBV_WR_SEND, .id = 1, .length = 8);
+	assert_cq_stays_empty(pair.far->recv_cq);
+	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RTS), 0);
+	assert_int_equal(cq_next_success(pair.near->send_cq).wr_id, 1);
 }
 
 static void a_receive_posted_in_init_is_filled_in_rtr(NO_STATE)
 {
-	struct pair pair = pair_of(ENDPOINT(), ENDPOINT(.stay_in_reset = true));
+	struct end_pair pair = pair_of(EFA_END(), EFA_END(.stay_in_reset = true));
 
-	assert_int_equal(qp_to_init(pair.b->qp), 0);
-	RECEIVE(pair.b, .id = 1, .length = 8);
-	assert_int_equal(qp_move(pair.b->qp, IBV_QPS_RTR), 0);
-	POST(pair.a, .length = 8);
-	assert_int_equal(cq_next_success(pair.b->recv_cq).wr_id, 1);
+	assert_int_equal(qp_to_init(pair.far->qp), 0);
+	RECEIVE(pair.far, .id = 1, .length = 8);
+	assert_int_equal(qp_move(pair.far->qp, IBV_QPS_RTR), 0);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_int_equal(cq_next_success(pair.far->recv_cq).wr_id, 1);
 }
 
 static void a_new_qkey_takes_effect_at_once(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	assert_int_equal(MODIFY(pair.b->qp, IBV_QP_QKEY, .qkey = 5), 0);
-	POST(pair.a, .length = 8);
-	assert_failure(cq_next(pair.a->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
-	pair.a->target.qkey = 5;
-	assert_send_works(pair.a, pair.b);
+	assert_int_equal(MODIFY(pair.far->qp, IBV_QP_QKEY, .qkey = 5), 0);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	pair.near->peer.qkey = 5;
+	assert_send_works(pair.near, pair.far);
 }
 
 int main(void)

@@ -1,6 +1,6 @@
 /* Flushing, resetting, destroying and deregistering, with requests in flight. */
+#include "adapters/efa/support/requests.h"
 #include "support/pages.h"
-#include "support/peer.h"
 
 /* The requests have the ids from 0 up, and may complete in any order. */
 static void assert_flushed(struct ibv_cq *cq, unsigned count)
@@ -18,127 +18,127 @@ static void assert_flushed(struct ibv_cq *cq, unsigned count)
 
 static void error_flushes_every_pending_request(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
 	for (uint32_t id = 0; id < 32; id++) {
-		RECEIVE(pair.a, .id = id, .length = 8);
-		POST(pair.a, .id = id, .length = 8);
+		RECEIVE(pair.near, .id = id, .length = 8);
+		POST(pair.near, IBV_WR_SEND, .id = id, .length = 8);
 	}
-	assert_int_equal(qp_move(pair.a->qp, IBV_QPS_ERR), 0);
-	assert_flushed(pair.a->send_cq, 32);
-	assert_flushed(pair.a->recv_cq, 32);
-	assert_cq_stays_empty(pair.a->send_cq);
+	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_ERR), 0);
+	assert_flushed(pair.near->send_cq, 32);
+	assert_flushed(pair.near->recv_cq, 32);
+	assert_cq_stays_empty(pair.near->send_cq);
 }
 
 static void a_qp_in_error_reset_or_destroyed_is_absent(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	POST(pair.a, .length = 8);
-	assert_int_equal(qp_move(pair.b->qp, IBV_QPS_ERR), 0);
-	assert_failure(cq_next(pair.a->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_int_equal(qp_move(pair.far->qp, IBV_QPS_ERR), 0);
+	assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 
-	assert_int_equal(qp_move(pair.b->qp, IBV_QPS_RESET), 0);
-	POST(pair.a, .op = OP_READ, .length = 8);
-	assert_failure(cq_next(pair.a->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	assert_int_equal(qp_move(pair.far->qp, IBV_QPS_RESET), 0);
+	POST(pair.near, IBV_WR_RDMA_READ, .length = 8);
+	assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 
-	endpoint_destroy_qp(pair.b);
-	POST(pair.a, .length = 8);
-	assert_failure(cq_next(pair.a->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
+	end_destroy_qp(pair.far);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 }
 
 /* The counts of requests differ, so that RESET finds the rings at several places and phases. */
 static void a_qp_can_be_reset_and_used_again(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
 	for (int requests = 1; requests < 100; requests += 19) {
 		for (int i = 0; i < requests; i++) {
-			assert_send_works(pair.a, pair.b);
-			assert_send_works(pair.b, pair.a);
+			assert_send_works(pair.near, pair.far);
+			assert_send_works(pair.far, pair.near);
 		}
-		RECEIVE(pair.a, .length = 8);
-		assert_int_equal(qp_move(pair.a->qp, IBV_QPS_ERR), 0);
-		assert_flushed(pair.a->recv_cq, 1);
-		assert_int_equal(qp_move(pair.a->qp, IBV_QPS_RESET), 0);
-		endpoint_bring_up(pair.a);
+		RECEIVE(pair.near, .length = 8);
+		assert_int_equal(qp_move(pair.near->qp, IBV_QPS_ERR), 0);
+		assert_flushed(pair.near->recv_cq, 1);
+		assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RESET), 0);
+		end_advance(pair.near, IBV_QPS_RTS);
 	}
 }
 
 static void reset_discards_pending_requests_without_completions(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	RECEIVE(pair.a, .offset = MIB, .length = 100);
-	POST(pair.a, .length = 8);
-	assert_int_equal(qp_move(pair.a->qp, IBV_QPS_RESET), 0);
-	endpoint_bring_up(pair.a);
-	assert_cq_stays_empty(pair.a->send_cq);
-	assert_send_works(pair.a, pair.b);
-	assert_send_works(pair.b, pair.a);
-	assert_zeroed(pair.a->memory + MIB, 100);
+	RECEIVE(pair.near, .offset = MIB, .length = 100);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RESET), 0);
+	end_advance(pair.near, IBV_QPS_RTS);
+	assert_cq_stays_empty(pair.near->send_cq);
+	assert_send_works(pair.near, pair.far);
+	assert_send_works(pair.far, pair.near);
+	assert_zeroed(pair.near->memory + MIB, 100);
 }
 
 static void destroying_a_qp_cancels_its_sends(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	POST(pair.a, .length = 8);
-	assert_cq_stays_empty(pair.a->send_cq);
-	endpoint_destroy_qp(pair.a);
-	assert_cq_stays_empty(pair.b->recv_cq);
-	RECEIVE(pair.b, .length = 8);
-	assert_cq_stays_empty(pair.b->recv_cq);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_cq_stays_empty(pair.near->send_cq);
+	end_destroy_qp(pair.near);
+	assert_cq_stays_empty(pair.far->recv_cq);
+	RECEIVE(pair.far, .length = 8);
+	assert_cq_stays_empty(pair.far->recv_cq);
 }
 
 static void destroying_an_address_handle_flushes_its_sends(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	POST(pair.a, .length = 8);
-	assert_cq_stays_empty(pair.a->send_cq);
-	assert_int_equal(ibv_destroy_ah(pair.a->ah), 0);
-	assert_flushed(pair.a->send_cq, 1);
-	endpoint_aim(pair.a, &pair.b->address);
-	assert_send_works(pair.a, pair.b);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_cq_stays_empty(pair.near->send_cq);
+	assert_int_equal(ibv_destroy_ah(pair.near->ah), 0);
+	assert_flushed(pair.near->send_cq, 1);
+	end_aim(pair.near, pair.far->own);
+	assert_send_works(pair.near, pair.far);
 }
 
 static void a_receive_whose_region_is_gone_writes_nothing(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	RECEIVE(pair.b, .length = 8);
-	endpoint_deregister(pair.b);
-	pages_set_writable(pages_around(pair.b->memory, MEMORY_SIZE), false);
-	POST(pair.a, .length = 8);
-	assert_failure(cq_next(pair.b->recv_cq), IBV_WC_LOC_PROT_ERR, 5);
+	RECEIVE(pair.far, .length = 8);
+	end_deregister(pair.far);
+	pages_set_writable(pages_around(pair.far->memory, EFA_MEMORY_SIZE), false);
+	POST(pair.near, IBV_WR_SEND, .length = 8);
+	assert_failure(cq_next(pair.far->recv_cq), IBV_WC_LOC_PROT_ERR, 5);
 }
 
 static void a_stale_key_does_not_open_a_new_region(NO_STATE)
 {
-	struct pair pair = PAIR();
+	struct end_pair pair = EFA_PAIR();
 
-	endpoint_deregister(pair.b);
-	assert_non_null(mr_add(pair.b, MEMORY_SIZE, IBV_ACCESS_REMOTE_READ));
-	POST(pair.a, .op = OP_READ, .length = 8);
-	assert_failure(cq_next(pair.a->send_cq), IBV_WC_REM_ACCESS_ERR, 7);
+	end_deregister(pair.far);
+	assert_non_null(mr_add(pair.far, EFA_MEMORY_SIZE, IBV_ACCESS_REMOTE_READ));
+	POST(pair.near, IBV_WR_RDMA_READ, .length = 8);
+	assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_ACCESS_ERR, 7);
 }
 
-static void make_inaccessible(struct endpoint *endpoint)
+static void make_inaccessible(struct end *end)
 {
-	assert_int_equal(mprotect(endpoint->memory, MEMORY_SIZE, PROT_NONE), 0);
+	assert_int_equal(mprotect(end->memory, EFA_MEMORY_SIZE, PROT_NONE), 0);
 }
 
 static void a_target_region_is_left_alone_once_deregistered(NO_STATE)
 {
-	for (enum op op = OP_READ; op <= last_one_sided_op(); op++) {
-		struct endpoint *endpoint = ENDPOINT();
-		struct peer *peer = peer_meet(peer_fork(), endpoint);
+	for (size_t n = 0; n < one_sided_opcode_count(); n++) {
+		struct end *end = EFA_END();
+		struct peer *peer = peer_meet(peer_fork(), end);
 
 		for (int i = 0; i < 16; i++)
-			peer_post(peer, REQUEST(.op = op, .length = MEMORY_SIZE));
-		endpoint_deregister(endpoint);
-		make_inaccessible(endpoint);
+			peer_post(peer, REQUEST(rdma_opcodes[n], .length = EFA_MEMORY_SIZE));
+		end_deregister(end);
+		make_inaccessible(end);
 		for (int i = 0; i < 16; i++) {
 			struct ibv_wc wc = peer_next_send(peer);
 
@@ -150,51 +150,51 @@ static void a_target_region_is_left_alone_once_deregistered(NO_STATE)
 
 static void a_local_region_is_left_alone_once_deregistered(NO_STATE)
 {
-	for (enum op op = OP_READ; op <= last_one_sided_op(); op++) {
-		struct endpoint *endpoint = ENDPOINT();
-		struct peer *peer = peer_meet(peer_fork(), endpoint);
+	for (size_t n = 0; n < one_sided_opcode_count(); n++) {
+		struct end *end = EFA_END();
+		struct peer *peer = peer_meet(peer_fork(), end);
 
-		assert_peer_talks(peer, endpoint);
+		assert_peer_talks(peer, end);
 		peer_stop(peer);
-		POST(endpoint, .op = op, .length = MEMORY_SIZE);
-		endpoint_deregister(endpoint);
-		make_inaccessible(endpoint);
+		POST(end, rdma_opcodes[n], .length = EFA_MEMORY_SIZE);
+		end_deregister(end);
+		make_inaccessible(end);
 		peer_continue(peer);
-		assert_failure(cq_next(endpoint->send_cq), IBV_WC_LOC_PROT_ERR, 5);
+		assert_failure(cq_next(end->send_cq), IBV_WC_LOC_PROT_ERR, 5);
 	}
 }
 
 /* The peer may get the message as it was when posted, or not at all, but never what came after. */
-static void assert_later_bytes_are_never_delivered(void (*withdraw)(struct endpoint *endpoint))
+static void assert_later_bytes_are_never_delivered(void (*withdraw)(struct end *end))
 {
-	struct request message = { .id = 1, .length = MAX_MESSAGE };
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peer = peer_meet(peer_fork(), endpoint);
+	struct request message = { IBV_WR_SEND, .id = 1, .length = MAX_MESSAGE };
+	struct end *end = EFA_END();
+	struct peer *peer = peer_meet(peer_fork(), end);
 	struct ibv_wc wc;
 
-	assert_peer_talks(peer, endpoint);
-	pattern_fill(endpoint->memory, message.length, message.id);
+	assert_peer_talks(peer, end);
+	pattern_fill(end->memory, message.length, message.id);
 	peer_receive(peer, message);
 	peer_stop(peer);
-	assert_int_equal(request_post(endpoint, message), 0);
-	withdraw(endpoint);
-	pattern_fill(endpoint->memory, message.length, message.id + 1);
+	assert_int_equal(request_post(end, message), 0);
+	withdraw(end);
+	pattern_fill(end->memory, message.length, message.id + 1);
 	peer_continue(peer);
 	assert_true(!peer_poll_receive(peer, &wc) || wc.status != IBV_WC_SUCCESS ||
 		    peer_holds(peer, message));
 }
 
-static void flush(struct endpoint *endpoint)
+static void flush(struct end *end)
 {
-	assert_int_equal(qp_move(endpoint->qp, IBV_QPS_ERR), 0);
-	assert_failure(cq_next(endpoint->send_cq), IBV_WC_WR_FLUSH_ERR, 1);
+	assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
+	assert_failure(cq_next(end->send_cq), IBV_WC_WR_FLUSH_ERR, 1);
 }
 
 static void a_withdrawn_send_buffer_may_be_reused_at_once(NO_STATE)
 {
 	assert_later_bytes_are_never_delivered(flush);
-	assert_later_bytes_are_never_delivered(endpoint_destroy_qp);
-	assert_later_bytes_are_never_delivered(endpoint_deregister);
+	assert_later_bytes_are_never_delivered(end_destroy_qp);
+	assert_later_bytes_are_never_delivered(end_deregister);
 }
 
 int main(void)

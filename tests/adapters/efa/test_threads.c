@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "support/peer.h"
+#include "adapters/efa/support/requests.h"
 
 enum {
 	THREADS = 4,
@@ -31,7 +31,7 @@ struct tally {
 };
 
 struct shared_pair {
-	struct pair pair;
+	struct end_pair pair;
 	atomic_uint next_id;
 	struct tally sent;
 	struct tally received;
@@ -48,22 +48,22 @@ static bool poll_both_until_done(struct shared_pair *shared)
 {
 	struct ibv_wc wc;
 
-	if (ibv_poll_cq(shared->pair.a->send_cq, 1, &wc)) {
+	if (ibv_poll_cq(shared->pair.near->send_cq, 1, &wc)) {
 		assert_int_equal(wc.status, IBV_WC_SUCCESS);
 		count_once(&shared->sent, wc.wr_id);
 	}
-	if (ibv_poll_cq(shared->pair.b->recv_cq, 1, &wc)) {
+	if (ibv_poll_cq(shared->pair.far->recv_cq, 1, &wc)) {
 		assert_int_equal(wc.status, IBV_WC_SUCCESS);
 		count_once(&shared->received, be32toh(wc.imm_data));
-		RECEIVE(shared->pair.b, .length = 8);
+		RECEIVE(shared->pair.far, .length = 8);
 	}
 	return shared->sent.total == MESSAGES && shared->received.total == MESSAGES;
 }
 
 static bool try_to_send(struct shared_pair *shared, uint32_t id)
 {
-	int err = request_post(shared->pair.a,
-			       REQUEST(.op = OP_SEND_IMM, .id = id, .length = 8, .immediate = id));
+	int err = request_post(shared->pair.near, REQUEST(IBV_WR_SEND_WITH_IMM, .id = id,
+							  .length = 8, .immediate = id));
 
 	assert_true(err == 0 || err == ENOMEM);
 	poll_both_until_done(shared);
@@ -85,23 +85,23 @@ static void threads_sharing_a_qp_and_its_cqs_complete_each_request_once(NO_STATE
 	struct shared_pair *shared = suite_alloc(sizeof(*shared));
 	pthread_t threads[THREADS];
 
-	shared->pair = PAIR(.recv_depth = 64);
+	shared->pair = EFA_PAIR(.recv_depth = 64);
 	for (int i = 0; i < 64; i++)
-		RECEIVE(shared->pair.b, .length = 8);
+		RECEIVE(shared->pair.far, .length = 8);
 	for (int i = 0; i < THREADS; i++)
 		threads[i] = start(post_and_poll, shared);
 	join_all(threads, THREADS);
-	assert_cq_stays_empty(shared->pair.b->recv_cq);
+	assert_cq_stays_empty(shared->pair.far->recv_cq);
 }
 
 static void *transfer(void *argument)
 {
-	struct pair *pair = argument;
+	struct end_pair *pair = argument;
 
 	for (uint32_t round = 0; round < ROUNDS; round++) {
-		assert_send_works(pair->a, pair->b);
-		assert_transfer(pair->b, pair->a,
-				REQUEST(.op = round % 2 ? last_one_sided_op() : OP_READ,
+		assert_send_works(pair->near, pair->far);
+		assert_transfer(pair->far, pair->near,
+				REQUEST(round % 2 ? last_one_sided_opcode() : IBV_WR_RDMA_READ,
 					.length = round * 500));
 	}
 	return NULL;
@@ -109,11 +109,11 @@ static void *transfer(void *argument)
 
 static void threads_with_a_context_each_move_the_right_bytes(NO_STATE)
 {
-	struct pair pairs[THREADS];
+	struct end_pair pairs[THREADS];
 	pthread_t threads[THREADS];
 
 	for (int i = 0; i < THREADS; i++)
-		pairs[i] = PAIR();
+		pairs[i] = EFA_PAIR();
 	for (int i = 0; i < THREADS; i++)
 		threads[i] = start(transfer, &pairs[i]);
 	join_all(threads, THREADS);
@@ -121,13 +121,13 @@ static void threads_with_a_context_each_move_the_right_bytes(NO_STATE)
 
 static void *churn(void *argument)
 {
-	struct endpoint *endpoint = argument;
+	struct end *end = argument;
 
 	for (int round = 0; round < ROUNDS; round++) {
-		struct qp_description description = qp_describe(endpoint, OPTIONS(.ud = true));
-		struct ibv_qp *qp = ibv_create_qp_ex(endpoint->context, &description.core);
-		struct ibv_mr *mr = ibv_reg_mr(endpoint->pd, endpoint->memory, MIB, 0);
-		struct ibv_ah *ah = ah_create(endpoint->pd, &endpoint->target.gid);
+		struct qp_description description = qp_describe(end, OPTIONS(.ud = true));
+		struct ibv_qp *qp = ibv_create_qp_ex(end->context, &description.core);
+		struct ibv_mr *mr = ibv_reg_mr(end->pd, end->memory, MIB, 0);
+		struct ibv_ah *ah = ah_create(end->pd, &end->peer.gid);
 
 		assert_non_null(qp);
 		assert_non_null(mr);
@@ -140,23 +140,23 @@ static void *churn(void *argument)
 
 static void objects_come_and_go_beside_traffic(NO_STATE)
 {
-	struct pair pair = PAIR();
-	pthread_t threads[] = { start(transfer, &pair), start(churn, pair.a), start(churn, pair.a),
-				start(churn, pair.b) };
+	struct end_pair pair = EFA_PAIR();
+	pthread_t threads[] = { start(transfer, &pair), start(churn, pair.near),
+				start(churn, pair.near), start(churn, pair.far) };
 
 	join_all(threads, ARRAY_SIZE(threads));
 }
 
 static void a_child_forked_beside_a_busy_thread_can_use_the_adapter(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct pair pair = PAIR();
+	struct end *end = EFA_END();
+	struct end_pair pair = EFA_PAIR();
 
 	for (int round = 0; round < 3; round++) {
 		pthread_t thread = start(transfer, &pair);
 
 		for (int i = 0; i < 3; i++)
-			assert_peer_talks(peer_meet(peer_fork(), endpoint), endpoint);
+			assert_peer_talks(peer_meet(peer_fork(), end), end);
 		join_all(&thread, 1);
 	}
 }

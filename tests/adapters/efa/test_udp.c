@@ -1,5 +1,5 @@
 /* EFA's hosts and processes coming and going, across the UDP link. This process is 127.0.0.2. */
-#include "support/peer.h"
+#include "adapters/efa/support/requests.h"
 
 static struct peer *far_peer(void)
 {
@@ -8,39 +8,39 @@ static struct peer *far_peer(void)
 
 static void two_adapters_of_one_host_reach_each_other(NO_STATE)
 {
-	struct pair pair = pair_of(ENDPOINT(.device = "efa_0"), ENDPOINT(.device = "efa_1"));
+	struct end_pair pair = pair_of(EFA_END(.device = "efa_0"), EFA_END(.device = "efa_1"));
 
-	assert_send_works(pair.a, pair.b);
-	assert_transfer(pair.b, pair.a, REQUEST(.op = OP_WRITE, .length = MIB));
+	assert_send_works(pair.near, pair.far);
+	assert_transfer(pair.far, pair.near, REQUEST(IBV_WR_RDMA_WRITE, .length = MIB));
 }
 
 static void each_process_of_a_far_host_is_reached_while_it_sleeps(NO_STATE)
 {
 	struct peer *peers[] = { far_peer(), far_peer(), far_peer(), far_peer() };
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 
 	for (size_t i = 0; i < ARRAY_SIZE(peers); i++)
-		assert_peer_talks(peer_meet(peers[i], endpoint), endpoint);
+		assert_peer_talks(peer_meet(peers[i], end), end);
 	/* The kernel now moves the last one's socket into the first one's place. */
 	peer_kill(peers[0]);
 	for (size_t i = 1; i < ARRAY_SIZE(peers); i++)
-		assert_peer_is_a_target(peer_meet(peers[i], endpoint), endpoint, MEMORY_SIZE);
+		assert_peer_is_a_target(peer_meet(peers[i], end), end, EFA_MEMORY_SIZE);
 }
 
 static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 	struct address last;
 
 	for (int i = 0; i < 4; i++) {
-		struct peer *peer = peer_meet(far_peer(), endpoint);
+		struct peer *peer = peer_meet(far_peer(), end);
 
 		if (i)
-			assert_takes_slot_of(&peer->address, &last);
-		last = peer->address;
+			assert_takes_slot_of(&peer->own, &last);
+		last = peer->own;
 		if (i % 2)
-			assert_peer_is_a_target(peer, endpoint, MEMORY_SIZE);
-		assert_peer_talks(peer, endpoint);
+			assert_peer_is_a_target(peer, end, EFA_MEMORY_SIZE);
+		assert_peer_talks(peer, end);
 		peer_kill(peer);
 	}
 }
@@ -48,41 +48,41 @@ static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
 static void a_request_to_a_killed_peer_takes_none_to_its_successor_with_it(NO_STATE)
 {
 	const struct timespec a_while = timespec_from_ns(200 * NS_PER_MS);
-	struct endpoint *earlier = ENDPOINT();
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *earlier = EFA_END();
+	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(far_peer(), earlier);
 
 	assert_peer_talks(peer, earlier);
 	peer_kill(peer);
-	POST(earlier, .length = 8);
+	POST(earlier, IBV_WR_SEND, .length = 8);
 	nanosleep(&a_while, NULL);
 	/* Or its next resend would find the successor first. */
 	assert_int_equal(qp_move(earlier->qp, IBV_QPS_ERR), 0);
-	assert_peer_is_a_target(peer_meet(far_peer(), endpoint), endpoint, MEMORY_SIZE);
+	assert_peer_is_a_target(peer_meet(far_peer(), end), end, EFA_MEMORY_SIZE);
 }
 
 static void a_host_with_no_process_is_silent(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct peer *peer = peer_meet(far_peer(), endpoint);
+	struct end *end = EFA_END();
+	struct peer *peer = peer_meet(far_peer(), end);
 
-	assert_peer_talks(peer, endpoint);
+	assert_peer_talks(peer, end);
 	peer_exit(peer);
-	POST(endpoint, .length = 8);
-	assert_failure(cq_next(endpoint->send_cq), IBV_WC_RESP_TIMEOUT_ERR, 13);
+	POST(end, IBV_WR_SEND, .length = 8);
+	assert_failure(cq_next(end->send_cq), IBV_WC_RESP_TIMEOUT_ERR, 13);
 }
 
 static void a_receiver_that_exits_at_once_makes_up_for_its_lost_ack(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = EFA_END();
 	struct peer *peer =
-		peer_meet(peer_run("--addr 127.0.0.3 --fault loss=100%% --seed 1"), endpoint);
+		peer_meet(peer_run("--addr 127.0.0.3 --fault loss=100%% --seed 1"), end);
 
-	peer_receive(peer, REQUEST(.length = 8));
-	POST(endpoint, .length = 8);
+	peer_receive(peer, BUFFER(.length = 8));
+	POST(end, IBV_WR_SEND, .length = 8);
 	assert_int_equal(peer_next_receive(peer).status, IBV_WC_SUCCESS);
 	peer_exit(peer);
-	cq_next_success(endpoint->send_cq);
+	cq_next_success(end->send_cq);
 }
 
 int main(void)

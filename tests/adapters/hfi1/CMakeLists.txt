@@ -1,10 +1,6 @@
-# hfi1 from outside: programs on the public verbs, each run on three providers. The run has two
+# What only hfi1 does: programs on the public verbs, each run on three providers. The run has two
 # adapters, so that one program can be both ends of a connection between hosts.
 set(CMAKE_SKIP_BUILD_RPATH ON)
-
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(hfi1_test_support STATIC ${support_sources})
-target_link_libraries(hfi1_test_support PUBLIC test_support)
 
 # hfi1_suite(SUBJECT [UNHOOKED] [BOTH_COPY_MODES] [FAULTY] [OPTIONS...]): test_SUBJECT.c.
 function(hfi1_suite subject)
@@ -12,9 +8,8 @@ function(hfi1_suite subject)
 	set(run --device hfi1 --device hfi1,addr=127.0.0.2 ${suite_OPTIONS}
 		-- $<TARGET_FILE:hfi1_${subject}>)
 
-	file(GLOB source test_${subject}.c ${PROJECT_SOURCE_DIR}/tests/conformance/verbs/${subject}.c)
-	add_executable(hfi1_${subject} ${source})
-	target_link_libraries(hfi1_${subject} PRIVATE hfi1_test_support)
+	add_executable(hfi1_${subject} test_${subject}.c)
+	target_link_libraries(hfi1_${subject} PRIVATE test_fixture)
 	foreach(provider builtin system conda)
 		verbsim_test(hfi1.${subject}.${provider} hfi1 ${with_provider} ${provider} ${run})
 	endforeach()
@@ -37,18 +32,8 @@ hfi1_suite(queries OPTIONS
 	--device hfi1,addr=127.0.0.4,max_qp_wrs=0xfffffffe
 	--device hfi1,addr=127.1.193.5,max_qp_wrs=100)
 hfi1_suite(creation)
-hfi1_suite(posting)
-hfi1_suite(states UNHOOKED)
-hfi1_suite(rc UNHOOKED BOTH_COPY_MODES FAULTY)
-hfi1_suite(rc_errors UNHOOKED)
-hfi1_suite(uc UNHOOKED)
-hfi1_suite(uc_loss OPTIONS --fault loss=5% --seed 1)
-hfi1_suite(ud UNHOOKED)
-hfi1_suite(multicast)
-hfi1_suite(srq UNHOOKED)
-hfi1_suite(cq UNHOOKED)
-hfi1_suite(processes BOTH_COPY_MODES)
-hfi1_suite(garbage)
+hfi1_suite(quirks UNHOOKED)
+hfi1_suite(rings)
 hfi1_suite(commands)
 
 verbsim_test(hfi1.options hfi1 ${CMAKE_CURRENT_SOURCE_DIR}/options)
@@ -62,7 +47,7 @@ foreach(case builtin.converted builtin.ordinary builtin.faults builtin.example
 endforeach()
 
 add_executable(hfi1_tid_udp test_tid_udp.c)
-target_link_libraries(hfi1_tid_udp PRIVATE hfi1_test_support)
+target_link_libraries(hfi1_tid_udp PRIVATE test_fixture)
 foreach(case loopback.program loopback.copies loopback.window loopback.narrow loopback.faults
 	loopback.capture loopback.processes mtu1500+small.perftest mtu9000+ipv6+loss.perftest)
 	string(REPLACE . ";${CMAKE_CURRENT_SOURCE_DIR}/tid-udp;" arguments ${case})

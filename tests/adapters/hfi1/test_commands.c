@@ -2,7 +2,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <unistd.h>
 
-#include "adapters/hfi1/support/requests.h"
+#include "support/fixture.h"
 
 struct bytes {
 	void *start;
@@ -12,8 +12,7 @@ struct bytes {
 #define BYTES(object) ((struct bytes){ &(object), sizeof(object) })
 
 /* Returns 0 or an errno. A request that has a reply starts with its address. */
-static int execute(const struct endpoint *endpoint, uint32_t number, struct bytes request,
-		   struct bytes reply)
+static int execute(const struct end *end, uint32_t number, struct bytes request, struct bytes reply)
 {
 	size_t size = sizeof(struct ib_uverbs_cmd_hdr) + request.size;
 	struct ib_uverbs_cmd_hdr *header = suite_alloc(size);
@@ -22,7 +21,7 @@ static int execute(const struct endpoint *endpoint, uint32_t number, struct byte
 	memcpy(header + 1, request.start, request.size);
 	if (reply.size)
 		*(uint64_t *)(header + 1) = (uintptr_t)reply.start;
-	return write(endpoint->context->cmd_fd, header, size) < 0 ? errno : 0;
+	return write(end->context->cmd_fd, header, size) < 0 ? errno : 0;
 }
 
 /* The head of all three commands that post. */
@@ -40,45 +39,42 @@ struct two_sends {
 	struct ibv_sge sges[2];
 };
 
-static struct two_sends two_sends(const struct endpoint *endpoint)
+static struct two_sends two_sends(const struct end *end)
 {
 	const struct ib_uverbs_send_wr wr = { .num_sge = 1,
 					      .opcode = IBV_WR_SEND,
 					      .send_flags = IBV_SEND_SIGNALED };
 
-	return (struct two_sends){ { 0, endpoint->qp->handle, 2, 2, sizeof(wr) },
+	return (struct two_sends){ { 0, end->qp->handle, 2, 2, sizeof(wr) },
 				   { wr, wr },
-				   { sge_at(endpoint, 0, 8), sge_at(endpoint, 8, 9) } };
+				   { sge_at(end, 0, 8), sge_at(end, 8, 9) } };
 }
 
-static void assert_sends_refused(const struct endpoint *endpoint, struct two_sends request,
-				 int error, uint32_t bad_number)
+static void assert_sends_refused(const struct end *end, struct two_sends request, int error,
+				 uint32_t bad_number)
 {
 	uint32_t bad = UINT32_MAX;
 
-	assert_int_equal(execute(endpoint, IB_USER_VERBS_CMD_POST_SEND, BYTES(request), BYTES(bad)),
+	assert_int_equal(execute(end, IB_USER_VERBS_CMD_POST_SEND, BYTES(request), BYTES(bad)),
 			 error);
 	assert_int_equal(bad, bad_number);
 }
 
-static int post_receive(const struct endpoint *endpoint, uint32_t number, uint32_t handle,
-			uint64_t id)
+static int post_receive(const struct end *end, uint32_t number, uint32_t handle, uint64_t id)
 {
 	struct {
 		struct post_head head;
 		struct ib_uverbs_recv_wr wr;
 		struct ibv_sge sge;
-	} request = { { 0, handle, 1, 1, sizeof(request.wr) },
-		      { id, 1, 0 },
-		      sge_at(endpoint, 0, 100) };
+	} request = { { 0, handle, 1, 1, sizeof(request.wr) }, { id, 1, 0 }, sge_at(end, 0, 100) };
 	uint32_t bad;
 
-	return execute(endpoint, number, BYTES(request), BYTES(bad));
+	return execute(end, number, BYTES(request), BYTES(bad));
 }
 
 static void counts_that_do_not_add_up_are_refused(NO_STATE)
 {
-	struct endpoint *near = pair_connected(IBV_QPT_UC).near;
+	struct end *near = PAIR(.type = IBV_QPT_UC).near;
 	struct two_sends requests[6];
 
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
@@ -101,7 +97,7 @@ static void counts_that_do_not_add_up_are_refused(NO_STATE)
 
 static void a_datagram_needs_the_handle_of_an_ah(NO_STATE)
 {
-	struct endpoint *near = pair_connected(IBV_QPT_UD).near;
+	struct end *near = PAIR(.type = IBV_QPT_UD).near;
 	struct two_sends request = two_sends(near);
 
 	request.wrs[0].wr.ud.ah = near->ah->handle;
@@ -111,11 +107,11 @@ static void a_datagram_needs_the_handle_of_an_ah(NO_STATE)
 
 static void receives_can_be_posted_by_command(NO_STATE)
 {
-	struct pair pair = pair_create(IBV_QPT_RC);
+	struct end_pair pair = UNCONNECTED_PAIR();
 	uint32_t handle = pair.far->qp->handle;
 
 	assert_int_equal(post_receive(pair.far, IB_USER_VERBS_CMD_POST_RECV, handle, 1), EINVAL);
-	endpoints_connect(pair.near, pair.far);
+	pair_connect(pair);
 	assert_int_equal(post_receive(pair.far, IB_USER_VERBS_CMD_POST_RECV, handle, 2), 0);
 	POST(pair.near, IBV_WR_SEND, .length = 8);
 	expect_completion(pair.far->recv_cq, 2, IBV_WC_SUCCESS);
@@ -126,15 +122,15 @@ static void receives_can_be_posted_by_command(NO_STATE)
 
 static void an_srq_takes_commands_and_survives_a_bad_address(NO_STATE)
 {
-	struct pair pair = pair_create(IBV_QPT_RC);
+	struct end_pair pair = UNCONNECTED_PAIR();
 	struct ibv_srq *srq =
 		ibv_create_srq(pair.far->pd, &(struct ibv_srq_init_attr){ .attr = { 2, 1, 0 } });
-	struct endpoint *far = ENDPOINT(.beside = pair.far, .srq = srq);
+	struct end *far = END(.beside = pair.far, .srq = srq);
 	uint32_t resize[] = {
 		srq->handle, IBV_SRQ_MAX_WR, 100, 0, /* where the new key goes: */ 8, 0
 	};
 
-	endpoints_connect(pair.near, far);
+	end_join(pair.near, far);
 	assert_int_equal(post_receive(far, IB_USER_VERBS_CMD_POST_RECV, far->qp->handle, 1),
 			 EINVAL);
 	assert_int_equal(post_receive(far, IB_USER_VERBS_CMD_POST_SRQ_RECV, srq->handle, 2), 0);
@@ -149,33 +145,32 @@ static void an_srq_takes_commands_and_survives_a_bad_address(NO_STATE)
 
 static void only_a_cq_without_a_mapping_is_polled_by_command(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT(.type = IBV_QPT_UD);
+	struct end *end = END(.type = IBV_QPT_UD);
 	struct ib_uverbs_create_cq create = { .cqe = 4, .comp_channel = -1 };
 	struct ib_uverbs_create_cq_resp created = { 0 };
-	struct ib_uverbs_poll_cq poll = { .cq_handle = endpoint->send_cq->handle, .ne = 100 };
+	struct ib_uverbs_poll_cq poll = { .cq_handle = end->send_cq->handle, .ne = 100 };
 	struct {
 		uint64_t count;
 		struct ib_uverbs_wc wcs[2];
 	} polled = { 0 };
-	struct ibv_cq bare = { .context = endpoint->context };
+	struct ibv_cq bare = { .context = end->context };
 	struct ibv_qp_init_attr attr = {
 		.send_cq = &bare, .recv_cq = &bare, .cap = { 4, 4, 1, 1, 0 }, .qp_type = IBV_QPT_UD
 	};
 
-	assert_int_equal(execute(endpoint, IB_USER_VERBS_CMD_POLL_CQ, BYTES(poll), BYTES(polled)),
+	assert_int_equal(execute(end, IB_USER_VERBS_CMD_POLL_CQ, BYTES(poll), BYTES(polled)),
 			 EINVAL);
-	assert_int_equal(
-		execute(endpoint, IB_USER_VERBS_CMD_CREATE_CQ, BYTES(create), BYTES(created)), 0);
+	assert_int_equal(execute(end, IB_USER_VERBS_CMD_CREATE_CQ, BYTES(create), BYTES(created)),
+			 0);
 	bare.handle = created.cq_handle;
 	poll.cq_handle = created.cq_handle;
-	endpoint->qp = ibv_create_qp(endpoint->pd, &attr);
-	endpoint_aim(endpoint, endpoint->own, IBV_QPS_RTS);
+	end->qp = ibv_create_qp(end->pd, &attr);
+	end_connect(end, end->own);
 	for (int id = 1; id <= 3; id++)
-		POST(endpoint, IBV_WR_SEND, .id = id);
+		POST(end, IBV_WR_SEND, .id = id);
 	for (uint64_t count = 2; count; count--) {
 		assert_int_equal(
-			execute(endpoint, IB_USER_VERBS_CMD_POLL_CQ, BYTES(poll), BYTES(polled)),
-			0);
+			execute(end, IB_USER_VERBS_CMD_POLL_CQ, BYTES(poll), BYTES(polled)), 0);
 		assert_int_equal(polled.count, count);
 		assert_int_equal(polled.wcs[0].wr_id, count == 2 ? 1 : 3);
 	}

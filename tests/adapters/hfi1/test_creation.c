@@ -1,22 +1,21 @@
 /* Making and destroying objects: what is granted, what is refused, and what it costs. */
 #include <sys/resource.h>
 
-#include "adapters/hfi1/support/requests.h"
+#include "support/fixture.h"
 
-static struct ibv_qp_init_attr like(const struct endpoint *endpoint, struct ibv_qp_cap cap)
+static struct ibv_qp_init_attr like(const struct end *end, struct ibv_qp_cap cap)
 {
-	return (struct ibv_qp_init_attr){ .send_cq = endpoint->send_cq,
-					  .recv_cq = endpoint->recv_cq,
-					  .cap = cap,
-					  .qp_type = IBV_QPT_RC };
+	return (struct ibv_qp_init_attr){
+		.send_cq = end->send_cq, .recv_cq = end->recv_cq, .cap = cap, .qp_type = IBV_QPT_RC
+	};
 }
 
 static void a_qp_gets_its_sizes_but_no_inline_data(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct ibv_qp_init_attr attr = like(endpoint, (struct ibv_qp_cap){ 5, 7, 3, 2, 64 });
+	struct end *end = END();
+	struct ibv_qp_init_attr attr = like(end, (struct ibv_qp_cap){ 5, 7, 3, 2, 64 });
 	const struct ibv_qp_cap granted = { 5, 7, 3, 2, 0 };
-	struct ibv_qp *qp = ibv_create_qp(endpoint->pd, &attr);
+	struct ibv_qp *qp = ibv_create_qp(end->pd, &attr);
 	struct ibv_qp_attr queried = qp_query(qp, IBV_QP_CAP);
 
 	assert_memory_equal(&attr.cap, &granted, sizeof(granted));
@@ -30,15 +29,15 @@ static void sizes_over_the_limits_are_refused(NO_STATE)
 						  { 1, 1, 97, 1, 0 },
 						  { 1, 1, 1, 97, 0 },
 						  { 0 } };
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = END();
 
 	for (size_t i = 0; i < ARRAY_SIZE(caps); i++) {
-		struct ibv_qp_init_attr attr = like(endpoint, caps[i]);
+		struct ibv_qp_init_attr attr = like(end, caps[i]);
 
-		assert_refused(ibv_create_qp(endpoint->pd, &attr), EINVAL);
+		assert_refused(ibv_create_qp(end->pd, &attr), EINVAL);
 	}
-	assert_refused(ibv_create_cq(endpoint->context, 0, NULL, NULL, 0), EINVAL);
-	assert_refused(ibv_create_cq(endpoint->context, 3145728, NULL, NULL, 0), EINVAL);
+	assert_refused(ibv_create_cq(end->context, 0, NULL, NULL, 0), EINVAL);
+	assert_refused(ibv_create_cq(end->context, 3145728, NULL, NULL, 0), EINVAL);
 }
 
 static long peak_kib(void)
@@ -52,46 +51,45 @@ static long peak_kib(void)
 /* These would take 450 MiB. */
 static void the_largest_queues_cost_no_memory_until_used(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct ibv_qp_init_attr qp = like(endpoint, (struct ibv_qp_cap){ 16383, 16383, 96, 96, 0 });
+	struct end *end = END();
+	struct ibv_qp_init_attr qp = like(end, (struct ibv_qp_cap){ 16383, 16383, 96, 96, 0 });
 	struct ibv_srq_init_attr srq = { .attr = { 131071, 128, 0 } };
 	long before_kib = peak_kib();
 
-	assert_non_null(ibv_create_cq(endpoint->context, 3145727, NULL, NULL, 0));
-	assert_non_null(ibv_create_qp(endpoint->pd, &qp));
-	assert_non_null(ibv_create_srq(endpoint->pd, &srq));
+	assert_non_null(ibv_create_cq(end->context, 3145727, NULL, NULL, 0));
+	assert_non_null(ibv_create_qp(end->pd, &qp));
+	assert_non_null(ibv_create_srq(end->pd, &srq));
 	assert_in_range(peak_kib() - before_kib, 0, 16 * 1024);
 }
 
 static void other_kinds_of_queue_do_not_exist(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
-	struct ibv_qp_init_attr raw = like(endpoint, (struct ibv_qp_cap){ 1, 1, 1, 1, 0 });
+	struct end *end = END();
+	struct ibv_qp_init_attr raw = like(end, (struct ibv_qp_cap){ 1, 1, 1, 1, 0 });
 	struct ibv_qp_init_attr_ex extended = {
-		.send_cq = endpoint->send_cq,
-		.recv_cq = endpoint->recv_cq,
+		.send_cq = end->send_cq,
+		.recv_cq = end->recv_cq,
 		.cap = raw.cap,
 		.qp_type = IBV_QPT_RC,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-		.pd = endpoint->pd,
+		.pd = end->pd,
 	};
 
 	raw.qp_type = IBV_QPT_DRIVER;
-	assert_refused(ibv_create_qp(endpoint->pd, &raw), EOPNOTSUPP);
-	assert_refused(ibv_create_qp_ex(endpoint->context, &extended), EOPNOTSUPP);
-	assert_refused(
-		ibv_create_cq_ex(endpoint->context, &(struct ibv_cq_init_attr_ex){ .cqe = 1 }),
-		EOPNOTSUPP);
-	assert_refused(ibv_alloc_mw(endpoint->pd, IBV_MW_TYPE_1), EOPNOTSUPP);
+	assert_refused(ibv_create_qp(end->pd, &raw), EOPNOTSUPP);
+	assert_refused(ibv_create_qp_ex(end->context, &extended), EOPNOTSUPP);
+	assert_refused(ibv_create_cq_ex(end->context, &(struct ibv_cq_init_attr_ex){ .cqe = 1 }),
+		       EOPNOTSUPP);
+	assert_refused(ibv_alloc_mw(end->pd, IBV_MW_TYPE_1), EOPNOTSUPP);
 }
 
 static void a_key_has_a_generation_and_a_zero_low_byte(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = END();
 	uint32_t previous = 0;
 
 	for (int i = 0; i < 600; i++) {
-		struct ibv_mr *mr = ibv_reg_mr(endpoint->pd, endpoint->memory, 1, 0);
+		struct ibv_mr *mr = ibv_reg_mr(end->pd, end->memory, 1, 0);
 
 		assert_int_equal(mr->lkey, mr->rkey);
 		assert_int_equal(mr->lkey & 0xff, 0);
@@ -130,20 +128,6 @@ static void bad_address_handles_are_refused(NO_STATE)
 		assert_refused(ibv_create_ah(pd, &attrs[i]), EINVAL);
 }
 
-static void a_qp_can_go_with_work_outstanding(NO_STATE)
-{
-	struct pair pair = pair_connected(IBV_QPT_RC);
-
-	for (int i = 0; i < DEPTH; i++)
-		POST(pair.near, IBV_WR_SEND, .length = MIB);
-	assert_int_equal(ibv_destroy_cq(pair.near->send_cq), EBUSY);
-	assert_int_equal(ibv_destroy_qp(pair.near->qp), 0);
-	assert_cq_stays_empty(pair.near->send_cq);
-	assert_int_equal(ibv_destroy_cq(pair.near->send_cq), 0);
-	assert_int_equal(ibv_dereg_mr(pair.near->mr), 0);
-	assert_int_equal(ibv_dealloc_pd(pair.near->pd), 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -154,7 +138,6 @@ int main(void)
 		TEST(a_key_has_a_generation_and_a_zero_low_byte),
 		TEST(srqs_run_out_at_their_limit),
 		TEST(bad_address_handles_are_refused),
-		TEST(a_qp_can_go_with_work_outstanding),
 	};
 
 	return RUN_SUITE(tests);

@@ -1,7 +1,7 @@
 /* What the adapter says of itself. The last three adapters have max_qp_wrs set. */
 #include <endian.h>
 
-#include "adapters/hfi1/support/endpoint.h"
+#include "support/fixture.h"
 
 static struct ibv_device_attr attributes_of(unsigned adapter)
 {
@@ -66,7 +66,7 @@ static void max_qp_wr_stays_below_the_invalid_index(NO_STATE)
 
 static void max_qp_wrs_bounds_the_queues(NO_STATE)
 {
-	struct endpoint *small = ENDPOINT(.adapter = 4, .depth = 100);
+	struct end *small = END(.adapter = 4, .depth = 100);
 	struct ibv_qp_init_attr attr = { .send_cq = small->send_cq,
 					 .recv_cq = small->recv_cq,
 					 .cap = { 101, 1, 1, 1, 0 },
@@ -74,8 +74,7 @@ static void max_qp_wrs_bounds_the_queues(NO_STATE)
 
 	assert_refused(ibv_create_qp(small->pd, &attr), EINVAL);
 	assert_int_equal(
-		qp_query(ENDPOINT(.adapter = 2, .depth = 20000)->qp, IBV_QP_CAP).cap.max_send_wr,
-		20000);
+		qp_query(END(.adapter = 2, .depth = 20000)->qp, IBV_QP_CAP).cap.max_send_wr, 20000);
 }
 
 static void the_port_is_active_at_100_gbps(NO_STATE)
@@ -100,9 +99,9 @@ static void the_port_is_active_at_100_gbps(NO_STATE)
 
 static void a_lid_is_the_low_14_bits_of_the_address(NO_STATE)
 {
-	assert_int_equal(ENDPOINT()->own.lid, 1);
-	assert_int_equal(ENDPOINT(.adapter = 1)->own.lid, 2);
-	assert_int_equal(ENDPOINT(.adapter = 4)->own.lid, 0x105);
+	assert_int_equal(END()->own.lid, 1);
+	assert_int_equal(END(.adapter = 1)->own.lid, 2);
+	assert_int_equal(END(.adapter = 4)->own.lid, 0x105);
 }
 
 static void adapters_have_their_own_guid_and_the_first_ones_image(NO_STATE)

@@ -1,5 +1,5 @@
 /* TID RDMA as a program sees it, also when packets are lost, repeated and reordered. */
-#include "adapters/hfi1/support/negotiated.h"
+#include "adapters/hfi1/negotiated.h"
 
 enum {
 	MANY = 40, /* more QPs than there are flows */
@@ -8,7 +8,7 @@ enum {
 
 static void a_converted_write_and_read_complete_like_any_others(NO_STATE)
 {
-	struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+	struct end_pair pair = pair_negotiate(PAIR());
 	uint64_t written = port_counter(pair.near->context, "tid_write_bytes");
 	uint64_t read = port_counter(pair.near->context, "tid_read_bytes");
 	struct ibv_wc wc;
@@ -32,7 +32,7 @@ static void a_converted_write_and_read_complete_like_any_others(NO_STATE)
 
 static void a_send_announces_the_write_before_it(NO_STATE)
 {
-	struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+	struct end_pair pair = pair_negotiate(PAIR());
 
 	for (uint64_t round = 0; round < 4; round++) {
 		pattern_fill(pair.near->memory, MIB, round);
@@ -45,7 +45,7 @@ static void a_send_announces_the_write_before_it(NO_STATE)
 	}
 }
 
-static bool converts(struct pair pair)
+static bool converts(struct end_pair pair)
 {
 	uint64_t before = port_counter(pair.near->context, "tid_write_requests");
 
@@ -56,16 +56,16 @@ static bool converts(struct pair pair)
 	return port_counter(pair.near->context, "tid_write_requests") != before;
 }
 
-static bool converts_once_connected(struct pair pair)
+static bool converts_once_connected(struct end_pair pair)
 {
-	endpoints_connect(pair.near, pair.far);
+	pair_connect(pair);
 	return converts(pair_negotiate(pair));
 }
 
 static void only_the_two_largest_mtus_convert(NO_STATE)
 {
 	for (enum ibv_mtu mtu = IBV_MTU_2048; mtu <= IBV_MTU_4096 + 1; mtu++) {
-		struct pair pair = pair_create(IBV_QPT_RC);
+		struct end_pair pair = UNCONNECTED_PAIR();
 
 		pair.near->attr.path_mtu = mtu;
 		pair.far->attr.path_mtu = mtu;
@@ -75,13 +75,13 @@ static void only_the_two_largest_mtus_convert(NO_STATE)
 
 static void traffic_to_the_own_lid_stays_ordinary(NO_STATE)
 {
-	assert_false(converts_once_connected((struct pair){ ENDPOINT(), ENDPOINT() }));
+	assert_false(converts_once_connected((struct end_pair){ END(), END() }));
 }
 
 static void a_grh_at_either_end_keeps_it_ordinary(NO_STATE)
 {
 	for (unsigned is_far = 0; is_far <= 1; is_far++) {
-		struct pair pair = pair_create(IBV_QPT_RC);
+		struct end_pair pair = UNCONNECTED_PAIR();
 
 		(is_far ? pair.far : pair.near)->attr.ah_attr.is_global = 1;
 		assert_false(converts_once_connected(pair));
@@ -90,41 +90,42 @@ static void a_grh_at_either_end_keeps_it_ordinary(NO_STATE)
 
 static void a_responder_in_rtr_grants(NO_STATE)
 {
-	struct pair pair = pair_create(IBV_QPT_RC);
+	struct end_pair pair = UNCONNECTED_PAIR();
 
-	endpoint_aim(pair.far, pair.near->own, IBV_QPS_RTR);
-	endpoint_aim(pair.near, pair.far->own, IBV_QPS_RTS);
+	end_aim(pair.far, pair.near->own);
+	end_advance(pair.far, IBV_QPS_RTR);
+	end_connect(pair.near, pair.far->own);
 	assert_true(converts(pair_negotiate(pair)));
-	assert_int_equal(endpoint_step(pair.far, IBV_QPS_RTS), 0);
-	assert_true(converts((struct pair){ pair.far, pair.near }));
+	assert_int_equal(end_step(pair.far, IBV_QPS_RTS), 0);
+	assert_true(converts((struct end_pair){ pair.far, pair.near }));
 }
 
 static void negotiation_takes_no_room_in_the_send_queue(NO_STATE)
 {
 	assert_true(converts_once_connected(
-		(struct pair){ ENDPOINT(.depth = 1), ENDPOINT(.adapter = 1, .depth = 1) }));
+		(struct end_pair){ END(.depth = 1), END(.adapter = 1, .depth = 1) }));
 }
 
 static void a_reset_forgets_the_negotiation(NO_STATE)
 {
-	struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+	struct end_pair pair = pair_negotiate(PAIR());
 
 	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RESET), 0);
 	assert_int_equal(qp_move(pair.far->qp, IBV_QPS_RESET), 0);
 	/* Other PSNs, as packets of the first connection may still be on their way. */
 	pair.near->attr.sq_psn = pair.far->attr.rq_psn = 1000;
 	pair.far->attr.sq_psn = pair.near->attr.rq_psn = 1000;
-	endpoints_connect(pair.near, pair.far);
+	pair_connect(pair);
 	assert_false(converts(pair));
 	assert_true(converts(pair_negotiate(pair)));
 }
 
 static void more_qps_than_flows_all_get_through(NO_STATE)
 {
-	struct pair pairs[MANY];
+	struct end_pair pairs[MANY];
 
 	for (unsigned i = 0; i < MANY; i++) {
-		pairs[i] = pair_negotiate(pair_connected(IBV_QPT_RC));
+		pairs[i] = pair_negotiate(PAIR());
 		pattern_fill(pairs[i].near->memory, SLICE, i);
 	}
 	for (unsigned i = 0; i < MANY; i++)

@@ -1,23 +1,23 @@
 /* How TID RDMA's failures reach a program. */
-#include "adapters/hfi1/support/negotiated.h"
+#include "adapters/hfi1/negotiated.h"
 
 static void a_bad_rkey_has_the_status_that_it_has_without_conversion(NO_STATE)
 {
 	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
 
 	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
-		struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+		struct end_pair pair = pair_negotiate(PAIR());
 
 		POST(pair.near, opcodes[i], .id = 1, .length = MIB);
 		POST(pair.near, opcodes[i], .id = 2, .length = MIB, .rkey = ~pair.far->own.rkey);
 		expect_completion(pair.near->send_cq, 1, IBV_WC_SUCCESS);
 		expect_completion(pair.near->send_cq, 2, IBV_WC_REM_ACCESS_ERR);
-		expect_event(pair.far->context, IBV_EVENT_QP_ACCESS_ERR);
+		expect_async_event(pair.far->context, IBV_EVENT_QP_ACCESS_ERR);
 	}
 }
 
 /* False if the write got too far before it could be stopped. */
-static bool abandon_write(struct pair pair)
+static bool abandon_write(struct end_pair pair)
 {
 	uint64_t acknowledged = port_counter(pair.near->context, "tid_write_bytes");
 
@@ -29,19 +29,19 @@ static bool abandon_write(struct pair pair)
 
 static void a_responder_whose_grants_go_unused_fails(NO_STATE)
 {
-	struct pair pair;
+	struct end_pair pair;
 
 	do
-		pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+		pair = pair_negotiate(PAIR());
 	while (!abandon_write(pair));
 	expect_completion(pair.near->send_cq, 0, IBV_WC_WR_FLUSH_ERR);
-	assert_ptr_equal(expect_event(pair.far->context, IBV_EVENT_QP_FATAL), pair.far->qp);
-	assert_int_equal(endpoint_state(pair.far), IBV_QPS_ERR);
+	assert_ptr_equal(expect_async_event(pair.far->context, IBV_EVENT_QP_FATAL), pair.far->qp);
+	assert_int_equal(end_state(pair.far), IBV_QPS_ERR);
 }
 
 static void nothing_lands_once_the_target_is_deregistered(NO_STATE)
 {
-	struct pair pair = pair_negotiate(pair_connected(IBV_QPT_RC));
+	struct end_pair pair = pair_negotiate(PAIR());
 	enum ibv_wc_status status = IBV_WC_SUCCESS;
 
 	pattern_fill(pair.near->memory, MEMORY_SIZE, 1);

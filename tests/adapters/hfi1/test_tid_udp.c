@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "adapters/hfi1/support/negotiated.h"
+#include "adapters/hfi1/negotiated.h"
 #include "link/udp/endpoint.h"
 #include "link/udp/native.h"
 #include "transport/ib/wire.h"
@@ -19,9 +19,9 @@ enum {
 	MANY = 72,       /* more QPs than can have a socket each */
 };
 
-static struct pair connected(void)
+static struct end_pair connected(void)
 {
-	return pair_negotiate(pair_connected(IBV_QPT_RC));
+	return pair_negotiate(PAIR());
 }
 
 static uint16_t port_of(const union udp_sockaddr *address)
@@ -75,14 +75,14 @@ static int find_socket_named(const union udp_sockaddr *wanted)
 }
 
 /* The target lies a page into the peer's memory, all the rest of which must stay zero. */
-static void post_write(struct pair pair, uint32_t length, uint64_t seed)
+static void post_write(struct end_pair pair, uint32_t length, uint64_t seed)
 {
 	memset(pair.far->memory, 0, MEMORY_SIZE);
 	pattern_fill(pair.near->memory, length, seed);
 	POST(pair.near, IBV_WR_RDMA_WRITE, .id = seed, .length = length, .remote_offset = PAGE);
 }
 
-static void expect_write(struct pair pair, uint32_t length, uint64_t seed)
+static void expect_write(struct end_pair pair, uint32_t length, uint64_t seed)
 {
 	expect_completion(pair.near->send_cq, seed, IBV_WC_SUCCESS);
 	assert_zeroed(pair.far->memory, PAGE);
@@ -90,7 +90,7 @@ static void expect_write(struct pair pair, uint32_t length, uint64_t seed)
 	assert_zeroed(pair.far->memory + PAGE + length, MEMORY_SIZE - PAGE - length);
 }
 
-static void assert_writes(struct pair pair, uint32_t length, uint64_t seed)
+static void assert_writes(struct end_pair pair, uint32_t length, uint64_t seed)
 {
 	post_write(pair, length, seed);
 	expect_write(pair, length, seed);
@@ -101,13 +101,13 @@ static void writes_fill_their_targets_and_nothing_else(NO_STATE)
 	static const uint32_t lengths[] = { MIB, MIB / 4, MIB / 4 + PAGE, MIB + 3 * PAGE, 2 * MIB };
 
 	for (enum ibv_mtu mtu = IBV_MTU_4096; mtu <= IBV_MTU_4096 + 1; mtu++) {
-		struct pair pair = pair_create(IBV_QPT_RC);
+		struct end_pair pair = UNCONNECTED_PAIR();
 
 		pair.near->attr.path_mtu = pair.far->attr.path_mtu = mtu;
 		/* 134 ms. Two timeouts on a busy machine would close the TID socket, and cost
 		 * copies. */
 		pair.near->attr.timeout = 15;
-		endpoints_connect(pair.near, pair.far);
+		pair_connect(pair);
 		pair_negotiate(pair);
 		for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
 			assert_writes(pair, lengths[i], i);
@@ -116,7 +116,7 @@ static void writes_fill_their_targets_and_nothing_else(NO_STATE)
 
 static void the_last_byte_comes_last(NO_STATE)
 {
-	struct pair pair = connected();
+	struct end_pair pair = connected();
 	const volatile uint8_t *last = pair.far->memory + PAGE + MIB - 1;
 
 	for (uint64_t seed = 0; seed < 4; seed++) {
@@ -130,7 +130,7 @@ static void the_last_byte_comes_last(NO_STATE)
 }
 
 /* A whole data packet for the QP, which fits a first grant in all but its generation. */
-static void send_stale_packet(struct pair pair, int from, const union udp_sockaddr *to)
+static void send_stale_packet(struct end_pair pair, int from, const union udp_sockaddr *to)
 {
 	struct {
 		struct udp_native_header framing;
@@ -155,7 +155,7 @@ static void send_stale_packet(struct pair pair, int from, const union udp_sockad
 
 static void stale_and_foreign_datagrams_change_nothing(NO_STATE)
 {
-	struct pair pair = connected();
+	struct end_pair pair = connected();
 	union udp_sockaddr requester;
 	union udp_sockaddr tid_socket;
 	int own;
@@ -181,7 +181,7 @@ static void stale_and_foreign_datagrams_change_nothing(NO_STATE)
 static void nothing_lands_after_deregistration_or_reset(NO_STATE)
 {
 	for (unsigned resets = 0; resets <= 1; resets++) {
-		struct pair pair = connected();
+		struct end_pair pair = connected();
 		const volatile uint8_t *first = pair.far->memory;
 		enum ibv_wc_status status = IBV_WC_SUCCESS;
 
@@ -204,7 +204,7 @@ static void nothing_lands_after_deregistration_or_reset(NO_STATE)
 
 static void a_data_socket_that_hears_nothing_is_given_up(NO_STATE)
 {
-	struct pair pair = connected();
+	struct end_pair pair = connected();
 	union udp_sockaddr peer;
 	union udp_sockaddr itself;
 	int fd;
@@ -226,7 +226,7 @@ static void restore_limit(void *limit)
 static void without_descriptors_data_takes_the_ordinary_socket(NO_STATE)
 {
 	static struct rlimit usual;
-	struct pair pair = connected();
+	struct end_pair pair = connected();
 
 	assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
 	suite_defer(restore_limit, &usual);
@@ -240,12 +240,12 @@ static void without_descriptors_data_takes_the_ordinary_socket(NO_STATE)
 
 static void more_qps_than_sockets_all_get_through(NO_STATE)
 {
-	struct pair pairs[MANY] = { connected() };
+	struct end_pair pairs[MANY] = { connected() };
 
 	for (unsigned i = 1; i < MANY; i++) {
-		pairs[i] = (struct pair){ ENDPOINT(.beside = pairs[0].near),
-					  ENDPOINT(.beside = pairs[0].far) };
-		endpoints_connect(pairs[i].near, pairs[i].far);
+		pairs[i] = (struct end_pair){ END(.beside = pairs[0].near),
+					      END(.beside = pairs[0].far) };
+		pair_connect(pairs[i]);
 		pair_negotiate(pairs[i]);
 	}
 	for (unsigned i = 0; i < MANY + 2; i++)

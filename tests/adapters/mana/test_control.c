@@ -2,11 +2,11 @@
 #include <endian.h>
 #include <sys/stat.h>
 
-#include "adapters/mana/support/end.h"
+#include "support/peer.h"
 
 static void the_device_and_its_port_are_a_mana(NO_STATE)
 {
-	struct ibv_context *context = context_open(NULL);
+	struct ibv_context *context = adapter_open(0);
 	struct ibv_device_attr device;
 	struct ibv_port_attr port;
 
@@ -25,7 +25,7 @@ static void the_device_and_its_port_are_a_mana(NO_STATE)
 
 static void gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty(NO_STATE)
 {
-	struct ibv_context *context = context_open("mana_1");
+	struct ibv_context *context = adapter_open(1);
 	struct ibv_gid_entry entry;
 	union ibv_gid gid;
 	struct stat netdev;
@@ -42,24 +42,15 @@ static void gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty(NO_STATE)
 
 static void the_default_host_answers_at_each_of_its_gids(NO_STATE)
 {
-	struct ibv_context *context = context_open(NULL);
+	struct ibv_context *context = adapter_open(0);
 	struct ibv_gid_entry entry;
 
 	for (uint8_t index = 0; index < 16 && !ibv_query_gid_ex(context, 1, index, &entry, 0);
 	     index++) {
 		struct end *end = END(.gid_index = index);
 
-		assert_delivers(end, end_join(end, END(.gid_index = index)));
+		assert_message_arrives(end, end_join(end, END(.gid_index = index)), 10001);
 	}
-}
-
-static void two_adapters_of_one_process_reach_each_other(NO_STATE)
-{
-	struct end *end = END();
-	struct end *other = end_join(end, END(.device = "mana_1"));
-
-	assert_delivers(end, other);
-	assert_delivers(other, end);
 }
 
 static void what_mana_lacks_is_refused(NO_STATE)
@@ -102,48 +93,41 @@ static void a_bad_modification_changes_nothing(NO_STATE)
 {
 	struct end *end = END();
 	struct end *other = END();
-	const struct ibv_qp_attr good = end_attributes(end, &other->address);
-	struct ibv_qp_attr bad[5] = { good, good, good, good, good };
+	struct end bad[5];
 
-	bad[0].ah_attr.is_global = 0;
-	bad[1].ah_attr.grh.sgid_index = 16;
-	bad[2].ah_attr.grh.dgid.raw[0] = 0xfd;
-	bad[3].path_mtu = IBV_MTU_4096 + 1;
-	bad[4].max_dest_rd_atomic = 17;
+	end_aim(end, other->own);
+	end_advance(end, IBV_QPS_INIT);
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_int_equal(end_enter(end, bad[i], IBV_QPS_RTR), EINVAL);
-	assert_int_equal(end_enter(end, good, IBV_QPS_RTS), EINVAL);
+		bad[i] = *end;
+	bad[0].attr.ah_attr.is_global = 0;
+	bad[1].attr.ah_attr.grh.sgid_index = 16;
+	bad[2].attr.ah_attr.grh.dgid.raw[0] = 0xfd;
+	bad[3].attr.path_mtu = IBV_MTU_4096 + 1;
+	bad[4].attr.max_dest_rd_atomic = 17;
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_int_equal(end_step(&bad[i], IBV_QPS_RTR), EINVAL);
+	assert_int_equal(end_step(end, IBV_QPS_RTS), EINVAL);
 	assert_int_equal(qp_move(end->qp, IBV_QPS_RTR), EINVAL);
-	assert_delivers(end, end_join(end, other));
+
+	assert_message_arrives(end, end_join(end, other), 10001);
 	assert_int_equal(qp_move(end->qp, IBV_QPS_SQD), EOPNOTSUPP);
 	assert_int_equal(qp_move(end->qp, IBV_QPS_RTS), 0);
-	assert_delivers(end, other);
+	assert_message_arrives(end, other, 10001);
 }
 
-static void every_state_can_go_to_error(NO_STATE)
+static void even_reset_can_go_to_error(NO_STATE)
 {
 	struct end *end = END();
-	struct ibv_qp_attr attr = end_attributes(end, &end->address);
 
-	for (enum ibv_qp_state last = IBV_QPS_RESET; last <= IBV_QPS_RTS; last++) {
-		for (enum ibv_qp_state next = IBV_QPS_RESET; next <= last; next++)
-			assert_int_equal(end_enter(end, attr, next), 0);
-		assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
-		assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
-	}
-	assert_int_equal(end_receive(end, (struct request){ .length = 8 }), EINVAL);
-	assert_cq_stays_empty(end->recv_cq);
+	assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
+	assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
 }
 
-static void a_receive_survives_init_to_init(NO_STATE)
+static void a_qp_numbers_high_byte_tells_its_process(NO_STATE)
 {
 	struct end *end = END();
-	struct end *sender = END();
 
-	RECEIVE(end, .id = 7, .length = 8);
-	assert_int_equal(end_enter(end, end_attributes(end, &end->peer), IBV_QPS_INIT), 0);
-	POST(end_join(end, sender), IBV_WR_SEND, .length = 8);
-	assert_int_equal(cq_next_success(end->recv_cq).wr_id, 7);
+	assert_int_not_equal(peer_fork()->own.qpn >> 16, end->own.qpn >> 16);
 }
 
 static void a_destroyed_qps_cqes_find_no_successor(NO_STATE)
@@ -153,12 +137,12 @@ static void a_destroyed_qps_cqes_find_no_successor(NO_STATE)
 	for (int i = 0; i < 40; i++) {
 		struct end *end = END(.beside = keeper, .shares_cqs = true);
 
-		end_connect(end, &end->address);
+		end_connect(end, end->own);
 		POST(end, IBV_WR_RDMA_WRITE, .length = 8);
 		assert_int_equal(ibv_destroy_qp(end->qp), 0);
 	}
 	assert_cq_stays_empty(keeper->send_cq);
-	assert_delivers(keeper, end_join(keeper, END()));
+	assert_message_arrives(keeper, end_join(keeper, END()), 10001);
 }
 
 int main(void)
@@ -167,12 +151,11 @@ int main(void)
 		TEST(the_device_and_its_port_are_a_mana),
 		TEST(gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty),
 		TEST(the_default_host_answers_at_each_of_its_gids),
-		TEST(two_adapters_of_one_process_reach_each_other),
 		TEST(what_mana_lacks_is_refused),
 		TEST(capacities_beyond_the_largest_queues_are_refused),
 		TEST(a_bad_modification_changes_nothing),
-		TEST(every_state_can_go_to_error),
-		TEST(a_receive_survives_init_to_init),
+		TEST(even_reset_can_go_to_error),
+		TEST(a_qp_numbers_high_byte_tells_its_process),
 		TEST(a_destroyed_qps_cqes_find_no_successor),
 	};
 

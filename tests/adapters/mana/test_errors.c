@@ -1,5 +1,5 @@
 /* Each error's status and vendor code at both ends, and the flush that follows. */
-#include "adapters/mana/support/end.h"
+#include "support/fixture.h"
 
 enum {
 	FIRST_FLUSHED = 0x1c7,
@@ -15,10 +15,10 @@ static uint32_t bad_key(const struct end *end, size_t way, unsigned lacking_acce
 		return UNKNOWN_KEY;
 	if (way == 1)
 		return end_register(end, SMALL_REGION, ALL_ACCESS)->lkey;
-	return end_register(end, END_MEMORY, lacking_access)->lkey;
+	return end_register(end, MEMORY_SIZE, lacking_access)->lkey;
 }
 
-static void a_bad_local_key_fails_the_request_and_spares_the_peer(NO_STATE)
+static void a_bad_local_key_fails_the_request_but_not_the_peer(NO_STATE)
 {
 	static const uint32_t codes[] = { 0x208, 0x207, 0x206 };
 
@@ -29,7 +29,7 @@ static void a_bad_local_key_fails_the_request_and_spares_the_peer(NO_STATE)
 		RECEIVE(peer, .length = 1000);
 		POST(end, way == 2 ? IBV_WR_RDMA_READ : IBV_WR_SEND, .id = 1,
 		     .length = 2 * SMALL_REGION, .lkey = bad_key(end, way, 0));
-		assert_next_fails(end->send_cq, 1, IBV_WC_LOC_PROT_ERR, codes[way]);
+		expect_failure(end->send_cq, 1, IBV_WC_LOC_PROT_ERR, codes[way]);
 		assert_cq_stays_empty(peer->recv_cq);
 	}
 }
@@ -40,7 +40,7 @@ static void an_inline_send_still_needs_its_key(NO_STATE)
 
 	end_join(end, END());
 	POST(end, IBV_WR_SEND, .length = 8, .lkey = UNKNOWN_KEY, .flags = IBV_SEND_INLINE);
-	assert_next_fails(end->send_cq, 0, IBV_WC_LOC_PROT_ERR, 0x208);
+	expect_failure(end->send_cq, 0, IBV_WC_LOC_PROT_ERR, 0x208);
 }
 
 static void a_bad_remote_key_fails_both_ends(NO_STATE)
@@ -56,8 +56,8 @@ static void a_bad_remote_key_fails_both_ends(NO_STATE)
 		POST(end, i % 2 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, .id = 1,
 		     .length = 2 * SMALL_REGION,
 		     .rkey = bad_key(peer, i / 2, IBV_ACCESS_LOCAL_WRITE));
-		assert_next_fails(end->send_cq, 1, IBV_WC_REM_ACCESS_ERR, 0x162);
-		assert_next_fails(peer->recv_cq, 2, IBV_WC_REM_ACCESS_ERR, codes[i / 2]);
+		expect_failure(end->send_cq, 1, IBV_WC_REM_ACCESS_ERR, 0x162);
+		expect_failure(peer->recv_cq, 2, IBV_WC_REM_ACCESS_ERR, codes[i / 2]);
 		assert_zeroed(peer->memory, SMALL_REGION);
 		assert_pattern(end->memory, SMALL_REGION, 1);
 	}
@@ -73,7 +73,7 @@ static void a_key_of_another_pd_or_of_a_region_that_has_gone_is_unknown(NO_STATE
 			assert_int_equal(ibv_dereg_mr(peer->mr), 0);
 		RECEIVE(peer, .length = 8, .lkey = UNKNOWN_KEY);
 		POST(end, IBV_WR_RDMA_WRITE, .length = 8, .rkey = has_gone ? 0 : end->mr->rkey);
-		assert_next_fails(peer->recv_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x043);
+		expect_failure(peer->recv_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x043);
 	}
 }
 
@@ -87,10 +87,9 @@ static void a_bad_receive_key_fails_both_ends(NO_STATE)
 
 		RECEIVE(peer, .id = 2, .length = 2 * SMALL_REGION, .lkey = bad_key(peer, way, 0));
 		POST(end, IBV_WR_SEND, .id = 1, .length = 2 * SMALL_REGION);
-		assert_next_fails(end->send_cq, 1, IBV_WC_REM_OP_ERR, 0x163);
-		assert_next_fails(peer->recv_cq, 2,
-				  way == 2 ? IBV_WC_LOC_ACCESS_ERR : IBV_WC_LOC_PROT_ERR,
-				  codes[way]);
+		expect_failure(end->send_cq, 1, IBV_WC_REM_OP_ERR, 0x163);
+		expect_failure(peer->recv_cq, 2,
+			       way == 2 ? IBV_WC_LOC_ACCESS_ERR : IBV_WC_LOC_PROT_ERR, codes[way]);
 	}
 }
 
@@ -103,9 +102,9 @@ static void too_short_a_receive_fails_both_ends(NO_STATE)
 	RECEIVE(peer, .id = 1, .length = 2999);
 	RECEIVE(peer, .id = 2, .length = 3000);
 	POST(end, IBV_WR_SEND, .length = 3000);
-	assert_next_fails(end->send_cq, 0, IBV_WC_REM_OP_ERR, 0x161);
-	assert_next_fails(peer->recv_cq, 1, IBV_WC_LOC_LEN_ERR, 0x102);
-	assert_next_fails(peer->recv_cq, 2, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
+	expect_failure(end->send_cq, 0, IBV_WC_REM_OP_ERR, 0x161);
+	expect_failure(peer->recv_cq, 1, IBV_WC_LOC_LEN_ERR, 0x102);
+	expect_failure(peer->recv_cq, 2, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
 	assert_zeroed(peer->memory + 2999, 1);
 }
 
@@ -113,15 +112,15 @@ static void a_read_of_a_responder_with_no_read_depth_is_invalid(NO_STATE)
 {
 	struct end *end = END();
 	struct end *peer = END();
-	struct ibv_qp_attr attr = end_attributes(peer, &end->address);
 
-	attr.max_dest_rd_atomic = 0;
-	assert_int_equal(end_enter(peer, attr, IBV_QPS_RTR), 0);
-	end_connect(end, &peer->address);
+	peer->attr.max_dest_rd_atomic = 0;
+	end_aim(peer, end->own);
+	end_advance(peer, IBV_QPS_RTR);
+	end_connect(end, peer->own);
 	RECEIVE(peer, .length = 8);
 	POST(end, IBV_WR_RDMA_READ, .length = 8);
-	assert_next_fails(end->send_cq, 0, IBV_WC_REM_OP_ERR, 0x161);
-	assert_next_fails(peer->recv_cq, 0, IBV_WC_REM_INV_REQ_ERR, 0x003);
+	expect_failure(end->send_cq, 0, IBV_WC_REM_OP_ERR, 0x161);
+	expect_failure(peer->recv_cq, 0, IBV_WC_REM_INV_REQ_ERR, 0x003);
 }
 
 static void a_message_may_be_16_mib_and_no_more(NO_STATE)
@@ -137,9 +136,10 @@ static void a_message_may_be_16_mib_and_no_more(NO_STATE)
 		struct end *end = END();
 		struct end *peer = END(.beside = end);
 		struct ibv_mr *mr = ibv_reg_mr(end->pd, bytes, 2 * LIMIT + 2, ALL_ACCESS);
-		struct end large = *end;
+		struct end large;
 
 		end_join(end, peer);
+		large = *end;
 		large.memory = bytes;
 		large.peer.memory = (uintptr_t)bytes + LIMIT + 1;
 		if (opcodes[i] != IBV_WR_SEND) {
@@ -148,7 +148,7 @@ static void a_message_may_be_16_mib_and_no_more(NO_STATE)
 			cq_next_success(end->send_cq);
 		}
 		POST(&large, opcodes[i], .length = LIMIT + 1, .lkey = mr->lkey, .rkey = mr->rkey);
-		assert_next_fails(end->send_cq, 0, IBV_WC_LOC_QP_OP_ERR, 0x216);
+		expect_failure(end->send_cq, 0, IBV_WC_LOC_QP_OP_ERR, 0x216);
 		assert_int_equal(ibv_dereg_mr(mr), 0);
 	}
 }
@@ -157,25 +157,27 @@ static void a_zero_based_region_is_addressed_by_offset(NO_STATE)
 {
 	struct end *end = END();
 	struct end *peer = end_join(end, END());
-	uint32_t rkey = end_register(peer, END_MEMORY, ALL_ACCESS | IBV_ACCESS_ZERO_BASED)->rkey;
+	uint32_t rkey = end_register(peer, MEMORY_SIZE, ALL_ACCESS | IBV_ACCESS_ZERO_BASED)->rkey;
 
 	pattern_fill(end->memory, SMALL_REGION, 1);
 	end->peer.memory = 0;
 	POST(end, IBV_WR_RDMA_WRITE, .length = SMALL_REGION, .remote_offset = 7, .rkey = rkey);
 	cq_next_success(end->send_cq);
 	assert_pattern(peer->memory + 7, SMALL_REGION, 1);
-	end->peer.memory = peer->address.memory;
+	end->peer.memory = peer->own.memory;
 	POST(end, IBV_WR_RDMA_WRITE, .length = SMALL_REGION, .rkey = rkey);
-	assert_next_fails(end->send_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x162);
+	expect_failure(end->send_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x162);
 }
 
 static void a_send_with_no_receive_and_no_retries_fails_only_its_sender(NO_STATE)
 {
-	struct end *end = END(.never_retries_rnr = true);
-	struct end *peer = end_join(end, END());
+	struct end *end = END();
+	struct end *peer;
 
+	end->attr.rnr_retry = 0;
+	peer = end_join(end, END());
 	POST(end, IBV_WR_SEND, .id = 1, .length = 8);
-	assert_next_fails(end->send_cq, 1, IBV_WC_RNR_RETRY_EXC_ERR, 0x164);
+	expect_failure(end->send_cq, 1, IBV_WC_RNR_RETRY_EXC_ERR, 0x164);
 	RECEIVE(peer, .length = 8);
 	assert_cq_stays_empty(peer->recv_cq);
 }
@@ -183,15 +185,15 @@ static void a_send_with_no_receive_and_no_retries_fails_only_its_sender(NO_STATE
 static void a_qp_hears_only_its_own_peer(NO_STATE)
 {
 	struct end *end = END();
-	struct end *stranger = END(.device = "mana_1", .timeout = 8);
+	struct end *stranger = END(.adapter = 1);
 
 	end_join(end, END());
-	end_connect(stranger, &end->address);
+	end_connect(stranger, end->own);
 	POST(stranger, IBV_WR_RDMA_WRITE, .length = 8);
-	assert_next_fails(stranger->send_cq, 0, IBV_WC_RETRY_EXC_ERR, 0x1c6);
+	expect_failure(stranger->send_cq, 0, IBV_WC_RETRY_EXC_ERR, 0x1c6);
 }
 
-static void a_failure_is_blamed_on_its_request_and_flushes_both_sides(NO_STATE)
+static void a_failure_is_reported_for_its_request_and_flushes_both_sides(NO_STATE)
 {
 	struct end *end = END();
 	struct end *peer = end_join(end, END());
@@ -205,12 +207,12 @@ static void a_failure_is_blamed_on_its_request_and_flushes_both_sides(NO_STATE)
 	POST(end, IBV_WR_RDMA_WRITE, .id = 4, .length = 8, .is_unsignaled = true);
 	RECEIVE(peer, .length = 8);
 	assert_int_equal(cq_next_success(end->send_cq).wr_id, 1);
-	assert_next_fails(end->send_cq, 3, IBV_WC_REM_ACCESS_ERR, 0x162);
-	assert_next_fails(end->send_cq, 4, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
-	assert_next_fails(end->recv_cq, 11, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
-	assert_next_fails(end->recv_cq, 12, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
-	assert_int_equal(end_post(end, IBV_WR_SEND, (struct request){ .length = 8 }), EINVAL);
-	assert_int_equal(end_receive(end, (struct request){ .length = 8 }), EINVAL);
+	expect_failure(end->send_cq, 3, IBV_WC_REM_ACCESS_ERR, 0x162);
+	expect_failure(end->send_cq, 4, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
+	expect_failure(end->recv_cq, 11, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
+	expect_failure(end->recv_cq, 12, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
+	assert_int_equal(TRY_POST(end, IBV_WR_SEND, .length = 8), EINVAL);
+	assert_int_equal(TRY_RECEIVE(end, .length = 8), EINVAL);
 	assert_cq_stays_empty(end->send_cq);
 }
 
@@ -219,18 +221,18 @@ static void moving_to_error_flushes_and_a_reset_recovers(NO_STATE)
 	struct end *end = END();
 	struct end *peer = end_join(end, END());
 
-	assert_delivers(end, peer);
+	assert_message_arrives(end, peer, 10001);
 	RECEIVE(end, .id = 3, .length = 8);
 	POST(end, IBV_WR_SEND, .id = 1, .length = 8);
 	POST(end, IBV_WR_SEND, .id = 2, .length = 8);
 	assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
-	assert_next_fails(end->send_cq, 1, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
-	assert_next_fails(end->send_cq, 2, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
-	assert_next_fails(end->recv_cq, 3, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
-	end_reset(end);
-	end_reset(peer);
-	assert_delivers(end, end_join(end, peer));
-	assert_delivers(peer, end);
+	expect_failure(end->send_cq, 1, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
+	expect_failure(end->send_cq, 2, IBV_WC_WR_FLUSH_ERR, LATER_FLUSHED);
+	expect_failure(end->recv_cq, 3, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
+	assert_int_equal(qp_move(end->qp, IBV_QPS_RESET), 0);
+	assert_int_equal(qp_move(peer->qp, IBV_QPS_RESET), 0);
+	assert_message_arrives(end, end_join(end, peer), 10001);
+	assert_message_arrives(peer, end, 10001);
 }
 
 static struct end *silently_failed_target(void)
@@ -239,7 +241,7 @@ static struct end *silently_failed_target(void)
 	struct end *target = end_join(end, END());
 
 	POST(end, IBV_WR_RDMA_WRITE, .length = 8, .rkey = UNKNOWN_KEY);
-	assert_next_fails(end->send_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x162);
+	expect_failure(end->send_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x162);
 	assert_false(becomes_readable(end->context->async_fd, 0));
 	return target;
 }
@@ -247,14 +249,9 @@ static struct end *silently_failed_target(void)
 static void an_error_that_no_request_can_carry_is_an_event(NO_STATE)
 {
 	struct end *target = silently_failed_target();
-	struct ibv_async_event event;
 
-	assert_true(becomes_readable(target->context->async_fd, WAIT_LIMIT_MS));
-	assert_int_equal(ibv_get_async_event(target->context, &event), 0);
-	ibv_ack_async_event(&event);
-	assert_int_equal(event.event_type, IBV_EVENT_QP_FATAL);
-	assert_ptr_equal(event.element.qp, target->qp);
-	assert_int_equal(end_receive(target, (struct request){ .length = 8 }), EINVAL);
+	assert_ptr_equal(expect_async_event(target->context, IBV_EVENT_QP_FATAL), target->qp);
+	assert_int_equal(TRY_RECEIVE(target, .length = 8), EINVAL);
 }
 
 static void what_is_posted_before_the_error_is_noticed_is_flushed(NO_STATE)
@@ -262,16 +259,16 @@ static void what_is_posted_before_the_error_is_noticed_is_flushed(NO_STATE)
 	struct end *target = silently_failed_target();
 
 	RECEIVE(target, .id = 1, .length = 8);
-	assert_next_fails(target->recv_cq, 1, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
+	expect_failure(target->recv_cq, 1, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
 	target = silently_failed_target();
 	POST(target, IBV_WR_SEND, .id = 2, .length = 8);
-	assert_next_fails(target->send_cq, 2, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
+	expect_failure(target->send_cq, 2, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(a_bad_local_key_fails_the_request_and_spares_the_peer),
+		TEST(a_bad_local_key_fails_the_request_but_not_the_peer),
 		TEST(an_inline_send_still_needs_its_key),
 		TEST(a_bad_remote_key_fails_both_ends),
 		TEST(a_key_of_another_pd_or_of_a_region_that_has_gone_is_unknown),
@@ -282,7 +279,7 @@ int main(void)
 		TEST(a_zero_based_region_is_addressed_by_offset),
 		TEST(a_send_with_no_receive_and_no_retries_fails_only_its_sender),
 		TEST(a_qp_hears_only_its_own_peer),
-		TEST(a_failure_is_blamed_on_its_request_and_flushes_both_sides),
+		TEST(a_failure_is_reported_for_its_request_and_flushes_both_sides),
 		TEST(moving_to_error_flushes_and_a_reset_recovers),
 		TEST(an_error_that_no_request_can_carry_is_an_event),
 		TEST(what_is_posted_before_the_error_is_noticed_is_flushed),

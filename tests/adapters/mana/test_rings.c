@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "adapters/mana/support/bare.h"
+#include "adapters/mana/bare.h"
 #include "support/raw_uverbs.h"
 
 static uint32_t next_report(struct bare *bare)
@@ -22,14 +22,14 @@ static void post_write(struct bare *bare, uint32_t length)
 static void retire_single_packets(struct bare *bare)
 {
 	while (bare->rollback->left != bare->produced[MANA_REQUESTER_SQ])
-		bare->rollback->left = 2 * (next_report(bare) + 1 - END_PSN);
+		bare->rollback->left = 2 * (next_report(bare) + 1 - BARE_PSN);
 }
 
 static void queue_ids_end_in_their_roles(NO_STATE)
 {
 	struct bare *bare = bare_open();
 
-	assert_int_equal(bare->ids[MANA_RESPONDER_RQ], bare->own->address.qpn);
+	assert_int_equal(bare->ids[MANA_RESPONDER_RQ], bare->end->own.qpn);
 	assert_int_equal(bare->ids[MANA_RESPONDER_RQ] % 4, 0);
 	assert_int_equal(bare->ids[MANA_REQUESTER_RQ], bare->ids[MANA_RESPONDER_RQ] + 1);
 	assert_int_equal(bare->ids[MANA_REQUESTER_SQ] % 4, 0);
@@ -39,12 +39,12 @@ static void queue_ids_end_in_their_roles(NO_STATE)
 
 static void a_report_names_the_last_packet_of_a_request(NO_STATE)
 {
-	static const uint32_t lengths[] = { 0, 1, END_MTU, END_MTU + 1, 2500, 300000 };
+	static const uint32_t lengths[] = { 0, 1, BARE_MTU, BARE_MTU + 1, 2500, 300000 };
 	struct bare *bare = bare_open();
 
 	assert_bare_stays_quiet(bare);
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
-		pattern_fill(bare->own->memory, lengths[i], i);
+		pattern_fill(bare->end->memory, lengths[i], i);
 		post_write(bare, lengths[i]);
 		assert_int_equal(next_report(bare), bare->next_psn - 1);
 		assert_pattern(bare->peer->memory, lengths[i], i);
@@ -59,8 +59,8 @@ static void a_qp_has_one_report_in_its_cq_at_a_time(NO_STATE)
 	struct bare *bare = bare_open();
 
 	post_write(bare, 1);
-	assert_int_equal(next_report(bare), END_PSN);
-	pattern_fill(bare->own->memory, 100, 1);
+	assert_int_equal(next_report(bare), BARE_PSN);
+	pattern_fill(bare->end->memory, 100, 1);
 	for (uint32_t length = 91; length <= 100; length++)
 		post_write(bare, length);
 	wait_until(((volatile uint8_t *)bare->peer->memory)[99]);
@@ -96,15 +96,15 @@ static void a_read_skips_the_scatter_lists_of_refused_reads(NO_STATE)
 
 	post_scatter_list(bare, 10000, 2500);
 	post_write(bare, 0);
-	assert_int_equal(next_report(bare), END_PSN);
+	assert_int_equal(next_report(bare), BARE_PSN);
 	bare_retire(bare);
 	pattern_fill(bare->peer->memory, 2500, 1);
 	post_scatter_list(bare, 20000, 2500);
 	post_scatter_list(bare, 30000, 2500);
 	bare_post_send(bare, bare_send_wqe(bare, MANA_WQE_READ, 2500));
-	assert_int_equal(next_report(bare), END_PSN + 3);
-	assert_pattern(bare->own->memory + 30000, 2500, 1);
-	assert_zeroed(bare->own->memory, 30000);
+	assert_int_equal(next_report(bare), BARE_PSN + 3);
+	assert_pattern(bare->end->memory + 30000, 2500, 1);
+	assert_zeroed(bare->end->memory, 30000);
 }
 
 static void receives_are_named_by_an_offset_that_outruns_the_ring(NO_STATE)
@@ -187,16 +187,16 @@ static void a_failure_follows_a_report_of_what_came_before(NO_STATE)
 	struct mana_cqe cqe;
 
 	post_write(bare, 1);
-	assert_int_equal(next_report(bare), END_PSN);
+	assert_int_equal(next_report(bare), BARE_PSN);
 	post_write(bare, 2500);
 	refused = bare_send_wqe(bare, MANA_WQE_WRITE, 1);
 	refused.head.rdma.rkey++;
 	bare_post_send(bare, refused);
 	post_write(bare, 1);
-	assert_int_equal(next_report(bare), END_PSN + 3);
+	assert_int_equal(next_report(bare), BARE_PSN + 3);
 	cqe = bare_next(bare, MANA_CQE_ERROR, MANA_REQUESTER_SQ);
 	assert_int_equal(field_get(MANA_CQE_VENDOR_ERROR, cqe.kind), 0x162);
-	assert_int_equal(cqe.psn, END_PSN + 3);
+	assert_int_equal(cqe.psn, BARE_PSN + 3);
 	assert_bare_stays_quiet(bare);
 }
 
@@ -231,7 +231,7 @@ static void a_reset_rewinds_the_rings_and_forgets_their_contents(NO_STATE)
 	bare_post_receive(bare, MANA_RESPONDER_RQ, bare_receive_wqe(bare, 0, 8));
 	assert_int_equal(bare_next(bare, MANA_CQE_SEND, MANA_RESPONDER_RQ).wqe_offset, 0);
 	post_write(bare, 1);
-	assert_int_equal(next_report(bare), END_PSN);
+	assert_int_equal(next_report(bare), BARE_PSN);
 }
 
 static void a_malformed_send_fails_with_a_code_that_says_how(NO_STATE)
@@ -260,7 +260,7 @@ static void a_malformed_send_fails_with_a_code_that_says_how(NO_STATE)
 			uint32_t words[sizeof(struct bare_send) / sizeof(uint32_t)];
 		} spoilt = { bare_send_wqe(bare, MANA_WQE_WRITE, 8) };
 
-		pattern_fill(bare->own->memory, 8, 1);
+		pattern_fill(bare->end->memory, 8, 1);
 		spoilt.words[cases[i].word] ^= cases[i].flip;
 		bare_post_send(bare, spoilt.wqe);
 		assert_bare_fails(bare, MANA_REQUESTER_SQ, cases[i].code);
@@ -277,7 +277,7 @@ static void a_malformed_receive_fails_both_ends(NO_STATE)
 	bare_post_receive(bare, MANA_RESPONDER_RQ, wqe);
 	POST(bare->peer, IBV_WR_SEND, .length = 8);
 	assert_bare_fails(bare, MANA_RESPONDER_RQ, 0x109);
-	assert_next_fails(bare->peer->send_cq, 0, IBV_WC_REM_OP_ERR, 0x163);
+	expect_failure(bare->peer->send_cq, 0, IBV_WC_REM_OP_ERR, 0x163);
 }
 
 static void an_index_outside_the_ring_is_ignored(NO_STATE)
@@ -287,7 +287,7 @@ static void an_index_outside_the_ring_is_ignored(NO_STATE)
 	bare->rollback->right = BARE_RING_UNITS;
 	assert_bare_stays_quiet(bare);
 	post_write(bare, 1);
-	assert_int_equal(next_report(bare), END_PSN);
+	assert_int_equal(next_report(bare), BARE_PSN);
 }
 
 static void random_rings_harm_only_their_own_qp(NO_STATE)
@@ -304,7 +304,7 @@ static void random_rings_harm_only_their_own_qp(NO_STATE)
 		bare->rollback->right = (uint32_t)seed;
 		bare_next(bare, MANA_CQE_ERROR, MANA_REQUESTER_SQ);
 		bare_next(bare, MANA_CQE_ERROR, MANA_RESPONDER_RQ);
-		assert_delivers(sender, receiver);
+		assert_message_arrives(sender, receiver, 10001);
 	}
 }
 
@@ -315,7 +315,7 @@ static void queues_must_be_whole_pages_of_the_program(NO_STATE)
 	struct mana_rc_qp_request bad = good;
 	struct mana_cq_request cq = { .buffer = MANA_PAGE_SIZE, .flags = MANA_CQ_RNIC };
 	struct driver_data cq_data = { &cq, sizeof(cq), &cq, 0 };
-	int fd = bare->own->context->cmd_fd;
+	int fd = bare->end->context->cmd_fd;
 
 	assert_int_equal(bare_create_qp(bare, &good, sizeof(good) - 8), EINVAL);
 	bad.buffers[MANA_RESPONDER_RQ] += MANA_UNIT;

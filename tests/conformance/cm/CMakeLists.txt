@@ -23,8 +23,7 @@ endforeach()
 target_link_libraries(cm_peers PRIVATE test_hang_ups)
 
 function(cm_suite subject model provider)
-	verbsim_test(cm.${subject}.${model}.${provider} cm env TEST_MODEL=${model}
-		${with_provider} ${provider} --device ${model} -- $<TARGET_FILE:cm_${subject}>)
+	verbsim_test(cm.${subject}.${model}.${provider} cm ${with_provider} ${provider} --device ${model} -- $<TARGET_FILE:cm_${subject}>)
 endfunction()
 
 # cm_model(MODEL PROVIDER...): the providers are those that can drive the model's RC QPs.
@@ -40,12 +39,17 @@ function(cm_model model)
 	cm_suite(faults ${model} builtin)
 	cm_suite(silence ${model} builtin)
 	verbsim_test(cm.remote.${model} cm ${on_network} loopback
-		env TEST_MODEL=${model} ${with_provider} builtin --device ${model}
+		${with_provider} builtin --device ${model}
 		--link udp --addr 127.0.0.1 -- $<TARGET_FILE:cm_remote>)
 endfunction()
 
-cm_model(mana builtin conda)
-cm_model(hfi1 builtin system conda)
+foreach(model ${RC_MODELS})
+	if(model IN_LIST DISTRO_MODELS)
+		cm_model(${model} builtin system conda)
+	else()
+		cm_model(${model} builtin conda)
+	endif()
+endforeach()
 cm_suite(probing hfi1 builtin)
 cm_suite(probing hfi1 conda)
 

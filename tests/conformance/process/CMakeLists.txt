@@ -1,6 +1,8 @@
-# What programs get from any adapter on Linux. `make test-rxe` checks the answers on Soft-RoCE.
-add_library(conformance_fixture STATIC roles.c)
-target_link_libraries(conformance_fixture PUBLIC vs_pair test_support)
+# What a process gets from any adapter on Linux. `make test-rxe` checks the answers on Soft-RoCE.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+
+add_library(conformance_roles STATIC roles.c ${PROJECT_SOURCE_DIR}/tools/pair/pair.c)
+target_link_libraries(conformance_roles PUBLIC test_fixture)
 
 set(host_number 0)
 add_custom_target(conformance_suites)
@@ -8,8 +10,8 @@ add_custom_target(conformance_suites)
 # conformance_suite(NAME VARIANTS SOURCE...): runs test_NAME.c on each adapter. A variant is a kind of
 # provider, on the local link, or udp.
 function(conformance_suite name variants)
-	verbsim_client(conformance_${name} test_${name}.c ${ARGN})
-	target_link_libraries(conformance_${name} PRIVATE conformance_fixture)
+	add_executable(conformance_${name} test_${name}.c ${ARGN})
+	target_link_libraries(conformance_${name} PRIVATE conformance_roles)
 	add_dependencies(conformance_suites conformance_${name})
 	foreach(model ${MODELS})
 		foreach(variant ${variants})
@@ -20,7 +22,7 @@ function(conformance_suite name variants)
 			verbsim_test(conformance.${name}.${model}.${variant} conformance ${with_provider}
 				${options} --device ${model},addr=127.11.0.${host_number}
 				--device ${model},addr=127.11.0.${second} --
-				$<TARGET_FILE:conformance_${name}> ${model})
+				$<TARGET_FILE:conformance_${name}>)
 			if(name STREQUAL privileges)
 				set_tests_properties(conformance.${name}.${model}.${variant} PROPERTIES
 					ENVIRONMENT TEST_KEEPS_ROOT=1)
@@ -41,13 +43,13 @@ conformance_suite(privileges "builtin;conda;udp")
 foreach(model ${MODELS})
 	verbsim_test(conformance.process.${model}.checked conformance ${with_provider} builtin
 		--device ${model} --check --fault loss=0.1%,opcode=any --seed 1 --
-		$<TARGET_FILE:conformance_process> ${model})
+		$<TARGET_FILE:conformance_process>)
 endforeach()
 
 # These cannot share a process with another sanitizer.
 if(NOT VERBSIM_SANITIZE)
-	verbsim_client(conformance_memory_asan test_memory.c memory_changes.c)
-	target_link_libraries(conformance_memory_asan PRIVATE conformance_fixture)
+	add_executable(conformance_memory_asan test_memory.c memory_changes.c)
+	target_link_libraries(conformance_memory_asan PRIVATE conformance_roles)
 	target_link_options(conformance_memory_asan PRIVATE -fsanitize=address)
 	foreach(model ${MODELS})
 		foreach(allocator jemalloc tcmalloc asan)

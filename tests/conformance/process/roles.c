@@ -1,32 +1,26 @@
 #include "conformance/process/roles.h"
 
-#include <err.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/verbs.h"
+enum {
+	FIRST_PSN = 0xffff00 /* so that it soon wraps */
+};
 
-const struct qp_kind *kind;
+/* A process belongs to one pair at most. */
+static const struct pair *processes;
 
-static struct qp_kind soft_roce;
-
-void fixture_start(int argc, char **argv)
+void select_tests(int argc, char **argv)
 {
-	soft_roce = mana_rc;
-	soft_roce.model = "rxe";
 	if (argc > 1)
-		kind = strcmp(argv[1], soft_roce.model) == 0 ? &soft_roce : qp_kind_find(argv[1]);
-	if (!kind)
-		errx(EXIT_FAILURE, "usage: %s KIND [PATTERN]", argv[0]);
-	if (argc > 2)
-		cmocka_set_test_filter(argv[2]);
+		cmocka_set_test_filter(argv[1]);
 }
 
 bool is_soft_roce(void)
 {
-	return kind == &soft_roce;
+	return adapter_is("rxe");
 }
 
 bool is_over_udp(void)
@@ -67,62 +61,81 @@ void run_alone(void (*body)(void *unused))
 struct ibv_context *open_adapter(bool is_first)
 {
 	int count = 0;
-	struct ibv_device **devices = ibv_get_device_list(&count);
-	struct ibv_context *context;
 
-	assert_int_not_equal(count, 0);
-	context = ibv_open_device(devices[is_first ? 0 : count - 1]);
-	assert_non_null(context);
-	ibv_free_device_list(devices);
-	return context;
+	ibv_free_device_list(ibv_get_device_list(&count));
+	return adapter_open(is_first ? 0 : count - 1);
 }
 
-struct endpoint *connect_on(struct ibv_context *context, struct pair *pair, size_t memory_bytes)
+const struct pair *processes_of(const struct end *end)
 {
-	struct endpoint *endpoint = suite_alloc(sizeof(*endpoint));
+	bool is_own_peer = end->peer.qpn == end->own.qpn &&
+			   memcmp(&end->peer.gid, &end->own.gid, sizeof(end->own.gid)) == 0;
 
-	endpoint_open_on(endpoint, context, kind, DEPTH, memory_bytes);
-	endpoint_connect(endpoint, pair);
-	return endpoint;
+	return is_own_peer ? NULL : processes;
 }
 
-struct endpoint *connect_to_peer(struct pair *pair, size_t memory_bytes)
+static void synchronize(const struct end *end)
+{
+	if (processes_of(end))
+		pair_sync(processes);
+}
+
+struct end *connect_end(struct end *end, struct pair *pair)
+{
+	struct address peer = end->own;
+
+	if (pair) {
+		processes = pair;
+		pair_swap(pair, &end->own, &peer, sizeof(peer));
+	}
+	end->attr.sq_psn = end->attr.rq_psn = FIRST_PSN;
+	end_connect(end, peer);
+	synchronize(end);
+	return end;
+}
+
+struct end *connect_on(struct ibv_context *context, struct pair *pair, size_t memory_bytes)
+{
+	const struct end lender = { .context = context };
+
+	return connect_end(END(.beside = &lender, .has_one_cq = true, .memory_size = memory_bytes),
+			   pair);
+}
+
+struct end *connect_to_peer(struct pair *pair, size_t memory_bytes)
 {
 	return connect_on(open_adapter(pair->leads), pair, memory_bytes);
 }
 
-void post(struct endpoint *endpoint, enum ibv_wr_opcode opcode, struct ibv_sge sge, uint64_t offset)
+void destroy_objects(const struct end *end)
 {
-	struct ibv_send_wr wr = {
-		.opcode = opcode, .sg_list = &sge, .num_sge = 1, .wr.rdma.remote_addr = offset
-	};
-
-	endpoint_post(endpoint, &wr);
+	assert_int_equal(ibv_destroy_qp(end->qp), 0);
+	if (end->ah)
+		assert_int_equal(ibv_destroy_ah(end->ah), 0);
+	assert_int_equal(ibv_dereg_mr(end->mr), 0);
+	assert_int_equal(ibv_destroy_cq(end->send_cq), 0);
+	assert_int_equal(ibv_dealloc_pd(end->pd), 0);
 }
 
-void post_receive(struct endpoint *endpoint, struct ibv_sge sge)
+void close_end(const struct end *end)
 {
-	endpoint_post_receive(endpoint, 0, &sge, 1);
+	synchronize(end);
+	destroy_objects(end);
+	assert_int_equal(ibv_close_device(end->context), 0);
 }
 
-enum ibv_wc_status next_status(struct endpoint *endpoint)
+enum ibv_wc_status next_status(struct end *end)
 {
-	return cq_next(endpoint->cq).status;
+	return cq_next(end->send_cq).status;
 }
 
-void transfer(struct endpoint *endpoint, enum ibv_wr_opcode opcode, uint32_t length)
+void transfer(struct end *end, enum ibv_wr_opcode opcode, uint32_t length)
 {
-	post(endpoint, opcode, endpoint_sge(endpoint, 0, length), 0);
-	assert_int_equal(next_status(endpoint), IBV_WC_SUCCESS);
+	POST(end, opcode, .length = length);
+	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 }
 
-static void meet(const struct endpoint *endpoint)
-{
-	if (endpoint->pair)
-		pair_sync(endpoint->pair);
-}
-
-void exchange(struct endpoint *endpoint)
+void exchange(struct end *end)
 {
 	enum {
 		PART = EXCHANGE_BYTES / 3,
@@ -132,23 +145,24 @@ void exchange(struct endpoint *endpoint)
 		SEND_LENGTH = 1000,
 	};
 	static uint64_t round;
-	uint64_t own = 2 * ++round + (endpoint->pair && endpoint->pair->leads);
+	const struct pair *pair = processes_of(end);
+	uint64_t own = 2 * ++round + (pair && pair->leads);
 	uint64_t peers = own;
 
-	if (endpoint->pair)
-		pair_swap(endpoint->pair, &own, &peers, sizeof(own));
-	pattern_fill(endpoint->memory + SOURCE, PART, own);
-	post_receive(endpoint, endpoint_sge(endpoint, FETCHED, SEND_LENGTH));
-	meet(endpoint);
-	post(endpoint, IBV_WR_SEND, endpoint_sge(endpoint, SOURCE, SEND_LENGTH), 0);
-	post(endpoint, IBV_WR_RDMA_WRITE, endpoint_sge(endpoint, SOURCE, PART), WRITTEN);
+	if (pair)
+		pair_swap(pair, &own, &peers, sizeof(own));
+	pattern_fill(end->memory + SOURCE, PART, own);
+	RECEIVE(end, .offset = FETCHED, .length = SEND_LENGTH);
+	synchronize(end);
+	POST(end, IBV_WR_SEND, .offset = SOURCE, .length = SEND_LENGTH);
+	POST(end, IBV_WR_RDMA_WRITE, .offset = SOURCE, .length = PART, .remote_offset = WRITTEN);
 	for (int i = 0; i < 3; i++)
-		assert_int_equal(next_status(endpoint), IBV_WC_SUCCESS);
-	assert_pattern(endpoint->memory + FETCHED, SEND_LENGTH, peers);
-	post(endpoint, IBV_WR_RDMA_READ, endpoint_sge(endpoint, FETCHED, PART), SOURCE);
-	assert_int_equal(next_status(endpoint), IBV_WC_SUCCESS);
-	assert_pattern(endpoint->memory + FETCHED, PART, peers);
-	meet(endpoint);
-	assert_pattern(endpoint->memory + WRITTEN, PART, peers);
-	meet(endpoint);
+		assert_int_equal(next_status(end), IBV_WC_SUCCESS);
+	assert_pattern(end->memory + FETCHED, SEND_LENGTH, peers);
+	POST(end, IBV_WR_RDMA_READ, .offset = FETCHED, .length = PART, .remote_offset = SOURCE);
+	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
+	assert_pattern(end->memory + FETCHED, PART, peers);
+	synchronize(end);
+	assert_pattern(end->memory + WRITTEN, PART, peers);
+	synchronize(end);
 }

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "conformance/process/roles.h"
-#include "pair/must.h"
 
 enum {
 	MEMBER_LIMIT = 250,
@@ -35,7 +34,7 @@ static struct board {
 	atomic_uint connected;
 	atomic_bool may_write;
 	_Atomic uint64_t link_bytes;
-	struct endpoint_address addresses[MEMBER_LIMIT][MEMBER_LIMIT];
+	struct address addresses[MEMBER_LIMIT][MEMBER_LIMIT];
 } * board;
 
 static bool writes_to(unsigned from, unsigned to)
@@ -49,34 +48,20 @@ static bool are_peers(unsigned one, unsigned other)
 	return writes_to(one, other) || writes_to(other, one);
 }
 
-/* SRD has one QP for all peers. */
-static void connect_all(struct endpoint *ends, const struct endpoint *own, unsigned self)
+/* RC has a QP for each peer, and SRD one for all. */
+static void connect_all(struct end *ends, const struct end *own, unsigned self)
 {
-	bool is_connected = false;
-
 	for (unsigned peer = 0; peer < plan.size; peer++) {
-		ends[peer] = *own;
-		if (kind->keeps_order && are_peers(self, peer))
-			kind->create(&ends[peer]);
-		board->addresses[self][peer] = endpoint_address_of(&ends[peer]);
+		if (adapter_has(HAS_RC) && are_peers(self, peer))
+			ends[peer] = *END(.beside = own, .shares_cqs = true, .depth = QUEUE_DEPTH);
+		else
+			ends[peer] = *own;
+		board->addresses[self][peer] = ends[peer].own;
 	}
 	pthread_barrier_wait(&board->all);
-	for (unsigned peer = 0; peer < plan.size; peer++) {
-		ends[peer].peer = board->addresses[peer][self];
-		if (!are_peers(self, peer))
-			continue;
-		if (kind->keeps_order || !is_connected)
-			kind->connect(&ends[peer]);
-		else
-			ends[peer].ah =
-				must_exist(ibv_create_ah(own->pd,
-							 &(struct ibv_ah_attr){
-								 .is_global = 1,
-								 .grh.dgid = ends[peer].peer.gid,
-								 .port_num = ENDPOINT_PORT }),
-					   "ibv_create_ah");
-		is_connected = true;
-	}
+	for (unsigned peer = 0; peer < plan.size; peer++)
+		if (are_peers(self, peer))
+			end_connect(&ends[peer], board->addresses[peer][self]);
 }
 
 /* mincore() tells of the memfd's pages, whichever process has touched them. */
@@ -104,13 +89,13 @@ static uint64_t resident_link_bytes(void)
 	return bytes;
 }
 
-static void await_completions(const struct endpoint *own, unsigned count)
+static void await_completions(const struct end *own, unsigned count)
 {
 	uint64_t deadline_ns = deadline_in_ms(10 * WAIT_LIMIT_MS);
 	struct ibv_wc wc;
 
 	while (count) {
-		int taken = ibv_poll_cq(own->cq, 1, &wc);
+		int taken = ibv_poll_cq(own->send_cq, 1, &wc);
 
 		assert_true(taken || clock_now_ns() < deadline_ns);
 		assert_int_equal(taken ? wc.status : 0, IBV_WC_SUCCESS);
@@ -129,31 +114,32 @@ static size_t slot_of(unsigned writer)
 static void take_part(void *number)
 {
 	unsigned self = (unsigned)(uintptr_t)number;
-	struct endpoint *ends = suite_alloc(plan.size * sizeof(*ends));
-	struct endpoint own;
+	struct end *ends = suite_alloc(plan.size * sizeof(*ends));
+	struct end lender = { 0 };
+	struct end *own;
 	unsigned posted = 0;
 
 	/* Not the channels to the earlier members. */
 	closefrom(STDERR_FILENO + 1);
-	endpoint_open_on(&own, open_adapter(self % 2 && is_over_udp()), kind, MEMBER_LIMIT,
-			 2 * (size_t)plan.length + MEMBER_LIMIT * WORD);
-	own.depth = QUEUE_DEPTH;
-	connect_all(ends, &own, self);
-	pattern_fill(own.memory, plan.length, plan.length == WORD ? self : 0);
+	lender.context = open_adapter(self % 2 && is_over_udp());
+	own = END(.beside = &lender, .has_one_cq = true, .depth = MEMBER_LIMIT,
+		  .memory_size = 2 * (size_t)plan.length + MEMBER_LIMIT * WORD);
+	connect_all(ends, own, self);
+	pattern_fill(own->memory, plan.length, plan.length == WORD ? self : 0);
 	board->connected++;
 	while (!board->may_write)
 		usleep(20000);
 	for (unsigned peer = 0; peer < plan.size; peer++)
 		if (writes_to(self, peer)) {
-			post(&ends[peer], IBV_WR_RDMA_WRITE, endpoint_sge(&own, 0, plan.length),
-			     slot_of(self));
+			POST(&ends[peer], IBV_WR_RDMA_WRITE, .length = plan.length,
+			     .remote_offset = slot_of(self));
 			posted++;
 		}
-	await_completions(&own, posted);
+	await_completions(own, posted);
 	pthread_barrier_wait(&board->all);
 	for (unsigned peer = 0; peer < plan.size; peer++)
 		if (writes_to(peer, self))
-			assert_pattern(own.memory + slot_of(peer), plan.length,
+			assert_pattern(own->memory + slot_of(peer), plan.length,
 				       plan.length == WORD ? peer : 0);
 	if (plan.measures_links) {
 		sleep(1);
@@ -248,7 +234,7 @@ static void idle_links_give_their_memory_back(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	fixture_start(argc, argv);
+	select_tests(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(all_write_to_all),
 		TEST_IF(!is_over_udp(), clients_wait_for_servers_that_are_stopped),

@@ -16,7 +16,7 @@ static char adapter_path[64];
 static int name_adapter(void **state)
 {
 	(void)state;
-	(void)snprintf(adapter, sizeof(adapter), "%s_0", kind->model);
+	(void)snprintf(adapter, sizeof(adapter), "%s_0", traits()->model);
 	(void)snprintf(adapter_path, sizeof(adapter_path), "/sys/class/infiniband/%s", adapter);
 	return 0;
 }
@@ -177,7 +177,7 @@ static void relative_and_odd_paths_reach_it(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	fixture_start(argc, argv);
+	select_tests(argc, argv);
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(glob_finds_it, name_adapter),
 		cmocka_unit_test_setup(walks_find_it_once, name_adapter),

@@ -37,26 +37,34 @@ struct remote_region {
 	uint32_t rkey;
 };
 
-static struct ibv_mr *register_with_rights(struct endpoint *end, void *bytes, size_t length)
+static struct ibv_mr *register_with_rights(struct end *end, void *bytes, size_t length)
 {
-	struct ibv_mr *mr = ibv_reg_mr(end->pd, bytes, length, ALL_RIGHTS);
+	struct ibv_mr *mr = ibv_reg_mr(end->pd, bytes, length, READ_WRITE_ACCESS);
 
 	assert_non_null(mr);
 	return mr;
 }
 
-static void offer(struct endpoint *end, const struct ibv_mr *mr)
+/* A request on bytes of another region than the end's own. */
+static struct request request_on(const struct end *end, enum ibv_wr_opcode opcode,
+				 const struct ibv_mr *mr, size_t offset, uint32_t length)
+{
+	return REQUEST(opcode, .offset = (uintptr_t)mr->addr + offset - (uintptr_t)end->memory,
+		       .length = length, .lkey = mr->lkey);
+}
+
+static void offer(struct end *end, const struct ibv_mr *mr)
 {
 	struct remote_region region = { (uintptr_t)mr->addr, mr->rkey };
 
-	pair_swap(end->pair, &region, &region, sizeof(region));
+	pair_swap(processes_of(end), &region, &region, sizeof(region));
 }
 
-static void aim_at_offer(struct endpoint *end)
+static void aim_at_offer(struct end *end)
 {
 	struct remote_region region = { 0 };
 
-	pair_swap(end->pair, &region, &region, sizeof(region));
+	pair_swap(processes_of(end), &region, &region, sizeof(region));
 	end->peer.memory = region.address;
 	end->peer.rkey = region.rkey;
 }
@@ -68,11 +76,11 @@ static void expect_part(const uint8_t *seen, const uint8_t *whole, size_t offset
 
 static void *own_region(void *argument)
 {
-	struct endpoint *end = argument;
+	struct end *end = argument;
 	struct target target = { .offset = variant == PART ? PART_OFFSET : 0,
 				 .length = variant == PART ? PART_BYTES : REGION_BYTES };
 	size_t after = target.offset + target.length;
-	struct ibv_sge message;
+	struct request message;
 	struct ibv_mr *mr;
 	void *spare[8];
 
@@ -85,35 +93,34 @@ static void *own_region(void *argument)
 		free(spare[i]);
 	pattern_fill(target.region, REGION_BYTES, OLD);
 	mr = register_with_rights(end, target.region, REGION_BYTES);
-	message = (struct ibv_sge){ (uintptr_t)target.region + MESSAGE_OFFSET, MESSAGE_BYTES,
-				    mr->lkey };
-	post_receive(end, message);
+	message = request_on(end, IBV_WR_SEND, mr, MESSAGE_OFFSET, MESSAGE_BYTES);
+	assert_int_equal(receive_post(end, message), 0);
 	change->change(&target);
 	if (target.new_memory)
 		pattern_fill(target.new_memory, target.length, NEW);
 	offer(end, mr);
 
-	pair_sync(end->pair);
+	pair_sync(processes_of(end));
 	pattern_fill(end->memory, REGION_BYTES, WRITTEN);
 	if (target.alias)
 		expect_part(target.alias, end->memory, target.offset, target.length);
 	expect_part(target.region, end->memory, 0, target.offset);
 	expect_part(target.region + after, end->memory, after, REGION_BYTES - after);
-	pair_sync(end->pair);
+	pair_sync(processes_of(end));
 
 	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
-	post(end, IBV_WR_SEND, message, 0);
+	assert_int_equal(request_post(end, message), 0);
 	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 	if (target.new_memory)
 		assert_pattern(target.new_memory, target.length, NEW);
 	assert_int_equal(ibv_dereg_mr(mr), 0);
-	pair_sync(end->pair);
+	pair_sync(processes_of(end));
 	return NULL;
 }
 
 static void owner(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, REGION_BYTES);
+	struct end *end = connect_to_peer(pair, REGION_BYTES);
 	pthread_t thread;
 
 	/* Whatever a connection allocates, it has by now. */
@@ -126,7 +133,7 @@ static void owner(struct pair *pair)
 	assert_int_equal(pthread_join(thread, NULL), 0);
 }
 
-static void expect_to_read(struct endpoint *end, uint32_t length, enum seed seed)
+static void expect_to_read(struct end *end, uint32_t length, enum seed seed)
 {
 	memset(end->memory, 0, length);
 	transfer(end, IBV_WR_RDMA_READ, length);
@@ -135,7 +142,7 @@ static void expect_to_read(struct endpoint *end, uint32_t length, enum seed seed
 
 static void user_of_old_key(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, REGION_BYTES);
+	struct end *end = connect_to_peer(pair, REGION_BYTES);
 
 	exchange(end);
 	aim_at_offer(end);
@@ -148,7 +155,7 @@ static void user_of_old_key(struct pair *pair)
 
 	/* The owner receives this through the old key, and sends it back through that. */
 	pattern_fill(end->memory, MESSAGE_BYTES, SENT);
-	post_receive(end, endpoint_sge(end, MESSAGE_BYTES, MESSAGE_BYTES));
+	RECEIVE(end, .offset = MESSAGE_BYTES, .length = MESSAGE_BYTES);
 	transfer(end, IBV_WR_SEND, MESSAGE_BYTES);
 	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 	assert_pattern(end->memory + MESSAGE_BYTES, MESSAGE_BYTES, SENT);
@@ -185,7 +192,7 @@ static enum ibv_wr_opcode opcode_in_flight;
 
 static void unmap_under_request(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, EXCHANGE_BYTES);
+	struct end *end = connect_to_peer(pair, EXCHANGE_BYTES);
 	uint8_t *source = map_private(IN_FLIGHT_BYTES);
 	struct ibv_mr *mr = register_with_rights(end, source, IN_FLIGHT_BYTES);
 	size_t offset = variant == PART ? PART_OFFSET : 0;
@@ -196,8 +203,8 @@ static void unmap_under_request(struct pair *pair)
 	pair_sync(pair);
 	/* So that the request is still in flight. */
 	stop_process(pair->child);
-	post(end, opcode_in_flight,
-	     (struct ibv_sge){ (uintptr_t)source, IN_FLIGHT_BYTES, mr->lkey }, 0);
+	assert_int_equal(
+		request_post(end, request_on(end, opcode_in_flight, mr, 0, IN_FLIGHT_BYTES)), 0);
 	assert_int_equal(munmap(source + offset, length), 0);
 	assert_ptr_equal(mmap(source + offset, length, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
@@ -210,11 +217,11 @@ static void unmap_under_request(struct pair *pair)
 
 static void await_old_bytes(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, IN_FLIGHT_BYTES);
+	struct end *end = connect_to_peer(pair, IN_FLIGHT_BYTES);
 
 	exchange(end);
 	if (opcode_in_flight == IBV_WR_SEND)
-		post_receive(end, endpoint_sge(end, 0, IN_FLIGHT_BYTES));
+		RECEIVE(end, .length = IN_FLIGHT_BYTES);
 	pair_sync(pair);
 	pair_sync(pair);
 	if (opcode_in_flight == IBV_WR_SEND)
@@ -229,7 +236,7 @@ static void a_request_in_flight_keeps_its_source(NO_STATE)
 		run_pair(unmap_under_request, await_old_bytes);
 		opcode_in_flight = IBV_WR_SEND;
 		/* SRD's sends are one packet. */
-		if (kind->keeps_order)
+		if (adapter_has(HAS_RC))
 			run_pair(unmap_under_request, await_old_bytes);
 	}
 }
@@ -243,7 +250,7 @@ enum {
 static void spin_then_unmap(struct pair *pair)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
-	struct endpoint *end = connect_to_peer(pair, page);
+	struct end *end = connect_to_peer(pair, page);
 	volatile int64_t *word = (volatile int64_t *)end->memory;
 
 	wait_until(*word > ROUNDS / 2);
@@ -257,7 +264,7 @@ static void spin_then_unmap(struct pair *pair)
 
 static void write_words(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, sysconf(_SC_PAGESIZE));
+	struct end *end = connect_to_peer(pair, sysconf(_SC_PAGESIZE));
 	int64_t *word = (int64_t *)end->memory;
 
 	for (*word = 1; *word < ROUNDS; ++*word)
@@ -293,7 +300,7 @@ static void share_and_deregister(void *unused)
 		MOVED = 20000, /* a slow guest resends more than this, after its key has gone */
 		REPEATS = 20
 	};
-	struct endpoint *end = connect_on(open_adapter(true), NULL, LENGTH);
+	struct end *end = connect_on(open_adapter(true), NULL, LENGTH);
 	size_t before = resident_bytes();
 
 	(void)unused;
@@ -320,13 +327,13 @@ static void regions_share_old_pages_which_go_with_the_last(NO_STATE)
 	run_alone(share_and_deregister);
 }
 
-static void *write_between_frees(void *endpoint)
+static void *write_between_frees(void *argument)
 {
 	enum {
 		BLOCK = 2 << 20,
 		LENGTH = 4096
 	};
-	struct endpoint *end = endpoint;
+	struct end *end = argument;
 	uint8_t *block = malloc(BLOCK);
 	uint8_t *volatile neighbour = malloc(BLOCK);
 	struct ibv_mr *mr = register_with_rights(end, block + BLOCK / 2, LENGTH);
@@ -343,7 +350,7 @@ static void *write_between_frees(void *endpoint)
 
 static void write_between_frees_in_new_heap(void *unused)
 {
-	struct endpoint *end = connect_on(open_adapter(true), NULL, EXCHANGE_BYTES);
+	struct end *end = connect_on(open_adapter(true), NULL, EXCHANGE_BYTES);
 	pthread_t thread;
 
 	exchange(end);
@@ -373,7 +380,7 @@ static void register_while_another_thread_frees(void *unused)
 		BLOCK = 120000,
 		BLOCKS = 4
 	};
-	struct endpoint *end = connect_on(open_adapter(true), NULL, EXCHANGE_BYTES);
+	struct end *end = connect_on(open_adapter(true), NULL, EXCHANGE_BYTES);
 	uint64_t deadline_ns = deadline_in_ms(1000);
 	pthread_t thread;
 
@@ -411,29 +418,18 @@ static void another_threads_free_leaves_a_new_region_alone(NO_STATE)
 static void add_to_old_word(void *unused)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
-	struct endpoint *end = connect_on(open_adapter(true), NULL, page);
+	struct end *end = connect_on(open_adapter(true), NULL, page);
 	uint64_t *words = (uint64_t *)map_private(2 * page);
-	struct ibv_mr *mr =
-		ibv_reg_mr(end->pd, words, 2 * page, ALL_RIGHTS | IBV_ACCESS_REMOTE_ATOMIC);
-	struct ibv_sge sge = endpoint_sge(end, 0, sizeof(*words));
-	struct ibv_send_wr add = { .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
-				   .send_flags = IBV_SEND_SIGNALED,
-				   .sg_list = &sge,
-				   .num_sge = 1,
-				   .wr.atomic = { (uintptr_t)&words[1], 5, 0, mr->rkey } };
-	struct ibv_send_wr *refused;
 
 	(void)unused;
-	endpoint_enter(
-		end, IBV_QPS_RTS,
-		&(struct ibv_qp_attr){ .qp_access_flags = ALL_RIGHTS | IBV_ACCESS_REMOTE_ATOMIC },
-		IBV_QP_ACCESS_FLAGS);
+	end->peer.memory = (uintptr_t)&words[1];
+	end->peer.rkey = ibv_reg_mr(end->pd, words, 2 * page, ALL_ACCESS)->rkey;
 	for (uint64_t step = 0; step < 4; step++) {
 		if (step == 1)
 			assert_int_equal(mprotect(words, page, PROT_READ), 0);
 		if (step >= 2)
 			assert_int_equal(munmap((uint8_t *)words + (step - 2) * page, page), 0);
-		assert_int_equal(ibv_post_send(end->qp, &add, &refused), 0);
+		POST(end, IBV_WR_ATOMIC_FETCH_AND_ADD, .length = sizeof(*words), .operand = 5);
 		assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 		assert_int_equal(*(uint64_t *)end->memory, 5 * step);
 		if (step < 2)
@@ -448,12 +444,12 @@ static void atomics_follow_the_pages(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	fixture_start(argc, argv);
+	select_tests(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(the_adapter_keeps_the_old_pages),
 		TEST(a_request_in_flight_keeps_its_source),
 		TEST(a_stream_of_small_writes_follows_the_pages),
-		TEST_IF(is_soft_roce() || kind == &hfi1_rc, atomics_follow_the_pages),
+		TEST_IF(adapter_has(HAS_ATOMICS), atomics_follow_the_pages),
 		TEST(a_write_to_a_freed_block_outlasts_its_heap),
 		TEST(another_threads_free_leaves_a_new_region_alone),
 		TEST(regions_share_old_pages_which_go_with_the_last),

@@ -34,8 +34,7 @@ static void give_up_privileges(void)
 static void drop_and_exchange(struct pair *pair)
 {
 	struct ibv_context *context = open_adapter(pair->leads);
-	struct endpoint *end =
-		steps & CONNECTS_FIRST ? connect_on(context, pair, EXCHANGE_BYTES) : NULL;
+	struct end *end = steps & CONNECTS_FIRST ? connect_on(context, pair, EXCHANGE_BYTES) : NULL;
 
 	if (end)
 		exchange(end);
@@ -52,7 +51,7 @@ static void drop_and_exchange(struct pair *pair)
 	pair_sync(pair);
 	assert_memory_equal(end->memory, end->memory + (pair->leads ? 0 : EXCHANGE_BYTES / 3),
 			    EXCHANGE_BYTES / 3);
-	endpoint_close(end);
+	close_end(end);
 }
 
 static void the_adapter_goes_on_working(NO_STATE)
@@ -96,7 +95,7 @@ static void the_new_user_reads_sysfs_forks_and_opens_again(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	fixture_start(argc, argv);
+	select_tests(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(the_adapter_goes_on_working),
 		TEST_IF(!is_over_udp() && !is_soft_roce(),

@@ -10,8 +10,6 @@
 #include <unistd.h>
 
 #include "conformance/process/roles.h"
-#include "pair/must.h"
-#include "support/verbs.h"
 
 enum {
 	PAGE = 4096,
@@ -22,18 +20,18 @@ enum {
  * Soft-RoCE's doorbell is a write(), which Linux refuses once a fork or a new user namespace has
  * changed the process's credentials. So there the follower is only a target.
  */
-static void exchange_with_changed_follower(struct endpoint *end)
+static void exchange_with_changed_follower(struct end *end)
 {
 	if (!is_soft_roce()) {
 		exchange(end);
 		return;
 	}
-	pair_sync(end->pair);
-	if (end->pair->leads) {
+	pair_sync(processes_of(end));
+	if (processes_of(end)->leads) {
 		pattern_fill(end->memory, PAGE, 1);
 		transfer(end, IBV_WR_RDMA_WRITE, PAGE);
 	}
-	pair_sync(end->pair);
+	pair_sync(processes_of(end));
 	assert_pattern(end->memory, PAGE, 1);
 }
 
@@ -42,28 +40,24 @@ static bool has_busy_context;
 /* As a server does that forks its workers: both go on with the one context, and with its PD. */
 static void fork_after_opening(void *unused)
 {
-	struct endpoint end = { .kind = kind, .depth = DEPTH, .context = open_adapter(true) };
-	struct endpoint *busy =
+	struct end inherited = { .context = open_adapter(true) };
+	struct end *busy =
 		has_busy_context ? connect_on(open_adapter(true), NULL, EXCHANGE_BYTES) : NULL;
-	struct ibv_cq *cq =
-		must_exist(ibv_create_cq(end.context, 2 * DEPTH, NULL, NULL, 0), "ibv_create_cq");
+	struct end *end;
 	struct pair pair;
 
 	(void)unused;
-	must_succeed(ibv_query_port(end.context, ENDPOINT_PORT, &end.port), "ibv_query_port");
-	end.pd = must_exist(ibv_alloc_pd(end.context), "ibv_alloc_pd");
+	inherited.send_cq = ibv_create_cq(inherited.context, 2 * DEPTH, NULL, NULL, 0);
+	inherited.recv_cq = inherited.send_cq;
+	inherited.pd = ibv_alloc_pd(inherited.context);
+	assert_true(inherited.send_cq && inherited.pd);
 	pair_fork(&pair);
 	/* Only one of them can use the CQ. */
-	end.cq = pair.leads ? must_exist(ibv_create_cq(end.context, 2 * DEPTH, NULL, NULL, 0),
-					 "ibv_create_cq")
-			    : cq;
-	kind->create(&end);
-	end.memory = suite_alloc(EXCHANGE_BYTES);
-	end.mr = must_exist(ibv_reg_mr(end.pd, end.memory, EXCHANGE_BYTES, ALL_RIGHTS),
-			    "ibv_reg_mr");
-	endpoint_connect(&end, &pair);
+	end = END(.beside = &inherited, .shares_cqs = !pair.leads, .has_one_cq = true,
+		  .memory_size = EXCHANGE_BYTES);
+	connect_end(end, &pair);
 	for (int round = 0; round < ROUNDS; round++)
-		exchange_with_changed_follower(&end);
+		exchange_with_changed_follower(end);
 	if (busy && pair.leads)
 		exchange(busy);
 	pair_sync(&pair);
@@ -80,36 +74,34 @@ static void a_child_can_use_a_context_that_has_no_qp(NO_STATE)
 
 static void register_then_fork(void *unused)
 {
-	struct ibv_context *context = open_adapter(true);
-	struct endpoint end = { .kind = kind, .depth = DEPTH, .context = context };
 	uint8_t *shared =
 		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	uint8_t *private =
 		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct end inherited = { .context = open_adapter(true), .memory = shared };
 	struct ibv_mr *private_mr;
+	struct end *end;
 	struct pair pair;
 
 	(void)unused;
-	must_succeed(ibv_query_port(context, ENDPOINT_PORT, &end.port), "ibv_query_port");
-	end.pd = must_exist(ibv_alloc_pd(context), "ibv_alloc_pd");
-	end.memory = shared;
-	end.mr = must_exist(ibv_reg_mr(end.pd, shared, PAGE, ALL_RIGHTS), "ibv_reg_mr");
+	inherited.pd = ibv_alloc_pd(inherited.context);
+	inherited.mr = end_register(&inherited, PAGE, READ_WRITE_ACCESS);
 	pattern_fill(private, PAGE, 1);
-	private_mr = must_exist(ibv_reg_mr(end.pd, private, PAGE, ALL_RIGHTS), "ibv_reg_mr");
+	private_mr = ibv_reg_mr(inherited.pd, private, PAGE, READ_WRITE_ACCESS);
+	assert_non_null(private_mr);
 	pair_fork(&pair);
-	end.cq = must_exist(ibv_create_cq(context, 2 * DEPTH, NULL, NULL, 0), "ibv_create_cq");
-	kind->create(&end);
+	end = END(.beside = &inherited, .has_one_cq = true);
 	if (!pair.leads)
 		pattern_fill(private, PAGE, 2);
-	endpoint_connect(&end, &pair);
+	connect_end(end, &pair);
 	if (pair.leads) {
-		end.peer.memory = (uintptr_t) private;
-		end.peer.rkey = private_mr->rkey;
-		transfer(&end, IBV_WR_RDMA_READ, PAGE);
+		end->peer.memory = (uintptr_t) private;
+		end->peer.rkey = private_mr->rkey;
+		transfer(end, IBV_WR_RDMA_READ, PAGE);
 		assert_pattern(shared, PAGE, 1);
-		end.peer.memory = (uintptr_t)shared + PAGE / 2;
-		end.peer.rkey = end.mr->rkey;
-		transfer(&end, IBV_WR_RDMA_WRITE, PAGE / 2);
+		end->peer.memory = (uintptr_t)shared + PAGE / 2;
+		end->peer.rkey = end->mr->rkey;
+		transfer(end, IBV_WR_RDMA_WRITE, PAGE / 2);
 	}
 	pair_sync(&pair);
 	assert_pattern(shared + PAGE / 2, PAGE / 2, 1);
@@ -127,7 +119,7 @@ static bool connects_first;
 static void change_namespaces(struct pair *pair)
 {
 	struct ibv_context *context = open_adapter(pair->leads);
-	struct endpoint *end = connects_first ? connect_on(context, pair, EXCHANGE_BYTES) : NULL;
+	struct end *end = connects_first ? connect_on(context, pair, EXCHANGE_BYTES) : NULL;
 
 	if (!pair->leads)
 		assert_int_equal(unshare(namespaces), 0);
@@ -151,10 +143,10 @@ static void a_process_can_enter_a_user_namespace(NO_STATE)
 
 static void *live_on_small_stack(void *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, EXCHANGE_BYTES);
+	struct end *end = connect_to_peer(pair, EXCHANGE_BYTES);
 
 	exchange(end);
-	endpoint_close(end);
+	close_end(end);
 	return NULL;
 }
 
@@ -196,22 +188,19 @@ static ssize_t read_by_stream(int fd, void *bytes, size_t size)
 	return (ssize_t)(count * size);
 }
 
-static void raise_event(struct endpoint *end)
+static void raise_event(struct end *end)
 {
-	assert_int_equal(ibv_req_notify_cq(end->cq, 0), 0);
+	assert_int_equal(ibv_req_notify_cq(end->send_cq, 0), 0);
 	transfer(end, IBV_WR_RDMA_WRITE, 8);
 }
 
-static struct endpoint *connect_with_channel(struct ibv_comp_channel *channel)
+static struct end *connect_with_channel(struct ibv_comp_channel *channel)
 {
-	struct endpoint *end = suite_alloc(sizeof(*end));
+	const struct end lender = { .context = channel->context };
 
-	*end = (struct endpoint){
-		.kind = kind, .depth = DEPTH, .context = channel->context, .memory_bytes = PAGE
-	};
-	endpoint_equip(end, channel);
-	endpoint_connect(end, NULL);
-	return end;
+	return connect_end(
+		END(.beside = &lender, .has_one_cq = true, .channel = channel, .memory_size = PAGE),
+		NULL);
 }
 
 static void read_events(void *unused)
@@ -219,22 +208,21 @@ static void read_events(void *unused)
 	static ssize_t (*const readers[])(int, void *, size_t) = { read_by_readv, read_by_syscall,
 								   read_by_stream };
 	static const unsigned counts[] = { 19, 700 };
-	struct ibv_comp_channel *channel =
-		must_exist(ibv_create_comp_channel(open_adapter(true)), "a channel");
-	struct endpoint *end = connect_with_channel(channel);
+	struct ibv_comp_channel *channel = ibv_create_comp_channel(open_adapter(true));
+	struct end *end = connect_with_channel(channel);
 	uint64_t event;
 
 	(void)unused;
 	assert_int_equal(fcntl(channel->fd, F_SETFL, O_NONBLOCK), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(readers) * ARRAY_SIZE(counts); i++) {
-		struct endpoint *other = connect_with_channel(channel);
+		struct end *other = connect_with_channel(channel);
 		unsigned count = counts[i % ARRAY_SIZE(counts)];
 
 		for (unsigned raised = 0; raised < count; raised++)
 			raise_event(end);
 		/* Its event goes with it, from among the others. */
 		raise_event(other);
-		endpoint_strip(other);
+		destroy_objects(other);
 		for (unsigned taken = 0; taken < count; taken++)
 			assert_int_equal(
 				readers[i / ARRAY_SIZE(counts)](channel->fd, &event, sizeof(event)),
@@ -250,8 +238,8 @@ static void every_way_of_reading_gets_every_event(NO_STATE)
 
 static void post_circular_list(void *unused)
 {
-	struct endpoint *end = connect_on(open_adapter(true), NULL, PAGE);
-	struct ibv_sge sge = endpoint_sge(end, 0, PAGE);
+	struct end *end = connect_on(open_adapter(true), NULL, PAGE);
+	struct ibv_sge sge = sge_at(end, 0, PAGE);
 	struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1, .next = &wr };
 	struct ibv_recv_wr *refused = NULL;
 
@@ -268,7 +256,7 @@ static void a_circular_list_of_receives_ends_at_the_full_queue(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	fixture_start(argc, argv);
+	select_tests(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(a_child_can_use_a_context_that_has_no_qp),
 		TEST(an_inherited_region_has_the_parents_pages),

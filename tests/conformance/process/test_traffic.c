@@ -8,44 +8,43 @@
 #include <unistd.h>
 
 #include "conformance/process/roles.h"
-#include "pair/must.h"
-#include "support/verbs.h"
 
 enum {
-	PAGE = 4096,
-	MIB = 1 << 20,
-	QKEY = 0x1234,
-	GRH_SIZE = 40,
+	PAGE = 4096
 };
 
-/* A server's part. Each is the same program, so its memory has the same address each time. */
+static struct end *end_on(struct ibv_context *context)
+{
+	return END(.beside = &(struct end){ .context = context }, .has_one_cq = true,
+		   .memory_size = PAGE);
+}
+
+/* Each server is the same program, so its memory has the same address each time. */
 static void serve(void *unused)
 {
-	struct endpoint end;
-	struct endpoint_address self;
+	struct end *end = end_on(open_adapter(false));
+	struct address client;
 	bool is_untouched;
 
 	(void)unused;
-	endpoint_open_on(&end, open_adapter(false), kind, DEPTH, PAGE);
-	self = endpoint_address_of(&end);
-	message_send(STDIN_FILENO, &self, sizeof(self));
-	message_receive(STDIN_FILENO, &end.peer, sizeof(end.peer));
-	kind->connect(&end);
+	message_send(STDIN_FILENO, &end->own, sizeof(end->own));
+	message_receive(STDIN_FILENO, &client, sizeof(client));
+	end_connect(end, client);
 	message_send(STDIN_FILENO, "", 1);
 	message_receive(STDIN_FILENO, &is_untouched, 1);
-	is_untouched = is_all_zero(end.memory, PAGE);
+	is_untouched = is_all_zero(end->memory, PAGE);
 	message_send(STDIN_FILENO, &is_untouched, 1);
 }
 
-static void start_server(const struct child *server, const struct endpoint *client,
-			 struct endpoint_address *address)
+static struct address start_server(const struct child *server, const struct end *client)
 {
-	struct endpoint_address self = endpoint_address_of(client);
+	struct address address;
 	char ready;
 
-	message_receive(server->socket, address, sizeof(*address));
-	message_send(server->socket, &self, sizeof(self));
+	message_receive(server->socket, &address, sizeof(address));
+	message_send(server->socket, &client->own, sizeof(client->own));
 	message_receive(server->socket, &ready, 1);
+	return address;
 }
 
 static void serve_when_told(void *unused)
@@ -60,28 +59,26 @@ static void write_after_restart(void *unused)
 {
 	struct child *first = child_fork(serve, NULL);
 	struct child *second = child_fork(serve_when_told, NULL);
-	struct endpoint_address successor;
-	struct endpoint client;
+	struct address successor;
+	struct end *client = end_on(open_adapter(true));
 	bool is_untouched;
 
 	(void)unused;
-	endpoint_open_on(&client, open_adapter(true), kind, DEPTH, PAGE);
-	start_server(first, &client, &client.peer);
-	kind->connect(&client);
+	end_connect(client, start_server(first, client));
 	assert_int_equal(kill(first->pid, SIGKILL), 0);
 	child_wait(first);
 	message_send(second->socket, "", 1);
-	start_server(second, &client, &successor);
-	assert_int_not_equal(successor.qp_num, client.peer.qp_num);
-	assert_int_not_equal(successor.rkey, client.peer.rkey);
+	successor = start_server(second, client);
+	assert_int_not_equal(successor.qpn, client->peer.qpn);
+	assert_int_not_equal(successor.rkey, client->peer.rkey);
 
-	pattern_fill(client.memory, PAGE, 1);
-	post(&client, IBV_WR_RDMA_WRITE, endpoint_sge(&client, 0, PAGE), 0);
+	pattern_fill(client->memory, PAGE, 1);
+	POST(client, IBV_WR_RDMA_WRITE, .length = PAGE);
 	/* With seven retries, Soft-RoCE never gives up. */
 	if (is_soft_roce())
-		assert_cq_stays_empty(client.cq);
+		assert_cq_stays_empty(client->send_cq);
 	else
-		assert_int_not_equal(next_status(&client), IBV_WC_SUCCESS);
+		assert_int_not_equal(next_status(client), IBV_WC_SUCCESS);
 	message_send(second->socket, "", 1);
 	message_receive(second->socket, &is_untouched, 1);
 	assert_true(is_untouched);
@@ -97,10 +94,10 @@ enum {
 	READ_BYTES = 2048,
 };
 
-static struct endpoint *handlers_end;
+static struct end *handlers_end;
 static volatile sig_atomic_t handler_rounds;
 
-static void write_and_read_back(struct endpoint *end, uint64_t seed)
+static void write_and_read_back(struct end *end, uint64_t seed)
 {
 	pattern_fill(end->memory, READ_BYTES, seed);
 	transfer(end, IBV_WR_RDMA_WRITE, READ_BYTES);
@@ -126,7 +123,7 @@ static void use_verbs(int number)
 static void be_interrupted(struct pair *pair)
 {
 	struct sigaction action;
-	struct endpoint *end;
+	struct end *end;
 
 	/* Before the adapter is open, as most programs do it. */
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = use_verbs, .sa_flags = SA_RESTART },
@@ -164,7 +161,7 @@ static unsigned ordered_rounds(void)
 /* Backwards, so that the most recent bytes are read first. */
 static void watch_writes(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, 3 * MIB);
+	struct end *end = connect_to_peer(pair, 3 * MIB);
 	const volatile uint64_t *words = (const uint64_t *)end->memory;
 	uint64_t value = 0;
 
@@ -188,7 +185,7 @@ static void watch_writes(struct pair *pair)
 
 static void write_rising_values(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, 3 * MIB);
+	struct end *end = connect_to_peer(pair, 3 * MIB);
 	uint64_t *words = (uint64_t *)end->memory;
 	uint64_t value = 0;
 
@@ -242,22 +239,22 @@ enum {
 	PING_PONGS = 500
 };
 
-static void await_opcode(struct endpoint *end, bool is_receive)
+static void await_opcode(struct end *end, bool is_receive)
 {
-	while (!(cq_next_success(end->cq).opcode & IBV_WC_RECV) == is_receive)
+	while (!(cq_next_success(end->send_cq).opcode & IBV_WC_RECV) == is_receive)
 		continue;
 }
 
 static void answer_then_end(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, PAGE);
+	struct end *end = connect_to_peer(pair, PAGE);
 
-	post_receive(end, endpoint_sge(end, 0, PAGE));
+	RECEIVE(end, .length = PAGE);
 	pair_sync(pair);
 	for (int round = 0; round < PING_PONGS; round++) {
-		post_receive(end, endpoint_sge(end, 0, PAGE));
+		RECEIVE(end, .length = PAGE);
 		await_opcode(end, true);
-		post(end, IBV_WR_SEND, endpoint_sge(end, 0, 8), 0);
+		POST(end, IBV_WR_SEND, .length = 8);
 	}
 	await_opcode(end, true);
 	ending();
@@ -265,14 +262,14 @@ static void answer_then_end(struct pair *pair)
 
 static void send_last_message(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, PAGE);
+	struct end *end = connect_to_peer(pair, PAGE);
 
 	pair_sync(pair);
 	for (int round = 0; round < PING_PONGS; round++) {
-		post_receive(end, endpoint_sge(end, 0, PAGE));
-		post(end, IBV_WR_SEND, endpoint_sge(end, 0, 8), 0);
-		cq_next_success(end->cq);
-		cq_next_success(end->cq);
+		RECEIVE(end, .length = PAGE);
+		POST(end, IBV_WR_SEND, .length = 8);
+		cq_next_success(end->send_cq);
+		cq_next_success(end->send_cq);
 	}
 	transfer(end, IBV_WR_SEND, 8);
 }
@@ -287,12 +284,12 @@ static void the_last_message_is_acknowledged_however_its_receiver_ends(NO_STATE)
 
 static void write_to_stopped_peer(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, EXCHANGE_BYTES);
+	struct end *end = connect_to_peer(pair, EXCHANGE_BYTES);
 
 	exchange(end);
 	stop_process(pair->child);
 	pattern_fill(end->memory, EXCHANGE_BYTES, 0);
-	post(end, IBV_WR_RDMA_WRITE, endpoint_sge(end, 0, EXCHANGE_BYTES / PAGE * PAGE), 0);
+	POST(end, IBV_WR_RDMA_WRITE, .length = EXCHANGE_BYTES / PAGE * PAGE);
 	/* The local link waits without limit, so a short stop shows as much. */
 	usleep(is_over_udp() ? 5000000 : 200000);
 	assert_int_equal(kill(pair->child, SIGCONT), 0);
@@ -302,7 +299,7 @@ static void write_to_stopped_peer(struct pair *pair)
 
 static void be_stopped(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, EXCHANGE_BYTES);
+	struct end *end = connect_to_peer(pair, EXCHANGE_BYTES);
 
 	exchange(end);
 	pair_sync(pair);
@@ -320,63 +317,39 @@ enum {
 	DATAGRAM_ROOM = GRH_SIZE + DATAGRAM_BYTES,
 };
 
-/* Gives the endpoint a UD QP with a receive for each datagram, and returns the peer's number. */
-static uint32_t switch_to_datagrams(struct endpoint *end)
+/* A UD end with a receive for each datagram. The processes already have a link. */
+static struct end *connect_datagrams(struct pair *pair)
 {
-	struct ibv_qp_attr attr = { .port_num = ENDPOINT_PORT, .qkey = QKEY };
-	uint32_t peer_qpn;
+	struct end *end = END(.type = IBV_QPT_UD, .beside = connect_to_peer(pair, MIB),
+			      .has_one_cq = true, .depth = DATAGRAMS);
 
-	end->cq = must_exist(ibv_create_cq(end->context, 2 * DATAGRAMS, NULL, NULL, 0),
-			     "ibv_create_cq");
-	end->qp = must_exist(
-		ibv_create_qp(end->pd,
-			      &(struct ibv_qp_init_attr){ .qp_type = IBV_QPT_UD,
-							  .send_cq = end->cq,
-							  .recv_cq = end->cq,
-							  .cap = { DEPTH, DATAGRAMS, 1, 1, 0 } }),
-		"ibv_create_qp");
-	endpoint_enter(end, IBV_QPS_INIT, &attr, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
-	endpoint_enter(end, IBV_QPS_RTR, &attr, 0);
-	endpoint_enter(end, IBV_QPS_RTS, &attr, IBV_QP_SQ_PSN);
+	end->attr.ah_attr.is_global = 1;
+	end_advance(end, IBV_QPS_INIT);
 	for (size_t i = 0; i < DATAGRAMS; i++)
-		post_receive(end, endpoint_sge(end, (i + 1) * DATAGRAM_ROOM, DATAGRAM_ROOM));
-	pair_swap(end->pair, &end->qp->qp_num, &peer_qpn, sizeof(peer_qpn));
-	return peer_qpn;
+		RECEIVE(end, .offset = (i + 1) * DATAGRAM_ROOM, .length = DATAGRAM_ROOM);
+	return connect_end(end, pair);
 }
 
-static void send_datagram(struct endpoint *end, struct endpoint_address to, uint64_t seed)
+static void send_datagram(struct end *end, uint64_t seed)
 {
-	struct ibv_ah *ah = ibv_create_ah(
-		end->pd, &(struct ibv_ah_attr){ .is_global = 1,
-						.grh = { .dgid = to.gid, .hop_limit = 1 },
-						.dlid = to.lid,
-						.port_num = ENDPOINT_PORT });
-	struct ibv_sge sge = endpoint_sge(end, 0, DATAGRAM_BYTES);
-	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND,
-				  .send_flags = IBV_SEND_SIGNALED,
-				  .sg_list = &sge,
-				  .num_sge = 1,
-				  .wr.ud = { must_exist(ah, "ibv_create_ah"), to.qp_num, QKEY } };
-
 	pattern_fill(end->memory, DATAGRAM_BYTES, seed);
-	assert_int_equal(ibv_post_send(end->qp, &wr, &(struct ibv_send_wr *){ NULL }), 0);
-	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
+	transfer(end, IBV_WR_SEND, DATAGRAM_BYTES);
 }
 
-static void assert_datagram(const struct endpoint *end, size_t index, uint64_t seed)
+static void assert_datagram(const struct end *end, size_t index, uint64_t seed)
 {
 	assert_pattern(end->memory + (index + 1) * DATAGRAM_ROOM + GRH_SIZE, DATAGRAM_BYTES, seed);
 }
 
 static void send_past_stopped_peer(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, MIB);
+	struct end *end = connect_datagrams(pair);
 
-	end->peer.qp_num = switch_to_datagrams(end);
 	stop_process(pair->child);
 	for (size_t i = 0; i < DATAGRAMS; i++)
-		send_datagram(end, end->peer, i);
-	send_datagram(end, endpoint_address_of(end), DATAGRAMS);
+		send_datagram(end, i);
+	end_aim(end, end->own);
+	send_datagram(end, DATAGRAMS);
 	assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 	assert_datagram(end, 0, DATAGRAMS);
 	assert_int_equal(kill(pair->child, SIGCONT), 0);
@@ -386,9 +359,8 @@ static void send_past_stopped_peer(struct pair *pair)
 /* A socket may have dropped some, but shared memory loses none. */
 static void receive_after_stop(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, MIB);
+	struct end *end = connect_datagrams(pair);
 
-	switch_to_datagrams(end);
 	for (size_t i = 0; i < (is_over_udp() ? 1 : DATAGRAMS); i++) {
 		assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 		assert_datagram(end, i, i);
@@ -403,13 +375,12 @@ static void a_stopped_peer_holds_up_no_datagram_for_another(NO_STATE)
 
 static void send_to_stopped_peer_and_end(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, MIB);
+	struct end *end = connect_datagrams(pair);
 	pid_t receiver = getppid();
 
-	end->peer.qp_num = switch_to_datagrams(end);
 	assert_int_equal(kill(receiver, SIGSTOP), 0);
 	for (size_t i = 0; i < DATAGRAMS; i++)
-		send_datagram(end, end->peer, i);
+		send_datagram(end, i);
 	if (fork() == 0) {
 		usleep(100000);
 		kill(receiver, SIGCONT);
@@ -419,9 +390,8 @@ static void send_to_stopped_peer_and_end(struct pair *pair)
 
 static void receive_from_ended_peer(struct pair *pair)
 {
-	struct endpoint *end = connect_to_peer(pair, MIB);
+	struct end *end = connect_datagrams(pair);
 
-	switch_to_datagrams(end);
 	for (size_t i = 0; i < DATAGRAMS; i++) {
 		assert_int_equal(next_status(end), IBV_WC_SUCCESS);
 		assert_datagram(end, i, i);
@@ -435,16 +405,15 @@ static void datagrams_for_a_stopped_peer_outlast_their_sender(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	fixture_start(argc, argv);
+	select_tests(argc, argv);
 	const struct CMUnitTest tests[] = {
 		TEST(a_restarted_server_takes_no_traffic_of_the_last),
 		TEST(a_signal_handler_can_post_and_wait),
 		TEST(the_last_message_is_acknowledged_however_its_receiver_ends),
 		TEST(a_peer_that_does_not_run_for_five_seconds_fails_no_request),
-		TEST_IF(kind->keeps_order, a_write_lands_in_order_of_address),
-		TEST_IF(strcmp(kind->model, "mana") != 0,
-			a_stopped_peer_holds_up_no_datagram_for_another),
-		TEST_IF(strcmp(kind->model, "mana") != 0 && !is_over_udp(),
+		TEST_IF(adapter_has(HAS_RC), a_write_lands_in_order_of_address),
+		TEST_IF(adapter_has(HAS_UD), a_stopped_peer_holds_up_no_datagram_for_another),
+		TEST_IF(adapter_has(HAS_UD) && !is_over_udp(),
 			datagrams_for_a_stopped_peer_outlast_their_sender),
 	};
 

@@ -2,135 +2,158 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "adapters/hfi1/support/requests.h"
+#include "conformance/verbs/cases.h"
 #include "support/child.h"
 
 enum {
-	GROUP_LID = 0xc123,
+	GROUP_LID = 0xc123, /* of every group; RoCE ignores it */
+	GROUP_QPN = 0xffffff,
 	LENGTH = 1000,
 };
 
-static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
-static const union ibv_gid other_group = { .raw = { 0xff, 0x12, [15] = 2 } };
+enum group {
+	GROUP = 1,
+	OTHER_GROUP,
+};
 
-/* Its sends go to the group. */
-static struct endpoint *outsider(struct endpoint_options options, const union ibv_gid *gid)
+static const union ibv_gid *gid_of(enum group group)
 {
-	struct endpoint *endpoint;
+	static const union ibv_gid infiniband = { .raw = { 0xff, 0x12 } };
+	static const union ibv_gid ipv4 = { .raw = { [10] = 0xff, 0xff, 239 } };
+	union ibv_gid *gid = suite_alloc(sizeof(*gid));
 
-	options.type = IBV_QPT_UD;
-	endpoint = endpoint_create(options);
-	endpoint->attr.ah_attr.is_global = 1;
-	endpoint->attr.ah_attr.grh.dgid = *gid;
-	endpoint_aim(endpoint, (struct address){ .lid = GROUP_LID, .qpn = 0xffffff }, IBV_QPS_RTS);
-	return endpoint;
+	*gid = adapter_has(HAS_IP_GIDS) ? ipv4 : infiniband;
+	gid->raw[15] = group;
+	return gid;
 }
 
-static struct endpoint *member(unsigned adapter, const union ibv_gid *gid)
+static int attach(const struct end *end, enum group group)
 {
-	struct endpoint *endpoint = outsider((struct endpoint_options){ .adapter = adapter }, gid);
+	return ibv_attach_mcast(end->qp, gid_of(group), GROUP_LID);
+}
+
+static int detach(const struct end *end, enum group group)
+{
+	return ibv_detach_mcast(end->qp, gid_of(group), GROUP_LID);
+}
+
+static struct end *sender_to(struct end *end, enum group group)
+{
+	end->attr.ah_attr.is_global = 1;
+	end_connect(end, (struct address){ .gid = *gid_of(group),
+					   .lid = GROUP_LID,
+					   .qpn = GROUP_QPN,
+					   .qkey = QKEY });
+	return end;
+}
+
+/* Its sends go to the group too. */
+static struct end *member(unsigned adapter, enum group group)
+{
+	struct end *end = sender_to(END(.adapter = adapter), group);
 
 	for (int i = 0; i < 4; i++)
-		RECEIVE(endpoint, .offset = MIB, .length = GRH_SIZE + LENGTH);
-	assert_int_equal(ibv_attach_mcast(endpoint->qp, gid, GROUP_LID), 0);
-	return endpoint;
+		RECEIVE(end, .offset = MIB, .length = GRH_SIZE + LENGTH);
+	assert_int_equal(attach(end, group), 0);
+	return end;
 }
 
-static void announce(struct endpoint *sender, uint64_t seed)
+static void send_pattern(struct end *sender, uint64_t seed)
 {
 	pattern_fill(sender->memory, LENGTH, seed);
 	POST(sender, IBV_WR_SEND, .length = LENGTH);
 	cq_next_success(sender->send_cq);
 }
 
-static void assert_hears(struct endpoint *listener, const union ibv_gid *gid, uint64_t seed)
+static void assert_receives(struct end *listener, enum group group, uint64_t seed)
 {
 	struct ibv_wc wc = cq_next_success(listener->recv_cq);
 
 	assert_int_equal(wc.wc_flags, IBV_WC_GRH);
-	assert_memory_equal(&((struct ibv_grh *)(listener->memory + MIB))->dgid, gid, sizeof(*gid));
+	assert_grh_is_for(listener->memory + MIB, gid_of(group));
 	assert_pattern(listener->memory + MIB + GRH_SIZE, LENGTH, seed);
 }
 
 static void every_member_gets_one_copy_the_sender_too(NO_STATE)
 {
-	struct endpoint *members[] = { member(1, &group), member(0, &group), member(1, &group) };
+	struct end *members[] = { member(1, GROUP), member(0, GROUP), member(1, GROUP) };
 
-	assert_int_equal(ibv_attach_mcast(members[0]->qp, &group, GROUP_LID), 0);
-	announce(members[1], 1);
+	assert_int_equal(attach(members[0], GROUP), 0);
+	send_pattern(members[1], 1);
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
-		assert_hears(members[i], &group, 1);
+		assert_receives(members[i], GROUP, 1);
 		assert_cq_stays_empty(members[i]->recv_cq);
 	}
 }
 
 static void groups_that_share_a_lid_stay_apart(NO_STATE)
 {
-	struct endpoint *one = member(1, &group);
-	struct endpoint *other = member(1, &other_group);
+	struct end *one = member(1, GROUP);
+	struct end *other = member(1, OTHER_GROUP);
 
-	announce(outsider((struct endpoint_options){ 0 }, &group), 1);
-	assert_hears(one, &group, 1);
-	assert_int_equal(ibv_detach_mcast(one->qp, &group, GROUP_LID), 0);
-	announce(one, 2);
-	announce(outsider((struct endpoint_options){ 0 }, &other_group), 3);
-	assert_hears(other, &other_group, 3);
+	send_pattern(sender_to(END(), GROUP), 1);
+	assert_receives(one, GROUP, 1);
+	assert_int_equal(detach(one, GROUP), 0);
+	send_pattern(one, 2);
+	send_pattern(sender_to(END(), OTHER_GROUP), 3);
+	assert_receives(other, OTHER_GROUP, 3);
 	assert_cq_stays_empty(other->recv_cq);
 	assert_cq_stays_empty(one->recv_cq);
 }
 
 static void bad_memberships_are_refused(NO_STATE)
 {
-	struct endpoint *attached = member(0, &group);
-	struct endpoint *in_reset = ENDPOINT(.type = IBV_QPT_UD, .beside = attached);
-	struct endpoint *connected = pair_connected(IBV_QPT_RC).near;
+	struct end *attached = member(0, GROUP);
+	struct end *in_reset = END(.beside = attached);
 
-	assert_int_equal(ibv_attach_mcast(in_reset->qp, &group, GROUP_LID), EINVAL);
-	assert_int_equal(ibv_attach_mcast(connected->qp, &group, GROUP_LID), EINVAL);
+	assert_int_equal(attach(in_reset, GROUP), EINVAL);
+	assert_int_equal(attach(PAIR(.type = reliable_qp_type(traits())).near, GROUP), EINVAL);
 	assert_int_equal(
 		ibv_attach_mcast(attached->qp, &(union ibv_gid){ .raw = { 0xfe } }, GROUP_LID),
 		EINVAL);
-	assert_int_equal(ibv_attach_mcast(attached->qp, &other_group, 0xbfff), EINVAL);
-	assert_int_equal(ibv_attach_mcast(attached->qp, &other_group, 0xffff), EINVAL);
-	assert_int_equal(ibv_attach_mcast(attached->qp, &group, GROUP_LID + 1), EINVAL);
-	assert_int_equal(ibv_detach_mcast(attached->qp, &other_group, GROUP_LID), EINVAL);
-	assert_int_equal(ibv_detach_mcast(in_reset->qp, &group, GROUP_LID), EINVAL);
+	assert_int_equal(detach(attached, OTHER_GROUP), EINVAL);
+	assert_int_equal(detach(in_reset, GROUP), EINVAL);
 }
 
-static void a_group_holds_sixteen_qps(NO_STATE)
+static void a_group_has_one_multicast_lid(NO_STATE)
 {
-	struct endpoint *first = member(0, &group);
+	struct ibv_qp *qp = member(0, GROUP)->qp;
 
-	for (int count = 2; count <= 17; count++) {
-		struct endpoint *next =
-			outsider((struct endpoint_options){ .beside = first }, &group);
+	assert_int_equal(ibv_attach_mcast(qp, gid_of(OTHER_GROUP), 0xbfff), EINVAL);
+	assert_int_equal(ibv_attach_mcast(qp, gid_of(OTHER_GROUP), 0xffff), EINVAL);
+	assert_int_equal(ibv_attach_mcast(qp, gid_of(GROUP), GROUP_LID + 1), EINVAL);
+}
 
-		assert_int_equal(ibv_attach_mcast(next->qp, &group, GROUP_LID),
-				 count <= 16 ? 0 : ENOMEM);
-	}
+static void a_group_holds_as_many_qps_as_the_adapter_reports(NO_STATE)
+{
+	struct end *first = member(0, GROUP);
+
+	for (int count = 1; count < first->limits.max_mcast_qp_attach; count++)
+		assert_int_equal(attach(sender_to(END(.beside = first), GROUP), GROUP), 0);
+	assert_int_equal(attach(sender_to(END(.beside = first), GROUP), GROUP), ENOMEM);
 }
 
 static void a_member_must_leave_before_it_is_destroyed(NO_STATE)
 {
-	struct ibv_qp *qp = member(0, &group)->qp;
+	struct ibv_qp *qp = member(0, GROUP)->qp;
 
-	assert_int_equal(ibv_attach_mcast(qp, &group, GROUP_LID), 0);
+	assert_int_equal(ibv_attach_mcast(qp, gid_of(GROUP), GROUP_LID), 0);
 	assert_int_equal(ibv_destroy_qp(qp), EBUSY);
-	assert_int_equal(ibv_detach_mcast(qp, &group, GROUP_LID), 0);
+	assert_int_equal(ibv_detach_mcast(qp, gid_of(GROUP), GROUP_LID), 0);
 	assert_int_equal(ibv_destroy_qp(qp), 0);
 }
 
 static void listen_once(void *adapter)
 {
-	struct endpoint *listener = member(*(unsigned *)adapter, &group);
+	struct end *listener = member(*(unsigned *)adapter, GROUP);
 
 	message_send(STDIN_FILENO, "", 1);
-	assert_hears(listener, &group, 1);
+	assert_receives(listener, GROUP, 1);
 }
 
-static void other_processes_hear_though_one_has_been_killed(NO_STATE)
+static void other_processes_receive_though_one_has_been_killed(NO_STATE)
 {
-	struct endpoint *sender = outsider((struct endpoint_options){ 0 }, &group);
+	struct end *sender = sender_to(END(), GROUP);
 	unsigned adapters[] = { 1, 0, 1, 0 };
 	struct child *children[ARRAY_SIZE(adapters)];
 	char ready;
@@ -141,21 +164,18 @@ static void other_processes_hear_though_one_has_been_killed(NO_STATE)
 	}
 	kill(children[0]->pid, SIGKILL);
 	assert_int_equal(child_wait(children[0]), 128 + SIGKILL);
-	announce(sender, 1);
+	send_pattern(sender, 1);
 	for (size_t i = 1; i < ARRAY_SIZE(children); i++)
 		assert_int_equal(child_wait(children[i]), 0);
 }
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(every_member_gets_one_copy_the_sender_too),
-		TEST(groups_that_share_a_lid_stay_apart),
-		TEST(bad_memberships_are_refused),
-		TEST(a_group_holds_sixteen_qps),
-		TEST(a_member_must_leave_before_it_is_destroyed),
-		TEST(other_processes_hear_though_one_has_been_killed),
-	};
-
-	return RUN_SUITE(tests);
-}
+const struct verbs_case multicast_cases[] = {
+	CASE(every_member_gets_one_copy_the_sender_too, ON_UD, .needs = HAS_MULTICAST),
+	CASE(groups_that_share_a_lid_stay_apart, ON_UD, .needs = HAS_MULTICAST),
+	CASE(bad_memberships_are_refused, ON_UD, .needs = HAS_MULTICAST),
+	CASE(a_group_has_one_multicast_lid, ON_UD, .needs = HAS_MULTICAST | HAS_LIDS),
+	CASE(a_group_holds_as_many_qps_as_the_adapter_reports, ON_UD, .needs = HAS_MULTICAST),
+	CASE(a_member_must_leave_before_it_is_destroyed, ON_UD, .needs = HAS_MULTICAST),
+	CASE(other_processes_receive_though_one_has_been_killed, ON_UD, .needs = HAS_MULTICAST),
+	{ 0 },
+};

@@ -1,97 +1,150 @@
-/* What is refused when it is posted, and so gives no completion. */
-#include "adapters/hfi1/support/requests.h"
+/* Requests that are bad at the sender. The verb refuses them, or they fail in a completion. */
+#include "conformance/verbs/cases.h"
 
-static void each_type_of_qp_has_its_own_opcodes(NO_STATE)
+enum {
+	BAD_KEY = 0x7fffff01
+};
+
+/* `status` is the completion's, on an adapter that does not refuse the request as it is posted. */
+static void assert_bad_request(const struct end *end, struct request request,
+			       enum ibv_wc_status status)
 {
-	enum {
-		SENDS = 1 << IBV_WR_SEND | 1 << IBV_WR_SEND_WITH_IMM,
-		WRITES = 1 << IBV_WR_RDMA_WRITE | 1 << IBV_WR_RDMA_WRITE_WITH_IMM,
-		THE_REST = 1 << IBV_WR_SEND_WITH_INV | 1 << IBV_WR_RDMA_READ |
-			   1 << IBV_WR_ATOMIC_CMP_AND_SWP | 1 << IBV_WR_ATOMIC_FETCH_AND_ADD,
-	};
-	static const unsigned offered[] = {
-		[IBV_QPT_RC] = SENDS | WRITES | THE_REST,
-		[IBV_QPT_UC] = SENDS | WRITES,
-		[IBV_QPT_UD] = SENDS,
-	};
+	if (adapter_does(CHECKS_ON_POSTING)) {
+		assert_int_equal(request_post(end, request), EINVAL);
+		return;
+	}
+	assert_int_equal(request_post(end, request), 0);
+	expect_completion(end->send_cq, request.id, status);
+}
 
-	for (enum ibv_qp_type type = IBV_QPT_RC; type <= IBV_QPT_UD; type++) {
-		struct endpoint *near = pair_connected(type).near;
-
-		for (unsigned opcode = 0; opcode < 16; opcode++) {
-			struct ibv_send_wr *wr = BUILD(near, opcode, .length = 8);
-
-			assert_int_equal(request_post(near, wr),
-					 offered[type] & 1 << opcode ? 0 : EINVAL);
-		}
+static bool offers(enum ibv_qp_type type, enum ibv_wr_opcode opcode)
+{
+	switch (opcode) {
+	case IBV_WR_SEND:
+	case IBV_WR_SEND_WITH_IMM:
+		return true;
+	case IBV_WR_RDMA_WRITE:
+	case IBV_WR_RDMA_WRITE_WITH_IMM:
+		return type != IBV_QPT_UD;
+	case IBV_WR_RDMA_READ:
+		return type == IBV_QPT_RC;
+	case IBV_WR_SEND_WITH_INV:
+		return type == IBV_QPT_RC && adapter_has(HAS_SEND_WITH_INV);
+	case IBV_WR_ATOMIC_CMP_AND_SWP:
+	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+		return type == IBV_QPT_RC && adapter_has(HAS_ATOMICS);
+	default:
+		return false;
 	}
 }
 
-static void the_drivers_internal_opcodes_are_refused(NO_STATE)
+static void each_type_of_qp_has_its_own_opcodes(NO_STATE)
 {
-	struct endpoint *near = pair_connected(IBV_QPT_RC).near;
+	struct end *near = PAIR().near;
 
-	for (unsigned opcode = 0xf0; opcode <= 0xf2; opcode++)
-		assert_int_equal(TRY(near, opcode, .length = MIB), EINVAL);
+	for (unsigned opcode = 0; opcode < 16; opcode++)
+		assert_int_equal(TRY_POST(near, opcode, .length = 8),
+				 offers(near->qp->qp_type, opcode) ? 0 : EINVAL);
 }
 
 static void sends_are_refused_before_rts(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT();
+	struct end *end = END();
 
+	end_aim(end, on_absent_host(end->own));
 	for (enum ibv_qp_state next = IBV_QPS_INIT; next <= IBV_QPS_RTS; next++) {
-		assert_int_equal(TRY(endpoint, IBV_WR_SEND, .length = 1), EINVAL);
-		assert_int_equal(endpoint_step(endpoint, next), 0);
+		assert_int_equal(TRY_POST(end, IBV_WR_SEND, .length = 1), EINVAL);
+		assert_int_equal(end_step(end, next), 0);
 	}
-	POST(endpoint, IBV_WR_SEND, .length = 1);
+	POST(end, IBV_WR_SEND, .length = 1);
 }
 
-static void every_byte_needs_a_good_key_even_inline(NO_STATE)
+static void every_byte_needs_a_good_key(NO_STATE)
 {
-	struct pair pair = pair_connected(IBV_QPT_RC);
-	struct endpoint *near = pair.near;
-	struct ibv_mr *read_only = ibv_reg_mr(near->pd, near->memory, 64, 0);
-	struct ibv_mr *foreign = ibv_reg_mr(ibv_alloc_pd(near->context), near->memory, 64, 0);
+	for (size_t i = 0; i < 5; i++) {
+		struct end_pair pair = PAIR();
+		struct end *near = pair.near;
+		struct ibv_mr *foreign =
+			ibv_reg_mr(ibv_alloc_pd(near->context), near->memory, 64, 0);
+		const struct request requests[] = {
+			{ IBV_WR_SEND, .length = 8, .lkey = BAD_KEY },
+			{ IBV_WR_SEND, .length = 8, .lkey = foreign->lkey },
+			{ IBV_WR_SEND, .length = 8, .offset = MEMORY_SIZE - 7 },
+			{ IBV_WR_SEND, .length = 8, .lkey = BAD_KEY,
+			  .is_inline = !adapter_has(HAS_INLINE_DATA) },
+			{ IBV_WR_RDMA_READ, .length = 8, .lkey = end_register(near, 64, 0)->lkey },
+		};
 
-	assert_int_equal(TRY(near, IBV_WR_SEND, .length = 8, .lkey = 1), EINVAL);
-	assert_int_equal(TRY(near, IBV_WR_SEND, .length = 8, .lkey = 1, .flags = IBV_SEND_INLINE),
-			 EINVAL);
-	assert_int_equal(TRY(near, IBV_WR_SEND, .length = 8, .lkey = foreign->lkey), EINVAL);
-	assert_int_equal(TRY(near, IBV_WR_SEND, .offset = MEMORY_SIZE - 7, .length = 8), EINVAL);
-	assert_int_equal(TRY(near, IBV_WR_RDMA_READ, .length = 8, .lkey = read_only->lkey), EINVAL);
-	POST(near, IBV_WR_RDMA_WRITE, .id = 1, .length = 0, .lkey = 1);
+		if (!offers(near->qp->qp_type, requests[i].opcode))
+			continue;
+		assert_bad_request(near, requests[i], IBV_WC_LOC_PROT_ERR);
+		if (adapter_does(CHECKS_ON_POSTING | SURVIVES_ERRORS))
+			assert_message_arrives(near, pair.far, 8);
+	}
+}
+
+static void an_empty_sge_needs_no_key(NO_STATE)
+{
+	struct end *near = PAIR().near;
+
+	POST(near, IBV_WR_RDMA_WRITE, .id = 1, .length = 0, .lkey = BAD_KEY);
 	expect_completion(near->send_cq, 1, IBV_WC_SUCCESS);
-	assert_message_arrives(near, pair.far, 8);
 }
 
-static void an_atomic_needs_eight_aligned_bytes(NO_STATE)
+static void inline_data_needs_no_key_and_is_copied_at_once(NO_STATE)
 {
-	struct endpoint *near = pair_connected(IBV_QPT_RC).near;
-	struct ibv_send_wr *bare = BUILD(near, IBV_WR_ATOMIC_CMP_AND_SWP, .length = 8);
+	struct end_pair pair = PAIR(.inline_size = 32);
+	uint32_t before = default_qp_type == IBV_QPT_UD ? GRH_SIZE : 0;
 
-	bare->num_sge = 0;
-	assert_int_equal(request_post(near, bare), EINVAL);
-	assert_int_equal(TRY(near, IBV_WR_ATOMIC_FETCH_AND_ADD, .length = 7), EINVAL);
-	assert_int_equal(TRY(near, IBV_WR_ATOMIC_FETCH_AND_ADD, .offset = 4, .length = 8), EINVAL);
+	pattern_fill(pair.near->memory, 32, 1);
+	RECEIVE(pair.far, .length = before + 32);
+	POST(pair.near, IBV_WR_SEND, .length = 32, .lkey = BAD_KEY, .is_inline = true);
+	memset(pair.near->memory, 0, 32);
+	cq_next_success(pair.far->recv_cq);
+	assert_pattern(pair.far->memory + before, 32, 1);
+}
+
+static void an_atomic_needs_eight_bytes(NO_STATE)
+{
+	assert_bad_request(PAIR().near, REQUEST(IBV_WR_ATOMIC_CMP_AND_SWP, .has_no_sge = true),
+			   IBV_WC_LOC_LEN_ERR);
+	assert_bad_request(PAIR().near, REQUEST(IBV_WR_ATOMIC_FETCH_AND_ADD, .length = 7),
+			   IBV_WC_LOC_LEN_ERR);
+}
+
+static void an_atomics_own_buffer_must_be_aligned(NO_STATE)
+{
+	assert_int_equal(
+		TRY_POST(PAIR().near, IBV_WR_ATOMIC_FETCH_AND_ADD, .offset = 4, .length = 8),
+		EINVAL);
 }
 
 static void reads_and_atomics_need_a_read_depth(NO_STATE)
 {
-	struct pair pair = pair_create(IBV_QPT_RC);
+	struct end_pair pair = UNCONNECTED_PAIR();
 
 	pair.near->attr.max_rd_atomic = 0;
-	endpoints_connect(pair.near, pair.far);
-	assert_int_equal(TRY(pair.near, IBV_WR_RDMA_READ, .length = 8), EINVAL);
-	assert_int_equal(TRY(pair.near, IBV_WR_ATOMIC_FETCH_AND_ADD, .length = 8), EINVAL);
+	pair_connect(pair);
+	assert_int_equal(TRY_POST(pair.near, IBV_WR_RDMA_READ, .length = 8), EINVAL);
+	assert_int_equal(TRY_POST(pair.near, IBV_WR_ATOMIC_FETCH_AND_ADD, .length = 8), EINVAL);
 }
 
-static void a_datagram_holds_one_mtu_and_an_ah_of_its_pd(NO_STATE)
+static void a_datagram_holds_one_mtu(NO_STATE)
 {
-	struct endpoint *near = pair_connected(IBV_QPT_UD).near;
+	struct end *near = PAIR().near;
+	uint32_t limit = adapter_does(SENDS_DATAGRAMS_BEYOND_MTU)
+				 ? near->port.max_msg_sz
+				 : mtu_bytes(near->port.active_mtu);
 
-	assert_int_equal(TRY(near, IBV_WR_SEND, .length = 4097), EINVAL);
+	assert_bad_request(near, REQUEST(IBV_WR_SEND, .length = limit + 1), IBV_WC_LOC_LEN_ERR);
+}
+
+static void a_datagram_needs_an_ah_of_its_pd(NO_STATE)
+{
+	struct end *near = PAIR().near;
+
 	near->ah = ibv_create_ah(ibv_alloc_pd(near->context), &near->attr.ah_attr);
-	assert_int_equal(TRY(near, IBV_WR_SEND, .length = 1), EINVAL);
+	assert_bad_request(near, REQUEST(IBV_WR_SEND, .length = 1), IBV_WC_LOC_QP_OP_ERR);
 }
 
 /* Stock hfi1verbs cuts a chain this long into several commands. */
@@ -101,14 +154,18 @@ static void a_chain_stops_at_its_first_bad_request(NO_STATE)
 		LENGTH = 30,
 		BAD = 20
 	};
-	struct endpoint *near = pair_connected(IBV_QPT_RC).near;
+	struct end *near = PAIR().near;
 	struct ibv_send_wr *chain[LENGTH + 1] = { 0 };
 	struct ibv_send_wr *bad = NULL;
 
 	for (int i = LENGTH; i-- > 0;) {
-		chain[i] = BUILD(near, IBV_WR_RDMA_WRITE, .id = i, .length = 8, .lkey = i == BAD);
+		chain[i] = BUILD_WR(near, IBV_WR_RDMA_WRITE, .id = i, .length = 8);
 		chain[i]->next = chain[i + 1];
 	}
+	if (adapter_does(CHECKS_ON_POSTING))
+		chain[BAD]->sg_list->lkey = BAD_KEY;
+	else
+		chain[BAD]->opcode = IBV_WR_TSO;
 	assert_int_equal(ibv_post_send(near->qp, chain[0], &bad), EINVAL);
 	assert_ptr_equal(bad, chain[BAD]);
 	for (int i = 0; i < BAD; i++)
@@ -118,13 +175,15 @@ static void a_chain_stops_at_its_first_bad_request(NO_STATE)
 
 static void full_queues_refuse_more(NO_STATE)
 {
-	struct pair pair = pair_connected(IBV_QPT_RC);
+	struct end_pair pair = PAIR();
 
-	for (int i = 0; i < DEPTH; i++) {
+	assert_granted(pair.near->cap.max_send_wr, DEPTH);
+	assert_granted(pair.near->cap.max_recv_wr, DEPTH);
+	for (uint32_t i = 0; i < pair.near->cap.max_send_wr; i++)
 		POST(pair.near, IBV_WR_SEND, .id = i, .length = 1);
+	for (uint32_t i = 0; i < pair.near->cap.max_recv_wr; i++)
 		RECEIVE(pair.near, .length = 1);
-	}
-	assert_int_equal(TRY(pair.near, IBV_WR_SEND, .length = 1), ENOMEM);
+	assert_int_equal(TRY_POST(pair.near, IBV_WR_SEND, .length = 1), ENOMEM);
 	assert_int_equal(TRY_RECEIVE(pair.near, .length = 1), ENOMEM);
 	RECEIVE(pair.far, .length = 1);
 	expect_completion(pair.near->send_cq, 0, IBV_WC_SUCCESS);
@@ -133,31 +192,36 @@ static void full_queues_refuse_more(NO_STATE)
 
 static void too_many_sges_are_refused(NO_STATE)
 {
-	struct endpoint *near = pair_connected(IBV_QPT_RC).near;
-	struct ibv_sge sges[SGES + 1] = { 0 };
-	struct ibv_send_wr send = { .sg_list = sges, .num_sge = SGES + 1, .opcode = IBV_WR_SEND };
-	struct ibv_recv_wr receive = { .sg_list = sges, .num_sge = SGES + 1 };
+	struct end *near = PAIR().near;
+	struct ibv_sge *sges =
+		suite_alloc((near->cap.max_send_sge + near->cap.max_recv_sge) * sizeof(*sges));
+	struct ibv_send_wr *send = BUILD_WR(near, IBV_WR_SEND);
+	struct ibv_recv_wr receive = { .sg_list = sges, .num_sge = near->cap.max_recv_sge + 1 };
 	struct ibv_recv_wr *bad = NULL;
 
-	assert_int_equal(request_post(near, &send), EINVAL);
+	send->sg_list = sges;
+	send->num_sge = near->cap.max_send_sge + 1;
+	assert_int_equal(wr_post(near, send), EINVAL);
 	assert_int_equal(ibv_post_recv(near->qp, &receive, &bad), EINVAL);
 	assert_ptr_equal(bad, &receive);
 }
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(each_type_of_qp_has_its_own_opcodes),
-		TEST(the_drivers_internal_opcodes_are_refused),
-		TEST(sends_are_refused_before_rts),
-		TEST(every_byte_needs_a_good_key_even_inline),
-		TEST(an_atomic_needs_eight_aligned_bytes),
-		TEST(reads_and_atomics_need_a_read_depth),
-		TEST(a_datagram_holds_one_mtu_and_an_ah_of_its_pd),
-		TEST(a_chain_stops_at_its_first_bad_request),
-		TEST(full_queues_refuse_more),
-		TEST(too_many_sges_are_refused),
-	};
-
-	return RUN_SUITE(tests);
-}
+const struct verbs_case posting_cases[] = {
+	CASE(each_type_of_qp_has_its_own_opcodes, ON_EVERY_TYPE),
+	CASE(sends_are_refused_before_rts, ON_EVERY_TYPE),
+	CASE(every_byte_needs_a_good_key, ON_EVERY_TYPE),
+	CASE(an_empty_sge_needs_no_key, ON_RC),
+	CASE(inline_data_needs_no_key_and_is_copied_at_once, ON_EVERY_TYPE,
+	     .needs = HAS_INLINE_DATA),
+	CASE(an_atomic_needs_eight_bytes, ON_RC, .needs = HAS_ATOMICS),
+	CASE(an_atomics_own_buffer_must_be_aligned, ON_RC, .needs = HAS_ATOMICS,
+	     .only_if = CHECKS_ON_POSTING),
+	CASE(reads_and_atomics_need_a_read_depth, ON_RC, .needs = HAS_ATOMICS,
+	     .only_if = CHECKS_ON_POSTING),
+	CASE(a_datagram_holds_one_mtu, ON_UD),
+	CASE(a_datagram_needs_an_ah_of_its_pd, ON_UD),
+	CASE(a_chain_stops_at_its_first_bad_request, ON_RC | ON_UC),
+	CASE(full_queues_refuse_more, ON_RC),
+	CASE(too_many_sges_are_refused, ON_EVERY_TYPE, .unless = IGNORES_MAX_SGE),
+	{ 0 },
+};

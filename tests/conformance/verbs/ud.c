@@ -1,58 +1,64 @@
 /* UD: who gets a datagram, and what its completion and its GRH tell of the sender. */
 #include <endian.h>
 
-#include "adapters/hfi1/support/requests.h"
+#include "conformance/verbs/cases.h"
 
-static void a_datagram_without_a_grh_leaves_its_place_alone(NO_STATE)
+/* The flag that a datagram has when its sender does not ask for a GRH. */
+static unsigned default_grh_flag(void)
 {
-	static const uint32_t lengths[] = { 0, 1, 100, 4096 };
-	struct pair pair = pair_connected(IBV_QPT_UD);
+	return adapter_has(HAS_LIDS) || adapter_does(OMITS_GRH) ? 0 : IBV_WC_GRH;
+}
+
+static void datagrams_of_any_length_arrive_behind_the_place_of_a_grh(NO_STATE)
+{
+	struct end_pair pair = PAIR();
+	const uint32_t lengths[] = { 0, 1, 100, mtu_bytes(pair.near->port.active_mtu) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 		struct ibv_wc wc = assert_message_arrives(pair.near, pair.far, lengths[i]);
 
-		assert_int_equal(wc.wc_flags, 0);
+		assert_int_equal(wc.wc_flags, default_grh_flag());
 		assert_int_equal(wc.sl, 0);
-		assert_zeroed(pair.far->memory + MEMORY_SIZE / 2, GRH_SIZE);
+		if (!wc.wc_flags)
+			assert_zeroed(pair.far->memory + MEMORY_SIZE / 2, GRH_SIZE);
 	}
 }
 
 static void the_service_level_and_an_immediate_arrive(NO_STATE)
 {
-	struct pair pair = pair_create(IBV_QPT_UD);
+	struct end_pair pair = UNCONNECTED_PAIR();
 	struct ibv_wc wc;
 
-	pair.near->attr.ah_attr.sl = 5;
-	endpoints_connect(pair.near, pair.far);
+	pair.near->attr.ah_attr.sl = adapter_has(HAS_LIDS) ? 5 : 0;
+	pair_connect(pair);
 	RECEIVE(pair.far, .length = GRH_SIZE);
 	POST(pair.near, IBV_WR_SEND_WITH_IMM, .immediate = 0x01020304);
 	wc = cq_next_success(pair.far->recv_cq);
-	assert_int_equal(wc.sl, 5);
-	assert_int_equal(wc.wc_flags, IBV_WC_WITH_IMM);
+	assert_int_equal(wc.sl, pair.near->attr.ah_attr.sl);
+	assert_int_equal(wc.wc_flags, IBV_WC_WITH_IMM | default_grh_flag());
 	assert_int_equal(be32toh(wc.imm_data), 0x01020304);
 }
 
 static void a_grh_arrives_and_leads_back_to_the_sender(NO_STATE)
 {
-	struct pair pair = pair_create(IBV_QPT_UD);
-	struct ibv_grh *grh = (struct ibv_grh *)(pair.far->memory + MEMORY_SIZE / 2);
-	struct ibv_ah_attr *way = &pair.near->attr.ah_attr;
-	union ibv_gid source;
+	struct end_pair pair = UNCONNECTED_PAIR();
+	uint8_t *bytes = pair.far->memory + MEMORY_SIZE / 2;
+	struct ibv_grh *grh = (struct ibv_grh *)bytes;
 	struct ibv_wc wc;
 
-	way->is_global = 1;
-	way->grh = (struct ibv_global_route){ .flow_label = 0x12345,
-					      .hop_limit = 3,
-					      .traffic_class = 0xab };
-	assert_int_equal(ibv_query_gid(pair.far->context, 1, 0, &way->grh.dgid), 0);
-	assert_int_equal(ibv_query_gid(pair.near->context, 1, 0, &source), 0);
-	endpoints_connect(pair.near, pair.far);
+	pair.near->attr.ah_attr.is_global = 1;
+	pair.near->attr.ah_attr.grh = (struct ibv_global_route){ .flow_label = 0x12345,
+								 .hop_limit = 3,
+								 .traffic_class = 0xab };
+	pair_connect(pair);
 	wc = assert_message_arrives(pair.near, pair.far, 5);
 	assert_int_equal(wc.wc_flags, IBV_WC_GRH);
-	/* The length covers the BTH, the DETH, the padded payload and the ICRC. */
-	assert_hex((const uint8_t *)grh, "6ab12345 0020 1b 03");
-	assert_memory_equal(&grh->sgid, &source, sizeof(source));
-	assert_memory_equal(&grh->dgid, &way->grh.dgid, sizeof(source));
+	assert_grh_is_for(bytes, &pair.far->own.gid);
+	if (!adapter_has(HAS_IP_GIDS)) {
+		/* The length covers the BTH, the DETH, the padded payload and the ICRC. */
+		assert_hex(bytes, "6ab12345 0020 1b 03");
+		assert_memory_equal(&grh->sgid, &pair.near->own.gid, sizeof(grh->sgid));
+	}
 
 	pair.far->ah = ibv_create_ah_from_wc(pair.far->pd, &wc, grh, 1);
 	assert_non_null(pair.far->ah);
@@ -61,17 +67,26 @@ static void a_grh_arrives_and_leads_back_to_the_sender(NO_STATE)
 
 static void only_the_right_qkey_gets_through(NO_STATE)
 {
-	struct pair pair = pair_connected(IBV_QPT_UD);
+	struct end_pair pair = PAIR();
 
 	RECEIVE(pair.far, .length = 100);
 	POST(pair.near, IBV_WR_SEND, .length = 1, .qkey = QKEY + 1);
-	POST(pair.near, IBV_WR_SEND, .length = 2, .qkey = UINT32_C(0x80000000)); /* the QP's own */
+	POST(pair.near, IBV_WR_SEND, .length = 2);
+	assert_int_equal(cq_next_success(pair.far->recv_cq).byte_len, GRH_SIZE + 2);
+}
+
+static void a_qkey_with_its_high_bit_set_stands_for_the_qps_own(NO_STATE)
+{
+	struct end_pair pair = PAIR();
+
+	RECEIVE(pair.far, .length = 100);
+	POST(pair.near, IBV_WR_SEND, .length = 2, .qkey = UINT32_C(0x80000000));
 	assert_int_equal(cq_next_success(pair.far->recv_cq).byte_len, GRH_SIZE + 2);
 }
 
 static void too_long_a_datagram_leaves_its_receive_for_the_next(NO_STATE)
 {
-	struct pair pair = pair_connected(IBV_QPT_UD);
+	struct end_pair pair = PAIR();
 
 	RECEIVE(pair.far, .id = 1, .length = GRH_SIZE + 10);
 	RECEIVE(pair.far, .id = 2, .length = GRH_SIZE + 10);
@@ -86,30 +101,25 @@ static void too_long_a_datagram_leaves_its_receive_for_the_next(NO_STATE)
 
 static void a_datagram_for_nobody_completes(NO_STATE)
 {
-	struct pair pair = pair_connected(IBV_QPT_UD);
-	const struct address nobody[] = {
-		{ .lid = 9, .qpn = 2 },
-		{ .lid = 2, .qpn = 0 },
-		{ .lid = 2, .qpn = 0x050002 },
-		{ .lid = 2, .qpn = 0xffffff },
-		ENDPOINT(.beside = pair.far)->own,
-	};
+	struct end_pair pair = PAIR();
+	struct end *of_another_type = END(.beside = pair.far, .type = reliable_qp_type(traits()));
+	const uint32_t qpns[] = { 0, 0x050002, 0xffffff, of_another_type->own.qpn };
+	struct end sender = *pair.near;
 
-	for (size_t i = 0; i < ARRAY_SIZE(nobody); i++) {
-		struct endpoint stray = *pair.near;
-
-		stray.attr.ah_attr.dlid = nobody[i].lid;
-		stray.ah = ibv_create_ah(stray.pd, &stray.attr.ah_attr);
-		stray.peer = nobody[i];
-		POST(&stray, IBV_WR_SEND, .length = 8);
-		cq_next_success(stray.send_cq);
+	for (size_t i = 0; i < ARRAY_SIZE(qpns); i++) {
+		sender.peer.qpn = qpns[i];
+		POST(&sender, IBV_WR_SEND, .length = 8);
+		cq_next_success(sender.send_cq);
 	}
+	end_aim(&sender, on_absent_host(pair.far->own));
+	POST(&sender, IBV_WR_SEND, .length = 8);
+	cq_next_success(sender.send_cq);
 	assert_message_arrives(pair.near, pair.far, 100);
 }
 
 static void a_queued_datagram_outlives_its_ah(NO_STATE)
 {
-	struct pair pair = pair_connected(IBV_QPT_UD);
+	struct end_pair pair = PAIR();
 
 	RECEIVE(pair.far, .length = 100);
 	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_SQD), 0);
@@ -124,14 +134,15 @@ static void a_burst_larger_than_the_link_waits_and_loses_nothing(NO_STATE)
 	enum {
 		BURST = 3000
 	};
-	struct endpoint *near = ENDPOINT(.type = IBV_QPT_UD, .depth = BURST);
-	struct endpoint *far = ENDPOINT(.type = IBV_QPT_UD, .depth = BURST, .adapter = 1);
+	struct end *near = END(.depth = BURST);
+	struct end *far = END(.depth = BURST, .adapter = 1);
+	uint32_t mtu = mtu_bytes(near->port.active_mtu);
 
-	endpoints_connect(near, far);
+	end_join(near, far);
 	for (int i = 0; i < BURST; i++)
-		RECEIVE(far, .id = i, .length = GRH_SIZE + 4096);
+		RECEIVE(far, .id = i, .length = GRH_SIZE + mtu);
 	for (int i = 0; i < BURST; i++)
-		POST(near, IBV_WR_SEND_WITH_IMM, .id = i, .length = 4096, .immediate = i);
+		POST(near, IBV_WR_SEND_WITH_IMM, .id = i, .length = mtu, .immediate = i);
 	for (int i = 0; i < BURST; i++) {
 		assert_int_equal(
 			be32toh(expect_completion(far->recv_cq, i, IBV_WC_SUCCESS).imm_data), i);
@@ -139,18 +150,17 @@ static void a_burst_larger_than_the_link_waits_and_loses_nothing(NO_STATE)
 	}
 }
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_datagram_without_a_grh_leaves_its_place_alone),
-		TEST(the_service_level_and_an_immediate_arrive),
-		TEST(a_grh_arrives_and_leads_back_to_the_sender),
-		TEST(only_the_right_qkey_gets_through),
-		TEST(too_long_a_datagram_leaves_its_receive_for_the_next),
-		TEST(a_datagram_for_nobody_completes),
-		TEST(a_queued_datagram_outlives_its_ah),
-		TEST(a_burst_larger_than_the_link_waits_and_loses_nothing),
-	};
-
-	return RUN_SUITE(tests);
-}
+const struct verbs_case ud_cases[] = {
+	CASE(datagrams_of_any_length_arrive_behind_the_place_of_a_grh, ON_UD),
+	CASE(the_service_level_and_an_immediate_arrive, ON_UD),
+	CASE(a_grh_arrives_and_leads_back_to_the_sender, ON_UD, .unless = OMITS_GRH),
+	CASE(only_the_right_qkey_gets_through, ON_UD),
+	CASE(a_qkey_with_its_high_bit_set_stands_for_the_qps_own, ON_UD,
+	     .unless = SENDS_EVERY_QKEY_AS_GIVEN),
+	CASE(too_long_a_datagram_leaves_its_receive_for_the_next, ON_UD,
+	     .only_if = DROPS_LONG_MESSAGES),
+	CASE(a_datagram_for_nobody_completes, ON_UD),
+	CASE(a_queued_datagram_outlives_its_ah, ON_UD, .needs = HAS_SQD),
+	CASE(a_burst_larger_than_the_link_waits_and_loses_nothing, ON_UD),
+	{ 0 },
+};

@@ -4,7 +4,7 @@ set(CMAKE_SKIP_BUILD_RPATH ON)
 
 foreach(subject adapter wire)
 	add_executable(faults_${subject} test_${subject}.c rig.c)
-	target_link_libraries(faults_${subject} PRIVATE vs_pair test_support vs_kernel)
+	target_link_libraries(faults_${subject} PRIVATE test_fixture vs_kernel)
 endforeach()
 
 # fault_suite(SUBJECT MODEL PROVIDER LINK [OPTION...]): each has addresses of its own, for UDP's sake.

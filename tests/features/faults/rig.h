@@ -5,10 +5,7 @@
 #pragma once
 
 #include "observe/counters.h"
-#include "pair/endpoint.h"
-#include "support/suite.h"
-#include "support/verbs.h"
-#include "support/waiting.h"
+#include "support/fixture.h"
 
 enum side {
 	NEAR,
@@ -16,18 +13,16 @@ enum side {
 };
 
 struct rig {
-	struct endpoint near; /* sends */
-	struct endpoint far;
+	struct end *near; /* sends */
+	struct end *far;
 	struct counters at_start[2];
 	uint32_t sent;
 };
 
 enum {
-	RIG_DEPTH = 64,
 	RIG_MEMORY = 1 << 20,
 };
 
-bool model_is(const char *name);
 const char *device_name(enum side side);
 const char *host_name(enum side side);
 
@@ -44,7 +39,3 @@ void rig_send(struct rig *rig);
 
 /* Sends so many at once, and checks that each arrives intact and completes. */
 void rig_exchange(struct rig *rig, unsigned count);
-
-/* Takes and acknowledges the context's next event. */
-struct ibv_async_event next_event(struct ibv_context *context);
-void assert_no_event(struct ibv_context *context);

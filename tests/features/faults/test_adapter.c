@@ -3,43 +3,19 @@
 
 #include "features/faults/rig.h"
 
-static struct ibv_mr *register_bytes(const struct endpoint *endpoint, size_t offset, size_t length)
+static struct ibv_mr *register_bytes(const struct end *end, size_t offset, size_t length)
 {
-	return ibv_reg_mr(endpoint->pd, endpoint->memory + offset, length, IBV_ACCESS_LOCAL_WRITE);
+	return ibv_reg_mr(end->pd, end->memory + offset, length, IBV_ACCESS_LOCAL_WRITE);
 }
 
-static struct ibv_ah_attr address_of_peer(const struct endpoint *endpoint)
+static struct ibv_qp *add_qp(const struct end *end)
 {
-	return (struct ibv_ah_attr){ .is_global = model_is("efa"),
-				     .grh.dgid = endpoint->peer.gid,
-				     .dlid = endpoint->peer.lid,
-				     .port_num = ENDPOINT_PORT };
-}
-
-static struct ibv_qp *create_qp(const struct endpoint *endpoint)
-{
-	struct ibv_qp_init_attr attr = { .qp_type = model_is("mana") ? IBV_QPT_RC : IBV_QPT_UD,
-					 .send_cq = endpoint->cq,
-					 .recv_cq = endpoint->cq,
+	struct ibv_qp_init_attr attr = { .qp_type = adapter_has(HAS_UD) ? IBV_QPT_UD : IBV_QPT_RC,
+					 .send_cq = end->send_cq,
+					 .recv_cq = end->send_cq,
 					 .cap = { 2, 2, 1, 1, 0 } };
 
-	return ibv_create_qp(endpoint->pd, &attr);
-}
-
-static struct ibv_qp *datagram_qp_new(const struct endpoint *endpoint)
-{
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = ENDPOINT_PORT };
-	struct ibv_qp *qp = create_qp(endpoint);
-
-	assert_non_null(qp);
-	assert_int_equal(
-		ibv_modify_qp(qp, &attr,
-			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY),
-		0);
-	assert_int_equal(qp_move(qp, IBV_QPS_RTR), 0);
-	attr.qp_state = IBV_QPS_RTS;
-	assert_int_equal(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
-	return qp;
+	return ibv_create_qp(end->pd, &attr);
 }
 
 static void only_the_nth_call_fails(NO_STATE)
@@ -47,17 +23,17 @@ static void only_the_nth_call_fails(NO_STATE)
 	struct rig *rig = rig_new();
 
 	inject(NEAR, "fail=reg_mr,nth=2,errno=EPERM");
-	assert_non_null(register_bytes(&rig->far, 0, 1));
-	assert_non_null(register_bytes(&rig->near, 0, 1));
-	assert_refused(register_bytes(&rig->near, 0, 1), EPERM);
-	assert_non_null(register_bytes(&rig->near, 0, 1));
+	assert_non_null(register_bytes(rig->far, 0, 1));
+	assert_non_null(register_bytes(rig->near, 0, 1));
+	assert_refused(register_bytes(rig->near, 0, 1), EPERM);
+	assert_non_null(register_bytes(rig->near, 0, 1));
 	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_FAILED_VERBS), 1);
 }
 
 static void control_verbs_fail_and_change_nothing(NO_STATE)
 {
 	struct rig *rig = rig_new();
-	struct endpoint *near = &rig->near;
+	struct end *near = rig->near;
 	struct ibv_port_attr port;
 
 	inject(NEAR, "fail=open_device,errno=ENODEV");
@@ -67,7 +43,7 @@ static void control_verbs_fail_and_change_nothing(NO_STATE)
 	inject(NEAR, "fail=create_cq,errno=EAGAIN");
 	assert_refused(ibv_create_cq(near->context, 1, NULL, NULL, 0), EAGAIN);
 	inject(NEAR, "fail=query_port,errno=EIO");
-	assert_int_equal(ibv_query_port(near->context, ENDPOINT_PORT, &port), EIO);
+	assert_int_equal(ibv_query_port(near->context, 1, &port), EIO);
 	inject(NEAR, "fail=modify_qp,errno=ETIMEDOUT");
 	assert_int_equal(qp_move(near->qp, IBV_QPS_ERR), ETIMEDOUT);
 	inject(NEAR, "fail=dereg_mr,errno=EBUSY");
@@ -85,20 +61,19 @@ static void locked_memory_is_counted_in_pages(NO_STATE)
 	struct ibv_mr *two_pages;
 
 	inject(NEAR, "memlock=%zu", RIG_MEMORY + 2 * page);
-	assert_refused(register_bytes(&rig->near, 1, 2 * page), ENOMEM);
-	two_pages = register_bytes(&rig->near, page - 1, 2);
+	assert_refused(register_bytes(rig->near, 1, 2 * page), ENOMEM);
+	two_pages = register_bytes(rig->near, page - 1, 2);
 	assert_non_null(two_pages);
-	assert_refused(register_bytes(&rig->near, 0, 1), ENOMEM);
+	assert_refused(register_bytes(rig->near, 0, 1), ENOMEM);
 	assert_int_equal(ibv_dereg_mr(two_pages), 0);
-	assert_non_null(register_bytes(&rig->near, 0, 2 * page));
+	assert_non_null(register_bytes(rig->near, 0, 2 * page));
 }
 
 static void smaller_limits_are_reported_and_kept(NO_STATE)
 {
 	struct rig *rig = rig_new();
-	struct endpoint *near = &rig->near;
+	struct end *near = rig->near;
 	struct ibv_srq_init_attr srq = { .attr = { .max_wr = 1, .max_sge = 1 } };
-	struct ibv_ah_attr ah = address_of_peer(near);
 	struct ibv_device_attr device;
 
 	inject(NEAR, "max_pd=1,max_mr=1,max_cq=1,max_qp=2,max_ah=0,max_srq=0");
@@ -108,17 +83,16 @@ static void smaller_limits_are_reported_and_kept(NO_STATE)
 	assert_refused(ibv_alloc_pd(near->context), ENOMEM);
 	assert_refused(register_bytes(near, 0, 1), ENOMEM);
 	assert_refused(ibv_create_cq(near->context, 1, NULL, NULL, 0), ENOMEM);
-	assert_non_null(create_qp(near));
-	assert_refused(create_qp(near), ENOMEM);
-	if (!model_is("mana"))
-		assert_refused(ibv_create_ah(near->pd, &ah), ENOMEM);
-	if (model_is("hfi1"))
+	assert_non_null(add_qp(near));
+	assert_refused(add_qp(near), ENOMEM);
+	if (adapter_has(HAS_UD))
+		assert_refused(ibv_create_ah(near->pd, &near->attr.ah_attr), ENOMEM);
+	if (adapter_has(HAS_SRQ))
 		assert_refused(ibv_create_srq(near->pd, &srq), ENOMEM);
 }
 
 /* EFA's QP goes on; an RC QP is in error, and flushes the rest. */
-static void assert_second_request_ends_with(const char *name, enum ibv_wc_status status,
-					    uint32_t vendor_error)
+static void assert_second_request_ends_with(const char *name, enum ibv_wc_status status)
 {
 	struct rig *rig = rig_new();
 	uint32_t first = rig->sent;
@@ -126,20 +100,21 @@ static void assert_second_request_ends_with(const char *name, enum ibv_wc_status
 
 	inject(NEAR, "status=%s,nth=2", name);
 	rig_send(rig);
-	wc[0] = cq_next(rig->near.cq);
+	wc[0] = cq_next(rig->near->send_cq);
 	rig_send(rig);
 	rig_send(rig);
-	wc[1] = cq_next(rig->near.cq);
-	wc[2] = cq_next(rig->near.cq);
+	wc[1] = cq_next(rig->near->send_cq);
+	wc[2] = cq_next(rig->near->send_cq);
 	for (uint32_t i = 0; i < ARRAY_SIZE(wc); i++)
 		assert_int_equal(wc[i].wr_id, first + i);
 	assert_int_equal(wc[0].status, IBV_WC_SUCCESS);
 	assert_int_equal(wc[1].status, status);
-	assert_int_equal(wc[1].vendor_err, vendor_error);
-	assert_int_equal(wc[2].status, model_is("efa") ? IBV_WC_SUCCESS : IBV_WC_WR_FLUSH_ERR);
-	if (!model_is("mana"))
-		assert_int_equal(qp_query(rig->near.qp, IBV_QP_STATE).qp_state,
-				 model_is("efa") ? IBV_QPS_RTS : IBV_QPS_ERR);
+	assert_int_equal(wc[1].vendor_err, traits()->vendor_errors[status]);
+	assert_int_equal(wc[2].status,
+			 adapter_does(SURVIVES_ERRORS) ? IBV_WC_SUCCESS : IBV_WC_WR_FLUSH_ERR);
+	if (adapter_has(HAS_QUERY_QP))
+		assert_int_equal(qp_query(rig->near->qp, IBV_QP_STATE).qp_state,
+				 adapter_does(SURVIVES_ERRORS) ? IBV_QPS_RTS : IBV_QPS_ERR);
 	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_FAILED_REQUESTS), 1);
 }
 
@@ -147,68 +122,58 @@ static void assert_second_request_ends_with(const char *name, enum ibv_wc_status
 
 static void a_request_ends_with_each_status_and_its_vendor_code(NO_STATE)
 {
-	/* A code is 0 where the adapter lacks the status. hfi1 has MANA's, and gives no code. */
 	static const struct {
 		const char *name;
 		enum ibv_wc_status status;
-		uint32_t efa;
-		uint32_t mana;
+		enum ibv_qp_type only_on; /* 0 for both RC and SRD */
 	} rows[] = {
-		{ STATUS(LOC_LEN_ERR), 6, 0x10f },        { STATUS(LOC_QP_OP_ERR), 4, 0x211 },
-		{ STATUS(LOC_PROT_ERR), 5, 0x208 },       { STATUS(BAD_RESP_ERR), 12, 0 },
-		{ STATUS(REM_INV_REQ_ERR), 11, 0x003 },   { STATUS(REM_ACCESS_ERR), 7, 0x162 },
-		{ STATUS(REM_OP_ERR), 14, 0x163 },        { STATUS(RETRY_EXC_ERR), 0, 0x1c6 },
-		{ STATUS(RNR_RETRY_EXC_ERR), 10, 0x164 }, { STATUS(REM_INV_RD_REQ_ERR), 9, 0 },
-		{ STATUS(REM_ABORT_ERR), 8, 0 },          { STATUS(RESP_TIMEOUT_ERR), 13, 0 },
+		{ STATUS(LOC_LEN_ERR), 0 },
+		{ STATUS(LOC_QP_OP_ERR), 0 },
+		{ STATUS(LOC_PROT_ERR), 0 },
+		{ STATUS(REM_INV_REQ_ERR), 0 },
+		{ STATUS(REM_ACCESS_ERR), 0 },
+		{ STATUS(REM_OP_ERR), 0 },
+		{ STATUS(RNR_RETRY_EXC_ERR), 0 },
+		{ STATUS(RETRY_EXC_ERR), IBV_QPT_RC },
+		{ STATUS(BAD_RESP_ERR), IBV_QPT_DRIVER },
+		{ STATUS(REM_INV_RD_REQ_ERR), IBV_QPT_DRIVER },
+		{ STATUS(REM_ABORT_ERR), IBV_QPT_DRIVER },
+		{ STATUS(RESP_TIMEOUT_ERR), IBV_QPT_DRIVER },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		uint32_t code = model_is("efa") ? rows[i].efa : rows[i].mana;
-
-		if (code)
-			assert_second_request_ends_with(rows[i].name, rows[i].status,
-							model_is("hfi1") ? 0 : code);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		if (!rows[i].only_on || rows[i].only_on == reliable_qp_type(traits()))
+			assert_second_request_ends_with(rows[i].name, rows[i].status);
 }
 
 static void a_datagram_fails_only_as_one_could(NO_STATE)
 {
-	struct rig *rig = rig_new();
-	struct ibv_qp *qp = datagram_qp_new(&rig->near);
-	struct ibv_ah_attr address = address_of_peer(&rig->near);
-	struct ibv_sge sge = endpoint_sge(&rig->near, 0, 1);
-	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND,
-				  .send_flags = IBV_SEND_SIGNALED,
-				  .sg_list = &sge,
-				  .num_sge = 1,
-				  .wr.ud = { ibv_create_ah(rig->near.pd, &address), 2, 1 } };
-	struct ibv_send_wr *refused;
+	struct end_pair pair = PAIR(.type = IBV_QPT_UD);
 
 	inject(NEAR, "status=REM_ACCESS_ERR");
 	inject(NEAR, "status=LOC_PROT_ERR,nth=2");
-	assert_int_equal(ibv_post_send(qp, &wr, &refused), 0);
-	cq_next_success(rig->near.cq);
-	assert_int_equal(ibv_post_send(qp, &wr, &refused), 0);
-	assert_int_equal(cq_next(rig->near.cq).status, IBV_WC_LOC_PROT_ERR);
-	assert_int_equal(qp_query(qp, IBV_QP_STATE).qp_state,
-			 model_is("efa") ? IBV_QPS_RTS : IBV_QPS_SQE);
+	POST(pair.near, IBV_WR_SEND, .length = 1);
+	cq_next_success(pair.near->send_cq);
+	POST(pair.near, IBV_WR_SEND, .length = 1);
+	expect_completion(pair.near->send_cq, 0, IBV_WC_LOC_PROT_ERR);
+	assert_int_equal(end_state(pair.near),
+			 adapter_does(SURVIVES_ERRORS) ? IBV_QPS_RTS : IBV_QPS_SQE);
 }
 
 static void a_fatal_error_breaks_the_context_for_good(NO_STATE)
 {
 	struct rig *rig = rig_new();
-	struct endpoint *far = &rig->far;
-	struct ibv_sge sge = endpoint_sge(far, 0, 1);
+	struct end *far = rig->far;
 
-	endpoint_post_receive(far, 0, &sge, 1);
+	RECEIVE(far, .length = 1);
 	inject(FAR, "fatal");
-	if (model_is("mana"))
-		assert_int_equal(next_event(far->context).event_type, IBV_EVENT_QP_FATAL);
-	assert_int_equal(next_event(far->context).event_type, IBV_EVENT_DEVICE_FATAL);
-	assert_int_equal(cq_next(far->cq).status, IBV_WC_WR_FLUSH_ERR);
+	if (adapter_does(FAILS_QPS_ON_FATAL_ERROR))
+		expect_async_event(far->context, IBV_EVENT_QP_FATAL);
+	expect_async_event(far->context, IBV_EVENT_DEVICE_FATAL);
+	assert_int_equal(cq_next(far->recv_cq).status, IBV_WC_WR_FLUSH_ERR);
 	assert_refused(ibv_alloc_pd(far->context), EIO);
 	assert_refused(ibv_open_device(far->context->device), EIO);
-	assert_no_event(rig->near.context);
+	assert_no_async_event(rig->near->context);
 
 	inject(FAR, "clear");
 	assert_refused(ibv_alloc_pd(far->context), EIO);
@@ -222,7 +187,7 @@ static void a_fault_comes_on_time_to_a_process_without_qps(NO_STATE)
 	uint64_t start_ns = clock_now_ns();
 
 	inject(NEAR, "fatal,after=30ms,for=1us");
-	assert_int_equal(next_event(context).event_type, IBV_EVENT_DEVICE_FATAL);
+	expect_async_event(context, IBV_EVENT_DEVICE_FATAL);
 	assert_true(clock_now_ns() - start_ns >= 30 * NS_PER_MS);
 }
 
@@ -234,7 +199,7 @@ int main(void)
 		TEST(locked_memory_is_counted_in_pages),
 		TEST(smaller_limits_are_reported_and_kept),
 		TEST(a_request_ends_with_each_status_and_its_vendor_code),
-		TEST_IF(!model_is("mana"), a_datagram_fails_only_as_one_could),
+		TEST_IF(adapter_has(HAS_UD), a_datagram_fails_only_as_one_could),
 		TEST(a_fatal_error_breaks_the_context_for_good),
 		TEST(a_fault_comes_on_time_to_a_process_without_qps),
 	};

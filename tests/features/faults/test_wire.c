@@ -1,11 +1,12 @@
 /* Faults of packets, and outages: all that depends on the link. */
+#include <endian.h>
 #include <stdio.h>
 
 #include "features/faults/rig.h"
 
 static const char *send_opcode(void)
 {
-	return model_is("efa") ? "SEND" : "SEND_ONLY_IMM";
+	return adapter_has(HAS_RC) ? "SEND_ONLY_IMM" : "SEND";
 }
 
 static void lost_packets_are_sent_again(NO_STATE)
@@ -13,7 +14,7 @@ static void lost_packets_are_sent_again(NO_STATE)
 	struct rig *rig = rig_new();
 
 	inject(NEAR, "loss=10%%");
-	rig_exchange(rig, RIG_DEPTH);
+	rig_exchange(rig, DEPTH);
 	assert_int_not_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), 0);
 	assert_true(rig_count(rig, NEAR, COUNTER_RETRANS_PKTS) >=
 		    rig_count(rig, NEAR, COUNTER_FAULT_LOST));
@@ -42,11 +43,12 @@ static void a_reordered_packet_is_overtaken(NO_STATE)
 		for (int i = 0; i < 8; i++)
 			rig_send(rig);
 		for (uint32_t i = 0; i < 8; i++) {
-			was_overtaken |= cq_next_success(rig->far.cq).imm_data != first + i;
-			cq_next_success(rig->near.cq);
+			was_overtaken |=
+				be32toh(cq_next_success(rig->far->recv_cq).imm_data) != first + i;
+			cq_next_success(rig->near->send_cq);
 		}
 		/* SRD shows it to the program, and RC does not. */
-		if (!model_is("efa")) {
+		if (adapter_has(HAS_RC)) {
 			assert_false(was_overtaken);
 			was_overtaken = rig_count(rig, FAR, COUNTER_DROP_OUT_OF_SEQUENCE);
 		}
@@ -101,7 +103,7 @@ static void a_dropped_ack_is_asked_for_again(NO_STATE)
 	assert_int_not_equal(rig_count(rig, FAR, COUNTER_RX_DUPLICATES), 0);
 }
 
-static void a_fault_for_one_peer_spares_the_others(NO_STATE)
+static void a_fault_for_one_peer_leaves_the_others_alone(NO_STATE)
 {
 	struct rig *rig = rig_new();
 
@@ -115,9 +117,9 @@ static void a_fault_for_one_peer_spares_the_others(NO_STATE)
 static void assert_far_end_is_silent(struct rig *rig)
 {
 	rig_send(rig);
-	assert_int_equal(cq_next(rig->near.cq).status,
-			 model_is("efa") ? IBV_WC_RESP_TIMEOUT_ERR : IBV_WC_RETRY_EXC_ERR);
-	assert_cq_stays_empty(rig->far.cq);
+	assert_int_equal(cq_next(rig->near->send_cq).status,
+			 adapter_has(HAS_RC) ? IBV_WC_RETRY_EXC_ERR : IBV_WC_RESP_TIMEOUT_ERR);
+	assert_cq_stays_empty(rig->far->recv_cq);
 }
 
 static void assert_port_state(enum side side, struct ibv_context *context, bool is_down)
@@ -127,9 +129,9 @@ static void assert_port_state(enum side side, struct ibv_context *context, bool 
 	char text[32] = "";
 	FILE *file;
 
-	assert_int_equal(ibv_query_port(context, ENDPOINT_PORT, &port), 0);
+	assert_int_equal(ibv_query_port(context, 1, &port), 0);
 	assert_int_equal(port.state, is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE);
-	assert_int_equal(port.phys_state, !is_down ? 5 : model_is("mana") ? 3 : 2);
+	assert_int_equal(port.phys_state, is_down ? traits()->phys_state_when_down : 5);
 	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/state", device_name(side));
 	file = fopen(path, "r");
 	assert_non_null(file);
@@ -138,18 +140,12 @@ static void assert_port_state(enum side side, struct ibv_context *context, bool 
 	assert_string_equal(text, is_down ? "1: DOWN\n" : "4: ACTIVE\n");
 }
 
-/* EFA's driver knows nothing of its link. */
 static void expect_port_event(struct ibv_context *context, enum ibv_event_type type)
 {
-	struct ibv_async_event event;
-
-	if (model_is("efa")) {
-		assert_no_event(context);
-		return;
-	}
-	event = next_event(context);
-	assert_int_equal(event.event_type, type);
-	assert_int_equal(event.element.port_num, ENDPOINT_PORT);
+	if (adapter_has(HAS_PORT_EVENTS))
+		expect_async_event(context, type);
+	else
+		assert_no_async_event(context);
 }
 
 static void a_port_goes_down_and_comes_up(NO_STATE)
@@ -157,13 +153,13 @@ static void a_port_goes_down_and_comes_up(NO_STATE)
 	struct rig *rig = rig_new();
 
 	inject(FAR, "port=down");
-	expect_port_event(rig->far.context, IBV_EVENT_PORT_ERR);
-	assert_port_state(FAR, rig->far.context, !model_is("efa"));
-	assert_port_state(NEAR, rig->near.context, false);
+	expect_port_event(rig->far->context, IBV_EVENT_PORT_ERR);
+	assert_port_state(FAR, rig->far->context, adapter_has(HAS_PORT_EVENTS));
+	assert_port_state(NEAR, rig->near->context, false);
 	inject(FAR, "port=up");
-	expect_port_event(rig->far.context, IBV_EVENT_PORT_ACTIVE);
-	assert_port_state(FAR, rig->far.context, false);
-	assert_no_event(rig->near.context);
+	expect_port_event(rig->far->context, IBV_EVENT_PORT_ACTIVE);
+	assert_port_state(FAR, rig->far->context, false);
+	assert_no_async_event(rig->near->context);
 	rig_exchange(rig, 4);
 }
 
@@ -176,16 +172,16 @@ static void a_port_that_is_down_hears_nothing(NO_STATE)
 	assert_int_not_equal(rig_count(rig, FAR, COUNTER_FAULT_CUT_OFF), 0);
 }
 
-static void traffic_rides_out_a_short_outage_that_its_packets_start(NO_STATE)
+static void traffic_survives_a_short_outage_that_its_packets_start(NO_STATE)
 {
 	struct rig *rig = rig_new();
 
 	inject(NEAR, "port=down,after=3pkts,for=2ms");
-	assert_no_event(rig->near.context);
+	assert_no_async_event(rig->near->context);
 	rig_exchange(rig, 16);
-	expect_port_event(rig->near.context, IBV_EVENT_PORT_ERR);
-	expect_port_event(rig->near.context, IBV_EVENT_PORT_ACTIVE);
-	assert_no_event(rig->near.context);
+	expect_port_event(rig->near->context, IBV_EVENT_PORT_ERR);
+	expect_port_event(rig->near->context, IBV_EVENT_PORT_ACTIVE);
+	assert_no_async_event(rig->near->context);
 }
 
 static void a_partition_is_silent(NO_STATE)
@@ -195,8 +191,8 @@ static void a_partition_is_silent(NO_STATE)
 	inject(NEAR, "partition=%s", host_name(FAR));
 	assert_far_end_is_silent(rig);
 	assert_int_not_equal(rig_count(rig, NEAR, COUNTER_FAULT_CUT_OFF), 0);
-	assert_port_state(NEAR, rig->near.context, false);
-	assert_no_event(rig->near.context);
+	assert_port_state(NEAR, rig->near->context, false);
+	assert_no_async_event(rig->near->context);
 }
 
 int main(void)
@@ -209,10 +205,10 @@ int main(void)
 		TEST(corrupt_packets_are_counted_drops_at_the_receiver),
 		TEST(exactly_the_nth_packet_is_dropped),
 		TEST(a_dropped_ack_is_asked_for_again),
-		TEST(a_fault_for_one_peer_spares_the_others),
+		TEST(a_fault_for_one_peer_leaves_the_others_alone),
 		TEST(a_port_goes_down_and_comes_up),
 		TEST(a_port_that_is_down_hears_nothing),
-		TEST(traffic_rides_out_a_short_outage_that_its_packets_start),
+		TEST(traffic_survives_a_short_outage_that_its_packets_start),
 		TEST(a_partition_is_silent),
 	};
 

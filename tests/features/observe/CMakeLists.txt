@@ -1,5 +1,7 @@
-verbsim_client(idle_queues idle_queues.c)
-target_link_libraries(idle_queues PRIVATE vs_pair)
+set(CMAKE_SKIP_BUILD_RPATH ON)
+
+add_executable(idle_queues idle_queues.c)
+target_link_libraries(idle_queues PRIVATE test_fixture)
 
 # observe_test(SCRIPT ARG...)
 function(observe_test script)

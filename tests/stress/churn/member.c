@@ -18,6 +18,7 @@
 
 #include "pair/must.h"
 #include "session.h"
+#include "support/traits.h"
 #include "util/bits.h"
 
 #define IDLE_NS (10 * NS_PER_MS)
@@ -237,7 +238,7 @@ int main(int argc, char **argv)
 		.kind = qp_kind_find(board->model),
 		.run = (unsigned)strtoul(argv[1], NULL, 0),
 		.host = (unsigned)strtoul(argv[2], NULL, 0),
-		.may_use_cm = strcmp(board->model, "efa") != 0,
+		.may_use_cm = traits_of(board->model)->features & HAS_RDMA_CM,
 		.fork = fork_child,
 	};
 	random.state = strtoull(argv[3], NULL, 0);

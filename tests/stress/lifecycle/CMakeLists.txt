@@ -7,7 +7,7 @@ endif()
 
 add_library(lifecycle_scenarios STATIC cm_scenario.c scope.c objects.c verbs_scenario.c)
 target_include_directories(lifecycle_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(lifecycle_scenarios PUBLIC vs_pair ${SYSTEM_RDMACM_LIBRARY})
+target_link_libraries(lifecycle_scenarios PUBLIC vs_pair test_traits ${SYSTEM_RDMACM_LIBRARY})
 
 add_library(failure_points SHARED interposers.c points.c)
 target_include_directories(failure_points PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)

@@ -135,7 +135,7 @@ void rdma_cm_scenario(void *argument)
 	await(channel, RDMA_CM_EVENT_DISCONNECTED);
 	STEP(rdma_disconnect(server));
 	await(channel, RDMA_CM_EVENT_DISCONNECTED);
-	if (scenario->traits->has_all_verbs)
+	if (scenario->traits->features & HAS_MULTICAST)
 		join_and_leave(channel, scenario->traits->model);
 	scenario->contexts[0] = client->verbs;
 	scenario->contexts[1] = server->verbs;

@@ -6,6 +6,7 @@
 
 #include "pair/must.h"
 #include "pair/pattern.h"
+#include "support/qp_mask.h"
 #include "util/bits.h"
 
 enum {
@@ -14,20 +15,6 @@ enum {
 	EVENT_WAIT_LIMIT_MS = 30000,
 	READ_AND_WRITE = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
 };
-
-const struct adapter_traits *traits_of(const char *model)
-{
-	static const struct adapter_traits all[] = {
-		{ "efa", IBV_QPT_DRIVER, false, false },
-		{ "mana", IBV_QPT_RC, true, false },
-		{ "hfi1", IBV_QPT_RC, true, true },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-		if (strcmp(model, all[i].model) == 0)
-			return &all[i];
-	errx(EXIT_FAILURE, "there is no model '%s'", model);
-}
 
 static int free_device_list(struct ibv_device **devices)
 {
@@ -49,7 +36,7 @@ void open_both(struct ibv_context *contexts[2])
 static unsigned access_of(const struct endpoint *end)
 {
 	return READ_AND_WRITE |
-	       (traits_of(end->kind->model)->has_all_verbs ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+	       (traits_of(end->kind->model)->features & HAS_ATOMICS ? IBV_ACCESS_REMOTE_ATOMIC : 0);
 }
 
 void end_register(struct endpoint *end, size_t bytes)
@@ -112,21 +99,8 @@ struct ibv_srq *end_create_srq(const struct endpoint *end)
 
 static void enter_states(struct ibv_qp *qp, struct ibv_qp_attr *attr)
 {
-	static const int connected[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
-	};
-	static const int datagram[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN,
-	};
-	const int *masks = qp->qp_type == IBV_QPT_RC ? connected : datagram;
-
 	for (attr->qp_state = IBV_QPS_INIT; attr->qp_state <= IBV_QPS_RTS; attr->qp_state++)
-		DO(ibv_modify_qp(qp, attr, IBV_QP_STATE | masks[attr->qp_state]));
+		DO(ibv_modify_qp(qp, attr, qp_required_mask(qp->qp_type, attr->qp_state)));
 }
 
 void end_aim(struct endpoint *end, const struct endpoint *peer)

@@ -1,24 +1,14 @@
-/* Verbs objects that last as long as the current scope. tools/pair makes them too, but never
- * retries.
- */
+/* Verbs objects that last as long as the current scope. Unlike tools/pair, this repeats a call that
+ * an injected failure has refused. */
 #pragma once
 
 #include "pair/endpoint.h"
 #include "stress/lifecycle/scope.h"
+#include "support/traits.h"
 
 enum {
 	QKEY = 0x5eed, /* as tools/pair posts with */
 };
-
-/* What differs between the adapters. */
-struct adapter_traits {
-	const char *model;
-	enum ibv_qp_type reliable_type;
-	bool has_rdma_cm;
-	bool has_all_verbs; /* SRQs, resizing, atomics and multicast */
-};
-
-const struct adapter_traits *traits_of(const char *model);
 
 /* The run's two adapters, which are different hosts. */
 void open_both(struct ibv_context *contexts[2]);

@@ -109,15 +109,20 @@ static void multicast(void *argument)
 	expect_pattern(end.memory + DATAGRAM_BYTES + GRH_BYTES, DATAGRAM_BYTES, end.qp->qp_num);
 }
 
-static void use_optional_verbs(struct endpoint ends[2], bool sleeps)
+static void use_optional_verbs(struct endpoint ends[2], unsigned features, bool sleeps)
 {
 	struct ibv_srq_attr larger = { .max_wr = 2 * DEPTH };
 
-	add_atomically(ends, sleeps);
-	DO(ibv_resize_cq(ends[0].cq, 2 * ends[0].cq->cqe));
-	DO(ibv_modify_srq(ends[1].qp->srq, &larger, IBV_SRQ_MAX_WR));
-	send_verified(&ends[0], &ends[1], DATAGRAM_BYTES, sleeps);
-	scope_run(multicast, &ends[0]);
+	if (features & HAS_ATOMICS)
+		add_atomically(ends, sleeps);
+	if (features & HAS_CQ_RESIZE)
+		DO(ibv_resize_cq(ends[0].cq, 2 * ends[0].cq->cqe));
+	if (features & HAS_SRQ_RESIZE)
+		DO(ibv_modify_srq(ends[1].qp->srq, &larger, IBV_SRQ_MAX_WR));
+	if (features & (HAS_CQ_RESIZE | HAS_SRQ_RESIZE))
+		send_verified(&ends[0], &ends[1], DATAGRAM_BYTES, sleeps);
+	if (features & HAS_MULTICAST)
+		scope_run(multicast, &ends[0]);
 }
 
 static void query(const struct endpoint *end)
@@ -134,15 +139,15 @@ void verbs_scenario(void *argument)
 	static const uint32_t send_lengths[] = { 4000, 8, 8192, 100 };
 	static const uint32_t rdma_lengths[] = { MEMORY_BYTES, 8, 20000, 3000 };
 	struct scenario scenario = *(struct scenario *)argument;
-	const struct adapter_traits *traits = scenario.traits;
+	const struct adapter_traits *adapter = scenario.traits;
 	struct endpoint ends[2];
 
 	if (!scenario.contexts[0])
 		open_both(scenario.contexts);
 	for (int i = 0; i < 2; i++) {
-		end_open(&ends[i], scenario.contexts[i], traits->model, DEPTH, MEMORY_BYTES);
-		end_create_qp(&ends[i], traits->reliable_type,
-			      i && traits->has_all_verbs ? end_create_srq(&ends[i]) : NULL);
+		end_open(&ends[i], scenario.contexts[i], adapter->model, DEPTH, MEMORY_BYTES);
+		end_create_qp(&ends[i], reliable_qp_type(adapter),
+			      i && (adapter->features & HAS_SRQ) ? end_create_srq(&ends[i]) : NULL);
 	}
 	end_aim(&ends[0], &ends[1]);
 	end_aim(&ends[1], &ends[0]);
@@ -155,7 +160,6 @@ void verbs_scenario(void *argument)
 		move_verified(ends, IBV_WR_RDMA_WRITE, rdma_length, scenario.sleeps);
 		move_verified(ends, IBV_WR_RDMA_READ, rdma_length, scenario.sleeps);
 	}
-	if (traits->has_all_verbs)
-		use_optional_verbs(ends, scenario.sleeps);
+	use_optional_verbs(ends, adapter->features, scenario.sleeps);
 	query(&ends[0]);
 }

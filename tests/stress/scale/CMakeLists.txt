@@ -5,17 +5,18 @@ if(NOT SYSTEM_RDMACM_LIBRARY)
 	return()
 endif()
 
-add_library(scale_support STATIC adapter.c queues.c)
-target_link_libraries(scale_support PUBLIC vs_pair test_support)
+set(CMAKE_SKIP_BUILD_RPATH ON)
 
 verbsim_client(scale connections.c figures.c qp_set.c main.c memory.c processes.c qps.c workload.c)
-target_link_libraries(scale PRIVATE scale_support ${SYSTEM_RDMACM_LIBRARY})
+target_link_libraries(scale PRIVATE vs_pair test_fixture ${SYSTEM_RDMACM_LIBRARY})
+# vs_pair brings our libibverbs, which lacks the private symbols of the fixture's libefa.
+target_link_options(scale PRIVATE LINKER:--allow-shlib-undefined)
 
 foreach(subject counts depths)
-	verbsim_client(scale_${subject} test_${subject}.c)
-	target_link_libraries(scale_${subject} PRIVATE scale_support)
+	add_executable(scale_${subject} test_${subject}.c)
+	target_link_libraries(scale_${subject} PRIVATE test_fixture)
 	foreach(model ${MODELS})
-		verbsim_test(scale.${subject}.${model} scale env TEST_MODEL=${model}
+		verbsim_test(scale.${subject}.${model} scale
 			${with_provider} builtin --device ${model}
 			-- $<TARGET_FILE:scale_${subject}>)
 	endforeach()

@@ -14,11 +14,12 @@
 #include "figures.h"
 #include "pair/must.h"
 #include "pair/pattern.h"
-#include "queues.h"
+#include "support/end.h"
+#include "support/traits.h"
 #include "workload.h"
 
 enum {
-	DEPTH = 4,
+	QUEUE_DEPTH = 4,
 	MESSAGE_BYTES = 4000,
 };
 
@@ -54,7 +55,7 @@ static void be_spoke(const struct qp_kind *kind, struct meeting *meeting, uint32
 {
 	struct endpoint spoke;
 
-	endpoint_open(&spoke, kind, DEPTH, MESSAGE_BYTES);
+	endpoint_open(&spoke, kind, QUEUE_DEPTH, MESSAGE_BYTES);
 	meeting->ends[index].spoke = endpoint_address_of(&spoke);
 	meet(meeting);
 	spoke.peer = meeting->ends[index].hub;
@@ -114,7 +115,7 @@ static void be_hub(const struct workload *workload, const struct pair *latecomer
 	struct meeting *meeting = meeting_open(workload->count);
 
 	fork_spokes(workload, meeting);
-	endpoint_open(hubs, workload->kind, DEPTH, MESSAGE_BYTES);
+	endpoint_open(hubs, workload->kind, QUEUE_DEPTH, MESSAGE_BYTES);
 	for (uint32_t i = 1; i < workload->count; i++) {
 		hubs[i] = hubs[0];
 		workload->kind->create(&hubs[i]);
@@ -153,9 +154,14 @@ void load_processes(const struct workload *workload)
 static void expect_no_slot(const struct qp_kind *kind, struct ibv_context *context)
 {
 	struct ibv_pd *pd = must_exist(ibv_alloc_pd(context), "ibv_alloc_pd");
-	struct ibv_cq *cq = must_exist(ibv_create_cq(context, 2 * DEPTH, NULL, NULL, 0), "a CQ");
+	struct ibv_cq *cq =
+		must_exist(ibv_create_cq(context, 2 * QUEUE_DEPTH, NULL, NULL, 0), "a CQ");
+	struct ibv_qp_init_attr attr = { .qp_type = reliable_qp_type(traits_of(kind->model)),
+					 .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, 0 } };
 
-	if (queues_create_qp(kind, pd, cq, cq, (struct ibv_qp_cap){ DEPTH, DEPTH, 1, 1, 0 }))
+	if (qp_create(pd, &attr))
 		errx(EXIT_FAILURE, "one process too many has got a QP");
 	if (errno != ENOMEM)
 		err(EXIT_FAILURE, "one process too many should have got ENOMEM");
@@ -173,7 +179,7 @@ static void be_latecomer(const struct qp_kind *kind, const struct pair *hub)
 	expect_no_slot(kind, context);
 	pair_sync(hub);
 	pair_sync(hub);
-	endpoint_open_on(&own, context, kind, DEPTH, MESSAGE_BYTES);
+	endpoint_open_on(&own, context, kind, QUEUE_DEPTH, MESSAGE_BYTES);
 	endpoint_connect(&own, NULL);
 	move_one(&own, IBV_WR_RDMA_WRITE);
 }

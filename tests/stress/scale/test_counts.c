@@ -1,27 +1,34 @@
 /* As many of each object as the adapter reports can be made, and one more is refused. */
-#include "adapter.h"
-#include "pair/endpoint.h"
+#include "support/fixture.h"
+#include "support/qp_mask.h"
 
 enum {
 	FIRST_MULTICAST_LID = 0xc000,
 	MULTICAST_LIDS = 0x3fff,
 };
 
-static struct adapter adapter;
+static struct ibv_context *context;
+static struct ibv_device_attr limits;
 static struct ibv_pd *pd;
 static struct ibv_cq *cq;
 
+static void open_context(void)
+{
+	context = adapter_open(0);
+	assert_int_equal(ibv_query_device(context, &limits), 0);
+}
+
 static void open_with_pd(void)
 {
-	adapter = adapter_open();
-	pd = ibv_alloc_pd(adapter.context);
+	open_context();
+	pd = ibv_alloc_pd(context);
 	assert_non_null(pd);
 }
 
 static void open_with_cq(void)
 {
 	open_with_pd();
-	cq = ibv_create_cq(adapter.context, 1, NULL, NULL, 0);
+	cq = ibv_create_cq(context, 1, NULL, NULL, 0);
 	assert_non_null(cq);
 }
 
@@ -49,7 +56,7 @@ static void fill(int limit, void *(*make)(uint32_t index), int (*destroy)(void *
 static void *make_pd(uint32_t index)
 {
 	(void)index;
-	return ibv_alloc_pd(adapter.context);
+	return ibv_alloc_pd(context);
 }
 
 static int destroy_pd(void *object)
@@ -59,8 +66,8 @@ static int destroy_pd(void *object)
 
 static void protection_domains(NO_STATE)
 {
-	adapter = adapter_open();
-	fill(adapter.limits.max_pd, make_pd, destroy_pd);
+	open_context();
+	fill(limits.max_pd, make_pd, destroy_pd);
 }
 
 static void *make_mr(uint32_t index)
@@ -78,13 +85,13 @@ static int destroy_mr(void *object)
 static void memory_regions(NO_STATE)
 {
 	open_with_pd();
-	fill(adapter.limits.max_mr, make_mr, destroy_mr);
+	fill(limits.max_mr, make_mr, destroy_mr);
 }
 
 static void *make_cq(uint32_t index)
 {
 	(void)index;
-	return ibv_create_cq(adapter.context, 1, NULL, NULL, 0);
+	return ibv_create_cq(context, 1, NULL, NULL, 0);
 }
 
 static int destroy_cq(void *object)
@@ -95,14 +102,19 @@ static int destroy_cq(void *object)
 /* hfi1 allows twice as many as Linux lets a process have mappings. */
 static void completion_queues(NO_STATE)
 {
-	adapter = adapter_open();
-	fill(adapter.limits.max_cq, make_cq, destroy_cq);
+	open_context();
+	fill(limits.max_cq, make_cq, destroy_cq);
 }
 
 static void *make_qp(uint32_t index)
 {
+	struct ibv_qp_init_attr attr = { .qp_type = reliable_qp_type(traits()),
+					 .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { 1, 1, 1, 1, 0 } };
+
 	(void)index;
-	return queues_create_qp(adapter.kind, pd, cq, cq, (struct ibv_qp_cap){ 1, 1, 1, 1, 0 });
+	return qp_create(pd, &attr);
 }
 
 static int destroy_qp(void *object)
@@ -113,7 +125,7 @@ static int destroy_qp(void *object)
 static void queue_pairs(NO_STATE)
 {
 	open_with_cq();
-	fill(adapter.limits.max_qp, make_qp, destroy_qp);
+	fill(limits.max_qp, make_qp, destroy_qp);
 }
 
 static union ibv_gid numbered_gid(uint16_t prefix, uint32_t index)
@@ -127,7 +139,7 @@ static void *make_ah(uint32_t index)
 	return ibv_create_ah(pd, &(struct ibv_ah_attr){ .grh.dgid = numbered_gid(0xfe80, index),
 							.is_global = 1,
 							.dlid = 1,
-							.port_num = ENDPOINT_PORT });
+							.port_num = 1 });
 }
 
 static int destroy_ah(void *object)
@@ -139,10 +151,10 @@ static void address_handles(NO_STATE)
 {
 	open_with_pd();
 	/* MANA reports no limit, and has no QP that could use one. */
-	if (adapter.limits.max_ah == INT32_MAX)
+	if (limits.max_ah == INT32_MAX)
 		assert_refused(make_ah(0), EOPNOTSUPP);
 	else
-		fill(adapter.limits.max_ah, make_ah, destroy_ah);
+		fill(limits.max_ah, make_ah, destroy_ah);
 }
 
 static void *make_srq(uint32_t index)
@@ -159,8 +171,8 @@ static int destroy_srq(void *object)
 static void shared_receive_queues(NO_STATE)
 {
 	open_with_pd();
-	if (adapter.limits.max_srq)
-		fill(adapter.limits.max_srq, make_srq, destroy_srq);
+	if (limits.max_srq)
+		fill(limits.max_srq, make_srq, destroy_srq);
 	else
 		assert_refused(make_srq(0), EOPNOTSUPP);
 }
@@ -170,14 +182,11 @@ static struct ibv_qp *make_datagram_qp(void)
 	struct ibv_qp_init_attr init = {
 		.qp_type = IBV_QPT_UD, .send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1, 0 }
 	};
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = ENDPOINT_PORT };
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1 };
 	struct ibv_qp *qp = ibv_create_qp(pd, &init);
 
 	assert_non_null(qp);
-	assert_int_equal(
-		ibv_modify_qp(qp, &attr,
-			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY),
-		0);
+	assert_int_equal(ibv_modify_qp(qp, &attr, qp_required_mask(IBV_QPT_UD, IBV_QPS_INIT)), 0);
 	return qp;
 }
 
@@ -192,7 +201,7 @@ static int change_group(int (*verb)(struct ibv_qp *, const union ibv_gid *, uint
 static void change_all_groups(int (*verb)(struct ibv_qp *, const union ibv_gid *, uint16_t),
 			      struct ibv_qp *qp)
 {
-	for (int group = 0; group < adapter.limits.max_mcast_grp; group++)
+	for (int group = 0; group < limits.max_mcast_grp; group++)
 		assert_int_equal(change_group(verb, qp, group), 0);
 }
 
@@ -203,8 +212,8 @@ static void multicast_groups(NO_STATE)
 	open_with_cq();
 	qp = make_datagram_qp();
 	change_all_groups(ibv_attach_mcast, qp);
-	assert_int_equal(change_group(ibv_attach_mcast, qp, adapter.limits.max_mcast_grp), ENOMEM);
-	for (int members = 1; members < adapter.limits.max_mcast_qp_attach; members++)
+	assert_int_equal(change_group(ibv_attach_mcast, qp, limits.max_mcast_grp), ENOMEM);
+	for (int members = 1; members < limits.max_mcast_qp_attach; members++)
 		change_all_groups(ibv_attach_mcast, make_datagram_qp());
 	assert_int_equal(change_group(ibv_attach_mcast, make_datagram_qp(), 0), ENOMEM);
 	change_all_groups(ibv_detach_mcast, qp);
@@ -214,10 +223,14 @@ static void multicast_groups(NO_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(protection_domains), TEST(memory_regions),  TEST(completion_queues),
-		TEST(queue_pairs),        TEST(address_handles), TEST(shared_receive_queues),
+		TEST(protection_domains),
+		TEST(memory_regions),
+		TEST(completion_queues),
+		TEST(queue_pairs),
+		TEST(address_handles),
+		TEST(shared_receive_queues),
+		TEST_IF(adapter_has(HAS_MULTICAST), multicast_groups),
 	};
-	const struct CMUnitTest multicast_tests[] = { TEST(multicast_groups) };
 
-	return RUN_SUITE(tests) + (adapter_is("hfi1") ? RUN_SUITE(multicast_tests) : 0);
+	return RUN_SUITE(tests);
 }

@@ -4,9 +4,7 @@
  */
 #include <infiniband/efadv.h>
 
-#include "adapter.h"
-#include "pair/endpoint.h"
-#include "support/verbs.h"
+#include "support/fixture.h"
 
 enum {
 	SHALLOW = 32,
@@ -15,26 +13,26 @@ enum {
 };
 
 struct loop {
-	struct adapter adapter;
+	struct ibv_context *context;
+	struct ibv_device_attr limits;
 	struct ibv_qp_cap deepest;
-	struct endpoint endpoint; /* whose CQ is for sends */
-	struct ibv_cq *recv_cq;
-	struct ibv_srq *srq;
+	struct end *end;
 	uint32_t count; /* of messages: the memory has each one's source, then each one's target */
 };
 
 static struct loop loop_open(void)
 {
-	struct loop loop = { .adapter = adapter_open() };
-	const struct ibv_device_attr *limits = &loop.adapter.limits;
+	struct loop loop = { .context = adapter_open(0) };
+	const struct ibv_device_attr *limits = &loop.limits;
 	struct efadv_device_attr efa;
 
+	assert_int_equal(ibv_query_device(loop.context, &loop.limits), 0);
 	loop.deepest = (struct ibv_qp_cap){ limits->max_qp_wr, limits->max_qp_wr, limits->max_sge,
 					    limits->max_sge, 0 };
 	if (adapter_is("mana"))
 		loop.deepest.max_send_sge = MANA_LONGEST_SEND_SGES;
 	if (adapter_is("efa")) {
-		assert_int_equal(efadv_query_device(loop.adapter.context, &efa, sizeof(efa)), 0);
+		assert_int_equal(efadv_query_device(loop.context, &efa, sizeof(efa)), 0);
 		/* The receive queue's limit counts SGEs. */
 		loop.deepest =
 			(struct ibv_qp_cap){ efa.max_sq_wr, efa.max_rq_wr, efa.max_sq_sge, 1, 0 };
@@ -44,62 +42,57 @@ static struct loop loop_open(void)
 
 static struct ibv_cq *make_cq(const struct loop *loop, uint32_t depth)
 {
-	return ibv_create_cq(loop->adapter.context, (int)depth, NULL, NULL, 0);
+	return ibv_create_cq(loop->context, (int)depth, NULL, NULL, 0);
 }
 
 static uint64_t *word_at(const struct loop *loop, uint32_t index)
 {
-	return (uint64_t *)loop->endpoint.memory + index;
+	return (uint64_t *)loop->end->memory + index;
 }
 
 static void loop_prepare(struct loop *loop, uint32_t count)
 {
-	struct endpoint *endpoint = &loop->endpoint;
+	struct end queues = { .context = loop->context,
+			      .send_cq = make_cq(loop, loop->deepest.max_send_wr),
+			      .recv_cq = make_cq(loop, count) };
 
+	assert_true(queues.send_cq && queues.recv_cq);
 	loop->count = count;
-	endpoint_open_on(endpoint, loop->adapter.context, loop->adapter.kind, SHALLOW,
-			 2 * sizeof(uint64_t) * count);
+	loop->end =
+		end_prepare((struct end_options){ .beside = &queues,
+						  .shares_cqs = true,
+						  .memory_size = 2 * sizeof(uint64_t) * count });
 	for (uint32_t i = 0; i < count; i++)
 		*word_at(loop, i) = ~(uint64_t)i;
-	endpoint->cq = make_cq(loop, loop->deepest.max_send_wr);
-	loop->recv_cq = make_cq(loop, count);
-	assert_true(endpoint->cq && loop->recv_cq);
 }
 
 static struct ibv_qp *make_qp(const struct loop *loop, struct ibv_qp_cap cap)
 {
-	return queues_create_qp(loop->adapter.kind, loop->endpoint.pd, loop->endpoint.cq,
-				loop->recv_cq, cap);
+	struct ibv_qp_init_attr attr = { .qp_type = reliable_qp_type(traits()),
+					 .send_cq = loop->end->send_cq,
+					 .recv_cq = loop->end->recv_cq,
+					 .cap = cap };
+
+	return qp_create(loop->end->pd, &attr);
 }
 
 static void loop_connect(struct loop *loop, struct ibv_qp *qp)
 {
-	assert_non_null(qp);
-	loop->endpoint.qp = qp;
-	endpoint_connect(&loop->endpoint, NULL);
+	end_set_qp(loop->end, qp);
+	end_connect(loop->end, loop->end->own);
 }
 
 static int post_send(struct loop *loop, uint32_t index)
 {
-	struct ibv_sge sge =
-		endpoint_sge(&loop->endpoint, index * sizeof(uint64_t), sizeof(uint64_t));
-
-	return loop->adapter.kind->post(&loop->endpoint,
-					&(struct ibv_send_wr){ .sg_list = &sge,
-							       .num_sge = 1,
-							       .opcode = IBV_WR_SEND,
-							       .send_flags = IBV_SEND_SIGNALED });
+	return TRY_POST(loop->end, IBV_WR_SEND, .offset = index * sizeof(uint64_t),
+			.length = sizeof(uint64_t));
 }
 
 static int post_receive(struct loop *loop, uint32_t index)
 {
-	struct ibv_sge sge = endpoint_sge(&loop->endpoint, (loop->count + index) * sizeof(uint64_t),
-					  sizeof(uint64_t));
-	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = &sge, .num_sge = 1 };
-	struct ibv_recv_wr *refused;
-
-	return loop->srq ? ibv_post_srq_recv(loop->srq, &wr, &refused)
-			 : ibv_post_recv(loop->endpoint.qp, &wr, &refused);
+	return TRY_RECEIVE(loop->end, .id = index,
+			   .offset = (loop->count + index) * sizeof(uint64_t),
+			   .length = sizeof(uint64_t));
 }
 
 static void post_each(struct loop *loop, int (*post)(struct loop *, uint32_t), uint32_t first,
@@ -111,10 +104,8 @@ static void post_each(struct loop *loop, int (*post)(struct loop *, uint32_t), u
 
 static void await_sends(struct loop *loop, uint32_t count)
 {
-	struct ibv_wc wcs[SHALLOW];
-
-	while (count)
-		count -= endpoint_wait(&loop->endpoint, wcs, SHALLOW);
+	while (count--)
+		cq_next_success(loop->end->send_cq);
 }
 
 static void send_all(struct loop *loop, bool posts_receives)
@@ -128,19 +119,19 @@ static void send_all(struct loop *loop, bool posts_receives)
 	}
 }
 
-/* SRD keeps no order, so each message strikes itself off among the sources. */
+/* SRD keeps no order, so each message that has arrived is cleared among the sources. */
 static void assert_all_received(struct loop *loop)
 {
 	for (uint32_t i = 0; i < loop->count; i++) {
-		struct ibv_wc wc = cq_next_success(loop->recv_cq);
+		struct ibv_wc wc = cq_next_success(loop->end->recv_cq);
 		uint64_t sent = ~*word_at(loop, loop->count + i);
 
 		assert_int_equal(wc.wr_id, i);
-		assert_true(sent == i || !loop->adapter.kind->keeps_order);
+		assert_true(sent == i || !adapter_has(HAS_RC));
 		assert_true(sent < loop->count && *word_at(loop, sent));
 		*word_at(loop, sent) = 0;
 	}
-	assert_cq_stays_empty(loop->recv_cq);
+	assert_cq_stays_empty(loop->end->recv_cq);
 }
 
 /* Sends stay in their queue until there are receives. */
@@ -186,7 +177,7 @@ static void completion_queue(NO_STATE)
 {
 	struct loop loop = loop_open();
 
-	loop_prepare(&loop, loop.adapter.limits.max_cqe);
+	loop_prepare(&loop, loop.limits.max_cqe);
 	/* A provider may free a receive's slot only when its completion is polled. */
 	loop_connect(&loop, make_qp(&loop, (struct ibv_qp_cap){ SHALLOW, loop.deepest.max_recv_wr,
 								1, 1, 0 }));
@@ -203,26 +194,29 @@ static void completion_queue(NO_STATE)
 static void shared_receive_queue(NO_STATE)
 {
 	struct loop loop = loop_open();
-	struct ibv_srq_init_attr shared = { .attr = { loop.adapter.limits.max_srq_wr, 1, 0 } };
+	struct ibv_srq_init_attr shared = { .attr = { loop.limits.max_srq_wr, 1, 0 } };
 	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC, .cap = { SHALLOW, 0, 1, 0, 0 } };
 
 	loop_prepare(&loop, shared.attr.max_wr);
-	attr.srq = loop.srq = ibv_create_srq(loop.endpoint.pd, &shared);
-	assert_non_null(loop.srq);
-	attr.send_cq = loop.endpoint.cq;
-	attr.recv_cq = loop.recv_cq;
-	loop_connect(&loop, ibv_create_qp(loop.endpoint.pd, &attr));
+	attr.srq = ibv_create_srq(loop.end->pd, &shared);
+	assert_non_null(attr.srq);
+	attr.send_cq = loop.end->send_cq;
+	attr.recv_cq = loop.end->recv_cq;
+	loop_connect(&loop, ibv_create_qp(loop.end->pd, &attr));
 	fill_and_drain_receives(&loop);
 
 	shared.attr.max_wr++;
-	assert_refused(ibv_create_srq(loop.endpoint.pd, &shared), EINVAL);
+	assert_refused(ibv_create_srq(loop.end->pd, &shared), EINVAL);
 }
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { TEST(send_queue), TEST(receive_queue),
-					    TEST(completion_queue) };
-	const struct CMUnitTest srq_tests[] = { TEST(shared_receive_queue) };
+	const struct CMUnitTest tests[] = {
+		TEST(send_queue),
+		TEST(receive_queue),
+		TEST(completion_queue),
+		TEST_IF(adapter_has(HAS_SRQ), shared_receive_queue),
+	};
 
-	return RUN_SUITE(tests) + (adapter_is("hfi1") ? RUN_SUITE(srq_tests) : 0);
+	return RUN_SUITE(tests);
 }

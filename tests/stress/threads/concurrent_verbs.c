@@ -145,7 +145,7 @@ static void concurrent_verbs(void *milliseconds)
 	uint64_t duration_ns = strtoull(milliseconds, NULL, 10) * NS_PER_MS;
 	size_t count = ARRAY_SIZE(roles);
 
-	while (!shared_scenario.traits->has_rdma_cm &&
+	while (!(shared_scenario.traits->features & HAS_RDMA_CM) &&
 	       roles[count - 1].take_turn == connect_by_rdma_cm)
 		count--;
 	open_both(shared_scenario.contexts);

@@ -114,8 +114,8 @@ void shared_queues_poll_after_event(struct shared_queues *queues)
 static void connect_ends(const struct shared_queues *queues, struct endpoint ends[SIDES],
 			 struct ibv_srq *srq)
 {
-	end_create_qp(&ends[0], queues->traits->reliable_type, NULL);
-	end_create_qp(&ends[1], queues->traits->reliable_type, srq);
+	end_create_qp(&ends[0], reliable_qp_type(queues->traits), NULL);
+	end_create_qp(&ends[1], reliable_qp_type(queues->traits), srq);
 	end_aim(&ends[0], &ends[1]);
 	end_aim(&ends[1], &ends[0]);
 }
@@ -130,7 +130,7 @@ struct shared_queues *shared_queues_open(const struct scenario *scenario)
 	for (int side = 0; side < SIDES; side++)
 		end_open(&first[side], scenario->contexts[side], scenario->traits->model,
 			 SLOT_COUNT, (size_t)SLOT_COUNT * SLOT_BYTES);
-	srq = scenario->traits->has_all_verbs ? end_create_srq(&first[1]) : NULL;
+	srq = scenario->traits->features & HAS_SRQ ? end_create_srq(&first[1]) : NULL;
 	for (int qp = QP_COUNT - 1; qp >= 0; qp--) {
 		memmove(queues->ends[qp], first, sizeof(queues->ends[qp]));
 		connect_ends(queues, queues->ends[qp], srq);
@@ -147,15 +147,15 @@ struct shared_queues *shared_queues_open(const struct scenario *scenario)
 
 /* Rings are replaced under the pollers, and a QP that leaves an SRQ raises an asynchronous event.
  */
-static void disturb(const struct endpoint *resident)
+static void resize_and_fail_a_qp(const struct endpoint *shared)
 {
 	struct ibv_srq_attr size = { .max_wr = 2 * SLOT_COUNT };
 	struct ibv_qp_attr failed = { .qp_state = IBV_QPS_ERR };
-	struct endpoint idle = *resident;
+	struct endpoint idle = *shared;
 
-	DO(ibv_resize_cq(resident->cq, 16 * SLOT_COUNT));
-	DO(ibv_modify_srq(resident->qp->srq, &size, IBV_SRQ_MAX_WR));
-	end_create_qp(&idle, IBV_QPT_RC, resident->qp->srq);
+	DO(ibv_resize_cq(shared->cq, 16 * SLOT_COUNT));
+	DO(ibv_modify_srq(shared->qp->srq, &size, IBV_SRQ_MAX_WR));
+	end_create_qp(&idle, IBV_QPT_RC, shared->qp->srq);
 	end_aim(&idle, &idle);
 	DO(ibv_modify_qp(idle.qp, &failed, IBV_QP_STATE));
 }
@@ -175,8 +175,9 @@ void shared_queues_add_qps(void *argument)
 		slots[side] = (struct slot){ &ends[side], 0, side, &completions };
 		post(queues, &slots[side]);
 	}
-	if (queues->traits->has_all_verbs)
-		disturb(&queues->ends[0][1]);
+	if ((queues->traits->features & HAS_CQ_RESIZE) &&
+	    (queues->traits->features & HAS_SRQ_RESIZE))
+		resize_and_fail_a_qp(&queues->ends[0][1]);
 	while (completions < SIDES) {
 		shared_queues_poll(queues);
 		scope_check_deadline(deadline_ns, "a message on the added QPs");

@@ -23,7 +23,7 @@ static uint32_t draw_size(struct session *session, size_t whole)
 
 void try_depth_verbs(struct session *session)
 {
-	struct ibv_context *context = session->endpoint->context;
+	struct ibv_context *context = session->end->context;
 	struct efadv_sq_depth_attr sq = { .comp_mask = makes_mistake(session) };
 	struct efadv_rq_depth_attr rq = { .comp_mask = makes_mistake(session) };
 
@@ -49,8 +49,7 @@ void try_any_cq(struct session *session)
 	core.comp_mask = makes_mistake(session) ? 4 : draw_flag(session);
 	core.flags = draw_within(session, IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
 	efa.wc_flags = draw_within(session, 3);
-	cq = efadv_create_cq(session->endpoint->context, &core, &efa,
-			     draw_size(session, sizeof(efa)));
+	cq = efadv_create_cq(session->end->context, &core, &efa, draw_size(session, sizeof(efa)));
 	RECORD(session, "create_cq %d cqe %d", cq ? 0 : errno, cq ? cq->cqe : 0);
 	if (cq)
 		assert_int_equal(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)), 0);
@@ -73,7 +72,7 @@ static struct qp_description describe_any_qp(struct session *session)
 	static const uint32_t send_depths[] = { 0, 1, 32, 33, 100, 2048, 2049, 4096, 4097 };
 	static const uint32_t recv_depths[] = { 1, 3, 100, 10922, 10923, 16384, 16385, 32769 };
 	struct qp_description qp =
-		qp_describe(session->endpoint, OPTIONS(.ud = draw_up_to(session, 4) == 0));
+		qp_describe(session->end, OPTIONS(.ud = draw_up_to(session, 4) == 0));
 
 	qp.core.cap.max_send_wr = DRAW_FROM(session, send_depths);
 	qp.core.cap.max_recv_wr = DRAW_FROM(session, recv_depths);
@@ -106,7 +105,7 @@ static void record_qp(struct session *session, struct ibv_qp *qp, const struct i
 
 void try_any_qp(struct session *session)
 {
-	struct ibv_context *context = session->endpoint->context;
+	struct ibv_context *context = session->end->context;
 	struct qp_description description = describe_any_qp(session);
 	struct ibv_qp_init_attr_ex *core = &description.core;
 	struct ibv_qp *qp;
@@ -123,18 +122,18 @@ void try_any_qp(struct session *session)
 
 static struct qp_description describe_usable_qp(struct session *session)
 {
-	const struct efadv_device_attr *device = &session->endpoint->device;
-	struct endpoint_options options = { .ud = draw_up_to(session, 5) == 0 };
+	const struct efadv_device_attr device = efa_attributes(session->end->context);
+	struct efa_options options = { .ud = draw_up_to(session, 5) == 0 };
 	struct qp_description qp;
 
 	options.selective_signals = draw_flag(session);
 	options.send_depth = 1 + draw_up_to(session, MAX_DEPTH - 1);
 	options.recv_depth = 1 + draw_up_to(session, MAX_DEPTH - 1);
 	options.recv_sges = 1 + draw_up_to(session, 2);
-	options.inline_size = draw_up_to(session, device->inline_buf_size_ex);
-	if (device->device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE)
+	options.inline_size = draw_up_to(session, device.inline_buf_size_ex);
+	if (device.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE)
 		options.qp_flags = draw_up_to(session, 3);
-	qp = qp_describe(session->endpoint, options);
+	qp = qp_describe(session->end, options);
 	qp.core.cap.max_send_sge = 1 + draw_flag(session);
 	qp.efa.wr_flags = options.ud ? 0 : EFADV_WR_EX_WITH_PROCESSING_HINTS;
 	return qp;
@@ -142,12 +141,12 @@ static struct qp_description describe_usable_qp(struct session *session)
 
 void create_usable_qp(struct session *session)
 {
-	struct endpoint owner = *session->endpoint;
+	struct end owner = *session->end;
 
 	session->description = describe_usable_qp(session);
-	owner.qp = session->qp = qp_create(&session->description);
+	owner.qp = session->qp = qp_add_described(&session->description);
 	assert_non_null(session->qp);
 	record_qp(session, session->qp, &session->description.core.cap);
 	session->rings = rings_detached(session->qp);
-	endpoint_bring_up(&owner);
+	end_advance(&owner, IBV_QPS_RTS);
 }

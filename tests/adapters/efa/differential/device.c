@@ -53,7 +53,7 @@ static uint16_t choose_request(struct session *session, struct fetcher *fetcher)
 	return req_id;
 }
 
-static void write_cqe(struct session *session, enum efa_op op, bool is_receive)
+static void write_cqe(struct session *session, enum efa_op opcode, bool is_receive)
 {
 	const struct efadv_cq_attr *cq =
 		is_receive ? &session->rings.recv_cq : &session->rings.send_cq;
@@ -66,11 +66,11 @@ static void write_cqe(struct session *session, enum efa_op op, bool is_receive)
 	}
 	cqe.status = draw_flag(session) ? EFA_STATUS_OK : draw_up_to(session, 20);
 	cqe.qp_num = session->qp->qp_num;
-	cqe.flags = cq_phase(cq, fetcher->completed) | field_prep(EFA_CQE_OP, op) |
+	cqe.flags = cq_phase(cq, fetcher->completed) | field_prep(EFA_CQE_OP, opcode) |
 		    field_prep(EFA_CQE_QUEUE, is_receive ? EFA_QUEUE_RECV : EFA_QUEUE_SEND);
 	if (is_receive && draw_flag(session))
 		cqe.flags |= EFA_CQE_HAS_IMM;
-	if (is_receive && op == EFA_OP_RDMA_WRITE && draw_flag(session))
+	if (is_receive && opcode == EFA_OP_RDMA_WRITE && draw_flag(session))
 		cqe.flags |= EFA_CQE_UNSOLICITED;
 	else
 		cqe.req_id = choose_request(session, fetcher);
@@ -138,14 +138,14 @@ void complete_and_poll(struct session *session)
 	for (uint32_t i = draw_up_to(session, 8); i && session->receives.pending_count; i--)
 		write_cqe(session, draw_flag(session) ? EFA_OP_SEND : EFA_OP_RDMA_WRITE, true);
 
-	poll_in_batches(session, session->endpoint->send_cq);
+	poll_in_batches(session, session->end->send_cq);
 	if (draw_flag(session))
-		poll_in_batches(session, session->endpoint->recv_cq);
+		poll_in_batches(session, session->end->recv_cq);
 	else
-		poll_one_by_one(session, session->endpoint->recv_cq_ex);
+		poll_one_by_one(session, recv_cq_ex(session->end));
 
 	/* libefa leaves the doorbell behind when a poll ends on a miss; arming catches it up. */
-	assert_int_equal(ibv_req_notify_cq(session->endpoint->recv_cq, 0), 0);
+	assert_int_equal(ibv_req_notify_cq(session->end->recv_cq, 0), 0);
 	RECORD(session, "cq_doorbells %x %x", *session->rings.send_cq.doorbell,
 	       *session->rings.recv_cq.doorbell);
 }

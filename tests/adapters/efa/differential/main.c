@@ -30,14 +30,12 @@ static void take_step(struct session *session)
 
 static void run_session(FILE *transcript, unsigned seed)
 {
-	struct session session = { transcript,
-				   { seed },
-				   .endpoint = ENDPOINT(.has_channel = true) };
+	struct session session = { transcript, { seed }, .end = EFA_END(.has_channel = true) };
 
 	RECORD(&session, "seed %u", seed);
-	endpoint_aim(session.endpoint, &session.endpoint->address);
-	endpoint_destroy_qp(session.endpoint);
-	pattern_fill(session.endpoint->memory, 4096, seed);
+	end_aim(session.end, session.end->own);
+	end_destroy_qp(session.end);
+	pattern_fill(session.end->memory, 4096, seed);
 
 	session.mistake_rate = 0.06;
 	for (int i = 0; i < CREATIONS; i++) {

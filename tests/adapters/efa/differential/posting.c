@@ -27,7 +27,7 @@ static uint32_t draw_inline_sges(struct session *session, struct ibv_sge *sges, 
 	uint32_t left = draw_within(session, cap_of(session)->max_inline_data);
 
 	for (uint32_t i = 0; i < count; i++) {
-		sges[i].addr = (uintptr_t)session->endpoint->memory + draw_up_to(session, 1000);
+		sges[i].addr = (uintptr_t)session->end->memory + draw_up_to(session, 1000);
 		sges[i].length = i + 1 == count ? left : draw_up_to(session, left);
 		left -= sges[i].length;
 	}
@@ -50,7 +50,7 @@ static void draw_send_wr(struct session *session, struct ibv_send_wr *wr)
 		wr->opcode = draw_up_to(session, IBV_WR_TSO);
 	wr->send_flags = draw_send_flags(session);
 	wr->imm_data = draw(session);
-	wr->wr.ud.ah = session->endpoint->ah;
+	wr->wr.ud.ah = session->end->ah;
 	wr->wr.ud.remote_qpn = draw(session);
 	wr->wr.ud.remote_qkey = draw(session);
 	if (draw_flag(session)) {
@@ -150,10 +150,10 @@ static void stage_request(struct session *session, struct ibv_qp_ex *qp)
 	qp->wr_flags = draw_send_flags(session);
 	operation = stage_operation(session, qp);
 	if (address_comes_first)
-		ibv_wr_set_ud_addr(qp, session->endpoint->ah, qpn, qkey);
+		ibv_wr_set_ud_addr(qp, session->end->ah, qpn, qkey);
 	stage_data(session, qp, operation);
 	if (!address_comes_first)
-		ibv_wr_set_ud_addr(qp, session->endpoint->ah, qpn, qkey);
+		ibv_wr_set_ud_addr(qp, session->end->ah, qpn, qkey);
 	if (session->description.efa.wr_flags && draw_flag(session))
 		efadv_wr_set_processing_hints(efadv_qp_from_ibv_qp_ex(qp), draw_up_to(session, 7));
 }

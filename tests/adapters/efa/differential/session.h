@@ -26,7 +26,7 @@ struct fetcher {
 struct session {
 	FILE *transcript;
 	struct random random;
-	struct endpoint *endpoint;
+	struct end *end;
 	struct qp_description description;
 	struct ibv_qp *qp;
 	struct rings rings;

@@ -1,52 +1,52 @@
 /* WQEs, RX descriptors and doorbells written without a provider. */
 #include "adapters/efa/support/producer.h"
 
-struct producer *producer_of(struct endpoint *endpoint)
+struct producer *producer_of(struct end *end)
 {
 	struct producer *producer = suite_alloc(sizeof(*producer));
 
-	producer->endpoint = endpoint;
-	producer->rings = rings_of(endpoint->qp);
+	producer->end = end;
+	producer->rings = rings_of(end->qp);
 	producer->sends.ring = producer->rings.send_cq;
 	producer->receives.ring = producer->rings.recv_cq;
 	return producer;
 }
 
-static struct efa_wqe_header compose_header(const struct endpoint *endpoint, struct request request)
+static struct efa_wqe_header compose_header(const struct end *end, struct request request)
 {
 	static const uint8_t ctrl1[] = {
-		[OP_SEND] = EFA_OP_SEND,
-		[OP_SEND_IMM] = EFA_OP_SEND | EFA_WQE_CTRL1_HAS_IMM,
-		[OP_READ] = EFA_OP_RDMA_READ,
-		[OP_WRITE] = EFA_OP_RDMA_WRITE,
-		[OP_WRITE_IMM] = EFA_OP_RDMA_WRITE | EFA_WQE_CTRL1_HAS_IMM,
+		[IBV_WR_SEND] = EFA_OP_SEND,
+		[IBV_WR_SEND_WITH_IMM] = EFA_OP_SEND | EFA_WQE_CTRL1_HAS_IMM,
+		[IBV_WR_RDMA_READ] = EFA_OP_RDMA_READ,
+		[IBV_WR_RDMA_WRITE] = EFA_OP_RDMA_WRITE,
+		[IBV_WR_RDMA_WRITE_WITH_IMM] = EFA_OP_RDMA_WRITE | EFA_WQE_CTRL1_HAS_IMM,
 	};
 
 	return (struct efa_wqe_header){
 		.req_id = (uint16_t)request.id,
-		.ctrl1 = ctrl1[request.op] | EFA_WQE_CTRL1_META_DESC |
+		.ctrl1 = ctrl1[request.opcode] | EFA_WQE_CTRL1_META_DESC |
 			 (request.is_inline ? EFA_WQE_CTRL1_INLINE : 0),
 		.ctrl2 = EFA_WQE_CTRL2_FIRST | EFA_WQE_CTRL2_LAST | EFA_WQE_CTRL2_COMP_REQ,
-		.dest_qp_num = (uint16_t)endpoint->target.qpn,
+		.dest_qp_num = (uint16_t)end->peer.qpn,
 		.length = request.is_inline ? (uint16_t)request.length : 1,
 		.immediate = request.immediate,
-		.ah = ah_number(endpoint->ah),
-		.qkey = endpoint->target.qkey,
+		.ah = ah_number(end->ah),
+		.qkey = end->peer.qkey,
 	};
 }
 
 struct efa_wqe producer_compose(const struct producer *producer, struct request request)
 {
-	const struct endpoint *endpoint = producer->endpoint;
-	const uint8_t *data = endpoint->memory + request.offset;
-	struct efa_buffer_desc local = { request.length, endpoint->lkey, (uintptr_t)data };
-	struct efa_buffer_desc remote = { request.length, endpoint->target.rkey,
-					  endpoint->target.memory + request.remote_offset };
-	bool is_rdma = request.op >= OP_READ;
+	const struct end *end = producer->end;
+	const uint8_t *data = end->memory + request.offset;
+	struct efa_buffer_desc local = { request.length, end->lkey, (uintptr_t)data };
+	struct efa_buffer_desc remote = { request.length, end->peer.rkey,
+					  end->peer.memory + request.remote_offset };
+	bool is_rdma = request.opcode != IBV_WR_SEND && request.opcode != IBV_WR_SEND_WITH_IMM;
 	struct efa_wqe wqe;
 
 	pattern_fill(&wqe, sizeof(wqe), producer->wqes);
-	wqe.header = compose_header(endpoint, request);
+	wqe.header = compose_header(end, request);
 	if (is_rdma)
 		wqe.rdma.remote = remote;
 	if (request.is_inline)
@@ -83,7 +83,7 @@ struct efa_cqe producer_execute(struct producer *producer, struct efa_wqe wqe)
 	producer_ring(producer);
 	cqe = reader_next(&producer->sends);
 	assert_int_equal(cqe.req_id, wqe.header.req_id);
-	assert_int_equal(cqe.qp_num, producer->endpoint->address.qpn);
+	assert_int_equal(cqe.qp_num, producer->end->own.qpn);
 	assert_int_equal(field_get(EFA_CQE_QUEUE, cqe.flags), EFA_QUEUE_SEND);
 	return cqe;
 }
@@ -93,7 +93,7 @@ void producer_receive(struct producer *producer, struct request request, uint32_
 	for (uint32_t part = 0; part < parts; part++) {
 		uint32_t length = request.length / parts;
 		struct ibv_sge sge =
-			sge_at(producer->endpoint, request.offset + (size_t)part * length, length);
+			sge_at(producer->end, request.offset + (size_t)part * length, length);
 		struct efa_rx_desc desc = {
 			.address = sge.addr,
 			.req_id = (uint16_t)request.id,

@@ -1,4 +1,4 @@
-/* Drives an endpoint as libfabric's direct path does: by loads and stores, with no verb at all. */
+/* Drives an end as libfabric's direct path does: by loads and stores, with no verb at all. */
 #pragma once
 
 #include "adapters/efa/support/requests.h"
@@ -12,7 +12,7 @@ struct cq_reader {
 };
 
 struct producer {
-	struct endpoint *endpoint;
+	struct end *end;
 	struct rings rings;
 	uint32_t wqes;
 	uint32_t rx_descs;
@@ -20,7 +20,7 @@ struct producer {
 	struct cq_reader receives;
 };
 
-struct producer *producer_of(struct endpoint *endpoint);
+struct producer *producer_of(struct end *end);
 
 /* A valid WQE, with junk wherever its format has no use for the bytes after the header. */
 struct efa_wqe producer_compose(const struct producer *producer, struct request request);

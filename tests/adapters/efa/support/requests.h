@@ -1,46 +1,28 @@
-/* Posting on an endpoint, and judging what comes of it. */
+/* EFA's opcodes and completion errors, and verified transfers. */
 #pragma once
 
-#include "adapters/efa/support/endpoint.h"
+#include "adapters/efa/support/end.h"
 
-enum op {
-	OP_SEND,
-	OP_SEND_IMM,
-	OP_READ,
-	OP_WRITE,
-	OP_WRITE_IMM,
-};
+static const enum ibv_wr_opcode rdma_opcodes[] = { IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE,
+						   IBV_WR_RDMA_WRITE_WITH_IMM };
 
-/* Offsets are into the endpoint's memory and its target's. A receive uses id, offset and length. */
-struct request {
-	enum op op;
-	bool is_inline;
-	uint32_t length;
-	uint32_t immediate;
-	uint64_t id;
-	size_t offset;
-	size_t remote_offset;
-};
+/* How many of those take no receive, and are known to this provider; and the last such. */
+size_t one_sided_opcode_count(void);
+enum ibv_wr_opcode last_one_sided_opcode(void);
 
-#define REQUEST(...) ((struct request){ __VA_ARGS__ })
-#define POST(endpoint, ...) assert_int_equal(request_post(endpoint, REQUEST(__VA_ARGS__)), 0)
-#define RECEIVE(endpoint, ...) assert_int_equal(receive_post(endpoint, REQUEST(__VA_ARGS__)), 0)
-
-/* Adds to a batch that ibv_wr_start() has opened. */
-void request_stage(struct endpoint *endpoint, struct request request);
-
-/* Each returns the verb's own result. */
-int request_post(struct endpoint *endpoint, struct request request);
-int receive_post(struct endpoint *endpoint, struct request request);
-int legacy_post(struct endpoint *endpoint, enum ibv_wr_opcode opcode, unsigned flags);
-
-struct ibv_sge sge_at(const struct endpoint *endpoint, size_t offset, uint32_t length);
-
-/* OP_WRITE, or OP_READ with a provider that cannot write. */
-enum op last_one_sided_op(void);
+/* Posts 8 bytes by ibv_post_send(), and returns what that does. */
+int legacy_post(struct end *end, enum ibv_wr_opcode opcode, unsigned flags);
 
 void assert_failure(struct ibv_wc wc, enum ibv_wc_status status, uint32_t vendor_err);
 
 /* Moves fresh bytes by one request of `from`, and checks them and the completions. */
-void assert_transfer(struct endpoint *from, struct endpoint *to, struct request request);
-void assert_send_works(struct endpoint *from, struct endpoint *to);
+void assert_transfer(struct end *from, struct end *to, struct request request);
+void assert_send_works(struct end *from, struct end *to);
+
+/* A QP number's high byte is its process's slot. The low one goes on from the slot's last owner. */
+static inline void assert_takes_slot_of(const struct address *successor,
+					const struct address *former)
+{
+	assert_int_equal(successor->qpn >> 8, former->qpn >> 8);
+	assert_int_not_equal(successor->qpn, former->qpn);
+}

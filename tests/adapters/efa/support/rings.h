@@ -1,7 +1,7 @@
-/* An endpoint's rings and doorbells, for a test that looks at them or stands in for the device. */
+/* An end's rings and doorbells, for a test that looks at them or stands in for the device. */
 #pragma once
 
-#include "adapters/efa/support/endpoint.h"
+#include "adapters/efa/support/end.h"
 
 enum {
 	CQE_SIZE = 32

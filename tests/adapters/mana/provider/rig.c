@@ -206,7 +206,7 @@ void fail_receives(struct rig *rig, uint32_t vendor_error)
 	write_cqe(rig->recv_cq, error_cqe(vendor_error, 0, RECV_ID));
 }
 
-struct ibv_wc expect_completion(struct rig *rig, uint64_t wr_id, enum ibv_wc_status status)
+struct ibv_wc rig_expect_completion(struct rig *rig, uint64_t wr_id, enum ibv_wc_status status)
 {
 	struct ibv_wc wc = { 0 };
 

@@ -86,7 +86,7 @@ void fail_sends(struct rig *rig, uint32_t vendor_error, uint32_t psn);
 void fail_receives(struct rig *rig, uint32_t vendor_error);
 
 /* Polls of one entry, on the send CQ. */
-struct ibv_wc expect_completion(struct rig *rig, uint64_t wr_id, enum ibv_wc_status status);
+struct ibv_wc rig_expect_completion(struct rig *rig, uint64_t wr_id, enum ibv_wc_status status);
 void expect_nothing(struct rig *rig);
 
 /* For a case in which the stock libmana misbehaves, in the way that is given. */

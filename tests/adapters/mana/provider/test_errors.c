@@ -3,10 +3,10 @@
 
 #include "adapters/mana/provider/rig.h"
 
-static void expect_failure(struct rig *rig, uint64_t wr_id, enum ibv_wc_status status,
-			   uint32_t vendor_error)
+static void rig_expect_failure(struct rig *rig, uint64_t wr_id, enum ibv_wc_status status,
+			       uint32_t vendor_error)
 {
-	assert_int_equal(expect_completion(rig, wr_id, status).vendor_err, vendor_error);
+	assert_int_equal(rig_expect_completion(rig, wr_id, status).vendor_err, vendor_error);
 }
 
 static void an_error_fails_one_send_and_flushes_the_rest(NO_STATE)
@@ -16,9 +16,9 @@ static void an_error_fails_one_send_and_flushes_the_rest(NO_STATE)
 	assert_int_equal(post_sends(rig, 3), 0);
 	acknowledge(rig, 0x10);
 	fail_sends(rig, 0x162, 0x10);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
-	expect_failure(rig, 2, IBV_WC_REM_ACCESS_ERR, 0x162);
-	expect_failure(rig, 3, IBV_WC_WR_FLUSH_ERR, 0xfff);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_failure(rig, 2, IBV_WC_REM_ACCESS_ERR, 0x162);
+	rig_expect_failure(rig, 3, IBV_WC_WR_FLUSH_ERR, 0xfff);
 	expect_nothing(rig);
 }
 
@@ -31,9 +31,9 @@ static void an_error_first_retires_what_ends_before_its_psn(NO_STATE)
 	assert_int_equal(post_sends(rig, 2), 0);
 	assert_int_equal(post(rig, unsignaled), 0);
 	fail_sends(rig, 0x1c6, 0x12);
-	expect_completion(rig, 2, IBV_WC_SUCCESS);
-	expect_completion(rig, 3, IBV_WC_SUCCESS);
-	expect_failure(rig, unsignaled->wr_id, IBV_WC_RETRY_EXC_ERR, 0x1c6);
+	rig_expect_completion(rig, 2, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 3, IBV_WC_SUCCESS);
+	rig_expect_failure(rig, unsignaled->wr_id, IBV_WC_RETRY_EXC_ERR, 0x1c6);
 }
 
 static void each_side_is_flushed_by_its_own_error(NO_STATE)
@@ -43,7 +43,7 @@ static void each_side_is_flushed_by_its_own_error(NO_STATE)
 	assert_int_equal(post_receives(rig, 2, 1), 0);
 	assert_int_equal(post_sends(rig, 1), 0);
 	fail_sends(rig, 0x164, 0xf);
-	expect_failure(rig, 3, IBV_WC_RNR_RETRY_EXC_ERR, 0x164);
+	rig_expect_failure(rig, 3, IBV_WC_RNR_RETRY_EXC_ERR, 0x164);
 	assert_int_equal(rig->qp->state, IBV_QPS_ERR);
 	assert_int_equal(stand_in.modifies, 1);
 	assert_int_equal(stand_in.modify.qp_state, IBV_QPS_ERR);
@@ -52,8 +52,8 @@ static void each_side_is_flushed_by_its_own_error(NO_STATE)
 	expect_nothing(rig);
 
 	fail_receives(rig, 0x1c7);
-	expect_failure(rig, 1, IBV_WC_WR_FLUSH_ERR, 0x1c7);
-	expect_failure(rig, 2, IBV_WC_WR_FLUSH_ERR, 0xfff);
+	rig_expect_failure(rig, 1, IBV_WC_WR_FLUSH_ERR, 0x1c7);
+	rig_expect_failure(rig, 2, IBV_WC_WR_FLUSH_ERR, 0xfff);
 }
 
 static void moving_to_err_flushes_nothing_by_itself(NO_STATE)
@@ -82,9 +82,9 @@ static void a_second_error_for_a_side_is_dropped(NO_STATE)
 	assert_int_equal(post_sends(rig, 3), 0);
 	fail_sends(rig, 0x162, 0xf);
 	fail_sends(rig, 0x1c6, 0xf);
-	expect_failure(rig, 1, IBV_WC_REM_ACCESS_ERR, 0x162);
-	expect_failure(rig, 2, IBV_WC_WR_FLUSH_ERR, 0xfff);
-	expect_failure(rig, 3, IBV_WC_WR_FLUSH_ERR, 0xfff);
+	rig_expect_failure(rig, 1, IBV_WC_REM_ACCESS_ERR, 0x162);
+	rig_expect_failure(rig, 2, IBV_WC_WR_FLUSH_ERR, 0xfff);
+	rig_expect_failure(rig, 3, IBV_WC_WR_FLUSH_ERR, 0xfff);
 	expect_nothing(rig);
 }
 
@@ -94,7 +94,7 @@ static struct rig *rig_in_mid_flush(void)
 
 	assert_int_equal(post_sends(rig, 3), 0);
 	fail_sends(rig, 0x162, 0xf);
-	expect_completion(rig, 1, IBV_WC_REM_ACCESS_ERR);
+	rig_expect_completion(rig, 1, IBV_WC_REM_ACCESS_ERR);
 	return rig;
 }
 
@@ -116,7 +116,7 @@ static void resetting_a_qp_ends_its_flush(NO_STATE)
 	assert_int_equal(post_sends(rig, 1), 0);
 	expect_nothing(rig);
 	acknowledge(rig, 0x20);
-	expect_completion(rig, 4, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 4, IBV_WC_SUCCESS);
 }
 
 static void read_event(struct rig *rig, enum ibv_event_type type)

@@ -76,7 +76,7 @@ static void a_second_qp_with_the_same_ids_is_undone(NO_STATE)
 
 	assert_int_equal(post_sends(rig, 1), 0);
 	acknowledge(rig, FIRST_PSN);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
 static void qps_are_found_all_over_the_id_space(NO_STATE)
@@ -95,7 +95,7 @@ static void qps_are_found_all_over_the_id_space(NO_STATE)
 	for (size_t i = 0; i < ARRAY_SIZE(qpns); i++) {
 		write_cqe(rig->recv_cq,
 			  (struct mana_cqe){ .kind = MANA_CQE_SEND, .owner = qpns[i] });
-		assert_int_equal(expect_completion(rig, i, IBV_WC_SUCCESS).qp_num, qpns[i]);
+		assert_int_equal(rig_expect_completion(rig, i, IBV_WC_SUCCESS).qp_num, qpns[i]);
 		assert_int_equal(ibv_destroy_qp(qps[i]), 0);
 	}
 }
@@ -114,7 +114,7 @@ static void what_the_kernel_refuses_changes_nothing(NO_STATE)
 	assert_int_equal(qp_move(rig->qp, IBV_QPS_RESET), EINVAL);
 	assert_int_equal(rig->qp->state, IBV_QPS_RTS);
 	acknowledge(rig, FIRST_PSN);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
 static void a_qp_or_cq_that_cannot_be_destroyed_goes_on_working(NO_STATE)
@@ -127,7 +127,7 @@ static void a_qp_or_cq_that_cannot_be_destroyed_goes_on_working(NO_STATE)
 	assert_int_equal(ibv_destroy_cq(rig->send_cq->cq), EBUSY);
 	assert_int_equal(post_sends(rig, 1), 0);
 	acknowledge(rig, FIRST_PSN);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
 static struct ibv_qp_init_attr_ex qp_attr(const struct rig *rig, enum ibv_qp_type type)

@@ -12,7 +12,7 @@ static void an_ack_retires_a_send_and_arms_the_next_psn(NO_STATE)
 
 	assert_int_equal(post_sends(rig, 1), 0);
 	acknowledge(rig, 0x10);
-	wc = expect_completion(rig, 1, IBV_WC_SUCCESS);
+	wc = rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 	assert_int_equal(wc.opcode, IBV_WC_SEND);
 	assert_int_equal(wc.qp_num, 0x100);
 	assert_int_equal(rig->rollback->left, 2);
@@ -28,7 +28,7 @@ static void a_request_waits_for_its_last_psn(NO_STATE)
 	expect_nothing(rig);
 	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN) >> 32, 0x12);
 	acknowledge(rig, 0x12);
-	assert_int_equal(expect_completion(rig, 1, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_WRITE);
+	assert_int_equal(rig_expect_completion(rig, 1, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_WRITE);
 	expect_nothing(rig);
 }
 
@@ -48,11 +48,11 @@ static void one_ack_serves_several_polls(NO_STATE)
 	post_unsignaled(rig);
 	assert_int_equal(post_sends(rig, 2), 0);
 	acknowledge(rig, 0x13);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 	assert_int_equal(rig->rollback->left, 2);
-	expect_completion(rig, 3, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 3, IBV_WC_SUCCESS);
 	assert_int_equal(rig->rollback->left, 6);
-	expect_completion(rig, 4, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 4, IBV_WC_SUCCESS);
 	assert_int_equal(rig->rollback->left, 8);
 	expect_nothing(rig);
 }
@@ -63,7 +63,7 @@ static void a_qp_may_signal_all(NO_STATE)
 
 	post_unsignaled(rig);
 	acknowledge(rig, 0x10);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
 static void psns_wrap_at_24_bits(NO_STATE)
@@ -74,7 +74,7 @@ static void psns_wrap_at_24_bits(NO_STATE)
 	acknowledge(rig, 0xffffff);
 	expect_nothing(rig);
 	acknowledge(rig, 1);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN) >> 32, 2);
 }
 
@@ -100,8 +100,8 @@ static void a_repeated_ack_completes_nothing_twice(NO_STATE)
 	acknowledge(rig, 0x10);
 	acknowledge(rig, 0x10);
 	acknowledge(rig, 0x11);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
-	expect_completion(rig, 2, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 2, IBV_WC_SUCCESS);
 	expect_nothing(rig);
 }
 
@@ -113,13 +113,13 @@ static void an_ack_for_a_psn_never_posted_is_dropped(NO_STATE)
 	acknowledge(rig, 0x11);
 	expect_nothing(rig);
 	acknowledge(rig, 0x10);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
 static void expect_immediate(struct rig *rig, uint64_t wr_id, enum ibv_wc_opcode opcode,
 			     uint32_t length)
 {
-	struct ibv_wc wc = expect_completion(rig, wr_id, IBV_WC_SUCCESS);
+	struct ibv_wc wc = rig_expect_completion(rig, wr_id, IBV_WC_SUCCESS);
 
 	assert_int_equal(wc.opcode, opcode);
 	assert_int_equal(wc.wc_flags, IBV_WC_WITH_IMM);
@@ -241,7 +241,7 @@ static void a_receive_is_whole_and_pending_once_its_header_shows(NO_STATE)
 		assert_int_equal(sge->size, i);
 		memset(wqe, 0, MANA_UNIT);
 		deliver(rig, MANA_CQE_SEND, i * MANA_UNIT, 0);
-		expect_completion(rig, i, IBV_WC_SUCCESS);
+		rig_expect_completion(rig, i, IBV_WC_SUCCESS);
 	}
 	assert_int_equal(pthread_join(poster, NULL), 0);
 }

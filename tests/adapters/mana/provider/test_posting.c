@@ -157,7 +157,7 @@ static void assert_fills_after(struct rig *rig, struct ibv_send_wr *wr, int coun
 		assert_int_equal(post(rig, wr), 0);
 	assert_int_equal(post(rig, wr), EINVAL);
 	acknowledge(rig, FIRST_PSN);
-	expect_completion(rig, wr->wr_id, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, wr->wr_id, IBV_WC_SUCCESS);
 	assert_int_equal(post(rig, wr), 0);
 }
 
@@ -194,7 +194,7 @@ static void a_wqe_runs_on_at_the_start_of_the_ring(NO_STATE)
 	for (int i = 0; i < 63; i++) {
 		assert_int_equal(post(rig, request(rig, IBV_WR_SEND, i ? 1 : 3, 1)), 0);
 		acknowledge(rig, FIRST_PSN + i);
-		expect_completion(rig, rig->last_wr_id, IBV_WC_SUCCESS);
+		rig_expect_completion(rig, rig->last_wr_id, IBV_WC_SUCCESS);
 	}
 	assert_int_equal(post_sends(rig, 1), 0);
 	assert_words(ring + 4064, "1 44000602 4F42 40 0 0 0 0 4B424C52");
@@ -222,7 +222,7 @@ static void reset_forgets_requests_but_leaves_their_wqes(NO_STATE)
 	assert_int_equal(post_sends(rig, 3), 0);
 	assert_int_equal(post_receives(rig, 1, 1), 0);
 	acknowledge(rig, FIRST_PSN);
-	expect_completion(rig, 1, IBV_WC_SUCCESS);
+	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 	assert_int_equal(qp_move(rig->qp, IBV_QPS_RESET), 0);
 	assert_words(rig->rollback, "4B424C52 10 0 0");
 	expect_nothing(rig);

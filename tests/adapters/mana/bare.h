@@ -4,17 +4,19 @@
  */
 #pragma once
 
-#include "adapters/mana/support/end.h"
 #include "nic/mana/abi.h"
 #include "nic/mana/rings.h"
+#include "support/fixture.h"
 
 enum {
+	BARE_PSN = 0x10,
+	BARE_MTU = 1024,
 	BARE_RING_UNITS = MANA_PAGE_SIZE / MANA_UNIT,
 	BARE_CQ_DEPTH = MANA_PAGE_SIZE / sizeof(struct mana_cqe),
 };
 
 struct bare {
-	struct end *own; /* lends its context, PD and memory */
+	struct end *end; /* lends its context, PD and memory */
 	struct end *peer;
 	uint32_t handle;
 	uint32_t cq_handle;

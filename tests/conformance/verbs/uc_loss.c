@@ -1,7 +1,8 @@
 /* UC on a fabric that loses packets. */
 #include <endian.h>
 
-#include "adapters/hfi1/support/requests.h"
+#include "conformance/verbs/cases.h"
+#include "support/live_fault.h"
 
 enum {
 	MESSAGES = 100,
@@ -12,12 +13,14 @@ enum {
 /* The end is marked by empty messages, of which some must get through. */
 static void a_lost_packet_costs_its_whole_message_and_no_other(NO_STATE)
 {
-	struct endpoint *near = ENDPOINT(.type = IBV_QPT_UC, .depth = 2 * MESSAGES);
-	struct endpoint *far = ENDPOINT(.type = IBV_QPT_UC, .depth = 2 * MESSAGES, .adapter = 1);
+	struct end *near = END(.depth = 2 * MESSAGES);
+	struct end *far = END(.depth = 2 * MESSAGES, .adapter = 1);
 	uint32_t previous = 0;
 	uint64_t arrived = 0;
 
-	endpoints_connect(near, far);
+	live_fault_give("loss=5%");
+	near->attr.path_mtu = far->attr.path_mtu = IBV_MTU_4096;
+	end_join(near, far);
 	for (uint32_t i = 0; i <= MESSAGES; i++)
 		RECEIVE(far, .id = i, .offset = i * LENGTH, .length = LENGTH);
 	for (uint32_t i = 1; i <= MESSAGES; i++) {
@@ -40,11 +43,7 @@ static void a_lost_packet_costs_its_whole_message_and_no_other(NO_STATE)
 	assert_in_range(arrived, MESSAGES / 2, MESSAGES - 1);
 }
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_lost_packet_costs_its_whole_message_and_no_other),
-	};
-
-	return RUN_SUITE(tests);
-}
+const struct verbs_case uc_loss_cases[] = {
+	CASE(a_lost_packet_costs_its_whole_message_and_no_other, ON_UC),
+	{ 0 },
+};

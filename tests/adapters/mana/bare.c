@@ -1,8 +1,9 @@
-#include "adapters/mana/support/bare.h"
+#include "adapters/mana/bare.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include "support/qp_mask.h"
 #include "support/raw_uverbs.h"
 
 static void *zeroed_pages(size_t count)
@@ -29,11 +30,23 @@ static void create_cq(struct bare *bare)
 
 	assert_int_equal(
 		raw_execute(
-			bare->own->context->cmd_fd, IB_USER_VERBS_CMD_CREATE_CQ,
+			bare->end->context->cmd_fd, IB_USER_VERBS_CMD_CREATE_CQ,
 			(struct driver_data){ &request, sizeof(request), &reply, sizeof(reply) },
 			(struct driver_data){ &buffer, sizeof(buffer), &id, sizeof(id) }),
 		0);
 	bare->cq_handle = reply.cq_handle;
+}
+
+static struct end *end_like_bare(void)
+{
+	struct end *end = END();
+
+	end->attr.path_mtu = IBV_MTU_1024;
+	end->attr.sq_psn = end->attr.rq_psn = BARE_PSN;
+	end->attr.max_rd_atomic = end->attr.max_dest_rd_atomic = 4;
+	end->attr.min_rnr_timer = 12;
+	end->attr.timeout = 14;
+	return end;
 }
 
 struct bare *bare_prepare(struct mana_rc_qp_request *request)
@@ -51,8 +64,8 @@ struct bare *bare_prepare(struct mana_rc_qp_request *request)
 	bare->rollback = (struct mana_rollback *)(bare->rings[MANA_REQUESTER_SQ] + MANA_PAGE_SIZE);
 	*bare->rollback = (struct mana_rollback){ MANA_ROLLBACK_SIGNATURE,
 						  sizeof(struct mana_rollback), 0, 0 };
-	bare->own = END();
-	withdraw_promises(bare->own->context);
+	bare->end = end_like_bare();
+	withdraw_promises(bare->end->context);
 	create_cq(bare);
 	return bare;
 }
@@ -60,32 +73,32 @@ struct bare *bare_prepare(struct mana_rc_qp_request *request)
 int bare_create_qp(struct bare *bare, const struct mana_rc_qp_request *request, size_t size)
 {
 	struct ib_uverbs_create_qp core = {
-		.pd_handle = bare->own->pd->handle,
+		.pd_handle = bare->end->pd->handle,
 		.send_cq_handle = bare->cq_handle,
 		.recv_cq_handle = bare->cq_handle,
 		.max_send_wr = 1, /* so that the device has less room than the ring */
 		.qp_type = IBV_QPT_RC,
 	};
 	struct ib_uverbs_create_qp_resp reply = { 0 };
-	int err = raw_execute(bare->own->context->cmd_fd, IB_USER_VERBS_CMD_CREATE_QP,
+	int err = raw_execute(bare->end->context->cmd_fd, IB_USER_VERBS_CMD_CREATE_QP,
 			      (struct driver_data){ &core, sizeof(core), &reply, sizeof(reply) },
 			      (struct driver_data){ request, size, bare->ids, sizeof(bare->ids) });
 
 	bare->handle = reply.qp_handle;
-	bare->own->address.qpn = reply.qpn;
+	bare->end->own.qpn = reply.qpn;
 	return err;
 }
 
 void bare_enter(const struct bare *bare, enum ibv_qp_state state)
 {
-	struct ibv_qp_attr attr = end_attributes(bare->own, &bare->peer->address);
+	struct ibv_qp_attr attr = bare->end->attr;
 	struct {
 		struct ib_uverbs_cmd_hdr header;
 		struct ib_uverbs_modify_qp request;
 	} command = {
 		{ .command = IB_USER_VERBS_CMD_MODIFY_QP, .in_words = sizeof(command) / 4 },
 		{ .qp_handle = bare->handle,
-		  .attr_mask = (uint32_t)mask_for(state),
+		  .attr_mask = (uint32_t)qp_required_mask(IBV_QPT_RC, state),
 		  .qp_state = state,
 		  .port_num = 1,
 		  .dest = { .is_global = 1, .port_num = 1 },
@@ -101,7 +114,7 @@ void bare_enter(const struct bare *bare, enum ibv_qp_state state)
 	};
 
 	memcpy(command.request.dest.dgid, &attr.ah_attr.grh.dgid, sizeof(attr.ah_attr.grh.dgid));
-	assert_int_equal(write(bare->own->context->cmd_fd, &command, sizeof(command)),
+	assert_int_equal(write(bare->end->context->cmd_fd, &command, sizeof(command)),
 			 sizeof(command));
 }
 
@@ -110,9 +123,10 @@ void bare_connect(struct bare *bare)
 	memset(bare->produced, 0, sizeof(bare->produced));
 	bare->rollback->left = 0;
 	bare->rollback->right = 0;
-	bare->next_psn = END_PSN;
-	bare->peer = END();
-	end_connect(bare->peer, &bare->own->address);
+	bare->next_psn = BARE_PSN;
+	bare->peer = end_like_bare();
+	end_aim(bare->end, bare->peer->own);
+	end_connect(bare->peer, bare->end->own);
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++)
 		bare_enter(bare, state);
 }
@@ -129,10 +143,10 @@ struct bare *bare_open(void)
 
 struct bare_send bare_send_wqe(struct bare *bare, enum mana_wqe_type type, uint32_t length)
 {
-	const struct address *target = &bare->peer->address;
+	const struct address *target = &bare->peer->own;
 	struct bare_send wqe = {
 		.head = {
-			.header = { 1, field_prep(MANA_WQE_SGES, 2) | field_prep(MANA_WQE_OOB_SIZE, MANA_OOB_SEND) | field_prep(MANA_WQE_MTU, END_MTU) },
+			.header = { 1, field_prep(MANA_WQE_SGES, 2) | field_prep(MANA_WQE_OOB_SIZE, MANA_OOB_SEND) | field_prep(MANA_WQE_MTU, BARE_MTU) },
 			.request = type | MANA_SEND_SIGNALED | field_prep(MANA_SEND_PSN, bare->next_psn),
 			.rdma = { (uint32_t)(target->memory >> 32), (uint32_t)target->memory, target->rkey, length },
 		},
@@ -141,7 +155,7 @@ struct bare_send bare_send_wqe(struct bare *bare, enum mana_wqe_type type, uint3
 
 	if (type == MANA_WQE_READ)
 		wqe.sges[0] = (struct mana_sge){ .address = MANA_DUMMY_ADDRESS };
-	bare->next_psn += MAX_OF((length + END_MTU - 1) / END_MTU, 1);
+	bare->next_psn += MAX_OF((length + BARE_MTU - 1) / BARE_MTU, 1);
 	return wqe;
 }
 
@@ -149,7 +163,7 @@ struct bare_receive bare_receive_wqe(const struct bare *bare, uint32_t offset, u
 {
 	return (struct bare_receive){
 		.head.header.control = 1 | field_prep(MANA_WQE_OOB_SIZE, MANA_OOB_RECV),
-		.sge = { (uintptr_t)bare->own->memory + offset, bare->own->mr->lkey, length },
+		.sge = { (uintptr_t)bare->end->memory + offset, bare->end->mr->lkey, length },
 	};
 }
 

@@ -1,31 +1,77 @@
-/* The program can write anything into its rings. It harms only the queue that it has spoiled. */
-#include "adapters/hfi1/support/requests.h"
+/* The rings' layout. A program can write anything into them, and harms only that queue. */
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "nic/hfi1/abi.h"
+#include "support/fixture.h"
+
+/* The kernel merges neighbouring rings, so /proc/self/maps cannot tell where one starts. */
+static _Thread_local void *newest_mappings[64];
+
+void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	void *start = pointer_from(syscall(SYS_mmap, address, size, protection, flags, fd, offset));
+
+	if ((size_t)fd < ARRAY_SIZE(newest_mappings))
+		newest_mappings[fd] = start;
+	return start;
+}
+
+void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
+	__attribute__((alias("mmap")));
+
+/* The last ring that the context has made. */
+static struct hfi1_ring *newest_ring(const struct ibv_context *context)
+{
+	assert_in_range(context->cmd_fd, 0, ARRAY_SIZE(newest_mappings) - 1);
+	assert_non_null(newest_mappings[context->cmd_fd]);
+	return newest_mappings[context->cmd_fd];
+}
+
+static void a_cq_of_100_has_101_slots_in_4856_bytes(NO_STATE)
+{
+	struct end *end = END(.type = IBV_QPT_UD, .cq_depth = 1);
+	const uint8_t *bytes;
+
+	end_connect(end, (struct address){ .lid = 9, .qpn = 2 });
+	assert_int_equal(ibv_resize_cq(end->send_cq, 100), 0);
+	bytes = (const uint8_t *)newest_ring(end->context);
+	for (int id = 0; id < 100; id++)
+		POST(end, IBV_WR_SEND, .id = id, .length = 3);
+	for (int id = 0; id < 100; id++)
+		expect_completion(end->send_cq, id, IBV_WC_SUCCESS);
+	assert_hex(bytes, "64000000 64000000");
+	POST(end, IBV_WR_SEND, .id = 0x1122, .length = 3);
+	assert_hex(bytes, "00000000 64000000");
+	assert_hex(bytes + 4856 - 48, "2211000000000000 00000000 00000000 00000000 03000000");
+	assert_zeroed(bytes + 4856, 8192 - 4856);
+}
 
 /* The ring is that of `far`'s receives. */
-static struct pair pair_with_ring(enum ibv_qp_type type, struct hfi1_ring **ring)
+static struct end_pair pair_with_ring(enum ibv_qp_type type, struct hfi1_ring **ring)
 {
-	struct pair pair = pair_create(type);
+	struct end_pair pair = UNCONNECTED_PAIR(.type = type);
 
 	*ring = newest_ring(pair.far->context);
 	pair.near->attr.rnr_retry = 0;
-	endpoints_connect(pair.near, pair.far);
+	pair_connect(pair);
 	return pair;
 }
 
-static void assert_adapter_still_works(struct pair spoiled)
+static void assert_adapter_still_works(struct end_pair spoiled)
 {
-	struct endpoint *near = ENDPOINT(.beside = spoiled.near);
-	struct endpoint *far = ENDPOINT(.beside = spoiled.far);
+	struct end *near = END(.beside = spoiled.near);
+	struct end *far = END(.beside = spoiled.far);
 
-	endpoints_connect(near, far);
+	end_join(near, far);
 	assert_message_arrives(near, far, 100);
 }
 
 static void a_head_out_of_range_means_no_receives(NO_STATE)
 {
 	struct hfi1_ring *ring;
-	struct pair pair = pair_with_ring(IBV_QPT_RC, &ring);
+	struct end_pair pair = pair_with_ring(IBV_QPT_RC, &ring);
 
 	ring->head = DEPTH + 1;
 	POST(pair.near, IBV_WR_SEND, .length = 8);
@@ -38,7 +84,7 @@ static void a_head_out_of_range_means_no_receives(NO_STATE)
 static void the_device_keeps_its_own_tail(NO_STATE)
 {
 	struct hfi1_ring *ring;
-	struct pair pair = pair_with_ring(IBV_QPT_RC, &ring);
+	struct end_pair pair = pair_with_ring(IBV_QPT_RC, &ring);
 
 	ring->tail = UINT32_MAX;
 	assert_message_arrives(pair.near, pair.far, 8);
@@ -48,7 +94,7 @@ static void the_device_keeps_its_own_tail(NO_STATE)
 static void too_many_sges_make_a_receive_fail(NO_STATE)
 {
 	struct hfi1_ring *ring;
-	struct pair pair = pair_with_ring(IBV_QPT_RC, &ring);
+	struct end_pair pair = pair_with_ring(IBV_QPT_RC, &ring);
 
 	RECEIVE(pair.far, .id = 1, .length = 8);
 	((struct hfi1_receive *)ring->entries)->sge_count = UINT8_MAX;
@@ -61,7 +107,7 @@ static void random_receives_write_nothing(NO_STATE)
 {
 	for (enum ibv_qp_type type = IBV_QPT_RC; type <= IBV_QPT_UD; type++) {
 		struct hfi1_ring *ring;
-		struct pair pair = pair_with_ring(type, &ring);
+		struct end_pair pair = pair_with_ring(type, &ring);
 		struct hfi1_ring_view view = hfi1_receive_ring(DEPTH, SGES);
 
 		view.shared = ring;
@@ -81,22 +127,22 @@ static void random_receives_write_nothing(NO_STATE)
 
 static void a_cq_with_wild_indices_stays_within_its_ring(NO_STATE)
 {
-	struct endpoint *endpoint = ENDPOINT(.type = IBV_QPT_UD);
+	struct end *end = END(.type = IBV_QPT_UD);
 	struct hfi1_ring *ring;
 
-	endpoint_aim(endpoint, endpoint->own, IBV_QPS_RTS);
-	assert_int_equal(ibv_resize_cq(endpoint->send_cq, 4), 0);
-	ring = newest_ring(endpoint->context);
+	end_connect(end, end->own);
+	assert_int_equal(ibv_resize_cq(end->send_cq, 4), 0);
+	ring = newest_ring(end->context);
 	for (int i = 0; i < 100; i++) {
 		ring->head = UINT32_MAX - i;
 		ring->tail = UINT32_MAX / 2;
-		POST(endpoint, IBV_WR_SEND, .id = UINT64_MAX);
+		POST(end, IBV_WR_SEND, .id = UINT64_MAX);
 		assert_in_range(ring->head, 0, 4);
 	}
 	assert_zeroed(&ring->entries[5 * sizeof(struct ibv_wc)], 1000);
-	assert_int_equal(ibv_resize_cq(endpoint->send_cq, 8), 0);
-	POST(endpoint, IBV_WR_SEND, .id = 1);
-	expect_completion(endpoint->send_cq, 1, IBV_WC_SUCCESS);
+	assert_int_equal(ibv_resize_cq(end->send_cq, 8), 0);
+	POST(end, IBV_WR_SEND, .id = 1);
+	expect_completion(end->send_cq, 1, IBV_WC_SUCCESS);
 }
 
 static void an_srq_with_a_wild_head_is_not_resized(NO_STATE)
@@ -113,6 +159,7 @@ static void an_srq_with_a_wild_head_is_not_resized(NO_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(a_cq_of_100_has_101_slots_in_4856_bytes),
 		TEST(a_head_out_of_range_means_no_receives),
 		TEST(the_device_keeps_its_own_tail),
 		TEST(too_many_sges_make_a_receive_fail),

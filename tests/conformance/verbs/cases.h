@@ -1,0 +1,79 @@
+/* The tables of cases, and what the cases share. */
+#pragma once
+
+#include "support/fixture.h"
+
+/* A case runs once for each of its variants that the adapter has. END() and PAIR() make that type
+ * of QP. */
+enum variant {
+	ON_RC = 1 << 0,
+	ON_UC = 1 << 1,
+	ON_UD = 1 << 2,
+	ON_FAULTY_RC = 1 << 3, /* packets are lost, duplicated and reordered */
+	ON_EVERY_TYPE = ON_RC | ON_UC | ON_UD,
+};
+
+struct verbs_case {
+	const char *name;
+	void (*run)(void **state);
+	unsigned variants;
+	unsigned needs;   /* features (support/traits.h), all of which the adapter must have */
+	unsigned only_if; /* a quirk that it must have */
+	unsigned unless;  /* a quirk that it must not have */
+};
+
+/* CASE(FUNCTION, VARIANTS[, .needs = FEATURES][, .only_if = QUIRK][, .unless = QUIRK]) */
+#define CASE(function, ...)                                                                        \
+	{                                                                                          \
+		.name = #function, .run = (function), .variants = __VA_ARGS__                      \
+	}
+
+/* Each ends with an empty row. */
+extern const struct verbs_case atomics_cases[], cq_cases[], cq_events_cases[], multicast_cases[],
+	peers_cases[], posting_cases[], rc_cases[], rc_errors_cases[], srq_cases[], states_cases[],
+	uc_cases[], uc_loss_cases[], ud_cases[];
+
+/* The same address, but on a host that the fabric does not have. */
+static inline struct address on_absent_host(struct address address)
+{
+	address.gid.raw[15] = 99;
+	address.lid = address.lid ? 99 : 0;
+	return address;
+}
+
+static inline uint32_t mtu_bytes(enum ibv_mtu mtu)
+{
+	return UINT32_C(128) << mtu;
+}
+
+/* A PSN as ibv_query_qp() shows it, once it has counted this far. */
+static inline uint32_t wrapped_psn(uint32_t count)
+{
+	return adapter_does(USES_31_BIT_PSNS) ? count : count & 0xffffff;
+}
+
+/* Checks nothing on an adapter that cannot be asked. */
+static inline void assert_state_if_known(const struct end *end, enum ibv_qp_state state)
+{
+	if (adapter_has(HAS_QUERY_QP))
+		assert_int_equal(end_state(end), state);
+}
+
+static inline void assert_granted(uint32_t granted, uint32_t asked)
+{
+	assert_in_range(granted, asked, adapter_does(GRANTS_EXACT_SIZES) ? asked : UINT32_MAX);
+}
+
+static inline void expect_timeout(const struct end *end, uint64_t id)
+{
+	expect_failure(end->send_cq, id, IBV_WC_RETRY_EXC_ERR,
+		       traits()->vendor_errors[IBV_WC_RETRY_EXC_ERR]);
+}
+
+/* On RoCEv2 an IPv4 header stands in for the GRH, and ends where the GID would. */
+static inline void assert_grh_is_for(const uint8_t *grh, const union ibv_gid *gid)
+{
+	size_t size = adapter_has(HAS_IP_GIDS) ? 4 : sizeof(*gid);
+
+	assert_memory_equal(grh + GRH_SIZE - size, gid->raw + sizeof(*gid) - size, size);
+}

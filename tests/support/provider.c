@@ -81,5 +81,5 @@ bool is_hook(const void *function)
 {
 	Dl_info where;
 
-	return dladdr(function, &where) && strstr(where.dli_fname, "libverbsim-hooks");
+	return dladdr(function, &where) && strstr(where.dli_fname, "/libverbsim");
 }

@@ -1,4 +1,7 @@
-/* Other processes in a test. One that is still there when the test ends is hung up on. */
+/*
+ * Other processes in a test. When the test ends, their sockets are shut down, and any that does not
+ * then exit is killed.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
 /*
- * Keeps a peer's death from verbsim's thread, which otherwise reads of it within microseconds. A
+ * Hides a peer's death from verbsim's thread, which otherwise notices it within microseconds. A
  * program that links test_hang_ups gets this file's epoll_wait() in place of libc's.
  */
 #pragma once

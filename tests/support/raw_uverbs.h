@@ -1,4 +1,7 @@
-/* Commands written straight to the first device's node, as no provider would word them. */
+/*
+ * Commands written directly to the first device's node, including those that no provider would
+ * send.
+ */
 #pragma once
 
 #include <rdma/ib_user_verbs.h>

@@ -1,4 +1,6 @@
-/* The frame of a black-box test program: it checks its provider, and tidies up after each test. */
+/*
+ * What every black-box test program does: it checks its provider, and releases each test's objects.
+ */
 #pragma once
 
 #include <errno.h>

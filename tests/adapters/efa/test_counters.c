@@ -154,7 +154,7 @@ static void without_single_copy_every_byte_comes_through_the_ring(NO_STATE)
 	assert_int_equal(peer_next_send(peer).status, IBV_WC_SUCCESS);
 	peer_exit(peer);
 	assert_int_equal(stats_counter("peer.json", "rx_bytes"), EFA_MEMORY_SIZE);
-	/* Where it is allowed, the kernel may still refuse it. */
+	/* Even where the single copy is enabled, the kernel may refuse it. */
 	assert_in_range(stats_counter("peer.json", "rx_copied_bytes"),
 			is_forbidden ? EFA_MEMORY_SIZE : 0, EFA_MEMORY_SIZE);
 }

@@ -1,13 +1,16 @@
-/* Rings and doorbells that no correct program writes: the device reports an error and lives on. */
+/*
+ * Rings and doorbells that no correct program writes. The device reports an error and goes on
+ * working.
+ */
 #include "adapters/efa/support/producer.h"
 #include "util/random.h"
 
 /* Posts a valid request with one field of its WQE overwritten. */
-#define assert_spoilt(producer, request, field, value, expected_status)                            \
+#define assert_corrupted(producer, request, field, value, expected_status)                         \
 	do {                                                                                       \
-		struct efa_wqe spoilt = producer_compose(producer, request);                       \
-		spoilt.field = (value);                                                            \
-		assert_int_equal(producer_execute(producer, spoilt).status, expected_status);      \
+		struct efa_wqe corrupted = producer_compose(producer, request);                    \
+		corrupted.field = (value);                                                         \
+		assert_int_equal(producer_execute(producer, corrupted).status, expected_status);   \
 	} while (0)
 
 static const struct request plain_send = { IBV_WR_SEND, .length = 8 };
@@ -25,8 +28,8 @@ static void an_unknown_operation_is_unsupported(NO_STATE)
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
 	for (int opcode = 3; opcode <= EFA_WQE_CTRL1_OP; opcode++)
-		assert_spoilt(producer, plain_send, header.ctrl1, EFA_WQE_CTRL1_META_DESC | opcode,
-			      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
+		assert_corrupted(producer, plain_send, header.ctrl1,
+				 EFA_WQE_CTRL1_META_DESC | opcode, EFA_STATUS_LOCAL_UNSUPPORTED_OP);
 	assert_still_works(producer);
 }
 
@@ -38,18 +41,18 @@ static void rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported(NO_STATE
 
 	assert_int_equal(producer_execute(ud, producer_compose(ud, plain_write)).status,
 			 EFA_STATUS_LOCAL_UNSUPPORTED_OP);
-	assert_spoilt(narrow, plain_write, header.ctrl1, is_inline | EFA_OP_RDMA_WRITE,
-		      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
-	assert_spoilt(narrow, plain_write, header.ctrl1, is_inline | EFA_OP_RDMA_READ,
-		      EFA_STATUS_LOCAL_UNSUPPORTED_OP);
+	assert_corrupted(narrow, plain_write, header.ctrl1, is_inline | EFA_OP_RDMA_WRITE,
+			 EFA_STATUS_LOCAL_UNSUPPORTED_OP);
+	assert_corrupted(narrow, plain_write, header.ctrl1, is_inline | EFA_OP_RDMA_READ,
+			 EFA_STATUS_LOCAL_UNSUPPORTED_OP);
 }
 
 static void an_unknown_address_handle_is_invalid(NO_STATE)
 {
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
-	assert_spoilt(producer, plain_send, header.ah, 1000, EFA_STATUS_LOCAL_INVALID_AH);
-	assert_spoilt(producer, plain_send, header.ah, 0xffff, EFA_STATUS_LOCAL_INVALID_AH);
+	assert_corrupted(producer, plain_send, header.ah, 1000, EFA_STATUS_LOCAL_INVALID_AH);
+	assert_corrupted(producer, plain_send, header.ah, 0xffff, EFA_STATUS_LOCAL_INVALID_AH);
 	assert_still_works(producer);
 }
 
@@ -57,10 +60,10 @@ static void a_length_beyond_the_wqe_is_bad(NO_STATE)
 {
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
-	assert_spoilt(producer, plain_send, header.length, 3, EFA_STATUS_LOCAL_BAD_LENGTH);
-	assert_spoilt(producer, plain_write, header.length, 2, EFA_STATUS_LOCAL_BAD_LENGTH);
-	assert_spoilt(producer, inline_send, header.length, 33, EFA_STATUS_LOCAL_BAD_LENGTH);
-	assert_spoilt(producer, inline_send, header.length, 0xffff, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_corrupted(producer, plain_send, header.length, 3, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_corrupted(producer, plain_write, header.length, 2, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_corrupted(producer, inline_send, header.length, 33, EFA_STATUS_LOCAL_BAD_LENGTH);
+	assert_corrupted(producer, inline_send, header.length, 0xffff, EFA_STATUS_LOCAL_BAD_LENGTH);
 	assert_still_works(producer);
 }
 
@@ -68,10 +71,10 @@ static void a_range_that_wraps_the_address_space_is_refused(NO_STATE)
 {
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
-	assert_spoilt(producer, plain_send, sges[0].address, UINT64_MAX - 3,
-		      EFA_STATUS_LOCAL_INVALID_LKEY);
-	assert_spoilt(producer, plain_write, rdma.remote.address, UINT64_MAX - 3,
-		      EFA_STATUS_REMOTE_BAD_ADDRESS);
+	assert_corrupted(producer, plain_send, sges[0].address, UINT64_MAX - 3,
+			 EFA_STATUS_LOCAL_INVALID_LKEY);
+	assert_corrupted(producer, plain_write, rdma.remote.address, UINT64_MAX - 3,
+			 EFA_STATUS_REMOTE_BAD_ADDRESS);
 	assert_still_works(producer);
 }
 
@@ -93,7 +96,7 @@ static struct efa_wqe mutant(const struct producer *producer, struct random *ran
 	return wqe;
 }
 
-/* The target has no receive, so without retries every mutant ends by itself. */
+/* The target has no receive and the sender no retries, so every mutated WQE completes. */
 static void every_mutated_wqe_gets_its_completion(NO_STATE)
 {
 	for (uint32_t inline_size = 0; inline_size <= 80; inline_size += 80) {

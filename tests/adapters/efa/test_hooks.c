@@ -1,4 +1,7 @@
-/* The hooks take hold of what they see being made, and what passes them by still works. */
+/*
+ * The hooks wrap the objects that they see being created. Objects that are created past them still
+ * work.
+ */
 #include <dlfcn.h>
 
 #include "adapters/efa/support/requests.h"

@@ -38,12 +38,12 @@ static void the_gid_tells_equal_qp_numbers_apart(NO_STATE)
 static void an_address_handle_for_one_host_does_not_admit_another(NO_STATE)
 {
 	struct end *end = EFA_END();
-	struct peer *stranger = peer_run("--addr 127.0.0.3");
+	struct peer *outsider = peer_run("--addr 127.0.0.3");
 
 	peer_meet(peer_run("--addr 127.0.0.2"), end);
-	peer_aim(stranger, &end->own);
-	peer_post(stranger, REQUEST(IBV_WR_RDMA_READ, .length = 8));
-	assert_failure(peer_next_send(stranger), IBV_WC_REM_OP_ERR, 14);
+	peer_aim(outsider, &end->own);
+	peer_post(outsider, REQUEST(IBV_WR_RDMA_READ, .length = 8));
+	assert_failure(peer_next_send(outsider), IBV_WC_REM_OP_ERR, 14);
 }
 
 static void a_host_on_another_fabric_is_out_of_reach(NO_STATE)

@@ -1,4 +1,7 @@
-/* The verbs that libibverbs and its provider answer alone. Ours must agree with rdma-core's. */
+/*
+ * The verbs that libibverbs and its provider implement without the kernel. Ours must agree with
+ * rdma-core's.
+ */
 #include <endian.h>
 
 #include "adapters/efa/support/requests.h"

@@ -16,7 +16,10 @@ static void erase_from_context_reply(const struct ib_uverbs_attr *attr)
 		reply->inline_buf_size_ex = 0;
 }
 
-/* The program's own definition comes before verbsim's, and so stands between the two. */
+/*
+ * The program's own definition overrides verbsim's, so it can alter the reply on its way to the
+ * provider.
+ */
 int ioctl(int fd, unsigned long request, ...)
 {
 	int (*next)(int, unsigned long, ...) = dlsym(RTLD_NEXT, "ioctl");

@@ -19,15 +19,15 @@ static void a_process_that_has_exited_is_an_absent_qp(NO_STATE)
 {
 	struct end *end = EFA_END();
 	struct peer *acquaintance = peer_meet(peer_fork(), end);
-	struct peer *stranger = peer_run("--addr 127.0.0.2");
+	struct peer *outsider = peer_run("--addr 127.0.0.2");
 
 	assert_peer_talks(acquaintance, end);
 	peer_exit(acquaintance);
 	POST(end, IBV_WR_SEND, .length = 8);
 	assert_failure(cq_next(end->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 
-	peer_exit(stranger);
-	end_aim(end, stranger->own);
+	peer_exit(outsider);
+	end_aim(end, outsider->own);
 	POST(end, IBV_WR_SEND, .length = 8);
 	assert_failure(cq_next(end->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 	assert_qp_survives(end);
@@ -49,7 +49,7 @@ static void killing_a_target_fails_what_it_had_not_answered(NO_STATE)
 	assert_qp_survives(end);
 }
 
-/* Each victim takes the place of the one before, and dies at another point in its transfers. */
+/* Each peer takes the slot of the one before, and is killed at another point in its transfers. */
 static void killing_a_peer_in_mid_transfer_wedges_nobody(NO_STATE)
 {
 	struct end *end = EFA_END();
@@ -75,7 +75,10 @@ static void killing_a_peer_in_mid_transfer_wedges_nobody(NO_STATE)
 	}
 }
 
-/* Returns the process that has taken a killed one's slot, of whose death we have yet to read. */
+/*
+ * Returns the process that has taken the slot of a killed one. This process has not yet noticed the
+ * death.
+ */
 static struct peer *replace_unnoticed(struct end *end)
 {
 	struct peer *victim = peer_meet(peer_fork(), end);

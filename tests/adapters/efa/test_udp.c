@@ -47,7 +47,7 @@ static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
 
 static void a_request_to_a_killed_peer_takes_none_to_its_successor_with_it(NO_STATE)
 {
-	const struct timespec a_while = timespec_from_ns(200 * NS_PER_MS);
+	const struct timespec delay = timespec_from_ns(200 * NS_PER_MS);
 	struct end *earlier = EFA_END();
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(far_peer(), earlier);
@@ -55,8 +55,8 @@ static void a_request_to_a_killed_peer_takes_none_to_its_successor_with_it(NO_ST
 	assert_peer_talks(peer, earlier);
 	peer_kill(peer);
 	POST(earlier, IBV_WR_SEND, .length = 8);
-	nanosleep(&a_while, NULL);
-	/* Or its next resend would find the successor first. */
+	nanosleep(&delay, NULL);
+	/* Otherwise its next resend would reach the successor first. */
 	assert_int_equal(qp_move(earlier->qp, IBV_QPS_ERR), 0);
 	assert_peer_is_a_target(peer_meet(far_peer(), end), end, EFA_MEMORY_SIZE);
 }

@@ -23,7 +23,7 @@ static bool abandon_write(struct end_pair pair)
 
 	POST(pair.near, IBV_WR_RDMA_WRITE, .length = MEMORY_SIZE);
 	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_ERR), 0);
-	/* Four more segments may be out, and the write has twelve. */
+	/* Four more segments may be in flight, and the write has twelve. */
 	return port_counter(pair.near->context, "tid_write_bytes") - acknowledged <= MIB;
 }
 

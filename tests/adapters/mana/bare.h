@@ -39,7 +39,7 @@ struct bare_receive {
 	struct mana_sge sge;
 };
 
-/* Has the CQ and the rings, and gives the request that would make the QP. */
+/* Makes the CQ and the rings, and fills in the request that would create the QP. */
 struct bare *bare_prepare(struct mana_rc_qp_request *request);
 /* Returns 0 or an errno. */
 int bare_create_qp(struct bare *bare, const struct mana_rc_qp_request *request, size_t size);
@@ -49,7 +49,7 @@ struct bare *bare_open(void);
 void bare_connect(struct bare *bare);
 void bare_enter(const struct bare *bare, enum ibv_qp_state state);
 
-/* WQEs for the start of the memory, to be posted as they are or spoilt first. */
+/* WQEs for the start of the memory, to be posted as they are or corrupted first. */
 struct bare_send bare_send_wqe(struct bare *bare, enum mana_wqe_type type, uint32_t length);
 struct bare_receive bare_receive_wqe(const struct bare *bare, uint32_t offset, uint32_t length);
 

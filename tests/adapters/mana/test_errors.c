@@ -185,12 +185,12 @@ static void a_send_with_no_receive_and_no_retries_fails_only_its_sender(NO_STATE
 static void a_qp_hears_only_its_own_peer(NO_STATE)
 {
 	struct end *end = END();
-	struct end *stranger = END(.adapter = 1);
+	struct end *outsider = END(.adapter = 1);
 
 	end_join(end, END());
-	end_connect(stranger, end->own);
-	POST(stranger, IBV_WR_RDMA_WRITE, .length = 8);
-	expect_failure(stranger->send_cq, 0, IBV_WC_RETRY_EXC_ERR, 0x1c6);
+	end_connect(outsider, end->own);
+	POST(outsider, IBV_WR_RDMA_WRITE, .length = 8);
+	expect_failure(outsider->send_cq, 0, IBV_WC_RETRY_EXC_ERR, 0x1c6);
 }
 
 static void a_failure_is_reported_for_its_request_and_flushes_both_sides(NO_STATE)

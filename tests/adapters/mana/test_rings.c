@@ -1,4 +1,7 @@
-/* What the device writes for a producer with no provider, and what it makes of garbage. */
+/*
+ * What the device writes for a program that fills the rings itself, and how it treats malformed
+ * entries.
+ */
 #include <pthread.h>
 #include <unistd.h>
 
@@ -18,7 +21,7 @@ static void post_write(struct bare *bare, uint32_t length)
 	bare_post_send(bare, bare_send_wqe(bare, MANA_WQE_WRITE, length));
 }
 
-/* Plays the provider until every request has been reported. Each WQE here is two units. */
+/* Acts as the provider until every request has been reported. Each WQE here is two units. */
 static void retire_single_packets(struct bare *bare)
 {
 	while (bare->rollback->left != bare->produced[MANA_REQUESTER_SQ])
@@ -258,11 +261,11 @@ static void a_malformed_send_fails_with_a_code_that_says_how(NO_STATE)
 		union {
 			struct bare_send wqe;
 			uint32_t words[sizeof(struct bare_send) / sizeof(uint32_t)];
-		} spoilt = { bare_send_wqe(bare, MANA_WQE_WRITE, 8) };
+		} corrupted = { bare_send_wqe(bare, MANA_WQE_WRITE, 8) };
 
 		pattern_fill(bare->end->memory, 8, 1);
-		spoilt.words[cases[i].word] ^= cases[i].flip;
-		bare_post_send(bare, spoilt.wqe);
+		corrupted.words[cases[i].word] ^= cases[i].flip;
+		bare_post_send(bare, corrupted.wqe);
 		assert_bare_fails(bare, MANA_REQUESTER_SQ, cases[i].code);
 		assert_zeroed(bare->peer->memory, 8);
 	}

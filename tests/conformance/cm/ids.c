@@ -182,7 +182,7 @@ void assert_no_event(struct rdma_event_channel *channel)
 	assert_false(becomes_readable(channel->fd, QUIET_MS));
 }
 
-void id_equip(struct rdma_cm_id *id)
+void id_create_qp(struct rdma_cm_id *id)
 {
 	struct resources *resources = id->context;
 	struct ibv_qp_init_attr attr = {
@@ -198,17 +198,17 @@ void id_equip(struct rdma_cm_id *id)
 
 void id_connect(struct rdma_cm_id *id)
 {
-	id_equip(id);
+	id_create_qp(id);
 	assert_ok(rdma_connect(id, NULL));
 }
 
-struct rdma_cm_id *id_take_call(struct rdma_cm_id *listener)
+struct rdma_cm_id *id_next_request(struct rdma_cm_id *listener)
 {
 	const struct rdma_cm_event *event =
 		event_next(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST);
 
 	assert_ptr_equal(event->listen_id, listener);
-	id_equip(event->id);
+	id_create_qp(event->id);
 	return event->id;
 }
 
@@ -217,7 +217,7 @@ struct call call_establish(struct rdma_cm_id *listener, struct rdma_cm_id *clien
 	struct rdma_cm_id *server;
 
 	id_connect(client);
-	server = id_take_call(listener);
+	server = id_next_request(listener);
 	assert_ok(rdma_accept(server, NULL));
 	assert_event(client, RDMA_CM_EVENT_ESTABLISHED, 0);
 	assert_event(server, RDMA_CM_EVENT_ESTABLISHED, 0);

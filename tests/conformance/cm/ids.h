@@ -48,11 +48,14 @@ void assert_event(struct rdma_cm_id *id, enum rdma_cm_event_type type, int statu
 void assert_no_event(struct rdma_event_channel *channel);
 
 /* Gives the id a QP, with one receive posted. */
-void id_equip(struct rdma_cm_id *id);
+void id_create_qp(struct rdma_cm_id *id);
 
-/* Each equips the id first. Taking gives the id of the listener's next request, on its channel. */
+/*
+ * Each gives the id a QP first. The second returns the id of the listener's next request, on the
+ * listener's channel.
+ */
 void id_connect(struct rdma_cm_id *id);
-struct rdma_cm_id *id_take_call(struct rdma_cm_id *listener);
+struct rdma_cm_id *id_next_request(struct rdma_cm_id *listener);
 
 struct call {
 	struct rdma_cm_id *client;

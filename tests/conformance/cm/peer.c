@@ -15,7 +15,7 @@ int main(void)
 	message_send(STDIN_FILENO, &pid, sizeof(pid));
 	while (read(STDIN_FILENO, &order, sizeof(order)) == sizeof(order)) {
 		if (order == ORDER_ACCEPT) {
-			id = id_take_call(listener);
+			id = id_next_request(listener);
 			assert_ok(rdma_accept(id, NULL));
 			assert_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);
 		} else if (order == ORDER_CALL_AND_SEND) {

@@ -52,7 +52,10 @@ static void port_0_takes_a_free_ephemeral_port(NO_STATE)
 	}
 }
 
-/* Their locks merge, which must change neither the errno nor when each is free again. */
+/*
+ * Linux merges the locks of adjacent ports. That must change neither the errno nor when each port
+ * is free again.
+ */
 static void bind_beside_free_ports(void *ports)
 {
 	const uint16_t *port = ports;

@@ -168,7 +168,7 @@ static void migration_brings_unread_events_along(NO_STATE)
 	assert_ok(rdma_migrate_id(listener, new));
 	assert_no_event(old);
 
-	server = id_take_call(listener);
+	server = id_next_request(listener);
 	assert_ok(rdma_accept(server, NULL));
 	assert_ok(rdma_migrate_id(server, old));
 	assert_event(client, RDMA_CM_EVENT_ESTABLISHED, 0);

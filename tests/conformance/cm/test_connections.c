@@ -92,12 +92,12 @@ static void private_data_arrives_padded_and_has_limits(NO_STATE)
 	struct rdma_cm_id *client = id_routed(HOST, PORT);
 	const struct rdma_cm_event *request;
 
-	id_equip(client);
+	id_create_qp(client);
 	assert_fails(rdma_connect(client, with_data(REQUEST_DATA_SIZE + 1)), EINVAL);
 	assert_ok(rdma_connect(client, with_data(REQUEST_DATA_SIZE)));
 	request = event_next(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST);
 	assert_data(request, REQUEST_DATA_SIZE, REQUEST_DATA_SIZE);
-	id_equip(request->id);
+	id_create_qp(request->id);
 	assert_ok(rdma_accept(request->id, with_data(100)));
 	assert_data(event_next(client->channel, RDMA_CM_EVENT_ESTABLISHED), 100, REPLY_DATA_SIZE);
 }
@@ -108,7 +108,8 @@ static void an_oversized_reply_rejects_the_client(NO_STATE)
 	struct rdma_cm_id *client = id_routed(HOST, PORT);
 
 	id_connect(client);
-	assert_fails(rdma_accept(id_take_call(listener), with_data(REPLY_DATA_SIZE + 1)), EINVAL);
+	assert_fails(rdma_accept(id_next_request(listener), with_data(REPLY_DATA_SIZE + 1)),
+		     EINVAL);
 	assert_event(client, RDMA_CM_EVENT_REJECTED, REJECT_CONSUMER);
 }
 
@@ -121,7 +122,7 @@ static void a_rejection_carries_its_reason_and_data(NO_STATE)
 	struct rdma_cm_id *server;
 
 	id_connect(client);
-	server = id_take_call(listener);
+	server = id_next_request(listener);
 	assert_fails(rdma_reject(server, with_data(200)->private_data, REJECT_DATA_SIZE + 1),
 		     EINVAL);
 	assert_ok(rdma_reject(server, data, REJECT_DATA_SIZE));
@@ -169,8 +170,8 @@ static void a_request_beyond_the_backlog_waits_for_room(NO_STATE)
 	id_connect(first);
 	id_connect(second);
 	assert_no_event(second->channel);
-	assert_ok(rdma_accept(id_take_call(listener), NULL));
-	assert_ok(rdma_accept(id_take_call(listener), NULL));
+	assert_ok(rdma_accept(id_next_request(listener), NULL));
+	assert_ok(rdma_accept(id_next_request(listener), NULL));
 	assert_event(first, RDMA_CM_EVENT_ESTABLISHED, 0);
 	assert_event(second, RDMA_CM_EVENT_ESTABLISHED, 0);
 }

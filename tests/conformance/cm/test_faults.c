@@ -27,9 +27,9 @@ static void each_step_of_a_connection_can_fail_and_be_repeated(NO_STATE)
 	assert_event(client, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 	assert_fails_once(rdma_resolve_route, client, WAIT_LIMIT_MS);
 	assert_event(client, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
-	id_equip(client);
+	id_create_qp(client);
 	assert_fails_once(rdma_connect, client, NULL);
-	server = id_take_call(listener);
+	server = id_next_request(listener);
 	assert_ok(rdma_accept(server, NULL));
 	assert_event(client, RDMA_CM_EVENT_ESTABLISHED, 0);
 	assert_event(server, RDMA_CM_EVENT_ESTABLISHED, 0);
@@ -44,7 +44,7 @@ static void a_request_that_cannot_be_accepted_can_be_rejected(NO_STATE)
 	struct rdma_cm_id *server;
 
 	id_connect(client);
-	server = id_take_call(listener);
+	server = id_next_request(listener);
 	host_inject(HOST, "fail=rdma_accept");
 	assert_fails(rdma_accept(server, NULL), ENOMEM);
 	assert_fails_once(rdma_reject, server, NULL, 0);

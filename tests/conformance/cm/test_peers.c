@@ -13,10 +13,10 @@ static void a_request_finds_the_process_that_has_the_port(NO_STATE)
 {
 	struct rdma_cm_id *bystander = id_listening(HOST, PORT + 1, 0);
 	struct peer neighbour = peer_start("");
-	struct peer stranger = peer_start("--addr " OTHER_HOST);
+	struct peer outsider = peer_start("--addr " OTHER_HOST);
 
 	assert_peer_hears(neighbour, peer_call(neighbour, HOST));
-	assert_peer_hears(stranger, peer_call(stranger, OTHER_HOST));
+	assert_peer_hears(outsider, peer_call(outsider, OTHER_HOST));
 	assert_no_event(bystander->channel);
 }
 
@@ -46,7 +46,7 @@ static void kill_unnoticed(struct peer peer)
 
 static struct rdma_cm_id *accept_and_converse(struct rdma_cm_id *listener, struct peer caller)
 {
-	struct rdma_cm_id *id = id_take_call(listener);
+	struct rdma_cm_id *id = id_next_request(listener);
 
 	assert_ok(rdma_accept(id, NULL));
 	assert_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);

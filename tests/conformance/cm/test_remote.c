@@ -1,4 +1,4 @@
-/* Connections over the UDP link, which shows nobody's end. */
+/* Connections over the UDP link, which does not report that a peer process has ended. */
 #include "conformance/cm/ids.h"
 
 #define REMOTE "--link udp --addr " OTHER_HOST

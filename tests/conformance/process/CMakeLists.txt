@@ -39,7 +39,7 @@ conformance_suite(process "builtin;conda;udp")
 conformance_suite(files "builtin;conda")
 conformance_suite(privileges "builtin;conda;udp")
 
-# The checker and the faults have their own needs of lists, forks and stacks.
+# The checker and fault injection also walk request lists, handle forks and use stack space.
 foreach(model ${MODELS})
 	verbsim_test(conformance.process.${model}.checked conformance ${with_provider} builtin
 		--device ${model} --check --fault loss=0.1%,opcode=any --seed 1 --

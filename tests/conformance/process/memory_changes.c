@@ -12,7 +12,9 @@
 enum {
 	READ_WRITE = PROT_READ | PROT_WRITE,
 	PRIVATE = MAP_PRIVATE | MAP_ANONYMOUS,
-	/* Round the region in a block, so that the allocator's own notes stay outside it. */
+	/*
+	 * The margin around the region in a block, which keeps the allocator's metadata outside it.
+	 */
 	MARGIN = 512 << 10,
 	HEAP_BLOCK = REGION_BYTES + 2 * MARGIN,
 	LARGE_BLOCK = 64 << 20,

@@ -1,4 +1,6 @@
-/* The ways in which a program can get memory, and then take it from under a region. */
+/*
+ * The ways in which a program can get memory, and then unmap or change it while it is registered.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +8,10 @@
 
 enum {
 	REGION_BYTES = 1 << 20,
-	/* Of the region, what a partial change concerns. Both are whole pages of any size. */
+	/*
+	 * The part of the region that a partial change affects. Both are whole pages at any page
+	 * size.
+	 */
 	PART_OFFSET = 192 << 10,
 	PART_BYTES = 320 << 10,
 };

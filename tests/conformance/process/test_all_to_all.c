@@ -119,7 +119,7 @@ static void take_part(void *number)
 	struct end *own;
 	unsigned posted = 0;
 
-	/* Not the channels to the earlier members. */
+	/* Closes the inherited sockets to the earlier members. */
 	closefrom(STDERR_FILENO + 1);
 	lender.context = open_adapter(self % 2 && is_over_udp());
 	own = END(.beside = &lender, .has_one_cq = true, .depth = MEMBER_LIMIT,

@@ -84,7 +84,9 @@ static void *own_region(void *argument)
 	struct ibv_mr *mr;
 	void *spare[8];
 
-	/* Registering allocates. It finds these, and so puts nothing after the region in the heap.
+	/*
+	 * Registering allocates memory. It reuses these blocks, and so puts nothing after the
+	 * region in the heap.
 	 */
 	for (size_t i = 0; i < ARRAY_SIZE(spare); i++)
 		spare[i] = malloc(16 << 10);
@@ -123,7 +125,7 @@ static void owner(struct pair *pair)
 	struct end *end = connect_to_peer(pair, REGION_BYTES);
 	pthread_t thread;
 
-	/* Whatever a connection allocates, it has by now. */
+	/* After this, the connection allocates nothing more. */
 	exchange(end);
 	if (variant != IN_THREAD) {
 		own_region(end);

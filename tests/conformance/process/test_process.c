@@ -176,7 +176,7 @@ static ssize_t read_by_syscall(int fd, void *bytes, size_t size)
 	return syscall(SYS_read, fd, bytes, size);
 }
 
-/* This one passes no wrapper, so it may have to wait for an event. */
+/* fread() bypasses verbsim's wrappers, so it may have to wait for an event. */
 static ssize_t read_by_stream(int fd, void *bytes, size_t size)
 {
 	FILE *stream = fdopen(dup(fd), "r");
@@ -220,7 +220,7 @@ static void read_events(void *unused)
 
 		for (unsigned raised = 0; raised < count; raised++)
 			raise_event(end);
-		/* Its event goes with it, from among the others. */
+		/* Destroying the CQ removes its event from among the others. */
 		raise_event(other);
 		destroy_objects(other);
 		for (unsigned taken = 0; taken < count; taken++)

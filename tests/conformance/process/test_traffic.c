@@ -290,7 +290,7 @@ static void write_to_stopped_peer(struct pair *pair)
 	stop_process(pair->child);
 	pattern_fill(end->memory, EXCHANGE_BYTES, 0);
 	POST(end, IBV_WR_RDMA_WRITE, .length = EXCHANGE_BYTES / PAGE * PAGE);
-	/* The local link waits without limit, so a short stop shows as much. */
+	/* The local link waits without limit, so a short stop proves as much as a long one. */
 	usleep(is_over_udp() ? 5000000 : 200000);
 	assert_int_equal(kill(pair->child, SIGCONT), 0);
 	assert_int_equal(next_status(end), IBV_WC_SUCCESS);

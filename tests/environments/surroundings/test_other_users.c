@@ -1,4 +1,6 @@
-/* What belongs to another user. An ordinary one can make no such thing, so geteuid() lies instead.
+/*
+ * Files and processes that belong to another user. An ordinary user cannot make any, so the test
+ * replaces geteuid() instead.
  */
 #include <errno.h>
 #include <sys/stat.h>

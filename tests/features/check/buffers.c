@@ -112,7 +112,7 @@ static void changed_after_reply(struct rig *rig)
 	let_send_finish(rig);
 }
 
-/* The peer ends the key of a send whose completion has not been polled. Nobody is at fault. */
+/* The peer invalidates the key of a send whose completion has not been polled. That is no error. */
 static void invalidated_before_poll(struct rig *rig)
 {
 	struct ibv_mr *mr = rig_register(&rig->sender, IBV_ACCESS_REMOTE_READ);

@@ -1,4 +1,4 @@
-/* Queues that are too small or badly kept, refused verbs, and what is left at the end. */
+/* Queues that are too small or misused, refused verbs, and objects that are left at exit. */
 #include <signal.h>
 #include <unistd.h>
 
@@ -56,7 +56,7 @@ static void flushed_send(struct rig *rig)
 	rig_expect(rig, &rig->sender);
 }
 
-/* Buggy only in that it expects to fail, which takes a fault. */
+/* The program is correct. It counts as buggy because it expects an injected fault to fail it. */
 static void lone_send(struct rig *rig)
 {
 	struct ibv_sge sge = sge_in(rig->sender.mr, 0, LENGTH);

@@ -14,7 +14,7 @@ enum {
 
 struct rig {
 	const struct qp_kind *kind;
-	bool is_buggy; /* else the scenario does the same thing rightly */
+	bool is_buggy; /* otherwise the scenario does the same thing correctly */
 	struct endpoint sender;
 	struct endpoint target;
 	struct ibv_srq *srq; /* the target's, in the scenarios that make one */

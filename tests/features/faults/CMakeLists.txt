@@ -20,7 +20,7 @@ endmacro()
 foreach(model ${MODELS})
 	fault_suite(wire ${model} builtin local)
 	fault_suite(wire ${model} conda udp)
-	# What a fault causes is no error of the program's.
+	# The checker must not blame the program for an injected fault.
 	fault_suite(adapter ${model} builtin local --check)
 	fault_suite(adapter ${model} conda local)
 endforeach()

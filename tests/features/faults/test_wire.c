@@ -36,7 +36,10 @@ static void a_reordered_packet_is_overtaken(NO_STATE)
 	uint32_t first = rig->sent;
 	bool was_overtaken = false;
 
-	/* It lags by microseconds, so on a busy machine the next may not be in time. */
+	/*
+	 * A reordered packet is held for microseconds, so on a busy machine the next one may not
+	 * overtake it.
+	 */
 	inject(NEAR, "reorder=30%%");
 	for (uint64_t end_ns = deadline_in_ms(WAIT_LIMIT_MS); !was_overtaken; first = rig->sent) {
 		assert_true(yield_before(end_ns));

@@ -15,5 +15,8 @@ void held_writer_arm(void);
 bool held_writer_is_held(void);
 void held_writer_release(void);
 
-/* Each of this thread's naps now takes a minute by its process's clock. The last one releases. */
+/*
+ * Each of this thread's sleeps now takes a minute by its process's clock. The last one releases the
+ * writer.
+ */
 void held_writer_release_after_naps(unsigned count);

@@ -269,7 +269,7 @@ static void await_trap(enum __ptrace_request resumption)
 	assert_int_equal(waitpid(pair.child, NULL, 0), pair.child);
 }
 
-/* Stops the far end where it has found its grant good, and has yet to write. */
+/* Stops the far end after it has checked its grant, and before it writes. */
 static bool catch_far_end_about_to_write(void)
 {
 	poll_then_spin(WRITE_UNTIL_REFUSED);

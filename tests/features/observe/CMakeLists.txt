@@ -16,7 +16,7 @@ foreach(model ${MODELS})
 endforeach()
 observe_test(capture unaided mana)
 observe_test(capture unaided hfi1)
-# Its receives are written in an order of its own, and nothing reports them.
+# The stock provider writes receives in an order of its own, and does not report them to the device.
 observe_test(stats queues mana conda)
 
 foreach(subject many_qps traffic usage)

@@ -42,7 +42,7 @@ int watch_process(pid_t pid)
 {
 	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
 
-	/* Some kernels give the others for a process that is just being reaped. */
+	/* Some kernels return the other errors for a process that is just being reaped. */
 	if (fd < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT)
 		err(EXIT_FAILURE, "pidfd_open");
 	return fd;

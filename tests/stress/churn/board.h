@@ -1,4 +1,4 @@
-/* A file that all of a churn's processes map, to tell each other what the adapter must not. */
+/* A file that all of a churn's processes map, to share state without going through the adapter. */
 #pragma once
 
 #include <stdatomic.h>
@@ -43,7 +43,7 @@ struct board_run {
 /* One end of a session. */
 struct board_seat {
 	_Atomic uint64_t seen_at_ns;
-	_Atomic uint64_t stalled_at_ns; /* when it last came back from a long absence */
+	_Atomic uint64_t stalled_at_ns; /* when it last ran again after a long stall */
 	atomic_bool is_leaving;         /* set before it does anything to fail a request */
 	atomic_bool is_tidying_up;      /* it got to the end alive */
 };

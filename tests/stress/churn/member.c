@@ -44,7 +44,7 @@ static void on_any_exit(int status, void *unused)
 	board->has_failed = true;
 }
 
-/* Whoever would hear of this end may be killed first. */
+/* The process that would report this exit may be killed first. */
 static void on_crash(int number)
 {
 	void *frames[32];
@@ -202,7 +202,9 @@ static void survive(struct random *random)
 	 */
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
-	/* Without a QP the process would leave the fabric, and shed whatever it had leaked. */
+	/*
+	 * Without a QP the process would leave the fabric, which would free whatever it had leaked.
+	 */
 	endpoint_open(&anchor, self.kind, 1, PLAN_PAGE_BYTES);
 	self.context = anchor.context;
 	if (self.may_use_cm)

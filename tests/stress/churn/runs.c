@@ -148,7 +148,10 @@ static void tend(struct run *run)
 	}
 	waitid(P_PID, (id_t)run->group, &end, WEXITED | WNOHANG | WNOWAIT);
 	if (!end.si_pid) {
-		/* A session that can still speak says more, so it goes first. */
+		/*
+		 * A session that still runs can print more about the hang, so its time limit ends
+		 * first.
+		 */
 		if (board->runs[run->number].progressed_at_ns + 2 * HANG_NS < clock_now_ns())
 			errx(EXIT_FAILURE, "run %u, process group %d, has hung", run->number,
 			     run->group);

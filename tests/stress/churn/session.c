@@ -270,7 +270,7 @@ static void end(struct session *session)
 	close(session->socket);
 	if (session->peer_process >= 0)
 		close(session->peer_process);
-	/* A lit fuse must not take the next session by surprise. */
+	/* A pending kill timer must not fire during the next session. */
 	if (session->ending == END_BY_KILL && session->seat->is_leaving)
 		pause();
 }

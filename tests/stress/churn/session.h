@@ -1,7 +1,7 @@
 /*
- * A session is one QP's life: two threads connect, run rounds of checked traffic, and part. Either
+ * A session uses one QP: two threads connect, run rounds of checked traffic, and disconnect. Either
  * may leave or be killed at any step. A request may fail only once the board shows why, and must
- * complete whatever happens to the peer. All else ends the process.
+ * complete whatever happens to the peer. Any other failure ends the process.
  */
 #pragma once
 
@@ -39,7 +39,7 @@ struct member {
 	void (*fork)(struct random *random); /* NULL if it may not */
 };
 
-/* What the ends trade whenever they meet, outside the adapter. */
+/* What the ends exchange whenever they synchronise, outside the adapter. */
 struct note {
 	uint64_t seed;
 	struct endpoint_address address;

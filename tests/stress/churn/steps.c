@@ -1,5 +1,4 @@
-/* The steps of a session that depend on the peer: how they wait, and which failures they forgive.
- */
+/* The steps of a session that depend on the peer: how they wait, and which failures they accept. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>

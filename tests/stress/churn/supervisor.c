@@ -71,7 +71,7 @@ static void make_mischief(struct phase *phase)
 		return;
 	if (stops && !run->resume_at_ns)
 		run_stop(run, stop_ns);
-	/* Killing a run that has gone quiet might put an end to a hang. */
+	/* A run that makes no progress is not killed, since that could hide a hang. */
 	if (kills && run->number >= SURVIVOR_COUNT &&
 	    board->runs[run->number].progressed_at_ns + LIVELY_NS > clock_now_ns()) {
 		run_kill(run);
@@ -155,8 +155,8 @@ static void conduct(uint64_t length_ns, struct random *random)
 			first = usage;
 		if (i <= phases / 2)
 			halfway = usage;
-		else if (phase.faults) /* only the first limit holds what is remembered of their
-					  choices */
+		else if (phase.faults) /* only the first limit allows for the memory that faults
+					  keep for each link */
 			halfway.held[HOLDING_HEAP_KIB] += usage.held[HOLDING_HEAP_KIB] - heap_kib;
 		heap_kib = usage.held[HOLDING_HEAP_KIB];
 		usage_compare(AFTER_FIRST_PHASE, &first, &usage);

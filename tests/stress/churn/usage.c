@@ -12,7 +12,9 @@ static const struct {
 	const char *name;
 	long slack[WARMTH_COUNT];
 } holdings[HOLDING_COUNT] = {
-	/* Links that last touch their rings bit by bit, and fill their memory of faults' choices.
+	/*
+	 * Long-lived links gradually touch more of their rings, and fill their tables of fault
+	 * decisions.
 	 */
 	[HOLDING_RSS_KIB] = { "KiB resident", { 49152, 12288 } },
 	[HOLDING_HEAP_KIB] = { "KiB of heap", { 24576, 512 } },

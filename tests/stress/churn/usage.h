@@ -18,7 +18,7 @@ struct usage {
 	long held[HOLDING_COUNT];
 };
 
-/* Of the usage that later ones are held against. */
+/* When the baseline was taken, with which later counts are compared. */
 enum warmth {
 	AFTER_FIRST_PHASE,
 	HALFWAY,

@@ -14,7 +14,7 @@ enum {
 
 #define GROUP "239.1.2.3"
 
-/* As on Linux, an id may be good for nothing more after one of these has failed. */
+/* As on Linux, an id may be unusable after one of these has failed. */
 #define STEP(call)                                                                                 \
 	do {                                                                                       \
 		errno = 0;                                                                         \

@@ -84,7 +84,7 @@ void scope_check_refusal(const char *call, int error)
 	if (atomic_exchange(&is_used, true))
 		errx(EXIT_FAILURE, "%s: %s, after the one failure had shown", call,
 		     strerror(error));
-	/* These are librdmacm's words for any failure to list or open a device. */
+	/* librdmacm gives these errors for any failure to list or open a device. */
 	if ((error == ENODEV || error == ENOENT) && strncmp(call, "rdma_", strlen("rdma_")) == 0)
 		return;
 	if (error != scope_injected_errno() && error != ENOMEM)

@@ -91,7 +91,7 @@ static void expect_at_most(struct holdings usual)
 	     held.descriptors - usual.descriptors, held.threads - usual.threads);
 }
 
-/* What the first scope leaves is kept for later ones, as the second must prove. */
+/* The first run may leave caches behind. The second must add nothing to them. */
 static int survey(void)
 {
 	points_survey(&shared->survey);
@@ -113,7 +113,7 @@ static int fail_once(const struct site *site, unsigned number)
 	return points_injected_errno() ? EXIT_SUCCESS : EXIT_NOT_REACHED;
 }
 
-/* Without a site, it makes the survey. Returns a wait status. */
+/* Without a site, it records the sites and fails no call. Returns a wait status. */
 static int run_child(const struct site *site, unsigned number, int log)
 {
 	pid_t child = fork();

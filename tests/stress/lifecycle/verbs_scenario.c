@@ -56,7 +56,7 @@ static void add_atomically(struct endpoint ends[2], bool sleeps)
 		errx(EXIT_FAILURE, "an atomic addition went wrong");
 }
 
-/* Queues of other threads' scenarios must not hear it. */
+/* Each QP has its own group, so that other threads' QPs do not receive its datagrams. */
 static union ibv_gid group_of(const struct ibv_qp *qp)
 {
 	return (union ibv_gid){ .global = { htobe64(UINT64_C(0xff12) << 48), (uintptr_t)qp } };
@@ -87,7 +87,7 @@ static void send_until_heard(struct endpoint *end)
 	}
 }
 
-/* A member of a group hears its own sends. */
+/* A member of a group receives its own sends. */
 static void multicast(void *argument)
 {
 	const struct endpoint *beside = argument;

@@ -1,4 +1,7 @@
-/* A set whose QPs rdma_cm connects. The follower asks for all at once, far beyond any backlog. */
+/*
+ * A set of QPs that rdma_cm connects. The follower requests all connections at once, far beyond any
+ * backlog.
+ */
 #include <arpa/inet.h>
 #include <rdma/rdma_cma.h>
 

@@ -1,4 +1,4 @@
-/* Fleets whose QPs are connected by hand. */
+/* Sets of QPs that are connected without rdma_cm. */
 #include "figures.h"
 #include "pair/must.h"
 #include "qp_set.h"

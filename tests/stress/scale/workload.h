@@ -4,7 +4,10 @@
 #include "pair/endpoint.h"
 
 enum {
-	/* The first one's answer has hfi1 propose TID RDMA, and the next completes behind that. */
+	/*
+	 * The ACK of the first write starts hfi1's negotiation of TID RDMA, and the second write
+	 * completes after it.
+	 */
 	WORKLOAD_NEGOTIATING_REQUESTS = 2
 };
 

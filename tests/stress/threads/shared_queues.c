@@ -145,7 +145,9 @@ struct shared_queues *shared_queues_open(const struct scenario *scenario)
 	return queues;
 }
 
-/* Rings are replaced under the pollers, and a QP that leaves an SRQ raises an asynchronous event.
+/*
+ * Resizing replaces rings while other threads poll them, and a QP on an SRQ raises an asynchronous
+ * event when it fails.
  */
 static void resize_and_fail_a_qp(const struct endpoint *shared)
 {

@@ -8,7 +8,7 @@ struct shared_queues;
 /* It lasts as long as the current scope, and has messages in flight from the start. */
 struct shared_queues *shared_queues_open(const struct scenario *scenario);
 
-/* Polls each CQ once. Each message that is done with makes way for a new one. */
+/* Polls each CQ once, and posts a new message for each one that has completed. */
 void shared_queues_poll(struct shared_queues *queues);
 
 /* The same, having first armed a CQ and slept a little on its channel. For one thread only. */

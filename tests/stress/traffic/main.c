@@ -153,7 +153,7 @@ static void add_pages(struct traffic *traffic, struct plan *plan, enum ibv_wr_op
 	}
 }
 
-/* Both processes at once, so that each lends its pages while it uses the other's. */
+/* Both processes at once, so that each grants TID entries while it uses the other's. */
 static void try_around_segments(struct traffic *traffic, enum ibv_wr_opcode opcode,
 				uint32_t segments)
 {

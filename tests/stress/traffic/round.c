@@ -270,7 +270,7 @@ static void check_guards(const struct round *round, const struct area *area)
 		fail(round, "the guard byte at offset %" PRId64 " was overwritten", offset);
 }
 
-/* Once the peer has all its completions, its silent requests are done too. */
+/* Once the peer has all its completions, its requests that take no receive are complete too. */
 static void check_aftermath(const struct round *round)
 {
 	struct ibv_wc extra;

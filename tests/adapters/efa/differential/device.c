@@ -1,4 +1,4 @@
-/* Plays the device: records what was posted, and completes it at random and out of order. */
+/* Acts as the device: records what was posted, and completes it at random and out of order. */
 #include "adapters/efa/differential/session.h"
 #include "nic/efa/rings.h"
 
@@ -144,7 +144,9 @@ void complete_and_poll(struct session *session)
 	else
 		poll_one_by_one(session, recv_cq_ex(session->end));
 
-	/* libefa leaves the doorbell behind when a poll ends on a miss; arming catches it up. */
+	/*
+	 * libefa does not update the doorbell after a poll that finds nothing. Arming updates it.
+	 */
 	assert_int_equal(ibv_req_notify_cq(session->end->recv_cq, 0), 0);
 	RECORD(session, "cq_doorbells %x %x", *session->rings.send_cq.doorbell,
 	       *session->rings.recv_cq.doorbell);

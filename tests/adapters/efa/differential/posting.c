@@ -79,7 +79,7 @@ void post_send_list(struct session *session)
 	RECORD(session, "post_send %d after %td of %u", err, bad - wrs, count);
 }
 
-/* Only one that the QP was created for: the others have no function to call. */
+/* Picks only an operation that the QP was created with, as the others have no function to call. */
 static uint64_t stage_operation(struct session *session, struct ibv_qp_ex *qp)
 {
 	uint32_t rkey = draw(session);

@@ -57,7 +57,7 @@ static inline bool makes_mistake(struct session *session)
 	return random_chance(&session->random, session->mistake_rate);
 }
 
-/* Up to the limit, or by mistake just beyond it. */
+/* A value up to the limit or, now and then, just beyond it. */
 static inline uint32_t draw_within(struct session *session, uint32_t limit)
 {
 	return makes_mistake(session) ? limit + 1 : draw_up_to(session, limit);

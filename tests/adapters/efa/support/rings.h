@@ -14,13 +14,13 @@ struct rings {
 	struct efadv_cq_attr recv_cq;
 };
 
-/* Leaves the test out on a provider that does not reveal them. */
+/* Registers the test only on a provider that reveals its rings. */
 struct rings rings_of(struct ibv_qp *qp);
 
 /* Puts private memory in their place, so that the device neither sees nor writes anything. */
 struct rings rings_detached(struct ibv_qp *qp);
 
-/* Entries are numbered from 0, through every lap. */
+/* The index counts on from 0, and does not wrap with the ring. */
 uint8_t *wq_entry(const struct efadv_wq_attr *wq, uint32_t number);
 uint8_t *cq_entry(const struct efadv_cq_attr *cq, uint32_t number);
 uint8_t cq_phase(const struct efadv_cq_attr *cq, uint32_t number);

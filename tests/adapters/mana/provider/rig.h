@@ -59,7 +59,7 @@ static inline uint8_t *ring_of(const struct rig *rig, enum mana_queue queue)
 	return pointer_from(rig->queues.buffers[queue]);
 }
 
-/* The value last stored, which it then clears: 0 means that the doorbell was not rung. */
+/* Returns the value last stored, and clears it. 0 means that the doorbell was not rung. */
 uint64_t take_doorbell(struct rig *rig, enum mana_doorbell doorbell);
 
 /* `hex` gives 32-bit words, with spaces between them. */

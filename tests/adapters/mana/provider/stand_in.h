@@ -1,6 +1,6 @@
 /*
- * Takes the driver's place for CQs and QPs, by answering those commands before verbsim sees them.
- * The test so learns where the provider's rings are, chooses their ids, and has them to itself.
+ * Replaces the driver for CQs and QPs, by answering those commands before verbsim sees them. The
+ * test so learns where the provider's rings are and chooses their ids, and no device touches them.
  */
 #pragma once
 

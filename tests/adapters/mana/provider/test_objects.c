@@ -70,7 +70,8 @@ static void a_second_qp_with_the_same_ids_is_undone(NO_STATE)
 	int objects = stand_in.live_objects;
 
 	assert_null(rig_add_qp(rig, RECV_ID, small));
-	if (provider_since(UINT_MAX)) /* stock's undoing tries a method that verbsim refuses */
+	if (provider_since(UINT_MAX)) /* the stock provider's cleanup calls a method that verbsim
+					 refuses */
 		assert_int_equal(errno, EBUSY);
 	assert_int_equal(stand_in.live_objects, objects);
 

@@ -219,7 +219,7 @@ static void make_room_for_cqe(struct session *session)
 	session->unread_cqes++;
 }
 
-/* Perhaps by nothing, or to the middle of a request. */
+/* The PSN may not advance, or may stop in the middle of a request. */
 static uint32_t advance_psn(struct session *session)
 {
 	struct connection *connection = &session->connection;

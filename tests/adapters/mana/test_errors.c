@@ -182,17 +182,6 @@ static void a_send_with_no_receive_and_no_retries_fails_only_its_sender(NO_STATE
 	assert_cq_stays_empty(peer->recv_cq);
 }
 
-static void a_qp_hears_only_its_own_peer(NO_STATE)
-{
-	struct end *end = END();
-	struct end *outsider = END(.adapter = 1);
-
-	end_join(end, END());
-	end_connect(outsider, end->own);
-	POST(outsider, IBV_WR_RDMA_WRITE, .length = 8);
-	expect_failure(outsider->send_cq, 0, IBV_WC_RETRY_EXC_ERR, 0x1c6);
-}
-
 static void a_failure_is_reported_for_its_request_and_flushes_both_sides(NO_STATE)
 {
 	struct end *end = END();
@@ -278,7 +267,6 @@ int main(void)
 		TEST(a_message_may_be_16_mib_and_no_more),
 		TEST(a_zero_based_region_is_addressed_by_offset),
 		TEST(a_send_with_no_receive_and_no_retries_fails_only_its_sender),
-		TEST(a_qp_hears_only_its_own_peer),
 		TEST(a_failure_is_reported_for_its_request_and_flushes_both_sides),
 		TEST(moving_to_error_flushes_and_a_reset_recovers),
 		TEST(an_error_that_no_request_can_carry_is_an_event),

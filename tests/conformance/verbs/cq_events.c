@@ -117,7 +117,7 @@ static void events_keep_coming_as_the_cq_index_wraps(NO_STATE)
 	assert_no_event(end);
 }
 
-static void an_error_wakes_a_end_with_channel(NO_STATE)
+static void an_error_raises_an_event(NO_STATE)
 {
 	struct end *end = END(.has_channel = true, .has_one_cq = true);
 
@@ -165,7 +165,7 @@ const struct verbs_case cq_events_cases[] = {
 	     .needs = HAS_SOLICITED_EVENTS),
 	CASE(arming_beyond_the_last_completion_waits_for_the_next, ON_RC),
 	CASE(events_keep_coming_as_the_cq_index_wraps, ON_RC),
-	CASE(an_error_wakes_a_end_with_channel, ON_RC),
+	CASE(an_error_raises_an_event, ON_RC),
 	CASE(an_arming_survives_that_of_another_cq, ON_RC),
 	CASE(unread_events_do_not_pile_up, ON_RC),
 	{ 0 },

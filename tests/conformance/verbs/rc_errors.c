@@ -130,6 +130,17 @@ static void a_qp_hears_only_its_peers_host(NO_STATE)
 	assert_zeroed(pair.far->memory, 8);
 }
 
+static void a_connected_qp_does_not_answer_a_third(NO_STATE)
+{
+	struct end *end = END();
+	struct end *third = END(.adapter = 1);
+
+	end_join(end, END());
+	end_connect(third, end->own);
+	POST(third, IBV_WR_RDMA_WRITE, .length = 8);
+	expect_timeout(third, 0);
+}
+
 static void a_send_can_invalidate_a_key(NO_STATE)
 {
 	struct end_pair pair = PAIR();
@@ -172,6 +183,7 @@ const struct verbs_case rc_errors_cases[] = {
 	     .only_if = CHECKS_WHOLE_RECEIVES),
 	CASE(rnr_retries_run_out, ON_RC),
 	CASE(a_qp_hears_only_its_peers_host, ON_RC),
+	CASE(a_connected_qp_does_not_answer_a_third, ON_RC),
 	CASE(a_send_can_invalidate_a_key, ON_RC, .needs = HAS_SEND_WITH_INV),
 	CASE(a_key_of_another_pd_is_not_invalidated, ON_RC, .needs = HAS_SEND_WITH_INV),
 	{ 0 },

@@ -16,7 +16,7 @@ endfunction()
 foreach(subject objects posting polling errors)
 	mana_provider_suite(${subject} mana_rig)
 endforeach()
-mana_provider_suite(traps test_support)
+mana_provider_suite(traps test_fixture)
 
 # Ours has the newest direct verbs. Its own imports are found when `verbsim run` loads it.
 target_link_libraries(mana_provider_objects PRIVATE verbsim_mana)

@@ -8,6 +8,14 @@ list(REMOVE_ITEM RC_MODELS efa)
 set(DISTRO_MODELS ${MODELS})
 list(REMOVE_ITEM DISTRO_MODELS mana)
 
+# For the targets that are built alone, and load these at run time.
+set(provider_targets)
+foreach(model ${MODELS})
+	if(TARGET verbsim_${model})
+		list(APPEND provider_targets verbsim_${model})
+	endif()
+endforeach()
+
 # For the scripts that go through them.
 file(GENERATE OUTPUT models CONTENT "$<JOIN:${MODELS},\n>\n")
 file(GENERATE OUTPUT rc-models CONTENT "$<JOIN:${RC_MODELS},\n>\n")

@@ -3,7 +3,7 @@
 find_library(SYSTEM_IBVERBS_LIBRARY ibverbs REQUIRED)
 
 add_library(test_support STATIC
-	bytes.c child.c doorbell_trace.c live_fault.c process_usage.c provider.c raw_uverbs.c
+	bytes.c child.c doorbell_trace.c live_fault.c main.c process_usage.c provider.c raw_uverbs.c
 	stats_file.c suite.c verbs.c ${PROJECT_SOURCE_DIR}/tools/pair/pattern.c)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tools
 	${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

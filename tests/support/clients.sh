@@ -5,7 +5,7 @@ set -euo pipefail
 export LC_ALL=C
 
 TIME_LIMIT_S=${TIME_LIMIT_S:-100}
-# tests/support/network brings hosts of its own. TEST_MAY_DROP is set if datagrams can get lost there.
+# ./network brings hosts of its own. TEST_MAY_DROP is set if datagrams can get lost there.
 read -r SERVER_HOST CLIENT_HOST _ <<<"${TEST_HOSTS:-127.0.0.2 127.0.0.3}"
 SERVER_TCP=${TEST_SERVER_TCP:-127.0.0.1} # where clients find the server's own TCP port
 # The host of a run that names none.
@@ -95,8 +95,8 @@ start() {
 
 # start_simulated NAME COMMAND...: the same under verbsim, which leaves counters in NAME.json.
 start_simulated() {
-	start "$1" "TEST_MODEL=${device%%,*}" "$VERBSIM" run --device "$device" --fabric "$PWD/fabric" \
-		--stats "$1.json" "${providers[@]}" "${options[@]}" -- "${@:2}"
+	start "$1" "TEST_MODEL=${device%%,*}" "$VERBSIM" run --device "$device" \
+		--fabric "$PWD/fabric" --stats "$1.json" "${providers[@]}" "${options[@]}" -- "${@:2}"
 }
 
 # finish NAME...: each must exit with 0.

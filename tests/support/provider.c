@@ -45,11 +45,14 @@ static bool is_verbs_library(const char *path)
 int provider_confirm(void **state)
 {
 	const char *chosen = getenv("TEST_PROVIDER");
-	FILE *maps = chosen ? fopen("/proc/self/maps", "re") : NULL;
+	FILE *maps;
 	char line[PATH_MAX + 128];
 	bool as_chosen = true;
 
 	(void)state;
+	if (chosen && strcmp(chosen, "none") == 0)
+		return 0;
+	maps = chosen ? fopen("/proc/self/maps", "re") : NULL;
 	if (!maps) {
 		print_error("run this program through tests/support/with-provider\n");
 		return -1;

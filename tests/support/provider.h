@@ -3,7 +3,10 @@
 
 #include <stdbool.h>
 
-/* A cmocka group set-up: fails unless the libraries that were loaded are the chosen ones. */
+/*
+ * A cmocka group set-up: fails unless the libraries that were loaded are those that TEST_PROVIDER
+ * names. Outside verbsim, that is `none`.
+ */
 int provider_confirm(void **state);
 
 /* Whether the libraries have what rdma-core had in `release`. The built-in ones have everything. */

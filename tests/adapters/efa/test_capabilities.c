@@ -30,7 +30,7 @@ static void assert_operation_refused(const struct end *end, uint64_t operation)
 	assert_refused(qp_add_described(&description), EOPNOTSUPP);
 }
 
-static void without_read_nothing_is_registered_or_created_for_it(NO_STATE)
+TEST_CASE(without_read_nothing_is_registered_or_created_for_it)
 {
 	struct end_pair pair = EFA_PAIR(.device = WITHOUT_READ);
 
@@ -43,7 +43,7 @@ static void without_read_nothing_is_registered_or_created_for_it(NO_STATE)
 	assert_transfer(pair.near, pair.far, REQUEST(IBV_WR_RDMA_WRITE, .length = 100000));
 }
 
-static void without_write_nothing_is_registered_or_created_for_it(NO_STATE)
+TEST_CASE(without_write_nothing_is_registered_or_created_for_it)
 {
 	struct end_pair pair = EFA_PAIR(.device = WITHOUT_WRITE);
 
@@ -59,7 +59,7 @@ static void without_write_nothing_is_registered_or_created_for_it(NO_STATE)
 		       EOPNOTSUPP);
 }
 
-static void without_wide_wqes_the_inline_size_is_the_legacy_one(NO_STATE)
+TEST_CASE(without_wide_wqes_the_inline_size_is_the_legacy_one)
 {
 	struct end_pair pair = EFA_PAIR(.device = WITHOUT_WIDE_WQES, .inline_size = 32);
 
@@ -72,7 +72,7 @@ static void without_wide_wqes_the_inline_size_is_the_legacy_one(NO_STATE)
 	assert_refused(qp_add(pair.near, OPTIONS(.qp_flags = EFADV_QP_FLAGS_INLINE_WRITE)), EINVAL);
 }
 
-static void without_unsolicited_receives_neither_qp_nor_cq_can_ask_for_them(NO_STATE)
+TEST_CASE(without_unsolicited_receives_neither_qp_nor_cq_can_ask_for_them)
 {
 	struct end *end = EFA_END(.device = WITHOUT_UNSOLICITED);
 	struct efadv_cq_init_attr efa = { .wc_flags = EFADV_WC_EX_WITH_IS_UNSOLICITED };
@@ -95,21 +95,8 @@ static void assert_mismatch(const char *device, enum ibv_wr_opcode opcode)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void an_operation_that_the_target_lacks_is_a_feature_mismatch(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, an_operation_that_the_target_lacks_is_a_feature_mismatch)
 {
 	assert_mismatch(WITHOUT_READ, IBV_WR_RDMA_READ);
 	assert_mismatch(WITHOUT_WRITE, IBV_WR_RDMA_WRITE);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(without_read_nothing_is_registered_or_created_for_it),
-		TEST(without_write_nothing_is_registered_or_created_for_it),
-		TEST(without_wide_wqes_the_inline_size_is_the_legacy_one),
-		TEST(without_unsolicited_receives_neither_qp_nor_cq_can_ask_for_them),
-		TEST_SINCE(an_operation_that_the_target_lacks_is_a_feature_mismatch, RELEASE_WRITE),
-	};
-
-	return RUN_SUITE(tests);
 }

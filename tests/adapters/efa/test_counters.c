@@ -39,7 +39,7 @@ static struct end_pair across_adapters(void)
 	return pair_of(EFA_END(.device = "efa_0"), EFA_END(.device = "efa_1"));
 }
 
-static void a_send_counts_one_packet_and_only_its_payload(NO_STATE)
+TEST_CASE(a_send_counts_one_packet_and_only_its_payload)
 {
 	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
@@ -55,7 +55,7 @@ static void a_send_counts_one_packet_and_only_its_payload(NO_STATE)
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
-static void a_read_is_counted_at_both_ends(NO_STATE)
+TEST_CASE(a_read_is_counted_at_both_ends)
 {
 	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
@@ -72,7 +72,7 @@ static void a_read_is_counted_at_both_ends(NO_STATE)
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
-static void a_write_is_counted_at_both_ends(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, a_write_is_counted_at_both_ends)
 {
 	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
@@ -89,7 +89,7 @@ static void a_write_is_counted_at_both_ends(NO_STATE)
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
-static void failed_reads_and_writes_are_counted(NO_STATE)
+TEST_CASE(failed_reads_and_writes_are_counted)
 {
 	struct end_pair pair = across_adapters();
 	struct rise rises[] = {
@@ -107,7 +107,7 @@ static void failed_reads_and_writes_are_counted(NO_STATE)
 	assert_risen(rises, ARRAY_SIZE(rises));
 }
 
-static void refused_creations_are_counted(NO_STATE)
+TEST_CASE(refused_creations_are_counted)
 {
 	struct end *end = EFA_END();
 	struct ibv_ah_attr no_gid = { .is_global = 1, .port_num = 1 };
@@ -120,7 +120,7 @@ static void refused_creations_are_counted(NO_STATE)
 	assert_int_equal(device_counter(end->context, "create_ah_err"), ahs + 1);
 }
 
-static void sysfs_sums_the_adapters_processes_living_and_dead(NO_STATE)
+TEST_CASE(sysfs_sums_the_adapters_processes_living_and_dead)
 {
 	struct end *end = EFA_END(.device = "efa_1");
 	struct end *observer = EFA_END(.device = "efa_0");
@@ -134,7 +134,7 @@ static void sysfs_sums_the_adapters_processes_living_and_dead(NO_STATE)
 	assert_risen(&rise, 1);
 }
 
-static void an_overrun_cq_shows_in_the_runs_totals(NO_STATE)
+TEST_CASE(an_overrun_cq_shows_in_the_runs_totals)
 {
 	struct peer *peer = peer_run("--stats peer.json");
 
@@ -143,7 +143,7 @@ static void an_overrun_cq_shows_in_the_runs_totals(NO_STATE)
 	assert_int_equal(stats_counter("peer.json", "cq_overruns"), 1);
 }
 
-static void without_single_copy_every_byte_comes_through_the_ring(NO_STATE)
+TEST_CASE(without_single_copy_every_byte_comes_through_the_ring)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(peer_run("--stats peer.json"), end);
@@ -157,20 +157,4 @@ static void without_single_copy_every_byte_comes_through_the_ring(NO_STATE)
 	/* Even where the single copy is enabled, the kernel may refuse it. */
 	assert_in_range(stats_counter("peer.json", "rx_copied_bytes"),
 			is_forbidden ? EFA_MEMORY_SIZE : 0, EFA_MEMORY_SIZE);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_send_counts_one_packet_and_only_its_payload),
-		TEST(a_read_is_counted_at_both_ends),
-		TEST_SINCE(a_write_is_counted_at_both_ends, RELEASE_WRITE),
-		TEST(failed_reads_and_writes_are_counted),
-		TEST(refused_creations_are_counted),
-		TEST(sysfs_sums_the_adapters_processes_living_and_dead),
-		TEST(an_overrun_cq_shows_in_the_runs_totals),
-		TEST(without_single_copy_every_byte_comes_through_the_ring),
-	};
-
-	return RUN_SUITE(tests);
 }

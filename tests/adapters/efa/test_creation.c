@@ -12,7 +12,7 @@ static struct rings rings_of_new(struct end *end, struct efa_options options)
 	return rings_of(qp);
 }
 
-static void rq_depth_is_limited_by_its_descriptors(NO_STATE)
+TEST_CASE(rq_depth_is_limited_by_its_descriptors)
 {
 	struct end *end = EFA_END();
 	struct rings rings;
@@ -26,7 +26,7 @@ static void rq_depth_is_limited_by_its_descriptors(NO_STATE)
 	assert_int_equal(rings.rq.num_entries * rings.rq.entry_size, 524288);
 }
 
-static void depths_are_rounded_up_to_fill_their_rings(NO_STATE)
+TEST_CASE(depths_are_rounded_up_to_fill_their_rings)
 {
 	struct end *end = EFA_END();
 	struct qp_description shallow = qp_describe(end, OPTIONS(.send_depth = 1));
@@ -49,7 +49,7 @@ static void depths_are_rounded_up_to_fill_their_rings(NO_STATE)
 	assert_int_equal(rings.rq.entry_size, 16);
 }
 
-static void up_to_32_inline_bytes_fit_a_narrow_wqe(NO_STATE)
+TEST_CASE(up_to_32_inline_bytes_fit_a_narrow_wqe)
 {
 	struct end *end = EFA_END();
 	struct rings rings;
@@ -62,7 +62,7 @@ static void up_to_32_inline_bytes_fit_a_narrow_wqe(NO_STATE)
 	assert_int_equal(rings.sq.max_batch, 16);
 }
 
-static void wide_wqes_halve_the_depth_and_the_batch(NO_STATE)
+TEST_CASE(wide_wqes_halve_the_depth_and_the_batch)
 {
 	struct end *end = EFA_END();
 	struct rings rings;
@@ -77,7 +77,7 @@ static void wide_wqes_halve_the_depth_and_the_batch(NO_STATE)
 	assert_int_equal(rings.sq.max_batch, 8);
 }
 
-static void ud_has_no_rdma(NO_STATE)
+TEST_CASE(ud_has_no_rdma)
 {
 	static const uint64_t operations[] = { IBV_QP_EX_WITH_RDMA_READ, IBV_QP_EX_WITH_RDMA_WRITE,
 					       IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM };
@@ -91,7 +91,7 @@ static void ud_has_no_rdma(NO_STATE)
 	}
 }
 
-static void there_are_no_connected_qps_or_shared_receive_queues(NO_STATE)
+TEST_CASE(there_are_no_connected_qps_or_shared_receive_queues)
 {
 	struct end *end = EFA_END();
 	struct ibv_srq_init_attr srq = { .attr = { .max_wr = 1, .max_sge = 1 } };
@@ -104,7 +104,7 @@ static void there_are_no_connected_qps_or_shared_receive_queues(NO_STATE)
 	assert_refused(ibv_create_srq(end->pd, &srq), EOPNOTSUPP);
 }
 
-static void atomics_and_windows_are_refused_but_relaxed_ordering_is_ignored(NO_STATE)
+TEST_CASE(atomics_and_windows_are_refused_but_relaxed_ordering_is_ignored)
 {
 	struct end *end = EFA_END();
 
@@ -115,12 +115,12 @@ static void atomics_and_windows_are_refused_but_relaxed_ordering_is_ignored(NO_S
 	assert_non_null(mr_add(end, 64, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING));
 }
 
-static void inaccessible_memory_cannot_be_registered(NO_STATE)
+TEST_CASE(inaccessible_memory_cannot_be_registered)
 {
 	assert_refused(mr_add(EFA_END(), EFA_MEMORY_SIZE + 1, IBV_ACCESS_LOCAL_WRITE), EFAULT);
 }
 
-static void a_cq_is_rounded_up_to_a_power_of_two(NO_STATE)
+TEST_CASE(a_cq_is_rounded_up_to_a_power_of_two)
 {
 	struct end *end = EFA_END(.cq_depth = 100);
 	struct rings rings;
@@ -134,7 +134,7 @@ static void a_cq_is_rounded_up_to_a_power_of_two(NO_STATE)
 	assert_int_equal(rings.send_cq.num_entries, 128);
 }
 
-static void address_handles_for_one_gid_share_a_number(NO_STATE)
+TEST_CASE(address_handles_for_one_gid_share_a_number)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct ibv_ah *first = pair.near->ah;
@@ -145,7 +145,7 @@ static void address_handles_for_one_gid_share_a_number(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void an_address_handle_needs_a_link_local_gid(NO_STATE)
+TEST_CASE(an_address_handle_needs_a_link_local_gid)
 {
 	struct ibv_ah_attr attr = { .grh.dgid.raw = { 0x20, 0x01, 0x0d, 0xb8 },
 				    .is_global = 1,
@@ -154,7 +154,7 @@ static void an_address_handle_needs_a_link_local_gid(NO_STATE)
 	assert_refused(ibv_create_ah(EFA_END()->pd, &attr), EINVAL);
 }
 
-static void the_257th_qp_waits_for_one_to_be_destroyed(NO_STATE)
+TEST_CASE(the_257th_qp_waits_for_one_to_be_destroyed)
 {
 	struct end *end = EFA_END();
 
@@ -165,7 +165,7 @@ static void the_257th_qp_waits_for_one_to_be_destroyed(NO_STATE)
 	assert_non_null(ADD_QP(end, .ud = false));
 }
 
-static void an_object_in_use_cannot_be_destroyed(NO_STATE)
+TEST_CASE(an_object_in_use_cannot_be_destroyed)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 
@@ -175,25 +175,4 @@ static void an_object_in_use_cannot_be_destroyed(NO_STATE)
 		return;
 	assert_int_equal(ibv_destroy_cq(pair.near->send_cq), EBUSY);
 	assert_send_works(pair.near, pair.far);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(rq_depth_is_limited_by_its_descriptors),
-		TEST(depths_are_rounded_up_to_fill_their_rings),
-		TEST(up_to_32_inline_bytes_fit_a_narrow_wqe),
-		TEST(wide_wqes_halve_the_depth_and_the_batch),
-		TEST(ud_has_no_rdma),
-		TEST(there_are_no_connected_qps_or_shared_receive_queues),
-		TEST(atomics_and_windows_are_refused_but_relaxed_ordering_is_ignored),
-		TEST(inaccessible_memory_cannot_be_registered),
-		TEST(a_cq_is_rounded_up_to_a_power_of_two),
-		TEST(address_handles_for_one_gid_share_a_number),
-		TEST(an_address_handle_needs_a_link_local_gid),
-		TEST(the_257th_qp_waits_for_one_to_be_destroyed),
-		TEST(an_object_in_use_cannot_be_destroyed),
-	};
-
-	return RUN_SUITE(tests);
 }

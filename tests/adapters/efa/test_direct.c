@@ -11,7 +11,7 @@ static void assert_executes(struct producer *producer, struct request request)
 			 EFA_STATUS_OK);
 }
 
-static void a_send_and_its_receive_complete_with_no_verb_called(NO_STATE)
+TEST_CASE(a_send_and_its_receive_complete_with_no_verb_called)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct producer *sender = producer_of(pair.near);
@@ -32,7 +32,7 @@ static void a_send_and_its_receive_complete_with_no_verb_called(NO_STATE)
 	assert_pattern(pair.far->memory, 5000, 1);
 }
 
-static void receives_that_mark_every_descriptor_first_may_straddle_the_wrap(NO_STATE)
+TEST_CASE(receives_that_mark_every_descriptor_first_may_straddle_the_wrap)
 {
 	struct end_pair pair = EFA_PAIR(.recv_depth = 4, .recv_sges = 3, .cq_depth = 8);
 	struct producer *sender = producer_of(pair.near);
@@ -65,13 +65,13 @@ static void assert_unused_bytes_are_ignored(uint32_t inline_size)
 	assert_pattern(pair.far->memory + 2 * MIB, inline_size - 1, 1);
 }
 
-static void junk_in_the_unused_bytes_of_a_wqe_is_ignored(NO_STATE)
+TEST_CASE(junk_in_the_unused_bytes_of_a_wqe_is_ignored)
 {
 	assert_unused_bytes_are_ignored(32);
 	assert_unused_bytes_are_ignored(80);
 }
 
-static void an_empty_send_is_inline_and_empty_rdma_has_one_empty_sge(NO_STATE)
+TEST_CASE(an_empty_send_is_inline_and_empty_rdma_has_one_empty_sge)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct producer *producer = producer_of(pair.near);
@@ -83,7 +83,7 @@ static void an_empty_send_is_inline_and_empty_rdma_has_one_empty_sge(NO_STATE)
 	assert_executes(producer, REQUEST(IBV_WR_RDMA_WRITE));
 }
 
-static void wqes_wait_for_their_doorbell(NO_STATE)
+TEST_CASE(wqes_wait_for_their_doorbell)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct producer *producer = producer_of(pair.near);
@@ -100,7 +100,7 @@ static void wqes_wait_for_their_doorbell(NO_STATE)
 	assert_int_equal(completed, 0xffff);
 }
 
-static void wqes_are_fetched_only_in_rts(NO_STATE)
+TEST_CASE(wqes_are_fetched_only_in_rts)
 {
 	struct end_pair pair = pair_of(EFA_END(.stay_in_reset = true), EFA_END());
 	struct producer *producer = producer_of(pair.near);
@@ -116,7 +116,7 @@ static void wqes_are_fetched_only_in_rts(NO_STATE)
 	assert_int_equal(reader_next(&producer->sends).status, EFA_STATUS_OK);
 }
 
-static void a_doorbell_is_heard_after_a_long_silence(NO_STATE)
+TEST_CASE(a_doorbell_is_heard_after_a_long_silence)
 {
 	struct end *end = EFA_END();
 	struct producer *producer = producer_of(end);
@@ -129,7 +129,7 @@ static void a_doorbell_is_heard_after_a_long_silence(NO_STATE)
 	assert_pattern(end->memory, read.length, read.id);
 }
 
-static void a_store_to_the_cq_doorbell_arms_it(NO_STATE)
+TEST_CASE(a_store_to_the_cq_doorbell_arms_it)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 	struct producer *receiver = producer_of(pair.far);
@@ -148,7 +148,7 @@ static void a_store_to_the_cq_doorbell_arms_it(NO_STATE)
 	}
 }
 
-static void a_full_cq_is_overwritten(NO_STATE)
+TEST_CASE(a_full_cq_is_overwritten)
 {
 	struct end_pair pair = pair_of(EFA_END(), EFA_END(.cq_depth = 4));
 	struct producer *receiver = producer_of(pair.far);
@@ -161,21 +161,4 @@ static void a_full_cq_is_overwritten(NO_STATE)
 	receiver->receives.consumed = 4;
 	assert_int_equal(reader_next(&receiver->receives).req_id, 4);
 	assert_int_equal(qp_query(pair.far->qp, IBV_QP_STATE).qp_state, IBV_QPS_RTS);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_send_and_its_receive_complete_with_no_verb_called),
-		TEST(receives_that_mark_every_descriptor_first_may_straddle_the_wrap),
-		TEST(junk_in_the_unused_bytes_of_a_wqe_is_ignored),
-		TEST(an_empty_send_is_inline_and_empty_rdma_has_one_empty_sge),
-		TEST(wqes_wait_for_their_doorbell),
-		TEST(wqes_are_fetched_only_in_rts),
-		TEST(a_doorbell_is_heard_after_a_long_silence),
-		TEST(a_store_to_the_cq_doorbell_arms_it),
-		TEST(a_full_cq_is_overwritten),
-	};
-
-	return RUN_SUITE(tests);
 }

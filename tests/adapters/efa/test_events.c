@@ -15,12 +15,12 @@ static void deliver(struct end_pair pair)
 	cq_next_success(pair.near->send_cq);
 }
 
-static void there_are_no_solicited_events(NO_STATE)
+TEST_CASE(there_are_no_solicited_events)
 {
 	assert_int_equal(ibv_req_notify_cq(EFA_END(.has_channel = true)->recv_cq, 1), EOPNOTSUPP);
 }
 
-static void an_armed_cq_is_silent_until_it_has_a_completion(NO_STATE)
+TEST_CASE(an_armed_cq_is_silent_until_it_has_a_completion)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 
@@ -31,7 +31,7 @@ static void an_armed_cq_is_silent_until_it_has_a_completion(NO_STATE)
 	cq_next_success(pair.far->recv_cq);
 }
 
-static void a_cq_that_was_never_armed_raises_no_event(NO_STATE)
+TEST_CASE(a_cq_that_was_never_armed_raises_no_event)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 
@@ -39,7 +39,7 @@ static void a_cq_that_was_never_armed_raises_no_event(NO_STATE)
 	assert_false(becomes_readable(pair.far->channel->fd, QUIET_MS));
 }
 
-static void one_arming_gives_one_event(NO_STATE)
+TEST_CASE(one_arming_gives_one_event)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 
@@ -52,7 +52,7 @@ static void one_arming_gives_one_event(NO_STATE)
 	assert_false(becomes_readable(pair.far->channel->fd, QUIET_MS));
 }
 
-static void arming_reports_a_completion_that_is_already_there(NO_STATE)
+TEST_CASE(arming_reports_a_completion_that_is_already_there)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 
@@ -61,7 +61,7 @@ static void arming_reports_a_completion_that_is_already_there(NO_STATE)
 	assert_ptr_equal(channel_next(pair.far->channel), pair.far->recv_cq);
 }
 
-static void a_failure_raises_an_event_too(NO_STATE)
+TEST_CASE(a_failure_raises_an_event_too)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true, .limit_rnr = true, .rnr_retry = 3);
 
@@ -71,7 +71,7 @@ static void a_failure_raises_an_event_too(NO_STATE)
 	assert_failure(cq_next(pair.near->send_cq), IBV_WC_RNR_RETRY_EXC_ERR, 10);
 }
 
-static void an_empty_channel_need_not_block(NO_STATE)
+TEST_CASE(an_empty_channel_need_not_block)
 {
 	struct ibv_comp_channel *channel = EFA_END(.has_channel = true)->channel;
 	struct ibv_cq *cq;
@@ -82,7 +82,7 @@ static void an_empty_channel_need_not_block(NO_STATE)
 	assert_int_equal(errno, EAGAIN);
 }
 
-static void a_destroyed_cq_takes_its_unread_event_with_it(NO_STATE)
+TEST_CASE(a_destroyed_cq_takes_its_unread_event_with_it)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 	struct ibv_cq *cq = pair.far->recv_cq;
@@ -109,7 +109,7 @@ static struct ibv_wc sleep_for_completion(struct end *end, struct ibv_cq *cq)
 	}
 }
 
-static void a_process_that_sleeps_between_completions_misses_none(NO_STATE)
+TEST_CASE(a_process_that_sleeps_between_completions_misses_none)
 {
 	struct end *end = EFA_END(.has_channel = true);
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -124,7 +124,7 @@ static void a_process_that_sleeps_between_completions_misses_none(NO_STATE)
 	peer_kill(peer);
 }
 
-static void a_cq_may_be_on_any_of_several_vectors(NO_STATE)
+TEST_CASE(a_cq_may_be_on_any_of_several_vectors)
 {
 	struct ibv_context *context = EFA_END()->context;
 	int count = context->num_comp_vectors;
@@ -132,22 +132,4 @@ static void a_cq_may_be_on_any_of_several_vectors(NO_STATE)
 	assert_in_range(count, 2, 1024);
 	assert_int_equal(ibv_destroy_cq(ibv_create_cq(context, 1, NULL, NULL, count - 1)), 0);
 	assert_refused(ibv_create_cq(context, 1, NULL, NULL, count), EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(there_are_no_solicited_events),
-		TEST(an_armed_cq_is_silent_until_it_has_a_completion),
-		TEST(a_cq_that_was_never_armed_raises_no_event),
-		TEST(a_cq_may_be_on_any_of_several_vectors),
-		TEST(one_arming_gives_one_event),
-		TEST(arming_reports_a_completion_that_is_already_there),
-		TEST(a_failure_raises_an_event_too),
-		TEST(an_empty_channel_need_not_block),
-		TEST(a_destroyed_cq_takes_its_unread_event_with_it),
-		TEST(a_process_that_sleeps_between_completions_misses_none),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -56,27 +56,27 @@ static void assert_reliable_under(const char *faults, const char *evidence)
 	assert_int_not_equal(stats_counter("peer.json", evidence), 0);
 }
 
-static void lost_packets_are_sent_again(NO_STATE)
+TEST_CASE(lost_packets_are_sent_again)
 {
 	assert_reliable_under("loss=10%", "retrans_pkts");
 }
 
-static void duplicates_are_delivered_once(NO_STATE)
+TEST_CASE(duplicates_are_delivered_once)
 {
 	assert_reliable_under("dup=30%", "fault_duplicated");
 }
 
-static void reordered_packets_land_in_their_places(NO_STATE)
+TEST_CASE(reordered_packets_land_in_their_places)
 {
 	assert_reliable_under("reorder=30%", "fault_reordered");
 }
 
-static void all_faults_at_once_change_nothing_but_the_time(NO_STATE)
+TEST_CASE(all_faults_at_once_change_nothing_but_the_time)
 {
 	assert_reliable_under("loss=5%,dup=5%,reorder=20%,delay=50us", "fault_lost");
 }
 
-static void a_delayed_answer_comes_no_sooner_than_the_delay(NO_STATE)
+TEST_CASE(a_delayed_answer_comes_no_sooner_than_the_delay)
 {
 	struct end *end = EFA_END();
 	uint64_t earliest_ns;
@@ -110,24 +110,10 @@ static bool race_a_send_against_a_write(int seed)
 	return first.opcode == IBV_WC_RECV;
 }
 
-static void a_short_send_can_overtake_a_long_write(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, a_short_send_can_overtake_a_long_write)
 {
 	int seed = 1;
 
 	while (!race_a_send_against_a_write(seed))
 		assert_in_range(++seed, 1, 40);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(lost_packets_are_sent_again),
-		TEST(duplicates_are_delivered_once),
-		TEST(reordered_packets_land_in_their_places),
-		TEST(all_faults_at_once_change_nothing_but_the_time),
-		TEST(a_delayed_answer_comes_no_sooner_than_the_delay),
-		TEST_SINCE(a_short_send_can_overtake_a_long_write, RELEASE_WRITE),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -44,7 +44,7 @@ static void complete_send(struct bench bench, uint32_t number, const char *statu
 		 status_and_flags);
 }
 
-static void a_send_fills_a_header_and_one_descriptor(NO_STATE)
+TEST_CASE(a_send_fills_a_header_and_one_descriptor)
 {
 	struct bench bench = bench_open(OPTIONS());
 	struct end *end = bench.end;
@@ -64,7 +64,7 @@ static void a_send_fills_a_header_and_one_descriptor(NO_STATE)
 	assert_zeroed(wqe + 48, 16);
 }
 
-static void an_inline_write_follows_its_remote_descriptor(NO_STATE)
+TEST_CASE(an_inline_write_follows_its_remote_descriptor)
 {
 	struct bench bench =
 		bench_open(OPTIONS(.inline_size = 80, .qp_flags = EFADV_QP_FLAGS_INLINE_WRITE));
@@ -79,7 +79,7 @@ static void an_inline_write_follows_its_remote_descriptor(NO_STATE)
 	assert_int_equal(*bench.rings.sq.doorbell, 1);
 }
 
-static void a_long_batch_rings_after_every_16_wqes(NO_STATE)
+TEST_CASE(a_long_batch_rings_after_every_16_wqes)
 {
 	static const uint32_t expected[] = { 16, 32, 40 };
 	struct bench bench = bench_open(OPTIONS(.send_depth = 64));
@@ -95,7 +95,7 @@ static void a_long_batch_rings_after_every_16_wqes(NO_STATE)
 	assert_memory_equal(trace.values, expected, sizeof(expected));
 }
 
-static void the_sq_phase_flips_on_the_second_lap(NO_STATE)
+TEST_CASE(the_sq_phase_flips_on_the_second_lap)
 {
 	struct bench bench = bench_open(OPTIONS(.send_depth = 64));
 
@@ -109,7 +109,7 @@ static void the_sq_phase_flips_on_the_second_lap(NO_STATE)
 	assert_int_equal(*bench.rings.sq.doorbell, 65);
 }
 
-static void a_receive_is_a_run_of_descriptors_with_clamped_lengths(NO_STATE)
+TEST_CASE(a_receive_is_a_run_of_descriptors_with_clamped_lengths)
 {
 	struct bench bench = bench_open(OPTIONS());
 	struct ibv_sge sges[] = { { 0x2000, 65536, 0x12 }, { 0x3000, 16, 0x13 } };
@@ -122,7 +122,7 @@ static void a_receive_is_a_run_of_descriptors_with_clamped_lengths(NO_STATE)
 	assert_int_equal(*bench.rings.rq.doorbell, 2);
 }
 
-static void a_read_completes_as_a_send_and_a_write_as_a_write(NO_STATE)
+TEST_CASE(a_read_completes_as_a_send_and_a_write_as_a_write)
 {
 	struct bench bench = bench_open(OPTIONS());
 
@@ -135,7 +135,7 @@ static void a_read_completes_as_a_send_and_a_write_as_a_write(NO_STATE)
 	assert_int_equal(cq_next_success(bench.end->send_cq).opcode, IBV_WC_RDMA_WRITE);
 }
 
-static void an_unsolicited_write_has_a_32_bit_length_and_no_id(NO_STATE)
+TEST_CASE(an_unsolicited_write_has_a_32_bit_length_and_no_id)
 {
 	struct bench bench = bench_open(OPTIONS(.qp_flags = EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV));
 	struct ibv_wc wc;
@@ -151,7 +151,7 @@ static void an_unsolicited_write_has_a_32_bit_length_and_no_id(NO_STATE)
 	assert_int_equal(wc.src_qp, 9);
 }
 
-static void a_cqe_of_another_generation_is_consumed_and_reported(NO_STATE)
+TEST_CASE(a_cqe_of_another_generation_is_consumed_and_reported)
 {
 	struct bench bench = bench_open(OPTIONS());
 	struct ibv_wc wc;
@@ -162,7 +162,7 @@ static void a_cqe_of_another_generation_is_consumed_and_reported(NO_STATE)
 	assert_int_equal(ibv_poll_cq(bench.end->send_cq, 1, &wc), 0);
 }
 
-static void arming_stores_the_consumer_index(NO_STATE)
+TEST_CASE(arming_stores_the_consumer_index)
 {
 	struct bench bench = bench_open(OPTIONS(.has_channel = true));
 
@@ -173,21 +173,4 @@ static void arming_stores_the_consumer_index(NO_STATE)
 	}
 	assert_int_equal(ibv_req_notify_cq(bench.end->send_cq, 0), 0);
 	assert_int_equal(*bench.rings.send_cq.doorbell, 0x80000003);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_send_fills_a_header_and_one_descriptor),
-		TEST(an_inline_write_follows_its_remote_descriptor),
-		TEST(a_long_batch_rings_after_every_16_wqes),
-		TEST(the_sq_phase_flips_on_the_second_lap),
-		TEST(a_receive_is_a_run_of_descriptors_with_clamped_lengths),
-		TEST(a_read_completes_as_a_send_and_a_write_as_a_write),
-		TEST(an_unsolicited_write_has_a_32_bit_length_and_no_id),
-		TEST(a_cqe_of_another_generation_is_consumed_and_reported),
-		TEST(arming_stores_the_consumer_index),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -23,7 +23,7 @@ static void assert_still_works(struct producer *producer)
 			 EFA_STATUS_OK);
 }
 
-static void an_unknown_operation_is_unsupported(NO_STATE)
+TEST_CASE(an_unknown_operation_is_unsupported)
 {
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
@@ -33,7 +33,7 @@ static void an_unknown_operation_is_unsupported(NO_STATE)
 	assert_still_works(producer);
 }
 
-static void rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported(NO_STATE)
+TEST_CASE(rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported)
 {
 	struct producer *ud = producer_of(EFA_PAIR(.ud = true).near);
 	struct producer *narrow = producer_of(EFA_PAIR().near);
@@ -47,7 +47,7 @@ static void rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported(NO_STATE
 			 EFA_STATUS_LOCAL_UNSUPPORTED_OP);
 }
 
-static void an_unknown_address_handle_is_invalid(NO_STATE)
+TEST_CASE(an_unknown_address_handle_is_invalid)
 {
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
@@ -56,7 +56,7 @@ static void an_unknown_address_handle_is_invalid(NO_STATE)
 	assert_still_works(producer);
 }
 
-static void a_length_beyond_the_wqe_is_bad(NO_STATE)
+TEST_CASE(a_length_beyond_the_wqe_is_bad)
 {
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
@@ -67,7 +67,7 @@ static void a_length_beyond_the_wqe_is_bad(NO_STATE)
 	assert_still_works(producer);
 }
 
-static void a_range_that_wraps_the_address_space_is_refused(NO_STATE)
+TEST_CASE(a_range_that_wraps_the_address_space_is_refused)
 {
 	struct producer *producer = producer_of(EFA_PAIR().near);
 
@@ -97,7 +97,7 @@ static struct efa_wqe mutant(const struct producer *producer, struct random *ran
 }
 
 /* The target has no receive and the sender no retries, so every mutated WQE completes. */
-static void every_mutated_wqe_gets_its_completion(NO_STATE)
+TEST_CASE(every_mutated_wqe_gets_its_completion)
 {
 	for (uint32_t inline_size = 0; inline_size <= 80; inline_size += 80) {
 		struct producer *producer =
@@ -117,7 +117,7 @@ static void every_mutated_wqe_gets_its_completion(NO_STATE)
 	}
 }
 
-static void random_rx_descriptors_write_nothing(NO_STATE)
+TEST_CASE(random_rx_descriptors_write_nothing)
 {
 	for (uint64_t seed = 0; seed < 20; seed++) {
 		struct end_pair pair = EFA_PAIR(.limit_rnr = true);
@@ -133,7 +133,7 @@ static void random_rx_descriptors_write_nothing(NO_STATE)
 	}
 }
 
-static void a_doorbell_beyond_the_sq_puts_the_qp_in_error(NO_STATE)
+TEST_CASE(a_doorbell_beyond_the_sq_puts_the_qp_in_error)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct producer *producer = producer_of(pair.near);
@@ -145,7 +145,7 @@ static void a_doorbell_beyond_the_sq_puts_the_qp_in_error(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_doorbell_beyond_the_rq_puts_the_qp_in_error(NO_STATE)
+TEST_CASE(a_doorbell_beyond_the_rq_puts_the_qp_in_error)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct producer *producer = producer_of(pair.far);
@@ -158,7 +158,7 @@ static void a_doorbell_beyond_the_rq_puts_the_qp_in_error(NO_STATE)
 	assert_int_equal(qp_query(pair.far->qp, IBV_QP_STATE).qp_state, IBV_QPS_ERR);
 }
 
-static void random_cq_doorbells_lose_no_completion(NO_STATE)
+TEST_CASE(random_cq_doorbells_lose_no_completion)
 {
 	struct end_pair pair = EFA_PAIR(.has_channel = true);
 	struct producer *producer = producer_of(pair.near);
@@ -168,22 +168,4 @@ static void random_cq_doorbells_lose_no_completion(NO_STATE)
 		doorbell_store(producer->rings.send_cq.doorbell, random_next(&random));
 		assert_still_works(producer);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(an_unknown_operation_is_unsupported),
-		TEST(rdma_on_a_qp_or_in_a_wqe_with_no_room_for_it_is_unsupported),
-		TEST(an_unknown_address_handle_is_invalid),
-		TEST(a_length_beyond_the_wqe_is_bad),
-		TEST(a_range_that_wraps_the_address_space_is_refused),
-		TEST(every_mutated_wqe_gets_its_completion),
-		TEST(random_rx_descriptors_write_nothing),
-		TEST(a_doorbell_beyond_the_sq_puts_the_qp_in_error),
-		TEST(a_doorbell_beyond_the_rq_puts_the_qp_in_error),
-		TEST(random_cq_doorbells_lose_no_completion),
-	};
-
-	return RUN_SUITE(tests);
 }

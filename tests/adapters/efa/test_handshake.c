@@ -10,7 +10,7 @@ static int get_context(int fd, uint32_t offered, struct efa_context_reply *reply
 	return raw_get_context(fd, (struct driver_data){ &request, sizeof(request), reply, room });
 }
 
-static void a_provider_must_know_the_batch_limit_and_the_least_depth(NO_STATE)
+TEST_CASE(a_provider_must_know_the_batch_limit_and_the_least_depth)
 {
 	struct ibv_context *context = device_open("efa_0");
 	uint64_t refusals = device_counter(context, "alloc_ucontext_err");
@@ -22,7 +22,7 @@ static void a_provider_must_know_the_batch_limit_and_the_least_depth(NO_STATE)
 	assert_int_equal(device_counter(context, "alloc_ucontext_err"), refusals + 3);
 }
 
-static void offers_unknown_to_the_driver_are_tolerated(NO_STATE)
+TEST_CASE(offers_unknown_to_the_driver_are_tolerated)
 {
 	static const uint32_t offers[] = { 3, 0xff };
 
@@ -35,7 +35,7 @@ static void offers_unknown_to_the_driver_are_tolerated(NO_STATE)
 	}
 }
 
-static void a_reply_is_cut_to_the_callers_buffer(NO_STATE)
+TEST_CASE(a_reply_is_cut_to_the_callers_buffer)
 {
 	struct efa_context_reply reply = { 0 };
 
@@ -58,31 +58,18 @@ static int create_cq(struct efa_cq_request request)
 	create_cq((struct efa_cq_request){                                                         \
 		.cq_entry_size = (entry_size), .num_sub_cqs = (sub_cqs), __VA_ARGS__ })
 
-static void a_short_cqe_has_no_room_for_the_senders_gid(NO_STATE)
+TEST_CASE(a_short_cqe_has_no_room_for_the_senders_gid)
 {
 	assert_int_equal(CREATE_CQ(16, 1, .flags = 0), 0);
 	assert_int_equal(CREATE_CQ(16, 1, .flags = EFA_CQ_WITH_SGID), EINVAL);
 	assert_int_equal(CREATE_CQ(32, 1, .flags = EFA_CQ_WITH_SGID), 0);
 }
 
-static void a_cq_request_must_match_the_device(NO_STATE)
+TEST_CASE(a_cq_request_must_match_the_device)
 {
 	assert_int_equal(CREATE_CQ(32, 2, .flags = 0), EINVAL);
 	assert_int_equal(CREATE_CQ(64, 1, .flags = 0), EINVAL);
 	assert_int_equal(CREATE_CQ(32, 1, .comp_mask = 1), EINVAL);
 	assert_int_equal(CREATE_CQ(32, 1, .reserved[4] = 1), EINVAL);
 	assert_int_equal(CREATE_CQ(32, 1, .flags = 0x80), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_provider_must_know_the_batch_limit_and_the_least_depth),
-		TEST(offers_unknown_to_the_driver_are_tolerated),
-		TEST(a_reply_is_cut_to_the_callers_buffer),
-		TEST(a_short_cqe_has_no_room_for_the_senders_gid),
-		TEST(a_cq_request_must_match_the_device),
-	};
-
-	return RUN_SUITE(tests);
 }

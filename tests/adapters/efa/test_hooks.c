@@ -9,7 +9,7 @@
 #define UNHOOKED(library, function, version)                                                       \
 	((__typeof__(&(function)))dlvsym(dlopen(library, RTLD_NOW), #function, version))
 
-static void the_data_path_goes_through_the_hooks(NO_STATE)
+TEST_CASE(the_data_path_goes_through_the_hooks)
 {
 	struct end_pair pair = EFA_PAIR(0);
 
@@ -21,7 +21,7 @@ static void the_data_path_goes_through_the_hooks(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void queues_from_the_generic_verbs_are_hooked_too(NO_STATE)
+TEST_CASE(queues_from_the_generic_verbs_are_hooked_too)
 {
 	struct end *end = EFA_END(.ud = true);
 	struct ibv_cq_init_attr_ex attr = { .cqe = 8 };
@@ -32,7 +32,7 @@ static void queues_from_the_generic_verbs_are_hooked_too(NO_STATE)
 	assert_int_equal(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)), 0);
 }
 
-static void a_qp_made_behind_the_hooks_still_sends(NO_STATE)
+TEST_CASE(a_qp_made_behind_the_hooks_still_sends)
 {
 	struct end *sender = EFA_END(0);
 	struct end *receiver = EFA_END(0);
@@ -48,7 +48,7 @@ static void a_qp_made_behind_the_hooks_still_sends(NO_STATE)
 	assert_send_works(sender, receiver);
 }
 
-static void a_context_opened_behind_the_hooks_still_sends(NO_STATE)
+TEST_CASE(a_context_opened_behind_the_hooks_still_sends)
 {
 	struct end *receiver = EFA_END(0);
 	struct end *sender = suite_alloc(sizeof(*sender));
@@ -73,16 +73,4 @@ static void a_context_opened_behind_the_hooks_still_sends(NO_STATE)
 	assert_int_equal(cq_next_success(receiver->recv_cq).byte_len, 8);
 	cq_next_success(sender->send_cq);
 	assert_int_equal(ibv_close_device(sender->context), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_data_path_goes_through_the_hooks),
-		TEST(queues_from_the_generic_verbs_are_hooked_too),
-		TEST(a_qp_made_behind_the_hooks_still_sends),
-		TEST(a_context_opened_behind_the_hooks_still_sends),
-	};
-
-	return RUN_SUITE(tests);
 }

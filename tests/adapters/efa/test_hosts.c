@@ -6,7 +6,7 @@ static void assert_other_gid(const struct address *one, const struct address *ot
 	assert_memory_not_equal(&one->gid, &other->gid, sizeof(one->gid));
 }
 
-static void two_adapters_of_one_host_reach_each_other(NO_STATE)
+TEST_CASE(two_adapters_of_one_host_reach_each_other)
 {
 	struct end_pair pair = pair_of(EFA_END(.device = "efa_0"), EFA_END(.device = "efa_1"));
 
@@ -15,7 +15,7 @@ static void two_adapters_of_one_host_reach_each_other(NO_STATE)
 	assert_transfer(pair.far, pair.near, REQUEST(last_one_sided_opcode(), .length = MIB));
 }
 
-static void two_hosts_exchange_every_operation(NO_STATE)
+TEST_CASE(two_hosts_exchange_every_operation)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(peer_run("--addr 127.0.0.2"), end);
@@ -25,7 +25,7 @@ static void two_hosts_exchange_every_operation(NO_STATE)
 	assert_peer_is_a_target(peer, end, EFA_MEMORY_SIZE);
 }
 
-static void the_gid_tells_equal_qp_numbers_apart(NO_STATE)
+TEST_CASE(the_gid_tells_equal_qp_numbers_apart)
 {
 	struct peer *peers[] = { peer_run("--addr 127.0.0.12"), peer_run("--addr 127.0.0.13") };
 	struct end *end = EFA_END();
@@ -35,7 +35,7 @@ static void the_gid_tells_equal_qp_numbers_apart(NO_STATE)
 		assert_peer_talks(peer_meet(peers[i % 2], end), end);
 }
 
-static void an_address_handle_for_one_host_does_not_admit_another(NO_STATE)
+TEST_CASE(an_address_handle_for_one_host_does_not_admit_another)
 {
 	struct end *end = EFA_END();
 	struct peer *outsider = peer_run("--addr 127.0.0.3");
@@ -46,7 +46,7 @@ static void an_address_handle_for_one_host_does_not_admit_another(NO_STATE)
 	assert_failure(peer_next_send(outsider), IBV_WC_REM_OP_ERR, 14);
 }
 
-static void a_host_on_another_fabric_is_out_of_reach(NO_STATE)
+TEST_CASE(a_host_on_another_fabric_is_out_of_reach)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(peer_run_elsewhere("other", "--addr 127.0.0.4"), end);
@@ -56,17 +56,4 @@ static void a_host_on_another_fabric_is_out_of_reach(NO_STATE)
 	POST(end, IBV_WR_SEND, .length = 8);
 	assert_int_not_equal(cq_next(end->send_cq).status, IBV_WC_SUCCESS);
 	assert_false(peer_poll_receive(peer, &wc));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(two_adapters_of_one_host_reach_each_other),
-		TEST(two_hosts_exchange_every_operation),
-		TEST(the_gid_tells_equal_qp_numbers_apart),
-		TEST(an_address_handle_for_one_host_does_not_admit_another),
-		TEST(a_host_on_another_fabric_is_out_of_reach),
-	};
-
-	return RUN_SUITE(tests);
 }

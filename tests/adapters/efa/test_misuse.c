@@ -1,7 +1,7 @@
 /* Calls that crash stock libefa. The built-in provider refuses them, and the QP goes on working. */
 #include "adapters/efa/support/requests.h"
 
-static void a_request_needs_an_address_handle(NO_STATE)
+TEST_CASE(a_request_needs_an_address_handle)
 {
 	struct end_pair pair = EFA_PAIR(0);
 	struct ibv_ah *ah = pair.near->ah;
@@ -13,7 +13,7 @@ static void a_request_needs_an_address_handle(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_setter_needs_a_request(NO_STATE)
+TEST_CASE(a_setter_needs_a_request)
 {
 	struct end_pair pair = EFA_PAIR(0);
 
@@ -23,7 +23,7 @@ static void a_setter_needs_a_request(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_count_of_sges_cannot_be_negative(NO_STATE)
+TEST_CASE(a_count_of_sges_cannot_be_negative)
 {
 	struct end_pair pair = EFA_PAIR(.inline_size = 32);
 	struct ibv_send_wr send = { .opcode = IBV_WR_SEND,
@@ -40,7 +40,7 @@ static void a_count_of_sges_cannot_be_negative(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void inline_lengths_cannot_wrap_round(NO_STATE)
+TEST_CASE(inline_lengths_cannot_wrap_round)
 {
 	struct end_pair pair = EFA_PAIR(.inline_size = 32);
 	struct ibv_data_buf pieces[] = { { pair.near->memory, 8 },
@@ -53,7 +53,7 @@ static void inline_lengths_cannot_wrap_round(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_poll_can_wait_for_its_next_completion(NO_STATE)
+TEST_CASE(a_poll_can_wait_for_its_next_completion)
 {
 	struct end_pair pair = EFA_PAIR(0);
 	struct ibv_cq_ex *cq = recv_cq_ex(pair.far);
@@ -68,17 +68,4 @@ static void a_poll_can_wait_for_its_next_completion(NO_STATE)
 	wait_until(ibv_next_poll(cq) == 0);
 	assert_int_equal(cq->wr_id, 2);
 	ibv_end_poll(cq);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_request_needs_an_address_handle),
-		TEST(a_setter_needs_a_request),
-		TEST(a_count_of_sges_cannot_be_negative),
-		TEST(inline_lengths_cannot_wrap_round),
-		TEST(a_poll_can_wait_for_its_next_completion),
-	};
-
-	return RUN_SUITE(tests);
 }

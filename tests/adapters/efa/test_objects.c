@@ -6,7 +6,7 @@
 
 #include "adapters/efa/support/requests.h"
 
-static void the_port_has_one_gid_and_one_pkey(NO_STATE)
+TEST_CASE(the_port_has_one_gid_and_one_pkey)
 {
 	struct end *end = EFA_END(0);
 	struct ibv_gid_entry entries[2];
@@ -25,7 +25,7 @@ static void the_port_has_one_gid_and_one_pkey(NO_STATE)
 	assert_int_equal(ibv_get_pkey_index(end->context, 1, htobe16(0x8001)), -1);
 }
 
-static void a_grh_gives_the_way_back(NO_STATE)
+TEST_CASE(a_grh_gives_the_way_back)
 {
 	struct end *end = EFA_END(0);
 	struct ibv_wc wc = { .wc_flags = IBV_WC_GRH, .slid = 7, .sl = 3 };
@@ -48,7 +48,7 @@ static void a_grh_gives_the_way_back(NO_STATE)
 	assert_int_not_equal(ibv_init_ah_from_wc(end->context, 1, &wc, &grh, &attr), 0);
 }
 
-static void verbs_that_efa_lacks_refuse(NO_STATE)
+TEST_CASE(verbs_that_efa_lacks_refuse)
 {
 	struct end *end = EFA_END(.ud = true);
 
@@ -57,7 +57,7 @@ static void verbs_that_efa_lacks_refuse(NO_STATE)
 	assert_refused(ibv_alloc_mw(end->pd, IBV_MW_TYPE_1), EOPNOTSUPP);
 }
 
-static void domains_are_busy_while_they_have_users(NO_STATE)
+TEST_CASE(domains_are_busy_while_they_have_users)
 {
 	struct ibv_context *context = device_open("efa_0");
 	struct ibv_parent_domain_init_attr attr = {
@@ -84,16 +84,4 @@ static void domains_are_busy_while_they_have_users(NO_STATE)
 	assert_int_equal(ibv_dealloc_pd(parent), 0);
 	assert_int_equal(ibv_dealloc_td(attr.td), 0);
 	assert_int_equal(ibv_dealloc_pd(attr.pd), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_port_has_one_gid_and_one_pkey),
-		TEST(a_grh_gives_the_way_back),
-		TEST(verbs_that_efa_lacks_refuse),
-		TEST(domains_are_busy_while_they_have_users),
-	};
-
-	return RUN_SUITE(tests);
 }

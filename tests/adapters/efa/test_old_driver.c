@@ -36,20 +36,11 @@ int ioctl(int fd, unsigned long request, ...)
 	return result;
 }
 
-static void the_inline_size_falls_back_to_the_legacy_one(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, the_inline_size_falls_back_to_the_legacy_one)
 {
 	struct end *end;
 
 	end = EFA_END(.inline_size = 32);
 	assert_int_equal(efa_attributes(end->context).inline_buf_size_ex, 32);
 	assert_refused(qp_add(end, OPTIONS(.inline_size = 33)), EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST_SINCE(the_inline_size_falls_back_to_the_legacy_one, RELEASE_WIDE),
-	};
-
-	return RUN_SUITE(tests);
 }

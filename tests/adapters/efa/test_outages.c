@@ -15,7 +15,7 @@ static void assert_qp_survives(struct end *end)
 	assert_peer_talks(peer_meet(peer_fork(), end), end);
 }
 
-static void a_process_that_has_exited_is_an_absent_qp(NO_STATE)
+TEST_CASE(a_process_that_has_exited_is_an_absent_qp)
 {
 	struct end *end = EFA_END();
 	struct peer *acquaintance = peer_meet(peer_fork(), end);
@@ -33,7 +33,7 @@ static void a_process_that_has_exited_is_an_absent_qp(NO_STATE)
 	assert_qp_survives(end);
 }
 
-static void killing_a_target_fails_what_it_had_not_answered(NO_STATE)
+TEST_CASE(killing_a_target_fails_what_it_had_not_answered)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -50,7 +50,7 @@ static void killing_a_target_fails_what_it_had_not_answered(NO_STATE)
 }
 
 /* Each peer takes the slot of the one before, and is killed at another point in its transfers. */
-static void killing_a_peer_in_mid_transfer_wedges_nobody(NO_STATE)
+TEST_CASE(killing_a_peer_in_mid_transfer_wedges_nobody)
 {
 	struct end *end = EFA_END();
 	struct peer *bystander = peer_fork();
@@ -93,7 +93,7 @@ static struct peer *replace_unnoticed(struct end *end)
 	return successor;
 }
 
-static void a_send_reaches_the_heir_of_a_peer_whose_death_is_unread(NO_STATE)
+TEST_CASE(a_send_reaches_the_heir_of_a_peer_whose_death_is_unread)
 {
 	struct request message = { IBV_WR_SEND, .id = 1, .length = MAX_MESSAGE };
 	struct end *end = EFA_END();
@@ -109,7 +109,7 @@ static void a_send_reaches_the_heir_of_a_peer_whose_death_is_unread(NO_STATE)
 	assert_peer_talks(successor, end);
 }
 
-static void the_heir_of_a_peer_whose_death_is_unread_may_send_first(NO_STATE)
+TEST_CASE(the_heir_of_a_peer_whose_death_is_unread_may_send_first)
 {
 	struct end *end = EFA_END();
 	struct peer *successor = replace_unnoticed(end);
@@ -130,7 +130,7 @@ static size_t count_files(const char *pattern)
 	return count;
 }
 
-static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
+TEST_CASE(a_killed_run_leaves_nothing_for_the_next)
 {
 	struct peer *victim = peer_run_elsewhere("spare", "");
 	struct peer *successor;
@@ -152,7 +152,7 @@ static void a_killed_run_leaves_nothing_for_the_next(NO_STATE)
 }
 
 /* One wait serves both halves: by the time the silent host is given up, so would the other be. */
-static void a_silent_host_is_given_up_but_a_stopped_process_is_waited_for(NO_STATE)
+TEST_CASE(a_silent_host_is_given_up_but_a_stopped_process_is_waited_for)
 {
 	struct request read = { IBV_WR_RDMA_READ, .id = 1, .length = MIB };
 	struct end *waiting = EFA_END();
@@ -175,7 +175,7 @@ static void a_silent_host_is_given_up_but_a_stopped_process_is_waited_for(NO_STA
 	assert_pattern(waiting->memory, read.length, read.id);
 }
 
-static void a_stopped_process_holds_up_no_traffic_to_others(NO_STATE)
+TEST_CASE(a_stopped_process_holds_up_no_traffic_to_others)
 {
 	struct end *end = EFA_END();
 	struct peer *stopped = peer_meet(peer_fork(), end);
@@ -187,20 +187,4 @@ static void a_stopped_process_holds_up_no_traffic_to_others(NO_STATE)
 	peer_continue(stopped);
 	for (int i = 0; i < 8; i++)
 		cq_next_success(end->send_cq);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_process_that_has_exited_is_an_absent_qp),
-		TEST(killing_a_target_fails_what_it_had_not_answered),
-		TEST(killing_a_peer_in_mid_transfer_wedges_nobody),
-		TEST(a_send_reaches_the_heir_of_a_peer_whose_death_is_unread),
-		TEST(the_heir_of_a_peer_whose_death_is_unread_may_send_first),
-		TEST(a_killed_run_leaves_nothing_for_the_next),
-		TEST(a_silent_host_is_given_up_but_a_stopped_process_is_waited_for),
-		TEST(a_stopped_process_holds_up_no_traffic_to_others),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -18,7 +18,7 @@ static struct end *sender(struct efa_options options)
 	return pair.near;
 }
 
-static void a_send_needs_rts(NO_STATE)
+TEST_CASE(a_send_needs_rts)
 {
 	struct end *end = sender(OPTIONS(.stay_in_reset = true));
 
@@ -31,7 +31,7 @@ static void a_send_needs_rts(NO_STATE)
 	assert_nothing_was_posted(end);
 }
 
-static void every_send_must_be_signaled(NO_STATE)
+TEST_CASE(every_send_must_be_signaled)
 {
 	struct end *end = sender(OPTIONS(.selective_signals = true));
 
@@ -44,7 +44,7 @@ static void every_send_must_be_signaled(NO_STATE)
 	cq_next_success(end->send_cq);
 }
 
-static void post_send_has_no_fences_and_no_rdma(NO_STATE)
+TEST_CASE(post_send_has_no_fences_and_no_rdma)
 {
 	struct end *end = sender(OPTIONS());
 
@@ -54,7 +54,7 @@ static void post_send_has_no_fences_and_no_rdma(NO_STATE)
 	assert_nothing_was_posted(end);
 }
 
-static void a_send_holds_its_place_until_it_is_polled(NO_STATE)
+TEST_CASE(a_send_holds_its_place_until_it_is_polled)
 {
 	struct end *end = sender(OPTIONS(.send_depth = 32));
 
@@ -66,7 +66,7 @@ static void a_send_holds_its_place_until_it_is_polled(NO_STATE)
 	POST(end, IBV_WR_SEND, .length = 8);
 }
 
-static void a_receive_holds_its_place_until_it_is_polled(NO_STATE)
+TEST_CASE(a_receive_holds_its_place_until_it_is_polled)
 {
 	struct end_pair pair = EFA_PAIR(.recv_depth = 32);
 
@@ -79,7 +79,7 @@ static void a_receive_holds_its_place_until_it_is_polled(NO_STATE)
 	RECEIVE(pair.far, .length = 8);
 }
 
-static void a_qp_in_reset_or_error_takes_no_receive(NO_STATE)
+TEST_CASE(a_qp_in_reset_or_error_takes_no_receive)
 {
 	struct end *end = EFA_END(.stay_in_reset = true);
 
@@ -99,13 +99,13 @@ static void assert_spoils_its_batch(struct end *end, struct request spoiler)
 	assert_nothing_was_posted(end);
 }
 
-static void inline_data_over_the_limit_spoils_the_batch(NO_STATE)
+TEST_CASE(inline_data_over_the_limit_spoils_the_batch)
 {
 	assert_spoils_its_batch(sender(OPTIONS(.inline_size = 20)),
 				REQUEST(IBV_WR_SEND, .is_inline = true, .length = 21));
 }
 
-static void inline_rdma_is_for_writes_on_a_qp_that_asked_for_it(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, inline_rdma_is_for_writes_on_a_qp_that_asked_for_it)
 {
 	assert_spoils_its_batch(
 		sender(OPTIONS(.inline_size = 80, .qp_flags = EFADV_QP_FLAGS_INLINE_WRITE)),
@@ -114,7 +114,7 @@ static void inline_rdma_is_for_writes_on_a_qp_that_asked_for_it(NO_STATE)
 				REQUEST(IBV_WR_RDMA_WRITE, .is_inline = true, .length = 8));
 }
 
-static void rdma_takes_one_sge(NO_STATE)
+TEST_CASE(rdma_takes_one_sge)
 {
 	struct end *end = sender(OPTIONS());
 	struct ibv_sge sges[] = { sge_at(end, 0, 8), sge_at(end, 8, 8) };
@@ -127,7 +127,7 @@ static void rdma_takes_one_sge(NO_STATE)
 	assert_nothing_was_posted(end);
 }
 
-static void an_aborted_batch_gives_its_places_back(NO_STATE)
+TEST_CASE(an_aborted_batch_gives_its_places_back)
 {
 	struct end_pair pair = EFA_PAIR(.send_depth = 32);
 
@@ -139,22 +139,4 @@ static void an_aborted_batch_gives_its_places_back(NO_STATE)
 	}
 	assert_nothing_was_posted(pair.near);
 	assert_send_works(pair.near, pair.far);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_send_needs_rts),
-		TEST(every_send_must_be_signaled),
-		TEST(post_send_has_no_fences_and_no_rdma),
-		TEST(a_send_holds_its_place_until_it_is_polled),
-		TEST(a_receive_holds_its_place_until_it_is_polled),
-		TEST(a_qp_in_reset_or_error_takes_no_receive),
-		TEST(inline_data_over_the_limit_spoils_the_batch),
-		TEST_SINCE(inline_rdma_is_for_writes_on_a_qp_that_asked_for_it, RELEASE_WIDE),
-		TEST(rdma_takes_one_sge),
-		TEST(an_aborted_batch_gives_its_places_back),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -9,7 +9,7 @@ enum {
 	MANY = 12
 };
 
-static void one_sided_operations_complete_while_the_target_sleeps_in_read(NO_STATE)
+TEST_CASE(one_sided_operations_complete_while_the_target_sleeps_in_read)
 {
 	static const uint32_t lengths[] = { 1, 8929, EFA_MEMORY_SIZE };
 	struct end *end = EFA_END();
@@ -19,7 +19,7 @@ static void one_sided_operations_complete_while_the_target_sleeps_in_read(NO_STA
 		assert_peer_is_a_target(peer, end, lengths[i]);
 }
 
-static void a_send_goes_out_while_its_poster_sleeps_in_read(NO_STATE)
+TEST_CASE(a_send_goes_out_while_its_poster_sleeps_in_read)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -30,7 +30,7 @@ static void a_send_goes_out_while_its_poster_sleeps_in_read(NO_STATE)
 	cq_next_success(end->recv_cq);
 }
 
-static void a_write_reaches_a_target_that_spins_on_its_memory(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, a_write_reaches_a_target_that_spins_on_its_memory)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -44,7 +44,7 @@ static void a_write_reaches_a_target_that_spins_on_its_memory(NO_STATE)
 	}
 }
 
-static void processes_share_a_gid_but_no_qp_number(NO_STATE)
+TEST_CASE(processes_share_a_gid_but_no_qp_number)
 {
 	struct end *end = EFA_END();
 	struct peer *peers[MANY];
@@ -60,7 +60,7 @@ static void processes_share_a_gid_but_no_qp_number(NO_STATE)
 		assert_peer_talks(peer_meet(peers[i], end), end);
 }
 
-static void many_senders_share_one_short_rq(NO_STATE)
+TEST_CASE(many_senders_share_one_short_rq)
 {
 	struct end *end = EFA_END(.recv_depth = 2);
 	unsigned received[MANY] = { 0 };
@@ -85,7 +85,7 @@ static void many_senders_share_one_short_rq(NO_STATE)
 	}
 }
 
-static void a_receiver_that_exits_at_once_has_still_acknowledged(NO_STATE)
+TEST_CASE(a_receiver_that_exits_at_once_has_still_acknowledged)
 {
 	struct end *end = EFA_END();
 
@@ -105,7 +105,7 @@ static void do_nothing(void *unused)
 	(void)unused;
 }
 
-static void a_child_that_exits_or_execs_leaves_its_parents_traffic_alone(NO_STATE)
+TEST_CASE(a_child_that_exits_or_execs_leaves_its_parents_traffic_alone)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -131,7 +131,7 @@ static void leave_an_orphan(void *unused)
 		_exit(read(STDIN_FILENO, &nothing, 1) != 0);
 }
 
-static void an_orphan_does_not_keep_its_parents_qp_alive(NO_STATE)
+TEST_CASE(an_orphan_does_not_keep_its_parents_qp_alive)
 {
 	struct end *end = EFA_END();
 	struct child *parent = child_fork(leave_an_orphan, NULL);
@@ -149,24 +149,7 @@ static void leave_by_pthread_exit(void *unused)
 	pthread_exit(unused);
 }
 
-static void a_process_ends_with_its_last_thread_though_its_adapter_is_open(NO_STATE)
+TEST_CASE(a_process_ends_with_its_last_thread_though_its_adapter_is_open)
 {
 	assert_int_equal(child_wait(child_fork(leave_by_pthread_exit, NULL)), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(one_sided_operations_complete_while_the_target_sleeps_in_read),
-		TEST(a_send_goes_out_while_its_poster_sleeps_in_read),
-		TEST_SINCE(a_write_reaches_a_target_that_spins_on_its_memory, RELEASE_WRITE),
-		TEST(processes_share_a_gid_but_no_qp_number),
-		TEST(many_senders_share_one_short_rq),
-		TEST(a_receiver_that_exits_at_once_has_still_acknowledged),
-		TEST(a_child_that_exits_or_execs_leaves_its_parents_traffic_alone),
-		TEST(an_orphan_does_not_keep_its_parents_qp_alive),
-		TEST(a_process_ends_with_its_last_thread_though_its_adapter_is_open),
-	};
-
-	return RUN_SUITE(tests);
 }

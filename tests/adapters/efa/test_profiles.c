@@ -17,7 +17,7 @@ static const struct generation {
 	{ "efa_4", 0xefa0, 0x07, 32, 4096, 2, 32 },
 };
 
-static void each_generation_reports_its_part_features_and_rate(NO_STATE)
+TEST_CASE(each_generation_reports_its_part_features_and_rate)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		const struct generation *generation = &generations[i];
@@ -38,7 +38,7 @@ static void each_generation_reports_its_part_features_and_rate(NO_STATE)
 	}
 }
 
-static void each_generation_holds_qps_to_its_own_limits(NO_STATE)
+TEST_CASE(each_generation_holds_qps_to_its_own_limits)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		struct end *end = EFA_END(.device = generations[i].device);
@@ -70,7 +70,7 @@ static void assert_deepest_sq_can_be_made(struct end *end, uint32_t inline_size,
 	assert_refused(qp_add(end, options), EINVAL);
 }
 
-static void each_generation_makes_queues_as_deep_as_it_says(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, each_generation_makes_queues_as_deep_as_it_says)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		struct end *end = EFA_END(.device = generations[i].device);
@@ -89,7 +89,7 @@ static void each_generation_makes_queues_as_deep_as_it_says(NO_STATE)
 	}
 }
 
-static void each_generation_does_all_that_it_reports(NO_STATE)
+TEST_CASE(each_generation_does_all_that_it_reports)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		uint32_t size = provider_since(RELEASE_WIDE) ? generations[i].inline_size : 32;
@@ -109,7 +109,7 @@ static void each_generation_does_all_that_it_reports(NO_STATE)
 	}
 }
 
-static void any_two_generations_exchange_sends(NO_STATE)
+TEST_CASE(any_two_generations_exchange_sends)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		for (size_t j = 0; j < i; j++) {
@@ -122,7 +122,7 @@ static void any_two_generations_exchange_sends(NO_STATE)
 	}
 }
 
-static void the_first_generations_sub_cqs_each_wrap_by_themselves(NO_STATE)
+TEST_CASE(the_first_generations_sub_cqs_each_wrap_by_themselves)
 {
 	struct end *end = EFA_END(.cq_depth = 4);
 	struct end second = *end;
@@ -139,18 +139,4 @@ static void the_first_generations_sub_cqs_each_wrap_by_themselves(NO_STATE)
 		if (i % 3 == 0)
 			assert_send_works(&second, end);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(each_generation_reports_its_part_features_and_rate),
-		TEST(each_generation_holds_qps_to_its_own_limits),
-		TEST_SINCE(each_generation_makes_queues_as_deep_as_it_says, RELEASE_WIDE),
-		TEST(each_generation_does_all_that_it_reports),
-		TEST(any_two_generations_exchange_sends),
-		TEST(the_first_generations_sub_cqs_each_wrap_by_themselves),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -1,7 +1,7 @@
 /* What the default device says about itself and its objects. */
 #include "adapters/efa/support/end.h"
 
-static void efadv_reports_limits_and_capabilities(NO_STATE)
+TEST_CASE(efadv_reports_limits_and_capabilities)
 {
 	struct efadv_device_attr attr = efa_attributes(device_open("efa_0"));
 
@@ -15,7 +15,7 @@ static void efadv_reports_limits_and_capabilities(NO_STATE)
 	assert_int_equal(attr.max_rdma_size, 1073741824);
 }
 
-static void a_caller_with_no_room_for_the_rdma_size_is_told_of_no_rdma(NO_STATE)
+TEST_CASE(a_caller_with_no_room_for_the_rdma_size_is_told_of_no_rdma)
 {
 	struct ibv_context *context = device_open("efa_0");
 	struct efadv_device_attr attr = { .max_rdma_size = 7 };
@@ -27,7 +27,7 @@ static void a_caller_with_no_room_for_the_rdma_size_is_told_of_no_rdma(NO_STATE)
 			 EINVAL);
 }
 
-static void direct_verbs_refuse_another_vendors_device(NO_STATE)
+TEST_CASE(direct_verbs_refuse_another_vendors_device)
 {
 	static struct {
 		struct ibv_device device;
@@ -40,7 +40,7 @@ static void direct_verbs_refuse_another_vendors_device(NO_STATE)
 	assert_int_equal(efadv_query_device(&extended.context, &attr, sizeof(attr)), EOPNOTSUPP);
 }
 
-static void verbs_report_the_device_limits(NO_STATE)
+TEST_CASE(verbs_report_the_device_limits)
 {
 	struct ibv_context *context = device_open("efa_0");
 	struct ibv_device_attr attr;
@@ -60,7 +60,7 @@ static void verbs_report_the_device_limits(NO_STATE)
 	assert_int_equal(attr.atomic_cap, IBV_ATOMIC_NONE);
 }
 
-static void the_port_is_active_with_one_gid_and_one_pkey(NO_STATE)
+TEST_CASE(the_port_is_active_with_one_gid_and_one_pkey)
 {
 	struct ibv_context *context = device_open("efa_0");
 	struct ibv_port_attr attr;
@@ -86,7 +86,7 @@ static void the_port_is_active_with_one_gid_and_one_pkey(NO_STATE)
 #define SQ_DEPTH(context, ...)                                                                     \
 	efadv_get_max_sq_depth(context, &(struct efadv_sq_depth_attr){ __VA_ARGS__ }, 24)
 
-static void wide_wqes_halve_the_deepest_sq(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, wide_wqes_halve_the_deepest_sq)
 {
 	struct ibv_context *context = device_open("efa_0");
 
@@ -97,7 +97,7 @@ static void wide_wqes_halve_the_deepest_sq(NO_STATE)
 	assert_int_equal(SQ_DEPTH(context, .flags = 2), 4096);
 }
 
-static void an_impossible_sq_has_no_depth(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, an_impossible_sq_has_no_depth)
 {
 	struct ibv_context *context = device_open("efa_0");
 	struct efadv_sq_depth_attr valid = { 0 };
@@ -109,7 +109,7 @@ static void an_impossible_sq_has_no_depth(NO_STATE)
 	assert_int_equal(efadv_get_max_sq_depth(context, &valid, 20), -EINVAL);
 }
 
-static void the_deepest_rq_is_shared_among_its_sges(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, the_deepest_rq_is_shared_among_its_sges)
 {
 	static const int depths[] = { [1] = 32768, 16384, 10922, -EINVAL };
 	struct ibv_context *context = device_open("efa_0");
@@ -122,7 +122,7 @@ static void the_deepest_rq_is_shared_among_its_sges(NO_STATE)
 	}
 }
 
-static void host_memory_has_no_interconnect_ids(NO_STATE)
+TEST_CASE_SINCE(RELEASE_QUERY_MR, host_memory_has_no_interconnect_ids)
 {
 	struct efadv_mr_attr attr = { .ic_id_validity = 7 };
 	struct end *end = EFA_END();
@@ -130,21 +130,4 @@ static void host_memory_has_no_interconnect_ids(NO_STATE)
 	assert_int_equal(efadv_query_mr(end->mr, &attr, sizeof(attr)), 0);
 	assert_int_equal(attr.ic_id_validity, 0);
 	assert_int_equal(efadv_query_mr(end->mr, &attr, 14), EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(efadv_reports_limits_and_capabilities),
-		TEST(a_caller_with_no_room_for_the_rdma_size_is_told_of_no_rdma),
-		TEST(direct_verbs_refuse_another_vendors_device),
-		TEST(verbs_report_the_device_limits),
-		TEST(the_port_is_active_with_one_gid_and_one_pkey),
-		TEST_SINCE(wide_wqes_halve_the_deepest_sq, RELEASE_WIDE),
-		TEST_SINCE(an_impossible_sq_has_no_depth, RELEASE_WIDE),
-		TEST_SINCE(the_deepest_rq_is_shared_among_its_sges, RELEASE_WIDE),
-		TEST_SINCE(host_memory_has_no_interconnect_ids, RELEASE_QUERY_MR),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -15,22 +15,22 @@ static void assert_every_size_works(enum ibv_wr_opcode opcode)
 	assert_cq_stays_empty(pair.far->recv_cq);
 }
 
-static void reads_of_every_size_leave_the_target_no_completion(NO_STATE)
+TEST_CASE(reads_of_every_size_leave_the_target_no_completion)
 {
 	assert_every_size_works(IBV_WR_RDMA_READ);
 }
 
-static void writes_of_every_size_leave_the_target_no_completion(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, writes_of_every_size_leave_the_target_no_completion)
 {
 	assert_every_size_works(IBV_WR_RDMA_WRITE);
 }
 
-static void writes_with_immediate_report_their_full_length(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, writes_with_immediate_report_their_full_length)
 {
 	assert_every_size_works(IBV_WR_RDMA_WRITE_WITH_IMM);
 }
 
-static void a_write_with_immediate_takes_one_receive_and_leaves_its_buffer_alone(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, a_write_with_immediate_takes_one_receive_and_leaves_its_buffer_alone)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -45,7 +45,7 @@ static void a_write_with_immediate_takes_one_receive_and_leaves_its_buffer_alone
 	assert_int_equal(cq_next_success(pair.far->recv_cq).wr_id, 2);
 }
 
-static void a_write_with_immediate_meets_rnr_like_a_send(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WRITE, a_write_with_immediate_meets_rnr_like_a_send)
 {
 	struct end_pair limited = EFA_PAIR(.limit_rnr = true, .rnr_retry = 2);
 	struct end_pair waiting = EFA_PAIR();
@@ -62,7 +62,7 @@ static void a_write_with_immediate_meets_rnr_like_a_send(NO_STATE)
 	assert_int_equal(cq_next_success(waiting.far->recv_cq).byte_len, 100000);
 }
 
-static void inline_writes_carry_up_to_80_bytes(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, inline_writes_carry_up_to_80_bytes)
 {
 	struct end_pair pair;
 
@@ -75,7 +75,7 @@ static void inline_writes_carry_up_to_80_bytes(NO_STATE)
 	assert_transfer(pair.near, pair.far, REQUEST(IBV_WR_RDMA_READ, .length = 100000));
 }
 
-static void an_unsolicited_write_needs_no_receive(NO_STATE)
+TEST_CASE_SINCE(RELEASE_UNSOLICITED, an_unsolicited_write_needs_no_receive)
 {
 	struct ibv_cq_ex *cq;
 	struct end_pair pair;
@@ -99,7 +99,7 @@ static void an_unsolicited_write_needs_no_receive(NO_STATE)
 	assert_failure(cq_next(pair.near->send_cq), IBV_WC_RNR_RETRY_EXC_ERR, 10);
 }
 
-static void both_ends_must_agree_on_unsolicited_receives(NO_STATE)
+TEST_CASE_SINCE(RELEASE_UNSOLICITED, both_ends_must_agree_on_unsolicited_receives)
 {
 	struct end_pair pair;
 
@@ -116,7 +116,7 @@ static void assert_access_denied(struct end *from, struct request request)
 	assert_failure(cq_next(from->send_cq), IBV_WC_REM_ACCESS_ERR, 7);
 }
 
-static void the_target_checks_key_range_and_permission(NO_STATE)
+TEST_CASE(the_target_checks_key_range_and_permission)
 {
 	for (size_t n = 0; n < one_sided_opcode_count(); n++) {
 		unsigned other = rdma_opcodes[n] == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_WRITE
@@ -141,7 +141,7 @@ static void the_target_checks_key_range_and_permission(NO_STATE)
 	}
 }
 
-static void a_read_needs_a_writable_local_buffer(NO_STATE)
+TEST_CASE(a_read_needs_a_writable_local_buffer)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -150,7 +150,7 @@ static void a_read_needs_a_writable_local_buffer(NO_STATE)
 	assert_failure(cq_next(pair.near->send_cq), IBV_WC_LOC_PROT_ERR, 5);
 }
 
-static void an_empty_transfer_needs_no_keys(NO_STATE)
+TEST_CASE(an_empty_transfer_needs_no_keys)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -159,7 +159,7 @@ static void an_empty_transfer_needs_no_keys(NO_STATE)
 		assert_transfer(pair.near, pair.far, REQUEST(rdma_opcodes[n]));
 }
 
-static void a_transfer_is_at_most_max_rdma_size(NO_STATE)
+TEST_CASE(a_transfer_is_at_most_max_rdma_size)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -168,7 +168,7 @@ static void a_transfer_is_at_most_max_rdma_size(NO_STATE)
 	assert_failure(cq_next(pair.near->send_cq), IBV_WC_LOC_LEN_ERR, 6);
 }
 
-static void the_target_needs_an_address_handle_for_the_initiator(NO_STATE)
+TEST_CASE(the_target_needs_an_address_handle_for_the_initiator)
 {
 	size_t count = provider_since(RELEASE_WRITE) ? ARRAY_SIZE(rdma_opcodes) : 1;
 
@@ -189,7 +189,7 @@ static uint32_t status_of_a_write(struct end *from)
 	return cq_next(from->send_cq).vendor_err;
 }
 
-static void the_target_reports_the_first_of_several_faults(NO_STATE)
+TEST_CASE_SINCE(RELEASE_UNSOLICITED, the_target_reports_the_first_of_several_faults)
 {
 	struct end *from = EFA_END(.limit_rnr = true);
 	struct end *to = EFA_END();
@@ -210,7 +210,7 @@ static void the_target_reports_the_first_of_several_faults(NO_STATE)
 	assert_int_equal(status_of_a_write(from), 10);
 }
 
-static void a_qp_can_target_itself(NO_STATE)
+TEST_CASE(a_qp_can_target_itself)
 {
 	struct end *end = EFA_END();
 
@@ -221,7 +221,7 @@ static void a_qp_can_target_itself(NO_STATE)
 				REQUEST(rdma_opcodes[n], .length = MIB, .remote_offset = 2 * MIB));
 }
 
-static void a_region_is_addressed_by_its_iova(NO_STATE)
+TEST_CASE(a_region_is_addressed_by_its_iova)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct ibv_mr *mr = ibv_reg_mr_iova(pair.far->pd, pair.far->memory, MIB, 0x10000,
@@ -232,29 +232,4 @@ static void a_region_is_addressed_by_its_iova(NO_STATE)
 	pair.near->peer.memory = 0x10000;
 	assert_transfer(pair.near, pair.far,
 			REQUEST(IBV_WR_RDMA_READ, .length = 100000, .remote_offset = 5));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(reads_of_every_size_leave_the_target_no_completion),
-		TEST_SINCE(writes_of_every_size_leave_the_target_no_completion, RELEASE_WRITE),
-		TEST_SINCE(writes_with_immediate_report_their_full_length, RELEASE_WRITE),
-		TEST_SINCE(a_write_with_immediate_takes_one_receive_and_leaves_its_buffer_alone,
-			   RELEASE_WRITE),
-		TEST_SINCE(a_write_with_immediate_meets_rnr_like_a_send, RELEASE_WRITE),
-		TEST_SINCE(inline_writes_carry_up_to_80_bytes, RELEASE_WIDE),
-		TEST_SINCE(an_unsolicited_write_needs_no_receive, RELEASE_UNSOLICITED),
-		TEST_SINCE(both_ends_must_agree_on_unsolicited_receives, RELEASE_UNSOLICITED),
-		TEST(the_target_checks_key_range_and_permission),
-		TEST(a_read_needs_a_writable_local_buffer),
-		TEST(an_empty_transfer_needs_no_keys),
-		TEST(a_transfer_is_at_most_max_rdma_size),
-		TEST(the_target_needs_an_address_handle_for_the_initiator),
-		TEST_SINCE(the_target_reports_the_first_of_several_faults, RELEASE_UNSOLICITED),
-		TEST(a_qp_can_target_itself),
-		TEST(a_region_is_addressed_by_its_iova),
-	};
-
-	return RUN_SUITE(tests);
 }

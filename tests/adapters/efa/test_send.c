@@ -2,7 +2,7 @@
 #include "adapters/efa/support/requests.h"
 #include "adapters/efa/support/rings.h"
 
-static void sends_of_every_size_land_at_the_start_of_the_buffer(NO_STATE)
+TEST_CASE(sends_of_every_size_land_at_the_start_of_the_buffer)
 {
 	static const uint32_t lengths[] = { 0, 1, 63, 4096, 4097, MAX_MESSAGE };
 	struct end_pair pair = EFA_PAIR();
@@ -16,7 +16,7 @@ static void sends_of_every_size_land_at_the_start_of_the_buffer(NO_STATE)
 	}
 }
 
-static void a_send_is_at_most_one_packet(NO_STATE)
+TEST_CASE(a_send_is_at_most_one_packet)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -39,13 +39,13 @@ static void assert_inline_sends_work(uint32_t limit)
 	assert_memory_equal(pair.far->memory + MIB, pair.near->memory, 8);
 }
 
-static void inline_sends_need_no_key_in_either_wqe_size(NO_STATE)
+TEST_CASE_SINCE(RELEASE_WIDE, inline_sends_need_no_key_in_either_wqe_size)
 {
 	assert_inline_sends_work(32);
 	assert_inline_sends_work(80);
 }
 
-static void two_sges_are_gathered_and_scattered_over_three(NO_STATE)
+TEST_CASE(two_sges_are_gathered_and_scattered_over_three)
 {
 	struct end_pair pair = EFA_PAIR(.recv_sges = 3);
 	struct ibv_sge from[] = { sge_at(pair.near, 5000, 700), sge_at(pair.near, 0, 300) };
@@ -71,7 +71,7 @@ static void two_sges_are_gathered_and_scattered_over_three(NO_STATE)
 	assert_zeroed(pair.far->memory + 2199, 301);
 }
 
-static void with_limited_retries_an_empty_rq_fails_only_that_send(NO_STATE)
+TEST_CASE(with_limited_retries_an_empty_rq_fails_only_that_send)
 {
 	for (uint8_t retries = 0; retries < 7; retries += 3) {
 		struct end_pair pair = EFA_PAIR(.limit_rnr = true, .rnr_retry = retries);
@@ -82,7 +82,7 @@ static void with_limited_retries_an_empty_rq_fails_only_that_send(NO_STATE)
 	}
 }
 
-static void by_default_a_send_waits_for_a_receive_and_holds_up_no_other(NO_STATE)
+TEST_CASE(by_default_a_send_waits_for_a_receive_and_holds_up_no_other)
 {
 	struct end_pair pair = EFA_PAIR();
 	struct end *ready = EFA_END();
@@ -99,7 +99,7 @@ static void by_default_a_send_waits_for_a_receive_and_holds_up_no_other(NO_STATE
 	assert_pattern(pair.far->memory, 5000, 1);
 }
 
-static void a_send_to_an_absent_qp_fails_alone(NO_STATE)
+TEST_CASE(a_send_to_an_absent_qp_fails_alone)
 {
 	struct end_pair pair = EFA_PAIR();
 	const uint32_t absent[] = { pair.far->own.qpn ^ 0x80, pair.far->own.qpn ^ 0x8000, 0xffff };
@@ -113,7 +113,7 @@ static void a_send_to_an_absent_qp_fails_alone(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_short_receive_buffer_fails_both_ends(NO_STATE)
+TEST_CASE(a_short_receive_buffer_fails_both_ends)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -126,7 +126,7 @@ static void a_short_receive_buffer_fails_both_ends(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_send_must_lie_within_a_registered_region(NO_STATE)
+TEST_CASE(a_send_must_lie_within_a_registered_region)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -139,7 +139,7 @@ static void a_send_must_lie_within_a_registered_region(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_key_is_valid_only_in_its_own_pd(NO_STATE)
+TEST_CASE(a_key_is_valid_only_in_its_own_pd)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -149,7 +149,7 @@ static void a_key_is_valid_only_in_its_own_pd(NO_STATE)
 	assert_failure(cq_next(pair.near->send_cq), IBV_WC_LOC_PROT_ERR, 5);
 }
 
-static void a_receive_buffer_must_be_writable(NO_STATE)
+TEST_CASE(a_receive_buffer_must_be_writable)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -180,7 +180,7 @@ static int learn_sender(struct end_pair pair, uint32_t *slid, union ibv_gid *gid
 	return result;
 }
 
-static void a_sender_is_named_by_its_gid_until_it_has_an_address_handle(NO_STATE)
+TEST_CASE(a_sender_is_named_by_its_gid_until_it_has_an_address_handle)
 {
 	struct end_pair pair = { EFA_END(), EFA_END() };
 	union ibv_gid gid;
@@ -196,7 +196,7 @@ static void a_sender_is_named_by_its_gid_until_it_has_an_address_handle(NO_STATE
 	assert_int_equal(slid, ah_number(pair.far->ah));
 }
 
-static void traffic_goes_on_when_the_doorbells_wrap(NO_STATE)
+TEST_CASE(traffic_goes_on_when_the_doorbells_wrap)
 {
 	struct end_pair pair = EFA_PAIR(.send_depth = 64, .recv_depth = 64);
 
@@ -215,7 +215,7 @@ static void traffic_goes_on_when_the_doorbells_wrap(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_datagram_lands_after_40_bytes_that_are_no_grh(NO_STATE)
+TEST_CASE(a_datagram_lands_after_40_bytes_that_are_no_grh)
 {
 	struct end_pair pair = EFA_PAIR(.ud = true);
 	struct ibv_wc wc;
@@ -231,7 +231,7 @@ static void a_datagram_lands_after_40_bytes_that_are_no_grh(NO_STATE)
 	assert_pattern(pair.far->memory + 40, 100, 1);
 }
 
-static void an_undeliverable_datagram_is_dropped_in_silence(NO_STATE)
+TEST_CASE(an_undeliverable_datagram_is_dropped_in_silence)
 {
 	struct end_pair pair = EFA_PAIR(.ud = true);
 	uint64_t drops = port_counter(pair.far->context, "rx_drops");
@@ -248,7 +248,7 @@ static void an_undeliverable_datagram_is_dropped_in_silence(NO_STATE)
 	assert_cq_stays_empty(pair.far->recv_cq);
 }
 
-static void srd_and_ud_do_not_reach_each_other(NO_STATE)
+TEST_CASE(srd_and_ud_do_not_reach_each_other)
 {
 	struct end_pair pair = pair_of(EFA_END(), EFA_END(.ud = true));
 
@@ -259,28 +259,4 @@ static void srd_and_ud_do_not_reach_each_other(NO_STATE)
 	assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 	assert_cq_stays_empty(pair.near->recv_cq);
 	assert_cq_stays_empty(pair.far->recv_cq);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(sends_of_every_size_land_at_the_start_of_the_buffer),
-		TEST(a_send_is_at_most_one_packet),
-		TEST_SINCE(inline_sends_need_no_key_in_either_wqe_size, RELEASE_WIDE),
-		TEST(two_sges_are_gathered_and_scattered_over_three),
-		TEST(with_limited_retries_an_empty_rq_fails_only_that_send),
-		TEST(by_default_a_send_waits_for_a_receive_and_holds_up_no_other),
-		TEST(a_send_to_an_absent_qp_fails_alone),
-		TEST(a_short_receive_buffer_fails_both_ends),
-		TEST(a_send_must_lie_within_a_registered_region),
-		TEST(a_key_is_valid_only_in_its_own_pd),
-		TEST(a_receive_buffer_must_be_writable),
-		TEST(a_sender_is_named_by_its_gid_until_it_has_an_address_handle),
-		TEST(traffic_goes_on_when_the_doorbells_wrap),
-		TEST(a_datagram_lands_after_40_bytes_that_are_no_grh),
-		TEST(an_undeliverable_datagram_is_dropped_in_silence),
-		TEST(srd_and_ud_do_not_reach_each_other),
-	};
-
-	return RUN_SUITE(tests);
 }

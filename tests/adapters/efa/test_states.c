@@ -18,7 +18,7 @@ static struct ibv_qp *qp_in_rtr(bool ud)
 	return qp;
 }
 
-static void init_takes_exactly_a_qkey_a_port_and_the_one_pkey(NO_STATE)
+TEST_CASE(init_takes_exactly_a_qkey_a_port_and_the_one_pkey)
 {
 	struct ibv_qp *qp = EFA_END(.stay_in_reset = true)->qp;
 
@@ -33,7 +33,7 @@ static void init_takes_exactly_a_qkey_a_port_and_the_one_pkey(NO_STATE)
 	assert_int_equal(qp_query(qp, IBV_QP_QKEY).qkey, 5);
 }
 
-static void reset_leads_only_to_init(NO_STATE)
+TEST_CASE(reset_leads_only_to_init)
 {
 	struct ibv_qp *qp = EFA_END(.stay_in_reset = true)->qp;
 
@@ -42,7 +42,7 @@ static void reset_leads_only_to_init(NO_STATE)
 	assert_int_equal(MODIFY(qp, TO_RTS, .qp_state = IBV_QPS_RTS), EINVAL);
 }
 
-static void rnr_retry_is_set_only_on_srd_and_only_on_entering_rts(NO_STATE)
+TEST_CASE(rnr_retry_is_set_only_on_srd_and_only_on_entering_rts)
 {
 	int mask = TO_RTS | IBV_QP_RNR_RETRY;
 	struct ibv_qp *srd = qp_in_rtr(false);
@@ -55,12 +55,12 @@ static void rnr_retry_is_set_only_on_srd_and_only_on_entering_rts(NO_STATE)
 			 EINVAL);
 }
 
-static void rnr_is_retried_for_ever_by_default(NO_STATE)
+TEST_CASE(rnr_is_retried_for_ever_by_default)
 {
 	assert_int_equal(qp_query(EFA_END()->qp, IBV_QP_RNR_RETRY).rnr_retry, 7);
 }
 
-static void a_qp_has_no_address_to_query(NO_STATE)
+TEST_CASE(a_qp_has_no_address_to_query)
 {
 	struct ibv_qp_init_attr created;
 	struct ibv_qp_attr attr;
@@ -68,7 +68,7 @@ static void a_qp_has_no_address_to_query(NO_STATE)
 	assert_int_equal(ibv_query_qp(EFA_END()->qp, &attr, IBV_QP_AV, &created), EOPNOTSUPP);
 }
 
-static void a_drained_sq_holds_its_requests_until_rts(NO_STATE)
+TEST_CASE(a_drained_sq_holds_its_requests_until_rts)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -80,7 +80,7 @@ static void a_drained_sq_holds_its_requests_until_rts(NO_STATE)
 	assert_int_equal(cq_next_success(pair.near->send_cq).wr_id, 1);
 }
 
-static void a_receive_posted_in_init_is_filled_in_rtr(NO_STATE)
+TEST_CASE(a_receive_posted_in_init_is_filled_in_rtr)
 {
 	struct end_pair pair = pair_of(EFA_END(), EFA_END(.stay_in_reset = true));
 
@@ -91,7 +91,7 @@ static void a_receive_posted_in_init_is_filled_in_rtr(NO_STATE)
 	assert_int_equal(cq_next_success(pair.far->recv_cq).wr_id, 1);
 }
 
-static void a_new_qkey_takes_effect_at_once(NO_STATE)
+TEST_CASE(a_new_qkey_takes_effect_at_once)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -100,20 +100,4 @@ static void a_new_qkey_takes_effect_at_once(NO_STATE)
 	assert_failure(cq_next(pair.near->send_cq), IBV_WC_REM_INV_RD_REQ_ERR, 9);
 	pair.near->peer.qkey = 5;
 	assert_send_works(pair.near, pair.far);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(init_takes_exactly_a_qkey_a_port_and_the_one_pkey),
-		TEST(reset_leads_only_to_init),
-		TEST(rnr_retry_is_set_only_on_srd_and_only_on_entering_rts),
-		TEST(rnr_is_retried_for_ever_by_default),
-		TEST(a_qp_has_no_address_to_query),
-		TEST(a_drained_sq_holds_its_requests_until_rts),
-		TEST(a_receive_posted_in_init_is_filled_in_rtr),
-		TEST(a_new_qkey_takes_effect_at_once),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -16,7 +16,7 @@ static void assert_flushed(struct ibv_cq *cq, unsigned count)
 	assert_int_equal(ids, (UINT64_C(1) << count) - 1);
 }
 
-static void error_flushes_every_pending_request(NO_STATE)
+TEST_CASE(error_flushes_every_pending_request)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -30,7 +30,7 @@ static void error_flushes_every_pending_request(NO_STATE)
 	assert_cq_stays_empty(pair.near->send_cq);
 }
 
-static void a_qp_in_error_reset_or_destroyed_is_absent(NO_STATE)
+TEST_CASE(a_qp_in_error_reset_or_destroyed_is_absent)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -48,7 +48,7 @@ static void a_qp_in_error_reset_or_destroyed_is_absent(NO_STATE)
 }
 
 /* The counts of requests differ, so that RESET finds the rings at several places and phases. */
-static void a_qp_can_be_reset_and_used_again(NO_STATE)
+TEST_CASE(a_qp_can_be_reset_and_used_again)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -65,7 +65,7 @@ static void a_qp_can_be_reset_and_used_again(NO_STATE)
 	}
 }
 
-static void reset_discards_pending_requests_without_completions(NO_STATE)
+TEST_CASE(reset_discards_pending_requests_without_completions)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -79,7 +79,7 @@ static void reset_discards_pending_requests_without_completions(NO_STATE)
 	assert_zeroed(pair.near->memory + MIB, 100);
 }
 
-static void destroying_a_qp_cancels_its_sends(NO_STATE)
+TEST_CASE(destroying_a_qp_cancels_its_sends)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -91,7 +91,7 @@ static void destroying_a_qp_cancels_its_sends(NO_STATE)
 	assert_cq_stays_empty(pair.far->recv_cq);
 }
 
-static void destroying_an_address_handle_flushes_its_sends(NO_STATE)
+TEST_CASE(destroying_an_address_handle_flushes_its_sends)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -103,7 +103,7 @@ static void destroying_an_address_handle_flushes_its_sends(NO_STATE)
 	assert_send_works(pair.near, pair.far);
 }
 
-static void a_receive_whose_region_is_gone_writes_nothing(NO_STATE)
+TEST_CASE(a_receive_whose_region_is_gone_writes_nothing)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -114,7 +114,7 @@ static void a_receive_whose_region_is_gone_writes_nothing(NO_STATE)
 	assert_failure(cq_next(pair.far->recv_cq), IBV_WC_LOC_PROT_ERR, 5);
 }
 
-static void a_stale_key_does_not_open_a_new_region(NO_STATE)
+TEST_CASE(a_stale_key_does_not_open_a_new_region)
 {
 	struct end_pair pair = EFA_PAIR();
 
@@ -129,7 +129,7 @@ static void make_inaccessible(struct end *end)
 	assert_int_equal(mprotect(end->memory, EFA_MEMORY_SIZE, PROT_NONE), 0);
 }
 
-static void a_target_region_is_left_alone_once_deregistered(NO_STATE)
+TEST_CASE(a_target_region_is_left_alone_once_deregistered)
 {
 	for (size_t n = 0; n < one_sided_opcode_count(); n++) {
 		struct end *end = EFA_END();
@@ -148,7 +148,7 @@ static void a_target_region_is_left_alone_once_deregistered(NO_STATE)
 	}
 }
 
-static void a_local_region_is_left_alone_once_deregistered(NO_STATE)
+TEST_CASE(a_local_region_is_left_alone_once_deregistered)
 {
 	for (size_t n = 0; n < one_sided_opcode_count(); n++) {
 		struct end *end = EFA_END();
@@ -190,28 +190,9 @@ static void flush(struct end *end)
 	assert_failure(cq_next(end->send_cq), IBV_WC_WR_FLUSH_ERR, 1);
 }
 
-static void a_withdrawn_send_buffer_may_be_reused_at_once(NO_STATE)
+TEST_CASE(a_withdrawn_send_buffer_may_be_reused_at_once)
 {
 	assert_later_bytes_are_never_delivered(flush);
 	assert_later_bytes_are_never_delivered(end_destroy_qp);
 	assert_later_bytes_are_never_delivered(end_deregister);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(error_flushes_every_pending_request),
-		TEST(a_qp_in_error_reset_or_destroyed_is_absent),
-		TEST(a_qp_can_be_reset_and_used_again),
-		TEST(reset_discards_pending_requests_without_completions),
-		TEST(destroying_a_qp_cancels_its_sends),
-		TEST(destroying_an_address_handle_flushes_its_sends),
-		TEST(a_receive_whose_region_is_gone_writes_nothing),
-		TEST(a_stale_key_does_not_open_a_new_region),
-		TEST(a_target_region_is_left_alone_once_deregistered),
-		TEST(a_local_region_is_left_alone_once_deregistered),
-		TEST(a_withdrawn_send_buffer_may_be_reused_at_once),
-	};
-
-	return RUN_SUITE(tests);
 }

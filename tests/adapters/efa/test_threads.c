@@ -80,7 +80,7 @@ static void *post_and_poll(void *argument)
 	return NULL;
 }
 
-static void threads_sharing_a_qp_and_its_cqs_complete_each_request_once(NO_STATE)
+TEST_CASE(threads_sharing_a_qp_and_its_cqs_complete_each_request_once)
 {
 	struct shared_pair *shared = suite_alloc(sizeof(*shared));
 	pthread_t threads[THREADS];
@@ -107,7 +107,7 @@ static void *transfer(void *argument)
 	return NULL;
 }
 
-static void threads_with_a_context_each_move_the_right_bytes(NO_STATE)
+TEST_CASE(threads_with_a_context_each_move_the_right_bytes)
 {
 	struct end_pair pairs[THREADS];
 	pthread_t threads[THREADS];
@@ -138,7 +138,7 @@ static void *churn(void *argument)
 	return NULL;
 }
 
-static void objects_come_and_go_beside_traffic(NO_STATE)
+TEST_CASE(objects_come_and_go_beside_traffic)
 {
 	struct end_pair pair = EFA_PAIR();
 	pthread_t threads[] = { start(transfer, &pair), start(churn, pair.near),
@@ -147,7 +147,7 @@ static void objects_come_and_go_beside_traffic(NO_STATE)
 	join_all(threads, ARRAY_SIZE(threads));
 }
 
-static void a_child_forked_beside_a_busy_thread_can_use_the_adapter(NO_STATE)
+TEST_CASE(a_child_forked_beside_a_busy_thread_can_use_the_adapter)
 {
 	struct end *end = EFA_END();
 	struct end_pair pair = EFA_PAIR();
@@ -163,13 +163,6 @@ static void a_child_forked_beside_a_busy_thread_can_use_the_adapter(NO_STATE)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {
-		TEST(threads_sharing_a_qp_and_its_cqs_complete_each_request_once),
-		TEST(threads_with_a_context_each_move_the_right_bytes),
-		TEST(objects_come_and_go_beside_traffic),
-		TEST(a_child_forked_beside_a_busy_thread_can_use_the_adapter),
-	};
-
 	suite_abort_on_failure();
-	return RUN_SUITE(tests);
+	return run_test_cases(NULL, provider_confirm);
 }

@@ -6,7 +6,7 @@ static struct peer *far_peer(void)
 	return peer_run("--addr 127.0.0.3");
 }
 
-static void two_adapters_of_one_host_reach_each_other(NO_STATE)
+TEST_CASE(two_adapters_of_one_host_reach_each_other)
 {
 	struct end_pair pair = pair_of(EFA_END(.device = "efa_0"), EFA_END(.device = "efa_1"));
 
@@ -14,7 +14,7 @@ static void two_adapters_of_one_host_reach_each_other(NO_STATE)
 	assert_transfer(pair.far, pair.near, REQUEST(IBV_WR_RDMA_WRITE, .length = MIB));
 }
 
-static void each_process_of_a_far_host_is_reached_while_it_sleeps(NO_STATE)
+TEST_CASE(each_process_of_a_far_host_is_reached_while_it_sleeps)
 {
 	struct peer *peers[] = { far_peer(), far_peer(), far_peer(), far_peer() };
 	struct end *end = EFA_END();
@@ -27,7 +27,7 @@ static void each_process_of_a_far_host_is_reached_while_it_sleeps(NO_STATE)
 		assert_peer_is_a_target(peer_meet(peers[i], end), end, EFA_MEMORY_SIZE);
 }
 
-static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
+TEST_CASE(a_killed_peers_successor_is_reached_at_the_first_attempt)
 {
 	struct end *end = EFA_END();
 	struct address last;
@@ -45,7 +45,7 @@ static void a_killed_peers_successor_is_reached_at_the_first_attempt(NO_STATE)
 	}
 }
 
-static void a_request_to_a_killed_peer_takes_none_to_its_successor_with_it(NO_STATE)
+TEST_CASE(a_request_to_a_killed_peer_takes_none_to_its_successor_with_it)
 {
 	const struct timespec delay = timespec_from_ns(200 * NS_PER_MS);
 	struct end *earlier = EFA_END();
@@ -61,7 +61,7 @@ static void a_request_to_a_killed_peer_takes_none_to_its_successor_with_it(NO_ST
 	assert_peer_is_a_target(peer_meet(far_peer(), end), end, EFA_MEMORY_SIZE);
 }
 
-static void a_host_with_no_process_is_silent(NO_STATE)
+TEST_CASE(a_host_with_no_process_is_silent)
 {
 	struct end *end = EFA_END();
 	struct peer *peer = peer_meet(far_peer(), end);
@@ -72,7 +72,7 @@ static void a_host_with_no_process_is_silent(NO_STATE)
 	assert_failure(cq_next(end->send_cq), IBV_WC_RESP_TIMEOUT_ERR, 13);
 }
 
-static void a_receiver_that_exits_at_once_makes_up_for_its_lost_ack(NO_STATE)
+TEST_CASE(a_receiver_that_exits_at_once_makes_up_for_its_lost_ack)
 {
 	struct end *end = EFA_END();
 	struct peer *peer =
@@ -83,18 +83,4 @@ static void a_receiver_that_exits_at_once_makes_up_for_its_lost_ack(NO_STATE)
 	assert_int_equal(peer_next_receive(peer).status, IBV_WC_SUCCESS);
 	peer_exit(peer);
 	cq_next_success(end->send_cq);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(two_adapters_of_one_host_reach_each_other),
-		TEST(each_process_of_a_far_host_is_reached_while_it_sleeps),
-		TEST(a_killed_peers_successor_is_reached_at_the_first_attempt),
-		TEST(a_request_to_a_killed_peer_takes_none_to_its_successor_with_it),
-		TEST(a_host_with_no_process_is_silent),
-		TEST(a_receiver_that_exits_at_once_makes_up_for_its_lost_ack),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -72,7 +72,7 @@ static int post_receive(const struct end *end, uint32_t number, uint32_t handle,
 	return execute(end, number, BYTES(request), BYTES(bad));
 }
 
-static void counts_that_do_not_add_up_are_refused(NO_STATE)
+TEST_CASE(counts_that_do_not_add_up_are_refused)
 {
 	struct end *near = PAIR(.type = IBV_QPT_UC).near;
 	struct two_sends requests[6];
@@ -95,7 +95,7 @@ static void counts_that_do_not_add_up_are_refused(NO_STATE)
 	assert_int_equal(cq_next_success(near->send_cq).byte_len, 8);
 }
 
-static void a_datagram_needs_the_handle_of_an_ah(NO_STATE)
+TEST_CASE(a_datagram_needs_the_handle_of_an_ah)
 {
 	struct end *near = PAIR(.type = IBV_QPT_UD).near;
 	struct two_sends request = two_sends(near);
@@ -105,7 +105,7 @@ static void a_datagram_needs_the_handle_of_an_ah(NO_STATE)
 	assert_sends_refused(near, request, EINVAL, 2);
 }
 
-static void receives_can_be_posted_by_command(NO_STATE)
+TEST_CASE(receives_can_be_posted_by_command)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 	uint32_t handle = pair.far->qp->handle;
@@ -120,7 +120,7 @@ static void receives_can_be_posted_by_command(NO_STATE)
 	expect_completion(pair.far->recv_cq, 3, IBV_WC_WR_FLUSH_ERR);
 }
 
-static void an_srq_takes_commands_and_survives_a_bad_address(NO_STATE)
+TEST_CASE(an_srq_takes_commands_and_survives_a_bad_address)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 	struct ibv_srq *srq =
@@ -143,7 +143,7 @@ static void an_srq_takes_commands_and_survives_a_bad_address(NO_STATE)
 	assert_message_arrives(pair.near, far, 8);
 }
 
-static void only_a_cq_without_a_mapping_is_polled_by_command(NO_STATE)
+TEST_CASE(only_a_cq_without_a_mapping_is_polled_by_command)
 {
 	struct end *end = END(.type = IBV_QPT_UD);
 	struct ib_uverbs_create_cq create = { .cqe = 4, .comp_channel = -1 };
@@ -174,17 +174,4 @@ static void only_a_cq_without_a_mapping_is_polled_by_command(NO_STATE)
 		assert_int_equal(polled.count, count);
 		assert_int_equal(polled.wcs[0].wr_id, count == 2 ? 1 : 3);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(counts_that_do_not_add_up_are_refused),
-		TEST(a_datagram_needs_the_handle_of_an_ah),
-		TEST(receives_can_be_posted_by_command),
-		TEST(an_srq_takes_commands_and_survives_a_bad_address),
-		TEST(only_a_cq_without_a_mapping_is_polled_by_command),
-	};
-
-	return RUN_SUITE(tests);
 }

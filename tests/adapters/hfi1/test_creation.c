@@ -10,7 +10,7 @@ static struct ibv_qp_init_attr like(const struct end *end, struct ibv_qp_cap cap
 	};
 }
 
-static void a_qp_gets_its_sizes_but_no_inline_data(NO_STATE)
+TEST_CASE(a_qp_gets_its_sizes_but_no_inline_data)
 {
 	struct end *end = END();
 	struct ibv_qp_init_attr attr = like(end, (struct ibv_qp_cap){ 5, 7, 3, 2, 64 });
@@ -22,7 +22,7 @@ static void a_qp_gets_its_sizes_but_no_inline_data(NO_STATE)
 	assert_memory_equal(&queried.cap, &granted, sizeof(granted));
 }
 
-static void sizes_over_the_limits_are_refused(NO_STATE)
+TEST_CASE(sizes_over_the_limits_are_refused)
 {
 	static const struct ibv_qp_cap caps[] = { { 16384, 1, 1, 1, 0 },
 						  { 1, 16384, 1, 1, 0 },
@@ -49,7 +49,7 @@ static long peak_kib(void)
 }
 
 /* These would take 450 MiB. */
-static void the_largest_queues_cost_no_memory_until_used(NO_STATE)
+TEST_CASE(the_largest_queues_cost_no_memory_until_used)
 {
 	struct end *end = END();
 	struct ibv_qp_init_attr qp = like(end, (struct ibv_qp_cap){ 16383, 16383, 96, 96, 0 });
@@ -62,7 +62,7 @@ static void the_largest_queues_cost_no_memory_until_used(NO_STATE)
 	assert_in_range(peak_kib() - before_kib, 0, 16 * 1024);
 }
 
-static void other_kinds_of_queue_do_not_exist(NO_STATE)
+TEST_CASE(other_kinds_of_queue_do_not_exist)
 {
 	struct end *end = END();
 	struct ibv_qp_init_attr raw = like(end, (struct ibv_qp_cap){ 1, 1, 1, 1, 0 });
@@ -83,7 +83,7 @@ static void other_kinds_of_queue_do_not_exist(NO_STATE)
 	assert_refused(ibv_alloc_mw(end->pd, IBV_MW_TYPE_1), EOPNOTSUPP);
 }
 
-static void a_key_has_a_generation_and_a_zero_low_byte(NO_STATE)
+TEST_CASE(a_key_has_a_generation_and_a_zero_low_byte)
 {
 	struct end *end = END();
 	uint32_t previous = 0;
@@ -100,7 +100,7 @@ static void a_key_has_a_generation_and_a_zero_low_byte(NO_STATE)
 	}
 }
 
-static void srqs_run_out_at_their_limit(NO_STATE)
+TEST_CASE(srqs_run_out_at_their_limit)
 {
 	struct ibv_pd *pd = ibv_alloc_pd(adapter_open(0));
 	struct ibv_srq_init_attr attr = { .attr = { 1, 1, 0 } };
@@ -113,7 +113,7 @@ static void srqs_run_out_at_their_limit(NO_STATE)
 	assert_non_null(ibv_create_srq(pd, &attr));
 }
 
-static void bad_address_handles_are_refused(NO_STATE)
+TEST_CASE(bad_address_handles_are_refused)
 {
 	struct ibv_ah_attr attrs[] = {
 		{ .dlid = 0xc001, .port_num = 1 },
@@ -126,19 +126,4 @@ static void bad_address_handles_are_refused(NO_STATE)
 
 	for (size_t i = 0; i < ARRAY_SIZE(attrs); i++)
 		assert_refused(ibv_create_ah(pd, &attrs[i]), EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_qp_gets_its_sizes_but_no_inline_data),
-		TEST(sizes_over_the_limits_are_refused),
-		TEST(the_largest_queues_cost_no_memory_until_used),
-		TEST(other_kinds_of_queue_do_not_exist),
-		TEST(a_key_has_a_generation_and_a_zero_low_byte),
-		TEST(srqs_run_out_at_their_limit),
-		TEST(bad_address_handles_are_refused),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -11,7 +11,7 @@ static struct ibv_device_attr attributes_of(unsigned adapter)
 	return attr;
 }
 
-static void the_device_is_an_omni_path_adapter(NO_STATE)
+TEST_CASE(the_device_is_an_omni_path_adapter)
 {
 	struct ibv_device_attr attr = attributes_of(0);
 
@@ -25,7 +25,7 @@ static void the_device_is_an_omni_path_adapter(NO_STATE)
 	assert_int_equal(adapter_open(0)->device->transport_type, IBV_TRANSPORT_IB);
 }
 
-static void the_limits_are_the_drivers_defaults(NO_STATE)
+TEST_CASE(the_limits_are_the_drivers_defaults)
 {
 	struct ibv_device_attr attr = attributes_of(0);
 	const int limits[][2] = {
@@ -57,14 +57,14 @@ static void the_limits_are_the_drivers_defaults(NO_STATE)
 	assert_int_equal(attr.page_size_cap, 0x1000);
 }
 
-static void max_qp_wr_stays_below_the_invalid_index(NO_STATE)
+TEST_CASE(max_qp_wr_stays_below_the_invalid_index)
 {
 	assert_int_equal((uint32_t)attributes_of(2).max_qp_wr, 0xfffffffe);
 	assert_int_equal((uint32_t)attributes_of(3).max_qp_wr, 0xfffffffe);
 	assert_int_equal(attributes_of(4).max_qp_wr, 100);
 }
 
-static void max_qp_wrs_bounds_the_queues(NO_STATE)
+TEST_CASE(max_qp_wrs_bounds_the_queues)
 {
 	struct end *small = END(.adapter = 4, .depth = 100);
 	struct ibv_qp_init_attr attr = { .send_cq = small->send_cq,
@@ -77,7 +77,7 @@ static void max_qp_wrs_bounds_the_queues(NO_STATE)
 		qp_query(END(.adapter = 2, .depth = 20000)->qp, IBV_QP_CAP).cap.max_send_wr, 20000);
 }
 
-static void the_port_is_active_at_100_gbps(NO_STATE)
+TEST_CASE(the_port_is_active_at_100_gbps)
 {
 	struct ibv_context *context = adapter_open(0);
 	struct ibv_port_attr port;
@@ -97,14 +97,14 @@ static void the_port_is_active_at_100_gbps(NO_STATE)
 	assert_int_equal(ibv_query_port(context, 2, &port), EINVAL);
 }
 
-static void a_lid_is_the_low_14_bits_of_the_address(NO_STATE)
+TEST_CASE(a_lid_is_the_low_14_bits_of_the_address)
 {
 	assert_int_equal(END()->own.lid, 1);
 	assert_int_equal(END(.adapter = 1)->own.lid, 2);
 	assert_int_equal(END(.adapter = 4)->own.lid, 0x105);
 }
 
-static void adapters_have_their_own_guid_and_the_first_ones_image(NO_STATE)
+TEST_CASE(adapters_have_their_own_guid_and_the_first_ones_image)
 {
 	struct ibv_device_attr first = attributes_of(0);
 	struct ibv_device_attr second = attributes_of(1);
@@ -115,7 +115,7 @@ static void adapters_have_their_own_guid_and_the_first_ones_image(NO_STATE)
 	assert_int_equal(second.sys_image_guid, first.node_guid);
 }
 
-static void every_gid_and_pkey_can_be_read(NO_STATE)
+TEST_CASE(every_gid_and_pkey_can_be_read)
 {
 	struct ibv_context *context = adapter_open(0);
 	union ibv_gid gid;
@@ -132,20 +132,4 @@ static void every_gid_and_pkey_can_be_read(NO_STATE)
 		assert_int_equal(pkey, i ? 0 : 0xffff);
 	}
 	assert_int_not_equal(ibv_query_pkey(context, 1, 16, &pkey), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_device_is_an_omni_path_adapter),
-		TEST(the_limits_are_the_drivers_defaults),
-		TEST(max_qp_wr_stays_below_the_invalid_index),
-		TEST(max_qp_wrs_bounds_the_queues),
-		TEST(the_port_is_active_at_100_gbps),
-		TEST(a_lid_is_the_low_14_bits_of_the_address),
-		TEST(adapters_have_their_own_guid_and_the_first_ones_image),
-		TEST(every_gid_and_pkey_can_be_read),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -2,7 +2,7 @@
 #include "nic/hfi1/address.h"
 #include "support/peer.h"
 
-static void the_drivers_internal_opcodes_are_refused(NO_STATE)
+TEST_CASE(the_drivers_internal_opcodes_are_refused)
 {
 	struct end *near = PAIR().near;
 
@@ -10,7 +10,7 @@ static void the_drivers_internal_opcodes_are_refused(NO_STATE)
 		assert_int_equal(TRY_POST(near, opcode, .length = MIB), EINVAL);
 }
 
-static void an_mtu_of_10240_is_cut_to_8192(NO_STATE)
+TEST_CASE(an_mtu_of_10240_is_cut_to_8192)
 {
 	struct end_pair pair = UNCONNECTED_PAIR(.type = IBV_QPT_UC);
 
@@ -29,7 +29,7 @@ static void assert_write_times_out(const struct end *end)
 	assert_int_equal(end_state(end), IBV_QPS_ERR);
 }
 
-static void a_timeout_of_zero_is_short_rather_than_endless(NO_STATE)
+TEST_CASE(a_timeout_of_zero_is_short_rather_than_endless)
 {
 	const struct address nobody[] = { { .lid = 9, .qpn = 2 },
 					  { .lid = 2, .qpn = 0x800002 },
@@ -44,7 +44,7 @@ static void a_timeout_of_zero_is_short_rather_than_endless(NO_STATE)
 	}
 }
 
-static void a_timeout_beyond_five_bits_is_kept(NO_STATE)
+TEST_CASE(a_timeout_beyond_five_bits_is_kept)
 {
 	struct end *end = END();
 
@@ -53,7 +53,7 @@ static void a_timeout_beyond_five_bits_is_kept(NO_STATE)
 	assert_int_equal(qp_query(end->qp, IBV_QP_TIMEOUT).timeout, 200);
 }
 
-static void a_qp_hears_only_its_own_partition(NO_STATE)
+TEST_CASE(a_qp_hears_only_its_own_partition)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -62,7 +62,7 @@ static void a_qp_hears_only_its_own_partition(NO_STATE)
 	assert_zeroed(pair.far->memory, 8);
 }
 
-static void a_dest_qp_num_beyond_24_bits_is_refused(NO_STATE)
+TEST_CASE(a_dest_qp_num_beyond_24_bits_is_refused)
 {
 	struct end *end = END();
 
@@ -72,7 +72,7 @@ static void a_dest_qp_num_beyond_24_bits_is_refused(NO_STATE)
 	assert_int_equal(end_state(end), IBV_QPS_INIT);
 }
 
-static void each_process_takes_the_next_slot(NO_STATE)
+TEST_CASE(each_process_takes_the_next_slot)
 {
 	struct end *end = END();
 
@@ -80,7 +80,7 @@ static void each_process_takes_the_next_slot(NO_STATE)
 	assert_int_equal(hfi1_slot_of_qpn(peer_fork()->own.qpn), 1);
 }
 
-static void no_slot_has_a_reserved_qp_number(NO_STATE)
+TEST_CASE(no_slot_has_a_reserved_qp_number)
 {
 	for (unsigned slot = 0; slot < HFI1_SLOTS; slot++) {
 		uint32_t first = hfi1_first_qpn_of_slot(slot);
@@ -91,20 +91,4 @@ static void no_slot_has_a_reserved_qp_number(NO_STATE)
 		assert_int_equal(hfi1_slot_of_qpn(first), slot);
 		assert_int_equal(hfi1_slot_of_qpn(last), slot);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_drivers_internal_opcodes_are_refused),
-		TEST(an_mtu_of_10240_is_cut_to_8192),
-		TEST(a_timeout_of_zero_is_short_rather_than_endless),
-		TEST(a_timeout_beyond_five_bits_is_kept),
-		TEST(a_qp_hears_only_its_own_partition),
-		TEST(a_dest_qp_num_beyond_24_bits_is_refused),
-		TEST(each_process_takes_the_next_slot),
-		TEST(no_slot_has_a_reserved_qp_number),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -29,7 +29,7 @@ static struct hfi1_ring *newest_ring(const struct ibv_context *context)
 	return newest_mappings[context->cmd_fd];
 }
 
-static void a_cq_of_100_has_101_slots_in_4856_bytes(NO_STATE)
+TEST_CASE(a_cq_of_100_has_101_slots_in_4856_bytes)
 {
 	struct end *end = END(.type = IBV_QPT_UD, .cq_depth = 1);
 	const uint8_t *bytes;
@@ -68,7 +68,7 @@ static void assert_adapter_still_works(struct end_pair spoiled)
 	assert_message_arrives(near, far, 100);
 }
 
-static void a_head_out_of_range_means_no_receives(NO_STATE)
+TEST_CASE(a_head_out_of_range_means_no_receives)
 {
 	struct hfi1_ring *ring;
 	struct end_pair pair = pair_with_ring(IBV_QPT_RC, &ring);
@@ -81,7 +81,7 @@ static void a_head_out_of_range_means_no_receives(NO_STATE)
 	assert_adapter_still_works(pair);
 }
 
-static void the_device_keeps_its_own_tail(NO_STATE)
+TEST_CASE(the_device_keeps_its_own_tail)
 {
 	struct hfi1_ring *ring;
 	struct end_pair pair = pair_with_ring(IBV_QPT_RC, &ring);
@@ -91,7 +91,7 @@ static void the_device_keeps_its_own_tail(NO_STATE)
 	assert_int_equal(ring->tail, 1);
 }
 
-static void too_many_sges_make_a_receive_fail(NO_STATE)
+TEST_CASE(too_many_sges_make_a_receive_fail)
 {
 	struct hfi1_ring *ring;
 	struct end_pair pair = pair_with_ring(IBV_QPT_RC, &ring);
@@ -103,7 +103,7 @@ static void too_many_sges_make_a_receive_fail(NO_STATE)
 	expect_completion(pair.near->send_cq, 0, IBV_WC_REM_OP_ERR);
 }
 
-static void random_receives_write_nothing(NO_STATE)
+TEST_CASE(random_receives_write_nothing)
 {
 	for (enum ibv_qp_type type = IBV_QPT_RC; type <= IBV_QPT_UD; type++) {
 		struct hfi1_ring *ring;
@@ -125,7 +125,7 @@ static void random_receives_write_nothing(NO_STATE)
 	}
 }
 
-static void a_cq_with_wild_indices_stays_within_its_ring(NO_STATE)
+TEST_CASE(a_cq_with_wild_indices_stays_within_its_ring)
 {
 	struct end *end = END(.type = IBV_QPT_UD);
 	struct hfi1_ring *ring;
@@ -145,7 +145,7 @@ static void a_cq_with_wild_indices_stays_within_its_ring(NO_STATE)
 	expect_completion(end->send_cq, 1, IBV_WC_SUCCESS);
 }
 
-static void an_srq_with_a_wild_head_is_not_resized(NO_STATE)
+TEST_CASE(an_srq_with_a_wild_head_is_not_resized)
 {
 	struct ibv_srq *srq = ibv_create_srq(ibv_alloc_pd(adapter_open(0)),
 					     &(struct ibv_srq_init_attr){ .attr = { 4, 1, 0 } });
@@ -154,19 +154,4 @@ static void an_srq_with_a_wild_head_is_not_resized(NO_STATE)
 	assert_int_equal(
 		ibv_modify_srq(srq, &(struct ibv_srq_attr){ .max_wr = 100 }, IBV_SRQ_MAX_WR),
 		EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_cq_of_100_has_101_slots_in_4856_bytes),
-		TEST(a_head_out_of_range_means_no_receives),
-		TEST(the_device_keeps_its_own_tail),
-		TEST(too_many_sges_make_a_receive_fail),
-		TEST(random_receives_write_nothing),
-		TEST(a_cq_with_wild_indices_stays_within_its_ring),
-		TEST(an_srq_with_a_wild_head_is_not_resized),
-	};
-
-	return RUN_SUITE(tests);
 }

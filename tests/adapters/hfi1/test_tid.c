@@ -6,7 +6,7 @@ enum {
 	SLICE = 256 * 1024,
 };
 
-static void a_converted_write_and_read_complete_like_any_others(NO_STATE)
+TEST_CASE(a_converted_write_and_read_complete_like_any_others)
 {
 	struct end_pair pair = pair_negotiate(PAIR());
 	uint64_t written = port_counter(pair.near->context, "tid_write_bytes");
@@ -30,7 +30,7 @@ static void a_converted_write_and_read_complete_like_any_others(NO_STATE)
 	assert_cq_stays_empty(pair.far->send_cq);
 }
 
-static void a_send_announces_the_write_before_it(NO_STATE)
+TEST_CASE(a_send_announces_the_write_before_it)
 {
 	struct end_pair pair = pair_negotiate(PAIR());
 
@@ -62,7 +62,7 @@ static bool converts_once_connected(struct end_pair pair)
 	return converts(pair_negotiate(pair));
 }
 
-static void only_the_two_largest_mtus_convert(NO_STATE)
+TEST_CASE(only_the_two_largest_mtus_convert)
 {
 	for (enum ibv_mtu mtu = IBV_MTU_2048; mtu <= IBV_MTU_4096 + 1; mtu++) {
 		struct end_pair pair = UNCONNECTED_PAIR();
@@ -73,12 +73,12 @@ static void only_the_two_largest_mtus_convert(NO_STATE)
 	}
 }
 
-static void traffic_to_the_own_lid_stays_ordinary(NO_STATE)
+TEST_CASE(traffic_to_the_own_lid_stays_ordinary)
 {
 	assert_false(converts_once_connected((struct end_pair){ END(), END() }));
 }
 
-static void a_grh_at_either_end_keeps_it_ordinary(NO_STATE)
+TEST_CASE(a_grh_at_either_end_keeps_it_ordinary)
 {
 	for (unsigned is_far = 0; is_far <= 1; is_far++) {
 		struct end_pair pair = UNCONNECTED_PAIR();
@@ -88,7 +88,7 @@ static void a_grh_at_either_end_keeps_it_ordinary(NO_STATE)
 	}
 }
 
-static void a_responder_in_rtr_grants(NO_STATE)
+TEST_CASE(a_responder_in_rtr_grants)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -100,13 +100,13 @@ static void a_responder_in_rtr_grants(NO_STATE)
 	assert_true(converts((struct end_pair){ pair.far, pair.near }));
 }
 
-static void negotiation_takes_no_room_in_the_send_queue(NO_STATE)
+TEST_CASE(negotiation_takes_no_room_in_the_send_queue)
 {
 	assert_true(converts_once_connected(
 		(struct end_pair){ END(.depth = 1), END(.adapter = 1, .depth = 1) }));
 }
 
-static void a_reset_forgets_the_negotiation(NO_STATE)
+TEST_CASE(a_reset_forgets_the_negotiation)
 {
 	struct end_pair pair = pair_negotiate(PAIR());
 
@@ -120,7 +120,7 @@ static void a_reset_forgets_the_negotiation(NO_STATE)
 	assert_true(converts(pair_negotiate(pair)));
 }
 
-static void more_qps_than_flows_all_get_through(NO_STATE)
+TEST_CASE(more_qps_than_flows_all_get_through)
 {
 	struct end_pair pairs[MANY];
 
@@ -134,21 +134,4 @@ static void more_qps_than_flows_all_get_through(NO_STATE)
 		expect_completion(pairs[i].near->send_cq, i, IBV_WC_SUCCESS);
 		assert_pattern(pairs[i].far->memory, SLICE, i);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_converted_write_and_read_complete_like_any_others),
-		TEST(a_send_announces_the_write_before_it),
-		TEST(only_the_two_largest_mtus_convert),
-		TEST(traffic_to_the_own_lid_stays_ordinary),
-		TEST(a_grh_at_either_end_keeps_it_ordinary),
-		TEST(a_responder_in_rtr_grants),
-		TEST(negotiation_takes_no_room_in_the_send_queue),
-		TEST(a_reset_forgets_the_negotiation),
-		TEST(more_qps_than_flows_all_get_through),
-	};
-
-	return RUN_SUITE(tests);
 }

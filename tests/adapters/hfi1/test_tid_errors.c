@@ -1,7 +1,7 @@
 /* How TID RDMA's failures reach a program. */
 #include "adapters/hfi1/negotiated.h"
 
-static void a_bad_rkey_has_the_status_that_it_has_without_conversion(NO_STATE)
+TEST_CASE(a_bad_rkey_has_the_status_that_it_has_without_conversion)
 {
 	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
 
@@ -27,7 +27,7 @@ static bool abandon_write(struct end_pair pair)
 	return port_counter(pair.near->context, "tid_write_bytes") - acknowledged <= MIB;
 }
 
-static void a_responder_whose_grants_go_unused_fails(NO_STATE)
+TEST_CASE(a_responder_whose_grants_go_unused_fails)
 {
 	struct end_pair pair;
 
@@ -39,7 +39,7 @@ static void a_responder_whose_grants_go_unused_fails(NO_STATE)
 	assert_int_equal(end_state(pair.far), IBV_QPS_ERR);
 }
 
-static void nothing_lands_once_the_target_is_deregistered(NO_STATE)
+TEST_CASE(nothing_lands_once_the_target_is_deregistered)
 {
 	struct end_pair pair = pair_negotiate(PAIR());
 	enum ibv_wc_status status = IBV_WC_SUCCESS;
@@ -54,15 +54,4 @@ static void nothing_lands_once_the_target_is_deregistered(NO_STATE)
 		status = cq_next(pair.near->send_cq).status;
 	assert_int_equal(status, IBV_WC_REM_ACCESS_ERR);
 	assert_zeroed(pair.far->memory, MEMORY_SIZE);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_bad_rkey_has_the_status_that_it_has_without_conversion),
-		TEST(a_responder_whose_grants_go_unused_fails),
-		TEST(nothing_lands_once_the_target_is_deregistered),
-	};
-
-	return RUN_SUITE(tests);
 }

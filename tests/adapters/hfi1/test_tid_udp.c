@@ -96,7 +96,7 @@ static void assert_writes(struct end_pair pair, uint32_t length, uint64_t seed)
 	expect_write(pair, length, seed);
 }
 
-static void writes_fill_their_targets_and_nothing_else(NO_STATE)
+TEST_CASE(writes_fill_their_targets_and_nothing_else)
 {
 	static const uint32_t lengths[] = { MIB, MIB / 4, MIB / 4 + PAGE, MIB + 3 * PAGE, 2 * MIB };
 
@@ -114,7 +114,7 @@ static void writes_fill_their_targets_and_nothing_else(NO_STATE)
 	}
 }
 
-static void the_last_byte_comes_last(NO_STATE)
+TEST_CASE(the_last_byte_comes_last)
 {
 	struct end_pair pair = connected();
 	const volatile uint8_t *last = pair.far->memory + PAGE + MIB - 1;
@@ -153,7 +153,7 @@ static void send_stale_packet(struct end_pair pair, int from, const union udp_so
 			 sizeof(datagram));
 }
 
-static void stale_and_foreign_datagrams_change_nothing(NO_STATE)
+TEST_CASE(stale_and_foreign_datagrams_change_nothing)
 {
 	struct end_pair pair = connected();
 	union udp_sockaddr requester;
@@ -178,7 +178,7 @@ static void stale_and_foreign_datagrams_change_nothing(NO_STATE)
 	close(foreign);
 }
 
-static void nothing_lands_after_deregistration_or_reset(NO_STATE)
+TEST_CASE(nothing_lands_after_deregistration_or_reset)
 {
 	for (unsigned resets = 0; resets <= 1; resets++) {
 		struct end_pair pair = connected();
@@ -202,7 +202,7 @@ static void nothing_lands_after_deregistration_or_reset(NO_STATE)
 	}
 }
 
-static void a_data_socket_that_hears_nothing_is_given_up(NO_STATE)
+TEST_CASE(a_data_socket_that_hears_nothing_is_given_up)
 {
 	struct end_pair pair = connected();
 	union udp_sockaddr peer;
@@ -223,7 +223,7 @@ static void restore_limit(void *limit)
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, limit), 0);
 }
 
-static void without_descriptors_data_takes_the_ordinary_socket(NO_STATE)
+TEST_CASE(without_descriptors_data_takes_the_ordinary_socket)
 {
 	static struct rlimit usual;
 	struct end_pair pair = connected();
@@ -238,7 +238,7 @@ static void without_descriptors_data_takes_the_ordinary_socket(NO_STATE)
 	assert_true(has_data_socket());
 }
 
-static void more_qps_than_sockets_all_get_through(NO_STATE)
+TEST_CASE(more_qps_than_sockets_all_get_through)
 {
 	struct end_pair pairs[MANY] = { connected() };
 
@@ -250,21 +250,4 @@ static void more_qps_than_sockets_all_get_through(NO_STATE)
 	}
 	for (unsigned i = 0; i < MANY + 2; i++)
 		assert_writes(pairs[i % MANY], MIB / 4, i);
-}
-
-int main(int argc, char **argv)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(writes_fill_their_targets_and_nothing_else),
-		TEST(the_last_byte_comes_last),
-		TEST(stale_and_foreign_datagrams_change_nothing),
-		TEST(nothing_lands_after_deregistration_or_reset),
-		TEST(a_data_socket_that_hears_nothing_is_given_up),
-		TEST(without_descriptors_data_takes_the_ordinary_socket),
-		TEST(more_qps_than_sockets_all_get_through),
-	};
-
-	if (argc > 1)
-		cmocka_set_test_filter(argv[1]);
-	return RUN_SUITE(tests);
 }

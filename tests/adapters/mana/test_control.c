@@ -4,7 +4,7 @@
 
 #include "support/peer.h"
 
-static void the_device_and_its_port_are_a_mana(NO_STATE)
+TEST_CASE(the_device_and_its_port_are_a_mana)
 {
 	struct ibv_context *context = adapter_open(0);
 	struct ibv_device_attr device;
@@ -23,7 +23,7 @@ static void the_device_and_its_port_are_a_mana(NO_STATE)
 	assert_int_equal(port.max_msg_sz, 16 << 20);
 }
 
-static void gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty(NO_STATE)
+TEST_CASE(gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty)
 {
 	struct ibv_context *context = adapter_open(1);
 	struct ibv_gid_entry entry;
@@ -40,7 +40,7 @@ static void gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty(NO_STATE)
 	assert_int_equal(lstat("/sys/class/infiniband/mana_1/device/net/lo", &netdev), 0);
 }
 
-static void the_default_host_answers_at_each_of_its_gids(NO_STATE)
+TEST_CASE(the_default_host_answers_at_each_of_its_gids)
 {
 	struct ibv_context *context = adapter_open(0);
 	struct ibv_gid_entry entry;
@@ -53,7 +53,7 @@ static void the_default_host_answers_at_each_of_its_gids(NO_STATE)
 	}
 }
 
-static void what_mana_lacks_is_refused(NO_STATE)
+TEST_CASE(what_mana_lacks_is_refused)
 {
 	struct end *end = END();
 	struct ibv_qp_init_attr attr = { .send_cq = end->send_cq,
@@ -71,7 +71,7 @@ static void what_mana_lacks_is_refused(NO_STATE)
 	end_register(end, 8, ALL_ACCESS | IBV_ACCESS_RELAXED_ORDERING);
 }
 
-static void capacities_beyond_the_largest_queues_are_refused(NO_STATE)
+TEST_CASE(capacities_beyond_the_largest_queues_are_refused)
 {
 	static const struct ibv_qp_cap too_large[] = {
 		{ 1, 1, 31, 1, 0 }, { 1, 1, 1, 16, 0 }, { 4096, 1, 15, 1, 0 }, { 1, 2049, 1, 15, 0 }
@@ -89,7 +89,7 @@ static void capacities_beyond_the_largest_queues_are_refused(NO_STATE)
 	assert_non_null(ibv_create_qp(end->pd, &attr));
 }
 
-static void a_bad_modification_changes_nothing(NO_STATE)
+TEST_CASE(a_bad_modification_changes_nothing)
 {
 	struct end *end = END();
 	struct end *other = END();
@@ -115,7 +115,7 @@ static void a_bad_modification_changes_nothing(NO_STATE)
 	assert_message_arrives(end, other, 10001);
 }
 
-static void even_reset_can_go_to_error(NO_STATE)
+TEST_CASE(even_reset_can_go_to_error)
 {
 	struct end *end = END();
 
@@ -123,14 +123,14 @@ static void even_reset_can_go_to_error(NO_STATE)
 	assert_int_equal(qp_move(end->qp, IBV_QPS_ERR), 0);
 }
 
-static void a_qp_numbers_high_byte_tells_its_process(NO_STATE)
+TEST_CASE(a_qp_numbers_high_byte_tells_its_process)
 {
 	struct end *end = END();
 
 	assert_int_not_equal(peer_fork()->own.qpn >> 16, end->own.qpn >> 16);
 }
 
-static void a_destroyed_qps_cqes_find_no_successor(NO_STATE)
+TEST_CASE(a_destroyed_qps_cqes_find_no_successor)
 {
 	struct end *keeper = END();
 
@@ -143,21 +143,4 @@ static void a_destroyed_qps_cqes_find_no_successor(NO_STATE)
 	}
 	assert_cq_stays_empty(keeper->send_cq);
 	assert_message_arrives(keeper, end_join(keeper, END()), 10001);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_device_and_its_port_are_a_mana),
-		TEST(gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty),
-		TEST(the_default_host_answers_at_each_of_its_gids),
-		TEST(what_mana_lacks_is_refused),
-		TEST(capacities_beyond_the_largest_queues_are_refused),
-		TEST(a_bad_modification_changes_nothing),
-		TEST(even_reset_can_go_to_error),
-		TEST(a_qp_numbers_high_byte_tells_its_process),
-		TEST(a_destroyed_qps_cqes_find_no_successor),
-	};
-
-	return RUN_SUITE(tests);
 }

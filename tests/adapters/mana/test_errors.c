@@ -18,7 +18,7 @@ static uint32_t bad_key(const struct end *end, size_t way, unsigned lacking_acce
 	return end_register(end, MEMORY_SIZE, lacking_access)->lkey;
 }
 
-static void a_bad_local_key_fails_the_request_but_not_the_peer(NO_STATE)
+TEST_CASE(a_bad_local_key_fails_the_request_but_not_the_peer)
 {
 	static const uint32_t codes[] = { 0x208, 0x207, 0x206 };
 
@@ -34,7 +34,7 @@ static void a_bad_local_key_fails_the_request_but_not_the_peer(NO_STATE)
 	}
 }
 
-static void an_inline_send_still_needs_its_key(NO_STATE)
+TEST_CASE(an_inline_send_still_needs_its_key)
 {
 	struct end *end = END();
 
@@ -43,7 +43,7 @@ static void an_inline_send_still_needs_its_key(NO_STATE)
 	expect_failure(end->send_cq, 0, IBV_WC_LOC_PROT_ERR, 0x208);
 }
 
-static void a_bad_remote_key_fails_both_ends(NO_STATE)
+TEST_CASE(a_bad_remote_key_fails_both_ends)
 {
 	static const uint32_t codes[] = { 0x043, 0x0c3, 0x083 };
 
@@ -63,7 +63,7 @@ static void a_bad_remote_key_fails_both_ends(NO_STATE)
 	}
 }
 
-static void a_key_of_another_pd_or_of_a_region_that_has_gone_is_unknown(NO_STATE)
+TEST_CASE(a_key_of_another_pd_or_of_a_region_that_has_gone_is_unknown)
 {
 	for (int has_gone = 0; has_gone <= 1; has_gone++) {
 		struct end *end = END();
@@ -77,7 +77,7 @@ static void a_key_of_another_pd_or_of_a_region_that_has_gone_is_unknown(NO_STATE
 	}
 }
 
-static void a_bad_receive_key_fails_both_ends(NO_STATE)
+TEST_CASE(a_bad_receive_key_fails_both_ends)
 {
 	static const uint32_t codes[] = { 0x143, 0x1c3, 0x183 };
 
@@ -93,7 +93,7 @@ static void a_bad_receive_key_fails_both_ends(NO_STATE)
 	}
 }
 
-static void too_short_a_receive_fails_both_ends(NO_STATE)
+TEST_CASE(too_short_a_receive_fails_both_ends)
 {
 	struct end *end = END();
 	struct end *peer = end_join(end, END());
@@ -108,7 +108,7 @@ static void too_short_a_receive_fails_both_ends(NO_STATE)
 	assert_zeroed(peer->memory + 2999, 1);
 }
 
-static void a_read_of_a_responder_with_no_read_depth_is_invalid(NO_STATE)
+TEST_CASE(a_read_of_a_responder_with_no_read_depth_is_invalid)
 {
 	struct end *end = END();
 	struct end *peer = END();
@@ -123,7 +123,7 @@ static void a_read_of_a_responder_with_no_read_depth_is_invalid(NO_STATE)
 	expect_failure(peer->recv_cq, 0, IBV_WC_REM_INV_REQ_ERR, 0x003);
 }
 
-static void a_message_may_be_16_mib_and_no_more(NO_STATE)
+TEST_CASE(a_message_may_be_16_mib_and_no_more)
 {
 	enum {
 		LIMIT = 16 << 20
@@ -153,7 +153,7 @@ static void a_message_may_be_16_mib_and_no_more(NO_STATE)
 	}
 }
 
-static void a_zero_based_region_is_addressed_by_offset(NO_STATE)
+TEST_CASE(a_zero_based_region_is_addressed_by_offset)
 {
 	struct end *end = END();
 	struct end *peer = end_join(end, END());
@@ -169,7 +169,7 @@ static void a_zero_based_region_is_addressed_by_offset(NO_STATE)
 	expect_failure(end->send_cq, 0, IBV_WC_REM_ACCESS_ERR, 0x162);
 }
 
-static void a_send_with_no_receive_and_no_retries_fails_only_its_sender(NO_STATE)
+TEST_CASE(a_send_with_no_receive_and_no_retries_fails_only_its_sender)
 {
 	struct end *end = END();
 	struct end *peer;
@@ -182,7 +182,7 @@ static void a_send_with_no_receive_and_no_retries_fails_only_its_sender(NO_STATE
 	assert_cq_stays_empty(peer->recv_cq);
 }
 
-static void a_failure_is_reported_for_its_request_and_flushes_both_sides(NO_STATE)
+TEST_CASE(a_failure_is_reported_for_its_request_and_flushes_both_sides)
 {
 	struct end *end = END();
 	struct end *peer = end_join(end, END());
@@ -205,7 +205,7 @@ static void a_failure_is_reported_for_its_request_and_flushes_both_sides(NO_STAT
 	assert_cq_stays_empty(end->send_cq);
 }
 
-static void moving_to_error_flushes_and_a_reset_recovers(NO_STATE)
+TEST_CASE(moving_to_error_flushes_and_a_reset_recovers)
 {
 	struct end *end = END();
 	struct end *peer = end_join(end, END());
@@ -235,7 +235,7 @@ static struct end *silently_failed_target(void)
 	return target;
 }
 
-static void an_error_that_no_request_can_carry_is_an_event(NO_STATE)
+TEST_CASE(an_error_that_no_request_can_carry_is_an_event)
 {
 	struct end *target = silently_failed_target();
 
@@ -243,7 +243,7 @@ static void an_error_that_no_request_can_carry_is_an_event(NO_STATE)
 	assert_int_equal(TRY_RECEIVE(target, .length = 8), EINVAL);
 }
 
-static void what_is_posted_before_the_error_is_noticed_is_flushed(NO_STATE)
+TEST_CASE(what_is_posted_before_the_error_is_noticed_is_flushed)
 {
 	struct end *target = silently_failed_target();
 
@@ -252,26 +252,4 @@ static void what_is_posted_before_the_error_is_noticed_is_flushed(NO_STATE)
 	target = silently_failed_target();
 	POST(target, IBV_WR_SEND, .id = 2, .length = 8);
 	expect_failure(target->send_cq, 2, IBV_WC_WR_FLUSH_ERR, FIRST_FLUSHED);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_bad_local_key_fails_the_request_but_not_the_peer),
-		TEST(an_inline_send_still_needs_its_key),
-		TEST(a_bad_remote_key_fails_both_ends),
-		TEST(a_key_of_another_pd_or_of_a_region_that_has_gone_is_unknown),
-		TEST(a_bad_receive_key_fails_both_ends),
-		TEST(too_short_a_receive_fails_both_ends),
-		TEST(a_read_of_a_responder_with_no_read_depth_is_invalid),
-		TEST(a_message_may_be_16_mib_and_no_more),
-		TEST(a_zero_based_region_is_addressed_by_offset),
-		TEST(a_send_with_no_receive_and_no_retries_fails_only_its_sender),
-		TEST(a_failure_is_reported_for_its_request_and_flushes_both_sides),
-		TEST(moving_to_error_flushes_and_a_reset_recovers),
-		TEST(an_error_that_no_request_can_carry_is_an_event),
-		TEST(what_is_posted_before_the_error_is_noticed_is_flushed),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -9,7 +9,7 @@ static bool finds_room(const struct end *end)
 	return !TRY_POST(end, IBV_WR_RDMA_WRITE, .length = 8, .is_unsignaled = true);
 }
 
-static void polling_retires_unsignaled_requests(NO_STATE)
+TEST_CASE(polling_retires_unsignaled_requests)
 {
 	struct end *end = END(.depth = 4);
 
@@ -18,7 +18,7 @@ static void polling_retires_unsignaled_requests(NO_STATE)
 		wait_until(finds_room(end));
 }
 
-static void a_small_cq_serves_any_number_of_sends(NO_STATE)
+TEST_CASE(a_small_cq_serves_any_number_of_sends)
 {
 	enum {
 		COUNT = 1000
@@ -35,7 +35,7 @@ static void a_small_cq_serves_any_number_of_sends(NO_STATE)
 		assert_int_equal(cq_next_success(end->send_cq).wr_id, i);
 }
 
-static void a_full_cq_is_overwritten(NO_STATE)
+TEST_CASE(a_full_cq_is_overwritten)
 {
 	struct end *end = END();
 	struct end *target = end_join(end, END(.depth = 128, .cq_depth = 64));
@@ -49,7 +49,7 @@ static void a_full_cq_is_overwritten(NO_STATE)
 	assert_int_equal(ibv_poll_cq(target->recv_cq, 1, &wc), -1);
 }
 
-static void a_read_refused_for_want_of_room_leaves_no_trace(NO_STATE)
+TEST_CASE(a_read_refused_for_want_of_room_leaves_no_trace)
 {
 	struct end *end = END(.depth = 32);
 	struct end *target = end_join(end, END());
@@ -75,7 +75,7 @@ static void a_read_refused_for_want_of_room_leaves_no_trace(NO_STATE)
 	assert_pattern(end->memory + 1000, 8, 1);
 }
 
-static void many_qps_share_a_cq_of_one_entry_each(NO_STATE)
+TEST_CASE(many_qps_share_a_cq_of_one_entry_each)
 {
 	enum {
 		COUNT = 256
@@ -99,7 +99,7 @@ static void many_qps_share_a_cq_of_one_entry_each(NO_STATE)
 		cq_next_success(first_receiver->recv_cq);
 }
 
-static void one_poll_for_each_event_collects_every_send(NO_STATE)
+TEST_CASE(one_poll_for_each_event_collects_every_send)
 {
 	struct end *end = END(.has_channel = true, .has_one_cq = true);
 	struct ibv_wc wcs[3];
@@ -112,18 +112,4 @@ static void one_poll_for_each_event_collects_every_send(NO_STATE)
 		channel_next(end->channel);
 		assert_int_equal(ibv_req_notify_cq(end->send_cq, 0), 0);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(polling_retires_unsignaled_requests),
-		TEST(a_small_cq_serves_any_number_of_sends),
-		TEST(a_full_cq_is_overwritten),
-		TEST(a_read_refused_for_want_of_room_leaves_no_trace),
-		TEST(many_qps_share_a_cq_of_one_entry_each),
-		TEST(one_poll_for_each_event_collects_every_send),
-	};
-
-	return RUN_SUITE(tests);
 }

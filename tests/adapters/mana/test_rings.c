@@ -28,7 +28,7 @@ static void retire_single_packets(struct bare *bare)
 		bare->rollback->left = 2 * (next_report(bare) + 1 - BARE_PSN);
 }
 
-static void queue_ids_end_in_their_roles(NO_STATE)
+TEST_CASE(queue_ids_end_in_their_roles)
 {
 	struct bare *bare = bare_open();
 
@@ -40,7 +40,7 @@ static void queue_ids_end_in_their_roles(NO_STATE)
 	assert_in_range(bare->ids[MANA_RESPONDER_RQ], 4, MANA_ID_MASK);
 }
 
-static void a_report_names_the_last_packet_of_a_request(NO_STATE)
+TEST_CASE(a_report_names_the_last_packet_of_a_request)
 {
 	static const uint32_t lengths[] = { 0, 1, BARE_MTU, BARE_MTU + 1, 2500, 300000 };
 	struct bare *bare = bare_open();
@@ -57,7 +57,7 @@ static void a_report_names_the_last_packet_of_a_request(NO_STATE)
 	assert_zeroed(bare->rings[MANA_RESPONDER_SQ], MANA_PAGE_SIZE);
 }
 
-static void a_qp_has_one_report_in_its_cq_at_a_time(NO_STATE)
+TEST_CASE(a_qp_has_one_report_in_its_cq_at_a_time)
 {
 	struct bare *bare = bare_open();
 
@@ -73,7 +73,7 @@ static void a_qp_has_one_report_in_its_cq_at_a_time(NO_STATE)
 	assert_bare_stays_quiet(bare);
 }
 
-static void a_full_ring_is_served_lap_after_lap(NO_STATE)
+TEST_CASE(a_full_ring_is_served_lap_after_lap)
 {
 	struct bare *bare = bare_open();
 
@@ -93,7 +93,7 @@ static void post_scatter_list(struct bare *bare, uint32_t offset, uint32_t lengt
 	bare_post_receive(bare, MANA_REQUESTER_RQ, list);
 }
 
-static void a_read_skips_the_scatter_lists_of_refused_reads(NO_STATE)
+TEST_CASE(a_read_skips_the_scatter_lists_of_refused_reads)
 {
 	struct bare *bare = bare_open();
 
@@ -110,7 +110,7 @@ static void a_read_skips_the_scatter_lists_of_refused_reads(NO_STATE)
 	assert_zeroed(bare->end->memory, 30000);
 }
 
-static void receives_are_named_by_an_offset_that_outruns_the_ring(NO_STATE)
+TEST_CASE(receives_are_named_by_an_offset_that_outruns_the_ring)
 {
 	static const struct {
 		enum ibv_wr_opcode opcode;
@@ -134,7 +134,7 @@ static void receives_are_named_by_an_offset_that_outruns_the_ring(NO_STATE)
 	}
 }
 
-static void a_plain_write_leaves_no_cqe_at_its_target(NO_STATE)
+TEST_CASE(a_plain_write_leaves_no_cqe_at_its_target)
 {
 	struct bare *bare = bare_open();
 
@@ -144,7 +144,7 @@ static void a_plain_write_leaves_no_cqe_at_its_target(NO_STATE)
 	assert_bare_stays_quiet(bare);
 }
 
-static void an_empty_receive_is_taken_without_a_doorbell_to_prove_it(NO_STATE)
+TEST_CASE(an_empty_receive_is_taken_without_a_doorbell_to_prove_it)
 {
 	struct bare *bare = bare_open();
 
@@ -160,7 +160,7 @@ static void *await_hang_up(void *channel)
 	return NULL;
 }
 
-static void an_unproven_receive_is_reported_twice_if_another_thread_could_miss_it(NO_STATE)
+TEST_CASE(an_unproven_receive_is_reported_twice_if_another_thread_could_miss_it)
 {
 	struct bare *bare = bare_open();
 	pthread_t thread;
@@ -183,7 +183,7 @@ static void an_unproven_receive_is_reported_twice_if_another_thread_could_miss_i
 	close(ends[0]);
 }
 
-static void a_failure_follows_a_report_of_what_came_before(NO_STATE)
+TEST_CASE(a_failure_follows_a_report_of_what_came_before)
 {
 	struct bare *bare = bare_open();
 	struct bare_send refused;
@@ -203,7 +203,7 @@ static void a_failure_follows_a_report_of_what_came_before(NO_STATE)
 	assert_bare_stays_quiet(bare);
 }
 
-static void each_side_gets_one_error_once_it_has_work(NO_STATE)
+TEST_CASE(each_side_gets_one_error_once_it_has_work)
 {
 	struct bare *bare = bare_open();
 
@@ -219,7 +219,7 @@ static void each_side_gets_one_error_once_it_has_work(NO_STATE)
 	assert_bare_stays_quiet(bare);
 }
 
-static void a_reset_rewinds_the_rings_and_forgets_their_contents(NO_STATE)
+TEST_CASE(a_reset_rewinds_the_rings_and_forgets_their_contents)
 {
 	struct bare *bare = bare_open();
 
@@ -237,7 +237,7 @@ static void a_reset_rewinds_the_rings_and_forgets_their_contents(NO_STATE)
 	assert_int_equal(next_report(bare), BARE_PSN);
 }
 
-static void a_malformed_send_fails_with_a_code_that_says_how(NO_STATE)
+TEST_CASE(a_malformed_send_fails_with_a_code_that_says_how)
 {
 	/* Bits to flip in a write of 8 bytes. */
 	static const struct {
@@ -271,7 +271,7 @@ static void a_malformed_send_fails_with_a_code_that_says_how(NO_STATE)
 	}
 }
 
-static void a_malformed_receive_fails_both_ends(NO_STATE)
+TEST_CASE(a_malformed_receive_fails_both_ends)
 {
 	struct bare *bare = bare_open();
 	struct bare_receive wqe = bare_receive_wqe(bare, 0, 8);
@@ -283,7 +283,7 @@ static void a_malformed_receive_fails_both_ends(NO_STATE)
 	expect_failure(bare->peer->send_cq, 0, IBV_WC_REM_OP_ERR, 0x163);
 }
 
-static void an_index_outside_the_ring_is_ignored(NO_STATE)
+TEST_CASE(an_index_outside_the_ring_is_ignored)
 {
 	struct bare *bare = bare_open();
 
@@ -293,7 +293,7 @@ static void an_index_outside_the_ring_is_ignored(NO_STATE)
 	assert_int_equal(next_report(bare), BARE_PSN);
 }
 
-static void random_rings_harm_only_their_own_qp(NO_STATE)
+TEST_CASE(random_rings_harm_only_their_own_qp)
 {
 	struct end *sender = END();
 	struct end *receiver = end_join(sender, END());
@@ -311,7 +311,7 @@ static void random_rings_harm_only_their_own_qp(NO_STATE)
 	}
 }
 
-static void queues_must_be_whole_pages_of_the_program(NO_STATE)
+TEST_CASE(queues_must_be_whole_pages_of_the_program)
 {
 	struct mana_rc_qp_request good;
 	struct bare *bare = bare_prepare(&good);
@@ -334,29 +334,4 @@ static void queues_must_be_whole_pages_of_the_program(NO_STATE)
 	assert_int_equal(raw_create_cq(fd, UINT32_C(1) << 26, cq_data), EINVAL);
 	cq.flags = 0;
 	assert_int_equal(raw_create_cq(fd, 2049, cq_data), EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(queue_ids_end_in_their_roles),
-		TEST(a_report_names_the_last_packet_of_a_request),
-		TEST(a_qp_has_one_report_in_its_cq_at_a_time),
-		TEST(a_full_ring_is_served_lap_after_lap),
-		TEST(a_read_skips_the_scatter_lists_of_refused_reads),
-		TEST(receives_are_named_by_an_offset_that_outruns_the_ring),
-		TEST(a_plain_write_leaves_no_cqe_at_its_target),
-		TEST(an_empty_receive_is_taken_without_a_doorbell_to_prove_it),
-		TEST(an_unproven_receive_is_reported_twice_if_another_thread_could_miss_it),
-		TEST(a_failure_follows_a_report_of_what_came_before),
-		TEST(each_side_gets_one_error_once_it_has_work),
-		TEST(a_reset_rewinds_the_rings_and_forgets_their_contents),
-		TEST(a_malformed_send_fails_with_a_code_that_says_how),
-		TEST(a_malformed_receive_fails_both_ends),
-		TEST(an_index_outside_the_ring_is_ignored),
-		TEST(random_rings_harm_only_their_own_qp),
-		TEST(queues_must_be_whole_pages_of_the_program),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -23,7 +23,8 @@ endforeach()
 target_link_libraries(cm_peers PRIVATE test_hang_ups)
 
 function(cm_suite subject model provider)
-	verbsim_test(cm.${subject}.${model}.${provider} cm ${with_provider} ${provider} --device ${model} -- $<TARGET_FILE:cm_${subject}>)
+	verbsim_test(cm.${subject}.${model}.${provider} cm
+		${with_provider} ${provider} --device ${model} -- $<TARGET_FILE:cm_${subject}>)
 endfunction()
 
 # cm_model(MODEL PROVIDER...): the providers are those that can drive the model's RC QPs.

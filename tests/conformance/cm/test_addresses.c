@@ -16,7 +16,7 @@ static struct rdma_cm_id *id_with(int option)
 	return id;
 }
 
-static void only_a_specific_address_gives_a_device(NO_STATE)
+TEST_CASE(only_a_specific_address_gives_a_device)
 {
 	struct rdma_cm_id *specific = id_new();
 	struct rdma_cm_id *wildcard = id_new();
@@ -35,7 +35,7 @@ static void only_a_specific_address_gives_a_device(NO_STATE)
 	assert_fails(bind_new(OTHER_HOST, PORT), EADDRNOTAVAIL);
 }
 
-static void port_0_takes_a_free_ephemeral_port(NO_STATE)
+TEST_CASE(port_0_takes_a_free_ephemeral_port)
 {
 	struct rdma_event_channel *channel = channel_open();
 	bool *is_taken = suite_alloc(UINT16_MAX + 1);
@@ -66,7 +66,7 @@ static void bind_beside_free_ports(void *ports)
 	assert_fails(rdma_bind_addr(id_new(), address_of(HOST, port[2])), EADDRNOTAVAIL);
 }
 
-static void other_processes_see_which_ephemeral_ports_are_taken(NO_STATE)
+TEST_CASE(other_processes_see_which_ephemeral_ports_are_taken)
 {
 	struct rdma_cm_id *ids[] = { id_new(), id_new(), id_new() };
 	uint16_t ports[ARRAY_SIZE(ids)];
@@ -79,7 +79,7 @@ static void other_processes_see_which_ephemeral_ports_are_taken(NO_STATE)
 	assert_int_equal(child_wait(child_fork(bind_beside_free_ports, ports)), 0);
 }
 
-static void a_port_is_taken_until_its_id_is_destroyed(NO_STATE)
+TEST_CASE(a_port_is_taken_until_its_id_is_destroyed)
 {
 	struct rdma_cm_id *holder = id_listening(HOST, PORT, 0);
 
@@ -91,7 +91,7 @@ static void a_port_is_taken_until_its_id_is_destroyed(NO_STATE)
 	assert_fails(bind_new(HOST, PORT), EADDRNOTAVAIL);
 }
 
-static void a_hosts_processes_share_its_ports(NO_STATE)
+TEST_CASE(a_hosts_processes_share_its_ports)
 {
 	struct peer neighbour;
 
@@ -106,7 +106,7 @@ static void a_hosts_processes_share_its_ports(NO_STATE)
 	assert_ok(bind_new(HOST, PORT));
 }
 
-static void reuseaddr_shares_a_port_until_one_listens(NO_STATE)
+TEST_CASE(reuseaddr_shares_a_port_until_one_listens)
 {
 	struct rdma_cm_id *first = id_with(RDMA_OPTION_ID_REUSEADDR);
 	struct rdma_cm_id *second = id_with(RDMA_OPTION_ID_REUSEADDR);
@@ -122,7 +122,7 @@ static void reuseaddr_shares_a_port_until_one_listens(NO_STATE)
 	assert_fails(id_set_flag(first, RDMA_OPTION_ID_REUSEADDR), EINVAL);
 }
 
-static void the_ipv6_wildcard_serves_ipv4_unless_afonly(NO_STATE)
+TEST_CASE(the_ipv6_wildcard_serves_ipv4_unless_afonly)
 {
 	struct rdma_cm_id *both = id_listening("::", PORT, 0);
 	struct rdma_cm_id *before = id_with(RDMA_OPTION_ID_AFONLY);
@@ -144,7 +144,7 @@ static void the_ipv6_wildcard_serves_ipv4_unless_afonly(NO_STATE)
 	assert_ok(bind_new("0.0.0.0", PORT + 2));
 }
 
-static void each_address_of_a_port_has_its_own_listener(NO_STATE)
+TEST_CASE(each_address_of_a_port_has_its_own_listener)
 {
 	struct rdma_cm_id *v4;
 	struct rdma_cm_id *v6;
@@ -161,7 +161,7 @@ static void each_address_of_a_port_has_its_own_listener(NO_STATE)
 	assert_received(call.server);
 }
 
-static void resolving_gives_a_source_and_a_path(NO_STATE)
+TEST_CASE(resolving_gives_a_source_and_a_path)
 {
 	struct rdma_cm_id *id = id_routed(OTHER_HOST, PORT);
 	struct ibv_port_attr port;
@@ -177,7 +177,7 @@ static void resolving_gives_a_source_and_a_path(NO_STATE)
 	assert_address(rdma_get_peer_addr(id_routed("0.0.0.0", PORT)), HOST, PORT);
 }
 
-static void steps_out_of_order_are_refused(NO_STATE)
+TEST_CASE(steps_out_of_order_are_refused)
 {
 	struct rdma_cm_id *bound = id_new();
 	struct rdma_cm_id *routed = id_routed(HOST, PORT);
@@ -193,22 +193,4 @@ static void steps_out_of_order_are_refused(NO_STATE)
 	assert_fails(rdma_reject(routed, NULL, 0), EINVAL);
 	assert_fails(rdma_disconnect(routed), EINVAL);
 	assert_fails(rdma_notify(routed, IBV_EVENT_COMM_EST), EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(only_a_specific_address_gives_a_device),
-		TEST(port_0_takes_a_free_ephemeral_port),
-		TEST(other_processes_see_which_ephemeral_ports_are_taken),
-		TEST(a_port_is_taken_until_its_id_is_destroyed),
-		TEST(a_hosts_processes_share_its_ports),
-		TEST(reuseaddr_shares_a_port_until_one_listens),
-		TEST(the_ipv6_wildcard_serves_ipv4_unless_afonly),
-		TEST(each_address_of_a_port_has_its_own_listener),
-		TEST(resolving_gives_a_source_and_a_path),
-		TEST(steps_out_of_order_are_refused),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -93,7 +93,7 @@ static struct rdma_cm_id *id_with_event(struct rdma_event_channel *channel)
 	return id;
 }
 
-static void a_channel_is_readable_exactly_while_it_has_events(NO_STATE)
+TEST_CASE(a_channel_is_readable_exactly_while_it_has_events)
 {
 	struct rdma_event_channel *channel = channel_open();
 	struct epoll_event ready = { .events = EPOLLIN };
@@ -116,7 +116,7 @@ static void a_channel_is_readable_exactly_while_it_has_events(NO_STATE)
 	close(epoll);
 }
 
-static void each_event_wakes_one_of_several_waiters(NO_STATE)
+TEST_CASE(each_event_wakes_one_of_several_waiters)
 {
 	struct rdma_event_channel *channel = channel_open();
 	struct waiter *waiters[] = { waiter_start(channel), waiter_start(channel) };
@@ -130,7 +130,7 @@ static void each_event_wakes_one_of_several_waiters(NO_STATE)
 	assert_no_event(channel);
 }
 
-static void a_signal_ends_the_wait_unless_it_restarts_calls(NO_STATE)
+TEST_CASE(a_signal_ends_the_wait_unless_it_restarts_calls)
 {
 	struct waiter *waiter = waiter_start(channel_open());
 	int handled = signals_handled;
@@ -145,7 +145,7 @@ static void a_signal_ends_the_wait_unless_it_restarts_calls(NO_STATE)
 	assert_true(signals_handled >= handled + 2);
 }
 
-static void a_waiter_can_be_cancelled(NO_STATE)
+TEST_CASE(a_waiter_can_be_cancelled)
 {
 	struct rdma_event_channel *channel = channel_open();
 
@@ -153,7 +153,7 @@ static void a_waiter_can_be_cancelled(NO_STATE)
 	assert_event(id_with_event(channel), RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 }
 
-static void migration_brings_unread_events_along(NO_STATE)
+TEST_CASE(migration_brings_unread_events_along)
 {
 	struct rdma_event_channel *old = channel_open();
 	struct rdma_event_channel *new = channel_open();
@@ -176,7 +176,7 @@ static void migration_brings_unread_events_along(NO_STATE)
 	assert_no_event(new);
 }
 
-static void an_id_without_a_channel_waits_in_each_call(NO_STATE)
+TEST_CASE(an_id_without_a_channel_waits_in_each_call)
 {
 	struct peer peer = peer_start("--addr " OTHER_HOST);
 	struct rdma_cm_id *id = id_open(NULL, RDMA_PS_TCP);
@@ -201,7 +201,7 @@ static void try_parents_id(void *id)
 	assert_int_equal(read(STDIN_FILENO, &byte, 1), 0);
 }
 
-static void a_forked_child_neither_ends_nor_keeps_the_parents_ids(NO_STATE)
+TEST_CASE(a_forked_child_neither_ends_nor_keeps_the_parents_ids)
 {
 	struct rdma_cm_id *listener = id_listening("0.0.0.0", PORT, 0);
 	struct call call = call_establish(listener, id_routed(HOST, PORT));
@@ -218,7 +218,7 @@ static void a_forked_child_neither_ends_nor_keeps_the_parents_ids(NO_STATE)
 /* NULL in an older librdmacm. */
 static int (*write_event)(struct rdma_cm_id *, int, int, uint64_t);
 
-static void a_program_can_write_an_event_of_its_own(NO_STATE)
+TEST_CASE_IF(write_event, a_program_can_write_an_event_of_its_own)
 {
 	enum {
 		EVENT_USER = 18
@@ -238,16 +238,5 @@ static void a_program_can_write_an_event_of_its_own(NO_STATE)
 int main(void)
 {
 	write_event = dlsym(RTLD_DEFAULT, "rdma_write_cm_event");
-	const struct CMUnitTest tests[] = {
-		TEST(a_channel_is_readable_exactly_while_it_has_events),
-		TEST(each_event_wakes_one_of_several_waiters),
-		TEST(a_signal_ends_the_wait_unless_it_restarts_calls),
-		TEST(a_waiter_can_be_cancelled),
-		TEST(migration_brings_unread_events_along),
-		TEST(an_id_without_a_channel_waits_in_each_call),
-		TEST(a_forked_child_neither_ends_nor_keeps_the_parents_ids),
-		TEST_IF(write_event, a_program_can_write_an_event_of_its_own),
-	};
-
-	return RUN_SUITE(tests);
+	return run_test_cases(NULL, provider_confirm);
 }

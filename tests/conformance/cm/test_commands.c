@@ -46,7 +46,7 @@ static struct command creation(uint32_t *handle)
 	};
 }
 
-static void the_node_is_a_character_device(NO_STATE)
+TEST_CASE(the_node_is_a_character_device)
 {
 	struct stat by_path;
 	struct stat by_descriptor;
@@ -58,7 +58,7 @@ static void the_node_is_a_character_device(NO_STATE)
 	assert_int_equal(by_path.st_rdev, by_descriptor.st_rdev);
 }
 
-static void malformed_commands_are_refused(NO_STATE)
+TEST_CASE(malformed_commands_are_refused)
 {
 	int fd = open_node();
 	int other = open_node();
@@ -84,7 +84,7 @@ static void malformed_commands_are_refused(NO_STATE)
 	close(fd);
 }
 
-static void closing_the_file_frees_its_ports(NO_STATE)
+TEST_CASE(closing_the_file_frees_its_ports)
 {
 	struct command bind = { BIND_IP, BIND_SIZE, 0, { 0 } };
 	int fd = open_node();
@@ -100,7 +100,7 @@ static void closing_the_file_frees_its_ports(NO_STATE)
 }
 
 /* Small numbers and good addresses, so that many get past the first checks. */
-static void random_commands_leave_the_manager_working(NO_STATE)
+TEST_CASE(random_commands_leave_the_manager_working)
 {
 	struct random random = { 1 };
 	void *reply = suite_alloc(UINT16_MAX);
@@ -127,16 +127,4 @@ static void random_commands_leave_the_manager_working(NO_STATE)
 	close(fd);
 	assert_true(accepted > 100);
 	call_establish(id_listening(HOST, PORT, 0), id_routed(HOST, PORT));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_node_is_a_character_device),
-		TEST(malformed_commands_are_refused),
-		TEST(closing_the_file_frees_its_ports),
-		TEST(random_commands_leave_the_manager_working),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -73,7 +73,7 @@ static struct call call_halfway(struct rdma_cm_id *client)
 	return (struct call){ client, event->id };
 }
 
-static void a_connection_carries_data_both_ways(NO_STATE)
+TEST_CASE(a_connection_carries_data_both_ways)
 {
 	struct call call = call_self();
 
@@ -86,7 +86,7 @@ static void a_connection_carries_data_both_ways(NO_STATE)
 	assert_received(call.client);
 }
 
-static void private_data_arrives_padded_and_has_limits(NO_STATE)
+TEST_CASE(private_data_arrives_padded_and_has_limits)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct rdma_cm_id *client = id_routed(HOST, PORT);
@@ -102,7 +102,7 @@ static void private_data_arrives_padded_and_has_limits(NO_STATE)
 	assert_data(event_next(client->channel, RDMA_CM_EVENT_ESTABLISHED), 100, REPLY_DATA_SIZE);
 }
 
-static void an_oversized_reply_rejects_the_client(NO_STATE)
+TEST_CASE(an_oversized_reply_rejects_the_client)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct rdma_cm_id *client = id_routed(HOST, PORT);
@@ -113,7 +113,7 @@ static void an_oversized_reply_rejects_the_client(NO_STATE)
 	assert_event(client, RDMA_CM_EVENT_REJECTED, REJECT_CONSUMER);
 }
 
-static void a_rejection_carries_its_reason_and_data(NO_STATE)
+TEST_CASE(a_rejection_carries_its_reason_and_data)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct rdma_cm_id *client = id_routed(HOST, PORT);
@@ -132,7 +132,7 @@ static void a_rejection_carries_its_reason_and_data(NO_STATE)
 	assert_fails(rdma_accept(server, NULL), EINVAL);
 }
 
-static void no_listener_is_a_rejection(NO_STATE)
+TEST_CASE(no_listener_is_a_rejection)
 {
 	struct rdma_cm_id *clients[] = { id_routed(HOST, PORT), id_routed(OTHER_HOST, PORT) };
 
@@ -144,7 +144,7 @@ static void no_listener_is_a_rejection(NO_STATE)
 }
 
 /* The two reasons tell which of them the listener had queued. */
-static void destroying_a_listener_rejects_its_backlog(NO_STATE)
+TEST_CASE(destroying_a_listener_rejects_its_backlog)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 1);
 	struct rdma_event_channel *channel = listener->channel;
@@ -161,7 +161,7 @@ static void destroying_a_listener_rejects_its_backlog(NO_STATE)
 	assert_no_event(channel);
 }
 
-static void a_request_beyond_the_backlog_waits_for_room(NO_STATE)
+TEST_CASE(a_request_beyond_the_backlog_waits_for_room)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 1);
 	struct rdma_cm_id *first = id_routed(HOST, PORT);
@@ -176,7 +176,7 @@ static void a_request_beyond_the_backlog_waits_for_room(NO_STATE)
 	assert_event(second, RDMA_CM_EVENT_ESTABLISHED, 0);
 }
 
-static void both_sides_see_a_disconnect_and_their_work_flushed(NO_STATE)
+TEST_CASE(both_sides_see_a_disconnect_and_their_work_flushed)
 {
 	struct call call = call_self();
 
@@ -190,7 +190,7 @@ static void both_sides_see_a_disconnect_and_their_work_flushed(NO_STATE)
 	assert_no_event(call.client->channel);
 }
 
-static void destroying_an_id_disconnects_its_peer(NO_STATE)
+TEST_CASE(destroying_an_id_disconnects_its_peer)
 {
 	struct call call = call_self();
 
@@ -198,7 +198,7 @@ static void destroying_an_id_disconnects_its_peer(NO_STATE)
 	assert_event(call.server, RDMA_CM_EVENT_DISCONNECTED, 0);
 }
 
-static void a_program_may_move_its_own_qps(NO_STATE)
+TEST_CASE(a_program_may_move_its_own_qps)
 {
 	struct call call = call_halfway(id_new());
 	struct ibv_qp_attr client_rtr = attributes_for(call.client, IBV_QPS_RTR);
@@ -227,7 +227,7 @@ static void a_program_may_move_its_own_qps(NO_STATE)
 	assert_event(call.server, RDMA_CM_EVENT_ESTABLISHED, 0);
 }
 
-static void notify_stands_in_for_the_clients_confirmation(NO_STATE)
+TEST_CASE(notify_stands_in_for_the_clients_confirmation)
 {
 	struct call call = call_halfway(id_new());
 
@@ -238,7 +238,7 @@ static void notify_stands_in_for_the_clients_confirmation(NO_STATE)
 	assert_fails(rdma_notify(call.server, IBV_EVENT_COMM_EST), EISCONN);
 }
 
-static void the_clients_options_reach_both_qps(NO_STATE)
+TEST_CASE(the_clients_options_reach_both_qps)
 {
 	struct rdma_cm_id *client = id_new();
 	uint8_t type_of_service = 0x68;
@@ -255,7 +255,7 @@ static void the_clients_options_reach_both_qps(NO_STATE)
 	assert_int_equal(call.server->route.path_rec->traffic_class, type_of_service);
 }
 
-static void ece_options_cross_in_both_directions(NO_STATE)
+TEST_CASE(ece_options_cross_in_both_directions)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct rdma_cm_id *client = id_routed(HOST, PORT);
@@ -276,25 +276,4 @@ static void ece_options_cross_in_both_directions(NO_STATE)
 	assert_event(client, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
 	assert_ok(rdma_get_remote_ece(client, &seen));
 	assert_memory_equal(&seen, &offer, sizeof(offer));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_connection_carries_data_both_ways),
-		TEST(private_data_arrives_padded_and_has_limits),
-		TEST(an_oversized_reply_rejects_the_client),
-		TEST(a_rejection_carries_its_reason_and_data),
-		TEST(no_listener_is_a_rejection),
-		TEST(destroying_a_listener_rejects_its_backlog),
-		TEST(a_request_beyond_the_backlog_waits_for_room),
-		TEST(both_sides_see_a_disconnect_and_their_work_flushed),
-		TEST(destroying_an_id_disconnects_its_peer),
-		TEST(a_program_may_move_its_own_qps),
-		TEST(notify_stands_in_for_the_clients_confirmation),
-		TEST(the_clients_options_reach_both_qps),
-		TEST(ece_options_cross_in_both_directions),
-	};
-
-	return RUN_SUITE(tests);
 }

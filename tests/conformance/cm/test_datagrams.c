@@ -34,7 +34,7 @@ static struct rdma_cm_id *ask(uint16_t port)
 	return rdma_connect(id, &param) ? NULL : id;
 }
 
-static void a_datagram_port_names_its_qp_or_is_refused(NO_STATE)
+TEST_CASE(a_datagram_port_names_its_qp_or_is_refused)
 {
 	struct rdma_conn_param reply = { .qp_num = SERVER_QPN,
 					 .private_data = "me",
@@ -74,7 +74,7 @@ static struct rdma_ud_param join(const char *group)
 	return event_next(id->channel, RDMA_CM_EVENT_MULTICAST_JOIN)->param.ud;
 }
 
-static void a_groups_address_gives_its_mgid_or_is_refused(NO_STATE)
+TEST_CASE(a_groups_address_gives_its_mgid_or_is_refused)
 {
 	struct rdma_cm_id *id = datagram_id(0);
 	struct rdma_ud_param group;
@@ -96,14 +96,4 @@ static void a_groups_address_gives_its_mgid_or_is_refused(NO_STATE)
 	assert_ok(rdma_join_multicast(id, address_of(GROUP, 0), NULL));
 	assert_ok(rdma_leave_multicast(id, address_of(GROUP, 0)));
 	assert_no_event(id->channel);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_datagram_port_names_its_qp_or_is_refused),
-		TEST(a_groups_address_gives_its_mgid_or_is_refused),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -9,7 +9,7 @@
 		assert_ok(function(__VA_ARGS__));                                                  \
 	} while (0)
 
-static void each_step_of_a_connection_can_fail_and_be_repeated(NO_STATE)
+TEST_CASE(each_step_of_a_connection_can_fail_and_be_repeated)
 {
 	struct rdma_cm_id *listener = id_new();
 	struct rdma_cm_id *client = id_new();
@@ -37,7 +37,7 @@ static void each_step_of_a_connection_can_fail_and_be_repeated(NO_STATE)
 	assert_event(server, RDMA_CM_EVENT_DISCONNECTED, 0);
 }
 
-static void a_request_that_cannot_be_accepted_can_be_rejected(NO_STATE)
+TEST_CASE(a_request_that_cannot_be_accepted_can_be_rejected)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct rdma_cm_id *client = id_routed(HOST, PORT);
@@ -51,7 +51,7 @@ static void a_request_that_cannot_be_accepted_can_be_rejected(NO_STATE)
 	assert_event(client, RDMA_CM_EVENT_REJECTED, REJECT_CONSUMER);
 }
 
-static void joining_can_fail(NO_STATE)
+TEST_CASE(joining_can_fail)
 {
 	struct rdma_cm_id *id = id_open(channel_open(), RDMA_PS_UDP);
 
@@ -62,7 +62,7 @@ static void joining_can_fail(NO_STATE)
 }
 
 /* The last test, as librdmacm keeps its broken context. */
-static void a_fatal_error_removes_the_ids_of_its_adapter(NO_STATE)
+TEST_CASE(a_fatal_error_removes_the_ids_of_its_adapter)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct rdma_cm_id *wildcard = id_listening("0.0.0.0", PORT + 1, 0);
@@ -78,16 +78,4 @@ static void a_fatal_error_removes_the_ids_of_its_adapter(NO_STATE)
 	assert_no_event(client->channel);
 	assert_ok(rdma_resolve_addr(idle, NULL, address_of(OTHER_HOST, PORT), WAIT_LIMIT_MS));
 	assert_event(idle, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(each_step_of_a_connection_can_fail_and_be_repeated),
-		TEST(a_request_that_cannot_be_accepted_can_be_rejected),
-		TEST(joining_can_fail),
-		TEST(a_fatal_error_removes_the_ids_of_its_adapter),
-	};
-
-	return RUN_SUITE(tests);
 }

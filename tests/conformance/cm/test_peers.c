@@ -9,7 +9,7 @@ static void assert_peer_hears(struct peer peer, struct rdma_cm_id *id)
 	peer_await(peer);
 }
 
-static void a_request_finds_the_process_that_has_the_port(NO_STATE)
+TEST_CASE(a_request_finds_the_process_that_has_the_port)
 {
 	struct rdma_cm_id *bystander = id_listening(HOST, PORT + 1, 0);
 	struct peer neighbour = peer_start("");
@@ -21,7 +21,7 @@ static void a_request_finds_the_process_that_has_the_port(NO_STATE)
 }
 
 /* Each peer takes the slot and the port of the one before. */
-static void a_peer_that_exits_or_is_killed_disconnects(NO_STATE)
+TEST_CASE(a_peer_that_exits_or_is_killed_disconnects)
 {
 	for (int round = 0; round < 4; round++) {
 		struct peer peer = peer_start("--addr " OTHER_HOST);
@@ -56,7 +56,7 @@ static struct rdma_cm_id *accept_and_converse(struct rdma_cm_id *listener, struc
 	return id;
 }
 
-static void the_heir_of_a_peer_whose_death_is_unread_can_call(NO_STATE)
+TEST_CASE(the_heir_of_a_peer_whose_death_is_unread_can_call)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct peer victim = peer_start("--addr " OTHER_HOST);
@@ -72,7 +72,7 @@ static void the_heir_of_a_peer_whose_death_is_unread_can_call(NO_STATE)
 	accept_and_converse(listener, successor);
 }
 
-static void the_heir_of_a_peer_whose_death_is_unread_can_be_called(NO_STATE)
+TEST_CASE(the_heir_of_a_peer_whose_death_is_unread_can_be_called)
 {
 	struct peer victim = peer_start("--addr " OTHER_HOST);
 	struct rdma_cm_id *old = peer_call(victim, OTHER_HOST);
@@ -91,7 +91,7 @@ static void the_heir_of_a_peer_whose_death_is_unread_can_be_called(NO_STATE)
 	assert_peer_hears(successor, id);
 }
 
-static void a_peer_that_dies_before_accepting_rejects(NO_STATE)
+TEST_CASE(a_peer_that_dies_before_accepting_rejects)
 {
 	struct peer peer = peer_start("--addr " OTHER_HOST);
 	struct rdma_cm_id *id = id_routed(OTHER_HOST, PORT);
@@ -102,7 +102,7 @@ static void a_peer_that_dies_before_accepting_rejects(NO_STATE)
 	assert_event(id, RDMA_CM_EVENT_REJECTED, REJECT_NO_LISTENER);
 }
 
-static void a_peer_that_falls_silent_gives_no_event_and_fails_a_send(NO_STATE)
+TEST_CASE(a_peer_that_falls_silent_gives_no_event_and_fails_a_send)
 {
 	struct peer peer = peer_start("--addr " OTHER_HOST);
 	struct rdma_cm_id *id = peer_call(peer, OTHER_HOST);
@@ -113,7 +113,7 @@ static void a_peer_that_falls_silent_gives_no_event_and_fails_a_send(NO_STATE)
 	assert_no_event(id->channel);
 }
 
-static void connections_survive_a_faulty_peer(NO_STATE)
+TEST_CASE(connections_survive_a_faulty_peer)
 {
 	struct peer peer = peer_start("--addr " OTHER_HOST " --seed 1 --fault loss=15%"
 				      " --fault dup=50% --fault reorder=50%");
@@ -124,19 +124,4 @@ static void connections_survive_a_faulty_peer(NO_STATE)
 		assert_peer_hears(peer, id);
 		assert_false(becomes_readable(id->channel->fd, 0));
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_request_finds_the_process_that_has_the_port),
-		TEST(a_peer_that_exits_or_is_killed_disconnects),
-		TEST(the_heir_of_a_peer_whose_death_is_unread_can_call),
-		TEST(the_heir_of_a_peer_whose_death_is_unread_can_be_called),
-		TEST(a_peer_that_dies_before_accepting_rejects),
-		TEST(a_peer_that_falls_silent_gives_no_event_and_fails_a_send),
-		TEST(connections_survive_a_faulty_peer),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -25,7 +25,7 @@ ssize_t write(int fd, const void *bytes, size_t size)
 	return ((__typeof__(&write))dlsym(RTLD_NEXT, "write"))(fd, bytes, size);
 }
 
-static void a_connection_is_made_and_described(NO_STATE)
+TEST_CASE(a_connection_is_made_and_described)
 {
 	struct call call = call_establish(id_listening(HOST, PORT, 0), id_routed(HOST, PORT));
 	const struct rdma_route *route = &call.client->route;
@@ -40,21 +40,11 @@ static void a_connection_is_made_and_described(NO_STATE)
 	assert_received(call.server);
 }
 
-static void a_group_is_joined(NO_STATE)
+TEST_CASE(a_group_is_joined)
 {
 	struct rdma_cm_id *id = id_open(channel_open(), RDMA_PS_UDP);
 
 	assert_ok(rdma_bind_addr(id, address_of(HOST, 0)));
 	assert_ok(rdma_join_multicast(id, address_of("239.1.2.3", 0), NULL));
 	assert_event(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_connection_is_made_and_described),
-		TEST(a_group_is_joined),
-	};
-
-	return RUN_SUITE(tests);
 }

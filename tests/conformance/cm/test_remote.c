@@ -20,18 +20,18 @@ static void assert_exit_disconnects(const char *options, unsigned count)
 		assert_event(ids[i], RDMA_CM_EVENT_DISCONNECTED, 0);
 }
 
-static void a_peer_that_exits_without_a_word_ends_all_its_connections(NO_STATE)
+TEST_CASE(a_peer_that_exits_without_a_word_ends_all_its_connections)
 {
 	assert_exit_disconnects(REMOTE, MANY);
 }
 
-static void a_peer_that_exits_is_heard_although_a_message_is_lost(NO_STATE)
+TEST_CASE(a_peer_that_exits_is_heard_although_a_message_is_lost)
 {
 	assert_exit_disconnects(REMOTE " --fault drop=CM_DREQ", 1);
 }
 
 /* Requests arrive in order, so the second one's answer shows that the first has been read. */
-static void a_peer_that_exits_before_accepting_rejects(NO_STATE)
+TEST_CASE(a_peer_that_exits_before_accepting_rejects)
 {
 	struct peer peer = peer_start(REMOTE);
 	struct rdma_cm_id *unanswered = id_routed(OTHER_HOST, PORT);
@@ -42,15 +42,4 @@ static void a_peer_that_exits_before_accepting_rejects(NO_STATE)
 	assert_event(stray, RDMA_CM_EVENT_REJECTED, REJECT_NO_LISTENER);
 	peer_exit(peer);
 	assert_event(unanswered, RDMA_CM_EVENT_REJECTED, REJECT_CONSUMER);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_peer_that_exits_without_a_word_ends_all_its_connections),
-		TEST(a_peer_that_exits_is_heard_although_a_message_is_lost),
-		TEST(a_peer_that_exits_before_accepting_rejects),
-	};
-
-	return RUN_SUITE(tests);
 }

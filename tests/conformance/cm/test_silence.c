@@ -2,7 +2,7 @@
 #include "conformance/cm/ids.h"
 
 /* They wait at the same time. */
-static void unanswered_messages_time_out(NO_STATE)
+TEST_CASE(unanswered_messages_time_out)
 {
 	struct rdma_cm_id *listener = id_listening(HOST, PORT, 0);
 	struct call closed = call_establish(listener, id_routed(HOST, PORT));
@@ -20,13 +20,4 @@ static void unanswered_messages_time_out(NO_STATE)
 	assert_event(closed.server, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
 	assert_event(calling, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 	assert_event(closing, RDMA_CM_EVENT_DISCONNECTED, -ETIMEDOUT);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(unanswered_messages_time_out),
-	};
-
-	return RUN_SUITE(tests);
 }

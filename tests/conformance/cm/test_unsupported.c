@@ -1,7 +1,7 @@
 /* An adapter without a connection manager. */
 #include "conformance/cm/ids.h"
 
-static void no_address_resolves(NO_STATE)
+TEST_CASE(no_address_resolves)
 {
 	struct rdma_cm_id *id = id_new();
 
@@ -10,18 +10,8 @@ static void no_address_resolves(NO_STATE)
 	assert_null(id->verbs);
 }
 
-static void only_the_wildcard_can_be_bound(NO_STATE)
+TEST_CASE(only_the_wildcard_can_be_bound)
 {
 	assert_fails(rdma_bind_addr(id_new(), address_of(HOST, PORT)), ENODEV);
 	assert_null(id_listening("0.0.0.0", PORT, 0)->verbs);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(no_address_resolves),
-		TEST(only_the_wildcard_can_be_bound),
-	};
-
-	return RUN_SUITE(tests);
 }

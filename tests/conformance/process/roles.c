@@ -12,12 +12,6 @@ enum {
 /* A process belongs to one pair at most. */
 static const struct pair *processes;
 
-void select_tests(int argc, char **argv)
-{
-	if (argc > 1)
-		cmocka_set_test_filter(argv[1]);
-}
-
 bool is_soft_roce(void)
 {
 	return adapter_is("rxe");

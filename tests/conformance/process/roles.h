@@ -15,12 +15,6 @@ enum {
 	EXCHANGE_BYTES = 3 * 300000 /* the memory that exchange() needs */
 };
 
-#define RUN_CONFORMANCE_SUITE(tests)                                                               \
-	cmocka_run_group_tests(tests, is_soft_roce() ? NULL : provider_confirm, NULL)
-
-/* The program's argument, if it has one, is a pattern that picks tests. */
-void select_tests(int argc, char **argv);
-
 bool is_soft_roce(void);
 bool is_over_udp(void);
 

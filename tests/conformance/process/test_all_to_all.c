@@ -205,12 +205,12 @@ static void run_processes(struct plan chosen)
 	assert_true(has_succeeded);
 }
 
-static void clients_wait_for_servers_that_are_stopped(NO_STATE)
+TEST_CASE_IF(!is_over_udp(), clients_wait_for_servers_that_are_stopped)
 {
 	run_processes((struct plan){ .size = 36 + 32, .first_target = 36, .length = WORD });
 }
 
-static void all_write_to_all(NO_STATE)
+TEST_CASE(all_write_to_all)
 {
 	const char *size = getenv("PROCESS_COUNT");
 	unsigned members = size ? strtoul(size, NULL, 10) : is_over_udp() ? 48 : 64;
@@ -219,7 +219,7 @@ static void all_write_to_all(NO_STATE)
 	run_processes((struct plan){ .size = members, .length = WORD });
 }
 
-static void idle_links_give_their_memory_back(NO_STATE)
+TEST_CASE_IF(!is_over_udp(), idle_links_give_their_memory_back)
 {
 	enum {
 		SIZE = 8,
@@ -234,13 +234,6 @@ static void idle_links_give_their_memory_back(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	select_tests(argc, argv);
-	const struct CMUnitTest tests[] = {
-		TEST(all_write_to_all),
-		TEST_IF(!is_over_udp(), clients_wait_for_servers_that_are_stopped),
-		TEST_IF(!is_over_udp(), idle_links_give_their_memory_back),
-	};
-
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS, DESCRIPTORS }), 0);
-	return RUN_CONFORMANCE_SUITE(tests);
+	return run_test_cases(argc > 1 ? argv[1] : NULL, provider_confirm);
 }

@@ -13,15 +13,13 @@
 static char adapter[32];
 static char adapter_path[64];
 
-static int name_adapter(void **state)
+static void name_adapter(void)
 {
-	(void)state;
 	(void)snprintf(adapter, sizeof(adapter), "%s_0", traits()->model);
 	(void)snprintf(adapter_path, sizeof(adapter_path), "/sys/class/infiniband/%s", adapter);
-	return 0;
 }
 
-static void glob_finds_it(NO_STATE)
+TEST_CASE(glob_finds_it)
 {
 	static const char *const patterns[] = { "/sys/class/infiniband/*_0",
 						"/sys/class/infini*/*_0", "/sys/*/infiniband/*_0" };
@@ -58,7 +56,7 @@ static int stop_at_node(const char *path, const struct stat *status, int type)
 	       strcmp(path, "/dev/infiniband/uverbs0") == 0;
 }
 
-static void walks_find_it_once(NO_STATE)
+TEST_CASE(walks_find_it_once)
 {
 	static const struct {
 		const char *root;
@@ -90,14 +88,14 @@ static int skip_all_below_the_root(const char *path, const struct stat *status, 
 	return place->level ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
 }
 
-static void a_walk_that_skips_its_directory_does_not_find_it(NO_STATE)
+TEST_CASE(a_walk_that_skips_its_directory_does_not_find_it)
 {
 	level_seen = 0;
 	assert_int_equal(nftw("/sys", skip_all_below_the_root, 8, FTW_PHYS | FTW_ACTIONRETVAL), 0);
 	assert_int_equal(level_seen, 1);
 }
 
-static void paths_lead_out_of_it_again(NO_STATE)
+TEST_CASE(paths_lead_out_of_it_again)
 {
 	assert_int_equal(
 		child_wait(child_run(
@@ -109,7 +107,7 @@ static void paths_lead_out_of_it_again(NO_STATE)
 		0);
 }
 
-static void fts_finds_it(NO_STATE)
+TEST_CASE(fts_finds_it)
 {
 	FTS *walk = fts_open((char *[]){ "/sys/class/infiniband", NULL }, FTS_PHYSICAL, NULL);
 	int count = 0;
@@ -125,7 +123,7 @@ static int is_rdma_class(const struct dirent *entry)
 	return strcmp(entry->d_name, "infiniband") == 0;
 }
 
-static void its_class_is_listed_with_the_machines(NO_STATE)
+TEST_CASE(its_class_is_listed_with_the_machines)
 {
 	DIR *stream = opendir("/sys/class");
 	struct dirent **entries;
@@ -148,7 +146,7 @@ static void its_class_is_listed_with_the_machines(NO_STATE)
 	closedir(stream);
 }
 
-static void relative_and_odd_paths_reach_it(NO_STATE)
+TEST_CASE(relative_and_odd_paths_reach_it)
 {
 	int class = open("/sys/class", O_RDONLY | O_DIRECTORY);
 	int ours = openat(class, "infiniband", O_RDONLY | O_DIRECTORY);
@@ -177,17 +175,6 @@ static void relative_and_odd_paths_reach_it(NO_STATE)
 
 int main(int argc, char **argv)
 {
-	select_tests(argc, argv);
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup(glob_finds_it, name_adapter),
-		cmocka_unit_test_setup(walks_find_it_once, name_adapter),
-		cmocka_unit_test_setup(fts_finds_it, name_adapter),
-		TEST(a_walk_that_skips_its_directory_does_not_find_it),
-		TEST(paths_lead_out_of_it_again),
-		TEST(its_class_is_listed_with_the_machines),
-		cmocka_unit_test_setup_teardown(relative_and_odd_paths_reach_it, name_adapter,
-						suite_tidy),
-	};
-
-	return RUN_CONFORMANCE_SUITE(tests);
+	name_adapter();
+	return run_test_cases(argc > 1 ? argv[1] : NULL, provider_confirm);
 }

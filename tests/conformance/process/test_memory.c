@@ -164,7 +164,7 @@ static void user_of_old_key(struct pair *pair)
 	pair_sync(pair);
 }
 
-static void the_adapter_keeps_the_old_pages(NO_STATE)
+TEST_CASE(the_adapter_keeps_the_old_pages)
 {
 	const char *chosen = getenv("MEMORY_CHANGES");
 
@@ -231,7 +231,7 @@ static void await_old_bytes(struct pair *pair)
 	assert_pattern(end->memory, IN_FLIGHT_BYTES, OLD);
 }
 
-static void a_request_in_flight_keeps_its_source(NO_STATE)
+TEST_CASE(a_request_in_flight_keeps_its_source)
 {
 	for (variant = ALL; variant <= PART; variant *= 2) {
 		opcode_in_flight = IBV_WR_RDMA_WRITE;
@@ -280,7 +280,7 @@ static void write_words(struct pair *pair)
 	pair_sync(pair);
 }
 
-static void a_stream_of_small_writes_follows_the_pages(NO_STATE)
+TEST_CASE(a_stream_of_small_writes_follows_the_pages)
 {
 	run_pair(spin_then_unmap, write_words);
 }
@@ -324,7 +324,7 @@ static void share_and_deregister(void *unused)
 	assert_in_range(resident_bytes(), 0, before + 2 * (size_t)LENGTH);
 }
 
-static void regions_share_old_pages_which_go_with_the_last(NO_STATE)
+TEST_CASE(regions_share_old_pages_which_go_with_the_last)
 {
 	run_alone(share_and_deregister);
 }
@@ -361,7 +361,7 @@ static void write_between_frees_in_new_heap(void *unused)
 	assert_int_equal(pthread_join(thread, unused), 0);
 }
 
-static void a_write_to_a_freed_block_outlasts_its_heap(NO_STATE)
+TEST_CASE(a_write_to_a_freed_block_outlasts_its_heap)
 {
 	run_alone(write_between_frees_in_new_heap);
 }
@@ -412,7 +412,7 @@ static void register_while_another_thread_frees(void *unused)
 	_exit(0);
 }
 
-static void another_threads_free_leaves_a_new_region_alone(NO_STATE)
+TEST_CASE(another_threads_free_leaves_a_new_region_alone)
 {
 	run_alone(register_while_another_thread_frees);
 }
@@ -439,23 +439,7 @@ static void add_to_old_word(void *unused)
 	}
 }
 
-static void atomics_follow_the_pages(NO_STATE)
+TEST_CASE_IF(adapter_has(HAS_ATOMICS), atomics_follow_the_pages)
 {
 	run_alone(add_to_old_word);
-}
-
-int main(int argc, char **argv)
-{
-	select_tests(argc, argv);
-	const struct CMUnitTest tests[] = {
-		TEST(the_adapter_keeps_the_old_pages),
-		TEST(a_request_in_flight_keeps_its_source),
-		TEST(a_stream_of_small_writes_follows_the_pages),
-		TEST_IF(adapter_has(HAS_ATOMICS), atomics_follow_the_pages),
-		TEST(a_write_to_a_freed_block_outlasts_its_heap),
-		TEST(another_threads_free_leaves_a_new_region_alone),
-		TEST(regions_share_old_pages_which_go_with_the_last),
-	};
-
-	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -54,7 +54,7 @@ static void drop_and_exchange(struct pair *pair)
 	close_end(end);
 }
 
-static void the_adapter_goes_on_working(NO_STATE)
+TEST_CASE(the_adapter_goes_on_working)
 {
 	assert_true(mkdir("empty", 0755) == 0 || errno == EEXIST);
 	for (steps = 1; steps <= ALL_STEPS; steps++)
@@ -88,24 +88,17 @@ static void drop_and_fork(void *unused)
 	_exit(pair_finish(&pair));
 }
 
-static void the_new_user_reads_sysfs_forks_and_opens_again(NO_STATE)
+TEST_CASE_IF(!is_over_udp() && !is_soft_roce(), the_new_user_reads_sysfs_forks_and_opens_again)
 {
 	run_alone(drop_and_fork);
 }
 
 int main(int argc, char **argv)
 {
-	select_tests(argc, argv);
-	const struct CMUnitTest tests[] = {
-		TEST(the_adapter_goes_on_working),
-		TEST_IF(!is_over_udp() && !is_soft_roce(),
-			the_new_user_reads_sysfs_forks_and_opens_again),
-	};
-
 	if (geteuid() != 0) {
 		puts("skipped: only root can become another user");
 		return SKIPPED;
 	}
 	umask(077);
-	return RUN_CONFORMANCE_SUITE(tests);
+	return run_test_cases(argc > 1 ? argv[1] : NULL, provider_confirm);
 }

@@ -64,7 +64,7 @@ static void fork_after_opening(void *unused)
 	_exit(pair_finish(&pair));
 }
 
-static void a_child_can_use_a_context_that_has_no_qp(NO_STATE)
+TEST_CASE(a_child_can_use_a_context_that_has_no_qp)
 {
 	has_busy_context = false;
 	run_alone(fork_after_opening);
@@ -108,7 +108,7 @@ static void register_then_fork(void *unused)
 	_exit(pair_finish(&pair));
 }
 
-static void an_inherited_region_has_the_parents_pages(NO_STATE)
+TEST_CASE(an_inherited_region_has_the_parents_pages)
 {
 	run_alone(register_then_fork);
 }
@@ -130,7 +130,7 @@ static void change_namespaces(struct pair *pair)
 	pair_sync(pair);
 }
 
-static void a_process_can_enter_a_user_namespace(NO_STATE)
+TEST_CASE(a_process_can_enter_a_user_namespace)
 {
 	static const int choices[] = { CLONE_NEWUSER, CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNS };
 
@@ -161,7 +161,7 @@ static void start_small_thread(struct pair *pair)
 	assert_int_equal(pthread_join(thread, NULL), 0);
 }
 
-static void a_stack_of_16_kib_is_enough(NO_STATE)
+TEST_CASE(a_stack_of_16_kib_is_enough)
 {
 	run_pair(start_small_thread, start_small_thread);
 }
@@ -231,7 +231,7 @@ static void read_events(void *unused)
 	}
 }
 
-static void every_way_of_reading_gets_every_event(NO_STATE)
+TEST_CASE(every_way_of_reading_gets_every_event)
 {
 	run_alone(read_events);
 }
@@ -249,22 +249,7 @@ static void post_circular_list(void *unused)
 	assert_ptr_equal(refused, &wr);
 }
 
-static void a_circular_list_of_receives_ends_at_the_full_queue(NO_STATE)
+TEST_CASE(a_circular_list_of_receives_ends_at_the_full_queue)
 {
 	run_alone(post_circular_list);
-}
-
-int main(int argc, char **argv)
-{
-	select_tests(argc, argv);
-	const struct CMUnitTest tests[] = {
-		TEST(a_child_can_use_a_context_that_has_no_qp),
-		TEST(an_inherited_region_has_the_parents_pages),
-		TEST(a_process_can_enter_a_user_namespace),
-		TEST(a_stack_of_16_kib_is_enough),
-		TEST(every_way_of_reading_gets_every_event),
-		TEST(a_circular_list_of_receives_ends_at_the_full_queue),
-	};
-
-	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -84,7 +84,7 @@ static void write_after_restart(void *unused)
 	assert_true(is_untouched);
 }
 
-static void a_restarted_server_takes_no_traffic_of_the_last(NO_STATE)
+TEST_CASE(a_restarted_server_takes_no_traffic_of_the_last)
 {
 	run_alone(write_after_restart);
 }
@@ -146,7 +146,7 @@ static void be_target_twice(struct pair *pair)
 	pair_sync(pair);
 }
 
-static void a_signal_handler_can_post_and_wait(NO_STATE)
+TEST_CASE(a_signal_handler_can_post_and_wait)
 {
 	run_pair(be_interrupted, be_target_twice);
 }
@@ -200,7 +200,7 @@ static void write_rising_values(struct pair *pair)
 	pair_sync(pair);
 }
 
-static void a_write_lands_in_order_of_address(NO_STATE)
+TEST_CASE_IF(adapter_has(HAS_RC), a_write_lands_in_order_of_address)
 {
 	run_pair(watch_writes, write_rising_values);
 }
@@ -274,7 +274,7 @@ static void send_last_message(struct pair *pair)
 	transfer(end, IBV_WR_SEND, 8);
 }
 
-static void the_last_message_is_acknowledged_however_its_receiver_ends(NO_STATE)
+TEST_CASE(the_last_message_is_acknowledged_however_its_receiver_ends)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
 		ending = endings[i];
@@ -306,7 +306,7 @@ static void be_stopped(struct pair *pair)
 	assert_pattern(end->memory, EXCHANGE_BYTES / PAGE * PAGE, 0);
 }
 
-static void a_peer_that_does_not_run_for_five_seconds_fails_no_request(NO_STATE)
+TEST_CASE(a_peer_that_does_not_run_for_five_seconds_fails_no_request)
 {
 	run_pair(write_to_stopped_peer, be_stopped);
 }
@@ -368,7 +368,7 @@ static void receive_after_stop(struct pair *pair)
 	pair_sync(pair);
 }
 
-static void a_stopped_peer_holds_up_no_datagram_for_another(NO_STATE)
+TEST_CASE_IF(adapter_has(HAS_UD), a_stopped_peer_holds_up_no_datagram_for_another)
 {
 	run_pair(send_past_stopped_peer, receive_after_stop);
 }
@@ -398,24 +398,8 @@ static void receive_from_ended_peer(struct pair *pair)
 	}
 }
 
-static void datagrams_for_a_stopped_peer_outlast_their_sender(NO_STATE)
+TEST_CASE_IF(adapter_has(HAS_UD) && !is_over_udp(),
+	     datagrams_for_a_stopped_peer_outlast_their_sender)
 {
 	run_pair(receive_from_ended_peer, send_to_stopped_peer_and_end);
-}
-
-int main(int argc, char **argv)
-{
-	select_tests(argc, argv);
-	const struct CMUnitTest tests[] = {
-		TEST(a_restarted_server_takes_no_traffic_of_the_last),
-		TEST(a_signal_handler_can_post_and_wait),
-		TEST(the_last_message_is_acknowledged_however_its_receiver_ends),
-		TEST(a_peer_that_does_not_run_for_five_seconds_fails_no_request),
-		TEST_IF(adapter_has(HAS_RC), a_write_lands_in_order_of_address),
-		TEST_IF(adapter_has(HAS_UD), a_stopped_peer_holds_up_no_datagram_for_another),
-		TEST_IF(adapter_has(HAS_UD) && !is_over_udp(),
-			datagrams_for_a_stopped_peer_outlast_their_sender),
-	};
-
-	return RUN_CONFORMANCE_SUITE(tests);
 }

@@ -10,7 +10,8 @@ add_dependencies(conformance_verbs test_peer)
 function(verbs_test model variant provider)
 	verbsim_test(conformance.verbs.${model}.${variant} conformance
 		env ${ARGN} ${with_provider} ${provider} --seed 1
-		--device ${model} --device ${model},addr=127.0.0.2 -- $<TARGET_FILE:conformance_verbs>)
+		--device ${model} --device ${model},addr=127.0.0.2
+		-- $<TARGET_FILE:conformance_verbs>)
 endfunction()
 
 foreach(model ${MODELS})

@@ -1,9 +1,11 @@
 /* Atomics that succeed. rc_errors.c and posting.c have those that fail. */
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "conformance/verbs/cases.h"
 
-static void each_atomic_happens_once_and_gives_the_old_value(NO_STATE)
+CASE_IF(adapter_has(HAS_ATOMICS), each_atomic_happens_once_and_gives_the_old_value,
+	ON_RC | ON_FAULTY_RC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 	const uint64_t *found = (const uint64_t *)pair.near->memory;
@@ -38,6 +40,13 @@ enum {
 	ADDITIONS = 3000,
 };
 
+/* So that a later case that fails does not end the program. */
+static void stop_aborting(void *unused)
+{
+	(void)unused;
+	unsetenv("CMOCKA_TEST_ABORT");
+}
+
 static void *add(void *argument)
 {
 	struct end *end = argument;
@@ -49,12 +58,14 @@ static void *add(void *argument)
 	return NULL;
 }
 
-static void threads_share_a_qp_and_a_cq_that_is_being_resized(NO_STATE)
+CASE_IF(adapter_has(HAS_ATOMICS | HAS_CQ_RESIZE), threads_share_a_qp_and_a_cq_that_is_being_resized,
+	ON_RC)
 {
 	struct end_pair pair = PAIR();
 	pthread_t threads[ADDERS];
 
 	suite_abort_on_failure();
+	suite_defer(stop_aborting, NULL);
 	for (int i = 0; i < ADDERS; i++)
 		assert_int_equal(pthread_create(&threads[i], NULL, add, pair.near), 0);
 	for (int depth = ADDERS; depth < 100; depth++)
@@ -63,11 +74,3 @@ static void threads_share_a_qp_and_a_cq_that_is_being_resized(NO_STATE)
 		pthread_join(threads[i], NULL);
 	assert_int_equal(*(uint64_t *)pair.far->memory, ADDERS * ADDITIONS);
 }
-
-const struct verbs_case atomics_cases[] = {
-	CASE(each_atomic_happens_once_and_gives_the_old_value, ON_RC | ON_FAULTY_RC,
-	     .needs = HAS_ATOMICS),
-	CASE(threads_share_a_qp_and_a_cq_that_is_being_resized, ON_RC,
-	     .needs = HAS_ATOMICS | HAS_CQ_RESIZE),
-	{ 0 },
-};

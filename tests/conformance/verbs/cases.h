@@ -1,4 +1,4 @@
-/* The tables of cases, and what the cases share. */
+/* How a case is defined, and what the cases share. */
 #pragma once
 
 #include "support/fixture.h"
@@ -13,25 +13,13 @@ enum variant {
 	ON_EVERY_TYPE = ON_RC | ON_UC | ON_UD,
 };
 
-struct verbs_case {
-	const char *name;
-	void (*run)(void **state);
-	unsigned variants;
-	unsigned needs;   /* features (support/traits.h), all of which the adapter must have */
-	unsigned only_if; /* a quirk that it must have */
-	unsigned unless;  /* a quirk that it must not have */
-};
+/* The one for which cases are being selected. */
+extern enum variant selected_variant;
 
-/* CASE(FUNCTION, VARIANTS[, .needs = FEATURES][, .only_if = QUIRK][, .unless = QUIRK]) */
-#define CASE(function, ...)                                                                        \
-	{                                                                                          \
-		.name = #function, .run = (function), .variants = __VA_ARGS__                      \
-	}
-
-/* Each ends with an empty row. */
-extern const struct verbs_case atomics_cases[], cq_cases[], cq_events_cases[], multicast_cases[],
-	peers_cases[], posting_cases[], rc_cases[], rc_errors_cases[], srq_cases[], states_cases[],
-	uc_cases[], uc_loss_cases[], ud_cases[];
+/* The condition is on the adapter's traits (support/traits.h). */
+#define CASE(name, variants) CASE_IF(true, name, variants)
+#define CASE_IF(condition, name, variants)                                                         \
+	TEST_CASE_IF((selected_variant & (variants)) && (condition), name)
 
 /* The same address, but on a host that the fabric does not have. */
 static inline struct address on_absent_host(struct address address)

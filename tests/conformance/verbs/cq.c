@@ -22,7 +22,7 @@ static void collect(struct end *end, int first, int limit)
 		expect_completion(end->send_cq, id, IBV_WC_SUCCESS);
 }
 
-static void one_completion_too_many_is_a_cq_error(NO_STATE)
+CASE_IF(adapter_has(HAS_CQ_OVERRUN_EVENTS), one_completion_too_many_is_a_cq_error, ON_UD)
 {
 	struct end *end = lone_sender(100);
 	int size = end->send_cq->cqe;
@@ -41,7 +41,7 @@ static void one_completion_too_many_is_a_cq_error(NO_STATE)
 	assert_no_async_event(end->context);
 }
 
-static void rc_sends_overrun_a_cq_that_nobody_polls(NO_STATE)
+CASE_IF(adapter_has(HAS_CQ_OVERRUN_EVENTS), rc_sends_overrun_a_cq_that_nobody_polls, ON_RC)
 {
 	struct end *near = END(.cq_depth = 4);
 
@@ -52,7 +52,7 @@ static void rc_sends_overrun_a_cq_that_nobody_polls(NO_STATE)
 	expect_async_event(near->context, IBV_EVENT_QP_FATAL);
 }
 
-static void receives_overrun_a_cq_too(NO_STATE)
+CASE_IF(adapter_has(HAS_CQ_OVERRUN_EVENTS), receives_overrun_a_cq_too, ON_RC)
 {
 	struct end *near = END();
 	struct end *far = END(.adapter = 1, .cq_depth = 2);
@@ -66,7 +66,7 @@ static void receives_overrun_a_cq_too(NO_STATE)
 	assert_state_if_known(far, IBV_QPS_ERR);
 }
 
-static void resizing_keeps_what_has_not_been_polled(NO_STATE)
+CASE_IF(adapter_has(HAS_CQ_RESIZE), resizing_keeps_what_has_not_been_polled, ON_UD)
 {
 	struct end *end = lone_sender(4);
 	struct ibv_cq *cq = end->send_cq;
@@ -85,11 +85,3 @@ static void resizing_keeps_what_has_not_been_polled(NO_STATE)
 	assert_int_equal(ibv_resize_cq(cq, 0), EINVAL);
 	assert_no_async_event(end->context);
 }
-
-const struct verbs_case cq_cases[] = {
-	CASE(one_completion_too_many_is_a_cq_error, ON_UD, .needs = HAS_CQ_OVERRUN_EVENTS),
-	CASE(rc_sends_overrun_a_cq_that_nobody_polls, ON_RC, .needs = HAS_CQ_OVERRUN_EVENTS),
-	CASE(receives_overrun_a_cq_too, ON_RC, .needs = HAS_CQ_OVERRUN_EVENTS),
-	CASE(resizing_keeps_what_has_not_been_polled, ON_UD, .needs = HAS_CQ_RESIZE),
-	{ 0 },
-};

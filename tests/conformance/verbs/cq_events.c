@@ -24,7 +24,7 @@ static void assert_no_event(const struct end *end)
 	assert_false(becomes_readable(end->channel->fd, QUIET_MS));
 }
 
-static void each_arming_gives_one_event(NO_STATE)
+CASE(each_arming_gives_one_event, ON_RC)
 {
 	struct end *end = end_with_channel();
 	struct end *sender = end_join(end, END());
@@ -40,7 +40,8 @@ static void each_arming_gives_one_event(NO_STATE)
 	assert_no_event(end);
 }
 
-static void arming_behind_a_completion_gives_an_event_at_once(NO_STATE)
+CASE_IF(adapter_does(NOTIFIES_OF_OLD_COMPLETIONS),
+	arming_behind_a_completion_gives_an_event_at_once, ON_RC)
 {
 	struct end *end = end_with_channel();
 
@@ -49,7 +50,8 @@ static void arming_behind_a_completion_gives_an_event_at_once(NO_STATE)
 	channel_next(end->channel);
 }
 
-static void arming_ignores_the_completions_that_are_there(NO_STATE)
+CASE_IF(!adapter_does(NOTIFIES_OF_OLD_COMPLETIONS), arming_ignores_the_completions_that_are_there,
+	ON_RC)
 {
 	struct end *end = end_with_channel();
 	struct end *sender = end_join(end, END());
@@ -62,7 +64,7 @@ static void arming_ignores_the_completions_that_are_there(NO_STATE)
 	assert_ptr_equal(channel_next(end->channel), end->recv_cq);
 }
 
-static void arming_for_solicited_passes_over_other_successes(NO_STATE)
+CASE_IF(adapter_has(HAS_SOLICITED_EVENTS), arming_for_solicited_passes_over_other_successes, ON_RC)
 {
 	struct end *end = end_with_channel();
 	struct end *sender = end_join(end, END());
@@ -90,7 +92,7 @@ static void arming_for_solicited_passes_over_other_successes(NO_STATE)
 	assert_ptr_equal(channel_next(end->channel), cq);
 }
 
-static void arming_beyond_the_last_completion_waits_for_the_next(NO_STATE)
+CASE(arming_beyond_the_last_completion_waits_for_the_next, ON_RC)
 {
 	struct end *end = end_with_channel();
 	struct end *sender = end_join(end, END());
@@ -102,7 +104,7 @@ static void arming_beyond_the_last_completion_waits_for_the_next(NO_STATE)
 	channel_next(end->channel);
 }
 
-static void events_keep_coming_as_the_cq_index_wraps(NO_STATE)
+CASE(events_keep_coming_as_the_cq_index_wraps, ON_RC)
 {
 	struct end *end = END(.has_channel = true, .has_one_cq = true, .cq_depth = 64);
 	struct end *sender = end_join(end, END());
@@ -117,7 +119,7 @@ static void events_keep_coming_as_the_cq_index_wraps(NO_STATE)
 	assert_no_event(end);
 }
 
-static void an_error_raises_an_event(NO_STATE)
+CASE(an_error_raises_an_event, ON_RC)
 {
 	struct end *end = END(.has_channel = true, .has_one_cq = true);
 
@@ -128,7 +130,7 @@ static void an_error_raises_an_event(NO_STATE)
 	expect_timeout(end, 0);
 }
 
-static void an_arming_survives_that_of_another_cq(NO_STATE)
+CASE(an_arming_survives_that_of_another_cq, ON_RC)
 {
 	struct end *end = END(.has_channel = true);
 	struct end *sender = end_join(end, END());
@@ -142,7 +144,7 @@ static void an_arming_survives_that_of_another_cq(NO_STATE)
 	}
 }
 
-static void unread_events_do_not_pile_up(NO_STATE)
+CASE(unread_events_do_not_pile_up, ON_RC)
 {
 	struct end *end = END(.has_channel = true);
 	struct end *sender = end_join(end, END());
@@ -154,19 +156,3 @@ static void unread_events_do_not_pile_up(NO_STATE)
 	channel_next(end->channel);
 	assert_no_event(end);
 }
-
-const struct verbs_case cq_events_cases[] = {
-	CASE(each_arming_gives_one_event, ON_RC),
-	CASE(arming_behind_a_completion_gives_an_event_at_once, ON_RC,
-	     .only_if = NOTIFIES_OF_OLD_COMPLETIONS),
-	CASE(arming_ignores_the_completions_that_are_there, ON_RC,
-	     .unless = NOTIFIES_OF_OLD_COMPLETIONS),
-	CASE(arming_for_solicited_passes_over_other_successes, ON_RC,
-	     .needs = HAS_SOLICITED_EVENTS),
-	CASE(arming_beyond_the_last_completion_waits_for_the_next, ON_RC),
-	CASE(events_keep_coming_as_the_cq_index_wraps, ON_RC),
-	CASE(an_error_raises_an_event, ON_RC),
-	CASE(an_arming_survives_that_of_another_cq, ON_RC),
-	CASE(unread_events_do_not_pile_up, ON_RC),
-	{ 0 },
-};

@@ -11,23 +11,7 @@
 #include "conformance/verbs/cases.h"
 #include "support/live_fault.h"
 
-enum {
-	TEST_LIMIT = 512
-};
-
-#define TABLE(file)                                                                                \
-	{                                                                                          \
-#file, file##_cases                                                                \
-	}
-
-static const struct table {
-	const char *file;
-	const struct verbs_case *cases;
-} tables[] = {
-	TABLE(states),    TABLE(posting), TABLE(rc),        TABLE(rc_errors), TABLE(atomics),
-	TABLE(uc),        TABLE(ud),      TABLE(multicast), TABLE(srq),       TABLE(cq),
-	TABLE(cq_events), TABLE(peers),   TABLE(uc_loss),
-};
+enum variant selected_variant;
 
 static const struct variant_row {
 	enum variant variant;
@@ -55,23 +39,20 @@ static int enter_variant(void **state)
 	return 0;
 }
 
-static bool applies(const struct verbs_case *test, const struct variant_row *row)
-{
-	return (test->variants & row->variant) && adapter_has(row->feature | test->needs) &&
-	       (!test->only_if || adapter_does(test->only_if)) && !adapter_does(test->unless);
-}
-
-static void add_tests(const struct table *table, const struct variant_row *row, const char *pattern)
+static void add_tests(const struct variant_row *row, const char *pattern)
 {
 	static char names[TEST_LIMIT][128];
 
-	for (const struct verbs_case *test = table->cases; test->name; test++) {
+	selected_variant = row->variant;
+	default_qp_type = row->type;
+	for (const struct test_case *test = test_cases(); test; test = test->next) {
+		const char *file = basename(test->file);
 		char *name = names[test_count];
 
 		assert_in_range(test_count, 0, TEST_LIMIT - 1);
-		(void)snprintf(name, sizeof(names[0]), "%s.%s.%s", table->file, test->name,
-			       row->name);
-		if (applies(test, row) && fnmatch(pattern, name, 0) == 0)
+		(void)snprintf(name, sizeof(names[0]), "%.*s.%s.%s", (int)strcspn(file, "."), file,
+			       test->name, row->name);
+		if (test->applies() && fnmatch(pattern, name, 0) == 0)
 			tests[test_count++] = (struct CMUnitTest){ name, test->run, enter_variant,
 								   suite_tidy, (void *)row };
 	}
@@ -79,12 +60,12 @@ static void add_tests(const struct table *table, const struct variant_row *row, 
 
 int main(int argc, char **argv)
 {
-	for (size_t variant = 0; variant < ARRAY_SIZE(variants); variant++)
-		for (size_t table = 0; table < ARRAY_SIZE(tables); table++)
-			add_tests(&tables[table], &variants[variant], argc > 1 ? argv[1] : "*");
+	for (size_t i = 0; i < ARRAY_SIZE(variants); i++)
+		if (adapter_has(variants[i].feature))
+			add_tests(&variants[i], argc > 1 ? argv[1] : "*");
 	if (!test_count) {
 		print_error("no such case applies to %s\n", traits()->model);
 		return EXIT_FAILURE;
 	}
-	return RUN_SUITE(tests) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return cmocka_run_group_tests(tests, provider_confirm, NULL) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -74,7 +74,7 @@ static void assert_receives(struct end *listener, enum group group, uint64_t see
 	assert_pattern(listener->memory + MIB + GRH_SIZE, LENGTH, seed);
 }
 
-static void every_member_gets_one_copy_the_sender_too(NO_STATE)
+CASE_IF(adapter_has(HAS_MULTICAST), every_member_gets_one_copy_the_sender_too, ON_UD)
 {
 	struct end *members[] = { member(1, GROUP), member(0, GROUP), member(1, GROUP) };
 
@@ -86,7 +86,7 @@ static void every_member_gets_one_copy_the_sender_too(NO_STATE)
 	}
 }
 
-static void groups_that_share_a_lid_stay_apart(NO_STATE)
+CASE_IF(adapter_has(HAS_MULTICAST), groups_that_share_a_lid_stay_apart, ON_UD)
 {
 	struct end *one = member(1, GROUP);
 	struct end *other = member(1, OTHER_GROUP);
@@ -101,7 +101,7 @@ static void groups_that_share_a_lid_stay_apart(NO_STATE)
 	assert_cq_stays_empty(one->recv_cq);
 }
 
-static void bad_memberships_are_refused(NO_STATE)
+CASE_IF(adapter_has(HAS_MULTICAST), bad_memberships_are_refused, ON_UD)
 {
 	struct end *attached = member(0, GROUP);
 	struct end *in_reset = END(.beside = attached);
@@ -115,7 +115,7 @@ static void bad_memberships_are_refused(NO_STATE)
 	assert_int_equal(detach(in_reset, GROUP), EINVAL);
 }
 
-static void a_group_has_one_multicast_lid(NO_STATE)
+CASE_IF(adapter_has(HAS_MULTICAST | HAS_LIDS), a_group_has_one_multicast_lid, ON_UD)
 {
 	struct ibv_qp *qp = member(0, GROUP)->qp;
 
@@ -124,7 +124,7 @@ static void a_group_has_one_multicast_lid(NO_STATE)
 	assert_int_equal(ibv_attach_mcast(qp, gid_of(GROUP), GROUP_LID + 1), EINVAL);
 }
 
-static void a_group_holds_as_many_qps_as_the_adapter_reports(NO_STATE)
+CASE_IF(adapter_has(HAS_MULTICAST), a_group_holds_as_many_qps_as_the_adapter_reports, ON_UD)
 {
 	struct end *first = member(0, GROUP);
 
@@ -133,7 +133,7 @@ static void a_group_holds_as_many_qps_as_the_adapter_reports(NO_STATE)
 	assert_int_equal(attach(sender_to(END(.beside = first), GROUP), GROUP), ENOMEM);
 }
 
-static void a_member_must_leave_before_it_is_destroyed(NO_STATE)
+CASE_IF(adapter_has(HAS_MULTICAST), a_member_must_leave_before_it_is_destroyed, ON_UD)
 {
 	struct ibv_qp *qp = member(0, GROUP)->qp;
 
@@ -151,7 +151,7 @@ static void listen_once(void *adapter)
 	assert_receives(listener, GROUP, 1);
 }
 
-static void other_processes_receive_though_one_has_been_killed(NO_STATE)
+CASE_IF(adapter_has(HAS_MULTICAST), other_processes_receive_though_one_has_been_killed, ON_UD)
 {
 	struct end *sender = sender_to(END(), GROUP);
 	unsigned adapters[] = { 1, 0, 1, 0 };
@@ -168,14 +168,3 @@ static void other_processes_receive_though_one_has_been_killed(NO_STATE)
 	for (size_t i = 1; i < ARRAY_SIZE(children); i++)
 		assert_int_equal(child_wait(children[i]), 0);
 }
-
-const struct verbs_case multicast_cases[] = {
-	CASE(every_member_gets_one_copy_the_sender_too, ON_UD, .needs = HAS_MULTICAST),
-	CASE(groups_that_share_a_lid_stay_apart, ON_UD, .needs = HAS_MULTICAST),
-	CASE(bad_memberships_are_refused, ON_UD, .needs = HAS_MULTICAST),
-	CASE(a_group_has_one_multicast_lid, ON_UD, .needs = HAS_MULTICAST | HAS_LIDS),
-	CASE(a_group_holds_as_many_qps_as_the_adapter_reports, ON_UD, .needs = HAS_MULTICAST),
-	CASE(a_member_must_leave_before_it_is_destroyed, ON_UD, .needs = HAS_MULTICAST),
-	CASE(other_processes_receive_though_one_has_been_killed, ON_UD, .needs = HAS_MULTICAST),
-	{ 0 },
-};

@@ -30,7 +30,7 @@ static void assert_peer_answers(struct peer *peer, struct end *end)
 	assert_peer_is_a_target(peer, end, 300001);
 }
 
-static void processes_share_an_adapter_with_qp_numbers_of_their_own(NO_STATE)
+CASE(processes_share_an_adapter_with_qp_numbers_of_their_own, ON_RC)
 {
 	struct end *end = END();
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -41,7 +41,7 @@ static void processes_share_an_adapter_with_qp_numbers_of_their_own(NO_STATE)
 	assert_peer_answers(peer, end);
 }
 
-static void a_sleeping_process_is_written_and_read(NO_STATE)
+CASE(a_sleeping_process_is_written_and_read, ON_RC)
 {
 	for (unsigned adapter = 0; adapter <= 1; adapter++) {
 		struct end *end = END();
@@ -59,7 +59,7 @@ static void a_sleeping_process_is_written_and_read(NO_STATE)
 	}
 }
 
-static void another_host_answers(NO_STATE)
+CASE(another_host_answers, ON_RC)
 {
 	struct end *end = END();
 	struct peer *peer = peer_meet(peer_run(OTHER_HOST), end);
@@ -69,7 +69,7 @@ static void another_host_answers(NO_STATE)
 	assert_peer_answers(peer, end);
 }
 
-static void a_peer_that_has_exited_is_silent(NO_STATE)
+CASE(a_peer_that_has_exited_is_silent, ON_RC)
 {
 	struct end *end = end_with_timeout(SHORT_TIMEOUT);
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -79,7 +79,7 @@ static void a_peer_that_has_exited_is_silent(NO_STATE)
 	assert_send_times_out(end);
 }
 
-static void a_killed_peer_exhausts_the_retries(NO_STATE)
+CASE(a_killed_peer_exhausts_the_retries, ON_RC)
 {
 	struct end *end = END();
 	struct peer *peer = peer_meet(peer_fork_on(1), end);
@@ -90,7 +90,7 @@ static void a_killed_peer_exhausts_the_retries(NO_STATE)
 	expect_timeout(end, 1);
 }
 
-static void a_peer_killed_under_a_request_fails_only_its_own_connection(NO_STATE)
+CASE(a_peer_killed_under_a_request_fails_only_its_own_connection, ON_RC)
 {
 	struct end *end = end_with_timeout(SHORT_TIMEOUT);
 	struct end *other = END(.beside = end);
@@ -104,7 +104,7 @@ static void a_peer_killed_under_a_request_fails_only_its_own_connection(NO_STATE
 	assert_peer_answers(survivor, other);
 }
 
-static void a_stopped_peer_costs_no_retries(NO_STATE)
+CASE(a_stopped_peer_costs_no_retries, ON_RC)
 {
 	struct end *end = end_with_timeout(1);
 	struct peer *peer = peer_meet(peer_fork(), end);
@@ -117,7 +117,7 @@ static void a_stopped_peer_costs_no_retries(NO_STATE)
 	cq_next_success(end->send_cq);
 }
 
-static void nobody_answers_for_an_absent_host_or_qp(NO_STATE)
+CASE(nobody_answers_for_an_absent_host_or_qp, ON_RC)
 {
 	for (uint32_t way = 0; way < 3; way++) {
 		struct end *end = end_with_timeout(SHORT_TIMEOUT);
@@ -131,7 +131,7 @@ static void nobody_answers_for_an_absent_host_or_qp(NO_STATE)
 	}
 }
 
-static void a_host_that_loses_everything_is_silent(NO_STATE)
+CASE(a_host_that_loses_everything_is_silent, ON_RC)
 {
 	struct end *end = end_with_timeout(SHORT_TIMEOUT);
 
@@ -153,24 +153,10 @@ static void assert_reliable_under(const char *fault, const char *counter)
 	assert_int_not_equal(stats_counter("peer.json", counter), 0);
 }
 
-static void faults_change_nothing_but_the_counters(NO_STATE)
+CASE(faults_change_nothing_but_the_counters, ON_RC)
 {
 	assert_reliable_under("loss=5%", "fault_lost");
 	assert_reliable_under("dup=30%", "fault_duplicated");
 	assert_reliable_under("reorder=10%", "fault_reordered");
 	assert_reliable_under("delay=200us", "fault_delayed");
 }
-
-const struct verbs_case peers_cases[] = {
-	CASE(processes_share_an_adapter_with_qp_numbers_of_their_own, ON_RC),
-	CASE(a_sleeping_process_is_written_and_read, ON_RC),
-	CASE(another_host_answers, ON_RC),
-	CASE(a_peer_that_has_exited_is_silent, ON_RC),
-	CASE(a_killed_peer_exhausts_the_retries, ON_RC),
-	CASE(a_peer_killed_under_a_request_fails_only_its_own_connection, ON_RC),
-	CASE(a_stopped_peer_costs_no_retries, ON_RC),
-	CASE(nobody_answers_for_an_absent_host_or_qp, ON_RC),
-	CASE(a_host_that_loses_everything_is_silent, ON_RC),
-	CASE(faults_change_nothing_but_the_counters, ON_RC),
-	{ 0 },
-};

@@ -38,7 +38,7 @@ static bool offers(enum ibv_qp_type type, enum ibv_wr_opcode opcode)
 	}
 }
 
-static void each_type_of_qp_has_its_own_opcodes(NO_STATE)
+CASE(each_type_of_qp_has_its_own_opcodes, ON_EVERY_TYPE)
 {
 	struct end *near = PAIR().near;
 
@@ -47,7 +47,7 @@ static void each_type_of_qp_has_its_own_opcodes(NO_STATE)
 				 offers(near->qp->qp_type, opcode) ? 0 : EINVAL);
 }
 
-static void sends_are_refused_before_rts(NO_STATE)
+CASE(sends_are_refused_before_rts, ON_EVERY_TYPE)
 {
 	struct end *end = END();
 
@@ -59,7 +59,7 @@ static void sends_are_refused_before_rts(NO_STATE)
 	POST(end, IBV_WR_SEND, .length = 1);
 }
 
-static void every_byte_needs_a_good_key(NO_STATE)
+CASE(every_byte_needs_a_good_key, ON_EVERY_TYPE)
 {
 	for (size_t i = 0; i < 5; i++) {
 		struct end_pair pair = PAIR();
@@ -83,7 +83,7 @@ static void every_byte_needs_a_good_key(NO_STATE)
 	}
 }
 
-static void an_empty_sge_needs_no_key(NO_STATE)
+CASE(an_empty_sge_needs_no_key, ON_RC)
 {
 	struct end *near = PAIR().near;
 
@@ -91,7 +91,7 @@ static void an_empty_sge_needs_no_key(NO_STATE)
 	expect_completion(near->send_cq, 1, IBV_WC_SUCCESS);
 }
 
-static void inline_data_needs_no_key_and_is_copied_at_once(NO_STATE)
+CASE_IF(adapter_has(HAS_INLINE_DATA), inline_data_needs_no_key_and_is_copied_at_once, ON_EVERY_TYPE)
 {
 	struct end_pair pair = PAIR(.inline_size = 32);
 	uint32_t before = default_qp_type == IBV_QPT_UD ? GRH_SIZE : 0;
@@ -104,7 +104,7 @@ static void inline_data_needs_no_key_and_is_copied_at_once(NO_STATE)
 	assert_pattern(pair.far->memory + before, 32, 1);
 }
 
-static void an_atomic_needs_eight_bytes(NO_STATE)
+CASE_IF(adapter_has(HAS_ATOMICS), an_atomic_needs_eight_bytes, ON_RC)
 {
 	assert_bad_request(PAIR().near, REQUEST(IBV_WR_ATOMIC_CMP_AND_SWP, .has_no_sge = true),
 			   IBV_WC_LOC_LEN_ERR);
@@ -112,14 +112,16 @@ static void an_atomic_needs_eight_bytes(NO_STATE)
 			   IBV_WC_LOC_LEN_ERR);
 }
 
-static void an_atomics_own_buffer_must_be_aligned(NO_STATE)
+CASE_IF(adapter_has(HAS_ATOMICS) && adapter_does(CHECKS_ON_POSTING),
+	an_atomics_own_buffer_must_be_aligned, ON_RC)
 {
 	assert_int_equal(
 		TRY_POST(PAIR().near, IBV_WR_ATOMIC_FETCH_AND_ADD, .offset = 4, .length = 8),
 		EINVAL);
 }
 
-static void reads_and_atomics_need_a_read_depth(NO_STATE)
+CASE_IF(adapter_has(HAS_ATOMICS) && adapter_does(CHECKS_ON_POSTING),
+	reads_and_atomics_need_a_read_depth, ON_RC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -129,7 +131,7 @@ static void reads_and_atomics_need_a_read_depth(NO_STATE)
 	assert_int_equal(TRY_POST(pair.near, IBV_WR_ATOMIC_FETCH_AND_ADD, .length = 8), EINVAL);
 }
 
-static void a_datagram_holds_one_mtu(NO_STATE)
+CASE(a_datagram_holds_one_mtu, ON_UD)
 {
 	struct end *near = PAIR().near;
 	uint32_t limit = adapter_does(SENDS_DATAGRAMS_BEYOND_MTU)
@@ -139,7 +141,7 @@ static void a_datagram_holds_one_mtu(NO_STATE)
 	assert_bad_request(near, REQUEST(IBV_WR_SEND, .length = limit + 1), IBV_WC_LOC_LEN_ERR);
 }
 
-static void a_datagram_needs_an_ah_of_its_pd(NO_STATE)
+CASE(a_datagram_needs_an_ah_of_its_pd, ON_UD)
 {
 	struct end *near = PAIR().near;
 
@@ -148,7 +150,7 @@ static void a_datagram_needs_an_ah_of_its_pd(NO_STATE)
 }
 
 /* Stock hfi1verbs cuts a chain this long into several commands. */
-static void a_chain_stops_at_its_first_bad_request(NO_STATE)
+CASE(a_chain_stops_at_its_first_bad_request, ON_RC | ON_UC)
 {
 	enum {
 		LENGTH = 30,
@@ -173,7 +175,7 @@ static void a_chain_stops_at_its_first_bad_request(NO_STATE)
 	assert_cq_stays_empty(near->send_cq);
 }
 
-static void full_queues_refuse_more(NO_STATE)
+CASE(full_queues_refuse_more, ON_RC)
 {
 	struct end_pair pair = PAIR();
 
@@ -190,7 +192,7 @@ static void full_queues_refuse_more(NO_STATE)
 	POST(pair.near, IBV_WR_SEND, .length = 1);
 }
 
-static void too_many_sges_are_refused(NO_STATE)
+CASE_IF(!adapter_does(IGNORES_MAX_SGE), too_many_sges_are_refused, ON_EVERY_TYPE)
 {
 	struct end *near = PAIR().near;
 	struct ibv_sge *sges =
@@ -205,23 +207,3 @@ static void too_many_sges_are_refused(NO_STATE)
 	assert_int_equal(ibv_post_recv(near->qp, &receive, &bad), EINVAL);
 	assert_ptr_equal(bad, &receive);
 }
-
-const struct verbs_case posting_cases[] = {
-	CASE(each_type_of_qp_has_its_own_opcodes, ON_EVERY_TYPE),
-	CASE(sends_are_refused_before_rts, ON_EVERY_TYPE),
-	CASE(every_byte_needs_a_good_key, ON_EVERY_TYPE),
-	CASE(an_empty_sge_needs_no_key, ON_RC),
-	CASE(inline_data_needs_no_key_and_is_copied_at_once, ON_EVERY_TYPE,
-	     .needs = HAS_INLINE_DATA),
-	CASE(an_atomic_needs_eight_bytes, ON_RC, .needs = HAS_ATOMICS),
-	CASE(an_atomics_own_buffer_must_be_aligned, ON_RC, .needs = HAS_ATOMICS,
-	     .only_if = CHECKS_ON_POSTING),
-	CASE(reads_and_atomics_need_a_read_depth, ON_RC, .needs = HAS_ATOMICS,
-	     .only_if = CHECKS_ON_POSTING),
-	CASE(a_datagram_holds_one_mtu, ON_UD),
-	CASE(a_datagram_needs_an_ah_of_its_pd, ON_UD),
-	CASE(a_chain_stops_at_its_first_bad_request, ON_RC | ON_UC),
-	CASE(full_queues_refuse_more, ON_RC),
-	CASE(too_many_sges_are_refused, ON_EVERY_TYPE, .unless = IGNORES_MAX_SGE),
-	{ 0 },
-};

@@ -6,7 +6,7 @@
 
 static const uint32_t lengths[] = { 0, 1, 255, 4096, 4097, 65536, 70001, MIB + 3 };
 
-static void sends_of_any_length_arrive(NO_STATE)
+CASE(sends_of_any_length_arrive, ON_RC | ON_UC | ON_FAULTY_RC)
 {
 	struct end_pair pair = PAIR();
 
@@ -16,7 +16,7 @@ static void sends_of_any_length_arrive(NO_STATE)
 	}
 }
 
-static void qps_on_one_adapter_reach_each_other(NO_STATE)
+CASE(qps_on_one_adapter_reach_each_other, ON_RC | ON_UC | ON_FAULTY_RC)
 {
 	struct end *one = END();
 	struct end *other = END(.beside = one);
@@ -25,7 +25,7 @@ static void qps_on_one_adapter_reach_each_other(NO_STATE)
 	assert_message_arrives(one, other, 70001);
 }
 
-static void what_is_written_can_be_read_back(NO_STATE)
+CASE(what_is_written_can_be_read_back, ON_RC | ON_FAULTY_RC)
 {
 	struct end_pair pair = PAIR();
 
@@ -49,7 +49,7 @@ static void what_is_written_can_be_read_back(NO_STATE)
 	assert_cq_stays_empty(pair.far->recv_cq);
 }
 
-static void immediates_reach_the_receiver(NO_STATE)
+CASE(immediates_reach_the_receiver, ON_RC | ON_UC | ON_FAULTY_RC)
 {
 	struct end_pair pair = PAIR();
 
@@ -67,7 +67,7 @@ static void immediates_reach_the_receiver(NO_STATE)
 	}
 }
 
-static void messages_are_gathered_and_scattered(NO_STATE)
+CASE(messages_are_gathered_and_scattered, ON_RC | ON_UC | ON_FAULTY_RC)
 {
 	struct end_pair pair = PAIR();
 	struct ibv_sge from[] = { sge_at(pair.near, 0, 3), sge_at(pair.near, 0, 0),
@@ -87,7 +87,7 @@ static void messages_are_gathered_and_scattered(NO_STATE)
 	assert_cq_stays_empty(pair.near->send_cq);
 }
 
-static void a_fenced_write_sends_what_a_read_has_fetched(NO_STATE)
+CASE(a_fenced_write_sends_what_a_read_has_fetched, ON_RC | ON_FAULTY_RC)
 {
 	for (uint32_t length = 9000; length < MIB; length *= 55) {
 		struct end_pair pair = PAIR();
@@ -102,7 +102,7 @@ static void a_fenced_write_sends_what_a_read_has_fetched(NO_STATE)
 }
 
 /* A responder's rq_psn is the last PSN that it has received, plus one. */
-static void psns_count_on_past_24_bits(NO_STATE)
+CASE(psns_count_on_past_24_bits, ON_RC | ON_FAULTY_RC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -119,7 +119,7 @@ static void psns_count_on_past_24_bits(NO_STATE)
 	}
 }
 
-static void a_send_completes_though_its_receiver_goes_at_once(NO_STATE)
+CASE(a_send_completes_though_its_receiver_goes_at_once, ON_RC | ON_FAULTY_RC)
 {
 	struct end_pair first = UNCONNECTED_PAIR();
 
@@ -136,7 +136,7 @@ static void a_send_completes_though_its_receiver_goes_at_once(NO_STATE)
 	}
 }
 
-static void a_write_lands_before_the_immediate_behind_it(NO_STATE)
+CASE(a_write_lands_before_the_immediate_behind_it, ON_RC | ON_UC | ON_FAULTY_RC)
 {
 	struct end_pair pair = PAIR();
 	struct ibv_wc wc;
@@ -153,7 +153,7 @@ static void a_write_lands_before_the_immediate_behind_it(NO_STATE)
 	assert_pattern(pair.far->memory, MIB + 5000, 1);
 }
 
-static void two_qps_of_a_context_each_complete_their_first_send_once(NO_STATE)
+CASE(two_qps_of_a_context_each_complete_their_first_send_once, ON_RC | ON_UC)
 {
 	struct end *first = END(.has_one_cq = true);
 	struct end *ends[] = { first, end_join(first, END(.beside = first, .shares_cqs = true)) };
@@ -174,7 +174,7 @@ static void two_qps_of_a_context_each_complete_their_first_send_once(NO_STATE)
 	assert_cq_stays_empty(first->send_cq);
 }
 
-static void an_immediate_reaches_a_receive_with_no_sge(NO_STATE)
+CASE(an_immediate_reaches_a_receive_with_no_sge, ON_RC | ON_UC | ON_FAULTY_RC)
 {
 	struct end *end = END();
 	struct end *target = end_join(end, END());
@@ -190,7 +190,7 @@ static void an_immediate_reaches_a_receive_with_no_sge(NO_STATE)
 	assert_pattern(target->memory, 2500, 1);
 }
 
-static void an_unflagged_request_completes_only_on_a_qp_that_signals_all(NO_STATE)
+CASE(an_unflagged_request_completes_only_on_a_qp_that_signals_all, ON_RC | ON_UC)
 {
 	struct end *end = END(.signals_all = true);
 	struct end *other = end_join(end, END());
@@ -202,7 +202,7 @@ static void an_unflagged_request_completes_only_on_a_qp_that_signals_all(NO_STAT
 	assert_cq_stays_empty(other->send_cq);
 }
 
-static void a_send_waits_for_its_receive_and_holds_back_what_follows(NO_STATE)
+CASE(a_send_waits_for_its_receive_and_holds_back_what_follows, ON_RC | ON_FAULTY_RC)
 {
 	struct end *end = END();
 	struct end *target = end_join(end, END());
@@ -219,7 +219,7 @@ static void a_send_waits_for_its_receive_and_holds_back_what_follows(NO_STATE)
 	assert_pattern(target->memory + 8, 8, 1);
 }
 
-static void more_reads_than_the_read_depth_wait_their_turn(NO_STATE)
+CASE(more_reads_than_the_read_depth_wait_their_turn, ON_RC | ON_FAULTY_RC)
 {
 	struct end *end = END();
 	struct end *target = end_join(end, END());
@@ -247,7 +247,7 @@ static void *post_receives(void *end)
 	return NULL;
 }
 
-static void receives_posted_by_another_thread_all_complete(NO_STATE)
+CASE(receives_posted_by_another_thread_all_complete, ON_RC)
 {
 	struct end *end = END();
 	struct end *target = end_join(end, END(.depth = 1));
@@ -261,22 +261,3 @@ static void receives_posted_by_another_thread_all_complete(NO_STATE)
 	}
 	pthread_join(poster, NULL);
 }
-
-const struct verbs_case rc_cases[] = {
-	CASE(sends_of_any_length_arrive, ON_RC | ON_UC | ON_FAULTY_RC),
-	CASE(qps_on_one_adapter_reach_each_other, ON_RC | ON_UC | ON_FAULTY_RC),
-	CASE(what_is_written_can_be_read_back, ON_RC | ON_FAULTY_RC),
-	CASE(immediates_reach_the_receiver, ON_RC | ON_UC | ON_FAULTY_RC),
-	CASE(messages_are_gathered_and_scattered, ON_RC | ON_UC | ON_FAULTY_RC),
-	CASE(a_fenced_write_sends_what_a_read_has_fetched, ON_RC | ON_FAULTY_RC),
-	CASE(psns_count_on_past_24_bits, ON_RC | ON_FAULTY_RC),
-	CASE(a_send_completes_though_its_receiver_goes_at_once, ON_RC | ON_FAULTY_RC),
-	CASE(a_write_lands_before_the_immediate_behind_it, ON_RC | ON_UC | ON_FAULTY_RC),
-	CASE(two_qps_of_a_context_each_complete_their_first_send_once, ON_RC | ON_UC),
-	CASE(an_immediate_reaches_a_receive_with_no_sge, ON_RC | ON_UC | ON_FAULTY_RC),
-	CASE(an_unflagged_request_completes_only_on_a_qp_that_signals_all, ON_RC | ON_UC),
-	CASE(a_send_waits_for_its_receive_and_holds_back_what_follows, ON_RC | ON_FAULTY_RC),
-	CASE(more_reads_than_the_read_depth_wait_their_turn, ON_RC | ON_FAULTY_RC),
-	CASE(receives_posted_by_another_thread_all_complete, ON_RC),
-	{ 0 },
-};

@@ -42,7 +42,7 @@ static size_t one_sided_count(void)
 	return ARRAY_SIZE(one_sided) - !adapter_has(HAS_ATOMICS);
 }
 
-static void memory_out_of_reach_is_an_access_error(NO_STATE)
+CASE(memory_out_of_reach_is_an_access_error, ON_RC)
 {
 	for (size_t i = 0; i < 3 * one_sided_count(); i++) {
 		struct end_pair pair = PAIR();
@@ -58,7 +58,8 @@ static void memory_out_of_reach_is_an_access_error(NO_STATE)
 	}
 }
 
-static void what_the_qp_does_not_allow_is_an_invalid_request(NO_STATE)
+CASE_IF(!adapter_does(IGNORES_QP_ACCESS_FLAGS), what_the_qp_does_not_allow_is_an_invalid_request,
+	ON_RC)
 {
 	for (size_t i = 0; i < one_sided_count(); i++) {
 		struct end_pair pair = UNCONNECTED_PAIR();
@@ -69,13 +70,13 @@ static void what_the_qp_does_not_allow_is_an_invalid_request(NO_STATE)
 	}
 }
 
-static void a_misaligned_atomic_is_an_invalid_request(NO_STATE)
+CASE_IF(adapter_has(HAS_ATOMICS), a_misaligned_atomic_is_an_invalid_request, ON_RC)
 {
 	assert_responder_refuses(PAIR(), REQUEST(IBV_WR_ATOMIC_FETCH_AND_ADD, .remote_offset = 4),
 				 IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_REQ_ERR);
 }
 
-static void too_short_a_receive_fails_both_ends(NO_STATE)
+CASE(too_short_a_receive_fails_both_ends, ON_RC)
 {
 	struct end_pair pair = PAIR();
 
@@ -97,17 +98,18 @@ static void assert_bad_receive_fails_both_ends(size_t offset, uint32_t length)
 	expect_completion(pair.far->recv_cq, 3, IBV_WC_LOC_PROT_ERR);
 }
 
-static void a_receive_outside_its_region_fails_both_ends(NO_STATE)
+CASE(a_receive_outside_its_region_fails_both_ends, ON_RC)
 {
 	assert_bad_receive_fails_both_ends(MEMORY_SIZE - 7, 8);
 }
 
-static void a_receive_is_checked_beyond_what_the_message_needs(NO_STATE)
+CASE_IF(adapter_does(CHECKS_WHOLE_RECEIVES), a_receive_is_checked_beyond_what_the_message_needs,
+	ON_RC)
 {
 	assert_bad_receive_fails_both_ends(0, MEMORY_SIZE + 1);
 }
 
-static void rnr_retries_run_out(NO_STATE)
+CASE(rnr_retries_run_out, ON_RC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -118,7 +120,7 @@ static void rnr_retries_run_out(NO_STATE)
 	assert_state_if_known(pair.far, IBV_QPS_RTS);
 }
 
-static void a_qp_hears_only_its_peers_host(NO_STATE)
+CASE(a_qp_hears_only_its_peers_host, ON_RC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -130,7 +132,7 @@ static void a_qp_hears_only_its_peers_host(NO_STATE)
 	assert_zeroed(pair.far->memory, 8);
 }
 
-static void a_connected_qp_does_not_answer_a_third(NO_STATE)
+CASE(a_connected_qp_does_not_answer_a_third, ON_RC)
 {
 	struct end *end = END();
 	struct end *third = END(.adapter = 1);
@@ -141,7 +143,7 @@ static void a_connected_qp_does_not_answer_a_third(NO_STATE)
 	expect_timeout(third, 0);
 }
 
-static void a_send_can_invalidate_a_key(NO_STATE)
+CASE_IF(adapter_has(HAS_SEND_WITH_INV), a_send_can_invalidate_a_key, ON_RC)
 {
 	struct end_pair pair = PAIR();
 	struct ibv_mr *mr = ibv_reg_mr(pair.far->pd, pair.far->memory, 64, ALL_ACCESS);
@@ -160,7 +162,7 @@ static void a_send_can_invalidate_a_key(NO_STATE)
 	assert_int_equal(ibv_dereg_mr(mr), 0);
 }
 
-static void a_key_of_another_pd_is_not_invalidated(NO_STATE)
+CASE_IF(adapter_has(HAS_SEND_WITH_INV), a_key_of_another_pd_is_not_invalidated, ON_RC)
 {
 	struct end_pair pair = PAIR();
 	struct ibv_mr *foreign =
@@ -171,20 +173,3 @@ static void a_key_of_another_pd_is_not_invalidated(NO_STATE)
 	assert_int_equal(cq_next_success(pair.far->recv_cq).wc_flags, 0);
 	cq_next_success(pair.near->send_cq);
 }
-
-const struct verbs_case rc_errors_cases[] = {
-	CASE(memory_out_of_reach_is_an_access_error, ON_RC),
-	CASE(what_the_qp_does_not_allow_is_an_invalid_request, ON_RC,
-	     .unless = IGNORES_QP_ACCESS_FLAGS),
-	CASE(a_misaligned_atomic_is_an_invalid_request, ON_RC, .needs = HAS_ATOMICS),
-	CASE(too_short_a_receive_fails_both_ends, ON_RC),
-	CASE(a_receive_outside_its_region_fails_both_ends, ON_RC),
-	CASE(a_receive_is_checked_beyond_what_the_message_needs, ON_RC,
-	     .only_if = CHECKS_WHOLE_RECEIVES),
-	CASE(rnr_retries_run_out, ON_RC),
-	CASE(a_qp_hears_only_its_peers_host, ON_RC),
-	CASE(a_connected_qp_does_not_answer_a_third, ON_RC),
-	CASE(a_send_can_invalidate_a_key, ON_RC, .needs = HAS_SEND_WITH_INV),
-	CASE(a_key_of_another_pd_is_not_invalidated, ON_RC, .needs = HAS_SEND_WITH_INV),
-	{ 0 },
-};

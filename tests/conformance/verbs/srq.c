@@ -49,7 +49,8 @@ static int set_limit(struct ibv_srq *srq, uint32_t limit)
 	return ibv_modify_srq(srq, &(struct ibv_srq_attr){ .srq_limit = limit }, IBV_SRQ_LIMIT);
 }
 
-static void a_qp_receives_from_it_and_keeps_it_in_use(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ | HAS_QUERY_QP), a_qp_receives_from_it_and_keeps_it_in_use,
+	ON_EVERY_TYPE)
 {
 	struct end_pair pair = pair_on_srq(4);
 
@@ -58,7 +59,7 @@ static void a_qp_receives_from_it_and_keeps_it_in_use(NO_STATE)
 	assert_int_equal(ibv_destroy_srq(pair.far->qp->srq), EBUSY);
 }
 
-static void qps_take_receives_in_the_order_posted(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ), qps_take_receives_in_the_order_posted, ON_RC)
 {
 	struct end_pair first = pair_on_srq(4);
 	struct end_pair second = another_pair(first);
@@ -72,7 +73,7 @@ static void qps_take_receives_in_the_order_posted(NO_STATE)
 		assert_takes(id % 2 ? first : second, id);
 }
 
-static void its_buffers_are_of_its_own_pd(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ), its_buffers_are_of_its_own_pd, ON_RC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 	struct ibv_pd *pd = ibv_alloc_pd(pair.far->context);
@@ -90,7 +91,7 @@ static void its_buffers_are_of_its_own_pd(NO_STATE)
 	expect_async_event(pair.far->context, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
-static void falling_below_the_limit_raises_one_event(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ), falling_below_the_limit_raises_one_event, ON_RC)
 {
 	struct end_pair pair = pair_on_srq(4);
 	struct ibv_srq *srq = pair.far->qp->srq;
@@ -109,7 +110,7 @@ static void falling_below_the_limit_raises_one_event(NO_STATE)
 	assert_no_async_event(pair.far->context);
 }
 
-static void resizing_keeps_what_was_posted(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ | HAS_SRQ_RESIZE), resizing_keeps_what_was_posted, ON_RC)
 {
 	struct end_pair pair = pair_on_srq(4);
 	struct ibv_srq *srq = pair.far->qp->srq;
@@ -135,7 +136,7 @@ static void resizing_keeps_what_was_posted(NO_STATE)
 	assert_int_equal(resize(srq, 2), 0);
 }
 
-static void bad_sizes_are_refused(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ), bad_sizes_are_refused, ON_RC)
 {
 	struct end *end = END();
 	const struct ibv_srq_attr sizes[] = { { 0, 1, 0 },
@@ -149,7 +150,7 @@ static void bad_sizes_are_refused(NO_STATE)
 			EINVAL);
 }
 
-static void a_qp_in_error_reaches_its_last_wqe_and_leaves_the_rest(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ), a_qp_in_error_reaches_its_last_wqe_and_leaves_the_rest, ON_RC)
 {
 	struct end_pair first = pair_on_srq(4);
 	struct end_pair second = another_pair(first);
@@ -163,7 +164,7 @@ static void a_qp_in_error_reaches_its_last_wqe_and_leaves_the_rest(NO_STATE)
 	assert_takes(second, 1);
 }
 
-static void an_unread_event_goes_with_its_srq(NO_STATE)
+CASE_IF(adapter_has(HAS_SRQ), an_unread_event_goes_with_its_srq, ON_RC)
 {
 	struct end_pair pair = pair_on_srq(4);
 	struct ibv_srq *srq = pair.far->qp->srq;
@@ -175,16 +176,3 @@ static void an_unread_event_goes_with_its_srq(NO_STATE)
 	assert_int_equal(ibv_destroy_srq(srq), 0);
 	assert_no_async_event(pair.far->context);
 }
-
-const struct verbs_case srq_cases[] = {
-	CASE(a_qp_receives_from_it_and_keeps_it_in_use, ON_EVERY_TYPE,
-	     .needs = HAS_SRQ | HAS_QUERY_QP),
-	CASE(qps_take_receives_in_the_order_posted, ON_RC, .needs = HAS_SRQ),
-	CASE(its_buffers_are_of_its_own_pd, ON_RC, .needs = HAS_SRQ),
-	CASE(falling_below_the_limit_raises_one_event, ON_RC, .needs = HAS_SRQ),
-	CASE(resizing_keeps_what_was_posted, ON_RC, .needs = HAS_SRQ | HAS_SRQ_RESIZE),
-	CASE(bad_sizes_are_refused, ON_RC, .needs = HAS_SRQ),
-	CASE(a_qp_in_error_reaches_its_last_wqe_and_leaves_the_rest, ON_RC, .needs = HAS_SRQ),
-	CASE(an_unread_event_goes_with_its_srq, ON_RC, .needs = HAS_SRQ),
-	{ 0 },
-};

@@ -11,6 +11,11 @@ static void drain(struct end *end, bool wants_event)
 			 0);
 }
 
+static bool can_hold_sends(void)
+{
+	return adapter_has(HAS_SQD) || default_qp_type == IBV_QPT_RC;
+}
+
 /* Sends that are posted from now on stay in the queue. Without SQD, RC's wait for a receive. */
 static void hold_sends(struct end *end)
 {
@@ -18,7 +23,7 @@ static void hold_sends(struct end *end)
 		drain(end, false);
 }
 
-static void a_query_gives_what_was_set(NO_STATE)
+CASE_IF(adapter_has(HAS_QUERY_QP), a_query_gives_what_was_set, ON_RC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 	struct ibv_qp_attr attr;
@@ -60,7 +65,7 @@ static void a_query_gives_what_was_set(NO_STATE)
 		assert_int_equal(end_step(&changed, state), EINVAL);                               \
 	} while (0)
 
-static void bad_attributes_change_nothing(NO_STATE)
+CASE(bad_attributes_change_nothing, ON_RC)
 {
 	struct end *end = END();
 
@@ -84,14 +89,15 @@ static void bad_attributes_change_nothing(NO_STATE)
 	assert_state_if_known(end, IBV_QPS_RTR);
 }
 
-static void a_wrong_current_state_is_refused(NO_STATE)
+CASE(a_wrong_current_state_is_refused, ON_RC)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS, .cur_qp_state = IBV_QPS_RTS };
 
 	assert_int_equal(ibv_modify_qp(END()->qp, &attr, IBV_QP_STATE | IBV_QP_CUR_STATE), EINVAL);
 }
 
-static void the_first_packet_in_rtr_establishes_communication(NO_STATE)
+CASE_IF(adapter_has(HAS_QP_EVENTS), the_first_packet_in_rtr_establishes_communication,
+	ON_RC | ON_UC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -104,7 +110,7 @@ static void the_first_packet_in_rtr_establishes_communication(NO_STATE)
 	assert_no_async_event(pair.far->context);
 }
 
-static void every_state_after_reset_can_go_to_error(NO_STATE)
+CASE(every_state_after_reset_can_go_to_error, ON_EVERY_TYPE)
 {
 	struct end *end = END();
 
@@ -118,7 +124,7 @@ static void every_state_after_reset_can_go_to_error(NO_STATE)
 	assert_cq_stays_empty(end->recv_cq);
 }
 
-static void a_receive_survives_init_to_init(NO_STATE)
+CASE(a_receive_survives_init_to_init, ON_EVERY_TYPE)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -129,7 +135,7 @@ static void a_receive_survives_init_to_init(NO_STATE)
 	expect_completion(pair.far->recv_cq, 7, IBV_WC_SUCCESS);
 }
 
-static void error_flushes_both_queues_in_order(NO_STATE)
+CASE_IF(can_hold_sends(), error_flushes_both_queues_in_order, ON_EVERY_TYPE)
 {
 	struct end *near = PAIR().near;
 	int sends = 3;
@@ -148,7 +154,7 @@ static void error_flushes_both_queues_in_order(NO_STATE)
 		expect_completion(near->recv_cq, id, IBV_WC_WR_FLUSH_ERR);
 }
 
-static void what_is_posted_in_error_is_refused(NO_STATE)
+CASE_IF(adapter_does(REFUSES_POSTS_IN_ERROR), what_is_posted_in_error_is_refused, ON_RC)
 {
 	struct end *near = PAIR().near;
 
@@ -159,7 +165,7 @@ static void what_is_posted_in_error_is_refused(NO_STATE)
 }
 
 /* A stock provider may ring no doorbell for a receive, so the next send has it flushed. */
-static void what_is_posted_in_error_is_flushed(NO_STATE)
+CASE_IF(!adapter_does(REFUSES_POSTS_IN_ERROR), what_is_posted_in_error_is_flushed, ON_RC)
 {
 	struct end *near = PAIR().near;
 
@@ -172,7 +178,7 @@ static void what_is_posted_in_error_is_flushed(NO_STATE)
 	expect_completion(near->recv_cq, 2, IBV_WC_WR_FLUSH_ERR);
 }
 
-static void reset_drops_everything_and_the_qp_serves_again(NO_STATE)
+CASE_IF(can_hold_sends(), reset_drops_everything_and_the_qp_serves_again, ON_EVERY_TYPE)
 {
 	struct end_pair pair = PAIR();
 
@@ -187,7 +193,7 @@ static void reset_drops_everything_and_the_qp_serves_again(NO_STATE)
 	assert_message_arrives(pair.near, pair.far, 100);
 }
 
-static void sqd_finishes_what_has_begun_and_holds_the_rest(NO_STATE)
+CASE_IF(adapter_has(HAS_SQD | HAS_QUERY_QP), sqd_finishes_what_has_begun_and_holds_the_rest, ON_RC)
 {
 	struct end_pair pair = PAIR();
 
@@ -209,7 +215,7 @@ static void sqd_finishes_what_has_begun_and_holds_the_rest(NO_STATE)
 	expect_completion(pair.near->send_cq, 2, IBV_WC_SUCCESS);
 }
 
-static void an_idle_qp_is_drained_at_once_and_says_so_if_asked(NO_STATE)
+CASE_IF(adapter_has(HAS_SQD), an_idle_qp_is_drained_at_once_and_says_so_if_asked, ON_EVERY_TYPE)
 {
 	struct end_pair pair = PAIR();
 
@@ -219,7 +225,7 @@ static void an_idle_qp_is_drained_at_once_and_says_so_if_asked(NO_STATE)
 	assert_no_async_event(pair.far->context);
 }
 
-static void a_drained_qp_can_be_given_another_path(NO_STATE)
+CASE_IF(adapter_has(HAS_SQD), a_drained_qp_can_be_given_another_path, ON_RC | ON_UC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -232,7 +238,7 @@ static void a_drained_qp_can_be_given_another_path(NO_STATE)
 	assert_message_arrives(pair.near, pair.far, 1);
 }
 
-static void a_send_error_on_an_unreliable_qp_stops_only_its_sends(NO_STATE)
+CASE_IF(adapter_has(HAS_SQD), a_send_error_on_an_unreliable_qp_stops_only_its_sends, ON_UC | ON_UD)
 {
 	struct end_pair pair = PAIR();
 	struct ibv_mr *deregistered = end_register(pair.near, 8, 0);
@@ -253,7 +259,7 @@ static void a_send_error_on_an_unreliable_qp_stops_only_its_sends(NO_STATE)
 	assert_message_arrives(pair.near, pair.far, 8);
 }
 
-static void a_qp_can_be_destroyed_with_work_outstanding(NO_STATE)
+CASE(a_qp_can_be_destroyed_with_work_outstanding, ON_RC)
 {
 	struct end_pair pair = PAIR();
 
@@ -266,27 +272,3 @@ static void a_qp_can_be_destroyed_with_work_outstanding(NO_STATE)
 	assert_int_equal(ibv_dereg_mr(pair.near->mr), 0);
 	assert_int_equal(ibv_dealloc_pd(pair.near->pd), 0);
 }
-
-const struct verbs_case states_cases[] = {
-	CASE(a_query_gives_what_was_set, ON_RC, .needs = HAS_QUERY_QP),
-	CASE(bad_attributes_change_nothing, ON_RC),
-	CASE(a_wrong_current_state_is_refused, ON_RC),
-	CASE(the_first_packet_in_rtr_establishes_communication, ON_RC | ON_UC,
-	     .needs = HAS_QP_EVENTS),
-	CASE(every_state_after_reset_can_go_to_error, ON_EVERY_TYPE),
-	CASE(a_receive_survives_init_to_init, ON_EVERY_TYPE),
-	CASE(error_flushes_both_queues_in_order, ON_RC),
-	CASE(error_flushes_both_queues_in_order, ON_UC | ON_UD, .needs = HAS_SQD),
-	CASE(what_is_posted_in_error_is_refused, ON_RC, .only_if = REFUSES_POSTS_IN_ERROR),
-	CASE(what_is_posted_in_error_is_flushed, ON_RC, .unless = REFUSES_POSTS_IN_ERROR),
-	CASE(reset_drops_everything_and_the_qp_serves_again, ON_RC),
-	CASE(reset_drops_everything_and_the_qp_serves_again, ON_UC | ON_UD, .needs = HAS_SQD),
-	CASE(sqd_finishes_what_has_begun_and_holds_the_rest, ON_RC,
-	     .needs = HAS_SQD | HAS_QUERY_QP),
-	CASE(an_idle_qp_is_drained_at_once_and_says_so_if_asked, ON_EVERY_TYPE, .needs = HAS_SQD),
-	CASE(a_drained_qp_can_be_given_another_path, ON_RC | ON_UC, .needs = HAS_SQD),
-	CASE(a_send_error_on_an_unreliable_qp_stops_only_its_sends, ON_UC | ON_UD,
-	     .needs = HAS_SQD),
-	CASE(a_qp_can_be_destroyed_with_work_outstanding, ON_RC),
-	{ 0 },
-};

@@ -10,7 +10,7 @@ static uint32_t packets_of_message(const struct end *end)
 	return LENGTH / mtu_bytes(end->attr.path_mtu) + 1;
 }
 
-static void any_psn_may_start_a_message(NO_STATE)
+CASE_IF(adapter_has(HAS_QUERY_QP), any_psn_may_start_a_message, ON_UC)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 
@@ -21,7 +21,7 @@ static void any_psn_may_start_a_message(NO_STATE)
 			 wrapped_psn(0xffffff + packets_of_message(pair.near)));
 }
 
-static void a_message_without_a_receive_is_dropped(NO_STATE)
+CASE_IF(adapter_has(HAS_QUERY_QP), a_message_without_a_receive_is_dropped, ON_UC)
 {
 	struct end_pair pair = PAIR();
 
@@ -31,7 +31,8 @@ static void a_message_without_a_receive_is_dropped(NO_STATE)
 	assert_message_arrives(pair.near, pair.far, 100);
 }
 
-static void too_long_a_message_leaves_its_receive_for_the_next(NO_STATE)
+CASE_IF(adapter_does(DROPS_LONG_MESSAGES), too_long_a_message_leaves_its_receive_for_the_next,
+	ON_UC)
 {
 	struct end_pair pair = PAIR();
 
@@ -41,7 +42,7 @@ static void too_long_a_message_leaves_its_receive_for_the_next(NO_STATE)
 	assert_int_equal(expect_completion(pair.far->recv_cq, 7, IBV_WC_SUCCESS).byte_len, 10);
 }
 
-static void too_long_a_message_fails_its_receive(NO_STATE)
+CASE_IF(!adapter_does(DROPS_LONG_MESSAGES), too_long_a_message_fails_its_receive, ON_UC | ON_UD)
 {
 	struct end_pair pair = PAIR();
 
@@ -51,7 +52,7 @@ static void too_long_a_message_fails_its_receive(NO_STATE)
 	expect_completion(pair.far->recv_cq, 7, IBV_WC_LOC_LEN_ERR);
 }
 
-static void a_forbidden_write_is_dropped_and_harms_nothing(NO_STATE)
+CASE(a_forbidden_write_is_dropped_and_harms_nothing, ON_UC)
 {
 	for (int is_allowed = 0; is_allowed <= 1; is_allowed++) {
 		struct end_pair pair = UNCONNECTED_PAIR();
@@ -66,7 +67,7 @@ static void a_forbidden_write_is_dropped_and_harms_nothing(NO_STATE)
 	}
 }
 
-static void a_receive_with_a_bad_key_fails_its_qp(NO_STATE)
+CASE_IF(!adapter_does(SURVIVES_ERRORS), a_receive_with_a_bad_key_fails_its_qp, ON_UC | ON_UD)
 {
 	struct end_pair pair = PAIR();
 
@@ -78,14 +79,3 @@ static void a_receive_with_a_bad_key_fails_its_qp(NO_STATE)
 	expect_completion(pair.far->recv_cq, 2, IBV_WC_WR_FLUSH_ERR);
 	assert_state_if_known(pair.far, IBV_QPS_ERR);
 }
-
-const struct verbs_case uc_cases[] = {
-	CASE(any_psn_may_start_a_message, ON_UC, .needs = HAS_QUERY_QP),
-	CASE(a_message_without_a_receive_is_dropped, ON_UC, .needs = HAS_QUERY_QP),
-	CASE(too_long_a_message_leaves_its_receive_for_the_next, ON_UC,
-	     .only_if = DROPS_LONG_MESSAGES),
-	CASE(too_long_a_message_fails_its_receive, ON_UC | ON_UD, .unless = DROPS_LONG_MESSAGES),
-	CASE(a_forbidden_write_is_dropped_and_harms_nothing, ON_UC),
-	CASE(a_receive_with_a_bad_key_fails_its_qp, ON_UC | ON_UD, .unless = SURVIVES_ERRORS),
-	{ 0 },
-};

@@ -11,7 +11,7 @@ enum {
 };
 
 /* The end is marked by empty messages, of which some must get through. */
-static void a_lost_packet_costs_its_whole_message_and_no_other(NO_STATE)
+CASE(a_lost_packet_costs_its_whole_message_and_no_other, ON_UC)
 {
 	struct end *near = END(.depth = 2 * MESSAGES);
 	struct end *far = END(.depth = 2 * MESSAGES, .adapter = 1);
@@ -42,8 +42,3 @@ static void a_lost_packet_costs_its_whole_message_and_no_other(NO_STATE)
 	}
 	assert_in_range(arrived, MESSAGES / 2, MESSAGES - 1);
 }
-
-const struct verbs_case uc_loss_cases[] = {
-	CASE(a_lost_packet_costs_its_whole_message_and_no_other, ON_UC),
-	{ 0 },
-};

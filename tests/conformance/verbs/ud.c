@@ -9,7 +9,7 @@ static unsigned default_grh_flag(void)
 	return adapter_has(HAS_LIDS) || adapter_does(OMITS_GRH) ? 0 : IBV_WC_GRH;
 }
 
-static void datagrams_of_any_length_arrive_behind_the_place_of_a_grh(NO_STATE)
+CASE(datagrams_of_any_length_arrive_behind_the_place_of_a_grh, ON_UD)
 {
 	struct end_pair pair = PAIR();
 	const uint32_t lengths[] = { 0, 1, 100, mtu_bytes(pair.near->port.active_mtu) };
@@ -24,7 +24,7 @@ static void datagrams_of_any_length_arrive_behind_the_place_of_a_grh(NO_STATE)
 	}
 }
 
-static void the_service_level_and_an_immediate_arrive(NO_STATE)
+CASE(the_service_level_and_an_immediate_arrive, ON_UD)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 	struct ibv_wc wc;
@@ -39,7 +39,7 @@ static void the_service_level_and_an_immediate_arrive(NO_STATE)
 	assert_int_equal(be32toh(wc.imm_data), 0x01020304);
 }
 
-static void a_grh_arrives_and_leads_back_to_the_sender(NO_STATE)
+CASE_IF(!adapter_does(OMITS_GRH), a_grh_arrives_and_leads_back_to_the_sender, ON_UD)
 {
 	struct end_pair pair = UNCONNECTED_PAIR();
 	uint8_t *bytes = pair.far->memory + MEMORY_SIZE / 2;
@@ -65,7 +65,7 @@ static void a_grh_arrives_and_leads_back_to_the_sender(NO_STATE)
 	assert_int_equal(assert_message_arrives(pair.far, pair.near, 5).wc_flags, IBV_WC_GRH);
 }
 
-static void only_the_right_qkey_gets_through(NO_STATE)
+CASE(only_the_right_qkey_gets_through, ON_UD)
 {
 	struct end_pair pair = PAIR();
 
@@ -75,7 +75,8 @@ static void only_the_right_qkey_gets_through(NO_STATE)
 	assert_int_equal(cq_next_success(pair.far->recv_cq).byte_len, GRH_SIZE + 2);
 }
 
-static void a_qkey_with_its_high_bit_set_stands_for_the_qps_own(NO_STATE)
+CASE_IF(!adapter_does(SENDS_EVERY_QKEY_AS_GIVEN),
+	a_qkey_with_its_high_bit_set_stands_for_the_qps_own, ON_UD)
 {
 	struct end_pair pair = PAIR();
 
@@ -84,7 +85,8 @@ static void a_qkey_with_its_high_bit_set_stands_for_the_qps_own(NO_STATE)
 	assert_int_equal(cq_next_success(pair.far->recv_cq).byte_len, GRH_SIZE + 2);
 }
 
-static void too_long_a_datagram_leaves_its_receive_for_the_next(NO_STATE)
+CASE_IF(adapter_does(DROPS_LONG_MESSAGES), too_long_a_datagram_leaves_its_receive_for_the_next,
+	ON_UD)
 {
 	struct end_pair pair = PAIR();
 
@@ -99,7 +101,7 @@ static void too_long_a_datagram_leaves_its_receive_for_the_next(NO_STATE)
 	expect_completion(pair.far->recv_cq, 2, IBV_WC_WR_FLUSH_ERR);
 }
 
-static void a_datagram_for_nobody_completes(NO_STATE)
+CASE(a_datagram_for_nobody_completes, ON_UD)
 {
 	struct end_pair pair = PAIR();
 	struct end *of_another_type = END(.beside = pair.far, .type = reliable_qp_type(traits()));
@@ -117,7 +119,7 @@ static void a_datagram_for_nobody_completes(NO_STATE)
 	assert_message_arrives(pair.near, pair.far, 100);
 }
 
-static void a_queued_datagram_outlives_its_ah(NO_STATE)
+CASE_IF(adapter_has(HAS_SQD), a_queued_datagram_outlives_its_ah, ON_UD)
 {
 	struct end_pair pair = PAIR();
 
@@ -129,7 +131,7 @@ static void a_queued_datagram_outlives_its_ah(NO_STATE)
 	cq_next_success(pair.far->recv_cq);
 }
 
-static void a_burst_larger_than_the_link_waits_and_loses_nothing(NO_STATE)
+CASE(a_burst_larger_than_the_link_waits_and_loses_nothing, ON_UD)
 {
 	enum {
 		BURST = 3000
@@ -149,18 +151,3 @@ static void a_burst_larger_than_the_link_waits_and_loses_nothing(NO_STATE)
 		expect_completion(near->send_cq, i, IBV_WC_SUCCESS);
 	}
 }
-
-const struct verbs_case ud_cases[] = {
-	CASE(datagrams_of_any_length_arrive_behind_the_place_of_a_grh, ON_UD),
-	CASE(the_service_level_and_an_immediate_arrive, ON_UD),
-	CASE(a_grh_arrives_and_leads_back_to_the_sender, ON_UD, .unless = OMITS_GRH),
-	CASE(only_the_right_qkey_gets_through, ON_UD),
-	CASE(a_qkey_with_its_high_bit_set_stands_for_the_qps_own, ON_UD,
-	     .unless = SENDS_EVERY_QKEY_AS_GIVEN),
-	CASE(too_long_a_datagram_leaves_its_receive_for_the_next, ON_UD,
-	     .only_if = DROPS_LONG_MESSAGES),
-	CASE(a_datagram_for_nobody_completes, ON_UD),
-	CASE(a_queued_datagram_outlives_its_ah, ON_UD, .needs = HAS_SQD),
-	CASE(a_burst_larger_than_the_link_waits_and_loses_nothing, ON_UD),
-	{ 0 },
-};

@@ -139,7 +139,7 @@ static void close_before_and_after_opening(void *argument)
 	assert_int_equal(count_descriptors(), FIRST);
 }
 
-static void a_program_that_spares_what_verbs_gave_it_goes_on(NO_STATE)
+TEST_CASE(a_program_that_spares_what_verbs_gave_it_goes_on)
 {
 	with_each_closer(close_before_and_after_opening);
 }
@@ -166,7 +166,7 @@ static void close_everything_in_the_middle(void *argument)
 	assert_int_equal(count_descriptors(), FIRST);
 }
 
-static void queues_outlive_their_descriptor_and_the_adapter_opens_again(NO_STATE)
+TEST_CASE(queues_outlive_their_descriptor_and_the_adapter_opens_again)
 {
 	with_each_closer(close_everything_in_the_middle);
 }
@@ -179,7 +179,7 @@ static void close_and_exec(void *argument)
 	abort();
 }
 
-static void a_child_that_closes_everything_leaves_its_parent_alone(NO_STATE)
+TEST_CASE(a_child_that_closes_everything_leaves_its_parent_alone)
 {
 	struct exchange exchange;
 
@@ -202,13 +202,13 @@ static void close_the_standard_three(void *unused)
 	_exit(!context || fcntl(STDERR_FILENO, F_GETFD) != -1);
 }
 
-static void verbsim_does_not_take_a_closed_standard_error(NO_STATE)
+TEST_CASE(verbsim_does_not_take_a_closed_standard_error)
 {
 	assert_int_equal(child_wait(child_fork(close_the_standard_three, NULL)), 0);
 }
 
 /* Programs count on getting the lowest free number, as in close(0) and then open(). */
-static void the_adapters_thread_takes_no_number_for_a_moment(NO_STATE)
+TEST_CASE(the_adapters_thread_takes_no_number_for_a_moment)
 {
 	struct exchange exchange;
 
@@ -292,7 +292,7 @@ static void close_behind_the_wrappers(void *unused)
 	await_parent();
 }
 
-static void what_cannot_work_gets_one_line(NO_STATE)
+TEST_CASE(what_cannot_work_gets_one_line)
 {
 	assert_is_told(replace_all_and_go_on, "choose a free number");
 	assert_is_told(use_a_closed_context, "spare each context's cmd_fd");
@@ -301,15 +301,6 @@ static void what_cannot_work_gets_one_line(NO_STATE)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {
-		TEST(a_program_that_spares_what_verbs_gave_it_goes_on),
-		TEST(queues_outlive_their_descriptor_and_the_adapter_opens_again),
-		TEST(a_child_that_closes_everything_leaves_its_parent_alone),
-		TEST(verbsim_does_not_take_a_closed_standard_error),
-		TEST(the_adapters_thread_takes_no_number_for_a_moment),
-		TEST(what_cannot_work_gets_one_line),
-	};
-
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ FD_LIMIT, FD_LIMIT });
-	return RUN_SUITE(tests);
+	return run_test_cases(NULL, provider_confirm);
 }

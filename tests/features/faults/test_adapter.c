@@ -18,7 +18,7 @@ static struct ibv_qp *add_qp(const struct end *end)
 	return ibv_create_qp(end->pd, &attr);
 }
 
-static void only_the_nth_call_fails(NO_STATE)
+TEST_CASE(only_the_nth_call_fails)
 {
 	struct rig *rig = rig_new();
 
@@ -30,7 +30,7 @@ static void only_the_nth_call_fails(NO_STATE)
 	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_FAILED_VERBS), 1);
 }
 
-static void control_verbs_fail_and_change_nothing(NO_STATE)
+TEST_CASE(control_verbs_fail_and_change_nothing)
 {
 	struct rig *rig = rig_new();
 	struct end *near = rig->near;
@@ -54,7 +54,7 @@ static void control_verbs_fail_and_change_nothing(NO_STATE)
 	assert_int_equal(ibv_destroy_qp(near->qp), EBUSY);
 }
 
-static void locked_memory_is_counted_in_pages(NO_STATE)
+TEST_CASE(locked_memory_is_counted_in_pages)
 {
 	struct rig *rig = rig_new();
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -69,7 +69,7 @@ static void locked_memory_is_counted_in_pages(NO_STATE)
 	assert_non_null(register_bytes(rig->near, 0, 2 * page));
 }
 
-static void smaller_limits_are_reported_and_kept(NO_STATE)
+TEST_CASE(smaller_limits_are_reported_and_kept)
 {
 	struct rig *rig = rig_new();
 	struct end *near = rig->near;
@@ -120,7 +120,7 @@ static void assert_second_request_ends_with(const char *name, enum ibv_wc_status
 
 #define STATUS(name) #name, IBV_WC_##name
 
-static void a_request_ends_with_each_status_and_its_vendor_code(NO_STATE)
+TEST_CASE(a_request_ends_with_each_status_and_its_vendor_code)
 {
 	static const struct {
 		const char *name;
@@ -146,7 +146,7 @@ static void a_request_ends_with_each_status_and_its_vendor_code(NO_STATE)
 			assert_second_request_ends_with(rows[i].name, rows[i].status);
 }
 
-static void a_datagram_fails_only_as_one_could(NO_STATE)
+TEST_CASE_IF(adapter_has(HAS_UD), a_datagram_fails_only_as_one_could)
 {
 	struct end_pair pair = PAIR(.type = IBV_QPT_UD);
 
@@ -160,7 +160,7 @@ static void a_datagram_fails_only_as_one_could(NO_STATE)
 			 adapter_does(SURVIVES_ERRORS) ? IBV_QPS_RTS : IBV_QPS_SQE);
 }
 
-static void a_fatal_error_breaks_the_context_for_good(NO_STATE)
+TEST_CASE(a_fatal_error_breaks_the_context_for_good)
 {
 	struct rig *rig = rig_new();
 	struct end *far = rig->far;
@@ -181,7 +181,7 @@ static void a_fatal_error_breaks_the_context_for_good(NO_STATE)
 	rig_exchange(rig_new(), 2);
 }
 
-static void a_fault_comes_on_time_to_a_process_without_qps(NO_STATE)
+TEST_CASE(a_fault_comes_on_time_to_a_process_without_qps)
 {
 	struct ibv_context *context = device_open(device_name(NEAR));
 	uint64_t start_ns = clock_now_ns();
@@ -189,20 +189,4 @@ static void a_fault_comes_on_time_to_a_process_without_qps(NO_STATE)
 	inject(NEAR, "fatal,after=30ms,for=1us");
 	expect_async_event(context, IBV_EVENT_DEVICE_FATAL);
 	assert_true(clock_now_ns() - start_ns >= 30 * NS_PER_MS);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(only_the_nth_call_fails),
-		TEST(control_verbs_fail_and_change_nothing),
-		TEST(locked_memory_is_counted_in_pages),
-		TEST(smaller_limits_are_reported_and_kept),
-		TEST(a_request_ends_with_each_status_and_its_vendor_code),
-		TEST_IF(adapter_has(HAS_UD), a_datagram_fails_only_as_one_could),
-		TEST(a_fatal_error_breaks_the_context_for_good),
-		TEST(a_fault_comes_on_time_to_a_process_without_qps),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -9,7 +9,7 @@ static const char *send_opcode(void)
 	return adapter_has(HAS_RC) ? "SEND_ONLY_IMM" : "SEND";
 }
 
-static void lost_packets_are_sent_again(NO_STATE)
+TEST_CASE(lost_packets_are_sent_again)
 {
 	struct rig *rig = rig_new();
 
@@ -21,7 +21,7 @@ static void lost_packets_are_sent_again(NO_STATE)
 	assert_int_equal(rig_count(rig, FAR, COUNTER_FAULT_LOST), 0);
 }
 
-static void doubled_packets_are_delivered_once(NO_STATE)
+TEST_CASE(doubled_packets_are_delivered_once)
 {
 	struct rig *rig = rig_new();
 
@@ -30,7 +30,7 @@ static void doubled_packets_are_delivered_once(NO_STATE)
 	wait_until(rig_count(rig, FAR, COUNTER_RX_DUPLICATES) >= 8);
 }
 
-static void a_reordered_packet_is_overtaken(NO_STATE)
+TEST_CASE(a_reordered_packet_is_overtaken)
 {
 	struct rig *rig = rig_new();
 	uint32_t first = rig->sent;
@@ -58,7 +58,7 @@ static void a_reordered_packet_is_overtaken(NO_STATE)
 	}
 }
 
-static void a_delayed_packet_takes_at_least_that_long(NO_STATE)
+TEST_CASE(a_delayed_packet_takes_at_least_that_long)
 {
 	struct rig *rig = rig_new();
 	uint64_t start_ns;
@@ -69,7 +69,7 @@ static void a_delayed_packet_takes_at_least_that_long(NO_STATE)
 	assert_true(clock_now_ns() - start_ns >= 3 * NS_PER_MS);
 }
 
-static void corrupt_packets_are_counted_drops_at_the_receiver(NO_STATE)
+TEST_CASE(corrupt_packets_are_counted_drops_at_the_receiver)
 {
 	struct rig *rig = rig_new();
 
@@ -80,7 +80,7 @@ static void corrupt_packets_are_counted_drops_at_the_receiver(NO_STATE)
 	assert_true(rig_count(rig, FAR, COUNTER_RX_DROPS) >= 2);
 }
 
-static void exactly_the_nth_packet_is_dropped(NO_STATE)
+TEST_CASE(exactly_the_nth_packet_is_dropped)
 {
 	struct rig *rig = rig_new();
 
@@ -96,7 +96,7 @@ static void exactly_the_nth_packet_is_dropped(NO_STATE)
 	assert_int_not_equal(rig_count(rig, NEAR, COUNTER_RETRANS_PKTS), 0);
 }
 
-static void a_dropped_ack_is_asked_for_again(NO_STATE)
+TEST_CASE(a_dropped_ack_is_asked_for_again)
 {
 	struct rig *rig = rig_new();
 
@@ -106,7 +106,7 @@ static void a_dropped_ack_is_asked_for_again(NO_STATE)
 	assert_int_not_equal(rig_count(rig, FAR, COUNTER_RX_DUPLICATES), 0);
 }
 
-static void a_fault_for_one_peer_leaves_the_others_alone(NO_STATE)
+TEST_CASE(a_fault_for_one_peer_leaves_the_others_alone)
 {
 	struct rig *rig = rig_new();
 
@@ -151,7 +151,7 @@ static void expect_port_event(struct ibv_context *context, enum ibv_event_type t
 		assert_no_async_event(context);
 }
 
-static void a_port_goes_down_and_comes_up(NO_STATE)
+TEST_CASE(a_port_goes_down_and_comes_up)
 {
 	struct rig *rig = rig_new();
 
@@ -166,7 +166,7 @@ static void a_port_goes_down_and_comes_up(NO_STATE)
 	rig_exchange(rig, 4);
 }
 
-static void a_port_that_is_down_hears_nothing(NO_STATE)
+TEST_CASE(a_port_that_is_down_hears_nothing)
 {
 	struct rig *rig = rig_new();
 
@@ -175,7 +175,7 @@ static void a_port_that_is_down_hears_nothing(NO_STATE)
 	assert_int_not_equal(rig_count(rig, FAR, COUNTER_FAULT_CUT_OFF), 0);
 }
 
-static void traffic_survives_a_short_outage_that_its_packets_start(NO_STATE)
+TEST_CASE(traffic_survives_a_short_outage_that_its_packets_start)
 {
 	struct rig *rig = rig_new();
 
@@ -187,7 +187,7 @@ static void traffic_survives_a_short_outage_that_its_packets_start(NO_STATE)
 	assert_no_async_event(rig->near->context);
 }
 
-static void a_partition_is_silent(NO_STATE)
+TEST_CASE(a_partition_is_silent)
 {
 	struct rig *rig = rig_new();
 
@@ -196,24 +196,4 @@ static void a_partition_is_silent(NO_STATE)
 	assert_int_not_equal(rig_count(rig, NEAR, COUNTER_FAULT_CUT_OFF), 0);
 	assert_port_state(NEAR, rig->near->context, false);
 	assert_no_async_event(rig->near->context);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(lost_packets_are_sent_again),
-		TEST(doubled_packets_are_delivered_once),
-		TEST(a_reordered_packet_is_overtaken),
-		TEST(a_delayed_packet_takes_at_least_that_long),
-		TEST(corrupt_packets_are_counted_drops_at_the_receiver),
-		TEST(exactly_the_nth_packet_is_dropped),
-		TEST(a_dropped_ack_is_asked_for_again),
-		TEST(a_fault_for_one_peer_leaves_the_others_alone),
-		TEST(a_port_goes_down_and_comes_up),
-		TEST(a_port_that_is_down_hears_nothing),
-		TEST(traffic_survives_a_short_outage_that_its_packets_start),
-		TEST(a_partition_is_silent),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -188,7 +188,7 @@ static void assert_zero(const uint8_t *bytes, size_t length)
 	assert_memory_equal(bytes, suite_alloc(length), length);
 }
 
-static void early_writes_land_exactly(NO_STATE)
+TEST_CASE(early_writes_land_exactly)
 {
 	static const uint32_t lengths[] = { 1, 7, 8, 9, 127, 128, 129, 1000 };
 	const uint32_t stride = 2051;
@@ -207,7 +207,7 @@ static void early_writes_land_exactly(NO_STATE)
 	}
 }
 
-static void later_requests_follow_on(NO_STATE)
+TEST_CASE(later_requests_follow_on)
 {
 	meet_and_get_grant();
 	/* More than a ring holds, and than one grant allows. */
@@ -227,34 +227,34 @@ static void assert_write_is_refused(uint32_t offset)
 	assert_zero(far_memory(), REGION_BYTES);
 }
 
-static void write_past_the_region_is_refused(NO_STATE)
+TEST_CASE(write_past_the_region_is_refused)
 {
 	meet_and_get_grant();
 	assert_write_is_refused(REGION_BYTES - 7);
 }
 
-static void write_with_another_key_is_refused(NO_STATE)
+TEST_CASE(write_with_another_key_is_refused)
 {
 	meet_and_get_grant();
 	end.peer.rkey++;
 	assert_write_is_refused(0);
 }
 
-static void deregistering_revokes_the_grant(NO_STATE)
+TEST_CASE(deregistering_revokes_the_grant)
 {
 	meet_and_get_grant();
 	have_far_end(DEREGISTER);
 	assert_write_is_refused(0);
 }
 
-static void failing_the_qp_revokes_the_grant(NO_STATE)
+TEST_CASE(failing_the_qp_revokes_the_grant)
 {
 	meet_and_get_grant();
 	have_far_end(FAIL_QP);
 	assert_write_is_refused(0);
 }
 
-static void write_to_a_dead_granter_fails(NO_STATE)
+TEST_CASE(write_to_a_dead_granter_fails)
 {
 	meet_and_get_grant();
 	orders->order = EXIT_AT_ONCE;
@@ -300,12 +300,13 @@ static void deregister_under_a_stopped_writer(uint32_t length)
 	assert_zero(end.memory, REGION_BYTES);
 }
 
-static void stopped_writer_cannot_use_an_old_grant(NO_STATE)
+TEST_CASE(stopped_writer_cannot_use_an_old_grant)
 {
 	deregister_under_a_stopped_writer(8);
 }
 
-static void stopped_sender_cannot_copy_an_old_share(NO_STATE)
+/* A write that must land in order is never shared. */
+TEST_CASE_IF(!kind->keeps_order, stopped_sender_cannot_copy_an_old_share)
 {
 	if (CPU_COUNT(&all_cores) < 2) {
 		puts("skipped: sharing a copy takes two cores");
@@ -320,7 +321,7 @@ static bool catch_far_end_inside_a_write(void)
 	return held_writer_is_held();
 }
 
-static void deregistering_outwaits_a_writer_inside_its_system_call(NO_STATE)
+TEST_CASE(deregistering_outwaits_a_writer_inside_its_system_call)
 {
 	meet();
 	held_writer_arm();
@@ -351,20 +352,6 @@ static bool child_can_read_parent(void)
 int main(int argc, char **argv)
 {
 	kind = qp_kind_find(argv[argc - 1]);
-	const struct CMUnitTest tests[] = {
-		TEST(early_writes_land_exactly),
-		TEST(later_requests_follow_on),
-		TEST(write_past_the_region_is_refused),
-		TEST(write_with_another_key_is_refused),
-		TEST(deregistering_revokes_the_grant),
-		TEST(failing_the_qp_revokes_the_grant),
-		TEST(write_to_a_dead_granter_fails),
-		TEST(stopped_writer_cannot_use_an_old_grant),
-		/* A write that must land in order is never shared. */
-		TEST_IF(!kind->keeps_order, stopped_sender_cannot_copy_an_old_share),
-		TEST(deregistering_outwaits_a_writer_inside_its_system_call),
-	};
-
 	if (!child_can_read_parent()) {
 		puts("skipped: this kernel keeps processes out of each other's memory");
 		return 77;
@@ -373,5 +360,5 @@ int main(int argc, char **argv)
 	orders = mmap(NULL, sizeof(*orders), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	held_writer_init();
-	return RUN_SUITE(tests);
+	return run_test_cases(NULL, provider_confirm);
 }

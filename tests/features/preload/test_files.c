@@ -38,7 +38,7 @@ static uint64_t read_number(int fd)
 	return strtoull(text, NULL, 10);
 }
 
-static void only_the_runs_adapters_are_listed(NO_STATE)
+TEST_CASE(only_the_runs_adapters_are_listed)
 {
 	struct dirent **entries = NULL;
 	int count = scandir("/sys/class/infiniband", &entries, NULL, alphasort);
@@ -53,7 +53,7 @@ static void only_the_runs_adapters_are_listed(NO_STATE)
 	assert_fails(open("/dev/infiniband/umad0", O_RDWR), ENOENT);
 }
 
-static void a_node_is_a_character_device_however_it_is_asked(NO_STATE)
+TEST_CASE(a_node_is_a_character_device_however_it_is_asked)
 {
 	int (*old_stat)(int, const char *, struct stat *) = dlsym(RTLD_DEFAULT, "__xstat");
 	int (*old_fstat)(int, int, struct stat *) = dlsym(RTLD_DEFAULT, "__fxstat");
@@ -79,7 +79,7 @@ static void a_node_is_a_character_device_however_it_is_asked(NO_STATE)
 	close(directory);
 }
 
-static void the_links_to_the_pci_function_resolve(NO_STATE)
+TEST_CASE(the_links_to_the_pci_function_resolve)
 {
 	char *driver = realpath(DEVICE "/device/driver", NULL);
 	char target[PATH_MAX] = "";
@@ -91,7 +91,7 @@ static void the_links_to_the_pci_function_resolve(NO_STATE)
 	assert_string_equal(basename(target), "7e00:00:00.0");
 }
 
-static void a_counter_is_live_by_every_path(NO_STATE)
+TEST_CASE(a_counter_is_live_by_every_path)
 {
 	struct ibv_context *context = device_open("efa_0");
 	int directory = open(DEVICE "/hw_counters", O_RDONLY | O_DIRECTORY);
@@ -114,7 +114,7 @@ static void a_counter_is_live_by_every_path(NO_STATE)
 	close(directory);
 }
 
-static void a_counter_that_is_read_from_its_start_again_is_up_to_date(NO_STATE)
+TEST_CASE(a_counter_that_is_read_from_its_start_again_is_up_to_date)
 {
 	struct ibv_context *context = device_open("efa_0");
 	FILE *stream = fopen(DEVICE "/hw_counters/create_cq_err", "r");
@@ -139,7 +139,7 @@ static void a_counter_that_is_read_from_its_start_again_is_up_to_date(NO_STATE)
 	fclose(stream);
 }
 
-static void shell_tools_see_the_same(NO_STATE)
+TEST_CASE(shell_tools_see_the_same)
 {
 	assert_shell("ls -l /dev/infiniband/uverbs0 2>&1 | grep -q '^c.* 231, *192 '");
 	assert_shell("test -z \"$(ls -lR " DEVICE "/ 2>&1 >/dev/null)\"");
@@ -148,25 +148,10 @@ static void shell_tools_see_the_same(NO_STATE)
 	assert_shell("grep -q ACTIVE < " DEVICE "/ports/1/state");
 }
 
-static void a_users_file_with_one_of_our_names_is_its_own(NO_STATE)
+TEST_CASE(a_users_file_with_one_of_our_names_is_its_own)
 {
 	assert_shell("mkdir hw_counters && echo 7 > hw_counters/tx_pkts && echo 8 > uverbs0");
 	assert_int_equal(read_number(open("hw_counters/tx_pkts", O_RDONLY)), 7);
 	assert_int_equal(read_number(open("uverbs0", O_RDONLY)), 8);
 	assert_shell("test -f uverbs0");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(only_the_runs_adapters_are_listed),
-		TEST(a_node_is_a_character_device_however_it_is_asked),
-		TEST(the_links_to_the_pci_function_resolve),
-		TEST(a_counter_is_live_by_every_path),
-		TEST(a_counter_that_is_read_from_its_start_again_is_up_to_date),
-		TEST(shell_tools_see_the_same),
-		TEST(a_users_file_with_one_of_our_names_is_its_own),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -96,7 +96,7 @@ static struct message ask_for_node(uint32_t index, const char *type)
 	return ask(&request);
 }
 
-static void a_dump_lists_each_adapter_and_ends(NO_STATE)
+TEST_CASE(a_dump_lists_each_adapter_and_ends)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
 	struct message reply = ask(&request);
@@ -108,7 +108,7 @@ static void a_dump_lists_each_adapter_and_ends(NO_STATE)
 	assert_false(becomes_readable(fd, 0));
 }
 
-static void an_adapter_names_its_node_and_driver(NO_STATE)
+TEST_CASE(an_adapter_names_its_node_and_driver)
 {
 	struct message reply = ask_for_node(1, "uverbs");
 	const uint64_t number = makedev(231, 193);
@@ -120,7 +120,7 @@ static void an_adapter_names_its_node_and_driver(NO_STATE)
 			    sizeof(driver));
 }
 
-static void an_adapters_one_port_is_active(NO_STATE)
+TEST_CASE(an_adapters_one_port_is_active)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_PORT_GET, 0);
 	const uint32_t one = 1;
@@ -135,7 +135,7 @@ static void an_adapters_one_port_is_active(NO_STATE)
 			 IBV_PORT_ACTIVE);
 }
 
-static void refusals_and_acknowledgements_come_as_messages(NO_STATE)
+TEST_CASE(refusals_and_acknowledgements_come_as_messages)
 {
 	struct message unmodelled = request_for(RDMA_NLDEV_CMD_RES_QP_GET, 0);
 	struct message acknowledged = request_for(RDMA_NLDEV_CMD_SYS_GET, NLM_F_ACK);
@@ -147,7 +147,7 @@ static void refusals_and_acknowledgements_come_as_messages(NO_STATE)
 	assert_int_equal(error_of(next_reply()), 0);
 }
 
-static void lengths_that_overrun_the_message_are_not_believed(NO_STATE)
+TEST_CASE(lengths_that_overrun_the_message_are_not_believed)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_GET, 0);
 	struct nlattr *attr = (void *)request.payload;
@@ -160,12 +160,12 @@ static void lengths_that_overrun_the_message_are_not_believed(NO_STATE)
 	assert_int_equal(error_of(ask(&request)), EINVAL);
 }
 
-static void a_message_without_its_list_of_parts_is_a_fault(NO_STATE)
+TEST_CASE(a_message_without_its_list_of_parts_is_a_fault)
 {
 	assert_fails(sendmsg(fd, &(struct msghdr){ .msg_iovlen = 2 }, 0), EFAULT);
 }
 
-static void a_client_that_never_reads_is_not_blocked(NO_STATE)
+TEST_CASE(a_client_that_never_reads_is_not_blocked)
 {
 	struct message request = request_for(RDMA_NLDEV_CMD_SYS_GET, 0);
 	int descriptors = count_descriptors();
@@ -187,15 +187,5 @@ static int open_socket(NO_STATE)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {
-		TEST(a_dump_lists_each_adapter_and_ends),
-		TEST(an_adapter_names_its_node_and_driver),
-		TEST(an_adapters_one_port_is_active),
-		TEST(refusals_and_acknowledgements_come_as_messages),
-		TEST(lengths_that_overrun_the_message_are_not_believed),
-		TEST(a_message_without_its_list_of_parts_is_a_fault),
-		TEST(a_client_that_never_reads_is_not_blocked),
-	};
-
-	return cmocka_run_group_tests(tests, open_socket, NULL);
+	return run_test_cases(NULL, open_socket);
 }

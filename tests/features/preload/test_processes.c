@@ -24,12 +24,12 @@ static void use_and_release(struct ibv_context *context)
 	assert_int_equal(ibv_dealloc_pd(pd), 0);
 }
 
-static void fork_needs_no_preparation(NO_STATE)
+TEST_CASE(fork_needs_no_preparation)
 {
 	assert_int_equal(ibv_is_fork_initialized(), IBV_FORK_UNNEEDED);
 }
 
-static void the_last_close_leaves_no_descriptor_thread_or_ring(void **state)
+TEST_CASE(the_last_close_leaves_no_descriptor_thread_or_ring)
 {
 	int descriptors = count_descriptors();
 
@@ -52,7 +52,7 @@ static void fail_on_the_parents_and_open_another(void *inherited)
 	_exit(0);
 }
 
-static void a_child_opens_the_adapter_for_itself(NO_STATE)
+TEST_CASE(a_child_opens_the_adapter_for_itself)
 {
 	struct ibv_context *context = device_open("efa_0");
 	struct ibv_cq *cq = ibv_create_cq(context, 16, NULL, NULL, 0);
@@ -67,7 +67,7 @@ static void a_child_opens_the_adapter_for_itself(NO_STATE)
 	use_and_release(context);
 }
 
-static void a_spawned_program_inherits_none_of_the_adapters_descriptors(NO_STATE)
+TEST_CASE(a_spawned_program_inherits_none_of_the_adapters_descriptors)
 {
 	struct ibv_context *context = device_open("efa_0");
 	char *const arguments[] = {
@@ -84,16 +84,4 @@ static void a_spawned_program_inherits_none_of_the_adapters_descriptors(NO_STATE
 	assert_int_equal(waitpid(pid, &status, 0), pid);
 	assert_int_equal(status, 0);
 	use_and_release(context);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(fork_needs_no_preparation),
-		TEST(the_last_close_leaves_no_descriptor_thread_or_ring),
-		TEST(a_child_opens_the_adapter_for_itself),
-		TEST(a_spawned_program_inherits_none_of_the_adapters_descriptors),
-	};
-
-	return RUN_SUITE(tests);
 }

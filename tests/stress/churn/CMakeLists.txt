@@ -6,7 +6,8 @@ endif()
 
 verbsim_client(churn_member board.c cm.c member.c ping_pong.c session.c steps.c)
 target_include_directories(churn_member PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(churn_member PRIVATE traffic_rounds test_traits ${SYSTEM_RDMACM_LIBRARY} Threads::Threads)
+target_link_libraries(churn_member PRIVATE traffic_rounds test_traits
+	${SYSTEM_RDMACM_LIBRARY} Threads::Threads)
 
 add_executable(churn_supervisor board.c usage.c supervisor.c runs.c)
 target_include_directories(churn_supervisor PRIVATE ${PROJECT_SOURCE_DIR}/tools)

@@ -10,14 +10,15 @@ target_include_directories(lifecycle_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/test
 target_link_libraries(lifecycle_scenarios PUBLIC vs_pair test_traits ${SYSTEM_RDMACM_LIBRARY})
 
 add_library(failure_points SHARED interposers.c points.c)
-target_include_directories(failure_points PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(failure_points PRIVATE
+	${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(failure_points PRIVATE -U_FORTIFY_SOURCE -fno-builtin)
 target_link_libraries(failure_points PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 verbsim_client(sweep sweep.c ${PROJECT_SOURCE_DIR}/tests/support/process_usage.c)
 target_link_libraries(sweep PRIVATE lifecycle_scenarios failure_points cmocka ${CMAKE_DL_LIBS})
 target_link_options(sweep PRIVATE LINKER:-rpath,${CMAKE_CURRENT_BINARY_DIR})
-add_dependencies(sweep verbsim verbsim_preload verbsim_mana verbsim_hfi1)
+add_dependencies(sweep verbsim verbsim_preload ${provider_targets})
 
 # Each site's first call. tests/stress/soak/jobs/failures has the other calls and combinations.
 function(sweep_test model scenario link)

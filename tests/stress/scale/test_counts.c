@@ -64,7 +64,7 @@ static int destroy_pd(void *object)
 	return ibv_dealloc_pd(object);
 }
 
-static void protection_domains(NO_STATE)
+TEST_CASE(protection_domains)
 {
 	open_context();
 	fill(limits.max_pd, make_pd, destroy_pd);
@@ -82,7 +82,7 @@ static int destroy_mr(void *object)
 	return ibv_dereg_mr(object);
 }
 
-static void memory_regions(NO_STATE)
+TEST_CASE(memory_regions)
 {
 	open_with_pd();
 	fill(limits.max_mr, make_mr, destroy_mr);
@@ -100,7 +100,7 @@ static int destroy_cq(void *object)
 }
 
 /* hfi1 allows twice as many as Linux lets a process have mappings. */
-static void completion_queues(NO_STATE)
+TEST_CASE(completion_queues)
 {
 	open_context();
 	fill(limits.max_cq, make_cq, destroy_cq);
@@ -122,7 +122,7 @@ static int destroy_qp(void *object)
 	return ibv_destroy_qp(object);
 }
 
-static void queue_pairs(NO_STATE)
+TEST_CASE(queue_pairs)
 {
 	open_with_cq();
 	fill(limits.max_qp, make_qp, destroy_qp);
@@ -147,7 +147,7 @@ static int destroy_ah(void *object)
 	return ibv_destroy_ah(object);
 }
 
-static void address_handles(NO_STATE)
+TEST_CASE(address_handles)
 {
 	open_with_pd();
 	/* MANA reports no limit, and has no QP that could use one. */
@@ -168,7 +168,7 @@ static int destroy_srq(void *object)
 	return ibv_destroy_srq(object);
 }
 
-static void shared_receive_queues(NO_STATE)
+TEST_CASE(shared_receive_queues)
 {
 	open_with_pd();
 	if (limits.max_srq)
@@ -205,7 +205,7 @@ static void change_all_groups(int (*verb)(struct ibv_qp *, const union ibv_gid *
 		assert_int_equal(change_group(verb, qp, group), 0);
 }
 
-static void multicast_groups(NO_STATE)
+TEST_CASE_IF(adapter_has(HAS_MULTICAST), multicast_groups)
 {
 	struct ibv_qp *qp;
 
@@ -218,19 +218,4 @@ static void multicast_groups(NO_STATE)
 	assert_int_equal(change_group(ibv_attach_mcast, make_datagram_qp(), 0), ENOMEM);
 	change_all_groups(ibv_detach_mcast, qp);
 	assert_int_equal(ibv_destroy_qp(qp), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(protection_domains),
-		TEST(memory_regions),
-		TEST(completion_queues),
-		TEST(queue_pairs),
-		TEST(address_handles),
-		TEST(shared_receive_queues),
-		TEST_IF(adapter_has(HAS_MULTICAST), multicast_groups),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -135,7 +135,7 @@ static void assert_all_received(struct loop *loop)
 }
 
 /* Sends stay in their queue until there are receives. */
-static void send_queue(NO_STATE)
+TEST_CASE(send_queue)
 {
 	struct loop loop = loop_open();
 	struct ibv_qp_cap cap = loop.deepest;
@@ -160,7 +160,7 @@ static void fill_and_drain_receives(struct loop *loop)
 	assert_all_received(loop);
 }
 
-static void receive_queue(NO_STATE)
+TEST_CASE(receive_queue)
 {
 	struct loop loop = loop_open();
 	struct ibv_qp_cap cap = loop.deepest;
@@ -173,7 +173,7 @@ static void receive_queue(NO_STATE)
 	assert_refused(make_qp(&loop, cap), EINVAL);
 }
 
-static void completion_queue(NO_STATE)
+TEST_CASE(completion_queue)
 {
 	struct loop loop = loop_open();
 
@@ -191,7 +191,7 @@ static void completion_queue(NO_STATE)
 		assert_refused(make_cq(&loop, loop.count + 1), EINVAL);
 }
 
-static void shared_receive_queue(NO_STATE)
+TEST_CASE_IF(adapter_has(HAS_SRQ), shared_receive_queue)
 {
 	struct loop loop = loop_open();
 	struct ibv_srq_init_attr shared = { .attr = { loop.limits.max_srq_wr, 1, 0 } };
@@ -207,16 +207,4 @@ static void shared_receive_queue(NO_STATE)
 
 	shared.attr.max_wr++;
 	assert_refused(ibv_create_srq(loop.end->pd, &shared), EINVAL);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(send_queue),
-		TEST(receive_queue),
-		TEST(completion_queue),
-		TEST_IF(adapter_has(HAS_SRQ), shared_receive_queue),
-	};
-
-	return RUN_SUITE(tests);
 }

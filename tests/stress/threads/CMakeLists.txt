@@ -18,7 +18,8 @@ target_link_libraries(concurrent_verbs PRIVATE lifecycle_scenarios)
 if(VERBSIM_SANITIZE STREQUAL thread)
 	target_link_libraries(concurrent_verbs PRIVATE one_view ${CMAKE_DL_LIBS})
 endif()
-add_dependencies(thread_tests concurrent_verbs verbsim verbsim_preload verbsim_names verbsim_mana verbsim_hfi1)
+add_dependencies(thread_tests concurrent_verbs verbsim verbsim_preload verbsim_names
+	${provider_targets})
 
 # concurrent_verbs_test(MODEL LINK [--check])
 function(concurrent_verbs_test model link)

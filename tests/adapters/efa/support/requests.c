@@ -14,16 +14,6 @@ int legacy_post(struct end *end, enum ibv_wr_opcode opcode, unsigned flags)
 	return err;
 }
 
-size_t one_sided_opcode_count(void)
-{
-	return provider_since(RELEASE_WRITE) ? 2 : 1;
-}
-
-enum ibv_wr_opcode last_one_sided_opcode(void)
-{
-	return rdma_opcodes[one_sided_opcode_count() - 1];
-}
-
 void assert_failure(struct ibv_wc wc, enum ibv_wc_status status, uint32_t vendor_err)
 {
 	/* Until these releases, libefa reported the status as a general error. */

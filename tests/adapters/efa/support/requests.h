@@ -6,9 +6,16 @@
 static const enum ibv_wr_opcode rdma_opcodes[] = { IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE,
 						   IBV_WR_RDMA_WRITE_WITH_IMM };
 
-/* How many of those take no receive, and are known to this provider; and the last such. */
-size_t one_sided_opcode_count(void);
-enum ibv_wr_opcode last_one_sided_opcode(void);
+/* How many of those take no receive, and are known to this provider. */
+static inline size_t one_sided_opcode_count(void)
+{
+	return provider_since(RELEASE_WRITE) ? 2 : 1;
+}
+
+static inline enum ibv_wr_opcode last_one_sided_opcode(void)
+{
+	return rdma_opcodes[one_sided_opcode_count() - 1];
+}
 
 /* Posts 8 bytes by ibv_post_send(), and returns what that does. */
 int legacy_post(struct end *end, enum ibv_wr_opcode opcode, unsigned flags);

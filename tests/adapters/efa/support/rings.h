@@ -14,7 +14,7 @@ struct rings {
 	struct efadv_cq_attr recv_cq;
 };
 
-/* Registers the test only on a provider that reveals its rings. */
+/* Needs a provider that reveals them. */
 struct rings rings_of(struct ibv_qp *qp);
 
 /* Puts private memory in their place, so that the device neither sees nor writes anything. */

@@ -90,4 +90,4 @@ struct ibv_wc rig_expect_completion(struct rig *rig, uint64_t wr_id, enum ibv_wc
 void expect_nothing(struct rig *rig);
 
 /* For a case in which the stock libmana misbehaves, in the way that is given. */
-#define BUILTIN_TEST(function, stock_behaviour) TEST_SINCE(function, UINT_MAX)
+#define BUILTIN_CASE(name, stock_behaviour) TEST_CASE_SINCE(UINT_MAX, name)

@@ -9,7 +9,7 @@ static void rig_expect_failure(struct rig *rig, uint64_t wr_id, enum ibv_wc_stat
 	assert_int_equal(rig_expect_completion(rig, wr_id, status).vendor_err, vendor_error);
 }
 
-static void an_error_fails_one_send_and_flushes_the_rest(NO_STATE)
+TEST_CASE(an_error_fails_one_send_and_flushes_the_rest)
 {
 	struct rig *rig = RIG();
 
@@ -22,7 +22,7 @@ static void an_error_fails_one_send_and_flushes_the_rest(NO_STATE)
 	expect_nothing(rig);
 }
 
-static void an_error_first_retires_what_ends_before_its_psn(NO_STATE)
+TEST_CASE(an_error_first_retires_what_ends_before_its_psn)
 {
 	struct rig *rig = RIG();
 	struct ibv_send_wr *unsignaled = request(rig, IBV_WR_SEND, 1, 100);
@@ -36,7 +36,7 @@ static void an_error_first_retires_what_ends_before_its_psn(NO_STATE)
 	rig_expect_failure(rig, unsignaled->wr_id, IBV_WC_RETRY_EXC_ERR, 0x1c6);
 }
 
-static void each_side_is_flushed_by_its_own_error(NO_STATE)
+TEST_CASE(each_side_is_flushed_by_its_own_error)
 {
 	struct rig *rig = RIG();
 
@@ -56,7 +56,7 @@ static void each_side_is_flushed_by_its_own_error(NO_STATE)
 	rig_expect_failure(rig, 2, IBV_WC_WR_FLUSH_ERR, 0xfff);
 }
 
-static void moving_to_err_flushes_nothing_by_itself(NO_STATE)
+TEST_CASE(moving_to_err_flushes_nothing_by_itself)
 {
 	struct rig *rig = RIG();
 
@@ -66,7 +66,7 @@ static void moving_to_err_flushes_nothing_by_itself(NO_STATE)
 	expect_nothing(rig);
 }
 
-static void an_error_for_an_empty_side_is_lost(NO_STATE)
+TEST_CASE(an_error_for_an_empty_side_is_lost)
 {
 	struct rig *rig = RIG();
 
@@ -75,7 +75,7 @@ static void an_error_for_an_empty_side_is_lost(NO_STATE)
 	assert_int_equal(rig->qp->state, IBV_QPS_RTS);
 }
 
-static void a_second_error_for_a_side_is_dropped(NO_STATE)
+BUILTIN_CASE(a_second_error_for_a_side_is_dropped, "corrupts its flush list, and hangs")
 {
 	struct rig *rig = RIG();
 
@@ -98,7 +98,7 @@ static struct rig *rig_in_mid_flush(void)
 	return rig;
 }
 
-static void destroying_a_qp_ends_its_flush(NO_STATE)
+TEST_CASE(destroying_a_qp_ends_its_flush)
 {
 	struct rig *rig = rig_in_mid_flush();
 
@@ -107,7 +107,7 @@ static void destroying_a_qp_ends_its_flush(NO_STATE)
 	expect_nothing(rig);
 }
 
-static void resetting_a_qp_ends_its_flush(NO_STATE)
+BUILTIN_CASE(resetting_a_qp_ends_its_flush, "flushes the new connection's requests")
 {
 	struct rig *rig = rig_in_mid_flush();
 
@@ -135,7 +135,7 @@ static void read_event(struct rig *rig, enum ibv_event_type type)
 	close(ends[1]);
 }
 
-static void reading_a_fatal_event_moves_the_qp_to_err(NO_STATE)
+TEST_CASE(reading_a_fatal_event_moves_the_qp_to_err)
 {
 	struct rig *rig = RIG();
 
@@ -146,23 +146,4 @@ static void reading_a_fatal_event_moves_the_qp_to_err(NO_STATE)
 	assert_int_equal(rig->qp->state, IBV_QPS_ERR);
 	assert_int_equal(stand_in.modifies, 1);
 	expect_nothing(rig);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(an_error_fails_one_send_and_flushes_the_rest),
-		TEST(an_error_first_retires_what_ends_before_its_psn),
-		TEST(each_side_is_flushed_by_its_own_error),
-		TEST(moving_to_err_flushes_nothing_by_itself),
-		TEST(an_error_for_an_empty_side_is_lost),
-		BUILTIN_TEST(a_second_error_for_a_side_is_dropped,
-			     "corrupts its flush list, and hangs"),
-		TEST(destroying_a_qp_ends_its_flush),
-		BUILTIN_TEST(resetting_a_qp_ends_its_flush,
-			     "flushes the new connection's requests"),
-		TEST(reading_a_fatal_event_moves_the_qp_to_err),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -7,7 +7,7 @@
 
 static const struct ibv_qp_cap small = { .max_send_wr = 1, .max_recv_wr = 1 };
 
-static void a_cq_fills_a_power_of_two_of_pages(NO_STATE)
+TEST_CASE(a_cq_fills_a_power_of_two_of_pages)
 {
 	static const int asked[] = { 0, 1, 64, 65, 1000 };
 	static const int made[] = { 64, 64, 64, 128, 1024 };
@@ -36,7 +36,7 @@ static void assert_sizes(struct rig *rig, struct ibv_qp_cap cap, const uint32_t 
 	assert_int_equal(ibv_destroy_qp(qp), 0);
 }
 
-static void each_queue_has_a_page_even_if_empty(NO_STATE)
+TEST_CASE(each_queue_has_a_page_even_if_empty)
 {
 	struct rig *rig = RIG();
 
@@ -45,7 +45,7 @@ static void each_queue_has_a_page_even_if_empty(NO_STATE)
 		     (uint32_t[]){ 16400, 4096, 4096, 8192 });
 }
 
-static void a_queue_beyond_the_abi_is_refused(NO_STATE)
+BUILTIN_CASE(a_queue_beyond_the_abi_is_refused, "lets the size wrap")
 {
 	struct rig *rig = RIG();
 
@@ -56,7 +56,7 @@ static void a_queue_beyond_the_abi_is_refused(NO_STATE)
 	assert_refused(ibv_create_cq(rig->context, -1, NULL, NULL, 0), EINVAL);
 }
 
-static void a_new_qp_has_a_rollback_block_and_its_receive_id_as_number(NO_STATE)
+TEST_CASE(a_new_qp_has_a_rollback_block_and_its_receive_id_as_number)
 {
 	struct rig *rig = RIG();
 
@@ -64,7 +64,7 @@ static void a_new_qp_has_a_rollback_block_and_its_receive_id_as_number(NO_STATE)
 	assert_int_equal(rig->qp->qp_num, 0x100);
 }
 
-static void a_second_qp_with_the_same_ids_is_undone(NO_STATE)
+TEST_CASE(a_second_qp_with_the_same_ids_is_undone)
 {
 	struct rig *rig = RIG();
 	int objects = stand_in.live_objects;
@@ -80,7 +80,7 @@ static void a_second_qp_with_the_same_ids_is_undone(NO_STATE)
 	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
-static void qps_are_found_all_over_the_id_space(NO_STATE)
+TEST_CASE(qps_are_found_all_over_the_id_space)
 {
 	static const uint32_t qpns[] = { 0x4, 0xffc, 0x1000, 0x1100, 0x800100, 0xfffefc };
 	struct ibv_qp *qps[ARRAY_SIZE(qpns)];
@@ -101,7 +101,7 @@ static void qps_are_found_all_over_the_id_space(NO_STATE)
 	}
 }
 
-static void what_the_kernel_refuses_changes_nothing(NO_STATE)
+TEST_CASE(what_the_kernel_refuses_changes_nothing)
 {
 	struct rig *rig = RIG();
 
@@ -118,7 +118,8 @@ static void what_the_kernel_refuses_changes_nothing(NO_STATE)
 	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
-static void a_qp_or_cq_that_cannot_be_destroyed_goes_on_working(NO_STATE)
+BUILTIN_CASE(a_qp_or_cq_that_cannot_be_destroyed_goes_on_working,
+	     "forgets the QP before it asks the kernel")
 {
 	struct rig *rig = RIG();
 
@@ -141,7 +142,7 @@ static struct ibv_qp_init_attr_ex qp_attr(const struct rig *rig, enum ibv_qp_typ
 					     .pd = rig->pd };
 }
 
-static void only_plain_rc_qps_are_made(NO_STATE)
+TEST_CASE(only_plain_rc_qps_are_made)
 {
 	static const enum ibv_qp_type others[] = { IBV_QPT_UD, IBV_QPT_XRC_SEND, IBV_QPT_DRIVER };
 	struct rig *rig = RIG();
@@ -164,7 +165,7 @@ static void only_plain_rc_qps_are_made(NO_STATE)
 	assert_refused(ibv_create_qp_ex(rig->context, &attr), EOPNOTSUPP);
 }
 
-static void the_verbs_that_mana_lacks_are_refused(NO_STATE)
+TEST_CASE(the_verbs_that_mana_lacks_are_refused)
 {
 	struct rig *rig = RIG();
 	struct ibv_cq_init_attr_ex cq_attr = { .cqe = 1 };
@@ -185,7 +186,7 @@ static void the_verbs_that_mana_lacks_are_refused(NO_STATE)
 	assert_int_equal(ibv_attach_mcast(rig->qp, &group, 0), EOPNOTSUPP);
 }
 
-static void the_ethernet_functions_queues_are_refused(NO_STATE)
+BUILTIN_CASE(the_ethernet_functions_queues_are_refused, "makes them")
 {
 	struct rig *rig = RIG();
 	struct ibv_qp_init_attr_ex attr = qp_attr(rig, IBV_QPT_RAW_PACKET);
@@ -200,7 +201,7 @@ static void the_ethernet_functions_queues_are_refused(NO_STATE)
 	assert_int_equal(manadv_init_obj(&objects, MANADV_OBJ_RWQ), EOPNOTSUPP);
 }
 
-static void a_parent_domain_stands_for_its_pd(NO_STATE)
+TEST_CASE(a_parent_domain_stands_for_its_pd)
 {
 	struct rig *rig = RIG();
 	struct ibv_parent_domain_init_attr attr = {
@@ -225,7 +226,7 @@ static struct manadv_cq describe(struct ibv_cq *cq)
 	return description;
 }
 
-static void manadv_describes_a_cq(NO_STATE)
+TEST_CASE(manadv_describes_a_cq)
 {
 	struct rig *rig = RIG();
 	struct manadv_cq description = describe(rig->send_cq->cq);
@@ -237,7 +238,7 @@ static void manadv_describes_a_cq(NO_STATE)
 	assert_int_equal(manadv_init_obj(&(struct manadv_obj){ 0 }, 0x10), EINVAL);
 }
 
-static void manadv_makes_pds_without_numbers(NO_STATE)
+TEST_CASE(manadv_makes_pds_without_numbers)
 {
 	struct ibv_context *context = device_open("mana_0");
 	struct manadv_pd description = { .pdn = 1 };
@@ -274,7 +275,7 @@ static void take_back(void *memory, void *data)
 	allocation->memory = NULL;
 }
 
-static void allocators_make_ethernet_cqs(NO_STATE)
+TEST_CASE(allocators_make_ethernet_cqs)
 {
 	struct rig *rig = RIG();
 	struct allocation allocation = { 0 };
@@ -301,34 +302,9 @@ static void allocators_make_ethernet_cqs(NO_STATE)
 	assert_refused(ibv_create_cq(rig->context, 100, NULL, NULL, 0), ENOMEM);
 }
 
-static void manadv_refuses_another_adapter(NO_STATE)
+BUILTIN_CASE(manadv_refuses_another_adapter, "takes any context for its own")
 {
 	struct manadv_ctx_allocators allocators = { 0 };
 
 	assert_int_equal(manadv_set_context_attr(device_open("efa_0"), 0, &allocators), EOPNOTSUPP);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_cq_fills_a_power_of_two_of_pages),
-		TEST(each_queue_has_a_page_even_if_empty),
-		BUILTIN_TEST(a_queue_beyond_the_abi_is_refused, "lets the size wrap"),
-		TEST(a_new_qp_has_a_rollback_block_and_its_receive_id_as_number),
-		TEST(a_second_qp_with_the_same_ids_is_undone),
-		TEST(qps_are_found_all_over_the_id_space),
-		TEST(what_the_kernel_refuses_changes_nothing),
-		BUILTIN_TEST(a_qp_or_cq_that_cannot_be_destroyed_goes_on_working,
-			     "forgets the QP before it asks the kernel"),
-		TEST(only_plain_rc_qps_are_made),
-		TEST(the_verbs_that_mana_lacks_are_refused),
-		BUILTIN_TEST(the_ethernet_functions_queues_are_refused, "makes them"),
-		TEST(a_parent_domain_stands_for_its_pd),
-		TEST(manadv_describes_a_cq),
-		TEST(manadv_makes_pds_without_numbers),
-		TEST(allocators_make_ethernet_cqs),
-		BUILTIN_TEST(manadv_refuses_another_adapter, "takes any context for its own"),
-	};
-
-	return RUN_SUITE(tests);
 }

@@ -5,7 +5,7 @@
 #include "support/bytes.h"
 #include "support/waiting.h"
 
-static void an_ack_retires_a_send_and_arms_the_next_psn(NO_STATE)
+TEST_CASE(an_ack_retires_a_send_and_arms_the_next_psn)
 {
 	struct rig *rig = RIG();
 	struct ibv_wc wc;
@@ -19,7 +19,7 @@ static void an_ack_retires_a_send_and_arms_the_next_psn(NO_STATE)
 	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN), 0x0000001101000101);
 }
 
-static void a_request_waits_for_its_last_psn(NO_STATE)
+TEST_CASE(a_request_waits_for_its_last_psn)
 {
 	struct rig *rig = RIG();
 
@@ -40,7 +40,7 @@ static void post_unsignaled(struct rig *rig)
 	assert_int_equal(post(rig, wr), 0);
 }
 
-static void one_ack_serves_several_polls(NO_STATE)
+TEST_CASE(one_ack_serves_several_polls)
 {
 	struct rig *rig = RIG();
 
@@ -57,7 +57,7 @@ static void one_ack_serves_several_polls(NO_STATE)
 	expect_nothing(rig);
 }
 
-static void a_qp_may_signal_all(NO_STATE)
+TEST_CASE(a_qp_may_signal_all)
 {
 	struct rig *rig = RIG(.signals_all = true);
 
@@ -66,7 +66,7 @@ static void a_qp_may_signal_all(NO_STATE)
 	rig_expect_completion(rig, 1, IBV_WC_SUCCESS);
 }
 
-static void psns_wrap_at_24_bits(NO_STATE)
+TEST_CASE(psns_wrap_at_24_bits)
 {
 	struct rig *rig = RIG(.psn = 0xfffffe);
 
@@ -78,7 +78,7 @@ static void psns_wrap_at_24_bits(NO_STATE)
 	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN) >> 32, 2);
 }
 
-static void a_nak_neither_completes_nor_arms(NO_STATE)
+TEST_CASE(a_nak_neither_completes_nor_arms)
 {
 	struct rig *rig = RIG();
 
@@ -92,7 +92,7 @@ static void a_nak_neither_completes_nor_arms(NO_STATE)
 	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_PSN), 0);
 }
 
-static void a_repeated_ack_completes_nothing_twice(NO_STATE)
+TEST_CASE(a_repeated_ack_completes_nothing_twice)
 {
 	struct rig *rig = RIG();
 
@@ -105,7 +105,7 @@ static void a_repeated_ack_completes_nothing_twice(NO_STATE)
 	expect_nothing(rig);
 }
 
-static void an_ack_for_a_psn_never_posted_is_dropped(NO_STATE)
+BUILTIN_CASE(an_ack_for_a_psn_never_posted_is_dropped, "never returns from this poll")
 {
 	struct rig *rig = RIG();
 
@@ -127,7 +127,7 @@ static void expect_immediate(struct rig *rig, uint64_t wr_id, enum ibv_wc_opcode
 	assert_hex((const uint8_t *)&wc.imm_data, "11 22 33 44");
 }
 
-static void receives_complete_only_in_order(NO_STATE)
+TEST_CASE(receives_complete_only_in_order)
 {
 	struct rig *rig = RIG();
 
@@ -140,7 +140,7 @@ static void receives_complete_only_in_order(NO_STATE)
 	expect_immediate(rig, 2, IBV_WC_RECV_RDMA_WITH_IMM, 2500);
 }
 
-static void arming_again_names_the_next_entry_once_it_is_written(NO_STATE)
+TEST_CASE(arming_again_names_the_next_entry_once_it_is_written)
 {
 	struct rig *rig = RIG();
 
@@ -154,7 +154,7 @@ static void arming_again_names_the_next_entry_once_it_is_written(NO_STATE)
 	assert_int_equal(ibv_req_notify_cq(rig->send_cq->cq, true), -EOPNOTSUPP);
 }
 
-static void polling_reports_its_place_every_four_laps(NO_STATE)
+TEST_CASE(polling_reports_its_place_every_four_laps)
 {
 	struct rig *rig = RIG();
 
@@ -166,7 +166,7 @@ static void polling_reports_its_place_every_four_laps(NO_STATE)
 	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_CQ), 0x0000013e00000007);
 }
 
-static void an_overflow_fails_the_poll(NO_STATE)
+TEST_CASE(an_overflow_fails_the_poll)
 {
 	struct rig *rig = RIG();
 	struct ibv_wc wc;
@@ -176,7 +176,7 @@ static void an_overflow_fails_the_poll(NO_STATE)
 	assert_int_equal(ibv_poll_cq(rig->recv_cq->cq, 1, &wc), -1);
 }
 
-static void a_cqe_of_a_destroyed_qp_is_dropped(NO_STATE)
+TEST_CASE(a_cqe_of_a_destroyed_qp_is_dropped)
 {
 	struct rig *rig = RIG();
 
@@ -188,7 +188,7 @@ static void a_cqe_of_a_destroyed_qp_is_dropped(NO_STATE)
 }
 
 /* With the largest WQEs that a header can describe, to get there soon. */
-static void ring_indices_wrap_at_27_bits(NO_STATE)
+TEST_CASE(ring_indices_wrap_at_27_bits)
 {
 	enum {
 		UNITS = 127,
@@ -226,7 +226,7 @@ static void *keep_posting_receives(void *qp)
 	return NULL;
 }
 
-static void a_receive_is_whole_and_pending_once_its_header_shows(NO_STATE)
+BUILTIN_CASE(a_receive_is_whole_and_pending_once_its_header_shows, "writes the header first")
 {
 	struct rig *rig = RIG();
 	pthread_t poster;
@@ -244,29 +244,4 @@ static void a_receive_is_whole_and_pending_once_its_header_shows(NO_STATE)
 		rig_expect_completion(rig, i, IBV_WC_SUCCESS);
 	}
 	assert_int_equal(pthread_join(poster, NULL), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(an_ack_retires_a_send_and_arms_the_next_psn),
-		TEST(a_request_waits_for_its_last_psn),
-		TEST(one_ack_serves_several_polls),
-		TEST(a_qp_may_signal_all),
-		TEST(psns_wrap_at_24_bits),
-		TEST(a_nak_neither_completes_nor_arms),
-		TEST(a_repeated_ack_completes_nothing_twice),
-		BUILTIN_TEST(an_ack_for_a_psn_never_posted_is_dropped,
-			     "never returns from this poll"),
-		TEST(receives_complete_only_in_order),
-		TEST(arming_again_names_the_next_entry_once_it_is_written),
-		TEST(polling_reports_its_place_every_four_laps),
-		TEST(an_overflow_fails_the_poll),
-		TEST(a_cqe_of_a_destroyed_qp_is_dropped),
-		TEST(ring_indices_wrap_at_27_bits),
-		BUILTIN_TEST(a_receive_is_whole_and_pending_once_its_header_shows,
-			     "writes the header first"),
-	};
-
-	return RUN_SUITE(tests);
 }

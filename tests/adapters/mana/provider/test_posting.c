@@ -5,12 +5,12 @@
 #include "adapters/mana/provider/rig.h"
 #include "support/doorbell_trace.h"
 
-static void reaching_rts_arms_the_first_psn(NO_STATE)
+TEST_CASE(reaching_rts_arms_the_first_psn)
 {
 	assert_int_equal(take_doorbell(RIG(), MANA_DOORBELL_PSN), 0x0000001001000101);
 }
 
-static void a_send_is_padded_to_whole_units(NO_STATE)
+TEST_CASE(a_send_is_padded_to_whole_units)
 {
 	struct rig *rig = RIG();
 
@@ -23,7 +23,7 @@ static void a_send_is_padded_to_whole_units(NO_STATE)
 	expect_nothing(rig);
 }
 
-static void flags_and_the_immediate_are_in_the_first_unit(NO_STATE)
+TEST_CASE(flags_and_the_immediate_are_in_the_first_unit)
 {
 	struct rig *rig = RIG();
 	struct ibv_send_wr *wr = request(rig, IBV_WR_SEND_WITH_IMM, 1, 100);
@@ -34,7 +34,7 @@ static void flags_and_the_immediate_are_in_the_first_unit(NO_STATE)
 		     "1 44000602 10A3 1 11223344 0 0 0 1000 0 77 64");
 }
 
-static void a_write_has_its_address_high_half_first(NO_STATE)
+TEST_CASE(a_write_has_its_address_high_half_first)
 {
 	struct rig *rig = RIG();
 
@@ -42,7 +42,7 @@ static void a_write_has_its_address_high_half_first(NO_STATE)
 	assert_words(ring_of(rig, MANA_REQUESTER_SQ), "1 04000602 1045 1 AABBCCDD 00112233 55 9C4");
 }
 
-static void a_writes_immediate_takes_a_slot_before_the_sges(NO_STATE)
+TEST_CASE(a_writes_immediate_takes_a_slot_before_the_sges)
 {
 	struct rig *rig = RIG();
 
@@ -51,7 +51,7 @@ static void a_writes_immediate_takes_a_slot_before_the_sges(NO_STATE)
 		     "0 44000701 1046 1 AABBCCDD 00112233 55 64 11223344 0 0 0 1000 0 77 64");
 }
 
-static void a_reads_buffers_go_to_a_receive_ring(NO_STATE)
+TEST_CASE(a_reads_buffers_go_to_a_receive_ring)
 {
 	struct rig *rig = RIG();
 	const uint8_t *sends = ring_of(rig, MANA_REQUESTER_SQ);
@@ -64,7 +64,7 @@ static void a_reads_buffers_go_to_a_receive_ring(NO_STATE)
 	assert_words(sends + 64, "1 44000602 1342 2");
 }
 
-static void a_receive_without_sges_gets_the_dummy(NO_STATE)
+TEST_CASE(a_receive_without_sges_gets_the_dummy)
 {
 	struct rig *rig = RIG();
 
@@ -72,7 +72,7 @@ static void a_receive_without_sges_gets_the_dummy(NO_STATE)
 	assert_words(ring_of(rig, MANA_RESPONDER_RQ), "0 201 0 0 1 0 0 0");
 }
 
-static void the_receive_doorbell_counts_the_chain(NO_STATE)
+TEST_CASE(the_receive_doorbell_counts_the_chain)
 {
 	struct rig *rig = RIG();
 
@@ -80,7 +80,7 @@ static void the_receive_doorbell_counts_the_chain(NO_STATE)
 	assert_int_equal(take_doorbell(rig, MANA_DOORBELL_RECV), 0x0000006003000100);
 }
 
-static void a_chain_of_256_receives_rings_nothing(NO_STATE)
+TEST_CASE(a_chain_of_256_receives_rings_nothing)
 {
 	struct rig *rig = RIG(.cap.max_recv_wr = 256);
 
@@ -89,7 +89,7 @@ static void a_chain_of_256_receives_rings_nothing(NO_STATE)
 	assert_int_equal(post_receives(rig, 1, 1), ENOMEM);
 }
 
-static void requests_before_a_bad_one_stand(NO_STATE)
+TEST_CASE(requests_before_a_bad_one_stand)
 {
 	struct rig *rig = RIG();
 	struct ibv_send_wr *wr = request(rig, IBV_WR_SEND, 1, 100), *bad = NULL;
@@ -102,7 +102,7 @@ static void requests_before_a_bad_one_stand(NO_STATE)
 	assert_int_equal(rig->rollback->right, 2);
 }
 
-static void opcodes_that_mana_lacks_ring_nothing(NO_STATE)
+TEST_CASE(opcodes_that_mana_lacks_ring_nothing)
 {
 	struct rig *rig = RIG();
 
@@ -128,7 +128,7 @@ static uint32_t *providers_doorbells(const struct rig *rig)
 	return page;
 }
 
-static void a_chain_of_sends_rings_once(NO_STATE)
+TEST_CASE(a_chain_of_sends_rings_once)
 {
 	struct rig *rig = RIG();
 	struct ibv_send_wr *wr = request(rig, IBV_WR_SEND, 1, 100);
@@ -143,7 +143,7 @@ static void a_chain_of_sends_rings_once(NO_STATE)
 	assert_int_equal(trace.values[0], 3 * 64);
 }
 
-static void the_depth_is_rounded_up_to_a_power_of_two(NO_STATE)
+TEST_CASE(the_depth_is_rounded_up_to_a_power_of_two)
 {
 	struct rig *rig = RIG(.cap.max_send_wr = 3);
 
@@ -161,21 +161,22 @@ static void assert_fills_after(struct rig *rig, struct ibv_send_wr *wr, int coun
 	assert_int_equal(post(rig, wr), 0);
 }
 
-static void more_sges_than_declared_fill_the_ring_early(NO_STATE)
+TEST_CASE(more_sges_than_declared_fill_the_ring_early)
 {
 	struct rig *rig = RIG(.cap.max_send_wr = 64);
 
 	assert_fills_after(rig, request(rig, IBV_WR_SEND, 4, 100), 42);
 }
 
-static void only_128_reads_can_be_pending(NO_STATE)
+TEST_CASE(only_128_reads_can_be_pending)
 {
 	struct rig *rig = RIG(.cap.max_send_wr = 256);
 
 	assert_fills_after(rig, request(rig, IBV_WR_RDMA_READ, 1, 100), 128);
 }
 
-static void an_sge_count_that_no_wqe_can_hold_is_refused(NO_STATE)
+BUILTIN_CASE(an_sge_count_that_no_wqe_can_hold_is_refused,
+	     "writes a WQE whose header has the wrong length")
 {
 	struct rig *rig = RIG(.cap = { 2048, 2048, 1, 1, 0 });
 	struct ibv_send_wr *wr = request(rig, IBV_WR_SEND, 255, 1);
@@ -186,7 +187,7 @@ static void an_sge_count_that_no_wqe_can_hold_is_refused(NO_STATE)
 	assert_int_equal(post_receives(rig, 1, 256), EINVAL);
 }
 
-static void a_wqe_runs_on_at_the_start_of_the_ring(NO_STATE)
+TEST_CASE(a_wqe_runs_on_at_the_start_of_the_ring)
 {
 	struct rig *rig = RIG();
 	const uint8_t *ring = ring_of(rig, MANA_REQUESTER_SQ);
@@ -203,7 +204,7 @@ static void a_wqe_runs_on_at_the_start_of_the_ring(NO_STATE)
 	assert_int_equal(rig->rollback->right, 127);
 }
 
-static void sends_need_rts_and_receives_need_init(NO_STATE)
+TEST_CASE(sends_need_rts_and_receives_need_init)
 {
 	struct rig *rig = RIG();
 
@@ -215,7 +216,7 @@ static void sends_need_rts_and_receives_need_init(NO_STATE)
 	assert_int_equal(post_sends(rig, 1), EINVAL);
 }
 
-static void reset_forgets_requests_but_leaves_their_wqes(NO_STATE)
+TEST_CASE(reset_forgets_requests_but_leaves_their_wqes)
 {
 	struct rig *rig = RIG();
 
@@ -232,32 +233,4 @@ static void reset_forgets_requests_but_leaves_their_wqes(NO_STATE)
 	rig_connect(rig, 0x20, IBV_MTU_256);
 	assert_int_equal(post_sends(rig, 1), 0);
 	assert_words(ring_of(rig, MANA_REQUESTER_SQ), "1 41000602 2042 1");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(reaching_rts_arms_the_first_psn),
-		TEST(a_send_is_padded_to_whole_units),
-		TEST(flags_and_the_immediate_are_in_the_first_unit),
-		TEST(a_write_has_its_address_high_half_first),
-		TEST(a_writes_immediate_takes_a_slot_before_the_sges),
-		TEST(a_reads_buffers_go_to_a_receive_ring),
-		TEST(a_receive_without_sges_gets_the_dummy),
-		TEST(the_receive_doorbell_counts_the_chain),
-		TEST(a_chain_of_256_receives_rings_nothing),
-		TEST(requests_before_a_bad_one_stand),
-		TEST(opcodes_that_mana_lacks_ring_nothing),
-		TEST(a_chain_of_sends_rings_once),
-		TEST(the_depth_is_rounded_up_to_a_power_of_two),
-		TEST(more_sges_than_declared_fill_the_ring_early),
-		TEST(only_128_reads_can_be_pending),
-		BUILTIN_TEST(an_sge_count_that_no_wqe_can_hold_is_refused,
-			     "writes a WQE whose header has the wrong length"),
-		TEST(a_wqe_runs_on_at_the_start_of_the_ring),
-		TEST(sends_need_rts_and_receives_need_init),
-		TEST(reset_forgets_requests_but_leaves_their_wqes),
-	};
-
-	return RUN_SUITE(tests);
 }

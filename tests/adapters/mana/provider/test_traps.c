@@ -19,7 +19,7 @@ static void send_with_key(const struct end *loop, uint32_t lkey)
 	POST(loop, IBV_WR_SEND, .length = 64, .lkey = lkey, .is_unsignaled = true);
 }
 
-static void only_stock_libmana_goes_through_the_hooks(NO_STATE)
+TEST_CASE(only_stock_libmana_goes_through_the_hooks)
 {
 	const struct ibv_context_ops *ops = &device_open("mana_0")->ops;
 	bool is_stock = !provider_since(UINT_MAX);
@@ -32,7 +32,7 @@ static void only_stock_libmana_goes_through_the_hooks(NO_STATE)
 }
 
 /* The second arming rings no doorbell. */
-static void a_cq_armed_twice_still_gets_its_event(NO_STATE)
+TEST_CASE(a_cq_armed_twice_still_gets_its_event)
 {
 	struct end *loop = loop_create();
 
@@ -44,7 +44,7 @@ static void a_cq_armed_twice_still_gets_its_event(NO_STATE)
 	assert_pattern(loop->memory + 64, 64, 1);
 }
 
-static void a_poll_can_move_the_qp_to_err_under_its_lock(NO_STATE)
+TEST_CASE(a_poll_can_move_the_qp_to_err_under_its_lock)
 {
 	struct end *loop = loop_create();
 
@@ -54,7 +54,7 @@ static void a_poll_can_move_the_qp_to_err_under_its_lock(NO_STATE)
 	assert_int_equal(cq_next(loop->recv_cq).status, IBV_WC_WR_FLUSH_ERR);
 }
 
-static void the_driver_has_no_query_and_no_uc(NO_STATE)
+TEST_CASE(the_driver_has_no_query_and_no_uc)
 {
 	struct end *loop = loop_create();
 	struct ibv_qp_init_attr uc = { NULL, loop->recv_cq, loop->recv_cq, .qp_type = IBV_QPT_UC };
@@ -62,16 +62,4 @@ static void the_driver_has_no_query_and_no_uc(NO_STATE)
 
 	assert_refused(ibv_create_qp(loop->qp->pd, &uc), EOPNOTSUPP);
 	assert_int_equal(ibv_query_qp(loop->qp, &attr, IBV_QP_STATE, &uc), EOPNOTSUPP);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(only_stock_libmana_goes_through_the_hooks),
-		TEST(a_cq_armed_twice_still_gets_its_event),
-		TEST(a_poll_can_move_the_qp_to_err_under_its_lock),
-		TEST(the_driver_has_no_query_and_no_uc),
-	};
-
-	return RUN_SUITE(tests);
 }

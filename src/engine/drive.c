@@ -1,4 +1,7 @@
-/* Running the devices on the program's own thread, and taking turns with the background one. */
+/*
+ * Runs the devices on the program's own thread, and hands over to and from the background thread. A
+ * "drive" is one call of engine_drive().
+ */
 #include <sched.h>
 
 #include "engine/engine.h"
@@ -7,17 +10,20 @@
 #include "util/spin.h"
 
 enum {
-	/* More than a program makes between arming a CQ and going to sleep. */
+	/* More polls than a program makes between arming a CQ and going to sleep. */
 	DRIVES_BEFORE_PARKING = 64,
-	/* Timers need the clock, which costs as much as a whole poll. */
-	DRIVES_PER_CHORE = 32,
+	/* Timers are checked seldom, since reading the clock costs as much as a whole poll. */
+	DRIVES_PER_TIMER_CHECK = 32,
 	/* Empty polls before the core is offered to others. */
 	POLLS_ALONE = 256,
 	POLLS_CROWDED = 4,
 	POLLS_BESIDE_A_BUSY_THREAD = 4096,
 };
 
-/* A yield that took this long ran another thread; one that took far longer lost a time slice. */
+/*
+ * A yield that took YIELD_SWITCHED_NS has run another thread. One that took YIELD_LOST_SLICE_NS has
+ * lost a whole time slice to a busy thread.
+ */
 #define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
 #define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
 
@@ -28,7 +34,10 @@ struct yield_state {
 
 static _Thread_local struct yield_state yield_state __attribute__((tls_model("initial-exec")));
 
-/* With more pollers than cores, what we wait for cannot happen until we let its sender run. */
+/*
+ * Yields the core. With more pollers than cores, the packet that we poll for cannot arrive until
+ * its sender gets to run.
+ */
 static OFF_PATH void offer_core(void)
 {
 	uint64_t start_ns = clock_now_ns();
@@ -59,7 +68,7 @@ OFF_PATH void engine_park_if_driven(void)
 	engine.is_parked = true;
 	wants_one_sided = clock_now_ns() < engine.one_sided_until_ns;
 	engine_wake_for(wants_one_sided ? LINK_WAKE_ONE_SIDED : LINK_WAKE_NEVER);
-	/* Nothing else would wake it now, should the program stop polling. */
+	/* Have the thread start its ticks: if the program stops polling, nothing else wakes it. */
 	engine.reactor.wants_turn = true;
 }
 
@@ -76,7 +85,7 @@ static unsigned drive_locked(uint32_t drives)
 
 	if (!list_is_empty(&engine.eager_watches))
 		activity |= engine_poll_watches(&engine.eager_watches);
-	if (unlikely(drives % DRIVES_PER_CHORE == 0) && engine.thread) {
+	if (unlikely(drives % DRIVES_PER_TIMER_CHECK == 0) && engine.thread) {
 		activity |= engine_poll_watches_and_timers(clock_now_ns());
 		if (!engine.is_parked)
 			engine_park_if_driven();
@@ -90,7 +99,7 @@ bool engine_drive(void)
 	unsigned activity = 0;
 
 	atomic_store_explicit(&engine.drives, drives, memory_order_relaxed);
-	/* Whoever holds the lock or waits for it is getting something done. */
+	/* Only try the lock: a thread that holds it or waits for it is making progress already. */
 	signals_hold();
 	if (likely(lock_try(&engine.lock))) {
 		activity = drive_locked(drives);
@@ -104,7 +113,7 @@ bool engine_drive(void)
 	}
 	if (unlikely(++yield_state.empty_polls > yield_state.polls_before_yield))
 		offer_core();
-	/* The peer may be this core's other hardware thread, and a hard loop would slow it. */
+	/* The peer may run on this core's other hardware thread, which a tight loop would slow. */
 	cpu_relax();
 	return false;
 }

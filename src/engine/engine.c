@@ -1,4 +1,4 @@
-/* The engine's lifetime, and the work that it has been given. */
+/* Starting and stopping the engine, its lock, and its lists of ports and watches. */
 #include "engine/engine.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@
 #include "link/udp/port.h"
 #include "util/log.h"
 
-/* Exit must not hang behind a thread that will never let go. */
+/* Exit must not hang behind a thread that will never release the engine's lock. */
 #define EXIT_WAIT_LIMIT_NS (2 * NS_PER_S)
 
 struct engine engine = {
@@ -61,12 +61,12 @@ void engine_enter(void)
 	lock_acquire_as_non_owner(&engine.lock);
 	if (!engine.lock.nesting)
 		engine.caller = caller;
-	/* Any command may change what they were checked against. */
+	/* A command may change the QP or MR state that early writes were checked against. */
 	list_for_each(node, &engine.ports)
 		port_revoke_early_writes(port_from(node));
 }
 
-/* Returns the thread, which the caller must join. */
+/* Tells the background thread to stop, and returns it for the caller to join. */
 static struct engine_thread *stop(void)
 {
 	struct engine_thread *thread = engine.thread;
@@ -268,7 +268,7 @@ unsigned engine_count_threads(void)
 {
 	struct stat tasks;
 
-	/* Any directory has two links. */
+	/* The directory has two links of its own, and one for each thread. */
 	return stat("/proc/self/task", &tasks) ? 0 : (unsigned)tasks.st_nlink - 2;
 }
 
@@ -321,7 +321,7 @@ void engine_revoke(struct address_range range)
 
 void engine_run_at_exit(void (*step)(void))
 {
-	/* The interrupted call may have left a link half updated. */
+	/* If this thread holds the lock, exit interrupted a call that may be updating a link. */
 	if (lock_is_mine(&engine.lock) || !engine_lock_within(EXIT_WAIT_LIMIT_NS))
 		return;
 	step();

@@ -10,9 +10,9 @@ enum {
 
 _Thread_local volatile struct thread_signals thread_signals;
 
-/* All threads share these, since thread-local storage comes out of each thread's stack. */
+/* One table serves all threads, since thread-local storage comes out of each thread's stack. */
 static struct deferred {
-	_Atomic uintptr_t thread; /* 0 while it is free */
+	_Atomic uintptr_t thread; /* 0 while the entry is free */
 	uint64_t order;
 	siginfo_t info;
 } deferred[DEFERRED_LIMIT];
@@ -57,7 +57,10 @@ static struct deferred *find_oldest(void)
 	return oldest;
 }
 
-/* They are blocked until all are pending again, since a handler need not return. */
+/*
+ * Signals stay blocked until every deferred one is pending again, since a handler that ran earlier
+ * might never return.
+ */
 OFF_PATH void signals_raise_deferred(void)
 {
 	sigset_t all;

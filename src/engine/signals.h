@@ -16,13 +16,16 @@ struct thread_signals {
 	unsigned holds;
 	unsigned deferred_count;
 	uint32_t standard_deferred; /* a bit for each signal that Linux would not queue twice */
-	unsigned handlers_running;  /* too many, if one has left by siglongjmp() */
+	unsigned handlers_running;  /* too high after a handler has left by siglongjmp() */
 };
 
 extern _Thread_local volatile struct thread_signals thread_signals
 	__attribute__((tls_model("initial-exec")));
 
-/* For the start of a handler. If true, the signal will come again once the holds have ended. */
+/*
+ * Call at the start of a handler. If it returns true, the handler must return at once, and the
+ * signal is raised again after the thread's last signals_release().
+ */
 bool signals_defer(const siginfo_t *info);
 
 void signals_raise_deferred(void);

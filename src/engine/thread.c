@@ -13,16 +13,24 @@
 #include "util/spin.h"
 
 #define PARKED_TICK_NS NS_PER_MS
-/* What nothing announces is looked for at these intervals, longer as idleness goes on. */
+/*
+ * Doorbells and room in a full ring cause no wake-up, so the thread polls for them between naps.
+ * The naps grow from the minimum to the maximum as it stays idle.
+ */
 #define NAP_MIN_NS (25 * NS_PER_US)
 #define NAP_MAX_NS (2 * NS_PER_MS)
-/* A nap this short ends before waking us would be worth a peer's system call. */
+/*
+ * During a nap shorter than this, peers do not wake the thread: it is not worth their system call.
+ */
 #define UNWAKEABLE_NAP_NS (80 * NS_PER_US)
-/* A sender may just have missed our request to be woken (link/shm/link.c). */
+/*
+ * A sender may just have missed our request to be woken (link/shm/link.c), so the thread polls once
+ * more after this time.
+ */
 #define SECOND_LOOK_NS NS_PER_MS
 #define SOCKET_CHECK_NS (500 * NS_PER_US)
 #define SHORTEST_SLICE_NS (100 * NS_PER_US)
-#define ONE_SIDED_SPELL_NS (100 * NS_PER_MS)
+#define ONE_SIDED_PERIOD_NS (100 * NS_PER_MS)
 #define SURVIVAL_CHECK_NS NS_PER_S
 
 enum {
@@ -30,11 +38,16 @@ enum {
 	DRIVES_PER_TICK = 8,
 	IDLENESS_PER_NAP = 8,
 	TIMER_SLACK_NS = 1000,
-	/* Some milliseconds. A waiter that a signal handler has interrupted may never come back. */
-	DEFERENCE_STEPS = 256,
+	/*
+	 * The thread lets other waiters take the lock first, for up to some milliseconds. There is
+	 * a limit because a waiter that a signal handler has interrupted may never come back.
+	 */
+	LOCK_BACK_OFF_STEPS = 256,
 };
 
-/* How long after its last work the thread keeps looking. Sleeping and waking cost about the second.
+/*
+ * How long the thread keeps polling after its last work. The time for CORE_WANTED_BY_OTHERS is
+ * about what sleeping and waking would cost.
  */
 static const uint64_t spin_ns[] = {
 	[CORE_WANTED_BY_PROGRAM] = 0,
@@ -53,7 +66,7 @@ struct server {
 	uint64_t tick_began_at_ns;
 	uint32_t drives_at_tick;
 	bool sockets_are_ready;
-	bool was_kicked;
+	bool was_woken;
 	bool wakes_for_one_sided;
 	bool has_lost_descriptors;
 };
@@ -62,14 +75,14 @@ static void sleep_until(struct server *server, uint64_t deadline_ns)
 {
 	struct pollfd fds[] = {
 		{ .fd = server->thread->epoll_fd, .events = POLLIN },
-		{ .fd = server->thread->kick_fd, .events = POLLIN },
+		{ .fd = server->thread->wake_fd, .events = POLLIN },
 	};
 	struct timespec timeout =
 		timespec_from_ns(deadline_ns > server->now_ns ? deadline_ns - server->now_ns : 0);
-	eventfd_t kicks;
+	eventfd_t wake_ups;
 
 	ppoll(fds, server->has_lost_descriptors ? 0 : ARRAY_SIZE(fds), &timeout, NULL);
-	/* The engine closes the first as it stops. */
+	/* Test only wake_fd: the engine itself closes the epoll descriptor when it stops. */
 	if (fds[1].revents & POLLNVAL) {
 		log_warn("the program has closed verbsim's descriptors without going through libc, "
 			 "so its adapters are cut off; use libc's close_range(), or close them "
@@ -78,7 +91,7 @@ static void sleep_until(struct server *server, uint64_t deadline_ns)
 		return;
 	}
 	server->sockets_are_ready = fds[0].revents;
-	server->was_kicked = fds[1].revents && !eventfd_read(fds[1].fd, &kicks);
+	server->was_woken = fds[1].revents && !eventfd_read(fds[1].fd, &wake_ups);
 	server->now_ns = clock_now_ns();
 	server->woke_at_ns = server->now_ns;
 	server->sockets_checked_at_ns = server->now_ns;
@@ -103,20 +116,24 @@ static unsigned work(struct server *server)
 		server->sockets_are_ready = false;
 		server->sockets_checked_at_ns = server->now_ns;
 	}
-	/* Ports come first, so that no timer takes an answer that is waiting for one that is late.
+	/*
+	 * Poll the ports before the timers, so that no timeout fires for a response that is here.
 	 */
 	engine.reactor.interrupts_program =
 		engine.is_parked || server->thread->core.demand == CORE_WANTED_BY_PROGRAM;
 	activity = engine_poll_ports();
 	engine.reactor.interrupts_program = false;
 	activity |= engine_poll_watches_and_timers(server->now_ns);
-	if ((activity & PORT_WORKED) || server->was_kicked)
+	if ((activity & PORT_WORKED) || server->was_woken)
 		server->worked_at_ns = server->now_ns = clock_now_ns();
-	server->was_kicked = false;
+	server->was_woken = false;
 	return activity;
 }
 
-/* Returns when to take the next turn, as the two below do. */
+/*
+ * Goes from parked to serving. Like take_parked_turn() and take_serving_turn(), it returns the time
+ * of the next turn, or 0 for at once.
+ */
 static uint64_t take_over(struct server *server)
 {
 	uint32_t arrivals = one_sided_arrivals();
@@ -125,7 +142,7 @@ static uint64_t take_over(struct server *server)
 	engine_begin_serving();
 	/* The program seems to wait for RDMA by spinning on memory, and will again. */
 	if (one_sided_arrivals() != arrivals)
-		engine.one_sided_until_ns = server->now_ns + ONE_SIDED_SPELL_NS;
+		engine.one_sided_until_ns = server->now_ns + ONE_SIDED_PERIOD_NS;
 	return 0;
 }
 
@@ -139,8 +156,9 @@ static uint64_t take_parked_turn(struct server *server)
 }
 
 /*
- * Until the next look at what nothing announces. A thread that wakes before it has rested as long
- * as it ran has had more than its share, and the scheduler leaves it waiting until the next tick.
+ * How long to sleep before polling for doorbells or room again. Unless a core is free, the nap is
+ * at least as long as the thread has just run. Otherwise the scheduler finds that the thread has
+ * had more than its share, and leaves it waiting until the next tick.
  */
 static uint64_t nap_ns(const struct server *server)
 {
@@ -195,14 +213,14 @@ static uint64_t take_turn(struct server *server)
 	bool is_abandoned = engine.is_parked && program_has_stopped_polling(server);
 	uint64_t deadline_ns = 0;
 
-	/* The lock's cache line stays with the program, which may even be holding the lock. */
+	/* Do not touch the lock: its cache line stays with the program, which may be holding it. */
 	if (engine.is_parked && !is_abandoned && !server->sockets_are_ready &&
 	    !server->wakes_for_one_sided)
 		return server->tick_began_at_ns + PARKED_TICK_NS;
 
 	if (!engine.is_parked)
-		core_gauge_update(&server->thread->core, server->now_ns);
-	for (unsigned step = 0; step < DEFERENCE_STEPS && lock_is_wanted(&engine.lock); step++)
+		core_load_update(&server->thread->core, server->now_ns);
+	for (unsigned step = 0; step < LOCK_BACK_OFF_STEPS && lock_is_wanted(&engine.lock); step++)
 		spin_back_off(step);
 	lock_acquire_as_non_owner(&engine.lock);
 	if (!server->thread->must_stop) {
@@ -237,7 +255,7 @@ static void ask_for_prompt_wake_ups(void)
 		uint64_t runtime_ns;
 		uint64_t deadline_ns;
 		uint64_t period_ns;
-	} attr = { .size = sizeof(attr) }; /* valgrind reads it before the kernel has set it */
+	} attr = { .size = sizeof(attr) }; /* valgrind checks size on entry */
 
 	prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
 	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) || attr.policy != SCHED_OTHER)
@@ -246,7 +264,10 @@ static void ask_for_prompt_wake_ups(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-/* A program whose threads all call pthread_exit() is over, but its process waits for this one. */
+/*
+ * Once all of the program's threads have called pthread_exit(), only the background thread keeps
+ * the process alive, so it must end too.
+ */
 static bool has_outlived_program(struct server *server)
 {
 	char target;
@@ -254,7 +275,7 @@ static bool has_outlived_program(struct server *server)
 	if (server->now_ns < server->survival_check_due_ns)
 		return false;
 	server->survival_check_due_ns = server->now_ns + SURVIVAL_CHECK_NS;
-	/* The link goes with the main thread, whose remains still count. */
+	/* /proc/self/exe vanishes when the main thread exits, but that thread is still counted. */
 	return !engine.is_parked && readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT &&
 	       engine_count_threads() == 2;
 }
@@ -285,7 +306,7 @@ int engine_thread_run(struct engine_thread *thread)
 
 	/* The program's signals are for its own threads. */
 	sigfillset(&all);
-	sigdelset(&all, SIGSEGV); /* a fault that is blocked kills, with no handler told */
+	sigdelset(&all, SIGSEGV); /* a blocked SIGSEGV kills without running any handler */
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	thread->must_stop = false;
 	err = -pthread_create(&thread->id, NULL, serve, thread);
@@ -302,9 +323,9 @@ int engine_thread_start(void)
 	if (!thread)
 		return -ENOMEM;
 	thread->epoll_fd = engine.reactor.epoll_fd;
-	core_gauge_open(&thread->core);
-	thread->kick_fd = private_fd_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	if (thread->kick_fd < 0) {
+	core_load_open(&thread->core);
+	thread->wake_fd = private_fd_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (thread->wake_fd < 0) {
 		err = -errno;
 		goto free_thread;
 	}
@@ -325,7 +346,7 @@ OFF_PATH void engine_thread_kick(const struct engine_thread *thread)
 	int saved_errno = errno;
 
 	/* Not write(), which is a cancellation point. */
-	(void)syscall(SYS_write, thread->kick_fd, &one, sizeof(one));
+	(void)syscall(SYS_write, thread->wake_fd, &one, sizeof(one));
 	errno = saved_errno;
 }
 
@@ -337,7 +358,7 @@ void engine_thread_end(struct engine_thread *thread)
 	engine_thread_kick(thread);
 	pthread_join(thread->id, NULL);
 	thread->is_running = false;
-	/* pthread_join() returns a little before that. */
+	/* pthread_join() returns a little before the kernel has removed the thread. */
 	for (unsigned attempts = 0; !syscall(SYS_tgkill, getpid(), thread->kernel_id, 0);
 	     attempts++)
 		spin_back_off(attempts);
@@ -352,7 +373,7 @@ void engine_thread_join(struct engine_thread *thread)
 
 void engine_thread_free(struct engine_thread *thread)
 {
-	core_gauge_close(&thread->core);
-	private_fd_close(thread->kick_fd);
+	core_load_close(&thread->core);
+	private_fd_close(thread->wake_fd);
 	free(thread);
 }

@@ -8,14 +8,14 @@
 int engine_open_port(struct port *port);
 void engine_close_port(struct port *port);
 
-/* For a timer that belongs to no port, but is set only while an adapter is open. As timer_set(). */
+/* As timer_set(), for a timer that belongs to no port. Set it only while an adapter is open. */
 void engine_set_timer(struct timer *timer, uint64_t deadline_ns);
 
 /* Has the thread serve the reactor even without a port, until engine_drop(). 0 or -errno. */
 int engine_hold(struct reactor **reactor);
 void engine_drop(void);
 
-/* Memory that a program writes without telling us, such as a doorbell. Needs an open port. */
+/* Polls memory that a program writes without a call, such as a doorbell. Needs an open port. */
 struct engine_watch {
 	struct list in_engine;
 	bool (*look)(struct engine_watch *watch); /* returns whether there was anything to do */
@@ -30,11 +30,11 @@ static inline void engine_watch_init(struct engine_watch *watch,
 	watch->survives_fork = false;
 }
 
-/* Both are harmless when repeated. A watch may stop itself while looking, but no other. */
+/* Both are harmless when repeated. A watch's look() may stop that watch, but no other. */
 void engine_watch_start(struct engine_watch *watch);
 void engine_watch_stop(struct engine_watch *watch);
 
-/* For a watch that is cheap and soon over: it also looks whenever a poll finds nothing. */
+/* For a cheap, short-lived watch: its look() is also called at every empty poll of a CQ. */
 void engine_watch_start_eager(struct engine_watch *watch);
 
 /* True if the program has, or may have, more than one thread. */

@@ -3,7 +3,7 @@
 #include "util/clock.h"
 #include "util/random.h"
 
-/* Long enough to be overtaken, and too short to look like a loss. */
+/* A reordered packet lags long enough to be overtaken, but too briefly to look like a loss. */
 #define LAG_MIN_NS (20 * NS_PER_US)
 #define LAG_SPREAD_NS (180 * NS_PER_US)
 
@@ -25,8 +25,8 @@ static bool applies(const struct fault_rule *rule, const struct fabric_address *
 	       fault_peers_include(&rule->peers, peer);
 }
 
-static void inflict(const struct fault_rule *rule, struct random *random,
-		    struct fault_action *fault_action)
+static void apply_rule(const struct fault_rule *rule, struct random *random,
+		       struct fault_action *fault_action)
 {
 	switch (rule->kind) {
 	case FAULT_DUP:
@@ -50,7 +50,9 @@ static void inflict(const struct fault_rule *rule, struct random *random,
 struct fault_action fault_action_decide(struct fault_action_source *source,
 					const struct packet *packet)
 {
-	/* Each kind draws apart, so that adding one leaves the choices of the others as they were.
+	/*
+	 * Each kind of fault has its own random stream, so adding one does not change which packets
+	 * the others hit.
 	 */
 	struct random randoms[FAULT_DROP + 1];
 	struct packet_label label;
@@ -63,8 +65,8 @@ struct fault_action fault_action_decide(struct fault_action_source *source,
 	for (unsigned kind = 0; kind <= FAULT_DROP; kind++)
 		randoms[kind].state = random_mix(fault_key, kind);
 	fault_set_for_each(rule, source->set)
-		if (applies(rule, source->peer, &label) && fault_rule_strikes(rule) &&
+		if (applies(rule, source->peer, &label) && fault_rule_fires(rule) &&
 		    random_chance(&randoms[rule->kind], rule->probability))
-			inflict(rule, &randoms[rule->kind], &fault_action);
+			apply_rule(rule, &randoms[rule->kind], &fault_action);
 	return fault_action;
 }

@@ -12,7 +12,7 @@ struct fault_action {
 	uint64_t lag_ns; /* on top of the delay, so that later packets overtake it */
 };
 
-/* One direction between two adapters. */
+/* The state from which faults are decided for one direction between two adapters. */
 struct fault_action_source {
 	struct fault_set *set;
 	const struct fabric_address *peer;
@@ -24,6 +24,6 @@ void fault_action_source_init(struct fault_action_source *source, struct fault_s
 			      uint64_t run_seed, const struct fabric_address *own,
 			      const struct fabric_address *peer);
 
-/* Once for each time that a packet is sent. */
+/* Call once for each transmission of a packet, including retransmissions. */
 struct fault_action fault_action_decide(struct fault_action_source *source,
 					const struct packet *packet);

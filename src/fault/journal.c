@@ -17,7 +17,7 @@
 #include "util/files.h"
 
 #define JOURNAL "faults"
-#define BELL "faults.bell"
+#define FIFO_NAME "faults.bell"
 #define AWAIT_INTERVAL_NS NS_PER_MS
 
 static int open_file(const struct fabric_config *fabric, const char *name, int flags)
@@ -25,7 +25,7 @@ static int open_file(const struct fabric_config *fabric, const char *name, int f
 	return state_open(fabric, flags | O_NONBLOCK, "runs/%s/%s", fabric->run_name, name);
 }
 
-/* In one write, so that the lines of two writers never mix. */
+/* Appends with a single write, so that the lines of two writers never mix. */
 static int append_line(const struct fabric_config *fabric, const char *start, struct word rest)
 {
 	const struct iovec parts[] = { { (void *)start, strlen(start) },
@@ -69,32 +69,32 @@ int fault_journal_create(const struct fabric_config *fabric, const char *setting
 	int err = append_line(fabric, "", word_from(settings));
 
 	if (!err)
-		err = state_make(fabric, S_IFIFO, "runs/%s/" BELL, fabric->run_name);
-	return err ? err : open_file(fabric, BELL, O_RDWR);
+		err = state_make(fabric, S_IFIFO, "runs/%s/" FIFO_NAME, fabric->run_name);
+	return err ? err : open_file(fabric, FIFO_NAME, O_RDWR);
 }
 
 bool fault_journal_is_live(const struct fabric_config *fabric)
 {
 	/* Opening a FIFO like this fails unless somebody has it open to read. */
-	int bell = open_file(fabric, BELL, O_WRONLY);
+	int fifo = open_file(fabric, FIFO_NAME, O_WRONLY);
 
-	if (bell >= 0)
-		close(bell);
-	return bell >= 0;
+	if (fifo >= 0)
+		close(fifo);
+	return fifo >= 0;
 }
 
-static int ring(const struct fabric_config *fabric)
+static int wake_listeners(const struct fabric_config *fabric)
 {
-	int bell = open_file(fabric, BELL, O_RDWR);
-	char earlier_rings[64];
+	int fifo = open_file(fabric, FIFO_NAME, O_RDWR);
+	char earlier_bytes[64];
 	int err;
 
-	if (bell < 0)
-		return bell;
-	while (read(bell, earlier_rings, sizeof(earlier_rings)) > 0)
+	if (fifo < 0)
+		return fifo;
+	while (read(fifo, earlier_bytes, sizeof(earlier_bytes)) > 0)
 		continue;
-	err = write(bell, "", 1) < 0 ? -errno : 0;
-	close(bell);
+	err = write(fifo, "", 1) < 0 ? -errno : 0;
+	close(fifo);
 	return err;
 }
 
@@ -106,22 +106,22 @@ int fault_journal_add(const struct fabric_config *fabric, uint64_t given_ns, uin
 
 	snprintf(start, sizeof(start), "%" PRIu64 " %#" PRIx32 " ", given_ns, devices);
 	err = append_line(fabric, start, spec);
-	return err ? err : ring(fabric);
+	return err ? err : wake_listeners(fabric);
 }
 
 int fault_journal_listen(const struct fabric_config *fabric)
 {
-	/* For writing too, or the bell would hang up whenever it had no writer. */
-	int bell = open_file(fabric, BELL, O_RDWR);
+	/* Open it for writing too, or the FIFO would report a hang-up whenever it had no writer. */
+	int fifo = open_file(fabric, FIFO_NAME, O_RDWR);
 
-	if (bell >= 0)
-		(void)fcntl(bell, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
-	return bell;
+	if (fifo >= 0)
+		(void)fcntl(fifo, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
+	return fifo;
 }
 
-void fault_journal_acknowledge(int bell, off_t offset)
+void fault_journal_acknowledge(int fifo, off_t offset)
 {
-	(void)fcntl(bell, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK, .l_len = offset });
+	(void)fcntl(fifo, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK, .l_len = offset });
 }
 
 int fault_journal_await_listeners(const struct fabric_config *fabric, uint64_t deadline_ns)
@@ -130,17 +130,17 @@ int fault_journal_await_listeners(const struct fabric_config *fabric, uint64_t d
 	int journal = open_file(fabric, JOURNAL, O_RDONLY);
 	bool is_pending;
 	off_t length;
-	int bell;
+	int fifo;
 
 	if (journal < 0)
 		return -ENOENT;
 	length = lseek(journal, 0, SEEK_END);
 	close(journal);
-	bell = open_file(fabric, BELL, O_RDWR);
-	if (bell < 0)
-		return bell;
-	while ((is_pending = files_is_locked(bell, 0, length)) && clock_now_ns() < deadline_ns)
+	fifo = open_file(fabric, FIFO_NAME, O_RDWR);
+	if (fifo < 0)
+		return fifo;
+	while ((is_pending = files_is_locked(fifo, 0, length)) && clock_now_ns() < deadline_ns)
 		nanosleep(&interval, NULL);
-	close(bell);
+	close(fifo);
 	return is_pending ? -ETIMEDOUT : 0;
 }

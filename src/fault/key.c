@@ -7,13 +7,13 @@
 
 enum {
 	BUCKETS = 256,
-	/* No fewer than a path that shares its PSNs leaves unanswered. */
+	/* At least as many packets as can be unacknowledged on a path whose QPs share PSNs. */
 	REMEMBERED_PACKETS = 512,
-	/* The narrowest PSNs, whose wrap is then a wrap for the wider ones too. */
+	/* 24 bits, the narrowest PSN. Wherever a wider PSN wraps, its low 24 bits wrap too. */
 	PLACE_MASK = 0xffffff,
 };
 
-struct sighting {
+struct packet_record {
 	uint32_t psn;
 	uint32_t place;
 	uint32_t attempts; /* 0 in an unused entry */
@@ -23,15 +23,14 @@ struct key_stream {
 	struct key_stream *next;
 	struct list in_use_order;
 	uint64_t key;
-	uint64_t
-		salt; /* or a stream that kept being forgotten would keep meeting the same faults */
+	uint64_t salt; /* so that a stream that is evicted again and again meets new faults */
 	uint32_t first_psn;
 	uint32_t next_place;
 	uint32_t sent;
-	struct sighting sightings[REMEMBERED_PACKETS]; /* by PSN */
+	struct packet_record records[REMEMBERED_PACKETS]; /* by PSN */
 };
 
-/* Where the stream is linked in, or would be. */
+/* The pointer in the hash chain that leads to the stream, or the NULL at the chain's end. */
 static struct key_stream **link_to(const struct fault_keys *fault_keys, uint64_t key)
 {
 	struct key_stream **link = &fault_keys->buckets[random_mix(0, key) % BUCKETS];
@@ -92,38 +91,39 @@ static struct key_stream *find_stream(struct fault_keys *fault_keys,
 	return stream;
 }
 
-static struct sighting first_sighting(struct key_stream *stream, const struct packet_label *label)
+static struct packet_record new_record(struct key_stream *stream, const struct packet_label *label)
 {
-	struct sighting sighting = { .psn = label->psn, .place = stream->next_place };
+	struct packet_record record = { .psn = label->psn, .place = stream->next_place };
 
 	if (label->numbering == LABEL_QP_PSN) {
-		sighting.place = (label->psn - stream->first_psn) & PLACE_MASK;
-		/* A resend that is too old to be remembered must not meet the same faults for ever.
+		record.place = (label->psn - stream->first_psn) & PLACE_MASK;
+		/*
+		 * A resend that is too old to have a record gets a new attempt number, or it would
+		 * meet the same faults for ever.
 		 */
-		if (((sighting.place - stream->next_place) & PLACE_MASK) > PLACE_MASK / 2) {
-			sighting.attempts = stream->sent;
-			return sighting;
+		if (((record.place - stream->next_place) & PLACE_MASK) > PLACE_MASK / 2) {
+			record.attempts = stream->sent;
+			return record;
 		}
 	}
-	stream->next_place = sighting.place + 1;
-	return sighting;
+	stream->next_place = record.place + 1;
+	return record;
 }
 
 uint64_t fault_keys_next(struct fault_keys *fault_keys, const struct packet_label *label)
 {
 	struct key_stream *stream = find_stream(fault_keys, label);
-	struct sighting *sighting;
+	struct packet_record *record;
 
 	if (!stream)
 		return fault_keys->untracked++;
-	sighting = &stream->sightings[label->psn % REMEMBERED_PACKETS];
-	if (label->numbering == LABEL_UNNUMBERED || !sighting->attempts ||
-	    sighting->psn != label->psn)
-		*sighting = first_sighting(stream, label);
-	sighting->attempts++;
+	record = &stream->records[label->psn % REMEMBERED_PACKETS];
+	if (label->numbering == LABEL_UNNUMBERED || !record->attempts || record->psn != label->psn)
+		*record = new_record(stream, label);
+	record->attempts++;
 	stream->sent++;
 	return random_mix(random_mix(stream->salt, stream->key),
-			  (uint64_t)sighting->attempts << 32 | sighting->place);
+			  (uint64_t)record->attempts << 32 | record->place);
 }
 
 void fault_keys_free(struct fault_keys *fault_keys)

@@ -13,14 +13,13 @@
 #include "util/list.h"
 
 enum {
-	/* A link is not told when a QP is destroyed, so beyond this it forgets the idlest stream.
-	 */
+	/* A link is not told when a QP is destroyed, so beyond this it evicts the idlest stream. */
 	KEY_STREAM_LIMIT = 256
 };
 
 struct key_stream;
 
-/* Of one link. All zero is empty. */
+/* The streams of one link. A zeroed struct is empty. */
 struct fault_keys {
 	struct key_stream **buckets;
 	struct list by_use; /* the idlest stream first, once there are buckets */

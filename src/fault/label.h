@@ -1,5 +1,5 @@
 /*
- * What a packet is, for whatever watches a link without speaking its protocol, as faults do.
+ * A label identifies a packet to code that does not know its protocol, such as fault injection.
  * Each family of transports has a labeler, which reads only its own headers.
  */
 #pragma once
@@ -18,7 +18,10 @@ enum label_numbering {
 struct packet_label {
 	uint16_t opcode;   /* in the labeler's numbers */
 	uint8_t numbering; /* enum label_numbering */
-	/* Without the bits that name a process, which depend on who came first. 0 if absent. */
+	/*
+	 * QP numbers without their slot bits, which depend on which process started first. 0 if the
+	 * packet has none.
+	 */
 	uint16_t dest_qp;
 	uint16_t src_qp;
 	uint32_t psn;
@@ -29,7 +32,7 @@ enum {
 };
 
 struct packet_labeler {
-	/* Any bytes at all are safe. False if they are no packet. */
+	/* Safe on arbitrary bytes. Returns false if they are not a valid packet. */
 	bool (*label)(const struct packet *packet, struct packet_label *label);
 	/* For a number below LABEL_OPCODE_LIMIT. NULL if there is no such opcode. */
 	const char *(*opcode_name)(unsigned opcode);

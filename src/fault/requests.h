@@ -1,4 +1,4 @@
-/* How a model shows the faults of `--fault`, and the faults that fail its work requests. */
+/* How an adapter model reports the faults of `--fault`, and the faults that fail work requests. */
 #pragma once
 
 #include <stddef.h>
@@ -28,6 +28,6 @@ struct fault_traits {
 	bool reports_fatal_on_each_qp;
 };
 
-/* Once for each send queue request: the status with which it must fail unsent, or NULL. */
+/* Call once for each send WR. Returns the status with which it must fail unsent, or NULL. */
 const struct fault_status *fault_draw_status(struct fault_set *set,
 					     const struct fault_traits *traits, bool is_reliable);

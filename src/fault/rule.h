@@ -7,7 +7,7 @@
 #include "rundir/address.h"
 
 enum fault_kind {
-	/* What becomes of packets. */
+	/* Faults that act on packets. */
 	FAULT_LOSS,
 	FAULT_DUP,
 	FAULT_REORDER,
@@ -29,7 +29,7 @@ enum fault_kind {
 	FAULT_PORT,
 	FAULT_PARTITION,
 	FAULT_FATAL,
-	/* Ends all that began before it. */
+	/* Ends every fault that began before it. */
 	FAULT_CLEAR,
 	FAULT_KIND_COUNT,
 };
@@ -45,7 +45,7 @@ enum {
 	FAULT_ANY_SUBJECT = -1
 };
 
-/* Some adapters: those whose address has these bits. All zero stands for every one. */
+/* A set of adapters: those whose address, under `mask`, equals `bits`. All zero matches all. */
 struct fault_peers {
 	uint8_t bits[sizeof(((struct fabric_address *)NULL)->bytes)];
 	uint8_t mask[sizeof(((struct fabric_address *)NULL)->bytes)];
@@ -53,12 +53,15 @@ struct fault_peers {
 
 struct fault_rule {
 	enum fault_kind kind;
-	int subject; /* an opcode, a verb, or a row of the model's failures */
+	int subject; /* an opcode, a verb, or an index into fault_traits.statuses */
 	struct fault_peers peers;
 	double probability;
 	uint64_t amount; /* nanoseconds, a limit, an errno, or whether the port is down */
 
-	/* Of the occasions that it has, it takes `count`, from the one after `skipped` on. */
+	/*
+	 * An occasion is a packet, call or request that matches the rule. The rule skips the first
+	 * `skipped` occasions, and fires on the next `count`.
+	 */
 	uint64_t skipped;
 	uint64_t count;
 
@@ -81,8 +84,8 @@ static inline bool fault_peers_include(const struct fault_peers *peers,
 	return true;
 }
 
-/* Counts one more occasion, and tells whether the rule takes it. */
-static inline bool fault_rule_strikes(struct fault_rule *rule)
+/* Counts one more occasion, and returns whether the rule fires on it. */
+static inline bool fault_rule_fires(struct fault_rule *rule)
 {
 	uint64_t earlier = rule->occasions++;
 

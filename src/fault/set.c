@@ -34,7 +34,10 @@ static bool spans(const struct fault_rule *rule, uint64_t now_ns)
 	return rule->start_ns <= now_ns && now_ns < end_ns(rule);
 }
 
-/* Unlike a rule that picks its occasions, which adds to the others. */
+/*
+ * A rule without nth or count is a setting, which replaces earlier settings of its kind. Other
+ * rules add to them.
+ */
 static bool is_a_setting(const struct fault_rule *rule)
 {
 	return !rule->skipped && rule->count == UINT64_MAX;
@@ -97,7 +100,7 @@ const struct fault_rule *fault_set_strike(struct fault_set *set, enum fault_kind
 	fault_set_for_each(rule, set)
 		if (rule->is_in_force && rule->kind == kind &&
 		    (subject == FAULT_ANY_SUBJECT || rule->subject == subject) &&
-		    fault_rule_strikes(rule) && !first)
+		    fault_rule_fires(rule) && !first)
 			first = rule;
 	return first;
 }

@@ -18,7 +18,7 @@ struct fault_set {
 
 	/* Set by the owner. */
 	const struct packet_labeler *labeler;
-	/* A packet has started rules[index]. Called from within a transport. */
+	/* Called, from within a transport, when a packet count has started rules[index]. */
 	void (*on_started)(struct fault_set *set, unsigned index);
 
 	struct port *port; /* while the adapter has one open */
@@ -30,11 +30,11 @@ struct fault_set {
 	     (rule) && (rule) < (set)->rules + (set)->rule_count; (rule)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* It takes effect with the next fault_set_evaluate(). Returns 0 or -ENOMEM. */
+/* The rule takes effect at the next fault_set_evaluate(). Returns 0 or -ENOMEM. */
 int fault_set_add(struct fault_set *set, const struct fault_rule *rule);
 void fault_set_free(struct fault_set *set);
 
-/* Puts in force the rules of that moment. */
+/* Works out which rules are in force at `now_ns`. */
 void fault_set_evaluate(struct fault_set *set, uint64_t now_ns);
 
 /* When a rule next starts or ends, or NEVER_NS. */
@@ -45,10 +45,10 @@ static inline bool fault_set_has(const struct fault_set *set, enum fault_kind ki
 	return set->kinds_in_force & FAULT_BIT(kind);
 }
 
-/* Counts an occasion for each rule of that kind and subject. Gives the first to strike, or NULL. */
+/* Counts an occasion for each rule of that kind and subject. Returns the first to fire, or NULL. */
 const struct fault_rule *fault_set_strike(struct fault_set *set, enum fault_kind kind, int subject);
 
-/* UINT64_MAX if there is none. */
+/* The limit of that kind that is in force, or UINT64_MAX if there is none. */
 uint64_t fault_set_limit(const struct fault_set *set, enum fault_kind kind);
 
 bool fault_set_is_port_down(const struct fault_set *set);
@@ -56,7 +56,7 @@ bool fault_set_is_port_down(const struct fault_set *set);
 /* Whether an outage keeps packets from passing, in either direction. */
 bool fault_set_cuts_off(const struct fault_set *set, const struct fabric_address *peer);
 
-/* Whether packets for that peer have to be looked at. */
+/* Whether any rule must see the packets for that peer, to act on them or to count them. */
 bool fault_set_concerns(const struct fault_set *set, const struct fabric_address *peer);
 
 /* Counts a packet that has left, towards the rules that wait for a number of them. */

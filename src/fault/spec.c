@@ -66,7 +66,7 @@ static const struct {
 	ERROR_ROW(ENETUNREACH), ERROR_ROW(EADDRINUSE), ERROR_ROW(EADDRNOTAVAIL),
 };
 
-/* One `name=value` of a spec, on its way in. */
+/* One `name=value` of a spec, while it is being parsed. */
 struct piece {
 	const char *name;
 	struct word value;
@@ -243,7 +243,7 @@ static const struct term {
 
 static_assert(ARRAY_SIZE(terms) <= 32, "a word has a bit for each");
 
-/* `given` has a bit for each term so far. */
+/* `given` has a bit for each row of terms[] that the spec has used so far. */
 static int parse_piece(struct word text, struct fault_spec *spec, uint32_t *given,
 		       struct user_error *user_error)
 {

@@ -20,17 +20,17 @@ struct fault_item {
 	struct in6_addr host; /* of a partition */
 };
 
-/* Its words point into the text. */
+/* A parsed spec. Each struct word points into the text. */
 struct fault_spec {
 	struct word text;
 	unsigned item_count;
 	struct fault_item items[FAULT_KIND_COUNT];
 
-	struct word device; /* empty for all, as is the next */
+	struct word device; /* empty for all devices; likewise `opcode` */
 	struct word opcode;
 	bool has_peer;
 	struct in6_addr peer;
-	uint64_t nth; /* 0 if not given, as is the next */
+	uint64_t nth; /* 0 if not given; likewise `count` */
 	uint64_t count;
 	int error_number;
 	uint64_t after_ns;
@@ -44,7 +44,7 @@ extern const char *const fault_verbs[];
 /* Returns 0, or -EINVAL with a user_error. */
 int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_error *user_error);
 
-/* Whether the seed makes any difference. */
+/* Whether the spec's effect depends on the run's seed. */
 bool fault_spec_is_random(const struct fault_spec *spec);
 
 /* Writes a line of help for each fault and modifier. */

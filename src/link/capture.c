@@ -24,7 +24,7 @@ static void submit(const struct link *link, const struct packet *packet,
 
 bool capture_transmit(struct link *link, const struct packet *packet, link_transmit_fn *transmit)
 {
-	/* The time is from before the peer can have answered. */
+	/* Take the time before sending, so that it precedes that of the peer's response. */
 	const struct capture_record record = { .time_ns = clock_now_ns(),
 					       .drop = packet->flags & PACKET_CORRUPT
 							       ? COUNTER_FAULT_CORRUPTED
@@ -44,7 +44,7 @@ void capture_dropped(struct link *link, const struct packet *packet, enum common
 						.drop = (uint8_t)reason });
 }
 
-/* The payload in one piece, or a NULL base if it cannot be had. */
+/* Returns the payload as one buffer, with a NULL base if it cannot be fetched. */
 static struct iovec gather(struct link *link, const struct rx_packet *rx_packet)
 {
 	const struct iovec copy = { link->port->capture->gathered, rx_packet->payload_length };

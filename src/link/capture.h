@@ -10,12 +10,12 @@
 
 struct link;
 
-/* For a new link of a port that captures. */
+/* Starts capturing on a new link of a port that has a capture. */
 void capture_attach(struct link *link);
 
 /* For a link that is_captured: transmits, and captures the packet if there was room for it. */
 bool capture_transmit(struct link *link, const struct packet *packet,
 		      bool (*transmit)(struct link *, const struct packet *));
 
-/* For any link: a packet that will never be transmitted. */
+/* Records a packet that is dropped before transmission. Does nothing on an uncaptured link. */
 void capture_dropped(struct link *link, const struct packet *packet, enum common_counter reason);

@@ -17,7 +17,7 @@
 struct path;
 struct port;
 
-/* All that a responder checks of a write, but for its range. */
+/* The fields that a responder checks in a write, apart from its address range. */
 struct write_identity {
 	uint32_t psn;
 	uint32_t dest_qpn;
@@ -25,7 +25,7 @@ struct write_identity {
 	uint32_t partition; /* the P_Key or the Q_Key */
 };
 
-/* A region, as writes name it and as it lies in the responder's process. */
+/* An MR: `address` is its iova, and `start` its virtual address in the responder's process. */
 struct write_target {
 	uint64_t address;
 	uint64_t length;
@@ -33,7 +33,7 @@ struct write_target {
 };
 
 struct early_write_grant {
-	struct write_identity first; /* of an unbroken run of PSNs */
+	struct write_identity first; /* the first write; the others have consecutive PSNs */
 	struct write_target region;
 };
 
@@ -44,12 +44,12 @@ struct early_write_grant {
 struct port *early_writes_grant(struct path *path, const struct early_write_grant *grant);
 
 /*
- * For the requester, with a whole write that has nothing unacknowledged before it. If this is true
- * the payload has landed, and the caller must send the packet as PACKET_PLACED, for which there is
- * room.
+ * For the requester, with a complete write that has nothing unacknowledged before it. If this
+ * returns true, the payload is in the responder's memory. The caller must then send the packet as
+ * PACKET_PLACED, and there is room to do so.
  */
 bool early_write_try(struct path *path, const struct write_identity *write, uint64_t address,
 		     const struct iovec *payload);
 
-/* Withdraws every grant. On return no early write can land. Nearly free when there are none. */
+/* Withdraws every grant. On return no early write can be stored. Cheap if there are no grants. */
 void port_revoke_early_writes(struct port *port);

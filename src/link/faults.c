@@ -19,7 +19,7 @@ static void free_held(struct link_faults *queue, struct packet_copy *held)
 	free(held);
 }
 
-/* Returns when to try again. */
+/* Sends the held packets that are due by `due_ns`. Returns when to call it again. */
 static uint64_t release_due(struct link *link, uint64_t due_ns, uint64_t now_ns)
 {
 	list_for_each(node, &link->faults.held) {
@@ -41,7 +41,7 @@ static void on_timer_expired(struct timer *timer, uint64_t now_ns)
 	timer_set(&link->port->reactor->timers, timer, release_due(link, now_ns, now_ns));
 }
 
-/* Without the memory for a copy, the packet is one more loss. */
+/* Queues a copy of the packet until `release_ns`. If memory runs out, the packet is lost. */
 static void hold(struct link *link, const struct packet *packet, uint64_t release_ns)
 {
 	struct link_faults *queue = &link->faults;
@@ -63,10 +63,12 @@ static void send_after(struct link *link, const struct packet *packet, uint64_t 
 	uint64_t now_ns = clock_now_ns();
 	bool others_are_due;
 
-	/* A process that seldom runs may take all of a peer's retries before its timers get a turn.
+	/*
+	 * Release held packets here too: a process that seldom runs could otherwise use up a peer's
+	 * retries before its timer fires.
 	 */
 	(void)release_due(link, now_ns, now_ns);
-	/* Only a packet that was picked for it may be overtaken. */
+	/* Queue behind packets that are due: only one chosen for reordering may be overtaken. */
 	others_are_due = link->faults.held_count &&
 			 packet_copy_from(link->faults.held.next)->release_ns <= now_ns;
 	if (delay_ns || others_are_due || !link->transmit(link, packet))
@@ -119,7 +121,7 @@ bool faults_send(struct link *link, const struct packet *packet)
 
 void faults_receive(struct link *link, const struct rx_packet *rx_packet)
 {
-	/* A placed write landed before the outage, and is complete at its sender. */
+	/* An early write was stored before the outage, and its requester has completed it. */
 	if (faults_cut_off(link) && !rx_packet->is_placed)
 		count_drop(link->port->counters, COUNTER_FAULT_CUT_OFF);
 	else
@@ -135,7 +137,7 @@ void faults_review(struct link *link)
 		return;
 	port->faulty_ops = *port->ops;
 	port->faulty_ops.receive = faults_receive;
-	/* A capture stands in front, and calls faults_receive() itself. */
+	/* On a captured link, the capture's receive() comes first and calls faults_receive(). */
 	if (!link->is_captured)
 		link->ops = &port->faulty_ops;
 	link->is_faulty = true;

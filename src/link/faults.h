@@ -1,6 +1,6 @@
 /*
- * Carries out faults on a link. One that no fault has concerned pays a single branch as it sends,
- * and nothing as it receives. A packet that is held back is a copy.
+ * Applies injected faults to a link's packets. A link that no fault has ever concerned pays one
+ * branch when it sends, and nothing when it receives. Delayed packets are held as copies.
  */
 #pragma once
 
@@ -26,10 +26,10 @@ void faults_init(struct link *link);
  */
 void faults_review(struct link *link);
 
-/* False if too many packets are being held. */
+/* Sends the packet through the faults in force. False if too many packets are being held. */
 bool faults_send(struct link *link, const struct packet *packet);
 
-/* For any link: passes the packet to the device, unless an outage is in its way. */
+/* Passes the packet to the device, unless an outage drops it. The link need not be faulty. */
 void faults_receive(struct link *link, const struct rx_packet *rx_packet);
 
 /* Whether an outage keeps every packet from passing. */
@@ -38,5 +38,5 @@ bool faults_cut_off(const struct link *link);
 /* Sends the held packets now, as far as there is room. */
 void faults_release_all(struct link *link);
 
-/* Forgets every packet so far. */
+/* Frees the held packets and the record of those sent. */
 void faults_discard(struct link *link);

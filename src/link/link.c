@@ -1,4 +1,4 @@
-/* What both kinds of link do alike. */
+/* Code shared by the local link and the UDP link. */
 #include "link/link.h"
 
 #include "link/port.h"

@@ -26,7 +26,7 @@ enum link_wake {
 	LINK_WAKE_ALWAYS,
 };
 
-/* Sends past the faults. A packet for which no peer can be reached counts as sent, and is lost. */
+/* Sends without applying faults. A packet for an unreachable peer counts as sent, and is lost. */
 typedef bool link_transmit_fn(struct link *link, const struct packet *packet);
 
 /* Owned by its port. */
@@ -50,7 +50,7 @@ struct link {
 	struct link_faults faults;
 };
 
-/* A link to the process in that slot of that adapter. It connects when it first sends. */
+/* Creates a link to the process in that slot of that adapter. It connects on its first send. */
 int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
 		struct link **link);
 
@@ -62,12 +62,13 @@ static inline bool link_is_usable(const struct link *link)
 		 atomic_load_explicit(link->has_peer_closed, memory_order_relaxed));
 }
 
-/* Closes a local link whose peer was killed, without waiting for the reactor to say so. */
+/* Closes a local link if its peer has died, without waiting for the reactor to report that. */
 void link_look_for_death(struct link *link);
 
 /*
- * The same, once in each tick of the clock. For a transport that fails its requests with the link:
- * the program may know of the slot's next process before we have heard that the last one is gone.
+ * Calls link_look_for_death() at most once in each clock tick. It is for a transport that fails its
+ * requests when the link closes: the program may address the slot's next process before we have
+ * noticed that the previous one is gone.
  */
 static inline void link_confirm_peer(struct link *link)
 {
@@ -79,24 +80,27 @@ static inline void link_confirm_peer(struct link *link)
 	link_look_for_death(link);
 }
 
-/* For any path whose timers follow the real clock. */
+/* path_ops.start_timer for any path whose timers follow the real clock. */
 void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);
-/* A link's own path_ops.link. */
+/* path_ops.link for a path that is itself a link. */
 struct link *link_of_path(struct path *path);
 
-/* The rest is for the two kinds of link. */
+/* The rest is for the implementations in shm/ and udp/. */
 
-/* `link` is zeroed. */
+/* `link` must be zeroed. */
 void link_init(struct link *link, struct port *port, const struct path_ops *path_ops,
 	       link_transmit_fn *transmit);
 
-/* Tells the device, and leaves the port. */
+/* Has the device forget the link, and removes the link from its port. */
 void link_finish(struct link *link);
 
-/* Has the port resume the device until its packets find room. */
+/* Marks the link as out of room. The port then calls resume() until the packets fit. */
 void link_block(struct link *link);
 
-/* Whether a link must use one of the two functions below, rather than touch the parts itself. */
+/*
+ * Whether any part is registered memory that cannot be accessed at its address (pin/pin.h). The
+ * link must then use link_send_indirect() or link_place_indirect().
+ */
 static inline bool parts_are_indirect(const struct iovec *parts, unsigned count)
 {
 	for (unsigned i = 0; unlikely(pins_indirect) && i < count; i++)
@@ -105,12 +109,12 @@ static inline bool parts_are_indirect(const struct iovec *parts, unsigned count)
 	return false;
 }
 
-/* They do what the path's send() and place() do, by way of a buffer. */
+/* The path's send() and place() for such parts, through a bounce buffer. */
 bool link_send_indirect(struct link *link, const struct packet *packet);
 bool link_place_indirect(struct path *path, const struct rx_packet *rx_packet,
 			 const struct iovec *parts, unsigned count);
 
-/* `transmit` is the link's own, named so that the call is a direct one. */
+/* `transmit` must equal link->transmit. It is passed in so that the call is direct. */
 static inline bool link_send(struct link *link, const struct packet *packet,
 			     link_transmit_fn *transmit)
 {
@@ -124,7 +128,7 @@ static inline bool link_send(struct link *link, const struct packet *packet,
 	return sent;
 }
 
-/* Makes a link's link_transmit_fn out of the one that does the work. */
+/* Calls a link's real transmit function, through the capture if there is one. */
 static inline bool link_transmit_through(struct link *link, const struct packet *packet,
 					 link_transmit_fn *transmit)
 {
@@ -132,5 +136,5 @@ static inline bool link_transmit_through(struct link *link, const struct packet 
 					   : transmit(link, packet);
 }
 
-/* Sends what faults are still holding, and then, past them, the device's last answers again. */
+/* Sends the packets that faults hold, then repeats the device's last responses without faults. */
 void link_repeat_replies(struct link *link);

@@ -25,7 +25,10 @@ static void remove_socket(const struct port *port)
 	state_unlink(port->fabric, SOCKET_FORMAT, adapter, port->slot);
 }
 
-/* The caller keeps waiting in the backlog, and the listener must not keep the thread busy. */
+/*
+ * After accept() has failed, the connecting peer stays in the backlog. Pause the listener, which
+ * would otherwise stay readable and keep the thread spinning.
+ */
 static void pause_listener(struct port *port, int err)
 {
 	if (!port->failed_accepts++)
@@ -69,7 +72,10 @@ static int listen_on_slot(struct port *port)
 	return reactor_add(port->reactor, &port->listener, fd);
 }
 
-/* Callers would wait for ever. A new listener hangs up on them, so that their requests fail. */
+/*
+ * Tries accept() again. After ACCEPT_ATTEMPTS failures it replaces the listener. That hangs up on
+ * the peers in the backlog, so their requests fail rather than wait for ever.
+ */
 static void resume_listener(struct timer *timer, uint64_t now_ns)
 {
 	struct port *port = container_of(timer, struct port, accept_retry);

@@ -22,7 +22,7 @@ static int open_file(struct port *port)
 	if (port->mcast_fd >= 0)
 		return 0;
 	fabric_address_name(&network, name);
-	/* A send can come here, and must not be a cancellation point. */
+	/* This can be reached from a post, which must not be a cancellation point. */
 	caller = caller_state_save();
 	port->mcast_fd = private_fd_adopt(
 		state_open(port->fabric, O_RDWR | O_CREAT, "ports/%s.groups", name));
@@ -58,7 +58,10 @@ bool mcast_find_next(struct port *port, struct mcast_member *member)
 
 	if (open_file(port))
 		return false;
-	/* Any one lock in the range is reported. Unlike F_OFD_GETLK, F_GETLK sees our own too. */
+	/*
+	 * The kernel reports an arbitrary lock in the range, so shrink the range until the lowest
+	 * is found. Unlike F_OFD_GETLK, F_GETLK sees our own locks too.
+	 */
 	while (start < end) {
 		struct flock lock = { .l_type = F_WRLCK, .l_start = start, .l_len = end - start };
 

@@ -1,8 +1,8 @@
 /*
- * Multicast groups, with nobody to keep them: a member holds a lock, which dies with it, on one
- * byte of its network's file ports/NETWORK.groups. A sender looks for those locks.
+ * Multicast groups, without a daemon. A member locks one byte of the file ports/NETWORK.groups, and
+ * the lock is released if it dies. A sender finds the members by looking for those locks.
  *
- * A member's number is whatever lets its network find that process again.
+ * A member's number is chosen by its kind of network, and must identify the member's process.
  */
 #pragma once
 
@@ -13,9 +13,9 @@ struct mcast_member {
 	uint32_t number;
 };
 
-/* On an open port. Returns 0 or -errno. */
+/* The port must be open. Returns 0 or -errno. */
 int mcast_join(struct port *port, struct mcast_member member);
 void mcast_leave(struct port *port, struct mcast_member member);
 
-/* Raises member->number to that of the group's next member, if it is none itself. */
+/* Sets member->number to the group's lowest member at or above it. False if there is none. */
 bool mcast_find_next(struct port *port, struct mcast_member *member);

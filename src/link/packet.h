@@ -10,24 +10,28 @@
 enum {
 	PACKET_HEADER_LIMIT = 96,
 	PACKET_PAYLOAD_LIMIT = 1024 * 1024, /* of a burst: several packets that travel as one */
-	/* For a burst that is copied in and out: both processes can then copy different ones at
-	 * once. */
+	/*
+	 * The limit for a burst that is copied into a ring and out again. It is smaller, so that
+	 * the sender can copy one burst while the receiver copies another.
+	 */
 	PACKET_COPIED_BURST_LIMIT = 64 * 1024,
 	PACKET_PART_LIMIT = 128,
 };
 
 enum packet_flag {
-	/* Answers a request. Links keep room for these, so that two full ones cannot deadlock. */
+	/* A response. Links reserve room for responses, so that two full links cannot deadlock. */
 	PACKET_REPLY = 1 << 0,
 	/* The program at the far end may be waiting for this without calling any verb. */
 	PACKET_ONE_SIDED = 1 << 1,
-	/* The payload stays in place until it is answered or revoked, so it need not be copied. */
+	/*
+	 * The payload is unchanged until it is acknowledged or revoked, so it need not be copied.
+	 */
 	PACKET_STABLE = 1 << 2,
-	/* It was lost before, which a link may take as a sign of congestion. */
+	/* A retransmission after a loss, which a link may take as a sign of congestion. */
 	PACKET_RESENT = 1 << 3,
-	/* Over a network, the far host decides which of its processes gets this. It is small. */
+	/* Over a network, the far host picks the process that gets it. The packet must be small. */
 	PACKET_FOR_HOST = 1 << 4,
-	/* Its sender has nothing else unanswered, so it adds one to those who await an answer. */
+	/* The sender's only outstanding request, so one more sender now awaits a response. */
 	PACKET_OPENING = 1 << 5,
 	/* An early write: its payload has been stored already. */
 	PACKET_PLACED = 1 << 6,
@@ -43,18 +47,21 @@ struct packet {
 	uint32_t payload_length; /* the sum over the parts */
 	uint8_t payload_parts;
 	uint8_t header_length;
-	uint8_t sender;      /* tells apart, mostly, those that each use a window on one path */
+	uint8_t sender;      /* a hash that tells apart the QPs that share the path's window */
 	uint16_t flags;      /* enum packet_flag */
-	uint16_t tid_socket; /* the number of one of the peer's (link/tid_socket.h), or 0 */
+	uint16_t tid_socket; /* the peer's TID socket to send to (link/tid_socket.h), or 0 */
 };
 
-/* The lengths are checked, but the sender can still write the bytes: copy a header to use it. */
+/*
+ * A received packet. Its lengths are checked, but its bytes may be in memory that the sender can
+ * still write, so copy the header before using it.
+ */
 struct rx_packet {
 	const void *header;
 	const void *payload; /* NULL when only the path's place() can get at it */
 	uint32_t payload_length;
 	uint8_t header_length;
-	bool is_placed; /* an early write, whose payload has landed: see early_write.h */
+	bool is_placed; /* an early write, whose payload is already stored: see early_write.h */
 };
 
 /* Counts a packet that arrived and was thrown away; `reason` is a COUNTER_DROP_*. */

@@ -13,7 +13,7 @@ struct packet_copy {
 	uint8_t bytes[]; /* the header, then the payload */
 };
 
-/* For the caller to free. NULL without memory. */
+/* Returns a copy that the caller must free, or NULL if memory runs out. */
 struct packet_copy *packet_copy(const struct packet *packet);
 
 static inline struct packet_copy *packet_copy_from(struct list *node)

@@ -1,6 +1,6 @@
 /*
- * All that a transport knows of the world: a way to one peer, and timers. Links implement it, and
- * so does the tests' simulated network, so both drive the same transport code.
+ * A path is a transport's only interface to the outside: a way to one peer, and timers. Links
+ * implement it, and so does the tests' simulated network, so both drive the same transport code.
  */
 #pragma once
 
@@ -22,30 +22,33 @@ struct path_limits {
 	bool is_lossy;
 };
 
-/* What a path knows of its peer's chances to respond. Only link/silence.h reads this. */
+/* What a path knows about whether its peer could have responded. Only link/silence.h reads it. */
 struct path_silence {
 	uint32_t packets_sent;
-	/* One timeout in so many counts as a loss; 0 for none, while the peer has yet to read. */
+	/* One timeout in this many counts as a loss. 0 means none: the peer has yet to read. */
 	uint32_t timeouts_per_loss;
-	/* For how long a peer that cannot be seen may be silent only because it is not running. */
+	/* How long a remote peer may be silent merely because its process is not running. */
 	uint64_t min_timeout_ns;
 };
 
 struct path_ops {
-	/* False if there is no room. The transport is then resumed until it stops trying. */
+	/* False if there is no room. The link then resumes the transport until it has sent all. */
 	bool (*send)(struct path *path, const struct packet *packet);
 	/*
 	 * Copies the payload of the packet being received to `parts`, which hold exactly that much.
-	 * False if it could not be had: the parts may then hold anything, and the packet is lost.
+	 * False if the payload could not be fetched: the parts may then hold anything, and the
+	 * packet counts as lost.
 	 */
 	bool (*place)(struct path *path, const struct rx_packet *rx_packet,
 		      const struct iovec *parts, unsigned count);
-	/* To be called before a PACKET_STABLE payload that is still unanswered may change. */
+	/*
+	 * Must be called before an unacknowledged PACKET_STABLE payload in this range may change.
+	 */
 	void (*revoke)(struct path *path, const void *start, size_t length);
 	struct path_limits (*limits)(const struct path *path);
-	/* About the packets that had gone when `packets_sent` was as given. */
+	/* Reports on the packets sent up to `packets_sent`, a count from an earlier call. */
 	struct path_silence (*silence)(const struct path *path, uint32_t packets_sent);
-	/* Has the timer expire within `delay_ns`; sooner, if it was going to. */
+	/* Sets the timer to expire after `delay_ns`, unless it is already due sooner. */
 	void (*start_timer)(struct path *path, struct timer *timer, uint64_t delay_ns);
 	/* The link that packets now take, or NULL. For link/early_write.h and link/tid_socket.h. */
 	struct link *(*link)(struct path *path);
@@ -56,10 +59,10 @@ struct path {
 	struct counters *counters;
 	struct timer_queue *timers;
 	struct list waiters;
-	/* After a loss, how much silence suggests another; 0 to go by a QP's timeout alone. */
+	/* After a loss, the wait before a probe is sent; 0 to use only the QP's timeout. */
 	uint64_t probe_ns;
 	bool is_remote;     /* across a network, where nothing shows whether the peer is running */
-	bool is_unattended; /* the program had to be interrupted for what is being received */
+	bool is_unattended; /* receiving this packet took a core from the program */
 };
 
 static inline void path_init(struct path *path, const struct path_ops *ops,
@@ -95,7 +98,7 @@ struct path_waiter {
 	void (*resume)(struct path_waiter *waiter);
 };
 
-/* After send() has refused a packet. list_remove() gives up the place in line. */
+/* Queues a waiter after send() has refused its packet. list_remove() cancels the wait. */
 static inline void path_wait_for_room(struct path *path, struct path_waiter *waiter)
 {
 	if (!list_is_linked(&waiter->in_path))

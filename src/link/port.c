@@ -70,7 +70,7 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->hand_over_ops = NULL;
 	list_init(&port->local_links);
 	list_init(&port->granting_links);
-	/* Better now than as a link that cannot be made. */
+	/* Check the file size limit now, rather than fail later when a link is made. */
 	err = files_check_size(sizeof(struct link_memory));
 	if (err)
 		return err;
@@ -108,7 +108,7 @@ void port_close(struct port *port)
 		udp_port_close(port->udp);
 	if (port->faults)
 		port->faults->port = NULL;
-	/* Closing alone would not do while a child that is about to exec holds a copy. */
+	/* Unlock explicitly: a child that is about to exec may hold a copy of the descriptor. */
 	(void)lock_slot(port, F_UNLCK);
 	close_files(port);
 }
@@ -158,7 +158,7 @@ static OFF_PATH unsigned retry_blocked(struct local_link *link)
 	local_link_send_backlog(link);
 	link->base.ops->resume(&link->base);
 	if (!link->base.is_blocked)
-		local_link_owe_replies(link, false);
+		local_link_set_replies_pending(link, false);
 	return (link->outbound.produced != produced ? PORT_WORKED : 0) |
 	       (link->base.is_blocked ? PORT_BLOCKED : 0);
 }

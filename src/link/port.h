@@ -1,11 +1,12 @@
 /*
- * One process's place on one adapter. The processes of a host share an adapter with no daemon:
- * each claims a slot, by a lock that dies with it, and listens on that slot's socket.
+ * A port is one process's attachment to one adapter. The processes of a host share an adapter with
+ * no daemon: each claims a slot with a file lock, which is released if it dies, and listens on that
+ * slot's socket.
  *
- *   ports/ADDRESS        byte N is locked by the process in slot N
- *   ports/ADDRESS.N      its socket
- *   ports/ADDRESS.numbering  see numbering.h
- *   ports/ADDRESS.udp    shared by those that are on the network (udp/group.h)
+ *   ports/ADDRESS            byte N is locked by the process in slot N
+ *   ports/ADDRESS.N          that process's socket
+ *   ports/ADDRESS.numbering  see rundir/numbering.h
+ *   ports/ADDRESS.udp        shared by the processes that use the UDP link (udp/group.h)
  */
 #pragma once
 
@@ -22,24 +23,27 @@ enum {
 
 /* How a port calls its device. */
 struct port_ops {
-	/* A link has come to be, from either end: set link->device_state. Returns 0 or -errno. */
+	/* A link was created, by either end. Must set link->device_state. Returns 0 or -errno. */
 	int (*adopt)(struct link *link);
 	/* The peer is gone, or the port is closing. */
 	void (*forget)(struct link *link);
 	void (*receive)(struct link *link, const struct rx_packet *rx_packet);
 	/* After a batch of arrivals, and while the link is blocked: send whatever is due. */
 	void (*resume)(struct link *link);
-	/* The process is leaving, but a real adapter would stay to answer retransmissions. */
+	/* The process is exiting: repeat the last ACKs, since retransmissions will get none. */
 	void (*repeat_replies)(struct link *link);
 
 	/* The rest are optional, and only for the UDP link. */
 
 	/*
-	 * Another process has the peer's slot: drop what was kept about the earlier one. Only what
-	 * has gone unanswered for longer than `age_ns` can have come to that one.
+	 * A new process, `age_ns` old, has the peer's slot: drop the state kept about the previous
+	 * one. Only requests outstanding for longer than `age_ns` can have reached the previous
+	 * one.
 	 */
 	void (*renew)(struct link *link, uint64_t age_ns);
-	/* Which process a PACKET_FOR_HOST from `link` is for. Any bytes at all must be safe. */
+	/*
+	 * The slot of the process that a PACKET_FOR_HOST is for. Must be safe on arbitrary bytes.
+	 */
 	unsigned (*find_slot)(struct link *link, const struct rx_packet *rx_packet);
 };
 
@@ -55,13 +59,15 @@ struct port {
 	struct in6_addr host;
 	int *spare_udp_socket; /* may be NULL: see udp_port_prepare() */
 
-	/* Counted by the device: the program may have waited for these without calling a verb. */
+	/*
+	 * Counted by the device: packets that the program may have awaited without calling a verb.
+	 */
 	uint32_t one_sided_arrivals;
 
 	unsigned slot;
 	struct list local_links;
 	struct list granting_links;
-	struct udp_port *udp; /* NULL without --link udp, as is the next */
+	struct udp_port *udp; /* NULL without --link udp; likewise hand_over_ops */
 	const struct port_ops *hand_over_ops;
 	struct capture *capture;      /* NULL without --pcap */
 	struct port_ops captured_ops; /* `ops`, with the capture in front of receive() */
@@ -70,8 +76,9 @@ struct port {
 	struct reactor *reactor;
 	struct reactor_source listener;
 	struct timer accept_retry;
-	unsigned failed_accepts;   /* in a row */
-	uint64_t next_greeting_ns; /* after the kernel had no room for one */
+	unsigned failed_accepts; /* in a row */
+	/* No setup message is sent before this time: see ETOOMANYREFS in shm/setup.c. */
+	uint64_t next_setup_ns;
 	int claim_fd;
 	int mcast_fd; /* -1 until link/mcast.h needs it */
 };
@@ -83,7 +90,7 @@ void port_close(struct port *port);
 /* In a forked child: closes the inherited descriptors, which leaves the parent's port as it was. */
 void port_abandon(struct port *port);
 
-/* Whether the way there is the UDP link. One adapter's processes always meet in shared memory. */
+/* Whether `address` is reached by UDP. Processes of one adapter always use shared memory. */
 bool port_is_remote(const struct port *port, const struct fabric_address *address);
 
 /* The slot that links will show for that process: 0 if the network tells only hosts apart. */
@@ -95,20 +102,21 @@ bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric
 
 enum port_activity {
 	PORT_WORKED = 1 << 0,
-	PORT_BLOCKED = 1 << 1, /* waiting for room, which nothing announces */
+	/* Waiting for room, which causes no wake-up and must be polled for. */
+	PORT_BLOCKED = 1 << 1,
 };
 
 /* Serves each link once. Returns enum port_activity. */
 unsigned port_poll(struct port *port);
 
-/* Serves the links until what had arrived is used up, before something that it may concern goes. */
+/* Processes every packet that has arrived. Call it before destroying what they may be for. */
 void port_catch_up(struct port *port);
 
-/* Each does for every link what its namesake in shm/link.h or path.h does for one. */
+/* These apply local_link_wake_for() and path_ops.revoke to every link of the port. */
 bool port_wake_for(struct port *port, enum link_wake wake);
 void port_revoke(struct port *port, const void *start, size_t length);
 
-/* After the faults in force have changed. */
+/* Call after the faults in force have changed. */
 void port_review_faults(struct port *port);
 
 enum port_exit {
@@ -116,5 +124,7 @@ enum port_exit {
 	PORT_EXIT_ABRUPT, /* perhaps from a signal handler, so nothing more is received */
 };
 
-/* Before the process exits with the port open. */
+/*
+ * Repeats the last responses and passes on backlogs, before the process exits or the port closes.
+ */
 void port_linger(struct port *port, enum port_exit how);

@@ -1,6 +1,7 @@
 /*
- * The addresses from which a QP has answered reads. A peer may fetch an answer late, so they are
- * revoked when the QP stops: its program may then change them. All zero is empty.
+ * The range of addresses from which a QP has sent read responses. A peer may fetch a response's
+ * payload late, so the range is revoked when the QP stops, after which the program may change that
+ * memory. A zeroed struct is empty.
  */
 #pragma once
 

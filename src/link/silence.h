@@ -14,19 +14,19 @@
 
 #include "link/path.h"
 
-/* One sender's wait for a response. All zero to begin with. */
+/* One sender's wait for a response. Initially zero. */
 struct silence {
-	uint32_t packets_sent; /* when the present timeout began */
-	uint32_t timeouts;     /* of those that count only one in many */
+	uint32_t packets_sent; /* the path's count when the current timeout began */
+	uint32_t timeouts;     /* those that passed while only one in many counted */
 };
 
-/* When a timeout begins, after the packets that it is for have been sent. */
+/* Call when starting a timeout, after sending the packets that it covers. */
 static inline void silence_begin(const struct path *path, struct silence *silence)
 {
 	silence->packets_sent = path->ops->silence(path, silence->packets_sent).packets_sent;
 }
 
-/* When a timeout has passed with no response. The next one begins. */
+/* Call when a timeout expires. Returns whether it counts as a loss, and begins the next one. */
 static inline bool silence_is_loss(const struct path *path, struct silence *silence)
 {
 	struct path_silence known = path->ops->silence(path, silence->packets_sent);

@@ -12,20 +12,22 @@
 #include "link/packet.h"
 #include "link/path.h"
 
-/* Part of its receiver. All zero but for the first two fields, to begin with. */
+/* Embedded in the receiving QP. Initially zero, apart from the two callbacks. */
 struct tid_socket {
 	/*
-	 * Where the payload of a packet that has yet to be read may land: all of it, or its start.
-	 * Empty unless it is the very packet that would be accepted next. It changes nothing, and
-	 * the answer holds only until the link returns to the engine.
+	 * Returns where the payload of a peeked packet, or the start of it, may be placed directly.
+	 * The result is empty unless this is exactly the packet that the QP would accept next. The
+	 * call changes no state, and its result is valid only until the link returns to the engine.
 	 */
 	struct iovec (*aim)(const struct tid_socket *tid_socket, const struct rx_packet *rx_packet);
-	/* While false, the link may close the TID socket to make room for another. */
+	/*
+	 * Whether data is expected. If not, the link may close the socket to make room for another.
+	 */
 	bool (*is_awaited)(const struct tid_socket *tid_socket);
 
-	/* The rest is the link's to write. */
+	/* Only the link writes the fields below. */
 	uint16_t number;     /* 0 while it is closed */
-	uint64_t placements; /* rises whenever data lands */
+	uint64_t placements; /* rises whenever data is placed directly */
 	void (*close)(struct tid_socket *tid_socket);
 	void *link_state;
 };
@@ -33,7 +35,7 @@ struct tid_socket {
 /* How much payload can wait in a TID socket of this path; 0 if it can have none. */
 uint32_t tid_socket_capacity(struct path *path);
 
-/* Data is about to come. Opens the socket, if it is closed and can be opened. */
+/* Call when data is about to come. Opens the socket, if it is closed and can be opened. */
 void tid_socket_await(struct path *path, struct tid_socket *user);
 
 /* Harmless on a closed TID socket, and allowed while one of its packets is being received. */

@@ -36,7 +36,7 @@ int capture_listen(const struct fabric_config *fabric)
 	return open_socket(fabric, true);
 }
 
-/* A recorder that has gone has said why, or the run is over. */
+/* Warns that capturing has ended, unless the recorder has exited: it reports its own errors. */
 static void report_end(int error)
 {
 	if (error == EAGAIN)

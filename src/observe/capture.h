@@ -18,7 +18,7 @@ enum {
 enum capture_direction {
 	CAPTURE_SENT,
 	CAPTURE_RECEIVED,
-	CAPTURE_RECEIVED_BY_UDP, /* only the recorder can tell if that was from the same run */
+	CAPTURE_RECEIVED_BY_UDP, /* only the recorder knows if its run sent it */
 };
 
 /* The packet's header and payload follow. */

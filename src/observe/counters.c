@@ -35,7 +35,7 @@ struct history {
 };
 
 /* One adapter's files, as one run sees them. */
-struct ledger {
+struct counter_files {
 	int directory;
 	char adapter_prefix[FABRIC_ADDRESS_NAME_SIZE + 1];
 	char run_prefix[NAME_SIZE];
@@ -49,27 +49,27 @@ struct summing {
 };
 
 /* The caller closes ledger->directory. */
-static int ledger_open_named(struct ledger *ledger, const struct fabric_config *fabric,
-			     const char name[FABRIC_ADDRESS_NAME_SIZE])
+static int counter_files_open_named(struct counter_files *files, const struct fabric_config *fabric,
+				    const char name[FABRIC_ADDRESS_NAME_SIZE])
 {
 	int directory = state_open(fabric, O_RDONLY | O_DIRECTORY, "counters");
 
 	if (directory < 0)
 		return directory;
-	*ledger = (struct ledger){ .directory = directory };
-	snprintf(ledger->adapter_prefix, sizeof(ledger->adapter_prefix), "%s.", name);
-	snprintf(ledger->run_prefix, sizeof(ledger->run_prefix), "%s.%s.", name, fabric->run_name);
-	snprintf(ledger->history_name, sizeof(ledger->history_name), "%s-history", name);
+	*files = (struct counter_files){ .directory = directory };
+	snprintf(files->adapter_prefix, sizeof(files->adapter_prefix), "%s.", name);
+	snprintf(files->run_prefix, sizeof(files->run_prefix), "%s.%s.", name, fabric->run_name);
+	snprintf(files->history_name, sizeof(files->history_name), "%s-history", name);
 	return 0;
 }
 
-static int ledger_open(struct ledger *ledger, const struct fabric_config *fabric,
-		       const struct fabric_address *adapter)
+static int counter_files_open(struct counter_files *files, const struct fabric_config *fabric,
+			      const struct fabric_address *adapter)
 {
 	char name[FABRIC_ADDRESS_NAME_SIZE];
 
 	fabric_address_name(adapter, name);
-	return ledger_open_named(ledger, fabric, name);
+	return counter_files_open_named(files, fabric, name);
 }
 
 /* An empty prefix matches nothing. */
@@ -78,22 +78,22 @@ static bool has_prefix(const char *name, const char *prefix)
 	return prefix[0] && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-static void name_process_file(const struct ledger *ledger, uint64_t id, char name[NAME_MAX])
+static void name_process_file(const struct counter_files *files, uint64_t id, char name[NAME_MAX])
 {
-	snprintf(name, NAME_MAX, "%s%016" PRIx64, ledger->run_prefix, id);
+	snprintf(name, NAME_MAX, "%s%016" PRIx64, files->run_prefix, id);
 }
 
 int counters_attach(const struct fabric_config *fabric, const struct fabric_address *adapter,
 		    uint64_t id, struct counters **counters)
 {
 	char name[NAME_MAX];
-	struct ledger ledger;
-	int err = ledger_open(&ledger, fabric, adapter);
+	struct counter_files files;
+	int err = counter_files_open(&files, fabric, adapter);
 	int fd;
 
 	if (err)
 		return err;
-	name_process_file(&ledger, id, name);
+	name_process_file(&files, id, name);
 	fd = state_open(fabric, O_RDWR | O_CREAT | O_EXCL, "counters/%s", name);
 	if (fd < 0) {
 		err = fd;
@@ -101,7 +101,7 @@ int counters_attach(const struct fabric_config *fabric, const struct fabric_addr
 		err = files_map(fd, sizeof(**counters), (void **)counters);
 		close(fd);
 	}
-	close(ledger.directory);
+	close(files.directory);
 	return err;
 }
 
@@ -145,51 +145,51 @@ static int add_file(int directory, const char *name, void *context)
 	return err;
 }
 
-static int add_files(const struct ledger *ledger, const char *prefix, const char *except_prefix,
-		     struct counters *totals)
+static int add_files(const struct counter_files *files, const char *prefix,
+		     const char *except_prefix, struct counters *totals)
 {
 	struct summing summing = { prefix, except_prefix, totals };
 
-	return files_visit(ledger->directory, ".", add_file, &summing);
+	return files_visit(files->directory, ".", add_file, &summing);
 }
 
 int counters_read_process(const struct fabric_config *fabric, const struct fabric_address *adapter,
 			  uint64_t id, struct counters *counters)
 {
 	char name[NAME_MAX];
-	struct ledger ledger;
-	int err = ledger_open(&ledger, fabric, adapter);
+	struct counter_files files;
+	int err = counter_files_open(&files, fabric, adapter);
 
 	if (err)
 		return err;
 	*counters = (struct counters){ 0 };
-	name_process_file(&ledger, id, name);
-	err = add_file(ledger.directory, name, &(struct summing){ name, "", counters });
-	close(ledger.directory);
+	name_process_file(&files, id, name);
+	err = add_file(files.directory, name, &(struct summing){ name, "", counters });
+	close(files.directory);
 	return err;
 }
 
-static int history_read(const struct ledger *ledger, struct history *history)
+static int history_read(const struct counter_files *files, struct history *history)
 {
 	ssize_t length;
 
 	*history = (struct history){ 0 };
-	length = files_read(ledger->directory, ledger->history_name, history, sizeof(*history));
+	length = files_read(files->directory, files->history_name, history, sizeof(*history));
 	history->last_prefix[NAME_SIZE - 1] = '\0';
 	return length < 0 && length != -ENOENT ? (int)length : 0;
 }
 
-static int history_replace(const struct ledger *ledger, const struct history *history)
+static int history_replace(const struct counter_files *files, const struct history *history)
 {
 	char draft[NAME_SIZE];
 	int err;
 
-	snprintf(draft, sizeof(draft), "%s-draft", ledger->history_name);
-	err = files_write(ledger->directory, draft, history, sizeof(*history));
-	/* For a process that has since become another user. */
+	snprintf(draft, sizeof(draft), "%s-draft", files->history_name);
+	err = files_write(files->directory, draft, history, sizeof(*history));
+	/* Keep it readable for a process that has since changed its user. */
 	if (!err)
-		(void)fchmodat(ledger->directory, draft, S_IRUSR | S_IWUSR | S_IROTH, 0);
-	if (!err && renameat(ledger->directory, draft, ledger->directory, ledger->history_name))
+		(void)fchmodat(files->directory, draft, S_IRUSR | S_IWUSR | S_IROTH, 0);
+	if (!err && renameat(files->directory, draft, files->directory, files->history_name))
 		err = -errno;
 	return err;
 }
@@ -199,36 +199,36 @@ int counters_sum_adapter(const struct fabric_config *fabric, const struct fabric
 {
 	struct history before;
 	struct history after;
-	struct ledger ledger;
-	int err = ledger_open(&ledger, fabric, adapter);
+	struct counter_files files;
+	int err = counter_files_open(&files, fabric, adapter);
 
 	if (err)
 		return err;
-	err = history_read(&ledger, &after);
+	err = history_read(&files, &after);
 	while (!err) {
 		before = after;
 		*totals = before.totals;
-		err = add_files(&ledger, ledger.adapter_prefix, before.last_prefix, totals);
+		err = add_files(&files, files.adapter_prefix, before.last_prefix, totals);
 		if (!err)
-			err = history_read(&ledger, &after);
+			err = history_read(&files, &after);
 		if (strcmp(before.last_prefix, after.last_prefix) == 0)
 			break;
 	}
-	close(ledger.directory);
+	close(files.directory);
 	return err;
 }
 
 int counters_sum_run(const struct fabric_config *fabric, const struct fabric_address *adapter,
 		     struct counters *totals)
 {
-	struct ledger ledger;
-	int err = ledger_open(&ledger, fabric, adapter);
+	struct counter_files files;
+	int err = counter_files_open(&files, fabric, adapter);
 
 	if (err)
 		return err;
 	*totals = (struct counters){ 0 };
-	err = add_files(&ledger, ledger.run_prefix, "", totals);
-	close(ledger.directory);
+	err = add_files(&files, files.run_prefix, "", totals);
+	close(files.directory);
 	return err;
 }
 
@@ -238,11 +238,11 @@ static int remove_file(int directory, const char *name, void *prefix)
 }
 
 /* Folds take turns, but a stopped one must not keep another run from ending. */
-static int wait_for_turn(const struct ledger *ledger)
+static int wait_for_turn(const struct counter_files *files)
 {
 	const struct timespec nap = timespec_from_ns(NS_PER_MS);
 
-	for (unsigned waited_ms = 0; flock(ledger->directory, LOCK_EX | LOCK_NB); waited_ms++) {
+	for (unsigned waited_ms = 0; flock(files->directory, LOCK_EX | LOCK_NB); waited_ms++) {
 		if (errno != EWOULDBLOCK || waited_ms == FOLD_WAIT_LIMIT_MS)
 			return -errno;
 		nanosleep(&nap, NULL);
@@ -250,46 +250,48 @@ static int wait_for_turn(const struct ledger *ledger)
 	return 0;
 }
 
-static int fold(const struct ledger *ledger)
+static int fold(const struct counter_files *files)
 {
 	struct history history;
-	int err = history_read(ledger, &history);
+	int err = history_read(files, &history);
 
 	if (err)
 		return err;
-	/* The last fold may have been killed, and its files are about to lose their mark. */
-	err = files_visit(ledger->directory, ".", remove_file, history.last_prefix);
+	/*
+	 * Remove any files that a killed fold left, while last_prefix still marks them as counted.
+	 */
+	err = files_visit(files->directory, ".", remove_file, history.last_prefix);
 	if (err)
 		return err;
-	err = add_files(ledger, ledger->run_prefix, "", &history.totals);
+	err = add_files(files, files->run_prefix, "", &history.totals);
 	if (err)
 		return err;
-	memcpy(history.last_prefix, ledger->run_prefix, NAME_SIZE);
-	err = history_replace(ledger, &history);
+	memcpy(history.last_prefix, files->run_prefix, NAME_SIZE);
+	err = history_replace(files, &history);
 	if (err)
 		return err;
-	return files_visit(ledger->directory, ".", remove_file, history.last_prefix);
+	return files_visit(files->directory, ".", remove_file, history.last_prefix);
 }
 
-/* A visitor of counters/. The first of the run's files for an adapter takes the others with it. */
+/* Called for each file in counters/. The run's first file for an adapter folds all the others. */
 static int fold_adapter_of(int directory, const char *name, void *context)
 {
 	const struct fabric_config *fabric = context;
 	char adapter[FABRIC_ADDRESS_NAME_SIZE] = "";
-	struct ledger ledger;
+	struct counter_files files;
 	int err;
 
 	if (strcspn(name, ".") != sizeof(adapter) - 1 || !strstr(name, fabric->run_name) ||
 	    faccessat(directory, name, F_OK, 0))
 		return 0;
 	memcpy(adapter, name, sizeof(adapter) - 1);
-	err = ledger_open_named(&ledger, fabric, adapter);
+	err = counter_files_open_named(&files, fabric, adapter);
 	if (err)
 		return err;
-	err = wait_for_turn(&ledger);
+	err = wait_for_turn(&files);
 	if (!err)
-		err = fold(&ledger);
-	close(ledger.directory);
+		err = fold(&files);
+	close(files.directory);
 	return err;
 }
 

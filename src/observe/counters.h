@@ -45,8 +45,7 @@ struct counters {
 	uint64_t value[COUNTER_LIMIT];
 };
 
-/* Maps new, zeroed counters for this process, under an `id` drawn at random. Returns 0 or -errno.
- */
+/* Maps new, zeroed counters for this process, under a random `id`. Returns 0 or -errno. */
 int counters_attach(const struct fabric_config *fabric, const struct fabric_address *adapter,
 		    uint64_t id, struct counters **counters);
 void counters_detach(struct counters *counters);

@@ -21,7 +21,7 @@
 
 enum {
 	FIRST_CAPACITY = 64,
-	/* This has a classic lock, whose holder the kernel names as the asker's namespace does. */
+	/* This byte has a POSIX lock, for which F_GETLK gives the pid in the reader's namespace. */
 	PID_BYTE = 1,
 };
 
@@ -73,7 +73,7 @@ int process_stats_open(struct process_stats *process_stats, const struct fabric_
 		process_stats->file->header = *header;
 		process_stats->file->header.version = FABRIC_FILES_VERSION;
 		(void)fcntl(process_stats->fd, F_SETLK, &pid_lock);
-		/* Last, since readers pass over a file that is not locked. */
+		/* Lock it last, since readers skip a file that is not locked. */
 		err = fcntl(process_stats->fd, F_OFD_SETLK, &lock) ? -errno : 0;
 	}
 	if (err) {

@@ -16,7 +16,7 @@ enum {
 
 struct process_stats_header {
 	uint64_t version;
-	uint64_t sampled_at_ns; /* when QPs were last looked at; 0 if they need no looking at */
+	uint64_t sampled_at_ns; /* when the QPs were last sampled; 0 if they need no sampling */
 	uint64_t counters_id;
 	struct in6_addr host;
 	struct fabric_address adapter;
@@ -59,16 +59,16 @@ struct process_stats {
 	uint64_t id;
 };
 
-/* The header's version is filled in here. Both return 0 or -errno. */
+/* Open fills in the header's version. Both functions return 0 or -errno. */
 int process_stats_open(struct process_stats *process_stats, const struct fabric_config *fabric,
 		       const struct process_stats_header *header);
 int process_stats_reserve(struct process_stats *process_stats, uint32_t qp_count);
 
-/* Both are harmless on a closed statistics file. The second is for a forked child. */
+/* Both do nothing if the file is closed. process_stats_abandon() is for a forked child. */
 void process_stats_close(struct process_stats *process_stats, const struct fabric_config *fabric);
 void process_stats_abandon(struct process_stats *process_stats);
 
-/* A reader's own copy, with its names ended and printable, and only the entries in use. */
+/* A reader's own copy. Its names are NUL-terminated and printable, and it has only QPs in use. */
 struct process_stats_copy {
 	struct process_stats_header header;
 	struct counters counters;

@@ -7,7 +7,7 @@
 #include "link/packet_copy.h"
 #include "link/shm/shared_memory.h"
 
-/* A peer that reads nothing for this long is not holding back a sender that is too fast. */
+/* A peer that reads nothing for this long has stalled, rather than being merely slower than us. */
 #define STALL_NS (20 * NS_PER_MS)
 
 enum {

@@ -14,23 +14,27 @@
 struct backlog {
 	struct list packets;
 	struct list passed; /* passed on, and yet to be freed */
-	size_t bytes;       /* 0 if there are none */
-	/* The peer's progress when a datagram last found no room, and since when it has been that.
+	size_t bytes;       /* held in `packets`; 0 if it is empty */
+	/*
+	 * The ring's `consumed` when a datagram last found no room, and since when it is unchanged.
 	 */
 	uint32_t consumed;
 	uint64_t stalled_since_ns;
 };
 
-/* For a datagram that cannot go now. False if the sender should wait, as the peer is reading. */
+/* Queues a datagram that found no room. False if the peer is reading, so the sender should wait. */
 bool backlog_add(struct backlog *backlog, const struct packet *packet, uint32_t consumed,
 		 struct counters *counters);
 
-/* Sends as many as `push` takes. */
+/* Sends queued datagrams, in order, until `push` refuses one. */
 void backlog_send(struct backlog *backlog, struct link *link, link_transmit_fn *push);
 
 void backlog_free(struct backlog *backlog);
 
-/* Passes as many as the socket takes. It does not allocate, so a signal handler may call it. */
+/*
+ * Passes the backlog to the peer in extra rings, as far as the socket has room. It does not call
+ * malloc(), so a signal handler may use it.
+ */
 void backlog_pass_on(struct backlog *backlog, int socket, struct counters *counters);
 
 /* The rings that a peer has passed on. All zero is empty. */

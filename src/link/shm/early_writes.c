@@ -6,7 +6,9 @@
 #include "link/shm/peer_memory.h"
 
 enum {
-	/* The ring is faster for a program that has gone back to polling, so this is asked anew. */
+	/*
+	 * Grants run out, because the ring is faster for a program that has gone back to polling.
+	 */
 	EARLY_WRITES_PER_GRANT = 1024,
 	LAST_WORD = 8,
 #if defined(__x86_64__)
@@ -33,7 +35,7 @@ struct port *early_writes_grant(struct path *path, const struct early_write_gran
 	if (!peer_may_write(link) || !is_plain(link) ||
 	    address_is_indirect(pointer_from(grant->region.start)))
 		return link->base.port;
-	/* What the last one allowed is still allowed, so a write under it may go on. */
+	/* The previous grant's checks still hold, so a write in progress under it may finish. */
 	atomic_store_explicit(&shared->number, 0, memory_order_relaxed);
 	atomic_thread_fence(memory_order_release);
 	shared->terms = *grant;
@@ -53,7 +55,10 @@ void early_writes_revoke(struct local_link *link)
 	peer_stop_writing(link);
 }
 
-/* Keeps copy_in_order()'s promise. Fills parts[1] on, and returns how many parts that makes. */
+/*
+ * Splits the payload so that the kernel stores it in the order that copy_in_order() guarantees.
+ * Fills from parts[1] on, and returns the count including parts[0].
+ */
 static unsigned cut_in_order(const struct iovec *payload, uint64_t to, struct iovec *parts)
 {
 	uint8_t *from = payload->iov_base;
@@ -93,7 +98,9 @@ static bool try_write(struct local_link *link, const struct write_identity *writ
 		early_writes->taken = grant.value;
 		early_writes->writes = 0;
 	}
-	/* If this copy is torn, the write finds that the number has changed. */
+	/*
+	 * If the terms change while they are copied, peer_memory_write() sees a new grant number.
+	 */
 	terms = link->peer_access->early_write_grant.terms;
 	atomic_thread_fence(memory_order_acquire);
 	terms.first.psn += early_writes->writes;

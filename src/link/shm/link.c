@@ -14,30 +14,38 @@
 #include "util/log.h"
 #include "util/spin.h"
 
-/* Packets this close together are a stream, which may be left alone for the second. */
+/*
+ * Packets that arrive within STREAM_GAP_NS of each other are a stream. The receiver then waits
+ * STREAM_PAUSE_NS before reading, so that one ACK covers many.
+ */
 #define STREAM_GAP_NS UINT64_C(500)
 #define STREAM_PAUSE_NS UINT64_C(1500)
 /* A ring that has carried nothing between two checks gives its pages back. */
 #define IDLE_CHECK_NS (250 * NS_PER_MS)
 
 enum {
-	/* Received in a row, with no request sent back. */
+	/* This many batches received in a row, with no request sent back, may be a stream. */
 	STREAM_BATCHES = 8,
-	/* A request brings back an ACK and an answer. */
+	/* In a ping-pong, each request brings back an ACK and the peer's next message. */
 	EXCHANGE_PACKETS = 2,
-	/* So many short batches show an exchange, and each so many check that it still is one. */
+	/* This many short batches in a row are a ping-pong. It is checked again as often. */
 	EXCHANGE_BATCHES = 16,
 	/* Below this, two copies cost less than one system call. */
 	REFERENCE_THRESHOLD = 16 * 1024,
-	/* Enough to keep both processes copying, and little to wait behind. */
+	/*
+	 * Enough bytes in flight to keep both processes copying, but a short queue to wait behind.
+	 */
 	WINDOW = 4 * 1024 * 1024,
-	/* Little to send again after a loss. */
+	/* Small, so that little is retransmitted after a loss. */
 	LOSSY_WINDOW = 256 * 1024,
-	/* A link that is always busy delays timeouts by this factor, rather than for ever. */
+	/* A link that always has unread packets extends timeouts by this factor, not for ever. */
 	BACKLOG_EXTENSIONS = 16,
-	/* Likewise a peer whose replies always wait in line, where thousands of QPs can be. */
+	/*
+	 * The same factor for a peer whose responses wait for room, behind thousands of QPs
+	 * perhaps.
+	 */
 	PENDING_REPLY_EXTENSIONS = 256,
-	/* Nothing waits for placed packets, until they threaten to fill the ring. */
+	/* The packets of early writes do not wake the peer until this many are in the ring. */
 	PLACED_BACKLOG = 128,
 };
 
@@ -46,8 +54,8 @@ void local_link_wake_peer(const struct local_link *link)
 	int saved_errno = errno;
 
 	/*
-	 * Not send(), which is a cancellation point. A full socket has woken the peer already, and
-	 * a broken one is the reactor's business.
+	 * Not send(), which is a cancellation point. Errors are ignored: a full socket has woken
+	 * the peer already, and the reactor deals with a broken one.
 	 */
 	(void)syscall(SYS_sendto, link->socket.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0);
 	errno = saved_errno;
@@ -66,8 +74,9 @@ static OFF_PATH void wake_peer_for(struct local_link *link, const struct packet 
 }
 
 /*
- * No fence orders this load after the store that published the packet: that would stall every send
- * for a cache miss. The sleeper makes up for it, by looking again soon after it asks to be woken.
+ * Wakes the peer if it has asked for that. No fence orders this load after the store that published
+ * the packet, since that would stall every send for a cache miss. Instead the peer polls once more
+ * soon after it asks to be woken.
  */
 static inline void announce(struct local_link *link, const struct packet *packet)
 {
@@ -87,7 +96,7 @@ static inline bool push(struct link *base, const struct packet *packet)
 	if (unlikely(!link->memory)) {
 		local_link_connect(link);
 		if (!link->memory)
-			return !link->awaits_greeting;
+			return !link->is_setup_pending;
 	}
 	by_reference = packet->payload_length >= REFERENCE_THRESHOLD &&
 		       (packet->flags & PACKET_STABLE) && link->base.port->fabric->single_copy &&
@@ -154,9 +163,9 @@ static OFF_PATH bool send_any_packet(struct local_link *link, const struct packe
 {
 	if (link_send(&link->base, packet, local_link_transmit))
 		return true;
-	/* Here, where the link is now blocked: only the end of that clears it. */
+	/* Set only here, with the link blocked, since it is cleared only when the link unblocks. */
 	if (packet->flags & PACKET_REPLY)
-		local_link_owe_replies(link, true);
+		local_link_set_replies_pending(link, true);
 	return false;
 }
 
@@ -172,8 +181,9 @@ static bool send_packet(struct path *path, const struct packet *packet)
 }
 
 /*
- * A consumer that is faster than a stream's producer takes each cache line from under it, and gives
- * it an ACK to read for every packet. So it hangs back while the producer is too busy to read them.
+ * A consumer that is faster than a stream's producer keeps taking the cache line that the producer
+ * is writing, and sends it an ACK for every packet. So the consumer pauses while the producer is
+ * too busy to read its ACKs.
  */
 static OFF_PATH void let_stream_gather(struct local_link *link)
 {
@@ -189,7 +199,10 @@ static OFF_PATH void let_stream_gather(struct local_link *link)
 		cpu_relax();
 }
 
-/* Looking for a further packet is a cache miss, which the program's next request would wait for. */
+/*
+ * In a ping-pong a poll takes one packet. Looking for another is a cache miss, which would delay
+ * the program's next request.
+ */
 static bool takes_packets_singly(const struct local_link *link)
 {
 	return link->short_batches > EXCHANGE_BATCHES && link->short_batches % EXCHANGE_BATCHES &&
@@ -224,10 +237,10 @@ bool local_link_receive(struct local_link *link)
 	}
 	if (!packets)
 		return false;
-	/* In this order, so that a packet that shows as consumed has been answered too. */
+	/* Respond before releasing the slots, so that a consumed packet has had its response. */
 	ops->resume(&link->base);
 	ring_release(&link->inbound);
-	/* The program may well answer, and the peer is watching the line that this would take. */
+	/* The program is likely to send next, and the peer is polling that slot's cache line. */
 	prefetch_for_write(ring_free_slot(&link->outbound));
 	link->short_batches = packets > EXCHANGE_PACKETS ? 0 : link->short_batches + 1;
 	if (bytes >= REFERENCE_THRESHOLD)
@@ -288,11 +301,11 @@ static void revoke_payloads(struct path *path, const void *start, size_t length)
 		ring_revoke(&link->outbound, (uintptr_t)start, length);
 }
 
-/* One in so many timeouts counts as a loss, given the replies that wait on this link. */
+/* How many timeouts count as one loss, given the responses that are waiting on this link. */
 static uint32_t timeouts_per_loss(const struct local_link *link)
 {
 	if (!link || !link->memory)
-		return PENDING_REPLY_EXTENSIONS; /* our thread has yet to accept it */
+		return PENDING_REPLY_EXTENSIONS; /* the link is not yet accepted */
 	if (atomic_load_explicit(&link->peer_notice->has_pending_replies, memory_order_acquire))
 		return PENDING_REPLY_EXTENSIONS;
 	return ring_has_packet(&link->inbound) ? BACKLOG_EXTENSIONS : 1;
@@ -304,14 +317,14 @@ static struct path_silence silence(const struct path *path, uint32_t packets_sen
 	struct path_silence known = { .packets_sent = link->outbound.produced };
 
 	if (!link->memory)
-		return (struct path_silence){ packets_sent, link->awaits_greeting ? 0 : 1, 0 };
+		return (struct path_silence){ packets_sent, link->is_setup_pending ? 0 : 1, 0 };
 	if (!ring_has_consumed(&link->outbound, packets_sent))
 		return known;
 	known.timeouts_per_loss = timeouts_per_loss(link);
 	if (local_link_peer_traits(link) & LINK_TRAIT_CROSSED) {
-		uint32_t twins = timeouts_per_loss(local_link_find_twin(link));
+		uint32_t on_crossed_link = timeouts_per_loss(local_link_find_crossed(link));
 
-		known.timeouts_per_loss = MAX_OF(known.timeouts_per_loss, twins);
+		known.timeouts_per_loss = MAX_OF(known.timeouts_per_loss, on_crossed_link);
 	}
 	return known;
 }

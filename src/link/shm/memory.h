@@ -10,16 +10,16 @@ enum link_trait {
 	LINK_TRAIT_FAULTY = 1 << 1,     /* this end's run injects faults */
 	LINK_TRAIT_READS_PEER = 1 << 2, /* this end can fetch a payload from the other's memory */
 	LINK_TRAIT_CAPTURED = 1 << 3,   /* this end's run wants to see single packets */
-	LINK_TRAIT_CROSSED = 1 << 4, /* this end had called too, and may answer on its own link */
+	LINK_TRAIT_CROSSED = 1 << 4,    /* this end connected too, and may respond on that link */
 };
 
-/* What one end tells the other. Written rarely, so that reading it for every packet is free. */
+/* What one end tells the other. It is rarely written, so reading it for every packet is cheap. */
 struct link_notice {
 	alignas(RING_SLOT_SIZE) _Atomic uint32_t traits;
 	_Atomic uint32_t wake_for; /* enum link_wake; the other end clears it as it wakes us */
 	/* Not bools, since the other end may store any value. */
 	_Atomic uint8_t is_closed;
-	_Atomic uint8_t has_pending_replies; /* to packets that it has consumed, for lack of room */
+	_Atomic uint8_t has_pending_replies; /* responses to consumed packets await room */
 	_Atomic uint64_t cookie_address; /* of link_memory.cookie, in this end's address space */
 	_Atomic uint64_t capture_id;
 };
@@ -27,7 +27,7 @@ struct link_notice {
 /* The other end's write in progress: see peer_memory.h. */
 struct link_writer {
 	alignas(RING_SLOT_SIZE) _Atomic int32_t thread; /* its id, or 0 */
-	struct iovec targets[2];                        /* link_memory.door, then the payload's */
+	struct iovec targets[2];                        /* guard_byte, then the payload's target */
 };
 
 struct link_early_write_grant {
@@ -65,7 +65,8 @@ enum link_side {
 struct link_memory {
 	uint64_t cookie; /* random: finding it in a process proves that the process is the peer */
 	struct link_notice notices[2];
-	alignas(RING_SLOT_SIZE) uint8_t door; /* only ever written */
+	/* Written first by each peer_memory_write(); never read. */
+	alignas(RING_SLOT_SIZE) uint8_t door;
 	struct link_access accesses[2];
 	struct ring_memory rings[2]; /* by the side that produces */
 };

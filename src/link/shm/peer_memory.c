@@ -16,15 +16,18 @@
 #include "util/log.h"
 #include "util/spin.h"
 
-/* For a writer of which /proc says nothing. */
+/* How long to wait for a writing thread whose state /proc does not show. */
 #define BLIND_WAIT_LIMIT_NS (5 * NS_PER_S)
-/* Too short for another program to start, and to map something where the link's door was. */
+/*
+ * How long a peer that was seen alive is assumed to stay so. It is too short for another program to
+ * start under its pid, and map something at the address of the link's guard_byte.
+ */
 #define SIGN_OF_LIFE_NS (100 * NS_PER_US)
 
 enum {
-	/* Most writes end within as many steps of waiting. */
+	/* Most writes end within this many back-off steps, so /proc is read only after them. */
 	STEPS_BEFORE_ASKING = 128,
-	TICKS_BEYOND_ANY_COPY = 20, /* of 10 ms */
+	TICKS_BEYOND_ANY_COPY = 20, /* CPU ticks of 10 ms */
 	/* In /proc/PID/stat, after the name. */
 	FIELDS_BEFORE_TIMES = 12,
 };
@@ -68,7 +71,10 @@ static bool is_pid_current(struct local_link *link)
 	return true;
 }
 
-/* The thread of a forked child has another id, but the same thread-local storage. */
+/*
+ * The thread id is cached for each link, not for good: a forked child's thread has another id, but
+ * the same thread-local storage.
+ */
 static pid_t this_thread(const struct local_link *link)
 {
 	static _Thread_local uint64_t asked_for_link;
@@ -87,18 +93,18 @@ bool peer_memory_write(struct local_link *link, struct write_grant grant, struct
 	struct link_writer *writer = &link->peer_access->writer;
 	uint64_t peer_cookie = atomic_load(&link->peer_notice->cookie_address);
 	int saved_errno = errno;
-	uint8_t knock = 0;
+	uint8_t guard_value = 0;
 	ssize_t stored = 0;
 
 	if (link->peer_pid <= 0 || link->cannot_write || !is_pid_current(link)) {
 		errno = saved_errno;
 		return false;
 	}
-	parts[0] = (struct iovec){ &knock, sizeof(knock) };
+	parts[0] = (struct iovec){ &guard_value, sizeof(guard_value) };
 	writer->targets[0] = (struct iovec){
 		pointer_from(peer_cookie - offsetof(struct link_memory, cookie) +
 			     offsetof(struct link_memory, door)),
-		sizeof(knock),
+		sizeof(guard_value),
 	};
 	writer->targets[1] = to;
 	/* Pairs with peer_stop_writing(): either it sees the writer, or we see the grant gone. */
@@ -112,7 +118,7 @@ bool peer_memory_write(struct local_link *link, struct write_grant grant, struct
 		link->cannot_write = true;
 	}
 	errno = saved_errno;
-	return stored == (ssize_t)(sizeof(knock) + to.iov_len);
+	return stored == (ssize_t)(sizeof(guard_value) + to.iov_len);
 }
 
 bool peer_may_write(const struct local_link *link)
@@ -124,7 +130,7 @@ bool peer_may_write(const struct local_link *link)
 	       !link->base.is_closing;
 }
 
-/* One that was mounted for another PID namespace has other processes under our numbers. */
+/* A /proc that was mounted for another PID namespace shows other processes under our pids. */
 static bool is_proc_ours(void)
 {
 	char self[16] = "";
@@ -167,8 +173,8 @@ struct copy_wait {
 };
 
 /*
- * A thread stops, sleeps or freezes only outside the copy. One that waits for a core may be inside
- * it however long that takes, but one that has run for long is in a signal handler.
+ * A thread that is stopped, asleep or frozen is outside the copy. A runnable one may be inside it
+ * however long it waits for a core. But one that has used much CPU time is in a signal handler.
  */
 static bool may_be_copying(const struct local_link *link, pid_t thread, struct copy_wait *copy_wait)
 {

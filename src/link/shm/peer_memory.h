@@ -1,10 +1,11 @@
 /*
  * Reading and writing the peer's memory directly.
  *
- * A read is checked afterwards. A write cannot be undone, so the peer must first grant it, by a
- * word in the link's memory, and must be able to take that back from a writer that is stopped at
- * any instruction. It can, because the list of addresses that the writer gives the kernel lies in
- * the link's memory too: the peer spoils its first entry, and the call then fails before it writes.
+ * A read is validated afterwards. A write cannot be undone, so the peer must first grant it,
+ * through a word in the link's memory. The peer must also be able to revoke the grant while the
+ * writer is stopped at any instruction. For that, the writer's remote iovec lies in the link's
+ * memory too: the peer sets its first entry to NULL, and process_vm_writev() then fails before it
+ * writes.
  */
 #pragma once
 
@@ -27,8 +28,8 @@ struct write_grant {
 bool peer_memory_write(struct local_link *link, struct write_grant grant, struct iovec *parts,
 		       unsigned count, struct iovec to);
 
-/* Whether it is of any use to grant the peer a write. */
+/* Whether the peer is allowed and able to write our memory, so that a grant is of use. */
 bool peer_may_write(const struct local_link *link);
 
-/* After taking a grant back: returns once no write that it allowed can happen any more. */
+/* Call after revoking a grant. Returns once no write under that grant can still happen. */
 void peer_stop_writing(struct local_link *link);

@@ -97,7 +97,7 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 		form = RING_FORM_PLACED;
 	} else if (packet->header_length + packet->payload_length <= BODY_SIZE) {
 		gather(after_header, packet);
-	} else if (by_reference && !ring->copies_owed &&
+	} else if (by_reference && !ring->forced_copies &&
 		   packet->payload_parts <= parts_that_fit(packet->header_length)) {
 		form = RING_FORM_REFERENCE;
 		memcpy(after_header, packet->payload, packet->payload_parts * sizeof(struct iovec));
@@ -107,7 +107,7 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 		if (!claim_bulk(ring, packet->payload_length, &offset))
 			return false;
 		form = RING_FORM_BULK;
-		ring->copies_owed -= by_reference && ring->copies_owed;
+		ring->forced_copies -= by_reference && ring->forced_copies;
 		gather_bulk(ring, ring->memory->bulk + offset, packet);
 		memcpy(after_header, &offset, sizeof(offset));
 	}
@@ -135,7 +135,9 @@ void ring_free_pages(struct ring_producer *ring)
 {
 	struct ring_memory *memory = ring->memory;
 
-	/* The last slot is the only one whose sequence can be 0, so there zeroes would be a packet.
+	/*
+	 * Keep the last slot. Only its sequence can be 0, so a zeroed page would look like a
+	 * packet.
 	 */
 	free_whole_pages(memory->slots, &memory->slots[RING_SLOTS - 1]);
 	free_whole_pages(memory->bulk, memory->bulk + RING_BULK_SIZE);
@@ -179,7 +181,7 @@ void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length)
 				continue;
 			/* Pairs with ring_reference_held(): visible before the memory changes. */
 			atomic_store(&slot->form, RING_FORM_REVOKED);
-			ring->copies_owed = RING_SLOTS;
+			ring->forced_copies = RING_SLOTS;
 		}
 	}
 	atomic_thread_fence(memory_order_seq_cst);

@@ -22,7 +22,7 @@ enum {
 	RING_SLOT_SIZE = 128,
 	RING_BULK_SIZE = PACKET_PAYLOAD_LIMIT,
 	RING_REFERENCE_PARTS = 3,
-	/* Far enough that a slot is ours before we write it, rather than each one stalling us. */
+	/* Prefetch this far ahead, so that we own a slot's cache line before we write it. */
 	RING_PREFETCH_DISTANCE = 4,
 };
 
@@ -32,7 +32,7 @@ enum ring_form {
 	RING_FORM_REFERENCE,
 	RING_FORM_REVOKED,
 	RING_FORM_PLACED,
-	RING_FORM_CORRUPT = PACKET_CORRUPT, /* added to another: stands for a bad CRC */
+	RING_FORM_CORRUPT = PACKET_CORRUPT, /* a flag on another form, for a bad CRC */
 };
 
 struct ring_slot {
@@ -56,7 +56,7 @@ struct ring_producer {
 	uint32_t consumed;  /* as last seen */
 	uint32_t bulk_head; /* these count bytes without wrapping at the area's size */
 	uint32_t bulk_tail;
-	uint32_t copies_owed;         /* wishes for a reference that are yet to be refused */
+	uint32_t forced_copies;       /* by-reference payloads still to be copied instead */
 	uint32_t produced_when_freed; /* at the last ring_free_pages() */
 	uint32_t bulk_head_when_freed;
 	uint32_t bulk_mark[RING_SLOTS]; /* bulk_head after each slot */
@@ -74,8 +74,7 @@ struct ring_reference {
 	unsigned count;
 };
 
-/* False if there is no room yet. `by_reference` is a wish, granted if the addresses fit the slot.
- */
+/* False if there is no room. `by_reference` is a hint, followed if the addresses fit the slot. */
 bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_reference);
 
 static inline struct ring_slot *ring_free_slot(const struct ring_producer *ring)
@@ -83,7 +82,7 @@ static inline struct ring_slot *ring_free_slot(const struct ring_producer *ring)
 	return &ring->memory->slots[ring->produced % RING_SLOTS];
 }
 
-/* For the two ways of pushing, once the slot's body is written. */
+/* The last step of ring_push() and ring_push_tiny(), once the slot's body is written. */
 static inline void ring_publish(struct ring_producer *ring, const struct packet *packet,
 				uint8_t form)
 {
@@ -99,7 +98,7 @@ static inline void ring_publish(struct ring_producer *ring, const struct packet 
 	prefetch_for_write(&slots[(count + RING_PREFETCH_DISTANCE) % RING_SLOTS]);
 }
 
-/* ring_push() for the commonest packets, without a call. False if it takes that one. */
+/* An inline ring_push() for the commonest packets. False if ring_push() itself is needed. */
 static inline bool ring_push_tiny(struct ring_producer *ring, const struct packet *packet)
 {
 	uint8_t *body = ring_free_slot(ring)->body;
@@ -126,7 +125,7 @@ static inline bool ring_has_spare_pages(const struct ring_producer *ring)
 	       ring->produced - ring->produced_when_freed >= RING_SLOTS / 8;
 }
 
-/* Once everything is consumed. The ring goes on working, and takes pages again as it needs them. */
+/* Frees the ring's pages once everything is consumed. They are faulted in again as needed. */
 void ring_free_pages(struct ring_producer *ring);
 
 /* Whether a request whose payload needs no room can be pushed. */
@@ -136,9 +135,9 @@ bool ring_has_request_slot(struct ring_producer *ring);
 bool ring_has_consumed(struct ring_producer *ring, uint32_t produced);
 
 /*
- * Withdraws the unconsumed references into this memory. On return it may be changed or unmapped.
- * Some may be of other regions or QPs that share the memory, and will be sent again. So payloads
- * are then copied for a while, or repeated revoking would use up their retries.
+ * Withdraws the unconsumed references into this memory, which may then be changed or unmapped. Some
+ * may belong to other MRs or QPs that share the memory, and will be retransmitted. So payloads are
+ * then copied for a while, or repeated revoking would use up those QPs' retries.
  */
 void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length);
 
@@ -163,14 +162,14 @@ static inline bool ring_has_packet(const struct ring_consumer *ring)
 /* Describes the next packet, which must be there. False if its slot is malformed. */
 bool ring_peek(const struct ring_consumer *ring, struct rx_packet *rx_packet);
 
-/* Why ring_peek() has failed: the packet is sound but for its CRC. */
+/* After ring_peek() has failed: whether the packet was marked as having a bad CRC. */
 bool ring_is_corrupt(const struct ring_consumer *ring);
 
 /* For the next packet, when ring_peek() gave it no payload. False if revoked or malformed. */
 bool ring_peek_reference(const struct ring_consumer *ring, const struct rx_packet *rx_packet,
 			 struct ring_reference *reference);
 
-/* After reading a reference: whether what was read is what the producer meant to send. */
+/* Call after fetching a payload by reference. False if it was revoked, so the copy is invalid. */
 bool ring_reference_held(const struct ring_consumer *ring);
 
 static inline void ring_advance(struct ring_consumer *ring)

@@ -1,6 +1,6 @@
 /*
- * How a local link starts and ends. The caller makes the shared memory, sends it with a greeting,
- * and uses it at once: it never waits for the peer, which may not be running just now.
+ * How a local link starts and ends. The connecting end makes the shared memory, sends it with a
+ * setup message, and uses it at once. It never waits for the peer, which may not be running.
  */
 #include <errno.h>
 #include <poll.h>
@@ -21,13 +21,13 @@
 #include "util/caller_state.h"
 #include "util/log.h"
 
-#define GREETING_RETRY_NS (10 * NS_PER_MS)
+#define SETUP_RETRY_NS (10 * NS_PER_MS)
 
 enum {
 	LAST_READ_LIMIT = 4096
 };
 
-struct greeting {
+struct setup_message {
 	uint32_t version;
 	uint32_t slot;
 	struct fabric_address address;
@@ -35,7 +35,7 @@ struct greeting {
 	uint8_t reserved[2];
 };
 
-/* Each end tries once to read the other, as soon as it knows where the other keeps the cookie. */
+/* Each end tests once whether it may read the other's memory, by reading the link's cookie. */
 static void probe_peer_memory(struct local_link *link)
 {
 	static const struct ring_reference nothing;
@@ -71,7 +71,7 @@ static void attach_memory(struct local_link *link, struct link_memory *memory, e
 	link->outbound.memory = &memory->rings[side];
 	link->inbound.memory = &memory->rings[!side];
 	link->own_notice->cookie_address = (uintptr_t)&memory->cookie;
-	/* The first packet wakes our thread, whatever it was doing when the link came to be. */
+	/* The first packet wakes our thread, whatever its state was when the link was made. */
 	link->own_notice->wake_for = LINK_WAKE_ALWAYS;
 	link->own_notice->traits = LINK_TRAIT_KNOWN |
 				   (link->base.is_faulty ? LINK_TRAIT_FAULTY : 0) |
@@ -85,7 +85,7 @@ static void put_to_use(struct local_link *link, enum local_link_use use)
 		faults_review(&link->base);
 		return;
 	}
-	/* A packet that is handed over meets faults and captures on its UDP link. */
+	/* Faults and capture apply to a handed-over packet on its UDP link, not on this one. */
 	link->base.ops = link->base.port->hand_over_ops;
 	link->base.is_captured = false;
 }
@@ -125,7 +125,9 @@ static bool share_a_slot(const struct link *one, const struct link *other)
 	       fabric_address_equal(&one->peer_address, &other->peer_address);
 }
 
-/* The slot's last process may have died unnoticed, and must be seen to go before the next comes. */
+/*
+ * The slot's previous process may have died unnoticed. Close its link before the new one is used.
+ */
 static void look_for_predecessors(const struct local_link *link)
 {
 	list_for_each(node, &link->base.port->local_links) {
@@ -136,7 +138,7 @@ static void look_for_predecessors(const struct local_link *link)
 	}
 }
 
-struct local_link *local_link_find_twin(const struct local_link *link)
+struct local_link *local_link_find_crossed(const struct local_link *link)
 {
 	list_for_each(node, &link->base.port->local_links) {
 		struct local_link *other = container_of(node, struct local_link, base.in_port);
@@ -148,37 +150,37 @@ struct local_link *local_link_find_twin(const struct local_link *link)
 	return NULL;
 }
 
-static int receive_greeting(struct local_link *link)
+static int receive_setup_message(struct local_link *link)
 {
-	struct greeting greeting;
+	struct setup_message setup_message;
 	void *memory;
-	int err = shared_memory_receive(link->socket.fd, &greeting, sizeof(greeting),
+	int err = shared_memory_receive(link->socket.fd, &setup_message, sizeof(setup_message),
 					sizeof(struct link_memory), &memory);
 
 	if (err)
 		return err;
-	link->base.peer_address = greeting.address;
-	link->base.peer_slot = greeting.slot;
-	put_to_use(link, greeting.use);
+	link->base.peer_address = setup_message.address;
+	link->base.peer_slot = setup_message.slot;
+	put_to_use(link, setup_message.use);
 	attach_memory(link, memory, LINK_SIDE_CALLED);
-	if (greeting.version != LINK_PROTOCOL_VERSION ||
-	    greeting.slot >= link->base.port->slot_count)
+	if (setup_message.version != LINK_PROTOCOL_VERSION ||
+	    setup_message.slot >= link->base.port->slot_count)
 		return -EPROTO;
-	/* A run without --link udp takes nothing from the network, even at second hand. */
+	/* A run without --link udp has no hand_over_ops, and refuses handed-over datagrams. */
 	if (!link->base.ops)
 		return -ECONNRESET;
 	look_for_predecessors(link);
-	if (local_link_find_twin(link))
+	if (local_link_find_crossed(link))
 		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_CROSSED);
 	probe_peer_memory(link);
-	/* The caller can now probe us in turn. */
+	/* Wake the connecting end, which can now test whether it may read our memory. */
 	local_link_wake_peer(link);
 	return link->base.ops->adopt(&link->base);
 }
 
 static void warn_once(struct local_link *link, int err)
 {
-	static bool has_met_other_version; /* which calls again on a new link each time */
+	static bool has_met_other_version; /* it reconnects on a new link each time */
 
 	if (link->has_warned || (err == -EPROTO && has_met_other_version))
 		return;
@@ -199,7 +201,7 @@ static void on_socket_ready(struct reactor_source *source)
 	ssize_t size;
 
 	if (!link->memory) {
-		int err = receive_greeting(link);
+		int err = receive_setup_message(link);
 
 		if (err && err != -EAGAIN) {
 			if (err != -ECONNRESET)
@@ -285,9 +287,9 @@ void local_link_accept(struct port *port, int fd)
 		on_socket_ready(&link->socket);
 }
 
-static int send_greeting(struct local_link *link)
+static int send_setup_message(struct local_link *link)
 {
-	struct greeting greeting = {
+	struct setup_message setup_message = {
 		.version = LINK_PROTOCOL_VERSION,
 		.slot = link->base.port->slot,
 		.address = link->base.port->address,
@@ -302,7 +304,7 @@ static int send_greeting(struct local_link *link)
 	if (getrandom(&memory->cookie, sizeof(memory->cookie), GRND_NONBLOCK) < 0)
 		memory->cookie = clock_now_ns();
 	attach_memory(link, memory, LINK_SIDE_CALLER);
-	err = shared_memory_send(link->socket.fd, &greeting, sizeof(greeting), fd);
+	err = shared_memory_send(link->socket.fd, &setup_message, sizeof(setup_message), fd);
 	close(fd);
 	if (err) {
 		munmap(memory, sizeof(*memory));
@@ -327,18 +329,19 @@ void local_link_connect(struct local_link *link)
 	struct caller_state caller;
 	int err;
 
-	link->awaits_greeting = !link->base.is_closing && clock_now_ns() < port->next_greeting_ns;
-	if (link->base.is_closing || link->awaits_greeting)
+	link->is_setup_pending = !link->base.is_closing && clock_now_ns() < port->next_setup_ns;
+	if (link->base.is_closing || link->is_setup_pending)
 		return;
 	caller = caller_state_save();
 	err = link->socket.fd < 0 ? dial(link) : 0;
 	if (!err)
-		err = send_greeting(link);
+		err = send_setup_message(link);
 	if (err == -ETOOMANYREFS) {
-		/* A user may have only `ulimit -n` descriptors on their way to peers that are slow.
+		/*
+		 * A user may have only `ulimit -n` descriptors in flight, and slow peers hold ours.
 		 */
-		link->awaits_greeting = true;
-		port->next_greeting_ns = clock_now_ns() + GREETING_RETRY_NS;
+		link->is_setup_pending = true;
+		port->next_setup_ns = clock_now_ns() + SETUP_RETRY_NS;
 	} else if (err == -ECONNREFUSED || err == -EPIPE || err == -ECONNRESET) {
 		local_link_close_soon(link);
 	} else if (err) {

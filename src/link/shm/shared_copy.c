@@ -3,7 +3,7 @@
 #include "link/shm/peer_memory.h"
 #include "util/spin.h"
 
-/* Several times what a share takes. The sender has then lost its core, or been stopped. */
+/* Several times what copying a share takes. A slower sender has lost its core, or been stopped. */
 #define SHARE_WAIT_LIMIT_NS (500 * NS_PER_US)
 
 enum {
@@ -31,7 +31,7 @@ static int read_from(const struct transfer *transfer, size_t start, size_t lengt
 	return peer_memory_read(transfer->link, &from, parts, count);
 }
 
-/* The parts meet between blocks. */
+/* Rounds `offset` down to an ORDERED_BLOCK boundary, so that no block is split between copies. */
 static size_t block_start(const struct transfer *transfer, size_t offset)
 {
 	return offset - (uintptr_t)(transfer->to + offset) % ORDERED_BLOCK;
@@ -47,7 +47,7 @@ static void offer_share(const struct transfer *transfer, size_t length)
 	atomic_store_explicit(&share->state, LINK_SHARE_OFFERED, memory_order_release);
 }
 
-/* Returns whether the sender has written its share. It writes nothing afterwards. */
+/* Ends the offer. Returns whether the sender wrote its share; either way it writes no more. */
 static bool end_share(struct local_link *link)
 {
 	struct link_share *share = &link->own_access->share;

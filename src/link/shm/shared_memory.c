@@ -70,7 +70,7 @@ int shared_memory_send(int socket, const void *message, size_t message_size, int
 	return sendmsg(socket, &fd_message.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-static int map_if_sound(int fd, size_t size, void **memory)
+static int map_if_valid(int fd, size_t size, void **memory)
 {
 	int seals = fcntl(fd, F_GET_SEALS);
 	struct stat status;
@@ -99,7 +99,7 @@ ssize_t shared_memory_receive_any(int socket, void *message, size_t message_size
 	if (!control || control->cmsg_type != SCM_RIGHTS)
 		return fd_message.header.msg_flags & MSG_CTRUNC ? -EMFILE : received;
 	memcpy(&fd, CMSG_DATA(control), sizeof(fd));
-	err = map_if_sound(fd, size, memory);
+	err = map_if_valid(fd, size, memory);
 	close(fd);
 	return err ? err : received;
 }

@@ -1,6 +1,7 @@
 /*
  * Memory passed to another process over a Unix socket. It is a sealed memfd: it takes no room in
- * /dev/shm, leaves nothing behind, and cannot shrink under its reader. A forked child lacks it.
+ * /dev/shm, leaves no file behind, and cannot shrink under its reader. Forked children do not
+ * inherit the mapping.
  */
 #pragma once
 
@@ -14,12 +15,15 @@ int shared_memory_create(size_t size, void **memory);
 int shared_memory_send(int socket, const void *message, size_t message_size, int fd);
 
 /*
- * Maps what the next message brings. Returns 0; -EAGAIN if it has yet to come; -ECONNRESET if it
- * never will; -EPROTO if either size is wrong; or another -errno.
+ * Receives a message, and maps the memory that comes with it. Returns 0; -EAGAIN if the message has
+ * yet to come; -ECONNRESET if it never will; -EPROTO if either size is wrong; or another -errno.
  */
 int shared_memory_receive(int socket, void *message, size_t message_size, size_t size,
 			  void **memory);
 
-/* The same for up to that many bytes, whose count it returns. `*memory` is NULL if none came. */
+/*
+ * The same, for a message of up to `message_size` bytes. Returns the message's length or -errno.
+ * `*memory` is NULL if no memory came with it.
+ */
 ssize_t shared_memory_receive_any(int socket, void *message, size_t message_size, size_t size,
 				  void **memory);

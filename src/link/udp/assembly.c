@@ -11,10 +11,10 @@ void udp_assembly_give_up(struct udp_assembly *assembly, struct counters *counte
 	assembly->packet_length = 0;
 }
 
-/* What a piece has of the payload, without what has landed. */
-static struct iovec unlanded(const struct udp_piece *piece)
+/* The piece's part of the payload, without the bytes that were placed directly. */
+static struct iovec unplaced_payload(const struct udp_piece *piece)
 {
-	size_t skipped = (piece->offset ? 0 : piece->header_length) + piece->landed.iov_len;
+	size_t skipped = (piece->offset ? 0 : piece->header_length) + piece->in_place.iov_len;
 
 	return (struct iovec){ (void *)(piece->bytes + skipped), piece->length - skipped };
 }
@@ -26,8 +26,8 @@ static void begin(struct udp_assembly *assembly, const struct udp_piece *piece)
 	assembly->serial = piece->label.serial;
 	assembly->header_length = piece->header_length;
 	copy_small(assembly->header, piece->bytes, piece->header_length);
-	assembly->landed = piece->landed;
-	assembly->parts[0] = unlanded(piece);
+	assembly->in_place = piece->in_place;
+	assembly->parts[0] = unplaced_payload(piece);
 	assembly->part_count = 1;
 }
 
@@ -55,9 +55,9 @@ static bool extend(struct udp_assembly *assembly, const struct udp_piece *piece,
 		count_drop(counters, COUNTER_DROP_INCOMPLETE);
 		return false;
 	}
-	assembly->landed.iov_len += piece->landed.iov_len;
-	if (piece->landed.iov_len < piece->length)
-		assembly->parts[assembly->part_count++] = unlanded(piece);
+	assembly->in_place.iov_len += piece->in_place.iov_len;
+	if (piece->in_place.iov_len < piece->length)
+		assembly->parts[assembly->part_count++] = unplaced_payload(piece);
 	assembly->received += piece->length;
 	return true;
 }
@@ -76,7 +76,7 @@ bool udp_assembly_add(struct udp_assembly *assembly, const struct udp_piece *pie
 		return false;
 	*rx_packet = (struct rx_packet){
 		.header = assembly->header,
-		.payload = assembly->part_count == 1 && !assembly->landed.iov_len
+		.payload = assembly->part_count == 1 && !assembly->in_place.iov_len
 				   ? assembly->parts[0].iov_base
 				   : NULL,
 		.payload_length = assembly->packet_length - assembly->header_length,
@@ -109,7 +109,7 @@ void udp_assembly_keep(struct udp_assembly *assembly, struct counters *counters)
 size_t udp_assembly_place(const struct udp_assembly *assembly, const struct iovec *parts,
 			  unsigned count)
 {
-	struct udp_cursor landed = { .part = &assembly->landed };
+	struct udp_cursor in_place = { .part = &assembly->in_place };
 	struct udp_cursor rest = { .part = assembly->parts };
 	size_t placed = 0;
 	size_t copied = 0;
@@ -117,9 +117,9 @@ size_t udp_assembly_place(const struct udp_assembly *assembly, const struct iove
 	for (unsigned i = 0; i < count; i++) {
 		for (size_t done = 0; done < parts[i].iov_len;) {
 			uint8_t *to = (uint8_t *)parts[i].iov_base + done;
-			struct iovec stretch =
-				udp_cursor_next(placed < assembly->landed.iov_len ? &landed : &rest,
-						parts[i].iov_len - done);
+			struct iovec stretch = udp_cursor_next(
+				placed < assembly->in_place.iov_len ? &in_place : &rest,
+				parts[i].iov_len - done);
 
 			if (likely(to != stretch.iov_base)) {
 				copy_in_order(to, stretch.iov_base, stretch.iov_len);

@@ -1,5 +1,5 @@
 /*
- * The datagrams of one system call, in the making. Headers are copied here; payloads stay where
+ * The datagrams being gathered for one system call. Headers are copied here; payloads stay where
  * they are. There is room for any one burst and one small packet, however they are cut.
  */
 #pragma once
@@ -19,7 +19,7 @@ struct udp_datagram {
 	uint16_t first_part;
 	uint16_t part_count;
 	uint32_t length;
-	bool is_corrupt; /* its seal, which ends it, is to be a wrong one */
+	bool is_corrupt; /* send it with a wrong CRC, which is in its last bytes */
 };
 
 struct udp_batch {
@@ -59,7 +59,10 @@ static inline void udp_batch_clear(struct udp_batch *batch)
 	batch->byte_count = 0;
 }
 
-/* Starts a datagram, to which the two below add. Bytes copied in a row lie in one part. */
+/*
+ * udp_batch_begin() starts a datagram, and the next two functions append to it. Bytes that are
+ * copied consecutively share one iovec.
+ */
 void udp_batch_begin(struct udp_batch *batch);
 void udp_batch_copy(struct udp_batch *batch, const void *bytes, size_t length);
 void udp_batch_take(struct udp_batch *batch, struct udp_cursor *payload, size_t length);

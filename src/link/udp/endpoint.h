@@ -1,4 +1,4 @@
-/* IP addresses and UDP ports, and what the kernel knows of the way to them. */
+/* IP addresses and UDP ports, and the MTUs that the kernel knows for them. */
 #pragma once
 
 #include <netinet/in.h>
@@ -45,7 +45,7 @@ static inline unsigned udp_overhead(const struct in6_addr *host)
 socklen_t udp_to_sockaddr(const struct udp_endpoint *endpoint, union udp_sockaddr *address);
 struct udp_endpoint udp_from_sockaddr(const union udp_sockaddr *address);
 
-/* The MTU of the way between two hosts, as far as it is known. It sends nothing. Or -errno. */
+/* The kernel's path MTU between two hosts, or -errno. It sends nothing. */
 int udp_path_mtu(const struct in6_addr *from, const struct udp_endpoint *to);
 
 /* The MTU of the interface that has this address; -EADDRNOTAVAIL if none has; or another -errno. */

@@ -1,4 +1,4 @@
-/* Joining an adapter's sockets, or saying why that cannot be done. */
+/* Joins an adapter's SO_REUSEPORT group, or explains to the user why that failed. */
 #include "link/udp/group.h"
 
 #include <errno.h>
@@ -47,7 +47,7 @@ static int report_socket_error(struct user_error *user_error, const struct udp_e
 	return err;
 }
 
-/* Returns the file, which no other process can open in this way until it is closed or unlocked. */
+/* Opens the group's file and takes an exclusive flock() on it, so that joins take turns. */
 static int open_file(const struct udp_site *site, struct user_error *user_error)
 {
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];
@@ -67,7 +67,10 @@ static bool has_members(int file)
 	return files_is_locked(file, 0, 0);
 }
 
-/* SO_REUSEPORT would as gladly share the port with another fabric, whose slots are not ours. */
+/*
+ * Checks that the UDP port is free, or used by this fabric. SO_REUSEPORT alone would also share it
+ * with another fabric, whose slots are not ours.
+ */
 static int check_port(int file, const struct udp_endpoint *endpoint)
 {
 	const struct timespec pause = timespec_from_ns(NS_PER_MS);
@@ -86,9 +89,9 @@ static int check_port(int file, const struct udp_endpoint *endpoint)
 	}
 }
 
-/* Returns the file as open_file() does, if the adapter's socket can be had. */
-static int approach(const struct udp_site *site, struct udp_endpoint *endpoint,
-		    struct user_error *user_error)
+/* Returns the locked file, as open_file() does, if the adapter's UDP port is available. */
+static int lock_and_check_port(const struct udp_site *site, struct udp_endpoint *endpoint,
+			       struct user_error *user_error)
 {
 	const struct udp_framing *framing = site->network->framing;
 	int err = framing->prepare ? framing->prepare(user_error) : 0;
@@ -110,7 +113,7 @@ static int approach(const struct udp_site *site, struct udp_endpoint *endpoint,
 int udp_group_check(const struct udp_site *site, struct user_error *user_error)
 {
 	struct udp_endpoint endpoint = { 0 };
-	int file = approach(site, &endpoint, user_error);
+	int file = lock_and_check_port(site, &endpoint, user_error);
 
 	if (file < 0)
 		return file;
@@ -133,7 +136,7 @@ int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigne
 {
 	struct flock first_place = { .l_type = F_RDLCK, .l_len = 1 };
 	struct udp_endpoint endpoint = { 0 };
-	int file = approach(site, &endpoint, user_error);
+	int file = lock_and_check_port(site, &endpoint, user_error);
 	int err;
 
 	if (file < 0)

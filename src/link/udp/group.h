@@ -1,11 +1,12 @@
 /*
- * The processes of one adapter, each with a socket on the same address and port (SO_REUSEPORT).
+ * The processes of one adapter, each with a socket on the same address and port (SO_REUSEPORT). A
+ * member's "place" is its socket's index in the kernel's reuseport group.
  *
- * They share the file ports/ADDRESS.udp. Each member locks the byte of its place, which tells a
- * port that this fabric uses from one that somebody else does. It lists each slot's place in the
- * kernel's group of sockets, from which a BPF program steers datagrams. The kernel moves sockets
- * about as others close, and says nothing; so members send probes to each place, and see who gets
- * them. Steering only saves work: a datagram that reaches the wrong process is handed over.
+ * The members share the file ports/ADDRESS.udp. Each locks the byte at its place, so the locks show
+ * that the port belongs to this fabric. The file's contents map slots to places, and a BPF program
+ * built from that map steers datagrams. The kernel silently renumbers sockets as others close. So a
+ * member can start a survey: it sends a probe to each place, and whoever receives one records that
+ * place. Steering only saves work: a datagram that reaches the wrong process is handed over.
  */
 #pragma once
 
@@ -30,7 +31,7 @@ struct udp_site {
 	int *spare_socket; /* from udp_port_prepare(), or -1; may be NULL */
 };
 
-/* Whether a process could join now. Both return 0, or -errno with a user_error. */
+/* Checks that a process could join now. This and the next return 0, or -errno with a user_error. */
 int udp_group_check(const struct udp_site *site, struct user_error *user_error);
 
 /* Opens `sock`. To leave, close that and then group->file. */
@@ -41,11 +42,12 @@ int udp_group_join(struct udp_group *group, const struct udp_site *site, unsigne
 void udp_group_survey(struct udp_group *group, const struct udp_socket *sock);
 
 /*
- * When a member leaves, the last one takes its place, and its datagrams go to any member: perhaps
- * to one that is stopped. So all but the first should call this now and then.
+ * When a member leaves, the kernel moves the last socket into its place. That socket's datagrams
+ * then go to any member, perhaps a stopped one. So every member that is not in place 0 should call
+ * this periodically.
  */
 void udp_group_check_place(struct udp_group *group, const struct udp_socket *sock);
 
-/* False if it is no probe. */
+/* Handles a survey's probe. False if the aggregate is not a probe. */
 bool udp_group_take_probe(struct udp_group *group, const struct udp_socket *sock,
-			  const struct udp_train *train);
+			  const struct udp_aggregate *aggregate);

@@ -1,4 +1,7 @@
-/* Passing a datagram, as it came, to the process that it is for. Its endpoints are the header. */
+/*
+ * Forwards a datagram unchanged, on a local link, to the process of this adapter that it is for.
+ * The forwarded packet's header is the datagram's struct udp_endpoints.
+ */
 #include "link/shm/link.h"
 #include "link/udp/link.h"
 
@@ -57,7 +60,7 @@ void udp_port_hand_over(struct udp_port *udp, unsigned slot, const struct udp_en
 		.payload = &datagram,
 		.payload_parts = 1,
 		.payload_length = (uint32_t)datagram.iov_len,
-		/* It may be either, and nothing here can wait for room. */
+		/* It may be a response or one-sided, and we cannot wait for room. */
 		.flags = PACKET_REPLY | PACKET_ONE_SIDED,
 	};
 	bool has_link =

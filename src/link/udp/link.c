@@ -4,7 +4,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A busy machine can keep a process waiting for much of the first, and a starved one for 5 s. */
+/*
+ * A busy machine can keep a process off the CPU for much of MIN_TIMEOUT_NS, and a starved one for 5
+ * s. Only a peer that has been heard from gets the longer timeout.
+ */
 #define MIN_TIMEOUT_NS (500 * NS_PER_MS)
 #define KNOWN_PEER_MIN_TIMEOUT_NS (5500 * NS_PER_MS)
 
@@ -39,7 +42,7 @@ static bool place(struct path *path, const struct rx_packet *rx_packet, const st
 	return true;
 }
 
-/* The kernel has copied whatever was sent. */
+/* There is nothing to revoke: the kernel copies each payload as it is sent. */
 static void revoke_payloads(struct path *path, const void *start, size_t length)
 {
 	(void)path;
@@ -60,7 +63,9 @@ static struct path_limits limits(const struct path *path)
 static struct path_silence silence(const struct path *path, uint32_t packets_sent)
 {
 	const struct udp_link *link = link_of(path);
-	/* If our own faults have dropped every request since the peer was heard, it is not slow. */
+	/*
+	 * If injected faults dropped all our requests since the peer was heard, it is not starved.
+	 */
 	bool may_be_starved =
 		link->has_heard_peer && (!link->base.is_faulty || link->has_unanswered_request);
 
@@ -145,7 +150,9 @@ struct udp_link *udp_link_for_sender(struct udp_port *udp, const struct udp_endp
 
 	if (slot >= port->slot_count || !port->network->identify(from, &address))
 		return NULL;
-	/* An address leaves part of the host out, so a host with another prefix can share it. */
+	/*
+	 * A fabric address omits part of the IP address, so hosts with other prefixes can share it.
+	 */
 	link = find(udp, &address, slot);
 	if (likely(link))
 		return udp_same_host(&link->peer, from) ? link : NULL;

@@ -1,7 +1,25 @@
 /*
  * The UDP link: a path to a process on another host, or to a whole host where the framing names no
- * slots. There is no handshake, and nothing reveals a death, so a link lasts as long as its port.
- * This header is what the files of the UDP link share.
+ * slots. This header is what its files share.
+ *
+ *   port.c, socket.c     the port's one socket, which all its links use
+ *   link.c               finding and creating links, and their path_ops
+ *   send.c, batch.c      cutting packets into datagrams, and delaying ACKs
+ *   receive.c            the checks on each datagram; assembly.c rebuilds packets
+ *   window.c             congestion control
+ *   network.h, native.c  framings: how packets look as datagrams
+ *   group.c, steering.c  sharing the UDP port among an adapter's processes
+ *   hand_over.c          forwarding a datagram that reached the wrong process
+ *   tid_socket.c         sockets for TID RDMA data, which direct_placement.c reads
+ *
+ * A link has no connection states. There is no handshake and nothing reveals a peer's death, so a
+ * link lasts as long as its port. Where the framing has room, each datagram's label carries both
+ * ends' incarnations: random numbers that tell apart the processes that have held a slot. A new
+ * incarnation makes the device renew its state for the link.
+ *
+ * The link never retransmits; transports recover from loss. Its only timer is the port's
+ * `place_check` (group.h). A port delays at most one ACK, which leaves with the link's next packet,
+ * or at the first poll after PROMPT_NS.
  */
 #pragma once
 
@@ -18,13 +36,13 @@ struct udp_link {
 	struct link base;
 	struct udp_port *udp;
 	struct list in_bucket;
-	unsigned number; /* among its port's */
+	unsigned number; /* its index among the port's links */
 	struct udp_endpoint peer;
 	bool is_reachable;
 	bool has_warned;
 	bool has_heard_peer;
-	bool has_unanswered_request; /* one has gone since the peer was last heard */
-	uint32_t room; /* for one datagram's bytes; 0 until the kernel has been asked */
+	bool has_unanswered_request; /* a request was sent since the peer was last heard */
+	uint32_t room; /* the most bytes in one datagram; 0 until the path MTU is known */
 	uint16_t serial;
 
 	uint32_t peer_incarnation;
@@ -36,7 +54,7 @@ struct udp_link {
 	struct udp_assembly assembly;
 };
 
-/* An ACK that waits, for microseconds, to share a system call with the program's own answer. */
+/* An ACK that is delayed by microseconds, to share a system call with the program's next send. */
 struct udp_held_ack {
 	struct udp_link *link; /* NULL if there is none */
 	struct packet packet;
@@ -54,7 +72,7 @@ struct udp_port {
 	struct port *port;
 	const struct udp_framing *framing;
 	struct udp_socket socket;
-	struct reactor_source source; /* the socket again */
+	struct reactor_source source; /* the same socket, for the reactor */
 	struct udp_group group;
 	struct timer place_check;
 	uint32_t incarnation;
@@ -68,12 +86,12 @@ struct udp_port {
 
 	struct udp_held_ack held;
 	struct udp_delivery delivery;
-	struct udp_census senders;
+	struct udp_busy_set senders;
 	unsigned link_count;
 	struct list links;
 	struct list buckets[UDP_LINK_BUCKETS];
-	unsigned tid_socket_count;    /* the open ones */
-	struct list busy_tid_sockets; /* and closed ones, until they are freed */
+	unsigned tid_socket_count;    /* open TID sockets */
+	struct list busy_tid_sockets; /* also closed ones, until they are freed */
 	struct list idle_tid_sockets; /* the longest idle first */
 	struct link **hand_overs;     /* by slot: local links to the adapter's other processes */
 	struct udp_batch batch;
@@ -85,10 +103,10 @@ static inline struct udp_link *udp_link_from(struct list *node)
 	return container_of(node, struct udp_link, base.in_port);
 }
 
-/* What each peer may leave waiting in our socket. */
+/* Each busy peer's share of our socket's receive buffer, in bytes. */
 static inline uint32_t udp_port_share(const struct udp_port *udp)
 {
-	return udp_census_share(&udp->senders, udp->socket.capacity);
+	return udp_busy_set_share(&udp->senders, udp->socket.capacity);
 }
 
 /* link.c */
@@ -100,16 +118,16 @@ void udp_link_destroy(struct udp_link *link);
 /* send.c */
 link_transmit_fn udp_link_transmit;
 /* Sends only our label, from which the peer learns who has this slot now. */
-void udp_link_introduce(struct udp_link *link);
+void udp_link_send_label(struct udp_link *link);
 void udp_port_flush_if_due(struct udp_port *udp);
 
 /* receive.c */
 /* Returns whether anything had arrived. */
 bool udp_port_receive(struct udp_port *udp);
-/* A datagram that another process has read for us. Follow some with udp_port_finish_delivery(). */
+/* Takes a datagram that another process read. End a batch with udp_port_finish_delivery(). */
 void udp_port_take_handed_over(struct udp_port *udp, const struct udp_endpoints *endpoints,
 			       const uint8_t *bytes, size_t length);
-/* Likewise, a piece that is known to be from this link. Returns whether it has ended a packet. */
+/* Likewise for a piece that is known to be from this link. True if it completed a packet. */
 bool udp_link_take_piece(struct udp_link *link, struct udp_assembly *assembly,
 			 const struct udp_piece *piece);
 void udp_port_finish_delivery(struct udp_port *udp);

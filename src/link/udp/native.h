@@ -11,7 +11,9 @@
 enum {
 	/* Changes with this header, and with those of the transports that travel under it. */
 	UDP_NATIVE_VERSION = 1,
-	/* In the version's byte. There is no CRC but UDP's own, so this stands for a bad one. */
+	/*
+	 * A flag in the version byte. There is no CRC besides UDP's, so this stands for a bad one.
+	 */
 	UDP_NATIVE_CORRUPT = PACKET_CORRUPT,
 };
 

@@ -23,15 +23,15 @@ enum {
 struct udp_endpoints {
 	struct udp_endpoint from;
 	struct udp_endpoint to;
-	uint16_t ip_id; /* on arrival only a guess, since a socket is not shown it */
+	uint16_t ip_id; /* guessed on arrival, since a socket does not report it */
 };
 
-/* What a link says along with a packet. A framing leaves zero whatever it has no place for. */
+/* The link's own header fields. A framing leaves zero those that its format lacks. */
 struct udp_label {
 	uint16_t from_slot;
 	uint16_t to_slot;          /* or UDP_ANY_SLOT */
 	uint32_t from_incarnation; /* tells apart the processes that have had a slot */
-	uint32_t to_incarnation;   /* 0 until the sender has heard from one */
+	uint32_t to_incarnation;   /* 0 until the sender has heard from the receiver */
 	uint16_t age_ms;           /* of the sender's incarnation; stops at its largest value */
 	uint16_t serial;           /* the same in all pieces of a packet */
 	uint32_t window;           /* how many bytes the sender has room for */
@@ -45,7 +45,7 @@ struct udp_piece {
 	uint32_t length;
 	uint32_t packet_length; /* 0 if the label is all that there is */
 	uint8_t header_length;  /* the first piece has all of the header */
-	struct iovec landed; /* the start of its payload, if a TID socket has put that elsewhere */
+	struct iovec in_place;  /* the start of its payload, if placed directly */
 };
 
 enum udp_verdict {
@@ -56,17 +56,17 @@ enum udp_verdict {
 };
 
 struct udp_framing {
-	/* If not, a link leads to a whole host, and the packet's own header has to_slot. */
+	/* If false, a link leads to a whole host, and the packet's own header gives the slot. */
 	bool names_slots;
-	/* Optional: comes before any other call. Returns 0, or -errno with a user_error. */
+	/* Optional: called before any other operation. Returns 0, or -errno with a user_error. */
 	int (*prepare)(struct user_error *user_error);
 	/* Adds a packet or a burst to the batch, in datagrams of at most `room` bytes if it can. */
 	void (*cut)(struct udp_batch *batch, const struct udp_label *label,
 		    const struct packet *packet, uint32_t room);
-	/* Optional: finishes a datagram, perhaps again, once its endpoints are known. */
+	/* Optional: writes a datagram's CRC once its endpoints are known. May be called twice. */
 	void (*seal)(const struct udp_endpoints *endpoints, const struct iovec *parts,
 		     unsigned count, uint32_t length);
-	/* Any bytes at all are safe. The piece points into them. */
+	/* Safe on arbitrary bytes. The piece points into `bytes`. */
 	enum udp_verdict (*parse)(const struct udp_endpoints *endpoints, const uint8_t *bytes,
 				  size_t length, struct udp_piece *piece);
 };
@@ -75,15 +75,20 @@ struct udp_framing {
 struct udp_slot_field {
 	uint32_t offset;
 	uint32_t mask;
-	uint32_t first; /* what they hold for slot 0 */
+	uint32_t first; /* the value of those bits for slot 0 */
 };
 
 struct udp_network {
 	const struct udp_framing *framing;
 	struct udp_slot_field slot_field;
-	/* What an address lacks is taken from `own` host's. False if it can be no adapter's. */
+	/*
+	 * Finds an adapter's endpoint, taking the IP address bits that `address` lacks from `own`.
+	 * False if no adapter can have that address.
+	 */
 	bool (*locate)(const struct fabric_address *address, const struct in6_addr *own,
 		       struct udp_endpoint *endpoint);
-	/* The adapter that would send from there. False if none would. */
+	/*
+	 * Finds the address of the adapter that sends from `endpoint`. False if there can be none.
+	 */
 	bool (*identify)(const struct udp_endpoint *endpoint, struct fabric_address *address);
 };

@@ -11,8 +11,8 @@
 #include "util/log.h"
 #include "util/private_fd.h"
 
-/* By then a peer that missed our answer has asked again, or given up. */
-#define ANSWER_LIFE_NS (5 * NS_PER_S)
+/* After this time, a peer that missed our response has retransmitted or given up. */
+#define RESPONSE_LIFE_NS (5 * NS_PER_S)
 /* Well within the shortest silence that makes a peer give up. */
 #define PLACE_CHECK_NS (100 * NS_PER_MS)
 #define LINGER_ROUND_NS (2 * NS_PER_MS)
@@ -21,13 +21,13 @@ enum {
 	LINGER_ROUNDS = 4
 };
 
-/* Every turn of the engine reads the socket. */
+/* Nothing to do but wake the thread: every turn of the engine reads the socket. */
 static void on_socket_ready(struct reactor_source *source)
 {
 	(void)source;
 }
 
-/* A socket only ever moves towards the first place, where one that joined alone begins. */
+/* The checks end at place 0: sockets only move down, and one that joined alone starts there. */
 static void check_place(struct timer *timer, uint64_t now_ns)
 {
 	struct udp_port *udp = container_of(timer, struct udp_port, place_check);
@@ -73,7 +73,7 @@ int udp_port_prepare(const struct udp_network *network, const struct in6_addr *h
 {
 	struct user_error user_error;
 
-	/* Opening the port tries both again, and says what is wrong. */
+	/* Errors are ignored here: udp_port_open() tries both steps again, and reports them. */
 	if (network->framing->prepare)
 		(void)network->framing->prepare(&user_error);
 	return private_fd_adopt(udp_socket_create(host));
@@ -150,8 +150,7 @@ OFF_PATH unsigned udp_port_poll(struct udp_port *udp)
 	unsigned activity = 0;
 
 	udp_port_flush_if_due(udp);
-	/* TID sockets come first, so that a RESYNC does not overtake the data that it asks about.
-	 */
+	/* Read TID sockets first, so that a RESYNC does not overtake the data before it. */
 	if (!list_is_empty(&udp->busy_tid_sockets) && udp_tid_sockets_poll(udp))
 		activity = PORT_WORKED;
 	if (udp_port_receive(udp))
@@ -181,7 +180,7 @@ void udp_port_review_faults(struct udp_port *udp)
 		faults_review(&udp_link_from(node)->base);
 }
 
-/* Returns whether the device had any to repeat. */
+/* Repeats the last responses on links used since `since_ns`. Returns whether there were any. */
 static bool repeat_replies(struct udp_port *udp, uint64_t since_ns)
 {
 	bool is_needed = false;
@@ -190,7 +189,7 @@ static bool repeat_replies(struct udp_port *udp, uint64_t since_ns)
 		struct udp_link *link = udp_link_from(node);
 		uint64_t replied_at_ns = link->replied_at_ns;
 
-		/* Faults may have kept every answer from the network. */
+		/* Faults may have kept every response from the network. */
 		if (replied_at_ns > since_ns || link->base.is_faulty)
 			link_repeat_replies(&link->base);
 		is_needed |= link->replied_at_ns != replied_at_ns;
@@ -210,12 +209,14 @@ static void wait_until(struct udp_port *udp, uint64_t end_ns, bool receives)
 	}
 }
 
-/* RC may not ask again for a minute, so the answers are repeated unasked, and spread out. */
+/*
+ * An RC requester may not retry for a minute, so responses are repeated unasked, in spaced rounds.
+ */
 void udp_port_linger(struct udp_port *udp, bool receives)
 {
 	struct caller_state caller = caller_state_save();
 	uint64_t now_ns = clock_now_ns();
-	uint64_t since_ns = now_ns - MIN_OF(now_ns, ANSWER_LIFE_NS);
+	uint64_t since_ns = now_ns - MIN_OF(now_ns, RESPONSE_LIFE_NS);
 
 	for (unsigned round = 1; repeat_replies(udp, since_ns) && round < LINGER_ROUNDS; round++)
 		wait_until(udp, clock_now_ns() + LINGER_ROUND_NS, receives);

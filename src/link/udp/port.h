@@ -4,15 +4,16 @@
 #include "link/port.h"
 
 /*
- * As an adapter opens, does what a later setuid() or chroot() would prevent: sockets share a port
- * only if one user made them all. Returns a socket for port->spare_udp_socket, or -errno.
+ * Called as an adapter opens, to do what a later setuid() or chroot() would prevent: sockets can
+ * share a port only if one user made them all. Returns a socket for port->spare_udp_socket, or
+ * -errno.
  */
 int udp_port_prepare(const struct udp_network *network, const struct in6_addr *host);
 
 /* Once the port has its slot: sets port->udp. Returns 0, or -errno after a warning. */
 int udp_port_open(struct port *port);
 
-/* Each does its part of its namesake in link/port.h. */
+/* The UDP parts of port_close(), port_abandon(), port_poll() and port_wake_for(). */
 void udp_port_close(struct udp_port *udp);
 void udp_port_abandon(struct udp_port *udp);
 unsigned udp_port_poll(struct udp_port *udp);
@@ -21,7 +22,7 @@ bool udp_port_wake_for(struct udp_port *udp, enum link_wake wake);
 /* Sends the ACK that is waiting for a packet to travel with, if there is one. */
 void udp_port_flush(struct udp_port *udp);
 
-/* Stays a little for the peers whose last answer may have been lost, and repeats it. */
+/* Repeats recent responses for a few milliseconds, in case a peer lost the last one. */
 void udp_port_linger(struct udp_port *udp, bool receives);
 
 void udp_port_review_faults(struct udp_port *udp);

@@ -2,126 +2,125 @@
 #include "link/udp/link.h"
 #include "util/log.h"
 
-/* For the time that a label has taken to come. */
-#define AGE_DOUBT_NS (50 * NS_PER_MS)
+/* Added to a peer's reported age, to allow for the time that its datagram took to arrive. */
+#define AGE_MARGIN_NS (50 * NS_PER_MS)
 
 enum {
-	/* The sender hears of its progress this often, so that it need never stop. */
-	ANSWERS_PER_WINDOW = 4,
-	ANSWER_BYTES_LIMIT = 4 * UDP_BURST_LIMIT,
+	/* ACKs go out this often in each window, so that the sender never has to stall. */
+	ACKS_PER_WINDOW = 4,
+	ACK_BYTES_LIMIT = 4 * UDP_BURST_LIMIT,
 };
 
 /* A datagram on its way through the checks. */
-struct visit {
+struct rx_datagram {
 	struct udp_port *udp;
 	struct udp_endpoints endpoints;
 	struct iovec datagram;
 	bool is_handed_over;
 	struct udp_piece piece;
-	struct udp_link *link; /* the last one that was given a piece */
+	struct udp_link *link; /* the link of the previous datagram */
 };
 
-static void drop(const struct visit *visit, enum common_counter reason, const char *why)
+static void drop(const struct rx_datagram *rx, enum common_counter reason, const char *why)
 {
 	char host[VALUE_TEXT_SIZE];
 
-	count_drop(visit->udp->port->counters, reason);
-	log_debug("dropped a datagram from port %u of %s: %s", visit->endpoints.from.port,
-		  format_host(&visit->endpoints.from.host, host), why);
+	count_drop(rx->udp->port->counters, reason);
+	log_debug("dropped a datagram from port %u of %s: %s", rx->endpoints.from.port,
+		  format_host(&rx->endpoints.from.host, host), why);
 }
 
-static void warn_of_version(const struct visit *visit)
+static void warn_of_version(const struct rx_datagram *rx)
 {
 	char host[VALUE_TEXT_SIZE];
 	struct fabric_address address;
 
-	if (visit->udp->has_met_other_version ||
-	    !visit->udp->port->network->identify(&visit->endpoints.from, &address))
+	if (rx->udp->has_met_other_version ||
+	    !rx->udp->port->network->identify(&rx->endpoints.from, &address))
 		return;
-	visit->udp->has_met_other_version = true;
+	rx->udp->has_met_other_version = true;
 	log_warn("%s seems to run an incompatible verbsim; use one version on all machines",
-		 format_host(&visit->endpoints.from.host, host));
+		 format_host(&rx->endpoints.from.host, host));
 }
 
-static bool parse(struct visit *visit)
+static bool parse(struct rx_datagram *rx)
 {
-	enum udp_verdict verdict =
-		visit->udp->framing->parse(&visit->endpoints, visit->datagram.iov_base,
-					   visit->datagram.iov_len, &visit->piece);
+	enum udp_verdict result = rx->udp->framing->parse(&rx->endpoints, rx->datagram.iov_base,
+							  rx->datagram.iov_len, &rx->piece);
 
-	if (likely(verdict == UDP_SOUND))
+	if (likely(result == UDP_SOUND))
 		return true;
-	if (verdict == UDP_OTHER_VERSION)
-		warn_of_version(visit);
-	if (verdict == UDP_CORRUPT)
-		drop(visit, COUNTER_DROP_CORRUPT, "its checksum is wrong");
+	if (result == UDP_OTHER_VERSION)
+		warn_of_version(rx);
+	if (result == UDP_CORRUPT)
+		drop(rx, COUNTER_DROP_CORRUPT, "its checksum is wrong");
 	else
-		drop(visit, COUNTER_DROP_MALFORMED, "it is no packet of this adapter");
+		drop(rx, COUNTER_DROP_MALFORMED, "it is no packet of this adapter");
 	return false;
 }
 
-static void keep_pieces(const struct visit *visit)
+static void keep_pieces(const struct rx_datagram *rx)
 {
-	if (visit->link)
-		udp_assembly_keep(&visit->link->assembly, visit->udp->port->counters);
+	if (rx->link)
+		udp_assembly_keep(&rx->link->assembly, rx->udp->port->counters);
 }
 
-static bool find_link(struct visit *visit)
+static bool find_link(struct rx_datagram *rx)
 {
-	unsigned slot = visit->piece.label.from_slot;
+	unsigned slot = rx->piece.label.from_slot;
 
-	/* A train has one sender, and nearly always one slot. */
-	if (visit->link && visit->link->base.peer_slot == slot)
+	/* An aggregate has one sender, and nearly always one slot. */
+	if (rx->link && rx->link->base.peer_slot == slot)
 		return true;
-	keep_pieces(visit);
-	visit->link = udp_link_for_sender(visit->udp, &visit->endpoints.from, slot);
-	if (unlikely(!visit->link))
-		drop(visit, COUNTER_DROP_STRANGER, "no peer of this adapter can be there");
-	return visit->link;
+	keep_pieces(rx);
+	rx->link = udp_link_for_sender(rx->udp, &rx->endpoints.from, slot);
+	if (unlikely(!rx->link))
+		drop(rx, COUNTER_DROP_STRANGER, "no peer of this adapter can be there");
+	return rx->link;
 }
 
-/* True if the datagram is this process's. */
-static bool keep_or_hand_over(const struct visit *visit, unsigned slot)
+/* True if the datagram is for this process. Otherwise it is handed over or dropped. */
+static bool keep_or_hand_over(const struct rx_datagram *rx, unsigned slot)
 {
-	struct udp_port *udp = visit->udp;
+	struct udp_port *udp = rx->udp;
 
 	if (likely(slot == udp->port->slot))
 		return true;
-	if (visit->is_handed_over || slot >= udp->port->slot_count)
-		drop(visit, COUNTER_DROP_UNDELIVERABLE, "it is for no process of this adapter");
+	if (rx->is_handed_over || slot >= udp->port->slot_count)
+		drop(rx, COUNTER_DROP_UNDELIVERABLE, "it is for no process of this adapter");
 	else
-		udp_port_hand_over(udp, slot, &visit->endpoints, visit->datagram);
+		udp_port_hand_over(udp, slot, &rx->endpoints, rx->datagram);
 	return false;
 }
 
-static bool is_for_our_slot(const struct visit *visit)
+static bool is_for_our_slot(const struct rx_datagram *rx)
 {
-	struct udp_port *udp = visit->udp;
+	struct udp_port *udp = rx->udp;
 	const struct udp_slot_field field = udp->port->network->slot_field;
-	unsigned slot = visit->piece.label.to_slot;
+	unsigned slot = rx->piece.label.to_slot;
 
 	if (unlikely(slot == UDP_ANY_SLOT))
 		return true;
 	if (!udp->framing->names_slots) {
 		uint32_t word;
 
-		memcpy(&word, visit->piece.bytes + field.offset, sizeof(word));
+		memcpy(&word, rx->piece.bytes + field.offset, sizeof(word));
 		slot = field_get(field.mask, ntohl(word)) - field.first;
 	}
 	if (unlikely(slot != udp->port->slot))
 		udp_group_survey(&udp->group, &udp->socket);
-	return keep_or_hand_over(visit, slot);
+	return keep_or_hand_over(rx, slot);
 }
 
 /* A packet that names no slot is for the process that the device picks. */
-static bool is_left_to_us(const struct visit *visit, const struct rx_packet *rx_packet)
+static bool is_left_to_us(const struct rx_datagram *rx, const struct rx_packet *rx_packet)
 {
-	struct link *link = &visit->link->base;
+	struct link *link = &rx->link->base;
 
-	if (likely(visit->piece.label.to_slot != UDP_ANY_SLOT) || visit->is_handed_over ||
+	if (likely(rx->piece.label.to_slot != UDP_ANY_SLOT) || rx->is_handed_over ||
 	    !link->ops->find_slot)
 		return true;
-	return keep_or_hand_over(visit, link->ops->find_slot(link, rx_packet));
+	return keep_or_hand_over(rx, link->ops->find_slot(link, rx_packet));
 }
 
 void udp_port_finish_delivery(struct udp_port *udp)
@@ -133,9 +132,9 @@ void udp_port_finish_delivery(struct udp_port *udp)
 		link->base.ops->resume(&link->base);
 }
 
-static void meet_successor(struct udp_link *link, const struct udp_label *label)
+static void renew_for_new_peer(struct udp_link *link, const struct udp_label *label)
 {
-	uint64_t age_ns = label->age_ms * NS_PER_MS + AGE_DOUBT_NS;
+	uint64_t age_ns = label->age_ms * NS_PER_MS + AGE_MARGIN_NS;
 
 	udp_port_finish_delivery(link->udp);
 	udp_port_flush(link->udp);
@@ -146,28 +145,28 @@ static void meet_successor(struct udp_link *link, const struct udp_label *label)
 	link->base.ops->renew(&link->base, age_ns);
 }
 
-/* A device that keeps nothing about a peer's process needs no such care. */
-static bool incarnations_agree(const struct visit *visit)
+/* Checks both ends' incarnations. A device without renew() keeps no state that needs this. */
+static bool incarnations_agree(const struct rx_datagram *rx)
 {
-	struct udp_link *link = visit->link;
-	const struct udp_label *label = &visit->piece.label;
+	struct udp_link *link = rx->link;
+	const struct udp_label *label = &rx->piece.label;
 
 	if (!link->base.ops->renew)
 		return true;
 	if (unlikely(label->from_incarnation != link->peer_incarnation)) {
 		if (label->from_incarnation == link->former_incarnation) {
-			drop(visit, COUNTER_DROP_STRANGER, "its sender has gone since");
+			drop(rx, COUNTER_DROP_STRANGER, "its sender has gone since");
 			return false;
 		}
 		if (link->peer_incarnation)
-			meet_successor(link, label);
+			renew_for_new_peer(link, label);
 		link->peer_incarnation = label->from_incarnation;
 	}
-	if (likely(label->to_incarnation == visit->udp->incarnation || !label->to_incarnation))
+	if (likely(label->to_incarnation == rx->udp->incarnation || !label->to_incarnation))
 		return true;
-	drop(visit, COUNTER_DROP_STRANGER, "it is for a process that had this slot earlier");
-	if (!visit->piece.offset && visit->piece.packet_length)
-		udp_link_introduce(link);
+	drop(rx, COUNTER_DROP_STRANGER, "it is for a process that had this slot earlier");
+	if (!rx->piece.offset && rx->piece.packet_length)
+		udp_link_send_label(link);
 	return false;
 }
 
@@ -178,8 +177,11 @@ static void note_heard(struct udp_link *link, const struct udp_piece *piece)
 
 	link->has_heard_peer = true;
 	link->has_unanswered_request = false;
-	udp_census_note(&udp->senders, link->number, piece->length, udp->read_at_ns);
-	/* Our reads fill our own buffer. A peer that names no room is taken to be like us. */
+	udp_busy_set_note(&udp->senders, link->number, piece->length, udp->read_at_ns);
+	/*
+	 * Our own buffer limits the window too, since RDMA read responses fill it. A peer that
+	 * advertises no window is assumed to have a buffer like ours.
+	 */
 	limit = udp_port_share(udp);
 	udp_window_set_limit(&link->window,
 			     piece->label.window ? MIN_OF(piece->label.window, limit) : limit);
@@ -212,52 +214,54 @@ bool udp_link_take_piece(struct udp_link *link, struct udp_assembly *assembly,
 	return true;
 }
 
-static void take_datagram(struct visit *visit)
+static void take_datagram(struct rx_datagram *rx)
 {
 	struct rx_packet rx_packet;
 
-	if (!parse(visit) || !is_for_our_slot(visit) || !find_link(visit) ||
-	    !incarnations_agree(visit))
+	if (!parse(rx) || !is_for_our_slot(rx) || !find_link(rx) || !incarnations_agree(rx))
 		return;
-	note_heard(visit->link, &visit->piece);
-	if (visit->piece.packet_length &&
-	    udp_assembly_add(&visit->link->assembly, &visit->piece, visit->udp->port->counters,
+	note_heard(rx->link, &rx->piece);
+	if (rx->piece.packet_length &&
+	    udp_assembly_add(&rx->link->assembly, &rx->piece, rx->udp->port->counters,
 			     &rx_packet) &&
-	    is_left_to_us(visit, &rx_packet))
-		deliver(visit->link, &rx_packet);
+	    is_left_to_us(rx, &rx_packet))
+		deliver(rx->link, &rx_packet);
 }
 
-static void take_train(struct udp_port *udp, const struct udp_train *train)
+static void take_aggregate(struct udp_port *udp, const struct udp_aggregate *aggregate)
 {
-	struct visit visit = { .udp = udp,
-			       .endpoints = { .from = train->from, .to = udp->socket.endpoint } };
+	struct rx_datagram rx = {
+		.udp = udp, .endpoints = { .from = aggregate->from, .to = udp->socket.endpoint }
+	};
 	size_t offset = 0;
 
 	do {
-		visit.datagram = (struct iovec){ (void *)(train->bytes + offset),
-						 MIN_OF(train->length - offset, train->stride) };
-		take_datagram(&visit);
-		visit.endpoints.ip_id++;
-		offset += train->stride;
-	} while (offset < train->length);
-	keep_pieces(&visit);
+		rx.datagram =
+			(struct iovec){ (void *)(aggregate->bytes + offset),
+					MIN_OF(aggregate->length - offset, aggregate->stride) };
+		take_datagram(&rx);
+		rx.endpoints.ip_id++;
+		offset += aggregate->stride;
+	} while (offset < aggregate->length);
+	keep_pieces(&rx);
 }
 
 bool udp_port_receive(struct udp_port *udp)
 {
-	struct udp_train trains[UDP_INBOX_BUFFERS];
-	unsigned count = udp_socket_receive(&udp->socket, &udp->inbox, UDP_INBOX_BUFFERS, trains);
-	uint32_t answer_bytes;
+	struct udp_aggregate aggregates[UDP_INBOX_BUFFERS];
+	unsigned count =
+		udp_socket_receive(&udp->socket, &udp->inbox, UDP_INBOX_BUFFERS, aggregates);
+	uint32_t ack_bytes;
 
 	udp->has_backlog = count == (udp->socket.has_mmsg ? UDP_INBOX_BUFFERS : 1);
 	if (!count)
 		return false;
 	udp->read_at_ns = clock_now_ns();
-	answer_bytes = udp_port_share(udp) / ANSWERS_PER_WINDOW;
+	ack_bytes = udp_port_share(udp) / ACKS_PER_WINDOW;
 	for (unsigned i = 0; i < count; i++) {
-		if (!udp_group_take_probe(&udp->group, &udp->socket, &trains[i]))
-			take_train(udp, &trains[i]);
-		if (udp->delivery.bytes >= MIN_OF(answer_bytes, ANSWER_BYTES_LIMIT))
+		if (!udp_group_take_probe(&udp->group, &udp->socket, &aggregates[i]))
+			take_aggregate(udp, &aggregates[i]);
+		if (udp->delivery.bytes >= MIN_OF(ack_bytes, ACK_BYTES_LIMIT))
 			udp_port_finish_delivery(udp);
 	}
 	udp_port_finish_delivery(udp);
@@ -267,7 +271,7 @@ bool udp_port_receive(struct udp_port *udp)
 void udp_port_take_handed_over(struct udp_port *udp, const struct udp_endpoints *endpoints,
 			       const uint8_t *bytes, size_t length)
 {
-	struct visit visit = {
+	struct rx_datagram rx = {
 		.udp = udp,
 		.endpoints = *endpoints,
 		.datagram = { (void *)bytes, length },
@@ -275,6 +279,6 @@ void udp_port_take_handed_over(struct udp_port *udp, const struct udp_endpoints 
 	};
 
 	udp->read_at_ns = clock_now_ns();
-	take_datagram(&visit);
-	keep_pieces(&visit);
+	take_datagram(&rx);
+	keep_pieces(&rx);
 }

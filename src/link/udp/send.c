@@ -1,9 +1,9 @@
 /*
  * Sending on a UDP link.
  *
- * A datagram costs more than all else on the way of a small message, and a ping-pong would need two
- * for each: the ACK, then the program's answer. So where a polling program has been answering at
- * once, the ACK waits a few microseconds, and goes at the end of that answer's train.
+ * Sending a datagram is most of a small message's cost, and a ping-pong would need two for each
+ * message: the ACK, then the program's reply. So if a polling program has been replying at once,
+ * the ACK waits a few microseconds, and goes at the end of the reply's aggregate.
  */
 #include <errno.h>
 
@@ -172,7 +172,7 @@ bool udp_link_transmit(struct link *base, const struct packet *packet)
 	return link_transmit_through(base, packet, transmit);
 }
 
-void udp_link_introduce(struct udp_link *link)
+void udp_link_send_label(struct udp_link *link)
 {
 	send_now(link, &(struct packet){ 0 }, clock_now_ns());
 }

@@ -16,10 +16,10 @@
 enum {
 	/* The kernel grants no more than net.core.rmem_max and wmem_max. */
 	WANTED_BUFFER = 4 * 1024 * 1024,
-	/* What every kernel with GSO takes as one train. */
-	TRAIN_DATAGRAMS = 64,
-	TRAIN_BYTES = UINT16_MAX - IPV6_HEADER_SIZE - UDP_HEADER_SIZE,
-	TRAINS_PER_CALL = 64,
+	/* The limits of one aggregate that every kernel with UDP GSO accepts. */
+	GSO_DATAGRAM_LIMIT = 64,
+	GSO_BYTE_LIMIT = UINT16_MAX - IPV6_HEADER_SIZE - UDP_HEADER_SIZE,
+	AGGREGATES_PER_CALL = 64,
 };
 
 static int set_option(int fd, int level, int name, int value)
@@ -43,7 +43,7 @@ static int wanted_buffer(void)
 	return bytes > 0 && bytes <= INT_MAX / 2 ? (int)bytes : WANTED_BUFFER;
 }
 
-/* The socket works without any of these. */
+/* Sets optional socket options. The socket works even if they all fail. */
 static void tune(struct udp_socket *sock)
 {
 	const char *batching = getenv("VERBSIM_UDP_BATCHING");
@@ -111,7 +111,7 @@ struct direction {
 	int flags;
 };
 
-/* Not through libc, whose calls are cancellation points. Returns how many, or -errno. */
+/* Makes raw system calls, as libc's are cancellation points. Returns a message count or -errno. */
 static int transfer(struct udp_socket *sock, struct direction calls, struct mmsghdr *messages,
 		    unsigned count)
 {
@@ -135,28 +135,29 @@ static int transfer(struct udp_socket *sock, struct direction calls, struct mmsg
 	return (int)result;
 }
 
-/* One call's worth of a batch. */
-struct departure {
+/* The part of a batch that is sent in one system call. */
+struct tx_call {
 	struct udp_endpoints endpoints;
 	union udp_sockaddr address;
 	socklen_t address_size;
-	unsigned train_count;
-	unsigned datagram_counts[TRAINS_PER_CALL];
-	struct mmsghdr messages[TRAINS_PER_CALL];
-	union udp_control controls[TRAINS_PER_CALL];
+	unsigned aggregate_count;
+	unsigned datagram_counts[AGGREGATES_PER_CALL];
+	struct mmsghdr messages[AGGREGATES_PER_CALL];
+	union udp_control controls[AGGREGATES_PER_CALL];
 };
 
-/* Datagrams of one length can go as a train, which a shorter one may end. */
-static unsigned count_train(const struct udp_batch *batch, unsigned first)
+/* Counts the datagrams that can go as one aggregate: all of one length, but for a shorter last. */
+static unsigned count_aggregate(const struct udp_batch *batch, unsigned first)
 {
-	const struct udp_datagram *train = &batch->datagrams[first];
-	unsigned limit = MIN_OF(batch->datagram_count - first, TRAIN_DATAGRAMS);
-	uint32_t bytes = train->length;
+	const struct udp_datagram *aggregate = &batch->datagrams[first];
+	unsigned limit = MIN_OF(batch->datagram_count - first, GSO_DATAGRAM_LIMIT);
+	uint32_t bytes = aggregate->length;
 	unsigned count = 1;
 
-	while (count < limit && train[count - 1].length == train->length &&
-	       train[count].length <= train->length && bytes + train[count].length <= TRAIN_BYTES)
-		bytes += train[count++].length;
+	while (count < limit && aggregate[count - 1].length == aggregate->length &&
+	       aggregate[count].length <= aggregate->length &&
+	       bytes + aggregate[count].length <= GSO_BYTE_LIMIT)
+		bytes += aggregate[count++].length;
 	return count;
 }
 
@@ -185,67 +186,67 @@ static void seal(const struct udp_framing *framing, const struct udp_endpoints *
 		((uint8_t *)last->iov_base)[last->iov_len - 1] ^= UINT8_MAX;
 }
 
-static void add_train(struct departure *departure, const struct udp_framing *framing,
-		      struct udp_batch *batch, const struct udp_datagram *train, unsigned count)
+static void add_aggregate(struct tx_call *tx, const struct udp_framing *framing,
+			  struct udp_batch *batch, const struct udp_datagram *aggregate,
+			  unsigned count)
 {
-	unsigned index = departure->train_count++;
-	struct msghdr *message = &departure->messages[index].msg_hdr;
+	unsigned index = tx->aggregate_count++;
+	struct msghdr *message = &tx->messages[index].msg_hdr;
 
 	*message = (struct msghdr){
-		.msg_name = &departure->address,
-		.msg_namelen = departure->address_size,
-		.msg_iov = &batch->parts[train->first_part],
+		.msg_name = &tx->address,
+		.msg_namelen = tx->address_size,
+		.msg_iov = &batch->parts[aggregate->first_part],
 	};
 	for (unsigned i = 0; i < count; i++) {
-		/* The kernel numbers each train's datagrams from 0. */
-		departure->endpoints.ip_id = (uint16_t)i;
+		/* The kernel numbers the IP ids of each aggregate's datagrams from 0. */
+		tx->endpoints.ip_id = (uint16_t)i;
 		if (framing->seal)
-			seal(framing, &departure->endpoints, batch, &train[i]);
-		message->msg_iovlen += train[i].part_count;
+			seal(framing, &tx->endpoints, batch, &aggregate[i]);
+		message->msg_iovlen += aggregate[i].part_count;
 	}
 	if (count > 1)
-		ask_for_segments(message, &departure->controls[index], (uint16_t)train->length);
-	departure->datagram_counts[index] = count;
+		ask_for_segments(message, &tx->controls[index], (uint16_t)aggregate->length);
+	tx->datagram_counts[index] = count;
 }
 
 /* Returns how many datagrams went, from `first` on, or -errno. */
-static int send_some(struct udp_socket *sock, struct departure *departure,
-		     const struct udp_framing *framing, struct udp_batch *batch, unsigned first,
-		     bool in_trains)
+static int send_some(struct udp_socket *sock, struct tx_call *tx, const struct udp_framing *framing,
+		     struct udp_batch *batch, unsigned first, bool uses_gso)
 {
 	static const struct direction sending = { SYS_sendmmsg, SYS_sendmsg, 0 };
-	unsigned limit = sock->has_mmsg ? TRAINS_PER_CALL : 1;
+	unsigned limit = sock->has_mmsg ? AGGREGATES_PER_CALL : 1;
 	unsigned sent = 0;
-	int trains;
+	int aggregates;
 
-	departure->train_count = 0;
-	while (first < batch->datagram_count && departure->train_count < limit) {
-		unsigned count = in_trains ? count_train(batch, first) : 1;
+	tx->aggregate_count = 0;
+	while (first < batch->datagram_count && tx->aggregate_count < limit) {
+		unsigned count = uses_gso ? count_aggregate(batch, first) : 1;
 
-		add_train(departure, framing, batch, &batch->datagrams[first], count);
+		add_aggregate(tx, framing, batch, &batch->datagrams[first], count);
 		first += count;
 	}
-	trains = transfer(sock, sending, departure->messages, departure->train_count);
-	for (int i = 0; i < trains; i++)
-		sent += departure->datagram_counts[i];
-	return trains < 0 ? trains : (int)sent;
+	aggregates = transfer(sock, sending, tx->messages, tx->aggregate_count);
+	for (int i = 0; i < aggregates; i++)
+		sent += tx->datagram_counts[i];
+	return aggregates < 0 ? aggregates : (int)sent;
 }
 
 int udp_socket_send(struct udp_socket *sock, const struct udp_endpoint *to,
 		    const struct udp_framing *framing, struct udp_batch *batch)
 {
-	struct departure departure;
+	struct tx_call tx;
 	unsigned next = 0;
 
-	departure.endpoints.from = sock->endpoint;
-	departure.endpoints.to = *to;
-	departure.address_size = udp_to_sockaddr(to, &departure.address);
+	tx.endpoints.from = sock->endpoint;
+	tx.endpoints.to = *to;
+	tx.address_size = udp_to_sockaddr(to, &tx.address);
 	while (next < batch->datagram_count) {
-		int sent = send_some(sock, &departure, framing, batch, next, sock->has_gso);
+		int sent = send_some(sock, &tx, framing, batch, next, sock->has_gso);
 
-		/* Either the device cannot segment, or singly they will get a plainer error. */
+		/* Retry without GSO: either the device lacks it, or this gives a clearer error. */
 		if (unlikely(sent == -EIO || sent == -EINVAL) && sock->has_gso) {
-			sent = send_some(sock, &departure, framing, batch, next, false);
+			sent = send_some(sock, &tx, framing, batch, next, false);
 			sock->has_gso = sent < 0;
 			if (!sock->has_gso)
 				log_debug("the network refuses UDP GSO: datagrams go singly");
@@ -287,9 +288,9 @@ static size_t stride_of(const struct mmsghdr *message)
 	return stride > 0 ? (size_t)stride : message->msg_len;
 }
 
-static struct udp_train train_in(const struct udp_inbox *inbox, unsigned index)
+static struct udp_aggregate aggregate_in(const struct udp_inbox *inbox, unsigned index)
 {
-	return (struct udp_train){
+	return (struct udp_aggregate){
 		.from = udp_from_sockaddr(&inbox->senders[index]),
 		.bytes = inbox->buffers[index],
 		.length = inbox->messages[index].msg_len,
@@ -298,14 +299,14 @@ static struct udp_train train_in(const struct udp_inbox *inbox, unsigned index)
 }
 
 unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox, unsigned limit,
-			    struct udp_train *trains)
+			    struct udp_aggregate *aggregates)
 {
 	static const struct direction receiving = { SYS_recvmmsg, SYS_recvmsg, 0 };
 	int result = transfer(sock, receiving, inbox->messages, limit);
 	unsigned count = (unsigned)MAX_OF(result, 0);
 
 	for (unsigned i = 0; i < count; i++) {
-		trains[i] = train_in(inbox, i);
+		aggregates[i] = aggregate_in(inbox, i);
 		ready_buffer(inbox, i);
 	}
 	for (unsigned i = count;
@@ -329,7 +330,7 @@ bool udp_socket_peek_at(struct udp_socket *sock, size_t offset, void *bytes, siz
 }
 
 bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t length,
-		     struct udp_train *train)
+		     struct udp_aggregate *aggregate)
 {
 	static const struct direction peeking = { SYS_recvmmsg, SYS_recvmsg, MSG_PEEK | MSG_TRUNC };
 	struct iovec start = { inbox->buffers[0], length };
@@ -340,7 +341,7 @@ bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t le
 	inbox->messages[0].msg_hdr.msg_iov = &start;
 	is_there = transfer(sock, peeking, inbox->messages, 1) > 0;
 	if (is_there)
-		*train = train_in(inbox, 0);
+		*aggregate = aggregate_in(inbox, 0);
 	ready_buffer(inbox, 0);
 	return is_there;
 }

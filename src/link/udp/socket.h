@@ -28,10 +28,13 @@ enum udp_sharing {
 	UDP_SHARED, /* with this user's other processes */
 };
 
-/* For port 0 the kernel picks one, which sock->endpoint then has. Returns 0 or -errno. */
+/* Returns an unbound socket of the host's address family, or -errno. */
 int udp_socket_create(const struct in6_addr *host);
 
-/* Takes over what that gave, even on failure. Returns 0 or -errno. */
+/*
+ * Binds `fd`, the result of udp_socket_create(), and owns it even on failure. For port 0 the kernel
+ * picks a port, which sock->endpoint then has. Returns 0 or -errno.
+ */
 int udp_socket_bind(struct udp_socket *sock, int fd, const struct udp_endpoint *endpoint,
 		    enum udp_sharing sharing);
 
@@ -44,7 +47,10 @@ static inline int udp_socket_open(struct udp_socket *sock, const struct udp_endp
 /* From now on the kernel passes it only that sender's datagrams. Returns 0 or -errno. */
 int udp_socket_connect(struct udp_socket *sock, const struct udp_endpoint *sender);
 
-/* Returns 0, though the later ones may be lost; -EAGAIN if there is no room; or another -errno. */
+/*
+ * Returns 0 if any datagram was sent (the rest may be lost); -EAGAIN if there is no room; or
+ * another -errno.
+ */
 int udp_socket_send(struct udp_socket *sock, const struct udp_endpoint *to,
 		    const struct udp_framing *framing, struct udp_batch *batch);
 
@@ -61,8 +67,11 @@ struct udp_inbox {
 	uint8_t buffers[UDP_INBOX_BUFFERS][UDP_BUFFER_SIZE];
 };
 
-/* Datagrams from one sender, end to end. All but the last are `stride` bytes long. */
-struct udp_train {
+/*
+ * Datagrams from one sender, end to end, as GRO delivers them and GSO takes them. All but the last
+ * are `stride` bytes long.
+ */
+struct udp_aggregate {
 	struct udp_endpoint from;
 	const uint8_t *bytes;
 	size_t length;
@@ -72,15 +81,15 @@ struct udp_train {
 void udp_inbox_init(struct udp_inbox *inbox);
 
 /*
- * Returns how many trains there are, up to `limit`. They lie in the inbox, until the next call. For
- * this one call, those of the inbox's messages may have been given other parts.
+ * Receives up to `limit` aggregates, and returns how many. They lie in the inbox until the next
+ * call. The caller may point an inbox message at other iovecs, which then apply to this call only.
  */
 unsigned udp_socket_receive(struct udp_socket *sock, struct udp_inbox *inbox, unsigned limit,
-			    struct udp_train *trains);
+			    struct udp_aggregate *aggregates);
 
-/* Describes the next train, of which only `length` bytes are there. False if there is none. */
+/* Peeks at the first `length` bytes of the next aggregate. False if there is none. */
 bool udp_socket_peek(struct udp_socket *sock, struct udp_inbox *inbox, size_t length,
-		     struct udp_train *train);
+		     struct udp_aggregate *aggregate);
 
-/* After that, for bytes further on in the same train. */
+/* After udp_socket_peek(): peeks at bytes further on in the same aggregate. */
 bool udp_socket_peek_at(struct udp_socket *sock, size_t offset, void *bytes, size_t length);

@@ -10,9 +10,9 @@
 #include "util/entropy.h"
 #include "util/files.h"
 
-/* Starts no packet of any framing. */
+/* The first word of a probe. No packet of any framing starts with it. */
 #define PROBE_MARK UINT32_C(0xff767370)
-/* The kernel then picks a socket by the sender's address. */
+/* If the BPF program returns this, the kernel picks a socket by the sender's address. */
 #define NO_PLACE UINT32_MAX
 #define SURVEY_INTERVAL_NS (100 * NS_PER_MS)
 
@@ -20,14 +20,14 @@ enum {
 	STEERED_SLOTS = 256
 };
 
-/* The first two are big-endian, for the BPF program. */
+/* `mark` and `place` are big-endian, for the BPF program. */
 struct probe {
 	uint32_t mark;
 	uint32_t place;
 	uint32_t survey;
 };
 
-/* The group's file. */
+/* The contents of the group's file. */
 struct socket_places {
 	uint16_t places[STEERED_SLOTS]; /* by slot, counting from 1; 0 if unknown */
 	unsigned count;
@@ -71,7 +71,10 @@ static void attach_program(const struct udp_group *group, const struct udp_socke
 	setsockopt(sock->fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program));
 }
 
-/* Members do this with no lock, so each looks again in case it has undone another's change. */
+/*
+ * Attaches a BPF program for the current places, and returns how many slots are listed. No lock is
+ * taken, so it reads the file again in case it has undone another member's change.
+ */
 static unsigned steer(const struct udp_group *group, const struct udp_socket *sock)
 {
 	struct socket_places socket_places = read_socket_places(group);
@@ -140,18 +143,21 @@ static void claim_place(struct udp_group *group, const struct udp_socket *sock, 
 }
 
 bool udp_group_take_probe(struct udp_group *group, const struct udp_socket *sock,
-			  const struct udp_train *train)
+			  const struct udp_aggregate *aggregate)
 {
 	struct probe probe;
 
-	if (likely(train->length != sizeof(probe)) ||
-	    !udp_same_host(&train->from, &sock->endpoint) ||
-	    train->from.port != sock->endpoint.port)
+	if (likely(aggregate->length != sizeof(probe)) ||
+	    !udp_same_host(&aggregate->from, &sock->endpoint) ||
+	    aggregate->from.port != sock->endpoint.port)
 		return false;
-	memcpy(&probe, train->bytes, sizeof(probe));
+	memcpy(&probe, aggregate->bytes, sizeof(probe));
 	if (probe.mark != htonl(PROBE_MARK))
 		return false;
-	/* Later ones were for places that nobody has, and came here by chance. */
+	/*
+	 * Only a survey's first probe counts. Later ones were for vacant places, and came by
+	 * chance.
+	 */
 	if (probe.survey != group->answered_survey && group->slot < STEERED_SLOTS &&
 	    ntohl(probe.place) < STEERED_SLOTS)
 		claim_place(group, sock, ntohl(probe.place));

@@ -128,7 +128,7 @@ static struct udp_link *udp_link_under(struct path *path)
 	return link ? container_of(link, struct udp_link, base) : NULL;
 }
 
-/* The kernel grants it as much as it did the port's own socket. */
+/* The kernel gives a TID socket as large a buffer as it gave the port's own socket. */
 uint32_t tid_socket_capacity(struct path *path)
 {
 	const struct udp_link *link = udp_link_under(path);

@@ -19,7 +19,7 @@ struct udp_tid_socket {
 	struct list in_port; /* among the busy TID sockets, or the idle ones */
 	bool is_busy;
 	struct udp_socket socket;
-	struct reactor_source source; /* the socket again */
+	struct reactor_source source; /* the same socket, for the reactor */
 	struct udp_assembly assembly;
 };
 
@@ -30,5 +30,5 @@ void udp_tid_sockets_pause(struct udp_port *udp, bool is_paused);
 void udp_tid_sockets_close(struct udp_port *udp);
 void udp_tid_sockets_abandon(struct udp_port *udp);
 
-/* direct_placement.c: reads and delivers a little. Returns whether anything had arrived. */
+/* direct_placement.c: reads and delivers one aggregate. Returns whether there was one. */
 bool udp_tid_socket_receive(struct udp_tid_socket *tid_socket);

@@ -16,26 +16,28 @@ enum {
 	/* So that one burst is being read while the next is on its way. */
 	BURSTS_PER_WINDOW = 3,
 	BURSTS_BETWEEN_LOSSES = 16,
-	/* Smaller packets run into their transport's limit on packets first. */
+	/*
+	 * A sender of smaller packets is not busy: it reaches its transport's packet limit first.
+	 */
 	BUSY_BYTES = 256,
 };
 
-void udp_census_note(struct udp_census *census, unsigned who, uint32_t bytes, uint64_t now_ns)
+void udp_busy_set_note(struct udp_busy_set *set, unsigned who, uint32_t bytes, uint64_t now_ns)
 {
 	uint64_t epoch = now_ns / EPOCH_NS;
 
-	if (unlikely(epoch != census->epoch))
-		*census = (struct udp_census){
+	if (unlikely(epoch != set->epoch))
+		*set = (struct udp_busy_set){
 			.epoch = epoch,
-			.before = epoch == census->epoch + 1 ? census->now : 0,
+			.before = epoch == set->epoch + 1 ? set->now : 0,
 		};
 	if (bytes >= BUSY_BYTES)
-		census->now |= UINT64_C(1) << who % 64;
+		set->now |= UINT64_C(1) << who % 64;
 }
 
-uint32_t udp_census_share(const struct udp_census *census, uint32_t whole)
+uint32_t udp_busy_set_share(const struct udp_busy_set *set, uint32_t whole)
 {
-	uint64_t busy = census->now | census->before;
+	uint64_t busy = set->now | set->before;
 
 	return busy & (busy - 1) ? whole / (uint32_t)__builtin_popcountll(busy) : whole;
 }
@@ -77,13 +79,13 @@ void udp_window_note_packet(struct udp_window *window, const struct packet *pack
 
 void udp_window_note_sent(struct udp_window *window, const struct packet *packet, uint64_t now_ns)
 {
-	udp_census_note(&window->senders, packet->sender, packet->payload_length, now_ns);
+	udp_busy_set_note(&window->senders, packet->sender, packet->payload_length, now_ns);
 	udp_window_note_packet(window, packet);
 }
 
 uint32_t udp_window_size(const struct udp_window *window)
 {
-	return udp_census_share(&window->senders, window->size);
+	return udp_busy_set_share(&window->senders, window->size);
 }
 
 uint32_t udp_window_burst_limit(const struct udp_window *window)

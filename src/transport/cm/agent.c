@@ -1,4 +1,4 @@
-/* An agent's tables of connections, and how their messages leave. */
+/* An agent's tables of connections, and the sending of their messages. */
 #include <stdlib.h>
 
 #include "transport/cm/internal.h"
@@ -63,7 +63,7 @@ void cm_index_by_remote_id(struct cm_connection *connection)
 		    &connection->by_remote_id);
 }
 
-/* 0, which stands for an id that is not known yet, if all are in use. */
+/* Picks an unused communication id. Returns 0, which is never a valid id, if all are in use. */
 static uint32_t choose_id(struct cm_agent *agent)
 {
 	for (unsigned tried = 0; tried <= SERIAL_MASK; tried++) {
@@ -125,7 +125,7 @@ void cm_redirect(struct cm_connection *connection, struct path *path)
 	connection->path = path;
 }
 
-/* Programs wait for the connection manager without calling a verb. */
+/* CM packets are marked one-sided, since programs wait for them without calling a verb. */
 static bool transmit(struct cm_agent *agent, struct path *path, const uint8_t mad[CM_MAD_SIZE],
 		     unsigned flags)
 {
@@ -149,27 +149,27 @@ static bool transmit(struct cm_agent *agent, struct path *path, const uint8_t ma
 	return ib_send(path, &headers, &packet);
 }
 
-void cm_answer(struct cm_agent *agent, struct path *path, const struct cm_message *question,
-	       struct cm_message *answer)
+void cm_respond(struct cm_agent *agent, struct path *path, const struct cm_message *request,
+		struct cm_message *response)
 {
 	uint8_t mad[CM_MAD_SIZE];
 
-	answer->transaction = question->transaction;
-	answer->recipient_id = question->sender_id;
-	answer->service_id = question->service_id;
-	cm_encode(answer, mad);
+	response->transaction = request->transaction;
+	response->recipient_id = request->sender_id;
+	response->service_id = request->service_id;
+	cm_encode(response, mad);
 	transmit(agent, path, mad, PACKET_REPLY);
 }
 
-/* Over a network, a crowd of connections must take turns or overflow the peer's socket. */
+/* Over a network, many connections must take turns, or they would overflow the peer's socket. */
 static uint8_t pacing_flags(const struct cm_connection *connection)
 {
 	enum cm_kind kind = connection->last_kind;
-	bool awaits_answer =
+	bool awaits_response =
 		kind == CM_REQ || kind == CM_SIDR_REQ || kind == CM_REP || kind == CM_DREQ;
 	bool can_wait = connection->path->is_remote && !connection->agent->is_leaving;
 
-	return awaits_answer && can_wait ? PACKET_OPENING : 0;
+	return awaits_response && can_wait ? PACKET_OPENING : 0;
 }
 
 void cm_resend(struct cm_connection *connection)

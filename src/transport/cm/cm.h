@@ -1,13 +1,26 @@
 /*
- * InfiniBand's connection manager: the exchanges that open and close a connection, made reliable
- * over datagrams that may be lost, repeated or reordered. It does no I/O and reads no clock. What
- * the messages say about QPs and addresses is its owner's business.
+ * InfiniBand's connection manager (CM): the exchanges that open and close a connection, made
+ * reliable over datagrams that may be lost, repeated or reordered. It does no I/O and reads no
+ * clock. A connection's owner interprets what the messages say about QPs and addresses.
  *
- *   connect    REQ -> REP -> RTU, or a REJ in place of either answer; an MRA asks for more time
+ *   connect    REQ -> REP -> RTU, or a REJ in place of REP or RTU; an MRA asks for more time
  *   close      DREQ -> DREP
  *   datagrams  SIDR REQ -> SIDR REP
  *
- * A connection outlives its owner's interest in it, to finish closing and to absorb duplicates.
+ *   agent.c       the tables of connections, and sending
+ *   connection.c  the owner's calls, state changes and the timer
+ *   receive.c     incoming messages, and the death of a peer
+ *   message.c     encoding and decoding MADs
+ *
+ * The active side goes through REQ_SENT and REP_RECEIVED to ESTABLISHED, and the passive side
+ * through REQ_RECEIVED and REP_SENT. Both end through DREQ_SENT or DREQ_RECEIVED, TIME_WAIT and
+ * CLOSED. A REJ or a SIDR REP leads straight to TIME_WAIT.
+ *
+ * Each connection has one timer. In the three *_SENT states it retransmits the last MAD until the
+ * retries run out, and in TIME_WAIT it ends that state. It also paces the search for a listener:
+ * see cm_await_listener().
+ *
+ * A connection outlives cm_release(), to finish closing and to absorb duplicates.
  */
 #pragma once
 
@@ -44,14 +57,14 @@ enum cm_event {
 	CM_EVENT_ESTABLISHED,  /* on the side that accepted */
 	CM_EVENT_DISCONNECTED, /* by a DREQ or a DREP */
 	CM_EVENT_UNREACHABLE,  /* a request or a REP went unanswered */
-	CM_EVENT_ABANDONED,    /* a DREQ did */
+	CM_EVENT_ABANDONED,    /* a DREQ went unanswered */
 	CM_EVENT_TIME_WAIT_OVER,
 };
 
 enum cm_admission {
 	CM_ADMITTED,
 	CM_NO_LISTENER,
-	CM_BUSY, /* the peer is to ask again */
+	CM_BUSY, /* the peer must repeat its request */
 };
 
 struct cm_agent;
@@ -64,7 +77,7 @@ struct cm_connection {
 	enum cm_state state;
 	bool is_datagram;
 	bool was_established;
-	bool is_peer_gone; /* or, while a request waits, not found yet */
+	bool is_peer_gone; /* also set while a REQ has found no listener */
 	uint32_t local_id;
 	uint32_t remote_id;
 	uint32_t local_qpn;
@@ -75,7 +88,7 @@ struct cm_connection {
 	uint8_t last_mad[CM_MAD_SIZE]; /* to send again */
 	uint8_t response_timeout;
 	uint8_t granted_timeout; /* the longest that an MRA has asked for */
-	uint8_t searches;        /* for a listener */
+	uint8_t searches;        /* attempts to find a listener */
 	uint8_t retries;
 	uint64_t retries_left;
 	uint32_t timeouts; /* in this state */
@@ -84,7 +97,7 @@ struct cm_connection {
 	struct path_waiter waiter;
 
 	struct list by_local_id;
-	struct list by_remote_id; /* only on the side that was asked */
+	struct list by_remote_id; /* only on the passive side */
 };
 
 /* None of these may call the agent, but for cm_redirect() from `seek`. */
@@ -115,17 +128,17 @@ struct cm_agent {
 	struct list by_remote_id[CM_BUCKETS];
 };
 
-/* `seed` keeps its ids apart from those of the slot's earlier processes. */
+/* `seed` keeps the agent's ids apart from those of earlier processes in the same slot. */
 void cm_agent_init(struct cm_agent *agent, const struct cm_agent_ops *ops, uint64_t guid,
 		   unsigned slot, uint64_t seed);
 
-/* Any packet at all is safe. False if it holds no message. */
+/* Safe on any packet. False if it holds no valid CM message. */
 bool cm_read_message(const struct ib_packet *packet, struct cm_message *message);
 
-/* A packet for QP 1. Answers go by `from`. */
+/* Handles a packet for QP 1. Responses are sent on `from`. */
 void cm_receive(struct cm_agent *agent, struct path *from, const struct ib_packet *packet);
 
-/* The process at the far end has gone: acts as if its host had said what Linux's would. */
+/* The peer process has gone: acts as if its kernel had sent the REJs and DREQs that Linux does. */
 void cm_path_lost(struct cm_agent *agent, struct path *path);
 
 /*
@@ -138,9 +151,9 @@ struct cm_connection *cm_connect(struct cm_agent *agent, struct path *path,
 				 struct cm_message *request, void *owner);
 
 /*
- * Nothing listens where a request is bound. Seeks a listener for a moment, then ends the request as
- * its destination would. Real adapters are slow to set up, and programs such as perftest count on
- * that to let the server's rdma_listen() come first.
+ * Called when a request's destination has no listener. Looks for one briefly, then rejects the
+ * request as its destination would. Real adapters are slow to set up, and programs such as perftest
+ * count on that to let the server's rdma_listen() come first.
  */
 void cm_await_listener(struct cm_connection *connection);
 void cm_redirect(struct cm_connection *connection, struct path *path);
@@ -154,17 +167,17 @@ int cm_reject(struct cm_connection *connection, struct cm_message *rejection);
 /* Sends the RTU. */
 int cm_confirm(struct cm_connection *connection);
 
-/* Data has arrived, which is as good as an RTU. -EISCONN if one came first. */
+/* Data has arrived, which counts as an RTU. -EISCONN if the connection is already established. */
 int cm_establish(struct cm_connection *connection);
 
 /* Sends a DREQ, or the DREP that is owed. Does nothing in other states. */
 void cm_disconnect(struct cm_connection *connection);
 
-/* The owner is done with it, in whatever state. The peer is told. */
+/* The owner gives up the connection, in any state. The peer gets a REJ, DREQ or DREP as needed. */
 void cm_release(struct cm_connection *connection);
 
 /*
- * The process is ending. Tells the peers that will not see that. No connection changes its state,
- * so the program's other threads get no event.
+ * The process is exiting: tells the peers across a network, which cannot see that. No connection
+ * changes its state, so the program's other threads get no event.
  */
 void cm_disconnect_at_exit(struct cm_agent *agent);

@@ -5,7 +5,7 @@
 
 enum {
 	DISCONNECT_REPEATS = 3,
-	/* Long enough for several repeats of a message whose answer was lost. */
+	/* Long enough for several repeats of a message whose response was lost. */
 	TIME_WAIT_TIMEOUT = CM_RESPONSE_TIMEOUT + 3,
 	/* Each wait is twice the last, so together they take about one response timeout. */
 	SEARCH_LIMIT = 8,
@@ -17,7 +17,7 @@ static void start_timer(struct cm_connection *connection, unsigned timeout)
 	path_start_timer(connection->path, &connection->timer, ib_timeout_ns(timeout));
 }
 
-/* After sending whatever the state is named for. */
+/* Changes state and sets the timer. For a *_SENT state, send the message first. */
 void cm_enter(struct cm_connection *connection, enum cm_state state)
 {
 	struct path *path = connection->path;
@@ -92,7 +92,7 @@ void cm_await_listener(struct cm_connection *connection)
 {
 	connection->is_peer_gone = true;
 	if (connection->searches == SEARCH_LIMIT)
-		cm_refuse_unheard(connection);
+		cm_reject_no_listener(connection);
 	else
 		start_timer(connection, FIRST_SEARCH_TIMEOUT + connection->searches++);
 }
@@ -255,7 +255,10 @@ void cm_disconnect(struct cm_connection *connection)
 	}
 }
 
-/* Linux would repeat a lost DREQ, but this process may exit now, and a network shows no death. */
+/*
+ * Sends the DREQ several times. Linux would retransmit a lost one, but this process may exit now,
+ * and a peer across a network cannot see that.
+ */
 static void repeat_disconnect(struct cm_connection *connection)
 {
 	if (connection->state != CM_DREQ_SENT || !connection->path->is_remote)
@@ -285,8 +288,8 @@ void cm_release(struct cm_connection *connection)
 	}
 }
 
-/* What cm_release() would say. */
-static void send_last_word(struct cm_connection *connection)
+/* Sends the message that cm_release() would, without changing state. */
+static void send_at_exit(struct cm_connection *connection)
 {
 	struct cm_message rejection = { .kind = CM_REJ, .status = CM_REJECT_CONSUMER };
 
@@ -308,22 +311,22 @@ static void send_last_word(struct cm_connection *connection)
 	}
 }
 
-static void send_last_words(struct list *bucket)
+static void send_bucket_at_exit(struct list *bucket)
 {
 	list_for_each(node, bucket) {
 		struct cm_connection *connection =
 			container_of(node, struct cm_connection, by_local_id);
 
 		if (connection->path->is_remote && !connection->is_datagram)
-			send_last_word(connection);
+			send_at_exit(connection);
 	}
 }
 
-/* In rounds, so that a socket that overflows loses repeats first. */
+/* Sends in rounds, so that a socket that overflows loses repeats rather than first copies. */
 void cm_disconnect_at_exit(struct cm_agent *agent)
 {
 	agent->is_leaving = true;
 	for (unsigned round = 0; round <= DISCONNECT_REPEATS; round++)
 		for (size_t i = 0; i < CM_BUCKETS; i++)
-			send_last_words(&agent->by_local_id[i]);
+			send_bucket_at_exit(&agent->by_local_id[i]);
 }

@@ -3,7 +3,7 @@
 
 #include "transport/cm/cm.h"
 
-/* agent.c: connections in their tables, and messages on their way. */
+/* agent.c: the tables of connections, and sending. */
 
 struct cm_connection *cm_create(struct cm_agent *agent, struct path *path);
 void cm_destroy(struct cm_connection *connection);
@@ -11,9 +11,9 @@ void cm_index_by_remote_id(struct cm_connection *connection);
 struct cm_connection *cm_find_local(struct cm_agent *agent, const struct path *path, uint32_t id);
 struct cm_connection *cm_find_remote(struct cm_agent *agent, const struct path *path, uint32_t id);
 
-/* Sends an answer that is not kept. If it is lost, the peer asks again. */
-void cm_answer(struct cm_agent *agent, struct path *path, const struct cm_message *question,
-	       struct cm_message *answer);
+/* Sends a response without keeping a copy. If it is lost, the peer repeats its request. */
+void cm_respond(struct cm_agent *agent, struct path *path, const struct cm_message *request,
+		struct cm_message *response);
 
 /* Sends the connection's next message, and keeps it for cm_resend(). */
 void cm_send(struct cm_connection *connection, struct cm_message *message);
@@ -29,9 +29,9 @@ void cm_send_drep(struct cm_connection *connection);
 
 /* receive.c */
 
-void cm_refuse_unheard(struct cm_connection *connection);
+void cm_reject_no_listener(struct cm_connection *connection);
 
-/* Where the peer cannot be seen, only repeating a request tells whether a listener has come. */
+/* Across a network, only repeating the request shows whether a listener has appeared. */
 static inline bool cm_must_ask_for_listener(const struct cm_connection *connection)
 {
 	return connection->path->is_remote;

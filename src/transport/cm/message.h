@@ -50,7 +50,7 @@ enum cm_transport {
 	CM_TRANSPORT_UC,
 };
 
-/* A way between two adapters, as seen from the first. Timeouts are codes for ib_timeout_ns(). */
+/* A path record, as seen from the local adapter. Timeouts are codes for ib_timeout_ns(). */
 struct cm_path {
 	uint8_t local_gid[16];
 	uint8_t remote_gid[16];
@@ -89,7 +89,7 @@ struct cm_message {
 	struct cm_path path;
 
 	uint8_t recipient_timeout; /* how long the recipient may take to answer */
-	uint8_t sender_timeout;    /* and the sender; in an MRA, the time that it asks for */
+	uint8_t sender_timeout;    /* the same for the sender; in an MRA, the time requested */
 	uint8_t cm_retries;
 
 	uint8_t subject;     /* enum cm_subject */
@@ -101,12 +101,12 @@ struct cm_message {
 	uint8_t private_data[CM_PRIVATE_DATA_LIMIT];
 };
 
-/* Messages do not say how much of their private data is meant: all of it is delivered. */
+/* Messages do not give the length of their private data, so the whole field is delivered. */
 size_t cm_private_data_size(enum cm_kind kind);
 
 void cm_encode(const struct cm_message *message, uint8_t mad[CM_MAD_SIZE]);
 
-/* Any bytes at all are safe. False if they are no message that we know. */
+/* Safe on arbitrary bytes. False if they are not a CM message that we know. */
 bool cm_decode(const uint8_t mad[CM_MAD_SIZE], struct cm_message *message);
 
 /* What rdma_cm puts at the start of a request's private data. IPv4 addresses are mapped here. */

@@ -1,12 +1,12 @@
-/* What a connection does when its peer speaks, or goes. A message out of its turn is ignored. */
+/* Handles incoming messages and the death of a peer. A message in the wrong state is ignored. */
 #include "transport/cm/internal.h"
 
 enum {
-	/* What Linux asks for while its program makes up its mind. */
+	/* The MRA timeout that Linux asks for while its program decides whether to accept. */
 	DECISION_TIMEOUT = 24,
 	/* Linux's own response timeout, which is how long its peers wait out a full backlog. */
 	BACKLOG_TIMEOUT = 20,
-	/* Repeating faster would only flood a peer that asks for it. */
+	/* A floor on the peer's requested timeout: retransmitting faster would only flood it. */
 	SHORTEST_TIMEOUT = 12,
 };
 
@@ -17,12 +17,12 @@ static struct cm_message no_listener(bool is_datagram)
 	return (struct cm_message){ .kind = CM_REJ, .status = CM_REJECT_NO_LISTENER };
 }
 
-static struct cm_message more_time(const struct cm_message *question, uint32_t id, uint8_t timeout)
+static struct cm_message more_time(const struct cm_message *request, uint32_t id, uint8_t timeout)
 {
 	return (struct cm_message){
 		.kind = CM_MRA,
 		.sender_id = id,
-		.subject = question->kind == CM_REQ ? CM_ABOUT_REQ : CM_ABOUT_REP,
+		.subject = request->kind == CM_REQ ? CM_ABOUT_REQ : CM_ABOUT_REP,
 		.sender_timeout = timeout,
 	};
 }
@@ -33,7 +33,7 @@ static void on_new_request(struct cm_agent *agent, struct path *from,
 	struct cm_connection *connection = cm_create(agent, from);
 	bool is_datagram = request->kind == CM_SIDR_REQ;
 	enum cm_admission admission;
-	struct cm_message answer;
+	struct cm_message response;
 
 	if (!connection)
 		return;
@@ -49,31 +49,33 @@ static void on_new_request(struct cm_agent *agent, struct path *from,
 		cm_index_by_remote_id(connection);
 		return;
 	}
-	answer = admission == CM_BUSY ? more_time(request, 0, BACKLOG_TIMEOUT)
-				      : no_listener(is_datagram);
+	response = admission == CM_BUSY ? more_time(request, 0, BACKLOG_TIMEOUT)
+					: no_listener(is_datagram);
 	if (admission != CM_BUSY || !is_datagram)
-		cm_answer(agent, from, request, &answer);
+		cm_respond(agent, from, request, &response);
 	cm_destroy(connection);
 }
 
-/* The peer has repeated its REQ or REP, so our answer is late or lost. */
-static void on_repeat(struct cm_connection *connection, const struct cm_message *question)
+/* The peer has repeated its REQ or REP, so our response is late or lost. */
+static void on_repeat(struct cm_connection *connection, const struct cm_message *request)
 {
 	enum cm_kind last = connection->last_kind;
 
 	if (connection->state == CM_REQ_RECEIVED || connection->state == CM_REP_RECEIVED) {
-		struct cm_message answer =
-			more_time(question, connection->local_id, DECISION_TIMEOUT);
+		struct cm_message response =
+			more_time(request, connection->local_id, DECISION_TIMEOUT);
 
 		if (!connection->is_datagram)
-			cm_answer(connection->agent, connection->path, question, &answer);
+			cm_respond(connection->agent, connection->path, request, &response);
 	} else if (last == CM_REJ || last == CM_RTU || last == CM_SIDR_REP ||
 		   connection->state == CM_REP_SENT) {
 		cm_resend(connection);
 	}
 }
 
-/* Repeats keep their pace, since the answer that ends the wait can be lost too. */
+/*
+ * An MRA adds retries rather than lengthening the timeout, as the final response can be lost too.
+ */
 static void on_mra(struct cm_connection *connection, const struct cm_message *mra)
 {
 	enum cm_state waiting = mra->subject == CM_ABOUT_REQ ? CM_REQ_SENT : CM_REP_SENT;
@@ -108,7 +110,7 @@ static void on_reply(struct cm_connection *connection, const struct cm_message *
 
 static void on_dreq(struct cm_connection *connection, const struct cm_message *request)
 {
-	/* Only a peer that has sent its RTU can send this. */
+	/* A DREQ implies that the peer has sent its RTU, even if that was lost. */
 	cm_establish(connection);
 	if (connection->state != CM_ESTABLISHED && connection->state != CM_DREQ_SENT)
 		return;
@@ -200,7 +202,7 @@ void cm_receive(struct cm_agent *agent, struct path *from, const struct ib_packe
 	}
 	connection = find_recipient(agent, from, &message);
 	if (message.kind == CM_DREQ && (!connection || connection->state >= CM_TIME_WAIT))
-		cm_answer(
+		cm_respond(
 			agent, from, &message,
 			&(struct cm_message){ .kind = CM_DREP, .sender_id = message.recipient_id });
 	else if (connection && may_find_listener_yet(connection, &message))
@@ -213,7 +215,7 @@ void cm_receive(struct cm_agent *agent, struct path *from, const struct ib_packe
 		count_drop(from->counters, COUNTER_DROP_UNDELIVERABLE);
 }
 
-void cm_refuse_unheard(struct cm_connection *connection)
+void cm_reject_no_listener(struct cm_connection *connection)
 {
 	struct cm_message refusal = no_listener(connection->is_datagram);
 

@@ -23,7 +23,7 @@ static inline uint32_t psn_distance(uint32_t mask, uint32_t from, uint32_t to)
 	return (to - from) & mask;
 }
 
-/* Half of all numbers lie before any one. */
+/* Wrap-aware comparison: the half of the PSN space that is behind `other` precedes it. */
 static inline bool psn_precedes(uint32_t mask, uint32_t psn, uint32_t other)
 {
 	return psn_distance(mask, other, psn) > mask / 2;

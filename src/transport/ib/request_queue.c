@@ -13,7 +13,7 @@ static size_t request_size(unsigned sge_count)
 
 int request_queue_init(struct request_queue *queue, uint32_t depth, uint32_t sges)
 {
-	/* A request is never split, which can waste the room of one at the wrap. */
+	/* A request is never split at the end of the buffer, which can waste one request's room. */
 	size_t size =
 		MAX_OF(((size_t)depth + 2) * request_size(sges), request_size(PACKET_PART_LIMIT));
 
@@ -27,7 +27,7 @@ void request_queue_free(struct request_queue *queue)
 	*queue = (struct request_queue){ 0 };
 }
 
-/* A request that jumps the queue has a place of its own, beyond the others. */
+/* request_queue_insert() uses a spare entry that lies after the ring. */
 static struct ib_request *spare_place(const struct request_queue *queue)
 {
 	return (struct ib_request *)(queue->memory + queue->size);

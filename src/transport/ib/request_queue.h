@@ -22,8 +22,8 @@ void request_queue_free(struct request_queue *queue);
 struct ib_request *request_queue_reserve(struct request_queue *queue, unsigned sge_count);
 
 /*
- * Adds a zeroed request without SGEs at `link`, which points to one that is queued. There is room
- * for one such at a time.
+ * Inserts a zeroed request without SGEs before the queued request that `*link` points to. Only one
+ * inserted request can be in the queue at a time.
  */
 struct ib_request *request_queue_insert(struct request_queue *queue, struct ib_request **link);
 

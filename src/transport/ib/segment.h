@@ -1,4 +1,4 @@
-/* Cutting a message into packets or bursts, and checking the cuts that a peer has made. */
+/* Segments a message into packets or bursts, and checks the segments that a peer sends. */
 #pragma once
 
 #include "transport/ib/psn.h"
@@ -6,7 +6,7 @@
 #include "transport/ib/work.h"
 #include "util/bits.h"
 
-/* The next packet or burst of a message of which `remaining` bytes are unsent. */
+/* The length of the next packet or burst of a message that has `remaining` bytes unsent. */
 static inline uint32_t ib_segment_length(const struct path *path, unsigned mtu, uint32_t remaining)
 {
 	uint32_t mtu_bytes = 1U << ib_mtu_shift(mtu);
@@ -19,8 +19,8 @@ static inline uint32_t ib_segment_length(const struct path *path, unsigned mtu, 
 }
 
 /*
- * The same for a payload that is not PACKET_STABLE. A write's never is: it must land in order of
- * address, which only our own copy out of the link's memory ensures.
+ * The same for a payload that is not PACKET_STABLE. An RDMA write's payload never is: it must be
+ * stored in order of address, which only our own copy out of the link's memory ensures.
  */
 static inline uint32_t ib_copied_segment_length(const struct path *path, unsigned mtu,
 						uint32_t remaining)
@@ -40,7 +40,7 @@ static inline enum ib_position ib_position_of(struct ib_slice slice, uint32_t me
 }
 
 /* Every packet but a message's last is exactly one MTU, and only a whole message can be empty. */
-static inline bool ib_segment_is_sound(const struct ib_packet *packet, unsigned mtu)
+static inline bool ib_segment_is_valid(const struct ib_packet *packet, unsigned mtu)
 {
 	uint32_t length = packet->payload_length;
 	enum ib_position position = packet->row->position;
@@ -56,14 +56,14 @@ uint8_t ib_data_opcode(enum ib_operation operation, enum ib_position position);
 
 uint8_t ib_read_response_opcode(enum ib_position position);
 
-/* The operation that a send's or a write's last packet shows it to be. */
+/* The operation of a send or a write, as given by the opcode of its last packet. */
 enum ib_operation ib_operation_of(const struct ib_opcode_row *row);
 
 /* The headers of one of a burst's packets. A vendor's header and opcode stay the burst's. */
 struct ib_headers ib_headers_in_burst(const struct ib_packet *burst, struct ib_slice slice,
 				      uint32_t psn_mask);
 
-/* Fills in what the last packet of a message of that length says of it. */
+/* Fills in a receive completion from the message's length and its last packet. */
 static inline void ib_describe_message(struct ib_recv_completion *recv_completion,
 				       const struct ib_packet *last, uint32_t length)
 {
@@ -75,8 +75,9 @@ static inline void ib_describe_message(struct ib_recv_completion *recv_completio
 }
 
 /*
- * Finds where a write's packet goes, after `placed` bytes. A first packet sets `*target`. All the
- * rest is checked each time: the first packet must, and the region can go.
+ * Finds where a write's packet goes, after `placed` bytes. A first packet sets `*target`. The whole
+ * remaining range is checked for every packet: the first packet requires it, and the MR may be
+ * deregistered between packets.
  */
 static inline enum ib_status ib_resolve_write(const struct ib_memory *memory,
 					      const struct ib_packet *packet, struct ib_sge *target,
@@ -94,7 +95,7 @@ static inline enum ib_status ib_resolve_write(const struct ib_memory *memory,
 	return ib_resolve_remote(memory, rest, IB_ACCESS_REMOTE_WRITE, bytes);
 }
 
-/* Adds to the counters of a direction, which `packets` names: COUNTER_TX_PKTS, say. */
+/* Counts packets and bytes. `packets` is the packet counter, such as COUNTER_TX_PKTS. */
 static inline void ib_count(const struct path *path, enum common_counter packets, unsigned mtu,
 			    uint32_t payload_length)
 {

@@ -29,9 +29,9 @@ struct unreliable_ops {
 	/* Once for each request, in order. */
 	void (*sent)(struct unreliable_qp *qp, const struct ib_request *request,
 		     enum ib_status status);
-	/* After a run of those. */
+	/* Called after a series of sent() calls. */
 	void (*progressed)(struct unreliable_qp *qp);
-	/* Nobody else learns of it. May be NULL. */
+	/* Reports a dropped message, which causes no completion and no NAK. May be NULL. */
 	void (*dropped)(struct unreliable_qp *qp, const struct ib_packet *packet,
 			struct unreliable_drop drop);
 };
@@ -39,7 +39,7 @@ struct unreliable_ops {
 struct unreliable_qp {
 	const struct unreliable_ops *ops;
 	const struct ib_memory *memory;
-	/* The service's. Gives IB_OK, an error, or IB_NOT_PLACED once `waiter` is in line. */
+	/* Set by UC or UD. Returns IB_OK, an error, or IB_NOT_PLACED after queueing `waiter`. */
 	enum ib_status (*transmit)(struct unreliable_qp *qp, const struct ib_request *request);
 
 	/* The adapter sets these directly. */
@@ -51,7 +51,7 @@ struct unreliable_qp {
 
 	bool is_flushing;
 	bool has_receive;
-	uint32_t progress; /* the service's place in the oldest request; 0 if it is not begun */
+	uint32_t progress; /* UC: bytes sent of the oldest request; UD: next receiver */
 	struct request_queue queue;
 	struct path_waiter waiter;
 	struct ib_receive receive;
@@ -74,14 +74,14 @@ static inline void unreliable_tell_drop(struct unreliable_qp *qp, const struct i
 		qp->ops->dropped(qp, packet, drop);
 }
 
-/* Counts the drop, and tells of it. Returns false. */
+/* Counts the drop, and reports it to the adapter. Returns false. */
 bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
 		       enum ib_status status);
 
 /* False, with the drop counted, if the QP has no receive and can get none. */
 bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet);
 
-/* Gives up the receive that the QP has. */
+/* Consumes the QP's current receive, and returns a completion for it. */
 static inline struct ib_recv_completion unreliable_recv_completion(struct unreliable_qp *qp,
 								   enum ib_status status)
 {

@@ -211,7 +211,7 @@ bool ib_parse(struct path *path, const struct rx_packet *rx_packet, struct ib_pa
 		return false;
 	cursor += IB_BTH_SIZE - sizeof(first);
 	present = packet->row->headers;
-	/* With a constant, the commonest cases come down to their own loads. */
+	/* Passing a constant lets the compiler specialise the commonest cases. */
 	if (present == IB_AETH)
 		take_extensions(cursor, IB_AETH, &packet->headers);
 	else if (present == IB_RETH)

@@ -85,7 +85,7 @@ struct ib_opcode_row {
 	uint8_t headers;  /* enum ib_header */
 	uint8_t header_length;
 	bool has_payload;
-	bool is_write_data; /* which a program may be waiting for without calling a verb */
+	bool is_write_data; /* a program may await it without calling a verb */
 	const char *name;
 };
 
@@ -120,7 +120,7 @@ struct ib_headers {
 	uint8_t opcode;
 	bool is_solicited;
 	bool ack_req;
-	bool is_extended;  /* Omni-Path's sign that the sender can negotiate */
+	bool is_extended;  /* Omni-Path's BTH bit: the sender supports OPFN */
 	uint8_t burst_mtu; /* enum ibv_mtu, or 0 in a single packet */
 	uint16_t pkey;
 	uint8_t syndrome;
@@ -147,11 +147,11 @@ struct ib_packet {
 	struct ib_headers headers;
 	const struct ib_opcode_row *row;
 	const struct rx_packet *rx_packet;
-	struct path *path; /* the one it came by, which has its payload */
+	struct path *path; /* the path that it came by, which can place its payload */
 	uint32_t payload_length;
 };
 
-/* Any bytes at all are safe. False if they are no packet. */
+/* Safe on arbitrary bytes. Returns false if they are not a valid packet. */
 typedef bool ib_parse_fn(struct path *path, const struct rx_packet *rx_packet,
 			 struct ib_packet *packet);
 ib_parse_fn ib_parse;
@@ -162,8 +162,9 @@ typedef uint8_t ib_put_headers_fn(uint8_t *bytes, const struct ib_headers *heade
 ib_put_headers_fn ib_put_headers;
 
 /*
- * The steps of those two, for a vendor's opcodes, whose other headers lie elsewhere. `present` is
- * enum ib_header. ib_parse_bth() is false unless the packet fits the row.
+ * The steps of ib_parse() and ib_put_headers(), for vendor opcodes, whose extended headers are at
+ * other offsets. `present` is a mask of enum ib_header. ib_parse_bth() returns false unless the
+ * packet fits the row.
  */
 bool ib_parse_bth(const struct ib_opcode_row *row, struct path *path,
 		  const struct rx_packet *rx_packet, struct ib_packet *packet);

@@ -1,7 +1,7 @@
 /*
  * Work requests and their outcomes, as InfiniBand's transports and an adapter exchange them.
- * Buffers stay keys and addresses until a packet needs them, so deregistering memory under a
- * request fails that request, as on hardware, and nobody has to look for it.
+ * Buffers stay keys and addresses until a packet needs them. So deregistering an MR fails the
+ * requests that use it, as on hardware, with no need to search the queues for them.
  */
 #pragma once
 
@@ -17,25 +17,25 @@
 enum ib_status {
 	IB_OK,
 	IB_FLUSHED,
-	/* Either side's own buffers. */
+	/* Local errors, at the requester or the responder. */
 	IB_LOCAL_KEY,
 	IB_LOCAL_RANGE,
 	IB_LOCAL_RIGHTS,
 	IB_LOCAL_LENGTH,
 	IB_MALFORMED_WORK,
-	/* What a requester hears, or fails to. */
+	/* Errors that a requester finds from a response, or from the lack of one. */
 	IB_BAD_RESPONSE,
 	IB_REM_INV_REQ_ERR,
 	IB_REM_ACCESS_ERR,
 	IB_REM_OP_ERR,
 	IB_RETRY_EXC_ERR,
 	IB_RNR_RETRY_EXC_ERR,
-	/* What a responder finds in a request. */
+	/* Errors that a responder finds in a request. */
 	IB_INVALID_REQUEST,
 	IB_REMOTE_KEY,
 	IB_REMOTE_RANGE,
 	IB_REMOTE_RIGHTS,
-	/* No errors: the packet is dropped, and nothing fails. */
+	/* Not errors: the packet is dropped, but no work request fails. */
 	IB_NO_RECEIVE,
 	IB_NOT_PLACED,
 	IB_STATUS_COUNT,
@@ -46,7 +46,7 @@ static inline bool ib_is_protection_error(enum ib_status status)
 	return status >= IB_LOCAL_KEY && status <= IB_LOCAL_RIGHTS;
 }
 
-/* The same bits as the verbs' own. */
+/* The same values as enum ibv_access_flags. */
 enum ib_access {
 	IB_ACCESS_LOCAL_READ = 0,
 	IB_ACCESS_LOCAL_WRITE = 1 << 0,
@@ -70,7 +70,10 @@ struct ib_memory {
 	struct write_target (*target_of)(const struct ib_memory *memory, uint32_t key);
 };
 
-/* The same, for a span that a packet names: gives IB_OK or an IB_REMOTE_*. It may be empty. */
+/*
+ * As ib_memory.resolve, for a packet's R_Key and range, which may be empty. Returns IB_OK or an
+ * IB_REMOTE_* status.
+ */
 enum ib_status ib_resolve_remote(const struct ib_memory *memory, struct ib_sge span,
 				 enum ib_access access, void **bytes);
 
@@ -84,7 +87,9 @@ struct ib_slice {
 	uint32_t length;
 };
 
-/* Finds a slice of a list's bytes: at most list.count parts. Too short a list is IB_LOCAL_LENGTH.
+/*
+ * Resolves a slice of an SGE list to at most list.count iovecs. Returns IB_LOCAL_LENGTH if the list
+ * is too short.
  */
 static inline enum ib_status ib_resolve_slice(const struct ib_memory *memory,
 					      struct ib_sge_list list, struct ib_slice slice,
@@ -151,8 +156,8 @@ struct ib_request {
 
 	/* The queue and the transport fill these in. */
 	uint8_t sge_count;
-	uint8_t variant; /* not 0 if an extension of the transport carries it out */
-	bool is_hidden;  /* the extension's own: never reported, and given up without an error */
+	uint8_t extension_tag; /* not 0 if an extension carries the request out */
+	bool is_hidden;        /* an extension's internal request: no completion, even on failure */
 	uint32_t first_psn;
 	uint32_t psn_count;
 	uint32_t packets_per_piece; /* a long transfer may be asked for in pieces */
@@ -183,13 +188,13 @@ static inline enum ib_status ib_resolve_receive(const struct ib_memory *own,
 				IB_ACCESS_LOCAL_WRITE, parts, part_count);
 }
 
-/* What became of a receive. */
+/* The outcome of a receive. */
 struct ib_recv_completion {
 	uint64_t cookie;
 	uint32_t length;
 	uint32_t immediate;
 	uint32_t psn;      /* of the message's last packet */
-	uint8_t operation; /* the sender's */
+	uint8_t operation; /* the sender's enum ib_operation */
 	uint8_t status;
 	bool is_solicited;
 };

@@ -1,4 +1,4 @@
-/* The requester's second half: what responses do to requests. */
+/* The completer: handles ACKs, NAKs and responses, and completes or retries requests. */
 #include "pin/pin.h"
 #include "transport/rc/extension.h"
 
@@ -18,7 +18,7 @@ void rc_go_back(struct rc_qp *qp)
 {
 	qp->requester.has_gone_back = true;
 	resend_from_oldest(&qp->requester);
-	/* Sending starts it anew, so that each attempt gets a whole timeout. */
+	/* Sending restarts the timer, so that each attempt gets a whole timeout. */
 	path_stop_timer(qp->path, &qp->requester.timer);
 }
 
@@ -36,7 +36,7 @@ OFF_PATH void rc_retry(struct rc_qp *qp)
 	rc_go_back(qp);
 }
 
-/* One loss shows in every packet behind it, but is worth only one retry. */
+/* Every packet after a lost one reveals the same loss, which must cost only one retry. */
 void rc_retry_once(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
@@ -44,8 +44,7 @@ void rc_retry_once(struct rc_qp *qp)
 	rc_allow_probes(qp, RC_PROBES_PER_GAP);
 	if (requester->has_gone_back || requester->awaits_rnr_timer)
 		return;
-	/* On a lossless path the gap is a payload that we or the peer revoked, and costs no retry.
-	 */
+	/* On a lossless path a gap comes from a revoked payload, and costs no retry. */
 	if (path_limits(qp->path).is_lossy)
 		rc_retry(qp);
 	else
@@ -56,7 +55,10 @@ void rc_retire(struct rc_qp *qp, uint32_t count)
 {
 	struct rc_requester *requester = &qp->requester;
 	const struct ib_request *request = requester->queue.oldest;
-	/* After going back, an answer to the first attempt can overtake the second. */
+	/*
+	 * After going back, the response to the first transmission can move unacked_psn past
+	 * send_psn.
+	 */
 	bool overtakes = count >= rc_psn_distance(qp, requester->unacked_psn, requester->send_psn);
 
 	requester->unacked_psn = rc_psn_add(qp, requester->unacked_psn, count);
@@ -71,8 +73,8 @@ void rc_retire(struct rc_qp *qp, uint32_t count)
 }
 
 /*
- * The responder has carried out the next `count` PSNs. False if one of them is a read or an atomic
- * whose answer has not come, and so was lost.
+ * The responder has executed the next `count` PSNs. Returns false, and retries, if one of them is a
+ * read or an atomic whose response has not come and so was lost.
  */
 static bool acknowledge(struct rc_qp *qp, uint32_t count)
 {
@@ -99,11 +101,11 @@ bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn)
 	return acknowledge(qp, rc_psn_distance(qp, qp->requester.unacked_psn, psn));
 }
 
-void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code)
+void rc_wait_rnr_delay(struct rc_qp *qp, unsigned timer_code)
 {
 	struct rc_requester *requester = &qp->requester;
 
-	/* The peer is there, so earlier timeouts no longer count against it. */
+	/* The responder is alive, so reset the count of timeout retries. */
 	requester->retries_used = 0;
 	requester->awaits_rnr_timer = true;
 	resend_from_oldest(requester);
@@ -121,7 +123,7 @@ static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
 	    requester->rnr_retries_used++ >= qp->attr.rnr_retry)
 		rc_note_error(qp, RC_REQUESTER, IB_RNR_RETRY_EXC_ERR);
 	else
-		rc_wait_for_peer(qp, timer_code);
+		rc_wait_rnr_delay(qp, timer_code);
 }
 
 OFF_PATH void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
@@ -152,9 +154,9 @@ static OFF_PATH enum ib_status take_read_response(struct rc_qp *qp,
 	unsigned part_count;
 	enum ib_status status;
 
-	if (request->operation != IB_READ || request->variant)
+	if (request->operation != IB_READ || request->extension_tag)
 		return IB_BAD_RESPONSE;
-	if (!ib_segment_is_sound(packet, qp->attr.mtu) ||
+	if (!ib_segment_is_valid(packet, qp->attr.mtu) ||
 	    (is_last ? slice.length != left : slice.length >= left))
 		return IB_LOCAL_LENGTH;
 	status = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,

@@ -36,7 +36,10 @@ static inline bool rc_needs_response(const struct ib_request *request)
 	return request->operation >= IB_READ;
 }
 
-/* Where the piece of a read that holds its PSN number `index` ends, as a byte offset. */
+/*
+ * A long read may be requested in pieces. Returns the byte offset at which the piece ends that
+ * holds the read's packet number `index`.
+ */
 static inline uint32_t rc_read_piece_end(const struct rc_qp *qp, const struct ib_request *request,
 					 uint32_t index)
 {
@@ -57,7 +60,7 @@ static inline void rc_note_error(struct rc_qp *qp, enum rc_side side, enum ib_st
 	qp->error_side = (uint8_t)side;
 }
 
-/* The peer has answered, so earlier timeouts no longer count against it. */
+/* Called when a response makes progress: resets the retry counts and the timeout state. */
 static inline void rc_note_progress(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
@@ -108,12 +111,15 @@ static inline uint8_t rc_resource_flags(const struct rc_resource *resource)
 }
 
 /* qp.c */
-/* Addresses the packet to the peer. If there is no room, the QP waits in line and this is false. */
+/* Sends a packet to the peer QP. Without room, queues the QP on the path and returns false. */
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet);
 /* The same, for an extension's own opcode. */
 bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet,
 		    ib_put_headers_fn *put_headers);
-/* Ends every call into the transport: sends requests, or fails, and tells the adapter. */
+/*
+ * The last step of a call into the transport: sends requests or fails the QP, then calls the
+ * adapter's progressed().
+ */
 void rc_progress(struct rc_qp *qp);
 
 /* request.c */
@@ -121,40 +127,46 @@ void rc_send_requests(struct rc_qp *qp);
 /* Adds a zeroed request of one PSN ahead of all that have not begun. NULL if there are none. */
 struct ib_request *rc_jump_queue(struct rc_qp *qp);
 bool rc_window_is_open(struct rc_qp *qp);
-/* These two move send_psn on within a request: after a packet, and without one. */
+/* Advance send_psn within a request: rc_note_sent() after a packet, rc_pass() without one. */
 void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count,
 		  uint32_t payload_length);
 void rc_pass(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count);
-/* Whether something that is out has surely asked for one, so that silence means a loss. */
+/* Whether a packet in flight is sure to draw a response, so that a timeout means a loss. */
 bool rc_expects_response(const struct rc_qp *qp);
 
 /* complete.c */
 void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet);
-/* The next `count` PSNs, all of the oldest request, are done. */
+/* Marks the next `count` PSNs, all of the oldest request, as done. Completes it at its last PSN. */
 void rc_retire(struct rc_qp *qp, uint32_t count);
-/* A response has come for this PSN. False if that shows an earlier one to have been lost. */
+/* Acknowledges the PSNs before `psn`. False if a read or atomic among them lost its response. */
 bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn);
-/* The NAK is about the oldest PSN. */
+/* Handles a NAK or an RNR NAK for the oldest unacknowledged PSN. */
 void rc_take_nak(struct rc_qp *qp, uint8_t syndrome);
-/* Each goes back to the oldest PSN: for a retry; unless it has already; after an RNR delay. */
+/*
+ * Each goes back to the oldest unacknowledged PSN. rc_retry() uses up a retry. rc_retry_once() does
+ * nothing if the QP has gone back since its last progress. rc_wait_rnr_delay() resends only after
+ * the RNR delay.
+ */
 void rc_retry(struct rc_qp *qp);
 void rc_retry_once(struct rc_qp *qp);
-void rc_wait_for_peer(struct rc_qp *qp, unsigned timer_code);
-/* The same, at no cost. */
+void rc_wait_rnr_delay(struct rc_qp *qp, unsigned timer_code);
+/* Goes back likewise, without using up a retry. */
 void rc_go_back(struct rc_qp *qp);
 
 /* timeout.c */
 /*
- * Only silence shows the loss of a last packet, or of one that was resent. So after a loss, on a
- * path that wants it, a timeout is preceded by shorter waits that double. Each ends in a probe: a
- * resend that costs no retry. The second call, made when a wait is over, tells whether one is due.
+ * Only a timeout reveals the loss of a last packet, or of a retransmitted one. So after a loss, on
+ * a path with probe_ns set, the timeout is preceded by shorter waits that double. Each ends in a
+ * probe: a retransmission that uses no retry. rc_next_wait_ns() returns the next wait. When that is
+ * over, rc_takes_probe() returns whether it was a short one, so that a probe is due.
  */
 uint64_t rc_next_wait_ns(const struct rc_qp *qp, struct rc_wait *wait);
 bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait);
 /*
- * At a timeout with no retry left, a real adapter would have answered, but the peer's process may
- * have yet to run. If the path's minimum timeout allows, this restarts the timer for one more wait,
- * or now and then gives a retry back.
+ * Called at each timeout. With no retry left, a real adapter would have responded by now, but the
+ * peer's process may not have run yet. So until the path's minimum timeout has passed, this
+ * restarts the timer and returns true. Every few times it gives a retry back instead, and returns
+ * false.
  */
 bool rc_extend_timeout(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
 		       uint16_t *timeout_extensions);
@@ -163,21 +175,30 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns);
 
 /* respond.c */
 void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet);
-/* For a request whose PSN is not the expected one. Returns whether it is a duplicate. */
+/*
+ * Counts a request whose PSN is not the expected one. Returns true for a duplicate. For a PSN that
+ * is ahead, schedules a sequence NAK unless a NAK is outstanding.
+ */
 bool rc_check_unexpected_psn(struct rc_qp *qp, uint32_t psn);
-/* Says what is due after the expected request: nothing, a NAK to have it again, or a refusal. */
+/*
+ * Schedules what the expected request's outcome calls for: no NAK, an RNR NAK, a sequence NAK to
+ * have it resent, or a NAK that ends the connection.
+ */
 void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome);
 void rc_refuse(struct rc_qp *qp, enum ib_status status);
 
 /* resources.c */
-/* These two give IB_OK or an error. */
+/* Execute a read or an atomic request. Both return IB_OK or an error. */
 enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers);
 enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers);
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet);
-/* The answer to the expected request, which takes its PSNs; and that to an earlier one. */
+/*
+ * rc_queue_response() queues the response to the expected request, and advances expected_psn.
+ * rc_queue_replay() queues the response to a duplicate request.
+ */
 void rc_queue_response(struct rc_qp *qp, struct rc_resource resource);
 void rc_queue_replay(struct rc_qp *qp, struct rc_resource resource);
-/* Not counting replays. */
+/* The number of responder resources in use, not counting replays. */
 unsigned rc_resources_held(const struct rc_qp *qp);
 /* Returns whether nothing is left to send. */
 bool rc_send_responses(struct rc_qp *qp);

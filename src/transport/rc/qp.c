@@ -1,4 +1,4 @@
-/* An RC QP's life, and the order in which a batch's consequences happen. */
+/* An RC QP's state changes, and the order of responses, completions and sends after a batch. */
 #include "transport/rc/extension.h"
 
 inline bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet,
@@ -25,7 +25,9 @@ bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *pa
 	return rc_transmit_as(qp, headers, packet, ib_put_headers);
 }
 
-/* Its buffers are about to be the program's again, and the peer may not have fetched them yet. */
+/*
+ * The request's buffers are about to return to the program, so the peer must not fetch them later.
+ */
 static void revoke_payload(struct rc_qp *qp, const struct ib_request *request)
 {
 	for (unsigned i = 0; !rc_needs_response(request) && i < request->sge_count; i++) {
@@ -52,7 +54,7 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 {
 	struct rc_requester *requester = &qp->requester;
 
-	/* Reads that came before a failure stand, until the program itself ends the connection. */
+	/* Read responses sent before an error stay valid until the QP is reset or destroyed. */
 	if (qp->state == RC_RUNNING || state == RC_IDLE)
 		revoke_read_responses(qp);
 	if (qp->state == RC_RUNNING || qp->state == RC_FAILING) {
@@ -77,7 +79,9 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 	qp->state = (uint8_t)state;
 }
 
-/* Each of the two gives `status` to the oldest work on its side, and tells whether there was any.
+/*
+ * flush_requests() and flush_receive() complete the oldest WR on their side with `status`, and any
+ * others as flushed. They return whether there was a WR.
  */
 static bool flush_requests(struct rc_qp *qp, enum ib_status status)
 {
@@ -126,7 +130,9 @@ static OFF_PATH void fail(struct rc_qp *qp)
 	qp->ops->failed(qp, qp->error_side, qp->status, is_reported);
 }
 
-/* Returns whether it has reported anything. */
+/*
+ * Sends requests, or finishes failing the QP. Returns whether it reported anything to the adapter.
+ */
 static inline bool advance(struct rc_qp *qp)
 {
 	uint32_t queued = qp->requester.queue.count;

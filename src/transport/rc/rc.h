@@ -1,8 +1,32 @@
 /*
- * InfiniBand's reliable-connected transport: each request is carried out once, in order, with
- * cumulative ACKs and go-back-N. The first error ends the connection and flushes the rest.
+ * InfiniBand's reliable connection (RC) transport: each request is executed once, in order, with
+ * cumulative ACKs and go-back-N. There is no I/O and no clock here: both come through the path.
  *
- * There is no I/O and no clock here: both come through the path.
+ *   request.c    the requester: assigns PSNs, and sends requests within the window
+ *   complete.c   the completer: rc_take_response() checks a response's PSN, and rc_take_nak()
+ *                handles NAKs and RNR NAKs
+ *   timeout.c    the requester's timer
+ *   respond.c    the responder: rc_take_request() and rc_check_unexpected_psn() check a
+ *                request's PSN, and rc_conclude_request() schedules NAKs and RNR NAKs
+ *   resources.c  responder resources for reads and atomics; its send_ack() sends the pending
+ *                ACK, NAK or RNR NAK
+ *   qp.c         state changes and flushing; packets enter at rc_receive()
+ *
+ * A QP is RC_IDLE until RTR, and then RC_RUNNING. Its first error makes it RC_FAILING. Once any NAK
+ * for that error has left, it is RC_FAILED and its work is flushed.
+ *
+ * The requester has one timer, which is either the ACK timeout or, after an RNR NAK, the RNR delay.
+ * An ACK timeout uses up a retry only if the peer could have responded (link/silence.h). The
+ * responder has no timer.
+ *
+ * Invariants:
+ *
+ * - unacked_psn <= send_psn <= unsent_psn <= next_psn, modulo the PSN space. The requester is
+ *   retransmitting while send_psn is before unsent_psn.
+ * - Responses leave in PSN order, and an ACK or NAK leaves after them.
+ * - After a NAK, the responder sends no sequence NAK until the expected PSN arrives.
+ * - A duplicate read is executed again. A duplicate atomic gets its saved result.
+ * - An ACK is offered to the path before the receive completions that it covers are reported.
  */
 #pragma once
 
@@ -42,9 +66,11 @@ struct rc_ops {
 	 */
 	void (*failed)(struct rc_qp *qp, enum rc_side side, enum ib_status status,
 		       bool is_reported);
-	/* After a run of the calls above. May be NULL. */
+	/* Called after a series of the calls above. May be NULL. */
 	void (*progressed)(struct rc_qp *qp);
-	/* For a send with invalidate. False if the key cannot be. NULL refuses such sends. */
+	/*
+	 * Invalidates a key for a send with invalidate; false on failure. If NULL, those are NAKed.
+	 */
 	bool (*invalidate)(struct rc_qp *qp, uint32_t rkey);
 };
 
@@ -63,10 +89,10 @@ struct rc_attr {
 	uint64_t timeout_ns;        /* 0 waits for ever */
 };
 
-/* A timer's wait for an answer: see rc_next_wait_ns(). */
+/* The state of the probes that precede an ACK timeout: see rc_next_wait_ns(). */
 struct rc_wait {
-	uint8_t probes;     /* since the last answer */
-	bool has_timed_out; /* likewise. The peer may be swamped, so probes wait for its answer */
+	uint8_t probes;     /* sent since the last response */
+	bool has_timed_out; /* since then; stops probes, as the peer may be overloaded */
 	bool ends_in_probe;
 };
 
@@ -78,25 +104,24 @@ struct rc_requester {
 	uint32_t send_psn;
 	uint32_t unsent_psn;   /* the first that has never been sent */
 	uint32_t next_psn;     /* for the next request posted */
-	uint32_t known_window; /* in PSNs, until the next answer or loss; 0 to ask the path */
+	uint32_t known_window; /* in PSNs, until the next response or loss; 0 to ask the path */
 	uint8_t reads_out;
-	uint8_t unordered_out; /* an extension's requests that no ordinary one may pass */
+	uint8_t unordered_out; /* an extension's requests that ordinary ones wait for */
 	uint8_t retries_used;
 	uint8_t rnr_retries_used;
-	uint16_t timeout_extensions; /* waits since the retries were spent */
+	uint16_t timeout_extensions; /* extra waits since the retries ran out */
 	uint8_t probes_left;
 	struct rc_wait wait;
 	bool is_started;
 	bool is_paused;
 	bool awaits_rnr_timer;
-	bool has_gone_back;  /* since the last progress, so further signs of that loss are old news
-			      */
+	bool has_gone_back;  /* since the last progress; the same loss is not retried twice */
 	bool has_progressed; /* since the timer started */
 	struct timer timer;
 	struct silence silence;
 };
 
-/* A read or an atomic whose answer is still to be sent. */
+/* A responder resource: a read or an atomic whose response is still to be sent. */
 struct rc_resource {
 	uint64_t address; /* for an atomic, the value found */
 	uint32_t rkey;
@@ -106,8 +131,8 @@ struct rc_resource {
 	uint32_t msn;
 	bool is_atomic;
 	bool is_replay;
-	bool was_lost;   /* as a replay was, or one that has gone back before it was all sent */
-	uint8_t variant; /* not 0 if an extension makes its packets */
+	bool was_lost;         /* its response is being retransmitted */
+	uint8_t extension_tag; /* not 0 if an extension makes its packets */
 };
 
 struct rc_atomic_result {
@@ -122,14 +147,14 @@ struct rc_responder {
 	uint8_t message_kind; /* enum ib_kind of the send or write in progress, or IB_KIND_NONE */
 	bool has_receive;
 	bool ack_pending;
-	bool has_sent_nak;   /* so nothing more is said until the expected packet comes */
+	bool has_sent_nak;   /* no sequence NAK until the expected PSN arrives */
 	uint8_t pending_nak; /* a syndrome, or 0 */
 	uint8_t resource_count;
 	uint8_t atomics_done;
 	uint32_t bytes_placed;
 	struct ib_sge target; /* of the write in progress */
 	struct ib_receive receive;
-	struct rc_resource resources[RC_RESOURCE_LIMIT]; /* by PSN */
+	struct rc_resource resources[RC_RESOURCE_LIMIT]; /* in PSN order */
 	struct rc_atomic_result atomics[RC_READ_DEPTH_LIMIT];
 	struct read_span read_from;
 	struct port *granted_on; /* set once it has granted early writes */
@@ -149,7 +174,7 @@ struct rc_qp {
 	struct rc_extension *extension; /* NULL for plain RC: see extension.h */
 	struct rc_attr attr;
 	uint8_t state;
-	uint8_t status; /* what it is failing with, and on which side */
+	uint8_t status; /* the first error; error_side is the side that found it */
 	uint8_t error_side;
 	struct list in_batch;
 	struct path_waiter waiter;
@@ -181,7 +206,7 @@ bool rc_is_drained(const struct rc_qp *qp);
 /* ERR: reports every request and any taken receive as flushed, with no call to failed(). */
 void rc_flush(struct rc_qp *qp);
 
-/* RESET: drops everything unreported. The attributes stay. */
+/* RESET: discards all work without completions. The attributes stay. */
 void rc_reset(struct rc_qp *qp);
 
 /* Room for a request, to be filled in and posted. NULL until a request has been reported. */
@@ -209,5 +234,5 @@ static inline void rc_batch_init(struct rc_batch *batch)
 void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet);
 void rc_batch_finish(struct rc_batch *batch);
 
-/* Acknowledges again what has been received, for a responder about to vanish. */
+/* Repeats the last ACK, for a responder whose process is about to exit. */
 void rc_repeat_ack(struct rc_qp *qp);

@@ -1,4 +1,4 @@
-/* The requester's first half: turning requests into packets, for the first time or again. */
+/* The requester: turns requests into packets, for the first time or as retransmissions. */
 #include "transport/rc/extension.h"
 
 enum {
@@ -57,7 +57,7 @@ static OFF_PATH bool ask_for_window(struct rc_qp *qp, uint32_t in_flight)
 {
 	uint32_t psns = window_psns(qp);
 
-	/* Resending narrows it as it goes. */
+	/* Do not cache the window while retransmitting, since each resent packet may shrink it. */
 	qp->requester.known_window = rc_is_resending(qp) ? 0 : psns;
 	return in_flight < psns;
 }
@@ -70,7 +70,7 @@ bool rc_window_is_open(struct rc_qp *qp)
 	       ask_for_window(qp, in_flight);
 }
 
-/* What was allowed once may always be repeated. */
+/* A retransmission needs only an open window: it passed the other checks when first sent. */
 static bool may_send(struct rc_qp *qp, const struct ib_request *request)
 {
 	const struct rc_requester *requester = &qp->requester;
@@ -97,7 +97,7 @@ bool rc_expects_response(const struct rc_qp *qp)
 		       rc_needs_response(oldest));
 }
 
-/* A packet in the making. */
+/* A packet being built. */
 struct outgoing {
 	struct ib_headers headers;
 	struct packet packet;
@@ -121,7 +121,7 @@ static enum ib_status build_data(const struct rc_qp *qp, const struct ib_request
 	out->headers.opcode = ib_data_opcode(request->operation, position);
 	out->headers.is_solicited =
 		request->is_solicited && (position & IB_LAST) && request->operation != IB_WRITE;
-	/* Often enough that some packet of even the smallest window asks. */
+	/* Set AckReq often enough that even the smallest window has a packet with it. */
 	out->headers.ack_req = (position & IB_LAST) || out->psn_count > 1 ||
 			       out->headers.psn % SMALLEST_WINDOW_PSNS == 0;
 	out->headers.address = request->remote_address;
@@ -135,8 +135,8 @@ static enum ib_status build_data(const struct rc_qp *qp, const struct ib_request
 	return status;
 }
 
-static void build_query(const struct rc_qp *qp, struct ib_request *request, uint32_t index,
-			struct outgoing *out)
+static void build_read_or_atomic(const struct rc_qp *qp, struct ib_request *request, uint32_t index,
+				 struct outgoing *out)
 {
 	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
 
@@ -144,7 +144,7 @@ static void build_query(const struct rc_qp *qp, struct ib_request *request, uint
 	out->headers.address = request->remote_address + offset;
 	out->packet.flags = PACKET_ONE_SIDED;
 	if (request->operation == IB_READ) {
-		/* Nothing paces a read's responses but the size of what is asked for. */
+		/* Responses are not paced, so on a lossy path a read is requested in pieces. */
 		if (!index && !rc_is_resending(qp) && path_limits(qp->path).is_lossy)
 			request->packets_per_piece = window_psns(qp) / 2;
 		out->headers.opcode = IB_OP_READ_REQUEST;
@@ -205,7 +205,7 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 	out.headers.is_solicited = false;
 	out.packet = (struct packet){ 0 };
 	if (rc_needs_response(request))
-		build_query(qp, request, index, &out);
+		build_read_or_atomic(qp, request, index, &out);
 	else
 		request->status = (uint8_t)build_data(
 			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);
@@ -228,7 +228,7 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 
 static bool send_next(struct rc_qp *qp, struct ib_request *request)
 {
-	if (unlikely(request->variant))
+	if (unlikely(request->extension_tag))
 		return qp->extension->ops->send_request(qp, request);
 	return may_send(qp, request) && send_packet(qp, request);
 }
@@ -242,7 +242,7 @@ void rc_send_requests(struct rc_qp *qp)
 		return;
 	while (request && likely(!request->status) && send_next(qp, request))
 		request = requester->sending;
-	/* A failed request waits for those before it, which are owed their own outcomes. */
+	/* A failed request is reported only once those before it have completed. */
 	if (request && unlikely(request->status) && request == requester->queue.oldest)
 		rc_note_error(qp, RC_REQUESTER, request->status);
 }

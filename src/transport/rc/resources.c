@@ -1,5 +1,5 @@
 /*
- * What the responder sends: answers to reads and atomics in PSN order, and after them one ACK or
+ * What the responder sends: responses to reads and atomics in PSN order, and after them one ACK or
  * NAK for everything since. A repeated read is carried out again; a repeated atomic never is.
  */
 #include <string.h>
@@ -38,7 +38,7 @@ void rc_queue_response(struct rc_qp *qp, struct rc_resource resource)
 	resource.msn = ++responder->msn;
 	responder->resources[responder->resource_count++] = resource;
 	responder->expected_psn = rc_psn_add(qp, resource.psn, rc_psn_span(qp, resource.length));
-	/* The answer acknowledges everything before it. */
+	/* The response acknowledges everything before it. */
 	responder->ack_pending = false;
 	responder->pending_nak = 0;
 }
@@ -67,7 +67,7 @@ OFF_PATH enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *
 	return status;
 }
 
-/* Both return the value that was there. */
+/* apply_atomic() and apply_atomic_at() return the word's original value. */
 static uint64_t apply_atomic(uint64_t *word, const struct ib_headers *headers)
 {
 	uint64_t found = headers->compare;
@@ -117,8 +117,8 @@ OFF_PATH enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers
 	return IB_OK;
 }
 
-static bool recall(const struct rc_qp *qp, const struct ib_packet *packet,
-		   struct rc_resource *resource)
+static bool find_replay(const struct rc_qp *qp, const struct ib_packet *packet,
+			struct rc_resource *resource)
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct rc_responder *responder = &qp->responder;
@@ -167,7 +167,7 @@ void rc_queue_replay(struct rc_qp *qp, struct rc_resource resource)
 	while (place != end && psn_precedes(mask, end_psn(qp, place), end_psn(qp, &resource)))
 		place++;
 	if (place != end && end_psn(qp, place) == end_psn(qp, &resource)) {
-		/* Still being answered, so only go back. */
+		/* That read is still queued, so just rewind it to the requested PSN. */
 		resource.is_replay = place->is_replay;
 		if (psn_precedes(mask, resource.psn, next_psn(qp, place)))
 			*place = resource;
@@ -182,13 +182,14 @@ void rc_replay(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_resource resource;
 
-	if (recall(qp, packet, &resource))
+	if (find_replay(qp, packet, &resource))
 		rc_queue_replay(qp, resource);
 }
 
 /*
- * The network may repeat a read that is long complete, and whose memory has rightly gone. So this
- * end carries on, and only a requester that still waits will heed the NAK.
+ * NAKs a duplicate read without failing the QP. The network may duplicate a read that completed
+ * long ago, and whose MR was rightly deregistered. Only a requester that still waits for the
+ * response will act on the NAK.
  */
 static bool refuse_replay(struct rc_qp *qp, const struct rc_resource *read)
 {
@@ -198,7 +199,7 @@ static bool refuse_replay(struct rc_qp *qp, const struct rc_resource *read)
 	return rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY });
 }
 
-/* The memory went while it was being read, so that read is what the NAK is about. */
+/* The MR was deregistered during the response, so the NAK carries that read's next PSN. */
 static void abandon_read(struct rc_qp *qp, const struct rc_resource *read, enum ib_status status)
 {
 	qp->responder.expected_psn = next_psn(qp, read);
@@ -229,7 +230,7 @@ static bool send_read_response(struct rc_qp *qp, struct rc_resource *read, void 
 	return true;
 }
 
-/* Each of these returns whether it is done with the answer. */
+/* This and send_atomic_ack() return whether the resource is finished with. */
 static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_resource *read)
 {
 	do {
@@ -243,7 +244,7 @@ static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_resource *r
 			break;
 		}
 		read_span_add(&qp->responder.read_from, bytes, read->length - read->bytes_sent);
-		if (!(unlikely(read->variant)
+		if (!(unlikely(read->extension_tag)
 			      ? qp->extension->ops->send_read_response(qp, read, bytes)
 			      : send_read_response(qp, read, bytes)))
 			return false;

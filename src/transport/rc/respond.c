@@ -16,7 +16,7 @@ static uint8_t nak_for(enum ib_status status)
 	}
 }
 
-/* The request at the expected PSN ends the connection. */
+/* NAKs the request at the expected PSN, and puts the QP in error. */
 void rc_refuse(struct rc_qp *qp, enum ib_status status)
 {
 	rc_schedule_nak(qp, nak_for(status));
@@ -28,12 +28,12 @@ static enum ib_status check_place_in_message(const struct rc_qp *qp, const struc
 	const struct ib_opcode_row *row = packet->row;
 	uint8_t in_progress = row->position & IB_FIRST ? IB_KIND_NONE : row->kind;
 
-	if (qp->responder.message_kind != in_progress || !ib_segment_is_sound(packet, qp->attr.mtu))
+	if (qp->responder.message_kind != in_progress || !ib_segment_is_valid(packet, qp->attr.mtu))
 		return IB_INVALID_REQUEST;
 	return IB_OK;
 }
 
-/* A receive stays taken when its packet is lost after all. */
+/* Takes a receive WQE if none is held. It is kept for the retransmission if placing fails. */
 static enum ib_status need_receive(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
@@ -67,7 +67,7 @@ static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packe
 	return IB_OK;
 }
 
-/* The checks that this write has just passed hold for any other to the same region. */
+/* The checks that this write has just passed hold for any other to the same MR. */
 static OFF_PATH void grant_next_writes(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
@@ -86,8 +86,7 @@ static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *pack
 	struct iovec part = { .iov_len = packet->payload_length };
 	enum ib_status status;
 
-	/* It was checked when early writes were granted, and has landed whatever has changed since.
-	 */
+	/* An early write was checked when it was granted, and its payload is already stored. */
 	if (unlikely(packet->rx_packet->is_placed) && packet->headers.opcode == IB_OP_WRITE_ONLY)
 		return IB_OK;
 	if (unlikely(!(qp->attr.remote_access & IB_ACCESS_REMOTE_WRITE)))
@@ -190,7 +189,7 @@ void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome)
 	struct rc_responder *responder = &qp->responder;
 
 	if (likely(outcome == IB_OK)) {
-		/* A NAK that has not gone yet is out of date, but what it acknowledged is not. */
+		/* An unsent NAK is now out of date, but an ACK must cover what it acknowledged. */
 		responder->ack_pending |= responder->pending_nak != 0;
 		responder->pending_nak = 0;
 		responder->has_sent_nak = false;

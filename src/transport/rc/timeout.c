@@ -35,7 +35,7 @@ bool rc_takes_probe(struct rc_qp *qp, struct rc_wait *wait)
 	return true;
 }
 
-/* The timer is not moved by each ACK: a timeout is a whole period without progress. */
+/* ACKs do not restart the timer: a timeout is a whole period in which there was no progress. */
 static void run_timer(struct rc_qp *qp)
 {
 	qp->requester.has_progressed = false;
@@ -53,14 +53,19 @@ OFF_PATH void rc_start_timer(struct rc_qp *qp)
 bool rc_extend_timeout(struct rc_qp *qp, struct timer *timer, uint8_t *retries_used,
 		       uint16_t *timeout_extensions)
 {
-	/* Where there are retries, every fourth wait is one, and so lasts a whole timeout. */
+	/*
+	 * If retries are in use, every fourth extension is a resend, which lasts a whole timeout.
+	 */
 	unsigned resends = *retries_used ? *timeout_extensions / EXTENSIONS_PER_RETRY : 0;
 	uint64_t waited_ns = (*retries_used + 1U + resends) * qp->attr.timeout_ns +
 			     (*timeout_extensions - resends) * EXTENSION_NS;
 
 	if (*retries_used < qp->attr.retry_count || waited_ns >= silence_min_timeout_ns(qp->path))
 		return false;
-	/* A peer that finds several retries waiting answers them once, which one loss can undo. */
+	/*
+	 * Resend now and then: a peer that finds several retries queued sends one response for all,
+	 * which could be lost.
+	 */
 	if (++*timeout_extensions % EXTENSIONS_PER_RETRY == 0 && *retries_used) {
 		--*retries_used;
 		return false;
@@ -78,7 +83,10 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 	if (requester->awaits_rnr_timer) {
 		requester->awaits_rnr_timer = false;
 	} else if (!rc_expects_response(qp)) {
-		/* Nothing is out, or what would ask waits for room. Sending restarts the timer. */
+		/*
+		 * Nothing is in flight, or the AckReq packet awaits room. Sending restarts the
+		 * timer.
+		 */
 		return;
 	} else if (!silence_is_loss(qp->path, &requester->silence) || requester->has_progressed ||
 		   (qp->extension && qp->extension->ops->extends_timeout(qp))) {

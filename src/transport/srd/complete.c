@@ -1,4 +1,4 @@
-/* The requester's second half: how segments and requests come to an end. */
+/* The completer: handles responses, and completes, retries or fails requests. */
 #include <string.h>
 
 #include "transport/srd/internal.h"
@@ -27,7 +27,7 @@ static void advance_window(struct srd_requester *requester)
 		requester->oldest_psn++;
 }
 
-/* Only a request's last segment can need a receive. It goes again under a new PSN. */
+/* Only a request's last segment can need a receive. After an RNR it is resent with a new PSN. */
 static OFF_PATH bool retry_after_rnr(struct srd_flow *flow, struct srd_request *request,
 				     uint32_t offset)
 {
@@ -50,7 +50,7 @@ void srd_on_retry_timer(struct timer *timer, uint64_t now_ns)
 	struct list *waiting = &flow->requester.awaiting_receive;
 
 	(void)now_ns;
-	/* To the back of the line, or a QP with no receives could starve the flow's others. */
+	/* Requeue at the back, or a QP with no receives could starve the flow's other QPs. */
 	list_for_each(node, waiting) {
 		list_remove(node);
 		list_append(&flow->requester.ready, node);
@@ -104,7 +104,10 @@ static int status_of_ack(const struct srd_reply *ack, const struct srd_segment *
 	return MIN_OF(ack->status, SRD_BAD_REPLY);
 }
 
-/* Two sendings are a period apart, and so are their answers; the network's copies come together. */
+/*
+ * Whether a resend was needless. Responses to two transmissions come in different periods, whereas
+ * duplicates made by the network come together.
+ */
 static bool was_answered_twice(const struct srd_requester *requester,
 			       const struct srd_segment *segment)
 {
@@ -121,7 +124,7 @@ void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
 		struct srd_segment *segment = segment_at(requester, psn);
 		int status;
 
-		/* Not among the latest PSNs, so that place in the window is another's. */
+		/* The PSN is outside the window, so this entry belongs to another PSN. */
 		if (unlikely(requester->next_psn - 1 - psn >= SRD_WINDOW))
 			continue;
 		if (unlikely(!segment->request)) {
@@ -157,7 +160,9 @@ static void take_back(struct srd_flow *flow, struct srd_request *request)
 void srd_withdraw(struct srd_flow *flow, struct srd_request *request)
 {
 	take_back(flow, request);
-	/* No answer will come to resume those that waited for its place in the window. */
+	/*
+	 * No response will come to restart the requests that waited for this one's window entries.
+	 */
 	if (!list_is_empty(&flow->requester.ready))
 		path_start_timer(flow->path, &flow->requester.retry_timer, 0);
 }

@@ -1,4 +1,4 @@
-/* A flow's beginning, and the one place where packets from outside are parsed. */
+/* Initialises a flow, and parses its incoming packets. No other code of a flow parses them. */
 #include <string.h>
 
 #include "transport/srd/internal.h"
@@ -58,7 +58,7 @@ static bool parse(struct srd_flow *flow, const struct rx_packet *rx_packet)
 		return true;
 	}
 
-	/* Bytes, since a link need not align them. */
+	/* Copy as bytes, since a link need not align the header. */
 	const uint8_t *outside = rx_packet->header;
 
 	memcpy(&copy.header.psn, outside + offsetof(struct srd_header, psn),

@@ -1,7 +1,8 @@
 /*
- * When to resend, and when to give up. A segment is overdue once it has gone unanswered for a whole
- * period, but it may only be in a queue: it is resent if a later one has been answered, or if it is
- * the last and the peer is silent. Periods grow during silence, and when resending proves needless.
+ * When to retransmit, and when to give up. A segment is overdue once it has had no response for a
+ * whole period, but it may only be queued somewhere. So it is resent only if a later segment has
+ * had a response, or if it is the newest and the peer is silent. Periods grow during silence, and
+ * when a resend proves needless.
  */
 #include "transport/srd/internal.h"
 
@@ -61,7 +62,7 @@ static void mark_overtaken(struct srd_requester *requester)
 			mark_for_resending(requester, segment_at(requester, psn));
 }
 
-/* Its answer will overtake whatever else is lost. */
+/* Resends the newest segment as a probe. Its response shows which earlier ones were lost. */
 static void mark_probe(struct srd_requester *requester)
 {
 	uint32_t psn = requester->next_psn - 1;
@@ -109,7 +110,7 @@ void srd_on_period_timer(struct timer *timer, uint64_t now_ns)
 	struct srd_requester *requester = &flow->requester;
 	struct path *path = flow->path;
 	bool was_heard = requester->heard_this_period;
-	/* A real adapter answers whether or not its process is running. */
+	/* Unlike a real adapter, the peer responds only when its process runs. */
 	bool could_respond = silence_is_loss(path, &requester->silence);
 
 	(void)now_ns;

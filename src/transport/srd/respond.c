@@ -1,7 +1,7 @@
-/* The responder: carrying each segment out once, and answering as often as it is asked. */
+/* The responder: executes each segment once, and responds to it and to every duplicate. */
 #include "transport/srd/internal.h"
 
-/* An ACK that finds no room is one more loss. */
+/* Sends the ACK being gathered. If the path has no room, the ACK is simply lost. */
 static void flush_ack(struct srd_flow *flow)
 {
 	struct srd_reply *ack = &flow->responder.ack;
@@ -30,13 +30,13 @@ static void acknowledge(struct srd_flow *flow, uint32_t psn, uint8_t status)
 	*ack = (struct srd_reply){ .opcode = SRD_OP_ACK, .status = status, .count = 1, .psn = psn };
 }
 
-/* Reading twice does no harm, so a read needs no verdict. */
+/* A duplicate read is simply executed again, so no result is saved for a read. */
 static void take_read(struct srd_flow *flow, const struct srd_header *header)
 {
 	struct srd_responder *responder = &flow->responder;
 
-	/* An earlier PSN's verdict must not last until that PSN comes round again. */
-	responder->verdicts[header->psn % SRD_WINDOW].is_valid = false;
+	/* Clear this entry's old result, which would match again when the PSNs wrap. */
+	responder->results[header->psn % SRD_WINDOW].is_valid = false;
 	if (responder->reads_taken - responder->reads_answered == SRD_WINDOW) {
 		++*counter(flow, COUNTER_RX_DUPLICATES);
 		return;
@@ -65,23 +65,23 @@ static void take_datagram(struct srd_flow *flow, const struct srd_header *header
 static void take_once(struct srd_flow *flow, const struct srd_header *header,
 		      const struct rx_packet *rx_packet)
 {
-	struct srd_verdict *verdict = &flow->responder.verdicts[header->psn % SRD_WINDOW];
+	struct srd_result *result = &flow->responder.results[header->psn % SRD_WINDOW];
 
-	if (unlikely(verdict->is_valid && verdict->psn == header->psn)) {
+	if (unlikely(result->is_valid && result->psn == header->psn)) {
 		++*counter(flow, COUNTER_RX_DUPLICATES);
 	} else {
 		int status = flow->ops->deliver(flow, header, rx_packet);
 
 		if (unlikely(status == SRD_NOT_PLACED))
 			return;
-		*verdict = (struct srd_verdict){ header->psn, (uint8_t)status, true };
+		*result = (struct srd_result){ header->psn, (uint8_t)status, true };
 		if (likely(status == SRD_OK))
 			count_received(flow, rx_packet->payload_length);
 		else
 			count_refusal(flow, status);
 	}
 	if (likely(!rx_packet->is_placed))
-		acknowledge(flow, header->psn, verdict->status);
+		acknowledge(flow, header->psn, result->status);
 }
 
 void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
@@ -93,7 +93,9 @@ void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
 		take_datagram(flow, header, rx_packet);
 		return;
 	}
-	/* A verdict is overwritten only by a PSN that also moves this mark past it. */
+	/*
+	 * A saved result is overwritten only by a packet that also moves oldest_psn past its PSN.
+	 */
 	if (psn_is_before(responder->oldest_psn, header->oldest_psn))
 		responder->oldest_psn = header->oldest_psn;
 	if (unlikely(psn_is_before(header->psn, responder->oldest_psn)))
@@ -153,10 +155,10 @@ void srd_repeat_acks(struct srd_flow *flow)
 
 	for (uint32_t i = 0; i < SRD_WINDOW; i++) {
 		uint32_t psn = responder->oldest_psn + i;
-		const struct srd_verdict *verdict = &responder->verdicts[psn % SRD_WINDOW];
+		const struct srd_result *result = &responder->results[psn % SRD_WINDOW];
 
-		if (verdict->is_valid && verdict->psn == psn)
-			acknowledge(flow, psn, verdict->status);
+		if (result->is_valid && result->psn == psn)
+			acknowledge(flow, psn, result->status);
 	}
 	flush_ack(flow);
 }

@@ -1,4 +1,4 @@
-/* The requester's first half: cutting requests into segments, and sending them. */
+/* The requester: cuts requests into segments, and sends them. */
 #include "link/early_write.h"
 #include "transport/srd/internal.h"
 #include "util/copy.h"
@@ -41,7 +41,7 @@ static bool transmit(struct srd_flow *flow, struct srd_request *request, uint32_
 	}
 	if (unlikely(segment->is_placed))
 		packet.flags |= PACKET_PLACED;
-	/* A probe shows no more than that the peer is slow. */
+	/* A probe is not marked as resent: it shows only that the peer is slow, not congestion. */
 	if (unlikely(segment->needs_resending) && psn_is_before(psn, flow->requester.overtaken_psn))
 		packet.flags |= PACKET_RESENT;
 	if (!flow->path->ops->send(flow->path, &packet))
@@ -77,7 +77,7 @@ static bool is_window_full(const struct srd_flow *flow)
 		requester->bytes_in_flight >= path_limits(flow->path).window);
 }
 
-/* They need no window, and do not wait behind requests that do. */
+/* Datagrams need no window, and do not wait behind requests that do. */
 static OFF_PATH void send_datagrams(struct srd_flow *flow)
 {
 	list_for_each(node, &flow->requester.datagrams) {
@@ -135,7 +135,10 @@ static enum progress send_next_segment(struct srd_flow *flow, struct srd_request
 		.sent_in_period = requester->period,
 	};
 	is_last = segment.offset + segment.length == request->length;
-	/* The immediate announces all the data. The last answer puts the request back in line. */
+	/*
+	 * The immediate tells the receiver that all data is in, so the last segment waits for the
+	 * others. The last of their responses requeues the request.
+	 */
 	if (unlikely(request->segments_in_flight) && is_last &&
 	    (request->header.flags & SRD_FLAG_IMMEDIATE)) {
 		list_remove(&request->in_flow);
@@ -207,7 +210,7 @@ void srd_post(struct srd_flow *flow, struct srd_request *request)
 	request->segments_in_flight = 0;
 	request->bytes_sent = 0;
 	list_append(ready, &request->in_flow);
-	/* Otherwise the flow is stalled, and whatever ends that resumes it. */
+	/* If others are queued, the flow is stalled, and is resumed when the stall ends. */
 	if (is_first_in_line)
 		srd_send_due(flow);
 }

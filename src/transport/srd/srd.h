@@ -1,11 +1,23 @@
 /*
- * The Scalable Reliable Datagram transport: reliable, at most once, and in no order.
+ * EFA's Scalable Reliable Datagram (SRD) transport: reliable, at most once, and unordered. There is
+ * no I/O and no clock here: both come through the path.
  *
- * A flow carries everything between two processes, whatever the QPs. Each segment of a request has
- * a PSN of its own, is answered by itself, and is resent by itself. A segment is one packet, or a
- * burst of them where the path allows. An error fails one request and no other.
+ * A flow carries all traffic between two processes, whatever the QPs. Each segment of a request has
+ * its own PSN, and is acknowledged and retransmitted selectively. A segment is one packet, or a
+ * burst of them where the path allows. A flow has no connection or error state: an error fails one
+ * request and no other.
  *
- * There is no I/O and no clock here: both come through the path.
+ *   send.c      the requester: segments requests, and sends within the window
+ *   complete.c  the completer: handles ACKs, read data and RNRs
+ *   recover.c   decides when to retransmit and when to give up
+ *   respond.c   the responder: detects duplicates by PSN, executes and acknowledges
+ *   flow.c      parses incoming packets, whose formats are in wire.h
+ *
+ * The requester has two timers. period_timer runs while segments are in flight, and drives
+ * retransmission. retry_timer requeues requests after an RNR.
+ *
+ * At most SRD_WINDOW PSNs are outstanding, and each request packet carries the oldest. So the
+ * responder needs only SRD_WINDOW saved results to give each duplicate its original status.
  */
 #pragma once
 
@@ -43,13 +55,13 @@ struct srd_ops {
 	void (*complete)(struct srd_flow *flow, struct srd_request *request,
 			 enum srd_status status);
 	/*
-	 * A send, a datagram or a segment of a write, seen for the first time. The segment that
-	 * ends a write with immediate comes after all the others. Returns a status or
-	 * SRD_NOT_PLACED.
+	 * Delivers a send, a datagram or a segment of a write, but never a duplicate segment. The
+	 * segment that ends a write with immediate comes after all the others. Returns an enum
+	 * srd_status or SRD_NOT_PLACED.
 	 */
 	int (*deliver)(struct srd_flow *flow, const struct srd_header *header,
 		       const struct rx_packet *rx_packet);
-	/* Finds the bytes for a segment of a read. Asked again whenever the answer is retried. */
+	/* Finds the bytes for a segment of a read. Asked again whenever the response is retried. */
 	enum srd_status (*find_source)(struct srd_flow *flow, const struct srd_header *header,
 				       void **source);
 };
@@ -62,7 +74,7 @@ struct srd_segment {
 		uint32_t sent_in_period;
 		uint32_t answered_in_period;
 	};
-	uint32_t silence_us; /* as much of the flow's as it has waited through */
+	uint32_t silence_us; /* how much of the flow's silence it has waited through */
 	bool needs_resending;
 	bool was_resent;
 	bool is_placed;
@@ -71,7 +83,7 @@ struct srd_segment {
 struct srd_requester {
 	uint32_t oldest_psn;
 	uint32_t next_psn;
-	uint32_t overtaken_psn; /* each PSN before this is answered, or older than one that is */
+	uint32_t overtaken_psn; /* the newest PSN with a response; earlier gaps suggest loss */
 	uint32_t bytes_in_flight;
 	uint32_t resends_due;
 	struct list ready;
@@ -84,7 +96,7 @@ struct srd_requester {
 	uint32_t period;
 	struct silence silence;
 	uint64_t period_ns;
-	uint64_t round_trip_ns; /* a bound, which needless resending raises */
+	uint64_t round_trip_ns; /* an upper estimate, raised by needless resends */
 	uint64_t silence_ns;
 	bool heard_this_period;
 	bool resent_needlessly;
@@ -93,7 +105,7 @@ struct srd_requester {
 	struct srd_segment window[SRD_WINDOW];
 };
 
-struct srd_verdict {
+struct srd_result {
 	uint32_t psn;
 	uint8_t status;
 	bool is_valid;
@@ -104,7 +116,7 @@ struct srd_responder {
 	struct srd_reply ack; /* being gathered, unless its count is 0 */
 	uint32_t reads_taken;
 	uint32_t reads_answered;
-	struct srd_verdict verdicts[SRD_WINDOW];
+	struct srd_result results[SRD_WINDOW];
 	struct srd_header reads[SRD_WINDOW];
 };
 
@@ -123,31 +135,33 @@ struct srd_flow {
 	struct srd_responder responder;
 };
 
-/* `flow` is zeroed. */
+/* `flow` must be zeroed. */
 void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_ops *ops,
 		   struct srd_counter_map counts);
 
-/* Completes every request with `status`, and stops the timers. The flow may then go, or go on. */
+/* Completes every request with `status`, and stops the timers. The flow may be freed or reused. */
 void srd_flow_abort(struct srd_flow *flow, enum srd_status status);
 
 /*
- * The peer is now another process, of this age. Requests that have waited longer were meant for the
- * earlier one, and fail. The others begin anew.
+ * The peer is now a new process, `age_ns` old. Requests that have waited longer than that were
+ * meant for its predecessor, and fail. The others are sent again from their start.
  */
 void srd_flow_restart(struct srd_flow *flow, uint64_t age_ns);
 
-/* Sends at once as much as window and path allow. A datagram or an early write may complete
- * before this returns. */
+/*
+ * Queues a request, and sends as much as the window and the path allow. A datagram or an early
+ * write may complete before this returns.
+ */
 void srd_post(struct srd_flow *flow, struct srd_request *request);
 
 /* Takes a request back without completing it. It may have been carried out, wholly or in part. */
 void srd_withdraw(struct srd_flow *flow, struct srd_request *request);
 
-/* Any bytes at all are safe. Follow a batch of these with srd_resume(). */
+/* Handles a packet, and is safe on arbitrary bytes. Follow a batch with srd_resume(). */
 void srd_receive(struct srd_flow *flow, const struct rx_packet *rx_packet);
 
-/* Sends whatever is due, answers first. */
+/* Sends whatever is due, responses first. */
 void srd_resume(struct srd_flow *flow);
 
-/* Answers again all that the peer might still retransmit, for a responder about to vanish. */
+/* Repeats the ACKs of all that the peer might retransmit, before this process exits. */
 void srd_repeat_acks(struct srd_flow *flow);

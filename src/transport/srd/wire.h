@@ -1,5 +1,4 @@
-/* SRD's packets. AWS does not publish the real ones, so these are ours. Fields are little-endian.
- */
+/* SRD's packets, little-endian. AWS does not publish the real formats, so these are our own. */
 #pragma once
 
 #include <assert.h>
@@ -18,14 +17,14 @@ enum srd_opcode {
 	SRD_OP_SEND = 1,
 	SRD_OP_WRITE,
 	SRD_OP_READ,
-	SRD_OP_DATAGRAM, /* a UD send: no PSN, no answer */
+	SRD_OP_DATAGRAM, /* a UD send: no PSN, no response */
 	SRD_OP_ACK,
 	SRD_OP_READ_DATA,
 	SRD_OP_COUNT,
 };
 
 enum srd_status {
-	/* What a responder can answer. */
+	/* Statuses that a responder sends. */
 	SRD_OK,
 	SRD_BAD_DEST_QPN,
 	SRD_FEATURE_MISMATCH,
@@ -33,7 +32,7 @@ enum srd_status {
 	SRD_BAD_ADDRESS,
 	SRD_BAD_LENGTH,
 	SRD_RNR,
-	/* What a requester concludes. */
+	/* Statuses that the requester determines itself. */
 	SRD_BAD_REPLY,
 	SRD_UNRESPONSIVE, /* the peer has answered before */
 	SRD_UNREACHABLE,
@@ -61,13 +60,13 @@ struct srd_header {
 	uint16_t src_qpn;
 	uint16_t reserved;
 	uint32_t psn;
-	uint32_t oldest_psn; /* the requester needs no answer to anything before this */
+	uint32_t oldest_psn; /* the requester needs no response to anything before this */
 	uint32_t qkey;
 	uint32_t immediate;
 	struct srd_rdma_header rdma; /* only in writes and reads */
 };
 
-/* Answers `count` PSNs from `psn` alike, and says nothing of any other. */
+/* The response to `count` PSNs from `psn`, all with one status. It is not cumulative. */
 struct srd_reply {
 	uint8_t opcode;
 	uint8_t status;

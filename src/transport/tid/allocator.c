@@ -32,7 +32,10 @@ static struct ib_sge cut(struct cutter *cutter, uint32_t length)
 	return slot;
 }
 
-/* No packet spans two entries, so at an MTU of two pages only the last may have an odd number. */
+/*
+ * No packet spans two TID entries. So with an MTU of two pages, only a segment's last entry may
+ * have an odd number of pages.
+ */
 static struct tid_pair cut_pair(struct cutter *cutter, uint32_t mtu_bytes)
 {
 	struct tid_pair pair = { .slots[0] = cut(cutter, next_run(cutter)) };
@@ -66,7 +69,10 @@ static uint32_t map_entry(struct tid_claim *claim, const struct tid_pair *pair)
 	       field_prep(TID_ENTRY_PAGES, length >> TID_PAGE_SHIFT);
 }
 
-/* When a generation runs out of sequence numbers, the flow is drained, released and taken anew. */
+/*
+ * At a sync point the generation has run out of sequence numbers, so the flow is released once it
+ * has drained. Returns false while it is draining.
+ */
 static bool pass_sync_point(struct tid_allocator *allocator, uint32_t sequence_room)
 {
 	if (allocator->claim.sequence + sequence_room <= TID_RESYNC_SEQUENCE)

@@ -1,7 +1,7 @@
 /*
  * TID allocation, on the side that receives data: a write's responder or a read's requester. It
- * maps pages to TIDs a segment at a time, and finds where data belongs from its own record of that
- * alone.
+ * maps pages to TIDs one segment at a time. Data is placed by that local record alone, never by an
+ * address in a packet.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 struct tid_allocator {
 	struct tid_claim claim;
-	struct tid_ring allocated; /* the segments that are not all in */
+	struct tid_ring allocated; /* the segments whose data is still incomplete */
 	const struct ib_memory *memory;
 	uint8_t access; /* enum ib_access: the right that the data needs */
 };
@@ -33,13 +33,13 @@ struct tid_segment *tid_allocate(struct tid_allocator *allocator,
 /* Frees the oldest segment's slots. */
 void tid_free_oldest(struct tid_allocator *allocator);
 
-/* Frees everything, for good. */
+/* Frees all segments and the flow. The allocator cannot be used again. */
 void tid_allocator_end(struct tid_allocator *allocator);
 
-/* The memory of a place, which is in one or two parts. Gives IB_OK or an IB_LOCAL_*. */
+/* Resolves a place to one or two iovecs. Returns IB_OK or an IB_LOCAL_* status. */
 enum ib_status tid_resolve(const struct tid_allocator *allocator, struct tid_place place,
 			   struct iovec parts[2], unsigned *part_count);
 
-/* Stores a packet that fits at `offset`. Gives IB_NOT_PLACED too. */
+/* Stores a packet that fits at `offset`. Returns as tid_resolve() does, or IB_NOT_PLACED. */
 enum ib_status tid_store(const struct tid_allocator *allocator, const struct tid_segment *segment,
 			 uint32_t offset, const struct ib_packet *packet);

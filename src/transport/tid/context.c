@@ -84,7 +84,7 @@ static void assign_flow(struct tid_claim *claim)
 		claim->generation = context->generations[claim->flow];
 }
 
-/* A flow is free only while nobody waits for one, so this overtakes nobody. */
+/* A flow is free only while the queue is empty, so taking one never overtakes a waiter. */
 bool tid_claim_flow(struct tid_claim *claim)
 {
 	if (claim->flow != TID_NO_FLOW)
@@ -150,7 +150,7 @@ static void return_pairs(struct tid_context *context, unsigned count)
 	}
 }
 
-/* The lowest free pair, so that a group of slots is used up before the next is begun. */
+/* Takes the lowest free pair, so that a group of slots is used up before the next is begun. */
 unsigned tid_map_pair(struct tid_claim *claim, const struct tid_pair *pair)
 {
 	struct tid_context *context = claim->context;

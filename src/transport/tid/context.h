@@ -1,9 +1,9 @@
 /*
  * A receive context: the flows and the receive array that its QPs compete for.
  *
- * Both are given out strictly first come, first served. What is released goes straight to the head
- * of the queue, which hears of it from a timer: so a QP that cannot use its turn at once holds up
- * nobody, and one QP never runs in the middle of another's work.
+ * Both are allocated strictly first come, first served. A released resource is assigned at once to
+ * the claim at the head of the queue, which is told by a timer. So a QP that cannot use its turn at
+ * once delays no other, and one QP's code never runs in the middle of another's.
  */
 #pragma once
 
@@ -40,7 +40,7 @@ struct tid_pair {
 struct tid_context {
 	uint8_t number;
 	uint32_t free_flows;                  /* a bit for each */
-	uint32_t generations[TID_FLOW_COUNT]; /* where each flow's next newcomer starts */
+	uint32_t generations[TID_FLOW_COUNT]; /* the generation for each flow's next new user */
 	struct list flow_queue;
 	unsigned free_pair_count; /* neither mapped nor reserved */
 	uint64_t mapped_pairs[TID_PAIR_COUNT / 64];
@@ -74,17 +74,17 @@ bool tid_context_is_idle(const struct tid_context *context);
 void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct path *const *path,
 		    void (*on_turn)(struct timer *turn, uint64_t now_ns));
 
-/* Gives up the flow, the reservation and the place in line. Mapped pairs are the caller's. */
+/* Releases the flow and the reservation, and leaves the queue. The caller unmaps its pairs. */
 void tid_claim_end(struct tid_claim *claim);
 
-/* These two are false while the claim has to wait, and harmless when repeated. */
+/* Both return false while the claim has to wait, and are harmless when repeated. */
 bool tid_claim_flow(struct tid_claim *claim);
 bool tid_claim_pairs(struct tid_claim *claim, unsigned count);
 
 /* A waiting claim's place in line: 1 at the head. */
 unsigned tid_claim_position(const struct tid_claim *claim);
 
-/* A flow that has numbered any packet goes on to the next generation. */
+/* Releases the flow. If it has numbered any packet, its generation advances. */
 void tid_release_flow(struct tid_claim *claim);
 
 /* Uses up one reserved pair, and returns its number. */

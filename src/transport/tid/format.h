@@ -15,13 +15,16 @@ enum {
 	TID_FLOW_QP_SHIFT = 11,
 };
 
-/* A KDETH PSN is a generation above a sequence. The receiver of the data picks both. */
+/*
+ * A KDETH PSN has a generation in its high bits, and a sequence number in its low bits. The
+ * receiver of the data picks both.
+ */
 #define TID_PSN_GENERATION UINT32_C(0x7ffff800)
 #define TID_PSN_SEQUENCE UINT32_C(0x000007ff)
 
 enum {
-	TID_RESYNC_SEQUENCE = 2047,    /* no data packet has it */
-	TID_IDLE_GENERATION = 0xfffff, /* nor this */
+	TID_RESYNC_SEQUENCE = 2047,    /* no data packet has this sequence number */
+	TID_IDLE_GENERATION = 0xfffff, /* nor this generation */
 };
 
 static inline uint32_t tid_psn(uint32_t generation, uint32_t sequence)

@@ -6,11 +6,11 @@
 #include "transport/tid/allocator.h"
 #include "transport/tid/tid.h"
 
-/* Internal work requests, as a request's `variant`. */
-enum tid_variant {
-	TID_VARIANT_WRITE = 0xf0,
-	TID_VARIANT_READ = 0xf1,
-	TID_VARIANT_OPFN = 0xf2,
+/* The kinds of request that TID RDMA carries out, as values of ib_request.extension_tag. */
+enum tid_tag {
+	TID_TAG_WRITE = 0xf0,
+	TID_TAG_READ = 0xf1,
+	TID_TAG_OPFN = 0xf2,
 };
 
 enum {
@@ -20,7 +20,7 @@ enum {
 	TID_RESPONSE_QUEUE_SIZE = RC_READ_DEPTH_LIMIT + TID_WRITES_OUT_LIMIT,
 };
 
-/* What OPFN tells of a QP. */
+/* A QP's parameters, as exchanged by OPFN. */
 struct tid_parameters {
 	uint32_t kdeth_qp;
 	uint32_t segment_length;
@@ -34,16 +34,16 @@ struct tid_parameters {
 struct tid_negotiation {
 	bool is_agreed;
 	bool is_triggered; /* the peer has shown that it knows OPFN */
-	bool has_offered;  /* its own parameters, so the peer may be using them */
+	bool has_offered;  /* we have sent our parameters, so the peer may be using them */
 	bool has_asked;
 	uint32_t request_psn;
-	uint32_t answered_psn;
-	uint64_t answer; /* kept for a duplicate */
+	uint32_t response_psn;
+	uint64_t response; /* kept for a duplicate */
 };
 
 /*
- * A write's requester. RC counts the writes that are out. A segment's IB PSN stays unacknowledged
- * there until its data is in, although its grant has answered it long before.
+ * A write's requester. RC counts the outstanding writes in unordered_out. RC treats a segment's IB
+ * PSN as unacknowledged until the segment's data is acknowledged, not when its grant arrives.
  */
 struct tid_writer {
 	struct tid_ring granted;
@@ -52,10 +52,10 @@ struct tid_writer {
 	struct ib_request *ungranted; /* holds that PSN; NULL when no grant is owed */
 	uint32_t generation;          /* the newest known, or TID_IDLE_GENERATION */
 	uint32_t resync_psn;
-	uint16_t tid_socket; /* the responder's, as it last said */
+	uint16_t tid_socket; /* the responder's TID socket, as last reported */
 	uint8_t retries_used;
 	uint16_t timeout_extensions;
-	bool has_asked_again; /* for a missing grant, so those behind it are old news */
+	bool has_asked_again; /* a missing grant was requested again; do so only once */
 	bool is_halted;       /* until a RESYNC is acknowledged */
 	bool resync_pending;
 	struct timer timer;
@@ -79,31 +79,31 @@ struct tid_granter {
 	struct tid_allocator allocator;
 	struct tid_write writes[TID_RESPONSE_QUEUE_SIZE]; /* the unfinished ones, oldest first */
 	uint8_t write_count;
-	uint8_t allocated_writes; /* how many of them have had all their segments allocated */
+	uint8_t allocated_writes; /* how many writes have all their segments allocated */
 	uint32_t unallocated_psn;
 	bool is_stalled;  /* by an RNR NAK, until the newest write is asked for again */
 	uint8_t deferred; /* enum ib_status: the next request's outcome, once the writes are done */
 
-	uint32_t last_good_psn; /* as it was numbered when it came */
+	uint32_t last_good_psn; /* the last accepted KDETH PSN, before any renumbering */
 	struct tid_segment_name last_finished;
 	bool has_finished_any;
-	bool has_sent_nak;          /* so nothing more is said until the expected packet comes */
-	uint32_t erring_generation; /* the last in which a packet came out of sequence */
+	bool has_sent_nak;       /* no more NAKs until the expected packet arrives */
+	uint32_t nak_generation; /* the last in which a packet came out of sequence */
 	bool ack_pending;
 	bool nak_pending;
 	bool resync_ack_pending;
 	uint32_t resync_psn;
 
-	struct timer reaper;
+	struct timer grant_timer;
 	struct silence silence;
-	bool has_heard; /* data or a request, since the reaper started */
-	uint8_t knocks; /* grants repeated since, to see whether the requester is running */
+	bool has_heard;        /* data or a request has come since grant_timer started */
+	uint8_t grant_repeats; /* grants repeated to test whether the requester is running */
 
-	/* What is granted fits in the TID socket. */
+	/* These two are chosen so that all granted data fits in the TID socket's buffer. */
 	uint32_t segment_length;
 	uint8_t grant_limit;
 	bool may_use_tid_socket;
-	uint8_t silent_resyncs; /* with no data by the TID socket since the first of them */
+	uint8_t silent_resyncs; /* consecutive RESYNCs with no data through the TID socket */
 	uint64_t placements_at_resync;
 	uint32_t qpn; /* this QP's, as the last request had it */
 	struct tid_socket tid_socket;
@@ -129,8 +129,7 @@ struct tid_records {
 	struct tid_segment written[TID_RING_SIZE];
 	struct tid_segment granted[TID_RING_SIZE];
 	struct tid_segment read[TID_RING_SIZE];
-	struct tid_segment
-		answered[RC_RESOURCE_LIMIT]; /* an answer's variant is its index plus 1 */
+	struct tid_segment answered[RC_RESOURCE_LIMIT]; /* indexed by extension_tag - 1 */
 };
 
 struct tid_qp {
@@ -185,37 +184,40 @@ uint32_t tid_data_length(const struct tid_qp *tid, const struct tid_segment *seg
 			 uint32_t offset);
 bool tid_send_data(struct tid_qp *tid, struct ib_headers *headers, struct packet *packet,
 		   const struct tid_segment *segment, uint32_t offset);
-/* A new period for a timer that watches the peer; none, if `delay_ns` is 0. */
+/* Restarts a timer that waits for the peer. If `delay_ns` is 0, it only stops the timer. */
 void tid_restart_timer(const struct tid_qp *tid, struct timer *timer, struct silence *silence,
 		       uint64_t delay_ns);
 
 /* opfn.c */
-/* For every ordinary packet. Returns whether it was OPFN's own. */
+/* Called for every ordinary packet. Returns whether it was an OPFN request or response. */
 bool tid_negotiate(struct tid_qp *tid, const struct ib_packet *packet);
 bool tid_send_opfn(struct tid_qp *tid, struct ib_request *request);
 
 /* write_request.c */
 bool tid_send_write_request(struct tid_qp *tid, struct ib_request *request);
 void tid_take_grant(struct tid_qp *tid, const struct ib_packet *packet);
-/* For an ordinary response while writes are out. Returns whether it was about them. */
+/* Called for an ordinary response while TID writes are outstanding. True if it was for them. */
 bool tid_take_response_to_writes(struct tid_qp *tid, const struct ib_packet *packet);
 
 /* write_send.c */
 void tid_send_granted(struct tid_qp *tid);
 void tid_take_ack(struct tid_qp *tid, const struct ib_packet *packet);
-/* The responder has everything before an IB PSN. */
+/* Retires the fully sent segments before `ib_psn`, which the responder is known to have. */
 void tid_retire_before(struct tid_qp *tid, uint32_t ib_psn);
 void tid_on_retry_timer(struct timer *timer, uint64_t now_ns);
 
 /* write_grant.c */
 void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet);
-/* The responder's interlock, for any other request. Returns whether it has been put off. */
-bool tid_put_off(struct tid_qp *tid, const struct ib_packet *packet);
-/* The oldest segment is all in. */
+/*
+ * The responder's interlock, for any other request while TID writes are unfinished. Returns whether
+ * the request was dropped, to be requested again after them.
+ */
+bool tid_defer_request(struct tid_qp *tid, const struct ib_packet *packet);
+/* Called when all data of the oldest segment has arrived. */
 void tid_finish_segment(struct tid_qp *tid);
 bool tid_send_grants(struct tid_qp *tid);
 void tid_on_granter_turn(struct timer *turn, uint64_t now_ns);
-void tid_on_reaper(struct timer *timer, uint64_t now_ns);
+void tid_on_grant_timer(struct timer *timer, uint64_t now_ns);
 
 /* write_receive.c */
 /* The segment whose next data this is, or NULL. */
@@ -227,11 +229,10 @@ bool tid_send_acks(struct tid_qp *tid);
 
 /* write_socket.c */
 void tid_init_socket(struct tid_qp *tid);
-/* When a segment is allocated and no other is, which is the only time that data may change its way.
- */
+/* Called when the only allocated segment is new: at no other time may data change sockets. */
 void tid_await_socket(struct tid_qp *tid);
-/* For each RESYNC to a new generation. Gives up a TID socket by which nothing seems to come. */
-void tid_doubt_socket(struct tid_granter *granter);
+/* Called for each RESYNC to a new generation. Closes a TID socket that receives nothing. */
+void tid_close_socket_if_silent(struct tid_granter *granter);
 
 /* read_request.c */
 bool tid_send_read_request(struct tid_qp *tid, struct ib_request *request);

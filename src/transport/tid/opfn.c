@@ -1,7 +1,8 @@
 /*
- * Omni-Path Feature Negotiation. A QP that knows it marks its ordinary packets, and one that sees
- * the mark sends its parameters in a hidden atomic request. The answer has the peer's, so one
- * exchange serves both directions. Whatever goes wrong, requests just stay ordinary.
+ * Omni-Path Feature Negotiation (OPFN). A QP that supports it sets a BTH bit in its ordinary
+ * packets. A QP that sees the bit sends its parameters in a hidden atomic request. The response has
+ * the peer's parameters, so one exchange serves both directions. If anything goes wrong, requests
+ * are simply not converted.
  */
 #include "transport/tid/internal.h"
 
@@ -70,7 +71,9 @@ static struct tid_parameters parameters_in(uint64_t word)
 	};
 }
 
-/* The peer may use the offer before its own parameters get here. Till then it is taken for a twin.
+/*
+ * Returns our parameter word. The peer may use it before its own parameters arrive here, so until
+ * then the peer is assumed to have the same parameters as we do.
  */
 static uint64_t offer(struct tid_qp *tid)
 {
@@ -95,7 +98,7 @@ static void take_parameters(struct tid_qp *tid, uint64_t word)
 		tid->peer = peer;
 }
 
-static bool awaits_answer(const struct tid_qp *tid)
+static bool awaits_response(const struct tid_qp *tid)
 {
 	const struct rc_qp *qp = tid->rc;
 
@@ -105,8 +108,8 @@ static bool awaits_answer(const struct tid_qp *tid)
 }
 
 /*
- * The first request goes ahead of any backlog, none of which has been converted. Behind it, as much
- * again would be posted, and stay ordinary, before the answer came.
+ * The first OPFN request goes ahead of the queued requests, none of which was converted. If it
+ * waited behind them, as many again would be posted unconverted before its response came.
  */
 static struct ib_request *add_request(const struct tid_qp *tid)
 {
@@ -125,19 +128,19 @@ static void ask(struct tid_qp *tid)
 	struct rc_qp *qp = tid->rc;
 	struct ib_request *request;
 
-	if (!qp->requester.is_started || !suits_tid_rdma(qp) || awaits_answer(tid))
+	if (!qp->requester.is_started || !suits_tid_rdma(qp) || awaits_response(tid))
 		return;
 	request = add_request(tid);
 	if (!request)
 		return;
 	request->operation = IB_COMPARE_SWAP;
-	request->variant = TID_VARIANT_OPFN;
+	request->extension_tag = TID_TAG_OPFN;
 	request->is_hidden = true;
 	tid->negotiation.has_asked = true;
 	tid->negotiation.request_psn = request->first_psn;
 }
 
-/* A QP that answered from RTR has told its peer a timeout that it did not have yet. */
+/* Negotiates again: a QP that responded in RTR reported its timeout before that was set. */
 void tid_ready_to_send(struct rc_qp *qp)
 {
 	if (!tid_is_agreed(qp))
@@ -170,7 +173,7 @@ bool tid_send_opfn(struct tid_qp *tid, struct ib_request *request)
 	return true;
 }
 
-static bool take_answer(struct tid_qp *tid, const struct ib_headers *headers)
+static bool take_response(struct tid_qp *tid, const struct ib_headers *headers)
 {
 	struct rc_qp *qp = tid->rc;
 
@@ -179,8 +182,8 @@ static bool take_answer(struct tid_qp *tid, const struct ib_headers *headers)
 		return false;
 	if (!rc_acknowledge_before(qp, headers->psn))
 		return true;
-	/* The PSNs may have come round since a request that was never answered. */
-	if (qp->requester.queue.oldest->variant != TID_VARIANT_OPFN)
+	/* The PSNs may have wrapped since an OPFN request that got no response. */
+	if (qp->requester.queue.oldest->extension_tag != TID_TAG_OPFN)
 		return false;
 	tid->negotiation.has_asked = false;
 	take_parameters(tid, headers->operand);
@@ -189,19 +192,19 @@ static bool take_answer(struct tid_qp *tid, const struct ib_headers *headers)
 }
 
 /* A feature that is unknown or unsuitable is answered with its code and no parameters. */
-static uint64_t answer_to(struct tid_qp *tid, uint64_t word)
+static uint64_t response_to(struct tid_qp *tid, uint64_t word)
 {
 	uint32_t capability = word & OPFN_LOW_CAPABILITY;
-	uint64_t answer;
+	uint64_t response;
 
 	if (capability != OPFN_CAPABILITY_TID_RDMA || !suits_tid_rdma(tid->rc))
 		return capability;
-	answer = offer(tid);
+	response = offer(tid);
 	take_parameters(tid, word);
-	return answer;
+	return response;
 }
 
-/* It needs no rights and touches no memory, and it takes none of the room for reads. */
+/* An OPFN request needs no access rights, touches no memory, and is not limited as reads are. */
 static void take_request(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct tid_negotiation *negotiation = &tid->negotiation;
@@ -213,15 +216,15 @@ static void take_request(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	if (psn == qp->responder.expected_psn) {
-		negotiation->answer = answer_to(tid, packet->headers.compare);
-		negotiation->answered_psn = psn;
+		negotiation->response = response_to(tid, packet->headers.compare);
+		negotiation->response_psn = psn;
 		qp->responder.expected_psn = rc_psn_add(qp, psn, 1);
 		qp->responder.msn++;
 		rc_conclude_request(qp, IB_OK);
-	} else if (!rc_check_unexpected_psn(qp, psn) || psn != negotiation->answered_psn) {
+	} else if (!rc_check_unexpected_psn(qp, psn) || psn != negotiation->response_psn) {
 		return;
 	}
-	rc_queue_replay(qp, (struct rc_resource){ .address = negotiation->answer,
+	rc_queue_replay(qp, (struct rc_resource){ .address = negotiation->response,
 						  .psn = psn,
 						  .is_atomic = true });
 }
@@ -240,5 +243,5 @@ bool tid_negotiate(struct tid_qp *tid, const struct ib_packet *packet)
 		if (!tid->negotiation.is_agreed)
 			ask(tid);
 	}
-	return headers->opcode == IB_OP_ATOMIC_ACK && take_answer(tid, headers);
+	return headers->opcode == IB_OP_ATOMIC_ACK && take_response(tid, headers);
 }

@@ -12,8 +12,9 @@ static bool has_whole_pages_only(const struct ib_request *request)
 }
 
 /*
- * Nothing paces a segment's packets, so with less room each attempt at a read would lose its end. A
- * write's segments are cut to fit its responder's TID socket.
+ * A segment's packets are not paced, so with a smaller window every attempt at a TID read would
+ * lose its last packets. Writes need no such test: their segments are sized to fit the responder's
+ * TID socket.
  */
 static bool holds_a_segment(const struct path *path)
 {
@@ -31,12 +32,12 @@ static void convert(struct rc_qp *qp, struct ib_request *request)
 		return;
 	if (request->operation == IB_WRITE &&
 	    tid_is_whole_pages(request->remote_address | request->length)) {
-		request->variant = TID_VARIANT_WRITE;
+		request->extension_tag = TID_TAG_WRITE;
 		request->psn_count = tid_segments_in(request->length, segment_length);
 		request->packets_per_piece = rc_psn_span(qp, segment_length);
 	} else if (request->operation == IB_READ && has_whole_pages_only(request) &&
 		   holds_a_segment(qp->path)) {
-		request->variant = TID_VARIANT_READ;
+		request->extension_tag = TID_TAG_READ;
 		request->packets_per_piece =
 			rc_psn_span(qp, MIN_OF(segment_length, TID_SEGMENT_LENGTH));
 	}
@@ -44,10 +45,10 @@ static void convert(struct rc_qp *qp, struct ib_request *request)
 
 static bool send_request(struct rc_qp *qp, struct ib_request *request)
 {
-	switch (request->variant) {
-	case TID_VARIANT_WRITE:
+	switch (request->extension_tag) {
+	case TID_TAG_WRITE:
 		return tid_send_write_request(tid_of(qp), request);
-	case TID_VARIANT_READ:
+	case TID_TAG_READ:
 		return tid_send_read_request(tid_of(qp), request);
 	default:
 		return tid_send_opfn(tid_of(qp), request);
@@ -59,7 +60,7 @@ static void send_unordered(struct rc_qp *qp)
 	tid_send_granted(tid_of(qp));
 }
 
-/* A responder grants no more until it has had the data, so its silence means nothing meanwhile. */
+/* While we hold grants, the responder awaits our data, so RC's timeout shows no loss. */
 static bool extends_timeout(const struct rc_qp *qp)
 {
 	return tid_of(qp)->writer.granted.count;
@@ -74,7 +75,7 @@ static bool take_ordinary(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	bool is_response = packet->row->kind >= IB_KIND_READ_RESPONSE;
 
-	if (unlikely(tid->granter.write_count) && !is_response && tid_put_off(tid, packet))
+	if (unlikely(tid->granter.write_count) && !is_response && tid_defer_request(tid, packet))
 		return true;
 	if (tid_negotiate(tid, packet))
 		return true;
@@ -84,7 +85,7 @@ static bool take_ordinary(struct tid_qp *tid, const struct ib_packet *packet)
 
 static void take_read_request(struct tid_qp *tid, const struct ib_packet *packet)
 {
-	if (!tid->granter.write_count || !tid_put_off(tid, packet))
+	if (!tid->granter.write_count || !tid_defer_request(tid, packet))
 		tid_take_read_request(tid, packet);
 }
 
@@ -115,7 +116,7 @@ static void detach(struct rc_qp *qp)
 	struct tid_qp *tid = tid_of(qp);
 
 	path_stop_timer(qp->path, &tid->writer.timer);
-	path_stop_timer(qp->path, &tid->granter.reaper);
+	path_stop_timer(qp->path, &tid->granter.grant_timer);
 	tid_socket_close(&tid->granter.tid_socket);
 	tid_allocator_end(&tid->granter.allocator);
 	tid_allocator_end(&tid->reader.allocator);
@@ -150,13 +151,13 @@ void tid_attach(struct rc_qp *qp, struct tid_context *context)
 					    .memory = qp->memory,
 					    .access = IB_ACCESS_REMOTE_WRITE },
 			     .last_good_psn = tid_psn(TID_IDLE_GENERATION, 0),
-			     .erring_generation = TID_IDLE_GENERATION },
+			     .nak_generation = TID_IDLE_GENERATION },
 		.reader.allocator = { .allocated.segments = tid->records->read,
 				      .memory = qp->memory,
 				      .access = IB_ACCESS_LOCAL_WRITE },
 	};
 	timer_init(&tid->writer.timer, tid_on_retry_timer);
-	timer_init(&tid->granter.reaper, tid_on_reaper);
+	timer_init(&tid->granter.grant_timer, tid_on_grant_timer);
 	tid_claim_init(&tid->granter.allocator.claim, context, &qp->path, tid_on_granter_turn);
 	tid_claim_init(&tid->reader.allocator.claim, context, &qp->path, tid_on_reader_turn);
 	tid_init_socket(tid);

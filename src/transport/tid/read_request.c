@@ -2,8 +2,9 @@
  * A read's requester. It allocates TIDs for its own pages, and each READ_REQ carries the grant of
  * one segment.
  *
- * Responses have IB PSNs as well as KDETH ones, so RC keeps track of them as of any read's, with
- * its own timer and retries. A segment is always asked for from its start; what has come stays.
+ * Responses have IB PSNs as well as KDETH PSNs, so RC tracks them like those of any read, with its
+ * own timer and retries. A segment is always requested again from its start, but data that has
+ * arrived is kept.
  */
 #include "transport/tid/internal.h"
 
@@ -26,7 +27,7 @@ static bool follows_ordinary_read(const struct rc_qp *qp, const struct ib_reques
 {
 	for (const struct ib_request *earlier = qp->requester.queue.oldest; earlier != request;
 	     earlier = earlier->next)
-		if (earlier->operation == IB_READ && !earlier->variant)
+		if (earlier->operation == IB_READ && !earlier->extension_tag)
 			return true;
 	return false;
 }
@@ -126,15 +127,15 @@ static void finish_segment(struct tid_qp *tid, const struct tid_segment *segment
 	tid->rc->requester.reads_out--;
 	tid->reader.segments_out--;
 	tid_free_oldest(allocator);
-	/* A read that is after slots already needs the flow that it has. */
+	/* Keep the flow if a later read has reserved slots, or is waiting for them. */
 	if (ends_request && !allocator->allocated.count && !allocator->claim.reserved_pairs &&
 	    !list_is_linked(&allocator->claim.in_queue))
 		tid_release_flow(&allocator->claim);
 }
 
 /*
- * The segment is the oldest. A burst that answers a repeated request can begin among packets that
- * have come already, and spoils those too if it cannot be placed.
+ * `segment` is the oldest. A burst that responds to a repeated request can overlap data that has
+ * arrived already. If the burst cannot be placed, that data must be received again too.
  */
 static void take_data(struct tid_qp *tid, struct tid_segment *segment, uint32_t offset,
 		      const struct ib_packet *packet)
@@ -173,7 +174,7 @@ void tid_take_read_response(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	if (offset + packet->payload_length <= segment->done) {
-		/* The responder is on its way back here, and a timeout would start it over. */
+		/* The responder is resending towards the gap, and a timeout would restart it. */
 		qp->requester.has_progressed = true;
 		tid_count_duplicate(tid);
 		return;

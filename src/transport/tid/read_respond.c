@@ -1,35 +1,35 @@
 /*
- * A read's responder. Each READ_REQ is a whole read to RC, which queues its answer among the others
- * and finds its bytes; only the packets differ, for they go to the requester's TIDs.
+ * A read's responder. RC treats each READ_REQ as a whole read: it queues the response among its
+ * others, and resolves the R_Key. Only the packets differ, since they name the requester's TIDs.
  */
 #include "transport/tid/internal.h"
 
 static struct tid_segment *record_of(struct tid_qp *tid, const struct rc_resource *read)
 {
-	return &tid->records->answered[read->variant - 1];
+	return &tid->records->answered[read->extension_tag - 1];
 }
 
-/* The record of the answer with this PSN if it is still queued, else a free one, else 0. */
-static uint8_t variant_for(const struct rc_responder *responder, uint32_t psn)
+/* The tag of the queued response with this PSN, or else a free tag, or 0 if there is none. */
+static uint8_t tag_for(const struct rc_responder *responder, uint32_t psn)
 {
 	uint64_t used = 1;
-	int variant;
+	int extension_tag;
 
 	static_assert(RC_RESOURCE_LIMIT < 64, "a bit for each record");
 	for (unsigned i = 0; i < responder->resource_count; i++) {
-		const struct rc_resource *answer = &responder->resources[i];
+		const struct rc_resource *response = &responder->resources[i];
 
-		if (answer->variant && answer->psn == psn)
-			return answer->variant;
-		used |= UINT64_C(1) << answer->variant;
+		if (response->extension_tag && response->psn == psn)
+			return response->extension_tag;
+		used |= UINT64_C(1) << response->extension_tag;
 	}
-	variant = __builtin_ctzll(~used);
-	return variant <= RC_RESOURCE_LIMIT ? (uint8_t)variant : 0;
+	extension_tag = __builtin_ctzll(~used);
+	return extension_tag <= RC_RESOURCE_LIMIT ? (uint8_t)extension_tag : 0;
 }
 
-/* Gives IB_OK, with the grant stored for the answer, or an error. */
+/* Gives IB_OK, with the grant stored for the response, or an error. */
 static enum ib_status prepare(struct tid_qp *tid, const struct ib_packet *packet,
-			      struct rc_resource *answer)
+			      struct rc_resource *response)
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct rc_qp *qp = tid->rc;
@@ -39,11 +39,11 @@ static enum ib_status prepare(struct tid_qp *tid, const struct ib_packet *packet
 	    segment.length > TID_SEGMENT_LENGTH || !tid_is_whole_pages(segment.length) ||
 	    !tid_read_grant(&segment, packet))
 		return IB_INVALID_REQUEST;
-	*answer = rc_read_resource(headers);
-	answer->variant = variant_for(&qp->responder, headers->psn);
-	if (!answer->variant)
+	*response = rc_read_resource(headers);
+	response->extension_tag = tag_for(&qp->responder, headers->psn);
+	if (!response->extension_tag)
 		return IB_MALFORMED_WORK;
-	*record_of(tid, answer) = segment;
+	*record_of(tid, response) = segment;
 	return IB_OK;
 }
 
@@ -51,7 +51,7 @@ static enum ib_status take_new_request(struct tid_qp *tid, const struct ib_packe
 {
 	struct tid_source *source = &tid->source;
 	struct rc_qp *qp = tid->rc;
-	struct rc_resource answer;
+	struct rc_resource response;
 	enum ib_status status;
 	void *bytes;
 
@@ -60,17 +60,18 @@ static enum ib_status take_new_request(struct tid_qp *tid, const struct ib_packe
 	/* Not max_dest_rd_atomic: one read of the program's can be many of these. */
 	if (rc_resources_held(qp) >= RC_READ_DEPTH_LIMIT)
 		return IB_MALFORMED_WORK;
-	status = prepare(tid, packet, &answer);
+	status = prepare(tid, packet, &response);
 	if (status == IB_OK)
 		status = ib_resolve_remote(
-			qp->memory, (struct ib_sge){ answer.address, answer.length, answer.rkey },
+			qp->memory,
+			(struct ib_sge){ response.address, response.length, response.rkey },
 			IB_ACCESS_REMOTE_READ, &bytes);
 	if (status != IB_OK)
 		return status;
-	source->history[source->next].psn = answer.psn;
-	source->history[source->next].length = answer.length;
+	source->history[source->next].psn = response.psn;
+	source->history[source->next].length = response.length;
 	source->next = (source->next + 1) % ARRAY_SIZE(source->history);
-	rc_queue_response(qp, answer);
+	rc_queue_response(qp, response);
 	return IB_OK;
 }
 
@@ -86,14 +87,14 @@ static bool was_asked_before(const struct tid_source *source, const struct ib_he
 void tid_take_read_request(struct tid_qp *tid, const struct ib_packet *packet)
 {
 	struct rc_qp *qp = tid->rc;
-	struct rc_resource answer;
+	struct rc_resource response;
 
 	if (packet->headers.psn == qp->responder.expected_psn)
 		rc_conclude_request(qp, take_new_request(tid, packet));
 	else if (rc_check_unexpected_psn(qp, packet->headers.psn) &&
 		 was_asked_before(&tid->source, &packet->headers) &&
-		 prepare(tid, packet, &answer) == IB_OK)
-		rc_queue_replay(qp, answer);
+		 prepare(tid, packet, &response) == IB_OK)
+		rc_queue_replay(qp, response);
 }
 
 bool tid_send_read_response(struct rc_qp *qp, struct rc_resource *read, void *bytes)

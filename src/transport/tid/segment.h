@@ -64,10 +64,10 @@ static inline uint32_t tid_psn_at(const struct tid_segment *segment, uint32_t of
 	return segment->first_psn + ((offset - segment->origin) >> ib_mtu_shift(segment->mtu));
 }
 
-/* The reverse: false if the segment has no such packet. */
+/* The inverse of tid_psn_at(). False if the segment has no packet with that PSN. */
 bool tid_offset_of(const struct tid_segment *segment, uint32_t psn, uint32_t *offset);
 
-/* Numbers what is not yet done from sequence 0 of a generation. Returns the next sequence. */
+/* Renumbers the unfinished data from sequence 0 of `generation`. Returns the next sequence. */
 uint32_t tid_renumber(struct tid_ring *ring, uint32_t generation);
 
 /* From a byte of a segment to the end of its TID entry. No packet or burst goes further. */
@@ -86,7 +86,7 @@ bool tid_fits_at(const struct tid_segment *segment, uint32_t offset,
 		 const struct ib_packet *packet);
 
 /*
- * Completes a segment, whose length and MTU are set, with the flow and the entries that a peer's
- * packet grants. False if they cannot carry it.
+ * Fills in a segment, whose length and MTU are set, with the flow and the TID entries that a peer's
+ * packet grants. False if the grant is malformed or too small for the segment.
  */
 bool tid_read_grant(struct tid_segment *segment, const struct ib_packet *packet);

@@ -1,4 +1,4 @@
-/* The headers that all of TID RDMA's packets share, and the timers that wait for their answers. */
+/* Sends TID RDMA's packets, filling in the headers that they share, and restarts its timers. */
 #include "transport/tid/internal.h"
 
 /*

@@ -16,7 +16,7 @@ enum {
 	KDETH_WORDS,
 };
 
-/* Which word has each field; 0 if none has. */
+/* The index of the word that holds each field; 0 if the opcode lacks the field. */
 static const struct kdeth_layout {
 	uint8_t flow_psn;
 	uint8_t flow_qp;
@@ -101,7 +101,7 @@ uint8_t tid_put_headers(uint8_t *bytes, const struct ib_headers *headers, uint32
 	words[layout->flow_psn] = htobe32(kdeth->flow_psn);
 	words[layout->flow_qp] = htobe32(kdeth->flow_qp);
 	words[layout->verbs_psn] = htobe32(kdeth->verbs_psn);
-	/* After those, since a field that this opcode lacks has just been put in word 0. */
+	/* Set word 0 last: the stores above put any field that this opcode lacks there. */
 	words[0] = htole32(kdeth->word);
 	words[KDETH_J_KEY_WORD] =
 		htole32(field_prep(KDETH_TID_SOCKET, kdeth->tid_socket) | kdeth->j_key);

@@ -18,7 +18,7 @@ enum {
 	KDETH_SIZE = 36
 };
 
-/* These go on from enum ib_kind. */
+/* These continue the numbering of enum ib_kind. */
 enum tid_kind {
 	IB_KIND_TID_WRITE_REQUEST = IB_KIND_VENDOR,
 	IB_KIND_TID_WRITE_RESPONSE,
@@ -31,8 +31,8 @@ enum tid_kind {
 
 /* A KDETH header in host order. The packet's `dest_qpn` is the real QP, from its last word. */
 struct kdeth {
-	uint32_t qp;   /* the one in the BTH: a receive context, or one of its flows */
-	uint32_t word; /* the first, with a data packet's TID and offset */
+	uint32_t qp;   /* the BTH's QP: a receive context, or one of its flows */
+	uint32_t word; /* the first word, with a data packet's TID and offset */
 	uint32_t flow_psn;
 	uint32_t flow_qp;
 	uint32_t verbs_psn;
@@ -40,7 +40,7 @@ struct kdeth {
 	uint16_t tid_socket; /* where the sender wants data; it replaces the real header's CRC */
 };
 
-/* Of a struct ib_headers. */
+/* The KDETH header within a struct ib_headers. */
 #define KDETH(headers) (*(struct kdeth *)(headers).vendor)
 
 static inline bool tid_is_opcode(uint8_t opcode)

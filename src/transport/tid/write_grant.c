@@ -1,10 +1,9 @@
 /*
- * A write's responder, in the space of IB PSNs: it checks requests, allocates TIDs for their
- * segments in order as flows and slots allow, and takes them back from a requester that has fallen
- * silent.
+ * A write's responder, in the space of IB PSNs. It checks requests, allocates TIDs for their
+ * segments in order as flows and slots allow, and frees them if the requester falls silent.
  *
- * A segment is granted only once its PSN lies before the one that RC expects. An RNR NAK moves that
- * back, so what is allocated during the requester's wait is kept quiet until it asks again.
+ * A segment is granted only once its PSN is before RC's expected_psn. An RNR NAK moves expected_psn
+ * back, so segments allocated during the RNR delay are not granted until the requester asks again.
  */
 #include <string.h>
 
@@ -13,9 +12,9 @@
 enum {
 	LINK_BYTES_PER_US = 12500, /* 100 Gb/s */
 	RNR_CODE_COUNT = 32,
-	REAP_TIMEOUTS = 56, /* of the requester's: far more than its retries can take */
-	/* Each of the last ones opens with a repeated grant. */
-	KNOCKS = 7,
+	GRANT_TIMEOUTS = 56, /* requester timeouts: far more than its retries take */
+	/* Each of the last this many timeouts begins by repeating a grant. */
+	GRANT_REPEATS = 7,
 };
 
 static uint32_t end_psn(const struct tid_qp *tid, const struct tid_write *write)
@@ -30,27 +29,28 @@ static bool has_psn(const struct tid_qp *tid, const struct tid_write *write, uin
 	       rc_psn_distance(tid->rc, write->first_psn, end_psn(tid, write));
 }
 
-/* A requester that may only be waiting for a core gets longer than it would give us. */
-static uint64_t reap_delay_ns(const struct tid_qp *tid)
+/* A requester may only be waiting for a core, so we wait longer for it than it would for us. */
+static uint64_t grant_timeout_ns(const struct tid_qp *tid)
 {
 	uint64_t timeout_ns = ib_timeout_ns(tid->peer.timeout);
 
-	if (tid->granter.knocks)
+	if (tid->granter.grant_repeats)
 		return timeout_ns;
-	return (REAP_TIMEOUTS - KNOCKS) * timeout_ns + 2 * silence_min_timeout_ns(tid->rc->path);
+	return (GRANT_TIMEOUTS - GRANT_REPEATS) * timeout_ns +
+	       2 * silence_min_timeout_ns(tid->rc->path);
 }
 
-static void restart_reaper(struct tid_qp *tid, uint8_t knocks)
+static void restart_grant_timer(struct tid_qp *tid, uint8_t grant_repeats)
 {
 	struct tid_granter *granter = &tid->granter;
 
 	granter->has_heard = false;
-	granter->knocks = knocks;
-	tid_restart_timer(tid, &granter->reaper, &granter->silence,
-			  granter->allocator.allocated.count ? reap_delay_ns(tid) : 0);
+	granter->grant_repeats = grant_repeats;
+	tid_restart_timer(tid, &granter->grant_timer, &granter->silence,
+			  granter->allocator.allocated.count ? grant_timeout_ns(tid) : 0);
 }
 
-/* How long the link needs for what those ahead in the queue may move before their turns end. */
+/* The RNR timer code for the time that the QPs ahead in the queue may need to move their data. */
 static uint8_t rnr_code(const struct tid_qp *tid)
 {
 	const struct tid_claim *claim = &tid->granter.allocator.claim;
@@ -66,8 +66,7 @@ static uint8_t rnr_code(const struct tid_qp *tid)
 	return 0;
 }
 
-/* The requester is to come back for the first segment not allocated, and with all that followed it.
- */
+/* Sends an RNR NAK for the first unallocated segment. Later writes are dropped, to be resent. */
 static void stall(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
@@ -141,7 +140,7 @@ static void defer(struct tid_qp *tid, enum ib_status outcome)
 	tid->rc->responder.has_sent_nak = true;
 }
 
-/* RC expects what follows the newest write. */
+/* Accepts the newest write: moves RC's expected_psn past it, and allocates its segments. */
 static void admit_newest(struct tid_qp *tid)
 {
 	struct tid_granter *granter = &tid->granter;
@@ -175,7 +174,7 @@ static void take_new_request(struct tid_qp *tid, const struct ib_headers *header
 	admit_newest(tid);
 }
 
-/* The same TIDs and PSNs again, from that segment to the end of its request. */
+/* Schedules the same grants again, from the segment at `psn` to the end of its request. */
 static void repeat_grants(struct tid_qp *tid, uint32_t psn)
 {
 	const struct tid_ring *ring = &tid->granter.allocator.allocated;
@@ -207,10 +206,13 @@ void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet)
 		admit_newest(tid);
 }
 
-/* Nothing may see memory that a write has yet to fill. The request is asked for again after it. */
-bool tid_put_off(struct tid_qp *tid, const struct ib_packet *packet)
+/* No request may see memory that a TID write has yet to fill. It is NAKed after the write. */
+bool tid_defer_request(struct tid_qp *tid, const struct ib_packet *packet)
 {
-	/* No data comes until the reads ahead have been answered, which under errors takes long. */
+	/*
+	 * The requester is alive. It sends no data until its earlier reads complete, which can be
+	 * slow.
+	 */
 	tid->granter.has_heard = true;
 	if (packet->headers.psn != tid->rc->responder.expected_psn)
 		return false;
@@ -253,8 +255,8 @@ bool tid_send_grants(struct tid_qp *tid)
 	struct tid_granter *granter = &tid->granter;
 	const struct tid_ring *ring = &granter->allocator.allocated;
 	const struct rc_qp *qp = tid->rc;
-	bool has_news =
-		granter->ack_pending || (ring->count && granter->reaper.deadline_ns == NEVER_NS);
+	bool has_news = granter->ack_pending ||
+			(ring->count && granter->grant_timer.deadline_ns == NEVER_NS);
 	bool has_room = tid_send_acks(tid);
 
 	for (unsigned i = 0; has_room && qp->state == RC_RUNNING && i < ring->count; i++) {
@@ -267,7 +269,7 @@ bool tid_send_grants(struct tid_qp *tid)
 		}
 	}
 	if (has_news)
-		restart_reaper(tid, 0);
+		restart_grant_timer(tid, 0);
 	return has_room;
 }
 
@@ -283,27 +285,30 @@ void tid_on_granter_turn(struct timer *turn, uint64_t now_ns)
 	rc_doorbell(tid->rc);
 }
 
-void tid_on_reaper(struct timer *timer, uint64_t now_ns)
+void tid_on_grant_timer(struct timer *timer, uint64_t now_ns)
 {
-	struct tid_qp *tid = container_of(timer, struct tid_qp, granter.reaper);
+	struct tid_qp *tid = container_of(timer, struct tid_qp, granter.grant_timer);
 	struct tid_granter *granter = &tid->granter;
 	struct rc_qp *qp = tid->rc;
-	uint8_t knocks = granter->knocks;
+	uint8_t grant_repeats = granter->grant_repeats;
 
 	(void)now_ns;
 	if (!granter->allocator.allocated.count)
 		return;
 	if (!silence_is_loss(qp->path, &granter->silence) || granter->has_heard) {
 		granter->has_heard = false;
-		granter->knocks = 0;
-		path_start_timer(qp->path, timer, reap_delay_ns(tid));
+		granter->grant_repeats = 0;
+		path_start_timer(qp->path, timer, grant_timeout_ns(tid));
 		return;
 	}
-	if (knocks < KNOCKS) {
-		/* It may only be stopped, which shows once it has something to read. */
+	if (grant_repeats < GRANT_REPEATS) {
+		/*
+		 * The requester may only be stopped, which the link can see once it has an unread
+		 * packet.
+		 */
 		tid_ring_at(&granter->allocator.allocated, 0)->grant_pending = true;
 		rc_send_responses(qp);
-		restart_reaper(tid, knocks + 1);
+		restart_grant_timer(tid, grant_repeats + 1);
 	} else {
 		rc_note_error(qp, RC_RESPONDER, IB_RETRY_EXC_ERR);
 	}

@@ -1,6 +1,6 @@
 /*
  * A write's responder, in the space of KDETH PSNs: it accepts data strictly in sequence, and says
- * how far it has got with an ACK for each segment, a NAK for each gap, and an answer to a RESYNC.
+ * how far it has got with an ACK for each segment, a NAK for each gap, and a response to a RESYNC.
  */
 #include "transport/tid/internal.h"
 
@@ -15,14 +15,14 @@ static struct tid_segment *oldest_granted(const struct tid_qp *tid)
 	return tid_ring_at(ring, 0);
 }
 
-static void owe_nak(struct tid_granter *granter)
+static void schedule_nak(struct tid_granter *granter)
 {
 	granter->nak_pending |= !granter->has_sent_nak;
 	granter->has_sent_nak = true;
-	granter->erring_generation = granter->allocator.claim.generation;
+	granter->nak_generation = granter->allocator.claim.generation;
 }
 
-/* Going back makes duplicates, so only the first of a generation is taken for a sign of trouble. */
+/* Going back causes duplicates, so a duplicate draws a NAK only as its generation's first error. */
 static void take_out_of_sequence(struct tid_qp *tid, uint32_t psn, uint32_t expected)
 {
 	struct tid_granter *granter = &tid->granter;
@@ -32,8 +32,8 @@ static void take_out_of_sequence(struct tid_qp *tid, uint32_t psn, uint32_t expe
 		tid_count_duplicate(tid);
 	else
 		tid_drop(tid, COUNTER_DROP_OUT_OF_SEQUENCE);
-	if (!is_behind || granter->erring_generation != granter->allocator.claim.generation)
-		owe_nak(granter);
+	if (!is_behind || granter->nak_generation != granter->allocator.claim.generation)
+		schedule_nak(granter);
 }
 
 static void note_placed(struct tid_qp *tid, struct tid_segment *segment, uint32_t length)
@@ -94,9 +94,12 @@ void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 	if (status == IB_OK) {
 		note_placed(tid, segment, packet->payload_length);
 	} else if (status == IB_NOT_PLACED) {
-		owe_nak(&tid->granter);
+		schedule_nak(&tid->granter);
 	} else {
-		/* The region has gone since the grant, so this segment is what the NAK is about. */
+		/*
+		 * The MR was deregistered since the grant, so the NAK carries this segment's IB
+		 * PSN.
+		 */
 		tid->rc->responder.expected_psn = segment->ib_psn;
 		rc_conclude_request(tid->rc, IB_REMOTE_KEY);
 	}
@@ -108,8 +111,7 @@ static bool may_adopt(const struct tid_granter *granter, uint32_t proposal)
 
 	if (granter->resync_ack_pending || proposal == TID_IDLE_GENERATION)
 		return false;
-	/* A repeat; but once data has come in that generation, only the network can be repeating.
-	 */
+	/* A repeated RESYNC. Once data has come in that generation, it is a stale duplicate. */
 	if (proposal == claim->generation)
 		return tid_generation_of(granter->last_good_psn) != proposal;
 	if (claim->flow != TID_NO_FLOW)
@@ -130,7 +132,7 @@ void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet)
 		return;
 	}
 	if (proposal != claim->generation)
-		tid_doubt_socket(granter);
+		tid_close_socket_if_silent(granter);
 	claim->generation = proposal;
 	claim->sequence = tid_renumber(&granter->allocator.allocated, proposal);
 	granter->has_sent_nak = false;
@@ -139,8 +141,8 @@ void tid_take_resync(struct tid_qp *tid, const struct ib_packet *packet)
 	granter->resync_psn = psn;
 }
 
-/* Pays a debt, which stays if the path has no room. */
-static bool send_ack(struct tid_qp *tid, bool *is_owed, struct tid_segment_name about,
+/* Sends a pending TID ACK or NAK. `*is_pending` stays set if the path has no room. */
+static bool send_ack(struct tid_qp *tid, bool *is_pending, struct tid_segment_name about,
 		     uint8_t syndrome, uint32_t flow_psn)
 {
 	struct ib_headers headers =
@@ -150,8 +152,8 @@ static bool send_ack(struct tid_qp *tid, bool *is_owed, struct tid_segment_name 
 	KDETH(headers).flow_psn = flow_psn;
 	KDETH(headers).verbs_psn = about.ib_psn;
 	KDETH(headers).flow_qp = about.flow_qp;
-	*is_owed = !tid_send_control(tid, &headers, NULL);
-	return !*is_owed;
+	*is_pending = !tid_send_control(tid, &headers, NULL);
+	return !*is_pending;
 }
 
 static struct tid_segment_name name_of_unfinished(const struct tid_granter *granter)
@@ -175,7 +177,7 @@ static bool send_resync_ack(struct tid_qp *tid)
 			granter->last_good_psn);
 }
 
-/* RC is repeating its last ACK, which for a TID write is no use without this one. */
+/* Whether RC is repeating its ACK for a TID write, which is of use only with the TID ACK. */
 static bool rc_repeats_write(const struct tid_qp *tid)
 {
 	const struct rc_responder *responder = &tid->rc->responder;

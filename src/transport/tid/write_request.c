@@ -24,7 +24,7 @@ static bool may_begin(const struct rc_qp *qp, const struct ib_request *request)
 	       requester->unordered_out < TID_WRITES_OUT_LIMIT;
 }
 
-/* Found only after the grants, a bad buffer would take the responder down too. */
+/* Checks the SGEs first. If a bad one were found after the grants, the responder would fail too. */
 static enum ib_status check_source(const struct rc_qp *qp, const struct ib_request *request)
 {
 	struct iovec parts[PACKET_PART_LIMIT];
@@ -158,7 +158,7 @@ static bool is_ungranted(const struct tid_qp *tid, uint32_t psn)
 		       rc_psn_distance(qp, first, qp->requester.unsent_psn);
 }
 
-/* One loss shows in every packet behind it, but is worth only one retry. */
+/* Every grant after a lost one reveals the same loss, which must cost only one retry. */
 static void ask_again(struct tid_qp *tid)
 {
 	if (tid->writer.has_asked_again || tid->rc->requester.awaits_rnr_timer)
@@ -203,7 +203,7 @@ static void take_nak(struct tid_qp *tid, const struct ib_headers *nak)
 	} else if (is_rnr) {
 		/* The responder lacks flows or slots, which is nothing to spend rnr_retry on. */
 		tid->writer.has_asked_again = false;
-		rc_wait_for_peer(tid->rc, nak->syndrome & IB_SYNDROME_CODE);
+		rc_wait_rnr_delay(tid->rc, nak->syndrome & IB_SYNDROME_CODE);
 	} else {
 		ask_again(tid);
 	}

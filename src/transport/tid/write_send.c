@@ -1,10 +1,10 @@
 /*
- * A write's requester, in the space of KDETH PSNs: the data of granted segments, and what its ACKs
- * and their absence do. This half has a timer and a retry count of its own.
+ * A write's requester, in the space of KDETH PSNs: it sends the data of granted segments, and
+ * handles TID ACKs and timeouts. This half has its own timer and retry count.
  *
- * The timer runs while a whole segment is out. When it expires nothing is resent blindly: a RESYNC
- * asks how far the data got, and moves both sides to a new generation, in which no packet that is
- * still on its way can be mistaken for a new one.
+ * The timer runs while a fully sent segment is unacknowledged. When it expires, no data is resent
+ * yet. A RESYNC asks how far the data got, and moves both sides to a new generation, so that no
+ * packet still in flight can be mistaken for a new one.
  */
 #include "transport/tid/internal.h"
 
@@ -36,7 +36,7 @@ static bool send_packet(struct tid_qp *tid, struct tid_segment *segment)
 	enum ib_status status = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
 						 IB_ACCESS_LOCAL_READ, parts, &part_count);
 
-	/* A failed request waits for those before it, which are owed their own outcomes. */
+	/* A failed request is reported only once those before it have completed. */
 	if (status != IB_OK && request == qp->requester.queue.oldest)
 		rc_note_error(qp, RC_REQUESTER, status);
 	packet.payload_parts = (uint8_t)part_count;
@@ -116,7 +116,10 @@ struct progress {
 	uint32_t bytes;
 };
 
-/* Up to a packet, or through it. False if there is no such packet, or that much was never sent. */
+/*
+ * Finds the progress up to the packet at `psn`, including it if `is_through`. False if there is no
+ * such packet, or if that much was never sent.
+ */
 static bool find_progress(const struct tid_ring *ring, uint32_t psn, bool is_through,
 			  struct progress *progress)
 {
@@ -156,7 +159,7 @@ static bool take_resync_ack(struct tid_qp *tid, const struct ib_headers *ack)
 	if (ack->psn != writer->resync_psn ||
 	    (ack->syndrome & IB_SYNDROME_CLASS) != IB_SYNDROME_ACK)
 		return false;
-	/* A PSN that no segment has is of one already retired, or from before an earlier RESYNC. */
+	/* If no segment has the PSN, it is of a retired segment, or predates an earlier RESYNC. */
 	if (!find_progress(&writer->granted, KDETH(*ack).flow_psn, true, &progress))
 		progress = (struct progress){ 0 };
 	go_back(tid, progress);

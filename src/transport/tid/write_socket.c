@@ -1,9 +1,9 @@
 /*
- * A write's responder, where its path has TID sockets: granted data comes by a TID socket of the
- * QP's own, and lands in the granted pages. The TID socket's number travels with each grant.
+ * A write's responder, where its path has TID sockets: granted data arrives on the QP's own TID
+ * socket, and is placed directly in the granted pages. Each grant carries the socket's number.
  *
- * Nothing here keeps a pointer. Each aim looks the key up anew, so whatever withdraws a grant
- * withdraws it from the TID socket too.
+ * No pointer to those pages is kept. aim() looks the key up for every packet, so whatever withdraws
+ * a grant also stops direct placement.
  */
 #include "pin/pin.h"
 #include "transport/tid/internal.h"
@@ -28,7 +28,7 @@ static bool is_data_for(const struct rc_qp *qp, const struct ib_packet *packet)
 }
 
 /* A program may be watching a request's last byte, so its last packet is copied, and in order. */
-static uint32_t length_to_land(const struct tid_segment *segment, const struct ib_packet *packet)
+static uint32_t length_to_place(const struct tid_segment *segment, const struct ib_packet *packet)
 {
 	if (packet->headers.opcode != IB_OP_TID_WRITE_DATA_LAST)
 		return packet->payload_length;
@@ -55,8 +55,8 @@ static struct iovec aim(const struct tid_socket *tid_socket, const struct rx_pac
 	if (tid_resolve(&tid->granter.allocator, place, parts, &part_count) != IB_OK ||
 	    address_is_indirect(parts[0].iov_base))
 		return (struct iovec){ 0 };
-	/* A write's target is one stretch of one region, however many slots map it. */
-	return (struct iovec){ parts[0].iov_base, length_to_land(segment, &packet) };
+	/* A write's target is one stretch of one MR, however many slots map it. */
+	return (struct iovec){ parts[0].iov_base, length_to_place(segment, &packet) };
 }
 
 static bool is_awaited(const struct tid_socket *tid_socket)
@@ -87,7 +87,7 @@ void tid_await_socket(struct tid_qp *tid)
 		tid_socket_await(tid->rc->path, &tid->granter.tid_socket);
 }
 
-void tid_doubt_socket(struct tid_granter *granter)
+void tid_close_socket_if_silent(struct tid_granter *granter)
 {
 	struct tid_socket *tid_socket = &granter->tid_socket;
 
@@ -99,7 +99,9 @@ void tid_doubt_socket(struct tid_granter *granter)
 	if (++granter->silent_resyncs < SILENT_RESYNC_LIMIT)
 		return;
 	granter->silent_resyncs = 0;
-	/* If it has never worked, a firewall is in the way, and would be of the next one too. */
+	/*
+	 * If the socket never received data, a firewall blocks it, and would block a new one too.
+	 */
 	granter->may_use_tid_socket = tid_socket->placements;
 	tid_socket_close(tid_socket);
 }

@@ -101,7 +101,9 @@ static enum ib_status place_write(struct uc_qp *qp, const struct ib_packet *pack
 	return ib_place(packet, &part, 1) ? IB_OK : IB_NOT_PLACED;
 }
 
-/* Whether the packet starts a message or goes on with the one in progress. It sets the next PSN. */
+/*
+ * Checks the PSN and sets the next expected one. True if the packet starts or continues a message.
+ */
 static bool follow_sequence(struct uc_qp *qp, const struct ib_packet *packet)
 {
 	uint32_t span = psn_span(packet->payload_length, ib_mtu_shift(qp->base.mtu));
@@ -136,7 +138,7 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
 	if (unlikely(!follow_sequence(qp, packet)))
 		return drop(packet, COUNTER_DROP_OUT_OF_SEQUENCE);
-	if (unlikely(!ib_segment_is_sound(packet, qp->base.mtu))) {
+	if (unlikely(!ib_segment_is_valid(packet, qp->base.mtu))) {
 		unreliable_tell_drop(
 			&qp->base, packet,
 			(struct unreliable_drop){ UNRELIABLE_ERROR, IB_INVALID_REQUEST });

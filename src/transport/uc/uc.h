@@ -1,8 +1,13 @@
 /*
- * InfiniBand's unreliable-connected transport: sends and writes in order, with no answers. A gap in
- * the PSNs, or anything else amiss, costs the whole message, and the next one starts afresh.
+ * InfiniBand's unreliable connection (UC) transport: sends and RDMA writes in order, with no
+ * responses and no timers. There is no I/O and no clock here.
  *
- * There is no I/O and no clock here.
+ * uc.c has both roles, and ib/unreliable.c has the send queue and the SQE state. The requester
+ * completes a request once its last packet has left.
+ *
+ * The responder is either between messages, where a first packet with any PSN is accepted, or
+ * within one (`message_kind`). follow_sequence() checks the PSN. A gap or an invalid packet drops
+ * the rest of the message, and its receive WQE serves the next message.
  */
 #pragma once
 
@@ -28,8 +33,8 @@ int uc_init(struct uc_qp *qp, const struct unreliable_ops *ops, const struct ib_
 void uc_reset(struct uc_qp *qp);
 
 /*
- * For a UC packet that the adapter has found to be from this QP's peer. True if it ends a receive,
- * which `recv_completion` then tells of; one with an error is the end of the QP too.
+ * Handles a UC packet that the adapter has found to be from this QP's peer. True if it completes a
+ * receive, which `recv_completion` then describes. If that has an error, the QP must fail too.
  */
 bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
 		struct ib_recv_completion *recv_completion);

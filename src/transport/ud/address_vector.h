@@ -21,14 +21,14 @@ struct ud_av {
 	uint8_t grh[UD_GRH_SIZE]; /* only if it has one */
 };
 
-/* It has a GRH if `dest` is global. */
+/* Builds the address vector for a destination. It has a GRH if `dest` is global. */
 struct ud_av ud_av_for(const struct ib_uverbs_qp_dest *dest, const union ibv_gid *source);
 
-/* Writes it, for a packet with those headers and that payload, and returns its length. */
+/* Writes `av` to `bytes`, for a packet of that header and payload length. Returns its length. */
 uint8_t ud_av_put(uint8_t *bytes, const struct ud_av *av, unsigned header_length,
 		  uint32_t payload_length);
 
-/* False if the bytes after the packet's headers are no address vector. */
+/* Reads the address vector that follows the packet's headers. False if it is malformed. */
 bool ud_av_take(const struct ib_packet *packet, struct ud_av *av);
 
 static inline const uint8_t *ud_av_dest_gid(const struct ud_av *av)

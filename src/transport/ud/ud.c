@@ -3,7 +3,7 @@
 #include "pin/pin.h"
 #include "transport/ib/segment.h"
 
-/* A request with such a Q_Key sends the QP's own. */
+/* If a request's Q_Key has this bit set, the QP's own Q_Key is sent instead. */
 #define CONTROLLED_QKEY UINT32_C(0x80000000)
 
 static uint8_t put_headers(uint8_t *bytes, const struct ud_qp *qp, const struct ib_request *request)

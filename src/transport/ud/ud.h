@@ -1,8 +1,13 @@
 /*
- * InfiniBand's unreliable-datagram transport: single packets to any QP that knows the Q_Key, or to
- * a multicast group. Whatever cannot be delivered is dropped.
+ * InfiniBand's unreliable datagram (UD) transport: single packets to any QP whose Q_Key the sender
+ * knows, or to a multicast group. There are no responses and no timers, and received PSNs are not
+ * checked. There is no I/O and no clock here.
  *
- * There is no I/O and no clock here.
+ * ud.c has both roles, ib/unreliable.c has the send queue and the SQE state, and address_vector.c
+ * carries the SL and the GRH. A send completes once a copy has left for each receiver.
+ *
+ * ud_receive() drops a datagram that has the wrong Q_Key, is too long, or finds no receive WQE. The
+ * first UD_GRH_SIZE bytes of every receive buffer are reserved for the GRH.
  */
 #pragma once
 
@@ -12,9 +17,9 @@
 struct ud_qp;
 
 /*
- * Gives the path of a request's copy for the first receiver from `*next` on, and sets `*next` to
- * that receiver; NULL when there are no more. It starts from 0, and a unicast has only that one.
- * The path must last until the next call.
+ * Iterates over a request's receivers. Returns the path to the first receiver numbered `*next` or
+ * higher, and sets `*next` to its number; NULL if there are no more. `*next` starts at 0, which is
+ * a unicast's only receiver. The path must last until the next call.
  */
 typedef struct path *ud_router(struct ud_qp *qp, const struct ib_request *request, uint32_t *next);
 
@@ -31,7 +36,9 @@ struct ud_qp {
 int ud_init(struct ud_qp *qp, const struct unreliable_ops *ops, ud_router *find_path,
 	    const struct ib_memory *memory, uint32_t depth, uint32_t sges);
 
-/* A datagram's address takes the place of an RDMA's. The address vector lasts until it is reported.
+/*
+ * Stores a datagram's destination in the request's RDMA fields. `av` must stay valid until the
+ * request is reported.
  */
 static inline void ud_address(struct ib_request *request, const struct ud_av *av, uint32_t dest_qpn,
 			      uint32_t qkey)
@@ -51,7 +58,9 @@ static inline uint32_t ud_dest_qpn_of(const struct ib_request *request)
 	return (uint32_t)request->operand;
 }
 
-/* True if the datagram ends a receive, which `recv_completion` then tells of. An error ends the QP
- * too. */
+/*
+ * True if the datagram completes a receive, which `recv_completion` then describes. If that has an
+ * error, the QP must fail too.
+ */
 bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet, const struct ud_av *av,
 		struct ib_recv_completion *recv_completion);

@@ -1,4 +1,4 @@
-#include "engine/core_gauge.h"
+#include "engine/core_load.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -20,20 +20,20 @@ static uint64_t cpu_time_ns(clockid_t clock)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
-void core_gauge_open(struct core_gauge *gauge)
+void core_load_open(struct core_load *load)
 {
-	*gauge = (struct core_gauge){
+	*load = (struct core_load){
 		.load_fd = private_fd_adopt(open("/proc/loadavg", O_RDONLY | O_CLOEXEC)),
-		.online_cores = sysconf(_SC_NPROCESSORS_ONLN), /* glibc opens a file for it */
+		.online_cores = sysconf(_SC_NPROCESSORS_ONLN), /* read once: glibc opens a file */
 	};
 }
 
-void core_gauge_close(struct core_gauge *gauge)
+void core_load_close(struct core_load *load)
 {
-	private_fd_close(gauge->load_fd);
+	private_fd_close(load->load_fd);
 }
 
-/* On the whole machine, this one included: the fourth field of /proc/loadavg. */
+/* Runnable threads on the whole machine, including ours: field 4 of /proc/loadavg. */
 static long runnable_threads(int load_fd)
 {
 	char text[128] = "";
@@ -52,23 +52,23 @@ static uint64_t allowed_cores(void)
 	return sched_getaffinity(0, sizeof(allowed), &allowed) ? 1 : (uint64_t)CPU_COUNT(&allowed);
 }
 
-void core_gauge_update(struct core_gauge *gauge, uint64_t now_ns)
+void core_load_update(struct core_load *load, uint64_t now_ns)
 {
-	uint64_t elapsed_ns = now_ns - gauge->measured_at_ns;
+	uint64_t elapsed_ns = now_ns - load->measured_at_ns;
 	uint64_t others_ns;
 	int64_t used_ns;
 
 	if (elapsed_ns < MEASUREMENT_LIFE_NS)
 		return;
 	others_ns = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
-	used_ns = (int64_t)(others_ns - gauge->other_threads_cpu_ns);
+	used_ns = (int64_t)(others_ns - load->other_threads_cpu_ns);
 	/* A pinned process can fill its own cores on a machine that is otherwise idle. */
 	if (used_ns >= (int64_t)((allowed_cores() - 1) * elapsed_ns + elapsed_ns / 8))
-		gauge->demand = CORE_WANTED_BY_PROGRAM;
-	else if (runnable_threads(gauge->load_fd) > gauge->online_cores)
-		gauge->demand = CORE_WANTED_BY_OTHERS;
+		load->demand = CORE_WANTED_BY_PROGRAM;
+	else if (runnable_threads(load->load_fd) > load->online_cores)
+		load->demand = CORE_WANTED_BY_OTHERS;
 	else
-		gauge->demand = CORE_FREE;
-	gauge->measured_at_ns = now_ns;
-	gauge->other_threads_cpu_ns = others_ns;
+		load->demand = CORE_FREE;
+	load->measured_at_ns = now_ns;
+	load->other_threads_cpu_ns = others_ns;
 }

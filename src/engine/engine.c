@@ -46,7 +46,7 @@ inline void engine_unlock(void)
 	    (engine.reactor.wants_turn ||
 	     timer_queue_deadline_ns(&engine.reactor.timers) < engine.asleep_until_ns)) {
 		engine.asleep_until_ns = 0;
-		engine_thread_kick(engine.thread);
+		engine_thread_wake(engine.thread);
 	}
 	lock_release(&engine.lock);
 	signals_release();
@@ -72,7 +72,7 @@ static struct engine_thread *stop(void)
 	struct engine_thread *thread = engine.thread;
 
 	thread->must_stop = true;
-	engine_thread_kick(thread);
+	engine_thread_wake(thread);
 	engine.thread = NULL;
 	engine.asleep_until_ns = 0;
 	reactor_close(&engine.reactor);

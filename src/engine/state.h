@@ -61,7 +61,7 @@ unsigned engine_count_threads(void);
 
 /* Sets engine.thread. Returns 0 or -errno. */
 int engine_thread_start(void);
-void engine_thread_kick(const struct engine_thread *thread);
+void engine_thread_wake(const struct engine_thread *thread);
 
 /*
  * Without the lock: end the thread, and start it again. When engine_thread_end() returns, the

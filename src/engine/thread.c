@@ -340,7 +340,7 @@ free_thread:
 	return err;
 }
 
-OFF_PATH void engine_thread_kick(const struct engine_thread *thread)
+OFF_PATH void engine_thread_wake(const struct engine_thread *thread)
 {
 	static const uint64_t one = 1;
 	int saved_errno = errno;
@@ -355,7 +355,7 @@ void engine_thread_end(struct engine_thread *thread)
 	if (!thread->is_running)
 		return;
 	thread->must_stop = true;
-	engine_thread_kick(thread);
+	engine_thread_wake(thread);
 	pthread_join(thread->id, NULL);
 	thread->is_running = false;
 	/* pthread_join() returns a little before the kernel has removed the thread. */

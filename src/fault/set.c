@@ -93,7 +93,7 @@ uint64_t fault_set_next_change_ns(const struct fault_set *set, uint64_t after_ns
 	return next_ns;
 }
 
-const struct fault_rule *fault_set_strike(struct fault_set *set, enum fault_kind kind, int subject)
+const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind kind, int subject)
 {
 	const struct fault_rule *first = NULL;
 

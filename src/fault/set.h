@@ -46,7 +46,7 @@ static inline bool fault_set_has(const struct fault_set *set, enum fault_kind ki
 }
 
 /* Counts an occasion for each rule of that kind and subject. Returns the first to fire, or NULL. */
-const struct fault_rule *fault_set_strike(struct fault_set *set, enum fault_kind kind, int subject);
+const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind kind, int subject);
 
 /* The limit of that kind that is in force, or UINT64_MAX if there is none. */
 uint64_t fault_set_limit(const struct fault_set *set, enum fault_kind kind);

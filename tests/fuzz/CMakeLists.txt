@@ -8,7 +8,7 @@ target_link_libraries(fuzz_support PUBLIC sim vs_kernel)
 file(GLOB sources CONFIGURE_DEPENDS live/*.c)
 add_library(fuzz_live OBJECT ${sources})
 target_link_libraries(fuzz_live PUBLIC fuzz_support)
-foreach(name clock_gettime entropy_draw engine_thread_start engine_thread_kick engine_thread_join
+foreach(name clock_gettime entropy_draw engine_thread_start engine_thread_wake engine_thread_join
 	user_read user_write user_check_writable user_pin local_link_receive shared_memory_send process_vm_writev)
 	target_link_options(fuzz_live INTERFACE LINKER:--wrap=${name})
 endforeach()

@@ -82,7 +82,7 @@ static void receive(const uint8_t *sent, size_t length)
 	struct rx_packet rx_packet;
 
 	receiver.held[receiver.held_count++] = bytes;
-	if (receiver.framing->parse(&receiver.endpoints, bytes, length, &piece) != UDP_SOUND)
+	if (receiver.framing->parse(&receiver.endpoints, bytes, length, &piece) != UDP_VALID)
 		return;
 	assert_true(piece.bytes >= bytes && piece.bytes + piece.length <= bytes + length);
 	if (piece.packet_length &&

@@ -74,7 +74,7 @@ static struct udp_piece parse(const struct udp_framing *framing, unsigned index)
 
 	assert_int_equal(framing->parse(&hello_endpoints, wire[index],
 					batch.datagrams[index].length, &piece),
-			 UDP_SOUND);
+			 UDP_VALID);
 	return piece;
 }
 
@@ -94,7 +94,8 @@ static void a_roce_packet_is_byte_for_byte_soft_roces(NO_STATE)
 	assert_hex(wire[0], RXE_HELLO);
 }
 
-static enum udp_verdict judge(struct udp_endpoints endpoints, const uint8_t *bytes, size_t length)
+static enum udp_parse_result judge(struct udp_endpoints endpoints, const uint8_t *bytes,
+				   size_t length)
 {
 	struct udp_piece piece;
 
@@ -107,8 +108,8 @@ static void soft_roces_packets_pass_though_their_ip_id_is_unknown(NO_STATE)
 	uint8_t bytes[64];
 
 	assert_int_equal(judge(hello_endpoints, bytes, bytes_from_hex(bytes, RXE_HELLO)),
-			 UDP_SOUND);
-	assert_int_equal(judge(ack_endpoints, bytes, bytes_from_hex(bytes, RXE_ACK)), UDP_SOUND);
+			 UDP_VALID);
+	assert_int_equal(judge(ack_endpoints, bytes, bytes_from_hex(bytes, RXE_ACK)), UDP_VALID);
 	assert_int_equal(judge(hello_endpoints, bytes, bytes_from_hex(bytes, RXE_ACK)),
 			 UDP_CORRUPT);
 }
@@ -120,11 +121,11 @@ static void any_flipped_bit_fails_but_for_those_that_routers_may_set(NO_STATE)
 
 	for (size_t bit = 0; bit < 8 * length; bit++) {
 		bytes[bit / 8] ^= 1 << bit % 8;
-		assert_int_equal(judge(hello_endpoints, bytes, length) == UDP_SOUND, bit / 8 == 4);
+		assert_int_equal(judge(hello_endpoints, bytes, length) == UDP_VALID, bit / 8 == 4);
 		bytes[bit / 8] ^= 1 << bit % 8;
 	}
 	while (length--)
-		assert_int_not_equal(judge(hello_endpoints, bytes, length), UDP_SOUND);
+		assert_int_not_equal(judge(hello_endpoints, bytes, length), UDP_VALID);
 }
 
 /* `opcodes` are those of the first packet, the middle ones and the last. */
@@ -175,7 +176,7 @@ static void our_header_has_the_documented_layout(NO_STATE)
 	assert_hex(wire[0], "01 04 0005 0003 000b 00000007 00000009 0010 000d 0000 0004 68656164");
 	for (size_t length = 0; length < 40; length++)
 		assert_int_equal(udp_native_framing.parse(NULL, wire[0], length, &piece),
-				 length == 28 ? UDP_SOUND : UDP_MALFORMED);
+				 length == 28 ? UDP_VALID : UDP_MALFORMED);
 	wire[0][0]++;
 	assert_int_equal(udp_native_framing.parse(NULL, wire[0], 28, &piece), UDP_OTHER_VERSION);
 }

@@ -287,7 +287,7 @@ static void no_slot_leads_either_side_out_of_the_ring(NO_STATE)
 
 static void any_value_in_the_peers_notice_closes_the_link(NO_STATE)
 {
-	struct link_notice notice = { 0 };
+	struct link_status notice = { 0 };
 	const struct link link = { .has_peer_closed = &notice.is_closed };
 
 	for (int value = 0; value <= UINT8_MAX; value++) {

@@ -69,7 +69,7 @@ static OFF_PATH void wake_peer_for(struct local_link *link, const struct packet 
 	if ((packet->flags & PACKET_PLACED) &&
 	    ring_has_consumed(&link->outbound, link->outbound.produced - PLACED_BACKLOG))
 		return;
-	atomic_store(&link->peer_notice->wake_for, LINK_WAKE_NEVER);
+	atomic_store(&link->peer_status->wake_for, LINK_WAKE_NEVER);
 	local_link_wake_peer(link);
 }
 
@@ -80,7 +80,7 @@ static OFF_PATH void wake_peer_for(struct local_link *link, const struct packet 
  */
 static inline void announce(struct local_link *link, const struct packet *packet)
 {
-	uint32_t wake = atomic_load_explicit(&link->peer_notice->wake_for, memory_order_relaxed);
+	uint32_t wake = atomic_load_explicit(&link->peer_status->wake_for, memory_order_relaxed);
 
 	if (!(packet->flags & PACKET_REPLY))
 		link->one_way_batches = 0;
@@ -263,7 +263,7 @@ static OFF_PATH bool place_reference(struct local_link *link, const struct rx_pa
 	if (err && err != -ESTALE && err != -EFAULT) {
 		log_debug("cannot read the peer's memory (%s): copying from now on",
 			  strerror(-err));
-		atomic_fetch_and(&link->own_notice->traits, ~(uint32_t)LINK_TRAIT_READS_PEER);
+		atomic_fetch_and(&link->own_status->traits, ~(uint32_t)LINK_TRAIT_READS_PEER);
 	}
 	count_drop(link->base.port->counters, COUNTER_DROP_STALE_PAYLOAD);
 	return false;
@@ -306,7 +306,7 @@ static uint32_t timeouts_per_loss(const struct local_link *link)
 {
 	if (!link || !link->memory)
 		return PENDING_REPLY_EXTENSIONS; /* the link is not yet accepted */
-	if (atomic_load_explicit(&link->peer_notice->has_pending_replies, memory_order_acquire))
+	if (atomic_load_explicit(&link->peer_status->has_pending_replies, memory_order_acquire))
 		return PENDING_REPLY_EXTENSIONS;
 	return ring_has_packet(&link->inbound) ? BACKLOG_EXTENSIONS : 1;
 }
@@ -358,9 +358,9 @@ const struct path_ops local_link_path_ops = {
 bool local_link_wake_for(struct local_link *link, enum link_wake wake)
 {
 	if (!link->memory ||
-	    atomic_load_explicit(&link->own_notice->wake_for, memory_order_relaxed) == wake)
+	    atomic_load_explicit(&link->own_status->wake_for, memory_order_relaxed) == wake)
 		return false;
-	atomic_store(&link->own_notice->wake_for, wake);
+	atomic_store(&link->own_status->wake_for, wake);
 	local_link_take_whole_batches(link);
 	return true;
 }

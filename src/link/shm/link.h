@@ -47,8 +47,8 @@ struct local_link {
 	struct link base;
 	struct link_memory *memory; /* NULL until connected */
 	struct ring_consumer inbound;
-	struct link_notice *own_notice;
-	struct link_notice *peer_notice;
+	struct link_status *own_status;
+	struct link_status *peer_status;
 	struct link_access *own_access;
 	struct link_access *peer_access;
 	enum local_link_use use;
@@ -135,15 +135,15 @@ static inline void local_link_take_whole_batches(struct local_link *link)
  */
 static inline void local_link_set_replies_pending(struct local_link *link, bool is_pending)
 {
-	if (link->memory && atomic_load_explicit(&link->own_notice->has_pending_replies,
+	if (link->memory && atomic_load_explicit(&link->own_status->has_pending_replies,
 						 memory_order_relaxed) != is_pending)
-		atomic_store_explicit(&link->own_notice->has_pending_replies, is_pending,
+		atomic_store_explicit(&link->own_status->has_pending_replies, is_pending,
 				      memory_order_release);
 }
 
 /* The peer's LINK_TRAIT_* bits, or 0 before it has accepted the link. */
 static inline uint32_t local_link_peer_traits(const struct local_link *link)
 {
-	return link->memory ? atomic_load_explicit(&link->peer_notice->traits, memory_order_relaxed)
+	return link->memory ? atomic_load_explicit(&link->peer_status->traits, memory_order_relaxed)
 			    : 0;
 }

@@ -14,7 +14,7 @@ enum link_trait {
 };
 
 /* What one end tells the other. It is rarely written, so reading it for every packet is cheap. */
-struct link_notice {
+struct link_status {
 	alignas(RING_SLOT_SIZE) _Atomic uint32_t traits;
 	_Atomic uint32_t wake_for; /* enum link_wake; the other end clears it as it wakes us */
 	/* Not bools, since the other end may store any value. */
@@ -64,9 +64,9 @@ enum link_side {
 
 struct link_memory {
 	uint64_t cookie; /* random: finding it in a process proves that the process is the peer */
-	struct link_notice notices[2];
+	struct link_status statuses[2];
 	/* Written first by each peer_memory_write(); never read. */
-	alignas(RING_SLOT_SIZE) uint8_t door;
+	alignas(RING_SLOT_SIZE) uint8_t guard_byte;
 	struct link_access accesses[2];
 	struct ring_memory rings[2]; /* by the side that produces */
 };

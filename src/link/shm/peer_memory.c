@@ -47,7 +47,7 @@ int peer_memory_read(struct local_link *link, const struct ring_reference *refer
 	local[count] = (struct iovec){ &cookie, sizeof(cookie) };
 	memcpy(remote, reference->parts, reference->count * sizeof(remote[0]));
 	remote[reference->count] = (struct iovec){
-		pointer_from(atomic_load(&link->peer_notice->cookie_address)),
+		pointer_from(atomic_load(&link->peer_status->cookie_address)),
 		sizeof(cookie),
 	};
 	if (process_vm_readv(link->peer_pid, local, count + 1, remote, reference->count + 1, 0) < 0)
@@ -91,7 +91,7 @@ bool peer_memory_write(struct local_link *link, struct write_grant grant, struct
 		       unsigned count, struct iovec to)
 {
 	struct link_writer *writer = &link->peer_access->writer;
-	uint64_t peer_cookie = atomic_load(&link->peer_notice->cookie_address);
+	uint64_t peer_cookie = atomic_load(&link->peer_status->cookie_address);
 	int saved_errno = errno;
 	uint8_t guard_value = 0;
 	ssize_t stored = 0;
@@ -103,7 +103,7 @@ bool peer_memory_write(struct local_link *link, struct write_grant grant, struct
 	parts[0] = (struct iovec){ &guard_value, sizeof(guard_value) };
 	writer->targets[0] = (struct iovec){
 		pointer_from(peer_cookie - offsetof(struct link_memory, cookie) +
-			     offsetof(struct link_memory, door)),
+			     offsetof(struct link_memory, guard_byte)),
 		sizeof(guard_value),
 	};
 	writer->targets[1] = to;
@@ -124,7 +124,7 @@ bool peer_memory_write(struct local_link *link, struct write_grant grant, struct
 bool peer_may_write(const struct local_link *link)
 {
 	uint32_t both = local_link_peer_traits(link) &
-			atomic_load_explicit(&link->own_notice->traits, memory_order_relaxed);
+			atomic_load_explicit(&link->own_status->traits, memory_order_relaxed);
 
 	return link->base.port->fabric->takes_writes && (both & LINK_TRAIT_READS_PEER) &&
 	       !link->base.is_closing;

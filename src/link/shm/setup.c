@@ -54,26 +54,26 @@ static void probe_peer_memory(struct local_link *link)
 		log_debug("cannot read the peer's memory (%s): payloads are copied",
 			  strerror(-err));
 	else
-		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_READS_PEER);
+		atomic_fetch_or(&link->own_status->traits, LINK_TRAIT_READS_PEER);
 }
 
 static void attach_memory(struct local_link *link, struct link_memory *memory, enum link_side side)
 {
 	link->memory = memory;
 	link->cookie = memory->cookie;
-	link->own_notice = &memory->notices[side];
-	link->peer_notice = &memory->notices[!side];
+	link->own_status = &memory->statuses[side];
+	link->peer_status = &memory->statuses[!side];
 	link->own_access = &memory->accesses[side];
 	link->peer_access = &memory->accesses[!side];
-	link->base.has_peer_closed = &link->peer_notice->is_closed;
-	link->base.peer_capture_id = &link->peer_notice->capture_id;
-	link->own_notice->capture_id = link->base.port->fabric->capture_id;
+	link->base.has_peer_closed = &link->peer_status->is_closed;
+	link->base.peer_capture_id = &link->peer_status->capture_id;
+	link->own_status->capture_id = link->base.port->fabric->capture_id;
 	link->outbound.memory = &memory->rings[side];
 	link->inbound.memory = &memory->rings[!side];
-	link->own_notice->cookie_address = (uintptr_t)&memory->cookie;
+	link->own_status->cookie_address = (uintptr_t)&memory->cookie;
 	/* The first packet wakes our thread, whatever its state was when the link was made. */
-	link->own_notice->wake_for = LINK_WAKE_ALWAYS;
-	link->own_notice->traits = LINK_TRAIT_KNOWN |
+	link->own_status->wake_for = LINK_WAKE_ALWAYS;
+	link->own_status->traits = LINK_TRAIT_KNOWN |
 				   (link->base.is_faulty ? LINK_TRAIT_FAULTY : 0) |
 				   (link->base.is_captured ? LINK_TRAIT_CAPTURED : 0);
 }
@@ -96,7 +96,7 @@ void local_link_review_faults(struct local_link *link)
 		return;
 	faults_review(&link->base);
 	if (link->base.is_faulty && link->memory)
-		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_FAULTY);
+		atomic_fetch_or(&link->own_status->traits, LINK_TRAIT_FAULTY);
 }
 
 long local_link_poll_hang_up(const struct local_link *link)
@@ -171,7 +171,7 @@ static int receive_setup_message(struct local_link *link)
 		return -ECONNRESET;
 	look_for_predecessors(link);
 	if (local_link_find_crossed(link))
-		atomic_fetch_or(&link->own_notice->traits, LINK_TRAIT_CROSSED);
+		atomic_fetch_or(&link->own_status->traits, LINK_TRAIT_CROSSED);
 	probe_peer_memory(link);
 	/* Wake the connecting end, which can now test whether it may read our memory. */
 	local_link_wake_peer(link);
@@ -379,7 +379,7 @@ void local_link_destroy(struct local_link *link)
 	backlog_free(&link->backlog);
 	extra_rings_free(&link->extra_rings);
 	if (link->memory) {
-		link->own_notice->is_closed = true;
+		link->own_status->is_closed = true;
 		munmap(link->memory, sizeof(*link->memory));
 	}
 	reactor_remove(port->reactor, &link->socket);

@@ -46,11 +46,11 @@ static enum common_counter parse(const struct udp_tid_socket *tid_socket,
 	const struct udp_link *link = tid_socket->link;
 	const struct udp_endpoints endpoints = { .from = aggregate->from,
 						 .to = tid_socket->socket.endpoint };
-	enum udp_verdict result = link->udp->framing->parse(
+	enum udp_parse_result result = link->udp->framing->parse(
 		&endpoints, aggregate->bytes + offset,
 		MIN_OF(aggregate->length - offset, aggregate->stride), piece);
 
-	if (result != UDP_SOUND || !piece->packet_length)
+	if (result != UDP_VALID || !piece->packet_length)
 		return result == UDP_CORRUPT ? COUNTER_DROP_CORRUPT : COUNTER_DROP_MALFORMED;
 	/* A socket is bound before it is connected, and takes anybody's datagrams in between. */
 	if (!udp_same_host(&aggregate->from, &link->peer) ||

@@ -47,8 +47,8 @@ static bool lengths_agree(const struct udp_piece *piece)
 	return piece->offset ? piece->length > 0 : piece->length >= piece->header_length;
 }
 
-static enum udp_verdict parse(const struct udp_endpoints *endpoints, const uint8_t *bytes,
-			      size_t length, struct udp_piece *piece)
+static enum udp_parse_result parse(const struct udp_endpoints *endpoints, const uint8_t *bytes,
+				   size_t length, struct udp_piece *piece)
 {
 	struct udp_native_header header;
 
@@ -74,7 +74,7 @@ static enum udp_verdict parse(const struct udp_endpoints *endpoints, const uint8
 		.packet_length = ntohs(header.packet_length),
 		.header_length = header.header_length,
 	};
-	return header.from_incarnation && lengths_agree(piece) ? UDP_SOUND : UDP_MALFORMED;
+	return header.from_incarnation && lengths_agree(piece) ? UDP_VALID : UDP_MALFORMED;
 }
 
 const struct udp_framing udp_native_framing = {

@@ -48,8 +48,8 @@ struct udp_piece {
 	struct iovec in_place;  /* the start of its payload, if placed directly */
 };
 
-enum udp_verdict {
-	UDP_SOUND,
+enum udp_parse_result {
+	UDP_VALID,
 	UDP_MALFORMED,
 	UDP_CORRUPT,
 	UDP_OTHER_VERSION,
@@ -67,8 +67,8 @@ struct udp_framing {
 	void (*seal)(const struct udp_endpoints *endpoints, const struct iovec *parts,
 		     unsigned count, uint32_t length);
 	/* Safe on arbitrary bytes. The piece points into `bytes`. */
-	enum udp_verdict (*parse)(const struct udp_endpoints *endpoints, const uint8_t *bytes,
-				  size_t length, struct udp_piece *piece);
+	enum udp_parse_result (*parse)(const struct udp_endpoints *endpoints, const uint8_t *bytes,
+				       size_t length, struct udp_piece *piece);
 };
 
 /* Where a datagram names its receiver: some bits of a big-endian 32-bit word. */

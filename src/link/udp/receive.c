@@ -45,10 +45,10 @@ static void warn_of_version(const struct rx_datagram *rx)
 
 static bool parse(struct rx_datagram *rx)
 {
-	enum udp_verdict result = rx->udp->framing->parse(&rx->endpoints, rx->datagram.iov_base,
-							  rx->datagram.iov_len, &rx->piece);
+	enum udp_parse_result result = rx->udp->framing->parse(
+		&rx->endpoints, rx->datagram.iov_base, rx->datagram.iov_len, &rx->piece);
 
-	if (likely(result == UDP_SOUND))
+	if (likely(result == UDP_VALID))
 		return true;
 	if (result == UDP_OTHER_VERSION)
 		warn_of_version(rx);

@@ -65,8 +65,8 @@ static void seal(const struct udp_endpoints *endpoints, const struct iovec *part
 	memcpy((uint8_t *)last->iov_base + last->iov_len - ICRC_SIZE, &icrc, ICRC_SIZE);
 }
 
-static enum udp_verdict parse(const struct udp_endpoints *endpoints, const uint8_t *bytes,
-			      size_t length, struct udp_piece *piece)
+static enum udp_parse_result parse(const struct udp_endpoints *endpoints, const uint8_t *bytes,
+				   size_t length, struct udp_piece *piece)
 {
 	size_t header_length;
 	size_t overhead;
@@ -88,7 +88,7 @@ static enum udp_verdict parse(const struct udp_endpoints *endpoints, const uint8
 		.header_length = (uint8_t)header_length,
 	};
 	piece->packet_length = piece->length;
-	return UDP_SOUND;
+	return UDP_VALID;
 }
 
 const struct udp_framing roce_udp_framing = {

@@ -43,7 +43,7 @@ static bool spins_on_memory; /* which has responders allow early writes */
 WRAPPED(clock_gettime);
 WRAPPED(entropy_draw);
 WRAPPED(engine_thread_start);
-WRAPPED(engine_thread_kick);
+WRAPPED(engine_thread_wake);
 WRAPPED(engine_thread_join);
 
 /* Whoever keeps reading the clock is waiting for it, so it runs ever faster until the next turn. */
@@ -70,7 +70,7 @@ int __wrap_engine_thread_start(void)
 	return 0;
 }
 
-void __wrap_engine_thread_kick(const struct engine_thread *thread)
+void __wrap_engine_thread_wake(const struct engine_thread *thread)
 {
 	(void)thread;
 }

@@ -55,14 +55,14 @@ int __wrap_shared_memory_send(int socket, const void *message, size_t size, int 
 
 /*
  * A peer may ask for a write to any of its own addresses, but here those are the fuzzer's too. So
- * the door is a private byte, and only the arena is mapped.
+ * the guard_byte is a private byte, and only the arena is mapped.
  */
 ssize_t __wrap_process_vm_writev(pid_t pid, const struct iovec *local, unsigned long local_count,
 				 const struct iovec *remote, unsigned long remote_count,
 				 unsigned long flags)
 {
-	uint8_t door;
-	const struct iovec targets[] = { { &door, sizeof(door) }, remote[1] };
+	uint8_t guard_byte;
+	const struct iovec targets[] = { { &guard_byte, sizeof(guard_byte) }, remote[1] };
 
 	assert_int_equal(pid, getpid());
 	assert_int_equal(remote_count, ARRAY_SIZE(targets));
@@ -199,7 +199,7 @@ static void meddle(void)
 		damage_access(link->peer_access);
 		break;
 	case 4:
-		damage_start_of(link->peer_notice, sizeof(*link->peer_notice));
+		damage_start_of(link->peer_status, sizeof(*link->peer_status));
 		break;
 	case 5:
 		damage_start_of(link->outbound.memory, offsetof(struct ring_memory, slots));
@@ -209,7 +209,7 @@ static void meddle(void)
 		break;
 	case 7:
 		if (fuzz_one_in(2))
-			damage_start_of(link->memory, offsetof(struct link_memory, notices));
+			damage_start_of(link->memory, offsetof(struct link_memory, statuses));
 		else
 			local_link_close_soon(link);
 		break;

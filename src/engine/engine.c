@@ -1,4 +1,4 @@
-/* The engine's lifetime, and the work that it has been given. */
+/* Starting and stopping the engine, its lock, and its lists of ports and watches. */
 #include "engine/engine.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@
 #include "link/udp/port.h"
 #include "util/log.h"
 
-/* Exit must not hang behind a thread that will never let go. */
+/* Exit must not hang behind a thread that will never release the engine's lock. */
 #define EXIT_WAIT_LIMIT_NS (2 * NS_PER_S)
 
 struct engine engine = {
@@ -46,7 +46,7 @@ inline void engine_unlock(void)
 	    (engine.reactor.wants_turn ||
 	     timer_queue_deadline_ns(&engine.reactor.timers) < engine.asleep_until_ns)) {
 		engine.asleep_until_ns = 0;
-		engine_thread_kick(engine.thread);
+		engine_thread_wake(engine.thread);
 	}
 	lock_release(&engine.lock);
 	signals_release();
@@ -61,18 +61,18 @@ void engine_enter(void)
 	lock_acquire_as_non_owner(&engine.lock);
 	if (!engine.lock.nesting)
 		engine.caller = caller;
-	/* Any command may change what they were checked against. */
+	/* A command may change the QP or MR state that early writes were checked against. */
 	list_for_each(node, &engine.ports)
 		port_revoke_early_writes(port_from(node));
 }
 
-/* Returns the thread, which the caller must join. */
+/* Tells the background thread to stop, and returns it for the caller to join. */
 static struct engine_thread *stop(void)
 {
 	struct engine_thread *thread = engine.thread;
 
 	thread->must_stop = true;
-	engine_thread_kick(thread);
+	engine_thread_wake(thread);
 	engine.thread = NULL;
 	engine.asleep_until_ns = 0;
 	reactor_close(&engine.reactor);
@@ -268,7 +268,7 @@ unsigned engine_count_threads(void)
 {
 	struct stat tasks;
 
-	/* Any directory has two links. */
+	/* The directory has two links of its own, and one for each thread. */
 	return stat("/proc/self/task", &tasks) ? 0 : (unsigned)tasks.st_nlink - 2;
 }
 
@@ -321,7 +321,7 @@ void engine_revoke(struct address_range range)
 
 void engine_run_at_exit(void (*step)(void))
 {
-	/* The interrupted call may have left a link half updated. */
+	/* If this thread holds the lock, exit interrupted a call that may be updating a link. */
 	if (lock_is_mine(&engine.lock) || !engine_lock_within(EXIT_WAIT_LIMIT_NS))
 		return;
 	step();

@@ -103,7 +103,7 @@ struct efadv_qp_init_attr {
 	uint64_t wr_flags; /* EFADV_WR_EX_WITH_* */
 };
 
-/* Both want the type IBV_QPT_DRIVER. Only the second gives ibv_wr_*(), and with it RDMA. */
+/* Both need qp_type IBV_QPT_DRIVER. Only the second gives ibv_wr_*(), which RDMA needs. */
 struct ibv_qp *efadv_create_driver_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr,
 				      uint32_t driver_qp_type);
 struct ibv_qp *efadv_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr_ex,

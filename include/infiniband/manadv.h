@@ -41,7 +41,7 @@ enum {
 
 struct ibv_pd *manadv_alloc_pd(struct ibv_context *context, uint32_t flags);
 
-/* What the device knows an object by */
+/* The ids and buffers by which the device knows each object */
 
 struct manadv_pd {
 	uint32_t pdn; /* 0 under a driver that reports none, such as verbsim's */
@@ -53,7 +53,7 @@ struct manadv_cq {
 	uint32_t cq_id;
 };
 
-/* Of a raw-packet QP. */
+/* Describes a raw-packet QP. */
 struct manadv_qp {
 	void *sq_buf;
 	uint32_t sq_count; /* requests */
@@ -63,7 +63,7 @@ struct manadv_qp {
 	void *db_page;
 };
 
-/* Of a receive work queue. */
+/* Describes a receive work queue. */
 struct manadv_rwq {
 	void *buf;
 	uint32_t count; /* requests */

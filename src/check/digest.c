@@ -12,7 +12,10 @@ enum {
 	PIECE = 4096
 };
 
-/* In pieces, so that the result stays the same if the pages become reachable only by pin_read(). */
+/*
+ * Always hashes in pieces, so that the digest stays the same if the pages later have to be copied
+ * with pin_read().
+ */
 uint64_t digest_add(uint64_t digest, struct iovec bytes)
 {
 	static uint8_t copy[PIECE]; /* guarded by the engine's lock */

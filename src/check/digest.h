@@ -1,8 +1,8 @@
-/* Tells whether bytes have changed, at about the speed of reading them. Not for adversaries. */
+/* A fast hash, to detect that a buffer has changed. It is not cryptographic. */
 #pragma once
 
 #include <stdint.h>
 #include <sys/uio.h>
 
-/* Returns the digest of the earlier bytes and these. */
+/* Extends `digest`, the hash of the earlier bytes, with `bytes`. */
 uint64_t digest_add(uint64_t digest, struct iovec bytes);

@@ -40,11 +40,11 @@ static bool is_error(const struct finding *finding)
 	return rule_texts[finding->rule].is_error && !finding->is_only_a_note;
 }
 
-static void print_site(const char *deed, const struct stack *site, FILE *out)
+static void print_site(const char *action, const struct stack *site, FILE *out)
 {
 	if (!site)
 		return;
-	fprintf(out, "  %s at:\n", deed);
+	fprintf(out, "  %s at:\n", action);
 	stack_print(site, out);
 }
 

@@ -1,4 +1,4 @@
-/* Findings, each printed in one write, and once for each site. Nothing here needs a lock. */
+/* Findings. Each is printed in one write, once for each call site. Nothing here needs a lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,19 +9,19 @@
 
 struct finding {
 	enum rule rule;
-	bool is_only_a_note;      /* a note, even if breaking the rule is an error */
-	const struct stack *site; /* of the call that it is about; may be NULL */
-	const void *variant;      /* what else sets it apart from the rule's other findings */
+	bool is_only_a_note;      /* report as a note, even if the rule is an error */
+	const struct stack *site; /* the call that the finding is about; may be NULL */
+	const void *variant;      /* distinguishes findings with the same rule and site */
 	struct user_error what;
-	/* A second call that had a part in it, such as "deregistered". */
+	/* A second call that was involved: what it did, such as "deregistered", and its site. */
 	const char *other_deed;
 	const struct stack *other_site;
 };
 
-/* True only the first time that it is asked about such a finding. `what` may still be empty. */
+/* True only the first time for each rule, site, variant and severity. `what` may be empty. */
 bool finding_is_new(const struct finding *finding);
 
-/* An error also fails the run. Keeps errno. */
+/* Printing an error also marks the run as failed. Keeps errno. */
 void finding_print(const struct finding *finding);
 
 static inline void finding_report(const struct finding *finding)

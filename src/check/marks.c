@@ -17,7 +17,9 @@ void marks_place(const struct fabric_config *run_fabric)
 	fabric = run_fabric;
 }
 
-/* A directory, since making one needs no descriptor, and the program may have none left. */
+/*
+ * A mark is a directory, because making one needs no descriptor and the program may have none left.
+ */
 void mark_make(const char *name)
 {
 	struct caller_state caller = caller_state_save();

@@ -1,5 +1,7 @@
-/* What a run's processes tell each other and the command: names in its directory, which outlive
- * them. */
+/*
+ * Marks: named flags in the run's directory. A run's processes use them to inform each other and
+ * the `verbsim` command, and they outlive the process that made them.
+ */
 #pragma once
 
 #include <stdbool.h>

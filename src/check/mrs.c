@@ -10,78 +10,80 @@
 
 enum {
 	BUCKET_BITS = 12,
-	GONE_LIMIT = 1024,
+	DEREGISTERED_LIMIT = 1024,
 	WRITE_LOG_SIZE = 4096,
 	REMOTE_RIGHTS = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC,
 	WRITING_RIGHTS = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC,
 };
 
-/* The link comes first, since memcheck takes a block with no pointer to its start for a leak. */
+/*
+ * The list node comes first, since memcheck reports a block with no pointer to its start as a leak.
+ */
 struct entry {
-	struct list in_bucket; /* newest first, since keys come round again */
-	struct check_mr region;
-	const char *ending;       /* how it went, or NULL while it lives */
-	const struct stack *site; /* of its registration, and then of its deregistration */
-	struct list in_gone;
+	struct list in_bucket; /* newest first, since keys are reused */
+	struct check_mr mr;
+	const char *invalid_reason; /* why its key stopped working, or NULL */
+	const struct stack *site;   /* where it was registered, or later deregistered */
+	struct list in_deregistered;
 };
 
-static struct picture {
+static struct registry {
 	struct list buckets[1 << BUCKET_BITS];
-	struct list gone;
-	unsigned gone_count;
+	struct list deregistered;
+	unsigned deregistered_count;
 	struct check_access refusal;
 	uint64_t write_count;
 	struct iovec writes[WRITE_LOG_SIZE];
-} * picture; /* NULL before the first region */
+} * registry; /* NULL before the first MR */
 
-/* Set if a region could not be noted, so that an unknown key proves nothing. */
+/* Set if an MR could not be recorded. An unknown key is then not reported. */
 static bool is_incomplete;
 
-static bool make_picture(void)
+static bool make_registry(void)
 {
-	picture = calloc(1, sizeof(*picture));
-	if (!picture)
+	registry = calloc(1, sizeof(*registry));
+	if (!registry)
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(picture->buckets); i++)
-		list_init(&picture->buckets[i]);
-	list_init(&picture->gone);
+	for (size_t i = 0; i < ARRAY_SIZE(registry->buckets); i++)
+		list_init(&registry->buckets[i]);
+	list_init(&registry->deregistered);
 	return true;
 }
 
 static struct list *bucket_of(uint32_t key)
 {
-	return &picture->buckets[hash_bits(key, BUCKET_BITS)];
+	return &registry->buckets[hash_bits(key, BUCKET_BITS)];
 }
 
 static struct entry *find(const void *adapter, uint32_t key)
 {
-	if (!picture)
+	if (!registry)
 		return NULL;
 	list_for_each(node, bucket_of(key)) {
 		struct entry *entry = container_of(node, struct entry, in_bucket);
 
-		if (entry->region.key == key && entry->region.domain.adapter == adapter)
+		if (entry->mr.key == key && entry->mr.domain.adapter == adapter)
 			return entry;
 	}
 	return NULL;
 }
 
-/* A region whose key a peer has invalidated still is, and its bytes are still there. */
+/* An MR whose key a peer has invalidated is still registered, and its memory is still there. */
 static bool is_registered(const struct entry *entry)
 {
-	return entry && !entry->in_gone.next;
+	return entry && !entry->in_deregistered.next;
 }
 
-void check_mr_added(const struct check_mr *region)
+void check_mr_added(const struct check_mr *mr)
 {
-	struct entry *entry = picture || make_picture() ? malloc(sizeof(*entry)) : NULL;
+	struct entry *entry = registry || make_registry() ? malloc(sizeof(*entry)) : NULL;
 
 	if (!entry) {
 		is_incomplete = true;
 		return;
 	}
-	*entry = (struct entry){ .region = *region, .site = stack_here() };
-	list_insert_after(bucket_of(region->key), &entry->in_bucket);
+	*entry = (struct entry){ .mr = *mr, .site = stack_here() };
+	list_insert_after(bucket_of(mr->key), &entry->in_bucket);
 }
 
 void check_mr_removed(const void *adapter, uint32_t key)
@@ -90,16 +92,16 @@ void check_mr_removed(const void *adapter, uint32_t key)
 
 	if (!is_registered(entry))
 		return;
-	entry->ending = "deregistered";
+	entry->invalid_reason = "deregistered";
 	entry->site = stack_here();
-	requests_lose_region(adapter, key, entry->site);
-	list_append(&picture->gone, &entry->in_gone);
-	if (++picture->gone_count <= GONE_LIMIT)
+	requests_on_mr_deregistered(adapter, key, entry->site);
+	list_append(&registry->deregistered, &entry->in_deregistered);
+	if (++registry->deregistered_count <= DEREGISTERED_LIMIT)
 		return;
-	entry = container_of(picture->gone.next, struct entry, in_gone);
-	list_remove(&entry->in_gone);
+	entry = container_of(registry->deregistered.next, struct entry, in_deregistered);
+	list_remove(&entry->in_deregistered);
 	list_remove(&entry->in_bucket);
-	picture->gone_count--;
+	registry->deregistered_count--;
 	free(entry);
 }
 
@@ -108,77 +110,76 @@ void check_mr_invalidated(const void *adapter, uint32_t key)
 	struct entry *entry = find(adapter, key);
 
 	if (entry) {
-		entry->ending = "invalidated by a peer";
+		entry->invalid_reason = "invalidated by a peer";
 		entry->site = NULL;
 	}
 }
 
 void check_access_made(const struct check_access *access, const void *bytes)
 {
-	if (!picture)
+	if (!registry)
 		return;
 	if (!bytes && (access->rights & REMOTE_RIGHTS))
-		picture->refusal = *access;
+		registry->refusal = *access;
 	else if (bytes && (access->rights & WRITING_RIGHTS))
-		picture->writes[picture->write_count++ % WRITE_LOG_SIZE] =
+		registry->writes[registry->write_count++ % WRITE_LOG_SIZE] =
 			(struct iovec){ (void *)bytes, access->length };
 }
 
-const struct check_access *regions_take_refusal(const void *pd)
+const struct check_access *mrs_take_refusal(const void *pd)
 {
 	static struct check_access taken;
 
-	if (!picture || picture->refusal.pd != pd)
+	if (!registry || registry->refusal.pd != pd)
 		return NULL;
-	taken = picture->refusal;
-	picture->refusal.pd = NULL;
+	taken = registry->refusal;
+	registry->refusal.pd = NULL;
 	return &taken;
 }
 
-uint64_t regions_write_count(void)
+uint64_t mrs_write_count(void)
 {
-	return picture ? picture->write_count : 0;
+	return registry ? registry->write_count : 0;
 }
 
-bool regions_may_have_written(uint64_t since, struct iovec bytes)
+bool mrs_may_have_written(uint64_t since, struct iovec bytes)
 {
-	if (regions_write_count() - since > WRITE_LOG_SIZE)
+	if (mrs_write_count() - since > WRITE_LOG_SIZE)
 		return true;
-	for (uint64_t i = since; i < regions_write_count(); i++)
-		if (bytes_overlap(picture->writes[i % WRITE_LOG_SIZE], bytes))
+	for (uint64_t i = since; i < mrs_write_count(); i++)
+		if (bytes_overlap(registry->writes[i % WRITE_LOG_SIZE], bytes))
 			return true;
 	return false;
 }
 
-/* RULE_COUNT if it breaks none. */
-static enum rule judge_use(const struct check_mr *region, const struct check_access *access)
+/* The rule that the access breaks, or RULE_COUNT if it breaks none. */
+static enum rule broken_access_rule(const struct check_mr *mr, const struct check_access *access)
 {
-	uint64_t offset = access->address - region->iova;
+	uint64_t offset = access->address - mr->iova;
 
-	if (region->domain.pd != access->pd)
+	if (mr->domain.pd != access->pd)
 		return RULE_WRONG_PD;
-	if (access->rights & ~region->access)
+	if (access->rights & ~mr->access)
 		return RULE_MISSING_RIGHT;
-	if (offset > region->length || access->length > region->length - offset)
+	if (offset > mr->length || access->length > mr->length - offset)
 		return RULE_OUT_OF_RANGE;
 	return RULE_COUNT;
 }
 
-static enum rule judge(const struct entry *entry, const struct check_access *access)
+static enum rule broken_rule(const struct entry *entry, const struct check_access *access)
 {
 	if (!entry)
 		return RULE_UNKNOWN_KEY;
-	return entry->ending ? RULE_STALE_KEY : judge_use(&entry->region, access);
+	return entry->invalid_reason ? RULE_STALE_KEY : broken_access_rule(&entry->mr, access);
 }
 
-const void *regions_resolve(const void *adapter, const struct check_access *access)
+const void *mrs_resolve(const void *adapter, const struct check_access *access)
 {
 	const struct entry *entry = find(adapter, access->key);
 
-	if (!is_registered(entry) || judge_use(&entry->region, access) != RULE_COUNT)
+	if (!is_registered(entry) || broken_access_rule(&entry->mr, access) != RULE_COUNT)
 		return NULL;
-	return pointer_from((uintptr_t)entry->region.pin->bytes +
-			    (access->address - entry->region.iova));
+	return pointer_from((uintptr_t)entry->mr.pin->bytes + (access->address - entry->mr.iova));
 }
 
 static const char *right_name(uint32_t rights)
@@ -191,41 +192,41 @@ static const char *right_name(uint32_t rights)
 					       : "IBV_ACCESS_LOCAL_WRITE";
 }
 
-static void explain_range(const struct check_mr *region, const struct check_access *access,
+static void explain_range(const struct check_mr *mr, const struct check_access *access,
 			  struct finding *finding)
 {
-	if (access->address < region->iova)
+	if (access->address < mr->iova)
 		finding_add(finding, "they start %" PRIu64 " bytes before it",
-			    region->iova - access->address);
+			    mr->iova - access->address);
 	else
 		finding_add(finding, "they end %" PRIu64 " bytes past its end",
-			    access->address - region->iova + access->length - region->length);
+			    access->address - mr->iova + access->length - mr->length);
 }
 
 static void explain(const struct entry *entry, const struct check_access *access,
 		    struct finding *finding)
 {
-	const struct check_mr *region = &entry->region;
+	const struct check_mr *mr = &entry->mr;
 
 	finding_add(finding, "names the region of %" PRIu64 " bytes at %#" PRIx64 ", but ",
-		    region->length, region->iova);
+		    mr->length, mr->iova);
 	if (finding->rule == RULE_STALE_KEY)
-		finding_add(finding, "that was %s", entry->ending);
+		finding_add(finding, "that was %s", entry->invalid_reason);
 	else if (finding->rule == RULE_WRONG_PD)
 		finding_add(finding, "that is in another PD");
 	else if (finding->rule == RULE_MISSING_RIGHT)
-		finding_add(finding, "that lacks %s", right_name(access->rights & ~region->access));
+		finding_add(finding, "that lacks %s", right_name(access->rights & ~mr->access));
 	else
-		explain_range(region, access, finding);
-	finding->other_deed = entry->ending ? entry->ending : "registered";
+		explain_range(mr, access, finding);
+	finding->other_deed = entry->invalid_reason ? entry->invalid_reason : "registered";
 	finding->other_site = entry->site;
 }
 
-bool regions_find_fault(const void *adapter, const struct check_access *access,
+bool mrs_find_violation(const void *adapter, const struct check_access *access,
 			struct finding *finding)
 {
 	const struct entry *entry = find(adapter, access->key);
-	enum rule rule = judge(entry, access);
+	enum rule rule = broken_rule(entry, access);
 
 	if (rule == RULE_COUNT || (!entry && is_incomplete))
 		return false;
@@ -239,13 +240,13 @@ bool regions_find_fault(const void *adapter, const struct check_access *access,
 	return true;
 }
 
-bool regions_find_bad_sge(struct check_domain domain, struct ib_sge_list list, uint32_t rights,
-			  struct finding *finding)
+bool mrs_find_bad_sge(struct check_domain domain, struct ib_sge_list list, uint32_t rights,
+		      struct finding *finding)
 {
 	for (unsigned i = 0; i < list.count; i++) {
 		const struct check_access access = access_of_sge(domain.pd, list.sges[i], rights);
 
-		if (access.length && regions_find_fault(domain.adapter, &access, finding))
+		if (access.length && mrs_find_violation(domain.adapter, &access, finding))
 			return true;
 	}
 	return false;
@@ -253,40 +254,40 @@ bool regions_find_bad_sge(struct check_domain domain, struct ib_sge_list list, u
 
 static void report_unmapped(const struct entry *entry, uint64_t offset)
 {
-	const struct check_mr *region = &entry->region;
+	const struct check_mr *mr = &entry->mr;
 	struct finding finding = { .rule = RULE_UNMAPPED_IN_USE,
 				   .variant = entry->site,
 				   .other_deed = "registered",
 				   .other_site = entry->site };
 
-	requests_blame_unmapped((uintptr_t)region->pin->bytes + offset, &finding);
+	requests_describe_unmapped((uintptr_t)mr->pin->bytes + offset, &finding);
 	finding_add(&finding,
 		    "the memory at %#" PRIx64 " is unmapped, but the region of %" PRIu64
 		    " bytes at %#" PRIx64 " with key %#x is registered and in use",
-		    region->start + offset, region->length, region->start, region->key);
+		    mr->start + offset, mr->length, mr->start, mr->key);
 	finding_report(&finding);
 }
 
 bool check_access_is_mapped(const void *adapter, const struct check_access *access)
 {
 	const struct entry *entry = find(adapter, access->key);
-	uint64_t offset = entry ? access->address - entry->region.iova : 0;
+	uint64_t offset = entry ? access->address - entry->mr.iova : 0;
 
-	if (!is_registered(entry) || !pin_is_detached(entry->region.pin, offset, access->length))
+	if (!is_registered(entry) || !pin_is_detached(entry->mr.pin, offset, access->length))
 		return true;
 	report_unmapped(entry, offset);
 	return false;
 }
 
-bool regions_report_unmapped(uintptr_t address)
+bool mrs_report_unmapped(uintptr_t address)
 {
-	for (size_t i = 0; picture && i < ARRAY_SIZE(picture->buckets); i++)
-		list_for_each(node, &picture->buckets[i]) {
+	for (size_t i = 0; registry && i < ARRAY_SIZE(registry->buckets); i++)
+		list_for_each(node, &registry->buckets[i]) {
 			const struct entry *entry = container_of(node, struct entry, in_bucket);
 
-			if (!entry->ending &&
-			    address - entry->region.start < entry->region.length) {
-				report_unmapped(entry, address - entry->region.start);
+			if (!entry->invalid_reason &&
+			    address - entry->mr.start < entry->mr.length) {
+				report_unmapped(entry, address - entry->mr.start);
 				return true;
 			}
 		}
@@ -295,6 +296,6 @@ bool regions_report_unmapped(uintptr_t address)
 
 void mrs_forget_all(void)
 {
-	abandon(&picture, sizeof(void *));
-	picture = NULL;
+	abandon(&registry, sizeof(void *));
+	registry = NULL;
 }

@@ -1,11 +1,11 @@
-/* The checker's picture of registered memory, which remembers regions for a while after they go. */
+/* The checker's record of MRs. It also remembers the most recently deregistered ones. */
 #pragma once
 
 #include "check/finding.h"
 #include "pin/pin.h"
 #include "transport/ib/work.h"
 
-/* Both are only compared. */
+/* These pointers are only compared, never dereferenced. */
 struct check_domain {
 	const void *adapter;
 	const void *pd;
@@ -18,12 +18,12 @@ struct check_mr {
 	uint64_t iova;
 	uint64_t start;
 	uint64_t length;
-	const struct pin *pin; /* until it is deregistered */
+	const struct pin *pin; /* valid until the MR is deregistered */
 };
 
-/* For the kernel layer. Each is called on the program's thread, and once the driver has agreed. */
-void check_mr_added(const struct check_mr *region);
-/* Before the driver fails the requests that use it. */
+/* For the kernel layer, which calls both on the program's thread. Add once the driver succeeds. */
+void check_mr_added(const struct check_mr *mr);
+/* Call before the driver fails the requests that use the MR. */
 void check_mr_removed(const void *adapter, uint32_t key);
 
 /* For the devices. */
@@ -37,38 +37,47 @@ struct check_access {
 	uint64_t length;
 };
 
-/* Every look-up of a key, but for local reading. `bytes` is where it led, or NULL if it was
- * refused. */
+/*
+ * Call for every key look-up, except for a local read. `bytes` is the resulting address, or NULL if
+ * the access was refused.
+ */
 void check_access_made(const struct check_access *access, const void *bytes);
 
-/* For an access that is allowed. Reports it, and is false, if the program has unmapped the bytes.
+/*
+ * For a permitted access. If the program has unmapped the memory, reports that and returns false.
  */
 bool check_access_is_mapped(const void *adapter, const struct check_access *access);
 
 /* The rest is for the checker itself. */
 
-/* Where the access leads, even once a peer has invalidated its key; or NULL. May be indirect. */
-const void *regions_resolve(const void *adapter, const struct check_access *access);
+/*
+ * The address that the access reaches, even if a peer has invalidated its key, or NULL. The address
+ * may be indirect (pin/pin.h).
+ */
+const void *mrs_resolve(const void *adapter, const struct check_access *access);
 
-/* If the access is not allowed, gives the finding its rule and adds why. */
-bool regions_find_fault(const void *adapter, const struct check_access *access,
+/* If the access is not allowed, sets the finding's rule, appends the reason and returns true. */
+bool mrs_find_violation(const void *adapter, const struct check_access *access,
 			struct finding *finding);
 
 /* The same for the first bad SGE of a list. */
-bool regions_find_bad_sge(struct check_domain domain, struct ib_sge_list list, uint32_t rights,
-			  struct finding *finding);
+bool mrs_find_bad_sge(struct check_domain domain, struct ib_sge_list list, uint32_t rights,
+		      struct finding *finding);
 
-/* The last that a peer was refused in that PD, or NULL. Gives it only once. */
-const struct check_access *regions_take_refusal(const void *pd);
+/* Returns and forgets the last remote access that was refused, if it was in `pd`; or else NULL. */
+const struct check_access *mrs_take_refusal(const void *pd);
 
-/* Whether a live region has that byte, which the adapter has found unmapped. Reports it if so. */
-bool regions_report_unmapped(uintptr_t address);
+/* For an address that faulted: if a valid MR contains it, reports that and returns true. */
+bool mrs_report_unmapped(uintptr_t address);
 
 /* A count of the times that adapters have written to memory. */
-uint64_t regions_write_count(void);
+uint64_t mrs_write_count(void);
 
-/* Whether any write since that count went to these bytes, as far as can still be ruled out. */
-bool regions_may_have_written(uint64_t since, struct iovec bytes);
+/*
+ * Whether an adapter has written to these bytes since mrs_write_count() returned `since`. Also true
+ * if the log of writes no longer goes back that far.
+ */
+bool mrs_may_have_written(uint64_t since, struct iovec bytes);
 
 static inline bool bytes_overlap(struct iovec one, struct iovec other)
 {

@@ -1,10 +1,10 @@
 /*
- * Why a request failed, at either end.
+ * Explains why a request failed, at the initiator and at the target.
  *
- * A target may withhold a key or a right whenever it likes, so a refusal for that is a note. Other
- * refusals are somebody's mistake, but neither end can tell whose. So each leaves a mark in its
- * run. If one finds the other's, the run has both ends and the error is its own. Otherwise it is a
- * note.
+ * A target may withhold a key or an access right on purpose, so at the target such a refusal is
+ * only a note. Other refusals are a mistake, but neither end can tell whose. So each end leaves a
+ * mark (marks.h) in its run. An end that finds the other's mark knows that both are in this run,
+ * and reports an error. Otherwise it reports a note.
  */
 #include <inttypes.h>
 
@@ -15,7 +15,7 @@
 
 static const struct outcome_row {
 	enum rule rule;
-	bool takes_two;
+	bool involves_both_ends;
 	const char *at_initiator;
 	const char *at_target;
 } rows[CHECK_OUTCOME_COUNT] = {
@@ -58,7 +58,7 @@ struct ends {
 	uint32_t target_qpn;
 };
 
-/* Each end marks before it looks, so at least one finds the other. */
+/* Each end makes its mark before looking for the other's, so at least one end finds both. */
 static bool run_has_both(struct ends ends, bool is_target)
 {
 	char names[2][48];
@@ -85,11 +85,11 @@ void request_explain_failure(const struct request *request, enum check_outcome o
 		outcome = CHECK_INJECTED;
 	row = &rows[outcome];
 	finding.rule = row->rule;
-	finding.is_only_a_note =
-		row->takes_two && !run_has_both((struct ends){ qp->qpn, work->peer_qpn }, false);
+	finding.is_only_a_note = row->involves_both_ends &&
+				 !run_has_both((struct ends){ qp->qpn, work->peer_qpn }, false);
 	request_describe(request, &finding);
 	if (outcome != CHECK_BAD_BUFFER ||
-	    !regions_find_bad_sge(qp->domain, work->buffers, request_rights(request), &finding))
+	    !mrs_find_bad_sge(qp->domain, work->buffers, request_rights(request), &finding))
 		finding_add(&finding, "%s", row->at_initiator);
 	if (outcome >= CHECK_REMOTE_ACCESS)
 		finding_add(&finding, "; it went to QP %u", work->peer_qpn);
@@ -109,30 +109,29 @@ static void explain_attributes(const struct check_qp *qp, struct finding *findin
 		{ IBV_ACCESS_REMOTE_READ, "IBV_ACCESS_REMOTE_READ" },
 		{ IBV_ACCESS_REMOTE_ATOMIC, "IBV_ACCESS_REMOTE_ATOMIC" },
 	};
-	const char *joint = ", and its qp_access_flags lack ";
+	const char *separator = ", and its qp_access_flags lack ";
 
 	finding_add(finding, ": this QP has a path MTU of %u and max_dest_rd_atomic %u",
-		    128U << qp->path_mtu, qp->reads_in);
+		    128U << qp->path_mtu, qp->max_dest_rd_atomic);
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
 		if (qp->access & rights[i].flag)
 			continue;
-		finding_add(finding, "%s%s", joint, rights[i].name);
-		joint = ", ";
+		finding_add(finding, "%s%s", separator, rights[i].name);
+		separator = ", ";
 	}
 }
 
 static void explain_request(const struct check_qp *qp, const struct check_arrival *arrival,
 			    struct finding *finding)
 {
-	const struct check_access *access = arrival->outcome == CHECK_REMOTE_ACCESS
-						    ? regions_take_refusal(qp->domain.pd)
-						    : NULL;
+	const struct check_access *access =
+		arrival->outcome == CHECK_REMOTE_ACCESS ? mrs_take_refusal(qp->domain.pd) : NULL;
 
 	finding_add(finding, "%s refused a request", qp->name);
 	if (arrival->peer_qpn != CHECK_UNKNOWN_QPN)
 		finding_add(finding, " from QP %u", arrival->peer_qpn);
 	finding_add(finding, ": ");
-	if (access && regions_find_fault(qp->domain.adapter, access, finding))
+	if (access && mrs_find_violation(qp->domain.adapter, access, finding))
 		return;
 	finding_add(finding, "%s", rows[arrival->outcome].at_target);
 	if (arrival->outcome == CHECK_REMOTE_INVALID)
@@ -144,8 +143,8 @@ static void explain_receive(const struct receive *receive, const struct check_ar
 {
 	receive_describe(receive, finding);
 	if (arrival->outcome == CHECK_BAD_BUFFER) {
-		if (!regions_find_bad_sge(receive->queue->domain, receive->buffers,
-					  IB_ACCESS_LOCAL_WRITE, finding))
+		if (!mrs_find_bad_sge(receive->queue->domain, receive->buffers,
+				      IB_ACCESS_LOCAL_WRITE, finding))
 			finding_add(finding, "%s", rows[CHECK_BAD_BUFFER].at_target);
 	} else if (arrival->length) {
 		finding_add(finding, "a message from QP %u needs %u bytes", arrival->peer_qpn,
@@ -155,7 +154,7 @@ static void explain_receive(const struct receive *receive, const struct check_ar
 	}
 }
 
-static bool is_withheld(enum rule rule)
+static bool may_be_deliberate(enum rule rule)
 {
 	return rule == RULE_UNKNOWN_KEY || rule == RULE_STALE_KEY || rule == RULE_MISSING_RIGHT ||
 	       rule == RULE_REMOTE_INVALID;
@@ -173,8 +172,8 @@ void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arriv
 		explain_request(qp, arrival, &finding);
 	if (arrival->detail)
 		finding_add(&finding, ": %s", arrival->detail);
-	finding.is_only_a_note = row->takes_two &&
-				 (is_withheld(finding.rule) ||
+	finding.is_only_a_note = row->involves_both_ends &&
+				 (may_be_deliberate(finding.rule) ||
 				  !run_has_both((struct ends){ arrival->peer_qpn, qp->qpn }, true));
 	finding.variant = arrival->variant ? arrival->variant : finding.other_site;
 	finding_report(&finding);

@@ -1,17 +1,17 @@
 /*
- * What the program asked for, which rings do not carry: ids, flags, call stacks, and when it learnt
- * of a completion. A program that passes the verbs by is still checked, only with less to go on.
+ * What the verbs' wrappers know and rings do not carry: wr_ids, flags, call stacks, and when the
+ * program saw a completion. A program that bypasses the verbs is still checked, in less detail.
  */
 #pragma once
 
 #include "check/queues.h"
 
-/* Before the provider has the request, since the device may start on it at once. */
+/* Call these before the provider gets the request, since the device may start on it at once. */
 void check_send_announced(struct check_qp *qp, const struct announcement *announcement);
 void check_receive_announced(struct check_qp *qp, const struct ibv_recv_wr *wr,
 			     const struct stack *site);
 
-/* The newest `count` never reached the queue. */
+/* Undoes the last `count` of those calls, whose requests never reached the queue. */
 void check_sends_withdrawn(struct check_qp *qp, unsigned count);
 void check_receives_withdrawn(struct check_qp *qp, unsigned count);
 
@@ -26,12 +26,12 @@ struct check_refused_post {
 	const struct ibv_sge *sges;
 	int sge_count;
 	bool is_receive;
-	uint32_t rights; /* that its buffers need */
+	uint32_t rights; /* the access that its buffers need */
 	enum ibv_qp_state state;
-	bool is_explained; /* by check_refusal(), during the call */
+	bool is_explained; /* check_refusal() already gave a reason, during the post */
 };
 
 void check_post_refused(const struct check_qp *qp, const struct check_refused_post *post);
 
-/* Any verb's reason for failing. Needs no lock. `format` tells one reason from another. */
+/* Reports why any verb failed. Needs no lock. `format` identifies the reason, to drop repeats. */
 void check_refusal(const char *format, const char *reason);

@@ -78,9 +78,9 @@ static uint32_t least_asked(const struct check_qp_attr *attr, uint32_t depth)
 
 struct check_qp *check_qp_new(const struct check_qp_attr *attr)
 {
-	/* Some providers round the depth up, and one more request may be about to be refused. */
+	/* Some providers round the depth up, and a post is recorded even if it is then refused. */
 	uint32_t room = (uint32_t)round_up_pow2(attr->cap.max_send_wr + 1);
-	struct check_qp *qp = calloc(1, sizeof(*qp) + room * sizeof(qp->announcements[0]));
+	struct check_qp *qp = calloc(1, sizeof(*qp) + room * sizeof(qp->posted_sends[0]));
 
 	if (!qp)
 		return NULL;
@@ -96,7 +96,7 @@ struct check_qp *check_qp_new(const struct check_qp_attr *attr)
 	qp->send_cq = attr->send_cq;
 	qp->recv_cq = attr->recv_cq;
 	qp->srq = attr->srq;
-	qp->announcement_room = room;
+	qp->posted_send_capacity = room;
 	list_init(&qp->receives);
 	list_init(&qp->requests);
 	if (!qp->send_cq)
@@ -122,7 +122,7 @@ void check_qp_modified(struct check_qp *qp, const struct ib_uverbs_modify_qp *at
 	if (mask & IBV_QP_PATH_MTU)
 		qp->path_mtu = attr->path_mtu;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
-		qp->reads_in = attr->max_dest_rd_atomic;
+		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 	if ((mask & IBV_QP_STATE) &&
 	    (attr->qp_state == IBV_QPS_RESET || attr->qp_state == IBV_QPS_ERR)) {
 		requests_drop(qp);

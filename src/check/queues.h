@@ -1,4 +1,4 @@
-/* The checker's picture of CQs, SRQs and QPs. Each constructor gives NULL without memory. */
+/* The checker's records of CQs, SRQs and QPs. Each constructor returns NULL without memory. */
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -11,21 +11,21 @@ struct check_cq {
 	const char *adapter_name;
 	uint32_t handle;
 	uint32_t depth;
-	uint64_t demand; /* the slots that the program asked for, in its QPs' own queues */
+	uint64_t demand; /* the summed depths of its QPs' queues, not counting SRQs */
 	const struct stack *site;
-	bool is_wrapped; /* posts.h is told of each poll */
+	bool is_wrapped; /* the wrappers report each poll (posts.h) */
 	uint64_t receives_in;
 	uint64_t receives_out;
 };
 
-/* A post that the device has yet to come to. */
+/* A send that the program has posted and the device has not yet fetched. */
 struct announcement {
 	uint64_t wr_id;
 	const struct stack *site;
 	bool is_inline;
 };
 
-/* A QP, or an SRQ, which has only the first part. */
+/* A QP or an SRQ. An SRQ uses only the fields that concern receives. */
 struct check_qp {
 	char name[48];
 	struct check_domain domain;
@@ -41,17 +41,17 @@ struct check_qp {
 	uint32_t peer_qpn; /* if it is connected */
 	uint32_t access;
 	uint8_t path_mtu;
-	uint8_t reads_in;
+	uint8_t max_dest_rd_atomic;
 
 	struct receive *receive; /* the one that the device took last, or NULL */
-	struct list requests;    /* in the device's hands, oldest first */
+	struct list requests;    /* fetched by the device and unfinished, oldest first */
 	uint64_t requests_begun;
-	uint64_t begun_before_receive; /* how many, when the device took `receive` */
+	uint64_t begun_before_receive; /* requests_begun, when the device took `receive` */
 	uint32_t unsignaled_run;
-	uint32_t announced_count;
-	uint32_t oldest_announced;
-	uint32_t announcement_room; /* a power of two */
-	struct announcement announcements[];
+	uint32_t posted_send_count;
+	uint32_t oldest_posted_send;
+	uint32_t posted_send_capacity; /* a power of two */
+	struct announcement posted_sends[];
 };
 
 struct check_cq *check_cq_new(const char *adapter_name, uint32_t handle, uint32_t depth);
@@ -62,14 +62,14 @@ struct check_qp_attr {
 	struct check_domain domain;
 	uint32_t number;
 	struct ibv_qp_cap cap;
-	bool is_cap_rounded;      /* up from what the program asked for, by less than half */
+	bool is_cap_rounded;      /* `cap` may be up to twice what the program asked for */
 	struct check_cq *send_cq; /* NULL for an SRQ */
 	struct check_cq *recv_cq;
 	struct check_qp *srq;
 };
 
 struct check_qp *check_qp_new(const struct check_qp_attr *attr);
-/* Once the driver has accepted it. */
+/* Call once the driver has accepted the change. */
 void check_qp_modified(struct check_qp *qp, const struct ib_uverbs_modify_qp *attr);
-/* Once the device has let go of it. */
+/* Call once the device no longer uses the queue. */
 void check_qp_free(struct check_qp *qp);

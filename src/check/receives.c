@@ -15,13 +15,13 @@ enum {
 	OVERTAKING_LIMIT = 256,
 };
 
-/* The claims of all posted receives. One that would overlap another is left out. */
+/* A tsearch() tree of the buffers of all posted receives. One that overlaps another is left out. */
 static void *tree;
 
-static int compare_claims(const void *one, const void *other)
+static int compare_ranges(const void *one, const void *other)
 {
-	struct iovec bytes = ((const struct claim *)one)->bytes;
-	struct iovec other_bytes = ((const struct claim *)other)->bytes;
+	struct iovec bytes = ((const struct posted_range *)one)->bytes;
+	struct iovec other_bytes = ((const struct posted_range *)other)->bytes;
 
 	if (bytes_overlap(bytes, other_bytes))
 		return 0;
@@ -36,7 +36,7 @@ void receive_describe(const struct receive *receive, struct finding *finding)
 		length += receive->buffers.sges[i].length;
 	finding->site = receive->site;
 	finding_add(finding, "%s, receive (", receive->queue->name);
-	if (receive->is_announced)
+	if (receive->has_post_info)
 		finding_add(finding, "wr_id %#" PRIx64 ", ", receive->wr_id);
 	finding_add(finding, "%" PRIu64 " bytes): ", length);
 }
@@ -44,70 +44,73 @@ void receive_describe(const struct receive *receive, struct finding *finding)
 /* `sges` are `count` structures laid out as struct ib_sge is. */
 static struct receive *receive_new(const struct check_qp *queue, const void *sges, unsigned count)
 {
-	struct receive *receive =
-		malloc(sizeof(*receive) + count * (sizeof(struct claim) + sizeof(struct ib_sge)));
+	struct receive *receive = malloc(
+		sizeof(*receive) + count * (sizeof(struct posted_range) + sizeof(struct ib_sge)));
 
 	if (!receive)
 		return NULL;
 	*receive = (struct receive){ .queue = queue,
-				     .buffers = { (void *)&receive->claims[count], count } };
+				     .buffers = { (void *)&receive->ranges[count], count } };
 	list_init(&receive->link);
 	for (unsigned i = 0; i < count; i++)
-		receive->claims[i] = (struct claim){ .receive = receive };
+		receive->ranges[i] = (struct posted_range){ .receive = receive };
 	if (count)
-		memcpy(&receive->claims[count], sges, count * sizeof(struct ib_sge));
+		memcpy(&receive->ranges[count], sges, count * sizeof(struct ib_sge));
 	return receive;
 }
 
-static void report_overlap(const struct claim *claim, const struct claim *earlier)
+static void report_overlap(const struct posted_range *range, const struct posted_range *earlier)
 {
 	struct finding finding = { .rule = RULE_RECEIVES_OVERLAP,
-				   .site = claim->receive->site,
+				   .site = range->receive->site,
 				   .other_deed = "the other was posted",
 				   .other_site = earlier->receive->site };
 
 	if (!finding_is_new(&finding))
 		return;
-	receive_describe(claim->receive, &finding);
+	receive_describe(range->receive, &finding);
 	finding_add(&finding,
 		    "its %zu bytes at %p overlap the %zu at %p of wr_id %#" PRIx64
 		    ", still posted on %s",
-		    claim->bytes.iov_len, claim->bytes.iov_base, earlier->bytes.iov_len,
+		    range->bytes.iov_len, range->bytes.iov_base, earlier->bytes.iov_len,
 		    earlier->bytes.iov_base, earlier->receive->wr_id,
 		    earlier->receive->queue->name);
 	finding_print(&finding);
 }
 
-static void stake(struct claim *claim, struct ib_sge sge)
+static void insert_range(struct posted_range *range, struct ib_sge sge)
 {
-	const struct check_domain *domain = &claim->receive->queue->domain;
+	const struct check_domain *domain = &range->receive->queue->domain;
 	const struct check_access access = access_of_sge(domain->pd, sge, 0);
-	const void *bytes = sge.length ? regions_resolve(domain->adapter, &access) : NULL;
-	struct claim *const *found;
+	const void *bytes = sge.length ? mrs_resolve(domain->adapter, &access) : NULL;
+	struct posted_range *const *found;
 
 	if (!bytes)
 		return;
-	claim->bytes = (struct iovec){ (void *)bytes, sge.length };
-	found = tsearch(claim, &tree, compare_claims);
-	if (found && *found == claim)
+	range->bytes = (struct iovec){ (void *)bytes, sge.length };
+	found = tsearch(range, &tree, compare_ranges);
+	if (found && *found == range)
 		return;
 	if (found)
-		report_overlap(claim, *found);
-	claim->bytes.iov_len = 0;
+		report_overlap(range, *found);
+	range->bytes.iov_len = 0;
 }
 
 static void unpost(struct receive *receive)
 {
 	for (unsigned i = 0; i < receive->buffers.count; i++)
-		if (receive->claims[i].bytes.iov_len)
-			tdelete(&receive->claims[i], &tree, compare_claims);
+		if (receive->ranges[i].bytes.iov_len)
+			tdelete(&receive->ranges[i], &tree, compare_ranges);
 	list_remove(&receive->link);
 }
 
 void check_receive_announced(struct check_qp *qp, const struct ibv_recv_wr *wr,
 			     const struct stack *site)
 {
-	/* The provider will refuse too long a list, perhaps without reading it. */
+	/*
+	 * Do not read a list that is too long: the provider will refuse it, perhaps without reading
+	 * it.
+	 */
 	unsigned count =
 		(unsigned)wr->num_sge <= MIN_OF(qp->cap.max_recv_sge, SGE_LIMIT) ? wr->num_sge : 0;
 	struct receive *receive = receive_new(qp, wr->sg_list, count);
@@ -119,10 +122,10 @@ void check_receive_announced(struct check_qp *qp, const struct ibv_recv_wr *wr,
 		return;
 	receive->wr_id = wr->wr_id;
 	receive->site = site;
-	receive->is_announced = true;
+	receive->has_post_info = true;
 	list_append(&qp->receives, &receive->link);
 	for (unsigned i = 0; i < count; i++)
-		stake(&receive->claims[i], receive->buffers.sges[i]);
+		insert_range(&receive->ranges[i], receive->buffers.sges[i]);
 }
 
 static void discard(struct list *link)
@@ -141,7 +144,10 @@ void check_receives_withdrawn(struct check_qp *qp, unsigned count)
 	}
 }
 
-/* The oldest, unless threads that share the queue have overtaken each other on their way to it. */
+/*
+ * Finds the record of the receive that the device took. That is the oldest, unless threads posting
+ * to the same queue reached the ring in another order than they were recorded in.
+ */
 static struct receive *find_posted(const struct check_qp *queue, struct ib_sge_list buffers)
 {
 	const struct list *node = queue->receives.next;

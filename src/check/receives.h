@@ -1,4 +1,4 @@
-/* Receives, from their post until the device takes the next one. */
+/* The record of a receive, kept from its post until the device takes the receive after it. */
 #pragma once
 
 #include "check/queues.h"
@@ -8,15 +8,15 @@ struct receive {
 	const struct check_qp *queue;
 	uint64_t wr_id;
 	const struct stack *site;
-	bool is_announced;
+	bool has_post_info;
 	struct ib_sge_list buffers;
-	struct claim {
-		struct iovec bytes; /* empty unless they are in the tree of posted buffers */
+	struct posted_range {
+		struct iovec bytes; /* empty unless it is in the tree of posted buffers */
 		const struct receive *receive;
-	} claims[]; /* one for each SGE, and then the SGEs */
+	} ranges[]; /* one for each SGE; the SGEs themselves follow */
 };
 
-/* Starts a finding: "efa_0 QP 1, receive (wr_id ...): ". */
+/* Starts a finding: "efa_0 QP 1 (0x1), receive (wr_id ...): ". */
 void receive_describe(const struct receive *receive, struct finding *finding);
 
 void receives_drop(struct check_qp *qp);

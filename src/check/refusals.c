@@ -21,7 +21,7 @@ static bool find_bad_buffer(const struct check_qp *qp, const struct check_refuse
 		const struct check_access access = { qp->domain.pd, sge->lkey, post->rights,
 						     sge->addr, sge->length };
 
-		if (sge->length && regions_find_fault(qp->domain.adapter, &access, finding))
+		if (sge->length && mrs_find_violation(qp->domain.adapter, &access, finding))
 			return true;
 	}
 	return false;

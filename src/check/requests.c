@@ -10,7 +10,7 @@
 #include "util/bits.h"
 
 enum {
-	FINISHED_LIMIT = 1 << 16, /* a program need never poll */
+	FINISHED_LIMIT = 1 << 16, /* bounds `finished`, since a program need never poll */
 	REPEAT_DISTANCE = 16,
 };
 
@@ -39,24 +39,24 @@ void request_describe(const struct request *request, struct finding *finding)
 	finding->site = request->post.site;
 	finding_add(finding, "%s, request %" PRIu64, request->qp->name, request->number);
 	if (request->work.is_malformed) {
-		if (request->is_announced)
+		if (request->has_post_info)
 			finding_add(finding, " (wr_id %#" PRIx64 ")", request->post.wr_id);
 		finding_add(finding, ": ");
 		return;
 	}
 	finding_add(finding, " (");
-	if (request->is_announced)
+	if (request->has_post_info)
 		finding_add(finding, "wr_id %#" PRIx64 ", ", request->post.wr_id);
 	finding_add(finding, "%s of %" PRIu64 " bytes): ", names[request->work.operation],
 		    request->work.length);
 }
 
-/* Empty if the key does not give it. */
+/* The memory of one SGE. Empty if its key does not allow the access. */
 static struct iovec buffer_of(const struct request *request, unsigned index)
 {
 	const struct check_domain *domain = &request->qp->domain;
 	const struct check_access access = access_of_sge(domain->pd, request->sges[index], 0);
-	const void *bytes = regions_resolve(domain->adapter, &access);
+	const void *bytes = mrs_resolve(domain->adapter, &access);
 
 	return (struct iovec){ (void *)bytes, bytes ? access.length : 0 };
 }
@@ -86,7 +86,7 @@ static bool touches(const struct request *request, struct iovec bytes)
 
 static bool adapter_may_have_written(const struct request *request, struct iovec bytes)
 {
-	if (regions_may_have_written(request->writes_before, bytes))
+	if (mrs_may_have_written(request->writes_before, bytes))
 		return true;
 	list_for_each(node, &all)
 		if (request_rights(request_in(node)) && touches(request_in(node), bytes))
@@ -97,7 +97,8 @@ static bool adapter_may_have_written(const struct request *request, struct iovec
 static void report_change(const struct request *request)
 {
 	struct finding finding = { .rule = RULE_BUFFER_CHANGED,
-				   .is_only_a_note = request->is_repeated || request->is_answered,
+				   .is_only_a_note =
+					   request->is_repeated || request->may_have_reply,
 				   .site = request->post.site };
 
 	for (unsigned i = 0; i < request->work.buffers.count; i++)
@@ -113,17 +114,17 @@ static void report_change(const struct request *request)
 	finding_print(&finding);
 }
 
-static void report_loss(struct request *request)
+static void report_deregistration(struct request *request)
 {
 	struct finding finding = { .rule = RULE_DEREGISTERED_IN_USE,
 				   .other_deed = "deregistered",
-				   .other_site = request->loss_site };
+				   .other_site = request->deregistration_site };
 
 	request_describe(request, &finding);
 	finding_add(&finding, "the region with lkey %#x was deregistered before its completion",
-		    request->lost_key);
+		    request->deregistered_key);
 	finding_report(&finding);
-	request->is_blamed = true;
+	request->has_finding = true;
 }
 
 static void discard(struct request *request)
@@ -134,12 +135,12 @@ static void discard(struct request *request)
 	free(request);
 }
 
-static void settle(struct request *request)
+static void check_and_discard(struct request *request)
 {
-	if (request->lost_key && !request->is_blamed)
-		report_loss(request);
-	/* Reading the buffers may find them unmapped, which is blame enough. */
-	if (!request->is_blamed && digest_of(request) != request->digest && !request->is_blamed)
+	if (request->deregistered_key && !request->has_finding)
+		report_deregistration(request);
+	/* Test `has_finding` again, since digest_of() sets it if it finds the buffers unmapped. */
+	if (!request->has_finding && digest_of(request) != request->digest && !request->has_finding)
 		report_change(request);
 	discard(request);
 }
@@ -147,15 +148,18 @@ static void settle(struct request *request)
 void check_completions_seen(void)
 {
 	list_for_each(node, &finished)
-		settle(container_of(node, struct request, link));
+		check_and_discard(container_of(node, struct request, link));
 }
 
-static struct announcement *announcement_at(struct check_qp *qp, uint32_t offset)
+static struct announcement *posted_send_at(struct check_qp *qp, uint32_t offset)
 {
-	return &qp->announcements[(qp->oldest_announced + offset) & (qp->announcement_room - 1)];
+	return &qp->posted_sends[(qp->oldest_posted_send + offset) &
+				 (qp->posted_send_capacity - 1)];
 }
 
-/* For a request after the run, whether or not the provider takes it. */
+/*
+ * Reports a request that follows a full queue of unsignaled ones, even if the provider refuses it.
+ */
 static void check_signaling(const struct check_qp *qp, const struct stack *site)
 {
 	struct finding finding;
@@ -173,15 +177,15 @@ static void check_signaling(const struct check_qp *qp, const struct stack *site)
 void check_send_announced(struct check_qp *qp, const struct announcement *announcement)
 {
 	check_signaling(qp, announcement->site);
-	/* What overflows will be refused, and so withdrawn. */
-	if (qp->announced_count < qp->announcement_room)
-		*announcement_at(qp, qp->announced_count) = *announcement;
-	qp->announced_count++;
+	/* A post beyond the capacity is only counted: it will be refused, and then withdrawn. */
+	if (qp->posted_send_count < qp->posted_send_capacity)
+		*posted_send_at(qp, qp->posted_send_count) = *announcement;
+	qp->posted_send_count++;
 }
 
 void check_sends_withdrawn(struct check_qp *qp, unsigned count)
 {
-	qp->announced_count -= MIN_OF(count, qp->announced_count);
+	qp->posted_send_count -= MIN_OF(count, qp->posted_send_count);
 }
 
 static void check_inline(struct request *request)
@@ -210,8 +214,9 @@ static bool repeats(const struct request *request, const struct request *earlier
 }
 
 /*
- * A program may mirror a variable, such as a count of credits, by writing it again whenever it
- * changes. The target is told of none of these writes, so newer bytes only come a little early.
+ * A program may mirror a variable, such as a credit count, by writing it to the peer whenever it
+ * changes. The target gets no completion for these writes, so a changed buffer only delivers the
+ * newer value a little early. Such a change is a note, not an error.
  */
 static void look_for_repeat(struct request *request)
 {
@@ -230,12 +235,12 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 {
 	size_t sges_size = work->buffers.count * sizeof(struct ib_sge);
 	struct request *request = malloc(sizeof(*request) + sges_size);
-	bool is_announced = qp->announced_count;
+	bool has_post_info = qp->posted_send_count;
 	const struct announcement post =
-		is_announced ? *announcement_at(qp, 0) : (struct announcement){ 0 };
+		has_post_info ? *posted_send_at(qp, 0) : (struct announcement){ 0 };
 
-	qp->oldest_announced += is_announced;
-	qp->announced_count -= is_announced;
+	qp->oldest_posted_send += has_post_info;
+	qp->posted_send_count -= has_post_info;
 	qp->requests_begun++;
 	check_signaling(qp, post.site);
 	qp->unsignaled_run = work->is_signaled ? 0 : qp->unsignaled_run + 1;
@@ -245,8 +250,8 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 				     .work = *work,
 				     .number = qp->requests_begun,
 				     .post = post,
-				     .is_announced = is_announced,
-				     .writes_before = regions_write_count() };
+				     .has_post_info = has_post_info,
+				     .writes_before = mrs_write_count() };
 	if (sges_size)
 		memcpy(request->sges, work->buffers.sges, sges_size);
 	request->work.buffers.sges = request->sges;
@@ -260,8 +265,11 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 
 static void finish(struct request *request)
 {
-	request->is_answered = request->number <= request->qp->begun_before_receive;
-	/* An adapter may have looked a read's keys up long before it wrote. */
+	request->may_have_reply = request->number <= request->qp->begun_before_receive;
+	/*
+	 * Log a read's writes now, since the adapter may have resolved its keys long before it
+	 * wrote.
+	 */
 	for (unsigned i = 0; request_rights(request) && i < request->work.buffers.count; i++) {
 		struct iovec bytes = buffer_of(request, i);
 
@@ -269,9 +277,9 @@ static void finish(struct request *request)
 							  .length = bytes.iov_len },
 				  bytes.iov_base);
 	}
-	if (!request->work.is_signaled || !request->is_announced ||
+	if (!request->work.is_signaled || !request->has_post_info ||
 	    !request->qp->send_cq->is_wrapped || finished_count == FINISHED_LIMIT) {
-		settle(request);
+		check_and_discard(request);
 		return;
 	}
 	request->is_finished = true;
@@ -292,7 +300,7 @@ void check_request_ended(struct check_qp *qp, const void *token, enum check_outc
 			return;
 		}
 		qp->unsignaled_run = 0;
-		if (!request->is_blamed)
+		if (!request->has_finding)
 			request_explain_failure(request, outcome);
 		discard(request);
 		return;
@@ -307,22 +315,25 @@ static bool names_key(const struct request *request, uint32_t key)
 	return false;
 }
 
-/* Only a later poll shows that the program had not given the request up, with its QP. */
-void requests_lose_region(const void *adapter, uint32_t key, const struct stack *site)
+/*
+ * A finished request is reported only at a later poll. Without a poll, the program may have
+ * abandoned the request along with its QP, which is allowed.
+ */
+void requests_on_mr_deregistered(const void *adapter, uint32_t key, const struct stack *site)
 {
 	list_for_each(node, &all) {
 		struct request *request = request_in(node);
 
 		if (request->qp->domain.adapter != adapter || !names_key(request, key))
 			continue;
-		request->lost_key = key;
-		request->loss_site = site;
+		request->deregistered_key = key;
+		request->deregistration_site = site;
 		if (!request->is_finished)
-			report_loss(request);
+			report_deregistration(request);
 	}
 }
 
-void requests_blame_unmapped(uintptr_t address, struct finding *finding)
+void requests_describe_unmapped(uintptr_t address, struct finding *finding)
 {
 	list_for_each(node, &all) {
 		struct request *request = request_in(node);
@@ -331,7 +342,7 @@ void requests_blame_unmapped(uintptr_t address, struct finding *finding)
 			continue;
 		if (!finding->what.text[0])
 			request_describe(request, finding);
-		request->is_blamed = true;
+		request->has_finding = true;
 	}
 }
 
@@ -342,7 +353,7 @@ void requests_drop(struct check_qp *qp)
 	list_for_each(node, &finished)
 		if (container_of(node, struct request, link)->qp == qp)
 			discard(container_of(node, struct request, link));
-	qp->announced_count = 0;
+	qp->posted_send_count = 0;
 	qp->unsignaled_run = 0;
 }
 

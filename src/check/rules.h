@@ -17,7 +17,7 @@ enum rule {
 	RULE_UNMAPPED_IN_USE,
 	RULE_RECEIVES_OVERLAP,
 	RULE_INLINE_IGNORED,
-	/* Requests that fail by themselves */
+	/* Requests that fail locally */
 	RULE_BAD_LENGTH,
 	RULE_BAD_REQUEST,
 	RULE_BAD_AH,

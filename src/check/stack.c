@@ -12,8 +12,8 @@
 
 enum {
 	FRAME_LIMIT = 24,
-	SHAPE_BUCKET_BITS = 10,
-	SHAPE_LIMIT = 1 << 14, /* recursion and threads can make any number */
+	LAYOUT_BUCKET_BITS = 10,
+	LAYOUT_LIMIT = 1 << 14, /* recursion and threads can make any number */
 	WORD = sizeof(uintptr_t),
 };
 
@@ -23,18 +23,17 @@ struct stack {
 	uintptr_t returns[FRAME_LIMIT];
 };
 
-/* How a stack lay in one thread's memory. */
-struct shape {
-	struct shape *next;
+/* Where a call stack's return addresses lay in one thread's memory. */
+struct layout {
+	struct layout *next;
 	const struct stack *stack;
 	uintptr_t bottom;
-	const uintptr_t
-		*slots[FRAME_LIMIT]; /* NULL where a return address is not stored as it is */
+	const uintptr_t *slots[FRAME_LIMIT]; /* NULL where the return address was not found */
 };
 
 struct walk {
 	struct stack stack;
-	struct shape shape;
+	struct layout layout;
 	uintptr_t frame_start;
 };
 
@@ -46,8 +45,8 @@ static struct {
 
 /* These lists only grow, at the front, so readers need no lock. */
 static _Atomic(struct stack *) stacks;
-static _Atomic(struct shape *) *shapes;
-static atomic_uint shape_count;
+static _Atomic(struct layout *) *layouts;
+static atomic_uint layout_count;
 
 void stack_load_unwinder(void)
 {
@@ -61,7 +60,7 @@ void stack_load_unwinder(void)
 	unwinder.get_ip = dlsym(library, "_Unwind_GetIPInfo");
 	unwinder.get_cfa = dlsym(library, "_Unwind_GetCFA");
 	if (unwinder.backtrace && unwinder.get_ip && unwinder.get_cfa)
-		shapes = calloc(1 << SHAPE_BUCKET_BITS, sizeof(*shapes));
+		layouts = calloc(1 << LAYOUT_BUCKET_BITS, sizeof(*layouts));
 }
 
 /* On arm64 a stored return address may carry a signature, above the 48 bits of the address. */
@@ -94,12 +93,12 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
 	uintptr_t address = unwinder.get_ip(context, &is_interrupted);
 	uintptr_t frame_end = unwinder.get_cfa(context);
 
-	if (frame_end <= walk->shape.bottom)
+	if (frame_end <= walk->layout.bottom)
 		return _URC_NO_REASON;
-	/* Beyond a signal's frame may lie another stack altogether. */
+	/* Stop at a signal frame, since the frames beyond it may be on another stack. */
 	if (!address || is_interrupted)
 		return _URC_END_OF_STACK;
-	walk->shape.slots[walk->stack.depth] = find_slot(walk->frame_start, frame_end, address);
+	walk->layout.slots[walk->stack.depth] = find_slot(walk->frame_start, frame_end, address);
 	walk->stack.returns[walk->stack.depth++] = address;
 	walk->frame_start = frame_end;
 	return walk->stack.depth < FRAME_LIMIT ? _URC_NO_REASON : _URC_END_OF_STACK;
@@ -121,39 +120,39 @@ static const struct stack *intern(const struct stack *found)
 	return stack;
 }
 
-static void remember(_Atomic(struct shape *) *bucket, const struct shape *found)
+static void remember(_Atomic(struct layout *) *bucket, const struct layout *found)
 {
-	struct shape *shape = shape_count < SHAPE_LIMIT ? malloc(sizeof(*shape)) : NULL;
+	struct layout *layout = layout_count < LAYOUT_LIMIT ? malloc(sizeof(*layout)) : NULL;
 
-	if (!shape)
+	if (!layout)
 		return;
-	shape_count++;
-	*shape = *found;
-	while (!atomic_compare_exchange_weak(bucket, &shape->next, shape))
+	layout_count++;
+	*layout = *found;
+	while (!atomic_compare_exchange_weak(bucket, &layout->next, layout))
 		continue;
 }
 
-__attribute__((noinline)) static const struct stack *unwind(_Atomic(struct shape *) *bucket,
+__attribute__((noinline)) static const struct stack *unwind(_Atomic(struct layout *) *bucket,
 							    uintptr_t bottom)
 {
 	struct caller_state caller = caller_state_save();
-	struct walk walk = { .shape.bottom = bottom, .frame_start = bottom };
+	struct walk walk = { .layout.bottom = bottom, .frame_start = bottom };
 
 	unwinder.backtrace(take_frame, &walk);
-	walk.shape.stack = intern(&walk.stack);
-	if (walk.shape.stack)
-		remember(bucket, &walk.shape);
+	walk.layout.stack = intern(&walk.stack);
+	if (walk.layout.stack)
+		remember(bucket, &walk.layout);
 	caller_state_restore(caller);
-	return walk.shape.stack;
+	return walk.layout.stack;
 }
 
-/* From the inside out, so that a slot is read only if the frames below it are as they were. */
-__attribute__((no_sanitize_address)) static bool is_in_place(const struct shape *shape)
+/* Checks the innermost frame first, so that a slot is read only if the frames inside it match. */
+__attribute__((no_sanitize_address)) static bool is_in_place(const struct layout *layout)
 {
-	const struct stack *stack = shape->stack;
+	const struct stack *stack = layout->stack;
 
 	for (unsigned i = 0; i < stack->depth; i++)
-		if (shape->slots[i] && !is_return_to(*shape->slots[i], stack->returns[i]))
+		if (layout->slots[i] && !is_return_to(*layout->slots[i], stack->returns[i]))
 			return false;
 	return true;
 }
@@ -161,15 +160,15 @@ __attribute__((no_sanitize_address)) static bool is_in_place(const struct shape 
 __attribute__((noinline)) const struct stack *stack_here(void)
 {
 	uintptr_t bottom = (uintptr_t)__builtin_frame_address(0);
-	_Atomic(struct shape *) *bucket;
-	const struct stack *volatile found; /* a tail call would take this frame away */
+	_Atomic(struct layout *) *bucket;
+	const struct stack *volatile found; /* volatile, as a tail call would remove this frame */
 
-	if (!shapes)
+	if (!layouts)
 		return NULL;
-	bucket = &shapes[hash_bits(bottom, SHAPE_BUCKET_BITS)];
-	for (const struct shape *shape = *bucket; shape; shape = shape->next)
-		if (shape->bottom == bottom && is_in_place(shape))
-			return shape->stack;
+	bucket = &layouts[hash_bits(bottom, LAYOUT_BUCKET_BITS)];
+	for (const struct layout *layout = *bucket; layout; layout = layout->next)
+		if (layout->bottom == bottom && is_in_place(layout))
+			return layout->stack;
 	found = unwind(bucket, bottom);
 	return found;
 }
@@ -194,7 +193,7 @@ bool stack_was_in_verbsim(void)
 {
 	struct search search = { 0 };
 
-	if (shapes)
+	if (layouts)
 		unwinder.backtrace(look_for_verbsim, &search);
 	return search.has_found;
 }

@@ -1,8 +1,9 @@
 /*
  * Call stacks, cheap enough to take at every post. Nothing here needs a lock.
  *
- * Unwinding costs microseconds, so it is done once for each site, noting where on the stack each
- * return address lay. A later call from the same depth that finds them all in place is the same.
+ * Unwinding costs microseconds, so it is done once for each call site, and records where on the
+ * stack each return address lay. A later call at the same stack depth that finds the same addresses
+ * in those places has the same call stack.
  */
 #pragma once
 
@@ -12,10 +13,10 @@
 /* Lasts as long as the process. Equal stacks are one object. */
 struct stack;
 
-/* Without the compiler's run-time library, which is optional, every stack is NULL. */
+/* Loads libgcc_s, which is optional. Without it, stack_here() always returns NULL. */
 void stack_load_unwinder(void);
 
-/* The caller's, or NULL. */
+/* The caller's call stack, or NULL. */
 const struct stack *stack_here(void);
 
 /* In a signal handler: whether the thread was interrupted inside a call into this library. */

@@ -19,7 +19,7 @@ enum {
 };
 
 struct module {
-	uintptr_t address; /* what is looked for */
+	uintptr_t address; /* the address to look up */
 	const char *path;  /* empty for the program, NULL if nothing is loaded there */
 	uintptr_t base;
 };

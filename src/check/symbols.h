@@ -1,4 +1,6 @@
-/* Naming code addresses. Unlike dladdr(), this knows static functions, and waits for no dlopen().
+/*
+ * Finding the function at a code address. Unlike dladdr(), this knows static functions, and does
+ * not wait for a dlopen() in progress.
  */
 #pragma once
 
@@ -6,7 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Whether the address is in this library, or in one installed beside or below it. */
+/* Whether the address is in a library in this library's directory, or in a subdirectory. */
 bool symbol_is_verbsims(uintptr_t address);
 
 /* "FUNCTION (FILE+OFFSET)", with the offset that addr2line wants. */

@@ -8,7 +8,7 @@
 
 #include "check/mrs.h"
 
-static struct sigaction displaced;
+static struct sigaction previous_action;
 
 /* Not mmap(), which MPI's memory hooks patch. */
 static bool map_blank_page(uintptr_t address)
@@ -20,31 +20,37 @@ static bool map_blank_page(uintptr_t address)
 		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L) == page;
 }
 
-/* Only a device or the checker touches registered memory in here, and so the lock is held. */
+/*
+ * Inside verbsim only a device or the checker touches registered memory, so the engine's lock is
+ * held.
+ */
 static bool report_and_map(uintptr_t address)
 {
-	return regions_report_unmapped(address) && map_blank_page(address);
+	return mrs_report_unmapped(address) && map_blank_page(address);
 }
 
 static void pass_on(int signal_number, siginfo_t *info, void *context)
 {
 	bool was_sent = info->si_code <= 0;
 
-	if (displaced.sa_handler == SIG_IGN && was_sent)
+	if (previous_action.sa_handler == SIG_IGN && was_sent)
 		return;
-	if (displaced.sa_handler == SIG_DFL || displaced.sa_handler == SIG_IGN) {
-		/* A fault comes again by itself. */
-		sigaction(signal_number, &displaced, NULL);
+	if (previous_action.sa_handler == SIG_DFL || previous_action.sa_handler == SIG_IGN) {
+		/*
+		 * A real fault recurs when the handler returns, so only a sent signal is raised
+		 * again.
+		 */
+		sigaction(signal_number, &previous_action, NULL);
 		if (was_sent)
 			(void)raise(signal_number);
 		return;
 	}
-	if (displaced.sa_flags & SA_RESETHAND)
+	if (previous_action.sa_flags & SA_RESETHAND)
 		(void)signal(signal_number, SIG_DFL);
-	if (displaced.sa_flags & SA_SIGINFO)
-		displaced.sa_sigaction(signal_number, info, context);
+	if (previous_action.sa_flags & SA_SIGINFO)
+		previous_action.sa_sigaction(signal_number, info, context);
 	else
-		displaced.sa_handler(signal_number);
+		previous_action.sa_handler(signal_number);
 }
 
 static void on_fault(int signal_number, siginfo_t *info, void *context)
@@ -62,10 +68,10 @@ void unmapped_catch_faults(void)
 {
 	struct sigaction action;
 
-	sigaction(SIGSEGV, NULL, &displaced);
-	action = displaced;
+	sigaction(SIGSEGV, NULL, &previous_action);
+	action = previous_action;
 	action.sa_sigaction = on_fault;
 	action.sa_flags =
-		(displaced.sa_flags & (SA_ONSTACK | SA_NODEFER | SA_RESTART)) | SA_SIGINFO;
+		(previous_action.sa_flags & (SA_ONSTACK | SA_NODEFER | SA_RESTART)) | SA_SIGINFO;
 	sigaction(SIGSEGV, &action, NULL);
 }

@@ -1,4 +1,4 @@
-/* The hooks on EFA's direct verbs: those that make queues, and those that give away their rings. */
+/* The hooks on EFA's direct verbs: those that make queues, and those that expose their rings. */
 #include <infiniband/efadv.h>
 
 #include "hooks/hooks.h"

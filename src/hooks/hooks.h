@@ -1,9 +1,9 @@
 /*
- * libverbsim-hooks.so makes the system's own rdma-core make the doorbell calls, so that its callers
- * drive the devices just as those of a built-in provider do. It changes no result.
+ * libverbsim-hooks.so adds the doorbell calls to the system's own rdma-core, so that the program's
+ * threads run the devices, as they do with a built-in provider. It changes no verb's result.
  *
- * A program can pass any hook by, with dlopen() and dlvsym(). So posts are promised only for the
- * QPs that the hooks saw being made. The device watches the others' doorbells, which is slower.
+ * A program can bypass any hook with dlopen() and dlvsym(). So the hooks promise to report posts
+ * only for the QPs whose creation they saw. The device polls other QPs' doorbells, which is slower.
  *
  * This header is for the files that wrap one adapter's direct verbs.
  */
@@ -11,7 +11,10 @@
 
 #include <infiniband/verbs.h>
 
-/* These go round each call that makes a QP. `attr` is NULL if the call has no extended form. */
+/*
+ * Call these before and after each verb that makes a QP. `attr` is NULL unless the verb is
+ * extended.
+ */
 void hooks_expect_qp(struct ibv_context *context);
 struct ibv_qp *hooks_adopt_qp(struct ibv_context *context, struct ibv_qp *qp,
 			      const struct ibv_qp_init_attr_ex *attr);

@@ -1,4 +1,4 @@
-/* The hook on MANA's direct verb that gives away rings and the doorbell page. */
+/* The hook on MANA's direct verb that exposes rings and the doorbell page. */
 #include <infiniband/manadv.h>
 
 #include "hooks/stock.h"

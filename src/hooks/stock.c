@@ -31,8 +31,9 @@ static void *find_from(const char *library, const char *name, const char *versio
 }
 
 /*
- * RTLD_NEXT sees only the global scope, not what came with a plug-in such as UCX's modules. The
- * caller's own libraries come next, since a Python wheel carries rdma-core under other names.
+ * RTLD_NEXT searches only the global scope, and misses libraries loaded by a plug-in such as a UCX
+ * module. So the caller's own dependencies are tried next, before `library`, since a Python wheel
+ * carries rdma-core under other names.
  */
 void *stock_find(const char *library, const char *name, const char *version, const void *caller)
 {
@@ -45,7 +46,7 @@ void *stock_find(const char *library, const char *name, const char *version, con
 		function = find_from(plugin.dli_fname, name, version);
 	if (!function)
 		function = find_from(library, name, version);
-	dlerror(); /* our misses are not the program's */
+	dlerror(); /* clear our failed look-ups, so that the program does not see them */
 	if (!function)
 		errno = -refuse(EOPNOTSUPP, "the program's %s has no %s; try --verbs builtin",
 				library, name);

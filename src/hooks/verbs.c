@@ -7,19 +7,19 @@
 
 #define LIBIBVERBS "libibverbs.so.1"
 
-/* 0 for a device that is not simulated. */
+/* The enum verbsim_reports that the wrappers can promise, or 0 if the device is not simulated. */
 static unsigned possible_reports(const struct ibv_context *context)
 {
 	return has_doorbell_calls() ? verbsim_wrapped_reports(context) : 0;
 }
 
-/* Arming always goes through the context, so it can be promised for CQs that we never see. */
+/* Arming always goes through the context's ops, so it is reported even for CQs made unhooked. */
 static void promise_arms_only(const struct ibv_context *context)
 {
 	promise_reports(context, possible_reports(context) & VERBSIM_REPORTS_ARMS);
 }
 
-/* No lock is needed: if another thread ends the promise early, this QP is only slower. */
+/* No lock is needed. If another thread withdraws the promise early, this QP is only slower. */
 void hooks_expect_qp(struct ibv_context *context)
 {
 	promise_reports(context, possible_reports(context));
@@ -100,7 +100,7 @@ EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 	__auto_type stock = STOCK(LIBIBVERBS, ibv_open_device, "IBVERBS_1.1");
 	struct ibv_context *context = stock ? stock(device) : NULL;
 
-	/* An empty promise asks whether the device is a simulated one. */
+	/* Promising nothing is a way to ask whether the device is simulated. */
 	if (context && promise_reports(context, 0))
 		adopt_context(context);
 	return context;

@@ -1,4 +1,4 @@
-/* Address handles, and the way back to the sender of a datagram. */
+/* Address handles, including those made from a completion to reply to a datagram's sender. */
 #include <endian.h>
 #include <netinet/ip.h>
 #include <stdlib.h>
@@ -68,7 +68,7 @@ static union ibv_gid gid_from_ipv4(uint32_t address)
 
 /*
  * RoCE v2 over IPv4 leaves the first half of the GRH undefined and puts its IP header in the
- * second. This gives the GRH that says the same.
+ * second. This converts such a header to the equivalent GRH.
  */
 static struct ibv_grh normalise_grh(const void *received)
 {

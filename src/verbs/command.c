@@ -40,7 +40,7 @@ int verbsim_cmd_method(struct ibv_context *context, uint16_t object, uint16_t me
 	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, &call) ? -errno : 0;
 }
 
-/* Bytes that fit in the attribute travel there, in place of their address. */
+/* Input of up to 8 bytes is passed in the attribute itself, instead of by address. */
 static struct method_attr input_attr(uint16_t id, const void *bytes, size_t size)
 {
 	struct method_attr attr = { .id = id, .size = size };

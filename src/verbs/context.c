@@ -7,13 +7,13 @@
 #include "verbs/core.h"
 #include "verbs/doorbell_calls.h"
 
-/* verbs.h answers EOPNOTSUPP for the entries left NULL. */
+/* For the entries left NULL, the inline functions of verbs.h return EOPNOTSUPP. */
 static void fill_verbs(struct verbs_context *verbs, const struct provider *provider)
 {
 	struct ibv_context_ops *ops = &verbs->context.ops;
 
 	verbs->sz = sizeof(*verbs);
-	verbs->context.abi_compat = pointer_from(UINTPTR_MAX); /* says that `sz` is there */
+	verbs->context.abi_compat = pointer_from(UINTPTR_MAX); /* marks an extended context */
 	verbs->query_device_ex = core_query_device_ex;
 	verbs->query_port = core_query_port;
 	verbs->alloc_td = provider->has_thread_domains ? core_alloc_td : NULL;

@@ -39,8 +39,8 @@ struct ibv_qp *core_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 void await_acknowledgements(pthread_mutex_t *mutex, pthread_cond_t *cond,
 			    const uint32_t *acknowledged, uint32_t reported);
 
-/* Whether a call that has just failed ran short of something, and so says nothing about sysfs. */
-static inline bool ran_short(void)
+/* Whether the call that just failed lacked memory or descriptors, so that a retry may succeed. */
+static inline bool is_resource_shortage(void)
 {
 	return errno == ENOMEM || errno == EMFILE || errno == ENFILE;
 }

@@ -14,14 +14,14 @@ static struct {
 	pthread_mutex_t lock; /* guards the rest until `devices` is set; then nothing changes */
 	struct core_device *devices;
 	int count;
-	int mishap; /* -errno if this discovery has missed something that another might find */
+	int error; /* -errno if discovery failed in a way that a retry might not */
 } known = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-/* Passes on a call's result. */
+/* Returns `result`, after recording the error if the call lacked memory or descriptors. */
 static long note_shortage(long result)
 {
-	if (result < 0 && ran_short())
-		known.mishap = -errno;
+	if (result < 0 && is_resource_shortage())
+		known.error = -errno;
 	return result;
 }
 
@@ -38,7 +38,7 @@ static long read_number(const char *directory, const char *file)
 	return read_text(directory, file, text, sizeof(text)) ? strtol(text, NULL, 10) : -1;
 }
 
-/* For the caller to free, or NULL. */
+/* The path of the device's provider library, which the caller frees, or NULL. */
 static char *provider_path(const struct ibv_device *device)
 {
 	char link[IBV_SYSFS_PATH_MAX + sizeof("/device/driver")];
@@ -62,7 +62,7 @@ static const struct provider *load_provider(const struct ibv_device *device, con
 	void *library;
 
 	if (!path) {
-		if (!known.mishap)
+		if (!known.error)
 			log_warn("%s is left out: sysfs does not name its driver", device->name);
 		return NULL;
 	}
@@ -73,7 +73,7 @@ static const struct provider *load_provider(const struct ibv_device *device, con
 		return describe();
 	if (!library && access(path, R_OK) == 0) {
 		log_warn("cannot load the provider of %s: %s", device->name, dlerror());
-		known.mishap = -ELIBACC;
+		known.error = -ELIBACC;
 		return NULL;
 	}
 	log_warn("%s is left out for want of a built-in provider (%s); try --verbs system",
@@ -149,19 +149,19 @@ static int discover(void)
 		return errno == ENOENT ? -ENOSYS : -errno;
 
 	known.devices = calloc(count + 1, sizeof(*known.devices));
-	known.mishap = known.devices ? 0 : -ENOMEM;
+	known.error = known.devices ? 0 : -ENOMEM;
 	for (int i = 0; i < count; i++) {
-		if (!known.mishap && probe(entries[i]->d_name, &known.devices[known.count]))
+		if (!known.error && probe(entries[i]->d_name, &known.devices[known.count]))
 			known.count++;
 		free(entries[i]);
 	}
 	free(entries);
-	if (known.mishap) {
+	if (known.error) {
 		free(known.devices);
 		known.devices = NULL;
 		known.count = 0;
 	}
-	return known.mishap;
+	return known.error;
 }
 
 EXPORTED struct ibv_device **ibv_get_device_list(int *num_devices)

@@ -28,8 +28,10 @@ static inline bool has_doorbell_calls(void)
 	return verbsim_context_reports != NULL;
 }
 
-/* Replaces the promise of a context. True if its device is simulated, and so the doorbell calls
- * exist. */
+/*
+ * Sets which actions the context promises to report (enum verbsim_reports). Returns true if its
+ * device is simulated, in which case the doorbell calls exist.
+ */
 static inline bool promise_reports(const struct ibv_context *context, unsigned reports)
 {
 	return has_doorbell_calls() && verbsim_context_reports(context->cmd_fd, reports);

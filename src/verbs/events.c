@@ -9,7 +9,8 @@ static void acknowledge(pthread_mutex_t *mutex, pthread_cond_t *cond, uint32_t *
 			unsigned count)
 {
 	pthread_mutex_lock(mutex);
-	__atomic_fetch_add(acknowledged, count, __ATOMIC_RELAXED); /* --check reads it unlocked */
+	/* Atomic, because --check reads the count without the mutex. */
+	__atomic_fetch_add(acknowledged, count, __ATOMIC_RELAXED);
 	pthread_cond_signal(cond);
 	pthread_mutex_unlock(mutex);
 }
@@ -114,7 +115,7 @@ EXPORTED int ibv_get_async_event(struct ibv_context *context, struct ibv_async_e
 	if (subject_of(event->event_type) == ABOUT_PORT) {
 		event->element.port_num = (int)raw.element;
 	} else {
-		event->element.qp = pointer_from(raw.element); /* as good for `cq` and `srq` */
+		event->element.qp = pointer_from(raw.element); /* the union's `cq` and `srq` too */
 		happens_after(event->element.qp);
 	}
 	if (provider->on_async_event)

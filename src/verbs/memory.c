@@ -10,8 +10,8 @@ struct ibv_buf {
 	size_t size;
 };
 
-/* The layout of struct ibv_mr_init_attr. A field from `iova` on is valid only with its bit. */
-struct region_request {
+/* The layout of struct ibv_mr_init_attr. Each field from `iova` on needs its bit in `given`. */
+struct reg_mr_request {
 	size_t length;
 	int access;
 	uint64_t given; /* GIVEN_* */
@@ -98,7 +98,7 @@ EXPORTED int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void 
 	return IBV_REREG_MR_ERR_CMD;
 }
 
-static bool is_within_buffer(const struct ibv_pd *pd, const struct region_request *request)
+static bool is_within_buffer(const struct ibv_pd *pd, const struct reg_mr_request *request)
 {
 	const struct ibv_buf *buffer = request->buffer;
 	size_t offset;
@@ -109,7 +109,7 @@ static bool is_within_buffer(const struct ibv_pd *pd, const struct region_reques
 	return offset <= buffer->size && request->length <= buffer->size - offset;
 }
 
-static int check_request(const struct ibv_pd *pd, const struct region_request *request)
+static int check_request(const struct ibv_pd *pd, const struct reg_mr_request *request)
 {
 	uint64_t given = request->given;
 
@@ -127,7 +127,7 @@ static int check_request(const struct ibv_pd *pd, const struct region_request *r
 	return 0;
 }
 
-static struct ibv_mr *register_region(struct ibv_pd *pd, const struct region_request *request)
+static struct ibv_mr *register_mr(struct ibv_pd *pd, const struct reg_mr_request *request)
 {
 	int error = check_request(pd, request);
 
@@ -141,13 +141,13 @@ static struct ibv_mr *register_region(struct ibv_pd *pd, const struct region_req
 
 EXPORTED struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_attr *mr_init_attr)
 {
-	return register_region(pd, (const struct region_request *)mr_init_attr);
+	return register_mr(pd, (const struct reg_mr_request *)mr_init_attr);
 }
 
 EXPORTED struct ibv_mr *ibv_reg_buf_mr(struct ibv_pd *pd, struct ibv_buf *buf, void *addr,
 				       size_t length, int access)
 {
-	struct region_request request = {
+	struct reg_mr_request request = {
 		.length = length,
 		.access = access,
 		.given = GIVEN_ADDRESS | GIVEN_BUFFER,
@@ -155,7 +155,7 @@ EXPORTED struct ibv_mr *ibv_reg_buf_mr(struct ibv_pd *pd, struct ibv_buf *buf, v
 		.buffer = buf,
 	};
 
-	return register_region(pd, &request);
+	return register_mr(pd, &request);
 }
 
 EXPORTED void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **buf)

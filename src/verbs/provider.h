@@ -26,7 +26,10 @@ struct driver_data {
 /* Lives as long as the process, since a run's devices never change. */
 struct core_device {
 	struct ibv_device base;
-	const struct provider *provider; /* just where stock providers look to know their own */
+	/*
+	 * At the offset where stock providers read the ops pointer to recognise their own devices.
+	 */
+	const struct provider *provider;
 	int index;
 	__be64 guid;
 };
@@ -54,7 +57,7 @@ struct core_td {
 /* A protection domain, or a parent domain, which borrows the handle of one. */
 struct core_pd {
 	struct ibv_pd base;
-	atomic_int users; /* QPs, CQs and parent domains, if the provider has thread domains */
+	atomic_int users; /* QPs, CQs and parent domains; counted only with has_thread_domains */
 	struct core_pd *wrapped; /* set in a parent domain */
 	struct core_td *td;      /* may be set in a parent domain */
 };
@@ -81,7 +84,7 @@ struct core_qp {
 		struct ibv_qp base;
 		struct ibv_qp_ex ex;
 	};
-	void *newer_builder; /* where a newer verbs.h has ibv_qp_ex.wr_flush */
+	void *newer_builder; /* reserves the place of a newer verbs.h's ibv_qp_ex.wr_flush */
 	bool has_builders;   /* ibv_wr_*() may be used */
 };
 
@@ -103,8 +106,10 @@ struct provider {
 	bool has_thread_domains;
 	unsigned reports; /* enum verbsim_reports that it promises */
 
-	/* The context comes zeroed but for cmd_fd. close() may be NULL, and follows a failed open()
-	 * too. */
+	/*
+	 * open() gets a context that is zeroed but for cmd_fd. close() may be NULL, and is also
+	 * called after a failed open().
+	 */
 	int (*open)(struct ibv_context *context);
 	void (*close)(struct ibv_context *context);
 
@@ -128,11 +133,13 @@ struct provider {
 	int (*destroy_srq)(struct ibv_srq *srq);
 	int (*post_srq_recv)(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 
-	/* Amends the kernel's answer, whose firmware version only the provider can word. */
+	/*
+	 * Adjusts the kernel's reply. Only the provider knows how to format the firmware version.
+	 */
 	void (*amend_device_attr)(struct ibv_context *context, uint64_t firmware,
 				  struct ibv_device_attr *attr);
 	unsigned (*data_in_order)(struct ibv_qp *qp, enum ibv_wr_opcode opcode);
-	/* The program has read an event. */
+	/* Called when the program has read an event. */
 	void (*on_cq_event)(struct ibv_cq *cq);
 	void (*on_async_event)(struct ibv_context *context, const struct ibv_async_event *event);
 };
@@ -205,7 +212,7 @@ EXPORTED int verbsim_cmd_map(struct ibv_context *context, uint64_t key, size_t s
 /* Harmless on memory that is not mapped. */
 EXPORTED void verbsim_cmd_unmap(struct device_memory *memory);
 
-/* From 0 or -errno to what a verb returns. Both set errno on failure. */
+/* These convert 0 or -errno to a verb's return value. Both set errno on failure. */
 static inline int verb_status(int error)
 {
 	if (error)

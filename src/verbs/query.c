@@ -1,4 +1,4 @@
-/* The attributes of a device and its ports, cut or padded to the size that the caller knows. */
+/* The attributes of a device and its ports, truncated or padded to the caller's structure size. */
 #include <rdma/ib_user_ioctl_cmds.h>
 
 #include "verbs/core.h"

@@ -1,4 +1,4 @@
-/* The lock of a provider's queue, which costs nothing if the program has promised one thread. */
+/* The lock of a provider's queue. It is skipped if the program has promised single-threaded use. */
 #pragma once
 
 #include "util/lock.h"

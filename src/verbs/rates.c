@@ -7,7 +7,7 @@ enum {
 
 static const struct rate {
 	enum ibv_rate code;
-	int mbps; /* the signalling rate */
+	int mbps; /* the signaling rate */
 	int multiple;
 } rates[] = {
 	{ IBV_RATE_2_5_GBPS, 2500, 1 },       { IBV_RATE_5_GBPS, 5000, 2 },

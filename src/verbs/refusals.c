@@ -25,7 +25,7 @@ static void *fail_with_null(void)
 	return NULL;
 }
 
-/* Its caller sizes an array by the result. */
+/* Must return a real count, because the caller sizes an array by the result. */
 static unsigned count_own_attrs(unsigned count)
 {
 	return count;
@@ -35,7 +35,7 @@ static void do_nothing(void)
 {
 }
 
-/* A verb says under VERBSIM_LOG=debug that it was refused. */
+/* Defines a verb that fails, and logs the refusal under VERBSIM_LOG=debug. */
 #define REFUSED_VERB(type, name, failure)                                                          \
 	EXPORTED type name(void);                                                                  \
 	type name(void)                                                                            \

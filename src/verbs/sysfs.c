@@ -38,7 +38,9 @@ EXPORTED int ibv_read_sysfs_file(const char *directory, const char *file, char *
 	size_t room = strlen(directory) + strlen(file) + 2;
 	int length = -ENAMETOOLONG;
 
-	/* No more than it needs, since the caller's stack may be small. */
+	/*
+	 * Allocate only what the path needs, not PATH_MAX, since the caller's stack may be small.
+	 */
 	if (room <= PATH_MAX) {
 		char *path = alloca(room);
 

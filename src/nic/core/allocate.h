@@ -1,4 +1,4 @@
-/* Objects of which an adapter can have only so many. */
+/* Allocating objects whose number an adapter limits. */
 #pragma once
 
 #include <errno.h>
@@ -7,7 +7,10 @@
 
 #include "util/log.h"
 
-/* Zeroed memory for one more of at most `limit` objects that are called `what`, or NULL. */
+/*
+ * Allocates a zeroed object and counts it in `*count`. Returns NULL if memory is short or there are
+ * already `limit` objects. `what` names their kind in the log.
+ */
 static inline void *nic_allocate(size_t size, uint32_t *count, uint32_t limit, const char *what)
 {
 	void *object = *count < limit ? calloc(1, size) : NULL;

@@ -1,9 +1,9 @@
-/* The names of the counters that every adapter has, to start a model's table with. */
+/* The names of the counters that every adapter has. A model's counter table starts with these. */
 #pragma once
 
 #include "nic/core/model.h"
 
-/* `traffic_place` is where the real adapter shows its packet and byte counts, if anywhere. */
+/* `traffic_place` says where in sysfs the real adapter shows its packet and byte counts. */
 #define NIC_COMMON_COUNTERS(traffic_place)                                                         \
 	[COUNTER_TX_PKTS] = { "tx_pkts", traffic_place },                                          \
 	[COUNTER_TX_BYTES] = { "tx_bytes", traffic_place },                                        \

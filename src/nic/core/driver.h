@@ -3,8 +3,8 @@
  *
  * Every call is made under the engine's lock, and returns 0 or -errno. A NULL entry means
  * EOPNOTSUPP. The kernel layer checks handles, use counts, port numbers, access rules and the
- * program's memory first. A driver allocates each object inside a larger one of its own.
- * It leaves each `check` NULL, for the kernel layer to set under `--check`.
+ * program's memory first. A driver allocates each object inside a larger one of its own. The driver
+ * leaves each object's `check` field NULL, and the kernel layer sets it under `--check`.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct udata {
 	void *reply; /* zeroed; the kernel layer copies out reply_used bytes on success */
 	size_t reply_size;
 	size_t reply_used;
-	/* For a request that names where its answer goes. Returns 0 or -EFAULT. */
+	/* Writes a reply to a user address that the request gave. Returns 0 or -EFAULT. */
 	int (*write_user)(uint64_t address, const void *bytes, size_t size);
 };
 
@@ -36,11 +36,13 @@ struct nic {
 	struct counters *counters;
 	struct numbering *numbering;
 	struct fault_set *faults;
-	uint32_t first_qp_index; /* once its port is open */
-	int spare_udp_socket;    /* negative if there is none */
+	uint32_t first_qp_index; /* set when the adapter's port is opened */
+	int spare_udp_socket;    /* from udp_port_prepare(); negative if there is none */
 };
 
-/* What the provider promises to report through kernel/doorbell.h. The device must watch the rest.
+/*
+ * The actions that the provider promises to report through kernel/doorbell.h. To notice any others,
+ * the device must poll the shared memory.
  */
 enum nic_reports {
 	NIC_REPORTS_POSTS = 1,
@@ -48,12 +50,12 @@ enum nic_reports {
 	NIC_REPORTS_RECEIVES = 4, /* a receive WQE is complete once its header is visible */
 };
 
-/* The kernel layer owns this, zeroed but for `nic`, `mappings` and `pin`. */
+/* The kernel layer owns this. It sets `nic`, `mappings` and `pin`, and zeroes the rest. */
 struct nic_context {
 	struct nic *nic;
 	struct mapping_space mappings;
 	unsigned reports; /* enum nic_reports, for the queues made from now on */
-	/* For a queue in the program's memory: fails where Linux could not pin it. */
+	/* Checks a queue in the program's memory. Fails if Linux could not pin that memory. */
 	int (*pin)(uint64_t address, uint64_t size, bool is_written);
 	void *driver_data;
 };
@@ -73,7 +75,7 @@ struct nic_mr_attr {
 	uint64_t start;
 	uint64_t length;
 	uint64_t iova;
-	uint32_t access; /* IBV_ACCESS_*, with the optional range */
+	uint32_t access; /* IBV_ACCESS_*, including IBV_ACCESS_OPTIONAL_RANGE */
 };
 
 static inline bool nic_access_writes(uint32_t access)
@@ -88,7 +90,7 @@ struct nic_mr {
 	struct pin pin;
 	uint32_t lkey;
 	uint32_t rkey;
-	bool is_invalidated; /* by a peer: its keys open nothing any more */
+	bool is_invalidated; /* by a peer's send with invalidate; its keys no longer work */
 };
 
 struct nic_ah {
@@ -108,7 +110,7 @@ struct engine_watch;
 struct nic_cq {
 	struct nic_context *context;
 	uint32_t depth;                 /* reported to the program */
-	struct engine_watch *arm_watch; /* if the device may watch for its arming */
+	struct engine_watch *arm_watch; /* set if the device may poll for the CQ being armed */
 	struct check_cq *check;
 };
 
@@ -132,7 +134,7 @@ struct nic_qp {
 	struct nic_pd *pd;
 	uint32_t qpn;
 	struct ibv_qp_cap cap; /* reported to the program */
-	enum ibv_qp_type type; /* for a driver with post_send() or attach_mcast() to set */
+	enum ibv_qp_type type; /* set by drivers that have post_send() or attach_mcast() */
 	struct check_qp *check;
 };
 
@@ -148,7 +150,7 @@ struct nic_qp_sample {
 	uint32_t sends;    /* posted, and not yet finished by the adapter */
 	uint32_t receives; /* posted, and not yet taken by a message */
 	uint32_t receive_limit;
-	bool has_srq; /* whose the receives then are */
+	bool has_srq; /* if set, the receive counts are the SRQ's */
 };
 
 /* One attribute of a driver's own ioctl method. */
@@ -166,14 +168,17 @@ struct ib_port;
 
 struct nic_driver {
 	uint32_t comp_vectors;
-	bool needs_receive_doorbell; /* so a stock provider's ibv_post_recv() gets a doorbell call
-				      */
-	bool gets_rounded_depths;    /* its providers ask for up to twice what the program did */
+	/* A stock provider's ibv_post_recv() must be followed by a doorbell call. */
+	bool needs_receive_doorbell;
+	bool gets_rounded_depths; /* its providers round queue depths up, to at most double */
 
-	/* For the first context of the process, and after its last. */
+	/* Called before the process's first context is made, and after its last is freed. */
 	int (*open)(const struct nic_config *config, struct nic **nic);
 	void (*close)(struct nic *nic);
-	/* In a forked child: the QPs and the port stay the parent's. Other objects remain. */
+	/*
+	 * Called in a forked child, to drop the QPs and the port, which stay with the parent. The
+	 * child keeps the other objects.
+	 */
 	void (*forget_qps)(struct nic *nic);
 
 	/* `udata` is empty for the legacy command, which has no driver reply. */
@@ -190,15 +195,15 @@ struct nic_driver {
 	void (*free_pd)(struct nic_pd *pd);
 
 	/*
-	 * Linux pins memory after the driver's own checks, so `pin_error` is what pinning gave, for
-	 * the driver to return at that point: 0, or -errno such as -EFAULT.
+	 * Linux pins the memory only after the driver's own checks. `pin_error` is the result of
+	 * pinning (0, or -errno such as -EFAULT), which the driver returns once its checks pass.
 	 */
 	int (*reg_mr)(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 		      struct udata *udata, struct nic_mr **mr);
 	void (*dereg_mr)(struct nic_mr *mr);
 	/*
-	 * A driver's method on an MR, whose handle is attribute 0x1000. Gives the output attributes
-	 * and returns their number, or -EPROTONOSUPPORT for an unknown method.
+	 * A driver-specific ioctl method on an MR, whose handle is attribute 0x1000. Fills in
+	 * `outputs` and returns their number, or -EPROTONOSUPPORT for an unknown method.
 	 */
 	int (*mr_method)(struct nic_mr *mr, uint16_t method,
 			 struct nic_method_attr outputs[NIC_METHOD_ATTR_LIMIT]);
@@ -226,7 +231,7 @@ struct nic_driver {
 			 struct udata *udata);
 	int (*query_qp)(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp *attr);
 	void (*destroy_qp)(struct nic_qp *qp);
-	/* After create_qp() and each modify_qp(), and from a timer. `sample` is zeroed. */
+	/* Called after create_qp() and each modify_qp(), and periodically. `sample` is zeroed. */
 	void (*sample_qp)(struct nic_qp *qp, struct nic_qp_sample *sample);
 
 	/* For a UD QP. Attaching again gives -EEXIST. destroy_qp() detaches what is left. */
@@ -234,13 +239,14 @@ struct nic_driver {
 	int (*detach_mcast)(struct nic_qp *qp, const struct nic_mcast *mcast);
 
 	/*
-	 * The data path of an adapter whose driver has one. Each takes one request and ignores its
-	 * `next`. `ah` stands for wr.ud.ah on a UD QP. sq_doorbell() follows a run of sends.
+	 * The data path, for an adapter that posts and polls through its driver. Each post takes
+	 * one request and ignores its `next`. On a UD QP, `ah` replaces wr.ud.ah. A series of
+	 * post_send() calls is followed by sq_doorbell().
 	 */
 	int (*post_send)(struct nic_qp *qp, const struct ibv_send_wr *wr, struct nic_ah *ah);
 	int (*post_recv)(struct nic_qp *qp, const struct ibv_recv_wr *wr);
 	int (*post_srq_recv)(struct nic_srq *srq, const struct ibv_recv_wr *wr);
-	/* Returns how many completions it gave. */
+	/* Returns the number of completions written to `wcs`. */
 	int (*poll_cq)(struct nic_cq *cq, uint32_t limit, struct ib_uverbs_wc *wcs);
 	int (*arm_cq)(struct nic_cq *cq, bool solicited_only);
 

@@ -1,7 +1,8 @@
 /*
  * Linux lets a process have 65530 mappings, and hfi1 lets it have twice as many CQs. So the device
- * sees many rings through one window. Keys fall within a window, as the addresses that mmap() picks
- * do, which lets the kernel merge the provider's mappings too.
+ * maps many rings with one mmap(), called a window. A window is filled from its end, because the
+ * addresses that mmap() picks descend too. That lets the kernel merge the provider's mappings as
+ * well.
  */
 #include "nic/core/mapping.h"
 
@@ -18,12 +19,12 @@ enum {
 	SHARED_WINDOW_LIMIT = 4 << 20
 };
 
-/* It goes with its last mapping. */
+/* A window is unmapped when the last mapping in it is destroyed. */
 struct mapping_window {
 	uint8_t *memory;
 	size_t size;
 	uint64_t key;
-	size_t room; /* at its start */
+	size_t room; /* bytes still free, at the window's start */
 	unsigned users;
 };
 

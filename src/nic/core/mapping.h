@@ -10,12 +10,12 @@
 
 struct mapping_window;
 
-/* One for each context. Its first mapping gets the key that `next_key` then has. */
+/* One for each context. Set `next_key` to the key that the first mapping should get. */
 struct mapping_space {
 	int fd; /* the kernel layer's own descriptor for the memfd */
 	uint64_t next_key;
 	struct mapping_window *newest; /* may be NULL */
-	bool is_closing; /* so its pages stay as they are, for a child that may be copying them */
+	bool is_closing; /* if set, pages are not freed: a forked child may be copying them */
 };
 
 struct mapping {

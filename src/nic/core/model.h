@@ -1,5 +1,6 @@
 /*
  * A kind of adapter, as the command line and sysfs see it. Nothing here needs an open device.
+ *
  * A new adapter is a folder with one struct nic_model, and a row in models.c.
  */
 #pragma once
@@ -26,7 +27,7 @@ enum {
 /* A KEY of `--device MODEL,KEY=VALUE`. Its value is an index into `choices`, or a number. */
 struct nic_key {
 	const char *name;
-	const char *const *choices; /* ends with NULL; NULL itself for a number */
+	const char *const *choices; /* a NULL-terminated list, or NULL for a numeric key */
 	const char *help;
 	uint32_t minimum;
 	uint32_t maximum;
@@ -40,7 +41,7 @@ struct nic_config {
 	unsigned index;                    /* among the run's devices of this model */
 	unsigned position;                 /* among all the run's devices */
 	struct in6_addr host;              /* an IPv4 address is mapped: ::ffff:a.b.c.d */
-	struct in6_addr first_host;        /* of the run's first device of this model */
+	struct in6_addr first_host;        /* the host of the run's first device of this model */
 	int64_t key_values[NIC_KEY_LIMIT]; /* in the order of model->keys, or NIC_KEY_UNSET */
 };
 
@@ -71,12 +72,12 @@ struct nic_identity {
 	uint8_t link_layer; /* IBV_LINK_LAYER_* */
 	uint16_t lid;
 	uint8_t lmc;
-	const char *rate;           /* as sysfs words it */
+	const char *rate;           /* in the format of sysfs's `rate` file */
 	uint32_t port_capabilities; /* enum ibv_port_cap_flags */
 	uint16_t pkey;
-	unsigned empty_pkeys; /* the table's entries after that one */
+	unsigned empty_pkeys; /* how many empty P_Key entries follow `pkey` */
 	unsigned gid_count;
-	unsigned unused_gids; /* entries of the table that follow those, all zero */
+	unsigned unused_gids; /* how many all-zero entries follow the `gid_count` GIDs */
 	struct nic_gid gids[NIC_GID_LIMIT];
 };
 
@@ -116,20 +117,20 @@ struct nic_model {
 		*counters; /* indexed as struct counters is, common ones included */
 	size_t counter_count;
 	const struct nic_driver *driver;
-	const struct fault_traits *faults; /* NULL if it takes none */
+	const struct fault_traits *faults; /* NULL if the model does not support --fault */
 	const struct udp_network *network; /* for --link udp */
 
 	/*
-	 * For rdma_cm, and NULL without it: the host of the adapter that `from` reaches at an IP
-	 * address. What identify() says of that host then gives its place on the fabric.
+	 * For rdma_cm; NULL if the model does not support it. Returns the host of the adapter that
+	 * `from` reaches at `ip`. Calling identify() for that host gives its fabric address.
 	 */
 	struct in6_addr (*host_at)(const struct nic_config *from, const struct in6_addr *ip);
-	bool has_ud_qps; /* and so rdma_cm's datagram ports and multicast */
+	bool has_ud_qps; /* needed for rdma_cm's datagram port spaces and multicast */
 
-	/* Refuses what cannot be had as asked for, with -EINVAL and a user_error. May be NULL. */
+	/* Rejects an impossible configuration with -EINVAL and a user_error. May be NULL. */
 	int (*check)(const struct nic_config *config, struct user_error *user_error);
 	void (*identify)(const struct nic_config *config, struct nic_identity *identity);
-	/* Capabilities and limits. Returns how many, the same for every configuration. */
+	/* Lists capabilities and limits. Returns their count, which no configuration changes. */
 	size_t (*describe)(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT]);
 };
 

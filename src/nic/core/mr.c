@@ -28,7 +28,9 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 		return refuse(ENOMEM, "no room for another MR: the limit is %u", table->limit);
 	}
 	number = (table->first_number + id) & (table->limit - 1);
-	/* An odd number of tags, so that they do not fall into step with the reuse of numbers. */
+	/*
+	 * The number of tags is odd, so that their cycle does not coincide with that of MR numbers.
+	 */
 	tag = 1 + table->registrations % ((1U << table->tag_bits) - 1);
 	*mr = (struct nic_mr){ .pd = pd, .attr = *attr, .lkey = number << table->tag_bits | tag };
 	if (pin_open(&mr->pin, (struct address_range){ attr->start, attr->start + attr->length },
@@ -55,7 +57,7 @@ OFF_PATH void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint
 {
 	const struct check_access made = { pd, span.key, access, span.address, span.length };
 
-	/* The checker reads send buffers itself. */
+	/* A local read needs no report, because the checker reads send buffers itself. */
 	if (!access)
 		return;
 	check_access_made(&made, bytes);

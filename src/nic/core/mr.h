@@ -1,7 +1,9 @@
 /*
- * An adapter's memory regions, and the check that every access to them passes. A key is a region's
- * number and a tag, so that the key of a region that has gone seldom opens its successor.
- * Both go on from the adapter's earlier registrations, in any process (rundir/numbering.h).
+ * An adapter's memory regions, and the check that every access to them must pass.
+ *
+ * A key is an MR's number and a tag. The tag makes it unlikely that a stale key matches a later MR
+ * with the same number. Numbers and tags continue from the adapter's earlier registrations, in any
+ * process (rundir/numbering.h).
  */
 #pragma once
 
@@ -16,8 +18,8 @@ struct mr_table {
 	struct id_table mrs; /* of struct nic_mr */
 	uint32_t limit;      /* a power of two */
 	uint8_t tag_bits;
-	uint32_t first_number;  /* of the region whose id is 0 */
-	uint32_t registrations; /* from first_number on */
+	uint32_t first_number;  /* the number of the MR whose id is 0 */
+	uint32_t registrations; /* counts up from first_number */
 };
 
 static inline void mr_table_init(struct mr_table *table, uint32_t limit, uint8_t tag_bits)
@@ -32,7 +34,7 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 		 struct nic_mr **mr);
 void mr_table_remove(struct mr_table *table, struct nic_mr *mr);
 
-/* Bytes as a work request or a packet names them. */
+/* A range of registered memory, as a work request or a packet names it. */
 struct mr_span {
 	uint32_t key;
 	uint64_t address;
@@ -44,7 +46,7 @@ static inline uint32_t mr_id_of_key(const struct mr_table *table, uint32_t key)
 	return ((key >> table->tag_bits) - table->first_number) & (table->limit - 1);
 }
 
-/* NULL unless the key is live, and of that PD. */
+/* Returns NULL unless the key is valid and its MR belongs to `pd`. */
 static inline const struct nic_mr *mr_find(const struct mr_table *table, const struct nic_pd *pd,
 					   uint32_t key)
 {
@@ -76,8 +78,8 @@ void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint32_t acce
 		     const void *bytes);
 
 /*
- * Where the span lies in this process, or NULL unless `pd` may reach all of it with `access`. The
- * address may be an indirect one (pin/pin.h).
+ * Returns the span's address in this process, or NULL unless `pd` may reach all of it with
+ * `access`. The address may be indirect, and then cannot be dereferenced (pin/pin.h).
  */
 static inline void *mr_resolve(const struct mr_table *table, const struct nic_pd *pd,
 			       struct mr_span span, uint32_t access)

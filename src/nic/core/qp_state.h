@@ -9,7 +9,7 @@ struct qp_transition {
 	enum ibv_qp_state to;
 };
 
-/* What `attr` asks of a QP that was last put in state `current`. Not yet checked. */
+/* The transition that `attr` requests for a QP last put in state `current`, still unchecked. */
 struct qp_transition qp_transition_of(const struct ib_uverbs_modify_qp *attr,
 				      enum ibv_qp_state current);
 

@@ -7,9 +7,9 @@
 #include "check/work.h"
 #include "nic/core/driver.h"
 
-/* How the device has found a request, before it starts on it. */
+/* A request as the device has fetched and checked it, before executing it. */
 struct nic_request {
-	const void *token; /* the device's own record of it */
+	const void *token; /* the device's own record of the request */
 	const void *wqe;   /* for describe(), if that needs more than the token */
 	bool is_valid;     /* it has passed the device's checks, and is not being flushed */
 	bool is_reliable;
@@ -20,7 +20,7 @@ struct nic_request {
 
 unsigned nic_request_begin_slowly(const struct nic_qp *qp, struct nic_request request);
 
-/* Returns 0, or the device's code for a status with which `--fault` makes the request fail. */
+/* Returns 0, or the device's status code if `--fault` makes the request fail. */
 static inline unsigned nic_request_begin(const struct nic *nic, const struct nic_qp *qp,
 					 struct nic_request request)
 {

@@ -1,16 +1,16 @@
-/* Reading and answering the driver's part of a command, by Linux's rules for growing an ABI. */
+/* Reading a command's driver data and writing its reply, by Linux's rules for extending an ABI. */
 #pragma once
 
 #include "nic/core/driver.h"
 
-/* For a command that takes no request. Returns 0 or -EINVAL. */
+/* For a command that takes no driver data. Returns 0, or -EINVAL if any byte is not zero. */
 int udata_expect_nothing(const struct udata *udata);
 
 /*
- * Fills `request`, with zeroes past a shorter one. Returns -EINVAL for fewer than `minimum` bytes,
- * or for a longer one that uses what we do not know.
+ * Copies the driver data into `request`, padding it with zeroes to `size`. Returns -EINVAL if there
+ * are fewer than `minimum` bytes, or if any byte beyond `size` is not zero.
  */
 int udata_read(const struct udata *udata, void *request, size_t size, size_t minimum);
 
-/* Cut to the caller's buffer. */
+/* Truncates the reply to the size of the program's buffer. */
 void udata_reply(struct udata *udata, const void *reply, size_t size);

@@ -2,12 +2,15 @@
 
 #include "link/udp/native.h"
 
-/* A GID is fe80::, a locally administered mark, the index, and the end of the host's address. */
+/*
+ * A GID is fe80::/64, then the locally administered bit (0x02), the adapter's index, and the last
+ * six bytes of the host's address.
+ */
 enum {
 	GID_INDEX = 9,
 	GID_HOST = 10,
 	GID_HOST_SIZE = 6,
-	/* Each index has a port. */
+	/* An adapter's UDP port is FIRST_UDP_PORT plus its index. */
 	FIRST_UDP_PORT = 24800,
 	UDP_PORTS = 32,
 };

@@ -44,8 +44,9 @@ static const struct efa_profile generations[] = {
 	{ 0xefa3, 1, EFA_WQE_INLINE_WIDE, 400, 2048, CAPS_V3 },
 };
 
-/* Older clients, such as perftest 4.5, know no later part. */
-static const struct efa_profile everything = { 0xefa1, 1, EFA_WQE_INLINE_WIDE, 100, 4096, CAPS_V3 };
+/* Has every feature but reports part 0xefa1, since perftest 4.5 and others know no later part. */
+static const struct efa_profile default_profile = { 0xefa1, 1,    EFA_WQE_INLINE_WIDE,
+						    100,    4096, CAPS_V3 };
 
 static void apply_switch(struct efa_profile *profile, int value, uint32_t cap)
 {
@@ -60,7 +61,7 @@ struct efa_profile efa_profile_of(const struct nic_config *config)
 	const int64_t *values = config->key_values;
 	int generation = values[EFA_KEY_PROFILE];
 	struct efa_profile profile =
-		generation == NIC_KEY_UNSET ? everything : generations[generation];
+		generation == NIC_KEY_UNSET ? default_profile : generations[generation];
 
 	apply_switch(&profile, values[EFA_KEY_RDMA_READ], EFA_CAP_RDMA_READ);
 	apply_switch(&profile, values[EFA_KEY_RDMA_WRITE], EFA_CAP_RDMA_WRITE);

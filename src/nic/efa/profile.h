@@ -5,7 +5,7 @@
 
 #include "nic/core/model.h"
 
-/* The same in every generation. */
+/* Limits that are the same in every generation. */
 enum {
 	EFA_MAX_QP = 256,
 	EFA_MAX_CQ = 512,
@@ -22,7 +22,8 @@ enum {
 	EFA_MAX_TX_BATCH = 16,
 	EFA_MIN_SQ_WR = 32,
 	EFA_MAX_SUB_CQS = 2,
-	EFA_COMP_VECTORS = 8, /* libfabric takes 1 to mean that CQs raise no events */
+	/* libfabric takes a value of 1 here to mean that CQs raise no events. */
+	EFA_COMP_VECTORS = 8,
 	EFA_LMC = 1,
 };
 
@@ -48,7 +49,10 @@ enum efa_key {
 
 extern const struct nic_key efa_keys[EFA_KEY_COUNT];
 
-/* Providers take the greatest depth from this alone, so it must not promise more than max_sq_wr. */
+/*
+ * The send ring's size limit, in bytes. Providers derive the maximum depth from this alone, so it
+ * must not allow more than max_sq_wr.
+ */
 uint32_t efa_max_llq_size(const struct efa_profile *profile);
 
 struct efa_profile efa_profile_of(const struct nic_config *config);

@@ -103,7 +103,7 @@ enum {
 	EFA_UD_PAYLOAD_OFFSET = 40,
 };
 
-/* The fields after qp_num belong to receives. The device makes `flags` visible last. */
+/* The fields after qp_num are for receives. The device writes the word with `flags` last. */
 struct efa_cqe {
 	uint16_t req_id;
 	uint8_t status;

@@ -21,14 +21,15 @@ struct hfi1_ring_reply {
 	uint64_t key; /* 0 for a QP on an SRQ */
 };
 
-/* Its request for MODIFY_SRQ, which has no reply. */
+/* The driver data of MODIFY_SRQ. That command has no reply, so the new key is written here. */
 struct hfi1_srq_request {
 	uint64_t key_address;
 };
 
 /*
- * Indices wrap at the number of slots, of which one stays empty. Each side releases its own index
- * once it is done with the entries before it, and acquires the other's.
+ * Indices wrap at the number of slots, and one slot always stays empty. Each side stores its own
+ * index with release once it is done with the entries before it, and loads the other's with
+ * acquire.
  */
 struct hfi1_ring {
 	_Atomic uint32_t head; /* the producer's */
@@ -47,7 +48,7 @@ static_assert(sizeof(struct hfi1_ring) == 8 && sizeof(struct hfi1_receive) == 16
 		      sizeof(struct ib_uverbs_wc) == 48 && sizeof(struct ibv_wc) == 48,
 	      "the rings are driver ABI");
 
-/* One side's own knowledge of a ring. */
+/* A ring, with a private copy of its geometry. The provider and the driver each have their own. */
 struct hfi1_ring_view {
 	struct hfi1_ring *shared;
 	uint32_t slots;
@@ -84,9 +85,10 @@ static inline uint32_t hfi1_ring_next(const struct hfi1_ring_view *ring, uint32_
 }
 
 /*
- * Ours alone, after the last entry, where stock providers never look: set while a QP is in error.
- * A provider that finds it set after posting receives makes the doorbell call, which flushes them.
- * Each side stores and then loads in sequential order, so at least one of them sees the other.
+ * verbsim's addition to the ABI: a word after the last entry, where stock providers never look. It
+ * is set while the QP is in error. A provider that finds it set after posting receives makes the
+ * doorbell call, which flushes them. The provider's and the device's accesses are sequentially
+ * consistent, so either the provider sees the flag or the device sees the receives.
  */
 static inline _Atomic uint32_t *hfi1_ring_flush_flag(const struct hfi1_ring_view *ring)
 {

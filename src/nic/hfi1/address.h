@@ -1,6 +1,6 @@
 /*
- * How an hfi1 and its QPs are found. There is no subnet manager: a LID is the end of the host's
- * address. A QP number's top byte stands for the slot of its process on the adapter.
+ * hfi1's LIDs and QP numbers. There is no subnet manager: a LID is the low 14 bits of the host's
+ * address. A QP number's top byte encodes its process's slot on the adapter.
  */
 #pragma once
 
@@ -14,7 +14,9 @@ enum {
 
 	HFI1_QPN_SLOT_SHIFT = 16,
 	HFI1_FIRST_QPN = 2, /* 0 and 1 are for management */
-	/* Top bytes 0x80 and 0x81 are for KDETH and accelerated IP, and 0xff has multicast's QP. */
+	/*
+	 * Top bytes 0x80 and 0x81 are for KDETH and accelerated IP, and 0xff for the multicast QPN.
+	 */
 	HFI1_RESERVED_PREFIX = 0x80,
 	HFI1_RESERVED_PREFIXES = 2,
 	HFI1_SLOTS = 0xff - HFI1_RESERVED_PREFIXES,
@@ -35,7 +37,7 @@ static inline struct fabric_address hfi1_address_of_lid(uint16_t lid)
 	return ib_address_of_lid(FABRIC_NETWORK_OMNI_PATH, lid);
 }
 
-/* Over UDP, a peer's address is this host's with the LID for its end. */
+/* Over UDP, a peer's IP address is this host's, with the low 14 bits replaced by the peer's LID. */
 extern const struct udp_network hfi1_network;
 
 /* The number of a process's first QP. The others follow it. */
@@ -46,7 +48,7 @@ static inline uint32_t hfi1_first_qpn_of_slot(unsigned slot)
 	return prefix << HFI1_QPN_SLOT_SHIFT | HFI1_FIRST_QPN;
 }
 
-/* HFI1_SLOTS for a number that no process can have. */
+/* Returns HFI1_SLOTS for a QP number that no process can have. */
 static inline unsigned hfi1_slot_of_qpn(uint32_t qpn)
 {
 	unsigned prefix = qpn >> HFI1_QPN_SLOT_SHIFT;

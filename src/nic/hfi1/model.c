@@ -12,7 +12,9 @@ enum {
 
 static const struct nic_counter counters[] = {
 	NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY),
-	/* The real driver has no such files, but nothing else shows a program the conversion. */
+	/*
+	 * The real driver lacks these files. They are a program's only way to see TID RDMA in use.
+	 */
 	[TID_COUNT_WRITE_REQUESTS] = { "tid_write_requests", NIC_COUNTER_PORT },
 	[TID_COUNT_WRITE_BYTES] = { "tid_write_bytes", NIC_COUNTER_PORT },
 	[TID_COUNT_READ_REQUESTS] = { "tid_read_requests", NIC_COUNTER_PORT },
@@ -53,7 +55,7 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 		.pci_vendor = HFI1_PCI_VENDOR,
 		.pci_device = HFI1_PCI_DEVICE,
 		.pci_class = PCI_CLASS_FABRIC,
-		.netdev = roce_netdev(config), /* in place of IPoIB's */
+		.netdev = roce_netdev(config), /* stands in for the IPoIB interface */
 		.link_layer = IBV_LINK_LAYER_INFINIBAND,
 		.lid = lid,
 		.rate = "100 Gb/sec (4X EDR)",
@@ -135,7 +137,8 @@ const struct nic_model hfi1_model = {
 	.driver = &hfi1_driver,
 	.faults = &fault_traits,
 	.network = &hfi1_network,
-	.host_at = roce_host_at, /* IP over the fabric has the same hosts as over Ethernet */
+	/* IP addresses map to hosts just as they do for RoCE. */
+	.host_at = roce_host_at,
 	.has_ud_qps = true,
 	.check = check,
 	.identify = identify,

@@ -36,7 +36,7 @@ enum {
 	HFI1_SERVICE_LEVELS = 32,
 	HFI1_MTU = IBV_MTU_4096,
 	HFI1_MTU_8192 = 6,  /* accepted, but never advertised */
-	HFI1_MTU_10240 = 7, /* the link's own, which is cut to the one before */
+	HFI1_MTU_10240 = 7, /* the link's own MTU; as a path MTU, it is reduced to 8192 */
 };
 
 /* No send queue may have an entry of this number, which TID RDMA uses for "none". */

@@ -1,4 +1,7 @@
-/* Completions and their events. A full CQ loses the entry, stays failed, and fails the QP too. */
+/*
+ * Completions and their events. A completion that finds its CQ full is lost, and its QP goes into
+ * error. The CQ then stays in error, and accepts no more completions.
+ */
 #include <endian.h>
 
 #include "nic/ib/device.h"
@@ -30,8 +33,8 @@ static OFF_PATH void overrun(struct ib_qp *qp, struct ib_cq *cq)
 	ib_raise(cq->listener, IBV_EVENT_CQ_ERR);
 }
 
-/* The next entry, to be filled in place and published. NULL if the completion is lost. */
-static inline struct ib_uverbs_wc *claim(struct ib_qp *qp, struct ib_cq *cq)
+/* Returns the next CQE, for the caller to fill in and publish, or NULL if the CQ has overrun. */
+static inline struct ib_uverbs_wc *reserve_cqe(struct ib_qp *qp, struct ib_cq *cq)
 {
 	const struct ib_queue *queue = &cq->queue;
 	uint32_t tail = atomic_load_explicit(queue->tail, memory_order_acquire);
@@ -42,13 +45,13 @@ static inline struct ib_uverbs_wc *claim(struct ib_qp *qp, struct ib_cq *cq)
 	return NULL;
 }
 
-/* An error is as urgent as a solicited receive. */
+/* `is_urgent` marks a solicited receive or an error, which wake a CQ armed for solicited only. */
 static inline void publish(struct ib_cq *cq, bool is_urgent)
 {
 	struct ib_queue *queue = &cq->queue;
 
 	queue->index = ib_queue_next(queue, queue->index);
-	/* Publishes the entry, and the bytes that it reports, to the poller. */
+	/* The release publishes the CQE and its received data to the poller. */
 	atomic_store_explicit(queue->head, queue->index, memory_order_release);
 	if (likely(cq->arming == IB_UNARMED) ||
 	    (cq->arming == IB_ARMED_FOR_SOLICITED && !is_urgent))
@@ -63,7 +66,8 @@ void ib_complete_send(struct ib_qp *qp, const struct ib_request *request, enum i
 
 	ib_request_end(&qp->base, request, status);
 	qp->sends_queued--;
-	wc = request->is_signaled || unlikely(status != IB_OK) ? claim(qp, qp->send_cq) : NULL;
+	wc = request->is_signaled || unlikely(status != IB_OK) ? reserve_cqe(qp, qp->send_cq)
+							       : NULL;
 	if (!wc)
 		return;
 	*wc = (struct ib_uverbs_wc){
@@ -99,7 +103,7 @@ static void describe_arrival(struct ib_uverbs_wc *wc,
 void ib_complete_receive(struct ib_qp *qp, const struct ib_recv_completion *recv_completion,
 			 const struct ib_origin *origin)
 {
-	struct ib_uverbs_wc *wc = claim(qp, qp->recv_cq);
+	struct ib_uverbs_wc *wc = reserve_cqe(qp, qp->recv_cq);
 
 	if (unlikely(recv_completion->status != IB_OK) && qp->base.check &&
 	    qp->base.type != IBV_QPT_RC)

@@ -7,7 +7,7 @@
 enum {
 	TIMER_CODE_LIMIT = 31,
 	RETRY_LIMIT = 7,
-	/* As many as the peer's retries could have drawn. */
+	/* One ACK for each retry that the peer could have made. */
 	LINGER_ACKS = RETRY_LIMIT,
 };
 
@@ -26,9 +26,9 @@ int ib_connection_check(const struct ib_uverbs_modify_qp *attr, struct ib_connec
 		{ IBV_QP_RETRY_CNT, "retry_cnt", attr->retry_cnt, 0, RETRY_LIMIT },
 		{ IBV_QP_RNR_RETRY, "rnr_retry", attr->rnr_retry, 0, RETRY_LIMIT },
 		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0,
-		  limits.read_depth },
+		  limits.max_rd_atomic },
 		{ IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
-		  limits.read_depth },
+		  limits.max_rd_atomic },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)

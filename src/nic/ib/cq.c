@@ -32,7 +32,7 @@ int ib_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, st
 	cq->base = (struct nic_cq){ .context = context, .depth = cq->queue.slots - 1 };
 	cq->listener = attr->listener;
 	cq->is_mapped = udata->reply_size >= sizeof(uint64_t);
-	ib_queue_offer(cq->base.context, &cq->queue, udata);
+	ib_queue_reply_mmap_info(cq->base.context, &cq->queue, udata);
 	*created = &cq->base;
 	return 0;
 }
@@ -61,7 +61,7 @@ int ib_resize_cq(struct nic_cq *base, uint32_t depth, struct udata *udata)
 	ib_queue_destroy(base->context, &cq->queue);
 	cq->queue = resized;
 	base->depth = resized.slots - 1;
-	ib_queue_offer(cq->base.context, &cq->queue, udata);
+	ib_queue_reply_mmap_info(cq->base.context, &cq->queue, udata);
 	return 0;
 }
 

@@ -22,7 +22,7 @@ enum {
 	IB_MCAST_BUCKETS = 1 << IB_MCAST_BUCKET_BITS,
 };
 
-/* From traits->first_counter on. */
+/* The core's own counters, numbered from traits->first_counter. */
 enum ib_counter {
 	IB_COUNT_CQ_OVERRUNS,
 	IB_COUNT_QP_ERRORS,
@@ -33,41 +33,42 @@ enum ib_counter {
 struct ib_device;
 struct ib_qp;
 
-/* Where an address vector leads. */
+/* The destination that an address vector resolves to. */
 struct ib_destination {
-	struct fabric_address address; /* unless it is a multicast group */
+	struct fabric_address address; /* unused for a multicast group */
 	bool is_multicast;
 	uint16_t mcast; /* the group's number: see link/mcast.h */
 	struct ud_av av;
 };
 
-/* What sets one adapter apart. Functions that return an int give 0 or -errno. */
+/* The adapter-specific parts of the core. Functions that return an int give 0 or -errno. */
 struct ib_traits {
 	struct ib_ring_format rings;
 	uint32_t psn_mask;
 	uint8_t max_mtu; /* the largest path MTU that is accepted */
 	uint8_t key_tag_bits;
-	unsigned hidden_requests;  /* send queue entries that an extension of RC needs */
+	unsigned hidden_requests;  /* extra send queue entries, for an extension of RC */
 	ib_parse_fn *parse_vendor; /* for that extension's opcodes; may be NULL */
 	unsigned first_counter;
-	uint8_t send_statuses[IB_STATUS_COUNT];                      /* of enum ibv_wc_status */
-	enum ibv_wc_status (*receive_status)(enum ib_status status); /* for one that has failed */
+	uint8_t send_statuses[IB_STATUS_COUNT]; /* enum ibv_wc_status values */
+	/* Gives the status of a failed receive. */
+	enum ibv_wc_status (*receive_status)(enum ib_status status);
 
-	/* A QP number has the slot of its process in it. */
+	/* A QP number encodes its process's slot on the adapter. */
 	unsigned slot_count;
 	uint32_t (*first_qpn_of_slot)(unsigned slot);
 	unsigned (*slot_of_qpn)(uint32_t qpn); /* slot_count or more if no process can have it */
 
-	/* Checks the address of an AH, or of a connected QP's peer. */
+	/* Checks and resolves the address vector of an AH, or of a connected QP. */
 	int (*resolve)(const struct ib_device *device, const struct ib_uverbs_qp_dest *dest,
 		       bool is_for_ah, struct ib_destination *destination);
-	/* After a QP's transport has been given its attributes, which this may adjust. */
+	/* Called after a QP's attributes are copied to its transport, and may adjust the copies. */
 	void (*on_attributes)(struct ib_qp *qp);
-	/* After an RC QP has entered RTR, and each time that it has entered RTS. */
+	/* Called when an RC QP enters RTR, and each time that it enters RTS. */
 	void (*on_ready)(struct ib_qp *qp);
 };
 
-/* It lasts while the program has it or a queued request uses it. */
+/* Freed once the program has destroyed it and no queued request uses it. */
 struct ib_ah {
 	struct nic_ah base;
 	unsigned users;
@@ -85,7 +86,7 @@ struct ib_cq {
 	struct ib_queue queue;
 	uint8_t arming; /* enum ib_arming */
 	bool has_overrun;
-	bool is_mapped; /* by the program, which then does its own polling */
+	bool is_mapped; /* the program was given the ring, and polls it directly */
 	struct nic_listener *listener;
 };
 
@@ -104,25 +105,27 @@ struct ib_qp {
 	struct ib_cq *send_cq;
 	struct ib_cq *recv_cq;
 	struct ib_srq *srq;
-	struct ib_queue receives; /* unless it has an SRQ */
+	struct ib_queue receives; /* unused if the QP has an SRQ */
 	struct nic_listener *listener;
-	/* To the peer from RTR on; for UD, to wherever it last sent. */
+	/*
+	 * For RC and UC, the route to the peer, from RTR on. For UD, the route that was last used.
+	 */
 	struct ib_route *route;
 
 	enum ibv_qp_state state;
 	uint32_t sends_queued;
-	bool signals_all;
-	bool has_heard_peer;
+	bool sq_sig_all;
+	bool has_raised_comm_est;
 	bool is_draining;
-	/* Found out inside a transport's callback. ib_qp_progress() acts on it. */
+	/* Errors found inside a transport's callback. ib_qp_progress() handles them afterwards. */
 	bool must_fail;
 	bool has_lost_completion;
-	uint16_t mcast_count; /* of the multicast groups that it is in */
+	uint16_t mcast_count; /* how many multicast groups the QP is attached to */
 
-	struct ib_uverbs_modify_qp attr; /* the latest of each attribute */
+	struct ib_uverbs_modify_qp attr; /* the last value set for each attribute */
 	union {
 		struct rc_qp rc;
-		struct unreliable_qp unreliable; /* the start of both of the next */
+		struct unreliable_qp unreliable; /* the common first member of `uc` and `ud` */
 		struct uc_qp uc;
 		struct ud_qp ud;
 	};
@@ -134,7 +137,7 @@ struct ib_device {
 	const struct ib_traits *traits;
 	struct ib_uverbs_query_device_resp limits; /* as reported; max_qp is a power of 2 */
 	uint8_t mtu;                               /* the port's active MTU: enum ibv_mtu */
-	struct ib_port port;                       /* open from the first QP on */
+	struct ib_port port;                       /* opened when the first QP is created */
 	uint32_t first_qpn;
 	struct id_table qps;
 	struct mr_table mrs;
@@ -157,7 +160,7 @@ static inline void ib_device_count(struct ib_device *device, enum ib_counter cou
 	device->base.counters->value[device->traits->first_counter + counter]++;
 }
 
-/* In device->qps. For a number that no QP of this process can have, an id that none has. */
+/* The QP's id in device->qps. A number that is outside this process's range gives an unused id. */
 static inline uint32_t ib_qp_id(const struct ib_device *device, uint32_t qpn)
 {
 	uint32_t index = qpn - device->first_qpn;
@@ -177,7 +180,7 @@ static inline void ib_raise(struct nic_listener *listener, enum ibv_event_type e
 	listener->on_async_event(listener, event);
 }
 
-/* What a receive's completion tells of the way that its message came. */
+/* The fields of a receive completion that describe the sender and the path. */
 struct ib_origin {
 	uint32_t qpn;
 	uint32_t flags; /* IBV_WC_GRH or IBV_WC_WITH_INV */
@@ -190,7 +193,7 @@ struct ib_origin {
 void ib_complete_send(struct ib_qp *qp, const struct ib_request *request, enum ib_status status);
 void ib_complete_receive(struct ib_qp *qp, const struct ib_recv_completion *recv_completion,
 			 const struct ib_origin *origin);
-/* The same, on a connected QP. */
+/* As ib_complete_receive(), for a connected QP, whose attributes give the origin. */
 void ib_complete_message(struct ib_qp *qp, const struct ib_recv_completion *recv_completion,
 			 unsigned flags);
 
@@ -202,11 +205,14 @@ void ib_discard_receives(struct ib_qp *qp);
 /* qp_states.c: the states of a QP of any type. */
 int ib_qp_init_transport(struct ib_qp *qp);
 void ib_qp_free_transport(struct ib_qp *qp);
-/* Has the transport follow qp->attr and qp->route. */
+/* Copies qp->attr and qp->route to the QP's transport. */
 void ib_qp_apply_attributes(struct ib_qp *qp);
-/* For a transition that has been checked. */
+/* The caller has checked the transition. */
 void ib_qp_set_state(struct ib_qp *qp, enum ibv_qp_state state);
-/* After a run of completions, outside the transport's other callbacks. */
+/*
+ * Handles a pending error or the end of an SQ drain. Call it after a series of completions, and not
+ * from the transport's other callbacks.
+ */
 void ib_qp_progress(struct ib_qp *qp);
 
 /* reliable.c and unreliable.c: the transports' callbacks. */
@@ -216,7 +222,10 @@ struct path *ib_find_datagram_path(struct ud_qp *ud, const struct ib_request *re
 				   uint32_t *next);
 void ib_ah_put(struct ib_ah *ah);
 
-/* explain.c: for a checked QP. An unacceptable packet is one that the QP may not have at all. */
+/*
+ * explain.c: for a QP whose `check` is set. A packet is unacceptable if the QP's type, state, peer
+ * or P_Key rules it out.
+ */
 void ib_explain_drop(const struct ib_qp *qp, const struct ib_packet *packet,
 		     struct unreliable_drop drop);
 void ib_explain_unacceptable(const struct ib_qp *qp, const struct ib_route *from,
@@ -239,7 +248,7 @@ int ib_detach_mcast(struct nic_qp *qp, const struct nic_mcast *name);
 void ib_detach_all_mcasts(struct ib_qp *qp);
 struct ib_mcast *ib_find_mcast(struct ib_device *device, const struct nic_mcast *name);
 
-/* As ud_router, for the processes that have a QP in a group with that number. */
+/* Finds the next process, from `*next` on, that has joined the group `mcast`. See ud_router. */
 bool ib_find_member(struct ib_device *device, uint16_t mcast, uint32_t *next,
 		    struct fabric_address *address, unsigned *slot);
 
@@ -248,13 +257,13 @@ static inline struct ib_qp *ib_qp_of(struct nic_qp *qp)
 	return container_of(qp, struct ib_qp, base);
 }
 
-/* The table has the default partition, and then empty entries. */
+/* The P_Key table has the default partition at index 0, and empty entries after it. */
 static inline uint16_t ib_pkey_of(const struct ib_qp *qp)
 {
 	return qp->attr.pkey_index ? 0 : IB_DEFAULT_PKEY;
 }
 
-/* Room for a send request, for the adapter to fill in and post; or NULL. */
+/* Reserves a send request for the adapter to fill in and post. Returns NULL if there is no room. */
 static inline struct ib_request *ib_qp_reserve(struct ib_qp *qp, unsigned sge_count)
 {
 	return request_queue_reserve(qp->base.type == IBV_QPT_RC ? &qp->rc.requester.queue
@@ -262,7 +271,7 @@ static inline struct ib_request *ib_qp_reserve(struct ib_qp *qp, unsigned sge_co
 				     sge_count);
 }
 
-/* For a request of a UD QP. */
+/* Addresses a UD request, which takes a reference to the AH. */
 static inline void ib_request_set_ah(struct ib_request *request, struct ib_ah *ah,
 				     uint32_t dest_qpn, uint32_t qkey)
 {
@@ -271,7 +280,7 @@ static inline void ib_request_set_ah(struct ib_request *request, struct ib_ah *a
 		   ah->destination.is_multicast ? IB_MULTICAST_QPN : dest_qpn, qkey);
 }
 
-/* Follow a run of these with ib_sq_doorbell(). */
+/* Call ib_sq_doorbell() after a series of posts. */
 static inline void ib_qp_post(struct ib_qp *qp, struct ib_request *request)
 {
 	uint32_t dest_qpn =

@@ -6,7 +6,9 @@
 #include "nic/ib/device.h"
 #include "util/log.h"
 
-/* For the driver's open(). `device` is zeroed but for `limits` and `mtu`, and is freed on closing.
+/*
+ * Call from the driver's open(), on a zeroed `device` with `limits` and `mtu` set.
+ * ib_device_close() frees `device`.
  */
 void ib_device_init(struct ib_device *device, const struct ib_traits *traits);
 void ib_device_close(struct nic *nic);
@@ -43,7 +45,10 @@ int ib_query_qp(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp
 void ib_sample_qp(struct nic_qp *qp, struct nic_qp_sample *sample);
 void ib_sq_doorbell(struct nic_qp *qp);
 
-/* All but those that every adapter has to amend: open, queries, reg_mr and the data path. */
+/*
+ * Omits the entries that each adapter supplies itself, such as open, the device and port queries,
+ * reg_mr, posting and polling.
+ */
 #define IB_DRIVER_ENTRIES                                                                          \
 	.close = ib_device_close, .ib_port = ib_port_of, .alloc_pd = ib_alloc_pd,                  \
 	.free_pd = ib_free_pd, .dereg_mr = ib_dereg_mr, .create_ah = ib_create_ah,                 \

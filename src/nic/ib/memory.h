@@ -1,4 +1,4 @@
-/* A protection domain's regions, as the InfiniBand transports see them. */
+/* A protection domain's MRs, as the InfiniBand transports see them. */
 #pragma once
 
 #include "nic/core/mr.h"

@@ -1,6 +1,6 @@
 /*
- * Multicast. As a switch would, the fabric sends a copy to each process that has joined a LID. That
- * process then picks a group by the GID, and gives the datagram to each of its QPs.
+ * Multicast. Like a switch, the sender gives a copy to each process that has joined the multicast
+ * LID. That process finds the group by its GID, and delivers the datagram to each attached QP.
  */
 #include <endian.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "nic/ib/port/lid.h"
 #include "util/log.h"
 
-/* A member's number is its LID, then its slot. */
+/* A member's number (link/mcast.h) is its port's LID, then its process's slot. */
 enum {
 	MEMBER_LID = 0xffff00,
 	MEMBER_SLOT = 0xff,
@@ -79,7 +79,9 @@ bool ib_find_member(struct ib_device *device, uint16_t mlid, uint32_t *next,
 	struct mcast_member found = { mlid, *next };
 	uint32_t last = MEMBER_LID | MEMBER_SLOT;
 
-	/* Over UDP other hosts are out of reach, even those that share the fabric's directory. */
+	/*
+	 * Over UDP, multicast reaches only this host, even if others share the fabric's directory.
+	 */
 	if (port->udp) {
 		last = membership(device, mlid).number | MEMBER_SLOT;
 		found.number = MAX_OF(found.number, last & MEMBER_LID);
@@ -120,7 +122,7 @@ static int add_mcast(struct ib_device *device, const struct nic_mcast *name,
 	return 0;
 }
 
-/* Returns whether the QP was in the group. The group goes with its last QP. */
+/* Returns whether the QP was in the group. Removing the last QP frees the group. */
 static bool remove_qp(struct ib_mcast *mcast, struct ib_qp *qp)
 {
 	struct ib_device *device = qp->device;

@@ -51,7 +51,7 @@ static struct ib_qp *allocate_qp(struct nic_pd *pd, const struct nic_qp_attr *at
 	qp->recv_cq = ib_cq_of(attr->recv_cq);
 	qp->srq = srq;
 	qp->listener = attr->listener;
-	qp->signals_all = attr->signal_all;
+	qp->sq_sig_all = attr->signal_all;
 	return qp;
 }
 
@@ -62,7 +62,7 @@ static void free_qp(struct ib_qp *qp)
 	free(qp);
 }
 
-static int number(struct ib_qp *qp)
+static int allocate_qpn(struct ib_qp *qp)
 {
 	struct ib_device *device = qp->device;
 	int err = ib_port_open(&device->port);
@@ -96,12 +96,12 @@ int ib_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata
 		err = ib_queue_create(pd->context, IB_QUEUE_RECEIVES, attr->cap.max_recv_wr,
 				      attr->cap.max_recv_sge, &qp->receives);
 	if (!err)
-		err = number(qp);
+		err = allocate_qpn(qp);
 	if (err) {
 		free_qp(qp);
 		return err;
 	}
-	ib_queue_offer(pd->context, &qp->receives, udata);
+	ib_queue_reply_mmap_info(pd->context, &qp->receives, udata);
 	*created = &qp->base;
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* A QP's attributes: checking a change, keeping it, and telling of it. */
+/* Checking, storing and querying a QP's attributes. */
 #include "nic/core/qp_state.h"
 #include "nic/ib/connection.h"
 #include "nic/ib/driver.h"
@@ -49,12 +49,12 @@ static int check_ranges(const struct ib_device *device, const struct ib_uverbs_m
 	if ((mask & IBV_QP_DEST_QPN) && attr->dest_qp_num > IB_QPN_MASK)
 		return refuse(EINVAL, "dest_qp_num is %#x, but has only 24 bits",
 			      attr->dest_qp_num);
-	/* These two may be anything that their fields hold. */
+	/* max_rd_atomic and timeout are not checked: any value is accepted. */
 	limited.attr_mask &= ~(IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT);
 	return ib_connection_check(&limited, limits);
 }
 
-/* rdmavt never arms a path, so an alternate one is kept but not used. */
+/* As in rdmavt, a path never becomes armed, so an alternate path is stored but not used. */
 static bool may_migrate(const struct ib_qp *qp, uint8_t migration, enum ibv_qp_state to)
 {
 	if (migration == IBV_MIG_REARM)
@@ -75,7 +75,7 @@ static int check_change(const struct ib_qp *qp, const struct ib_uverbs_modify_qp
 	    ((mask & IBV_QP_ALT_PATH) &&
 	     device->traits->resolve(device, &attr->alt_dest, false, &unused)))
 		return -EINVAL;
-	/* rdmavt takes the program's word, and then runs a QP that was never set up. */
+	/* rdmavt trusts cur_qp_state, and can then run a QP that was never set up. We refuse. */
 	if (transition.from != qp->state)
 		return refuse(EINVAL, "cur_qp_state is %d, but QP %u is in state %d",
 			      transition.from, qp->base.qpn, qp->state);
@@ -85,18 +85,19 @@ static int check_change(const struct ib_qp *qp, const struct ib_uverbs_modify_qp
 	return 0;
 }
 
-static void keep(struct ib_uverbs_modify_qp *kept, const struct ib_uverbs_modify_qp *attr)
+static void store_attributes(struct ib_uverbs_modify_qp *stored,
+			     const struct ib_uverbs_modify_qp *attr)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		if (attr->attr_mask & fields[i].attribute)
-			memcpy((uint8_t *)kept + fields[i].offset,
+			memcpy((uint8_t *)stored + fields[i].offset,
 			       (const uint8_t *)attr + fields[i].offset, fields[i].size);
-	/* PSNs start within 24 bits, even on an adapter that has more. */
-	kept->rq_psn &= PSN_MASK_24;
-	kept->sq_psn &= PSN_MASK_24;
+	/* A starting PSN has 24 bits, even on an adapter whose PSNs are wider. */
+	stored->rq_psn &= PSN_MASK_24;
+	stored->sq_psn &= PSN_MASK_24;
 }
 
-/* The caller puts the old route, if there was one, once the transport has let go of it. */
+/* The caller puts `*old`, if it is set, once the transport has switched to the new route. */
 static int change_route(struct ib_qp *qp, const struct ib_uverbs_modify_qp *attr,
 			struct ib_route **old)
 {
@@ -131,7 +132,7 @@ int ib_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, st
 		err = change_route(qp, attr, &old_route);
 	if (err)
 		return err;
-	keep(&qp->attr, attr);
+	store_attributes(&qp->attr, attr);
 	if (transition.from == IBV_QPS_RTS && transition.to == IBV_QPS_SQD)
 		qp->attr.en_sqd_async_notify =
 			(attr->attr_mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify;
@@ -158,41 +159,42 @@ static void query_psns(const struct ib_qp *qp, struct ib_uverbs_query_qp_resp *a
 	attr->sq_psn = qp->state == IBV_QPS_RTR ? 0 : qp->unreliable.send_psn;
 }
 
-/* Every attribute is given, whichever were asked for. */
+/* Returns every attribute, whatever `mask` asks for. */
 int ib_query_qp(struct nic_qp *base, uint32_t mask, struct ib_uverbs_query_qp_resp *attr)
 {
 	const struct ib_qp *qp = ib_qp_of(base);
-	const struct ib_uverbs_modify_qp *kept = &qp->attr;
+	const struct ib_uverbs_modify_qp *stored = &qp->attr;
 
 	(void)mask;
 	ib_port_catch_up(&qp->device->port);
 	*attr = (struct ib_uverbs_query_qp_resp){
-		.dest = kept->dest,
-		.alt_dest = kept->alt_dest,
+		.dest = stored->dest,
+		.alt_dest = stored->alt_dest,
 		.max_send_wr = base->cap.max_send_wr,
 		.max_recv_wr = qp->srq ? 0 : base->cap.max_recv_wr,
 		.max_send_sge = base->cap.max_send_sge,
 		.max_recv_sge = qp->srq ? 0 : base->cap.max_recv_sge,
-		.qkey = kept->qkey,
-		.dest_qp_num = kept->dest_qp_num,
-		.qp_access_flags = kept->qp_access_flags,
-		.pkey_index = kept->pkey_index,
-		.alt_pkey_index = kept->alt_pkey_index,
+		.qkey = stored->qkey,
+		.dest_qp_num = stored->dest_qp_num,
+		.qp_access_flags = stored->qp_access_flags,
+		.pkey_index = stored->pkey_index,
+		.alt_pkey_index = stored->alt_pkey_index,
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,
-		/* The verbs have no name for a larger MTU. */
-		.path_mtu = kept->path_mtu ? MIN_OF(kept->path_mtu, IBV_MTU_4096) : qp->device->mtu,
-		.path_mig_state = kept->path_mig_state,
+		/* enum ibv_mtu has no value above 4096. */
+		.path_mtu =
+			stored->path_mtu ? MIN_OF(stored->path_mtu, IBV_MTU_4096) : qp->device->mtu,
+		.path_mig_state = stored->path_mig_state,
 		.sq_draining = qp->is_draining,
-		.max_rd_atomic = kept->max_rd_atomic,
-		.max_dest_rd_atomic = kept->max_dest_rd_atomic,
-		.min_rnr_timer = kept->min_rnr_timer,
-		.port_num = kept->port_num,
-		.timeout = kept->timeout,
-		.retry_cnt = kept->retry_cnt,
-		.rnr_retry = kept->rnr_retry,
-		.alt_port_num = kept->alt_dest.port_num,
-		.sq_sig_all = qp->signals_all,
+		.max_rd_atomic = stored->max_rd_atomic,
+		.max_dest_rd_atomic = stored->max_dest_rd_atomic,
+		.min_rnr_timer = stored->min_rnr_timer,
+		.port_num = stored->port_num,
+		.timeout = stored->timeout,
+		.retry_cnt = stored->retry_cnt,
+		.rnr_retry = stored->rnr_retry,
+		.alt_port_num = stored->alt_dest.port_num,
+		.sq_sig_all = qp->sq_sig_all,
 	};
 	query_psns(qp, attr);
 	return 0;

@@ -1,4 +1,4 @@
-/* What each state means to a QP's transport, and the events that a QP raises about its state. */
+/* How each QP state is applied to the QP's transport, and the events that state changes raise. */
 #include "nic/ib/connection.h"
 #include "nic/ib/driver.h"
 
@@ -81,7 +81,7 @@ static void reset(struct ib_qp *qp)
 		ib_route_put(qp->route);
 	qp->route = NULL;
 	qp->sends_queued = 0;
-	qp->has_heard_peer = false;
+	qp->has_raised_comm_est = false;
 	qp->must_fail = false;
 	qp->has_lost_completion = false;
 }

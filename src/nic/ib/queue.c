@@ -30,8 +30,8 @@ void ib_queue_destroy(struct nic_context *context, struct ib_queue *queue)
 	mapping_destroy(&context->mappings, &queue->mapping);
 }
 
-void ib_queue_offer(const struct nic_context *context, const struct ib_queue *queue,
-		    struct udata *udata)
+void ib_queue_reply_mmap_info(const struct nic_context *context, const struct ib_queue *queue,
+			      struct udata *udata)
 {
 	uint8_t record[IB_RING_RECORD_LIMIT];
 

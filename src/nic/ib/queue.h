@@ -2,9 +2,9 @@
  * The ring interface: a CQ, a receive queue or an SRQ in memory that the program maps. The adapter
  * says where the indices and entries lie; how they are used is the same for all.
  *
- * Indices wrap at the number of slots, of which one stays empty. Each side releases its own index
- * once it is done with the entries before it, and acquires the other's. A CQ's entries start with a
- * struct ib_uverbs_wc, and a receive's with its wr_id.
+ * Indices wrap at the number of slots, of which one stays empty. Each side stores its own index
+ * with release once it is done with the entries before it, and loads the other's with acquire. A
+ * CQE starts with a struct ib_uverbs_wc, and a receive WQE with its wr_id.
  */
 #pragma once
 
@@ -23,23 +23,23 @@ struct ib_queue {
 	uint8_t *entries;
 	uint32_t slots;
 	uint32_t entry_size;
-	uint32_t sges;  /* that an entry has room for */
-	uint32_t index; /* the device's own end, since the program can overwrite the shared copy */
+	uint32_t sges;  /* how many SGEs an entry has room for */
+	uint32_t index; /* the device's index; the program can overwrite the shared copy */
 	struct mapping mapping;
 };
 
 struct ib_ring_format {
-	/* From the start of the ring. */
+	/* Byte offsets from the start of the ring. */
 	uint32_t head_offset;
 	uint32_t tail_offset;
 	uint32_t entries_offset;
-	/* From the start of a receive. The count is in some bits of a 32-bit word. */
+	/* Byte offsets in a receive WQE. The mask selects the SGE count from a 32-bit word. */
 	uint32_t sge_count_offset;
 	uint32_t sge_count_mask;
 	uint32_t sges_offset;
 	/* Sets `slots` and `entry_size`, for at least `depth` entries of queue->sges SGEs. */
 	void (*shape)(enum ib_queue_kind kind, uint32_t depth, struct ib_queue *queue);
-	/* Writes what the provider needs to map the ring, and returns its size. */
+	/* Writes to `record` what the provider needs to map the ring. Returns the record's size. */
 	size_t (*describe)(const struct ib_queue *queue, void *record);
 };
 
@@ -47,16 +47,16 @@ enum {
 	IB_RING_RECORD_LIMIT = 16
 };
 
-/* Its pages cost nothing until an entry is written to them. Returns 0 or -errno. */
+/* The ring's pages take no memory until they are written. Returns 0 or -errno. */
 int ib_queue_create(struct nic_context *context, enum ib_queue_kind kind, uint32_t depth,
 		    uint32_t sges, struct ib_queue *queue);
 void ib_queue_destroy(struct nic_context *context, struct ib_queue *queue);
 
-/* Replies to the command with the ring's description. */
-void ib_queue_offer(const struct nic_context *context, const struct ib_queue *queue,
-		    struct udata *udata);
+/* Replies to the command with the record that the provider needs to map the ring. */
+void ib_queue_reply_mmap_info(const struct nic_context *context, const struct ib_queue *queue,
+			      struct udata *udata);
 
-/* Copies `count` entries from `tail` on to the start of an empty ring, and publishes them. */
+/* Copies `count` entries, starting at `tail`, to the start of the empty ring `to`. */
 void ib_queue_copy(struct ib_queue *to, const struct ib_queue *from, uint32_t tail, uint32_t count);
 
 static inline void *ib_queue_entry(const struct ib_queue *queue, uint32_t index)
@@ -69,7 +69,7 @@ static inline uint32_t ib_queue_next(const struct ib_queue *queue, uint32_t inde
 	return index + 1 < queue->slots ? index + 1 : 0;
 }
 
-/* How many entries lie between two indices. None, if the program has put either out of range. */
+/* The number of entries between two indices, or 0 if the program has put either out of range. */
 static inline uint32_t ib_queue_span(const struct ib_queue *queue, uint32_t tail, uint32_t head)
 {
 	if (unlikely(head >= queue->slots || tail >= queue->slots))

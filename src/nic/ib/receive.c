@@ -1,4 +1,4 @@
-/* Finding the QP that a packet is for, and checking that it may have it. */
+/* Finding the QP that a packet is for, and checking that the QP may receive it. */
 #include <endian.h>
 
 #include "nic/ib/device.h"
@@ -13,7 +13,7 @@ static struct ib_device *device_of(const struct ib_route *route)
 	return container_of(route->port, struct ib_device, port);
 }
 
-/* A vendor's own opcodes extend RC. */
+/* Vendor-specific opcodes are extensions of RC. */
 static uint8_t service_of(const struct ib_packet *packet)
 {
 	uint8_t service = packet->headers.opcode & IB_SERVICE_MASK;
@@ -39,7 +39,7 @@ static void drop(const struct ib_packet *packet, enum common_counter reason)
 	count_drop(packet->path->counters, reason);
 }
 
-/* `qp` may be NULL. An RC packet's sender finds out for itself. */
+/* `qp` may be NULL. The checker is not told of RC packets, whose sender gets an error itself. */
 static void drop_unacceptable(const struct ib_qp *qp, const struct ib_route *from,
 			      const struct ib_packet *packet)
 {
@@ -87,7 +87,7 @@ static void receive_multicast(const struct ib_route *from, const struct ib_packe
 			receive_datagram(mcast->qps[i], from, packet, av);
 }
 
-static OFF_PATH void sort_datagram(const struct ib_route *from, const struct ib_packet *packet)
+static OFF_PATH void dispatch_datagram(const struct ib_route *from, const struct ib_packet *packet)
 {
 	struct ib_qp *qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
 	struct ud_av av;
@@ -118,18 +118,17 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 	struct ib_qp *qp;
 
 	if (packet->row->headers & IB_DETH) {
-		sort_datagram(from, packet);
+		dispatch_datagram(from, packet);
 		return;
 	}
 	qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
-	/* A route is a LID and the top of a QP number, so this checks the sender as far as it can
-	 * be. */
+	/* Comparing routes checks the sender's LID and slot, which is all that a packet reveals. */
 	if (unlikely(!qp || qp->route != from || !may_receive(qp, packet))) {
 		drop_unacceptable(qp, from, packet);
 		return;
 	}
-	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->has_heard_peer) {
-		qp->has_heard_peer = true;
+	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->has_raised_comm_est) {
+		qp->has_raised_comm_est = true;
 		ib_raise(qp->listener, IBV_EVENT_COMM_EST);
 	}
 	if (qp->base.type == IBV_QPT_RC)

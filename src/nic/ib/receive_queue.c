@@ -1,14 +1,19 @@
-/* Receive queues, a QP's own and shared ones. Nothing announces a receive: it is found when needed.
+/*
+ * Receive queues and SRQs. They have no doorbell: the ring is read when a message needs a receive.
  */
 #include "nic/ib/device.h"
 
-/* Stands for a receive that cannot be used, so that the first byte for it is a protection status.
+/*
+ * Replaces the SGEs of an invalid receive. Its key is 0, so placing the first byte fails with a
+ * protection error.
  */
 static const struct ib_sge unusable = { .length = UINT32_MAX };
 
 static uint32_t count_posted(const struct ib_queue *queue)
 {
-	/* In sequential order for the flush flag's sake, which costs a load nothing. */
+	/*
+	 * The flush flag needs this load to be sequentially consistent, which costs nothing extra.
+	 */
 	return ib_queue_span(queue, queue->index, atomic_load(queue->head));
 }
 

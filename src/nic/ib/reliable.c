@@ -1,4 +1,4 @@
-/* What the RC transport asks of the adapter. */
+/* The RC transport's callbacks into the InfiniBand core. */
 #include "nic/ib/device.h"
 
 static struct ib_qp *qp_of(struct rc_qp *rc)
@@ -11,7 +11,7 @@ static enum ib_status take_receive(struct rc_qp *rc, struct ib_receive *receive)
 	return ib_take_receive(qp_of(rc), receive);
 }
 
-/* Invalidated or not. NULL unless the key is one of the QP's PD. */
+/* Unlike mr_find(), this also finds an invalidated MR. NULL unless the MR is in the QP's PD. */
 static struct nic_mr *find_mr(const struct ib_qp *qp, uint32_t rkey)
 {
 	const struct mr_table *table = &qp->device->mrs;
@@ -20,7 +20,7 @@ static struct nic_mr *find_mr(const struct ib_qp *qp, uint32_t rkey)
 	return mr && mr->rkey == rkey && mr->pd == qp->base.pd ? mr : NULL;
 }
 
-/* With a bad key the message still arrives, and its completion tells of no invalidation. */
+/* If the rkey is bad, the message is still delivered, but without IBV_WC_WITH_INV. */
 static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 {
 	struct nic_mr *mr = find_mr(qp_of(rc), rkey);
@@ -61,7 +61,7 @@ static enum ibv_event_type event_for(enum ib_status status)
 	}
 }
 
-/* A status that no completion has carried is an event, as the InfiniBand specification has it. */
+/* An error that no completion has reported raises an asynchronous event, as InfiniBand requires. */
 static void on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, bool is_reported)
 {
 	struct ib_qp *qp = qp_of(rc);

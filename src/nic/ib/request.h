@@ -1,4 +1,4 @@
-/* nic/core/request.h, for requests in the form that InfiniBand's transports take. */
+/* The calls of nic/core/request.h, for a struct ib_request. */
 #pragma once
 
 #include "nic/core/request.h"
@@ -6,7 +6,7 @@
 void ib_request_describe(const struct nic_qp *qp, const struct nic_request *begun,
 			 bool is_made_to_fail);
 
-/* `dest_qpn` lasts for the call. A request that is malformed already has its `status`. */
+/* `dest_qpn` need only last for the call. A malformed request must already have `status` set. */
 static inline unsigned ib_request_begin(const struct nic *nic, const struct nic_qp *qp,
 					const struct ib_request *request, const uint32_t *dest_qpn,
 					bool is_flushed)

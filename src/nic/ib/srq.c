@@ -26,14 +26,14 @@ int ib_create_srq(struct nic_pd *pd, const struct ibv_srq_attr *attr, struct nic
 	srq->limit = attr->srq_limit;
 	srq->listener = listener;
 	ib_domain_init(&srq->domain, &device->mrs, pd);
-	ib_queue_offer(pd->context, &srq->queue, udata);
+	ib_queue_reply_mmap_info(pd->context, &srq->queue, udata);
 	*created = &srq->base;
 	return 0;
 }
 
-/* MODIFY_SRQ has no reply, so its request names the address where the ring is to be described. */
-static int offer_resized(const struct ib_device *device, const struct udata *udata,
-			 const struct ib_queue *queue)
+/* MODIFY_SRQ has no reply, so its request gives a user address for the new ring's mmap record. */
+static int write_mmap_info(const struct ib_device *device, const struct udata *udata,
+			   const struct ib_queue *queue)
 {
 	uint8_t record[IB_RING_RECORD_LIMIT];
 	uint64_t address;
@@ -61,7 +61,7 @@ static int resize(struct ib_srq *srq, uint32_t depth, const struct udata *udata)
 			posted, device->limits.max_srq_wr, depth);
 	err = ib_queue_create(context, IB_QUEUE_RECEIVES, depth, queue->sges, &resized);
 	if (!err)
-		err = offer_resized(device, udata, &resized);
+		err = write_mmap_info(device, udata, &resized);
 	if (err) {
 		ib_queue_destroy(context, &resized);
 		return err;

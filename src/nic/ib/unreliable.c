@@ -1,4 +1,4 @@
-/* What the UC and UD transports ask of the adapter. */
+/* The UC and UD transports' callbacks into the InfiniBand core. */
 #include <stdlib.h>
 
 #include "nic/ib/device.h"

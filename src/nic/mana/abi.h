@@ -9,8 +9,8 @@ enum {
 	MANA_ABI_VERSION = 1,
 	MANA_PCI_VENDOR = 0x1414,
 
-	MANA_PAGE_SIZE = 4096, /* of the doorbell page, and the least size of any queue */
-	MANA_DOORBELL_KEY = 0, /* where in the command descriptor that page is */
+	MANA_PAGE_SIZE = 4096, /* the doorbell page's size, and any queue's minimum */
+	MANA_DOORBELL_KEY = 0, /* that page's mmap offset */
 };
 
 enum {
@@ -34,7 +34,7 @@ struct mana_cq_reply {
 /* The four queues of an RC QP, in the order of the request and the reply. */
 enum mana_queue {
 	MANA_REQUESTER_SQ, /* send requests; its size includes the rollback block */
-	MANA_RESPONDER_SQ, /* the device's own */
+	MANA_RESPONDER_SQ, /* used only by the device */
 	MANA_REQUESTER_RQ, /* where RDMA reads put their data */
 	MANA_RESPONDER_RQ, /* posted receives; its id is the QP number */
 	MANA_RC_QUEUES

@@ -5,7 +5,7 @@
 
 enum {
 	MANA_PCI_DEVICE = 0x00ba,
-	MANA_DEVICE_TYPE_RDMA = 3, /* what it reports as its part id */
+	MANA_DEVICE_TYPE_RDMA = 3, /* reported as vendor_part_id */
 	MANA_GID_TABLE_SIZE = 16,
 	MANA_MAX_SEND_SGE =
 		(MANA_MAX_SEND_WQE - sizeof(struct mana_send_wqe)) / sizeof(struct mana_sge),
@@ -19,6 +19,6 @@ enum {
 	MANA_MAX_QP = 16384,
 	MANA_MAX_CQ = 16384,
 	MANA_MAX_MR = 65536,
-	MANA_READ_DEPTH = 16,
+	MANA_MAX_RD_ATOMIC = 16,
 	MANA_COMP_VECTORS = 8,
 };

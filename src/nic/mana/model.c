@@ -48,7 +48,7 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 		{ "max_msg_sz", MANA_MAX_MSG_SIZE, NIC_FACT_NUMBER },
 		{ "max_qp_wr", MANA_MAX_QP_WR, NIC_FACT_NUMBER },
 		{ "max_sge", MANA_MAX_RECV_SGE, NIC_FACT_NUMBER },
-		{ "max_qp_rd_atom", MANA_READ_DEPTH, NIC_FACT_NUMBER },
+		{ "max_qp_rd_atom", MANA_MAX_RD_ATOMIC, NIC_FACT_NUMBER },
 		{ "max_qp", MANA_MAX_QP, NIC_FACT_NUMBER },
 		{ "max_cq", MANA_MAX_CQ, NIC_FACT_NUMBER },
 		{ "max_cqe", MANA_MAX_QP_WR, NIC_FACT_NUMBER },

@@ -5,15 +5,16 @@
  * out-of-band data (OOB), SGEs, and zeros up to a whole unit. It may run past the end of the ring
  * and go on at its start, but neither its first unit nor an SGE is ever split.
  *
- * A WQE has no valid bit, and a context's queues overwrite each other's doorbells. A send WQE is
- * known to be complete from the rollback block. For a receive WQE there is such proof only if the
- * provider has promised VERBSIM_REPORTS_RECEIVES: it then stores `control` last, with release
- * ordering, when it is ready for the WQE's completion. The device, which zeroes each receive WQE
- * that it consumes, need only load that word with acquire ordering and find it not zero.
+ * A WQE has no valid bit, and a context's queues overwrite each other's doorbells. The rollback
+ * block tells the device when a send WQE is fully written. For a receive WQE the device can be sure
+ * only if the provider has promised VERBSIM_REPORTS_RECEIVES. The provider then stores `control`
+ * last, with release ordering, when it is ready for the WQE's completion. The device, which zeroes
+ * each receive WQE that it consumes, need only load that word with acquire ordering and find it not
+ * zero.
  *
  * Stock libmana makes no such promise. Under the hooks, each of its ibv_post_recv() calls is
- * followed by verbsim_sq_doorbell(), when the receive doorbell is that QP's unless another thread
- * has rung since.
+ * followed by verbsim_sq_doorbell(). At that point the receive doorbell still names that QP, unless
+ * another thread has rung it since.
  */
 #pragma once
 
@@ -42,9 +43,9 @@ enum {
 };
 
 enum {
-	MANA_WQE_PADDING_SGES = 0x1f, /* of `padding`; 0 in a receive WQE */
+	MANA_WQE_PADDING_SGES = 0x1f, /* a field of `padding`; 0 in a receive WQE */
 
-	/* Of `control`. Only a send WQE counts its padding among its SGEs. */
+	/* Fields of `control`. Only a send WQE includes padding in its SGE count. */
 	MANA_WQE_SGES = 0x000000ff,
 	MANA_WQE_OOB_SIZE = 0x00000700,
 	MANA_WQE_OOB_IN_SGL = 0x00000800,
@@ -74,7 +75,7 @@ enum mana_wqe_type {
 #define MANA_SEND_FENCE UINT32_C(0x00000020)
 #define MANA_SEND_SIGNALED UINT32_C(0x00000040)
 #define MANA_SEND_SOLICITED UINT32_C(0x00000080)
-#define MANA_SEND_PSN UINT32_C(0xffffff00) /* the request's first */
+#define MANA_SEND_PSN UINT32_C(0xffffff00) /* the request's first PSN */
 
 /* The first unit of a send WQE. Immediates are numeric values, not the verbs' big-endian words. */
 struct mana_send_wqe {
@@ -97,7 +98,7 @@ struct mana_write_imm {
 	uint8_t reserved[12];
 };
 
-/* What precedes the SGEs of a receive WQE. The PSN is a read's first, and else 0. */
+/* What precedes the SGEs of a receive WQE. `psn_start` is a read's first PSN, and otherwise 0. */
 struct mana_recv_wqe {
 	struct mana_wqe_header header;
 	uint32_t psn_start;
@@ -150,14 +151,14 @@ enum mana_cqe_type {
 	MANA_CQE_ERROR = 34,
 };
 
-/* Of `kind`. */
+/* Fields of `kind`. */
 #define MANA_CQE_TYPE UINT32_C(0x000000ff)
 #define MANA_CQE_VENDOR_ERROR UINT32_C(0x0003ff00)
-/* Of `aeth`. The syndrome of an ACK has none of the bits of MANA_CQE_NOT_ACK. */
+/* Fields of `aeth`. The syndrome of an ACK has none of the bits of MANA_CQE_NOT_ACK. */
 #define MANA_CQE_MSN UINT32_C(0x00ffffff)
 #define MANA_CQE_SYNDROME UINT32_C(0xff000000)
 #define MANA_CQE_NOT_ACK UINT32_C(0xe0000000)
-/* Of `owner`. Entry k of a CQ of N entries has lap (k / N + 1) % MANA_CQ_LAPS. */
+/* Fields of `owner`. Entry k of a CQ of N entries has lap (k / N + 1) % MANA_CQ_LAPS. */
 #define MANA_CQE_QUEUE_ID UINT32_C(0x00ffffff)
 #define MANA_CQE_IS_SQ UINT32_C(0x01000000)
 #define MANA_CQE_LAP UINT32_C(0xe0000000)
@@ -171,7 +172,7 @@ struct mana_cqe {
 	uint32_t kind;
 	union {
 		uint32_t length; /* of a receive */
-		uint32_t aeth;   /* of the others */
+		uint32_t aeth;   /* of any other CQE */
 	};
 	uint32_t psn; /* MANA_PSN_MASK */
 	uint32_t immediate;
@@ -180,7 +181,7 @@ struct mana_cqe {
 	uint32_t owner;
 };
 
-/* All but the owner, word by word: a wider load would wait for the stores that it spans. */
+/* Copies the fields before `reserved`, word by word: a wider load would stall on recent stores. */
 static inline void mana_cqe_copy_report(struct mana_cqe *to, const volatile struct mana_cqe *from)
 {
 	to->kind = from->kind;
@@ -209,7 +210,7 @@ enum mana_vendor_error {
 	MANA_ERROR_RECV_KEY_RIGHTS = 0x183,
 	MANA_ERROR_RECV_KEY_RANGE = 0x1c3,
 	MANA_ERROR_RETRIES = 0x1c6,
-	MANA_ERROR_DISABLED = 0x1c7, /* the QP failed elsewhere, with work on this side */
+	MANA_ERROR_DISABLED = 0x1c7, /* flushed, because the QP failed for another reason */
 	MANA_ERROR_SEND_KEY_RIGHTS = 0x206,
 	MANA_ERROR_SEND_KEY_RANGE = 0x207,
 	MANA_ERROR_SEND_KEY_UNKNOWN = 0x208,
@@ -218,7 +219,7 @@ enum mana_vendor_error {
 	MANA_ERROR_SEND_WQE_TYPE = 0x215,
 	MANA_ERROR_SEND_LENGTH = 0x216,
 	MANA_ERROR_SEND_MTU = 0x217,
-	MANA_ERROR_FLUSHED = 0xfff, /* the provider's own, for what follows an error */
+	MANA_ERROR_FLUSHED = 0xfff, /* the provider's code for the requests that it flushes */
 };
 
 /* Byte offsets of 64-bit words in a context's doorbell page, and what their high halves hold. */
@@ -229,7 +230,10 @@ enum mana_doorbell {
 	MANA_DOORBELL_CQ = 0x800,   /* MANA_DOORBELL_CQ_INDEX and MANA_DOORBELL_CQ_ARM */
 };
 
-/* The low half. The count is that of the WQEs for a receive queue, 1 for a PSN, and else 0. */
+/*
+ * A doorbell's low half. The count is the number of new WQEs for a receive doorbell, 1 for a PSN
+ * doorbell, and otherwise 0.
+ */
 #define MANA_DOORBELL_ID UINT32_C(0x00ffffff)
 #define MANA_DOORBELL_COUNT UINT32_C(0xff000000)
 /* The index starts at the number of entries, and wraps at MANA_CQ_LAPS times that. */

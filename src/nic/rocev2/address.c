@@ -86,7 +86,10 @@ static struct fabric_address address_of(const uint8_t gid[16])
 	return address;
 }
 
-/* The EUI-64 of a locally administered MAC: 02, the adapter's index, the address's last bytes. */
+/*
+ * The EUI-64 of a locally administered MAC address, made of 02, the adapter's index, and the last
+ * four bytes of the host's address.
+ */
 static uint64_t guid_of(const struct nic_config *config)
 {
 	const uint8_t *end = &config->host.s6_addr[12];
@@ -123,7 +126,7 @@ void roce_identify(const struct nic_config *config, struct nic_identity *identit
 	}
 }
 
-static struct fabric_address place_of(const struct nic_config *like, const void *host)
+static struct fabric_address fabric_address_of(const struct nic_config *like, const void *host)
 {
 	struct nic_config config = *like;
 	struct nic_identity identity;
@@ -133,21 +136,26 @@ static struct fabric_address place_of(const struct nic_config *like, const void 
 	return identity.address;
 }
 
-/* Two addresses can give one place, as ::1 and 127.0.0.1 give one LID. */
+/*
+ * Whether `host` has an adapter other than the default host's. Two IP addresses can map to one
+ * fabric address: ::1 and 127.0.0.1 give the same LID.
+ */
 static bool host_has_adapter(const struct nic_config *like, const struct in6_addr *host)
 {
-	struct fabric_address place = place_of(like, host);
-	struct fabric_address default_place = place_of(like, default_host.raw);
+	struct fabric_address address = fabric_address_of(like, host);
+	struct fabric_address default_address = fabric_address_of(like, default_host.raw);
 
-	return !fabric_address_equal(&place, &default_place) &&
-	       port_adapter_exists(like->fabric, &place);
+	return !fabric_address_equal(&address, &default_address) &&
+	       port_adapter_exists(like->fabric, &address);
 }
 
 struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip)
 {
 	struct in6_addr host = *ip;
 
-	/* An adapter given one of the machine's addresses takes it from the default host. */
+	/*
+	 * The default host answers for a machine address only if no adapter was given that address.
+	 */
 	if (from->fabric->link == FABRIC_LINK_LOCAL && find_on_machine(ip->s6_addr) &&
 	    !IN6_ARE_ADDR_EQUAL(ip, &from->host) && !host_has_adapter(from, ip))
 		memcpy(&host, default_host.raw, sizeof(host));

@@ -15,11 +15,11 @@ const char *roce_netdev(const struct nic_config *config);
 /* Fills in the fabric address, GUID, interface, link layer and GIDs. GID 0 is the host's. */
 void roce_identify(const struct nic_config *config, struct nic_identity *identity);
 
-/* Where the adapter `from` must send to reach `gid`. */
+/* The fabric address to which the adapter `from` must send to reach `gid`. */
 struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t gid[16]);
 struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip);
 
-/* The largest enum ibv_mtu that fits the interface which the adapter sends through, if any. */
+/* The largest enum ibv_mtu that fits the adapter's interface over UDP, and otherwise 4096. */
 uint8_t roce_active_mtu(const struct nic_config *config);
 
 /* Linux's checks on an address vector. Returns 0 or -errno. */

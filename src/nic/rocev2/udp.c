@@ -37,7 +37,7 @@ static void cut_burst(struct udp_batch *batch, const struct ib_packet *burst,
 	}
 }
 
-/* A packet is never split: it is the QP's path MTU that must fit. */
+/* A burst is cut into packets, but a packet is never fragmented: the path MTU must fit. */
 static void cut(struct udp_batch *batch, const struct udp_label *label, const struct packet *packet,
 		uint32_t room)
 {
@@ -107,7 +107,7 @@ bool roce_udp_locate(const struct fabric_address *address, const struct in6_addr
 	return true;
 }
 
-/* Senders use any port, to spread their flows over the network. */
+/* The source port is ignored, since RoCE senders vary it to spread flows over the network. */
 bool roce_udp_identify(const struct udp_endpoint *endpoint, struct fabric_address *address)
 {
 	address->network = FABRIC_NETWORK_ROCE;

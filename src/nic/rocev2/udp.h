@@ -8,7 +8,7 @@
 
 enum {
 	ROCE_UDP_PORT = 4791,
-	ROCE_QPN_OFFSET = 4, /* of the word that ends in the destination's QP number */
+	ROCE_QPN_OFFSET = 4, /* the offset of the BTH word that holds the destination QPN */
 };
 
 extern const struct udp_framing roce_udp_framing;

@@ -1,9 +1,9 @@
 /*
  * Completion queues and their events. As on the real adapter, a full CQ is overwritten.
  *
- * An arming store can be overwritten by the next poll's before we look. So where nobody reports
- * arming, a CQ counts as armed whenever the program has read all its events. That may give an event
- * too many, but never one too few.
+ * The doorbell write that arms a CQ can be overwritten by the next poll's before the device reads
+ * it. So if the provider does not report arming, a CQ counts as armed whenever the program has read
+ * all its events. That may give an event too many, but never one too few.
  */
 #include "engine/engine.h"
 #include "nic/efa/device/device.h"
@@ -78,7 +78,9 @@ static void write_entry(uint8_t *entry, uint32_t size, const struct efa_cqe *cqe
 	memcpy(entry + HEAD, from + HEAD, EFA_CQE_SIZE_SHORT - HEAD);
 	if (size > EFA_CQE_SIZE_SHORT)
 		memcpy(entry + EFA_CQE_SIZE_SHORT, cqe->src_addr, sizeof(cqe->src_addr));
-	/* Publishes the entry, and the bytes that it reports, to whoever reads the phase. */
+	/*
+	 * The release publishes the CQE and its received data to the poller, which reads the phase.
+	 */
 	atomic_store_explicit((_Atomic uint32_t *)entry, head, memory_order_release);
 }
 
@@ -108,7 +110,10 @@ void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 		overrun(cq, cqe);
 	if (likely(!cq->has_channel))
 		return;
-	/* Not look_for_arming(), which stops the CQ's watch: a QP's may be looking just now. */
+	/*
+	 * Do not call look_for_arming() here: it stops the CQ's watch, and we may be running inside
+	 * a QP's watch, which must not stop any other.
+	 */
 	if (cq->is_armed ||
 	    (cq->is_watched && has_read_all_events(cq, efa_read_doorbell(&cq->doorbell))))
 		raise_event(cq);

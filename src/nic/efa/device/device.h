@@ -15,7 +15,10 @@
 #include "nic/efa/rings.h"
 #include "transport/srd/srd.h"
 
-/* A QP number is the process's slot on the adapter, then the QP's index in the process. */
+/*
+ * A QP number has the process's slot on the adapter in its high byte, and the QP's index within the
+ * process in its low byte.
+ */
 enum {
 	EFA_QPN_INDEX_BITS = 8,
 	EFA_SLOTS = 1 << (16 - EFA_QPN_INDEX_BITS),
@@ -24,7 +27,7 @@ enum {
 
 static_assert(EFA_MAX_QP == 1 << EFA_QPN_INDEX_BITS, "providers find a QP by its low bits");
 
-/* Another adapter, or this one. It lasts while an AH or a peer refers to it. */
+/* A destination adapter, possibly this one. It exists while an AH or a peer refers to it. */
 struct efa_host {
 	struct list in_device;
 	struct fabric_address address;
@@ -33,12 +36,12 @@ struct efa_host {
 	struct efa_peer *senders[EFA_SLOTS]; /* by slot: the peer to send through */
 };
 
-/* A process on that adapter. It lasts as long as its link. */
+/* One process on a destination adapter. It exists as long as the link to that process. */
 struct efa_peer {
 	struct efa_device *device;
 	struct efa_host *host;
 	struct link *link;
-	uint64_t known_qps[EFA_MAX_QP / 64]; /* a bit for each index that was sent to */
+	uint64_t known_qps[EFA_MAX_QP / 64]; /* a bit for each QP index sent to so far */
 	struct srd_flow flow;
 };
 
@@ -47,7 +50,7 @@ struct efa_pd {
 	uint32_t pdn;
 };
 
-/* One for each PD and GID, however many the program has asked for. */
+/* The program's AHs with the same PD and GID share one of these. */
 struct efa_ah {
 	struct nic_ah base;
 	struct efa_host *host;
@@ -73,7 +76,7 @@ struct efa_cq {
 	bool reports_sgid;
 	bool has_channel;
 	bool is_armed;
-	bool is_watched; /* nobody tells us of arming, so it is inferred */
+	bool is_watched; /* arming is not reported, so the device infers it */
 	bool is_exposed;
 	struct nic_listener *listener;
 	struct engine_watch watch;
@@ -84,7 +87,7 @@ struct efa_cq {
 /* A WQE, from when it is fetched until it completes. */
 struct efa_work {
 	struct efa_qp *qp;
-	struct efa_peer *peer; /* NULL while the transport does not have it */
+	struct efa_peer *peer; /* NULL unless the request is posted to this peer's SRD flow */
 	struct efa_work *next_free;
 	uint16_t req_id;
 	uint16_t req_id_ex[3];
@@ -117,13 +120,14 @@ struct efa_qp {
 	struct efa_work_queue sq;
 	struct efa_work_queue rq;
 
-	struct efa_work *works; /* sq.depth of them, touched only as needed */
+	struct efa_work *works; /* sq.depth of them, each initialised on first use */
 	struct efa_work *free_works;
 	uint32_t works_touched;
 	uint32_t works_in_use;
-	struct engine_watch watch; /* started if nobody tells us of doorbells */
+	struct engine_watch watch; /* polls the doorbells, if the provider does not report them */
 
-	enum ibv_qp_state commanded_state; /* the device may since have gone to ERR by itself */
+	/* As last set by modify_qp; `state` may since have become ERR. */
+	enum ibv_qp_state commanded_state;
 	uint32_t sq_psn;
 	struct read_span read_from;
 };
@@ -142,10 +146,13 @@ struct efa_device {
 	struct id_table qps;
 	struct mr_table mrs;
 	struct list hosts;
-	bool is_port_open; /* from the first QP on */
+	bool is_port_open; /* opened when the first QP is created */
 	struct port port;
 
-	/* A program may exit as soon as it sees a receive, so these wait until the ACK is out. */
+	/*
+	 * Receive CQEs are held here until their ACK has been sent, because a program may exit as
+	 * soon as it sees a receive complete.
+	 */
 	unsigned held_count;
 	struct efa_held_cqe held[PORT_BATCH_LIMIT];
 };
@@ -155,7 +162,7 @@ static inline struct efa_device *efa_device_of(const struct nic_context *context
 	return container_of(context->nic, struct efa_device, base);
 }
 
-/* In device->qps. */
+/* The QP's id in device->qps. */
 static inline uint32_t efa_qp_id(const struct efa_device *device, uint32_t qpn)
 {
 	return (qpn - device->base.first_qp_index) % EFA_MAX_QP;
@@ -171,13 +178,13 @@ static inline void efa_count(struct efa_device *device, enum efa_counter counter
 	device->base.counters->value[counter] += amount;
 }
 
-/* Acquires the entries that the producer wrote before it. */
+/* The acquire makes visible the ring entries that were written before the doorbell. */
 static inline uint32_t efa_read_doorbell(const struct mapping *doorbell)
 {
 	return atomic_load_explicit((_Atomic uint32_t *)doorbell->memory, memory_order_acquire);
 }
 
-/* peer.c: the way to other processes. */
+/* peer.c: links to other processes. */
 int efa_open_port(struct efa_device *device);
 struct efa_host *efa_host_get(struct efa_device *device, const uint8_t gid[EFA_GID_SIZE]);
 void efa_host_put(struct efa_host *host);
@@ -185,7 +192,7 @@ struct efa_ah *efa_host_find_ah(const struct efa_host *host, const struct nic_pd
 /* NULL only for lack of memory. */
 struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, uint16_t qpn);
 
-/* wqe.c: checks a WQE and turns it into a request. Gives the destination on success. */
+/* wqe.c: checks a WQE and turns it into an SRD request. On success, `*host` is its destination. */
 enum efa_status efa_decode_wqe(const struct efa_qp *qp, const void *slot, struct efa_work *work,
 			       struct efa_host **host);
 
@@ -194,11 +201,11 @@ bool efa_sq_fetch(struct efa_qp *qp);
 void efa_sq_on_complete(struct srd_flow *flow, struct srd_request *request, enum srd_status status);
 void efa_sq_flush(struct efa_qp *qp);
 void efa_sq_discard(struct efa_qp *qp);
-/* Fails the requests that use something which is about to go. */
+/* These fail the outstanding requests that use an AH or an MR which is about to be destroyed. */
 void efa_sq_forget_ah(struct efa_device *device, const struct efa_ah *ah);
 void efa_sq_forget_mr(struct efa_device *device, const struct nic_mr *mr);
-/* For an MR's pin: requests keep the addresses of their buffers. */
-void efa_sq_follow_mr(struct pin *pin, intptr_t shift);
+/* The on_moved callback of an MR's pin: updates the buffer addresses in outstanding requests. */
+void efa_sq_on_mr_moved(struct pin *pin, intptr_t shift);
 
 /* receive_queue.c */
 struct efa_receive {
@@ -209,12 +216,15 @@ struct efa_receive {
 
 /* Copies the next receive request, and leaves it in the queue. False if there is none. */
 bool efa_rq_peek(struct efa_qp *qp, struct efa_receive *receive);
-/* Takes it out, and gives its CQE to be filled in. With no `receive`, the CQE is unsolicited. */
+/*
+ * Removes `receive` from the queue, and returns its CQE for the caller to fill in. If `receive` is
+ * NULL, the CQE is marked unsolicited. efa_rq_publish() later writes it to the CQ.
+ */
 struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *receive);
 void efa_rq_publish(struct efa_device *device);
 bool efa_rq_flush(struct efa_qp *qp);
 
-/* target.c: the transport's srd_ops for what arrives. */
+/* target.c: the srd_ops callbacks for incoming requests. */
 int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
 		const struct rx_packet *rx_packet);
 enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *header,
@@ -233,12 +243,15 @@ extern const uint8_t efa_send_outcomes[];
 void efa_describe_wqe(const struct nic_qp *qp, const struct nic_request *begun,
 		      bool is_made_to_fail);
 void efa_explain_receive(const struct efa_qp *qp, const struct efa_receive *receive);
-/* This one finds the QP for itself. `length` is that of a send's payload. */
+/* Unlike those above, this looks up the QP and tests `check`. `length` is a send's payload size. */
 void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *header,
 			 enum srd_status status, uint32_t length);
 
 /* queue_pair.c */
 void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state);
 void efa_qp_watch(struct efa_qp *qp);
-/* For a ring or doorbell that no producer could have meant. Loses the queue's contents. */
-void efa_qp_break(struct efa_qp *qp, struct efa_work_queue *queue, const char *reason);
+/*
+ * Puts the QP in error because a ring or doorbell holds an impossible value. The queue's unfetched
+ * entries are discarded.
+ */
+void efa_qp_fail_queue(struct efa_qp *qp, struct efa_work_queue *queue, const char *reason);

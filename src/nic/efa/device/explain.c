@@ -1,4 +1,4 @@
-/* Tells the checker, in its own terms, what the device does. */
+/* Translates the device's requests and statuses into the checker's terms. */
 #include <arpa/inet.h>
 
 #include "check/work.h"
@@ -87,8 +87,8 @@ void efa_explain_receive(const struct efa_qp *qp, const struct efa_receive *rece
 	check_receive_taken(qp->base.check, (struct ib_sge_list){ sges, receive->count });
 }
 
-static void explain_stranger(const struct efa_qp *qp, const struct srd_header *header,
-			     struct user_error *detail)
+static void explain_bad_dest_qp(const struct efa_qp *qp, const struct srd_header *header,
+				struct user_error *detail)
 {
 	if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR)
 		refuse_input(detail, "the QP is %s",
@@ -122,14 +122,16 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 	char gid[INET6_ADDRSTRLEN];
 	struct user_error detail = { "" };
 
-	/* SRD waits for a receive, so only its initiator knows whether that was a failure. */
+	/*
+	 * SRD retries after an RNR, so only the initiator knows whether the request finally fails.
+	 */
 	if (!qp || !qp->base.check || qp->base.qpn != header->dest_qpn ||
 	    (status == SRD_RNR && qp->is_srd))
 		return;
 	switch (status) {
 	case SRD_BAD_DEST_QPN:
 		arrival.outcome = CHECK_NO_SUCH_QP;
-		explain_stranger(qp, header, &detail);
+		explain_bad_dest_qp(qp, header, &detail);
 		break;
 	case SRD_UNKNOWN_PEER:
 		arrival.outcome = CHECK_MISSING_AH;

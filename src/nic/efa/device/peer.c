@@ -63,9 +63,12 @@ static bool is_usable(const struct efa_peer *peer)
 	return peer && link_is_usable(peer->link);
 }
 
-/* The slot's next process has other QP numbers, and we may not have heard that this one has gone.
+/*
+ * Checks that the peer process still exists, normally once in each clock tick. A QP number not seen
+ * before forces the check: it may belong to a new process in the same slot, whose predecessor's
+ * exit we have not yet noticed.
  */
-static void confirm(struct efa_peer *peer, uint16_t qpn)
+static void check_peer_is_alive(struct efa_peer *peer, uint16_t qpn)
 {
 	uint64_t *word = &peer->known_qps[qpn % EFA_MAX_QP / 64];
 	uint64_t bit = UINT64_C(1) << qpn % 64;
@@ -84,7 +87,7 @@ struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, 
 	struct link *link;
 
 	if (likely(host->senders[slot]))
-		confirm(host->senders[slot], qpn);
+		check_peer_is_alive(host->senders[slot], qpn);
 	if (unlikely(!is_usable(host->senders[slot])) &&
 	    link_create(&device->port, &host->address, slot, &link))
 		return NULL;
@@ -106,7 +109,7 @@ static int adopt(struct link *link)
 	peer->device = device;
 	peer->link = link;
 	srd_flow_init(&peer->flow, &link->path, &srd_ops, srd_counts);
-	/* Two processes that call each other at once get two links, and each keeps to its own. */
+	/* Two processes that connect to each other at once get two links. Each sends on its own. */
 	if (!is_usable(peer->host->senders[link->peer_slot]))
 		peer->host->senders[link->peer_slot] = peer;
 	link->device_state = peer;
@@ -117,7 +120,7 @@ static void forget(struct link *link)
 {
 	struct efa_peer *peer = link->device_state;
 
-	/* The process's QPs went with it, and its adapter would have said so. */
+	/* The peer's QPs died with its process, so a real adapter would answer BAD_DEST_QPN. */
 	srd_flow_abort(&peer->flow, SRD_BAD_DEST_QPN);
 	if (peer->host->senders[link->peer_slot] == peer)
 		peer->host->senders[link->peer_slot] = NULL;

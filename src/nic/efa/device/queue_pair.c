@@ -23,7 +23,7 @@ static bool serve_queues(struct efa_qp *qp)
 
 void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state)
 {
-	/* A real adapter would already have taken what was rung, and heard the answers. */
+	/* A real adapter would already have fetched the posted WQEs, and received the responses. */
 	if (qp->state == IBV_QPS_RTS && state != IBV_QPS_RTS) {
 		efa_sq_fetch(qp);
 		port_catch_up(&qp->device->port);
@@ -56,7 +56,7 @@ void efa_qp_watch(struct efa_qp *qp)
 	engine_watch_start(&qp->watch);
 }
 
-void efa_qp_break(struct efa_qp *qp, struct efa_work_queue *queue, const char *reason)
+void efa_qp_fail_queue(struct efa_qp *qp, struct efa_work_queue *queue, const char *reason)
 {
 	const struct efa_cqe cqe = {
 		.status = EFA_STATUS_LOCAL_QP_INTERNAL_ERROR,
@@ -73,6 +73,6 @@ void efa_qp_break(struct efa_qp *qp, struct efa_work_queue *queue, const char *r
 	qp->state = IBV_QPS_ERR;
 	port_revoke_early_writes(&qp->device->port);
 	efa_cq_post(queue, &cqe);
-	/* The watch does the flushing, since the transport may be in the middle of calling us. */
+	/* Leave the flush to the watch, because we may be inside a callback from the transport. */
 	efa_qp_watch(qp);
 }

@@ -11,13 +11,13 @@ bool efa_rq_peek(struct efa_qp *qp, struct efa_receive *receive)
 		return false;
 	available = (uint16_t)(efa_read_doorbell(&rq->doorbell) - rq->fetched);
 	if (unlikely(available > rq->depth)) {
-		efa_qp_break(qp, rq, "its receive doorbell claims more than the queue holds");
+		efa_qp_fail_queue(qp, rq, "its receive doorbell claims more than the queue holds");
 		return false;
 	}
 	/* libfabric marks every descriptor as first, so only `last` tells where a request ends. */
 	for (unsigned i = 0; i < available; i++) {
 		if (unlikely(i == EFA_MAX_RQ_SGE)) {
-			efa_qp_break(qp, rq, "a receive request has no last descriptor");
+			efa_qp_fail_queue(qp, rq, "a receive request has no last descriptor");
 			break;
 		}
 		receive->descs[i] = ring[(rq->fetched + i) & (rq->depth - 1)];

@@ -1,7 +1,7 @@
 /*
- * The send queue. WQEs are copied out in order, as soon as the doorbell shows them, because a
- * producer reuses a slot after any completion. It goes by the doorbell and never by the phase,
- * which libefa does not restart at a reset.
+ * The send queue. WQEs are copied out in order as soon as the doorbell covers them, because a
+ * producer reuses a ring entry after any completion. The device relies on the doorbell and ignores
+ * the phase bit, which libefa does not restart when a QP is reset.
  */
 #include "nic/efa/device/device.h"
 
@@ -63,7 +63,7 @@ static void count_outcome(struct efa_device *device, const struct efa_work *work
 static void complete(struct efa_work *work, enum efa_status status)
 {
 	struct efa_qp *qp = work->qp;
-	/* The high bits of the id lie where a receive's CQE has its first fields. */
+	/* A send CQE carries the high bits of the request id in the receive-only fields. */
 	const struct efa_cqe cqe = {
 		.req_id = work->req_id,
 		.status = (uint8_t)status,
@@ -118,7 +118,8 @@ bool efa_sq_fetch(struct efa_qp *qp)
 	if (posted == sq->fetched || unlikely(qp->state != IBV_QPS_RTS && qp->state != IBV_QPS_ERR))
 		return false;
 	if (unlikely((uint16_t)(posted - sq->fetched) > sq->depth - qp->works_in_use)) {
-		efa_qp_break(qp, sq, "its send doorbell claims more WQEs than the queue holds");
+		efa_qp_fail_queue(qp, sq,
+				  "its send doorbell claims more WQEs than the queue holds");
 		return true;
 	}
 	while (sq->fetched != posted)
@@ -152,49 +153,53 @@ void efa_sq_discard(struct efa_qp *qp)
 	}
 }
 
-/* Something that requests may use, and what becomes of them without it. */
-struct departure {
+/* An AH or an MR that is being destroyed, and the status for the requests that still use it. */
+struct destroyed_resource {
 	const struct nic_pd *pd;
 	uint32_t ahn;
 	uint32_t lkey;
 	enum efa_status status;
 };
 
-static bool uses(const struct efa_work *work, const struct departure *departure)
+static bool uses(const struct efa_work *work, const struct destroyed_resource *resource)
 {
-	if (!departure->lkey)
-		return work->ahn == departure->ahn;
-	return work->lkeys[0] == departure->lkey || work->lkeys[1] == departure->lkey;
+	if (!resource->lkey)
+		return work->ahn == resource->ahn;
+	return work->lkeys[0] == resource->lkey || work->lkeys[1] == resource->lkey;
 }
 
-static void cancel_users(struct efa_device *device, const struct departure *departure)
+static void cancel_users(struct efa_device *device, const struct destroyed_resource *resource)
 {
-	/* What a real adapter would long since have completed must not fail now. */
+	/*
+	 * Process pending ACKs first: requests that a real adapter would have completed must not
+	 * fail.
+	 */
 	if (device->is_port_open)
 		port_catch_up(&device->port);
 	for (uint32_t index = 0; index < device->qps.size; index++) {
 		struct efa_qp *qp = id_table_find(&device->qps, index);
 
-		if (!qp || qp->base.pd != departure->pd)
+		if (!qp || qp->base.pd != resource->pd)
 			continue;
 		for (uint32_t i = 0; qp->works_in_use && i < qp->works_touched; i++)
-			if (qp->works[i].peer && uses(&qp->works[i], departure))
-				cancel(&qp->works[i], departure->status);
+			if (qp->works[i].peer && uses(&qp->works[i], resource))
+				cancel(&qp->works[i], resource->status);
 	}
 }
 
 void efa_sq_forget_ah(struct efa_device *device, const struct efa_ah *ah)
 {
-	cancel_users(device, &(struct departure){ .pd = ah->base.pd,
-						  .ahn = ah->ahn,
-						  .status = EFA_STATUS_FLUSHED });
+	cancel_users(device, &(struct destroyed_resource){ .pd = ah->base.pd,
+							   .ahn = ah->ahn,
+							   .status = EFA_STATUS_FLUSHED });
 }
 
 void efa_sq_forget_mr(struct efa_device *device, const struct nic_mr *mr)
 {
-	cancel_users(device, &(struct departure){ .pd = mr->pd,
-						  .lkey = mr->lkey,
-						  .status = EFA_STATUS_LOCAL_INVALID_LKEY });
+	cancel_users(device,
+		     &(struct destroyed_resource){ .pd = mr->pd,
+						   .lkey = mr->lkey,
+						   .status = EFA_STATUS_LOCAL_INVALID_LKEY });
 }
 
 static void shift_buffers(struct efa_work *work, uint32_t lkey, intptr_t shift)
@@ -207,7 +212,7 @@ static void shift_buffers(struct efa_work *work, uint32_t lkey, intptr_t shift)
 	}
 }
 
-void efa_sq_follow_mr(struct pin *pin, intptr_t shift)
+void efa_sq_on_mr_moved(struct pin *pin, intptr_t shift)
 {
 	const struct nic_mr *mr = container_of(pin, struct nic_mr, pin);
 	const struct efa_device *device = efa_device_of(mr->pd->context);

@@ -1,48 +1,48 @@
-/* What the device does with a request from a peer: the checks, in order, then the bytes. */
+/* The target side: checking a request from a peer, in the documented order, and moving its data. */
 #include "nic/efa/abi.h"
 #include "nic/efa/device/device.h"
 
-/* A request on its way through the checks. */
-struct visit {
+/* A request from a peer, with what the checks have looked up so far. */
+struct inbound_request {
 	struct efa_peer *peer;
 	const struct srd_header *header;
 	struct efa_qp *qp;
-	const struct efa_ah *ah; /* the target's own, for the sender; NULL if it has none */
+	const struct efa_ah *ah; /* the target's AH for the sender, or NULL */
 };
 
-static enum srd_status admit(struct visit *visit)
+static enum srd_status check_dest_qp(struct inbound_request *inbound)
 {
-	struct efa_device *device = visit->peer->device;
-	const struct srd_header *header = visit->header;
+	struct efa_device *device = inbound->peer->device;
+	const struct srd_header *header = inbound->header;
 	struct efa_qp *qp = id_table_find(&device->qps, efa_qp_id(device, header->dest_qpn));
 
 	if (unlikely(!qp || qp->base.qpn != header->dest_qpn || qp->state < IBV_QPS_RTR ||
 		     qp->state == IBV_QPS_ERR ||
 		     qp->is_srd == (header->opcode == SRD_OP_DATAGRAM) || qp->qkey != header->qkey))
 		return SRD_BAD_DEST_QPN;
-	visit->qp = qp;
-	visit->ah = efa_host_find_ah(visit->peer->host, qp->base.pd);
+	inbound->qp = qp;
+	inbound->ah = efa_host_find_ah(inbound->peer->host, qp->base.pd);
 	return SRD_OK;
 }
 
-static enum srd_status admit_rdma(const struct visit *visit, uint32_t cap, uint32_t access,
-				  void **segment)
+static enum srd_status check_rdma_access(const struct inbound_request *inbound, uint32_t cap,
+					 uint32_t access, void **segment)
 {
-	const struct efa_device *device = visit->peer->device;
-	const struct srd_rdma_header *rdma = &visit->header->rdma;
-	uint8_t flags = visit->header->flags;
+	const struct efa_device *device = inbound->peer->device;
+	const struct srd_rdma_header *rdma = &inbound->header->rdma;
+	uint8_t flags = inbound->header->flags;
 	char *start;
 
 	if (!(device->profile.caps & cap) ||
 	    ((flags & SRD_FLAG_IMMEDIATE) &&
-	     visit->qp->takes_unsolicited != !!(flags & SRD_FLAG_UNSOLICITED)))
+	     inbound->qp->takes_unsolicited != !!(flags & SRD_FLAG_UNSOLICITED)))
 		return SRD_FEATURE_MISMATCH;
-	if (!visit->ah)
+	if (!inbound->ah)
 		return SRD_UNKNOWN_PEER;
 	*segment = NULL;
 	if (!rdma->length)
 		return SRD_OK;
-	start = mr_resolve(&device->mrs, visit->qp->base.pd,
+	start = mr_resolve(&device->mrs, inbound->qp->base.pd,
 			   (struct mr_span){ rdma->rkey, rdma->address, rdma->length }, access);
 	if (!start)
 		return SRD_BAD_ADDRESS;
@@ -50,31 +50,31 @@ static enum srd_status admit_rdma(const struct visit *visit, uint32_t cap, uint3
 	return SRD_OK;
 }
 
-static enum srd_status not_ready(const struct visit *visit)
+static enum srd_status not_ready(const struct inbound_request *inbound)
 {
-	if (visit->qp->state == IBV_QPS_ERR)
+	if (inbound->qp->state == IBV_QPS_ERR)
 		return SRD_BAD_DEST_QPN;
-	efa_count(visit->peer->device, EFA_COUNT_RNR_NAKS, visit->qp->is_srd);
+	efa_count(inbound->peer->device, EFA_COUNT_RNR_NAKS, inbound->qp->is_srd);
 	return SRD_RNR;
 }
 
-static struct efa_cqe *complete_receive(const struct visit *visit,
+static struct efa_cqe *complete_receive(const struct inbound_request *inbound,
 					const struct efa_receive *receive, uint32_t length)
 {
-	struct efa_cqe *cqe = efa_rq_complete(visit->qp, receive);
+	struct efa_cqe *cqe = efa_rq_complete(inbound->qp, receive);
 
 	cqe->length = (uint16_t)length;
-	cqe->ah = visit->ah ? (uint16_t)visit->ah->ahn : EFA_AH_UNKNOWN;
-	cqe->src_qp_num = visit->header->src_qpn;
-	if (visit->header->flags & SRD_FLAG_IMMEDIATE) {
+	cqe->ah = inbound->ah ? (uint16_t)inbound->ah->ahn : EFA_AH_UNKNOWN;
+	cqe->src_qp_num = inbound->header->src_qpn;
+	if (inbound->header->flags & SRD_FLAG_IMMEDIATE) {
 		cqe->flags |= EFA_CQE_HAS_IMM;
-		cqe->immediate = visit->header->immediate;
+		cqe->immediate = inbound->header->immediate;
 	}
-	if (visit->header->opcode == SRD_OP_WRITE) {
+	if (inbound->header->opcode == SRD_OP_WRITE) {
 		cqe->flags |= field_prep(EFA_CQE_OP, EFA_OP_RDMA_WRITE);
 		cqe->length_hi = (uint16_t)(length >> 16);
-	} else if (unlikely(!visit->ah) && visit->qp->rq.cq->reports_sgid) {
-		memcpy(cqe->src_addr, visit->peer->host->address.bytes, EFA_GID_SIZE);
+	} else if (unlikely(!inbound->ah) && inbound->qp->rq.cq->reports_sgid) {
+		memcpy(cqe->src_addr, inbound->peer->host->address.bytes, EFA_GID_SIZE);
 	}
 	return cqe;
 }
@@ -84,7 +84,10 @@ struct scatter_list {
 	unsigned count;
 };
 
-/* Finds room for `length` bytes after the first `skip`. Only that room's keys are checked. */
+/*
+ * Lists the parts of the receive's buffers that hold `length` bytes, after the first `skip`. Only
+ * the keys of those parts are checked.
+ */
 static enum efa_status scatter(const struct efa_qp *qp, const struct efa_receive *receive,
 			       uint32_t skip, uint32_t length, struct scatter_list *list)
 {
@@ -108,36 +111,39 @@ static enum efa_status scatter(const struct efa_qp *qp, const struct efa_receive
 	return length || skip ? EFA_STATUS_LOCAL_BAD_LENGTH : EFA_STATUS_OK;
 }
 
-static int deliver_send(const struct visit *visit, const struct rx_packet *rx_packet)
+static int deliver_send(const struct inbound_request *inbound, const struct rx_packet *rx_packet)
 {
-	struct efa_qp *qp = visit->qp;
-	struct path *path = visit->peer->flow.path;
+	struct efa_qp *qp = inbound->qp;
+	struct path *path = inbound->peer->flow.path;
 	uint32_t skip = qp->is_srd ? 0 : EFA_UD_PAYLOAD_OFFSET;
 	struct efa_receive receive;
 	struct scatter_list list;
 	enum efa_status status;
 
 	if (unlikely(!efa_rq_peek(qp, &receive)))
-		return not_ready(visit);
+		return not_ready(inbound);
 	status = scatter(qp, &receive, skip, rx_packet->payload_length, &list);
 	if (unlikely(status != EFA_STATUS_OK)) {
-		complete_receive(visit, &receive, 0)->status = (uint8_t)status;
+		complete_receive(inbound, &receive, 0)->status = (uint8_t)status;
 		return status == EFA_STATUS_LOCAL_BAD_LENGTH ? SRD_BAD_LENGTH : SRD_BAD_ADDRESS;
 	}
 	if (unlikely(!path->ops->place(path, rx_packet, list.parts, list.count)))
 		return SRD_NOT_PLACED;
-	complete_receive(visit, &receive, skip + rx_packet->payload_length);
+	complete_receive(inbound, &receive, skip + rx_packet->payload_length);
 	efa_count(qp->device, EFA_COUNT_RECV_WRS, 1);
 	efa_count(qp->device, EFA_COUNT_RECV_BYTES, rx_packet->payload_length);
 	return SRD_OK;
 }
 
-/* The checks that this write has just passed hold for any other to the same region. */
-static OFF_PATH void grant_next_writes(const struct visit *visit)
+/*
+ * Lets the peer place its next writes to this MR itself (link/early_write.h). The checks that this
+ * write has just passed hold for those too.
+ */
+static OFF_PATH void grant_next_writes(const struct inbound_request *inbound)
 {
-	const struct srd_header *header = visit->header;
-	const struct efa_qp *qp = visit->qp;
-	struct path *path = visit->peer->flow.path;
+	const struct srd_header *header = inbound->header;
+	const struct efa_qp *qp = inbound->qp;
+	struct path *path = inbound->peer->flow.path;
 	const struct early_write_grant grant = {
 		.first = { header->psn + 1, header->dest_qpn, header->rdma.rkey, header->qkey },
 		.region = mr_as_write_target(
@@ -147,31 +153,31 @@ static OFF_PATH void grant_next_writes(const struct visit *visit)
 	early_writes_grant(path, &grant);
 }
 
-static int deliver_write(const struct visit *visit, const struct rx_packet *rx_packet)
+static int deliver_write(const struct inbound_request *inbound, const struct rx_packet *rx_packet)
 {
-	struct efa_qp *qp = visit->qp;
-	struct path *path = visit->peer->flow.path;
-	const struct srd_rdma_header *rdma = &visit->header->rdma;
-	bool has_immediate = visit->header->flags & SRD_FLAG_IMMEDIATE;
+	struct efa_qp *qp = inbound->qp;
+	struct path *path = inbound->peer->flow.path;
+	const struct srd_rdma_header *rdma = &inbound->header->rdma;
+	bool has_immediate = inbound->header->flags & SRD_FLAG_IMMEDIATE;
 	bool completes =
 		has_immediate && rdma->segment_offset + rdma->segment_length == rdma->length;
 	bool takes_receive = completes && !qp->takes_unsolicited;
 	struct iovec segment = { .iov_len = rdma->segment_length };
 	struct efa_receive receive;
-	enum srd_status status =
-		admit_rdma(visit, EFA_CAP_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE, &segment.iov_base);
+	enum srd_status status = check_rdma_access(inbound, EFA_CAP_RDMA_WRITE,
+						   IBV_ACCESS_REMOTE_WRITE, &segment.iov_base);
 
 	if (status != SRD_OK)
 		return status;
 	if (takes_receive && !efa_rq_peek(qp, &receive))
-		return not_ready(visit);
+		return not_ready(inbound);
 	if (segment.iov_len && !path->ops->place(path, rx_packet, &segment, 1))
 		return SRD_NOT_PLACED;
 	if (completes)
-		complete_receive(visit, takes_receive ? &receive : NULL, rdma->length);
+		complete_receive(inbound, takes_receive ? &receive : NULL, rdma->length);
 	if (unlikely(path->is_unattended) && !has_immediate && rx_packet->payload &&
 	    segment.iov_len)
-		grant_next_writes(visit);
+		grant_next_writes(inbound);
 	qp->device->port.one_sided_arrivals += !has_immediate;
 	efa_count(qp->device, EFA_COUNT_WRITE_RECV_BYTES, segment.iov_len);
 	return SRD_OK;
@@ -180,28 +186,29 @@ static int deliver_write(const struct visit *visit, const struct rx_packet *rx_p
 int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
 		const struct rx_packet *rx_packet)
 {
-	struct visit visit = { .peer = efa_peer_of(flow), .header = header };
-	int status = admit(&visit);
+	struct inbound_request inbound = { .peer = efa_peer_of(flow), .header = header };
+	int status = check_dest_qp(&inbound);
 
 	if (likely(status == SRD_OK))
-		status = header->opcode == SRD_OP_WRITE ? deliver_write(&visit, rx_packet)
-							: deliver_send(&visit, rx_packet);
+		status = header->opcode == SRD_OP_WRITE ? deliver_write(&inbound, rx_packet)
+							: deliver_send(&inbound, rx_packet);
 	if (unlikely(status > SRD_OK))
-		efa_explain_refusal(visit.peer, header, status, rx_packet->payload_length);
+		efa_explain_refusal(inbound.peer, header, status, rx_packet->payload_length);
 	return status;
 }
 
 enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *header,
 				void **source)
 {
-	struct visit visit = { .peer = efa_peer_of(flow), .header = header };
-	enum srd_status status = admit(&visit);
+	struct inbound_request inbound = { .peer = efa_peer_of(flow), .header = header };
+	enum srd_status status = check_dest_qp(&inbound);
 
 	if (status == SRD_OK)
-		status = admit_rdma(&visit, EFA_CAP_RDMA_READ, IBV_ACCESS_REMOTE_READ, source);
+		status = check_rdma_access(&inbound, EFA_CAP_RDMA_READ, IBV_ACCESS_REMOTE_READ,
+					   source);
 	if (unlikely(status != SRD_OK))
-		efa_explain_refusal(visit.peer, header, status, 0);
+		efa_explain_refusal(inbound.peer, header, status, 0);
 	else
-		read_span_add(&visit.qp->read_from, *source, header->rdma.segment_length);
+		read_span_add(&inbound.qp->read_from, *source, header->rdma.segment_length);
 	return status;
 }

@@ -1,4 +1,6 @@
-/* Decoding a send WQE. Bytes that its form does not use are ignored: libfabric leaves junk there.
+/*
+ * Decoding a send WQE. Bytes that the WQE's operation does not use are ignored, because libfabric
+ * leaves garbage there.
  */
 #include "nic/efa/abi.h"
 #include "nic/efa/device/device.h"
@@ -119,7 +121,10 @@ enum efa_status efa_decode_wqe(const struct efa_qp *qp, const void *slot, struct
 		memcpy(&wqe, slot, EFA_WQE_SIZE_NARROW);
 	else
 		memcpy(&wqe, slot, EFA_WQE_SIZE_WIDE);
-	/* Keeps the compiler from going back to the ring instead of the copy. */
+	/*
+	 * Stops the compiler from rereading the ring, which the program can change, instead of the
+	 * copy.
+	 */
 	atomic_signal_fence(memory_order_seq_cst);
 	work->req_id = wqe.header.req_id;
 	memcpy(work->req_id_ex, wqe.header.req_id_ex, sizeof(work->req_id_ex));

@@ -48,7 +48,7 @@ static int map_rings(struct efa_cq *cq)
 		return err;
 	for (unsigned i = 0; i < cq->device->profile.sub_cqs; i++)
 		cq->subs[i].entries = (uint8_t *)cq->ring.memory + i * sub_size;
-	/* Every CQ gets one, since libefa arms without asking whether it exists. */
+	/* Every CQ gets a doorbell, because libefa writes to it without checking that it exists. */
 	return mapping_create(space, sizeof(uint32_t), &cq->doorbell);
 }
 
@@ -89,7 +89,7 @@ static int create_cq(struct nic_context *context, const struct nic_cq_attr *attr
 	engine_watch_init(&cq->watch, NULL);
 	err = map_rings(cq);
 	if (!err)
-		err = efa_number(&device->cqs, cq, EFA_MAX_CQ, "CQ", &cq->index);
+		err = efa_allocate_id(&device->cqs, cq, EFA_MAX_CQ, "CQ", &cq->index);
 	if (err) {
 		free_cq(cq);
 		return err;

@@ -15,7 +15,7 @@ static int alloc_pd(struct nic_context *context, struct udata *udata, struct nic
 	pd = calloc(1, sizeof(*pd));
 	if (!pd)
 		return -ENOMEM;
-	err = efa_number(&efa_device_of(context)->pds, pd, EFA_MAX_PD, "PD", &pd->pdn);
+	err = efa_allocate_id(&efa_device_of(context)->pds, pd, EFA_MAX_PD, "PD", &pd->pdn);
 	if (err) {
 		free(pd);
 		return err;
@@ -74,7 +74,7 @@ int efa_reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 	if (!err)
 		err = mr_table_add(&device->mrs, pd, attr, mr);
 	if (!err)
-		(*mr)->pin.on_moved = efa_sq_follow_mr;
+		(*mr)->pin.on_moved = efa_sq_on_mr_moved;
 	return efa_count_creation(device, EFA_COUNT_REG_MR_ERR, err);
 }
 
@@ -83,7 +83,7 @@ void efa_dereg_mr(struct nic_mr *mr)
 	struct efa_device *device = efa_device_of(mr->pd->context);
 
 	efa_sq_forget_mr(device, mr);
-	/* Answers to reads may still point into it. */
+	/* Read responses in flight may still point into the MR. */
 	if (device->is_port_open && (mr->attr.access & IBV_ACCESS_REMOTE_READ))
 		port_revoke(&device->port, mr->pin.bytes, mr->attr.length);
 	mr_table_remove(&device->mrs, mr);
@@ -98,18 +98,18 @@ int efa_mr_method(struct nic_mr *mr, uint16_t method,
 	(void)mr;
 	if (method != EFA_METHOD_QUERY_MR)
 		return -EPROTONOSUPPORT;
-	/* Host memory is reached over no interconnect that has an id, so none is valid. */
+	/* Host memory has no interconnect id, so the validity mask and all the ids are 0. */
 	for (unsigned id = EFA_QUERY_MR_IC_ID_VALIDITY; id <= EFA_QUERY_MR_RDMA_RECV_IC_ID; id++)
 		outputs[count++] = (struct nic_method_attr){ .id = id, .size = sizeof(uint16_t) };
 	return count;
 }
 
-/* Takes over the caller's use of `host`. */
+/* Takes over the caller's reference to `host`. */
 static int add_ah(struct efa_device *device, struct nic_pd *pd, struct efa_host *host,
 		  struct efa_ah **added)
 {
 	struct efa_ah *ah = calloc(1, sizeof(*ah));
-	int err = ah ? efa_number(&device->ahs, ah, EFA_MAX_AH, "AH", &ah->ahn) : -ENOMEM;
+	int err = ah ? efa_allocate_id(&device->ahs, ah, EFA_MAX_AH, "AH", &ah->ahn) : -ENOMEM;
 
 	if (err) {
 		free(ah);

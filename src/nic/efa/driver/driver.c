@@ -1,4 +1,4 @@
-/* Opening the device, and the table of what its driver does. */
+/* Opening the device, and the driver's table of operations. */
 #include "nic/efa/driver/driver.h"
 
 #include <errno.h>
@@ -25,12 +25,15 @@ int efa_count_command(struct efa_device *device, int result)
 int efa_count_creation(struct efa_device *device, enum efa_counter failures, int result)
 {
 	efa_count(device, failures, result != 0);
-	/* The driver makes its other refusals without asking the device. */
+	/*
+	 * Only success and ENOMEM count as admin commands. The real driver detects the other errors
+	 * without asking the device.
+	 */
 	return !result || result == -ENOMEM ? efa_count_command(device, result) : result;
 }
 
-int efa_number(struct id_table *table, void *object, uint32_t limit, const char *what,
-	       uint32_t *number)
+int efa_allocate_id(struct id_table *table, void *object, uint32_t limit, const char *what,
+		    uint32_t *number)
 {
 	if (id_table_add(table, object, limit, number))
 		return refuse(ENOMEM, "no room for another %s: the limit is %u", what, limit);

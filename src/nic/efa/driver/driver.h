@@ -1,4 +1,4 @@
-/* The EFA driver: the control rules of Linux's, in its order and with its errors. */
+/* The EFA driver. It makes the same checks as Linux's, in the same order, with the same errors. */
 #pragma once
 
 #include "nic/core/udata.h"
@@ -10,12 +10,15 @@ extern const struct nic_driver efa_driver;
 /* Counts a command that reached the device, as the real admin queue does. Returns `result`. */
 int efa_count_command(struct efa_device *device, int result);
 
-/* The same, for a command whose failures have a counter of their own. */
+/* Counts a command that creates an object. A failure also increments the counter `failures`. */
 int efa_count_creation(struct efa_device *device, enum efa_counter failures, int result);
 
-/* Numbers `object`, one of at most `limit` that are called `what`. Returns 0 or -ENOMEM. */
-int efa_number(struct id_table *table, void *object, uint32_t limit, const char *what,
-	       uint32_t *number);
+/*
+ * Adds `object` to a table of at most `limit`, and gives its number. `what` names the kind of
+ * object in the log. Returns 0 or -ENOMEM.
+ */
+int efa_allocate_id(struct id_table *table, void *object, uint32_t limit, const char *what,
+		    uint32_t *number);
 
 /* The entries of efa_driver, by file. */
 int efa_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,

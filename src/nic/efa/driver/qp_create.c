@@ -125,7 +125,7 @@ static int claim_number(struct efa_qp *qp)
 	int err = efa_open_port(qp->device);
 
 	if (!err)
-		err = efa_number(&qp->device->qps, qp, EFA_MAX_QP, "QP", &index);
+		err = efa_allocate_id(&qp->device->qps, qp, EFA_MAX_QP, "QP", &index);
 	if (!err)
 		qp->base.qpn =
 			qp->device->port.slot << EFA_QPN_INDEX_BITS |
@@ -133,7 +133,7 @@ static int claim_number(struct efa_qp *qp)
 	return err;
 }
 
-/* To the sub-CQ with the fewest queues. Returns its index. */
+/* Binds a work queue to the sub-CQ that has the fewest queues. Returns that sub-CQ's index. */
 static uint16_t bind_queue(struct efa_work_queue *queue, struct efa_cq *cq)
 {
 	uint16_t best = 0;

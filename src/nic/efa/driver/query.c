@@ -1,4 +1,4 @@
-/* What the driver tells a provider of the device: limits, capabilities and the port. */
+/* The device's limits, capabilities and port attributes, as the driver reports them. */
 #include <endian.h>
 #include <errno.h>
 
@@ -100,7 +100,9 @@ int efa_alloc_context(struct nic_context *context, struct udata *udata)
 	struct efa_context_request request = { 0 };
 	int err = 0;
 
-	/* Unlike other requests, this one may hold what the driver does not know. */
+	/*
+	 * Unlike other requests, this one may contain bits and bytes that the driver does not know.
+	 */
 	if (udata->request_size)
 		memcpy(&request, udata->request, MIN_OF(sizeof(request), udata->request_size));
 	if ((request.supported_caps & NEEDED) != NEEDED)

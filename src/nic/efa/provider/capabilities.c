@@ -1,7 +1,7 @@
-/* What the device can do, in the words of the direct verbs: RDMA read and write, inline sizes. */
+/* The direct verbs that report the device's capabilities: RDMA read and write, and inline sizes. */
 #include "nic/efa/provider/context.h"
 
-/* RDMA is hidden from a caller too old to learn its size limit. */
+/* These are hidden from a caller whose efadv_device_attr is too old to have max_rdma_size. */
 enum {
 	CAPS_THAT_NEED_RDMA_SIZE =
 		EFADV_DEVICE_ATTR_CAPS_RDMA_READ | EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE,

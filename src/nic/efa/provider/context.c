@@ -1,4 +1,4 @@
-/* Opening a device, what it says of itself, and the table that libibverbs calls. */
+/* Opening a device, querying its limits, and the table of operations that libibverbs calls. */
 #include "nic/efa/provider/context.h"
 
 #include <stdio.h>
@@ -10,7 +10,7 @@
 #include "nic/efa/provider/qp.h"
 #include "verbs/doorbell_calls.h"
 
-static int shake_hands(struct efa_user_context *context)
+static int get_context(struct efa_user_context *context)
 {
 	struct efa_context_request request = {
 		.supported_caps = EFA_CONTEXT_OFFERS_TX_BATCH | EFA_CONTEXT_OFFERS_MIN_SQ_WR,
@@ -28,7 +28,7 @@ static int shake_hands(struct efa_user_context *context)
 				 reply->cmds_supp_udata_mask);
 }
 
-static int learn_limits(struct efa_user_context *context)
+static int query_limits(struct efa_user_context *context)
 {
 	bool has_reply = context->queues.cmds_supp_udata_mask & EFA_UDATA_QUERY_DEVICE;
 	struct driver_data driver = { WITH_REPLY(context->device) };
@@ -46,9 +46,9 @@ static int learn_limits(struct efa_user_context *context)
 
 static int open_context(struct ibv_context *context)
 {
-	int error = shake_hands(to_efa_context(context));
+	int error = get_context(to_efa_context(context));
 
-	return error ? error : learn_limits(to_efa_context(context));
+	return error ? error : query_limits(to_efa_context(context));
 }
 
 static void close_context(struct ibv_context *context)

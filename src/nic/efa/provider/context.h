@@ -1,7 +1,7 @@
 /*
- * The built-in EFA provider, libefa.so.1. It knows the device only as a provider knows hardware:
- * by the driver's replies (abi.h) and by the rings (rings.h). For the same calls it writes the same
- * bytes and gives the same errors as rdma-core's, and where that one would crash it gives EINVAL.
+ * The built-in EFA provider, libefa.so.1. It knows the device only as a provider knows hardware: by
+ * the driver's replies (abi.h) and by the rings (rings.h). For the same calls it writes the same
+ * bytes and gives the same errors as rdma-core's, but gives EINVAL where rdma-core's would crash.
  *
  * This header has the context, and the checks that all direct verbs share.
  */
@@ -16,16 +16,17 @@
 
 struct efa_user_qp;
 
-/* Live QPs differ in the low bits of their numbers, which therefore index a table of these. */
+/* An entry in the table that finds a QP by number. Live QPs differ in their numbers' low bits. */
 struct efa_qp_slot {
-	_Atomic(struct efa_user_qp *) qp; /* released when the QP is whole; pollers acquire */
-	_Atomic uint16_t generation;      /* how many QPs have had this slot */
+	/* Stored with release once initialised; pollers acquire. */
+	_Atomic(struct efa_user_qp *) qp;
+	_Atomic uint16_t generation; /* how many QPs have had this slot */
 };
 
 /* Only the slots change after the context is opened. */
 struct efa_user_context {
 	struct core_context core;
-	struct efa_context_reply queues; /* the shapes that queues may have */
+	struct efa_context_reply queues; /* the limits on queue sizes */
 	struct efa_device_reply device;
 	uint32_t max_rdma_sge;
 	struct efa_qp_slot *slots;
@@ -51,7 +52,10 @@ static inline struct efa_qp_slot *efa_slot_of(const struct efa_user_context *con
 /* A caller's structure has a field if its length, `inlen`, reaches the field's first byte. */
 #define HAS_FIELD(attr, field, inlen) ((inlen) > offsetof(__typeof__(*(attr)), field))
 
-/* How a direct verb starts: the device is an EFA, and `attr` has the verb's oldest fields. */
+/*
+ * The first check of a direct verb: the device is an EFA, and `inlen` covers `last_field`, the last
+ * field of the structure's oldest version.
+ */
 #define CHECK_DIRECT_VERB(context, attr, last_field, inlen)                                        \
 	efa_check_direct_verb(__func__, context, inlen, offsetof(__typeof__(*(attr)), last_field))
 
@@ -59,7 +63,10 @@ int efa_check_adapter(const char *verb, struct ibv_context *context);
 int efa_check_direct_verb(const char *verb, struct ibv_context *context, uint32_t inlen,
 			  size_t last_offset);
 
-/* Copies an input of any age. What it lacks becomes 0, and what we do not know must be 0. */
+/*
+ * Copies the caller's structure, which may be older or newer than ours. Fields that it lacks become
+ * 0. Returns -EINVAL if bytes beyond our version are not 0.
+ */
 int efa_import_attr(void *ours, size_t size, const void *theirs, uint32_t inlen);
 
 /* -EOPNOTSUPP if `given` has bits that `offered` lacks. */
@@ -77,7 +84,7 @@ struct efa_doorbell {
 int efa_doorbell_map(struct ibv_context *context, uint64_t key, uint32_t offset,
 		     struct efa_doorbell *doorbell);
 
-/* Publishes all that was written to the rings before. The device acquires. */
+/* The release publishes all earlier writes to the rings. Pairs with efa_read_doorbell(). */
 static inline void efa_doorbell_ring(const struct efa_doorbell *doorbell, uint32_t value)
 {
 	atomic_store_explicit(doorbell->word, value, memory_order_release);

@@ -51,9 +51,9 @@ static int check_features(const struct efa_user_context *context,
 	return 0;
 }
 
-static int ask_driver(struct ibv_context *context, struct efa_user_cq *cq,
-		      const struct ibv_cq_init_attr_ex *attr,
-		      const struct efadv_cq_init_attr *options, struct efa_cq_reply *reply)
+static int create_in_kernel(struct ibv_context *context, struct efa_user_cq *cq,
+			    const struct ibv_cq_init_attr_ex *attr,
+			    const struct efadv_cq_init_attr *options, struct efa_cq_reply *reply)
 {
 	struct efa_cq_request request = {
 		.cq_entry_size = sizeof(struct efa_cqe),
@@ -107,7 +107,7 @@ static int create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *at
 	cq->sub_cq_count = sub_cq_count;
 	attr->cqe = round_up_pow2(attr->cqe);
 
-	error = ask_driver(context, cq, attr, options, &reply);
+	error = create_in_kernel(context, cq, attr, options, &reply);
 	if (error)
 		goto free_memory;
 	error = map_rings(cq, &reply);
@@ -120,7 +120,7 @@ static int create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *at
 	}
 	cq->lock.unshared = (flags_of(attr) & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
 			    (cq->parent && cq->parent->td);
-	efa_offer_pollers(cq, attr->wc_flags, options->wc_flags);
+	efa_set_poll_ops(cq, attr->wc_flags, options->wc_flags);
 	verbsim_wrap_cq(&cq->base, true);
 	*result = &cq->ex;
 	return 0;

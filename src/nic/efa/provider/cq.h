@@ -12,8 +12,8 @@ struct efa_sub_cq {
 };
 
 /*
- * `lock` guards all that polling changes. The counts are atomic only so that an empty poll and an
- * arming can read them without it.
+ * `lock` guards everything that polling changes. The counts are atomic only so that an empty poll,
+ * and arming, can read them without the lock.
  */
 struct efa_user_cq {
 	union {
@@ -30,8 +30,8 @@ struct efa_user_cq {
 	struct queue_lock lock;
 	uint16_t next_sub_cq;
 	uint16_t current_id;
-	const struct efa_cqe *current;       /* NULL if the latest look found nothing */
-	struct efa_request_ids *current_ids; /* where current_id must go back, if it must */
+	const struct efa_cqe *current;       /* NULL if the last poll found no CQE */
+	struct efa_request_ids *current_ids; /* the pool to return current_id to, or NULL */
 	_Atomic uint32_t consumed;           /* over all sub-CQs */
 	_Atomic uint32_t events_read;
 	struct efa_sub_cq sub_cqs[];
@@ -60,10 +60,13 @@ int efa_destroy_cq(struct ibv_cq *base);
 int efa_arm_cq(struct ibv_cq *base, int solicited_only);
 void efa_count_cq_event(struct ibv_cq *base);
 
-/* After a QP has left its slot: waits out any poller that had found it, and drops its ids. */
+/*
+ * Call after removing a QP from its slot. Waits for any poller that had already found the QP, and
+ * drops the CQ's pointer to `ids`.
+ */
 void efa_cq_forget(struct efa_user_cq *cq, const struct efa_request_ids *ids);
 
-/* Gives the CQ ibv_start_poll() and its kin, with the readers that the two masks ask for. */
-void efa_offer_pollers(struct efa_user_cq *cq, uint64_t wc_flags, uint64_t direct_wc_flags);
+/* Sets the CQ's extended polling functions, with the readers that the two masks ask for. */
+void efa_set_poll_ops(struct efa_user_cq *cq, uint64_t wc_flags, uint64_t direct_wc_flags);
 
 int efa_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs);

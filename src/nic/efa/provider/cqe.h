@@ -1,4 +1,4 @@
-/* What a CQE means in the verbs' terms, for both ways of polling. */
+/* Translating a CQE into the verbs' terms, for both ibv_poll_cq() and extended polling. */
 #pragma once
 
 #include <endian.h>
@@ -31,7 +31,7 @@ static inline enum ibv_wc_opcode efa_cqe_opcode(const struct efa_cqe *cqe)
 	return efa_cqe_is_write(cqe) ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
 }
 
-/* Of a receive. Only a write can be longer than 16 bits can say. */
+/* The length of a receive. Only an RDMA write can need more than 16 bits. */
 static inline uint32_t efa_cqe_length(const struct efa_cqe *cqe)
 {
 	return cqe->length | (efa_cqe_is_write(cqe) ? (uint32_t)cqe->length_hi << 16 : 0);
@@ -71,7 +71,7 @@ static inline enum ibv_wc_status efa_cqe_status(const struct efa_cqe *cqe)
 	return failures[status];
 }
 
-/* All but wr_id. The fields that only a receive has are otherwise left alone. */
+/* Fills in all but wr_id. For a send, the receive-only fields are left unchanged. */
 static inline void efa_cqe_to_wc(const struct efa_cqe *cqe, struct ibv_wc *wc)
 {
 	wc->status = efa_cqe_status(cqe);

@@ -1,17 +1,17 @@
-/* Polling a CQ. A poll that finds nothing takes no lock, and lends its thread to the device. */
+/* Polling a CQ. A poll that finds nothing takes no lock, and runs the device on its thread. */
 #include "nic/efa/provider/cq.h"
 #include "nic/efa/provider/cqe.h"
 #include "nic/efa/provider/qp.h"
 #include "verbs/doorbell_calls.h"
 
-/* For counts with one writer at a time, which need no locked instruction. */
+/* Increments a count that has one writer at a time, and so needs no locked instruction. */
 static inline void count_one(_Atomic uint32_t *count)
 {
 	atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
 }
 
-/* The sub-CQ's next CQE, if it is there. The device releases its first word after the rest. */
+/* The sub-CQ's next CQE, or NULL. The device writes a CQE's first word last, with release. */
 static inline const struct efa_cqe *peek(const struct efa_user_cq *cq, const struct efa_sub_cq *sub)
 {
 	uint32_t consumed = atomic_load_explicit(&sub->consumed, memory_order_relaxed);
@@ -86,7 +86,7 @@ static inline int advance(struct efa_user_cq *cq, uint64_t *wr_id)
 	return 0;
 }
 
-/* The program is done with the current CQE, so its request's place can be used again. */
+/* The program is done with the current CQE, so its request id can be reused. */
 static inline void retire(struct efa_user_cq *cq)
 {
 	if (cq->current_ids)
@@ -116,14 +116,14 @@ int efa_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs)
 	return count || error == -ENOENT ? count : error;
 }
 
-/* ibv_start_poll() and its kin */
+/* Extended polling: ibv_start_poll() and the related calls */
 
 static inline struct efa_user_cq *cq_of(struct ibv_cq_ex *ex)
 {
 	return container_of(ex, struct efa_user_cq, ex);
 }
 
-static inline int present_next(struct efa_user_cq *cq)
+static inline int load_next_cqe(struct efa_user_cq *cq)
 {
 	int error = advance(cq, &cq->ex.wr_id);
 
@@ -142,7 +142,7 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 	if (!has_cqe_after_driving(cq))
 		return ENOENT;
 	queue_lock(&cq->lock);
-	status = present_next(cq);
+	status = load_next_cqe(cq);
 	if (unlikely(status))
 		queue_unlock(&cq->lock);
 	return status;
@@ -152,11 +152,14 @@ static int next_poll(struct ibv_cq_ex *ex)
 {
 	struct efa_user_cq *cq = cq_of(ex);
 
-	/* Most programs stop at the first miss, and should not pay for it. One that stays waits. */
+	/*
+	 * Most programs stop at the first ENOENT, so that call does not run the device. A program
+	 * that calls again is waiting for a completion, so the device runs then.
+	 */
 	if (!cq->current)
 		verbsim_drive();
 	retire(cq);
-	return present_next(cq);
+	return load_next_cqe(cq);
 }
 
 static void end_poll(struct ibv_cq_ex *ex)
@@ -205,7 +208,7 @@ static uint32_t read_src_qp(struct ibv_cq_ex *ex)
 	return cq_of(ex)->current->src_qp_num;
 }
 
-/* EFA has no LIDs. The receiver's address handle for the sender stands in. */
+/* EFA has no LIDs. The slid is the number of the receiver's AH for the sender. */
 static uint32_t read_slid(struct ibv_cq_ex *ex)
 {
 	return cq_of(ex)->current->ah;
@@ -238,7 +241,7 @@ static bool is_unsolicited(struct efadv_cq *direct)
 	return efa_cqe_is_unsolicited(current_of(direct));
 }
 
-void efa_offer_pollers(struct efa_user_cq *cq, uint64_t wc_flags, uint64_t direct_wc_flags)
+void efa_set_poll_ops(struct efa_user_cq *cq, uint64_t wc_flags, uint64_t direct_wc_flags)
 {
 	struct ibv_cq_ex *ex = &cq->ex;
 

@@ -25,7 +25,7 @@ static struct efa_qp_slot *slot_of(const struct efa_user_qp *qp)
 	return efa_slot_of(to_efa_context(qp->core.base.context), qp->core.base.qp_num);
 }
 
-/* close_queue() also undoes a part of this. */
+/* If this fails, close_queue() frees whatever it had set up. */
 static int open_queue(struct efa_work_queue *queue, struct ibv_pd *pd,
 		      const struct queue_grant *grant, uint16_t generation)
 {
@@ -91,9 +91,9 @@ static void free_qp(struct efa_user_qp *qp)
 }
 
 /* The driver is not told the WQE size. It follows from the ring's size and depth. */
-static int ask_driver(struct efa_user_qp *qp, struct ibv_qp_init_attr_ex *attr,
-		      const struct efadv_qp_init_attr *options, const struct efa_queue_shape *shape,
-		      struct efa_qp_reply *reply)
+static int create_in_kernel(struct efa_user_qp *qp, struct ibv_qp_init_attr_ex *attr,
+			    const struct efadv_qp_init_attr *options,
+			    const struct efa_queue_shape *shape, struct efa_qp_reply *reply)
 {
 	struct efa_qp_request request = {
 		.rq_ring_size = shape->rq_descriptors * sizeof(struct efa_rx_desc),
@@ -131,12 +131,12 @@ static int create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *at
 	qp->sq.signal_all = attr->sq_sig_all;
 	qp->max_recv_sges = attr->cap.max_recv_sge;
 
-	error = ask_driver(qp, attr, options, &shape, &reply);
+	error = create_in_kernel(qp, attr, options, &shape, &reply);
 	if (error)
 		goto free_memory;
 	error = open_queues(qp, &shape, &reply);
 	if (!error && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
-		error = efa_offer_builders(qp, attr->send_ops_flags, options->wr_flags);
+		error = efa_set_wr_ops(qp, attr->send_ops_flags, options->wr_flags);
 	if (error)
 		goto destroy_in_kernel;
 
@@ -223,7 +223,8 @@ int efa_modify_qp(struct ibv_qp *base, const struct ibv_qp_attr *attr, int mask)
 		return error;
 
 	queue_lock(&qp->sq.queue.lock);
-	qp->sq.first_phase = efa_sq_phase(&qp->sq); /* it outlives a reset in rdma-core too */
+	/* rdma-core also keeps the phase across a reset. */
+	qp->sq.first_phase = efa_sq_phase(&qp->sq);
 	reset_queue(&qp->sq.queue);
 	queue_unlock(&qp->sq.queue.lock);
 
@@ -236,13 +237,13 @@ int efa_modify_qp(struct ibv_qp *base, const struct ibv_qp_attr *attr, int mask)
 int efa_destroy_qp(struct ibv_qp *base)
 {
 	struct efa_user_qp *qp = to_efa_qp(base);
-	struct efa_user_qp *occupant = qp;
+	struct efa_user_qp *expected = qp;
 	int error = verbsim_cmd_destroy_qp(base);
 
 	if (error)
 		return error;
-	/* Its number is free by now, so another thread's new QP may already have the slot. */
-	atomic_compare_exchange_strong(&slot_of(qp)->qp, &occupant, NULL);
+	/* The QP number is already free, so another thread's new QP may have taken the slot. */
+	atomic_compare_exchange_strong(&slot_of(qp)->qp, &expected, NULL);
 	efa_cq_forget(to_efa_cq(base->send_cq), &qp->sq.queue.ids);
 	efa_cq_forget(to_efa_cq(base->recv_cq), &qp->rq.ids);
 	to_core_pd(base->pd)->users--;

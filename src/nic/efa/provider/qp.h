@@ -20,8 +20,8 @@ struct efa_work_queue {
 struct efa_batch {
 	struct efa_wqe *wqes; /* as many as the ring has; NULL on a QP without ibv_wr_*() */
 	uint32_t count;
-	int error;                  /* the first, which is the one reported */
-	struct efa_request request; /* the latest */
+	int error;                  /* the batch's first error, which is the one reported */
+	struct efa_request request; /* the request being built */
 };
 
 /* queue.lock guards the rest. */
@@ -29,9 +29,9 @@ struct efa_send_queue {
 	struct efa_work_queue queue;
 	struct efa_wqe_format format;
 	bool signal_all;
-	bool first_phase; /* of the first lap since the last reset */
+	bool first_phase; /* the phase of the ring's first lap since the last reset */
 	uint32_t max_batch;
-	uint32_t unrung; /* WQEs written since the last doorbell */
+	uint32_t pending_wqes; /* written, but not yet covered by a doorbell */
 	struct efa_batch batch;
 };
 
@@ -48,7 +48,7 @@ static inline struct efa_user_qp *to_efa_qp(struct ibv_qp *qp)
 	return container_of(qp, struct efa_user_qp, core.base);
 }
 
-/* Locks the queue, and makes room for as many requests as have been polled. */
+/* Locks the queue, and frees the ids of the requests whose completions have been polled. */
 static inline void efa_work_queue_enter(struct efa_work_queue *queue)
 {
 	queue_lock(&queue->lock);
@@ -77,13 +77,13 @@ int efa_create_ud_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *at
 int efa_modify_qp(struct ibv_qp *base, const struct ibv_qp_attr *attr, int mask);
 int efa_destroy_qp(struct ibv_qp *base);
 
-/* Whether the device offers what a QP's attributes ask for. Their sizes are not looked at. */
+/* Checks that the device has the features that the attributes ask for. Sizes are not checked. */
 int efa_check_qp_features(const struct efa_user_context *context,
 			  const struct ibv_qp_init_attr_ex *attr,
 			  const struct efadv_qp_init_attr *options);
 
-/* Gives the QP the ibv_wr_*() calls for `send_ops`, and the direct ones for `wr_flags`. */
-int efa_offer_builders(struct efa_user_qp *qp, uint64_t send_ops, uint64_t wr_flags);
+/* Sets the QP's ibv_wr_*() functions for `send_ops`, and its efadv_wr_*() ones for `wr_flags`. */
+int efa_set_wr_ops(struct efa_user_qp *qp, uint64_t send_ops, uint64_t wr_flags);
 
 int efa_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 int efa_post_recv(struct ibv_qp *base, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);

@@ -36,7 +36,7 @@ static uint32_t max_sq_depth(const struct efa_user_context *context,
 	return round_down_pow2(context->queues.max_llq_size / format->size);
 }
 
-/* The depth, or -errno. */
+/* Returns the largest max_recv_wr for that many SGEs, or -errno. */
 static int max_rq_depth(const struct efa_user_context *context, uint32_t max_recv_sge)
 {
 	if (!max_recv_sge || max_recv_sge > context->device.max_rq_sge)
@@ -51,7 +51,7 @@ static uint32_t max_batch(const struct efa_context_reply *limits, uint32_t wqe_s
 				 ? limits->max_tx_batch * EFA_WQE_SIZE_NARROW / wqe_size
 				 : EFA_DOORBELL_COUNT;
 
-	/* A device that sets a least depth cannot take a whole ring with one doorbell. */
+	/* A device that reports a min_sq_wr cannot take a whole ring of WQEs with one doorbell. */
 	return limits->min_sq_wr ? MIN_OF(batch, depth - 1) : batch;
 }
 

@@ -1,7 +1,7 @@
 /*
- * The sizes of a QP's queues. A send ring has a fixed number of bytes at most, so the 128-byte WQEs
- * that long inline data and inline writes need halve its depth. A receive ring has a fixed number
- * of descriptors at most, one for each SGE.
+ * The sizes of a QP's queues. A send ring is limited in bytes, so 128-byte WQEs, which long inline
+ * data and inline writes need, halve its maximum depth. A receive ring is limited in descriptors,
+ * and each SGE takes one.
  */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* Posting to a receive queue. It needs no doorbell call: the device looks when a message arrives.
+/*
+ * Posting to a receive queue. No doorbell call is needed, because the device reads the ring when a
+ * message arrives.
  */
 #include "nic/efa/provider/qp.h"
 

@@ -1,10 +1,10 @@
 /*
- * The ids of a work queue's outstanding requests. The device echoes 16 bits, so the low ones index
- * a table of the program's 64-bit ids, and the rest hold the QP's generation, which tells its
- * completions from those of an earlier QP with the same number.
+ * The ids of a work queue's outstanding requests. The device echoes a 16-bit id in the CQE. Its low
+ * bits index a table of the program's 64-bit wr_ids. Its high bits hold the QP's generation, which
+ * distinguishes the QP's completions from those of an earlier QP with the same number.
  *
- * Requests complete in any order, and the index freed last is used first. The poller takes no lock
- * of the work queue's: it hands indexes back through a ring, which the poster collects.
+ * Requests complete in any order, and the index freed last is reused first. The poller does not
+ * take the work queue's lock: it returns indexes through a ring, which the poster empties.
  */
 #pragma once
 
@@ -15,8 +15,8 @@
 struct efa_id_entry {
 	uint64_t wr_id;    /* of the request that has this index */
 	uint16_t place;    /* where this index is in `stack` */
-	uint16_t stack;    /* every index once: first the `taken` that are in use, then the free */
-	uint16_t returned; /* the ring from poller to poster */
+	uint16_t stack;    /* a column of all indexes: `taken` in use, then the free ones */
+	uint16_t returned; /* a column that forms the ring from poller to poster */
 };
 
 struct efa_request_ids {
@@ -25,11 +25,14 @@ struct efa_request_ids {
 	uint16_t index_mask;
 	uint16_t generation; /* shifted above the index */
 
-	/* The poster's, under the work queue's lock. */
+	/* Written by the poster, under the work queue's lock. */
 	uint32_t taken;
 	uint32_t collected;
 
-	/* The poller's, under the CQ's lock. Its release publishes `returned` to the collector. */
+	/*
+	 * Written by the poller, under the CQ's lock. The release publishes `returned`, and pairs
+	 * with the acquire in efa_ids_collect().
+	 */
 	_Atomic uint32_t given_back;
 };
 
@@ -44,7 +47,9 @@ static inline void efa_ids_free_index(struct efa_request_ids *ids, uint16_t inde
 	uint16_t place = table[index].place;
 	uint16_t last;
 
-	/* The request was posted behind our back, or before a reset. */
+	/*
+	 * The index is not in use: the program wrote the WQE itself, or posted it before a reset.
+	 */
 	if (unlikely(place >= ids->taken))
 		return;
 	last = table[--ids->taken].stack;
@@ -68,7 +73,7 @@ static inline bool efa_ids_exhausted(const struct efa_request_ids *ids)
 	return ids->taken == ids->depth;
 }
 
-/* Returns the id for the device. There must be one left. */
+/* Allocates the id that the device will echo. The ids must not be exhausted. */
 static inline uint16_t efa_ids_take(struct efa_request_ids *ids, uint64_t wr_id)
 {
 	uint16_t index = ids->table[ids->taken++].stack;
@@ -77,7 +82,7 @@ static inline uint16_t efa_ids_take(struct efa_request_ids *ids, uint64_t wr_id)
 	return ids->generation | index;
 }
 
-/* Undoes the latest `count` takes, with no collection since the first of them. */
+/* Undoes the last `count` calls of efa_ids_take(). efa_ids_collect() must not have run since. */
 static inline void efa_ids_untake(struct efa_request_ids *ids, uint32_t count)
 {
 	ids->taken -= count;

@@ -29,7 +29,7 @@ static inline int check_may_post(const struct efa_user_qp *qp, unsigned flags)
 static inline void ring_doorbell(struct efa_send_queue *sq)
 {
 	efa_work_queue_ring(&sq->queue);
-	sq->unrung = 0;
+	sq->pending_wqes = 0;
 }
 
 static inline void push(struct efa_send_queue *sq, struct efa_wqe *wqe)
@@ -37,14 +37,14 @@ static inline void push(struct efa_send_queue *sq, struct efa_wqe *wqe)
 	wqe->header.ctrl2 |= field_prep(EFA_WQE_CTRL2_PHASE, efa_sq_phase(sq));
 	efa_wqe_copy(efa_work_queue_head(&sq->queue, sq->format.size), wqe, &sq->format);
 	sq->queue.produced++;
-	if (++sq->unrung == sq->max_batch)
+	if (++sq->pending_wqes == sq->max_batch)
 		ring_doorbell(sq);
 }
 
-/* The device runs inside the doorbell call, so other threads get the queue back first. */
-static inline void leave(struct efa_user_qp *qp, bool pushed_any)
+/* Unlocks before the doorbell call, which runs the device, so that other threads can post. */
+static inline void finish_posting(struct efa_user_qp *qp, bool pushed_any)
 {
-	if (qp->sq.unrung)
+	if (qp->sq.pending_wqes)
 		ring_doorbell(&qp->sq);
 	queue_unlock(&qp->sq.queue.lock);
 	if (pushed_any)
@@ -106,7 +106,7 @@ int efa_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_w
 			break;
 		}
 	}
-	leave(qp, wr != first);
+	finish_posting(qp, wr != first);
 	return -error;
 }
 
@@ -151,7 +151,7 @@ static int wr_complete(struct ibv_qp_ex *ex)
 	}
 	for (uint32_t i = 0; i < batch->count; i++)
 		push(&qp->sq, &batch->wqes[i]);
-	leave(qp, batch->count);
+	finish_posting(qp, batch->count);
 	return 0;
 }
 
@@ -216,7 +216,7 @@ static void wr_rdma_write_imm(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr
 
 /* ibv_wr_*(): the setters */
 
-/* Whether there is a request to change. */
+/* Whether the batch has a request for a setter to change, and has not failed. */
 static inline bool is_building(struct efa_batch *batch)
 {
 	if (unlikely(!batch->count) && !batch->error)
@@ -275,7 +275,7 @@ static void wr_set_processing_hints(struct efadv_qp *direct, uint32_t hints)
 		efa_request_set_hints(&batch->request, hints);
 }
 
-int efa_offer_builders(struct efa_user_qp *qp, uint64_t send_ops, uint64_t wr_flags)
+int efa_set_wr_ops(struct efa_user_qp *qp, uint64_t send_ops, uint64_t wr_flags)
 {
 	struct ibv_qp_ex *ex = &qp->core.ex;
 

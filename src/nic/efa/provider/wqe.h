@@ -1,7 +1,8 @@
 /*
  * Building one WQE. efa_request_open() alone knows the WQE's size and where each operation keeps
- * its parts, and records the latter in a struct efa_request. The setters see only that, so one set
- * serves sends, reads and writes, in 64 and 128 bytes, under ibv_post_send() and ibv_wr_*().
+ * its parts, and records where those parts are in a struct efa_request. The setters see only that
+ * structure, so the same ones serve sends, reads and writes, in 64 and 128 bytes, under
+ * ibv_post_send() and ibv_wr_*().
  *
  * A setter that can fail returns 0 or -errno, and leaves a WQE that must not be posted.
  */
@@ -91,7 +92,7 @@ static inline void efa_request_set_immediate(struct efa_request *request, __be32
 	request->header->immediate = be32toh(immediate);
 }
 
-/* For a read or a write. Its length comes with the data. */
+/* Sets the remote buffer of a read or a write. Its length is set along with the local data. */
 static inline void efa_request_set_remote(struct efa_request *request, uint32_t rkey,
 					  uint64_t address)
 {
@@ -106,7 +107,7 @@ static inline void efa_request_set_hints(struct efa_request *request, uint32_t h
 					 : 0;
 }
 
-/* The header counts SGEs or inline bytes. Remote memory is as long as the local data. */
+/* `count` is the number of SGEs or of inline bytes. The remote buffer's length is `bytes`. */
 static inline void efa_request_set_lengths(struct efa_request *request, uint16_t count,
 					   uint32_t bytes)
 {
@@ -143,7 +144,7 @@ static inline int efa_request_set_sges(struct efa_request *request, const struct
 	return 0;
 }
 
-/* Makes the request an inline one of no bytes, for efa_request_append_inline() to lengthen. */
+/* Makes the request inline and empty. efa_request_append_inline() then adds the data. */
 static inline int efa_request_start_inline(struct efa_request *request)
 {
 	if (unlikely(!request->inline_data))

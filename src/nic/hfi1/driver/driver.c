@@ -1,4 +1,4 @@
-/* hfi1's traits for the InfiniBand core, and the table of what its driver does. */
+/* hfi1's traits for the InfiniBand core (nic/ib/device.h), and the driver's table of operations. */
 #include "nic/hfi1/driver/driver.h"
 
 #include <unistd.h>
@@ -8,14 +8,14 @@
 /* rdmavt counts its timeouts in clock ticks, and rounds up. */
 #define SHORTEST_TIMEOUT_NS (2 * NS_PER_MS)
 
-/* A key is a region's number, a generation that is never 0, and a byte of zeroes. */
+/* A key is an MR's number, a generation that is never 0, and a zero byte. */
 #define KEY_NUMBER UINT32_C(0xffff0000)
 #define KEY_GENERATION UINT32_C(0x0000ff00)
 
 enum {
 	KEY_GENERATIONS = 255,
 	KEY_TAG_BITS = 16,
-	RECEIVE_CONTEXT = 1, /* the first that carries traffic: 0 is for control */
+	RECEIVE_CONTEXT = 1, /* the first context for data; context 0 is for control */
 	PERMISSIVE_LID = 0xffff,
 };
 
@@ -45,7 +45,7 @@ static size_t describe_ring(const struct ib_queue *queue, void *record)
 	return sizeof(struct hfi1_ring_reply);
 }
 
-/* To rdmavt, a message that is too long for its receive is one more invalid request. */
+/* rdmavt gives a receive that is too short the same status as any other invalid request. */
 static enum ibv_wc_status receive_status(enum ib_status status)
 {
 	switch (status) {
@@ -106,13 +106,16 @@ static void on_attributes(struct ib_qp *qp)
 	if (qp->base.type != IBV_QPT_RC)
 		return;
 	rc->mtu = MIN_OF(rc->mtu, HFI1_MTU_8192);
-	/* A responder holds this many whatever max_dest_rd_atomic says, and never more. */
+	/* The responder always has this many resources, whatever max_dest_rd_atomic was set to. */
 	rc->max_dest_rd_atomic = HFI1_MAX_DEST_RD_ATOMIC;
 	rc->max_rd_atomic = MIN_OF(rc->max_rd_atomic, HFI1_MAX_DEST_RD_ATOMIC);
 	rc->timeout_ns = MAX_OF(rc->timeout_ns, SHORTEST_TIMEOUT_NS);
 }
 
-/* Real traffic to the port's own LID makes no packets, and a TID packet with a GRH is dropped. */
+/*
+ * Enables TID RDMA where it can work. A real adapter makes no packets for traffic to its own LID,
+ * and drops a TID packet that has a GRH.
+ */
 static void on_ready(struct ib_qp *qp)
 {
 	const struct nic_config *config = qp->device->base.config;
@@ -189,7 +192,7 @@ static void forget_qps(struct nic *nic)
 static int alloc_context(struct nic_context *context, struct udata *udata)
 {
 	(void)udata;
-	/* Key 0 means that there is no ring. */
+	/* Mapping keys start above 0, because key 0 means that there is no ring. */
 	context->mappings.next_key = (uint64_t)sysconf(_SC_PAGESIZE);
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* What Linux's hfi1 and rdmavt do differently from other adapters on the InfiniBand core. */
+/* The hfi1 driver: what it adds to the InfiniBand core in nic/ib, following Linux's driver. */
 #pragma once
 
 #include "nic/hfi1/abi.h"

@@ -1,4 +1,6 @@
-/* The data path's commands, with rdmavt's checks in its order. What they refuse has no completion.
+/*
+ * The data path's commands, with rdmavt's checks in rdmavt's order. A request that they refuse gets
+ * no completion.
  */
 #include <endian.h>
 #include <inttypes.h>
@@ -119,7 +121,7 @@ static int fill(const struct ib_qp *qp, const struct ibv_send_wr *wr, struct ib_
 	request->operation = opcodes[wr->opcode].operation;
 	request->immediate = request->operation == IB_SEND_WITH_INV ? wr->invalidate_rkey
 								    : be32toh(wr->imm_data);
-	request->is_signaled = qp->signals_all || (wr->send_flags & IBV_SEND_SIGNALED);
+	request->is_signaled = qp->sq_sig_all || (wr->send_flags & IBV_SEND_SIGNALED);
 	request->is_fenced = wr->send_flags & IBV_SEND_FENCE;
 	request->is_solicited = wr->send_flags & IBV_SEND_SOLICITED;
 	return copy_sges(qp, wr, request);

@@ -1,4 +1,4 @@
-/* What the driver tells a provider of the device: limits, capabilities and the port. */
+/* The device's limits, capabilities and port attributes, as the driver reports them. */
 #include <endian.h>
 
 #include "nic/hfi1/driver/driver.h"
@@ -17,7 +17,7 @@ enum {
 	PAGE_SIZE_CAP = 0x1000
 };
 
-/* Only the first has a GUID: the others are for a subnet manager to fill. */
+/* Only GID 0 has a GUID. A subnet manager would assign the others. */
 union ibv_gid hfi1_gid(const struct nic_config *config, unsigned index)
 {
 	return (union ibv_gid){ .global = { htobe64(GID_PREFIX),

@@ -7,7 +7,7 @@
 struct hfi1_user_cq {
 	union {
 		struct ibv_cq base;
-		struct ibv_cq_ex ex; /* only its start is filled in, which is `base` */
+		struct ibv_cq_ex ex; /* only the part that overlaps `base` is filled in */
 	};
 	struct hfi1_user_ring ring;
 };

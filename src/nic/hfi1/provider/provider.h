@@ -1,6 +1,6 @@
 /*
  * The built-in hfi1 provider. It uses the same commands and rings as rdma-core's hfi1verbs, and has
- * the same verbs. Where that one makes a system call for each send, this one calls the device.
+ * the same verbs. But where hfi1verbs makes a system call for each send, it calls the device.
  */
 #pragma once
 
@@ -10,12 +10,12 @@
 
 /* The program's end of a ring. */
 struct hfi1_user_ring {
-	struct lock lock; /* guards the rest, which a resize replaces, and this end's index */
+	struct lock lock; /* guards this end's index, and the fields that a resize replaces */
 	struct hfi1_ring_view view;
 	struct device_memory memory;
 };
 
-/* Replaces any earlier mapping. If it fails, the ring is always empty and has no room. */
+/* Replaces any earlier mapping. After a failure, the ring is both empty and full. */
 int hfi1_map_ring(struct ibv_context *context, uint64_t key, struct hfi1_ring_view shape,
 		  struct hfi1_user_ring *ring);
 

@@ -7,7 +7,7 @@
 
 struct hfi1_user_qp {
 	struct core_qp core;
-	struct hfi1_user_ring receives; /* unless it has an SRQ */
+	struct hfi1_user_ring receives; /* unused if the QP has an SRQ */
 };
 
 static struct hfi1_user_qp *to_hfi1_qp(struct ibv_qp *qp)
@@ -65,7 +65,7 @@ int hfi1_user_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_re
 			       qp->qp_num);
 	}
 	status = hfi1_post_receives(ring, wr, bad);
-	/* A read that is also a write, which orders it after the posting. */
+	/* Reading the flag with a read-modify-write orders the read after the post. */
 	if (unlikely(atomic_fetch_add(hfi1_ring_flush_flag(&ring->view), 0)))
 		verbsim_sq_doorbell(qp->handle);
 	return status;

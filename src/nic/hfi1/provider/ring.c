@@ -1,4 +1,4 @@
-/* What the three kinds of queue share. */
+/* The ring handling that CQs, receive queues and SRQs share. */
 #include <sys/mman.h>
 
 #include "nic/hfi1/provider/provider.h"

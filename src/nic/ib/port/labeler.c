@@ -57,7 +57,7 @@ bool ib_label_with(ib_parse_fn *parse, const struct packet *packet, struct packe
 	if (!parse(NULL, &sent, &parsed))
 		return false;
 	is_datagram = parsed.row->headers & IB_DETH;
-	/* A QP number's top byte is its process's slot. */
+	/* The label drops each QP number's top byte, which is only its process's slot. */
 	*label = (struct packet_label){
 		.opcode = opcode_of(packet, &parsed.headers),
 		.numbering = is_datagram ? LABEL_UNNUMBERED : LABEL_QP_PSN,

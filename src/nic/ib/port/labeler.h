@@ -1,13 +1,13 @@
 /*
- * How faults tell InfiniBand's packets apart. The BTH's opcodes keep their numbers;
- * NAKs and the connection manager's messages, which share an opcode with others, get their own.
+ * Labels that let fault rules select InfiniBand packets. BTH opcodes keep their numbers. NAKs and
+ * CM messages share a BTH opcode with other packets, so they get numbers of their own.
  */
 #pragma once
 
 #include "fault/label.h"
 #include "transport/ib/wire.h"
 
-/* From which an adapter makes its struct packet_labeler. */
+/* An adapter builds its struct packet_labeler from these two. */
 bool ib_label_with(ib_parse_fn *parse, const struct packet *packet, struct packet_label *label);
 const char *ib_label_name(unsigned opcode);
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "nic/core/open_port.h"
-#include "nic/ib/port/openings.h"
+#include "nic/ib/port/first_packets.h"
 
 static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
 
@@ -27,10 +27,12 @@ static int adopt(struct link *link)
 
 	if (!route)
 		return -ENOMEM;
-	/* A slot's last process must be seen to go before its next one is heard. */
+	/*
+	 * Report the exit of the slot's previous process before handling packets from the new one.
+	 */
 	if (route->link && !has_usable_link(route))
 		report_peer_gone(route);
-	/* Two processes that call each other at once get two links, and each keeps to its own. */
+	/* Two processes that connect to each other at once get two links. Each sends on its own. */
 	if (!has_usable_link(route))
 		route->link = link;
 	link->device_state = route;
@@ -60,9 +62,9 @@ static OFF_PATH void pass_to_manager(const struct ib_route *from, const struct i
 
 	if (!route)
 		return;
-	ib_openings_note_answer(route);
+	ib_first_packets_note_response(route);
 	port->manager->receive(port->manager, route, packet);
-	/* The link's own route has QPs in the batch, and is resumed after it. */
+	/* `from` has QPs in the current batch, so resume() wakes its waiters after the batch. */
 	if (route != from)
 		path_resume_waiters(&route->path);
 	ib_route_put(route);
@@ -80,7 +82,7 @@ static void receive(struct link *link, const struct rx_packet *rx_packet)
 	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
 		port->port.one_sided_arrivals += packet.row->is_write_data;
 		if (packet.row->kind >= IB_KIND_READ_RESPONSE)
-			ib_openings_note_answer(route);
+			ib_first_packets_note_response(route);
 		port->ops->receive(route, &packet);
 	} else if (port->manager && packet.headers.opcode == IB_OP_UD_SEND) {
 		pass_to_manager(route, &packet);

@@ -1,6 +1,6 @@
 /*
- * What adapters that speak InfiniBand's transports share: a port, routes to other processes, and
- * the sorting of arrivals. The engine's lock guards all of it.
+ * What adapters with InfiniBand's transports share: a port, routes to other processes, and the
+ * dispatch of received packets. The engine's lock guards all of it.
  */
 #pragma once
 
@@ -12,27 +12,30 @@
 struct ib_port;
 
 /*
- * The way to whichever process has a slot of an adapter. Unlike a link it outlasts that process, so
- * QPs can keep it; packets for nobody are lost, as on a real network.
+ * The path to whichever process holds a given slot of an adapter. Unlike a link, a route outlives
+ * that process, so a QP can keep it. While the slot is empty, packets are lost, as on a network.
  */
 struct ib_route {
 	struct path path;
 	struct ib_port *port;
-	struct link *link; /* the one that is sent through, if any */
+	struct link *link; /* the link used for sending, or NULL */
 	struct fabric_address address;
 	unsigned slot;
 	unsigned users;
 	struct list in_bucket;
 
-	/* Over a network: about how many QPs await a first answer. See openings.h. */
-	unsigned openings;
-	bool has_answered; /* since the timer was set */
-	struct timer opening_timer;
+	/* Over UDP, roughly how many QPs await their first response. See first_packets.h. */
+	unsigned first_packets;
+	bool has_response; /* since first_packet_timer was set */
+	struct timer first_packet_timer;
 	struct silence silence;
 };
 
 struct ib_port_ops {
-	/* Any packet but QP 1's. For RC, check the sender, then rc_receive(&port->batch, ...). */
+	/*
+	 * Takes every packet but QP 1's. For RC, it must check the sender and then call
+	 * rc_receive(&port->batch, ...).
+	 */
 	void (*receive)(struct ib_route *from, const struct ib_packet *packet);
 	/* The process is leaving a link that may have lost its last ACKs: see rc_repeat_ack(). */
 	void (*repeat_acks)(struct ib_route *route);
@@ -43,13 +46,19 @@ struct ib_manager {
 	/* A UD packet for QP 1. It may send, but must not call into the adapter. */
 	void (*receive)(struct ib_manager *manager, struct ib_route *from,
 			const struct ib_packet *packet);
-	/* The process at the far end has gone, or there was none. Its host would still answer. */
+	/*
+	 * The process at the far end has exited, or never existed. On real hardware its host would
+	 * still respond.
+	 */
 	void (*peer_gone)(struct ib_manager *manager, struct ib_route *route);
 };
 
 enum {
 	IB_ROUTE_BUCKETS = 64,
-	/* Over a network, managers talk to hosts. The route to this slot stands for them all. */
+	/*
+	 * Over UDP, CM messages are addressed to hosts. The route to this slot serves the whole
+	 * host.
+	 */
 	IB_HOST_SLOT = 0,
 };
 
@@ -59,7 +68,7 @@ struct ib_port {
 	struct nic *nic;
 	ib_parse_fn *parse_vendor;  /* for the adapter's own opcodes; may be NULL */
 	struct ib_manager *manager; /* may be NULL */
-	/* The slot whose manager a packet for QP 1 is for. Set even without a manager. */
+	/* Finds the slot whose CM should get a packet for QP 1. Set even if `manager` is NULL. */
 	unsigned (*find_manager)(const struct ib_port *port, const struct ib_packet *packet);
 	bool is_open;
 	struct rc_batch batch;
@@ -70,19 +79,25 @@ struct ib_port {
 void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, struct nic *nic,
 		  unsigned slot_count);
 
-/* Claims port->port.slot, when first needed. Harmless when repeated. Returns 0 or -errno. */
+/* Opens the port, which claims its slot. Does nothing if it is open. Returns 0 or -errno. */
 int ib_port_open(struct ib_port *port);
 
-/* Once every route has been put. Harmless on a port that never opened. */
+/* Every route must have been put. Harmless on a port that was never opened. */
 void ib_port_close(struct ib_port *port);
 
-/* Takes in what has arrived, before something that it may concern changes. Not from a callback. */
+/*
+ * Processes the packets that have already arrived. Call it before changing an object that they may
+ * concern, and never from a transport's callback.
+ */
 void ib_port_catch_up(struct ib_port *port);
 
-/* Before a region goes: catches up, then withdraws the packets that still point into it. */
+/* Call before deregistering an MR. Catches up, then revokes the packets that point into the MR. */
 void ib_port_release_mr(struct ib_port *port, const struct nic_mr *mr);
 
-/* On an open port. NULL for lack of memory. A slot that cannot exist gives a silent route. */
+/*
+ * Takes a reference to a route, on an open port. Returns NULL for lack of memory. A route to a slot
+ * that cannot exist drops every packet.
+ */
 struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address *address,
 			      unsigned slot);
 void ib_route_put(struct ib_route *route);

@@ -1,7 +1,7 @@
 /* A route is a path that passes everything to its link, and makes a new link when it has none. */
 #include <stdlib.h>
 
-#include "nic/ib/port/openings.h"
+#include "nic/ib/port/first_packets.h"
 
 /* Several round trips of a local network. */
 #define REMOTE_PROBE_NS (500 * NS_PER_US)
@@ -16,7 +16,10 @@ static OFF_PATH struct path *make_link(struct ib_route *route)
 	struct port *port = &route->port->port;
 	struct link *link;
 
-	/* One that is closing stays until it has been forgotten, so that its end is seen first. */
+	/*
+	 * Keep a closing link until forget() has run, so that its end is handled before a new link
+	 * starts.
+	 */
 	if (route->link)
 		return route->link->is_closing ? &route->link->path : NULL;
 	if (!route->port->is_open || route->slot >= port->slot_count ||
@@ -25,7 +28,7 @@ static OFF_PATH struct path *make_link(struct ib_route *route)
 	return &link->path;
 }
 
-/* NULL if there can be none. */
+/* The path of the route's link, which is created if necessary. NULL if that is not possible. */
 static inline struct path *link_path(const struct path *path)
 {
 	struct ib_route *route = route_of(path);
@@ -39,7 +42,7 @@ static bool send_packet(struct path *path, const struct packet *packet)
 	struct path *link = link_path(path);
 
 	if (unlikely(packet->flags & PACKET_OPENING) && link)
-		return ib_openings_send(route_of(path), link, packet);
+		return ib_first_packets_send(route_of(path), link, packet);
 	return !link || link->ops->send(link, packet);
 }
 
@@ -73,7 +76,7 @@ static struct link *current_link(struct path *path)
 	return link ? container_of(link, struct link, path) : NULL;
 }
 
-/* There is no place(): a packet names the link that it came by. */
+/* There is no place(), because a received packet refers to its link's path, not the route's. */
 static const struct path_ops route_ops = {
 	.send = send_packet,
 	.revoke = revoke_payloads,
@@ -109,7 +112,7 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 		return NULL;
 	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
 	path_init(&route->path, &route_ops, port->port.counters, &port->port.reactor->timers);
-	timer_init(&route->opening_timer, ib_openings_on_timer);
+	timer_init(&route->first_packet_timer, ib_first_packets_on_timer);
 	if (port_is_remote(&port->port, address)) {
 		route->path.is_remote = true;
 		route->path.probe_ns = REMOTE_PROBE_NS;
@@ -122,7 +125,7 @@ void ib_route_put(struct ib_route *route)
 {
 	if (--route->users)
 		return;
-	timer_cancel(route->path.timers, &route->opening_timer);
+	timer_cancel(route->path.timers, &route->first_packet_timer);
 	list_remove(&route->in_bucket);
 	free(route);
 }

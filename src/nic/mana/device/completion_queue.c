@@ -1,9 +1,9 @@
 /*
  * Completion queues and their events. As on the real adapter, a full CQ is overwritten.
  *
- * A context's CQs share one doorbell. So where nobody reports arming and there are several, a CQ
- * counts as armed whenever the program has read its events. That may give an event too many, but
- * never one too few.
+ * A context's CQs share one doorbell, and overwrite each other's arming. So if the context has
+ * several CQs and the provider does not report arming, a CQ counts as armed whenever the program
+ * has read its events. That may give an event too many, but never one too few.
  */
 #include "nic/mana/device/device.h"
 
@@ -13,7 +13,10 @@ static bool is_own_arming(const struct mana_cq *cq, uint64_t doorbell)
 	       (doorbell >> 32 & MANA_DOORBELL_CQ_ARM);
 }
 
-/* Repeated arming can name an entry that is still to come. */
+/*
+ * Whether the entry that the doorbell names has been written. After repeated arming, the doorbell
+ * can name an entry that is still to come.
+ */
 static bool has_passed(const struct mana_cq *cq, uint64_t doorbell)
 {
 	uint64_t range = (uint64_t)cq->base.depth * MANA_CQ_LAPS;
@@ -31,7 +34,10 @@ static void notify(struct mana_cq *cq)
 
 static void arm(struct mana_cq *cq, uint64_t doorbell)
 {
-	/* The doorbell may have been overwritten, and is not rung for a CQ that is still armed. */
+	/*
+	 * The doorbell may not show this arming: another CQ may have overwritten it, and the
+	 * provider does not ring it for a CQ that is still armed.
+	 */
 	bool is_due = is_own_arming(cq, doorbell)
 			      ? has_passed(cq, doorbell)
 			      : !cq->is_armed && cq->produced != cq->produced_at_event;
@@ -47,7 +53,7 @@ void mana_cq_arm(struct mana_cq *cq)
 		arm(cq, atomic_load(mana_doorbell(cq->context, MANA_DOORBELL_CQ)));
 }
 
-static bool is_alone(const struct mana_cq *cq)
+static bool is_only_cq(const struct mana_cq *cq)
 {
 	return cq->in_context.next == cq->in_context.prev;
 }
@@ -70,11 +76,11 @@ void mana_cq_infer_arming(struct mana_cq *cq)
 		cq->is_armed = !cq->listener->has_unread_completion(cq->listener);
 }
 
-/* A program arms and then polls, so after the fence either it sees the entry or we its arming. */
+/* A program arms and then polls. After the fence, either it sees the CQE or we see its arming. */
 static OFF_PATH void catch_up_with_arming(struct mana_cq *cq)
 {
 	atomic_thread_fence(memory_order_seq_cst);
-	if (!mana_cq_look_for_arming(&cq->arm_watch) && !is_alone(cq))
+	if (!mana_cq_look_for_arming(&cq->arm_watch) && !is_only_cq(cq))
 		mana_cq_infer_arming(cq);
 }
 
@@ -86,7 +92,9 @@ inline void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe)
 
 	mana_cqe_copy_report(entry, cqe);
 	memset(entry->reserved, 0, sizeof(entry->reserved));
-	/* Publishes the entry, and the bytes that it reports, to whoever reads the lap. */
+	/*
+	 * The release publishes the CQE and its received data to the poller, which reads the lap.
+	 */
 	__atomic_store_n(&entry->owner, cqe->owner | lap, __ATOMIC_RELEASE);
 	cq->produced++;
 	if (unlikely(list_is_linked(&cq->arm_watch.in_engine)))

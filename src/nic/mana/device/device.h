@@ -10,7 +10,7 @@
 #include "nic/mana/device/ring.h"
 #include "nic/mana/limits.h"
 
-/* A QP number is one more than the process's slot, the QP's index in the process, and a role. */
+/* From the top, a QP number has the process's slot plus 1, the QP's index, and the queue's role. */
 enum {
 	MANA_QPN_INDEX = 0x00fffc,
 	MANA_QPN_SLOT = 0xff0000,
@@ -32,26 +32,26 @@ struct mana_cq {
 	uint32_t produced;        /* starts at the depth, as the provider's own count does */
 	uint32_t id;
 
-	struct list reporters;      /* QPs whose last MANA_CQE_ARMED may be unread, oldest first */
-	unsigned waiting_reporters; /* those of them that have more to report */
+	struct list reported_qps; /* their last MANA_CQE_ARMED may be unread; oldest first */
+	unsigned waiting_qps;     /* how many of those have more sends to report */
 	struct engine_watch report_watch;
 
 	struct nic_listener *listener; /* NULL without a channel */
 	bool is_armed;
 	uint32_t produced_at_event;
-	struct engine_watch arm_watch; /* started if nobody tells us of arming */
+	struct engine_watch arm_watch; /* polls the doorbell, if arming is not reported */
 };
 
-/* A place in the send queue: after a request, and so before the next. */
+/* A position in the send queue, between two requests. */
 struct mana_progress {
 	uint32_t index;
-	uint32_t psn; /* the last of that request */
+	uint32_t psn; /* the last PSN of the request before it */
 };
 
-/* What becomes of one side's work once the QP is in error. */
+/* The error to report on the send or the receive side of a QP. */
 struct mana_side_error {
 	uint16_t code; /* enum mana_vendor_error, for the oldest request */
-	bool has_work; /* which the device has taken and not completed */
+	bool has_work; /* the device has fetched a request and not completed it */
 	bool is_reported;
 };
 
@@ -62,20 +62,20 @@ struct mana_send_queue {
 	struct mana_cq *cq;
 	bool is_started;
 	bool is_backlogged;      /* the transport had no room for the next WQE */
-	uint16_t malformed_code; /* if set, the ring cannot be read any further */
+	uint16_t malformed_code; /* the vendor error of a bad WQE, after which fetching stops */
 
 	struct mana_progress finished;
 	struct mana_progress reported;
 	uint32_t signals_in_flight;
 	uint32_t retired_at_report; /* rollback->left, when a report was last written */
 	bool has_unreported_signal;
-	bool is_waiting; /* counted in cq->waiting_reporters */
-	struct list in_reporters;
+	bool is_waiting; /* counted in cq->waiting_qps */
+	struct list in_reported_qps;
 	struct mana_side_error error;
 };
 
-/* The receives that were last counted, from the index `first` on. */
-struct mana_receive_tally {
+/* A cached count of the posted receives, starting at ring index `first`. */
+struct mana_receive_count {
 	uint32_t first;
 	uint32_t units;
 	uint32_t receives;
@@ -84,14 +84,14 @@ struct mana_receive_tally {
 struct mana_receive_queue {
 	struct mana_ring ring;
 	struct mana_cq *cq;
-	bool is_exact;       /* the provider has promised NIC_REPORTS_RECEIVES */
-	uint32_t rung_index; /* the furthest that a doorbell has been seen to name */
+	bool writes_control_last; /* the provider has promised NIC_REPORTS_RECEIVES */
+	uint32_t doorbell_index;  /* the furthest producer index seen in a doorbell */
 	bool repeat_pending;
 	struct mana_cqe repeat;
-	uint64_t settles_at_ns; /* in error: when an unproven WQE may be flushed */
+	uint64_t flush_at_ns; /* in ERR, when a WQE that may be half posted can be flushed */
 	struct mana_side_error error;
 	struct ib_sge sges[MANA_MAX_RECV_SGE];
-	struct mana_receive_tally tally;
+	struct mana_receive_count counted;
 };
 
 struct mana_qp {
@@ -101,16 +101,17 @@ struct mana_qp {
 	struct ib_route *route; /* from RTR on */
 	struct ib_domain domain;
 	enum ibv_qp_state state;
-	enum ibv_qp_state commanded_state; /* the device may since have gone to ERR by itself */
+	/* As last set by modify_qp; `state` may since have become ERR. */
+	enum ibv_qp_state commanded_state;
 	struct mana_send_queue sq;
 	struct mana_receive_queue rq;
 	struct rc_qp rc;
 
 	struct nic_listener *listener;
-	bool reports_doorbells; /* we are told of its posts */
+	bool reports_doorbells; /* the provider has promised NIC_REPORTS_POSTS */
 	struct engine_watch watch;
-	struct timer second_look;
-	uint64_t look_interval_ns;
+	struct timer recheck_timer;
+	uint64_t recheck_interval_ns;
 	struct list in_device;
 };
 
@@ -134,7 +135,7 @@ static inline struct mana_qp *mana_qp_of_rc(struct rc_qp *rc)
 	return container_of(rc, struct mana_qp, rc);
 }
 
-/* Each kind of queue has its own space of ids, so all four of a QP differ only in their role. */
+/* Send and receive queues have separate id spaces, so a QP's four ids differ only in their role. */
 static inline uint32_t mana_queue_id(const struct mana_qp *qp, unsigned role)
 {
 	return qp->base.qpn | role;
@@ -148,19 +149,19 @@ static inline _Atomic uint64_t *mana_doorbell(const struct mana_context *context
 
 /* queue_pair.c */
 extern const struct ib_port_ops mana_port_ops;
-/* The queues and the PD are set. Returns 0 or -ENOMEM. */
+/* The caller has set the QP's queues and PD. Returns 0 or -ENOMEM. */
 int mana_qp_init(struct mana_qp *qp);
-/* Nothing is written for the QP after this. */
+/* After this, the device writes nothing more for the QP. */
 void mana_qp_stop(struct mana_qp *qp);
 /* The changes of state: to RESET, RTR, RTS and ERR. */
 void mana_qp_reset(struct mana_qp *qp);
 void mana_qp_start_responder(struct mana_qp *qp, struct ib_route *route, uint32_t psn);
 void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn);
 void mana_qp_disable(struct mana_qp *qp);
-/* Does what the rings ask for, and tells whether there was anything. */
+/* Fetches new send WQEs, or in ERR writes error CQEs. Returns whether it did any work. */
 bool mana_qp_serve(struct mana_qp *qp);
-/* Has mana_qp_serve() called once the delay is over. */
-void mana_qp_look_again(struct mana_qp *qp, uint64_t delay_ns);
+/* Sets a timer that calls mana_qp_serve() after the delay. */
+void mana_qp_recheck_after(struct mana_qp *qp, uint64_t delay_ns);
 
 /* send_queue.c */
 bool mana_sq_has_wqe(const struct mana_send_queue *sq);
@@ -168,19 +169,24 @@ bool mana_sq_fetch(struct mana_qp *qp);
 
 /* send_report.c */
 void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status status);
-/* Reports what has finished, now or once the last report has been read. */
+/* Writes a CQE for the finished sends, now or once the QP's previous one has been consumed. */
 void mana_sq_report(struct mana_qp *qp);
-/* The same, without waiting, and for the last time. */
+/* Writes the last such CQE of a QP in error, without waiting for the previous one. */
 void mana_sq_report_finally(struct mana_qp *qp);
-void mana_sq_withdraw(struct mana_send_queue *sq);
-bool mana_cq_serve_reporters(struct engine_watch *watch);
+void mana_sq_unlink_from_cq(struct mana_send_queue *sq);
+bool mana_cq_report_sends(struct engine_watch *watch);
 
 /* receive_queue.c */
 enum ib_status mana_rq_take(struct rc_qp *rc, struct ib_receive *receive);
 void mana_rq_on_received(struct rc_qp *rc, const struct ib_recv_completion *recv_completion);
-/* Notes what the context's receive doorbell proves, before another queue overwrites it. */
+/*
+ * Records the producer index in the context's receive doorbell, before another queue overwrites it.
+ */
 void mana_rq_sample_doorbell(const struct mana_qp *qp);
-/* Whether a CQE for the next WQE, which exists, could be polled before its post has returned. */
+/*
+ * Whether another thread could poll a CQE for the next WQE before the ibv_post_recv() that wrote
+ * the WQE has returned. The WQE must exist.
+ */
 bool mana_rq_may_race(struct mana_qp *qp);
 void mana_rq_repeat(struct mana_receive_queue *rq);
 
@@ -191,7 +197,7 @@ void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 void mana_note_send_error(struct mana_qp *qp, enum ib_status status);
 void mana_note_receive_error(struct mana_qp *qp, enum ib_status status);
 void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, bool is_reported);
-/* Writes the error CQEs that are due, and tells whether there was one. */
+/* Writes the error CQEs that are due. Returns whether it wrote any. */
 bool mana_report_errors(struct mana_qp *qp);
 
 /* completion_queue.c */
@@ -199,5 +205,8 @@ bool mana_report_errors(struct mana_qp *qp);
 void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe);
 void mana_cq_arm(struct mana_cq *cq);
 bool mana_cq_look_for_arming(struct engine_watch *watch);
-/* For a CQ whose arming nobody reports, and whose doorbell may have been overwritten. */
+/*
+ * Treats the CQ as armed if the program has read all its events. For a CQ whose arming is not
+ * reported, and whose doorbell may have been overwritten.
+ */
 void mana_cq_infer_arming(struct mana_cq *cq);

@@ -1,7 +1,7 @@
 /*
  * A QP in error. Each side that has work gets one error CQE, and the provider flushes the rest.
- * Stock libmana loses a CQE for an empty side and hangs on a second, so a side's waits for its
- * work.
+ * Stock libmana loses an error CQE for a side with no work, and hangs on a second one for the same
+ * side. So a side's CQE is written once, and only when the side has work.
  */
 #include "nic/mana/device/device.h"
 #include "util/log.h"
@@ -51,8 +51,9 @@ void mana_note_receive_error(struct mana_qp *qp, enum ib_status status)
 }
 
 /*
- * The PSN is the last that finished. libmana has taken it both as the last to succeed and as the
- * first not to; after a report up to the same PSN, either way blames the right request.
+ * The CQE carries the last PSN that finished. Some versions of libmana read it as the last PSN that
+ * succeeded, and others as the first that failed. A MANA_CQE_ARMED for the same PSN comes first, so
+ * either reading fails the right request.
  */
 static void write_error(struct mana_qp *qp, struct mana_cq *cq, struct mana_side_error *error,
 			uint32_t queue)
@@ -80,8 +81,11 @@ static bool report_send_error(struct mana_qp *qp)
 	return true;
 }
 
-/* Whether the provider can be trusted to know of a receive. This CQE cannot be repeated. */
-static bool has_settled_receive(struct mana_qp *qp)
+/*
+ * Whether there is a receive that the provider has surely finished posting. An error CQE must not
+ * come earlier, because unlike a normal CQE it cannot be written again.
+ */
+static bool has_flushable_receive(struct mana_qp *qp)
 {
 	struct mana_receive_queue *rq = &qp->rq;
 
@@ -89,12 +93,12 @@ static bool has_settled_receive(struct mana_qp *qp)
 		return true;
 	if (!mana_ring_control(&rq->ring, 0))
 		return false;
-	if (rq->settles_at_ns)
-		return clock_now_ns() >= rq->settles_at_ns;
+	if (rq->flush_at_ns)
+		return clock_now_ns() >= rq->flush_at_ns;
 	if (!mana_rq_may_race(qp))
 		return true;
-	rq->settles_at_ns = clock_now_ns() + MANA_POST_GRACE_NS;
-	mana_qp_look_again(qp, MANA_POST_GRACE_NS);
+	rq->flush_at_ns = clock_now_ns() + MANA_POST_GRACE_NS;
+	mana_qp_recheck_after(qp, MANA_POST_GRACE_NS);
 	return false;
 }
 
@@ -102,7 +106,7 @@ static bool report_receive_error(struct mana_qp *qp)
 {
 	struct mana_receive_queue *rq = &qp->rq;
 
-	if (rq->error.is_reported || !has_settled_receive(qp))
+	if (rq->error.is_reported || !has_flushable_receive(qp))
 		return false;
 	mana_rq_repeat(rq);
 	write_error(qp, rq->cq, &rq->error, mana_queue_id(qp, MANA_ROLE_RESPONDER_RQ));
@@ -134,8 +138,10 @@ void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, 
 	else if (!is_reported)
 		qp->listener->on_async_event(qp->listener, IBV_EVENT_QP_FATAL);
 	mana_report_errors(qp);
-	/* The provider goes on taking receives until it has seen the error, and nothing reports
-	 * those. */
+	/*
+	 * The provider accepts receives until it has seen the error, and makes no doorbell call for
+	 * them. So poll the ring for one to report the error on.
+	 */
 	if (!qp->rq.error.is_reported)
 		engine_watch_start(&qp->watch);
 }

@@ -1,10 +1,13 @@
-/* A QP's place between its rings and the transport, and what each change of state does to it. */
+/* Connects a QP's rings to the RC transport, and carries out its state changes. */
 #include "nic/ib/connection.h"
 #include "nic/mana/device/device.h"
 #include "transport/ib/psn.h"
 
-/* A post that began before the QP was disabled is looked for at longer intervals, up to this. */
-#define LAST_LOOK_NS NS_PER_S
+/*
+ * A post that began before the QP entered ERR may finish later. The rings are rechecked for it at
+ * growing intervals, until the interval reaches this.
+ */
+#define RECHECK_INTERVAL_LIMIT_NS NS_PER_S
 
 static void on_progress(struct rc_qp *rc)
 {
@@ -56,7 +59,7 @@ const struct ib_port_ops mana_port_ops = { .receive = receive, .repeat_acks = re
 
 bool mana_qp_serve(struct mana_qp *qp)
 {
-	if (unlikely(!qp->rq.is_exact))
+	if (unlikely(!qp->rq.writes_control_last))
 		mana_rq_sample_doorbell(qp);
 	return unlikely(qp->state == IBV_QPS_ERR) ? mana_report_errors(qp) : mana_sq_fetch(qp);
 }
@@ -75,40 +78,40 @@ static struct timer_queue *timers_of(const struct mana_qp *qp)
 	return &qp->device->port.port.reactor->timers;
 }
 
-void mana_qp_look_again(struct mana_qp *qp, uint64_t delay_ns)
+void mana_qp_recheck_after(struct mana_qp *qp, uint64_t delay_ns)
 {
-	qp->look_interval_ns = delay_ns;
-	timer_set(timers_of(qp), &qp->second_look, clock_now_ns() + delay_ns);
+	qp->recheck_interval_ns = delay_ns;
+	timer_set(timers_of(qp), &qp->recheck_timer, clock_now_ns() + delay_ns);
 }
 
-static void take_second_look(struct timer *timer, uint64_t now_ns)
+static void on_recheck_timer(struct timer *timer, uint64_t now_ns)
 {
-	struct mana_qp *qp = container_of(timer, struct mana_qp, second_look);
+	struct mana_qp *qp = container_of(timer, struct mana_qp, recheck_timer);
 
 	(void)now_ns;
-	if (qp->state == IBV_QPS_ERR && qp->look_interval_ns < LAST_LOOK_NS)
-		mana_qp_look_again(qp, 4 * qp->look_interval_ns);
+	if (qp->state == IBV_QPS_ERR && qp->recheck_interval_ns < RECHECK_INTERVAL_LIMIT_NS)
+		mana_qp_recheck_after(qp, 4 * qp->recheck_interval_ns);
 	mana_rq_repeat(&qp->rq);
 	mana_qp_serve(qp);
 }
 
 int mana_qp_init(struct mana_qp *qp)
 {
-	/* A provider checks neither capacity exactly: what overflows these waits in the ring. */
+	/* Providers enforce neither capacity exactly. WQEs beyond these limits wait in the ring. */
 	uint32_t depth = MIN_OF(qp->base.cap.max_send_wr, qp->sq.ring.units);
 	uint32_t sges = MAX_OF(qp->base.cap.max_send_sge, 1);
 
-	list_init(&qp->sq.in_reporters);
+	list_init(&qp->sq.in_reported_qps);
 	engine_watch_init(&qp->watch, look_at_rings);
-	timer_init(&qp->second_look, take_second_look);
+	timer_init(&qp->recheck_timer, on_recheck_timer);
 	ib_domain_init(&qp->domain, &qp->device->mrs, qp->base.pd);
 	qp->rc.attr.psn_mask = PSN_MASK_24;
 	qp->rc.attr.pkey = IB_DEFAULT_PKEY;
 	return rc_init(&qp->rc, &rc_ops, &qp->domain.memory, (uint32_t)round_up_pow2(depth), sges);
 }
 
-/* A real adapter would already have taken what was posted, and heard the answers. */
-static void wind_down(struct mana_qp *qp)
+/* A real adapter would already have fetched the posted WQEs, and received the responses. */
+static void quiesce(struct mana_qp *qp)
 {
 	if (qp->route && qp->state != IBV_QPS_ERR) {
 		mana_sq_fetch(qp);
@@ -120,9 +123,9 @@ static void wind_down(struct mana_qp *qp)
 
 void mana_qp_stop(struct mana_qp *qp)
 {
-	wind_down(qp);
-	timer_cancel(timers_of(qp), &qp->second_look);
-	mana_sq_withdraw(&qp->sq);
+	quiesce(qp);
+	timer_cancel(timers_of(qp), &qp->recheck_timer);
+	mana_sq_unlink_from_cq(&qp->sq);
 	rc_reset(&qp->rc);
 	if (qp->route)
 		ib_route_put(qp->route);
@@ -140,13 +143,13 @@ void mana_qp_reset(struct mana_qp *qp)
 	};
 	*rq = (struct mana_receive_queue){ .ring = rq->ring,
 					   .cq = rq->cq,
-					   .is_exact = rq->is_exact };
-	list_init(&sq->in_reporters);
+					   .writes_control_last = rq->writes_control_last };
+	list_init(&sq->in_reported_qps);
 	sq->ring.next = 0;
 	mana_ring_erase_all(&sq->reads);
 	mana_ring_erase_all(&rq->ring);
-	/* What the doorbell says of this queue is no longer true. */
-	if (!rq->is_exact)
+	/* The receive doorbell may hold an index from before the reset. */
+	if (!rq->writes_control_last)
 		atomic_store(mana_doorbell(qp->context, MANA_DOORBELL_RECV), 0);
 }
 
@@ -158,7 +161,10 @@ void mana_qp_start_responder(struct mana_qp *qp, struct ib_route *route, uint32_
 
 void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn)
 {
-	/* An index of 0 would mean both no WQE and one. The provider never loads this word. */
+	/*
+	 * `right` is 0 both before and after the first WQE is posted, so give it an impossible
+	 * value until then. The provider never reads this word.
+	 */
 	atomic_store(&qp->sq.rollback->right, UINT32_MAX);
 	qp->sq.is_started = true;
 	qp->sq.finished.psn = psn_previous(PSN_MASK_24, psn);
@@ -169,8 +175,8 @@ void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn)
 
 void mana_qp_disable(struct mana_qp *qp)
 {
-	wind_down(qp);
+	quiesce(qp);
 	rc_flush(&qp->rc);
-	mana_qp_look_again(qp, MANA_POST_GRACE_NS);
+	mana_qp_recheck_after(qp, MANA_POST_GRACE_NS);
 	mana_report_errors(qp);
 }

@@ -1,10 +1,10 @@
 /*
  * Taking posted receives, and completing them. The ring is read only when a message needs it.
  *
- * Our provider stores a WQE's control word last. Stock libmana stores it first, and gets ready for
- * the completion only after the last SGE. A doorbell past the WQE, or the start of the next, proves
- * that it has finished. Without proof we go by the WQE's look, and allow for the post being
- * unfinished.
+ * The built-in provider stores a WQE's control word last. Stock libmana stores it first, and is
+ * ready for the completion only after writing the last SGE. Its post is known to be complete once a
+ * doorbell points past the WQE, or the next WQE has been started. Failing that, we check that the
+ * WQE looks complete, and allow for the post being still in progress.
  */
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,7 +21,7 @@ static bool is_ahead(const struct mana_ring *ring, uint32_t index)
 
 void mana_rq_sample_doorbell(const struct mana_qp *qp)
 {
-	/* Acquires the WQEs that it names. */
+	/* The acquire makes visible the WQEs before the doorbell's index. */
 	uint64_t doorbell = atomic_load_explicit(mana_doorbell(qp->context, MANA_DOORBELL_RECV),
 						 memory_order_acquire);
 	uint32_t id = field_get(MANA_DOORBELL_ID, (uint32_t)doorbell);
@@ -30,25 +30,26 @@ void mana_rq_sample_doorbell(const struct mana_qp *qp)
 
 	if (named && named->base.qpn == id && named->context == qp->context &&
 	    is_ahead(&named->rq.ring, index))
-		named->rq.rung_index = index;
+		named->rq.doorbell_index = index;
 }
 
-static bool is_proven(struct mana_qp *qp, uint32_t control)
+static bool is_known_complete(struct mana_qp *qp, uint32_t control)
 {
 	struct mana_receive_queue *rq = &qp->rq;
 	unsigned count = mana_recv_sge_count(control);
 
-	if (likely(rq->is_exact) ||
+	if (likely(rq->writes_control_last) ||
 	    (count && mana_ring_control(&rq->ring, (uint32_t)mana_recv_wqe_units(count))))
 		return true;
 	mana_rq_sample_doorbell(qp);
-	return is_ahead(&rq->ring, rq->rung_index);
+	return is_ahead(&rq->ring, rq->doorbell_index);
 }
 
-/* A thread cannot poll in the middle of its own post. */
+/* With only one thread there is no race, since it cannot poll in the middle of its own post. */
 bool mana_rq_may_race(struct mana_qp *qp)
 {
-	return !is_proven(qp, mana_ring_control(&qp->rq.ring, 0)) && engine_program_has_threads();
+	return !is_known_complete(qp, mana_ring_control(&qp->rq.ring, 0)) &&
+	       engine_program_has_threads();
 }
 
 /* Returns the number of SGEs, or 0 for a malformed WQE. */
@@ -60,8 +61,8 @@ static unsigned copy_wqe(struct mana_receive_queue *rq)
 	return count;
 }
 
-/* Each field goes from 0 to its value, and no key is 0. */
-static bool looks_whole(const struct ib_sge *sges, unsigned count)
+/* The ring starts zeroed and no key is 0, so a field that is still 0 may be unwritten. */
+static bool looks_complete(const struct ib_sge *sges, unsigned count)
 {
 	for (unsigned i = 0; i < count; i++)
 		if (sges[i].address != MANA_DUMMY_ADDRESS &&
@@ -70,18 +71,21 @@ static bool looks_whole(const struct ib_sge *sges, unsigned count)
 	return count > 0;
 }
 
-/* Holds the packet, since an RNR NAK could fail its sender. Posting needs no lock of ours. */
-static OFF_PATH unsigned copy_unproven_wqe(struct mana_qp *qp)
+/*
+ * Waits for a WQE that may be half written. The packet is held meanwhile, because an RNR NAK could
+ * fail its sender. The posting thread needs none of our locks, so it can finish.
+ */
+static OFF_PATH unsigned copy_wqe_when_complete(struct mana_qp *qp)
 {
 	const struct timespec step = timespec_from_ns(HOLD_STEP_NS);
 	uint64_t give_up_ns = clock_now_ns() + MANA_POST_GRACE_NS;
 
 	for (;;) {
-		bool is_final = is_proven(qp, mana_ring_control(&qp->rq.ring, 0)) ||
+		bool is_final = is_known_complete(qp, mana_ring_control(&qp->rq.ring, 0)) ||
 				clock_now_ns() >= give_up_ns;
 		unsigned count = copy_wqe(&qp->rq);
 
-		if (is_final || looks_whole(qp->rq.sges, count))
+		if (is_final || looks_complete(qp->rq.sges, count))
 			return count;
 		/* Not nanosleep(), which is a cancellation point. */
 		(void)syscall(SYS_nanosleep, &step, NULL);
@@ -98,10 +102,10 @@ enum ib_status mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
 	if (unlikely(!control))
 		return IB_NO_RECEIVE;
 	receive->cookie = rq->ring.next;
-	if (likely(is_proven(qp, control))) {
+	if (likely(is_known_complete(qp, control))) {
 		count = copy_wqe(rq);
 	} else {
-		count = copy_unproven_wqe(qp);
+		count = copy_wqe_when_complete(qp);
 		receive->cookie |= mana_rq_may_race(qp) ? COOKIE_MAY_RACE : 0;
 	}
 	if (unlikely(!count))
@@ -110,12 +114,15 @@ enum ib_status mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
 	if (unlikely(qp->base.check))
 		check_receive_taken(qp->base.check, receive->buffers);
 	mana_ring_erase(&rq->ring, (uint32_t)mana_recv_wqe_units(count));
-	if (!is_ahead(&rq->ring, rq->rung_index))
-		rq->rung_index = rq->ring.next;
+	if (!is_ahead(&rq->ring, rq->doorbell_index))
+		rq->doorbell_index = rq->ring.next;
 	return IB_OK;
 }
 
-/* libmana drops a CQE that comes too early, and also one that comes twice. */
+/*
+ * Writes again a CQE that may have raced with its post. libmana drops a CQE that comes before the
+ * post has finished, and also drops a duplicate, so exactly one copy takes effect.
+ */
 void mana_rq_repeat(struct mana_receive_queue *rq)
 {
 	if (likely(!rq->repeat_pending))
@@ -152,6 +159,6 @@ void mana_rq_on_received(struct rc_qp *rc, const struct ib_recv_completion *recv
 	if (unlikely(recv_completion->cookie & COOKIE_MAY_RACE)) {
 		qp->rq.repeat = cqe;
 		qp->rq.repeat_pending = true;
-		mana_qp_look_again(qp, MANA_POST_GRACE_NS);
+		mana_qp_recheck_after(qp, MANA_POST_GRACE_NS);
 	}
 }

@@ -1,4 +1,4 @@
-/* A work queue in the program's memory, with the device's own copy of its size and its place. */
+/* A work queue in the program's memory, with the device's private size and consumer index. */
 #pragma once
 
 #include <string.h>
@@ -18,14 +18,19 @@ static inline uint32_t mana_index_distance(uint32_t from, uint32_t to)
 	return (to - from) & MANA_INDEX_MASK;
 }
 
-/* `offset` bytes into the next WQE. What follows is contiguous only to the end of its unit. */
+/*
+ * The address `offset` bytes into the next WQE. Memory is contiguous only to the end of that unit.
+ */
 static inline void *mana_ring_at(const struct mana_ring *ring, size_t offset)
 {
 	return ring->bytes +
 	       (((size_t)ring->next * MANA_UNIT + offset) & ((size_t)ring->units * MANA_UNIT - 1));
 }
 
-/* Of the WQE that starts `units` after the next. Acquires what was stored before it. */
+/*
+ * The control word of the WQE that starts `units` after the next one. The acquire makes visible
+ * what the provider stored before that word.
+ */
 static inline uint32_t mana_ring_control(const struct mana_ring *ring, uint32_t units)
 {
 	const struct mana_wqe_header *header = mana_ring_at(ring, (size_t)units * MANA_UNIT);
@@ -33,7 +38,7 @@ static inline uint32_t mana_ring_control(const struct mana_ring *ring, uint32_t 
 	return __atomic_load_n(&header->control, __ATOMIC_ACQUIRE);
 }
 
-/* Returns the sum of their lengths. */
+/* Copies `count` SGEs from `offset` in the next WQE. Returns the sum of their lengths. */
 static inline uint64_t mana_ring_copy_sges(const struct mana_ring *ring, size_t offset,
 					   struct ib_sge *sges, unsigned count)
 {
@@ -53,7 +58,10 @@ static inline void mana_ring_skip(struct mana_ring *ring, uint32_t units)
 	ring->next = (ring->next + units) & MANA_INDEX_MASK;
 }
 
-/* A receive ring is kept zero where nothing is posted, since no index says where that is. */
+/*
+ * Zeroes and skips consumed units. A receive ring has no reliable producer index, so zeroes mark
+ * where nothing is posted.
+ */
 static inline void mana_ring_erase(struct mana_ring *ring, uint32_t units)
 {
 	for (; units; units--) {

@@ -1,23 +1,26 @@
 /* A QP's queues, as `verbsim stats` shows them. */
 #include "nic/mana/device/device.h"
 
-/* No index says where the posted receives end, so they are counted, each once while none goes. */
+/*
+ * There is no producer index, so the posted receives are counted by walking the ring. The walk
+ * continues from the cached count, unless a receive has been consumed since.
+ */
 static uint32_t count_receives(struct mana_qp *qp)
 {
 	const struct mana_ring *ring = &qp->rq.ring;
-	struct mana_receive_tally *tally = &qp->rq.tally;
+	struct mana_receive_count *counted = &qp->rq.counted;
 
-	if (tally->first != ring->next || qp->state == IBV_QPS_RESET)
-		*tally = (struct mana_receive_tally){ .first = ring->next };
-	while (tally->units < ring->units) {
-		unsigned sges = mana_recv_sge_count(mana_ring_control(ring, tally->units));
+	if (counted->first != ring->next || qp->state == IBV_QPS_RESET)
+		*counted = (struct mana_receive_count){ .first = ring->next };
+	while (counted->units < ring->units) {
+		unsigned sges = mana_recv_sge_count(mana_ring_control(ring, counted->units));
 
 		if (!sges)
 			break;
-		tally->units += (uint32_t)mana_recv_wqe_units(sges);
-		tally->receives++;
+		counted->units += (uint32_t)mana_recv_wqe_units(sges);
+		counted->receives++;
 	}
-	return tally->receives;
+	return counted->receives;
 }
 
 void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample)

@@ -6,7 +6,7 @@ struct send_wqe {
 	struct mana_send_wqe head;
 	enum ib_operation operation;
 	uint32_t units;
-	/* Its SGEs, which a read has in the other ring. */
+	/* Where its SGEs are. A read's are in the requester's receive queue. */
 	struct mana_ring *ring;
 	size_t sge_offset;
 	unsigned sge_count;
@@ -25,27 +25,33 @@ static const struct format {
 
 bool mana_sq_has_wqe(const struct mana_send_queue *sq)
 {
-	/* Acquires every WQE up to the one that starts there. */
+	/*
+	 * `right` is the start of the newest WQE. The acquire makes it and all earlier WQEs
+	 * visible.
+	 */
 	uint32_t newest = atomic_load_explicit(&sq->rollback->right, memory_order_acquire);
 
 	return sq->is_started && newest <= MANA_INDEX_MASK &&
 	       mana_index_distance(sq->ring.next, newest) < sq->ring.units;
 }
 
-/* Whether the WQE `units` after the next is whole, and for the read at `psn`. */
+/* Whether the WQE `units` after the next one is fully written, and belongs to the read at `psn`. */
 static bool is_for_read(const struct mana_ring *reads, uint32_t units, uint32_t psn)
 {
 	const struct mana_recv_wqe *wqe = mana_ring_at(reads, (size_t)units * MANA_UNIT);
 	const struct mana_sge *first = (const struct mana_sge *)(wqe + 1);
 
-	/* The PSN is 0 until it is written, which happens before the address is. */
+	/*
+	 * The provider writes the PSN before the address, so a nonzero address means a valid PSN.
+	 */
 	return __atomic_load_n(&first->address, __ATOMIC_ACQUIRE) &&
 	       (wqe->psn_start & MANA_PSN_MASK) == psn;
 }
 
 /*
- * Makes a read's scatter list the next WQE of `reads`, and returns its length, or 0. A read that
- * the provider refused leaves a list behind, perhaps with the same PSN, so the last match counts.
+ * Advances `reads` to the scatter list of the read at `psn`. Returns its number of SGEs, or 0. A
+ * read that the provider refused leaves a stale list in the ring, perhaps with the same PSN, so the
+ * last match is the right one.
  */
 static OFF_PATH unsigned find_scatter_list(struct mana_ring *reads, uint32_t psn)
 {
@@ -62,7 +68,7 @@ static OFF_PATH unsigned find_scatter_list(struct mana_ring *reads, uint32_t psn
 	return 0;
 }
 
-/* Word by word, since a wider load would wait for the provider's stores. */
+/* Copies word by word, since a wider load would stall on the provider's recent stores. */
 static void copy_head(struct mana_send_wqe *to, const volatile struct mana_send_wqe *from)
 {
 	to->header.padding = from->header.padding;

@@ -1,9 +1,10 @@
 /*
- * Reporting finished sends. One MANA_CQE_ARMED covers every request up to its PSN, and a QP has one
- * in its CQ at a time. Hardware waits for the provider to arm the next, but QPs overwrite each
- * other's PSN doorbell, so we wait until the rollback block shows the last one used up.
+ * Reporting finished sends. One MANA_CQE_ARMED, called a report here, completes every request up to
+ * its PSN, and a QP has at most one in its CQ. Hardware writes the next when the provider rings the
+ * PSN doorbell. But QPs overwrite each other's PSN doorbell, so we wait instead until the rollback
+ * block shows that the provider has retired all the requests of the last report.
  *
- * A CQ is read in order, so only the QP with the oldest report need be looked at.
+ * A CQ is read in order, so only the QP with the oldest report needs to be watched.
  */
 #include "nic/mana/device/device.h"
 #include "transport/ib/psn.h"
@@ -31,10 +32,10 @@ static uint32_t retired_index(const struct mana_send_queue *sq)
 	return atomic_load_explicit(&sq->rollback->left, memory_order_relaxed);
 }
 
-void mana_sq_withdraw(struct mana_send_queue *sq)
+void mana_sq_unlink_from_cq(struct mana_send_queue *sq)
 {
-	list_remove(&sq->in_reporters);
-	sq->cq->waiting_reporters -= sq->is_waiting;
+	list_remove(&sq->in_reported_qps);
+	sq->cq->waiting_qps -= sq->is_waiting;
 	sq->is_waiting = false;
 }
 
@@ -59,8 +60,10 @@ static void write_report(struct mana_qp *qp)
 	write_cqe(qp);
 }
 
-/* Unsignaled requests are retired too, unless a signaled one will soon do that for them. */
-static bool has_news(const struct mana_send_queue *sq)
+/*
+ * Unsignaled requests also need a report to be retired, unless a signaled one is still in flight.
+ */
+static bool needs_report(const struct mana_send_queue *sq)
 {
 	return sq->finished.index != sq->reported.index &&
 	       (sq->has_unreported_signal || !sq->signals_in_flight);
@@ -71,32 +74,33 @@ void mana_sq_report(struct mana_qp *qp)
 	struct mana_send_queue *sq = &qp->sq;
 	struct mana_cq *cq = sq->cq;
 
-	if (!has_news(sq))
+	if (!needs_report(sq))
 		return;
 	if (retired_index(sq) == sq->reported.index) {
-		mana_sq_withdraw(sq);
-		list_append(&cq->reporters, &sq->in_reporters);
+		mana_sq_unlink_from_cq(sq);
+		list_append(&cq->reported_qps, &sq->in_reported_qps);
 		write_report(qp);
 	} else {
-		cq->waiting_reporters += !sq->is_waiting;
+		cq->waiting_qps += !sq->is_waiting;
 		sq->is_waiting = true;
 	}
-	if (cq->waiting_reporters || cq->listener)
+	if (cq->waiting_qps || cq->listener)
 		engine_watch_start_eager(&cq->report_watch);
 }
 
 void mana_sq_report_finally(struct mana_qp *qp)
 {
-	mana_sq_withdraw(&qp->sq);
+	mana_sq_unlink_from_cq(&qp->sq);
 	if (qp->sq.finished.index != qp->sq.reported.index)
 		write_report(qp);
 }
 
 /*
- * A poll with too small an array leaves part of a report unused, and arms a PSN that has already
- * finished. Hardware answers that with another CQE, whose event the program may be waiting for.
+ * If a poll's array is too small for all of a report's completions, the provider rings the PSN
+ * doorbell for a PSN that has already finished. Hardware responds with another CQE, and the program
+ * may be waiting for that CQE's event.
  */
-static void remind(struct mana_qp *qp, uint32_t retired)
+static void repeat_report(struct mana_qp *qp, uint32_t retired)
 {
 	if (!qp->sq.cq->is_armed || retired == qp->sq.retired_at_report)
 		return;
@@ -104,21 +108,21 @@ static void remind(struct mana_qp *qp, uint32_t retired)
 	write_cqe(qp);
 }
 
-bool mana_cq_serve_reporters(struct engine_watch *watch)
+bool mana_cq_report_sends(struct engine_watch *watch)
 {
 	struct mana_cq *cq = container_of(watch, struct mana_cq, report_watch);
 	uint32_t produced = cq->produced;
 
-	while (!list_is_empty(&cq->reporters) && (cq->waiting_reporters || cq->listener)) {
+	while (!list_is_empty(&cq->reported_qps) && (cq->waiting_qps || cq->listener)) {
 		struct mana_qp *qp =
-			container_of(cq->reporters.next, struct mana_qp, sq.in_reporters);
+			container_of(cq->reported_qps.next, struct mana_qp, sq.in_reported_qps);
 		uint32_t retired = retired_index(&qp->sq);
 
 		if (retired != qp->sq.reported.index) {
-			remind(qp, retired);
+			repeat_report(qp, retired);
 			return cq->produced != produced;
 		}
-		mana_sq_withdraw(&qp->sq);
+		mana_sq_unlink_from_cq(&qp->sq);
 		mana_sq_report(qp);
 	}
 	engine_watch_stop(watch);

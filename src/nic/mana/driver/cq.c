@@ -51,8 +51,8 @@ int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 		return refuse(ENOMEM, "no room for another CQ: the limit is %u", MANA_MAX_CQ);
 	}
 	list_append(&cq->context->cqs, &cq->in_context);
-	list_init(&cq->reporters);
-	engine_watch_init(&cq->report_watch, mana_cq_serve_reporters);
+	list_init(&cq->reported_qps);
+	engine_watch_init(&cq->report_watch, mana_cq_report_sends);
 	engine_watch_init(&cq->arm_watch, mana_cq_look_for_arming);
 	if (request.flags & MANA_CQ_RNIC) {
 		cq->entries = pointer_from(request.buffer);
@@ -73,7 +73,11 @@ void mana_destroy_cq(struct nic_cq *base)
 	engine_watch_stop(&cq->report_watch);
 	engine_watch_stop(&cq->arm_watch);
 	list_remove(&cq->in_context);
-	/* It may have overwritten the arming of a CQ that is about to be alone, and so trusted. */
+	/*
+	 * This CQ may have overwritten another's arming in the shared doorbell. If that CQ is now
+	 * the only one, its doorbell will be trusted from here on, so infer its arming one last
+	 * time.
+	 */
 	if (!list_is_empty(&cq->context->cqs))
 		mana_cq_infer_arming(
 			container_of(cq->context->cqs.next, struct mana_cq, in_context));

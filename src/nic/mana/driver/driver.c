@@ -1,4 +1,4 @@
-/* The device, its contexts, PDs and memory regions, and the table of what its driver does. */
+/* The device, its contexts, PDs and memory regions, and the driver's table of operations. */
 #include "nic/mana/driver/driver.h"
 
 #include <errno.h>
@@ -144,7 +144,8 @@ static void on_cq_armed(struct nic_cq *cq)
 
 const struct nic_driver mana_driver = {
 	.comp_vectors = MANA_COMP_VECTORS,
-	.needs_receive_doorbell = true, /* its QPs share one, so it is best read at once */
+	/* Its QPs share one receive doorbell, so read it before it is overwritten. */
+	.needs_receive_doorbell = true,
 	.open = open_device,
 	.close = close_device,
 	.forget_qps = forget_qps,

@@ -1,4 +1,4 @@
-/* The MANA driver: the control rules of Linux's, and those assumed of the firmware behind it. */
+/* The MANA driver. It makes the checks of Linux's driver, and those assumed of the firmware. */
 #pragma once
 
 #include "nic/core/udata.h"
@@ -12,7 +12,7 @@ enum {
 
 extern const struct nic_driver mana_driver;
 
-/* Checks a queue's buffer as pinning it would, and that the device can use it. 0 or -errno. */
+/* Checks that a queue's buffer is page-aligned and could be pinned. Returns 0 or -errno. */
 int mana_check_buffer(const struct nic_context *context, uint64_t address, uint64_t size);
 
 /* The entries of mana_driver, by file. */

@@ -79,11 +79,14 @@ static void set_up(struct mana_qp *qp, struct nic_pd *pd, const struct nic_qp_at
 	qp->sq.cq = mana_cq_of(attr->send_cq);
 	qp->rq.ring = ring_of(request, MANA_RESPONDER_RQ);
 	qp->rq.cq = mana_cq_of(attr->recv_cq);
-	qp->rq.is_exact = pd->context->reports & NIC_REPORTS_RECEIVES;
+	qp->rq.writes_control_last = pd->context->reports & NIC_REPORTS_RECEIVES;
 }
 
-/* Numbers go round, since a destroyed QP's CQEs stay in its CQs, and must find no successor. */
-static void enrol(struct mana_device *device, struct mana_qp *qp)
+/*
+ * Indices are used round robin. A destroyed QP's CQEs stay in its CQs, and must not match a new QP
+ * with the same number.
+ */
+static void allocate_qpn(struct mana_device *device, struct mana_qp *qp)
 {
 	uint32_t index;
 
@@ -137,7 +140,7 @@ int mana_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct uda
 		free(qp);
 		return err;
 	}
-	enrol(device, qp);
+	allocate_qpn(device, qp);
 	reply_for(qp, udata);
 	*created = &qp->base;
 	return 0;

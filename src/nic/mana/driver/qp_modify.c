@@ -25,7 +25,7 @@ static int check_transition(const struct mana_qp *qp, struct qp_transition trans
 static int check_change(const struct mana_qp *qp, const struct ib_uverbs_modify_qp *attr,
 			struct qp_transition transition)
 {
-	const struct ib_connection_limits limits = { IBV_MTU_4096, MANA_READ_DEPTH };
+	const struct ib_connection_limits limits = { IBV_MTU_4096, MANA_MAX_RD_ATOMIC };
 	int err = check_transition(qp, transition, attr->attr_mask);
 
 	if (!err && (attr->attr_mask & IBV_QP_AV))
@@ -59,7 +59,9 @@ int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, 
 	}
 	mana_rq_sample_doorbell(qp);
 	ib_connection_apply(&qp->rc.attr, attr, attr->attr_mask);
-	/* The driver does not pass a QP's access flags on: only those of the regions count. */
+	/*
+	 * Linux's driver does not pass a QP's access flags to the device, so only the MRs' count.
+	 */
 	qp->rc.attr.remote_access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ;
 	if (transition.to == IBV_QPS_RESET)
 		mana_qp_reset(qp);

@@ -1,4 +1,4 @@
-/* What the driver tells of the device and its port. What Linux's leaves at 0 is 0 here. */
+/* The device's and the port's attributes. Fields that Linux's driver leaves at 0 are 0 here too. */
 #include "nic/mana/driver/driver.h"
 #include "nic/rocev2/address.h"
 
@@ -29,9 +29,9 @@ int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 		.max_cqe = MANA_MAX_QP_WR,
 		.max_mr = MANA_MAX_MR,
 		.max_pd = MANA_MAX_PD,
-		.max_qp_rd_atom = MANA_READ_DEPTH,
-		.max_qp_init_rd_atom = MANA_READ_DEPTH,
-		.max_res_rd_atom = MANA_READ_DEPTH * MANA_MAX_QP,
+		.max_qp_rd_atom = MANA_MAX_RD_ATOMIC,
+		.max_qp_init_rd_atom = MANA_MAX_RD_ATOMIC,
+		.max_res_rd_atom = MANA_MAX_RD_ATOMIC * MANA_MAX_QP,
 		.atomic_cap = IBV_ATOMIC_NONE,
 		.max_ah = INT32_MAX,
 		.max_pkeys = 1,

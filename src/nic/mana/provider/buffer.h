@@ -1,4 +1,4 @@
-/* The memory of a queue, which the provider allocates and then shows to the kernel. */
+/* The memory of a queue, which the provider allocates and passes to the kernel. */
 #pragma once
 
 #include <stdint.h>
@@ -9,8 +9,8 @@ struct mana_buffer {
 };
 
 /*
- * The size of a queue for `count` entries: a power of two, and at least a page even for none.
- * Returns -EINVAL, blaming the attribute `name`, if the kernel's ABI cannot express it.
+ * Computes the size of a queue for `count` entries: a power of two, and at least a page. Returns
+ * -EINVAL if the kernel's ABI cannot express that size, and logs the attribute `name` as the cause.
  */
 int mana_buffer_size(const char *name, uint32_t count, uint64_t entry_size, uint32_t *size);
 

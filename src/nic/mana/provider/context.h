@@ -3,7 +3,7 @@
  * queues of the Ethernet function.
  *
  * Lock order: CQs, by address; then a QP's requester; then its responder. Kernel commands may be
- * given under these locks, but the doorbell calls are made outside them.
+ * issued under these locks, but the doorbell calls are made outside them.
  */
 #pragma once
 

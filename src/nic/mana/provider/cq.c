@@ -5,7 +5,7 @@
 
 #include "verbs/doorbell_calls.h"
 
-/* The device's index is ambiguous beyond this distance from the last one that it was told. */
+/* How far the head may get ahead of the last doorbell before the wrapping index is ambiguous. */
 static uint32_t full_credit(const struct mana_user_cq *cq)
 {
 	return cq->depth * (MANA_CQ_LAPS / 2);
@@ -94,7 +94,7 @@ int mana_destroy_cq(struct ibv_cq *base)
 	return error;
 }
 
-/* The index that the next doorbell names: the head, moved by the credit's distance from full. */
+/* The index for the CQ doorbell. It equals the head when the credit is full. */
 static uint64_t doorbell_index(const struct mana_user_cq *cq)
 {
 	return cq->head + cq->credit - full_credit(cq);
@@ -113,8 +113,8 @@ void mana_cq_renew_credit(struct mana_user_cq *cq)
 }
 
 /*
- * Each arming must name a later entry than the last, and none beyond those written. If the entry
- * that the last one named has not come, neither has its event, and the CQ is still armed.
+ * Each arming must name a later entry than the previous one, but none beyond those written. If the
+ * entry that the previous arming named is not written yet, the CQ is still armed.
  */
 static void arm(struct mana_user_cq *cq)
 {

@@ -10,20 +10,20 @@
 struct mana_user_cq {
 	union {
 		struct ibv_cq base;
-		struct ibv_cq_ex ex; /* only the type in which libibverbs takes a new CQ */
+		struct ibv_cq_ex ex; /* unused, but libibverbs takes a new CQ as this type */
 	};
 	struct mana_buffer buffer;
-	struct manadv_ctx_allocators allocators; /* zero unless the buffer is theirs */
-	uint32_t requested_depth;                /* of the kernel */
+	struct manadv_ctx_allocators allocators; /* zero unless they allocated the buffer */
+	uint32_t requested_depth;                /* the depth passed to the kernel */
 	uint32_t depth;                          /* a power of two */
 	uint32_t id;
 
-	/* `head` as the last poll left it, or 0 if that left work over. Read without the lock. */
+	/* `head` after the last poll, or 0 if that poll left work undone. Read without the lock. */
 	_Atomic uint64_t idle_head;
 
-	struct lock lock; /* guards the rest, and the retiring end of its QPs' queues */
-	uint64_t head;    /* counts entries read, from `depth` */
-	uint32_t credit;  /* entries that may be read before the device must hear of it */
+	struct lock lock; /* guards the rest, and the consumer end of its QPs' queues */
+	uint64_t head;    /* counts the entries read, starting at `depth` */
+	uint32_t credit;  /* entries that may be read before the doorbell must be rung */
 	bool has_entry;   /* `entry` has more to report than the last poll had room for */
 	struct mana_cqe entry;
 	struct list flushing_sends; /* of struct mana_qp_side */
@@ -40,7 +40,10 @@ static inline const struct mana_cqe *mana_cq_slot(const struct mana_user_cq *cq,
 	return (const struct mana_cqe *)cq->buffer.start + (index & (cq->depth - 1));
 }
 
-/* 0 until the device writes the entry `index`, then 1, and more once it has written over that. */
+/*
+ * How often the slot of entry `index` has been written since the previous lap: 0 if the entry is
+ * not there yet, 1 if it is, and more if the CQ has overrun.
+ */
 static inline unsigned mana_cq_writes_at(const struct mana_user_cq *cq, uint64_t index)
 {
 	uint32_t owner = __atomic_load_n(&mana_cq_slot(cq, index)->owner, __ATOMIC_ACQUIRE);

@@ -35,11 +35,11 @@ static int describe_pd(struct ibv_pd *pd, struct manadv_pd *description)
 	int error = mana_check_adapter("manadv_init_obj", pd->context);
 
 	if (!error)
-		description->pdn = 0; /* as libmana has it under a driver that reports none */
+		description->pdn = 0; /* as in libmana, when the driver reports no PD number */
 	return error;
 }
 
-/* The program gets no doorbell with the ring, so our promise to report each arming still holds. */
+/* The program gets the ring but not the doorbell, so this provider still reports every arming. */
 static int describe_cq(struct ibv_cq *base, struct manadv_cq *description)
 {
 	const struct mana_user_cq *cq = to_mana_cq(base);

@@ -1,4 +1,4 @@
-/* The four kinds of doorbell. Each is one store, which releases all that was written before it. */
+/* The four kinds of doorbell. Each is one release store, which publishes all earlier writes. */
 #pragma once
 
 #include "nic/mana/provider/work_queue.h"
@@ -22,7 +22,7 @@ static inline void mana_ring_send(struct mana_doorbells page, const struct mana_
 	mana_ring(page, MANA_DOORBELL_SEND, wq->id, 0, wq->producer * MANA_UNIT);
 }
 
-/* The count has 8 bits, and the doorbell cannot say "none": a multiple of 256 rings nothing. */
+/* The count has 8 bits and cannot be 0, so posting a multiple of 256 WQEs rings no doorbell. */
 static inline void mana_ring_receive(struct mana_doorbells page, const struct mana_work_queue *wq,
 				     uint8_t new_wqes)
 {
@@ -30,8 +30,7 @@ static inline void mana_ring_receive(struct mana_doorbells page, const struct ma
 		mana_ring(page, MANA_DOORBELL_RECV, wq->id, new_wqes, wq->producer * MANA_UNIT);
 }
 
-/* Asks for an armed completion once `psn` is acknowledged. `wq` is the requester's receive queue.
- */
+/* Asks for a MANA_CQE_ARMED once `psn` is acknowledged. `wq` is the requester's receive queue. */
 static inline void mana_ring_psn(struct mana_doorbells page, const struct mana_work_queue *wq,
 				 uint32_t psn)
 {

@@ -1,7 +1,8 @@
 /*
- * Polling. CQEs and completions do not pair up: an armed completion retires every send request up
- * to its PSN, and an error CQE fails one request and has the rest of that side flushed. A CQE that
- * fits no pending request is dropped, so nothing that the device writes can make a poll hang.
+ * Polling. CQEs do not map one to one to completions. A MANA_CQE_ARMED retires every send request
+ * up to its PSN. An error CQE fails one request, and the provider then flushes the rest of that
+ * side. A CQE that matches no pending request is dropped, so nothing that the device writes can
+ * make a poll hang.
  */
 #include <endian.h>
 
@@ -17,7 +18,9 @@ struct cqe_batch {
 	int room;
 };
 
-/* Like libmana, this leaves the other fields as they are, even the byte_len of a read. */
+/*
+ * Adds a successful completion. Like libmana, it leaves other fields unset, even a read's byte_len.
+ */
 static struct ibv_wc *report(struct cqe_batch *cqe_batch, const struct mana_qp_side *side,
 			     const struct mana_shadow_entry *request)
 {
@@ -57,7 +60,10 @@ static bool is_finished(const struct mana_shadow_entry *request, uint32_t acknow
 	return !mana_psn_precedes(acknowledged_psn, request->last_psn);
 }
 
-/* Retires what `psn` finishes of the `count` oldest requests. False if it ran out of room first. */
+/*
+ * Retires those of the `count` oldest requests that end at or before `psn`. Returns false if the
+ * caller's array filled up first.
+ */
 static bool retire_sends(struct cqe_batch *cqe_batch, struct mana_requester *requester,
 			 uint32_t count, uint32_t psn)
 {
@@ -84,7 +90,7 @@ static bool retire_sends(struct cqe_batch *cqe_batch, struct mana_requester *req
 	return retired == count || !is_finished(mana_shadow_peek(&side->pending, 0), psn);
 }
 
-/* The end of the next signaled request that was not armed for before, or else any progress. */
+/* The last PSN of the next signaled request not yet armed for, or else simply the next PSN. */
 static uint32_t next_psn_to_arm(struct mana_requester *requester, uint32_t acknowledged_psn)
 {
 	const struct mana_shadow_entry *next = mana_shadow_next_signaled(&requester->side.pending);
@@ -151,7 +157,7 @@ static void fail_oldest(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
 	}
 }
 
-/* An error for a side with nothing pending is lost, and so is a second one for the same side. */
+/* An error CQE is dropped if its side has nothing pending, or is already being flushed. */
 static OFF_PATH bool handle_error(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
 				  struct list *flushing, const struct mana_cqe *cqe)
 {
@@ -200,7 +206,7 @@ static bool names_requester(uint32_t owner)
 				      : role == MANA_ROLE_REQUESTER_RQ;
 }
 
-/* Only a side that completes on this CQ is touched, since we hold no other's lock. */
+/* Ignores a CQE for a side that completes on another CQ, since we hold only this CQ's lock. */
 static bool handle_entry(struct cqe_batch *cqe_batch, struct mana_user_cq *cq)
 {
 	struct mana_user_context *context = to_mana_context(cq->base.context);
@@ -274,7 +280,10 @@ static OFF_PATH int poll_under_lock(struct mana_user_cq *cq, int limit, struct i
 	return -1;
 }
 
-/* A head that another poll is just moving names a slot that was written, so we then wait for it. */
+/*
+ * If another poll is under way, `idle_head` names an entry that has been written. This then returns
+ * true, and the caller waits for the lock.
+ */
 static inline bool may_have_work(const struct mana_user_cq *cq)
 {
 	uint64_t head = atomic_load_explicit(&cq->idle_head, memory_order_relaxed);

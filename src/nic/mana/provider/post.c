@@ -1,6 +1,7 @@
 /*
- * Posting. A request is pending before the device can see its WQE, so a poll on another thread
- * always finds it. The requests of a call share one doorbell, and those before a refused one stand.
+ * Posting. A request enters the shadow queue before the device can see its WQE, so a poll on
+ * another thread always finds it. The requests of one call share a doorbell. If one is refused,
+ * those before it stay posted.
  */
 #include <endian.h>
 
@@ -47,7 +48,7 @@ static const struct operation {
 	enum mana_wqe_type type;
 	enum ibv_wc_opcode completion;
 	bool is_rdma;
-	bool takes_receive; /* at the peer */
+	bool takes_receive; /* consumes a receive at the peer */
 } operations[] = {
 	[IBV_WR_SEND] = { MANA_WQE_SEND, IBV_WC_SEND, .takes_receive = true },
 	[IBV_WR_SEND_WITH_IMM] = { MANA_WQE_SEND_IMM, IBV_WC_SEND, .takes_receive = true },
@@ -61,8 +62,8 @@ static const struct operation {
 struct send {
 	const struct ibv_send_wr *wr;
 	const struct operation *operation;
-	struct mana_sge_list list; /* of its send WQE */
-	uint32_t slots;            /* those SGEs, and a write's immediate */
+	struct mana_sge_list list; /* the SGEs of its send WQE */
+	uint32_t slots;            /* those SGEs, plus one for a write's immediate */
 	uint32_t length;
 	bool is_signaled;
 };
@@ -131,7 +132,7 @@ static void write_send_wqe(struct mana_requester *requester, const struct send *
 	mana_wq_write_sges(wq, offset, send->list);
 }
 
-/* A read's buffers go to a ring of their own, which leaves its send WQE with none. */
+/* A read's SGEs go to the requester's receive queue, and its send WQE has only a dummy. */
 static OFF_PATH int post_read_buffers(struct mana_rc_qp *qp, struct mana_sge_list list,
 				      uint32_t units)
 {
@@ -163,7 +164,7 @@ static int check_send(const struct mana_requester *requester, const struct ibv_s
 	send->operation = &operations[wr->opcode];
 	send->list = mana_sge_list(wr->sg_list, wr->num_sge);
 	send->length = total_length(send->list);
-	send->is_signaled = requester->signals_all || (wr->send_flags & IBV_SEND_SIGNALED);
+	send->is_signaled = requester->sq_sig_all || (wr->send_flags & IBV_SEND_SIGNALED);
 	return 0;
 }
 

@@ -26,7 +26,9 @@ static inline unsigned mana_mtu_shift(enum ibv_mtu mtu)
 	return mtu + 7;
 }
 
-/* The last PSN of a request that starts at `first`. A read takes those of its response. */
+/*
+ * The last PSN of a request that starts at `first`. A read uses one PSN for each response packet.
+ */
 static inline uint32_t mana_psn_last(uint32_t first, uint32_t length, enum ibv_mtu mtu)
 {
 	return psn_add(MANA_PSN_MASK, first, psn_span(length, mana_mtu_shift(mtu)) - 1);

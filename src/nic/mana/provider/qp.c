@@ -60,7 +60,7 @@ static void free_qp(struct mana_rc_qp *qp)
 	free(qp);
 }
 
-/* The rollback block is less than a unit, so it is no part of the ring. */
+/* The rollback block is smaller than a unit, so the division leaves it out of the ring. */
 static void init_ring(struct mana_work_queue *wq, const struct mana_buffer *buffer)
 {
 	wq->ring = buffer->start;
@@ -108,7 +108,7 @@ static int create_in_kernel(struct mana_rc_qp *qp, struct ibv_qp_init_attr_ex *a
 	return 0;
 }
 
-/* Being found by polls */
+/* The tables in which polls look up QPs */
 
 static int enter_tables(struct mana_rc_qp *qp)
 {
@@ -165,7 +165,7 @@ int mana_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr
 	if (!qp)
 		return -ENOMEM;
 	qp->doorbells = mana_doorbells_of(context);
-	qp->requester.signals_all = attr->sq_sig_all;
+	qp->requester.sq_sig_all = attr->sq_sig_all;
 	error = alloc_queues(qp, &attr->cap);
 	if (error)
 		goto free_memory;
@@ -187,7 +187,7 @@ free_memory:
 	return error;
 }
 
-/* Polls go first, since one may give a command on the QP's handle. */
+/* Hide the QP from polls first, since a poll may issue a modify command on the QP's handle. */
 int mana_destroy_qp(struct ibv_qp *base)
 {
 	struct mana_rc_qp *qp = to_mana_rc_qp(base);
@@ -210,7 +210,7 @@ static void reset_side(struct mana_qp_side *side)
 	mana_shadow_reset(&side->pending);
 }
 
-/* Pending requests are forgotten. The CQs keep their entries. */
+/* Discards pending requests. CQEs already in the CQs stay there. */
 static void reset_queues(struct mana_rc_qp *qp)
 {
 	struct mana_requester *requester = &qp->requester;
@@ -261,8 +261,8 @@ static int modify_between_posts(struct mana_rc_qp *qp, const struct ibv_qp_attr 
 
 int mana_modify_qp(struct ibv_qp *base, const struct ibv_qp_attr *attr, int mask)
 {
-	bool resets =
-		moves_to(attr, mask, IBV_QPS_RESET); /* that moves the queues' other ends too */
+	/* A reset also moves the queues' consumer ends, which the CQs' locks guard. */
+	bool resets = moves_to(attr, mask, IBV_QPS_RESET);
 	int error;
 
 	if (resets)

@@ -16,15 +16,15 @@ struct mana_qp_side {
 	struct lock lock;
 	struct mana_work_queue wq;
 	struct mana_shadow_queue pending;
-	struct list flushing; /* on a list of the CQ, from its error CQE until nothing is pending */
+	struct list flushing; /* in a list of the CQ, from the error CQE until all is flushed */
 	struct ibv_qp *qp;
 };
 
 struct mana_requester {
 	struct mana_qp_side side;
-	struct mana_work_queue reads; /* where reads put their data; its id gets PSN doorbells */
+	struct mana_work_queue reads; /* the SGEs of reads; PSN doorbells use its id */
 	struct mana_rollback *rollback;
-	bool signals_all;
+	bool sq_sig_all;
 
 	/* Guarded by the side's lock. */
 	enum ibv_mtu mtu;

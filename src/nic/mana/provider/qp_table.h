@@ -11,7 +11,7 @@
 
 enum {
 	MANA_TABLE_LEAF = 0xfff000, /* the bits of an id that pick a leaf */
-	MANA_TABLE_SLOT = 0x000ffc, /* and a slot in it; the rest are the queue's role */
+	MANA_TABLE_SLOT = 0x000ffc, /* the bits that pick a slot in the leaf */
 };
 
 struct mana_rc_qp;
@@ -20,7 +20,7 @@ struct mana_qp_leaf {
 	_Atomic(struct mana_rc_qp *) slots[(MANA_TABLE_SLOT >> 2) + 1];
 };
 
-/* Empty when zeroed. Leaves and QPs are released on entry, and acquired by look-ups. */
+/* Empty when zeroed. Insertions store leaves and QPs with release; look-ups load with acquire. */
 struct mana_qp_table {
 	_Atomic(struct mana_qp_leaf *) leaves[(MANA_TABLE_LEAF >> 12) + 1];
 };

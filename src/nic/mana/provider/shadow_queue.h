@@ -1,7 +1,7 @@
 /*
- * What the provider remembers of each pending request, since a CQE names none. One thread at a time
- * pushes and one pops, under different locks: each releases its own counter, and with it the entry,
- * and acquires the other's.
+ * The provider's record of each pending request, since a CQE carries no wr_id. One thread at a time
+ * pushes and one pops, under different locks. Each stores its own counter with release, which
+ * publishes or frees the entry, and loads the other's with acquire.
  */
 #pragma once
 
@@ -14,10 +14,10 @@
 struct mana_shadow_entry {
 	uint64_t wr_id;
 	uint8_t opcode; /* enum ibv_wc_opcode */
-	uint8_t units;  /* of its WQE */
+	uint8_t units;  /* the size of its WQE */
 
-	/* Of a send request. */
-	uint8_t read_units; /* of the receive WQE that a read has as well */
+	/* Only for a send request. */
+	uint8_t read_units; /* the size of a read's WQE in the requester's receive queue */
 	bool is_signaled;
 	uint32_t last_psn;
 };
@@ -27,7 +27,7 @@ struct mana_shadow_queue {
 	uint32_t mask;
 	_Atomic uint32_t pushed;
 	_Atomic uint32_t popped;
-	uint32_t passed; /* how many of the oldest mana_shadow_next_signaled() has gone by */
+	uint32_t passed; /* how many of the oldest mana_shadow_next_signaled() has scanned */
 };
 
 static inline int mana_shadow_init(struct mana_shadow_queue *queue, uint32_t depth)
@@ -44,7 +44,7 @@ static inline void mana_shadow_free(struct mana_shadow_queue *queue)
 	free(queue->entries);
 }
 
-/* Needs both locks. */
+/* The caller holds both the pusher's and the popper's lock. */
 static inline void mana_shadow_reset(struct mana_shadow_queue *queue)
 {
 	atomic_store_explicit(&queue->pushed, 0, memory_order_relaxed);
@@ -68,7 +68,10 @@ static inline void mana_shadow_push(struct mana_shadow_queue *queue, struct mana
 	uint32_t pushed = atomic_load_explicit(&queue->pushed, memory_order_relaxed);
 	struct mana_shadow_entry *slot = &queue->entries[pushed & queue->mask];
 
-	/* Field by field, or the compiler assembles it in memory and then waits for that. */
+	/*
+	 * Copy field by field. Otherwise the compiler builds the entry on the stack, and stalls on
+	 * it.
+	 */
 	slot->wr_id = entry.wr_id;
 	slot->opcode = entry.opcode;
 	slot->units = entry.units;

@@ -9,7 +9,7 @@
 #include "nic/mana/rings.h"
 #include "util/bits.h"
 
-/* A WQE's header counts its SGEs, and one of padding, in a byte. */
+/* A WQE's header has one byte to count its SGEs, including one SGE of padding. */
 enum {
 	MANA_WQE_SGE_LIMIT = MANA_WQE_SGES - 1
 };
@@ -56,7 +56,7 @@ static inline void *mana_wq_at(const struct mana_work_queue *wq, uint32_t offset
 	return wq->ring + ((wq->producer * MANA_UNIT + offset) & (wq->units * MANA_UNIT - 1));
 }
 
-/* A request's buffers, as a WQE has them: never none. */
+/* A request's SGEs, as a WQE holds them. An empty list becomes one dummy SGE. */
 struct mana_sge_list {
 	const struct ibv_sge *sges;
 	uint32_t count;

@@ -59,7 +59,7 @@ static void compose(const struct finding *finding, FILE *out)
 	if (text->fix)
 		fprintf(out, "  fix: %s\n", text->fix);
 	print_site("called", finding->site, out);
-	print_site(finding->other_deed, finding->other_site, out);
+	print_site(finding->other_action, finding->other_site, out);
 }
 
 void finding_print(const struct finding *finding)

@@ -14,7 +14,7 @@ struct finding {
 	const void *variant;      /* distinguishes findings with the same rule and site */
 	struct user_error what;
 	/* A second call that was involved: what it did, such as "deregistered", and its site. */
-	const char *other_deed;
+	const char *other_action;
 	const struct stack *other_site;
 };
 

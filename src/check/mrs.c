@@ -218,7 +218,7 @@ static void explain(const struct entry *entry, const struct check_access *access
 		finding_add(finding, "that lacks %s", right_name(access->rights & ~mr->access));
 	else
 		explain_range(mr, access, finding);
-	finding->other_deed = entry->invalid_reason ? entry->invalid_reason : "registered";
+	finding->other_action = entry->invalid_reason ? entry->invalid_reason : "registered";
 	finding->other_site = entry->site;
 }
 
@@ -257,7 +257,7 @@ static void report_unmapped(const struct entry *entry, uint64_t offset)
 	const struct check_mr *mr = &entry->mr;
 	struct finding finding = { .rule = RULE_UNMAPPED_IN_USE,
 				   .variant = entry->site,
-				   .other_deed = "registered",
+				   .other_action = "registered",
 				   .other_site = entry->site };
 
 	requests_describe_unmapped((uintptr_t)mr->pin->bytes + offset, &finding);

@@ -7,9 +7,9 @@
 #include "check/queues.h"
 
 /* Call these before the provider gets the request, since the device may start on it at once. */
-void check_send_announced(struct check_qp *qp, const struct announcement *announcement);
-void check_receive_announced(struct check_qp *qp, const struct ibv_recv_wr *wr,
-			     const struct stack *site);
+void check_send_posted(struct check_qp *qp, const struct check_posted_send *posted);
+void check_receive_posted(struct check_qp *qp, const struct ibv_recv_wr *wr,
+			  const struct stack *site);
 
 /* Undoes the last `count` of those calls, whose requests never reached the queue. */
 void check_sends_withdrawn(struct check_qp *qp, unsigned count);

@@ -34,7 +34,7 @@ static uint64_t demand_on(const struct check_cq *cq, const struct check_qp *qp)
 static void check_room(const struct check_qp *qp, const struct check_cq *cq)
 {
 	struct finding finding = { .rule = RULE_CQ_TOO_SMALL,
-				   .other_deed = "the CQ was made",
+				   .other_action = "the CQ was made",
 				   .other_site = cq->site };
 
 	if (demand_on(cq, qp) <= cq->depth)
@@ -51,7 +51,7 @@ void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq)
 {
 	struct finding finding = { .rule = RULE_CQ_OVERRUN,
 				   .variant = cq->site,
-				   .other_deed = "the CQ was made",
+				   .other_action = "the CQ was made",
 				   .other_site = cq->site };
 
 	if (!finding_is_new(&finding))

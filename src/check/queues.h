@@ -19,7 +19,7 @@ struct check_cq {
 };
 
 /* A send that the program has posted and the device has not yet fetched. */
-struct announcement {
+struct check_posted_send {
 	uint64_t wr_id;
 	const struct stack *site;
 	bool is_inline;
@@ -51,7 +51,7 @@ struct check_qp {
 	uint32_t posted_send_count;
 	uint32_t oldest_posted_send;
 	uint32_t posted_send_capacity; /* a power of two */
-	struct announcement posted_sends[];
+	struct check_posted_send posted_sends[];
 };
 
 struct check_cq *check_cq_new(const char *adapter_name, uint32_t handle, uint32_t depth);

@@ -63,7 +63,7 @@ static void report_overlap(const struct posted_range *range, const struct posted
 {
 	struct finding finding = { .rule = RULE_RECEIVES_OVERLAP,
 				   .site = range->receive->site,
-				   .other_deed = "the other was posted",
+				   .other_action = "the other was posted",
 				   .other_site = earlier->receive->site };
 
 	if (!finding_is_new(&finding))
@@ -104,8 +104,8 @@ static void unpost(struct receive *receive)
 	list_remove(&receive->link);
 }
 
-void check_receive_announced(struct check_qp *qp, const struct ibv_recv_wr *wr,
-			     const struct stack *site)
+void check_receive_posted(struct check_qp *qp, const struct ibv_recv_wr *wr,
+			  const struct stack *site)
 {
 	/*
 	 * Do not read a list that is too long: the provider will refuse it, perhaps without reading

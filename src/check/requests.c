@@ -117,7 +117,7 @@ static void report_change(const struct request *request)
 static void report_deregistration(struct request *request)
 {
 	struct finding finding = { .rule = RULE_DEREGISTERED_IN_USE,
-				   .other_deed = "deregistered",
+				   .other_action = "deregistered",
 				   .other_site = request->deregistration_site };
 
 	request_describe(request, &finding);
@@ -151,7 +151,7 @@ void check_completions_seen(void)
 		check_and_discard(container_of(node, struct request, link));
 }
 
-static struct announcement *posted_send_at(struct check_qp *qp, uint32_t offset)
+static struct check_posted_send *posted_send_at(struct check_qp *qp, uint32_t offset)
 {
 	return &qp->posted_sends[(qp->oldest_posted_send + offset) &
 				 (qp->posted_send_capacity - 1)];
@@ -174,12 +174,12 @@ static void check_signaling(const struct check_qp *qp, const struct stack *site)
 	finding_report(&finding);
 }
 
-void check_send_announced(struct check_qp *qp, const struct announcement *announcement)
+void check_send_posted(struct check_qp *qp, const struct check_posted_send *posted)
 {
-	check_signaling(qp, announcement->site);
+	check_signaling(qp, posted->site);
 	/* A post beyond the capacity is only counted: it will be refused, and then withdrawn. */
 	if (qp->posted_send_count < qp->posted_send_capacity)
-		*posted_send_at(qp, qp->posted_send_count) = *announcement;
+		*posted_send_at(qp, qp->posted_send_count) = *posted;
 	qp->posted_send_count++;
 }
 
@@ -236,8 +236,8 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 	size_t sges_size = work->buffers.count * sizeof(struct ib_sge);
 	struct request *request = malloc(sizeof(*request) + sges_size);
 	bool has_post_info = qp->posted_send_count;
-	const struct announcement post =
-		has_post_info ? *posted_send_at(qp, 0) : (struct announcement){ 0 };
+	const struct check_posted_send post =
+		has_post_info ? *posted_send_at(qp, 0) : (struct check_posted_send){ 0 };
 
 	qp->oldest_posted_send += has_post_info;
 	qp->posted_send_count -= has_post_info;

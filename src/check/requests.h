@@ -14,7 +14,7 @@ struct request {
 	struct check_qp *qp;
 	struct check_request work; /* its buffers are `sges` */
 	uint64_t number;
-	struct announcement post; /* all zero if the post bypassed the wrappers */
+	struct check_posted_send post; /* all zero if the post bypassed the wrappers */
 	bool has_post_info;
 	bool is_finished;
 	bool is_repeated;    /* another write has the same source and target */

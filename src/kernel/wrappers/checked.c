@@ -105,9 +105,8 @@ static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct
 	if (!qp)
 		return next(user, list, bad);
 	for (const struct ibv_send_wr *wr = list; wr; wr = wr->next)
-		check_send_announced(qp,
-				     &(struct announcement){ wr->wr_id, site,
-							     wr->send_flags & IBV_SEND_INLINE });
+		check_send_posted(qp, &(struct check_posted_send){
+					      wr->wr_id, site, wr->send_flags & IBV_SEND_INLINE });
 	engine_unlock();
 	status = next(user, list, &refused);
 	if (likely(!status))
@@ -131,7 +130,7 @@ void checked_batch_add(const struct ibv_qp_ex *user)
 
 	if (!qp)
 		return;
-	check_send_announced(qp, &(struct announcement){ user->wr_id, site, false });
+	check_send_posted(qp, &(struct check_posted_send){ user->wr_id, site, false });
 	engine_unlock();
 	batch_size++;
 }
@@ -185,7 +184,7 @@ static void announce_receives(struct receive_call *call, struct ibv_recv_wr *lis
 	if (!queue)
 		return;
 	for (const struct ibv_recv_wr *wr = list; wr; wr = wr->next)
-		check_receive_announced(queue, wr, call->site);
+		check_receive_posted(queue, wr, call->site);
 	engine_unlock();
 }
 

@@ -1,5 +1,4 @@
-/* hfi1's identity and limits, which are the defaults of Linux's driver, and the keys that vary
- * them. */
+/* hfi1's identity and limits, which are Linux's defaults, and the keys that change them. */
 #pragma once
 
 #include <infiniband/verbs.h>

@@ -40,11 +40,11 @@ static bool is_error(const struct finding *finding)
 	return rule_texts[finding->rule].is_error && !finding->is_only_a_note;
 }
 
-static void print_site(const char *deed, const struct stack *site, FILE *out)
+static void print_site(const char *action, const struct stack *site, FILE *out)
 {
 	if (!site)
 		return;
-	fprintf(out, "  %s at:\n", deed);
+	fprintf(out, "  %s at:\n", action);
 	stack_print(site, out);
 }
 
@@ -59,7 +59,7 @@ static void compose(const struct finding *finding, FILE *out)
 	if (text->fix)
 		fprintf(out, "  fix: %s\n", text->fix);
 	print_site("called", finding->site, out);
-	print_site(finding->other_deed, finding->other_site, out);
+	print_site(finding->other_action, finding->other_site, out);
 }
 
 void finding_print(const struct finding *finding)

@@ -6,7 +6,8 @@ set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_LIBRARY_ARCHITECTURE aarch64-linux-gnu)
 
-# As newer distributions build everything. The first signs the return addresses that --check reads.
+# The flags with which newer distributions build everything. Branch protection signs return
+# addresses, which --check must still be able to read.
 set(CMAKE_C_FLAGS_INIT "-mbranch-protection=standard -D_FORTIFY_SOURCE=2")
 
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES VERBSIM_SYSROOT)
@@ -15,5 +16,5 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 
-# The architecture's own way of signing is very slow to emulate.
+# pauth-impdef: the standard pointer authentication algorithm is very slow to emulate.
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu max,pauth-impdef=on -L "${VERBSIM_SYSROOT}")

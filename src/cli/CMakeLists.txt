@@ -7,7 +7,8 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(verbsim ${sources})
 target_include_directories(verbsim SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
-# Without link-time optimisation, the library's copy of the layers serves, and saves building both.
+# A sanitized build has no link-time optimisation, so the command can link libverbsim.so's copy of
+# the layers. That saves compiling them twice.
 if(VERBSIM_SANITIZE)
 	set(layers vs_all_layers)
 else()
@@ -17,7 +18,7 @@ target_link_libraries(verbsim PRIVATE ${layers} ${JANSSON_LIBRARY} ${CMAKE_DL_LI
 target_compile_definitions(verbsim PRIVATE VERBSIM_PRIVATE_DIR="${VERBSIM_PRIVATE_DIR}")
 set_target_properties(verbsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-# Sanitized libraries can enter an ordinary program only behind ASan's own.
+# Sanitized libraries can be preloaded into an ordinary program only after ASan's runtime.
 if(VERBSIM_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
 	execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
 		OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)

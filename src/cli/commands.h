@@ -1,4 +1,4 @@
-/* The commands of verbsim. Each takes the arguments that follow its name in an argv. */
+/* The subcommands of verbsim. Each takes the part of argv that follows its own name. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,13 +7,13 @@
 #include "util/log.h"
 #include "util/user_error.h"
 
-/* As env(1) has them. Every other exit status is the program's. */
+/* 125 to 127 mean what they do for env(1). Any status not listed here is the program's own. */
 enum exit_status {
 	EXIT_CHECK_FAILED = 66,
 	EXIT_OWN_FAILURE = 125,
 	EXIT_CANNOT_EXECUTE = 126,
 	EXIT_NOT_FOUND = 127,
-	EXIT_BY_SIGNAL = 128, /* plus its number */
+	EXIT_BY_SIGNAL = 128, /* plus the signal's number */
 };
 
 /* Each returns an exit status. */

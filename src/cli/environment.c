@@ -9,12 +9,13 @@
 #include "text/word.h"
 #include "util/files.h"
 
-/* Tells a nested run which entries of the loader's lists are ours rather than the user's. */
+/* Lets a nested run tell verbsim's entries in LD_PRELOAD and LD_LIBRARY_PATH from the user's. */
 #define DIRECTORY_VARIABLE "VERBSIM_LIBRARY_DIR"
 
-/* ASan wants to be loaded first, but works behind libraries that pass their calls on. */
+/* ASan insists on being loaded first, but also works after libraries that forward their calls. */
 #ifdef VERBSIM_SANITIZER_RUNTIME
-#define ASAN_DEFAULTS "verify_asan_link_order=0:detect_leaks=0" /* most leaks would be others' */
+/* Most leaks would be the program's. */
+#define ASAN_DEFAULTS "verify_asan_link_order=0:detect_leaks=0"
 #else
 #define ASAN_DEFAULTS "verify_asan_link_order=0"
 #endif
@@ -23,7 +24,7 @@ enum {
 	SYSFS_ROOT_MAX = 160
 };
 
-/* Takes over `value`, which is NULL if memory ran out. */
+/* Sets the variable and frees `value`, which is NULL if its allocation failed. */
 static int set_owned(const char *name, char *value)
 {
 	int err = value && setenv(name, value, 1) == 0 ? 0 : -ENOMEM;
@@ -56,7 +57,7 @@ static int prepend(const char *name, const char *entry)
 	return prepend_with(name, entry, ":");
 }
 
-/* Drops the entries that start with `prefix` from a list, and keeps the rest as they are. */
+/* Removes the entries that start with `prefix` from the list in the variable `name`. */
 static int drop_entries(const char *name, const char *separators, const char *prefix)
 {
 	const char *next = getenv(name);
@@ -106,9 +107,11 @@ static int preload(const char *directory, const char *name, struct user_error *u
 	return err ? err : prepend("LD_PRELOAD", path);
 }
 
-/* Preloading beats a program's own run path. The search path serves those who look for the files.
+/*
+ * Preloading takes precedence over a program's own RPATH. LD_LIBRARY_PATH is set as well, for
+ * programs that search for the library files themselves.
  */
-static int stand_in_for_rdma_core(const char *directory, struct user_error *user_error)
+static int preload_builtin_libraries(const char *directory, struct user_error *user_error)
 {
 	char builtin[PATH_MAX];
 	int err = installation_file(directory, "builtin", builtin, user_error);
@@ -123,7 +126,7 @@ static int stand_in_for_rdma_core(const char *directory, struct user_error *user
 	return err ? err : prepend("LD_LIBRARY_PATH", builtin);
 }
 
-/* Each library goes in front of those before it, and of the user's. */
+/* Each library is put in front of those added earlier, and of the user's own LD_PRELOAD. */
 static int load_libraries(enum verbs_choice verbs, struct user_error *user_error)
 {
 	char directory[PATH_MAX];
@@ -134,7 +137,7 @@ static int load_libraries(enum verbs_choice verbs, struct user_error *user_error
 	if (err)
 		return err;
 	if (verbs == VERBS_BUILTIN)
-		err = stand_in_for_rdma_core(directory, user_error);
+		err = preload_builtin_libraries(directory, user_error);
 	else
 		err = preload(directory, "libverbsim-hooks.so", user_error);
 	if (!err)
@@ -147,23 +150,24 @@ static int load_libraries(enum verbs_choice verbs, struct user_error *user_error
 }
 
 /*
- * The tree's own path serves calls that no wrapper sees, but libibverbs keeps paths in 256 bytes.
- * For a longer one, the wrappers' redirection of /sys has to do.
+ * The value of SYSFS_PATH. The real path of the run's tree works even for calls that bypass the
+ * libc wrappers, but libibverbs stores paths in 256 bytes. If the real path is too long for that,
+ * use /sys and rely on the wrappers to redirect it.
  */
 static const char *sysfs_path(const struct run_config *config)
 {
 	return strlen(config->sysfs_root) <= SYSFS_ROOT_MAX ? config->sysfs_root : "/sys";
 }
 
-/* The user's own options come later, and win. */
-static int advise_tools(void)
+/* Sets defaults for sanitizers and valgrind. The user's own options follow, and override them. */
+static int set_tool_options(void)
 {
 	int err = prepend("ASAN_OPTIONS", ASAN_DEFAULTS);
 
-	/* Our thread would make the child of any fork() count as one that may start none. */
+	/* Because of the engine's thread, TSan would kill any forked child that starts a thread. */
 	if (!err)
 		err = prepend("TSAN_OPTIONS", "die_after_fork=0");
-	/* A program that waits by spinning on memory would never let that thread run. */
+	/* Without fair scheduling, a program that spins on memory starves the engine's thread. */
 	return err ? err : prepend_with("VALGRIND_OPTS", "--fair-sched=try", " ");
 }
 
@@ -175,8 +179,8 @@ int environment_enter_run(const struct run_config *config, enum verbs_choice ver
 	if (!err)
 		err = load_libraries(verbs, user_error);
 	if (!err)
-		err = advise_tools();
-	if (!err && run_config_allows_single_copy() && seccomp_punishes_single_copy())
+		err = set_tool_options();
+	if (!err && run_config_allows_single_copy() && seccomp_kills_single_copy())
 		err = set_owned("VERBSIM_SINGLE_COPY", strdup("0"));
 	if (!err)
 		err = set_owned("SYSFS_PATH", strdup(sysfs_path(config)));

@@ -26,7 +26,7 @@ struct command {
 	struct fault_spec specs[RUN_FAULT_LIMIT];
 	struct fabric_config place; /* of the run being visited */
 
-	/* For one visit of each run. */
+	/* State of one pass over the live runs: see visit_runs(). */
 	int (*serve)(struct command *command, const struct run_config *run);
 	unsigned live_runs;
 	unsigned wanted_spec;
@@ -115,7 +115,7 @@ static int visit_run(int runs, const char *name, void *context)
 	return command->serve(command, &run);
 }
 
-/* Returns what stopped the visits, or 0. */
+/* Calls `serve` for each live run until one call returns nonzero. Returns that result, or 0. */
 static int visit_runs(struct command *command,
 		      int (*serve)(struct command *, const struct run_config *))
 {
@@ -139,7 +139,7 @@ static int takes_wanted_spec(struct command *command, const struct run_config *r
 	return devices_for(command, command->wanted_spec, run) != 0;
 }
 
-/* Before any is given, so that a mistake changes nothing. */
+/* Runs before any fault is injected, so that a mistake in one spec changes nothing. */
 static int check_each_spec_applies(struct command *command)
 {
 	for (command->wanted_spec = 0; command->wanted_spec < command->spec_count;
@@ -172,7 +172,7 @@ static int give_specs(struct command *command, const struct run_config *run)
 	if (err == -ETIMEDOUT)
 		log_warn("a process of %s seems to be stopped; it will act when it goes on",
 			 run->fabric.run_name);
-	/* A run may end at any moment. */
+	/* ENOENT is not an error: the run may have ended meanwhile. */
 	if (!err || err == -ETIMEDOUT || err == -ENOENT)
 		return 0;
 	refuse_input(&command->user_error, "cannot reach %s in '%s': %s", run->fabric.run_name,

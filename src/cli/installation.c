@@ -11,7 +11,7 @@
 #include "util/files.h"
 #include "util/random.h"
 
-/* What the loader takes for a separator or a variable. It has no way to quote them. */
+/* Characters that ld.so treats as separators or as a variable. They cannot be quoted. */
 #define LOADER_SYNTAX " \t\n:;$"
 
 static uint64_t hash_text(const char *text)
@@ -24,8 +24,9 @@ static uint64_t hash_text(const char *text)
 }
 
 /*
- * Replaces `directory` with a link to it. The link is not in the fabric, whose path may be just as
- * awkward, and it stays, so that every run of this installation shares it.
+ * Replaces `directory` with the path of a symbolic link to it. The link is not in the fabric, whose
+ * path may contain LOADER_SYNTAX too. It is never removed, so that all runs of this installation
+ * can share it.
  */
 static int reach_through_link(char directory[PATH_MAX], struct user_error *user_error)
 {

@@ -7,9 +7,9 @@
 
 /* Each returns 0, or -errno with a user_error. */
 
-/* The private directory, lib/verbsim, by a path that the dynamic loader's lists can hold. */
+/* Finds lib/verbsim, by a path that is usable in LD_PRELOAD and LD_LIBRARY_PATH. */
 int installation_directory(char directory[PATH_MAX], struct user_error *user_error);
 
-/* The path of a file that must be in that directory. */
+/* Gives the path of a file in that directory, and fails unless the file is readable. */
 int installation_file(const char *directory, const char *name, char path[PATH_MAX],
 		      struct user_error *user_error);

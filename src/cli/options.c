@@ -6,7 +6,7 @@
 
 #include "text/word.h"
 
-/* `given` is the argument that getopt_long() has just read, which must name its option in full. */
+/* Handles `given`, the argument that getopt_long() has just read. Abbreviations are refused. */
 static int take(const struct option_row *rows, const char *given, void *settings,
 		struct user_error *user_error)
 {

@@ -16,7 +16,9 @@ struct option_row {
 	const char *help;
 	/* Returns 0, or -EINVAL with a user_error. */
 	int (*set)(void *settings, const char *value, struct user_error *user_error);
-	/* Without set(): where in the settings the value is kept as it is, or a bool is made true.
+	/*
+	 * Used if set() is NULL: the offset in the settings of a string pointer that receives the
+	 * value, or of a bool that is set to true if the option takes no value.
 	 */
 	size_t offset;
 };
@@ -27,9 +29,9 @@ struct option_row {
 	}
 
 /*
- * Reads options up to the first other argument, or past `--`, and leaves `*arguments` there.
- * Returns 0; OPTIONS_WANT_HELP on meeting --help or -h; or -EINVAL with a user_error. As in argv,
- * something must come before the first argument.
+ * Reads options up to the first non-option, or past `--`, and leaves `*arguments` there. Returns 0;
+ * OPTIONS_WANT_HELP on meeting --help or -h; or -EINVAL with a user_error. `(*arguments)[-1]` must
+ * exist, since getopt_long() takes it as argv[0].
  */
 int options_parse(char *const **arguments, const struct option_row *rows, void *settings,
 		  struct user_error *user_error);

@@ -76,7 +76,7 @@ static bool is_static(const char *path, const union head *head)
 {
 	const char *name = basename(path);
 
-	/* The loader names no loader of its own, yet honours LD_PRELOAD. */
+	/* The dynamic loader has no PT_INTERP, like a static program, but it honours LD_PRELOAD. */
 	if (strncmp(name, "ld-linux", strlen("ld-linux")) == 0 || strcmp(name, "ld.so") == 0)
 		return false;
 	if (!head->elf.e_phnum || head->elf.e_phoff > sizeof(*head))
@@ -94,39 +94,39 @@ static bool is_static(const char *path, const union head *head)
 	return true;
 }
 
-struct obstacle {
-	const char *fact;
-	const char *remedy;
+struct preload_problem {
+	const char *reason;
+	const char *advice;
 };
 
-static struct obstacle find_obstacle(const char *path, const union head *head)
+static struct preload_problem find_preload_problem(const char *path, const union head *head)
 {
 	static const char use_a_copy[] = "run a plain copy of it, made with cp";
 	struct stat status = { 0 };
 
 	stat(path, &status);
 	if (status.st_mode & S_ISUID)
-		return (struct obstacle){ "is setuid", use_a_copy };
+		return (struct preload_problem){ "is setuid", use_a_copy };
 	if ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP))
-		return (struct obstacle){ "is setgid", use_a_copy };
+		return (struct preload_problem){ "is setgid", use_a_copy };
 	if (getxattr(path, "security.capability", NULL, 0) > 0)
-		return (struct obstacle){ "has file capabilities", use_a_copy };
+		return (struct preload_problem){ "has file capabilities", use_a_copy };
 	if (memcmp(head->bytes, ELFMAG, SELFMAG) != 0)
-		return (struct obstacle){ 0 };
+		return (struct preload_problem){ 0 };
 	if (is_foreign(head))
-		return (struct obstacle){ "is built for another architecture",
-					  "build it for this machine" };
+		return (struct preload_problem){ "is built for another architecture",
+						 "build it for this machine" };
 	if (is_static(path, head))
-		return (struct obstacle){
+		return (struct preload_problem){
 			"is statically linked",
 			"link it dynamically (if it only starts other programs, put "
 			"`env` in front of it)"
 		};
-	return (struct obstacle){ 0 };
+	return (struct preload_problem){ 0 };
 }
 
-static void name_culprit(struct user_error *user_error, const char *name, const char *path,
-			 bool is_interpreter)
+static void name_failing_file(struct user_error *user_error, const char *name, const char *path,
+			      bool is_interpreter)
 {
 	if (is_interpreter)
 		refuse_input(user_error, "'%s', the interpreter of '%s',", path, name);
@@ -136,7 +136,7 @@ static void name_culprit(struct user_error *user_error, const char *name, const 
 
 int program_check(const char *name, struct user_error *user_error)
 {
-	struct obstacle obstacle;
+	struct preload_problem problem;
 	char path[PATH_MAX];
 	union head head;
 	unsigned depth = 0;
@@ -145,20 +145,20 @@ int program_check(const char *name, struct user_error *user_error)
 		return 0;
 	for (read_head(path, &head); find_interpreter(&head, path); read_head(path, &head)) {
 		if (access(path, F_OK) && errno == ENOENT) {
-			name_culprit(user_error, name, path, true);
+			name_failing_file(user_error, name, path, true);
 			user_error_append(user_error, " does not exist");
 			return EXIT_NOT_FOUND;
 		}
 		if (++depth > SCRIPT_DEPTH_MAX || !is_executable(path))
 			return 0;
 	}
-	obstacle = find_obstacle(path, &head);
-	if (!obstacle.fact)
+	problem = find_preload_problem(path, &head);
+	if (!problem.reason)
 		return 0;
-	name_culprit(user_error, name, path, depth);
+	name_failing_file(user_error, name, path, depth);
 	user_error_append(
 		user_error,
 		" %s, so verbsim cannot be preloaded into it and it would see no adapter; %s",
-		obstacle.fact, obstacle.remedy);
+		problem.reason, problem.advice);
 	return EXIT_OWN_FAILURE;
 }

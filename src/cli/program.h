@@ -4,7 +4,8 @@
 #include "util/user_error.h"
 
 /*
- * Looks `name` up as execvp() does, following scripts to their interpreters. Returns 0, or the exit
- * status that goes with the user_error. What it cannot find or read is left for execvp() to judge.
+ * Looks `name` up as execvp() does, following scripts to their interpreters. Returns 0, or an exit
+ * status with a user_error. A program that cannot be found or read passes the check, so that
+ * execvp() reports the error.
  */
 int program_check(const char *name, struct user_error *user_error);

@@ -40,7 +40,10 @@ static void pick_seed_if_needed(struct run_options *options)
 	}
 }
 
-/* The journal's bell stays open until we exit, which tells `verbsim fault` that the run is live. */
+/*
+ * Creates the run's fault journal. Its FIFO is left open until this process exits, which is how
+ * `verbsim fault` knows that the run is live.
+ */
 static int start_journal(const struct run_options *options, struct user_error *user_error)
 {
 	const struct run_config *config = &options->config;
@@ -61,7 +64,7 @@ static int start_journal(const struct run_options *options, struct user_error *u
 	return 0;
 }
 
-/* So that the user hears of it now, and not as a verb that fails inside the program. */
+/* Checks that the UDP link is usable now, rather than letting a verb fail inside the program. */
 static int check_network(const struct run_config *config, struct user_error *user_error)
 {
 	int err = 0;
@@ -145,21 +148,21 @@ static struct outcome supervise_with_capture(const struct run_options *options)
 {
 	struct user_error user_error;
 	struct outcome outcome;
-	int leash = -1;
+	int control_fd = -1;
 
 	if (options->pcap_path) {
-		leash = recorder_start(options->pcap_path, &options->config, &user_error);
-		if (leash < 0)
+		control_fd = recorder_start(options->pcap_path, &options->config, &user_error);
+		if (control_fd < 0)
 			return (struct outcome){ .exit_status = fail_with(&user_error) };
 	}
 	outcome = options->stats_path ? supervise_with_stats(options) : supervise(options->program);
-	if (leash >= 0)
-		recorder_finish(leash);
+	if (control_fd >= 0)
+		recorder_finish(control_fd);
 	return outcome;
 }
 
-/* Whatever fails here costs only space, until the next sweep. */
-static void clear_up(const struct run_config *config, int hold)
+/* Errors are ignored: a failure only leaves files behind, which a later run removes. */
+static void clean_up(const struct run_config *config, int hold)
 {
 	counters_fold_run(&config->fabric);
 	fabric_directory_leave(&config->fabric, hold);
@@ -185,7 +188,7 @@ static int run_on_fabric(struct run_options *options)
 		outcome.exit_status = EXIT_CHECK_FAILED;
 	}
 	if (!outcome.has_survivors)
-		clear_up(&options->config, hold);
+		clean_up(&options->config, hold);
 	if (outcome.was_interrupted)
 		supervisor_die_of_interrupt();
 	return outcome.exit_status;

@@ -156,7 +156,7 @@ static int make_devices(struct run_options *options, struct user_error *user_err
 	return refuse_shared_addresses(&options->config, user_error);
 }
 
-static int refuse_stray_faults(const struct run_options *options, struct user_error *user_error)
+static int refuse_unmatched_faults(const struct run_options *options, struct user_error *user_error)
 {
 	for (unsigned i = 0; i < options->fault_count; i++)
 		if (!fault_spec_find_devices(&options->faults[i], &options->config, NULL,
@@ -181,7 +181,7 @@ int run_options_parse(char *const *arguments, struct run_options *options,
 	options->config.fabric.capture_id = options->pcap_path ? entropy_draw() | 1 : 0;
 	err = make_devices(options, user_error);
 	if (!err)
-		err = refuse_stray_faults(options, user_error);
+		err = refuse_unmatched_faults(options, user_error);
 	if (!err && !arguments[0])
 		return refuse_input(
 			user_error,

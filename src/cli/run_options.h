@@ -14,7 +14,7 @@ enum verbs_choice {
 };
 
 struct run_options {
-	struct run_config config; /* all but the fabric's directory and what follows from it */
+	struct run_config config; /* without the fabric's directory and paths derived from it */
 	enum verbs_choice verbs;
 	const char *fabric_name;
 	const char *stats_path; /* or NULL */
@@ -22,10 +22,10 @@ struct run_options {
 	struct fault_spec faults[RUN_FAULT_LIMIT];
 	unsigned fault_count;
 	bool has_seed;
-	bool wants_help; /* and then nothing else is valid */
+	bool wants_help; /* if set, no other member is valid */
 	char *const *program;
 
-	/* Devices are made last, since --addr may follow them. */
+	/* The --device specs are parsed after all options, since --addr may follow them. */
 	struct in6_addr host;
 	const char *device_specs[RUN_DEVICE_LIMIT];
 	unsigned device_spec_count;

@@ -17,22 +17,22 @@ static _Noreturn void try_single_copy(void)
 	_exit(0);
 }
 
-bool seccomp_punishes_single_copy(void)
+bool seccomp_kills_single_copy(void)
 {
 	const struct sigaction by_default = { .sa_handler = SIG_DFL };
 	struct sigaction on_child;
 	int status = 0;
-	pid_t scout;
+	pid_t child;
 
 	if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER)
 		return false;
 	/* With SIGCHLD ignored there would be no status to wait for. */
 	sigaction(SIGCHLD, &by_default, &on_child);
-	scout = fork();
-	if (scout == 0)
+	child = fork();
+	if (child == 0)
 		try_single_copy();
-	if (scout > 0)
-		waitpid(scout, &status, 0);
+	if (child > 0)
+		waitpid(child, &status, 0);
 	sigaction(SIGCHLD, &on_child, NULL);
 	return WIFSIGNALED(status);
 }

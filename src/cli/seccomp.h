@@ -1,11 +1,13 @@
-/* Living under a seccomp filter. One that only refuses calls needs nothing from here. */
+/* Support for seccomp filters that kill. A filter that only returns errors needs nothing here. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Whether our filter, which programs inherit, kills a process that reaches into another's memory.
+/*
+ * Whether this process's seccomp filter, which programs inherit, kills a caller of
+ * process_vm_readv() or process_vm_writev().
  */
-bool seccomp_punishes_single_copy(void);
+bool seccomp_kills_single_copy(void);
 
-/* For when SIGSYS has ended the program, which a filter of its own may have done. */
+/* Prints advice after the program has died of SIGSYS, perhaps from a filter that it installed. */
 void seccomp_explain_death(void);

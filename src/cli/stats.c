@@ -4,13 +4,13 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "cli/survey.h"
+#include "cli/snapshot.h"
 #include "rundir/layout.h"
 #include "rundir/location.h"
 #include "text/word.h"
 #include "util/clock.h"
 
-/* Rates need two looks. By the second, a running process has also sampled its QPs anew. */
+/* Rates need two snapshots. The interval also lets each running process sample its QPs again. */
 #define FIRST_INTERVAL_NS (300 * NS_PER_MS)
 #define WATCH_INTERVAL_NS NS_PER_S
 #define CLEAR_SCREEN "\033[H\033[J"
@@ -43,18 +43,18 @@ static int report_no_memory(struct user_error *user_error)
 	return refuse_input(user_error, "out of memory");
 }
 
-/* A fabric that is absent is empty, and may come to be while it is watched. */
-static int look(const struct options *options, char directory[PATH_MAX], struct survey *survey,
-		struct user_error *user_error)
+/* A missing fabric counts as empty, since it may be created later during --watch. */
+static int read_fabric(const struct options *options, char directory[PATH_MAX],
+		       struct snapshot *snapshot, struct user_error *user_error)
 {
 	int err = location_find_fabric(options->fabric_name, directory, user_error);
 
-	*survey = (struct survey){ .taken_at_ns = clock_now_ns() };
+	*snapshot = (struct snapshot){ .taken_at_ns = clock_now_ns() };
 	if (!err)
 		err = layout_check(directory, user_error);
 	if (err)
 		return err == -ENOENT ? 0 : err;
-	return survey_take(directory, survey) ? report_no_memory(user_error) : 0;
+	return snapshot_take(directory, snapshot) ? report_no_memory(user_error) : 0;
 }
 
 static void print(const struct options *options, const json_t *document)
@@ -69,27 +69,27 @@ static void print(const struct options *options, const json_t *document)
 	if (options->wants_watch)
 		fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
 	if (json_array_size(json_object_get(document, "hosts")))
-		survey_print(document);
+		snapshot_print(document);
 	else
 		printf("No process has an adapter open on the fabric '%s'.\n",
 		       options->fabric_name);
 }
 
-/* Looks again, shows the result, and leaves it in `latest`. */
-static int refresh(const struct options *options, struct survey *latest, uint64_t interval_ns,
+/* Waits, takes a new snapshot into `latest`, and prints it with rates since the previous one. */
+static int refresh(const struct options *options, struct snapshot *latest, uint64_t interval_ns,
 		   struct user_error *user_error)
 {
 	const struct timespec pause = timespec_from_ns(interval_ns);
-	struct survey earlier = *latest;
+	struct snapshot earlier = *latest;
 	char directory[PATH_MAX] = "";
 	json_t *document = NULL;
 	int err;
 
 	nanosleep(&pause, NULL);
-	err = look(options, directory, latest, user_error);
+	err = read_fabric(options, directory, latest, user_error);
 	if (!err)
-		document = survey_describe(directory, &earlier, latest);
-	survey_free(&earlier);
+		document = snapshot_describe(directory, &earlier, latest);
+	snapshot_free(&earlier);
 	if (!document)
 		return err ? err : report_no_memory(user_error);
 	print(options, document);
@@ -102,7 +102,7 @@ int command_stats(char *const *arguments)
 	struct options options = { .fabric_name = DEFAULT_FABRIC };
 	struct user_error user_error;
 	char directory[PATH_MAX];
-	struct survey latest;
+	struct snapshot latest;
 	int err = options_parse(&arguments, rows, &options, &user_error);
 
 	if (err == OPTIONS_WANT_HELP) {
@@ -115,11 +115,11 @@ int command_stats(char *const *arguments)
 				   "unexpected argument '%s'; name a fabric with --fabric",
 				   arguments[0]);
 	if (!err)
-		err = look(&options, directory, &latest, &user_error);
+		err = read_fabric(&options, directory, &latest, &user_error);
 	if (!err)
 		err = refresh(&options, &latest, latest.count ? FIRST_INTERVAL_NS : 0, &user_error);
 	while (!err && options.wants_watch && fflush(stdout) == 0)
 		err = refresh(&options, &latest, WATCH_INTERVAL_NS, &user_error);
-	survey_free(&latest);
+	snapshot_free(&latest);
 	return err ? fail_with(&user_error) : 0;
 }

@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/seccomp.h"
 
-/* What verbsim was started with, and so what each program must start with. */
+/* The signal state that verbsim was started with, which each program must inherit. */
 static struct {
 	bool is_saved;
 	sigset_t mask;
@@ -28,11 +28,14 @@ static void take_over_signals(const sigset_t *all)
 	original.is_saved = true;
 }
 
-static _Noreturn void become(char *const *program, pid_t supervisor)
+static _Noreturn void exec_program(char *const *program, pid_t supervisor)
 {
 	int error;
 
-	/* The only way to forward SIGKILL. The program's own children do not inherit it. */
+	/*
+	 * SIGKILL cannot be forwarded, so have the program killed when the supervisor dies. The
+	 * program's own children do not inherit this setting.
+	 */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != supervisor)
 		_exit(EXIT_OWN_FAILURE);
@@ -51,7 +54,10 @@ static bool is_job_stop(int number)
 	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* A terminal signals a whole process group, but tells only the session's leader of a hang-up. */
+/*
+ * Whether the child got the same signal from the terminal, so that it must not be forwarded. A
+ * terminal signals the whole process group, except that a hang-up goes only to the session leader.
+ */
 static bool terminal_told_child(const siginfo_t *signal, pid_t child)
 {
 	int number = signal->si_signo;
@@ -63,8 +69,11 @@ static bool terminal_told_child(const siginfo_t *signal, pid_t child)
 	return number == SIGINT || number == SIGQUIT || number == SIGWINCH || is_job_stop(number);
 }
 
-/* The shell sees only us, so what has stopped or killed the program must do the same to us. */
-static void take_signal(int number)
+/*
+ * Delivers the signal to this process. The shell sees only the supervisor, so a signal that has
+ * stopped or killed the program must do the same to the supervisor.
+ */
+static void raise_on_self(int number)
 {
 	sigset_t one;
 
@@ -95,13 +104,16 @@ static void note_status(struct watch *watch, int status)
 		watch->outcome.exit_status =
 			WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
 	} else if (is_job_stop(WSTOPSIG(status)) || watch->was_asked_to_stop) {
-		/* Not for a SIGSTOP from outside, whose sender will continue the program alone. */
-		take_signal(is_job_stop(WSTOPSIG(status)) ? WSTOPSIG(status) : SIGTSTP);
+		/*
+		 * Stop too, except after a SIGSTOP sent directly to the program: its sender would
+		 * continue only the program.
+		 */
+		raise_on_self(is_job_stop(WSTOPSIG(status)) ? WSTOPSIG(status) : SIGTSTP);
 		watch->was_asked_to_stop = false;
 	}
 }
 
-/* Orphans come to us as well, which is how we know whether any remain. */
+/* As a subreaper, the supervisor also inherits orphans, and so learns whether any are left. */
 static void reap(struct watch *watch)
 {
 	int status;
@@ -125,7 +137,7 @@ struct outcome supervise(char *const *program)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	watch.child = fork();
 	if (watch.child == 0)
-		become(program, self);
+		exec_program(program, self);
 	if (watch.child < 0) {
 		log_warn("cannot start '%s': %s", program[0], strerror(errno));
 		return (struct outcome){ .exit_status = EXIT_OWN_FAILURE };
@@ -146,5 +158,5 @@ struct outcome supervise(char *const *program)
 void supervisor_die_of_interrupt(void)
 {
 	(void)signal(SIGINT, SIG_DFL);
-	take_signal(SIGINT);
+	raise_on_self(SIGINT);
 }

@@ -24,7 +24,9 @@ static struct fault_peers peers_at(const struct nic_config *device, const struct
 	struct nic_identity other;
 	struct fault_peers peers;
 
-	/* A host may have several adapters, so what their index changes is left out. */
+	/*
+	 * A host may have several adapters, so mask out the address bits that depend on the index.
+	 */
 	peer.host = model->host_at ? model->host_at(device, ip) : *ip;
 	peer.index = 0;
 	model->identify(&peer, &first);
@@ -190,7 +192,9 @@ static int take_start(struct word text, uint64_t time_ns, struct fault_set *set,
 	uint64_t index;
 	int err = parse_number(text, "rule", &index, user_error);
 
-	/* Several processes may have reached the count. */
+	/*
+	 * Several processes may each have reached the rule's packet count. The earliest time wins.
+	 */
 	if (!err && index < set->rule_count)
 		set->rules[index].start_ns = MIN_OF(set->rules[index].start_ns, time_ns);
 	return err;

@@ -1,4 +1,4 @@
-/* What a fault spec means to an adapter, which has its own opcodes, statuses and addresses. */
+/* Turns fault specs into rules for one adapter, using its opcodes, statuses and addresses. */
 #pragma once
 
 #include "config/run_config.h"
@@ -14,18 +14,21 @@ int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *devi
 		    struct user_error *user_error);
 
 /*
- * Which of the run's devices the spec is for, as a bit for each position. `host` limits them,
- * unless it is NULL. Gives 0 with a user_error.
+ * Returns a mask of the run's devices that the spec applies to, by position. Unless `host` is NULL,
+ * only that host's devices count. If none match, returns 0 with a user_error.
  */
 uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run_config *run,
 				 const struct in6_addr *host, struct user_error *user_error);
 
-/* Fills in a run from its directory and name. -ESRCH if none of its processes would listen. */
+/*
+ * Reads the settings of the run that `place` names from its fault journal. Returns 0, -ESRCH if the
+ * run is not live, or another -errno.
+ */
 int device_faults_find_run(const struct fabric_config *place, struct run_config *run);
 
-/* Tells the run's other processes that packets have started rule `index` of the device. */
+/* Tells the run's other processes that rule `index` has reached its packet count and started. */
 int device_faults_add_start(const struct nic_config *device, const struct fault_set *set,
 			    unsigned index);
 
-/* Adds to `set` what the journal has for the device from `*offset` on, and moves the offset. */
+/* Adds the device's faults from the journal to `set`, reading from `*offset` and advancing it. */
 int device_faults_read(const struct nic_config *device, off_t *offset, struct fault_set *set);

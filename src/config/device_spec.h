@@ -16,5 +16,5 @@ const struct nic_model *device_spec_model(struct word name, struct user_error *u
 int device_spec_add(struct run_config *config, struct word spec, const struct in6_addr *host,
 		    struct user_error *user_error);
 
-/* Writes the spec that gives this device again. */
+/* Writes the spec from which device_spec_add() would rebuild this device. */
 void device_spec_write(const struct nic_config *device, FILE *out);

@@ -1,11 +1,11 @@
 /*
- * A run is one variable, so a nested run replaces all of it at once:
+ * A run's settings are one environment variable, so a nested run replaces them all at once:
  *
  *   name=RUN_NAME+fabric=DIRECTORY+link=LINK+seed=N+device=SPEC+device=SPEC...
  *
  * The specs are the command line's. The directory's unusual bytes are written as %XX, so that no
  * launcher or shell on the way finds anything to split or unquote. Faults can be added later, so
- * they travel in a file: see fault_journal.h.
+ * they travel in a file: see fault/journal.h.
  */
 #include "config/run_config.h"
 
@@ -147,7 +147,9 @@ int run_config_decode(const char *text, struct run_config *config, struct user_e
 	if (config->fabric.directory[0] != '/' || !config->fabric.run_name[0] ||
 	    !config->device_count || run_config_place_sysfs(config))
 		return refuse_input(user_error, "it lacks a name, an absolute fabric or a device");
-	/* Both must see each byte that arrives. */
+	/*
+	 * --check and valgrind must see each byte arrive, so peers may not store into this process.
+	 */
 	config->fabric.takes_writes = !config->is_checked && !run_config_is_under_valgrind();
 	return 0;
 }
@@ -176,14 +178,17 @@ const struct run_config *run_config_get(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	/* A sanitizer or an allocator can reach a wrapper before libc has set up the environment.
+	/*
+	 * A sanitizer or an allocator can reach a wrapper before libc has set up the environment.
 	 */
 	if (unlikely(!environ) && !inherited.is_valid)
 		return NULL;
 	pthread_once(&once, inherit);
 	if (inherited.is_valid)
 		return &inherited.config;
-	/* Not in inherit(), since printing may lead back here. */
+	/*
+	 * Warn here rather than inside pthread_once(), since printing may call this function again.
+	 */
 	if (atomic_exchange(&inherited.must_warn, false))
 		log_warn("ignoring " RUN_CONFIG_VARIABLE
 			 ", which only `verbsim run` should set: %s",

@@ -15,7 +15,7 @@ enum {
 /* Not to be copied: each device points at `fabric`. */
 struct run_config {
 	struct fabric_config fabric;
-	char sysfs_root[PATH_MAX]; /* stands for /sys */
+	char sysfs_root[PATH_MAX]; /* the run's replacement for /sys */
 	bool is_checked;
 	unsigned device_count;
 	struct nic_config devices[RUN_DEVICE_LIMIT];
@@ -41,5 +41,5 @@ int run_config_place_sysfs(struct run_config *config);
 /* The value of RUN_CONFIG_VARIABLE, for the caller to free, or NULL without memory. */
 char *run_config_encode(const struct run_config *config);
 
-/* The reverse. Returns 0, or -EINVAL with a user_error. */
+/* Parses what run_config_encode() wrote. Returns 0, or -EINVAL with a user_error. */
 int run_config_decode(const char *text, struct run_config *config, struct user_error *user_error);

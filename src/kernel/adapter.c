@@ -18,7 +18,7 @@ struct adapter {
 	struct nic *nic;
 	unsigned users;
 	bool is_started;           /* false after a fork, until the child needs it */
-	struct counters *counters; /* kept when the adapter closes: each set costs a file */
+	struct counters *counters; /* reused on reopening, since each new set creates a file */
 	uint64_t counters_id;
 	struct sampler sampler;
 };

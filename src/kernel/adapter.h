@@ -4,13 +4,16 @@
 #include "kernel/sampler.h"
 #include "nic/core/driver.h"
 
-/* Opens the adapter for its first user. Returns 0 or -errno. */
+/* Takes a reference to the adapter, and opens it if this is the first. Returns 0 or -errno. */
 int adapter_hold(const struct nic_config *config, struct nic **nic);
 void adapter_drop(struct nic *nic);
 
 struct sampler *adapter_sampler(const struct nic *nic);
 
-/* In a forked child: for each hold that stays the parent's, and then once for all. */
+/*
+ * In a forked child: the first drops a reference whose owner stays with the parent. After all such
+ * calls, the second resets every adapter.
+ */
 void adapter_leave_to_parent(const struct nic *nic);
 void adapters_reset_in_child(void);
 

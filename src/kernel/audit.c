@@ -28,7 +28,10 @@ void audit_start(void)
 	pthread_once(&once, start);
 }
 
-/* An adapter's configuration outlives its being open, as the memory of its regions should. */
+/*
+ * The checker identifies an adapter by its configuration, which outlives closing the adapter. Its
+ * record of the adapter's MRs must last as long.
+ */
 static struct check_domain domain_of(const struct object *object, const struct nic_pd *pd)
 {
 	return (struct check_domain){ object->context->config, pd };
@@ -48,7 +51,10 @@ void audit_dereg(const struct object *mr)
 {
 	if (!check_is_on)
 		return;
-	/* What a real adapter would long since have completed is not in use. */
+	/*
+	 * Finish pending work first: a real adapter would have, so it must not count as using the
+	 * MR.
+	 */
 	engine_catch_up();
 	check_mr_removed(mr->context->config, mr->mr->lkey);
 }
@@ -85,13 +91,16 @@ void audit_qp(const struct object *qp, const struct nic_qp_attr *attr)
 		});
 }
 
-/* Another thread may be acknowledging, under a mutex that is not ours to take. */
+/* Another thread may be acknowledging events, under a libibverbs mutex that we must not take. */
 static uint32_t read_count(const uint32_t *count)
 {
 	return __atomic_load_n(count, __ATOMIC_RELAXED);
 }
 
-/* libibverbs counts acknowledgements in the object that it gave as the user handle. */
+/*
+ * Reads how many events the program has acknowledged. libibverbs counts them in the ibv_cq, ibv_srq
+ * or ibv_qp whose address is the user handle. False if the handle is not such an object.
+ */
 static bool read_acknowledged(const struct queue *queue, struct events_reported *acknowledged)
 {
 	const struct object *object = &queue->object;
@@ -154,7 +163,7 @@ void audit_destroyed_queue(const struct queue *queue, struct events_reported rep
 
 	if (!check_is_on)
 		return;
-	/* Another thread may be about to acknowledge them. */
+	/* With threads this is only a note: another may be about to acknowledge the events. */
 	finding = (struct finding){ .is_only_a_note = engine_program_has_threads(),
 				    .site = stack_here() };
 	report_unacknowledged(queue, reported, &finding, "as it is destroyed, so this call blocks");
@@ -188,7 +197,7 @@ static void report_leak(const struct context *context, const char *occasion, con
 	static const struct object_type *const types[] = { &qp_type, &srq_type, &cq_type,
 							   &ah_type, &mr_type,  &pd_type };
 	struct finding finding = { .rule = RULE_LEAK, .variant = variant };
-	const char *joint = ":";
+	const char *separator = ":";
 
 	if (!check_is_on || list_is_empty(&context->objects))
 		return;
@@ -198,9 +207,9 @@ static void report_leak(const struct context *context, const char *occasion, con
 
 		if (!count)
 			continue;
-		finding_add(&finding, "%s %u %s%s", joint, count, types[i]->name,
+		finding_add(&finding, "%s %u %s%s", separator, count, types[i]->name,
 			    count > 1 ? "s" : "");
-		joint = ",";
+		separator = ",";
 	}
 	finding_report(&finding);
 	audit_left_events(context, occasion);

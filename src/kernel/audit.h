@@ -1,26 +1,26 @@
 /*
- * Keeps the checker's picture of objects, and has it look at what is left over. Each call needs the
- * engine's lock, and does nothing unless the run has `--check`.
+ * Tells the checker (src/check) about verbs objects, and reports those that the program leaks. Each
+ * call needs the engine's lock, and does nothing unless the run has `--check`.
  */
 #pragma once
 
 #include "kernel/uverbs/queue.h"
 
-/* Without the lock, before a context is opened. */
+/* Starts the checker. Called without the lock, before a context is opened. */
 void audit_start(void);
 
-/* Once the driver has accepted the object, or the change. */
+/* Called once the driver has created the object. */
 void audit_mr(const struct object *mr);
 void audit_cq(const struct object *cq);
 void audit_srq(const struct object *srq, const struct ibv_srq_attr *attr);
 void audit_qp(const struct object *qp, const struct nic_qp_attr *attr);
 
-/* Before the driver has the region removed. */
+/* Called before the driver deregisters the MR. */
 void audit_dereg(const struct object *mr);
 
-/* The program is about to wait until it has acknowledged these. */
+/* Reports unacknowledged events, for which the destroy verb is about to block. */
 void audit_destroyed_queue(const struct queue *queue, struct events_reported reported);
 
-/* Before a context's objects are destroyed for it. */
+/* Reports leaked objects, before closing a context destroys them. */
 void audit_leftovers(const struct context *context, const char *occasion);
 void audit_exit(void);

@@ -22,7 +22,7 @@ enum {
 };
 
 struct entry {
-	_Atomic(const struct file_ops *) ops; /* stored last: it publishes the identity */
+	_Atomic(const struct file_ops *) ops; /* stored last, to publish device and inode */
 	_Atomic dev_t device;
 	_Atomic ino_t inode;
 	struct file *file; /* guarded by the engine's lock */
@@ -51,19 +51,19 @@ void file_drop(struct file *file)
 	file->ops->release(file);
 }
 
-void file_keep(struct file *file, const void *keeper)
+void file_hold_for(struct file *file, const void *holder)
 {
 	file_hold(file);
-	file->keeper = keeper;
+	file->holder = holder;
 }
 
-void files_let_go(const void *keeper)
+void file_drop_held_by(const void *holder)
 {
 	list_for_each(node, &all_files) {
 		struct file *file = container_of(node, struct file, link);
 
-		if (file->keeper == keeper) {
-			file->keeper = NULL;
+		if (file->holder == holder) {
+			file->holder = NULL;
 			file_drop(file);
 			return;
 		}
@@ -152,7 +152,7 @@ static int bind_entry(int fd, struct file *file)
 	if (!entry || !read_status(fd, &status))
 		return -ENOMEM;
 	file_hold(file);
-	clear_entry(fd); /* of a descriptor that was closed behind our back */
+	clear_entry(fd); /* in case an earlier descriptor was closed without a wrapper */
 	entry->file = file;
 	entry->device = status.st_dev;
 	entry->inode = status.st_ino;
@@ -188,7 +188,7 @@ int descriptor_install(int fd, struct file *file)
 	return err ? err : fd;
 }
 
-int descriptor_lacking(int error)
+int descriptor_creation_failed(int error)
 {
 	static bool has_warned;
 

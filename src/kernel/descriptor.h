@@ -1,9 +1,9 @@
 /*
- * Which of the program's descriptors are ours, and the open files behind them.
+ * Which of the program's descriptors refer to verbsim's files, and the state of those files.
  *
- * Each is a real descriptor, so poll(), mmap() and the like need no help. One can be closed behind
- * our back, by fclose() for instance, so an entry counts only while the inode still matches;
- * such a file stays open until the number is ours again.
+ * Each is a real descriptor, so poll(), mmap() and the like need no wrapper. A descriptor can be
+ * closed without passing a wrapper, by fclose() for instance, so a table entry is valid only while
+ * its inode still matches. Such a file stays open until verbsim reuses the descriptor's number.
  */
 #pragma once
 
@@ -18,12 +18,12 @@ struct file;
 
 /* One for each kind of file. Any entry but `release` may be NULL. */
 struct file_ops {
-	/* Without the lock. They return what the system call would, or -errno. */
+	/* Called without the engine's lock. They return what the system call would, or -errno. */
 	ssize_t (*write)(int fd, const void *bytes, size_t size);
 	int (*ioctl)(int fd, void *argument); /* RDMA_VERBS_IOCTL alone */
 
-	/* With the lock. */
-	void (*orphan)(struct file *file); /* in a forked child: let go of what is the parent's */
+	/* Called with the engine's lock. */
+	void (*orphan)(struct file *file); /* in a forked child: drop the parent's state */
 	void (*release)(struct file *file);
 };
 
@@ -32,11 +32,11 @@ struct file {
 	const struct file_ops *ops;
 	unsigned references; /* descriptors, and objects that use the file */
 	dev_t node_number;   /* of the character device that it stands for, or 0 */
-	const void *keeper;  /* has one of the references, unless it is NULL */
+	const void *holder;  /* see file_hold_for(); NULL if there is none */
 	struct list link;
 };
 
-/* Above every descriptor that has ever been ours. */
+/* Greater than every descriptor that has ever been in the table. */
 extern atomic_uint descriptor_bound;
 
 const struct file_ops *descriptor_look_up(int fd);
@@ -52,7 +52,10 @@ static inline const struct file_ops *descriptor_ops(int fd)
 /* These take the lock, and keep errno. */
 void descriptor_closing(int fd);
 dev_t descriptor_node_number(int fd);
-/* Another descriptor, `copy`, has just become a duplicate of `original`. Returns 0 or -ENOMEM. */
+/*
+ * Records that `copy` has just become a duplicate of `original`. `replaced_ours` says that it
+ * referred to one of verbsim's files before. Returns 0 or -ENOMEM.
+ */
 int descriptor_duplicated(int original, int copy, bool replaced_ours);
 
 /* The rest need the lock. */
@@ -63,16 +66,21 @@ void file_hold(struct file *file);
 void file_drop(struct file *file);
 void files_orphan_all(void);
 
-/* A reference that is found again by its keeper, when no descriptor may lead to the file. */
-void file_keep(struct file *file, const void *keeper);
-void files_let_go(const void *keeper);
+/*
+ * Take and drop a reference that is looked up by `holder`, any pointer that identifies its owner.
+ * So it can be dropped even after the file's last descriptor has been closed.
+ */
+void file_hold_for(struct file *file, const void *holder);
+void file_drop_held_by(const void *holder);
 
-/* Takes over `fd`, even on failure, and holds the file. Returns `fd` or -errno. */
+/* Binds `fd` to the file and takes a reference. Closes `fd` on failure. Returns `fd` or -errno. */
 int descriptor_install(int fd, struct file *file);
 
-/* For a file that could not get its descriptors, of which it takes more than Linux's. Gives -errno.
+/*
+ * Returns -error, and warns once about EMFILE: verbsim's files use more descriptors than Linux's,
+ * which the user may not expect.
  */
-int descriptor_lacking(int error);
+int descriptor_creation_failed(int error);
 
 /* Makes each of the program's descriptors for the file a duplicate of `fd`. */
 void descriptors_replace(const struct file *file, int fd);
@@ -83,5 +91,5 @@ void descriptor_revoke(int fd);
 /* NULL unless `fd` is a file of that kind. */
 struct file *descriptor_file(int fd, const struct file_ops *ops);
 
-/* Closes a descriptor that is the kernel layer's own, if it is open, and leaves -1. */
+/* Closes one of the kernel layer's own descriptors, if it is open, and sets `*fd` to -1. */
 void descriptor_close_private(int *fd);

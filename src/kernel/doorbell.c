@@ -36,7 +36,7 @@ void verbsim_context_opened(const struct ibv_context *user)
 		return;
 	engine_enter();
 	if (context_find(user->cmd_fd, &context) == 0)
-		file_keep(&context->file, user);
+		file_hold_for(&context->file, user);
 	engine_leave();
 }
 
@@ -45,7 +45,7 @@ void verbsim_context_closing(const struct ibv_context *user)
 	if (!process_owns_files())
 		return;
 	engine_enter();
-	files_let_go(user);
+	file_drop_held_by(user);
 	engine_leave();
 }
 

@@ -24,13 +24,15 @@ enum verbsim_reports {
 	VERBSIM_REPORTS_RECEIVES = 4, /* a receive WQE is complete once its header is visible */
 };
 
-/* A promise for the queues that the context makes from now on. False if `command_fd` is not ours.
+/*
+ * The provider promises these enum verbsim_reports for the queues that the context creates from now
+ * on. False if `command_fd` is not a verbsim adapter's.
  */
 EXPORTED bool verbsim_context_reports(int command_fd, unsigned reports);
 
 /*
- * Between these two, a context's queues outlive its descriptor, as their mappings make them do on
- * Linux. Both ignore a context that is not ours.
+ * Between these two calls, a context's queues survive the closing of its cmd_fd, as on Linux, where
+ * their mappings hold the file open. Both ignore a context that is not verbsim's.
  */
 EXPORTED void verbsim_context_opened(const struct ibv_context *context);
 EXPORTED void verbsim_context_closing(const struct ibv_context *context);
@@ -38,30 +40,31 @@ EXPORTED void verbsim_context_closing(const struct ibv_context *context);
 EXPORTED void verbsim_sq_doorbell(uint32_t qp_handle);
 EXPORTED void verbsim_cq_armed(uint32_t cq_handle);
 
-/* The program has been handed the queue's rings, which withdraws the promise for that queue. */
+/* The program now has direct access to the queue's rings, so its doorbells may go unreported. */
 EXPORTED void verbsim_qp_exposed(uint32_t qp_handle);
 EXPORTED void verbsim_cq_exposed(uint32_t cq_handle);
 
 /*
- * For an adapter whose sends are system calls: the POST_SEND command without its copying. The list
- * is the caller's own, so unlike a command it must be readable. Returns what ibv_post_send() does.
+ * For an adapter that posts sends by system call: does what the POST_SEND command does, without
+ * copying the list. A bad pointer therefore faults, rather than giving EFAULT. Returns what
+ * ibv_post_send() does.
  */
 EXPORTED int verbsim_post_send(uint32_t qp_handle, struct ibv_send_wr *wr,
 			       struct ibv_send_wr **bad);
 
-/* A poll found nothing. Lets the devices work, and returns whether it is worth looking again. */
+/* Called after an empty poll. Runs the devices, and returns whether to poll again. */
 EXPORTED bool verbsim_drive(void);
 
 /*
- * For each new object whose verbs are in place: puts the wrappers of kernel/wrappers/verbs.c in
- * front of its posts and polls, if the run needs them. A queue's context comes first.
+ * Called for each new object once its function pointers are set. Wraps its post and poll functions
+ * (kernel/wrappers/verbs.c), if the run needs that. Wrap a context before its queues.
  */
 EXPORTED void verbsim_wrap_context(struct ibv_context *context, bool has_stock_provider);
 EXPORTED void verbsim_wrap_qp(struct ibv_qp_ex *qp);
 EXPORTED void verbsim_wrap_cq(struct ibv_cq *cq, bool is_extended);
 
-/* The enum verbsim_reports that a stock provider's wrappers make. 0 if it has none. */
+/* The enum verbsim_reports that the wrappers make for a stock provider. 0 if it is not wrapped. */
 EXPORTED unsigned verbsim_wrapped_reports(const struct ibv_context *context);
 
-/* A library has refused a verb: see log_on_refusal. */
+/* Tells the checker why a verb was refused: see log_on_refusal in util/log.h. */
 EXPORTED void verbsim_refused(int error, const char *format, const char *reason);

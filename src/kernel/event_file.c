@@ -1,10 +1,11 @@
 /*
- * Events are packets on a socket, so the program's poll() and read() are the real ones, and a read
- * gives one event, as on Linux. The socket holds a few hundred. Later ones wait in a backlog, which
- * moves up after each read, and from a timer for readers that pass no wrapper, such as fread().
+ * Each event is a packet on a socket, so the program's poll() and read() are the real ones, and a
+ * read returns one event, as on Linux. The socket holds a few hundred events. Further ones wait in
+ * a backlog, from which the socket is refilled after each read(). A timer refills it too, for
+ * readers that bypass the wrappers, such as fread().
  *
- * The device posts from the program's data path, where a libc call could be a cancellation point,
- * so system calls are made directly.
+ * The device posts events from the program's data path, where a libc call could be a cancellation
+ * point, so system calls are made directly.
  */
 #include "kernel/event_file.h"
 
@@ -31,7 +32,9 @@ static_assert(sizeof(struct ib_uverbs_comp_event_desc) == offsetof(event_desc, e
 
 enum {
 	BUCKET_BITS = 12,
-	/* Destroying a queue empties the socket. After so many in a row, only a few events go back.
+	/*
+	 * Destroying a queue drains the socket to remove its events. After FULL_REFILLS drains in a
+	 * row, only EVENTS_PUT_BACK events are put back, so that the next drain is cheap.
 	 */
 	FULL_REFILLS = 16,
 	EVENTS_PUT_BACK = 8,
@@ -50,7 +53,7 @@ struct waiting_event {
 
 atomic_uint event_files_backlogged;
 
-/* The events of all backlogs, by their source's handle. Zero until first used. */
+/* All backlogged events, hashed by user handle. A bucket is zero until it is first used. */
 static struct list buckets[1 << BUCKET_BITS];
 
 static struct list *bucket_for(uint64_t user_handle)
@@ -117,7 +120,7 @@ static void discard(struct event_file *file, struct list *node)
 
 static void advance_backlog(struct event_file *file, size_t limit)
 {
-	/* Set first, so that a reader who makes room after our last attempt is sure to see it. */
+	/* Set before sending, so that a reader who makes room after our last send sees the flag. */
 	set_backlogged(file, true);
 	list_for_each(node, &file->backlog) {
 		if (!limit-- ||
@@ -134,14 +137,15 @@ static void on_refill_timer(struct timer *timer, uint64_t now_ns)
 	uint64_t length = file->backlog_length;
 
 	(void)now_ns;
-	file->emptyings = 0;
+	file->drain_count = 0;
 	advance_backlog(file, SIZE_MAX);
 	schedule_refill(file, file->backlog_length < length
 				      ? REFILL_SOON_NS
 				      : MIN_OF(2 * file->refill_delay_ns, REFILL_LATEST_NS));
 }
 
-static bool wait_before(struct event_file *file, struct list *position, const event_desc *desc)
+static bool backlog_insert_before(struct event_file *file, struct list *position,
+				  const event_desc *desc)
 {
 	struct waiting_event *event = malloc(sizeof(*event));
 
@@ -163,7 +167,7 @@ static void post(struct event_source *source, uint32_t type)
 	if (!file)
 		return;
 	if (file->is_backlogged || !try_send(file, &desc)) {
-		if (!wait_before(file, &file->backlog, &desc)) {
+		if (!backlog_insert_before(file, &file->backlog, &desc)) {
 			log_warn("out of memory: an event is lost");
 			return;
 		}
@@ -175,7 +179,11 @@ static void post(struct event_source *source, uint32_t type)
 	source->newest = ++file->posted;
 }
 
-/* A packet cannot be taken from the middle of a socket, so all come out and the rest go back. */
+/*
+ * Returns how many of the source's events the program has read, and optionally removes the unread
+ * ones. A socket can only be read in order, so this moves all its events to the backlog, searches
+ * them there, and refills the socket.
+ */
 static uint32_t count_read(const struct event_source *source, bool withdraws_unread)
 {
 	struct event_file *file = source->file;
@@ -189,9 +197,12 @@ static uint32_t count_read(const struct event_source *source, bool withdraws_unr
 	for (size_t left = count_in_socket(file); left && try_receive(file, &desc); left--) {
 		bool is_own = count && desc.element == source->user_handle;
 
-		if (wait_before(file, old_first, &desc))
+		if (backlog_insert_before(file, old_first, &desc))
 			continue;
-		/* It goes back out of turn: a lost one would count as read, and be waited for. */
+		/*
+		 * Out of memory: requeue the event out of order. If it were lost it would count as
+		 * read, and the destroy verb would wait for its acknowledgement.
+		 */
 		count -= is_own;
 		if (!is_own || !withdraws_unread)
 			try_send(file, &desc);
@@ -205,7 +216,7 @@ static uint32_t count_read(const struct event_source *source, bool withdraws_unr
 		if (withdraws_unread)
 			discard(file, &event->link);
 	}
-	advance_backlog(file, file->emptyings++ < FULL_REFILLS ? SIZE_MAX : EVENTS_PUT_BACK);
+	advance_backlog(file, file->drain_count++ < FULL_REFILLS ? SIZE_MAX : EVENTS_PUT_BACK);
 	schedule_refill(file, REFILL_LATEST_NS / 8);
 	return count;
 }
@@ -278,8 +289,10 @@ static void orphan(struct file *file)
 	/* The parent has the engine's timers, and will deliver the backlog. */
 	timer_init(&events->refill, on_refill_timer);
 	discard_backlog(events);
-	/* The context is the older file, and has had its turn. As on Linux, both processes may
-	 * read. */
+	/*
+	 * The context's file is older, so its is_orphan is already set. If the child keeps the
+	 * context, both processes may read the events, as on Linux.
+	 */
 	if (events->context && events->context->is_orphan)
 		event_file_hang_up(events);
 }
@@ -314,12 +327,12 @@ static int connect_ends(struct event_file *file)
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return descriptor_lacking(errno);
+		return descriptor_creation_failed(errno);
 	file->sender = private_fd_adopt(ends[1]);
 	file->receiver = private_fd_adopt((int)syscall(SYS_fcntl, ends[0], F_DUPFD_CLOEXEC, 0));
 	if (file->receiver < 0) {
 		descriptor_close_private(&ends[0]);
-		return descriptor_lacking(EMFILE);
+		return descriptor_creation_failed(EMFILE);
 	}
 	return descriptor_install(ends[0], &file->file);
 }

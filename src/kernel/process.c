@@ -19,8 +19,10 @@
 
 static _Atomic pid_t owner;
 
-/* The QPs stay with the parent (kernel/uverbs/fork.h). Their memory is abandoned, since freeing it
- * would use them. */
+/*
+ * The QPs stay with the parent (kernel/uverbs/fork.h). The child leaks its copy of their memory,
+ * since destroying them would act on the parent's QPs.
+ */
 static void start_afresh_in_child(void)
 {
 	owner = getpid();
@@ -29,21 +31,24 @@ static void start_afresh_in_child(void)
 	objects_forget_orphans();
 	check_forget_all();
 	ucma_forget_all();
-	/* The engine needs the ports as they were. */
+	/* The engine is reset before the adapters, because it needs their ports intact. */
 	signals_hold();
 	engine_reset_in_child();
 	adapters_reset_in_child();
 	signals_release();
 }
 
-/* The ACK would otherwise be lost with a parent that daemon() ends. */
+/*
+ * Sends any delayed ACKs before fork(). They would be lost if the parent then exits, as in
+ * daemon().
+ */
 static void prepare_fork(void)
 {
 	engine_enter();
 	engine_send_held_acks();
 }
 
-/* Setting a handler again takes it through preload/signals.c. */
+/* Reinstalls each existing signal handler, so that preload/signals.c wraps it. */
 static void intercept_signal_handlers(void)
 {
 	int saved_errno = errno;
@@ -56,7 +61,7 @@ static void intercept_signal_handlers(void)
 	errno = saved_errno;
 }
 
-static void enrol(void)
+static void install_hooks(void)
 {
 	owner = getpid();
 	intercept_signal_handlers();
@@ -65,11 +70,11 @@ static void enrol(void)
 		log_warn("out of memory: children of this process will not find the adapters");
 }
 
-void process_enrol(void)
+void process_install_hooks(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, enrol);
+	pthread_once(&once, install_hooks);
 }
 
 bool process_owns_files(void)
@@ -85,17 +90,19 @@ static void end_connections(int status, void *unused)
 		engine_run_at_exit(cm_devices_disconnect_at_exit);
 }
 
-/* A local peer sees the process go. */
+/* Only remote peers need a disconnect at exit: a local peer notices that the process has gone. */
 static bool has_remote_connections(void)
 {
 	return cm_devices && cm_devices->config->fabric->link == FABRIC_LINK_UDP;
 }
 
-static void take_leave(void)
+static void linger_and_audit(void)
 {
 	engine_linger(PORT_EXIT_ORDERLY);
 	audit_exit();
-	/* Other libraries' destructors follow ours, and may still use their connections. */
+	/*
+	 * Disconnect later: other libraries' destructors run after ours, and may use connections.
+	 */
 	if (has_remote_connections())
 		(void)on_exit(end_connections, NULL);
 }
@@ -103,7 +110,7 @@ static void take_leave(void)
 void process_prepare_exit(void)
 {
 	if (process_owns_files())
-		engine_run_at_exit(take_leave);
+		engine_run_at_exit(linger_and_audit);
 }
 
 static void repeat_acks(void)
@@ -120,7 +127,7 @@ void process_repeat_acks(void)
 static void end_abruptly(void)
 {
 	repeat_acks();
-	/* That allocates, and a signal handler may have interrupted malloc(). */
+	/* Disconnecting allocates, and a signal handler may have interrupted malloc(). */
 	if (has_remote_connections() && !thread_signals.handlers_running)
 		cm_devices_disconnect_at_exit();
 }

@@ -26,7 +26,7 @@ static void sample(struct sampler *sampler, uint32_t index)
 		return;
 	sampler->config->model->driver->sample_qp(qp, &found);
 	entry = &sampler->process_stats.file->qps[index];
-	/* A store would have the kernel write the page to disk again. */
+	/* Skip an unchanged entry: any store would make the kernel write the page to disk again. */
 	if (entry->state == found.state && entry->sends == found.sends &&
 	    entry->receives == found.receives && entry->receive_limit == found.receive_limit)
 		return;

@@ -1,8 +1,7 @@
 /*
  * Keeps a process's statistics file (observe/process_stats.h) up to date, for one adapter. The data
- * path does nothing for it: a QP is looked at after each command, and otherwise from a timer, in
- * slices short enough to go unnoticed however many QPs there are. A failure costs only the
- * statistics.
+ * path is not involved: a QP is sampled when it is created or modified, and from a timer. The timer
+ * works in short slices, so that many QPs cause no pause. A failure loses only the statistics.
  *
  * Everything here needs the engine's lock.
  */
@@ -26,7 +25,7 @@ void sampler_open(struct sampler *sampler, const struct nic_config *config,
 /* Once every QP has been removed. */
 void sampler_close(struct sampler *sampler);
 
-/* Returns the QP's entry, for the two below. They ignore a QP that has none. */
+/* Returns the QP's entry number for the two calls below, which do nothing if adding it failed. */
 uint32_t sampler_add(struct sampler *sampler, struct nic_qp *qp, enum ibv_qp_type type);
 void sampler_note_change(struct sampler *sampler, uint32_t entry,
 			 const struct ib_uverbs_modify_qp *attr);

@@ -8,7 +8,7 @@
 
 enum {
 	READ_WRITE = PROT_READ | PROT_WRITE,
-	/* A range cuts an extent in three at most, and its pin may then need a window. */
+	/* A range splits an extent in three at most, and its pin may then need a window extent. */
 	NEW_EXTENTS_PER_CUT = 3,
 };
 
@@ -28,7 +28,10 @@ static void split(struct extent *extent, uintptr_t address)
 	extent_set_range(extent, (struct address_range){ extent->start, address });
 }
 
-/* As extents_find(), but each lies wholly inside the range. Finds none if memory has run out. */
+/*
+ * Like extents_find(), but first splits extents at the range's ends, so that each result lies
+ * wholly inside it. Returns NULL if memory runs out.
+ */
 static struct extent *isolate(struct address_range range)
 {
 	struct extent *found = extents_find(range);
@@ -69,7 +72,10 @@ static struct address_range first_pinned_run(struct address_range range)
 	return intersection(run, range);
 }
 
-/* Room for the run, outside the range that is about to change, which may have holes. Or 0. */
+/*
+ * Allocates pages for `run` outside `changing`, the range that the program is about to change.
+ * mmap() could otherwise pick a hole in that range. Returns 0 on failure.
+ */
 static uintptr_t allocate_outside(struct address_range run, struct address_range changing)
 {
 	size_t size = run.end - run.start;
@@ -83,7 +89,7 @@ static uintptr_t allocate_outside(struct address_range run, struct address_range
 	return another;
 }
 
-/* The extents' pages are now in a mapping of ours, `shift` away. */
+/* Updates extents whose pages have been moved by `shift` into a mapping of verbsim's. */
 static void take_over(struct extent *found, intptr_t shift, bool is_detached)
 {
 	for (struct extent *extent = found; extent; extent = extent->next_found) {
@@ -133,7 +139,7 @@ static void share_run(struct address_range run)
 	take_over(found, (intptr_t)(to - run.start), false);
 }
 
-/* Nothing but /proc says where a mapping ends, so each page is asked, and asked only once. */
+/* Only /proc tells where a mapping ends, so each page is probed. is_private caches the answer. */
 void pins_keep_shared(struct address_range range)
 {
 	struct extent *extent;
@@ -190,7 +196,10 @@ void pins_cancel_reclaim(struct address_range range)
 		touch(intersection(extent_range(extent), range), true);
 }
 
-/* Where the extent's start lies in its pin's backup, which is made if need be. Or NULL. */
+/*
+ * The address of the extent's first byte in its pin's backup, which is allocated on first use. NULL
+ * without memory.
+ */
 static uint8_t *backup_of(const struct extent *extent)
 {
 	struct pin *pin = extent->pin;
@@ -239,7 +248,7 @@ void pins_use_backup(struct address_range range, uint64_t serial_limit)
 	refresh_pins(found);
 }
 
-/* The pages of the first extent from that address on that has a backup and does not use it yet. */
+/* The pages of the first extent, from `address` on, that has a backup but is not yet using it. */
 static struct address_range next_backed_up(uintptr_t address)
 {
 	const struct address_range rest = { address, all_direct_addresses.end };

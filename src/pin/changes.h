@@ -1,6 +1,6 @@
 /*
- * What pins do about changes to the address space. Ranges are whole pages, but for pins_back_up().
- * The caller has the engine's lock, and has seen to it that no peer still uses the addresses.
+ * How pins follow changes to the address space. Ranges are whole pages, except in pins_back_up().
+ * The caller holds the engine's lock, and has made sure that no peer still uses the addresses.
  */
 #pragma once
 
@@ -12,7 +12,10 @@ enum pin_loss {
 	PIN_REMOVED,   /* as by MADV_REMOVE, which takes shared pages from every mapping */
 };
 
-/* Before the range loses its pages. Those below `needed_until` are copied, and stay readable. */
+/*
+ * Moves the range's pinned pages to a safe address before the range loses them. Pages below
+ * `needed_until` are copied instead, so that they stay readable where they are.
+ */
 void pins_keep(struct address_range range, enum pin_loss loss, uintptr_t needed_until);
 
 /* Gives pinned pages that are shared a second mapping, which later changes do not touch. */
@@ -28,13 +31,17 @@ void pins_protect(struct address_range range, int protection);
 void pins_cancel_reclaim(struct address_range range);
 
 /*
- * For memory that may go at any later time, with no warning. The first copies its pinned bytes.
- * The second is for when it has gone, and makes that copy the pins' memory. It leaves alone
- * pins from `serial_limit` on, which another thread may have opened on new pages since.
+ * For memory that glibc may unmap later without warning. pins_back_up() copies the range's pinned
+ * bytes. Once the range has been unmapped, pins_use_backup() switches the pins to that copy. It
+ * skips pins numbered `serial_limit` or higher, which another thread may have opened on new pages
+ * since.
  */
 void pins_back_up(struct address_range range);
 void pins_use_backup(struct address_range range, uint64_t serial_limit);
 
-/* Round a call that discards pages without saying which, to use the backups of those. */
+/*
+ * Call these before and after a call that discards pages without saying which, such as
+ * malloc_trim(). Backed-up pages that are no longer resident afterwards switch to their backup.
+ */
 void pins_make_resident(void);
 void pins_use_backup_where_discarded(void);

@@ -153,7 +153,7 @@ void extent_set_range(struct extent *extent, struct address_range range)
 	version++;
 }
 
-/* Puts the subtree's overlapping extents in front of `list`. */
+/* Prepends the subtree's extents that overlap `range` to `list`. */
 static struct extent *collect(struct extent *node, struct address_range range, struct extent *list)
 {
 	if (!node || node->highest_end <= range.start)
@@ -197,7 +197,7 @@ struct extent *extents_first(struct address_range range)
 bool pins_overlap(struct address_range range)
 {
 	enum {
-		/* Then the answer is yes, and the caller asks again with the lock. */
+		/* After this many, answer true: the caller then checks again under the lock. */
 		ATTEMPTS = 16
 	};
 

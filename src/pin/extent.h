@@ -18,23 +18,27 @@ struct extent {
 	struct extent *next;       /* in the pin, or among the free ones */
 	struct extent *next_found; /* see extents_find() */
 	uint8_t protection;        /* PROT_*, as the program last set it */
-	bool is_private;           /* known to be; false says nothing */
-	bool is_ours;              /* we mapped its pages, which go with their last extent */
-	bool is_detached;          /* the program no longer sees these pages */
+	bool is_private;           /* known to be a private mapping; false means unknown */
+	/* Verbsim mapped the pages, and unmaps them with their last extent. */
+	bool is_ours;
+	bool is_detached; /* the program no longer sees these pages */
 };
 
-/* Makes sure that so many extent_new() will succeed. */
+/* Makes sure that the next `count` calls of extent_new() succeed. False without memory. */
 bool extents_reserve(size_t count);
 
-/* A copy of `model` for that range, in the tree. */
+/* Inserts a copy of `model` that covers `range` into the tree. */
 struct extent *extent_new(const struct extent *model, struct address_range range);
 void extent_free(struct extent *extent);
 void extent_set_range(struct extent *extent, struct address_range range);
 
-/* Those that overlap the range, by rising start, in a list that lasts until the next call. */
+/*
+ * The extents that overlap the range, by rising start. They are linked through next_found, so the
+ * list is valid until the next call.
+ */
 struct extent *extents_find(struct address_range range);
 
-/* The one with the lowest start among those, or NULL. */
+/* The overlapping extent with the lowest start, or NULL. */
 struct extent *extents_first(struct address_range range);
 
 bool extents_are_empty(void);
@@ -50,5 +54,5 @@ static inline bool extent_is_protected(const struct extent *extent, int rights)
 	return (extent->protection & rights) != rights;
 }
 
-/* pin.c: sets pin->bytes anew after its extents have changed. It may take one more extent. */
+/* In pin.c. Recomputes pin->bytes after its extents have changed. May use one reserved extent. */
 void pin_refresh(struct pin *pin);

@@ -52,7 +52,9 @@ uintptr_t heap_end_after(const void *block)
 		(const uint8_t *)block + (heap_size_word(block) & ~(size_t)HEAP_FLAGS);
 	uintptr_t end = heap_block_range(next).end - sizeof(size_t);
 
-	/* An arena's heap ends with a page. Other blocks seldom do, and a mistake costs only time.
+	/*
+	 * Assume that a next block that ends on a page boundary is the last of a thread arena's
+	 * heap. Other blocks seldom do, and a wrong guess costs only time.
 	 */
 	if (heap_size_word(block) & HEAP_IN_THREAD_ARENA)
 		return end % page_size() ? 0 : end;

@@ -1,7 +1,7 @@
 /*
- * What glibc's allocator will do with a block, read from its headers. glibc unmaps memory without
- * passing a wrapper: a large block at once, as it is freed, and others whenever a later free()
- * lets it shrink the heap that they are in. These layouts have been the same since glibc 2.3.
+ * Predicts what glibc's allocator will do with a block, from its headers. glibc unmaps memory
+ * without passing a wrapper: a large block as soon as it is freed, and others whenever a later
+ * free() lets it shrink their heap. These layouts have been the same since glibc 2.3.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ enum {
 	HEAP_CHAIN_LIMIT = 4,
 };
 
-/* With the flags. */
+/* The size word before the block, including its HEAP_FLAGS. */
 static inline size_t heap_size_word(const void *block)
 {
 	return __atomic_load_n((const size_t *)block - 1, __ATOMIC_RELAXED);
@@ -32,7 +32,7 @@ static inline struct address_range heap_block_range(const void *block)
 	return (struct address_range){ (uintptr_t)block, (uintptr_t)block + size - sizeof(size_t) };
 }
 
-/* For a block that has its own mapping. */
+/* The whole mapping of a block that has HEAP_HAS_OWN_MAPPING. */
 static inline struct address_range heap_mapping_of(const void *block)
 {
 	uintptr_t header = (uintptr_t)block - HEAP_HEADER_SIZE;
@@ -66,5 +66,5 @@ struct heap_chain heap_chain_of(const void *block);
 /* Where the block's heap ends, if nothing but free space follows the block. Otherwise 0. */
 uintptr_t heap_end_after(const void *block);
 
-/* The pages that one of those heaps has lost since. */
+/* The pages that a heap has lost since heap_chain_of() recorded its range. */
 struct address_range heap_find_loss(struct address_range heap);

@@ -16,7 +16,7 @@
 #endif
 
 #define HUGE_PAGE_SIZE (UINT64_C(2) << 20)
-/* Our pages lie between one and two times this far below this library, if that space is free. */
+/* pages_allocate() asks for addresses between one and two AREA_SIZEs below this library. */
 #define AREA_SIZE (UINT64_C(256) << 30)
 
 enum {
@@ -46,7 +46,7 @@ void *pages_allocate(size_t size, uintptr_t like)
 	uintptr_t area = ((uintptr_t)&used & -HUGE_PAGE_SIZE) - 2 * AREA_SIZE;
 	long result;
 
-	/* Then the kernel moves whole page tables, and splits no huge page. */
+	/* With the same offset in a huge page, mremap() moves whole page tables and splits none. */
 	if (size >= HUGE_PAGE_SIZE)
 		used += (page_floor(like) - used) % HUGE_PAGE_SIZE;
 	result = system_call(SYS_mmap, (long)(area + used % AREA_SIZE), (long)size, READ_WRITE,
@@ -68,7 +68,7 @@ static long remap(uintptr_t from, long from_size, long size, int flags, uintptr_
 
 	if (!system_call_failed(result))
 		return 0;
-	/* Linux may have unmapped the destination before it refused. */
+	/* Linux may have unmapped the destination before failing, so map it again. */
 	system_call(SYS_mmap, (long)to, size, READ_WRITE, FRESH | MAP_FIXED, -1, 0);
 	return result;
 }
@@ -88,8 +88,7 @@ bool page_share(uintptr_t page, uintptr_t to)
 	return !remap(page, 0, (long)page_size(), 0, to);
 }
 
-/* Linux lets a debugger pass a private mapping's protection, and so it lets us through this file.
- */
+/* Reads or writes through /proc/self/mem, which ignores a private mapping's protection. */
 static bool use_memory_file(long call, uintptr_t address, const void *bytes, size_t length)
 {
 	if (memory_file < 0)
@@ -123,7 +122,7 @@ void pages_move(struct address_range pages, uintptr_t to)
 
 	if (!err)
 		return;
-	/* One call moves no more than one mapping. */
+	/* mremap() gives EFAULT for a range that spans several mappings, so try each half. */
 	if (err == -EFAULT && half) {
 		pages_move((struct address_range){ pages.start, pages.start + half }, to);
 		pages_move((struct address_range){ pages.start + half, pages.end }, to + half);
@@ -175,7 +174,8 @@ void pages_unprotect(struct address_range pages)
 		protect(pages, PROT_READ);
 }
 
-/* For a process that cannot open its memory file: one that has dropped privileges, or has no /proc.
+/*
+ * The fallback if /proc/self/mem cannot be opened, as after dropping privileges or without /proc.
  */
 static void copy_unprotected(void *to, const void *from, struct address_range range, int protection)
 {

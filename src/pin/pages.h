@@ -21,34 +21,38 @@ static inline struct address_range pages_of(struct address_range range)
 }
 
 /*
- * Zeroed pages far from the program's own, so that the addresses which it gets stay as they would
- * have been. They lie as `like` does within a huge page. NULL if there is no room.
+ * Allocates zeroed pages far from the program's own, so as not to change the addresses that its
+ * mmap() calls get. A large allocation has the same offset in a huge page as `like`. NULL on
+ * failure.
  */
 void *pages_allocate(size_t size, uintptr_t like);
 void pages_free(struct address_range pages);
 
-/* Each of these three puts pages at `to`, in place of some from pages_allocate(). */
+/* The next three functions put pages at `to`, replacing pages from pages_allocate(). */
 
-/* The same pages. Private ones leave zeroes behind, or are copied where Linux cannot move them. */
+/* Moves the pages. Private ones leave zeroes behind, or are copied if Linux cannot move them. */
 void pages_move(struct address_range pages, uintptr_t to);
-/* A second mapping of one page. False if the page is private. */
+/* Maps a shared page a second time. False if the page is private. */
 bool page_share(uintptr_t page, uintptr_t to);
-/* A page that cannot be read counts as zeroes. */
+/* Copies the page. One that cannot be read is copied as zeroes. */
 void page_copy(uintptr_t page, uintptr_t to);
 
 bool page_is_shared(uintptr_t page);
 bool page_is_resident(uintptr_t page);
 bool pages_are_locked(struct address_range pages);
 
-/* Whether the byte can be read, or written. If so, its page is now resident, or dirty. */
+/*
+ * Whether the byte is readable, or writable if `is_written`. On success its page is now resident,
+ * and dirty if `is_written`.
+ */
 bool page_touch(uintptr_t address, bool is_written);
 
-/* Gives as many rights as the mapping allows. */
+/* Makes the pages readable, and writable too if the mapping allows it. */
 void pages_unprotect(struct address_range pages);
 
 /* Copies from or to private pages whose `protection` forbids it. */
 void pages_force_read(void *to, uintptr_t address, size_t length, int protection);
 void pages_force_write(uintptr_t address, const void *from, size_t length, int protection);
 
-/* Closes the descriptor that those two and page_copy() open when first they need it. */
+/* Closes /proc/self/mem, which pages_force_*() and page_copy() open on first use. */
 void pages_close_file(void);

@@ -1,4 +1,4 @@
-/* A pin's life, and the way from an indirect address to its bytes. */
+/* Opening and closing pins, and reading and writing through indirect addresses. */
 #include "pin/pin.h"
 
 #include <errno.h>
@@ -50,7 +50,7 @@ int pin_open_on_copy(struct pin *pin, struct address_range range, bool is_writte
 	return 0;
 }
 
-/* Unmaps those of the pages that no extent is in. */
+/* Unmaps the pages of the range that no extent uses. */
 static void free_unused(struct address_range pages)
 {
 	for (const struct extent *user = extents_find(pages); user; user = user->next_found) {
@@ -112,7 +112,7 @@ static bool is_directly_accessible(const struct pin *pin)
 static uintptr_t window_of(struct pin *pin)
 {
 	if (!pin->window) {
-		/* With the bytes' own offset in a page, so that alignment shows. */
+		/* Keep the real offset in a page, so that alignment checks give the same result. */
 		uintptr_t start = next_window + pin->extents->start % page_size();
 
 		pin->window = extent_new(&(struct extent){ .pin = pin },
@@ -161,7 +161,10 @@ static struct cursor cursor_at(const void *indirect)
 	return (struct cursor){ window->pin->extents, address - window->start };
 }
 
-/* Moves over the next stretch, of at most `length` bytes, which cursor->extent then holds. */
+/*
+ * Advances the cursor by up to `length` bytes within one extent, and returns their real addresses.
+ * cursor->extent is then that extent.
+ */
 static struct address_range next_stretch(struct cursor *cursor, size_t length)
 {
 	uintptr_t start;

@@ -1,11 +1,11 @@
 /*
  * Registered memory keeps its pages.
  *
- * Linux pins a region's pages, so an adapter goes on using them whatever becomes of their address.
+ * Linux pins an MR's pages, so an adapter goes on using them whatever becomes of their address.
  * A process cannot pin, but it can move pages. So before a call takes registered pages out of the
- * program's reach, they are moved to an address of our own, and the region follows them there.
+ * program's reach, they are moved to an address of our own, and the MR follows them there.
  *
- * A pin is a list of extents: stretches of the region, each with the address that it has now.
+ * A pin is a list of extents: contiguous parts of the MR, each with the address that it has now.
  * While they all adjoin and can be accessed, `bytes` is an ordinary pointer. Otherwise it is an
  * indirect address, which has its top bit set. Arithmetic works on both kinds, but only pin_read()
  * and pin_write() can follow an indirect one. Links test for that where they move payloads.
@@ -22,7 +22,7 @@
 
 struct extent;
 
-/* Addresses from `start` up to, but without, `end`. */
+/* A half-open range of addresses: `end` is excluded. */
 struct address_range {
 	uintptr_t start;
 	uintptr_t end;
@@ -30,14 +30,17 @@ struct address_range {
 
 struct pin {
 	uint8_t *bytes; /* where the adapter finds the first byte */
-	/* For an owner that keeps addresses: `bytes` has changed by `shift`. May be NULL. */
+	/*
+	 * Called when `bytes` has moved by `shift`, for an owner that caches addresses. May be
+	 * NULL.
+	 */
 	void (*on_moved)(struct pin *pin, intptr_t shift);
 
 	uint64_t length;
 	uint64_t serial; /* how many pins were opened before it */
 	bool is_written;
 	struct extent *extents; /* by offset */
-	struct extent *window;  /* the indirect addresses, once they have been needed */
+	struct extent *window;  /* its range of indirect addresses; NULL until needed */
 	uint8_t *backup;        /* see pins_back_up(); NULL if there is none */
 };
 
@@ -55,7 +58,10 @@ static inline bool pins_exist(void)
 	return atomic_load_explicit(&pins_shortest, memory_order_relaxed) != SIZE_MAX;
 }
 
-/* Both return 0 or -ENOMEM. The second takes a copy of private pages, and shares shared ones. */
+/*
+ * Both return 0 or -ENOMEM. pin_open_on_copy() pins a copy of each private page, and a second
+ * mapping of each shared one.
+ */
 int pin_open(struct pin *pin, struct address_range range, bool is_written);
 int pin_open_on_copy(struct pin *pin, struct address_range range, bool is_written);
 void pin_close(struct pin *pin);
@@ -63,10 +69,10 @@ void pin_close(struct pin *pin);
 /* In a forked child. */
 void pins_forget_all(void);
 
-/* Whether the program has lost sight of any of these bytes of the pin. */
+/* Whether any of these bytes of the pin is no longer visible to the program at any address. */
 bool pin_is_detached(const struct pin *pin, uint64_t offset, uint64_t length);
 
-/* Takes no lock. */
+/* Whether any pin may overlap the range. Takes no lock. */
 bool pins_overlap(struct address_range range);
 
 static inline bool address_is_indirect(const void *address)

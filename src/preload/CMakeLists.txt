@@ -11,9 +11,7 @@ endif()
 set(layer_sources)
 foreach(layer util pin text rundir observe fault link transport engine check nic config kernel)
 	get_target_property(sources vs_${layer} SOURCES)
-	if(sources)
-		list(APPEND layer_sources ${sources})
-	endif()
+	list(APPEND layer_sources ${sources})
 endforeach()
 add_library(vs_all_layers STATIC ${layer_sources})
 target_include_directories(vs_all_layers PUBLIC ${PROJECT_SOURCE_DIR}/src)
@@ -37,7 +35,7 @@ target_link_libraries(vs_wrappers INTERFACE ${CMAKE_DL_LIBS})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libverbsim.map)
 add_library(verbsim_preload SHARED $<TARGET_OBJECTS:vs_wrappers>)
 target_link_libraries(verbsim_preload PRIVATE vs_all_layers ${CMAKE_DL_LIBS})
-# No wrapper refers to the doorbell calls, so one from each file is named to bring them in.
+# No wrapper refers to the calls of kernel/doorbell.h, so name one from each file to link them in.
 target_link_options(verbsim_preload PRIVATE LINKER:--version-script=${exports}
 	LINKER:--undefined=verbsim_drive LINKER:--undefined=verbsim_wrap_context
 	LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed)

@@ -25,12 +25,12 @@ static OFF_PATH void find_free_and_call_it(void *block)
 {
 	void (*next)(void *) = NEXT(free);
 
-	/* dlsym() frees too, and that block is lost if it is looking for free. */
+	/* NULL if dlsym() calls free() while it is looking up free. That block is leaked. */
 	if (next)
 		next(block);
 }
 
-/* Every way out is a jump, so this needs no stack frame. */
+/* Every branch ends in a tail call, so this needs no stack frame. */
 void free(void *block)
 {
 	void (*next)(void *) = atomic_load_explicit(&next_free, memory_order_relaxed);

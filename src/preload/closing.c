@@ -1,5 +1,4 @@
-/* Calls that close descriptors. They pass over verbsim's private ones, and say that all went well.
- */
+/* Calls that close descriptors. They skip verbsim's private descriptors, but report success. */
 #include "preload/closing.h"
 
 #include "engine/work.h"
@@ -13,7 +12,7 @@ bool prepare_to_close(int fd)
 {
 	if (unlikely(descriptor_ops(fd)))
 		descriptor_closing(fd);
-	return !must_spare(fd);
+	return !must_stay_open(fd);
 }
 
 int close(int fd)
@@ -21,7 +20,10 @@ int close(int fd)
 	return prepare_to_close(fd) ? NEXT(close)(fd) : 0;
 }
 
-/* Closes, one by one, the part of a range where ours may lie. Returns where the rest starts. */
+/*
+ * Closes, one at a time, the part of the range that may hold verbsim's descriptors. Returns the
+ * first descriptor of the remaining part.
+ */
 static unsigned close_among_ours(unsigned first, unsigned last)
 {
 	struct caller_state caller;
@@ -37,7 +39,10 @@ static unsigned close_among_ours(unsigned first, unsigned last)
 
 int close_range(unsigned first, unsigned last, int flags)
 {
-	/* Our thread is no reason to unshare, and could not go on with another table. */
+	/*
+	 * If the engine's thread is the only other one, do not unshare: the program does not need
+	 * it, and that thread must keep using the same descriptor table.
+	 */
 	if (flags == CLOSE_RANGE_UNSHARE && process_owns_files() && !engine_program_has_threads())
 		flags = 0;
 	if (!flags && first <= last) {

@@ -8,5 +8,5 @@
 #define SYS_close_range 436
 #endif
 
-/* Returns whether the descriptor is to be closed. */
+/* Forgets `fd` if it is one of verbsim's files. False if it is private and must stay open. */
 bool prepare_to_close(int fd);

@@ -7,7 +7,7 @@
 #include "preload/wrapper.h"
 #include "util/log.h"
 
-/* Success leaves errno as it was, whatever the kernel layer met on the way. */
+/* On success restores errno, which the kernel layer may have changed. */
 static ssize_t finish(ssize_t result, int saved_errno)
 {
 	errno = saved_errno;
@@ -93,7 +93,7 @@ int dup(int fd)
 	return after_duplicate(fd, NEXT(dup)(fd), false);
 }
 
-/* As for a number beyond the limit. On EBUSY, some programs try again for ever. */
+/* Fails with EBADF, as for a number beyond the limit. Some programs retry for ever on EBUSY. */
 static int refuse_to_replace(int fd)
 {
 	static atomic_bool has_warned;
@@ -110,7 +110,7 @@ int dup2(int fd, int copy)
 {
 	bool replaces_ours = descriptor_ops(copy);
 
-	if (must_spare(copy))
+	if (must_stay_open(copy))
 		return refuse_to_replace(copy);
 	return after_duplicate(fd, NEXT(dup2)(fd, copy), replaces_ours);
 }
@@ -119,7 +119,7 @@ int dup3(int fd, int copy, int flags)
 {
 	bool replaces_ours = descriptor_ops(copy);
 
-	if (must_spare(copy))
+	if (must_stay_open(copy))
 		return refuse_to_replace(copy);
 	return after_duplicate(fd, NEXT(dup3)(fd, copy, flags), replaces_ours);
 }

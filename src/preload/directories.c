@@ -1,4 +1,7 @@
-/* Calls that list a directory. One of the machine's may have entries of ours after its own. */
+/*
+ * Calls that list a directory. In a mount parent (kernel/fs/mount_points.h), verbsim's entries are
+ * listed after the real ones.
+ */
 #include <glob.h>
 #include <string.h>
 
@@ -8,7 +11,10 @@ enum {
 	LISTING_LIMIT = 64
 };
 
-/* A stream that has reached the end of such a directory, and goes on in the run's tree. */
+/*
+ * A stream that has reached the end of a mount parent's real entries, and continues in the run's
+ * tree.
+ */
 static struct listing {
 	DIR *_Atomic stream;
 	const struct mount_parent *parent;
@@ -63,7 +69,7 @@ static struct dirent *read_ours(DIR *stream)
 
 	if (!listing)
 		listing = start_listing(stream);
-	/* A name that the machine has too was listed already. */
+	/* Skip a name that the real directory has too, since it was listed already. */
 	while (listing && listing->in_tree && (entry = NEXT(readdir)(listing->in_tree)))
 		if (mount_parent_has(listing->parent, entry->d_name) &&
 		    NEXT(faccessat)(dirfd(stream), entry->d_name, F_OK, 0))
@@ -118,7 +124,7 @@ int closedir(DIR *stream)
 typedef int entry_filter(const struct dirent *);
 typedef int entry_order(const struct dirent **, const struct dirent **);
 
-/* Adds our entries to those that libc has found. Returns how many there are then. */
+/* Appends verbsim's entries to those that libc has found. Returns the new count. */
 static int scan_ours(const struct mount_parent *parent, struct dirent ***entries, int count,
 		     entry_filter *filter)
 {
@@ -168,7 +174,7 @@ int scandir(const char *path, struct dirent ***entries, entry_filter *filter, en
 }
 ALIAS(scandir64, scandir);
 
-/* libc's own calls pass no wrapper, but it takes others in their place. */
+/* glob()'s internal calls bypass the wrappers, so pass it the wrappers with GLOB_ALTDIRFUNC. */
 int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found)
 {
 	int result;

@@ -1,4 +1,6 @@
-/* The ways of ending a program that run no destructor. Its adapters may still owe acknowledgements.
+/*
+ * The calls that end a program without running destructors. Its adapters may have ACKs left to
+ * send.
  */
 #include <stdarg.h>
 #include <sys/syscall.h>

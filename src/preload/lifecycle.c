@@ -9,33 +9,40 @@ FOR_EACH_NEXT(DEFINE_NEXT)
 
 void *next_resolve(_Atomic(void *) *slot, const char *name)
 {
-	static _Thread_local const void *volatile sought;
+	static _Thread_local const void *volatile resolving_slot;
 	int saved_errno = errno;
 	void *function;
 
-	if (sought == slot)
+	if (resolving_slot == slot)
 		return NULL; /* dlsym() itself has called this function */
-	sought = slot;
+	resolving_slot = slot;
 	/* Before glibc 2.36, dlsym() finds the older nftw(), which ignores FTW_ACTIONRETVAL. */
 	function = slot == &next_nftw ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.3") : NULL;
 	if (!function)
 		function = dlsym(RTLD_NEXT, name);
-	sought = NULL;
+	resolving_slot = NULL;
 	if (!function)
-		dlerror(); /* an older libc, whose programs cannot ask for it either */
+		/* Clear the error: this libc lacks the function, so no program calls it. */
+		dlerror();
 	atomic_store_explicit(slot, function, memory_order_relaxed);
 	errno = saved_errno;
 	return function;
 }
 
-/* dlsym() is not safe in a signal handler. Only earlier constructors still resolve on demand. */
+/*
+ * Resolves everything at load time, since dlsym() is not safe in a signal handler. Only calls from
+ * earlier constructors still resolve on demand.
+ */
 __attribute__((constructor)) static void resolve_all(void)
 {
 #define RESOLVE_NEXT(name) next_resolve(&next_##name, #name);
 	FOR_EACH_NEXT(RESOLVE_NEXT)
 }
 
-/* As `verbsim run` says in ASAN_OPTIONS, which a test harness may have replaced since. */
+/*
+ * Repeats the default that `verbsim run` puts in ASAN_OPTIONS, in case a test harness has replaced
+ * that variable.
+ */
 const char *__asan_default_options(void);
 __attribute__((weak)) const char *__asan_default_options(void)
 {

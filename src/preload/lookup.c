@@ -1,10 +1,12 @@
 /*
- * The registration caches of UCX, Open MPI and libfabric patch libc's munmap() and its kin, to see
- * what the allocator unmaps. They find each with dlsym(), which would often give them our wrapper
- * instead. The allocator does not call that, so they would go on using stale registrations.
+ * The registration caches of UCX, Open MPI and libfabric patch libc's munmap() and related
+ * functions, to see what the allocator unmaps. They find each function with dlsym(), which would
+ * often return verbsim's wrapper instead. libc's allocator never calls the wrapper, so the caches
+ * would miss its unmapping and go on using stale registrations.
  *
- * Lookups that are not on behalf of a preceding wrapper, such as a sanitizer's, therefore get what
- * they would get without verbsim. Calls that the linker binds still come to our wrappers.
+ * So a lookup of those names returns what it would without verbsim. The exception is RTLD_NEXT from
+ * a library, such as a sanitizer, whose own wrapper must go on to ours. Calls that the dynamic
+ * linker binds still reach our wrappers.
  */
 #include <dlfcn.h>
 #include <link.h>
@@ -34,7 +36,7 @@ static bool is_called_by_allocator(const char *name)
 {
 	static const char names[][8] = { "mmap", "munmap", "mremap", "madvise", "brk", "sbrk" };
 
-	/* No strcmp(): a sanitizer that is starting has yet to look that up. */
+	/* Avoid strcmp(): a sanitizer that is starting up has not yet resolved the real one. */
 	for (size_t i = 0; name && i < ARRAY_SIZE(names); i++)
 		for (size_t at = 0; name[at] == names[i][at]; at++)
 			if (!name[at])
@@ -50,14 +52,16 @@ static const struct link_map *object_at(const void *address)
 	return dladdr1(address, &unused, &object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-/* NULL if the lookup should go ahead as it was made. */
+/*
+ * The definition that our wrapper hides, or NULL if the caller's lookup should proceed unchanged.
+ */
 __attribute__((noinline)) static void *look_past_wrapper(void *handle, const char *name,
 							 const void *caller)
 {
 	const struct link_map *ours = object_at((void *)look_past_wrapper);
 	const struct link_map *callers = object_at(caller);
 	bool is_from_program = callers && !callers->l_prev;
-	void *volatile next; /* keeps that lookup from being a tail call */
+	void *volatile next; /* prevents a tail call, so that RTLD_NEXT starts from here */
 
 	if ((handle != RTLD_DEFAULT && (handle != RTLD_NEXT || !is_from_program)) ||
 	    object_at(libc_dlsym()(RTLD_DEFAULT, name)) != ours)
@@ -74,7 +78,9 @@ void *dlsym(void *handle, const char *name)
 
 	if (function)
 		return function;
-	/* libc searches from its return address, so this must be a tail call: see CMakeLists.txt.
+	/*
+	 * dlsym() identifies its caller by the return address, so this must be a tail call. See
+	 * CMakeLists.txt.
 	 */
 	return libc_dlsym()(handle, name);
 }

@@ -1,4 +1,7 @@
-/* Calls that Linux allows only to a process with one thread, which ours would make two. */
+/*
+ * Calls that Linux allows only in a single-threaded process. The engine's thread is stopped for
+ * them.
+ */
 #include <sched.h>
 
 #include "engine/engine.h"
@@ -9,9 +12,15 @@
 #endif
 
 enum {
-	/* Linux refuses most of these to one of several threads. The last would part them. */
+	/*
+	 * Linux refuses these if there are other threads, except for CLONE_FILES, which would leave
+	 * the engine's thread with a different descriptor table.
+	 */
 	FOR_ONE_THREAD = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_FILES,
-	/* After these, a process can start no more threads. */
+	/*
+	 * After these a process can start no threads, so they wait until the engine's has
+	 * restarted.
+	 */
 	FOR_CHILDREN = CLONE_NEWPID | CLONE_NEWTIME,
 };
 

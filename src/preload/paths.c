@@ -73,7 +73,7 @@ static int access_mode_of(const char *mode)
 	return mode[0] == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR;
 }
 
-/* Not for device nodes: a stream's writes and its closing never reach the wrappers. */
+/* Device nodes are not emulated here: a stream's writes and its close bypass the wrappers. */
 FILE *fopen(const char *path, const char *mode)
 {
 	const char *real_path = REDIRECTED(path);

@@ -1,4 +1,4 @@
-/* Calls that go back to the start of a file, which renews the text of one in sysfs. */
+/* Calls that can return to the start of a file, which refreshes a sysfs counter or port state. */
 #include <sys/uio.h>
 
 #include "kernel/fs/live_file.h"

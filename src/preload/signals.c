@@ -1,7 +1,7 @@
 /*
  * Calls that set a signal's handler. Once the process has opened an adapter, each handler is called
- * through one of ours, which lets the engine finish first (engine/signals.h). The program is shown
- * only its own.
+ * through on_signal(), which defers it while the thread is in the engine (engine/signals.h).
+ * Queries still return the program's own handler.
  */
 #include "engine/signals.h"
 
@@ -21,13 +21,13 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	void (*function)(int, siginfo_t *, void *) = (void *)handlers[number].function;
 
 	if (info && signals_defer(info)) {
-		/* The kernel has reset it, but the handler has not had its one call. */
+		/* SA_RESETHAND has removed the handler, but it has yet to run: install it again. */
 		if (handlers[number].flags & SA_RESETHAND)
 			intercept(number);
 		return;
 	}
 	thread_signals.handlers_running++;
-	/* One that takes only the number ignores the rest. */
+	/* A handler without SA_SIGINFO ignores the extra arguments. */
 	function(number, info, context);
 	thread_signals.handlers_running--;
 }
@@ -37,7 +37,7 @@ static bool is_ours(sighandler_t function)
 	return (void *)function == (void *)on_signal;
 }
 
-/* A fault cannot wait: it would only come again. */
+/* A synchronous signal cannot be deferred: returning would only raise it again. */
 static bool can_wait(int number)
 {
 	return number > 0 && number < NSIG && number != SIGSEGV && number != SIGBUS &&
@@ -57,7 +57,7 @@ static void put_ours_in(struct sigaction *action)
 	action->sa_flags |= SA_SIGINFO;
 }
 
-/* Keeps the signal's other settings. */
+/* Installs on_signal(), and keeps the signal's mask and flags. */
 static void intercept(int number)
 {
 	int saved_errno = errno;
@@ -89,7 +89,10 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 		handler->flags &= ~SA_RESETHAND;
 	}
 	result = NEXT(sigaction)(number, action, old);
-	/* Our flag outlasts a handler that the kernel has reset. */
+	/*
+	 * Hide the SA_SIGINFO that we added. It stays set even after SA_RESETHAND resets the
+	 * handler.
+	 */
 	if (!result && old && (is_ours(old->sa_handler) || (old_flags & SA_RESETHAND)))
 		old->sa_flags &= ~SA_SIGINFO | old_flags;
 	if (!result && old && is_ours(old->sa_handler))
@@ -98,7 +101,10 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 }
 ALIAS(__sigaction, sigaction);
 
-/* These choose the flags themselves, and then reach sigaction() by a way inside libc. */
+/*
+ * signal() and its variants choose their own flags, and call sigaction() inside libc, bypassing the
+ * wrapper. So let libc install the handler, and then install it again through the wrapper.
+ */
 static sighandler_t set_by(sighandler_t (*next)(int, sighandler_t), int number,
 			   sighandler_t function)
 {

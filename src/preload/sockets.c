@@ -1,4 +1,5 @@
-/* NETLINK_RDMA, as libnl and libmnl use it. The odd address types are glibc's transparent unions.
+/*
+ * NETLINK_RDMA, as libnl and libmnl use it. The odd address types are glibc's transparent unions.
  */
 #include <linux/netlink.h>
 

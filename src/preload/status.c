@@ -22,7 +22,7 @@ static dev_t node_number(int fd, const char *path)
 	return descriptor_ops(fd) ? descriptor_node_number(fd) : 0;
 }
 
-/* What stands in for a node: a placeholder or a memfd, or a socket for rdma_cm. */
+/* A device node is really a placeholder file or a memfd, or for rdma_cm a socket. */
 static bool may_be_node(mode_t mode)
 {
 	return S_ISREG(mode) || S_ISSOCK(mode);

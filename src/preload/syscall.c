@@ -87,14 +87,16 @@ __attribute__((no_sanitize("address"))) long syscall(long number, ...)
 	va_list arguments;
 	long result;
 
-	/* Like libc's, this takes all six however many there are. */
+	/* Like libc's syscall(), read all six arguments, however many were passed. */
 	va_start(arguments, number);
 	for (size_t i = 0; i < ARRAY_SIZE(in); i++)
 		in[i] = va_arg(arguments, long);
 	va_end(arguments);
 	if (likely(atomic_load_explicit(&next_syscall, memory_order_relaxed)))
 		return dispatch(number, in);
-	/* Allocators use syscall() as they start, to keep clear of wrappers: dlsym() may allocate.
+	/*
+	 * libc's syscall() is not resolved yet. Allocators call it while they start, to avoid
+	 * wrappers, and dlsym() might allocate. So make the system call directly.
 	 */
 	result = system_call_with(number, in);
 	return system_call_failed(result) ? libc_result(result) : result;

@@ -1,6 +1,6 @@
 /*
- * Calls that walk a tree inside libc, where no wrapper is passed. libc walks our parts in the run's
- * own tree, and the program is shown the paths that they have under /sys and /dev.
+ * Calls that walk a directory tree inside libc, bypassing the wrappers. For verbsim's entries, libc
+ * is made to walk the run's own tree, and the program is shown the paths under /sys and /dev.
  */
 #include <fts.h>
 #include <ftw.h>
@@ -16,7 +16,7 @@ struct walk {
 	int flags;
 	bool is_ftw;
 
-	/* Of the part that is being walked. */
+	/* These describe the subtree that is being walked. */
 	const char *shown_root;
 	size_t real_root_length;
 	int root_level;
@@ -50,7 +50,7 @@ static int visit_ours(const char *path, const struct stat *status, int type, str
 			       .level = walk->is_ftw ? 0 : walk->root_level + place->level });
 }
 
-/* As libc leaves them out of the paths that it reports. */
+/* libc drops trailing slashes from the root in the paths that it reports. */
 static size_t length_without_end_slashes(const char *path)
 {
 	size_t length = strlen(path);
@@ -85,7 +85,7 @@ static int walk_entry(const struct walk *walk, const char *directory,
 	return walk_ours(*walk, shown, REDIRECTED(absolute));
 }
 
-/* `directory` is the parent, as the walk spells it. */
+/* Walks verbsim's entries in a mount parent. `directory` is the parent's path in this walk. */
 static int walk_entries(const struct walk *walk, const char *directory,
 			const struct mount_parent *parent)
 {
@@ -101,8 +101,8 @@ static int walk_entries(const struct walk *walk, const char *directory,
 	return result;
 }
 
-/* Adds our entries to each directory that has some, if the walk really enters it. */
-static int visit_machines(const char *path, const struct stat *status, int type, struct FTW *place)
+/* Visits a real file. If the walk enters a mount parent, adds verbsim's entries to it. */
+static int visit_real_file(const char *path, const struct stat *status, int type, struct FTW *place)
 {
 	const struct walk *outer = current;
 	struct walk walk = *outer;
@@ -131,7 +131,7 @@ static int walk_tree(struct walk walk, const char *root)
 	if (real_root != root)
 		return walk_ours(walk, root, real_root);
 	current = &walk;
-	result = call_libc(&walk, root, visit_machines);
+	result = call_libc(&walk, root, visit_real_file);
 	current = outer;
 	return result;
 }
@@ -151,7 +151,10 @@ int ftw(const char *root, int (*visit)(const char *, const struct stat *, int), 
 }
 ALIAS(ftw64, ftw);
 
-/* Its entries lead to each other's paths, so here the program sees the tree's own. */
+/*
+ * FTSENTs point to each other's paths, which cannot be rewritten. So the program sees the real
+ * paths in the run's tree.
+ */
 FTS *fts_open(char *const *roots, int flags, int (*compare)(const FTSENT **, const FTSENT **))
 {
 	size_t count = 0;

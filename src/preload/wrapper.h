@@ -48,7 +48,7 @@ void closefrom(int first);
 	apply(open) apply(openat) apply(__open_2) apply(__openat_2) apply(fopen) \
 	apply(opendir) apply(readdir) apply(readdir_r) apply(rewinddir) apply(seekdir) apply(closedir) \
 	apply(scandirat) apply(glob) apply(ftw) apply(nftw) apply(fts_open) apply(freopen) \
-	apply(statfs) apply(statvfs) apply(canonicalize_file_name) apply(__readlinkat_chk) \
+	apply(statfs) apply(statvfs) apply(__readlinkat_chk) \
 	apply(chdir) apply(getcwd) apply(access) apply(euidaccess) apply(faccessat) \
 	apply(readlink) apply(readlinkat) apply(__readlink_chk) apply(__realpath_chk) \
 	apply(getxattr) apply(lgetxattr) apply(listxattr) apply(llistxattr) \
@@ -81,7 +81,9 @@ static inline void *next_function(_Atomic(void *) *slot, const char *name)
 /* The definition that a wrapper hides: libc's, or that of a library preloaded after this one. */
 #define NEXT(name) ((__typeof__(&(name)))next_function(&next_##name, #name))
 
-/* Only a path that needs the buffer pays for it, since the caller's stack may be small. */
+/*
+ * The path to give libc. The buffer is allocated only if needed: the caller's stack may be small.
+ */
 #define REDIRECTED_AT(directory, path)                                                             \
 	(unlikely(mount_room_for(path))                                                            \
 		 ? mount_redirect(directory, path, alloca(mount_room(path)))                       \
@@ -96,8 +98,11 @@ static inline void *next_function(_Atomic(void *) *slot, const char *name)
 static_assert(sizeof(off_t) == sizeof(void *) && sizeof(void *) == 8,
 	      "each function and its large-file twin are taken to be the same");
 
-/* A child of vfork() has only copies of them, and may do as it likes with those. */
-static inline bool must_spare(int fd)
+/*
+ * Whether `fd` is verbsim's private descriptor, which the program may not close or replace. A
+ * vfork() child may do both, since it has only a copy.
+ */
+static inline bool must_stay_open(int fd)
 {
 	return fd_is_private(fd) && process_owns_files();
 }
@@ -109,7 +114,7 @@ static inline ssize_t after_read(int fd, ssize_t result)
 	return result;
 }
 
-/* From the kernel layer's convention to libc's. */
+/* Converts a result that may be -errno to libc's -1 with errno. */
 static inline ssize_t libc_result(ssize_t result)
 {
 	if (result >= 0)

@@ -30,7 +30,7 @@ static inline bool fabric_address_equal(const struct fabric_address *a,
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
-/* Of one process's place on an adapter. */
+/* Hashes an adapter's address with a slot, which together identify one process on it. */
 static inline unsigned fabric_address_hash(const struct fabric_address *address, unsigned slot)
 {
 	unsigned hash = slot;

@@ -6,7 +6,10 @@
 
 #include "rundir/state.h"
 
-/* A lock's offset has room for only half of an IPv6 address. Byte 0 stays free. */
+/*
+ * The byte that stands for a host. It is a hash, since an offset cannot hold an IPv6 address. It is
+ * never 0, so that the range below it is never empty.
+ */
 static off_t byte_of(const struct in6_addr *host)
 {
 	uint64_t hash = 0;
@@ -16,7 +19,7 @@ static off_t byte_of(const struct in6_addr *host)
 	return (off_t)(hash % (INT64_MAX / 2)) + 1;
 }
 
-/* A length of 0 reaches to the end. */
+/* Whether another process has a lock in the range. A length of 0 means to the end of the file. */
 static bool is_locked(int fd, off_t start, off_t length)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_start = start, .l_len = length };
@@ -36,7 +39,10 @@ int address_claim(const struct fabric_config *fabric, const struct fabric_addres
 	fd = state_open(fabric, O_RDWR | O_CREAT, "ports/%s.hosts", name);
 	if (fd < 0)
 		return fd;
-	/* In this order, so that of two runs that start together at least one sees the other. */
+	/*
+	 * Lock first and then look, so that of two runs that start together at least one sees the
+	 * other.
+	 */
 	if (fcntl(fd, F_SETLK, &own))
 		err = -errno;
 	else if (is_locked(fd, 0, own.l_start) || is_locked(fd, own.l_start + 1, 0))

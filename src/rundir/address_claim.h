@@ -1,6 +1,7 @@
 /*
- * Runs share an adapter by having the same host. An address such as a LID keeps only part of the
- * host's, so each run locks its host's byte of ports/ADDRESS.hosts and looks for any other lock.
+ * Detects two hosts whose adapters would have the same address. Runs with the same host IP share an
+ * adapter, but an address such as a LID keeps only part of the IP. So each run locks its host's
+ * byte of ports/ADDRESS.hosts, and checks that no other byte is locked.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What a run was told about its fabric. */
+/* A run's settings for its fabric. */
 #pragma once
 
 #include <limits.h>

@@ -22,7 +22,7 @@
 
 enum {
 	ENTRY_ATTEMPTS = 10,
-	/* Of a path, what the files inside a fabric may need. */
+	/* How much of PATH_MAX is reserved for the names of files inside a fabric. */
 	INNER_PATH_MAX = 512,
 };
 
@@ -65,7 +65,10 @@ int fabric_directory_enter(const struct fabric_config *fabric, struct user_error
 	return err ? err : hold;
 }
 
-/* An onlooker, or another newcomer, may hold the lock for a moment and so prevent the sweep. */
+/*
+ * Retries on a version mismatch. `verbsim stats`, or another run that is starting, may hold the
+ * lock for a moment, and so prevent the sweep that removes a stale version.
+ */
 static int sweep_and_enter(const struct fabric_config *fabric, struct user_error *user_error)
 {
 	for (unsigned attempts = 1;; attempts++) {
@@ -92,7 +95,7 @@ static int make_parts(const struct fabric_config *fabric, struct user_error *use
 		return err;
 	if (chmod(path, S_IRWXU))
 		return location_refuse(user_error, path, errno);
-	/* Root's processes may become any user. */
+	/* On root's fabric the state is open to all, since its processes may switch to any user. */
 	files_path(path, "%s/" FABRIC_STATE, fabric->directory);
 	if ((mkdir(path, S_IRWXU) && errno != EEXIST) ||
 	    (geteuid() == 0 && chmod(path, ACCESSPERMS)))

@@ -11,17 +11,19 @@
  *   runs/RUN_NAME/   what one run made for its programs, such as sysfs, and their statistics files
  *
  * A run that starts removes the runs whose bytes are unlocked, and keeps their counters' totals.
- * One that can take the lock exclusively is alone, and sweeps away all that earlier ones left.
+ * A run that can take the lock exclusively is alone, and removes all that earlier runs left.
  */
 #pragma once
 
 #include "rundir/config.h"
 #include "util/user_error.h"
 
-/* Holds the lock shared. Returns a close-on-exec descriptor, whose closing lets go, or -errno. */
+/* Takes the fabric's lock, shared. Returns a close-on-exec descriptor that holds it, or -errno. */
 int fabric_directory_hold(const struct fabric_config *fabric);
 
-/* The same, with a user_error unless the fabric is still private and no other version is using it.
+/*
+ * The same, but fails with a user_error if the fabric is no longer private, or if an incompatible
+ * verbsim is using it.
  */
 int fabric_directory_enter(const struct fabric_config *fabric, struct user_error *user_error);
 
@@ -33,7 +35,8 @@ int fabric_directory_join(struct fabric_config *fabric, const char *name,
 			  struct user_error *user_error);
 
 /*
- * Ends a run that has no process left, and closes `hold`. A run that leaves processes behind just
- * exits: sweeps spare it for as long as some process has its name in the environment.
+ * Ends a run that has no process left, and closes `hold`. A run that leaves processes behind exits
+ * without calling this. Sweeps then keep its files for as long as any process has the run's name in
+ * its environment.
  */
 void fabric_directory_leave(const struct fabric_config *fabric, int hold);

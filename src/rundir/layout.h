@@ -1,7 +1,8 @@
 /*
  * The version of everything that a fabric's processes share: its files, and the local link. It is
- * the target of the symbolic link `verbsim-layout`, which the first run creates and fills in one
- * step. Every release must keep that link, and the lock beside it, as they are.
+ * stored as the target of the symbolic link `verbsim-layout`, so that the first run creates it
+ * atomically. No release may change the name or meaning of that link, or of the lock file beside
+ * it.
  */
 #pragma once
 
@@ -10,15 +11,21 @@
 enum {
 	/* Goes up with every change to the files. */
 	FABRIC_FILES_VERSION = 3,
-	/* The same for what crosses a local link: its memory, the greeting, any header. */
+	/* Goes up with every change to the local link: its shared memory, handshake or headers. */
 	LINK_PROTOCOL_VERSION = 3,
 };
 
-/* For a holder of the fabric's lock. Returns 0, or -EPROTO or another -errno with a user_error. */
+/*
+ * Records this version if the fabric has none, and otherwise compares. The caller holds the
+ * fabric's lock. Returns 0, or -EPROTO or another -errno with a user_error.
+ */
 int layout_agree(const char *directory, struct user_error *user_error);
 
-/* The same for an onlooker, which changes nothing, and minds only a version that is in use. */
+/*
+ * Only compares, for a command that does not join the fabric. Returns -EPROTO with a user_error if
+ * the version differs and the fabric is in use, and otherwise 0.
+ */
 int layout_check(const char *directory, struct user_error *user_error);
 
-/* For the exclusive holder of the lock, since a layout binds only live runs. */
+/* Removes the version, which matters only while runs are live. Needs the lock exclusively. */
 void layout_forget(int directory);

@@ -79,7 +79,7 @@ int location_of_user(char path[PATH_MAX], struct user_error *user_error)
 	return err ? err : location_make_private(path, user_error);
 }
 
-/* Makes each step of a path that the user gave. It may follow only their links, and root's. */
+/* Creates each directory of a path from the user. Follows only the user's own links, and root's. */
 static int make_steps(char *path, struct user_error *user_error)
 {
 	for (char *end = path; *end;) {
@@ -117,12 +117,14 @@ static int locate_directory(const char *name, char path[PATH_MAX], struct user_e
 }
 
 /*
- * Jobs in separate network namespaces are separate machines, though they may share /tmp. So the
- * default fabric has its namespace's number in its name, unless that is the machine's first.
+ * Jobs in separate network namespaces count as separate machines, though they may share /tmp. So
+ * the default fabric's name includes the namespace's inode number, except in the initial namespace.
  */
 static int name_fabric(char path[PATH_MAX], const char *base, const char *name)
 {
-	/* Its number from Linux 6.18 on, and before that on most machines. No other ever has these.
+	/*
+	 * The initial namespace's inode: the first value since Linux 6.18, the second on most
+	 * earlier systems. No other network namespace has either.
 	 */
 	static const ino_t first_namespace[] = { 0xeffffff9, 0xf0000000 };
 	struct stat network;

@@ -1,6 +1,6 @@
 /*
- * Where an adapter's QP numbers and keys have got to, in a file that its processes share. A new
- * process goes on from there, so that traffic for the one that had its slot finds nothing.
+ * The next QP numbers and keys of an adapter, in a file that its processes share. A new process
+ * continues from there, so that traffic for the previous owner of its slot matches no QP or MR.
  */
 #pragma once
 
@@ -13,9 +13,9 @@ enum {
 	NUMBERING_SLOTS = 256
 };
 
-/* The counts only rise, and any value is as good as another. */
+/* The counts only increase, and may wrap. Every value is valid. */
 struct numbering {
-	/* Random on a network, where peers outlast this machine's fabric and so this file. */
+	/* Added to the counts. Random with UDP, where remote peers outlive this file. */
 	_Atomic uint32_t origin;
 	_Atomic uint32_t registrations;
 	_Atomic uint32_t qp_indices[NUMBERING_SLOTS];
@@ -32,7 +32,7 @@ static inline uint32_t numbering_first_qp_index(const struct numbering *numberin
 	return numbering->origin + numbering->qp_indices[slot];
 }
 
-/* For the slot's owner, which has used the index `first + id`. Gives that. */
+/* Records that the slot's owner has used the QP index `first + id`, and returns that index. */
 static inline uint32_t numbering_use_qp_index(struct numbering *numbering, unsigned slot,
 					      uint32_t first, uint32_t id)
 {
@@ -41,7 +41,7 @@ static inline uint32_t numbering_use_qp_index(struct numbering *numbering, unsig
 	return first + id;
 }
 
-/* How many regions were registered before this one. */
+/* Counts an MR registration, and returns its serial number on the adapter. */
 static inline uint32_t numbering_count_registration(struct numbering *numbering)
 {
 	return numbering->origin + numbering->registrations++;

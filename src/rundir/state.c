@@ -19,7 +19,10 @@ enum {
 	HOLD_LIMIT = 4, /* a program has one fabric, and only tests have several */
 };
 
-/* Its descriptors are set before it has a user, and closed by whoever was the last. */
+/*
+ * A reference-counted hold on a fabric. Its descriptors are set before `users` becomes nonzero, and
+ * are closed by the last user.
+ */
 static struct hold {
 	atomic_uint users;
 	const struct fabric_config *_Atomic fabric;
@@ -54,7 +57,10 @@ static int open_directory(const struct fabric_config *fabric)
 	return files_open_in(fabric->directory, FABRIC_STATE, O_PATH | O_DIRECTORY);
 }
 
-/* A peer gets to write our memory, and the path may have changed hands since it was checked. */
+/*
+ * Checks the owner again. Peers found here can write to our memory, and the directory may have been
+ * replaced since its path was checked.
+ */
 static int open_own_directory(const struct fabric_config *fabric)
 {
 	int directory = open_directory(fabric);
@@ -112,7 +118,7 @@ int state_of_former_user(void)
 	return holds->users && geteuid() != holds->user ? holds->directory : -1;
 }
 
-/* One file, for the length of a call. */
+/* A file's directory and name, for the duration of one call. */
 struct place {
 	struct hold *hold; /* may be NULL */
 	int directory;     /* or -errno */
@@ -131,7 +137,7 @@ struct place {
 			(place).hold ? (place).hold->directory : open_directory(fabric);           \
 	} while (0)
 
-/* Passes on a system call's result, with -errno for -1. */
+/* Releases `place`, and returns the system call's result, with -errno in place of -1. */
 static int leave(const struct place *place, int result)
 {
 	if (place->directory < 0)
@@ -151,7 +157,10 @@ static bool is_for_all_users(const struct place *place)
 	return !fstat(place->directory, &status) && (status.st_mode & S_IWOTH);
 }
 
-/* Whatever the umask is. Passes on the result of the call that made the file. */
+/*
+ * If the state directory is open to all users, opens a new file to them too, despite the umask.
+ * Returns `result`, that of the call that created the file.
+ */
 static int open_to_all(const struct place *place, int result)
 {
 	if (result >= 0 && is_for_all_users(place))

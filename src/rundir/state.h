@@ -1,13 +1,13 @@
 /*
  * The files that a fabric's processes share, under FABRIC_STATE in its directory (directory.h).
  *
- * A process keeps its place on the fabric when it changes its user, its root or its namespaces. So
- * while it has an adapter open it holds a descriptor for that directory, and finds every file from
- * there. On a fabric of root's, any user may write in it; only the directory above keeps others
- * out.
+ * A process must stay on the fabric when it changes its user, its root or its namespaces. So while
+ * it has an adapter open it holds a descriptor for the state directory, and opens every file
+ * relative to that. On root's fabric any user may write to the state directory; only its parent
+ * keeps other users out.
  *
- * Names are relative to that directory. Everything returns -errno on failure. Only the first two
- * need the engine's lock.
+ * Names are relative to the state directory. Failures return -errno. Only state_hold() and
+ * state_release() need the engine's lock.
  */
 #pragma once
 
@@ -16,11 +16,11 @@
 #include "rundir/config.h"
 #include "util/user_error.h"
 
-/* Enters the fabric, as fabric_directory_enter() does, for as long as any hold lasts. */
+/* Enters the fabric as fabric_directory_enter() does, until the last state_release(). */
 int state_hold(const struct fabric_config *fabric, struct user_error *user_error);
 void state_release(const struct fabric_config *fabric);
 
-/* The held descriptor, if the process is no longer the user that it was. Or -1. */
+/* The state directory's descriptor if the effective user has changed since state_hold(), or -1. */
 int state_of_former_user(void);
 
 #define STATE_NAME_FORMAT(first) __attribute__((format(printf, first, (first) + 1)))
@@ -29,7 +29,8 @@ int state_of_former_user(void);
 STATE_NAME_FORMAT(3)
 int state_open(const struct fabric_config *fabric, int flags, const char *format, ...);
 
-/* Makes a directory or a FIFO, as `type` says. It needs no free descriptor while there is a hold.
+/*
+ * Makes a directory or a FIFO, as `type` says. It needs no free descriptor while there is a hold.
  */
 STATE_NAME_FORMAT(3)
 int state_make(const struct fabric_config *fabric, mode_t type, const char *format, ...);
@@ -37,7 +38,7 @@ int state_make(const struct fabric_config *fabric, mode_t type, const char *form
 STATE_NAME_FORMAT(2) bool state_has(const struct fabric_config *fabric, const char *format, ...);
 STATE_NAME_FORMAT(2) void state_unlink(const struct fabric_config *fabric, const char *format, ...);
 
-/* For a Unix socket. */
+/* bind() and connect() for a Unix socket in the state directory. */
 STATE_NAME_FORMAT(3)
 int state_bind(const struct fabric_config *fabric, int socket, const char *format, ...);
 STATE_NAME_FORMAT(3)

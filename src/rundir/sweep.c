@@ -47,7 +47,10 @@ static int find_in_environment(int proc, const char *pid, void *text)
 	return found;
 }
 
-/* A program's orphans hold no lock until they open an adapter, but they will need their sysfs. */
+/*
+ * Whether any process of the run is left. Such a process holds no lock until it opens an adapter,
+ * but will then need the run's sysfs tree.
+ */
 static bool has_orphans(const char *run_name)
 {
 	return files_visit(AT_FDCWD, "/proc", find_in_environment, (void *)run_name) > 0;
@@ -107,7 +110,7 @@ off_t byte_of_run(const char *name)
 
 struct removal {
 	struct fabric_config fabric; /* with the name of the run being removed */
-	const char *own_name;        /* a lock does not show through its own descriptor */
+	const char *own_name;        /* skipped by name: its lock is invisible through `lock` */
 	int lock;
 	int (*keep_totals)(const struct fabric_config *dead);
 };

@@ -15,7 +15,7 @@ enum {
 /* The byte of the lock file that stands for a run. */
 off_t byte_of_run(const char *name);
 
-/* Sweeps if nobody holds the lock, and then forgets the layout, which binds only live runs. */
+/* If nobody holds the fabric's lock, removes dead runs' files and the layout version. */
 void sweep_if_alone(const struct fabric_config *fabric);
 
 /*

@@ -66,7 +66,9 @@ static struct word take_decimal(struct word *rest)
 	return number;
 }
 
-/* Multiplies by a power of ten. False if the product is not whole, or is over `limit`. */
+/*
+ * Multiplies `number` by `unit`, a power of ten. False if the result is fractional or over `limit`.
+ */
 static bool scale_decimal(struct word number, uint64_t unit, uint64_t limit, uint64_t *value)
 {
 	struct word whole = word_take(&number, '.');

@@ -1,4 +1,4 @@
-/* Pieces of the user's text, and choices among names. Nothing here allocates. */
+/* Substrings of the user's input, and matching them against names. Nothing here allocates. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,7 +20,7 @@ bool word_is(struct word word, const char *text);
 /* Takes from `rest` the piece before the next separator, or else all of it. */
 struct word word_take(struct word *rest, char separator);
 
-/* `word` itself, unless it starts with `prefix`, in either case. */
+/* Strips `prefix` from `word` if it is there, ignoring case. */
 struct word word_without_prefix(struct word word, const char *prefix);
 
 /* The names in a table whose rows each have one. A NULL name ends it early. */

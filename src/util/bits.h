@@ -15,7 +15,10 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
 #define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
-/* For a rare step. Inlined, it would have its caller save registers for it on the data path too. */
+/*
+ * Marks a rarely called function. If inlined, it would make its caller save registers on the fast
+ * path too.
+ */
 #define OFF_PATH __attribute__((noinline))
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -54,7 +57,7 @@ static inline uint64_t align_up(uint64_t value, uint64_t pow2)
 	return (value + pow2 - 1) & ~(pow2 - 1);
 }
 
-/* Spreads any numbers, however regular, over `bits` bits. */
+/* A multiplicative hash of `bits` bits, which spreads even regularly spaced values. */
 static inline uint32_t hash_bits(uint64_t value, unsigned bits)
 {
 	return (uint32_t)(value * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));

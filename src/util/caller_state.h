@@ -1,6 +1,6 @@
 /*
- * Shields a program's thread while we make system calls on it: its errno survives, and a pending
- * pthread_cancel() cannot strike while we hold a lock.
+ * Protects a program's thread while verbsim makes system calls on it: errno is preserved, and a
+ * pending pthread_cancel() cannot take effect while verbsim holds a lock.
  */
 #pragma once
 

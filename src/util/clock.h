@@ -17,7 +17,7 @@ static inline uint64_t clock_now_ns(void)
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
-/* Changes every few milliseconds, and costs far less than the time does. */
+/* A value that changes every few milliseconds, and is far cheaper to read than clock_now_ns(). */
 static inline uint32_t clock_tick(void)
 {
 	struct timespec now;

@@ -11,7 +11,7 @@ enum {
 	PREFETCH_DISTANCE = 2048, /* the processor's own prefetching stops at each page */
 };
 
-/* The fence costs nothing on x86-64, where it only holds the compiler to this order. */
+/* Copies `size` bytes after all earlier stores. On x86-64 the fence only restrains the compiler. */
 static inline size_t copy_last(uint8_t *to, const uint8_t *from, size_t offset, size_t size)
 {
 	atomic_thread_fence(memory_order_release);
@@ -51,7 +51,10 @@ void copy_in_order(void *destination, const void *source, size_t length)
 	copy_short(to, from, offset, length);
 }
 
-/* The last MiBs of each period compare the two ways. The first of a trial only warms it up. */
+/*
+ * The last MiBs of each period compare the two ways of copying: one MiB times the current way, the
+ * next warms up the other way, and the last times that.
+ */
 enum {
 	PERIOD_MIBS = 128,
 	TIMED_MIB = PERIOD_MIBS - 3,
@@ -89,7 +92,7 @@ void copy_for_other_core(struct copy_timings *timings, void *destination, const 
 		copy_past_cache(destination, source, length);
 	else
 		memcpy(destination, source, length);
-	/* The best of its copies counts, since any one may have met an interrupt. */
+	/* Keep the best rate, since any single copy may have been slowed by an interrupt. */
 	if (began_ns)
 		timings->best_rate[goes_past] =
 			MAX_OF(timings->best_rate[goes_past],

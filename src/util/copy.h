@@ -9,11 +9,13 @@
 #include "util/bits.h"
 
 enum {
-	/* The end of an aligned block of this size lands after the rest of it. */
+	/*
+	 * copy_in_order() stores the end of each aligned block of this size after the rest of it.
+	 */
 	ORDERED_BLOCK = 128
 };
 
-/* Starts taking a cache line from whichever core has it. */
+/* Starts fetching a cache line for writing, from whichever core has it. */
 static inline void prefetch_for_write(const void *line)
 {
 #if defined(__x86_64__)
@@ -29,7 +31,10 @@ static inline bool is_few_words(size_t length)
 	return length >= 8 && length <= 48;
 }
 
-/* For such a length. Word by word, since a wider load would wait for the stores that it spans. */
+/*
+ * Needs is_few_words(length). Copies word by word, since a wider load would stall on the recent
+ * narrower stores that it spans.
+ */
 static inline void copy_few_words(void *destination, const void *source, size_t length)
 {
 	uint8_t *to = destination;
@@ -61,15 +66,16 @@ void copy_in_order(void *destination, const void *source, size_t length);
 
 /* What copy_for_other_core() has measured. It starts as zeroes. */
 struct copy_timings {
-	uint64_t best_rate[2]; /* in this period: through the cache, and past it */
+	uint64_t best_rate[2]; /* in this period: [0] cached, [1] non-temporal stores */
 	uint32_t bytes;
 	bool goes_past;
 };
 
 /*
- * For many KiB that another core will read. Through the cache is fastest if both cores share one,
- * but three times slower than straight to memory if they are far apart. A virtual machine does not
- * say which holds, and it changes, so this times both ways and mostly takes the faster.
+ * Copies many KiB that another core will read. Ordinary stores are fastest if the two cores share a
+ * cache, but three times slower than non-temporal stores if the cores are far apart. A virtual
+ * machine does not reveal which is the case, and it can change. So this times both ways
+ * periodically, and uses the faster.
  */
 void copy_for_other_core(struct copy_timings *timings, void *destination, const void *source,
 			 size_t length);

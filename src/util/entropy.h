@@ -1,4 +1,4 @@
-/* Numbers that no other process picks, in whatever PID namespace it lives. */
+/* A random number that differs between processes, even across PID namespaces. */
 #pragma once
 
 #include <stdint.h>

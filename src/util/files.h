@@ -10,23 +10,24 @@
 /* Returns 0 or -ENAMETOOLONG. */
 int files_path(char path[PATH_MAX], const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Opens that path, close-on-exec; a file that it makes is private. Returns the fd, or -errno. */
+/* Opens the formatted path, close-on-exec. A new file gets mode 0600. Returns the fd, or -errno. */
 int files_open(int flags, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* The same for a name in a directory. It needs no buffer for the path, so it suits a small stack.
+/*
+ * The same for a name in a directory. It needs no buffer for the path, so it suits a small stack.
  */
 int files_open_in(const char *directory, const char *name, int flags);
 
 /*
- * Gives -EFBIG if `ulimit -f` forbids a file or a memfd of this size, where growing one would raise
- * SIGXFSZ. The first time, it tells the user, so its callers need not.
+ * Returns -EFBIG if `ulimit -f` forbids a file or memfd of this size; growing one would raise
+ * SIGXFSZ. It warns the user the first time, so callers need not.
  */
 int files_check_size(uint64_t size);
 
 /* Grows the file to at least `size`, and maps that much of it, shared. Returns 0 or -errno. */
 int files_map(int fd, size_t size, void **memory);
 
-/* Whether another open file description has a lock on any of the bytes. 0 reaches to the end. */
+/* Whether another open file description locks any of the bytes. A length of 0 means to the end. */
 bool files_is_locked(int fd, off_t start, off_t length);
 
 /* Reads up to `size` bytes from the start of a file. Returns how many, or -errno. */
@@ -35,7 +36,7 @@ ssize_t files_read(int directory, const char *name, void *bytes, size_t size);
 /* Makes `bytes` the contents of a private file. Returns 0 or -errno. */
 int files_write(int directory, const char *name, const void *bytes, size_t size);
 
-/* Returns 0 to go on. It may remove the entry. */
+/* A callback for files_visit(), which returns 0 to continue. It may remove the entry. */
 typedef int files_visitor(int directory, const char *name, void *context);
 
 /*

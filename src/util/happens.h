@@ -1,6 +1,6 @@
 /*
- * Tells ThreadSanitizer of an order that passes through the kernel, where it cannot see it: what
- * one thread did before happens_before(), another sees after happens_after() with the same address.
+ * Tells ThreadSanitizer about synchronisation through the kernel, which it cannot see. What one
+ * thread did before happens_before() is visible to another after happens_after() on that address.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Small numbers for objects: constant-time to add, find and remove. A freed number is reused as
- * late as the table's size allows, so that a stale one usually finds nothing. All zero is empty.
+ * Small integer IDs for objects, with constant-time add, find and remove. A freed ID is reused as
+ * late as the table's size allows, so that a stale ID usually finds nothing. A zeroed table is
+ * empty.
  */
 #pragma once
 

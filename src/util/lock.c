@@ -9,7 +9,10 @@
 #include "util/spin.h"
 
 enum {
-	/* So many turns save far more than the withdrawal that may end them costs. */
+	/*
+	 * Acquisitions in a row by one thread before it gets the bias. That many save far more time
+	 * than a later revocation costs.
+	 */
 	STREAK_FOR_BIAS = 4096
 };
 
@@ -27,7 +30,10 @@ void lock_allow_bias(void)
 	membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
-/* Afterwards, either the biased owner shows as inside or it will see that it may not enter. */
+/*
+ * After this, either is_owner_inside is visibly true, or the owner will see that its bias is
+ * revoked.
+ */
 static void revoke_bias(struct lock *lock)
 {
 	uint64_t drained_ns;
@@ -35,7 +41,10 @@ static void revoke_bias(struct lock *lock)
 	atomic_store(&lock->active_owner, 0);
 	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
 		return;
-	/* A seccomp filter has since forbidden it. No store stays in a core for a millisecond. */
+	/*
+	 * A seccomp filter has forbidden membarrier() since the bias was set. Wait instead: no
+	 * store stays in a core's store buffer for a millisecond.
+	 */
 	for (drained_ns = clock_now_ns() + NS_PER_MS; clock_now_ns() < drained_ns;)
 		cpu_relax();
 }
@@ -46,7 +55,7 @@ static void consider_bias(struct lock *lock)
 
 	lock->streak = lock->last_user == self ? lock->streak + 1 : 0;
 	lock->last_user = self;
-	if (lock->streak == STREAK_FOR_BIAS && !race_detector_is_half_blind() &&
+	if (lock->streak == STREAK_FOR_BIAS && !race_detector_needs_annotations() &&
 	    (!lock->biased_owner || lock->biased_owner == self) &&
 	    (lock->biased_owner || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))) {
 		lock->biased_owner = self;

@@ -24,7 +24,7 @@ struct lock {
 		biased_owner; /* never changes once set, so the next field has one writer */
 	atomic_bool is_owner_inside;
 	_Atomic unsigned waiters;
-	bool is_hardware; /* so it puts the program's threads in no order that they may rely on */
+	bool is_hardware; /* models hardware: hide the ordering that it gives from TSan */
 
 	/* Guarded by the lock. */
 	bool is_held_by_bias;
@@ -33,11 +33,13 @@ struct lock {
 	uintptr_t last_user;
 };
 
-/* Once in a process, before any lock can be biased. Slow if there are already threads. */
+/* Call once per process, before any lock can be biased. Slow if there are already threads. */
 void lock_allow_bias(void);
 
-/* These three never bias the lock to the caller: they are for commands and for the background
- * thread. */
+/*
+ * These three never bias the lock to the caller. They are for control commands and the engine's
+ * thread.
+ */
 bool lock_try_as_non_owner(struct lock *lock);
 void lock_acquire_as_non_owner(struct lock *lock);
 bool lock_acquire_within(struct lock *lock, uint64_t limit_ns);
@@ -75,7 +77,7 @@ static inline bool lock_is_wanted(struct lock *lock)
 	return atomic_load_explicit(&lock->waiters, memory_order_relaxed);
 }
 
-/* Fails also if somebody is waiting, who has more to do than a caller that merely tries. */
+/* Also fails if another thread is waiting for the lock, since a waiter has more urgent work. */
 static inline bool lock_try(struct lock *lock)
 {
 	return lock_try_biased(lock) || lock_try_unbiased(lock);

@@ -6,7 +6,7 @@
 /* Something the user must know, whatever the program does with the error. */
 void log_warn(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
-/* What to change if the surroundings gave this errno, after a semicolon. For most, nothing. */
+/* Advice to append to a message about this errno, starting with "; ". For most errors, "". */
 const char *log_advice(int error);
 
 /* Why a call was refused or a packet dropped. Printed only with VERBSIM_LOG=debug. */
@@ -18,7 +18,6 @@ void log_refusal(int error, const char *format, ...) __attribute__((cold, format
 /* Logs the reason and gives -errno, for `return refuse(EINVAL, ...)`. */
 #define refuse(error, ...) (log_refusal(error, __VA_ARGS__), -(error))
 
-/* If an upper layer sets this, it is told of each refusal. `format` tells one reason from another.
- */
+/* An optional hook that is called for each refusal. `format` identifies the kind of reason. */
 typedef void log_refusal_fn(int error, const char *format, const char *reason);
 extern log_refusal_fn *log_on_refusal;

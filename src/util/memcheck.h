@@ -1,13 +1,13 @@
 /*
- * For a program under valgrind. Its memcheck objects when bytes that nobody has set reach a system
- * call or a comparison, but verbsim must carry them as an adapter would.
+ * For a program under valgrind. Memcheck reports uninitialised bytes that reach a system call or a
+ * comparison, but verbsim must carry such bytes as an adapter would.
  */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Valgrind knows these instructions, and on a real processor they do nothing. */
+/* A valgrind client request. On a real processor these instructions do nothing. */
 static inline void valgrind_request(uint64_t code, uint64_t first, uint64_t second)
 {
 	const uint64_t request[6] = { code, first, second };
@@ -35,7 +35,7 @@ enum {
 	MEMCHECK_DECLARE_SET = 0x4d430002,
 };
 
-/* Between these, it reports nothing that the calling thread does. */
+/* Between these two calls, valgrind reports no errors for the calling thread. */
 static inline void memcheck_look_away(void)
 {
 	valgrind_request(VALGRIND_CHANGE_SILENCE, 1, 0);
@@ -46,7 +46,7 @@ static inline void memcheck_look_back(void)
 	valgrind_request(VALGRIND_CHANGE_SILENCE, -1, 0);
 }
 
-/* For a value that was worked out from such bytes. */
+/* Marks bytes as initialised, for a value that was computed from uninitialised ones. */
 static inline void memcheck_declare_set(void *bytes, size_t size)
 {
 	valgrind_request(MEMCHECK_DECLARE_SET, (uintptr_t)bytes, size);

@@ -9,10 +9,13 @@
 #include "util/caller_state.h"
 
 enum {
-	/* Linux's usual ceiling. A descriptor beyond it merely goes unguarded. */
+	/* Linux's usual limit. A descriptor above it works, but the program can close it. */
 	FD_LIMIT = 1 << 20,
 	MARKS_PER_WORD = 64,
-	/* The kernel's table reaches to the highest number in use, and each fork() copies it. */
+	/*
+	 * Private descriptors start no higher than this: the kernel's table extends to the highest
+	 * number in use, and each fork() copies it.
+	 */
 	HIGHEST_FLOOR = 768,
 };
 

@@ -10,20 +10,22 @@
 
 #include "util/bits.h"
 
-/* Above every descriptor that has ever been private. */
+/* Greater than every descriptor that has ever been private. */
 extern atomic_uint private_fd_bound;
 extern atomic_uint private_fd_count;
 
-/* Takes over a close-on-exec descriptor, and returns its new number. A negative one passes through.
+/*
+ * Makes a close-on-exec descriptor private, and returns its new number. A negative `fd` is returned
+ * unchanged.
  */
 int private_fd_adopt(int fd);
 
-/* The only way to close one. It takes any other descriptor too, and ignores a negative one. */
+/* The only way to close a private descriptor. Closes any other too, and ignores a negative one. */
 void private_fd_close(int fd);
 
 bool private_fd_look_up(int fd);
 
-/* Like the rest, it takes no lock, keeps errno and is no cancellation point. */
+/* Like all functions here, it takes no lock, keeps errno and is not a cancellation point. */
 static inline bool fd_is_private(int fd)
 {
 	return unlikely((unsigned)fd <

@@ -1,6 +1,6 @@
 /*
- * For a program built with ThreadSanitizer. It sees the memcpy() and malloc() calls that verbsim
- * makes, but not the locks around them, so it is asked to look away while one is held.
+ * For a program built with ThreadSanitizer. TSan sees verbsim's memcpy() and malloc() calls, but
+ * not the locks around them. So it is told to ignore accesses while such a lock is held.
  */
 #pragma once
 
@@ -13,8 +13,8 @@ __attribute__((weak)) void AnnotateIgnoreWritesEnd(const char *file, int line);
 __attribute__((weak)) void AnnotateHappensAfter(const char *file, int line, void *address);
 __attribute__((weak)) void AnnotateHappensBefore(const char *file, int line, void *address);
 
-/* False if verbsim itself was built for it: it then sees everything. */
-static inline bool race_detector_is_half_blind(void)
+/* Whether the program has TSan and verbsim does not. If both have it, TSan sees the locks too. */
+static inline bool race_detector_needs_annotations(void)
 {
 #ifdef VERBSIM_THREAD_SANITIZER
 	return false;
@@ -24,10 +24,13 @@ static inline bool race_detector_is_half_blind(void)
 #endif
 }
 
-/* With a `lock`, it learns that these sections follow each other. Reads are ignored with writes. */
+/*
+ * Makes TSan ignore reads and writes. Unless `lock` is NULL, it also orders this section after the
+ * previous one on that lock.
+ */
 static inline void race_detector_look_away(void *lock)
 {
-	if (!race_detector_is_half_blind())
+	if (!race_detector_needs_annotations())
 		return;
 	if (lock)
 		AnnotateHappensAfter("verbsim", 0, lock);
@@ -36,7 +39,7 @@ static inline void race_detector_look_away(void *lock)
 
 static inline void race_detector_look_back(void *lock)
 {
-	if (!race_detector_is_half_blind())
+	if (!race_detector_needs_annotations())
 		return;
 	AnnotateIgnoreWritesEnd("verbsim", 0);
 	if (lock)

@@ -17,7 +17,7 @@ static inline uint64_t random_next(struct random *random)
 	return mixed ^ (mixed >> 31);
 }
 
-/* A number that follows from these two, and looks unrelated to that of any other pair. */
+/* A deterministic hash of the two values, which looks unrelated to that of any other pair. */
 static inline uint64_t random_mix(uint64_t seed, uint64_t value)
 {
 	struct random random = { seed };

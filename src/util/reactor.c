@@ -54,7 +54,9 @@ void reactor_remove(struct reactor *reactor, struct reactor_source *source)
 {
 	if (source->fd < 0)
 		return;
-	/* Closing alone would not do while a child that is about to exec holds a copy. */
+	/*
+	 * Closing would not remove it from epoll while a child that is about to exec holds a copy.
+	 */
 	epoll_ctl(reactor->epoll_fd, EPOLL_CTL_DEL, source->fd, NULL);
 	private_fd_close(source->fd);
 	source->fd = -1;

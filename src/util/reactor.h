@@ -1,4 +1,4 @@
-/* Descriptors and timers that somebody is waiting for. The owner serialises every call. */
+/* An event loop's descriptors (epoll) and timers. The owner serialises every call. */
 #pragma once
 
 #include "util/timer.h"
@@ -6,8 +6,8 @@
 struct reactor {
 	int epoll_fd; /* readable when reactor_dispatch() has work */
 	struct timer_queue timers;
-	bool wants_turn; /* there is something to poll for, which no descriptor will announce */
-	bool interrupts_program; /* whoever is polling has taken a core from a busy program */
+	bool wants_turn;         /* there is work to poll for that no descriptor will signal */
+	bool interrupts_program; /* the polling thread has taken a core from a busy program */
 };
 
 struct reactor_source {
@@ -24,7 +24,7 @@ void reactor_close(struct reactor *reactor);
  */
 int reactor_add(struct reactor *reactor, struct reactor_source *source, int fd);
 
-/* The same, but the source is ready only when more input comes, so it may leave input unread. */
+/* The same, but edge-triggered: ready only when more input arrives, so input may be left unread. */
 int reactor_add_for_edges(struct reactor *reactor, struct reactor_source *source, int fd);
 
 void reactor_pause(struct reactor *reactor, struct reactor_source *source, bool paused);

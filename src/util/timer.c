@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 /* Joins two heaps whose roots have no siblings. */
-static struct timer *meld(struct timer *a, struct timer *b)
+static struct timer *merge(struct timer *a, struct timer *b)
 {
 	struct timer *root;
 	struct timer *child;
@@ -32,27 +32,29 @@ static struct timer *take_first(struct timer **siblings)
 	return first;
 }
 
-/* In pairs and then backwards, which is what keeps the heap shallow. */
-static struct timer *meld_siblings(struct timer *siblings)
+/*
+ * The pairing heap's two passes, which keep it shallow: merge pairs, then merge those in reverse.
+ */
+static struct timer *merge_siblings(struct timer *siblings)
 {
 	struct timer *pairs = NULL;
 	struct timer *root = NULL;
 
 	while (siblings) {
 		struct timer *first = take_first(&siblings);
-		struct timer *pair = meld(first, take_first(&siblings));
+		struct timer *pair = merge(first, take_first(&siblings));
 
 		pair->sibling = pairs;
 		pairs = pair;
 	}
 	while (pairs)
-		root = meld(root, take_first(&pairs));
+		root = merge(root, take_first(&pairs));
 	return root;
 }
 
 static void unlink_timer(struct timer_queue *queue, struct timer *timer)
 {
-	struct timer *children = meld_siblings(timer->child);
+	struct timer *children = merge_siblings(timer->child);
 
 	if (timer == queue->earliest) {
 		queue->earliest = children;
@@ -63,7 +65,7 @@ static void unlink_timer(struct timer_queue *queue, struct timer *timer)
 			timer->previous->sibling = timer->sibling;
 		if (timer->sibling)
 			timer->sibling->previous = timer->previous;
-		queue->earliest = meld(queue->earliest, children);
+		queue->earliest = merge(queue->earliest, children);
 	}
 	timer_init(timer, timer->expire);
 }
@@ -74,7 +76,7 @@ void timer_set(struct timer_queue *queue, struct timer *timer, uint64_t deadline
 		unlink_timer(queue, timer);
 	timer->deadline_ns = deadline_ns;
 	if (deadline_ns != NEVER_NS)
-		queue->earliest = meld(queue->earliest, timer);
+		queue->earliest = merge(queue->earliest, timer);
 }
 
 bool timer_queue_run(struct timer_queue *queue, uint64_t now_ns)

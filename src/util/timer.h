@@ -1,6 +1,6 @@
 /*
- * Timers in a pairing heap, which lives in the timers themselves: setting one never allocates.
- * The queue reads no clock; its owner brings the time.
+ * Timers in an intrusive pairing heap, so setting one never allocates. The queue reads no clock;
+ * its owner passes the time in.
  */
 #pragma once
 
@@ -34,7 +34,7 @@ static inline void timer_cancel(struct timer_queue *queue, struct timer *timer)
 	timer_set(queue, timer, NEVER_NS);
 }
 
-/* Moves the timer only to make it earlier, which is nearly free when it already is. */
+/* Sets the timer only if the new deadline is earlier, and otherwise costs one comparison. */
 static inline void timer_advance(struct timer_queue *queue, struct timer *timer,
 				 uint64_t deadline_ns)
 {

@@ -1,9 +1,9 @@
 /*
- * Putting a wrapper in place of a function pointer inside one of rdma-core's objects.
+ * Replaces a function pointer inside one of rdma-core's objects with a wrapper.
  *
- * Those objects have no room for the pointer that is replaced, and providers have several variants
- * of each function. So a trampoline has a few entry points, each tied for good to one original. A
- * call then costs no look-up, and nothing has to be undone when an object goes.
+ * Those objects have no room to save the original pointer, and providers have several variants of
+ * each function. So a trampoline has a few entry points, each permanently tied to one original. A
+ * call then needs no look-up, and nothing has to be undone when an object is destroyed.
  */
 #pragma once
 
@@ -54,7 +54,9 @@ struct trampoline {
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Leads the function pointer `field` through the wrapper, if it is set and an entry point is left.
+/*
+ * Routes the function pointer `field` through the wrapper, unless it is NULL or no entry point is
+ * left.
  */
 #define WRAP(field, wrapper)                                                                       \
 	((field) = (__typeof__(field))trampoline_entry_for(&wrapper##_trampoline,                  \

@@ -31,7 +31,7 @@ __attribute__((no_sanitize("address", "thread"))) static int call_from_directory
 	return 0;
 }
 
-/* A thread with a working directory of its own makes the call, while this one waits for its end. */
+/* Makes the call in a temporary thread that has its own working directory, and waits for it. */
 static int call_in_thread(struct call *call)
 {
 	alignas(16) char stack[1024];

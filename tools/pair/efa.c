@@ -118,7 +118,9 @@ static void connect_by_handle(struct endpoint *endpoint)
 
 	endpoint->ah = must_exist(ibv_create_ah(endpoint->pd, &route), "ibv_create_ah");
 	must_succeed(efadv_query_ah(endpoint->ah, &handle, sizeof(handle)), "efadv_query_ah");
-	/* EFA has no LIDs: a completion names the sender by the receiver's handle for it. */
+	/*
+	 * EFA has no LIDs: a completion's slid is the number of the receiver's AH for the sender.
+	 */
 	endpoint->peer.lid = handle.ahn;
 }
 

@@ -132,7 +132,7 @@ void endpoint_connect(struct endpoint *endpoint, const struct pair *pair)
 	endpoint->pair = pair;
 	swap_with_peer(endpoint, &self, &endpoint->peer, sizeof(self));
 	endpoint->kind->connect(endpoint);
-	/* Last, so that it also tells the peer that this end is ready. */
+	/* This exchange comes last, so that it also tells the peer that this end is ready. */
 	agree_on_limits(endpoint);
 }
 

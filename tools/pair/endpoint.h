@@ -1,4 +1,4 @@
-/* One process's end of a connection: a QP, its CQ, and one region of registered memory. */
+/* One process's end of a connection: a QP, its CQ, and one MR. */
 #pragma once
 
 #include <stddef.h>
@@ -24,7 +24,7 @@ struct endpoint {
 	const struct qp_kind *kind;
 	const struct pair *pair; /* NULL when the QP is its own peer */
 	uint32_t depth;          /* of each work queue */
-	uint32_t salt;           /* 24 bits that vary both ends' first PSN and Q_Key */
+	uint32_t salt;           /* 24 bits, XORed into both ends' first PSN and Q_Key */
 	struct qp_limits limits; /* once connected, what both ends can do */
 	struct endpoint_address peer;
 	struct ibv_port_attr port;
@@ -48,10 +48,10 @@ void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32
 void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
 		      const struct qp_kind *kind, uint32_t depth, size_t memory_bytes);
 
-/* Makes the objects of an endpoint whose kind, depth, context and memory_bytes are set. */
+/* Creates the PD, CQ, QP and MR, once kind, depth, context and memory_bytes are set. */
 void endpoint_equip(struct endpoint *endpoint, struct ibv_comp_channel *channel);
 
-/* Destroys those that are left. */
+/* Destroys the endpoint's remaining verbs objects, but leaves its context open. */
 void endpoint_strip(struct endpoint *endpoint);
 
 struct endpoint_address endpoint_address_of(const struct endpoint *endpoint);
@@ -62,15 +62,15 @@ void endpoint_connect(struct endpoint *endpoint, const struct pair *pair);
 /* Waits for the peer to be done too, then destroys everything. */
 void endpoint_close(struct endpoint *endpoint);
 
-/* Moves the QP to `state`, with those of `attr` that `mask` names. */
+/* Moves the QP to `state`, setting the attributes of `attr` that `mask` names. */
 void endpoint_enter(struct endpoint *endpoint, enum ibv_qp_state state, struct ibv_qp_attr *attr,
 		    int mask);
 
-/* Signals every request. An RDMA request's remote_addr comes as an offset in the peer's memory. */
+/* Posts every request as signaled. An RDMA request's remote_addr is an offset in the peer's MR. */
 void endpoint_post(struct endpoint *endpoint, struct ibv_send_wr *chain);
 void endpoint_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges, int count);
 
-/* The same, but a refusal's errno is returned. */
+/* The same, but these return the errno of a failed post instead of exiting. */
 int endpoint_try_post(struct endpoint *endpoint, struct ibv_send_wr *chain);
 int endpoint_try_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv_sge *sges,
 			      int count);
@@ -78,7 +78,7 @@ int endpoint_try_post_receive(struct endpoint *endpoint, uint64_t id, struct ibv
 /* Takes up to `limit` completions, which may be none. A failed one ends the process. */
 int endpoint_poll(struct endpoint *endpoint, struct ibv_wc *completions, int limit);
 
-/* Takes at least one. A dead peer or a long silence ends the process. */
+/* Waits for at least one completion. Exits if the peer dies or none comes for a long time. */
 int endpoint_wait(struct endpoint *endpoint, struct ibv_wc *completions, int limit);
 
 static inline struct ibv_sge endpoint_sge(const struct endpoint *endpoint, size_t offset,

@@ -1,6 +1,6 @@
 /*
- * Each process has one buffer that data leaves, one where RDMA lands, and a slot for each receive.
- * The leader ends a measurement with an empty send, once all else has completed.
+ * Each process has a source buffer, a sink buffer for RDMA, and a slot for each receive. The leader
+ * ends a measurement with a zero-length send, once everything else has completed.
  */
 #include "pair/measure.h"
 
@@ -39,7 +39,7 @@ static size_t slot_offset(unsigned slot)
 	return SLOTS_OFFSET + (size_t)slot * SLOT_BYTES;
 }
 
-static void offer_slot(struct endpoint *endpoint, unsigned slot)
+static void post_receive_slot(struct endpoint *endpoint, unsigned slot)
 {
 	struct ibv_sge sge = endpoint_sge(endpoint, slot_offset(slot), SLOT_BYTES);
 
@@ -53,7 +53,7 @@ void measure_open(struct endpoint *endpoint, const struct qp_kind *kind, const s
 	endpoint_open(endpoint, kind, DEPTH, MEMORY_BYTES);
 	endpoint_connect(endpoint, pair);
 	for (unsigned slot = 0; slot < DEPTH; slot++)
-		offer_slot(endpoint, slot);
+		post_receive_slot(endpoint, slot);
 }
 
 uint32_t measure_length_limit(const struct endpoint *endpoint, enum ibv_wr_opcode opcode,
@@ -99,7 +99,7 @@ static void take_completions(struct run *run)
 			run->latest_slot = (unsigned)wc->wr_id;
 			run->slot_was_filled[run->latest_slot] = true;
 		}
-		offer_slot(run->endpoint, (unsigned)wc->wr_id);
+		post_receive_slot(run->endpoint, (unsigned)wc->wr_id);
 	}
 }
 
@@ -132,7 +132,7 @@ static void begin(struct run *run, struct endpoint *endpoint, const struct workl
 	pair_sync(endpoint->pair);
 }
 
-/* The leader's side of the end; the follower's is to take completions until it is told. */
+/* The leader ends a measurement with this, while the follower polls in await_end(). */
 static void announce_end(struct run *run)
 {
 	static const struct workload end = { .opcode = IBV_WR_SEND };
@@ -171,8 +171,11 @@ static void lead(struct run *run, void (*round)(struct run *run))
 	run->result.elapsed_ns = clock_now_ns() - start_ns;
 }
 
-/* Waits for the peer's next message, whose seed is its number. False if the end came instead. */
-static bool await_volley(struct run *run, uint64_t number)
+/*
+ * Waits for the peer's next message and checks it, using its number as the pattern's seed. False if
+ * the measurement ended instead.
+ */
+static bool await_message(struct run *run, uint64_t number)
 {
 	while (run->arrivals < number && !run->ended)
 		take_completions(run);
@@ -185,7 +188,7 @@ static bool await_volley(struct run *run, uint64_t number)
 }
 
 /* The peer has answered the previous message, so the source is free to change. */
-static void send_volley(struct run *run, uint64_t number)
+static void send_message(struct run *run, uint64_t number)
 {
 	while (run->in_flight == DEPTH)
 		take_completions(run);
@@ -193,12 +196,12 @@ static void send_volley(struct run *run, uint64_t number)
 	post(run, run->workload);
 }
 
-static void volley_round(struct run *run)
+static void ping_pong_round(struct run *run)
 {
 	uint64_t number = run->arrivals + 1;
 
-	send_volley(run, number);
-	await_volley(run, number);
+	send_message(run, number);
+	await_message(run, number);
 	run->result.messages += 2;
 }
 
@@ -217,11 +220,11 @@ struct measurement measure_latency(struct endpoint *endpoint, const struct workl
 
 	begin(&run, endpoint, workload);
 	if (endpoint->pair->leads) {
-		lead(&run, opcode_takes_receive(workload->opcode) ? volley_round : read_round);
+		lead(&run, opcode_takes_receive(workload->opcode) ? ping_pong_round : read_round);
 		announce_end(&run);
 	} else {
-		for (uint64_t number = 1; await_volley(&run, number); number++)
-			send_volley(&run, number);
+		for (uint64_t number = 1; await_message(&run, number); number++)
+			send_message(&run, number);
 		await_end(&run);
 	}
 	return share_result(&run);

@@ -25,7 +25,7 @@ struct measurement {
 
 enum target_mode {
 	TARGET_POLLS,
-	TARGET_SLEEPS, /* in read(), which suits only opcodes that take no receive */
+	TARGET_SLEEPS, /* blocks in read(); only for opcodes that consume no receive */
 };
 
 /* Opens and connects an endpoint for the calls below. */
@@ -36,11 +36,11 @@ uint32_t measure_length_limit(const struct endpoint *endpoint, enum ibv_wr_opcod
 			      bool is_inline);
 
 /*
- * One message at a time, each compared as it arrives. Those that take a receive go to and fro, and
- * count in both directions. The other possible opcode is a read.
+ * Sends one message at a time, and checks each as it arrives. An opcode that consumes a receive is
+ * sent as a ping-pong, and both directions count. The only other opcode allowed is RDMA read.
  */
 struct measurement measure_latency(struct endpoint *endpoint, const struct workload *workload);
 
-/* A full queue from the leader. Each buffer that it fills is compared after the clock stops. */
+/* The leader keeps its send queue full. The destination buffers are checked after timing stops. */
 struct measurement measure_stream(struct endpoint *endpoint, const struct workload *workload,
 				  enum target_mode target);

@@ -34,5 +34,5 @@ void pair_sync(const struct pair *pair);
 
 bool pair_is_broken(const struct pair *pair);
 
-/* Returns this process's exit status, which covers its child's. */
+/* Waits for any child, and returns an exit status that is a failure if the child failed. */
 int pair_finish(const struct pair *pair);

@@ -1,6 +1,6 @@
 /*
- * All that differs between kinds of QP: how one is made, aimed at its peer and posted to.
- * A new adapter is a file of these, and rows in qp_kind.c.
+ * All that differs between kinds of QP: how one is created, connected and posted to. A new adapter
+ * needs a file of struct qp_kind, and rows in qp_kind.c.
  */
 #pragma once
 
@@ -30,11 +30,11 @@ struct qp_kind {
 	const char *name;
 	const char *model; /* its devices are named MODEL_N */
 	const char *description;
-	bool waits_for_receives; /* else a send that finds none is dropped */
+	bool waits_for_receives; /* if false, a send that finds no receive is dropped */
 	bool keeps_order;
-	uint32_t read_limit;    /* of outstanding reads with the most SGEs; 0 for the whole queue */
-	uint32_t segment_bytes; /* from this length, RDMA of whole pages is TID RDMA; or 0 */
-	bool names_sender;      /* a receive completion has src_qp and slid */
+	uint32_t read_limit;     /* most outstanding reads with the most SGEs; 0 if unlimited */
+	uint32_t segment_bytes;  /* whole-page RDMA of this length or more uses TID RDMA; or 0 */
+	bool names_sender;       /* a receive completion has src_qp and slid */
 	uint32_t receive_prefix; /* bytes ahead of the payload, which byte_len counts */
 	enum ibv_wc_opcode read_completes_as;
 

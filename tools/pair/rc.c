@@ -1,4 +1,5 @@
-/* Reliable-connected QPs, through the classic verbs, addressed by GID or by LID as the port needs.
+/*
+ * Reliable-connected QPs, through the classic verbs, addressed by GID or by LID as the port needs.
  */
 #include "pair/endpoint.h"
 #include "pair/must.h"
@@ -8,9 +9,9 @@ enum {
 	FIRST_PSN = 0xffff00, /* so that it soon wraps */
 	ACK_TIMEOUT = 10,     /* 4 ms */
 	RNR_TIMER = 8,        /* 0.16 ms */
-	RETRIES = 7,          /* for RNR, without end */
+	RETRIES = 7,          /* as rnr_retry, 7 means infinite */
 	HOP_LIMIT = 64,
-	/* MANA's ring of scatter lists holds this many of ENDPOINT_SGE_LIMIT entries. */
+	/* MANA's ring of scatter lists holds this many lists of ENDPOINT_SGE_LIMIT entries. */
 	MANA_READ_LIMIT = 42,
 	HFI1_SEGMENT_BYTES = 256 << 10,
 };
@@ -129,7 +130,7 @@ const struct qp_kind hfi1_rc = {
 	RC_KIND,
 };
 
-/* TID RDMA needs a larger MTU, so the same requests must stay ordinary here. */
+/* TID RDMA needs a larger MTU, so with this kind even large requests must use ordinary RC. */
 const struct qp_kind hfi1_rc_1024 = {
 	.name = "hfi1-rc-1024",
 	.model = "hfi1",

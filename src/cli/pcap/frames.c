@@ -25,7 +25,10 @@ enum {
 	LRH_SL_SHIFT = 4,
 };
 
-/* Wireshark does not read InfiniBand's own link type. This is a tag, its length, and an end tag. */
+/*
+ * Wireshark does not read InfiniBand's own link type, so each frame starts with an "upper PDU"
+ * header that names the dissector: a tag, its length, the name, and an end tag.
+ */
 static const uint8_t infiniband_dissector[20] = { 0,   12,  0,   12,  'i', 'n', 'f',
 						  'i', 'n', 'i', 'b', 'a', 'n', 'd' };
 
@@ -57,7 +60,7 @@ static uint8_t *put_zeros(uint8_t *to, size_t count)
 	return (uint8_t *)memset(to, 0, count) + count;
 }
 
-/* The pieces of a burst share its PSN, as they share its faults. */
+/* A burst is cut into MTU-sized frames, which all have its PSN: they are lost or resent as one. */
 void frame_efa(const struct captured *packet, struct frame_sink *sink)
 {
 	const struct rx_packet *whole = &packet->bytes;
@@ -131,13 +134,13 @@ static size_t padding_for(const struct rx_packet *bytes)
 	return -bytes->payload_length % WORD_SIZE;
 }
 
-/* From the BTH to the ICRC. */
+/* The packet's length from the start of the BTH to the end of the ICRC. */
 static size_t ib_length_of(const struct rx_packet *bytes)
 {
 	return bytes->header_length + bytes->payload_length + padding_for(bytes) + ICRC_SIZE;
 }
 
-/* The Internet checksum, in network order, of an even number of bytes and of `sum`. */
+/* The Internet checksum of an even number of bytes, starting from `sum`. In network order. */
 static uint16_t checksum(uint32_t sum, const uint8_t *bytes, size_t length)
 {
 	for (size_t i = 0; i + 1 < length; i += 2)
@@ -203,7 +206,9 @@ static void frame_roce_packet(const struct captured *packet, struct frame_sink *
 	end = put_zeros(put_packet(bth, &packet->bytes), padding_for(&packet->bytes));
 	icrc = icrc_compute(&endpoints, &(struct iovec){ bth, length }, 1, length);
 	end = mempcpy(end, &icrc, sizeof(icrc));
-	/* Only IPv6 insists on a UDP checksum. Its header ends in the addresses that this covers.
+	/*
+	 * Only IPv6 requires a UDP checksum. It covers the two addresses, which are the last bytes
+	 * of the IPv6 header.
 	 */
 	if (!udp_is_ipv4(&endpoints.to.host)) {
 		udp.check = checksum(IPPROTO_UDP + (uint32_t)udp_length, datagram - addresses,
@@ -219,8 +224,11 @@ void frame_roce(const struct captured *packet, struct frame_sink *sink)
 		frame_singly(packet, PSN_MASK_24, frame_roce_packet, sink);
 }
 
-/* Takes off what follows a datagram's headers on a link, but precedes them on a wire. */
-static struct ud_av take_endpoints(struct rx_packet *bytes)
+/*
+ * On a verbsim link, a UD packet carries its address vector after the transport headers. Removes
+ * and returns it, since on a wire those fields come first, in the LRH and GRH.
+ */
+static struct ud_av take_address_vector(struct rx_packet *bytes)
 {
 	struct ud_av endpoints;
 	struct ib_packet parsed;
@@ -234,7 +242,7 @@ static struct ud_av take_endpoints(struct rx_packet *bytes)
 static void frame_omni_path_packet(const struct captured *packet, struct frame_sink *sink)
 {
 	struct rx_packet bytes = packet->bytes;
-	const struct ud_av endpoints = take_endpoints(&bytes);
+	const struct ud_av endpoints = take_address_vector(&bytes);
 	size_t grh_length = endpoints.has_grh ? UD_GRH_SIZE : 0;
 	const uint16_t lrh[] = {
 		htons((uint16_t)((endpoints.service_level & 0xf) << LRH_SL_SHIFT |

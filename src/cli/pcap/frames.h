@@ -1,6 +1,7 @@
 /*
- * How each network's packets appear in a capture, whichever link carried them. A burst, which only
- * a UDP peer that is not capturing sends, becomes the packets that it stands for.
+ * How each network's packets appear in a capture, whichever link carried them. A burst (several
+ * packets of one message sent as a unit) is split into its packets. Only a UDP peer that is not
+ * itself capturing sends bursts.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 struct captured {
 	const struct fabric_address *from;
 	const struct fabric_address *to;
-	struct rx_packet bytes; /* any at all, within the limits of link/capture.h */
+	struct rx_packet bytes; /* untrusted, but within the size limits of link/capture.h */
 };
 
 struct frame_sink {

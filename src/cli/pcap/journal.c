@@ -67,7 +67,7 @@ int journal_begin(struct journal *journal, const struct run_config *config, int 
 	return pcapng_flush(&journal->file);
 }
 
-/* Among the run's; -1 for any other. */
+/* The adapter's index among the run's devices, or -1 if it is not one of them. */
 static int find_adapter(const struct journal *journal, const struct fabric_address *address)
 {
 	for (unsigned i = 0; i < journal->config->device_count; i++)
@@ -76,7 +76,7 @@ static int find_adapter(const struct journal *journal, const struct fabric_addre
 	return -1;
 }
 
-static bool is_repetition(const struct journal *journal, const struct capture_record *record)
+static bool is_duplicate(const struct journal *journal, const struct capture_record *record)
 {
 	return record->direction == CAPTURE_RECEIVED_BY_UDP &&
 	       record->drop == CAPTURE_NOT_DROPPED && find_adapter(journal, &record->peer) >= 0;
@@ -95,7 +95,7 @@ void journal_add(struct journal *journal, const void *record, size_t length)
 	length -= sizeof(head);
 	adapter = find_adapter(journal, &head.own);
 	if (adapter < 0 || head.header_length > MIN_OF(length, PACKET_HEADER_LIMIT) ||
-	    is_repetition(journal, &head))
+	    is_duplicate(journal, &head))
 		return;
 	entry = malloc(sizeof(*entry) + length);
 	if (!entry) {

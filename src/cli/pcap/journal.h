@@ -1,6 +1,7 @@
 /*
- * Turns a run's capture records into the frames of its file. Processes hand in their records a
- * little out of order, so each is held back briefly, and an answer never precedes its request.
+ * Turns a run's capture records into frames in the pcapng file. Records from different processes
+ * arrive slightly out of order, so each is held briefly and sorted by time. A response then never
+ * precedes its request.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 struct journal {
 	const struct run_config *config;
 	struct fabric_address adapters[RUN_DEVICE_LIMIT];
-	uint64_t epoch_ns; /* what makes monotonic time the time of day */
+	uint64_t epoch_ns; /* added to monotonic time to give the time of day */
 	struct list held;  /* oldest first */
 	size_t held_bytes;
 	struct pcapng file;
@@ -20,8 +21,11 @@ struct journal {
 /* Writes the start of the file, with an interface for each adapter. Returns 0 or -errno. */
 int journal_begin(struct journal *journal, const struct run_config *config, int fd);
 
-/* Any bytes at all are safe. */
+/* Queues a record. A malformed one is ignored. */
 void journal_add(struct journal *journal, const void *record, size_t length);
 
-/* Writes the records that have waited long enough, or all with NEVER_NS. Returns 0 or -errno. */
+/*
+ * Writes the records that have been held long enough, or all of them if `now_ns` is NEVER_NS.
+ * Returns 0 or -errno.
+ */
 int journal_write(struct journal *journal, uint64_t now_ns);

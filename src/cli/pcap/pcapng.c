@@ -159,8 +159,8 @@ void pcapng_add_packet(struct pcapng *file, const struct pcapng_packet *packet, 
 	put_word(file, packet->interface);
 	put_word(file, (uint32_t)(packet->time_ns >> 32));
 	put_word(file, (uint32_t)packet->time_ns);
-	put_word(file, (uint32_t)length); /* as captured, */
-	put_word(file, (uint32_t)length); /* and as it was */
+	put_word(file, (uint32_t)length); /* captured length */
+	put_word(file, (uint32_t)length); /* original length */
 	put_padded(file, frame, length);
 	put_option(file, PACKET_FLAGS, &flags, sizeof(flags));
 	put_text(file, OPTION_COMMENT, packet->comment);

@@ -1,4 +1,4 @@
-/* A pcapng file with one writer. It only ever ends at the end of a block, even on a full disk. */
+/* A pcapng file with one writer. The file never ends in a partial block, even on a full disk. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,7 @@ struct pcapng {
 };
 
 struct pcapng_packet {
-	uint32_t interface; /* in the order in which they were added */
+	uint32_t interface; /* index, in the order of pcapng_add_interface() */
 	uint64_t time_ns;   /* since 1970 */
 	bool is_inbound;
 	char comment[PCAPNG_TEXT_LIMIT]; /* may be empty */

@@ -28,11 +28,11 @@ enum {
 struct recorder {
 	const char *path;
 	int socket;
-	int leash; /* readable once `verbsim run` has finished, or died */
+	int control_fd; /* readable once `verbsim run` has finished, or died */
 	struct journal journal;
 };
 
-/* Returns whether more may be waiting. */
+/* Reads a batch of records into the journal. Returns whether more may be waiting. */
 static bool take_records(struct recorder *recorder)
 {
 	uint8_t record[sizeof(struct capture_record) + PACKET_HEADER_LIMIT + CAPTURE_PAYLOAD_LIMIT];
@@ -49,7 +49,8 @@ static bool take_records(struct recorder *recorder)
 
 static int record_run(struct recorder *recorder)
 {
-	struct pollfd fds[] = { { recorder->leash, POLLIN, 0 }, { recorder->socket, POLLIN, 0 } };
+	struct pollfd fds[] = { { recorder->control_fd, POLLIN, 0 },
+				{ recorder->socket, POLLIN, 0 } };
 	struct journal *journal = &recorder->journal;
 	int err = 0;
 
@@ -58,7 +59,9 @@ static int record_run(struct recorder *recorder)
 		take_records(recorder);
 		err = journal_write(journal, clock_now_ns());
 	}
-	/* Processes that outlive the run must not keep us here. */
+	/*
+	 * Refuse further records, or processes that outlive the run could keep the recorder alive.
+	 */
 	shutdown(recorder->socket, SHUT_RD);
 	while (!err && take_records(recorder))
 		err = journal_write(journal, clock_now_ns());
@@ -75,24 +78,24 @@ static _Noreturn void become_recorder(struct recorder *recorder)
 		log_warn("cannot write the --pcap file '%s': %s; the capture ends here, and the "
 			 "program carries on",
 			 recorder->path, strerror(-err));
-	/* First, so that the next run finds the file's lock free. */
+	/* Closed before exit wakes `verbsim run`, so that the next run finds the file unlocked. */
 	close(recorder->journal.file.fd);
 	_exit(0);
 }
 
-/* The run's locks must end with the run, and so must the pipes that it was given. */
+/* The recorder may outlive the run, so it must not keep the run's locks or pipes open. */
 static int close_unless_needed(int directory, const char *name, void *context)
 {
 	const struct recorder *recorder = context;
 	int fd = (int)strtol(name, NULL, 10);
 
 	if (fd != directory && fd != STDERR_FILENO && fd != recorder->socket &&
-	    fd != recorder->leash && fd != recorder->journal.file.fd)
+	    fd != recorder->control_fd && fd != recorder->journal.file.fd)
 		close(fd);
 	return 0;
 }
 
-/* As an orphan, the recorder is not among the children that the run waits for. */
+/* Forks twice, so that the recorder is not among the children that the run waits for. */
 static int fork_orphan(struct recorder *recorder, int other_end)
 {
 	pid_t child = fork();
@@ -116,7 +119,7 @@ static int fork_orphan(struct recorder *recorder, int other_end)
 	_exit(child < 0);
 }
 
-/* Returns the run's end of the leash. */
+/* Starts the recorder. Returns the run's end of the control socket, or -errno. */
 static int launch(struct recorder *recorder, const struct fabric_config *fabric)
 {
 	int ends[2];
@@ -127,7 +130,7 @@ static int launch(struct recorder *recorder, const struct fabric_config *fabric)
 		return recorder->socket;
 	err = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -errno : 0;
 	if (!err) {
-		recorder->leash = ends[1];
+		recorder->control_fd = ends[1];
 		err = fork_orphan(recorder, ends[0]);
 		close(ends[1]);
 		if (err)
@@ -180,13 +183,13 @@ int recorder_start(const char *path, const struct run_config *config, struct use
 	return result;
 }
 
-void recorder_finish(int leash)
+void recorder_finish(int control_fd)
 {
-	struct pollfd end = { leash, POLLIN, 0 };
+	struct pollfd end = { control_fd, POLLIN, 0 };
 
-	shutdown(leash, SHUT_WR);
+	shutdown(control_fd, SHUT_WR);
 	if (poll(&end, 1, FINISH_WAIT_LIMIT_MS) == 0)
 		log_warn("the --pcap file is slow to take its last packets, and is still being "
 			 "written");
-	close(leash);
+	close(control_fd);
 }

@@ -1,6 +1,6 @@
 /*
- * The process that writes the `--pcap` file. It is in a session of its own and takes no signals, so
- * whatever ends the run, even SIGKILL to its process group, the recorder finishes the file and
+ * The process that writes the `--pcap` file. It has a session of its own and blocks all signals. So
+ * however the run ends, even by SIGKILL to its process group, the recorder finishes the file and
  * exits.
  */
 #pragma once
@@ -12,4 +12,4 @@ int recorder_start(const char *path, const struct run_config *config,
 		   struct user_error *user_error);
 
 /* Returns once the file is complete. */
-void recorder_finish(int leash);
+void recorder_finish(int control_fd);

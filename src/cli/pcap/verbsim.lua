@@ -233,7 +233,7 @@ end
 register_postdissector(tid)
 
 -- Wireshark guesses at the protocol inside an InfiniBand payload, and calls one that is too short
--- for its guess malformed. Claiming those first keeps a two-byte ping plain data.
+-- for its guess malformed. Claiming short payloads first shows them as plain data.
 
 local SHORTEST_GUESSED_PAYLOAD = 16
 

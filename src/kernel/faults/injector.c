@@ -19,7 +19,7 @@ struct injector {
 	off_t journal_offset;
 	struct list contexts;
 
-	/* As the contexts were last told, and when. */
+	/* The port state that was last reported to the contexts, and when. */
 	enum ibv_port_state port_state;
 	uint64_t announced_ns;
 
@@ -74,7 +74,7 @@ static void fail_qp(struct object *qp)
 		listener->on_async_event(listener, IBV_EVENT_QP_FATAL);
 }
 
-/* It stays so, even if the adapter comes back. */
+/* The context stays broken even if the adapter recovers. */
 static void break_context(struct context *context)
 {
 	context->is_broken = true;
@@ -116,7 +116,7 @@ static void announce(struct injector *injector, uint64_t time_ns)
 	injector->announced_ns = time_ns;
 }
 
-/* Goes through each change in turn, so that no outage is too short for its events. */
+/* Replays each change in order, so that even the shortest outage raises its events. */
 static void advance(struct injector *injector)
 {
 	uint64_t now_ns = clock_now_ns();
@@ -154,7 +154,10 @@ static void on_next_change(struct timer *timer, uint64_t now_ns)
 	advance(container_of(timer, struct injector, next_change));
 }
 
-/* The run's other processes hear of it through the journal, and this one once the way is clear. */
+/*
+ * A rule has reached its packet count. Other processes learn of that through the journal. This one
+ * is in the middle of handling a packet, so it acts from a timer.
+ */
 static void on_started(struct fault_set *faults, unsigned index)
 {
 	struct injector *injector = container_of(faults, struct injector, faults);
@@ -230,7 +233,10 @@ void injector_stop(const struct nic_config *config)
 	if (!injector->reactor)
 		return;
 	timer_cancel(&injector->reactor->timers, &injector->next_change);
-	/* Closing alone would not do while a child that is about to exec holds a copy. */
+	/*
+	 * Acknowledge explicitly: closing would not release the FIFO's lock while a child that is
+	 * about to exec holds a copy of the descriptor.
+	 */
 	fault_journal_acknowledge(injector->bell.fd, 0);
 	reactor_remove(injector->reactor, &injector->bell);
 	injector->reactor = NULL;

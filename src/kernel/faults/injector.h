@@ -10,20 +10,23 @@
 
 struct context;
 
-/* Up to date even if the adapter is closed. Counts, as for nth=, last as long as the process. */
+/*
+ * The adapter's current faults, even if it is closed. Counts, such as that of nth=, last as long as
+ * the process.
+ */
 struct fault_set *injector_faults(const struct nic_config *config);
 
 /* While the adapter is open, the engine's thread listens for `verbsim fault`. */
 void injector_start(const struct nic_config *config);
 void injector_stop(const struct nic_config *config);
 
-/* For the context's events. list_remove() of its in_injector undoes this. */
+/* Subscribes the context to port and fatal events. list_remove() of in_injector undoes this. */
 void injector_add_context(struct context *context);
 
 /* In a forked child. */
 void injectors_forget_all(void);
 
-/* What the adapter's driver would say of its port. */
+/* The port's logical and physical state, given the faults in force. */
 struct port_condition {
 	enum ibv_port_state state;
 	enum port_physical_state physical_state;
@@ -32,5 +35,5 @@ struct port_condition {
 struct port_condition injector_port_condition(const struct nic_config *config,
 					      const struct fault_set *faults);
 
-/* The same, straight from the journal: needs neither the lock nor an open adapter. */
+/* Reads the port's state from the fault journal. Needs neither the lock nor an open adapter. */
 struct port_condition injector_look_up_port(const struct nic_config *config);

@@ -27,7 +27,7 @@ static const struct object_limit {
 	{ FAULT_MAX_QP, "create_qp", &qp_type, REPORTED_IN(max_qp) },
 };
 
-/* In fault_verbs, or -1. */
+/* The verb's index in fault_verbs, or -1. */
 static int index_of(const char *name)
 {
 	for (int i = 0; fault_verbs[i]; i++)
@@ -36,7 +36,7 @@ static int index_of(const char *name)
 	return -1;
 }
 
-/* -1 for a command of the data path. */
+/* The command's index in fault_verbs, or -1 for a data path command, which cannot be failed. */
 static int verb_of(const struct command_spec *spec)
 {
 	const char *space = strrchr(spec->name, ' ');
@@ -46,13 +46,13 @@ static int verb_of(const struct command_spec *spec)
 	return index_of(space ? space + 1 : spec->name);
 }
 
-/* The names of these, and of no others, start so: dealloc, dereg, destroy, detach. */
+/* Only the verbs that release resources start with "de": dealloc, dereg, destroy and detach. */
 static bool cleans_up(const char *verb)
 {
 	return strncmp(verb, "de", 2) == 0;
 }
 
-/* Linux locks whole pages, and counts a page once for each region that has it. */
+/* Linux locks whole pages, and counts a page once for each MR that covers it. */
 static uint64_t locked_bytes(uint64_t start, uint64_t length)
 {
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
@@ -114,7 +114,7 @@ static int check_limits(const struct fault_set *faults, const char *verb,
 	return 0;
 }
 
-static int strike(struct fault_set *faults, int verb)
+static int apply_fail_rule(struct fault_set *faults, int verb)
 {
 	const struct fault_rule *rule = fault_set_strike(faults, FAULT_FAIL, verb);
 
@@ -130,7 +130,7 @@ static int check_verb(struct fault_set *faults, int verb, const struct command *
 	if ((command->context->is_broken || fault_set_has(faults, FAULT_FATAL)) && !cleans_up(name))
 		return refuse(EIO, "%s: --fault has broken %s", name,
 			      command->context->config->name);
-	err = strike(faults, verb);
+	err = apply_fail_rule(faults, verb);
 	return err ? err : check_limits(faults, name, command);
 }
 
@@ -156,7 +156,7 @@ int verb_faults_check_cm(const char *name, const struct nic_config *config,
 {
 	struct fault_set *faults = injector_faults(config);
 	int verb = fault_set_has(faults, FAULT_FAIL) ? index_of(name) : -1;
-	int err = verb < 0 ? 0 : strike(faults, verb);
+	int err = verb < 0 ? 0 : apply_fail_rule(faults, verb);
 
 	if (err && counters)
 		counters->value[COUNTER_FAULT_FAILED_VERBS]++;

@@ -1,4 +1,4 @@
-/* Control verbs that fail on demand: by name, by a smaller limit, or on a broken adapter. */
+/* Makes control verbs fail under `--fault`: by name, at a lowered limit, or after a fatal fault. */
 #pragma once
 
 #include "kernel/uverbs/command.h"

@@ -1,6 +1,6 @@
 /*
- * The sysfs files whose text changes: counters, and a port's state. Each that is open is a memfd
- * with the text of one moment. As on Linux, going back to its start gives the text of a new one.
+ * The sysfs files whose text changes: counters, and a port's state. Opening one gives a memfd with
+ * a snapshot of the value. As on Linux, seeking back to offset 0 refreshes it.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ extern const struct file_ops live_file_ops;
 
 void live_file_renew(int fd);
 
-/* For a call that goes to `offset` of any descriptor. Keeps errno. */
+/* Call before a seek to, or a read at, `offset` of any descriptor. Keeps errno. */
 static inline void before_positioning(int fd, off_t offset)
 {
 	if (offset == 0 && unlikely(descriptor_ops(fd) == &live_file_ops))

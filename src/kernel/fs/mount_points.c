@@ -17,7 +17,8 @@
 #define RDMA "infiniband"
 
 enum {
-	/* For a parent's path, and for the way through /proc that a process takes after setuid().
+	/*
+	 * Room for a parent's path, and for the /proc prefix that put_root() uses after setuid().
 	 */
 	EXTRA_ROOM = 128
 };
@@ -39,7 +40,7 @@ static const char *after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-/* The same, if a part of the path ends there. */
+/* Like after(), but `directory` must end at a component boundary of `path`. */
 static const char *under(const char *path, const char *directory)
 {
 	const char *rest = after(path, directory);
@@ -54,7 +55,7 @@ bool mount_parent_has(const struct mount_parent *parent, const char *name)
 	return rest && (rest[-1] == ':' || strchr("/_", rest[0]));
 }
 
-/* Not by fstatat(), which would lead back to the wrappers. */
+/* A raw system call, since fstatat() would lead back to the wrappers. */
 static bool look_up(int directory, const char *path, struct stat *status)
 {
 	return !system_call(SYS_newfstatat, directory, (long)path, (long)status, AT_EMPTY_PATH);
@@ -68,7 +69,7 @@ static bool is_file(const struct stat *status, const char *path)
 	       other.st_dev == status->st_dev;
 }
 
-/* Every listing of a directory comes here, so the parents' inode numbers are remembered. */
+/* This runs for every directory that the program lists, so the parents' inodes are cached. */
 const struct mount_parent *mount_parent_of(const struct stat *status)
 {
 	static _Atomic ino_t inodes[ARRAY_SIZE(mount_parents)];
@@ -107,7 +108,7 @@ size_t mount_room_for(const char *path)
 	return is_suspect && strlen(path) < PATH_MAX && run_config_get() ? mount_room(path) : 0;
 }
 
-/* Returns the end of what it has written. */
+/* Writes the path of the root of the run's tree, and returns the end of that string. */
 static char *put_root(char *buffer)
 {
 	const struct run_config *run = run_config_get();
@@ -132,7 +133,10 @@ const char *mount_path_in_tree(const char *path, char *buffer)
 	return buffer;
 }
 
-/* `name` points into `path`. The usual spelling counts even where /sys is not mounted. */
+/*
+ * Finds the mount parent that contains `name`, a component of `path`. A path that spells the parent
+ * literally matches even where /sys is not mounted.
+ */
 static const struct mount_parent *find_parent(int directory, const char *path, const char *name,
 					      char *scratch)
 {
@@ -148,7 +152,7 @@ static const struct mount_parent *find_parent(int directory, const char *path, c
 	return NULL;
 }
 
-/* The parent whose copy in the tree is at `path`, or NULL. That may be `scratch` itself. */
+/* The mount parent whose copy in the run's tree is at `path`, or NULL. `path` may be `scratch`. */
 static const struct mount_parent *find_parent_in_tree(int directory, const char *path,
 						      char *scratch)
 {
@@ -172,7 +176,10 @@ static const struct mount_parent *find_parent_in_tree(int directory, const char 
 	return NULL;
 }
 
-/* If a ".." leads out of our entries, `buffer` gets the same path from the machine's directory. */
+/*
+ * If a ".." in `path` climbs from one of our entries to its mount parent, rewrites the path to go
+ * on from the machine's real directory, and returns true. `buffer` gets the path either way.
+ */
 static bool leave_tree(int directory, const char *path, char *buffer)
 {
 	char *copy = strdupa(path);
@@ -220,7 +227,7 @@ const char *mount_redirect(int directory, const char *path, char *buffer)
 {
 	const char *result = enter_tree(directory, path, buffer);
 
-	/* Each round uses up a "..". */
+	/* Each iteration removes one "..", so the loop ends. */
 	while (strstr(result, "..") && leave_tree(directory, result, buffer)) {
 		char *outside = strdupa(buffer);
 

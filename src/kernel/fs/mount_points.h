@@ -1,9 +1,9 @@
 /*
- * Where the run's own tree (kernel/fs/sysfs_tree.h) shows in the machine's file system: entries
- * such as /sys/class/infiniband, which hide any of the machine's with the same name. A path is
- * recognised by one of those names and by the inode of the directory before it, however it is
- * spelled. Other paths cost a few comparisons, and no system call unless they start with "..".
- * errno is kept.
+ * Where the run's own tree (kernel/fs/sysfs_tree.h) appears in the machine's file system: at
+ * entries such as /sys/class/infiniband, which hide any real entry of the same name. A path is
+ * recognised, however it is spelled, by such a name and by the inode of the directory that contains
+ * it. Other paths cost a few comparisons, and no system call unless they start with "..". Every
+ * function keeps errno.
  */
 #pragma once
 
@@ -11,10 +11,10 @@
 #include <stddef.h>
 #include <sys/stat.h>
 
-/* A directory of the machine's that has entries of ours. */
+/* A real directory to which verbsim adds entries. */
 struct mount_parent {
 	const char *path;
-	const char *prefix; /* of their names */
+	const char *prefix; /* of the added entries' names */
 };
 
 /* Ends with a row of zeroes. */
@@ -22,22 +22,21 @@ extern const struct mount_parent mount_parents[];
 
 bool mount_parent_has(const struct mount_parent *parent, const char *name);
 
-/* Which of them a directory is, as fstatat() would find it with AT_EMPTY_PATH. Or NULL. */
+/* The mount parent that a directory is, or NULL. An empty `path` means `directory` itself. */
 const struct mount_parent *mount_parent_at(int directory, const char *path);
 const struct mount_parent *mount_parent_of(const struct stat *status);
 
-/* 0 if the path, which may be NULL, cannot lead into the tree. Else the room for mount_redirect().
- */
+/* The buffer size for mount_redirect(), or 0 if `path` is NULL or cannot lead into the tree. */
 size_t mount_room_for(const char *path);
 
-/* Where a path leads: `buffer`, or else `path` itself. */
+/* Returns the redirected path, in `buffer`, or `path` itself if it needs no redirection. */
 const char *mount_redirect(int directory, const char *path, char *buffer);
 
-/* The tree's own path for an absolute one under /sys or /dev. `buffer` has room for mount_room().
+/*
+ * Maps an absolute path under /sys or /dev into the run's tree. `buffer` needs mount_room() bytes.
  */
 size_t mount_room(const char *path);
 const char *mount_path_in_tree(const char *path, char *buffer);
 
-/* The reverse, in place, for a path from realpath() or getcwd() that leads to one of our entries.
- */
+/* Maps a path in the run's tree back to /sys or /dev, in place, for realpath() and getcwd(). */
 void mount_hide_tree(char *path);

@@ -38,7 +38,7 @@ static void put_resources(struct sysfs_directory function)
 	sysfs_put(function, "irq", "0\n");
 }
 
-/* It is as near to one CPU as to another. */
+/* The adapter has no NUMA affinity: every CPU is local to it. */
 static void put_locality(struct sysfs_directory function)
 {
 	int cpus = MIN_OF(get_nprocs_conf(), CPU_LIMIT);

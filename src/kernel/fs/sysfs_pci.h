@@ -4,6 +4,6 @@
 #include "kernel/fs/sysfs_writer.h"
 #include "nic/core/model.h"
 
-/* Gives the function's path from the root. */
+/* Writes the PCI function's files, and sets `path` to its directory, relative to `root`. */
 void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identity *identity,
 			    unsigned bus, char path[SYSFS_TEXT_SIZE]);

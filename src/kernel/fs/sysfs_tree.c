@@ -1,7 +1,6 @@
 /*
  * Writes a run's sysfs as ordinary files, in Linux's layout. Counters and device nodes are only
- * placeholders here, so that directories list them; kernel/fs/vfs.c brings them to life when
- * opened.
+ * empty placeholders here, so that directories list them; kernel/fs/vfs.c intercepts opening them.
  */
 #include "kernel/fs/sysfs_tree.h"
 
@@ -144,7 +143,10 @@ static void put_port(struct sysfs_directory device, const struct nic_identity *i
 	sysfs_leave(port);
 }
 
-/* Makes PCI_FUNCTION/CLASS/NAME, with the links between it, the function and class/CLASS. */
+/*
+ * Makes the directory PCI_FUNCTION/CLASS/NAME, its `device` and `subsystem` links, and the link to
+ * it from class/CLASS.
+ */
 static struct sysfs_directory enter_class_device(struct sysfs_directory root,
 						 const struct adapter_files *files,
 						 const char *class, const char *name)

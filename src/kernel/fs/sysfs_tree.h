@@ -9,5 +9,7 @@
 /* Makes the tree at config->sysfs_root, whose parent exists. Returns 0 or -errno. */
 int sysfs_tree_create(const struct run_config *config);
 
-/* Where such counters have their files, under class/infiniband/DEVICE. NULL if they have none. */
+/*
+ * The directory for counters of that place, under class/infiniband/DEVICE. NULL if they have none.
+ */
 const char *sysfs_counter_directory(enum nic_counter_place place);

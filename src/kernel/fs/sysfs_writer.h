@@ -1,4 +1,4 @@
-/* Making the files of a run's tree. The first error sticks, and every later step does nothing. */
+/* Creates the files of a run's tree. The first error is recorded, and later steps do nothing. */
 #pragma once
 
 #include <stddef.h>
@@ -13,7 +13,7 @@ struct sysfs_directory {
 	int *error;
 };
 
-/* Notes the failure of a call that has returned -1. */
+/* Records errno if `result`, a system call's, is negative. */
 void sysfs_check(struct sysfs_directory directory, long result);
 
 /* Makes each missing directory of `path`, and opens the last. */

@@ -1,6 +1,7 @@
 /*
- * Device nodes and counters are placeholders in the tree. One is suspected by the last part of its
- * path and then recognised by its inode, so that links and relative paths reach it too.
+ * Device nodes and counters are placeholder files in the tree. A cheap test of the path's last
+ * component finds candidates, and the inode then confirms them, so that links and relative paths
+ * work too.
  */
 #include "kernel/fs/vfs.h"
 
@@ -25,7 +26,7 @@
 #define PORT_PARENT "ports/1/"
 
 enum {
-	OWN_PATH_SIZE = 160 /* more than any under /sys or /dev that is named here */
+	OWN_PATH_SIZE = 160 /* longer than any /sys or /dev path built here */
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -40,7 +41,10 @@ static const char *last_part(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-/* Whether a file is the one that the format names. fstatat() would lead back to the wrappers. */
+/*
+ * Whether `path` is the same file as the /sys or /dev path that `format` gives. Uses raw system
+ * calls, since fstatat() would lead back to the wrappers.
+ */
 __attribute__((format(printf, 3, 4))) static bool is_same_file(int directory, const char *path,
 							       const char *format, ...)
 {
@@ -103,7 +107,7 @@ int vfs_open_device(int directory, const char *path, int flags)
 	return is_cm_node(directory, path) ? ucma_open(flags) : VFS_ORDINARY;
 }
 
-/* Whether the last part of `path` may be in a directory whose name ends so. */
+/* Whether the file's directory may end in `parent`. Always true for a relative path. */
 static bool may_be_in(const char *path, const char *parent)
 {
 	const char *name = last_part(path);
@@ -112,7 +116,7 @@ static bool may_be_in(const char *path, const char *parent)
 				  starts_with(name - strlen(parent), parent));
 }
 
-/* Returns model->counter_count if it has none by that name in sysfs. */
+/* The index of the counter that sysfs shows by that name, or model->counter_count if none. */
 static size_t find_counter(const struct nic_model *model, const char *name)
 {
 	size_t i = 0;
@@ -123,7 +127,7 @@ static size_t find_counter(const struct nic_model *model, const char *name)
 	return i;
 }
 
-/* From constants alone: reading the run's settings is not safe in a signal handler. */
+/* Uses only constant tables, since reading the run's settings is not safe in a signal handler. */
 static bool may_be_counter(const char *path)
 {
 	const char *name = last_part(path);

@@ -1,6 +1,7 @@
 /*
- * The files of the run's tree that are not what they seem: device nodes, counters and port states.
- * Each function takes a path from mount_redirect(), as openat() would, and keeps errno for others.
+ * The files of the run's tree that need emulation: device nodes, counters and port states. Each
+ * function takes `directory` and `path` as openat() does, with the path from mount_redirect(). For
+ * any other file, errno is unchanged.
  */
 #pragma once
 

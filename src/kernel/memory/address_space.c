@@ -24,8 +24,9 @@
 #endif
 
 /*
- * An allocator may unmap while it holds a lock of its own, for which the holder of the engine's
- * lock may be waiting. After this long that is taken to be so, and the pages are let go.
+ * An allocator may unmap while it holds its own lock, and the holder of the engine's lock may be
+ * waiting for that one. After this long, assume such a deadlock, and let the call proceed without
+ * saving the registered pages.
  */
 #define LOCK_WAIT_LIMIT_NS (10 * NS_PER_S)
 
@@ -34,7 +35,7 @@ bool address_space_lock(void)
 	return process_owns_files() && engine_lock_within(LOCK_WAIT_LIMIT_NS);
 }
 
-/* Empty for an address or a length that Linux refuses. */
+/* The pages that a call covers. Empty if nothing is pinned, or if Linux would refuse the range. */
 static struct address_range pages_at(const void *address, size_t length)
 {
 	uintptr_t start = (uintptr_t)address;
@@ -77,12 +78,12 @@ void before_mmap(const void *address, size_t length, int protection, int flags, 
 	pages = pages_at(address, length);
 	if (!pins_overlap(pages))
 		return;
-	/* A call that fails leaves the old mapping as it was, so it is tried elsewhere first. */
+	/* A failed mmap() keeps the old mapping, so first try the call at another address. */
 	trial = system_call(SYS_mmap, 0, (long)length, protection,
 			    flags & ~(MAP_FIXED | MAP_POPULATE | MAP_LOCKED), fd, offset);
 	if (!system_call_failed(trial))
 		system_call(SYS_munmap, trial, (long)length);
-	/* In place, it needs no further address space. */
+	/* ENOMEM from the trial proves nothing: the real call needs no extra address space. */
 	if (!system_call_failed(trial) || (trial == -ENOMEM && !(flags & MAP_HUGETLB)))
 		keep(pages, PIN_UNMAPPED);
 }
@@ -133,7 +134,7 @@ void before_shmat(int id, const void *address, int flags)
 			      segment.shm_segsz);
 }
 
-/* Empty if /proc does not say. */
+/* The System V segment attached at `start`. Empty if /proc does not show it. */
 static struct address_range find_segment(uintptr_t start)
 {
 	struct address_range segment = { start, start };
@@ -166,7 +167,10 @@ void before_shmdt(const void *address)
 	if (segment.end > segment.start) {
 		keep(segment, PIN_UNMAPPED);
 	} else if (lock_if_pinned(above)) {
-		/* A second mapping does no harm to other shared memory. */
+		/*
+		 * The segment's size is unknown, so give all pinned shared pages above the address
+		 * a second mapping. That is harmless for those outside the segment.
+		 */
 		pins_keep_shared(above);
 		engine_unlock();
 	}
@@ -218,7 +222,7 @@ void after_mprotect(struct space_change change, int protection, int result)
 {
 	if (!change.is_locked)
 		return;
-	/* At a hole in the range, Linux stops and keeps what it has changed so far. */
+	/* At an unmapped page mprotect() fails with ENOMEM, but keeps the changes made so far. */
 	if (!result || (errno == ENOMEM && takes_rights_away(protection)))
 		pins_protect(change.pages, protection & (PROT_READ | PROT_WRITE | PROT_EXEC));
 	engine_unlock();

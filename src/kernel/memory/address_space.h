@@ -1,6 +1,7 @@
 /*
- * The calls that change the program's address space, as far as they concern registered pages
- * (pin/pin.h). Those that touch none take no lock. All keep errno, unless they make the call.
+ * Hooks for the calls that change the program's address space, which keep registered pages
+ * reachable (pin/pin.h). A call that touches no registered page takes no lock. The hooks keep
+ * errno.
  */
 #pragma once
 
@@ -20,8 +21,8 @@ void before_shmdt(const void *address);
 void after_madvise(const void *address, size_t length, int advice);
 
 /*
- * For a call whose effect is known only afterwards. If `is_locked`, the adapters stand still from
- * the first function of a pair to the second.
+ * State between a before_*() and its after_*(), for a call whose effect is known only from its
+ * result. If `is_locked`, the engine's lock is held in between, so no adapter touches memory.
  */
 struct space_change {
 	struct address_range pages;
@@ -35,5 +36,5 @@ void after_mremap(struct space_change change, const void *result);
 struct space_change before_mprotect(const void *address, size_t length, int protection);
 void after_mprotect(struct space_change change, int protection, int result);
 
-/* For kernel/memory/allocator.c. Takes the engine's lock, unless that would hang. */
+/* Takes the engine's lock, or returns false rather than deadlock. Also for allocator.c. */
 bool address_space_lock(void);

@@ -5,12 +5,13 @@
 #include "pin/changes.h"
 
 enum {
-	/* glibc keeps smaller blocks in a cache for each thread, and seldom shrinks a heap for one.
+	/*
+	 * glibc keeps smaller blocks in a cache for each thread, and seldom shrinks a heap for one.
 	 */
 	CACHED_BLOCK_LIMIT = 1056
 };
 
-/* What was noted before a block of a heap was given back. */
+/* The state recorded before a heap block is freed, to tell afterwards if the heap shrank. */
 struct heap_watch {
 	struct heap_chain chain;
 	uint64_t pins_opened;
@@ -33,18 +34,20 @@ static struct heap_watch watch_heap(const void *block)
 	bool is_likely_to_shrink = may_shrink && heap_size_word(block) > CACHED_BLOCK_LIMIT;
 	struct heap_watch watch;
 
-	/* Where the heap is likely to shrink, the adapters must stand still until we have looked.
-	 */
+	/* If the heap is likely to shrink, keep the adapters stopped until look_for_losses(). */
 	watch.is_locked = (is_pinned || is_likely_to_shrink) && address_space_lock();
 	if (watch.is_locked) {
-		/* Peers may have written to the space before it since that was freed. */
+		/*
+		 * Back up the free space before the block again: peers may have written to it
+		 * since.
+		 */
 		if (is_likely_to_shrink)
 			bytes.start = heap_space_before(block).start;
 		engine_revoke(bytes);
 		pins_back_up(bytes);
 	}
 	watch.pins_opened = pins_opened;
-	/* Looking at a thread's arena takes system calls. */
+	/* Reading a thread arena's heaps takes system calls, so skip it unless it may matter. */
 	if (watch.is_locked || may_shrink || !(heap_size_word(block) & HEAP_IN_THREAD_ARENA))
 		watch.chain = heap_chain_of(block);
 	else
@@ -79,7 +82,7 @@ static void keep_mapping(const void *block)
 {
 	if (!lock_if_mapping_is_pinned(block))
 		return;
-	/* glibc has yet to read the header. */
+	/* glibc has yet to read the block's header, so that page must stay readable. */
 	pins_keep(heap_mapping_of(block), PIN_UNMAPPED, (uintptr_t)block);
 	engine_unlock();
 }
@@ -98,7 +101,7 @@ void allocator_free(void *block, void (*libc_free)(void *))
 	look_for_losses(&watch);
 }
 
-/* glibc resizes such a block with mremap(), so its pages go wherever the block does. */
+/* glibc resizes a block that has its own mapping with mremap(), so the pins follow the block. */
 static void *resize_mapping(void *block, size_t size, void *(*libc_realloc)(void *, size_t))
 {
 	struct address_range before = heap_mapping_of(block);

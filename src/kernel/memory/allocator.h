@@ -11,18 +11,18 @@
 #include "pin/heap.h"
 #include "util/bits.h"
 
-/* False if freeing or resizing the block is sure to concern no pin. */
+/* False if freeing or resizing the block cannot affect any pin. */
 static inline bool allocator_may_concern_pins(const void *block)
 {
 	size_t shortest = atomic_load_explicit(&pins_shortest, memory_order_relaxed);
 
-	/* A small block that is shorter than every pin holds none. */
+	/* A block that is shorter than both a page and the shortest pin is taken to hold no pin. */
 	return shortest != SIZE_MAX && block &&
 	       (heap_size_word(block) >= MIN_OF(shortest, 4096) ||
 		atomic_load_explicit(&pins_backed_up, memory_order_relaxed));
 }
 
-/* Each makes the call through glibc's function, which it is given. */
+/* Each calls the glibc function that it is given, and preserves the pins that the call affects. */
 void allocator_free(void *block, void (*libc_free)(void *));
 void *allocator_realloc(void *block, size_t size, void *(*libc_realloc)(void *, size_t));
 int allocator_trim(size_t pad, int (*libc_trim)(size_t));

@@ -17,11 +17,11 @@
 
 enum {
 	/*
-	 * Pinning brings pages in, which keeps faults off the data path. A larger region is left to
-	 * fault as it is used: one sized for a server must not exhaust a laptop.
+	 * Registration faults the pages in, which keeps page faults off the data path. An MR above
+	 * this size faults on use instead: one sized for a server must not exhaust a laptop.
 	 */
 	POPULATE_LIMIT = 256 << 20,
-	/* Up to here, touching each page costs less than reading a long list of mappings. */
+	/* Up to this size, touching each page costs less than reading /proc/self/maps. */
 	TOUCH_LIMIT = 1 << 20,
 };
 
@@ -79,7 +79,7 @@ static int check_mappings(uint64_t start, uint64_t end, bool is_written)
 	return start < end ? -EFAULT : 0;
 }
 
-/* qemu-user ignores the advice and reports success, even where nothing is mapped. */
+/* Whether MADV_POPULATE_* works. qemu-user ignores it and reports success, even for address 0. */
 static bool can_populate(void)
 {
 	static _Atomic enum {
@@ -106,7 +106,9 @@ int user_pin(uint64_t address, uint64_t size, bool is_written)
 			return 0;
 		if (errno == EFAULT)
 			return -EFAULT;
-		/* Other errors do not tell a bad range from a kernel older than 5.14. */
+		/*
+		 * Any other error may mean a bad range, or a kernel before 5.14: check another way.
+		 */
 	}
 	return size <= TOUCH_LIMIT ? touch_pages(start, end - start, is_written)
 				   : check_mappings(start, end, is_written);

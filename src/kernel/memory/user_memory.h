@@ -1,7 +1,7 @@
 /*
- * The program's memory, where a bad address must give EFAULT rather than a signal. Each call checks
- * first, so only a program that unmaps a buffer in the middle of its own call can still fault.
- * All return 0 or -errno, and are best made without the lock, since pages may have to be read in.
+ * Access to the program's memory, where a bad address must give EFAULT rather than a signal. Each
+ * call checks the address first, so it can fault only if the program unmaps the buffer meanwhile.
+ * All return 0 or -errno. Call them without the lock if possible, since they may wait for paging.
  */
 #pragma once
 
@@ -14,5 +14,5 @@ int user_read(void *to, uint64_t address, size_t size);
 int user_write(uint64_t address, const void *from, size_t size);
 int user_check_writable(uint64_t address, size_t size);
 
-/* Fails where Linux could not pin the range. pin/pin.h then keeps its pages. */
+/* Fails where Linux would fail to pin the range. Keeping the pages is left to pin/pin.h. */
 int user_pin(uint64_t address, uint64_t size, bool is_written);

@@ -47,7 +47,7 @@ static int connect_ends(struct netlink *netlink, int flags)
 {
 	int ends[2];
 
-	/* What an exec() leaves of the socket has nobody to answer it, so it never survives one. */
+	/* Always close-on-exec: after an exec(), nothing would answer requests on the socket. */
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends))
 		return -errno;
 	netlink->client.fd = private_fd_adopt(ends[1]);
@@ -67,7 +67,7 @@ int netlink_open(const struct run_config *run, int type)
 	netlink->run = run;
 	netlink->client = (struct nldev_client){ .fd = -1, .port_id = getpid() };
 
-	process_enrol();
+	process_install_hooks();
 	engine_enter();
 	file_init(&netlink->file, &netlink_ops);
 	fd = connect_ends(netlink, type & SOCKET_FLAGS);
@@ -76,7 +76,7 @@ int netlink_open(const struct run_config *run, int type)
 	return fd;
 }
 
-/* Takes on `*port_id` unless it is 0, and gives the one that the socket then has. */
+/* Sets the socket's netlink port ID to `*port_id`, or reads it if `*port_id` is 0. */
 static int exchange_port_id(int fd, uint32_t *port_id)
 {
 	struct netlink *netlink;

@@ -24,5 +24,5 @@ int netlink_bind(int fd, const struct sockaddr *address, socklen_t size);
 int netlink_own_address(int fd, struct sockaddr *address, socklen_t *size);
 ssize_t netlink_send(int fd, const struct iovec *parts, size_t count);
 
-/* Names the kernel as the sender of what was received. `room` is the size of `address`. */
+/* Fills in the kernel's address as the sender of a reply. `room` is the size of `address`. */
 void netlink_sender_address(struct sockaddr *address, socklen_t room, socklen_t *size);

@@ -215,15 +215,15 @@ int nldev_answer(const struct run_config *run, const struct nldev_client *client
 		 const struct nlmsghdr *request)
 {
 	const struct exchange exchange = { run, client, request };
-	struct nlmsgerr verdict = { .msg = *request };
+	struct nlmsgerr ack = { .msg = *request };
 	struct reply reply = { 0 };
 
 	if (request->nlmsg_type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET) &&
 	    (request->nlmsg_flags & NLM_F_DUMP))
 		return dump_devices(&exchange);
-	verdict.error = dispatch(&exchange);
-	if (!verdict.error && !(request->nlmsg_flags & NLM_F_ACK))
+	ack.error = dispatch(&exchange);
+	if (!ack.error && !(request->nlmsg_flags & NLM_F_ACK))
 		return 0;
-	append(&reply, &verdict, sizeof(verdict));
+	append(&reply, &ack, sizeof(ack));
 	return send_reply(&exchange, &reply, NLMSG_ERROR, NLM_F_CAPPED);
 }

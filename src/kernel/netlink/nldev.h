@@ -5,12 +5,12 @@
 
 #include "config/run_config.h"
 
-/* Who is asking. Each reply is one packet sent to `fd`. */
+/* The socket that sent a request. Each reply is one packet sent to `fd`. */
 struct nldev_client {
 	int fd;
 	uint32_t port_id;
 };
 
-/* Answers one whole message, refusals included. Returns -ENOBUFS if the client has no room. */
+/* Replies to one request, with NLMSG_ERROR if it fails. -ENOBUFS if the client's socket is full. */
 int nldev_answer(const struct run_config *run, const struct nldev_client *client,
 		 const struct nlmsghdr *request);

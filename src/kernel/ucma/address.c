@@ -7,7 +7,7 @@
 #include "util/random.h"
 
 enum {
-	V4_WORD = 3 /* of a mapped address */
+	V4_WORD = 3 /* the IPv4 part of a mapped address */
 };
 
 static struct in6_addr map_v4(in_addr_t v4)

@@ -4,15 +4,15 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
-/* A socket address. All zero is none. */
+/* A socket address. A zeroed one means no address. */
 struct cm_address {
-	sa_family_t family; /* as the program spelled it */
+	sa_family_t family; /* as the program gave it */
 	uint16_t port;
 	struct in6_addr ip;
 	uint32_t scope;
 };
 
-/* The ABI gives room for IPv6, whichever family is in it. Returns 0 or -EINVAL. */
+/* The ABI passes a sockaddr_in6, which may hold a sockaddr_in. Returns 0 or -EINVAL. */
 int cm_address_read(const struct sockaddr_in6 *from, struct cm_address *address);
 void cm_address_write(const struct cm_address *address, struct sockaddr_in6 *to);
 

@@ -1,6 +1,6 @@
 /*
- * The commands that Linux added for AF_IB, served for IP addresses alone. librdmacm uses them only
- * while it probes for AF_IB, but its other threads then use them too.
+ * The commands that Linux added for AF_IB, supported here for IP addresses only. librdmacm uses
+ * them only while it probes for AF_IB support, but during that probe its other threads do too.
  */
 #include <infiniband/ib.h>
 #include <infiniband/sa.h>
@@ -8,7 +8,7 @@
 #include "kernel/ucma/commands.h"
 #include "kernel/ucma/faults.h"
 
-static int narrow(const struct __kernel_sockaddr_storage *given, struct sockaddr_in6 *ip)
+static int to_ip_address(const struct __kernel_sockaddr_storage *given, struct sockaddr_in6 *ip)
 {
 	memcpy(ip, given, sizeof(*ip));
 	if (ip->sin6_family == AF_IB)
@@ -26,7 +26,7 @@ static int run_as(struct ucma_call *call, uint32_t number, int (*run)(struct ucm
 int ucma_bind_any(struct ucma_call *call)
 {
 	struct rdma_ucm_bind_ip bind = { .id = call->in.bind_any.id };
-	int err = narrow(&call->in.bind_any.addr, &bind.addr);
+	int err = to_ip_address(&call->in.bind_any.addr, &bind.addr);
 
 	call->in.bind = bind;
 	return err ? err : run_as(call, RDMA_USER_CM_CMD_BIND_IP, ucma_bind);
@@ -36,10 +36,10 @@ int ucma_resolve_any(struct ucma_call *call)
 {
 	const struct rdma_ucm_resolve_addr *given = &call->in.resolve_any;
 	struct rdma_ucm_resolve_ip resolve = { .id = given->id, .timeout_ms = given->timeout_ms };
-	int err = narrow(&given->dst_addr, &resolve.dst_addr);
+	int err = to_ip_address(&given->dst_addr, &resolve.dst_addr);
 
 	if (!err && given->src_size)
-		err = narrow(&given->src_addr, &resolve.src_addr);
+		err = to_ip_address(&given->src_addr, &resolve.src_addr);
 	call->in.resolve = resolve;
 	return err ? err : run_as(call, RDMA_USER_CM_CMD_RESOLVE_IP, ucma_resolve_address);
 }
@@ -50,7 +50,7 @@ int ucma_join_any(struct ucma_call *call)
 	struct rdma_ucm_join_ip_mcast join = { .response = given->response,
 					       .uid = given->uid,
 					       .id = given->id };
-	int err = narrow(&given->addr, &join.addr);
+	int err = to_ip_address(&given->addr, &join.addr);
 
 	if (given->join_flags != RDMA_MC_JOIN_FLAG_FULLMEMBER)
 		return refuse(EOPNOTSUPP, "only full members can join a group");

@@ -24,7 +24,7 @@ static struct claim whole_port(const struct claim *claim)
 	return (struct claim){ claim->port_space, claim->port, in6addr_any, true, true };
 }
 
-/* With the process's other bindings. */
+/* Checks `claim` against the process's other bindings. Returns 0, or bind's -errno. */
 static int find_conflict(const struct binding *binding, const struct claim *claim, bool is_shared)
 {
 	int err = 0;
@@ -45,7 +45,10 @@ static int lock_everywhere(const struct binding *binding, bool is_shared)
 	return err;
 }
 
-/* A lock that another binding shares stays, at the longest until the port's last binding goes. */
+/*
+ * Releases the binding's file locks. A range that another binding of this process also needs stays
+ * locked, at the longest until the port's last binding goes.
+ */
 static void unlock_everywhere(const struct binding *binding)
 {
 	struct claim freed = whole_port(&binding->claim);
@@ -78,7 +81,10 @@ static int take_port(struct binding *binding, bool is_shared)
 	return err;
 }
 
-/* The one after the last, so that their locks merge. Failing that, the search starts anywhere. */
+/*
+ * Takes an ephemeral port. It first tries the one after the last, so that their file locks merge
+ * (see claims.c). If that is taken, the search restarts at a random port.
+ */
 static int take_free_port(struct binding *binding)
 {
 	static uint64_t next;

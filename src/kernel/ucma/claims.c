@@ -1,10 +1,12 @@
 /*
- * Each address of each port is a cell of the file. A lock runs from its holder's slot in the first
- * of its cells to the middle of the last. So any two that share a cell collide, neighbours never
- * merge, and asking about the middle of a cell reveals the slot.
+ * Each address of each port has a cell of CELL_SIZE bytes in the file; a wildcard covers a range of
+ * cells. A claim's lock starts at offset `slot` in its first cell, and ends at the middle of its
+ * last. So two claims that share a cell always overlap, adjacent claims never merge, and the start
+ * of a conflicting lock reveals its holder's slot.
  *
- * Linux walks all of a file's locks for each new one, and a client may have thousands of ports. So
- * those are locked whole, to the end of their last cell, and a run of them becomes one lock.
+ * Linux walks all of a file's locks for each new one, and a client may have thousands of ephemeral
+ * ports. So an ephemeral port is locked whole, with all its cells (takes_whole_port), and
+ * consecutive ports merge into one lock.
  */
 #include "kernel/ucma/claims.h"
 
@@ -15,13 +17,13 @@
 #include "kernel/ucma/address.h"
 #include "rundir/state.h"
 
-enum region {
-	REGION_BOUND,
-	REGION_LISTENING,
-	REGION_NO_WILDCARD, /* tells which of the ports that are locked whole have one address */
+enum lock_area {
+	AREA_BOUND,
+	AREA_LISTENING,
+	AREA_NO_WILDCARD, /* marks a port that is locked whole but bound to one address */
 };
 
-/* The parts of an offset, from the bottom. */
+/* The bit fields of a file offset, least significant first. */
 enum {
 	CELL_BITS = 13,
 	ADDRESS_BITS = 22, /* a hash: at worst, a free address seems to be in use */
@@ -59,14 +61,14 @@ int claim_conflict(const struct claim *claim, const struct claim *other)
 	return IN6_ARE_ADDR_EQUAL(&claim->address, &other->address) ? -EADDRINUSE : 0;
 }
 
-static struct flock range_of(const struct claim *claim, enum region region, unsigned slot,
+static struct flock range_of(const struct claim *claim, enum lock_area area, unsigned slot,
 			     short type)
 {
-	off_t cell = (off_t)region << PORT_SPACE_BITS | claim->port_space;
+	off_t cell = (off_t)area << PORT_SPACE_BITS | claim->port_space;
 	off_t count = 1 << ADDRESS_BITS;
 
 	cell = (cell << PORT_BITS | claim->port) << (FAMILY_BITS + ADDRESS_BITS);
-	if (claim->takes_whole_port && region != REGION_LISTENING)
+	if (claim->takes_whole_port && area != AREA_LISTENING)
 		return (struct flock){ .l_type = type,
 				       .l_start = cell * CELL_SIZE,
 				       .l_len = (count << FAMILY_BITS) * CELL_SIZE };
@@ -91,7 +93,7 @@ static int set_lock(int fd, struct flock range)
 	return fcntl(fd, F_OFD_SETLK, &range) ? -errno : 0;
 }
 
-/* Replaces `range` with the lock that is in its way, if there is one. */
+/* If another lock conflicts with `range`, replaces `range` with that lock and returns true. */
 static bool find_lock(int fd, struct flock *range)
 {
 	return fcntl(fd, F_OFD_GETLK, range) == 0 && range->l_type != F_UNLCK;
@@ -99,18 +101,19 @@ static bool find_lock(int fd, struct flock *range)
 
 static bool meets_wildcard(int fd, const struct claim *claim, struct flock refused)
 {
-	struct flock denial = range_of(claim, REGION_NO_WILDCARD, 0, F_WRLCK);
+	struct flock no_wildcard_mark = range_of(claim, AREA_NO_WILDCARD, 0, F_WRLCK);
 
-	return find_lock(fd, &refused) && refused.l_len > CELL_SIZE && !find_lock(fd, &denial);
+	return find_lock(fd, &refused) && refused.l_len > CELL_SIZE &&
+	       !find_lock(fd, &no_wildcard_mark);
 }
 
 int claim_take(int fd, const struct claim *claim, bool is_shared)
 {
-	struct flock range = range_of(claim, REGION_BOUND, 0, is_shared ? F_RDLCK : F_WRLCK);
+	struct flock range = range_of(claim, AREA_BOUND, 0, is_shared ? F_RDLCK : F_WRLCK);
 	int err = set_lock(fd, range);
 
 	if (!err && claim->takes_whole_port && !ip_is_wildcard(&claim->address))
-		err = set_lock(fd, range_of(claim, REGION_NO_WILDCARD, 0, F_RDLCK));
+		err = set_lock(fd, range_of(claim, AREA_NO_WILDCARD, 0, F_RDLCK));
 	if (err != -EAGAIN && err != -EACCES)
 		return err;
 	if (ip_is_wildcard(&claim->address) || meets_wildcard(fd, claim, range))
@@ -120,25 +123,25 @@ int claim_take(int fd, const struct claim *claim, bool is_shared)
 
 void claim_give_up(int fd, const struct claim *claim)
 {
-	(void)set_lock(fd, range_of(claim, REGION_BOUND, 0, F_UNLCK));
+	(void)set_lock(fd, range_of(claim, AREA_BOUND, 0, F_UNLCK));
 	if (claim->takes_whole_port)
-		(void)set_lock(fd, range_of(claim, REGION_NO_WILDCARD, 0, F_UNLCK));
+		(void)set_lock(fd, range_of(claim, AREA_NO_WILDCARD, 0, F_UNLCK));
 }
 
 int claim_announce(int fd, const struct claim *claim, unsigned slot)
 {
-	return set_lock(fd, range_of(claim, REGION_LISTENING, slot, F_WRLCK));
+	return set_lock(fd, range_of(claim, AREA_LISTENING, slot, F_WRLCK));
 }
 
 void claim_withdraw(int fd, const struct claim *claim)
 {
-	(void)set_lock(fd, range_of(claim, REGION_LISTENING, 0, F_UNLCK));
+	(void)set_lock(fd, range_of(claim, AREA_LISTENING, 0, F_UNLCK));
 }
 
 int claims_find_listener(const struct fabric_config *fabric, const struct fabric_address *adapter,
 			 const struct claim *wanted)
 {
-	struct flock range = range_of(wanted, REGION_LISTENING, 0, F_WRLCK);
+	struct flock range = range_of(wanted, AREA_LISTENING, 0, F_WRLCK);
 	int fd = open_file(fabric, adapter, O_RDONLY);
 	bool is_found;
 

@@ -1,8 +1,9 @@
 /*
  * How a host's processes share rdma_cm's ports with no daemon. Each adapter has an empty file,
- * ports/ADDRESS.cm, whose byte ranges stand for ports and addresses. A process locks those that it
- * has bound, and a second set where it listens, so one descriptor serves any number of ports and
- * the claims die with it. Locks do not tell one process's claims apart: that is left to the caller.
+ * ports/ADDRESS.cm, whose byte ranges stand for ports and addresses. A process locks the ranges
+ * that it has bound, and a second set of ranges for those where it listens. So one descriptor
+ * serves any number of ports, and a process's claims end when it dies. One process's locks never
+ * conflict with each other, so the caller must check for conflicts among its own claims.
  */
 #pragma once
 
@@ -15,12 +16,12 @@ struct claim {
 	uint16_t port_space;
 	uint16_t port;
 	struct in6_addr address; /* may be its family's wildcard */
-	bool spans_families;     /* a wildcard that stands for the other family's too */
+	bool spans_families;     /* a wildcard that covers both IPv4 and IPv6 */
 	/* Other processes are kept off the port's other addresses too. See claims.c for why. */
 	bool takes_whole_port;
 };
 
-/* What a request for that service asks for. */
+/* The port and address that a connection request for `service_id` is aimed at. */
 static inline struct claim claim_of_service(uint64_t service_id, const struct in6_addr *address)
 {
 	return (struct claim){ (uint16_t)(service_id >> 16), (uint16_t)service_id,

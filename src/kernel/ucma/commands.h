@@ -22,8 +22,8 @@ struct ucma_write_event {
 struct ucma_call {
 	int fd;
 	struct cm_channel *channel;
-	struct cm_id *id; /* the one that the command names, found to be this channel's */
-	/* A copy, with zeros for what an older librdmacm leaves out. */
+	struct cm_id *id; /* the id that the command names, checked to be the channel's */
+	/* A copy of the request, with zeros for the fields that an older librdmacm leaves out. */
 	union {
 		struct rdma_ucm_create_id create;
 		struct rdma_ucm_destroy_id destroy;
@@ -44,7 +44,7 @@ struct ucma_call {
 		struct rdma_ucm_resolve_addr resolve_any;
 		struct rdma_ucm_join_mcast join_any;
 	} in;
-	/* Zeroed, and copied out on success. */
+	/* The reply. It starts zeroed, and is copied to the program on success. */
 	union {
 		uint32_t handle;
 		uint32_t events_reported;

@@ -1,4 +1,4 @@
-/* Between a program and the connection manager: commands become messages, and messages events. */
+/* Connection setup: turns the program's commands into CM messages, and CM messages into events. */
 #include "kernel/ucma/commands.h"
 #include "util/entropy.h"
 
@@ -55,14 +55,14 @@ static uint8_t get_private_data(const struct cm_message *message, uint8_t *data)
 	return (uint8_t)size;
 }
 
-/* A REQ or a REP, or their counterparts for datagrams. Returns 0 or -errno. */
+/* Builds a REQ, REP, SIDR_REQ or SIDR_REP. Returns 0 or -errno. */
 static int compose(struct cm_id *id, enum cm_kind kind, const struct rdma_ucm_conn_param *param,
 		   const struct rdma_ucm_ece *ece, struct cm_message *message)
 {
 	*message = (struct cm_message){
 		.kind = kind,
 		.qpn = param->qp_num,
-		.psn = id->terms.rq_psn,
+		.psn = id->qp_params.rq_psn,
 		.responder_resources = param->responder_resources,
 		.initiator_depth = param->initiator_depth,
 		.has_flow_control = param->flow_control != 0,
@@ -72,40 +72,40 @@ static int compose(struct cm_id *id, enum cm_kind kind, const struct rdma_ucm_co
 		.ece_vendor = ece->vendor_id,
 		.ece_options = ece->attr_mod,
 	};
-	id->terms.responder_resources = param->responder_resources;
-	id->terms.initiator_depth = param->initiator_depth;
+	id->qp_params.responder_resources = param->responder_resources;
+	id->qp_params.initiator_depth = param->initiator_depth;
 	return put_private_data(message, param->private_data, param->private_data_len);
 }
 
-/* The peer's depths are the other way round for us. */
-static void take_terms(struct cm_id *id, const struct cm_message *message)
+/* The peer's initiator_depth is our responder_resources, and the other way round. */
+static void take_qp_params(struct cm_id *id, const struct cm_message *message)
 {
-	id->terms.sq_psn = message->psn;
-	id->terms.responder_resources = message->initiator_depth;
-	id->terms.initiator_depth = message->responder_resources;
-	id->terms.rnr_retry_count = message->rnr_retry_count;
+	id->qp_params.sq_psn = message->psn;
+	id->qp_params.responder_resources = message->initiator_depth;
+	id->qp_params.initiator_depth = message->responder_resources;
+	id->qp_params.rnr_retry_count = message->rnr_retry_count;
 }
 
-static struct cm_notice *post_message(struct cm_id *id, enum ucma_event_type type,
-				      const struct cm_message *message)
+static struct ucma_event *post_message(struct cm_id *id, enum ucma_event_type type,
+				       const struct cm_message *message)
 {
-	struct cm_notice *notice = cm_post(id, type, message->status);
+	struct ucma_event *uevent = cm_post(id, type, message->status);
 	struct rdma_ucm_conn_param *conn;
 	struct rdma_ucm_ud_param *ud;
 
-	if (!notice)
+	if (!uevent)
 		return NULL;
-	notice->event.ece = (struct rdma_ucm_ece){ message->ece_vendor, message->ece_options };
+	uevent->event.ece = (struct rdma_ucm_ece){ message->ece_vendor, message->ece_options };
 	if (id->qp_type == IBV_QPT_UD) {
-		ud = &notice->event.param.ud;
+		ud = &uevent->event.param.ud;
 		ud->private_data_len = get_private_data(message, ud->private_data);
 		ud->qp_num = message->qpn;
 		ud->qkey = message->qkey;
 		if (type == UCMA_ESTABLISHED)
 			ud->ah_attr = cm_device_address_vector(id->device, &id->path);
-		return notice;
+		return uevent;
 	}
-	conn = &notice->event.param.conn;
+	conn = &uevent->event.param.conn;
 	conn->private_data_len = get_private_data(message, conn->private_data);
 	conn->qp_num = message->qpn;
 	conn->srq = message->has_srq;
@@ -114,7 +114,7 @@ static struct cm_notice *post_message(struct cm_id *id, enum ucma_event_type typ
 	conn->flow_control = message->has_flow_control;
 	conn->retry_count = message->retry_count;
 	conn->rnr_retry_count = message->rnr_retry_count;
-	return notice;
+	return uevent;
 }
 
 static void report(struct cm_connection *connection, enum cm_event event,
@@ -124,7 +124,7 @@ static void report(struct cm_connection *connection, enum cm_event event,
 
 	switch (event) {
 	case CM_EVENT_REPLIED:
-		take_terms(id, message);
+		take_qp_params(id, message);
 		if (!connection->is_datagram)
 			post_message(id, UCMA_CONNECT_RESPONSE, message);
 		else
@@ -189,7 +189,7 @@ static enum cm_admission admit(struct cm_connection *connection, const struct cm
 	struct cm_device *device = device_of(connection);
 	struct cm_id *listener = NULL;
 	struct cm_ip_header header;
-	struct cm_notice *notice;
+	struct ucma_event *uevent;
 	struct cm_id *id;
 
 	if (cm_decode_ip_header(request, &header))
@@ -199,13 +199,13 @@ static enum cm_admission admit(struct cm_connection *connection, const struct cm
 	id = listener->backlog_room ? cm_id_create(listener->port_space, listener->qp_type) : NULL;
 	if (!id)
 		return CM_BUSY;
-	notice = post_message(listener, UCMA_CONNECT_REQUEST, request);
-	if (!notice) {
+	uevent = post_message(listener, UCMA_CONNECT_REQUEST, request);
+	if (!uevent) {
 		cm_id_destroy(id);
 		return CM_BUSY;
 	}
-	notice->newcomer = id;
-	notice->event.id = id->handle;
+	uevent->new_id = id;
+	uevent->event.id = id->handle;
 	listener->backlog_room--;
 
 	id->state = ID_CONNECTION;
@@ -218,13 +218,13 @@ static enum cm_admission admit(struct cm_connection *connection, const struct cm
 			   ? cm_device_path(device, &header.destination, &header.source)
 			   : reversed(&request->path);
 	id->path.mtu = MIN_OF(id->path.mtu, device->mtu);
-	id->terms.rq_psn = entropy_draw() & PSN_MASK;
-	id->terms.retry_count = request->retry_count;
-	take_terms(id, request);
+	id->qp_params.rq_psn = entropy_draw() & PSN_MASK;
+	id->qp_params.retry_count = request->retry_count;
+	take_qp_params(id, request);
 	return CM_ADMITTED;
 }
 
-/* As claims_find_listener(). */
+/* The slot that listens at the id's destination, or -errno as from claims_find_listener(). */
 static int find_listening_slot(const struct cm_id *id, const struct fabric_address *adapter)
 {
 	const struct claim wanted = { id->port_space, id->destination.port,
@@ -254,7 +254,10 @@ const struct cm_agent_ops cm_id_agent_ops = {
 	.drop_path = drop_path,
 };
 
-/* Every loopback address is a host on this machine, with or without a process. */
+/*
+ * Whether the destination host exists, and so would reject a request that has no listener. Every
+ * loopback address counts as a host, even if no process uses it.
+ */
 static bool host_would_answer(const struct cm_id *id, const struct fabric_address *adapter)
 {
 	return ip_is_loopback(&id->destination.ip) ||
@@ -264,7 +267,7 @@ static bool host_would_answer(const struct cm_id *id, const struct fabric_addres
 static int send_request(struct cm_id *id, struct cm_message *request)
 {
 	struct fabric_address adapter = cm_device_locate(id->device, &id->destination.ip);
-	/* Over a network, it is the far host that finds the listener. */
+	/* Over UDP the request goes to the remote host, which finds the listener itself. */
 	int slot = port_is_remote(&id->device->port->port, &adapter)
 			   ? IB_HOST_SLOT
 			   : find_listening_slot(id, &adapter);
@@ -296,14 +299,14 @@ int ucma_connect(struct ucma_call *call)
 
 	if (id->state != ID_ROUTE_RESOLVED || !command->conn_param.valid)
 		return refuse_state(id, "connect");
-	id->terms.rq_psn = entropy_draw() & PSN_MASK;
+	id->qp_params.rq_psn = entropy_draw() & PSN_MASK;
 	err = compose(id, is_datagram ? CM_SIDR_REQ : CM_REQ, &command->conn_param, &command->ece,
 		      &request);
 	if (!err && is_datagram)
 		err = ucma_require_datagrams(id->device);
 	if (err)
 		return err;
-	id->terms.retry_count = request.retry_count;
+	id->qp_params.retry_count = request.retry_count;
 	request.service_id = cm_service_id(id->port_space, id->destination.port);
 	request.transport = id->qp_type == IBV_QPT_UC ? CM_TRANSPORT_UC : CM_TRANSPORT_RC;
 	request.path = id->path;
@@ -322,7 +325,7 @@ static int send_reply(struct cm_id *id, const struct rdma_ucm_accept *command)
 	err = compose(id, is_datagram ? CM_SIDR_REP : CM_REP, &command->conn_param, &command->ece,
 		      &reply);
 	if (err) {
-		/* Linux does not leave the peer waiting for a second attempt. */
+		/* As on Linux, a failed accept rejects the request, so the peer does not wait. */
 		cm_reject(id->connection, &(struct cm_message){ .status = CM_REJECT_CONSUMER });
 		return err;
 	}
@@ -334,7 +337,9 @@ static int send_reply(struct cm_id *id, const struct rdma_ucm_accept *command)
 	return cm_accept(id->connection, &reply);
 }
 
-/* The side that connected accepts too, without parameters, once its QP is ready. */
+/*
+ * The active side sends ACCEPT too, without parameters, once its QP is ready. That sends the RTU.
+ */
 int ucma_accept(struct ucma_call *call)
 {
 	struct cm_id *id = call->id;

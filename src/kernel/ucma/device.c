@@ -152,7 +152,7 @@ bool cm_device_choose_source(const struct cm_device *device, const struct in6_ad
 	return answers_for(device->config, source);
 }
 
-/* Adapters take their identities from their hosts' addresses, so no lookup is needed. */
+/* An adapter's identity is derived from its host's IP address, so no lookup is needed. */
 static void identify_peer(const struct cm_device *device, const struct in6_addr *ip,
 			  struct nic_identity *identity)
 {

@@ -1,9 +1,9 @@
 /*
- * The adapters that have a connection manager, and what IP addresses mean to them. Everything here
- * needs the engine's lock.
+ * The adapters that support rdma_cm, and how IP addresses map to them. Everything here needs the
+ * engine's lock.
  *
  * A device that has started stays open until the process ends, as librdmacm's contexts do: its
- * connections still have things to say after their ids are destroyed.
+ * connections may still have CM messages to send after their ids are destroyed.
  */
 #pragma once
 
@@ -16,14 +16,14 @@ struct cm_device {
 	int claims_fd;
 	struct cm_device *next; /* in the order of the command line */
 
-	/* From cm_device_start() on. */
+	/* Valid once cm_device_start() has succeeded. */
 	struct ib_port *port;
 	uint8_t mtu; /* enum ibv_mtu */
 	struct ib_manager manager;
 	struct cm_agent agent;
 };
 
-/* The first of them, or NULL if there is none. */
+/* The head of the list of devices, or NULL if there is none. */
 extern struct cm_device *cm_devices;
 
 /* Harmless when repeated. Both return 0 or -errno. */
@@ -36,17 +36,17 @@ void cm_devices_disconnect_at_exit(void);
 /* In a forked child. */
 void cm_devices_forget_all(void);
 
-/* The first device that answers for the address, or NULL. */
+/* The first device to which the IP address is local, or NULL. */
 struct cm_device *cm_device_owning(const struct in6_addr *ip);
 
 /* The address that the device would use towards `destination`. False if it has none. */
 bool cm_device_choose_source(const struct cm_device *device, const struct in6_addr *destination,
 			     struct in6_addr *source);
 
-/* Where on the fabric an adapter like this one would be, if it had that address. */
+/* The fabric address of the adapter of the same model on the host with that IP address. */
 struct fabric_address cm_device_locate(const struct cm_device *device, const struct in6_addr *ip);
 
-/* The path between two addresses, but for what a program may choose. */
+/* The path between two addresses, with defaults for the fields that a program can set. */
 struct cm_path cm_device_path(const struct cm_device *device, const struct in6_addr *source,
 			      const struct in6_addr *destination);
 

@@ -6,5 +6,5 @@
 
 #include "nic/ib/port/port.h"
 
-/* The slot that the message is for; the port's own if it is for no other. */
+/* The slot of the process that the message is for. Defaults to the port's own slot. */
 unsigned cm_dispatch(const struct ib_port *port, const struct ib_packet *packet);

@@ -9,18 +9,18 @@
 
 #include "kernel/ucma/commands.h"
 
-static void enqueue(struct cm_channel *channel, struct cm_notice *notice)
+static void enqueue(struct cm_channel *channel, struct ucma_event *uevent)
 {
 	int saved_errno = errno;
 
-	list_append(&channel->events, &notice->in_channel);
+	list_append(&channel->events, &uevent->in_channel);
 	if (!channel->is_signaled)
 		channel->is_signaled = syscall(SYS_sendto, channel->sender, "", 1,
 					       MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) == 1;
 	errno = saved_errno;
 }
 
-void cm_channel_settle(struct cm_channel *channel, int fd)
+void cm_channel_update_readable(struct cm_channel *channel, int fd)
 {
 	char signal_byte;
 
@@ -30,55 +30,55 @@ void cm_channel_settle(struct cm_channel *channel, int fd)
 	channel->is_signaled = false;
 }
 
-struct cm_notice *cm_post(struct cm_id *id, enum ucma_event_type type, int status)
+struct ucma_event *cm_post(struct cm_id *id, enum ucma_event_type type, int status)
 {
-	struct cm_notice *notice;
+	struct ucma_event *uevent;
 
 	if (!id->user_handle)
 		return NULL;
-	notice = calloc(1, sizeof(*notice));
-	if (!notice && !id->spare_notice.id)
-		notice = &id->spare_notice;
-	if (!notice) {
+	uevent = calloc(1, sizeof(*uevent));
+	if (!uevent && !id->spare_uevent.id)
+		uevent = &id->spare_uevent;
+	if (!uevent) {
 		log_warn("out of memory: an rdma_cm event is lost");
 		return NULL;
 	}
-	notice->id = id;
-	notice->event.uid = id->user_handle;
-	notice->event.id = id->handle;
-	notice->event.event = type;
-	notice->event.status = status;
-	list_append(&id->events, &notice->in_id);
-	enqueue(id->channel, notice);
-	return notice;
+	uevent->id = id;
+	uevent->event.uid = id->user_handle;
+	uevent->event.id = id->handle;
+	uevent->event.event = type;
+	uevent->event.status = status;
+	list_append(&id->events, &uevent->in_id);
+	enqueue(id->channel, uevent);
+	return uevent;
 }
 
-void cm_notice_free(struct cm_notice *notice)
+void ucma_event_free(struct ucma_event *uevent)
 {
-	list_remove(&notice->in_channel);
-	list_remove(&notice->in_id);
-	if (notice == &notice->id->spare_notice)
-		*notice = (struct cm_notice){ 0 };
+	list_remove(&uevent->in_channel);
+	list_remove(&uevent->in_id);
+	if (uevent == &uevent->id->spare_uevent)
+		*uevent = (struct ucma_event){ 0 };
 	else
-		free(notice);
+		free(uevent);
 }
 
 bool cm_channel_take(struct cm_channel *channel, struct rdma_ucm_event_resp *event)
 {
-	struct cm_notice *notice;
+	struct ucma_event *uevent;
 
 	if (list_is_empty(&channel->events))
 		return false;
-	notice = container_of(channel->events.next, struct cm_notice, in_channel);
-	*event = notice->event;
-	notice->id->events_reported++;
-	if (notice->membership)
-		notice->membership->events_reported++;
-	if (notice->newcomer) {
-		notice->id->backlog_room++;
-		cm_channel_adopt(channel, notice->newcomer);
+	uevent = container_of(channel->events.next, struct ucma_event, in_channel);
+	*event = uevent->event;
+	uevent->id->events_reported++;
+	if (uevent->membership)
+		uevent->membership->events_reported++;
+	if (uevent->new_id) {
+		uevent->id->backlog_room++;
+		cm_channel_adopt(channel, uevent->new_id);
 	}
-	cm_notice_free(notice);
+	ucma_event_free(uevent);
 	return true;
 }
 
@@ -88,23 +88,23 @@ void cm_channel_adopt(struct cm_channel *channel, struct cm_id *id)
 	list_remove(&id->in_channel);
 	list_append(&channel->ids, &id->in_channel);
 	list_for_each(node, &id->events) {
-		struct cm_notice *notice = container_of(node, struct cm_notice, in_id);
+		struct ucma_event *uevent = container_of(node, struct ucma_event, in_id);
 
-		list_remove(&notice->in_channel);
-		enqueue(channel, notice);
+		list_remove(&uevent->in_channel);
+		enqueue(channel, uevent);
 	}
 }
 
 int ucma_write_event(struct ucma_call *call)
 {
 	const struct ucma_write_event *command = &call->in.write_event;
-	struct cm_notice *notice;
+	struct ucma_event *uevent;
 
 	if (command->event != UCMA_USER && command->event != UCMA_INTERNAL)
 		return refuse(EINVAL, "a program cannot write rdma_cm event %u", command->event);
-	notice = cm_post(call->id, command->event, (int)command->status);
-	if (!notice)
+	uevent = cm_post(call->id, command->event, (int)command->status);
+	if (!uevent)
 		return call->id->user_handle ? -ENOMEM : refuse_state(call->id, "have events");
-	memcpy(&notice->event.param, &command->argument, sizeof(command->argument));
+	memcpy(&uevent->event.param, &command->argument, sizeof(command->argument));
 	return 0;
 }

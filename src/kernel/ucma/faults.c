@@ -5,7 +5,7 @@
 #include "kernel/faults/verbs.h"
 #include "kernel/ucma/commands.h"
 
-/* NULL if it cannot be failed. */
+/* The command's name in a fault spec, or NULL if a fault cannot make it fail. */
 static const char *name_of(const struct ucma_call *call, uint32_t command)
 {
 	static const char *const names[] = {
@@ -23,13 +23,15 @@ static const char *name_of(const struct ucma_call *call, uint32_t command)
 		[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = "rdma_join_multicast",
 	};
 
-	/* That is librdmacm completing an rdma_connect(). */
+	/*
+	 * An ACCEPT without parameters is librdmacm completing rdma_connect(), not rdma_accept().
+	 */
 	if (command == RDMA_USER_CM_CMD_ACCEPT && !call->in.accept.conn_param.valid)
 		return NULL;
 	return command < ARRAY_SIZE(names) ? names[command] : NULL;
 }
 
-/* An id that has no adapter yet goes by the first that it could have. */
+/* An id that has no adapter yet uses the faults of the first adapter that supports rdma_cm. */
 static int check_named_call(const char *name, const struct cm_id *id)
 {
 	const struct cm_device *device = id && id->device ? id->device : cm_devices;

@@ -7,12 +7,13 @@ struct cm_device;
 struct nic_config;
 struct ucma_call;
 
-/* Before a command, an RDMA_USER_CM_CMD_*, runs. Returns 0, or the -errno that it must fail with.
+/*
+ * Before a command, an RDMA_USER_CM_CMD_*, runs. Returns 0, or the -errno that it must fail with.
  */
 int cm_faults_check(const struct ucma_call *call, uint32_t command);
 
-/* Linux resets a broken adapter by removing it. Returns 0, or -ENODEV meanwhile. */
+/* Returns -ENODEV during a fatal fault, since Linux removes an adapter to reset it. Otherwise 0. */
 int cm_faults_require_device(const struct cm_device *device);
 
-/* Ends the ids that are on the adapter. Harmless when repeated. */
+/* Sends DEVICE_REMOVAL to the ids that are on the adapter. Harmless when repeated. */
 void cm_faults_remove_adapter(const struct nic_config *config);

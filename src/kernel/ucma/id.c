@@ -1,4 +1,4 @@
-/* The life of an id, and its options. */
+/* Creating and destroying an rdma_cm id, and setting its options. */
 #include <stdlib.h>
 
 #include "kernel/memory/user_memory.h"
@@ -42,7 +42,7 @@ static void leave_network(struct cm_id *id)
 	binding_give_up(&id->binding);
 }
 
-/* Of an id that has no events or memberships left. */
+/* The id must have no events or multicast memberships left. */
 static void free_id(struct cm_id *id)
 {
 	leave_network(id);
@@ -56,11 +56,11 @@ void cm_id_destroy(struct cm_id *id)
 	list_for_each(node, &id->memberships)
 		cm_membership_destroy(container_of(node, struct cm_membership, in_id));
 	list_for_each(node, &id->events) {
-		struct cm_notice *notice = container_of(node, struct cm_notice, in_id);
+		struct ucma_event *uevent = container_of(node, struct ucma_event, in_id);
 
-		if (notice->newcomer)
-			free_id(notice->newcomer);
-		cm_notice_free(notice);
+		if (uevent->new_id)
+			free_id(uevent->new_id);
+		ucma_event_free(uevent);
 	}
 	free_id(id);
 }

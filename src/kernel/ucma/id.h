@@ -8,7 +8,7 @@
 #include "kernel/ucma/address.h"
 #include "kernel/ucma/binding.h"
 
-/* ABI, which Linux's headers leave to librdmacm's. */
+/* The values of librdmacm's enum rdma_cm_event_type. They are ABI, but not in Linux's headers. */
 enum ucma_event_type {
 	UCMA_ADDR_RESOLVED = 0,
 	UCMA_ADDR_ERROR = 1,
@@ -29,19 +29,19 @@ enum ucma_event_type {
 /* An open /dev/infiniband/rdma_cm: a socket that has a byte to read while there are events. */
 struct cm_channel {
 	struct file file;
-	int sender; /* the far end; -1 in a forked child */
+	int sender; /* the socket's other end; -1 in a forked child */
 	bool is_signaled;
 	struct list events;
 	struct list ids;
 };
 
 /* An event that the program has yet to read. */
-struct cm_notice {
+struct ucma_event {
 	struct list in_channel;
 	struct list in_id;
 	struct cm_id *id;
-	struct cm_id *newcomer;           /* of a connection request */
-	struct cm_membership *membership; /* of a join */
+	struct cm_id *new_id;             /* created by a CONNECT_REQUEST */
+	struct cm_membership *membership; /* of a MULTICAST_JOIN */
 	struct rdma_ucm_event_resp event;
 };
 
@@ -58,12 +58,12 @@ enum cm_id_state {
 	ID_LISTENING,
 	ID_ADDRESS_RESOLVED,
 	ID_ROUTE_RESOLVED,
-	ID_CONNECTION, /* it has one, in whatever state */
-	ID_REMOVED,    /* with its adapter; it can only be destroyed */
+	ID_CONNECTION, /* has a connection, in any CM state */
+	ID_REMOVED,    /* its adapter was removed; it can only be destroyed */
 };
 
 /* What the two sides have agreed for this side's QP. */
-struct cm_terms {
+struct cm_qp_params {
 	uint32_t rq_psn;
 	uint32_t sq_psn;
 	uint8_t responder_resources;
@@ -72,14 +72,14 @@ struct cm_terms {
 	uint8_t rnr_retry_count;
 };
 
-/* Owned by its channel; or by its connection request, until the program reads that. */
+/* Owned by its channel. A passive id is owned by its CONNECT_REQUEST event until that is read. */
 struct cm_id {
 	uint32_t handle;
-	uint64_t user_handle; /* 0 until a request is accepted, and no events until then */
+	uint64_t user_handle; /* 0 on a passive id until accepted; it gets no events till then */
 	struct cm_channel *channel;
 	struct list in_channel;
 	struct list events;
-	struct cm_notice spare_notice; /* for when memory is short; all zero while unused */
+	struct ucma_event spare_uevent; /* for when memory is short; all zero while unused */
 	uint32_t events_reported;
 
 	uint16_t port_space;
@@ -92,7 +92,7 @@ struct cm_id {
 	struct cm_path path;
 	unsigned backlog_room;
 	struct cm_connection *connection;
-	struct cm_terms terms;
+	struct cm_qp_params qp_params;
 	struct list memberships;
 
 	/* Options. */
@@ -111,31 +111,34 @@ void cm_id_destroy(struct cm_id *id);
 struct cm_id *cm_id_find(uint32_t handle);
 void cm_ids_forget_all(void);
 
-/* Each id that is on the device gets its last event. A wildcard's listener is on none. */
+/* Sends DEVICE_REMOVAL to each id on the device. A wildcard listener is on no device. */
 void cm_ids_remove_from(const struct cm_device *device);
 
-/* The Q_Key of its datagram QPs. */
+/* The Q_Key of the id's UD QPs. */
 uint32_t cm_id_qkey(const struct cm_id *id);
 
 /* events.c */
 
-/* Queues an event, for the caller to complete. NULL if there is nobody to tell, or no memory. */
-struct cm_notice *cm_post(struct cm_id *id, enum ucma_event_type type, int status);
+/*
+ * Queues an event, whose details the caller fills in. NULL if the id has no user handle yet, or
+ * without memory.
+ */
+struct ucma_event *cm_post(struct cm_id *id, enum ucma_event_type type, int status);
 
-/* False if there is none. */
+/* Dequeues the channel's oldest event. False if there is none. */
 bool cm_channel_take(struct cm_channel *channel, struct rdma_ucm_event_resp *event);
 
-/* After events have gone from the channel, whose descriptor is `fd`. */
-void cm_channel_settle(struct cm_channel *channel, int fd);
+/* Call after removing events: makes the channel's descriptor, `fd`, unreadable if none is left. */
+void cm_channel_update_readable(struct cm_channel *channel, int fd);
 
-/* The id brings its unread events with it. */
+/* Moves the id, and its unread events, to the channel. */
 void cm_channel_adopt(struct cm_channel *channel, struct cm_id *id);
 
-void cm_notice_free(struct cm_notice *notice);
+void ucma_event_free(struct ucma_event *uevent);
 
 /* resolve.c */
 
-/* Brings a bound wildcard into line with id->spans_families. Returns 0 or -errno. */
+/* Binds an IPv6 wildcard again after id->spans_families has changed. Returns 0 or -errno. */
 int cm_id_rebind(struct cm_id *id);
 
 /* connect.c */

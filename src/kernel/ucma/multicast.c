@@ -1,6 +1,7 @@
 /*
- * Multicast groups. No subnet manager keeps them: every process derives the same MGID from a
- * group's address, and the same MLID from the MGID. Attaching a QP is what makes a member.
+ * Multicast groups. There is no subnet manager: every process derives the same MGID from a group's
+ * IP address, and the same MLID from the MGID. Only attaching a QP makes it receive the group's
+ * traffic.
  */
 #include <stdlib.h>
 
@@ -20,7 +21,7 @@ enum {
 	SIGNATURE_IPV4 = 0x401b,
 	SIGNATURE_IPV6 = 0x601b,
 	SIGNATURE_ASSIGNED = 0xa01b,
-	IPV4_GROUP_MASK = 0x0fffffff,
+	IPV4_MCAST_MASK = 0x0fffffff,
 };
 
 static struct id_table memberships;
@@ -31,25 +32,25 @@ static bool is_assigned_mgid(const struct in6_addr *address)
 	       ntohs(address->s6_addr16[1]) == SIGNATURE_ASSIGNED;
 }
 
-/* As IP over InfiniBand maps them, but with a signature that keeps UDP's port space apart. */
-static struct in6_addr mgid_for(const struct cm_id *id, const struct in6_addr *group)
+/* Maps an IP address to an MGID as IPoIB does, but with another signature for RDMA_PS_UDP. */
+static struct in6_addr mgid_for(const struct cm_id *id, const struct in6_addr *mcast_addr)
 {
-	uint16_t signature = ip_is_v4(group) ? SIGNATURE_IPV4 : SIGNATURE_IPV6;
-	struct in6_addr mgid = *group;
+	uint16_t signature = ip_is_v4(mcast_addr) ? SIGNATURE_IPV4 : SIGNATURE_IPV6;
+	struct in6_addr mgid = *mcast_addr;
 
-	if (is_assigned_mgid(group))
+	if (is_assigned_mgid(mcast_addr))
 		return mgid;
 	if (id->port_space == RDMA_PS_UDP)
 		signature = (signature & 0xff00) | 0x01;
-	if (ip_is_wildcard(group)) {
+	if (ip_is_wildcard(mcast_addr)) {
 		/* The wildcard asks for a new group. */
 		uint64_t unique = entropy_draw();
 
 		signature = SIGNATURE_ASSIGNED;
 		memcpy(&mgid.s6_addr32[2], &unique, sizeof(unique));
-	} else if (ip_is_v4(group)) {
+	} else if (ip_is_v4(mcast_addr)) {
 		mgid.s6_addr32[2] = 0;
-		mgid.s6_addr32[3] &= htonl(IPV4_GROUP_MASK);
+		mgid.s6_addr32[3] &= htonl(IPV4_MCAST_MASK);
 	}
 	mgid.s6_addr16[0] = htons(MGID_LINK_LOCAL);
 	mgid.s6_addr16[1] = htons(signature);
@@ -57,11 +58,11 @@ static struct in6_addr mgid_for(const struct cm_id *id, const struct in6_addr *g
 	return mgid;
 }
 
-static void describe_group(const struct cm_id *id, const struct in6_addr *group,
+static void describe_mcast(const struct cm_id *id, const struct in6_addr *mcast_addr,
 			   struct rdma_ucm_ud_param *param)
 {
 	struct cm_path path = cm_device_path(id->device, &id->source.ip, &id->source.ip);
-	struct in6_addr mgid = mgid_for(id, group);
+	struct in6_addr mgid = mgid_for(id, mcast_addr);
 
 	memcpy(path.remote_gid, &mgid, sizeof(path.remote_gid));
 	path.remote_lid = UD_FIRST_MULTICAST_LID + ip_hash(&mgid) % MULTICAST_LID_COUNT;
@@ -84,9 +85,9 @@ int ucma_join(struct ucma_call *call)
 {
 	struct cm_id *id = call->id;
 	struct cm_membership *membership;
-	struct cm_notice *notice;
-	struct cm_address group;
-	int err = cm_address_read(&call->in.join.addr, &group);
+	struct ucma_event *uevent;
+	struct cm_address mcast_addr;
+	int err = cm_address_read(&call->in.join.addr, &mcast_addr);
 
 	if (!err)
 		err = check_may_join(id);
@@ -100,15 +101,15 @@ int ucma_join(struct ucma_call *call)
 	}
 	membership->id = id;
 	list_append(&id->memberships, &membership->in_id);
-	notice = cm_post(id, UCMA_MULTICAST_JOIN, 0);
-	if (!notice) {
+	uevent = cm_post(id, UCMA_MULTICAST_JOIN, 0);
+	if (!uevent) {
 		cm_membership_destroy(membership);
 		return -ENOMEM;
 	}
-	notice->membership = membership;
-	notice->event.uid = call->in.join.uid;
-	notice->event.id = membership->handle;
-	describe_group(id, &group.ip, &notice->event.param.ud);
+	uevent->membership = membership;
+	uevent->event.uid = call->in.join.uid;
+	uevent->event.id = membership->handle;
+	describe_mcast(id, &mcast_addr.ip, &uevent->event.param.ud);
 	call->out.handle = membership->handle;
 	return 0;
 }
@@ -116,10 +117,10 @@ int ucma_join(struct ucma_call *call)
 void cm_membership_destroy(struct cm_membership *membership)
 {
 	list_for_each(node, &membership->id->events) {
-		struct cm_notice *notice = container_of(node, struct cm_notice, in_id);
+		struct ucma_event *uevent = container_of(node, struct ucma_event, in_id);
 
-		if (notice->membership == membership)
-			cm_notice_free(notice);
+		if (uevent->membership == membership)
+			ucma_event_free(uevent);
 	}
 	list_remove(&membership->in_id);
 	id_table_remove(&memberships, membership->handle);

@@ -1,4 +1,4 @@
-/* What an id knows, in the forms that librdmacm and a QP need. */
+/* An id's route and QP attributes, in the forms that librdmacm asks for. */
 #include "kernel/fs/device_node.h"
 #include "kernel/ucma/commands.h"
 
@@ -20,7 +20,7 @@ static void describe_path(const struct cm_path *path, struct ib_user_path_rec *r
 	record->mtu = path->mtu;
 	record->rate_selector = SELECTOR_EXACTLY;
 	record->rate = path->rate;
-	/* An ACK may take twice a packet's life. */
+	/* The ACK timeout is twice the packet lifetime, and both are powers of two. */
 	record->packet_life_time_selector = SELECTOR_EXACTLY;
 	record->packet_life_time = path->ack_timeout ? path->ack_timeout - 1 : 0;
 }
@@ -64,7 +64,7 @@ static void describe_init(const struct cm_id *id, struct ib_uverbs_qp_attr *attr
 	attr->qp_attr_mask |= IBV_QP_ACCESS_FLAGS;
 	if (id->connection)
 		attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
-	if (id->connection && id->terms.responder_resources)
+	if (id->connection && id->qp_params.responder_resources)
 		attr->qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 }
 
@@ -76,24 +76,24 @@ static void describe_rtr(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
 	attr->ah_attr = cm_device_address_vector(id->device, &id->path);
 	attr->path_mtu = id->path.mtu;
 	attr->dest_qp_num = id->connection->remote_qpn;
-	attr->rq_psn = id->terms.rq_psn;
+	attr->rq_psn = id->qp_params.rq_psn;
 	if (id->qp_type == IBV_QPT_RC) {
 		attr->qp_attr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-		attr->max_dest_rd_atomic = id->terms.responder_resources;
+		attr->max_dest_rd_atomic = id->qp_params.responder_resources;
 	}
 }
 
 static void describe_rts(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
 {
 	attr->qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
-	attr->sq_psn = id->terms.sq_psn;
+	attr->sq_psn = id->qp_params.sq_psn;
 	if (id->qp_type == IBV_QPT_RC) {
 		attr->qp_attr_mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 				      IBV_QP_MAX_QP_RD_ATOMIC;
 		attr->timeout = id->has_ack_timeout ? id->ack_timeout : id->path.ack_timeout;
-		attr->retry_cnt = id->terms.retry_count;
-		attr->rnr_retry = id->terms.rnr_retry_count;
-		attr->max_rd_atomic = id->terms.initiator_depth;
+		attr->retry_cnt = id->qp_params.retry_count;
+		attr->rnr_retry = id->qp_params.rnr_retry_count;
+		attr->max_rd_atomic = id->qp_params.initiator_depth;
 	}
 }
 

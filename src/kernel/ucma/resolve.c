@@ -1,4 +1,4 @@
-/* Giving an id its addresses, its device and its path. Nothing here asks the network. */
+/* Binding, listening, and address and route resolution. None of these sends a packet. */
 #include "kernel/ucma/commands.h"
 #include "kernel/ucma/faults.h"
 
@@ -12,7 +12,9 @@ static int refuse_without_devices(void)
 	return refuse(ENODEV, "none of this run's adapters supports rdma_cm");
 }
 
-/* Every Linux host can bind it, with no adapter, and libfabric counts on that. */
+/*
+ * Linux lets an id bind to localhost even if no adapter has that address. libfabric relies on it.
+ */
 static bool is_localhost(const struct in6_addr *ip)
 {
 	struct in6_addr localhost = ip_loopback(ip_is_v4(ip));
@@ -75,7 +77,7 @@ int ucma_bind(struct ucma_call *call)
 	return bind_id(call->id, &address);
 }
 
-/* A wildcard listens on the devices that can serve it, and does not mind that some cannot. */
+/* Starts the devices that the id listens on. A UD id needs only one of them to have UD QPs. */
 static int start_listening_devices(const struct cm_id *id)
 {
 	int refusal = 0;

@@ -20,9 +20,9 @@ enum {
 
 struct ucma_command {
 	int (*run)(struct ucma_call *call);
-	uint16_t least_size; /* of the request: ECE, for one, was added later */
+	uint16_t least_size; /* of the request, which has grown over time, as for ECE */
 	uint16_t id_offset;
-	uint16_t response_offset; /* of the reply's address */
+	uint16_t response_offset; /* where the request holds the reply's address */
 	uint16_t least_reply_size;
 	uint16_t reply_size;
 };
@@ -57,7 +57,7 @@ static int migrate_id(struct ucma_call *call)
 	if (err)
 		return err;
 	cm_channel_adopt(call->channel, id);
-	cm_channel_settle(old, old_fd);
+	cm_channel_update_readable(old, old_fd);
 	call->out.events_reported = id->events_reported;
 	return 0;
 }
@@ -134,7 +134,7 @@ static int run_locked(const struct ucma_command *command, struct ucma_call *call
 		err = cm_faults_check(call, (uint32_t)(command - commands));
 	if (!err)
 		err = command->run(call);
-	cm_channel_settle(call->channel, call->fd);
+	cm_channel_update_readable(call->channel, call->fd);
 	return err;
 }
 
@@ -261,7 +261,7 @@ static int connect_ends(struct cm_channel *channel, int flags)
 	int ends[2];
 
 	if (socketpair(AF_UNIX, type, 0, ends))
-		return descriptor_lacking(errno);
+		return descriptor_creation_failed(errno);
 	channel->sender = private_fd_adopt(ends[1]);
 	if (!(flags & O_CLOEXEC))
 		(void)fcntl(ends[0], F_SETFD, 0);
@@ -279,7 +279,7 @@ int ucma_open(int flags)
 	list_init(&channel->events);
 	list_init(&channel->ids);
 
-	process_enrol();
+	process_install_hooks();
 	engine_enter();
 	file_init(&channel->file, &channel_ops);
 	channel->file.node_number = CM_NODE_NUMBER;

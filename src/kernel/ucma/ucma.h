@@ -7,5 +7,5 @@
 /* Without the lock. `flags` are open()'s. Returns the program's descriptor or -errno. */
 int ucma_open(int flags);
 
-/* With the lock, in a forked child. The parent's ids are abandoned where they are. */
+/* With the lock, in a forked child. Forgets the parent's ids without destroying them. */
 void ucma_forget_all(void);

@@ -32,7 +32,10 @@ static int check_sizes(const struct command_spec *spec, const struct command_buf
 	size_t least_request = spec->request_size - spec->optional_request_size;
 	size_t least_reply = spec->reply_size - spec->optional_reply_size;
 
-	/* libibverbs sends an empty request to learn that commands get through. No verb fails. */
+	/*
+	 * libibverbs probes for ioctl support with an empty request. That is not logged as a
+	 * refusal.
+	 */
 	if (least_request && !buffers->request.size)
 		return -ENOSPC;
 	if (buffers->request.size < least_request)
@@ -139,7 +142,7 @@ static int run(int fd, const uint32_t *driver_id, const struct command_spec *spe
 	return err;
 }
 
-/* Through an ioctl, a list comes in the core's buffer. */
+/* In an ioctl, a command's list is at the end of the core buffer. Makes it the driver's part. */
 static void split_off_list(struct user_buffer *core, size_t size, struct user_buffer *list)
 {
 	if (core->size <= size)

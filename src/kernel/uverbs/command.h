@@ -1,6 +1,7 @@
 /*
- * The uverbs commands. Whichever way one arrives, it becomes four buffers: a request and a reply
- * for the core, and the same for the driver. A handler sees only private copies of them.
+ * The uverbs commands. Whether it arrives by write() or by ioctl(), a command becomes four buffers:
+ * a request and a reply for the core, and the same for the driver. A handler sees only private
+ * copies of them.
  */
 #pragma once
 
@@ -36,12 +37,14 @@ struct command_spec {
 	void (*prepare)(struct command *command);
 	size_t request_size;
 	size_t reply_size;
-	/* Extended commands grew over time, so older programs leave off this much of the end. */
+	/* Extended commands grew over time, so older programs may omit this many trailing bytes. */
 	size_t optional_request_size;
 	size_t optional_reply_size;
 	bool starts_context;
-	/* A list follows the request or the reply, as the driver's part. It replies even if it
-	 * fails. */
+	/*
+	 * A list of work requests or completions follows the request or the reply, in place of the
+	 * driver's part. Such a command writes its reply even if it fails.
+	 */
 	bool has_list;
 };
 
@@ -56,7 +59,7 @@ int command_execute(int fd, const uint32_t *driver_id, const struct command_spec
 int command_find_context(int fd, const uint32_t *driver_id, bool must_be_started,
 			 struct context **context);
 
-/* Calls an entry of a struct nic_driver that may be NULL. */
+/* Calls an optional function of a struct nic_driver. Gives -EOPNOTSUPP if it is NULL. */
 #define DRIVER_CALL(driver, entry, ...)                                                            \
 	((driver)->entry ? (driver)->entry(__VA_ARGS__)                                            \
 			 : refuse(EOPNOTSUPP, "this adapter has no " #entry))

@@ -1,4 +1,4 @@
-/* Every command that Linux has, by number. A row with a name alone is refused by that name. */
+/* Every command that Linux has, by number. An UNMODELLED one is refused, and its name is logged. */
 #include <inttypes.h>
 
 #include "kernel/uverbs/commands.h"

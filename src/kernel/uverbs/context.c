@@ -31,7 +31,7 @@ static void stop(struct context *context)
 {
 	audit_leftovers(context, "as it is closed");
 	list_remove(&context->in_injector);
-	/* First, since events that nobody will read need not be withdrawn one by one. */
+	/* Close the event files first, so that freeing objects need not remove their events. */
 	list_for_each(node, &context->event_files)
 		event_file_hang_up(container_of(node, struct event_file, context_link));
 	context->device.mappings.is_closing = true;
@@ -69,7 +69,10 @@ int context_make_memfd(const struct nic_config *config, int flags)
 {
 	int fd = memfd_create(config->name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
 
-	/* A write that passes the wrappers by, as after exec(), must fail and spare the rings. */
+	/*
+	 * Seek to the maximum offset, so that a write() that bypasses the wrappers, as after
+	 * exec(), fails instead of overwriting the rings.
+	 */
 	if (fd >= 0)
 		lseek(fd, INT64_MAX, SEEK_SET);
 	return fd;
@@ -81,12 +84,12 @@ static int make_descriptors(struct context *context, int flags)
 	int fd = context_make_memfd(context->config, flags);
 
 	if (fd < 0)
-		return descriptor_lacking(errno);
+		return descriptor_creation_failed(errno);
 	context->device.mappings.fd =
 		private_fd_adopt((int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0));
 	if (context->device.mappings.fd < 0) {
 		descriptor_close_private(&fd);
-		return descriptor_lacking(EMFILE);
+		return descriptor_creation_failed(EMFILE);
 	}
 	return descriptor_install(fd, &context->file);
 }
@@ -107,7 +110,7 @@ int context_open(const struct nic_config *config, int flags)
 	list_init(&context->objects);
 	list_init(&context->in_injector);
 
-	process_enrol();
+	process_install_hooks();
 	audit_start();
 	engine_enter();
 	file_init(&context->file, &context_ops);
@@ -125,7 +128,7 @@ int context_find(int fd, struct context **context)
 	if (!file)
 		return -EBADF;
 	*context = to_context(file);
-	/* As for an unplugged device, which libibverbs knows how to clean up after. */
+	/* EIO is what an unplugged device gives, and libibverbs can clean up after that. */
 	if ((*context)->is_orphan)
 		return refuse(EIO,
 			      "this context of %s had QPs before fork(), so it stays the parent's; "

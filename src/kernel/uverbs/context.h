@@ -12,7 +12,7 @@ struct context {
 	struct nic_identity identity;
 	struct nic_context device; /* its nic is NULL until context_start() */
 	bool is_orphan;            /* it had QPs at a fork(), so it is the parent's */
-	bool is_inherited;         /* it had none, and this child has yet to make one */
+	bool is_inherited;         /* inherited without QPs, and this child has created none yet */
 	bool is_broken;            /* by a fatal fault */
 	struct list in_injector;
 	struct event_file *async_events;
@@ -23,14 +23,14 @@ struct context {
 /* Without the lock. `flags` are open()'s. Returns the program's descriptor or -errno. */
 int context_open(const struct nic_config *config, int flags);
 
-/* The file behind a command descriptor. Returns -1 with errno on failure. */
+/* Creates the memfd behind a command descriptor. Returns -1 with errno on failure. */
 int context_make_memfd(const struct nic_config *config, int flags);
 
 /* The rest need the lock, and return -errno on failure. */
 
 int context_find(int fd, struct context **context);
 
-/* Returns the program's descriptor for asynchronous events. */
+/* Handles GET_CONTEXT. Returns the program's descriptor for asynchronous events. */
 int context_start(struct context *context, struct udata *udata);
 
 int context_check_port(const struct context *context, uint64_t port);

@@ -9,7 +9,7 @@ static void clean_up_cq(struct object *object)
 {
 	struct check_cq *check = object->cq ? object->cq->check : NULL;
 
-	queue_silence(object);
+	queue_close_events(object);
 	if (object->cq)
 		object->driver->destroy_cq(object->cq);
 	if (check)

@@ -26,7 +26,10 @@ static bool has_qps(const struct context *context)
 	return false;
 }
 
-/* Most of a memfd is holes. Finding the rest moves the offset, so the file is opened anew. */
+/*
+ * Copies only the data of a sparse memfd. SEEK_DATA moves the file offset, which the parent shares,
+ * so the file is reopened.
+ */
 static bool copy_contents(int from, int to)
 {
 	char path[sizeof("/proc/thread-self/fd/2147483647")];
@@ -47,7 +50,7 @@ static bool copy_contents(int from, int to)
 	return copied >= 0;
 }
 
-/* Puts `fd` behind every mapping of the old file: the device's, and the provider's. */
+/* Replaces every mapping of the old file, the device's and the provider's, with one of `fd`. */
 static bool remap(const struct stat *old, int fd)
 {
 	FILE *maps = maps_open();
@@ -64,7 +67,10 @@ static bool remap(const struct stat *old, int fd)
 	return is_done;
 }
 
-/* The parent, and its other children, go on using the rings and doorbells too. */
+/*
+ * Gives the child a private copy of the rings and doorbells, which the parent and its other
+ * children go on using.
+ */
 static bool unshare_rings(struct context *context)
 {
 	struct mapping_space *space = &context->device.mappings;

@@ -1,7 +1,7 @@
 /*
- * Methods, which arrive through ioctl() as a list of attributes. Most have a command that does the
- * same, and libibverbs sends that instead when told EPROTONOSUPPORT. So the only methods here are
- * the one that carries a command, and those that have none.
+ * uverbs methods, which arrive through ioctl() as a list of attributes. Most have an equivalent
+ * write() command, to which libibverbs falls back on EPROTONOSUPPORT. So the only methods
+ * implemented here are INVOKE_WRITE, which carries a command, and those with no equivalent.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -33,7 +33,7 @@ struct call {
 	int fd;
 	uint64_t attrs_address;
 	struct ib_uverbs_attr attrs[ATTR_LIMIT];
-	bool is_known[ATTR_LIMIT]; /* the method has asked for it */
+	bool is_known[ATTR_LIMIT]; /* the method has looked this attribute up */
 	size_t attr_count;
 	uint32_t driver_id;
 	uint16_t method;
@@ -72,7 +72,7 @@ static struct user_buffer take_output(struct call *call, uint16_t id)
 	return attr ? (struct user_buffer){ attr->data, attr->len } : (struct user_buffer){ 0 };
 }
 
-/* Input that fits in the attribute is there, in place of its address. */
+/* An input of up to 8 bytes is stored in the attribute itself, in place of its address. */
 static struct user_buffer take_input(struct call *call, uint16_t id)
 {
 	const struct ib_uverbs_attr *attr = take_attr(call, id);
@@ -134,7 +134,10 @@ static int invoke_write(struct call *call)
 		err = command_execute(call->fd, &call->driver_id, spec, &buffers);
 	if (err)
 		return err;
-	/* The marks are only for memory checkers: no reason to disown what the command has made. */
+	/*
+	 * The VALID_OUTPUT flags serve only memory checkers. Errors in setting them are ignored,
+	 * since the command has already taken effect.
+	 */
 	mark_filled(call, UVERBS_ATTR_CORE_OUT);
 	mark_filled(call, UVERBS_ATTR_UHW_OUT);
 	return 0;
@@ -188,7 +191,7 @@ static int describe_gid(const struct nic_identity *identity, uint64_t index,
 	return 0;
 }
 
-/* With the lock. Both methods take flags, and know none. */
+/* With the lock. Finds the context for either GID query, whose flags must be 0. */
 static int find_gids(struct call *call, uint16_t flags_id, struct context **context)
 {
 	const struct ib_uverbs_attr *flags = take_attr(call, flags_id);
@@ -198,7 +201,7 @@ static int find_gids(struct call *call, uint16_t flags_id, struct context **cont
 	return command_find_context(call->fd, &call->driver_id, true, context);
 }
 
-/* Zeroes what a newer program expects after the entry. */
+/* Writes one GID entry, and zeroes the rest of a newer program's larger structure. */
 static int put_gid(struct user_buffer to, const struct ib_uverbs_gid_entry *entry)
 {
 	int err = user_write(to.address, entry, MIN_OF(to.size, sizeof(*entry)));

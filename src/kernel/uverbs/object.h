@@ -1,7 +1,7 @@
 /*
- * What a handle names. An object cannot be destroyed while another uses it, and goes with its
- * context at the latest. Handles are unique in the process, so that a doorbell call needs no
- * context. Everything here needs the engine's lock.
+ * The verbs objects that handles refer to. An object cannot be destroyed while another uses it, and
+ * is destroyed with its context at the latest. Handles are unique in the process, so that a
+ * doorbell call needs no context. Everything here needs the engine's lock.
  */
 #pragma once
 
@@ -17,14 +17,16 @@ struct object;
 struct object_type {
 	const char *name;
 	size_t size; /* of the structure that starts with a struct object */
-	/* Undoes what was done between object_new() and object_free(). Both may be partial. */
+	/*
+	 * Called by object_free() to release the object's resources. It may be only partly created.
+	 */
 	void (*clean_up)(struct object *object);
 };
 
 struct object {
 	const struct object_type *type;
 	const struct nic_driver *driver;
-	union { /* the driver's half, or NULL if it has none */
+	union { /* the driver's object, or NULL if it has none */
 		struct nic_pd *pd;
 		struct nic_mr *mr;
 		struct nic_ah *ah;
@@ -45,12 +47,12 @@ extern struct id_table object_handles;
 /* Zeroed past the struct object. NULL without memory. */
 struct object *object_new(struct context *context, const struct object_type *type);
 
-/* Keeps an older object alive for as long as this one is. */
+/* Prevents `used`, an older object, from being destroyed while `object` exists. */
 void object_use(struct object *object, struct object *used);
 
 void object_free(struct object *object);
 
-/* Passes on the driver's verdict on a new object, and frees one that it has refused. */
+/* Returns `err`, the driver's result for a new object, and frees the object if that is an error. */
 int object_finish_creation(struct object *object, int err);
 
 /* NULL, with a log line, unless the handle is of that type and context. */

@@ -1,11 +1,11 @@
-/* What the POST_SEND command and its doorbell call share. Needs the engine's lock. */
+/* Shared by the POST_SEND command and verbsim_post_send(). Needs the engine's lock. */
 #pragma once
 
 #include <errno.h>
 
 #include "kernel/uverbs/object.h"
 
-/* The driver has post_send(). `ah_handle` counts only on a UD QP. Returns 0 or -errno. */
+/* The driver must have post_send(). `ah_handle` is used only on a UD QP. Returns 0 or -errno. */
 static inline int post_send_request(const struct object *qp, const struct ibv_send_wr *wr,
 				    uint32_t ah_handle)
 {

@@ -1,6 +1,6 @@
 /*
- * Work requests that come as commands. Where a driver's part would be, there follow the requests
- * and then all their SGEs. A reply names the request that was refused, counting from 1.
+ * Work requests that are posted as commands. In place of the driver's part, a command has its work
+ * requests and then all their SGEs. The reply's bad_wr counts from 1.
  */
 #include <string.h>
 
@@ -43,7 +43,7 @@ static int open_list(const struct command *command, size_t request_size, struct 
 	return 0;
 }
 
-/* Moves past a request with `count` SGEs, and gives those. */
+/* Advances past a work request that has `count` SGEs, and points `*sges` at them. */
 static int take_sges(struct work_list *list, uint32_t count, struct ibv_sge **sges)
 {
 	if (count > list->sge_count)

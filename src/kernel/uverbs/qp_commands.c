@@ -28,7 +28,7 @@ static void clean_up_qp(struct object *object)
 {
 	struct check_qp *check;
 
-	queue_silence(object);
+	queue_close_events(object);
 	if (!object->qp)
 		return;
 	check = object->qp->check;

@@ -51,7 +51,7 @@ struct events_reported queue_count_reported(struct object *object)
 	};
 }
 
-struct events_reported queue_silence(struct object *object)
+struct events_reported queue_close_events(struct object *object)
 {
 	struct queue *queue = container_of(object, struct queue, object);
 
@@ -69,7 +69,7 @@ int queue_destroy(const struct context *context, const struct object_type *type,
 
 	if (err)
 		return err;
-	*reported = queue_silence(object);
+	*reported = queue_close_events(object);
 	audit_destroyed_queue(container_of(object, struct queue, object), *reported);
 	object_free(object);
 	return 0;

@@ -13,7 +13,7 @@ struct queue {
 	uint32_t process_stats_entry; /* of a QP */
 };
 
-/* How many events the program has read. It waits until it has acknowledged as many. */
+/* How many events the program has read. The destroy verb blocks until all are acknowledged. */
 struct events_reported {
 	uint32_t completions;
 	uint32_t async_events;
@@ -25,9 +25,9 @@ struct queue *queue_new(struct context *context, const struct object_type *type,
 
 struct events_reported queue_count_reported(struct object *object);
 
-/* Withdraws the unread events, and drops any later ones. Harmless a second time. */
-struct events_reported queue_silence(struct object *object);
+/* Removes the queue's unread events, and discards any later ones. Harmless when repeated. */
+struct events_reported queue_close_events(struct object *object);
 
-/* As object_destroy(). */
+/* Like object_destroy(), and gives the counts of events that the program has read. */
 int queue_destroy(const struct context *context, const struct object_type *type, uint32_t handle,
 		  struct events_reported *reported);

@@ -8,7 +8,7 @@ static void clean_up_srq(struct object *object)
 {
 	struct check_qp *check = object->srq ? object->srq->check : NULL;
 
-	queue_silence(object);
+	queue_close_events(object);
 	if (object->srq)
 		object->driver->destroy_srq(object->srq);
 	if (check)

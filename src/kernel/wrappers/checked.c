@@ -8,19 +8,21 @@
 #include "kernel/doorbell.h"
 #include "kernel/uverbs/object.h"
 
-static _Thread_local unsigned reasons_given;
-static _Thread_local unsigned batch_size; /* of ibv_wr_*(), as far as it has been announced */
+static _Thread_local unsigned refusal_count;
+static _Thread_local unsigned batch_size; /* ibv_wr_*() requests announced in this batch */
 
 void verbsim_refused(int error, const char *format, const char *reason)
 {
-	/* That one only steers libibverbs to another way of asking. */
+	/* EPROTONOSUPPORT is not a failure: it makes libibverbs fall back to a write() command. */
 	if (!check_is_on || error == EPROTONOSUPPORT)
 		return;
-	reasons_given++;
+	refusal_count++;
 	check_refusal(format, reason);
 }
 
-/* Takes the lock if it finds one. */
+/*
+ * The checker's state for a QP or SRQ, or NULL. Unless NULL, returns with the engine's lock held.
+ */
 static struct check_qp *lock_queue(const struct object_type *type, uint32_t handle)
 {
 	const struct object *object;
@@ -36,8 +38,8 @@ static struct check_qp *lock_queue(const struct object_type *type, uint32_t hand
 }
 
 /*
- * A list that leads back into itself ends where the provider finds its queue full. There is no
- * announcing that beforehand, so such a list is posted one request at a time.
+ * A provider posts a circular list until its queue is full. The checker cannot be told in advance
+ * how many requests that is, so such a list is posted one request at a time.
  */
 #define IS_CIRCULAR(list)                                                                          \
 	({                                                                                         \
@@ -49,7 +51,7 @@ static struct check_qp *lock_queue(const struct object_type *type, uint32_t hand
 		fast != NULL;                                                                      \
 	})
 
-/* Defines checked_`post`(), which passes only lists that end to `post`_list(). */
+/* Defines checked_POST(), which calls POST_list() and never passes it a circular list. */
 #define DEFINE_POST(post, queue_type, wr_type)                                                     \
 	int checked_##post(post##_fn *provider, struct queue_type *user, struct wr_type *list,     \
 			   struct wr_type **bad)                                                   \
@@ -98,7 +100,7 @@ static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct
 {
 	const struct stack *site = stack_here();
 	struct check_qp *qp = lock_queue(&qp_type, user->handle);
-	unsigned reasons_before = reasons_given;
+	unsigned refusals_before = refusal_count;
 	struct ibv_send_wr *refused = list;
 	int status;
 
@@ -116,8 +118,8 @@ static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct
 		refuse_sends(user, refused,
 			     &(struct check_refused_post){ .error = status,
 							   .site = site,
-							   .is_explained = reasons_given !=
-									   reasons_before });
+							   .is_explained = refusal_count !=
+									   refusals_before });
 	if (bad)
 		*bad = refused;
 	return status;
@@ -136,12 +138,12 @@ void checked_batch_add(const struct ibv_qp_ex *user)
 	batch_size++;
 }
 
-static _Thread_local unsigned reasons_before_batch;
+static _Thread_local unsigned refusals_before_batch;
 
 void checked_batch_start(void)
 {
 	batch_size = 0;
-	reasons_before_batch = reasons_given;
+	refusals_before_batch = refusal_count;
 }
 
 void checked_batch_drop(const struct ibv_qp_ex *user, int error)
@@ -152,14 +154,14 @@ void checked_batch_drop(const struct ibv_qp_ex *user, int error)
 		return;
 	check_sends_withdrawn(qp, batch_size);
 	if (error)
-		check_post_refused(qp,
-				   &(struct check_refused_post){
-					   .verb = "ibv_wr_complete()",
-					   .error = error,
-					   .site = stack_here(),
-					   .wr_id = user->wr_id,
-					   .state = user->qp_base.state,
-					   .is_explained = reasons_given != reasons_before_batch });
+		check_post_refused(
+			qp, &(struct check_refused_post){ .verb = "ibv_wr_complete()",
+							  .error = error,
+							  .site = stack_here(),
+							  .wr_id = user->wr_id,
+							  .state = user->qp_base.state,
+							  .is_explained = refusal_count !=
+									  refusals_before_batch });
 	engine_unlock();
 }
 
@@ -170,7 +172,7 @@ struct receive_call {
 	uint32_t handle;
 	enum ibv_qp_state state;
 	const struct stack *site;
-	unsigned reasons_before;
+	unsigned refusals_before;
 	struct ibv_recv_wr *refused;
 };
 
@@ -179,7 +181,7 @@ static void announce_receives(struct receive_call *call, struct ibv_recv_wr *lis
 	struct check_qp *queue;
 
 	call->site = stack_here();
-	call->reasons_before = reasons_given;
+	call->refusals_before = refusal_count;
 	call->refused = list;
 	queue = lock_queue(call->type, call->handle);
 	if (!queue)
@@ -211,7 +213,7 @@ static int finish_receives(const struct receive_call *call, int status, struct i
 					  .is_receive = true,
 					  .rights = IBV_ACCESS_LOCAL_WRITE,
 					  .state = call->state,
-					  .is_explained = reasons_given != call->reasons_before });
+					  .is_explained = refusal_count != call->refusals_before });
 	engine_unlock();
 	return status;
 }

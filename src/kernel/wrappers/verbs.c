@@ -1,7 +1,7 @@
 /*
  * The wrappers of a provider's post, poll and arm functions. They have two jobs:
  *
- * - A stock provider makes no doorbell calls, so they make them for it. The caller's thread then
+ * - A stock provider makes no doorbell calls, so the wrappers make them. The caller's thread then
  *   runs the device, as it does with a built-in provider.
  * - Under `--check`, they tell the checker about each call (checked.h).
  *
@@ -14,7 +14,7 @@
 #include "kernel/wrappers/checked.h"
 #include "util/trampoline.h"
 
-/* A process has one libibverbs, so this is set at its first context or never. */
+/* A process has one libibverbs, so this is set when its first context opens, or never. */
 static atomic_bool has_stock_providers;
 
 static bool is_stock(void)
@@ -22,7 +22,7 @@ static bool is_stock(void)
 	return atomic_load_explicit(&has_stock_providers, memory_order_relaxed);
 }
 
-/* After a failure too, since the requests before a bad one still go. */
+/* Rings even after a failed post, since the requests before the bad one were accepted. */
 static int ring_doorbell(const struct ibv_qp *qp, int status)
 {
 	if (is_stock())
@@ -55,7 +55,7 @@ DEFINE_TRAMPOLINE(checked_post_srq_recv, int,
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define UNWRAP(...) __VA_ARGS__
-/* An ibv_wr_*() function that is wrapped only for the checker, which `tell` tells. */
+/* Defines a wrapper of an ibv_wr_*() function that runs `tell` to inform the checker. */
 #define DEFINE_CHECKED(name, tell, parameters, ...)                                                \
 	static inline void name(void(*next) parameters, UNWRAP parameters)                         \
 	{                                                                                          \
@@ -86,7 +86,10 @@ static inline int wr_complete(int (*next)(struct ibv_qp_ex *), struct ibv_qp_ex 
 }
 DEFINE_TRAMPOLINE(wr_complete, int, (struct ibv_qp_ex * qp), qp);
 
-/* The devices run between two stock polls, never inside one, where libmana holds its CQ's lock. */
+/*
+ * After an empty poll, runs the devices and polls again. They must not run inside a stock
+ * provider's poll, where libmana holds its CQ's lock.
+ */
 static inline int poll_cq(int (*next)(struct ibv_cq *, int, struct ibv_wc *), struct ibv_cq *cq,
 			  int limit, struct ibv_wc *wcs)
 {
@@ -120,7 +123,7 @@ static inline int start_poll(int (*next)(struct ibv_cq_ex *, struct ibv_poll_cq_
 DEFINE_TRAMPOLINE(start_poll, int, (struct ibv_cq_ex * cq, struct ibv_poll_cq_attr *attr), cq,
 		  attr);
 
-/* It does not run the devices: stock libefa crashes if this is called again after a miss. */
+/* No second try here: stock libefa crashes if next_poll is called again after ENOENT. */
 static inline int next_poll(int (*next)(struct ibv_cq_ex *), struct ibv_cq_ex *cq)
 {
 	return end_extended_poll(cq, next(cq));

@@ -1,5 +1,5 @@
 /* The text form of `verbsim stats`. It is made from the JSON form, so the two cannot disagree. */
-#include "cli/survey.h"
+#include "cli/snapshot.h"
 
 #define TRAFFIC_ROW "  %-26s %5s %9s %9s %9s %9s %9s %9s\n"
 #define QP_ROW "  %8s %8s  %-4s %-5s %13s %17s  %s\n"
@@ -36,7 +36,7 @@ __attribute__((format(printf, 1, 2))) static struct cell cell(const char *format
 	return made;
 }
 
-/* Such as 950, 12.3k or 1.2G. */
+/* Formats a number with an SI prefix, such as 950, 12.3k or 1.2G. */
 static struct cell figure(const json_t *owner, const char *set, const char *key)
 {
 	double value = json_number_value(json_object_get(json_object_get(owner, set), key));
@@ -76,7 +76,7 @@ static void print_processes(const json_t *adapter)
 	print_traffic("   total (exited ones too)", qp_total, adapter);
 }
 
-/* The counters that have the prefix and are not zero, if there are any. */
+/* Prints the nonzero counters whose names start with `prefix`, or nothing if there are none. */
 static void print_reasons(const json_t *adapter, const char *title, const char *prefix)
 {
 	bool has_begun = false;
@@ -111,14 +111,14 @@ static void print_qp(const json_t *process, const json_t *qp)
 				 .text);
 }
 
-enum interest {
+enum activity {
 	IS_FAILED,
 	IS_BUSY,
 	IS_QUIET,
-	INTERESTS
+	ACTIVITY_COUNT
 };
 
-static enum interest interest_in(const json_t *qp)
+static enum activity activity_of(const json_t *qp)
 {
 	const char *state = text_at(qp, "state");
 
@@ -131,19 +131,19 @@ static void print_qps(const json_t *process)
 {
 	const json_t *qps = json_object_get(process, "qps");
 	json_int_t age_ms = integer_at(process, "sample_age_ms");
-	size_t left_out[INTERESTS] = { 0 };
+	size_t left_out[ACTIVITY_COUNT] = { 0 };
 	size_t rows = 0;
 	const json_t *qp;
 	size_t i;
 
-	for (unsigned interest = 0; interest < INTERESTS; interest++)
+	for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
 		json_array_foreach(qps, i, qp) {
-			if (interest_in(qp) != interest)
+			if (activity_of(qp) != activity)
 				continue;
 			if (rows++ < QP_ROWS_PER_PROCESS)
 				print_qp(process, qp);
 			else
-				left_out[interest]++;
+				left_out[activity]++;
 		}
 	if (rows > QP_ROWS_PER_PROCESS)
 		printf("%11sand %zu more, %zu in error and %zu sending; --json lists them\n", "",
@@ -173,7 +173,7 @@ static void print_adapter(const json_t *host, const json_t *adapter)
 	}
 }
 
-void survey_print(const json_t *document)
+void snapshot_print(const json_t *document)
 {
 	const json_t *adapter;
 	const json_t *host;

@@ -1,4 +1,4 @@
-#include "cli/survey.h"
+#include "cli/snapshot.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -18,12 +18,12 @@ static const enum common_counter rated_counters[] = {
 
 struct comparison {
 	struct fabric_config fabric;
-	const struct survey *earlier;
-	const struct survey *now;
+	const struct snapshot *earlier;
+	const struct snapshot *now;
 };
 
-/* Processes that follow each other in a survey. */
-struct group {
+/* A range of consecutive processes in a snapshot. */
+struct process_range {
 	const struct process_stats_copy *first;
 	const struct process_stats_copy *end;
 };
@@ -71,25 +71,26 @@ static const struct nic_model *model_of(const struct process_stats_copy *process
 	return NULL;
 }
 
-int survey_take(const char *directory, struct survey *survey)
+int snapshot_take(const char *directory, struct snapshot *snapshot)
 {
 	ssize_t count;
 
-	*survey = (struct survey){ .taken_at_ns = clock_now_ns() };
-	count = all_process_stats_read(directory, &survey->processes);
+	*snapshot = (struct snapshot){ .taken_at_ns = clock_now_ns() };
+	count = all_process_stats_read(directory, &snapshot->processes);
 	if (count <= 0)
 		return (int)count;
 	for (ssize_t i = 0; i < count; i++) {
-		struct process_stats_copy *process = &survey->processes[i];
+		struct process_stats_copy *process = &snapshot->processes[i];
 
 		if (!model_of(process)) {
 			free(process->qps);
 			continue;
 		}
 		qsort(process->qps, process->qp_count, sizeof(*process->qps), compare_qps);
-		survey->processes[survey->count++] = *process;
+		snapshot->processes[snapshot->count++] = *process;
 	}
-	qsort(survey->processes, survey->count, sizeof(*survey->processes), compare_processes);
+	qsort(snapshot->processes, snapshot->count, sizeof(*snapshot->processes),
+	      compare_processes);
 	return 0;
 }
 
@@ -139,7 +140,10 @@ static json_t *describe_qp(const struct process_stats_qp *qp)
 			 "peer", describe_peer(qp));
 }
 
-/* Takes over both. Once anything is NULL for lack of memory, so is all that holds it. */
+/*
+ * Takes ownership of both arguments. Returns NULL if either is NULL or memory runs out, so that an
+ * allocation failure propagates up to the whole document.
+ */
 static json_t *append(json_t *array, json_t *item)
 {
 	if (!json_array_append_new(array, item))
@@ -148,11 +152,14 @@ static json_t *append(json_t *array, json_t *item)
 	return NULL;
 }
 
-/* A process that is new adds nothing: its counts may be older than the earlier survey. */
+/*
+ * How much a counter has grown between the snapshots. 0 for a process that is missing from the
+ * earlier one, since its counts may predate that snapshot.
+ */
 static uint64_t growth(const struct comparison *comparison,
 		       const struct process_stats_copy *process, enum common_counter counter)
 {
-	const struct survey *earlier = comparison->earlier;
+	const struct snapshot *earlier = comparison->earlier;
 	const struct process_stats_copy *before =
 		earlier->count ? bsearch(process, earlier->processes, earlier->count,
 					 sizeof(*process), compare_processes)
@@ -161,7 +168,7 @@ static uint64_t growth(const struct comparison *comparison,
 	return before ? process->counters.value[counter] - before->counters.value[counter] : 0;
 }
 
-static json_t *describe_rates(const struct comparison *comparison, struct group group)
+static json_t *describe_rates(const struct comparison *comparison, struct process_range range)
 {
 	double seconds = (double)(comparison->now->taken_at_ns - comparison->earlier->taken_at_ns) /
 			 NS_PER_S;
@@ -170,10 +177,10 @@ static json_t *describe_rates(const struct comparison *comparison, struct group 
 	for (size_t i = 0; i < ARRAY_SIZE(rated_counters); i++) {
 		double total = 0;
 
-		for (const struct process_stats_copy *process = group.first; process < group.end;
+		for (const struct process_stats_copy *process = range.first; process < range.end;
 		     process++)
 			total += (double)growth(comparison, process, rated_counters[i]);
-		json_object_set_new(rates, model_of(group.first)->counters[rated_counters[i]].name,
+		json_object_set_new(rates, model_of(range.first)->counters[rated_counters[i]].name,
 				    json_real(total / seconds));
 	}
 	return rates;
@@ -193,59 +200,61 @@ static json_t *describe_process(const struct comparison *comparison,
 	return json_pack("{si ss sI so so so}", "pid", header->pid, "command", header->command,
 			 "sample_age_ms", (json_int_t)(age_ns / NS_PER_MS), "counters",
 			 stats_name_counters(model_of(process), &process->counters), "rates",
-			 describe_rates(comparison, (struct group){ process, process + 1 }), "qps",
-			 qps);
+			 describe_rates(comparison, (struct process_range){ process, process + 1 }),
+			 "qps", qps);
 }
 
-static json_t *describe_adapter(const struct comparison *comparison, struct group group)
+static json_t *describe_adapter(const struct comparison *comparison, struct process_range range)
 {
-	const struct process_stats_header *header = &group.first->header;
+	const struct process_stats_header *header = &range.first->header;
 	json_t *processes = json_array();
 	struct counters totals = { 0 };
 
 	/* This fails if the fabric has just been removed, which leaves nothing to add up. */
 	(void)counters_sum_adapter(&comparison->fabric, &header->adapter, &totals);
-	for (const struct process_stats_copy *process = group.first; process < group.end; process++)
+	for (const struct process_stats_copy *process = range.first; process < range.end; process++)
 		processes = append(processes, describe_process(comparison, process));
 	return json_pack("{ss ss so so so}", "name", header->device, "model", header->model,
-			 "counters", stats_name_counters(model_of(group.first), &totals), "rates",
-			 describe_rates(comparison, group), "processes", processes);
+			 "counters", stats_name_counters(model_of(range.first), &totals), "rates",
+			 describe_rates(comparison, range), "processes", processes);
 }
 
 /* Takes from `rest`, which is not empty, the first process and those that compare equal to it. */
-static struct group take_group(struct group *rest,
-			       int (*compare)(const struct process_stats_copy *,
-					      const struct process_stats_copy *))
+static struct process_range take_equal_range(struct process_range *rest,
+					     int (*compare)(const struct process_stats_copy *,
+							    const struct process_stats_copy *))
 {
 	const struct process_stats_copy *first = rest->first;
 
 	while (rest->first < rest->end && compare(first, rest->first) == 0)
 		rest->first++;
-	return (struct group){ first, rest->first };
+	return (struct process_range){ first, rest->first };
 }
 
-static json_t *describe_host(const struct comparison *comparison, struct group group)
+static json_t *describe_host(const struct comparison *comparison, struct process_range range)
 {
 	json_t *adapters = json_array();
 	char address[VALUE_TEXT_SIZE];
 
-	format_host(&group.first->header.host, address);
-	while (group.first < group.end)
-		adapters = append(adapters, describe_adapter(comparison,
-							     take_group(&group, compare_adapters)));
+	format_host(&range.first->header.host, address);
+	while (range.first < range.end)
+		adapters = append(
+			adapters,
+			describe_adapter(comparison, take_equal_range(&range, compare_adapters)));
 	return json_pack("{ss so}", "address", address, "adapters", adapters);
 }
 
-json_t *survey_describe(const char *directory, const struct survey *earlier,
-			const struct survey *now)
+json_t *snapshot_describe(const char *directory, const struct snapshot *earlier,
+			  const struct snapshot *now)
 {
 	struct comparison comparison = { .earlier = earlier, .now = now };
-	struct group rest = { now->processes,
-			      now->count ? now->processes + now->count : now->processes };
+	struct process_range rest = { now->processes,
+				      now->count ? now->processes + now->count : now->processes };
 	json_t *hosts = json_array();
 
 	files_path(comparison.fabric.directory, "%s", directory);
 	while (rest.first != rest.end)
-		hosts = append(hosts, describe_host(&comparison, take_group(&rest, compare_hosts)));
+		hosts = append(hosts,
+			       describe_host(&comparison, take_equal_range(&rest, compare_hosts)));
 	return json_pack("{so}", "hosts", hosts);
 }

@@ -245,7 +245,7 @@ void engine_reset_in_child(void)
 	list_init(&engine.watches);
 	list_prepend_all(&engine.watches, &surviving);
 	list_init(&engine.eager_watches);
-	race_detector_look_back(NULL); /* the lock was held for the fork */
+	race_detector_ignore_end(NULL); /* the lock was held for the fork */
 	caller_state_restore(caller);
 	signals_forget_deferred();
 	signals_release();

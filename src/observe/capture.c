@@ -84,12 +84,12 @@ void capture_submit(struct capture *capture, struct iovec *parts, unsigned count
 
 	if (capture->has_ended)
 		return;
-	memcheck_look_away();
+	memcheck_disable_errors();
 	/* Not sendmsg(), which is a cancellation point. */
 	do
 		result = syscall(SYS_sendmsg, capture->socket, &message, MSG_NOSIGNAL);
 	while (result < 0 && errno == EINTR);
-	memcheck_look_back();
+	memcheck_enable_errors();
 	if (result < 0) {
 		capture->has_ended = true;
 		report_end(errno);

@@ -106,12 +106,12 @@ void pages_close_file(void)
 
 void page_copy(uintptr_t page, uintptr_t to)
 {
-	memcheck_look_away();
+	memcheck_disable_errors();
 	if (page_touch(page, false))
 		copy_in_order(pointer_from(to), pointer_from(page), page_size());
 	else
 		use_memory_file(SYS_pread64, page, pointer_from(to), page_size());
-	memcheck_look_back();
+	memcheck_enable_errors();
 }
 
 void pages_move(struct address_range pages, uintptr_t to)
@@ -152,14 +152,14 @@ bool page_touch(uintptr_t address, bool is_written)
 	uint32_t unwatched = 0;
 	long result;
 
-	memcheck_look_away();
+	memcheck_disable_errors();
 	if (is_written)
 		result = system_call(SYS_futex, (long)&unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
 				     FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_LT, 0));
 	else
 		result = system_call(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0,
 				     (long)&unwatched, 0);
-	memcheck_look_back();
+	memcheck_enable_errors();
 	return result != -EFAULT;
 }
 

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 /* In the fabric's directory: see directory.h. */
-#define FABRIC_GATE "private"
-#define FABRIC_STATE FABRIC_GATE "/state"
+#define FABRIC_PRIVATE "private"
+#define FABRIC_STATE FABRIC_PRIVATE "/state"
 
 enum fabric_link {
 	FABRIC_LINK_LOCAL,

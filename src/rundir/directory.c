@@ -89,7 +89,7 @@ static int make_parts(const struct fabric_config *fabric, struct user_error *use
 	char path[PATH_MAX];
 	int err;
 
-	files_path(path, "%s/" FABRIC_GATE, fabric->directory);
+	files_path(path, "%s/" FABRIC_PRIVATE, fabric->directory);
 	err = location_make_private(path, user_error);
 	if (err)
 		return err;

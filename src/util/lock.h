@@ -97,7 +97,7 @@ static inline void lock_release(struct lock *lock)
 		lock->is_held_by_bias = false;
 		atomic_store_explicit(&lock->is_owner_inside, false, memory_order_release);
 	} else {
-		race_detector_look_back(lock->is_hardware ? NULL : lock);
+		race_detector_ignore_end(lock->is_hardware ? NULL : lock);
 		atomic_store_explicit(&lock->holder, 0, memory_order_release);
 	}
 }

@@ -36,12 +36,12 @@ enum {
 };
 
 /* Between these two calls, valgrind reports no errors for the calling thread. */
-static inline void memcheck_look_away(void)
+static inline void memcheck_disable_errors(void)
 {
 	valgrind_request(VALGRIND_CHANGE_SILENCE, 1, 0);
 }
 
-static inline void memcheck_look_back(void)
+static inline void memcheck_enable_errors(void)
 {
 	valgrind_request(VALGRIND_CHANGE_SILENCE, -1, 0);
 }

@@ -28,7 +28,7 @@ static inline bool race_detector_needs_annotations(void)
  * Makes TSan ignore reads and writes. Unless `lock` is NULL, it also orders this section after the
  * previous one on that lock.
  */
-static inline void race_detector_look_away(void *lock)
+static inline void race_detector_ignore_begin(void *lock)
 {
 	if (!race_detector_needs_annotations())
 		return;
@@ -37,7 +37,7 @@ static inline void race_detector_look_away(void *lock)
 	AnnotateIgnoreWritesBegin("verbsim", 0);
 }
 
-static inline void race_detector_look_back(void *lock)
+static inline void race_detector_ignore_end(void *lock)
 {
 	if (!race_detector_needs_annotations())
 		return;

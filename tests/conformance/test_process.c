@@ -209,7 +209,7 @@ static struct endpoint *connect_with_channel(struct ibv_comp_channel *channel)
 	*end = (struct endpoint){
 		.kind = kind, .depth = DEPTH, .context = channel->context, .memory_bytes = PAGE
 	};
-	endpoint_equip(end, channel);
+	endpoint_create_objects(end, channel);
 	endpoint_connect(end, NULL);
 	return end;
 }
@@ -234,7 +234,7 @@ static void read_events(void *unused)
 			raise_event(end);
 		/* Its event goes with it, from among the others. */
 		raise_event(other);
-		endpoint_strip(other);
+		endpoint_destroy_objects(other);
 		for (unsigned taken = 0; taken < count; taken++)
 			assert_int_equal(
 				readers[i / ARRAY_SIZE(counts)](channel->fd, &event, sizeof(event)),

@@ -24,7 +24,7 @@ static void make_place(void)
 	int root = open(fuzz_scratch_directory(), O_PATH | O_CLOEXEC);
 
 	files_path(place.directory, "%s", fuzz_scratch_directory());
-	assert_int_equal(mkdirat(root, FABRIC_GATE, 0700), 0);
+	assert_int_equal(mkdirat(root, FABRIC_PRIVATE, 0700), 0);
 	assert_int_equal(mkdirat(root, FABRIC_STATE, 0700), 0);
 	assert_int_equal(mkdirat(root, FABRIC_STATE "/runs", 0700), 0);
 	assert_int_equal(mkdirat(root, FABRIC_STATE "/runs/run", 0700), 0);

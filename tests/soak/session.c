@@ -142,7 +142,7 @@ static void connect_ends(struct session *session)
 		.memory_bytes = 2 * draw_area_bytes(&session->shared),
 	};
 	session->channel = must_exist(ibv_create_comp_channel(endpoint->context), "a CQ's channel");
-	endpoint_equip(endpoint, session->channel);
+	endpoint_create_objects(endpoint, session->channel);
 	arena_init(&session->arena, endpoint);
 	session->note.address = endpoint_address_of(endpoint);
 	session_meet(session);
@@ -262,7 +262,7 @@ static void end(struct session *session)
 	session->seat->is_tidying_up = true;
 	cm_close(session);
 	if (session->channel) {
-		endpoint_strip(&session->endpoint);
+		endpoint_destroy_objects(&session->endpoint);
 		must_succeed(ibv_destroy_comp_channel(session->channel), "destroying a channel");
 		arena_free(&session->arena);
 	}

@@ -48,7 +48,7 @@ static void register_memory(struct endpoint *endpoint, size_t bytes)
 		must_exist(ibv_reg_mr(endpoint->pd, endpoint->memory, bytes, access), "ibv_reg_mr");
 }
 
-void endpoint_equip(struct endpoint *endpoint, struct ibv_comp_channel *channel)
+void endpoint_create_objects(struct endpoint *endpoint, struct ibv_comp_channel *channel)
 {
 	struct ibv_context *context = endpoint->context;
 
@@ -67,7 +67,7 @@ void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
 	*endpoint = (struct endpoint){
 		.kind = kind, .depth = depth, .context = context, .memory_bytes = memory_bytes
 	};
-	endpoint_equip(endpoint, NULL);
+	endpoint_create_objects(endpoint, NULL);
 }
 
 void endpoint_open(struct endpoint *endpoint, const struct qp_kind *kind, uint32_t depth,
@@ -136,7 +136,7 @@ void endpoint_connect(struct endpoint *endpoint, const struct pair *pair)
 	agree_on_limits(endpoint);
 }
 
-void endpoint_strip(struct endpoint *endpoint)
+void endpoint_destroy_objects(struct endpoint *endpoint)
 {
 	if (endpoint->qp)
 		must_succeed(ibv_destroy_qp(endpoint->qp), "ibv_destroy_qp");
@@ -153,7 +153,7 @@ void endpoint_close(struct endpoint *endpoint)
 {
 	if (endpoint->pair)
 		pair_sync(endpoint->pair);
-	endpoint_strip(endpoint);
+	endpoint_destroy_objects(endpoint);
 	if (ibv_close_device(endpoint->context))
 		err(EXIT_FAILURE, "ibv_close_device");
 }

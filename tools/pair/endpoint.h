@@ -49,10 +49,10 @@ void endpoint_open_on(struct endpoint *endpoint, struct ibv_context *context,
 		      const struct qp_kind *kind, uint32_t depth, size_t memory_bytes);
 
 /* Creates the PD, CQ, QP and MR, once kind, depth, context and memory_bytes are set. */
-void endpoint_equip(struct endpoint *endpoint, struct ibv_comp_channel *channel);
+void endpoint_create_objects(struct endpoint *endpoint, struct ibv_comp_channel *channel);
 
 /* Destroys the endpoint's remaining verbs objects, but leaves its context open. */
-void endpoint_strip(struct endpoint *endpoint);
+void endpoint_destroy_objects(struct endpoint *endpoint);
 
 struct endpoint_address endpoint_address_of(const struct endpoint *endpoint);
 

@@ -118,7 +118,7 @@ static int transfer(struct udp_socket *sock, struct direction calls, struct mmsg
 	int saved_errno = errno;
 	long result = -1;
 
-	memcheck_look_away();
+	memcheck_disable_errors();
 	if (likely(sock->has_mmsg) && count > 1) {
 		result = syscall(calls.for_many, sock->fd, messages, count, calls.flags, NULL);
 		sock->has_mmsg = result >= 0 || errno != ENOSYS;
@@ -128,7 +128,7 @@ static int transfer(struct udp_socket *sock, struct direction calls, struct mmsg
 		messages->msg_len = (unsigned)result;
 		result = result < 0 ? -1 : 1;
 	}
-	memcheck_look_back();
+	memcheck_enable_errors();
 	if (result < 0)
 		result = -errno;
 	errno = saved_errno;

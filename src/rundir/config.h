@@ -1,4 +1,4 @@
-/* What a run was told about its fabric. */
+/* A run's settings for its fabric. */
 #pragma once
 
 #include <limits.h>
@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 /* In the fabric's directory: see directory.h. */
-#define FABRIC_GATE "private"
-#define FABRIC_STATE FABRIC_GATE "/state"
+#define FABRIC_PRIVATE "private"
+#define FABRIC_STATE FABRIC_PRIVATE "/state"
 
 enum fabric_link {
 	FABRIC_LINK_LOCAL,

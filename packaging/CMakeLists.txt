@@ -15,6 +15,11 @@ set(doc_dir share/doc/verbsim)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
 	${PROJECT_SOURCE_DIR}/CONTRIBUTING.md DESTINATION ${doc_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${doc_dir} RENAME copyright)
+# The notices of the libraries that are compiled in, where the build machine keeps them as Debian does.
+foreach(library libdeflate libxxhash)
+	install(FILES /usr/share/doc/${library}-dev/copyright DESTINATION ${doc_dir}
+		RENAME copyright.${library} OPTIONAL)
+endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION ${doc_dir}
 	PATTERN CMakeLists.txt EXCLUDE)
 
@@ -41,7 +46,6 @@ endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libisal2) # loaded only for RoCE over UDP
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ibverbs-utils, libibverbs-dev, perftest")
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/DebianPolicy.cmake)
 include(CPack)

@@ -1,3 +1,6 @@
+# For its CRC-32. It is linked statically, so that the preloaded library needs only libc.
+find_library(VERBSIM_DEFLATE libdeflate.a REQUIRED)
+
 # Bottom up: each layer uses only those named after it.
 verbsim_layer(util Threads::Threads ${CMAKE_DL_LIBS})
 verbsim_layer(pin vs_util)
@@ -9,7 +12,7 @@ verbsim_layer(link vs_fault vs_pin)
 verbsim_layer(transport vs_link)
 verbsim_layer(engine vs_link)
 verbsim_layer(check vs_transport ${CMAKE_DL_LIBS})
-verbsim_layer(nic vs_engine vs_check ${CMAKE_DL_LIBS})
+verbsim_layer(nic vs_engine vs_check ${VERBSIM_DEFLATE})
 verbsim_layer(config vs_nic)
 verbsim_layer(kernel vs_config)
 

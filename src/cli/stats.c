@@ -102,7 +102,7 @@ int command_stats(char *const *arguments)
 	struct options options = { .fabric_name = DEFAULT_FABRIC };
 	struct user_error user_error;
 	char directory[PATH_MAX];
-	struct snapshot latest;
+	struct snapshot latest = { 0 };
 	int err = options_parse(&arguments, rows, &options, &user_error);
 
 	if (err == OPTIONS_WANT_HELP) {

@@ -53,7 +53,7 @@ int adapter_start(struct nic *nic)
 	}
 	nic->counters = adapter->counters;
 	if (config->fabric->link == FABRIC_LINK_UDP && config->model->network)
-		nic->spare_udp_socket = udp_port_prepare(config->model->network, &config->host);
+		nic->spare_udp_socket = udp_port_prepare(&config->host);
 	sampler_open(&adapter->sampler, config, &identity.address, adapter->counters_id);
 	if (config->model->driver->ib_port)
 		config->model->driver->ib_port(nic)->find_manager = cm_dispatch;

@@ -41,7 +41,7 @@ static long change_address_space(long number, const long in[SYSTEM_CALL_ARGUMENT
 		after_madvise(address, in[1], (int)in[2]);
 	else if (number == SYS_mremap)
 		after_mremap(change, pointer_from(result));
-	else if (number == SYS_mprotect)
+	else if (number == SYS_mprotect || number == SYS_pkey_mprotect)
 		after_mprotect(change, (int)in[2], (int)result);
 	return result;
 }
@@ -72,6 +72,7 @@ static long dispatch(long number, const long in[SYSTEM_CALL_ARGUMENTS])
 	case SYS_mremap:
 	case SYS_madvise:
 	case SYS_mprotect:
+	case SYS_pkey_mprotect:
 	case SYS_brk:
 	case SYS_shmat:
 	case SYS_shmdt:

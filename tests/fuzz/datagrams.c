@@ -163,10 +163,7 @@ void fuzz_framing(const struct udp_framing *framing, uint32_t payload_limit,
 	static const struct in6_addr hosts[] = { { .s6_addr = { [10] = 0xff, 0xff, 127, 0, 0, 1 } },
 						 IN6ADDR_LOOPBACK_INIT };
 	const struct udp_endpoint endpoint = { hosts[fuzz_below(ARRAY_SIZE(hosts))], 1 };
-	struct user_error user_error;
 
-	if (framing->prepare && framing->prepare(&user_error))
-		fail_msg("%s", user_error.text);
 	if (!message[0])
 		pattern_fill(message, sizeof(message), 1);
 	receiver = (struct receiver){ .framing = framing, .endpoints = { endpoint, endpoint, 0 } };

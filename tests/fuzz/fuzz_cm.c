@@ -167,7 +167,7 @@ void fuzz_target(void)
 	sim_init(&rig->network, &sim_ops);
 	for (unsigned side = 0; side < ARRAY_SIZE(rig->hosts); side++)
 		cm_agent_init(&rig->hosts[side].agent, &ops, side + 1, side, 0);
-	meddle(&rig->network, act);
+	damage_packets(&rig->network, act);
 	rig->is_closing = true;
 	for (unsigned side = 0; side < ARRAY_SIZE(rig->hosts); side++)
 		for (unsigned i = 0; i < CONNECTION_LIMIT; i++)

@@ -21,6 +21,6 @@ void fuzz_target(void)
 	/* A forged send can take the receive that a real one would then wait for without end. */
 	attr.rnr_retry = 2;
 	nodes = rc_rig_connect(rig, attr, attr.psn_mask - fuzz_below(16), RC_RIG_JOBS);
-	meddle(&rig->network, act);
+	damage_packets(&rig->network, act);
 	rc_rig_finish(rig);
 }

@@ -34,6 +34,6 @@ void fuzz_target(void)
 {
 	rig = srd_rig_create();
 	rig->is_under_garbage = true;
-	meddle(&rig->network, act);
+	damage_packets(&rig->network, act);
 	srd_rig_finish(rig);
 }

@@ -41,6 +41,6 @@ void fuzz_target(void)
 		tid_node_negotiate(nodes);
 	}
 	rig->rc.is_under_garbage = true;
-	meddle(&rig->rc.network, act);
+	damage_packets(&rig->rc.network, act);
 	tid_rig_finish(rig);
 }

@@ -179,7 +179,7 @@ void fuzz_target(void)
 	job_memory_init(&rig->memory);
 	for (unsigned side = 0; side < ARRAY_SIZE(rig->hosts); side++)
 		set_up(&rig->hosts[side], &rig->network.ends[side].path);
-	meddle(&rig->network, act);
+	damage_packets(&rig->network, act);
 	sim_run_until_idle(&rig->network);
 	assert_int_equal(rig->reported, rig->job_count);
 }

@@ -40,12 +40,12 @@ struct captive {
 	uint8_t payload[PARSED_PAYLOAD];
 };
 
-static struct meddler {
+static struct damager {
 	const struct path_ops *sound_ops;
 	struct path_ops ops;
 	unsigned spared; /* how many packets pass before the next is picked */
 	struct captive captives[2];
-} meddler;
+} damager;
 
 uint32_t fuzz_length(uint32_t mtu, uint32_t packets)
 {
@@ -118,7 +118,7 @@ static bool harm_and_send(struct path *path, struct captive *captive)
 	parts[0] =
 		(struct iovec){ captive->payload, MIN_OF(captive->payload_length, PARSED_PAYLOAD) };
 	parts[1] = (struct iovec){ filler, captive->payload_length - parts[0].iov_len };
-	return meddler.sound_ops->send(path, &(struct packet){
+	return damager.sound_ops->send(path, &(struct packet){
 						     .header = captive->header,
 						     .header_length = captive->header_length,
 						     .payload = parts,
@@ -130,12 +130,12 @@ static bool harm_and_send(struct path *path, struct captive *captive)
 
 static bool intercept(struct path *path, const struct packet *packet)
 {
-	struct captive *captive = &meddler.captives[container_of(path, struct sim_end, path)->side];
+	struct captive *captive = &damager.captives[container_of(path, struct sim_end, path)->side];
 
-	if (!fuzz_has_more() || meddler.spared--)
-		return meddler.sound_ops->send(path, packet);
-	meddler.spared = fuzz_below(SPARED_LIMIT);
-	meddler.spared <<= fuzz_one_in(4) ? fuzz_below(SPARED_LIMIT) : 0;
+	if (!fuzz_has_more() || damager.spared--)
+		return damager.sound_ops->send(path, packet);
+	damager.spared = fuzz_below(SPARED_LIMIT);
+	damager.spared <<= fuzz_one_in(4) ? fuzz_below(SPARED_LIMIT) : 0;
 	capture(captive, packet);
 	return harm_and_send(path, captive);
 }
@@ -147,15 +147,15 @@ static void take_over(struct sim_network *network)
 	sim_shuffle(network, fuzz_below(UINT8_MAX + 1));
 	sim_heal(network);
 	network->shape.is_lossless = false;
-	meddler = (struct meddler){ .sound_ops = sound_ops,
+	damager = (struct damager){ .sound_ops = sound_ops,
 				    .ops = *sound_ops,
 				    .spared = fuzz_below(SPARED_LIMIT) };
-	meddler.ops.send = intercept;
+	damager.ops.send = intercept;
 	for (unsigned side = 0; side < ARRAY_SIZE(network->ends); side++)
-		network->ends[side].path.ops = &meddler.ops;
+		network->ends[side].path.ops = &damager.ops;
 }
 
-void meddle(struct sim_network *network, void (*act)(unsigned side))
+void damage_packets(struct sim_network *network, void (*act)(unsigned side))
 {
 	take_over(network);
 	for (unsigned steps = 0; steps < STEP_LIMIT && fuzz_has_more(); steps++) {
@@ -169,7 +169,7 @@ void meddle(struct sim_network *network, void (*act)(unsigned side))
 			sim_run_for(network, NS_PER_US << fuzz_below(LONGEST_WAIT_SHIFT + 1));
 			break;
 		default:
-			harm_and_send(&network->ends[side].path, &meddler.captives[side]);
+			harm_and_send(&network->ends[side].path, &damager.captives[side]);
 		}
 	}
 }

@@ -9,10 +9,10 @@
 #include "sim/network.h"
 
 /*
- * Shapes the network, then meddles until the input is used up, leaving it sound again. Now and
- * then it calls `act`, to do what the program at that side might.
+ * Shapes the network, then damages packets until the input is used up, leaving it sound again. Now
+ * and then it calls `act`, to do what the program at that side might.
  */
-void meddle(struct sim_network *network, void (*act)(unsigned side));
+void damage_packets(struct sim_network *network, void (*act)(unsigned side));
 
 /* Up to so many packets, and often next to a multiple of the MTU. */
 uint32_t fuzz_length(uint32_t mtu, uint32_t packets);

@@ -10,7 +10,6 @@
 
 enum {
 	WAIT_LIMIT_MS = 30000,
-	PATIENCE_MS = WAIT_LIMIT_MS, /* as unit/udp/test_link.c spells it */
 	QUIET_MS = 40,
 };
 

@@ -49,7 +49,6 @@ int journal_begin(struct journal *journal, const struct run_config *config, int 
 	journal->config = config;
 	journal->held_bytes = 0;
 	list_init(&journal->held);
-	icrc_load_or_make_do();
 	pcapng_begin(&journal->file, fd);
 	for (unsigned i = 0; i < config->device_count; i++) {
 		const struct nic_config *device = &config->devices[i];

@@ -107,7 +107,7 @@ static int send_device(const struct exchange *exchange, const struct nic_config 
 	put_number(&reply, RDMA_NLDEV_ATTR_PORT_INDEX, uint32_t, ONLY_PORT);
 	put_string(&reply, RDMA_NLDEV_ATTR_FW_VERSION, identity.firmware_version);
 	put_number(&reply, RDMA_NLDEV_ATTR_NODE_GUID, uint64_t, identity.node_guid);
-	put_number(&reply, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, uint64_t, 0);
+	put_number(&reply, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, uint64_t, identity.system_guid);
 	put_number(&reply, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, uint8_t, identity.node_type);
 	return send_reply(exchange, &reply, exchange->request->nlmsg_type, flags);
 }

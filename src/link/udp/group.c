@@ -93,12 +93,9 @@ static int check_port(int file, const struct udp_endpoint *endpoint)
 static int lock_and_check_port(const struct udp_site *site, struct udp_endpoint *endpoint,
 			       struct user_error *user_error)
 {
-	const struct udp_framing *framing = site->network->framing;
-	int err = framing->prepare ? framing->prepare(user_error) : 0;
 	int file;
+	int err;
 
-	if (err)
-		return err;
 	site->network->locate(&site->address, &site->host, endpoint);
 	file = open_file(site, user_error);
 	if (file < 0)

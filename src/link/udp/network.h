@@ -58,8 +58,6 @@ enum udp_parse_result {
 struct udp_framing {
 	/* If false, a link leads to a whole host, and the packet's own header gives the slot. */
 	bool names_slots;
-	/* Optional: called before any other operation. Returns 0, or -errno with a user_error. */
-	int (*prepare)(struct user_error *user_error);
 	/* Adds a packet or a burst to the batch, in datagrams of at most `room` bytes if it can. */
 	void (*cut)(struct udp_batch *batch, const struct udp_label *label,
 		    const struct packet *packet, uint32_t room);

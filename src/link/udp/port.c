@@ -69,13 +69,8 @@ static struct udp_port *allocate_port(struct port *port)
 	return udp;
 }
 
-int udp_port_prepare(const struct udp_network *network, const struct in6_addr *host)
+int udp_port_prepare(const struct in6_addr *host)
 {
-	struct user_error user_error;
-
-	/* Errors are ignored here: udp_port_open() tries both steps again, and reports them. */
-	if (network->framing->prepare)
-		(void)network->framing->prepare(&user_error);
 	return private_fd_adopt(udp_socket_create(host));
 }
 

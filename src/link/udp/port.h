@@ -8,7 +8,7 @@
  * share a port only if one user made them all. Returns a socket for port->spare_udp_socket, or
  * -errno.
  */
-int udp_port_prepare(const struct udp_network *network, const struct in6_addr *host);
+int udp_port_prepare(const struct in6_addr *host);
 
 /* Once the port has its slot: sets port->udp. Returns 0, or -errno after a warning. */
 int udp_port_open(struct port *port);

@@ -1,14 +1,11 @@
 #include "nic/rocev2/icrc.h"
 
-#include <dlfcn.h>
-#include <errno.h>
+#include <libdeflate.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
 
 #include "transport/ib/wire.h"
-
-#define ISAL_LIBRARY "libisal.so.2"
 
 /* Polynomials as a reflected CRC holds them: x^0 is the top bit. */
 #define POLYNOMIAL UINT32_C(0xedb88320)
@@ -21,52 +18,11 @@ enum {
 	BTH_VARIANT_BYTE = 4,
 };
 
-/* The engine's lock guards these. */
-static uint32_t (*crc32_gzip_refl)(uint32_t crc, const uint8_t *bytes, uint64_t length);
+/* The engine's lock guards this cache for rewind_by(). */
 static struct rewinder {
 	size_t bytes;
 	uint32_t factor;
 } rewinders[61];
-
-int icrc_load(struct user_error *user_error)
-{
-	void *library;
-
-	if (crc32_gzip_refl)
-		return 0;
-	library = dlopen(ISAL_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-	if (library)
-		*(void **)&crc32_gzip_refl = dlsym(library, "crc32_gzip_refl");
-	if (crc32_gzip_refl)
-		return 0;
-	refuse_input(user_error,
-		     "RoCE over --link udp needs ISA-L for its checksums (%s); install libisal2",
-		     dlerror());
-	return -ELIBACC;
-}
-
-static uint32_t crc32_by_table(uint32_t crc, const uint8_t *bytes, uint64_t length)
-{
-	static uint32_t table[256];
-
-	for (uint32_t byte = table[1] ? 256 : 0; byte < 256; byte++) {
-		table[byte] = byte;
-		for (unsigned bit = 0; bit < 8; bit++)
-			table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? POLYNOMIAL : 0);
-	}
-	crc = ~crc;
-	for (uint64_t i = 0; i < length; i++)
-		crc = crc >> 8 ^ table[(uint8_t)crc ^ bytes[i]];
-	return ~crc;
-}
-
-void icrc_load_or_make_do(void)
-{
-	struct user_error ignored;
-
-	if (icrc_load(&ignored))
-		crc32_gzip_refl = crc32_by_table;
-}
 
 static uint8_t *put_ip_header(uint8_t *to, const struct udp_endpoints *endpoints, size_t udp_length)
 {
@@ -119,12 +75,13 @@ uint32_t icrc_compute(const struct udp_endpoints *endpoints, const struct iovec 
 	bth = mempcpy(bth, &udp, sizeof(udp));
 	memcpy(bth, parts[0].iov_base, IB_BTH_SIZE);
 	bth[BTH_VARIANT_BYTE] = UINT8_MAX;
-	crc = crc32_gzip_refl(0, masked, (size_t)(bth + IB_BTH_SIZE - masked));
+	crc = libdeflate_crc32(0, masked, (size_t)(bth + IB_BTH_SIZE - masked));
 	for (size_t i = 0, skip = IB_BTH_SIZE; i < count && left; i++, skip = 0) {
 		size_t size = MIN_OF(parts[i].iov_len - skip, left);
 
 		if (size)
-			crc = crc32_gzip_refl(crc, (const uint8_t *)parts[i].iov_base + skip, size);
+			crc = libdeflate_crc32(crc, (const uint8_t *)parts[i].iov_base + skip,
+					       size);
 		left -= size;
 	}
 	return crc;

@@ -92,7 +92,6 @@ static enum udp_parse_result parse(const struct udp_endpoints *endpoints, const 
 }
 
 const struct udp_framing roce_udp_framing = {
-	.prepare = icrc_load,
 	.cut = cut,
 	.seal = seal,
 	.parse = parse,

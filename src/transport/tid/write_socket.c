@@ -44,7 +44,7 @@ static struct iovec aim(const struct tid_socket *tid_socket, const struct rx_pac
 	unsigned part_count;
 	struct tid_place place;
 
-	if (!ib_parse(tid->rc->path, rx_packet, &packet) || !is_data_for(tid->rc, &packet) ||
+	if (!tid_parse(tid->rc->path, rx_packet, &packet) || !is_data_for(tid->rc, &packet) ||
 	    packet.headers.dest_qpn != tid->granter.qpn)
 		return (struct iovec){ 0 };
 	segment = tid_segment_awaiting(tid, &packet);

@@ -112,7 +112,8 @@ TEST_CASE(a_reset_forgets_the_negotiation)
 
 	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RESET), 0);
 	assert_int_equal(qp_move(pair.far->qp, IBV_QPS_RESET), 0);
-	/* Other PSNs, as packets of the first connection may still be on their way. */
+	/* A late packet of the first connection would start a negotiation, so let them arrive. */
+	sleep_ms(100);
 	pair.near->attr.sq_psn = pair.far->attr.rq_psn = 1000;
 	pair.far->attr.sq_psn = pair.near->attr.rq_psn = 1000;
 	pair_connect(pair);

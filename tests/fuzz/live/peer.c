@@ -182,7 +182,7 @@ static void damage_access(struct link_access *access)
 	}
 }
 
-static void meddle(void)
+static void forge_something(void)
 {
 	struct local_link *link;
 
@@ -228,7 +228,7 @@ void peer_fuzz_traffic(enum fabric_link link, unsigned odds)
 	program_set_up(sides);
 	while (fuzz_has_more()) {
 		if (fuzz_one_in(odds))
-			meddle();
+			forge_something();
 		else
 			program_step(program_pick(sides));
 	}

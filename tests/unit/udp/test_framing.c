@@ -32,11 +32,9 @@ static struct counters counters;
 
 static int prepare(void **state)
 {
-	struct user_error user_error;
-
 	(void)state;
 	pattern_fill(message, sizeof(message), 1);
-	return icrc_load(&user_error);
+	return 0;
 }
 
 /* Leaves the datagrams in `wire`. The payload comes from `message`, in two uneven parts. */

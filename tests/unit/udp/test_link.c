@@ -197,7 +197,7 @@ static void datagrams_are_steered_to_their_process_even_after_others_leave(NO_ST
 	for (size_t gone = 0; gone < ARRAY_SIZE(far); gone++)
 		links[gone] = link_to(near, far[gone]);
 	for (size_t gone = 0; gone < ARRAY_SIZE(far); stop(far[gone++])) {
-		uint64_t give_up_ns = deadline_in_ms(PATIENCE_MS);
+		uint64_t give_up_ns = deadline_in_ms(WAIT_LIMIT_MS);
 		uint64_t handed_over;
 
 		do {
@@ -344,7 +344,7 @@ static void the_window_follows_the_peers_buffer_and_its_other_senders(NO_STATE)
 	links[0] = link_to(near[0], far);
 	links[1] = link_to(near[1], far);
 	for (unsigned senders = 1; senders <= 2; senders++) {
-		uint64_t give_up_ns = deadline_in_ms(PATIENCE_MS);
+		uint64_t give_up_ns = deadline_in_ms(WAIT_LIMIT_MS);
 		struct path *path = &links[senders - 1]->path;
 
 		do {

@@ -38,7 +38,7 @@ static _Thread_local struct yield_state yield_state __attribute__((tls_model("in
  * Yields the core. With more pollers than cores, the packet that we poll for cannot arrive until
  * its sender gets to run.
  */
-static OFF_PATH void offer_core(void)
+static NOINLINE void offer_core(void)
 {
 	uint64_t start_ns = clock_now_ns();
 	uint64_t took_ns;
@@ -59,7 +59,7 @@ void engine_begin_serving(void)
 	engine.drives_when_serving_began = engine.drives;
 }
 
-OFF_PATH void engine_park_if_driven(void)
+NOINLINE void engine_park_if_driven(void)
 {
 	bool wants_one_sided;
 

@@ -196,7 +196,7 @@ unsigned engine_poll_watches(struct list *watches)
 	return worked ? PORT_WORKED : 0;
 }
 
-OFF_PATH unsigned engine_poll_watches_and_timers(uint64_t now_ns)
+NOINLINE unsigned engine_poll_watches_and_timers(uint64_t now_ns)
 {
 	bool worked = engine_poll_watches(&engine.watches);
 

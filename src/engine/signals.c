@@ -61,7 +61,7 @@ static struct deferred *find_oldest(void)
  * Signals stay blocked until every deferred one is pending again, since a handler that ran earlier
  * might never return.
  */
-OFF_PATH void signals_raise_deferred(void)
+NOINLINE void signals_raise_deferred(void)
 {
 	sigset_t all;
 	sigset_t before;

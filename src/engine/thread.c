@@ -340,7 +340,7 @@ free_thread:
 	return err;
 }
 
-OFF_PATH void engine_thread_wake(const struct engine_thread *thread)
+NOINLINE void engine_thread_wake(const struct engine_thread *thread)
 {
 	static const uint64_t one = 1;
 	int saved_errno = errno;

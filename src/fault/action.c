@@ -30,10 +30,10 @@ static void apply_rule(const struct fault_rule *rule, struct random *random,
 {
 	switch (rule->kind) {
 	case FAULT_DUP:
-		fault_action->is_doubled = true;
+		fault_action->is_duplicated = true;
 		break;
 	case FAULT_REORDER:
-		fault_action->lag_ns = LAG_MIN_NS + random_below(random, LAG_SPREAD_NS);
+		fault_action->reorder_delay_ns = LAG_MIN_NS + random_below(random, LAG_SPREAD_NS);
 		break;
 	case FAULT_DELAY:
 		fault_action->delay_ns += rule->amount;
@@ -54,7 +54,7 @@ struct fault_action fault_action_decide(struct fault_action_source *source,
 	 * Each kind of fault has its own random stream, so adding one does not change which packets
 	 * the others hit.
 	 */
-	struct random randoms[FAULT_DROP + 1];
+	struct random randoms[FAULT_LAST_PACKET_KIND + 1];
 	struct packet_label label;
 	struct fault_action fault_action = { 0 };
 	uint64_t fault_key;
@@ -62,7 +62,7 @@ struct fault_action fault_action_decide(struct fault_action_source *source,
 	if (!source->set->labeler->label(packet, &label))
 		return fault_action;
 	fault_key = random_mix(source->seed, fault_keys_next(&source->fault_keys, &label));
-	for (unsigned kind = 0; kind <= FAULT_DROP; kind++)
+	for (unsigned kind = 0; kind <= FAULT_LAST_PACKET_KIND; kind++)
 		randoms[kind].state = random_mix(fault_key, kind);
 	fault_set_for_each(rule, source->set)
 		if (applies(rule, source->peer, &label) && fault_rule_fires(rule) &&

@@ -7,9 +7,9 @@
 struct fault_action {
 	bool is_lost;
 	bool is_corrupt;
-	bool is_doubled;
+	bool is_duplicated;
 	uint64_t delay_ns;
-	uint64_t lag_ns; /* on top of the delay, so that later packets overtake it */
+	uint64_t reorder_delay_ns; /* on top of the delay, so that later packets overtake it */
 };
 
 /* The state from which faults are decided for one direction between two adapters. */

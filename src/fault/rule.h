@@ -14,6 +14,7 @@ enum fault_kind {
 	FAULT_DELAY,
 	FAULT_CORRUPT,
 	FAULT_DROP,
+	FAULT_LAST_PACKET_KIND = FAULT_DROP,
 	/* Calls and requests that fail. */
 	FAULT_FAIL,
 	FAULT_STATUS,

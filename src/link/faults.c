@@ -80,7 +80,7 @@ bool faults_cut_off(const struct link *link)
 	return link->is_faulty && fault_set_cuts_off(link->port->faults, &link->peer_address);
 }
 
-static void carry_out(struct link *link, struct packet packet, struct fault_action fault_action)
+static void apply_action(struct link *link, struct packet packet, struct fault_action fault_action)
 {
 	uint64_t *counters = link->port->counters->value;
 
@@ -90,14 +90,14 @@ static void carry_out(struct link *link, struct packet packet, struct fault_acti
 		return;
 	}
 	counters[COUNTER_FAULT_CORRUPTED] += fault_action.is_corrupt;
-	counters[COUNTER_FAULT_DUPLICATED] += fault_action.is_doubled;
+	counters[COUNTER_FAULT_DUPLICATED] += fault_action.is_duplicated;
 	counters[COUNTER_FAULT_DELAYED] += fault_action.delay_ns > 0;
-	counters[COUNTER_FAULT_REORDERED] += fault_action.lag_ns > 0;
+	counters[COUNTER_FAULT_REORDERED] += fault_action.reorder_delay_ns > 0;
 	if (fault_action.is_corrupt)
 		packet.flags |= PACKET_CORRUPT;
-	send_after(link, &packet, fault_action.delay_ns + fault_action.lag_ns);
-	if (fault_action.is_doubled)
-		send_after(link, &packet, fault_action.delay_ns + fault_action.lag_ns);
+	send_after(link, &packet, fault_action.delay_ns + fault_action.reorder_delay_ns);
+	if (fault_action.is_duplicated)
+		send_after(link, &packet, fault_action.delay_ns + fault_action.reorder_delay_ns);
 }
 
 bool faults_send(struct link *link, const struct packet *packet)
@@ -114,7 +114,7 @@ bool faults_send(struct link *link, const struct packet *packet)
 		return false;
 	if (set->kinds_in_force & FAULT_PACKET_KINDS)
 		fault_action = fault_action_decide(&link->faults.actions, packet);
-	carry_out(link, *packet, fault_action);
+	apply_action(link, *packet, fault_action);
 	fault_set_count_packet(set, &link->peer_address);
 	return true;
 }

@@ -34,7 +34,7 @@ void link_block(struct link *link)
 /* Guarded by the engine's lock. Its pages are touched only once a pin is indirect. */
 static uint8_t bounce_buffer[PACKET_PAYLOAD_LIMIT];
 
-OFF_PATH bool link_send_indirect(struct link *link, const struct packet *packet)
+NOINLINE bool link_send_indirect(struct link *link, const struct packet *packet)
 {
 	const struct iovec whole = { bounce_buffer, packet->payload_length };
 	struct packet gathered = *packet;
@@ -48,7 +48,7 @@ OFF_PATH bool link_send_indirect(struct link *link, const struct packet *packet)
 	return link->path.ops->send(&link->path, &gathered);
 }
 
-OFF_PATH bool link_place_indirect(struct path *path, const struct rx_packet *rx_packet,
+NOINLINE bool link_place_indirect(struct path *path, const struct rx_packet *rx_packet,
 				  const struct iovec *parts, unsigned count)
 {
 	const uint8_t *from = bounce_buffer;

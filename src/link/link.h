@@ -54,7 +54,10 @@ struct link {
 int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
 		struct link **link);
 
-/* Once false, new work needs a new link: the slot may already have another process. */
+/*
+ * False once either end has begun to close the link. New requests then need a new link, since
+ * another process may have taken the peer's slot.
+ */
 static inline bool link_is_usable(const struct link *link)
 {
 	return !link->is_closing &&
@@ -63,11 +66,11 @@ static inline bool link_is_usable(const struct link *link)
 }
 
 /* Closes a local link if its peer has died, without waiting for the reactor to report that. */
-void link_look_for_death(struct link *link);
+void link_close_if_peer_died(struct link *link);
 
 /*
- * Calls link_look_for_death() at most once in each clock tick. It is for a transport that fails its
- * requests when the link closes: the program may address the slot's next process before we have
+ * Calls link_close_if_peer_died() at most once in each clock tick. It is for a transport that fails
+ * its requests when the link closes: the program may address the slot's next process before we have
  * noticed that the previous one is gone.
  */
 static inline void link_confirm_peer(struct link *link)
@@ -77,7 +80,7 @@ static inline void link_confirm_peer(struct link *link)
 	if (likely(tick == link->confirmed_in_tick))
 		return;
 	link->confirmed_in_tick = tick;
-	link_look_for_death(link);
+	link_close_if_peer_died(link);
 }
 
 /* path_ops.start_timer for any path whose timers follow the real clock. */

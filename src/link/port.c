@@ -150,7 +150,7 @@ int link_create(struct port *port, const struct fabric_address *address, unsigne
 	return local_link_create(port, address, slot, LOCAL_LINK_FOR_DEVICE, link);
 }
 
-static OFF_PATH unsigned retry_blocked(struct local_link *link)
+static NOINLINE unsigned retry_blocked(struct local_link *link)
 {
 	uint32_t produced = link->outbound.produced;
 

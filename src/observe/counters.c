@@ -105,11 +105,6 @@ int counters_attach(const struct fabric_config *fabric, const struct fabric_addr
 	return err;
 }
 
-void counters_detach(struct counters *counters)
-{
-	munmap(counters, sizeof(*counters));
-}
-
 /* Through a mapping, since read() might tear a value that its owner is changing. */
 static int add_mapped(int fd, struct counters *totals)
 {

@@ -48,7 +48,6 @@ struct counters {
 /* Maps new, zeroed counters for this process, under a random `id`. Returns 0 or -errno. */
 int counters_attach(const struct fabric_config *fabric, const struct fabric_address *adapter,
 		    uint64_t id, struct counters **counters);
-void counters_detach(struct counters *counters);
 
 /* The counters of one of this run's processes. */
 int counters_read_process(const struct fabric_config *fabric, const struct fabric_address *adapter,

@@ -1,5 +1,6 @@
 /*
- * How pins follow changes to the address space. Ranges are whole pages, except in pins_back_up().
+ * Keeps registered pages accessible when the program unmaps, remaps or protects them.
+ * Ranges are whole pages, except in pins_back_up().
  * The caller holds the engine's lock, and has made sure that no peer still uses the addresses.
  */
 #pragma once

@@ -21,7 +21,7 @@ __attribute__((constructor)) static void identify_allocator(void)
 		   !run_config_is_under_valgrind();
 }
 
-static OFF_PATH void find_free_and_call_it(void *block)
+static NOINLINE void find_free_and_call_it(void *block)
 {
 	void (*next)(void *) = NEXT(free);
 

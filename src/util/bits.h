@@ -19,7 +19,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
  * Marks a rarely called function. If inlined, it would make its caller save registers on the fast
  * path too.
  */
-#define OFF_PATH __attribute__((noinline))
+#define NOINLINE __attribute__((noinline))
 #define EXPORTED __attribute__((visibility("default")))
 
 enum {

@@ -120,7 +120,7 @@ void lock_acquire_as_non_owner(struct lock *lock)
 	lock_acquire_within(lock, NEVER_NS);
 }
 
-OFF_PATH bool lock_try_unbiased(struct lock *lock)
+NOINLINE bool lock_try_unbiased(struct lock *lock)
 {
 	if (lock_is_wanted(lock) || !lock_try_as_non_owner(lock))
 		return false;
@@ -128,7 +128,7 @@ OFF_PATH bool lock_try_unbiased(struct lock *lock)
 	return true;
 }
 
-OFF_PATH void lock_acquire_unbiased(struct lock *lock)
+NOINLINE void lock_acquire_unbiased(struct lock *lock)
 {
 	lock_acquire_as_non_owner(lock);
 	consider_bias(lock);

@@ -37,7 +37,10 @@ static int open_context(struct ibv_context *context)
 
 	(void)snprintf(node, sizeof(node), "/dev/infiniband/%s", context->device->dev_name);
 	context->cmd_fd = open(node, O_RDWR | O_CLOEXEC);
-	return context->cmd_fd < 0 ? -errno : provider_of(context)->open(context);
+	if (context->cmd_fd < 0)
+		return -errno;
+	return provider_of(context)->open ? provider_of(context)->open(context)
+					  : verbsim_cmd_get_context(context, NULL);
 }
 
 EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)

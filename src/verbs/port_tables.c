@@ -89,30 +89,23 @@ EXPORTED int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, u
 	return verb_status(read_gid_entry(context, port_num, gid_index, entry));
 }
 
-/* Every simulated adapter has one port. */
 EXPORTED ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
 				      size_t max_entries, uint32_t flags, size_t entry_size)
 {
+	uint64_t count = 0;
+	const struct method_attr attrs[] = {
+		{ UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE, sizeof(uint64_t), entry_size, NULL },
+		{ UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES,
+		  MIN_OF(max_entries, UINT16_MAX / MAX_OF(entry_size, 1)) * entry_size, 0,
+		  entries },
+		{ UVERBS_ATTR_QUERY_GID_TABLE_RESP_NUM_ENTRIES, sizeof(count), 0, &count },
+	};
 	int error = check_gid_query(flags, entry_size);
-	size_t count = 0;
 
-	if (error)
-		return error;
-	for (uint32_t index = 0;; index++) {
-		uint8_t *place = (uint8_t *)entries + count * entry_size;
-		struct ibv_gid_entry entry;
-
-		error = read_gid_entry(context, 1, index, &entry);
-		if (error == -ENODATA)
-			continue;
-		if (error)
-			return error == -EINVAL ? (ssize_t)count : error;
-		if (count++ == max_entries)
-			return refuse(EINVAL, "%s has more GIDs than the %zu asked for",
-				      context->device->name, max_entries);
-		memset(place, 0, entry_size);
-		memcpy(place, &entry, sizeof(entry));
-	}
+	if (!error)
+		error = verbsim_cmd_method(context, UVERBS_OBJECT_DEVICE,
+					   UVERBS_METHOD_QUERY_GID_TABLE, attrs, ARRAY_SIZE(attrs));
+	return error ? error : (ssize_t)count;
 }
 
 EXPORTED int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)

@@ -107,8 +107,8 @@ struct provider {
 	unsigned reports; /* enum verbsim_reports that it promises */
 
 	/*
-	 * open() gets a context that is zeroed but for cmd_fd. close() may be NULL, and is also
-	 * called after a failed open().
+	 * open() gets a context that is zeroed but for cmd_fd. close() is also called after a
+	 * failed open(). These two and modify_qp() may be NULL, if the plain command is enough.
 	 */
 	int (*open)(struct ibv_context *context);
 	void (*close)(struct ibv_context *context);

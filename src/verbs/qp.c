@@ -35,7 +35,10 @@ EXPORTED struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
 
 EXPORTED int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
-	return verb_status(provider_of(qp->context)->modify_qp(qp, attr, attr_mask));
+	const struct provider *provider = provider_of(qp->context);
+
+	return verb_status(provider->modify_qp ? provider->modify_qp(qp, attr, attr_mask)
+					       : verbsim_cmd_modify_qp(qp, attr, attr_mask, NULL));
 }
 
 EXPORTED int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,

@@ -238,7 +238,10 @@ void tid_rig_finish(struct tid_rig *rig)
 		const struct tid_context *context = &rig->contexts[side];
 
 		release_side(rig, side);
-		assert_true(tid_context_is_idle(context));
+		assert_int_equal(context->free_flows, UINT32_MAX);
+		assert_int_equal(context->free_pair_count, TID_PAIR_COUNT);
+		assert_true(list_is_empty(&context->flow_queue));
+		assert_true(list_is_empty(&context->pair_queue));
 		assert_zeroed(context->mapped_pairs, sizeof(context->mapped_pairs));
 	}
 }

@@ -18,6 +18,10 @@ target_link_libraries(test_hang_ups PUBLIC test_support)
 add_library(test_traits STATIC traits.c)
 target_include_directories(test_traits PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
 
+add_library(test_pair STATIC pair_meet.c)
+target_include_directories(test_pair PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_pair PUBLIC vs_pair)
+
 # See fixture.h.
 find_library(SYSTEM_EFA_LIBRARY efa REQUIRED)
 add_library(test_fixture STATIC end.c peer.c peer_server.c requests.c)

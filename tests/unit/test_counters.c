@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -37,7 +38,7 @@ static void count(unsigned run, const struct fabric_address *address, uint64_t a
 
 	assert_int_equal(counters_attach(run_number(run), address, entropy_draw(), &counters), 0);
 	counters->value[LAST_COUNTER] += amount;
-	counters_detach(counters);
+	munmap(counters, sizeof(*counters));
 }
 
 static uint64_t run_total(unsigned run)

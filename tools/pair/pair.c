@@ -1,14 +1,10 @@
-/* The side channel is a pipe each way: unnamed after a fork, named between separate runs. */
 #include "pair/pair.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,7 +19,7 @@ static cpu_set_t allowed_cores(void)
 	return cores;
 }
 
-static void pair_init(struct pair *pair, bool leads, int downstream, int upstream)
+void pair_init(struct pair *pair, bool leads, int downstream, int upstream)
 {
 	cpu_set_t cores = allowed_cores();
 
@@ -53,27 +49,6 @@ void pair_fork(struct pair *pair)
 	pair->child = child;
 	close(downstream[!leads]);
 	close(upstream[leads]);
-}
-
-static int open_named_pipe(const char *directory, const char *name, bool writes)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s", directory, name);
-	if (mkfifo(path, 0600) && errno != EEXIST)
-		err(EXIT_FAILURE, "cannot make %s", path);
-	int fd = open(path, (writes ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
-	if (fd < 0)
-		err(EXIT_FAILURE, "cannot open %s", path);
-	return fd;
-}
-
-void pair_meet(struct pair *pair, const char *directory, bool leads)
-{
-	int downstream = open_named_pipe(directory, "downstream", leads);
-	int upstream = open_named_pipe(directory, "upstream", !leads);
-
-	pair_init(pair, leads, downstream, upstream);
 }
 
 void pair_pin(struct pair *pair)

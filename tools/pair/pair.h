@@ -20,8 +20,8 @@ struct pair {
 /* Returns in both processes. The parent leads. */
 void pair_fork(struct pair *pair);
 
-/* Waits for a process, started separately, that names the same directory. */
-void pair_meet(struct pair *pair, const char *directory, bool leads);
+/* For processes that already share two pipes. The leader writes to `downstream`. */
+void pair_init(struct pair *pair, bool leads, int downstream, int upstream);
 
 /* Gives each process a core of its own, if there are two. */
 void pair_pin(struct pair *pair);

@@ -88,7 +88,7 @@ void frame_efa(const struct captured *packet, struct frame_sink *sink)
 static void advance_tid_data(struct ib_headers *headers, uint32_t offset, bool is_last)
 {
 	uint32_t word = KDETH(*headers).word;
-	uint32_t unit = word & KDETH_LARGE_UNITS ? KDETH_LARGE_UNIT : KDETH_SMALL_UNIT;
+	uint32_t unit = kdeth_offset_unit(word);
 
 	KDETH(*headers).word =
 		(word & ~KDETH_OFFSET) |
@@ -155,8 +155,7 @@ static uint8_t *put_ethernet(uint8_t *to, const struct udp_endpoints *endpoints)
 	struct ether_header header = {
 		.ether_dhost = { 0x02 },
 		.ether_shost = { 0x02 },
-		.ether_type =
-			htons(udp_is_ipv4(&endpoints->to.host) ? ETHERTYPE_IP : ETHERTYPE_IPV6),
+		.ether_type = htons(ip_is_v4(&endpoints->to.host) ? ETHERTYPE_IP : ETHERTYPE_IPV6),
 	};
 
 	memcpy(&header.ether_dhost[2], &endpoints->to.host.s6_addr32[3], sizeof(uint32_t));
@@ -200,8 +199,8 @@ static void frame_roce_packet(const struct captured *packet, struct frame_sink *
 	memcpy(&endpoints.from.host, packet->from->bytes, sizeof(endpoints.from.host));
 	memcpy(&endpoints.to.host, packet->to->bytes, sizeof(endpoints.to.host));
 	end = put_ethernet(frame, &endpoints);
-	datagram = udp_is_ipv4(&endpoints.to.host) ? put_ipv4(end, &endpoints, udp_length)
-						   : put_ipv6(end, packet, IPPROTO_UDP, udp_length);
+	datagram = ip_is_v4(&endpoints.to.host) ? put_ipv4(end, &endpoints, udp_length)
+						: put_ipv6(end, packet, IPPROTO_UDP, udp_length);
 	bth = mempcpy(datagram, &udp, sizeof(udp));
 	end = put_zeros(put_packet(bth, &packet->bytes), padding_for(&packet->bytes));
 	icrc = icrc_compute(&endpoints, &(struct iovec){ bth, length }, 1, length);
@@ -210,7 +209,7 @@ static void frame_roce_packet(const struct captured *packet, struct frame_sink *
 	 * Only IPv6 requires a UDP checksum. It covers the two addresses, which are the last bytes
 	 * of the IPv6 header.
 	 */
-	if (!udp_is_ipv4(&endpoints.to.host)) {
+	if (!ip_is_v4(&endpoints.to.host)) {
 		udp.check = checksum(IPPROTO_UDP + (uint32_t)udp_length, datagram - addresses,
 				     addresses + udp_length);
 		memcpy(datagram, &udp, sizeof(udp));

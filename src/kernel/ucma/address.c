@@ -10,11 +10,6 @@ enum {
 	V4_WORD = 3 /* the IPv4 part of a mapped address */
 };
 
-static struct in6_addr map_v4(in_addr_t v4)
-{
-	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), v4 } };
-}
-
 int cm_address_read(const struct sockaddr_in6 *from, struct cm_address *address)
 {
 	struct sockaddr_in v4;
@@ -26,7 +21,7 @@ int cm_address_read(const struct sockaddr_in6 *from, struct cm_address *address)
 	switch (from->sin6_family) {
 	case AF_INET:
 		memcpy(&v4, from, sizeof(v4));
-		address->ip = map_v4(v4.sin_addr.s_addr);
+		address->ip = ip_from_v4(v4.sin_addr.s_addr);
 		return 0;
 	case AF_INET6:
 		address->ip = from->sin6_addr;
@@ -73,12 +68,12 @@ bool ip_is_loopback(const struct in6_addr *ip)
 
 struct in6_addr ip_wildcard(bool is_v4)
 {
-	return is_v4 ? map_v4(INADDR_ANY) : in6addr_any;
+	return is_v4 ? ip_from_v4(INADDR_ANY) : in6addr_any;
 }
 
 struct in6_addr ip_loopback(bool is_v4)
 {
-	return is_v4 ? map_v4(htonl(INADDR_LOOPBACK)) : in6addr_loopback;
+	return is_v4 ? ip_from_v4(htonl(INADDR_LOOPBACK)) : in6addr_loopback;
 }
 
 uint32_t ip_hash(const struct in6_addr *ip)

@@ -1,6 +1,7 @@
 /* IP addresses as rdma_cm handles them. An IPv4 address is always held in its mapped form. */
 #pragma once
 
+#include "util/ip.h"
 #include <netinet/in.h>
 #include <stdbool.h>
 
@@ -17,11 +18,6 @@ int cm_address_read(const struct sockaddr_in6 *from, struct cm_address *address)
 void cm_address_write(const struct cm_address *address, struct sockaddr_in6 *to);
 
 struct cm_address cm_address_from(const struct in6_addr *ip, uint16_t port);
-
-static inline bool ip_is_v4(const struct in6_addr *ip)
-{
-	return IN6_IS_ADDR_V4MAPPED(ip);
-}
 
 bool ip_is_wildcard(const struct in6_addr *ip);
 bool ip_is_loopback(const struct in6_addr *ip);

@@ -51,19 +51,19 @@ static struct check_qp *lock_queue(const struct object_type *type, uint32_t hand
 		fast != NULL;                                                                      \
 	})
 
-/* Defines checked_POST(), which calls POST_list() and never passes it a circular list. */
-#define DEFINE_POST(post, queue_type, wr_type)                                                     \
+/* Defines checked_POST(), which calls `post_list` and never passes it a circular list. */
+#define DEFINE_POST(post, post_list, queue_type, wr_type)                                          \
 	int checked_##post(post##_fn *provider, struct queue_type *user, struct wr_type *list,     \
 			   struct wr_type **bad)                                                   \
 	{                                                                                          \
 		if (likely(!IS_CIRCULAR(list)))                                                    \
-			return post##_list(provider, user, list, bad);                             \
+			return post_list(provider, user, list, bad);                               \
 		for (;; list = list->next) {                                                       \
 			struct wr_type one = *list;                                                \
 			int error;                                                                 \
                                                                                                    \
 			one.next = NULL;                                                           \
-			error = post##_list(provider, user, &one, NULL);                           \
+			error = post_list(provider, user, &one, NULL);                             \
 			if (error && bad)                                                          \
 				*bad = list;                                                       \
 			if (error)                                                                 \
@@ -123,7 +123,7 @@ static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct
 		*bad = refused;
 	return status;
 }
-DEFINE_POST(post_send, ibv_qp, ibv_send_wr)
+DEFINE_POST(post_send, post_send_list, ibv_qp, ibv_send_wr)
 
 void checked_batch_add(const struct ibv_qp_ex *user)
 {
@@ -227,7 +227,7 @@ static inline int post_recv_list(post_recv_fn *next, struct ibv_qp *user, struct
 	announce_receives(&call, list);
 	return finish_receives(&call, next(user, list, &call.refused), bad);
 }
-DEFINE_POST(post_recv, ibv_qp, ibv_recv_wr)
+DEFINE_POST(post_recv, post_recv_list, ibv_qp, ibv_recv_wr)
 
 static inline int post_srq_recv_list(post_srq_recv_fn *next, struct ibv_srq *user,
 				     struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
@@ -239,7 +239,7 @@ static inline int post_srq_recv_list(post_srq_recv_fn *next, struct ibv_srq *use
 	announce_receives(&call, list);
 	return finish_receives(&call, next(user, list, &call.refused), bad);
 }
-DEFINE_POST(post_srq_recv, ibv_srq, ibv_recv_wr)
+DEFINE_POST(post_srq_recv, post_srq_recv_list, ibv_srq, ibv_recv_wr)
 
 /* Polls */
 

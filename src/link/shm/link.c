@@ -61,7 +61,7 @@ void local_link_wake_peer(const struct local_link *link)
 	errno = saved_errno;
 }
 
-static OFF_PATH void wake_peer_for(struct local_link *link, const struct packet *packet,
+static NOINLINE void wake_peer_for(struct local_link *link, const struct packet *packet,
 				   enum link_wake wake)
 {
 	if (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED))
@@ -125,7 +125,7 @@ void local_link_pass_backlog_on(struct local_link *link)
 		backlog_pass_on(&link->backlog, link->socket.fd, link->base.port->counters);
 }
 
-static OFF_PATH bool transmit_datagram(struct local_link *link, const struct packet *packet)
+static NOINLINE bool transmit_datagram(struct local_link *link, const struct packet *packet)
 {
 	local_link_send_backlog(link);
 	if (!link->backlog.bytes && push(&link->base, packet))
@@ -159,7 +159,7 @@ bool local_link_transmit(struct link *base, const struct packet *packet)
 	return link_transmit_through(base, packet, transmit);
 }
 
-static OFF_PATH bool send_any_packet(struct local_link *link, const struct packet *packet)
+static NOINLINE bool send_any_packet(struct local_link *link, const struct packet *packet)
 {
 	if (link_send(&link->base, packet, local_link_transmit))
 		return true;
@@ -185,7 +185,7 @@ static bool send_packet(struct path *path, const struct packet *packet)
  * is writing, and sends it an ACK for every packet. So the consumer pauses while the producer is
  * too busy to read its ACKs.
  */
-static OFF_PATH void let_stream_gather(struct local_link *link)
+static NOINLINE void let_stream_gather(struct local_link *link)
 {
 	uint64_t until_ns;
 
@@ -250,7 +250,7 @@ bool local_link_receive(struct local_link *link)
 	return true;
 }
 
-static OFF_PATH bool place_reference(struct local_link *link, const struct rx_packet *rx_packet,
+static NOINLINE bool place_reference(struct local_link *link, const struct rx_packet *rx_packet,
 				     const struct iovec *parts, unsigned count)
 {
 	struct ring_reference reference;
@@ -269,7 +269,7 @@ static OFF_PATH bool place_reference(struct local_link *link, const struct rx_pa
 	return false;
 }
 
-static OFF_PATH bool scatter(const uint8_t *from, const struct iovec *parts, unsigned count)
+static NOINLINE bool scatter(const uint8_t *from, const struct iovec *parts, unsigned count)
 {
 	for (unsigned i = 0; i < count; i++) {
 		copy_in_order(parts[i].iov_base, from, parts[i].iov_len);

@@ -111,7 +111,7 @@ long local_link_poll_hang_up(const struct local_link *link)
 	return result;
 }
 
-OFF_PATH void link_look_for_death(struct link *base)
+NOINLINE void link_close_if_peer_died(struct link *base)
 {
 	struct local_link *link = container_of(base, struct local_link, base);
 
@@ -134,7 +134,7 @@ static void look_for_predecessors(const struct local_link *link)
 		struct link *other = container_of(node, struct link, in_port);
 
 		if (share_a_slot(&link->base, other))
-			link_look_for_death(other);
+			link_close_if_peer_died(other);
 	}
 }
 

@@ -102,7 +102,7 @@ int shared_copy_fetch(struct local_link *link, const struct ring_reference *refe
 	return peer_memory_read(link, reference, parts, count);
 }
 
-OFF_PATH bool shared_copy_help(struct local_link *link)
+NOINLINE bool shared_copy_help(struct local_link *link)
 {
 	struct link_share *share = &link->peer_access->share;
 	const struct write_grant grant = { &share->state, LINK_SHARE_TAKEN };

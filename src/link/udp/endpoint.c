@@ -15,7 +15,7 @@ static in_addr_t ipv4_of(const struct in6_addr *host)
 
 socklen_t udp_to_sockaddr(const struct udp_endpoint *endpoint, union udp_sockaddr *address)
 {
-	if (udp_is_ipv4(&endpoint->host)) {
+	if (ip_is_v4(&endpoint->host)) {
 		address->v4 = (struct sockaddr_in){
 			.sin_family = AF_INET,
 			.sin_port = htons(endpoint->port),
@@ -43,7 +43,7 @@ struct udp_endpoint udp_from_sockaddr(const union udp_sockaddr *address)
 
 int udp_path_mtu(const struct in6_addr *from, const struct udp_endpoint *to)
 {
-	bool is_ipv4 = udp_is_ipv4(from);
+	bool is_ipv4 = ip_is_v4(from);
 	union udp_sockaddr source;
 	union udp_sockaddr destination;
 	socklen_t address_size = udp_to_sockaddr(&(struct udp_endpoint){ *from, 0 }, &source);
@@ -71,8 +71,7 @@ static bool has_address(const struct ifaddrs *interface, const struct in6_addr *
 		return false;
 	own = udp_from_sockaddr(address).host;
 	/* The loopback interface answers for the whole of its network. */
-	if (udp_is_ipv4(&own) && udp_is_ipv4(host) &&
-	    ipv4_of(&own) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
+	if (ip_is_v4(&own) && ip_is_v4(host) && ipv4_of(&own) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
 		return ipv4_of(host) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 	return memcmp(&own, host, sizeof(own)) == 0;
 }

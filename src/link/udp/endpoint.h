@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "text/values.h"
+#include "util/ip.h"
 
 enum {
 	IPV4_HEADER_SIZE = 20,
@@ -25,11 +26,6 @@ union udp_sockaddr {
 	struct sockaddr_in6 v6;
 };
 
-static inline bool udp_is_ipv4(const struct in6_addr *host)
-{
-	return IN6_IS_ADDR_V4MAPPED(host);
-}
-
 static inline bool udp_same_host(const struct udp_endpoint *a, const struct udp_endpoint *b)
 {
 	return memcmp(&a->host, &b->host, sizeof(a->host)) == 0;
@@ -38,7 +34,7 @@ static inline bool udp_same_host(const struct udp_endpoint *a, const struct udp_
 /* What IP and UDP add to each datagram. */
 static inline unsigned udp_overhead(const struct in6_addr *host)
 {
-	return (udp_is_ipv4(host) ? IPV4_HEADER_SIZE : IPV6_HEADER_SIZE) + UDP_HEADER_SIZE;
+	return (ip_is_v4(host) ? IPV4_HEADER_SIZE : IPV6_HEADER_SIZE) + UDP_HEADER_SIZE;
 }
 
 /* Returns the address's size. */

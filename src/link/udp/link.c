@@ -95,7 +95,7 @@ static bool locate(const struct udp_port *udp, const struct fabric_address *addr
 	const struct port *port = udp->port;
 
 	return port->network->locate(address, &port->host, endpoint) &&
-	       udp_is_ipv4(&endpoint->host) == udp_is_ipv4(&port->host) &&
+	       ip_is_v4(&endpoint->host) == ip_is_v4(&port->host) &&
 	       host_is_unicast(&endpoint->host);
 }
 

@@ -140,7 +140,7 @@ static unsigned retry_blocked(struct udp_port *udp)
 	return udp->has_blocked_links ? PORT_BLOCKED : 0;
 }
 
-OFF_PATH unsigned udp_port_poll(struct udp_port *udp)
+NOINLINE unsigned udp_port_poll(struct udp_port *udp)
 {
 	unsigned activity = 0;
 

@@ -30,7 +30,7 @@ static int set_option(int fd, int level, int name, int value)
 /* On a socket that is not connected, this also makes IPv4's id 0, which RoCE's ICRC covers. */
 static int forbid_fragments(const struct udp_socket *sock)
 {
-	if (udp_is_ipv4(&sock->endpoint.host))
+	if (ip_is_v4(&sock->endpoint.host))
 		return set_option(sock->fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
 	return set_option(sock->fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
 }
@@ -56,7 +56,7 @@ static void tune(struct udp_socket *sock)
 	/* The kernel charges a datagram about twice its size. */
 	sock->capacity = (uint32_t)granted / 2;
 	/* RoCE's senders leave the checksum out. */
-	if (!udp_is_ipv4(&sock->endpoint.host))
+	if (!ip_is_v4(&sock->endpoint.host))
 		set_option(sock->fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
 	if (batching && strcmp(batching, "0") == 0)
 		return;
@@ -67,7 +67,7 @@ static void tune(struct udp_socket *sock)
 
 int udp_socket_create(const struct in6_addr *host)
 {
-	int fd = socket(udp_is_ipv4(host) ? AF_INET : AF_INET6,
+	int fd = socket(ip_is_v4(host) ? AF_INET : AF_INET6,
 			SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	return fd < 0 ? -errno : fd;

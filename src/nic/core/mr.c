@@ -52,7 +52,7 @@ void mr_table_remove(struct mr_table *table, struct nic_mr *mr)
 	free(mr);
 }
 
-OFF_PATH void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint32_t access,
+NOINLINE void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint32_t access,
 			      const void *bytes)
 {
 	const struct check_access made = { pd, span.key, access, span.address, span.length };

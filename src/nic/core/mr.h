@@ -60,6 +60,7 @@ static inline struct write_target mr_as_write_target(const struct nic_mr *mr)
 	return (struct write_target){ mr->attr.iova, mr->attr.length, (uintptr_t)mr->pin.bytes };
 }
 
+/* As mr_resolve(), but does not tell the checker. */
 static inline void *mr_locate(const struct mr_table *table, const struct nic_pd *pd,
 			      struct mr_span span, uint32_t access)
 {

@@ -2,7 +2,7 @@
 
 #include "util/log.h"
 
-OFF_PATH unsigned nic_request_begin_slowly(const struct nic_qp *qp, struct nic_request request)
+NOINLINE unsigned nic_request_begin_slowly(const struct nic_qp *qp, struct nic_request request)
 {
 	const struct nic *nic = qp->pd->context->nic;
 	const struct fault_status *forced =

@@ -18,7 +18,7 @@ static const uint8_t send_opcodes[IB_OPERATION_COUNT] = {
 	[IB_FETCH_ADD] = IBV_WC_FETCH_ADD,
 };
 
-static OFF_PATH void overrun(struct ib_qp *qp, struct ib_cq *cq)
+static NOINLINE void overrun(struct ib_qp *qp, struct ib_cq *cq)
 {
 	qp->must_fail = true;
 	qp->has_lost_completion = true;

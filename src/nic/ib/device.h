@@ -27,7 +27,6 @@ enum ib_counter {
 	IB_COUNT_CQ_OVERRUNS,
 	IB_COUNT_QP_ERRORS,
 	IB_COUNT_MULTICAST_RX_PKTS,
-	IB_COUNTER_COUNT,
 };
 
 struct ib_device;

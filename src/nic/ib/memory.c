@@ -6,7 +6,7 @@ static_assert((int)IB_ACCESS_LOCAL_WRITE == (int)IBV_ACCESS_LOCAL_WRITE &&
 		      (int)IB_ACCESS_REMOTE_ATOMIC == (int)IBV_ACCESS_REMOTE_ATOMIC,
 	      "the transports' access bits are the verbs'");
 
-static OFF_PATH enum ib_status resolve_and_explain(const struct ib_domain *domain,
+static NOINLINE enum ib_status resolve_and_explain(const struct ib_domain *domain,
 						   struct ib_sge sge, enum ib_access access,
 						   void **bytes)
 {
@@ -22,6 +22,7 @@ static OFF_PATH enum ib_status resolve_and_explain(const struct ib_domain *domai
 	return (mr->attr.access & access) == access ? IB_LOCAL_RANGE : IB_LOCAL_RIGHTS;
 }
 
+/* The common case is inlined. A failure, or `--check`, looks the key up again out of line. */
 static enum ib_status resolve(const struct ib_memory *memory, struct ib_sge sge,
 			      enum ib_access access, void **bytes)
 {

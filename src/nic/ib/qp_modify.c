@@ -71,7 +71,6 @@ static int check_change(const struct ib_qp *qp, const struct ib_uverbs_modify_qp
 
 	if (qp_transition_check(transition, qp->base.type, mask) ||
 	    check_ranges(qp->device, attr) ||
-
 	    ((mask & IBV_QP_ALT_PATH) &&
 	     device->traits->resolve(device, &attr->alt_dest, false, &unused)))
 		return -EINVAL;

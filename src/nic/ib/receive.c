@@ -87,7 +87,7 @@ static void receive_multicast(const struct ib_route *from, const struct ib_packe
 			receive_datagram(mcast->qps[i], from, packet, av);
 }
 
-static OFF_PATH void dispatch_datagram(const struct ib_route *from, const struct ib_packet *packet)
+static NOINLINE void dispatch_datagram(const struct ib_route *from, const struct ib_packet *packet)
 {
 	struct ib_qp *qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
 	struct ud_av av;
@@ -102,7 +102,7 @@ static OFF_PATH void dispatch_datagram(const struct ib_route *from, const struct
 		drop_unacceptable(qp, from, packet);
 }
 
-static OFF_PATH void receive_unreliably(struct ib_qp *qp, const struct ib_packet *packet)
+static NOINLINE void receive_unreliably(struct ib_qp *qp, const struct ib_packet *packet)
 {
 	struct ib_recv_completion recv_completion;
 

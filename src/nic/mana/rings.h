@@ -227,7 +227,7 @@ enum mana_doorbell {
 	MANA_DOORBELL_SEND = 0x000, /* the producer index times MANA_UNIT */
 	MANA_DOORBELL_RECV = 0x400, /* likewise */
 	MANA_DOORBELL_PSN = 0x408,  /* the PSN that should yield a MANA_CQE_ARMED */
-	MANA_DOORBELL_CQ = 0x800,   /* MANA_DOORBELL_CQ_INDEX and MANA_DOORBELL_CQ_ARM */
+	MANA_DOORBELL_CQ = 0x800,   /* the CQ index and the arm bit: see the masks below */
 };
 
 /*

@@ -26,7 +26,7 @@ static struct rewinder {
 
 static uint8_t *put_ip_header(uint8_t *to, const struct udp_endpoints *endpoints, size_t udp_length)
 {
-	if (udp_is_ipv4(&endpoints->to.host)) {
+	if (ip_is_v4(&endpoints->to.host)) {
 		const struct iphdr header = {
 			.version = IPVERSION,
 			.ihl = IPV4_HEADER_SIZE / 4,
@@ -125,5 +125,5 @@ bool icrc_check(const struct udp_endpoints *endpoints, const uint8_t *bytes, siz
 	if (!difference)
 		return true;
 	/* The change to the four bytes from the id on that would explain it, first byte lowest. */
-	return udp_is_ipv4(&endpoints->to.host) && rewind_by(difference, from_id) <= UINT16_MAX;
+	return ip_is_v4(&endpoints->to.host) && rewind_by(difference, from_id) <= UINT16_MAX;
 }

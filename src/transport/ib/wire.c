@@ -140,13 +140,13 @@ static inline void put_extensions(uint8_t *cursor, unsigned present,
 		put32(&cursor, headers->immediate);
 }
 
-OFF_PATH void ib_take_extended_headers(const uint8_t *bytes, unsigned present,
+NOINLINE void ib_take_extended_headers(const uint8_t *bytes, unsigned present,
 				       struct ib_headers *headers)
 {
 	take_extensions(bytes, present, headers);
 }
 
-OFF_PATH void ib_put_extended_headers(uint8_t *bytes, unsigned present,
+NOINLINE void ib_put_extended_headers(uint8_t *bytes, unsigned present,
 				      const struct ib_headers *headers)
 {
 	put_extensions(bytes, present, headers);

@@ -122,7 +122,7 @@ bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet 
  */
 void rc_progress(struct rc_qp *qp);
 
-/* request.c */
+/* requester.c */
 void rc_send_requests(struct rc_qp *qp);
 /* Adds a zeroed request of one PSN ahead of all that have not begun. NULL if there are none. */
 struct ib_request *rc_jump_queue(struct rc_qp *qp);
@@ -134,7 +134,7 @@ void rc_pass(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_co
 /* Whether a packet in flight is sure to draw a response, so that a timeout means a loss. */
 bool rc_expects_response(const struct rc_qp *qp);
 
-/* complete.c */
+/* completer.c */
 void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet);
 /* Marks the next `count` PSNs, all of the oldest request, as done. Completes it at its last PSN. */
 void rc_retire(struct rc_qp *qp, uint32_t count);
@@ -173,21 +173,21 @@ bool rc_extend_timeout(struct rc_qp *qp, struct timer *timer, uint8_t *retries_u
 void rc_start_timer(struct rc_qp *qp);
 void rc_on_timer(struct timer *timer, uint64_t now_ns);
 
-/* respond.c */
+/* responder.c */
 void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet);
 /*
  * Counts a request whose PSN is not the expected one. Returns true for a duplicate. For a PSN that
  * is ahead, schedules a sequence NAK unless a NAK is outstanding.
  */
-bool rc_check_unexpected_psn(struct rc_qp *qp, uint32_t psn);
+bool rc_handle_unexpected_psn(struct rc_qp *qp, uint32_t psn);
 /*
  * Schedules what the expected request's outcome calls for: no NAK, an RNR NAK, a sequence NAK to
  * have it resent, or a NAK that ends the connection.
  */
-void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome);
+void rc_schedule_response(struct rc_qp *qp, enum ib_status outcome);
 void rc_refuse(struct rc_qp *qp, enum ib_status status);
 
-/* resources.c */
+/* responses.c */
 /* Execute a read or an atomic request. Both return IB_OK or an error. */
 enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers);
 enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers);

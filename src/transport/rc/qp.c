@@ -115,7 +115,7 @@ static bool flush_receive(struct rc_qp *qp, enum ib_status status)
 	return true;
 }
 
-static OFF_PATH void fail(struct rc_qp *qp)
+static NOINLINE void fail(struct rc_qp *qp)
 {
 	bool is_reported;
 

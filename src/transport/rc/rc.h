@@ -2,14 +2,14 @@
  * InfiniBand's reliable connection (RC) transport: each request is executed once, in order, with
  * cumulative ACKs and go-back-N. There is no I/O and no clock here: both come through the path.
  *
- *   request.c    the requester: assigns PSNs, and sends requests within the window
- *   complete.c   the completer: rc_take_response() checks a response's PSN, and rc_take_nak()
- *                handles NAKs and RNR NAKs
+ *   requester.c  assigns PSNs, and sends requests within the window
+ *   completer.c  rc_take_response() checks a response's PSN, and rc_take_nak() handles NAKs and
+ *                RNR NAKs
  *   timeout.c    the requester's timer
- *   respond.c    the responder: rc_take_request() and rc_check_unexpected_psn() check a
- *                request's PSN, and rc_conclude_request() schedules NAKs and RNR NAKs
- *   resources.c  responder resources for reads and atomics; its send_ack() sends the pending
- *                ACK, NAK or RNR NAK
+ *   responder.c  rc_take_request() and rc_handle_unexpected_psn() check a request's PSN, and
+ *                rc_schedule_response() schedules NAKs and RNR NAKs
+ *   responses.c  executes reads and atomics, and sends their responses; send_ack_or_nak() sends
+ *                the pending ACK, NAK or RNR NAK
  *   qp.c         state changes and flushing; packets enter at rc_receive()
  *
  * A QP is RC_IDLE until RTR, and then RC_RUNNING. Its first error makes it RC_FAILING. Once any NAK

@@ -42,7 +42,7 @@ static void run_timer(struct rc_qp *qp)
 	path_start_timer(qp->path, &qp->requester.timer, rc_next_wait_ns(qp, &qp->requester.wait));
 }
 
-OFF_PATH void rc_start_timer(struct rc_qp *qp)
+NOINLINE void rc_start_timer(struct rc_qp *qp)
 {
 	if (!qp->attr.timeout_ns)
 		return;

@@ -28,7 +28,7 @@ static void advance_window(struct srd_requester *requester)
 }
 
 /* Only a request's last segment can need a receive. After an RNR it is resent with a new PSN. */
-static OFF_PATH bool retry_after_rnr(struct srd_flow *flow, struct srd_request *request,
+static NOINLINE bool retry_after_rnr(struct srd_flow *flow, struct srd_request *request,
 				     uint32_t offset)
 {
 	uint64_t delay_ns = RNR_FIRST_DELAY_NS << MIN_OF(request->rnr_count, RNR_DOUBLINGS);
@@ -80,7 +80,7 @@ static void complete_segment(struct srd_flow *flow, struct srd_segment *segment,
 		list_insert_after(&flow->requester.ready, &request->in_flow);
 }
 
-static OFF_PATH int take_read_data(struct srd_flow *flow, const struct srd_segment *segment,
+static NOINLINE int take_read_data(struct srd_flow *flow, const struct srd_segment *segment,
 				   const struct rx_packet *rx_packet)
 {
 	const struct srd_request *request = segment->request;

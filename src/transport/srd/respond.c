@@ -106,7 +106,7 @@ void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
 		take_once(flow, header, rx_packet);
 }
 
-static OFF_PATH bool respond_to_read(struct srd_flow *flow, const struct srd_header *read)
+static NOINLINE bool respond_to_read(struct srd_flow *flow, const struct srd_header *read)
 {
 	const struct srd_reply reply = { .opcode = SRD_OP_READ_DATA, .count = 1, .psn = read->psn };
 	struct iovec source = { .iov_len = read->rdma.segment_length };

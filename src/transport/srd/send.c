@@ -78,7 +78,7 @@ static bool is_window_full(const struct srd_flow *flow)
 }
 
 /* Datagrams need no window, and do not wait behind requests that do. */
-static OFF_PATH void send_datagrams(struct srd_flow *flow)
+static NOINLINE void send_datagrams(struct srd_flow *flow)
 {
 	list_for_each(node, &flow->requester.datagrams) {
 		struct srd_request *request = container_of(node, struct srd_request, in_flow);
@@ -104,7 +104,7 @@ static bool try_early_write(struct srd_flow *flow, const struct srd_request *req
 			       header->rdma.address, request->parts);
 }
 
-static OFF_PATH enum progress finish_placed_write(struct srd_flow *flow,
+static NOINLINE enum progress finish_placed_write(struct srd_flow *flow,
 						  struct srd_request *request)
 {
 	const struct srd_segment whole = { .length = request->length, .is_placed = true };
@@ -159,7 +159,7 @@ static enum progress send_next_segment(struct srd_flow *flow, struct srd_request
 	return PROGRESS_DONE;
 }
 
-static OFF_PATH bool resend_due(struct srd_flow *flow)
+static NOINLINE bool resend_due(struct srd_flow *flow)
 {
 	struct srd_requester *requester = &flow->requester;
 

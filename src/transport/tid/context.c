@@ -17,12 +17,6 @@ void tid_context_init(struct tid_context *context, uint8_t number, uint64_t seed
 		context->generations[flow] = (uint32_t)random_below(&random, TID_IDLE_GENERATION);
 }
 
-bool tid_context_is_idle(const struct tid_context *context)
-{
-	return context->free_flows == UINT32_MAX && context->free_pair_count == TID_PAIR_COUNT &&
-	       list_is_empty(&context->flow_queue) && list_is_empty(&context->pair_queue);
-}
-
 void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct path *const *path,
 		    void (*on_turn)(struct timer *turn, uint64_t now_ns))
 {

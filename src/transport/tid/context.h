@@ -68,9 +68,6 @@ struct tid_claim {
 /* `seed` picks the first generations. */
 void tid_context_init(struct tid_context *context, uint8_t number, uint64_t seed);
 
-/* Whether nothing at all is held or waited for. */
-bool tid_context_is_idle(const struct tid_context *context);
-
 void tid_claim_init(struct tid_claim *claim, struct tid_context *context, struct path *const *path,
 		    void (*on_turn)(struct timer *turn, uint64_t now_ns));
 

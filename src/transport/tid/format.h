@@ -99,3 +99,9 @@ enum {
 enum {
 	OPFN_CAPABILITY_TID_RDMA = 1
 };
+
+/* The number of bytes that one step of a KDETH word's offset stands for. */
+static inline uint32_t kdeth_offset_unit(uint32_t word)
+{
+	return word & KDETH_LARGE_UNITS ? KDETH_LARGE_UNIT : KDETH_SMALL_UNIT;
+}

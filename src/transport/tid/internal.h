@@ -55,7 +55,7 @@ struct tid_writer {
 	uint16_t tid_socket; /* the responder's TID socket, as last reported */
 	uint8_t retries_used;
 	uint16_t timeout_extensions;
-	bool has_asked_again; /* a missing grant was requested again; do so only once */
+	bool has_asked_again; /* has resent a WRITE REQ since the last grant or RNR NAK */
 	bool is_halted;       /* until a RESYNC is acknowledged */
 	bool resync_pending;
 	struct timer timer;

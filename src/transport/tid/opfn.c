@@ -212,7 +212,7 @@ static void take_request(struct tid_qp *tid, const struct ib_packet *packet)
 	uint32_t psn = packet->headers.psn;
 
 	if (psn == qp->responder.expected_psn && qp->responder.message_kind != IB_KIND_NONE) {
-		rc_conclude_request(qp, IB_INVALID_REQUEST);
+		rc_schedule_response(qp, IB_INVALID_REQUEST);
 		return;
 	}
 	if (psn == qp->responder.expected_psn) {
@@ -220,8 +220,8 @@ static void take_request(struct tid_qp *tid, const struct ib_packet *packet)
 		negotiation->response_psn = psn;
 		qp->responder.expected_psn = rc_psn_add(qp, psn, 1);
 		qp->responder.msn++;
-		rc_conclude_request(qp, IB_OK);
-	} else if (!rc_check_unexpected_psn(qp, psn) || psn != negotiation->response_psn) {
+		rc_schedule_response(qp, IB_OK);
+	} else if (!rc_handle_unexpected_psn(qp, psn) || psn != negotiation->response_psn) {
 		return;
 	}
 	rc_queue_replay(qp, (struct rc_resource){ .address = negotiation->response,

@@ -90,8 +90,8 @@ void tid_take_read_request(struct tid_qp *tid, const struct ib_packet *packet)
 	struct rc_resource response;
 
 	if (packet->headers.psn == qp->responder.expected_psn)
-		rc_conclude_request(qp, take_new_request(tid, packet));
-	else if (rc_check_unexpected_psn(qp, packet->headers.psn) &&
+		rc_schedule_response(qp, take_new_request(tid, packet));
+	else if (rc_handle_unexpected_psn(qp, packet->headers.psn) &&
 		 was_asked_before(&tid->source, &packet->headers) &&
 		 prepare(tid, packet, &response) == IB_OK)
 		rc_queue_replay(qp, response);

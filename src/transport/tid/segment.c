@@ -46,7 +46,7 @@ bool tid_fits_at(const struct tid_segment *segment, uint32_t offset, const struc
 {
 	const struct tid_place place = tid_place_of(segment, offset);
 	uint32_t word = KDETH(packet->headers).word;
-	uint32_t unit = word & KDETH_LARGE_UNITS ? KDETH_LARGE_UNIT : KDETH_SMALL_UNIT;
+	uint32_t unit = kdeth_offset_unit(word);
 	uint32_t length = packet->payload_length;
 
 	if (KDETH(packet->headers).qp != segment->flow_qp ||

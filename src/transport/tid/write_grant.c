@@ -148,7 +148,7 @@ static void admit_newest(struct tid_qp *tid)
 	tid->rc->responder.expected_psn = end_psn(tid, &granter->writes[granter->write_count - 1]);
 	granter->is_stalled = false;
 	granter->deferred = IB_OK;
-	rc_conclude_request(tid->rc, IB_OK);
+	rc_schedule_response(tid->rc, IB_OK);
 	allocate_segments(tid);
 }
 
@@ -163,7 +163,7 @@ static void take_new_request(struct tid_qp *tid, const struct ib_headers *header
 		if (granter->write_count)
 			defer(tid, status);
 		else
-			rc_conclude_request(tid->rc, status);
+			rc_schedule_response(tid->rc, status);
 		return;
 	}
 	if (!granter->write_count)
@@ -199,7 +199,7 @@ void tid_take_write_request(struct tid_qp *tid, const struct ib_packet *packet)
 		take_new_request(tid, &packet->headers);
 		return;
 	}
-	if (psn != qp->responder.expected_psn && !rc_check_unexpected_psn(qp, psn))
+	if (psn != qp->responder.expected_psn && !rc_handle_unexpected_psn(qp, psn))
 		return;
 	repeat_grants(tid, psn);
 	if (granter->is_stalled && has_psn(tid, &granter->writes[granter->write_count - 1], psn))
@@ -236,7 +236,7 @@ void tid_finish_segment(struct tid_qp *tid)
 		return;
 	tid_release_flow(&granter->allocator.claim);
 	if (granter->deferred != IB_OK)
-		rc_conclude_request(tid->rc, granter->deferred);
+		rc_schedule_response(tid->rc, granter->deferred);
 	granter->deferred = IB_OK;
 }
 

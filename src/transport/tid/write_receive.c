@@ -101,7 +101,7 @@ void tid_take_write_data(struct tid_qp *tid, const struct ib_packet *packet)
 		 * PSN.
 		 */
 		tid->rc->responder.expected_psn = segment->ib_psn;
-		rc_conclude_request(tid->rc, IB_REMOTE_KEY);
+		rc_schedule_response(tid->rc, IB_REMOTE_KEY);
 	}
 }
 

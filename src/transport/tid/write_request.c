@@ -140,7 +140,7 @@ static void store_grant(struct tid_qp *tid, const struct ib_packet *packet)
 	writer->generation = tid_generation_of(segment->first_psn);
 	writer->has_asked_again = false;
 	writer->ungranted_psn = rc_psn_add(qp, writer->ungranted_psn, 1);
-	/* The interlock lets only another TID write follow this one. */
+	/* Only a TID write can be sent while this one awaits a grant, so `next` is one too. */
 	if (segment->ends_request)
 		writer->ungranted =
 			writer->ungranted_psn == qp->requester.unsent_psn ? NULL : request->next;

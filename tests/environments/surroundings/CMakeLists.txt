@@ -1,5 +1,5 @@
 add_library(exchange STATIC exchange.c)
-target_link_libraries(exchange PUBLIC vs_pair)
+target_link_libraries(exchange PUBLIC test_pair)
 
 verbsim_client(probe probe.c)
 target_link_libraries(probe PRIVATE exchange Threads::Threads)
@@ -36,7 +36,8 @@ if(NOT VERBSIM_SANITIZE)
 	surroundings_cases(memcheck debuggers memcheck)
 	foreach(compiler gcc clang)
 		verbsim_test(surroundings.sanitizers.${compiler} surroundings
-			${CMAKE_CURRENT_SOURCE_DIR}/sanitizers ${compiler} $<TARGET_FILE:vs_pair>
+			${CMAKE_CURRENT_SOURCE_DIR}/sanitizers ${compiler}
+			$<TARGET_FILE:test_pair> $<TARGET_FILE:vs_pair>
 			$<TARGET_FILE:vs_util> $<TARGET_FILE:verbsim_ibverbs> $<TARGET_FILE:verbsim_efa>)
 	endforeach()
 endif()

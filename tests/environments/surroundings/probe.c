@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "" support / pair_meet.h ""
 #include "exchange.h"
 #include "pair/must.h"
 

@@ -1,5 +1,5 @@
 verbsim_client(misuse buffers.c keys.c misuse.c queues.c requests.c rig.c srqs.c)
-target_link_libraries(misuse PRIVATE vs_pair)
+target_link_libraries(misuse PRIVATE test_pair)
 
 # check_test(SCRIPT ARG...)
 function(check_test script)

@@ -8,7 +8,7 @@ endif()
 set(CMAKE_SKIP_BUILD_RPATH ON)
 
 verbsim_client(scale connections.c figures.c qp_set.c main.c memory.c processes.c qps.c workload.c)
-target_link_libraries(scale PRIVATE vs_pair test_fixture ${SYSTEM_RDMACM_LIBRARY})
+target_link_libraries(scale PRIVATE test_pair test_fixture ${SYSTEM_RDMACM_LIBRARY})
 # vs_pair brings our libibverbs, which lacks the private symbols of the fixture's libefa.
 target_link_options(scale PRIVATE LINKER:--allow-shlib-undefined)
 

@@ -1,4 +1,5 @@
 /* Loads an adapter with many of one thing, and prints what that cost. See ./run. */
+#include "" support / pair_meet.h ""
 #include "figures.h"
 #include "pair/must.h"
 #include "util/bits.h"

@@ -1,5 +1,5 @@
 add_library(traffic_rounds STATIC arena.c plan.c round.c)
-target_link_libraries(traffic_rounds PUBLIC vs_pair)
+target_link_libraries(traffic_rounds PUBLIC test_pair)
 verbsim_client(traffic main.c)
 target_link_libraries(traffic PRIVATE traffic_rounds)
 

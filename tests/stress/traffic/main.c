@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "" support / pair_meet.h ""
 #include "pair/must.h"
 #include "round.h"
 #include "util/bits.h"

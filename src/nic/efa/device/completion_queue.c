@@ -84,7 +84,7 @@ static void write_entry(uint8_t *entry, uint32_t size, const struct efa_cqe *cqe
 	atomic_store_explicit((_Atomic uint32_t *)entry, head, memory_order_release);
 }
 
-static OFF_PATH void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
+static NOINLINE void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
 {
 	const struct efa_qp *qp =
 		id_table_find(&cq->device->qps, efa_qp_id(cq->device, cqe->qp_num));

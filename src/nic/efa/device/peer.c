@@ -78,7 +78,7 @@ static void check_peer_is_alive(struct efa_peer *peer, uint16_t qpn)
 		return;
 	}
 	*word |= bit;
-	link_look_for_death(peer->link);
+	link_close_if_peer_died(peer->link);
 }
 
 struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, uint16_t qpn)

@@ -139,7 +139,7 @@ static int deliver_send(const struct inbound_request *inbound, const struct rx_p
  * Lets the peer place its next writes to this MR itself (link/early_write.h). The checks that this
  * write has just passed hold for those too.
  */
-static OFF_PATH void grant_next_writes(const struct inbound_request *inbound)
+static NOINLINE void grant_next_writes(const struct inbound_request *inbound)
 {
 	const struct srd_header *header = inbound->header;
 	const struct efa_qp *qp = inbound->qp;

@@ -4,11 +4,6 @@
 #include "nic/hfi1/provider/provider.h"
 #include "verbs/doorbell_calls.h"
 
-static int open_context(struct ibv_context *context)
-{
-	return verbsim_cmd_get_context(context, NULL);
-}
-
 static void amend_device_attr(struct ibv_context *context, uint64_t firmware,
 			      struct ibv_device_attr *attr)
 {
@@ -24,7 +19,6 @@ static const struct provider hfi1_provider = {
 	.lacks_extended_cqs = true,
 	.lacks_extended_qps = true,
 	.has_ahs = true,
-	.open = open_context,
 	.amend_device_attr = amend_device_attr,
 
 	.create_cq = hfi1_user_create_cq,
@@ -39,7 +33,6 @@ static const struct provider hfi1_provider = {
 	.post_srq_recv = hfi1_user_post_srq_recv,
 
 	.create_qp = hfi1_user_create_qp,
-	.modify_qp = hfi1_user_modify_qp,
 	.destroy_qp = hfi1_user_destroy_qp,
 	.post_send = hfi1_user_post_send,
 	.post_recv = hfi1_user_post_recv,

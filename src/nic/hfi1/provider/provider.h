@@ -38,7 +38,6 @@ int hfi1_user_destroy_srq(struct ibv_srq *srq);
 
 int hfi1_user_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
 			struct ibv_qp **qp);
-int hfi1_user_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask);
 int hfi1_user_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 int hfi1_user_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 int hfi1_user_destroy_qp(struct ibv_qp *qp);

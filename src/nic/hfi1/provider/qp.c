@@ -43,11 +43,6 @@ int hfi1_user_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex 
 	return error;
 }
 
-int hfi1_user_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
-{
-	return verbsim_cmd_modify_qp(qp, attr, mask, NULL);
-}
-
 int hfi1_user_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	return verbsim_post_send(qp->handle, wr, bad);

@@ -7,7 +7,7 @@ enum {
 	FIRST_PACKET_LIMIT = 64
 };
 
-OFF_PATH bool ib_first_packets_send(struct ib_route *route, struct path *link,
+NOINLINE bool ib_first_packets_send(struct ib_route *route, struct path *link,
 				    const struct packet *packet)
 {
 	if (route->first_packets < FIRST_PACKET_LIMIT) {

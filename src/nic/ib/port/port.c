@@ -54,7 +54,7 @@ static void forget(struct link *link)
 	ib_route_put(route);
 }
 
-static OFF_PATH void pass_to_manager(const struct ib_route *from, const struct ib_packet *packet)
+static NOINLINE void pass_to_manager(const struct ib_route *from, const struct ib_packet *packet)
 {
 	struct ib_port *port = from->port;
 	unsigned slot = port_is_remote(&port->port, &from->address) ? IB_HOST_SLOT : from->slot;

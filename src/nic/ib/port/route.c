@@ -11,7 +11,7 @@ static struct ib_route *route_of(const struct path *path)
 	return container_of(path, struct ib_route, path);
 }
 
-static OFF_PATH struct path *make_link(struct ib_route *route)
+static NOINLINE struct path *make_link(struct ib_route *route)
 {
 	struct port *port = &route->port->port;
 	struct link *link;

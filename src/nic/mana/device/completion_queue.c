@@ -77,7 +77,7 @@ void mana_cq_infer_arming(struct mana_cq *cq)
 }
 
 /* A program arms and then polls. After the fence, either it sees the CQE or we see its arming. */
-static OFF_PATH void catch_up_with_arming(struct mana_cq *cq)
+static NOINLINE void catch_up_with_arming(struct mana_cq *cq)
 {
 	atomic_thread_fence(memory_order_seq_cst);
 	if (!mana_cq_look_for_arming(&cq->arm_watch) && !is_only_cq(cq))

@@ -75,7 +75,7 @@ static bool looks_complete(const struct ib_sge *sges, unsigned count)
  * Waits for a WQE that may be half written. The packet is held meanwhile, because an RNR NAK could
  * fail its sender. The posting thread needs none of our locks, so it can finish.
  */
-static OFF_PATH unsigned copy_wqe_when_complete(struct mana_qp *qp)
+static NOINLINE unsigned copy_wqe_when_complete(struct mana_qp *qp)
 {
 	const struct timespec step = timespec_from_ns(HOLD_STEP_NS);
 	uint64_t give_up_ns = clock_now_ns() + MANA_POST_GRACE_NS;

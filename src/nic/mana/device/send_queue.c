@@ -53,7 +53,7 @@ static bool is_for_read(const struct mana_ring *reads, uint32_t units, uint32_t 
  * read that the provider refused leaves a stale list in the ring, perhaps with the same PSN, so the
  * last match is the right one.
  */
-static OFF_PATH unsigned find_scatter_list(struct mana_ring *reads, uint32_t psn)
+static NOINLINE unsigned find_scatter_list(struct mana_ring *reads, uint32_t psn)
 {
 	for (uint32_t tries = reads->units; tries; tries--) {
 		const struct mana_recv_wqe *wqe = mana_ring_at(reads, 0);

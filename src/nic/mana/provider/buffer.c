@@ -21,18 +21,12 @@ int mana_buffer_size(const char *name, uint32_t count, uint64_t entry_size, uint
 	return 0;
 }
 
-int mana_buffer_alloc(struct mana_buffer *buffer, uint32_t size)
+int mana_buffer_alloc(struct device_memory *buffer, uint32_t size)
 {
 	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (start == MAP_FAILED)
 		return -ENOMEM;
-	*buffer = (struct mana_buffer){ start, size };
+	*buffer = (struct device_memory){ start, size };
 	return 0;
-}
-
-void mana_buffer_free(struct mana_buffer *buffer)
-{
-	if (buffer->start)
-		munmap(buffer->start, buffer->size);
 }

@@ -1,12 +1,8 @@
 /* The memory of a queue, which the provider allocates and passes to the kernel. */
 #pragma once
 
+#include "verbs/provider.h"
 #include <stdint.h>
-
-struct mana_buffer {
-	void *start; /* NULL if there is none */
-	uint32_t size;
-};
 
 /*
  * Computes the size of a queue for `count` entries: a power of two, and at least a page. Returns
@@ -15,6 +11,4 @@ struct mana_buffer {
 int mana_buffer_size(const char *name, uint32_t count, uint64_t entry_size, uint32_t *size);
 
 /* Zeroed, and aligned to a page. */
-int mana_buffer_alloc(struct mana_buffer *buffer, uint32_t size);
-/* Harmless if there is none. */
-void mana_buffer_free(struct mana_buffer *buffer);
+int mana_buffer_alloc(struct device_memory *buffer, uint32_t size);

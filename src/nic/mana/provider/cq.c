@@ -31,14 +31,14 @@ static int alloc_entries(struct mana_user_cq *cq, const struct manadv_ctx_alloca
 	}
 	cq->allocators = *allocators;
 	cq->requested_depth = depth;
-	cq->buffer = (struct mana_buffer){ allocators->alloc(size, allocators->data), size };
+	cq->buffer = (struct device_memory){ allocators->alloc(size, allocators->data), size };
 	return cq->buffer.start ? 0 : -ENOMEM;
 }
 
 static void free_cq(struct mana_user_cq *cq)
 {
 	if (!is_ethernet(cq))
-		mana_buffer_free(&cq->buffer);
+		verbsim_cmd_unmap(&cq->buffer);
 	else if (cq->buffer.start)
 		cq->allocators.free(cq->buffer.start, cq->allocators.data);
 	free(cq);

@@ -12,7 +12,7 @@ struct mana_user_cq {
 		struct ibv_cq base;
 		struct ibv_cq_ex ex; /* unused, but libibverbs takes a new CQ as this type */
 	};
-	struct mana_buffer buffer;
+	struct device_memory buffer;
 	struct manadv_ctx_allocators allocators; /* zero unless they allocated the buffer */
 	uint32_t requested_depth;                /* the depth passed to the kernel */
 	uint32_t depth;                          /* a power of two */

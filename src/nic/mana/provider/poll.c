@@ -158,7 +158,7 @@ static void fail_oldest(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
 }
 
 /* An error CQE is dropped if its side has nothing pending, or is already being flushed. */
-static OFF_PATH bool handle_error(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
+static NOINLINE bool handle_error(struct cqe_batch *cqe_batch, struct mana_qp_side *side,
 				  struct list *flushing, const struct mana_cqe *cqe)
 {
 	if (!mana_shadow_count(&side->pending) || list_is_linked(&side->flushing))
@@ -170,7 +170,7 @@ static OFF_PATH bool handle_error(struct cqe_batch *cqe_batch, struct mana_qp_si
 }
 
 /* The requests that end before the CQE's PSN have succeeded. */
-static OFF_PATH bool handle_send_error(struct cqe_batch *cqe_batch, struct mana_user_cq *cq,
+static NOINLINE bool handle_send_error(struct cqe_batch *cqe_batch, struct mana_user_cq *cq,
 				       struct mana_requester *requester, const struct mana_cqe *cqe)
 {
 	const struct mana_shadow_queue *pending = &requester->side.pending;
@@ -183,7 +183,7 @@ static OFF_PATH bool handle_send_error(struct cqe_batch *cqe_batch, struct mana_
 	       handle_error(cqe_batch, &requester->side, &cq->flushing_sends, cqe);
 }
 
-static OFF_PATH void flush_sides(struct cqe_batch *cqe_batch, struct list *flushing)
+static NOINLINE void flush_sides(struct cqe_batch *cqe_batch, struct list *flushing)
 {
 	list_for_each(node, flushing) {
 		struct mana_qp_side *side = container_of(node, struct mana_qp_side, flushing);
@@ -259,7 +259,7 @@ static bool is_flushing(const struct mana_user_cq *cq)
 	return !list_is_empty(&cq->flushing_sends) || !list_is_empty(&cq->flushing_receives);
 }
 
-static OFF_PATH int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wcs)
+static NOINLINE int poll_under_lock(struct mana_user_cq *cq, int limit, struct ibv_wc *wcs)
 {
 	struct cqe_batch cqe_batch = { wcs, limit };
 	bool is_intact;

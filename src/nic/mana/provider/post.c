@@ -133,7 +133,7 @@ static void write_send_wqe(struct mana_requester *requester, const struct send *
 }
 
 /* A read's SGEs go to the requester's receive queue, and its send WQE has only a dummy. */
-static OFF_PATH int post_read_buffers(struct mana_rc_qp *qp, struct mana_sge_list list,
+static NOINLINE int post_read_buffers(struct mana_rc_qp *qp, struct mana_sge_list list,
 				      uint32_t units)
 {
 	struct mana_work_queue *reads = &qp->requester.reads;

@@ -56,12 +56,12 @@ static void free_qp(struct mana_rc_qp *qp)
 	mana_shadow_free(&qp->responder.pending);
 	mana_shadow_free(&qp->requester.side.pending);
 	for (int queue = 0; queue < MANA_RC_QUEUES; queue++)
-		mana_buffer_free(&qp->buffers[queue]);
+		verbsim_cmd_unmap(&qp->buffers[queue]);
 	free(qp);
 }
 
 /* The rollback block is smaller than a unit, so the division leaves it out of the ring. */
-static void init_ring(struct mana_work_queue *wq, const struct mana_buffer *buffer)
+static void init_ring(struct mana_work_queue *wq, const struct device_memory *buffer)
 {
 	wq->ring = buffer->start;
 	wq->units = buffer->size / MANA_UNIT;

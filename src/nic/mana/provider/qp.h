@@ -38,7 +38,7 @@ struct mana_rc_qp {
 	struct mana_doorbells doorbells;
 	struct mana_requester requester;
 	struct mana_qp_side responder;
-	struct mana_buffer buffers[MANA_RC_QUEUES];
+	struct device_memory buffers[MANA_RC_QUEUES];
 };
 
 static inline struct mana_rc_qp *to_mana_rc_qp(struct ibv_qp *qp)

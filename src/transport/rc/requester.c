@@ -53,7 +53,7 @@ struct ib_request *rc_jump_queue(struct rc_qp *qp)
 	return request;
 }
 
-static OFF_PATH bool ask_for_window(struct rc_qp *qp, uint32_t in_flight)
+static NOINLINE bool ask_for_window(struct rc_qp *qp, uint32_t in_flight)
 {
 	uint32_t psns = window_psns(qp);
 

@@ -68,7 +68,7 @@ static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packe
 }
 
 /* The checks that this write has just passed hold for any other to the same MR. */
-static OFF_PATH void grant_next_writes(struct rc_qp *qp, const struct ib_packet *packet)
+static NOINLINE void grant_next_writes(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
 	const struct early_write_grant grant = {
@@ -164,7 +164,7 @@ static enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
 	}
 }
 
-bool rc_check_unexpected_psn(struct rc_qp *qp, uint32_t psn)
+bool rc_handle_unexpected_psn(struct rc_qp *qp, uint32_t psn)
 {
 	if (psn_precedes(qp->attr.psn_mask, psn, qp->responder.expected_psn)) {
 		qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
@@ -176,7 +176,7 @@ bool rc_check_unexpected_psn(struct rc_qp *qp, uint32_t psn)
 	return false;
 }
 
-static OFF_PATH void take_duplicate(struct rc_qp *qp, const struct ib_packet *packet)
+static NOINLINE void take_duplicate(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	if (packet->row->kind == IB_KIND_READ || packet->row->kind == IB_KIND_ATOMIC)
 		rc_replay(qp, packet);
@@ -184,7 +184,7 @@ static OFF_PATH void take_duplicate(struct rc_qp *qp, const struct ib_packet *pa
 		qp->responder.ack_pending |= packet->headers.ack_req;
 }
 
-void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome)
+void rc_schedule_response(struct rc_qp *qp, enum ib_status outcome)
 {
 	struct rc_responder *responder = &qp->responder;
 
@@ -207,7 +207,7 @@ void rc_conclude_request(struct rc_qp *qp, enum ib_status outcome)
 void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
 {
 	if (likely(packet->headers.psn == qp->responder.expected_psn))
-		rc_conclude_request(qp, execute(batch, qp, packet));
-	else if (rc_check_unexpected_psn(qp, packet->headers.psn))
+		rc_schedule_response(qp, execute(batch, qp, packet));
+	else if (rc_handle_unexpected_psn(qp, packet->headers.psn))
 		take_duplicate(qp, packet);
 }

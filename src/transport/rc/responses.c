@@ -52,7 +52,7 @@ static enum ib_status find_unsent(const struct rc_qp *qp, const struct rc_resour
 	return ib_resolve_remote(qp->memory, rest, IB_ACCESS_REMOTE_READ, bytes);
 }
 
-OFF_PATH enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
+NOINLINE enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers)
 {
 	struct rc_resource resource = rc_read_resource(headers);
 	enum ib_status status = admit(qp, IB_ACCESS_REMOTE_READ);
@@ -94,7 +94,7 @@ static uint64_t apply_atomic_at(void *address, const struct ib_headers *headers)
 	return found;
 }
 
-OFF_PATH enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
+NOINLINE enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
 {
 	struct rc_responder *responder = &qp->responder;
 	const struct ib_sge span = { headers->address, sizeof(uint64_t), headers->rkey };
@@ -231,7 +231,7 @@ static bool send_read_response(struct rc_qp *qp, struct rc_resource *read, void 
 }
 
 /* This and send_atomic_ack() return whether the resource is finished with. */
-static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_resource *read)
+static NOINLINE bool send_read_responses(struct rc_qp *qp, struct rc_resource *read)
 {
 	do {
 		void *bytes;
@@ -252,7 +252,7 @@ static OFF_PATH bool send_read_responses(struct rc_qp *qp, struct rc_resource *r
 	return true;
 }
 
-static OFF_PATH bool send_atomic_ack(struct rc_qp *qp, const struct rc_resource *atomic)
+static NOINLINE bool send_atomic_ack(struct rc_qp *qp, const struct rc_resource *atomic)
 {
 	struct ib_headers headers = rc_reply_headers(IB_OP_ATOMIC_ACK, atomic->psn, atomic->msn);
 
@@ -260,7 +260,7 @@ static OFF_PATH bool send_atomic_ack(struct rc_qp *qp, const struct rc_resource 
 	return rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY });
 }
 
-static bool send_ack(struct rc_qp *qp)
+static bool send_ack_or_nak(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct ib_headers headers =
@@ -291,5 +291,5 @@ bool rc_send_responses(struct rc_qp *qp)
 	}
 	if (unlikely(qp->extension) && !qp->extension->ops->send_responses(qp))
 		return false;
-	return !(responder->ack_pending || responder->pending_nak) || send_ack(qp);
+	return !(responder->ack_pending || responder->pending_nak) || send_ack_or_nak(qp);
 }

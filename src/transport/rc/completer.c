@@ -22,7 +22,7 @@ void rc_go_back(struct rc_qp *qp)
 	path_stop_timer(qp->path, &qp->requester.timer);
 }
 
-OFF_PATH void rc_retry(struct rc_qp *qp)
+NOINLINE void rc_retry(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
 
@@ -126,7 +126,7 @@ static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
 		rc_wait_rnr_delay(qp, timer_code);
 }
 
-OFF_PATH void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
+NOINLINE void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 {
 	if ((syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_RNR)
 		wait_for_receive(qp, syndrome & IB_SYNDROME_CODE);
@@ -142,7 +142,7 @@ OFF_PATH void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 		count_drop(qp->path->counters, COUNTER_DROP_MALFORMED);
 }
 
-static OFF_PATH enum ib_status take_read_response(struct rc_qp *qp,
+static NOINLINE enum ib_status take_read_response(struct rc_qp *qp,
 						  const struct ib_request *request,
 						  const struct ib_packet *packet)
 {
@@ -172,7 +172,7 @@ static OFF_PATH enum ib_status take_read_response(struct rc_qp *qp,
 	return IB_OK;
 }
 
-static OFF_PATH enum ib_status take_atomic_ack(struct rc_qp *qp, const struct ib_request *request,
+static NOINLINE enum ib_status take_atomic_ack(struct rc_qp *qp, const struct ib_request *request,
 					       const struct ib_packet *packet)
 {
 	const uint8_t *found = (const uint8_t *)&packet->headers.operand;

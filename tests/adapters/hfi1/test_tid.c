@@ -1,5 +1,6 @@
 /* TID RDMA as a program sees it, also when packets are lost, repeated and reordered. */
 #include "adapters/hfi1/negotiated.h"
+#include <unistd.h>
 
 enum {
 	MANY = 40, /* more QPs than there are flows */
@@ -113,7 +114,7 @@ TEST_CASE(a_reset_forgets_the_negotiation)
 	assert_int_equal(qp_move(pair.near->qp, IBV_QPS_RESET), 0);
 	assert_int_equal(qp_move(pair.far->qp, IBV_QPS_RESET), 0);
 	/* A late packet of the first connection would start a negotiation, so let them arrive. */
-	sleep_ms(100);
+	usleep(100000);
 	pair.near->attr.sq_psn = pair.far->attr.rq_psn = 1000;
 	pair.far->attr.sq_psn = pair.near->attr.rq_psn = 1000;
 	pair_connect(pair);

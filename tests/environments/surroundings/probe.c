@@ -16,9 +16,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "" support / pair_meet.h ""
 #include "exchange.h"
 #include "pair/must.h"
+#include "support/pair_meet.h"
 
 enum {
 	THREADS = 3

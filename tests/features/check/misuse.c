@@ -4,8 +4,8 @@
  * Plays one scenario, and exits 0 if the adapter did what it should, whatever the checker thought.
  */
 
-#include "" support / pair_meet.h ""
 #include "rig.h"
+#include "support/pair_meet.h"
 
 static const struct scenario *find_scenario(const char *name)
 {

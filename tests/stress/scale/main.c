@@ -1,7 +1,7 @@
 /* Loads an adapter with many of one thing, and prints what that cost. See ./run. */
-#include "" support / pair_meet.h ""
 #include "figures.h"
 #include "pair/must.h"
+#include "support/pair_meet.h"
 #include "util/bits.h"
 #include "workload.h"
 

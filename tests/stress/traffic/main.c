@@ -8,9 +8,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "" support / pair_meet.h ""
 #include "pair/must.h"
 #include "round.h"
+#include "support/pair_meet.h"
 #include "util/bits.h"
 
 #define KIB 1024

@@ -1,5 +1,5 @@
 # The adapters that the generic tests run on. Each also has a row in support/traits.c.
-set(MODELS efa mana hfi1)
+set(MODELS roce efa mana hfi1)
 
 # Those with RC QPs, and so with rdma_cm.
 set(RC_MODELS ${MODELS})

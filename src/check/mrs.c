@@ -12,7 +12,6 @@ enum {
 	BUCKET_BITS = 12,
 	DEREGISTERED_LIMIT = 1024,
 	WRITE_LOG_SIZE = 4096,
-	REMOTE_RIGHTS = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC,
 	WRITING_RIGHTS = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC,
 };
 
@@ -32,6 +31,7 @@ static struct registry {
 	struct list deregistered;
 	unsigned deregistered_count;
 	struct check_access refusal;
+	struct check_access page_fault; /* the last that could not be served */
 	uint64_t write_count;
 	struct iovec writes[WRITE_LOG_SIZE];
 } * registry; /* NULL before the first MR */
@@ -86,15 +86,10 @@ void check_mr_added(const struct check_mr *mr)
 	list_insert_after(bucket_of(mr->key), &entry->in_bucket);
 }
 
-void check_mr_removed(const void *adapter, uint32_t key)
+static void end_entry(struct entry *entry, const char *how)
 {
-	struct entry *entry = find(adapter, key);
-
-	if (!is_registered(entry))
-		return;
-	entry->invalid_reason = "deregistered";
+	entry->invalid_reason = how;
 	entry->site = stack_here();
-	requests_on_mr_deregistered(adapter, key, entry->site);
 	list_append(&registry->deregistered, &entry->in_deregistered);
 	if (++registry->deregistered_count <= DEREGISTERED_LIMIT)
 		return;
@@ -103,6 +98,31 @@ void check_mr_removed(const void *adapter, uint32_t key)
 	list_remove(&entry->in_bucket);
 	registry->deregistered_count--;
 	free(entry);
+}
+
+void check_mr_removed(const void *adapter, uint32_t key)
+{
+	struct entry *entry = find(adapter, key);
+
+	if (!is_registered(entry))
+		return;
+	end_entry(entry, "deregistered");
+	requests_on_mr_deregistered(adapter, key, entry->site);
+}
+
+void check_window_unbound(const void *adapter, uint32_t key, const char *how)
+{
+	struct entry *entry = find(adapter, key);
+
+	if (is_registered(entry))
+		end_entry(entry, how);
+}
+
+void check_page_fault_failed(const struct check_access *access)
+{
+	if (registry)
+		registry->page_fault = *access;
+	check_access_made(access, NULL);
 }
 
 void check_mr_invalidated(const void *adapter, uint32_t key)
@@ -119,20 +139,21 @@ void check_access_made(const struct check_access *access, const void *bytes)
 {
 	if (!registry)
 		return;
-	if (!bytes && (access->rights & REMOTE_RIGHTS))
+	if (!bytes && (access->rights & IB_ACCESS_ANY_REMOTE))
 		registry->refusal = *access;
 	else if (bytes && (access->rights & WRITING_RIGHTS))
 		registry->writes[registry->write_count++ % WRITE_LOG_SIZE] =
 			(struct iovec){ (void *)bytes, access->length };
 }
 
-const struct check_access *mrs_take_refusal(const void *pd)
+const struct check_access *mrs_take_refusal(const void *pd, uint32_t qpn)
 {
 	static struct check_access taken;
 
 	if (!registry || registry->refusal.pd != pd)
 		return NULL;
 	taken = registry->refusal;
+	taken.qpn = qpn;
 	registry->refusal.pd = NULL;
 	return &taken;
 }
@@ -159,6 +180,8 @@ static enum rule broken_access_rule(const struct check_mr *mr, const struct chec
 
 	if (mr->domain.pd != access->pd)
 		return RULE_WRONG_PD;
+	if (mr->bound_qpn && access->qpn && access->qpn != mr->bound_qpn)
+		return RULE_WRONG_QP;
 	if (access->rights & ~mr->access)
 		return RULE_MISSING_RIGHT;
 	if (offset > mr->length || access->length > mr->length - offset)
@@ -166,24 +189,40 @@ static enum rule broken_access_rule(const struct check_mr *mr, const struct chec
 	return RULE_COUNT;
 }
 
+static bool has_faulted(const struct check_access *access)
+{
+	const struct check_access *fault = &registry->page_fault;
+
+	return fault->key == access->key && fault->pd == access->pd &&
+	       fault->address - access->address < access->length;
+}
+
 static enum rule broken_rule(const struct entry *entry, const struct check_access *access)
 {
-	if (!entry)
+	enum rule rule;
+
+	/* A window has no lkey. */
+	if (!entry || (!entry->mr.pin && !(access->rights & IB_ACCESS_ANY_REMOTE)))
 		return RULE_UNKNOWN_KEY;
-	return entry->invalid_reason ? RULE_STALE_KEY : broken_access_rule(&entry->mr, access);
+	rule = entry->invalid_reason ? RULE_STALE_KEY : broken_access_rule(&entry->mr, access);
+	return rule == RULE_COUNT && has_faulted(access) ? RULE_PAGE_FAULT : rule;
 }
 
 const void *mrs_resolve(const void *adapter, const struct check_access *access)
 {
 	const struct entry *entry = find(adapter, access->key);
 
-	if (!is_registered(entry) || broken_access_rule(&entry->mr, access) != RULE_COUNT)
+	if (!is_registered(entry) || !entry->mr.pin ||
+	    broken_access_rule(&entry->mr, access) != RULE_COUNT)
 		return NULL;
 	return pointer_from((uintptr_t)entry->mr.pin->bytes + (access->address - entry->mr.iova));
 }
 
 static const char *right_name(uint32_t rights)
 {
+	if (rights & IB_ACCESS_FLUSH)
+		return rights & IB_ACCESS_FLUSH_GLOBAL ? "IBV_ACCESS_FLUSH_GLOBAL"
+						       : "IBV_ACCESS_FLUSH_PERSISTENT";
 	if (rights & IB_ACCESS_REMOTE_ATOMIC)
 		return "IBV_ACCESS_REMOTE_ATOMIC";
 	if (rights & IB_ACCESS_REMOTE_READ)
@@ -208,17 +247,23 @@ static void explain(const struct entry *entry, const struct check_access *access
 {
 	const struct check_mr *mr = &entry->mr;
 
-	finding_add(finding, "names the region of %" PRIu64 " bytes at %#" PRIx64 ", but ",
-		    mr->length, mr->iova);
+	finding_add(finding, "names the %s of %" PRIu64 " bytes at %#" PRIx64 ", but ",
+		    mr->pin ? "region" : "window", mr->length, mr->iova);
 	if (finding->rule == RULE_STALE_KEY)
 		finding_add(finding, "that was %s", entry->invalid_reason);
 	else if (finding->rule == RULE_WRONG_PD)
 		finding_add(finding, "that is in another PD");
+	else if (finding->rule == RULE_WRONG_QP)
+		finding_add(finding, "that was bound through QP %u", mr->bound_qpn);
+	else if (finding->rule == RULE_PAGE_FAULT)
+		finding_add(finding, "they are not all mapped with that access");
 	else if (finding->rule == RULE_MISSING_RIGHT)
 		finding_add(finding, "that lacks %s", right_name(access->rights & ~mr->access));
 	else
 		explain_range(mr, access, finding);
-	finding->other_action = entry->invalid_reason ? entry->invalid_reason : "registered";
+	finding->other_action = mr->pin ? "registered" : "bound";
+	if (entry->invalid_reason)
+		finding->other_action = entry->invalid_reason;
 	finding->other_site = entry->site;
 }
 
@@ -232,8 +277,9 @@ bool mrs_find_violation(const void *adapter, const struct check_access *access,
 		return false;
 	finding->rule = rule;
 	finding_add(finding, "for the %" PRIu64 " bytes at %#" PRIx64 ", %s %#x ", access->length,
-		    access->address, access->rights & REMOTE_RIGHTS ? "rkey" : "lkey", access->key);
-	if (entry)
+		    access->address, access->rights & IB_ACCESS_ANY_REMOTE ? "rkey" : "lkey",
+		    access->key);
+	if (rule != RULE_UNKNOWN_KEY)
 		explain(entry, access, finding);
 	else
 		finding_add(finding, "names no region");
@@ -285,7 +331,8 @@ bool mrs_report_unmapped(uintptr_t address)
 		list_for_each(node, &registry->buckets[i]) {
 			const struct entry *entry = container_of(node, struct entry, in_bucket);
 
-			if (!entry->invalid_reason &&
+			if (!entry->invalid_reason && entry->mr.pin &&
+			    !address_is_on_demand(entry->mr.pin->bytes) &&
 			    address - entry->mr.start < entry->mr.length) {
 				report_unmapped(entry, address - entry->mr.start);
 				return true;

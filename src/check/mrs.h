@@ -1,4 +1,4 @@
-/* The checker's record of MRs. It also remembers the most recently deregistered ones. */
+/* The checker's record of MRs and bound windows. It also remembers those that ended last. */
 #pragma once
 
 #include "check/finding.h"
@@ -18,7 +18,8 @@ struct check_mr {
 	uint64_t iova;
 	uint64_t start;
 	uint64_t length;
-	const struct pin *pin; /* valid until the MR is deregistered */
+	const struct pin *pin; /* valid until the MR is deregistered; NULL for a window */
+	uint32_t bound_qpn;    /* the only QP that may use a type 2 window, or 0 */
 };
 
 /* For the kernel layer, which calls both on the program's thread. Add once the driver succeeds. */
@@ -28,6 +29,8 @@ void check_mr_removed(const void *adapter, uint32_t key);
 
 /* For the devices. */
 void check_mr_invalidated(const void *adapter, uint32_t key);
+/* `how` is a constant that completes "it was ...". */
+void check_window_unbound(const void *adapter, uint32_t key, const char *how);
 
 struct check_access {
 	const void *pd;
@@ -35,7 +38,11 @@ struct check_access {
 	uint32_t rights; /* enum ib_access */
 	uint64_t address;
 	uint64_t length;
+	uint32_t qpn; /* of the QP that a refused remote access came to; otherwise 0 */
 };
+
+/* An access to an on-demand MR has passed its checks, but the memory is not mapped for it. */
+void check_page_fault_failed(const struct check_access *access);
 
 /*
  * Call for every key look-up, except for a local read. `bytes` is the resulting address, or NULL if
@@ -65,7 +72,7 @@ bool mrs_find_bad_sge(struct check_domain domain, struct ib_sge_list list, uint3
 		      struct finding *finding);
 
 /* Returns and forgets the last remote access that was refused, if it was in `pd`; or else NULL. */
-const struct check_access *mrs_take_refusal(const void *pd);
+const struct check_access *mrs_take_refusal(const void *pd, uint32_t qpn);
 
 /* For an address that faulted: if a valid MR contains it, reports that and returns true. */
 bool mrs_report_unmapped(uintptr_t address);
@@ -89,7 +96,7 @@ static inline bool bytes_overlap(struct iovec one, struct iovec other)
 
 static inline struct check_access access_of_sge(const void *pd, struct ib_sge sge, uint32_t rights)
 {
-	return (struct check_access){ pd, sge.key, rights, sge.address, sge.length };
+	return (struct check_access){ pd, sge.key, rights, sge.address, sge.length, 0 };
 }
 
 void mrs_forget_all(void);

@@ -29,6 +29,11 @@ static const struct outcome_row {
 				"it is malformed, or of a kind that this QP lacks",
 				"the next receive is malformed" },
 	[CHECK_BAD_AH] = { RULE_BAD_AH, false, "its AH is gone, or of another PD", NULL },
+	[CHECK_BAD_BIND] = { RULE_BAD_BIND, false, "the window cannot be bound so", NULL },
+	[CHECK_BAD_INVALIDATION] = { RULE_BAD_INVALIDATION, false, "its key cannot be invalidated",
+				     "it is a send with invalidate" },
+	[CHECK_BAD_ATOMIC] = { RULE_BAD_ATOMIC, false, "it is not of 8 bytes", NULL },
+	[CHECK_INLINE_RESPONSE] = { RULE_INLINE_RESPONSE, false, "it is inline", NULL },
 	[CHECK_REMOTE_ACCESS] = { RULE_REMOTE_ACCESS, true, "the peer denied access",
 				  "its rkey does not give that memory" },
 	[CHECK_REMOTE_INVALID] = { RULE_REMOTE_INVALID, true, "the peer refused it as invalid",
@@ -70,6 +75,11 @@ static bool run_has_both(struct ends ends, bool is_target)
 	return mark_exists(names[!is_target]);
 }
 
+static bool is_atomic(enum ib_operation operation)
+{
+	return operation >= IB_COMPARE_SWAP && operation <= IB_ATOMIC_WRITE;
+}
+
 void request_explain_failure(const struct request *request, enum check_outcome outcome)
 {
 	const struct check_request *work = &request->work;
@@ -81,6 +91,8 @@ void request_explain_failure(const struct request *request, enum check_outcome o
 	/* A send names no memory at the peer, so the fault is in the peer's receive. */
 	if (outcome == CHECK_REMOTE_ACCESS && !is_rdma)
 		outcome = CHECK_PEER_FAILED;
+	if (work->reason && outcome != CHECK_FLUSHED)
+		outcome = work->known_outcome;
 	if (work->is_made_to_fail && outcome != CHECK_FLUSHED)
 		outcome = CHECK_INJECTED;
 	row = &rows[outcome];
@@ -88,14 +100,21 @@ void request_explain_failure(const struct request *request, enum check_outcome o
 	finding.is_only_a_note = row->involves_both_ends &&
 				 !run_has_both((struct ends){ qp->qpn, work->peer_qpn }, false);
 	request_describe(request, &finding);
-	if (outcome != CHECK_BAD_BUFFER ||
-	    !mrs_find_bad_sge(qp->domain, work->buffers, request_rights(request), &finding))
+	if (work->reason && outcome == work->known_outcome)
+		finding_add(&finding, "%s", work->reason);
+	else if (outcome != CHECK_BAD_BUFFER ||
+		 !mrs_find_bad_sge(qp->domain, work->buffers, request_rights(request), &finding))
 		finding_add(&finding, "%s", row->at_initiator);
 	if (outcome >= CHECK_REMOTE_ACCESS)
 		finding_add(&finding, "; it went to QP %u", work->peer_qpn);
 	if (outcome >= CHECK_REMOTE_ACCESS && is_rdma)
 		finding_add(&finding, ", address %#" PRIx64 ", rkey %#x", work->remote_address,
 			    work->rkey);
+	if (outcome == CHECK_REMOTE_INVALID && is_atomic(work->operation) &&
+	    work->remote_address % sizeof(uint64_t)) {
+		finding.rule = RULE_BAD_ATOMIC;
+		finding.is_only_a_note = false;
+	}
 	finding_report(&finding);
 }
 
@@ -124,8 +143,9 @@ static void explain_attributes(const struct check_qp *qp, struct finding *findin
 static void explain_request(const struct check_qp *qp, const struct check_arrival *arrival,
 			    struct finding *finding)
 {
-	const struct check_access *access =
-		arrival->outcome == CHECK_REMOTE_ACCESS ? mrs_take_refusal(qp->domain.pd) : NULL;
+	const struct check_access *access = arrival->outcome == CHECK_REMOTE_ACCESS
+						    ? mrs_take_refusal(qp->domain.pd, qp->qpn)
+						    : NULL;
 
 	finding_add(finding, "%s refused a request", qp->name);
 	if (arrival->peer_qpn != CHECK_UNKNOWN_QPN)

@@ -18,8 +18,8 @@ static bool find_bad_buffer(const struct check_qp *qp, const struct check_refuse
 {
 	for (int i = 0; i < post->sge_count; i++) {
 		const struct ibv_sge *sge = &post->sges[i];
-		const struct check_access access = { qp->domain.pd, sge->lkey, post->rights,
-						     sge->addr, sge->length };
+		const struct check_access access = { qp->domain.pd, sge->lkey,   post->rights,
+						     sge->addr,     sge->length, 0 };
 
 		if (sge->length && mrs_find_violation(qp->domain.adapter, &access, finding))
 			return true;

@@ -34,6 +34,10 @@ void request_describe(const struct request *request, struct finding *finding)
 		[IB_READ] = "RDMA read",
 		[IB_COMPARE_SWAP] = "compare and swap",
 		[IB_FETCH_ADD] = "fetch and add",
+		[IB_ATOMIC_WRITE] = "atomic write",
+		[IB_FLUSH] = "flush",
+		[IB_BIND_MW] = "window bind",
+		[IB_LOCAL_INV] = "local invalidate",
 	};
 
 	finding->site = request->post.site;
@@ -47,8 +51,10 @@ void request_describe(const struct request *request, struct finding *finding)
 	finding_add(finding, " (");
 	if (request->has_post_info)
 		finding_add(finding, "wr_id %#" PRIx64 ", ", request->post.wr_id);
-	finding_add(finding, "%s of %" PRIu64 " bytes): ", names[request->work.operation],
-		    request->work.length);
+	finding_add(finding, "%s", names[request->work.operation]);
+	if (request->work.operation < IB_BIND_MW)
+		finding_add(finding, " of %" PRIu64 " bytes", request->work.length);
+	finding_add(finding, "): ");
 }
 
 /* The memory of one SGE. Empty if its key does not allow the access. */

@@ -21,7 +21,13 @@ const struct rule_text rule_texts[RULE_COUNT] = {
 		"correct the address or the length, or register the whole buffer" },
 	[RULE_MISSING_RIGHT] = { "missing-right", ERROR,
 		"a region allows only the access that it was registered with",
-		"add that flag to ibv_reg_mr()" },
+		"add that flag to ibv_reg_mr(), or to the window's bind" },
+	[RULE_WRONG_QP] = { "wrong-qp", ERROR,
+		"a type 2 window is reached only through the QP that bound it",
+		"bind it on the QP that the peer uses, or use a type 1 window" },
+	[RULE_PAGE_FAULT] = { "page-fault", ERROR,
+		"an on-demand region reaches only what is mapped, with that access, at the time",
+		"keep the memory mapped until the requests that use it have completed" },
 
 	[RULE_BUFFER_CHANGED] = { "buffer-changed", ERROR,
 		"the adapter may read a send buffer, and read it again, until the request completes",
@@ -41,6 +47,10 @@ const struct rule_text rule_texts[RULE_COUNT] = {
 	[RULE_INLINE_IGNORED] = { "inline-ignored", ERROR,
 		"this adapter has no inline data: it needs a valid lkey, and reads the buffer later",
 		"drop IBV_SEND_INLINE, register the buffer, and keep it until the completion" },
+	[RULE_INLINE_RESPONSE] = { "inline-response", ERROR,
+		"only sends and RDMA writes have inline data; a read or an atomic needs a buffer for "
+		"its response",
+		"drop IBV_SEND_INLINE, and give an SGE in a region with IBV_ACCESS_LOCAL_WRITE" },
 
 	[RULE_BAD_LENGTH] = { "bad-length", ERROR,
 		"a request must fit the adapter's limits on bytes, SGEs and inline data",
@@ -51,6 +61,16 @@ const struct rule_text rule_texts[RULE_COUNT] = {
 	[RULE_BAD_AH] = { "bad-ah", ERROR,
 		"a request needs a live address handle of its QP's PD",
 		"make the AH in that PD, and keep it until the request completes" },
+	[RULE_BAD_BIND] = { "bad-bind", ERROR,
+		"a window is bound inside a region of its own PD that has IBV_ACCESS_MW_BIND, and a "
+		"type 2 window only while it is free",
+		"correct the bind or the region's flags; after a failed ibv_bind_mw(), restore mw->rkey" },
+	[RULE_BAD_INVALIDATION] = { "bad-invalidation", ERROR,
+		"only a type 2 window can be invalidated, by the key that it was bound under",
+		"pass that key; to end a region or a type 1 window, deregister or unbind it" },
+	[RULE_BAD_ATOMIC] = { "bad-atomic", ERROR,
+		"an atomic works on 8 bytes at an address that is a multiple of 8",
+		"give it SGEs of 8 bytes in all, and align the remote address" },
 
 	[RULE_REMOTE_ACCESS] = { "remote-access", ERROR,
 		"the rkey must name a region at the peer that holds every byte and allows the access",

@@ -19,6 +19,10 @@ enum check_outcome {
 	CHECK_BAD_LENGTH,
 	CHECK_BAD_REQUEST,
 	CHECK_BAD_AH,
+	CHECK_BAD_BIND,
+	CHECK_BAD_INVALIDATION,
+	CHECK_BAD_ATOMIC,
+	CHECK_INLINE_RESPONSE,
 	/* Errors that the target finds in an incoming request. */
 	CHECK_REMOTE_ACCESS,
 	CHECK_REMOTE_INVALID,
@@ -46,6 +50,9 @@ struct check_request {
 	bool is_malformed;    /* if set, `operation` and `length` are not known */
 	bool is_signaled;
 	bool is_inline; /* the bytes came in the WQE, and there are no buffers */
+	/* If the device has found it bad on fetching it: why, and the enum check_outcome. */
+	const char *reason;
+	uint8_t known_outcome;
 };
 
 /* Call for each send WQE, in order, before reading its buffers. */

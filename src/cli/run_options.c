@@ -75,7 +75,7 @@ static int set_seed(void *settings, const char *value, struct user_error *user_e
 }
 
 static const struct option_row rows[] = {
-	{ "--device", "MODEL[,KEY=VALUE...]", "an adapter; required and repeatable",
+	{ "--device", "MODEL[,KEY=VALUE...]", "an adapter; repeatable (default: roce)",
 	  .set = set_device },
 	{ "--verbs", "builtin|system", "whose libibverbs runs (default: builtin)",
 	  .set = set_verbs },
@@ -97,7 +97,7 @@ static const struct option_row rows[] = {
 
 void run_options_print_help(void)
 {
-	puts("Usage: verbsim run --device MODEL [OPTION...] -- PROGRAM [ARG...]\n"
+	puts("Usage: verbsim run [OPTION...] -- PROGRAM [ARG...]\n"
 	     "\n"
 	     "Runs PROGRAM, and its children, with software adapters in place of the machine's.\n");
 	options_print(rows);
@@ -140,12 +140,8 @@ static int refuse_shared_addresses(const struct run_config *config, struct user_
 
 static int make_devices(struct run_options *options, struct user_error *user_error)
 {
-	if (!options->device_spec_count) {
-		refuse_input(user_error, "--device MODEL is required; the models are: ");
-		for (size_t i = 0; nic_models[i]; i++)
-			user_error_append(user_error, "%s%s", i ? ", " : "", nic_models[i]->name);
-		return -EINVAL;
-	}
+	if (!options->device_spec_count)
+		options->device_specs[options->device_spec_count++] = nic_models[0]->name;
 	for (unsigned i = 0; i < options->device_spec_count; i++) {
 		int err = device_spec_add(&options->config, word_from(options->device_specs[i]),
 					  &options->host, user_error);

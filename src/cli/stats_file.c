@@ -22,8 +22,10 @@ json_t *stats_name_counters(const struct nic_model *model, const struct counters
 
 	for (size_t i = 0; i < model->counter_count; i++)
 		if (model->counters[i].name &&
-		    json_object_set_new(named, model->counters[i].name,
-					json_integer((json_int_t)counters->value[i]))) {
+		    json_object_set_new(
+			    named, model->counters[i].name,
+			    json_integer(
+				    (json_int_t)counters->value[nic_counter_index(model, i)]))) {
 			json_decref(named);
 			return NULL;
 		}

@@ -9,7 +9,7 @@
 #include "util/clock.h"
 #include "util/log.h"
 
-static_assert(RUN_DEVICE_LIMIT <= 32, "a word has a bit for each");
+static_assert((int)RUN_DEVICE_LIMIT <= (int)NIC_POSITION_LIMIT, "a word has a bit for each");
 
 static bool is_named(const struct nic_config *device, struct word name)
 {
@@ -112,6 +112,15 @@ static int bind_item(const struct fault_spec *spec, const struct fault_item *ite
 	case FAULT_PARTITION:
 		rule->peers = peers_at(device, &item->host);
 		return 0;
+	case FAULT_ADD_ADDR:
+	case FAULT_DEL_ADDR:
+		rule->address = item->host;
+		return device->model->update_gids
+			       ? 0
+			       : refuse_input(user_error,
+					      "the GIDs of %s are not IP addresses, so none can be "
+					      "added or deleted",
+					      device->name);
 	default:
 		return spec->opcode.length
 			       ? bind_opcode(spec->opcode, device->model, rule, user_error)

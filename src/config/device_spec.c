@@ -4,11 +4,16 @@
 #include <inttypes.h>
 
 #include "text/values.h"
+#include "util/bits.h"
 
 enum {
 	MODEL_LIMIT = 16,
 	PHRASE_SIZE = 64,
 };
+
+/* What people call the adapters that roce stands in for. */
+static const char *const like_roce[] = { "rxe", "rxe0",       "mlx4", "mlx5",      "mlx5_0",
+					 "ib",  "infiniband", "siw",  "soft-roce", "softroce" };
 
 const struct nic_model *device_spec_model(struct word name, struct user_error *user_error)
 {
@@ -17,6 +22,14 @@ const struct nic_model *device_spec_model(struct word name, struct user_error *u
 
 	for (size_t i = 0; i < MODEL_LIMIT && nic_models[i]; i++)
 		names[i] = nic_models[i]->name;
+	for (size_t i = 0; i < ARRAY_SIZE(like_roce); i++)
+		if (word_is(name, like_roce[i])) {
+			refuse_input(user_error,
+				     "there is no model '%s'; for an ordinary RDMA card, use "
+				     "'roce', which is the default",
+				     like_roce[i]);
+			return NULL;
+		}
 	index = word_choose(name, NAMES_OF(names), "model", user_error);
 	return index < 0 ? NULL : nic_models[index];
 }

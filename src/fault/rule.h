@@ -1,6 +1,7 @@
 /* One fault, as it applies to one adapter. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -30,6 +31,9 @@ enum fault_kind {
 	FAULT_PORT,
 	FAULT_PARTITION,
 	FAULT_FATAL,
+	/* Changes to a RoCE port's addresses. */
+	FAULT_ADD_ADDR,
+	FAULT_DEL_ADDR,
 	/* Ends every fault that began before it. */
 	FAULT_CLEAR,
 	FAULT_KIND_COUNT,
@@ -56,6 +60,7 @@ struct fault_rule {
 	enum fault_kind kind;
 	int subject; /* an opcode, a verb, or an index into fault_traits.statuses */
 	struct fault_peers peers;
+	struct in6_addr address; /* that comes or goes */
 	double probability;
 	uint64_t amount; /* nanoseconds, a limit, an errno, or whether the port is down */
 

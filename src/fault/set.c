@@ -43,10 +43,17 @@ static bool is_a_setting(const struct fault_rule *rule)
 	return !rule->skipped && rule->count == UINT64_MAX;
 }
 
+static bool changes_address(const struct fault_rule *rule)
+{
+	return rule->kind == FAULT_ADD_ADDR || rule->kind == FAULT_DEL_ADDR;
+}
+
 static bool replaces(const struct fault_rule *rule, const struct fault_rule *other)
 {
 	if (rule->start_ns == other->start_ns ? rule <= other : rule->start_ns < other->start_ns)
 		return false;
+	if (changes_address(rule) && changes_address(other))
+		return IN6_ARE_ADDR_EQUAL(&rule->address, &other->address);
 	return rule->kind == FAULT_CLEAR ||
 	       (rule->kind == other->kind && rule->subject == other->subject &&
 		is_a_setting(rule) && is_a_setting(other) &&
@@ -127,6 +134,25 @@ bool fault_set_cuts_off(const struct fault_set *set, const struct fabric_address
 		    fault_peers_include(&rule->peers, peer))
 			return true;
 	return false;
+}
+
+bool fault_set_partitions(const struct fault_set *set, const struct fabric_address *peer)
+{
+	fault_set_for_each(rule, set)
+		if (rule->is_in_force && rule->kind == FAULT_PARTITION &&
+		    fault_peers_include(&rule->peers, peer))
+			return true;
+	return false;
+}
+
+const struct fault_rule *fault_set_address_rule(const struct fault_set *set,
+						const struct in6_addr *address)
+{
+	fault_set_for_each(rule, set)
+		if (rule->is_in_force && changes_address(rule) &&
+		    IN6_ARE_ADDR_EQUAL(&rule->address, address))
+			return rule;
+	return NULL;
 }
 
 static bool awaits_packets(const struct fault_rule *rule, const struct fabric_address *peer)

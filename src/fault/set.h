@@ -56,6 +56,13 @@ bool fault_set_is_port_down(const struct fault_set *set);
 /* Whether an outage keeps packets from passing, in either direction. */
 bool fault_set_cuts_off(const struct fault_set *set, const struct fabric_address *peer);
 
+/* The same for a partition alone. */
+bool fault_set_partitions(const struct fault_set *set, const struct fabric_address *peer);
+
+/* The rule in force that adds or deletes that address, or NULL. */
+const struct fault_rule *fault_set_address_rule(const struct fault_set *set,
+						const struct in6_addr *address);
+
 /* Whether any rule must see the packets for that peer, to act on them or to count them. */
 bool fault_set_concerns(const struct fault_set *set, const struct fabric_address *peer);
 

@@ -17,7 +17,10 @@ const char *const fault_verbs[] = {
 	"alloc_pd",
 	"dealloc_pd",
 	"reg_mr",
+	"rereg_mr",
 	"dereg_mr",
+	"alloc_mw",
+	"dealloc_mw",
 	"create_ah",
 	"destroy_ah",
 	"create_comp_channel",
@@ -122,7 +125,7 @@ static int read_port_state(const struct piece *piece)
 	return MIN_OF(is_down, 0);
 }
 
-static int read_partition(const struct piece *piece)
+static int read_host(const struct piece *piece)
 {
 	return parse_host(piece->value, piece->name, &piece->item->host, piece->user_error);
 }
@@ -225,8 +228,11 @@ static const struct term {
 	[FAULT_MAX_QP] = { "max_qp", read_limit, "4", "limit QPs; likewise pd, mr, ah, cq and srq",
 			   0 },
 	[FAULT_PORT] = { "port", read_port_state, "down", "take the port down, or up again", 0 },
-	[FAULT_PARTITION] = { "partition", read_partition, "127.0.0.2", "cut off this host", 0 },
+	[FAULT_PARTITION] = { "partition", read_host, "127.0.0.2", "cut off this host", 0 },
 	[FAULT_FATAL] = { "fatal", NULL, "", "break the adapter", 0 },
+	[FAULT_ADD_ADDR] = { "add_addr", read_host, "10.0.0.9", "give a RoCE port this address too",
+			     0 },
+	[FAULT_DEL_ADDR] = { "del_addr", read_host, "127.0.0.1", "take this address from it", 0 },
 	[FAULT_CLEAR] = { "clear", NULL, "", "end the faults that began earlier", 0 },
 	{ "device", read_device, "efa_0", "only on this adapter, or on those of a model",
 	  ALL_KINDS },

@@ -17,7 +17,7 @@ struct fault_item {
 	uint64_t amount;
 	struct word name;     /* of an opcode or a status */
 	int verb;             /* an index in fault_verbs */
-	struct in6_addr host; /* of a partition */
+	struct in6_addr host; /* of a partition; or the address that comes or goes */
 };
 
 /* A parsed spec. Each struct word points into the text. */

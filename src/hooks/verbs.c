@@ -31,7 +31,7 @@ struct ibv_qp *hooks_adopt_qp(struct ibv_context *context, struct ibv_qp *qp,
 	promise_arms_only(context);
 	if (qp && attr && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
 	    possible_reports(context))
-		verbsim_wrap_qp((struct ibv_qp_ex *)qp);
+		verbsim_wrap_qp((struct ibv_qp_ex *)qp, attr->send_ops_flags);
 	return qp;
 }
 

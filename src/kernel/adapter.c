@@ -134,6 +134,11 @@ void adapter_drop(struct nic *nic)
 	state_release(config->fabric);
 }
 
+struct nic *adapter_if_started(const struct nic_config *config)
+{
+	return adapters[config->position].is_started ? adapters[config->position].nic : NULL;
+}
+
 struct sampler *adapter_sampler(const struct nic *nic)
 {
 	return &adapters[nic->config->position].sampler;

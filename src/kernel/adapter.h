@@ -8,6 +8,9 @@
 int adapter_hold(const struct nic_config *config, struct nic **nic);
 void adapter_drop(struct nic *nic);
 
+/* NULL unless this process has the adapter open and running. */
+struct nic *adapter_if_started(const struct nic_config *config);
+
 struct sampler *adapter_sampler(const struct nic *nic);
 
 /*

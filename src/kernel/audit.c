@@ -44,7 +44,7 @@ void audit_mr(const struct object *mr)
 	if (check_is_on)
 		check_mr_added(&(struct check_mr){ domain_of(mr, mr->mr->pd), mr->mr->lkey,
 						   attr->access, attr->iova, attr->start,
-						   attr->length, &mr->mr->pin });
+						   attr->length, &mr->mr->pin, 0 });
 }
 
 void audit_dereg(const struct object *mr)
@@ -194,8 +194,8 @@ static void audit_left_events(const struct context *context, const char *occasio
 /* Of the leaks with the same `variant`, only the first is reported. */
 static void report_leak(const struct context *context, const char *occasion, const void *variant)
 {
-	static const struct object_type *const types[] = { &qp_type, &srq_type, &cq_type,
-							   &ah_type, &mr_type,  &pd_type };
+	static const struct object_type *const types[] = { &qp_type, &srq_type, &cq_type, &ah_type,
+							   &mw_type, &mr_type,  &pd_type };
 	struct finding finding = { .rule = RULE_LEAK, .variant = variant };
 	const char *separator = ":";
 

@@ -60,7 +60,7 @@ EXPORTED bool verbsim_drive(void);
  * (kernel/wrappers/verbs.c), if the run needs that. Wrap a context before its queues.
  */
 EXPORTED void verbsim_wrap_context(struct ibv_context *context, bool has_stock_provider);
-EXPORTED void verbsim_wrap_qp(struct ibv_qp_ex *qp);
+EXPORTED void verbsim_wrap_qp(struct ibv_qp_ex *qp, uint64_t operations); /* its send_ops_flags */
 EXPORTED void verbsim_wrap_cq(struct ibv_cq *cq, bool is_extended);
 
 /* The enum verbsim_reports that the wrappers make for a stock provider. 0 if it is not wrapped. */

@@ -9,7 +9,8 @@
 
 static off_t byte_of(struct mcast_member member)
 {
-	return (off_t)member.mcast << 32 | member.number;
+	/* Every multicast LID has its top bit set, and an offset has no room for that bit. */
+	return (off_t)((member.mcast & INT16_MAX) * (MCAST_LAST_MEMBER + 1) + member.number);
 }
 
 static int open_file(struct port *port)
@@ -53,7 +54,7 @@ void mcast_leave(struct port *port, struct mcast_member member)
 bool mcast_find_next(struct port *port, struct mcast_member *member)
 {
 	off_t start = byte_of(*member);
-	off_t end = (start | UINT32_MAX) + 1;
+	off_t end = byte_of((struct mcast_member){ member->mcast, MCAST_LAST_MEMBER });
 	bool is_found = false;
 
 	if (open_file(port))
@@ -68,7 +69,7 @@ bool mcast_find_next(struct port *port, struct mcast_member *member)
 		if (fcntl(port->mcast_fd, F_GETLK, &lock) || lock.l_type == F_UNLCK)
 			break;
 		end = MAX_OF(lock.l_start, start);
-		member->number = (uint32_t)end;
+		member->number = (uint64_t)end & MCAST_LAST_MEMBER;
 		is_found = true;
 	}
 	return is_found;

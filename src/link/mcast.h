@@ -8,9 +8,11 @@
 
 #include "link/port.h"
 
+#define MCAST_LAST_MEMBER ((UINT64_C(1) << 48) - 1)
+
 struct mcast_member {
-	uint16_t mcast;
-	uint32_t number;
+	uint16_t mcast;  /* a multicast LID */
+	uint64_t number; /* at most MCAST_LAST_MEMBER */
 };
 
 /* The port must be open. Returns 0 or -errno. */

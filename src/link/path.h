@@ -61,6 +61,7 @@ struct path {
 	struct list waiters;
 	/* After a loss, the wait before a probe is sent; 0 to use only the QP's timeout. */
 	uint64_t probe_ns;
+	uint8_t mtu_limit;  /* the port's enum ibv_mtu if it drops longer packets, or 0 */
 	bool is_remote;     /* across a network, where nothing shows whether the peer is running */
 	bool is_unattended; /* receiving this packet took a core from the program */
 };
@@ -71,6 +72,7 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 	path->ops = ops;
 	path->counters = counters;
 	path->timers = timers;
+	path->mtu_limit = 0;
 	path->is_remote = false;
 	path->probe_ns = 0;
 	path->is_unattended = false;
@@ -80,6 +82,11 @@ static inline void path_init(struct path *path, const struct path_ops *ops,
 static inline struct path_limits path_limits(const struct path *path)
 {
 	return path->ops->limits(path);
+}
+
+static inline bool path_carries_mtu(const struct path *path, uint8_t mtu)
+{
+	return !path->mtu_limit || mtu <= path->mtu_limit;
 }
 
 static inline void path_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns)

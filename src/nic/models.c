@@ -2,5 +2,7 @@
 #include "nic/efa/model.h"
 #include "nic/hfi1/model.h"
 #include "nic/mana/model.h"
+#include "nic/roce/model.h"
 
-const struct nic_model *const nic_models[] = { &efa_model, &mana_model, &hfi1_model, NULL };
+const struct nic_model *const nic_models[] = { &roce_model, &efa_model, &mana_model, &hfi1_model,
+					       NULL };

@@ -37,6 +37,16 @@ enum common_counter {
 	COUNTER_FAULT_CUT_OFF,
 	COUNTER_FAULT_FAILED_VERBS,
 	COUNTER_FAULT_FAILED_REQUESTS,
+	/* These have names only on the adapters whose drivers show them. */
+	COUNTER_RC_DUPLICATE_REQUESTS,
+	COUNTER_RC_RNR_NAKS_SENT,
+	COUNTER_RC_RNR_NAKS_RECEIVED,
+	COUNTER_RC_SEQUENCE_NAKS_RECEIVED,
+	COUNTER_RC_RETRIES,
+	COUNTER_RC_RETRIES_EXCEEDED,
+	COUNTER_RC_RNR_RETRIES_EXCEEDED,
+	COUNTER_QKEY_VIOLATIONS,
+	COUNTER_LINK_DOWNED,
 	COUNTER_MODEL_FIRST,
 	COUNTER_LIMIT = 128,
 };
@@ -66,3 +76,8 @@ int counters_sum_run(const struct fabric_config *fabric, const struct fabric_add
  * history. An adapter's totals stay as they were, whenever they are read. Returns 0 or -errno.
  */
 int counters_fold_run(const struct fabric_config *fabric);
+
+static inline void count_event(struct counters *counters, enum common_counter counter)
+{
+	counters->value[counter]++;
+}

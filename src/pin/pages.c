@@ -197,3 +197,27 @@ void pages_force_write(uintptr_t address, const void *from, size_t length, int p
 		copy_unprotected(pointer_from(address), from,
 				 (struct address_range){ address, address + length }, protection);
 }
+
+static bool can_touch(uintptr_t address, size_t length, bool is_written)
+{
+	for (uintptr_t page = page_floor(address); page < address + length; page += page_size())
+		if (!page_touch(page, is_written))
+			return false;
+	return true;
+}
+
+void pages_try_read(void *to, uintptr_t address, size_t length)
+{
+	if (!use_memory_file(SYS_pread64, address, to, length) && can_touch(address, length, false))
+		memcpy(to, pointer_from(address), length);
+}
+
+void pages_try_write(uintptr_t address, const void *from, size_t length)
+{
+	size_t last = length - 1;
+
+	if (!(use_memory_file(SYS_pwrite64, address, from, last) &&
+	      use_memory_file(SYS_pwrite64, address + last, (const uint8_t *)from + last, 1)) &&
+	    can_touch(address, length, true))
+		copy_in_order(pointer_from(address), from, length);
+}

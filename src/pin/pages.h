@@ -56,3 +56,10 @@ void pages_force_write(uintptr_t address, const void *from, size_t length, int p
 
 /* Closes /proc/self/mem, which pages_force_*() and page_copy() open on first use. */
 void pages_close_file(void);
+
+/*
+ * These copy from or to memory that another thread may unmap meanwhile, and then stop short. A
+ * write stores its last byte last.
+ */
+void pages_try_read(void *to, uintptr_t address, size_t length);
+void pages_try_write(uintptr_t address, const void *from, size_t length);

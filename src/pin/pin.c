@@ -50,6 +50,13 @@ int pin_open_on_copy(struct pin *pin, struct address_range range, bool is_writte
 	return 0;
 }
 
+void pin_open_on_demand(struct pin *pin, struct address_range range)
+{
+	*pin = (struct pin){ .bytes = pointer_from(PIN_ON_DEMAND + range.start),
+			     .length = range.end - range.start };
+	pins_indirect++;
+}
+
 /* Unmaps the pages of the range that no extent uses. */
 static void free_unused(struct address_range pages)
 {
@@ -185,6 +192,10 @@ void pin_read(void *to, const void *address, size_t length)
 		memcpy(to, address, length);
 		return;
 	}
+	if (address_is_on_demand(address)) {
+		pages_try_read(to, address_in_program(address), length);
+		return;
+	}
 	cursor = cursor_at(address);
 	for (size_t done = 0, size; done < length; done += size) {
 		struct address_range from = next_stretch(&cursor, length - done);
@@ -204,6 +215,10 @@ void pin_write(void *address, const void *from, size_t length)
 
 	if (!address_is_indirect(address) || !length) {
 		copy_in_order(address, from, length);
+		return;
+	}
+	if (address_is_on_demand(address)) {
+		pages_try_write(address_in_program(address), from, length);
 		return;
 	}
 	cursor = cursor_at(address);
@@ -226,6 +241,8 @@ void *pin_find_word(void *address)
 
 	if (!address_is_indirect(address))
 		return address;
+	if (address_is_on_demand(address))
+		return pointer_from(address_in_program(address));
 	cursor = cursor_at(address);
 	word = next_stretch(&cursor, sizeof(uint64_t));
 	return extent_is_protected(cursor.extent, PROT_WRITE) ? NULL : pointer_from(word.start);

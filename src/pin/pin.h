@@ -10,6 +10,9 @@
  * indirect address, which has its top bit set. Arithmetic works on both kinds, but only pin_read()
  * and pin_write() can follow an indirect one. Links test for that where they move payloads.
  *
+ * An on-demand MR pins nothing, and follows its addresses. Those are indirect too, with a second
+ * bit set. They are accessed by system calls, since the program may unmap them at any moment.
+ *
  * Nothing here calls malloc() or a wrapper, since an allocator may be the caller. All but
  * pins_overlap() need the engine's lock.
  */
@@ -21,6 +24,10 @@
 #include <stdint.h>
 
 struct extent;
+
+/* No process has an address this high. */
+#define PIN_ADDRESS_LIMIT (UINT64_C(1) << 57)
+#define PIN_ON_DEMAND (UINT64_C(3) << 62)
 
 /* A half-open range of addresses: `end` is excluded. */
 struct address_range {
@@ -64,6 +71,8 @@ static inline bool pins_exist(void)
  */
 int pin_open(struct pin *pin, struct address_range range, bool is_written);
 int pin_open_on_copy(struct pin *pin, struct address_range range, bool is_written);
+/* The range must end at or below PIN_ADDRESS_LIMIT. */
+void pin_open_on_demand(struct pin *pin, struct address_range range);
 void pin_close(struct pin *pin);
 
 /* In a forked child. */
@@ -78,6 +87,17 @@ bool pins_overlap(struct address_range range);
 static inline bool address_is_indirect(const void *address)
 {
 	return (intptr_t)address < 0;
+}
+
+static inline bool address_is_on_demand(const void *address)
+{
+	return (uintptr_t)address >= PIN_ON_DEMAND;
+}
+
+/* The program's own address for one in an on-demand MR. */
+static inline uintptr_t address_in_program(const void *on_demand)
+{
+	return (uintptr_t)on_demand - PIN_ON_DEMAND;
 }
 
 /* These take either kind of address. A write is stored in order, as by copy_in_order(). */

@@ -10,7 +10,7 @@
 
 enum {
 	/* Goes up with every change to the files. */
-	FABRIC_FILES_VERSION = 3,
+	FABRIC_FILES_VERSION = 4,
 	/* Goes up with every change to the local link: its shared memory, handshake or headers. */
 	LINK_PROTOCOL_VERSION = 3,
 };

@@ -7,6 +7,13 @@
 #include "verbs/core.h"
 #include "verbs/doorbell_calls.h"
 
+static int refuse_bind(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	(void)mw;
+	(void)bind;
+	return verb_status(lacks(qp->context, "bind_mw"));
+}
+
 /* For the entries left NULL, the inline functions of verbs.h return EOPNOTSUPP. */
 static void fill_verbs(struct verbs_context *verbs, const struct provider *provider)
 {
@@ -17,6 +24,8 @@ static void fill_verbs(struct verbs_context *verbs, const struct provider *provi
 	verbs->query_device_ex = core_query_device_ex;
 	verbs->query_port = core_query_port;
 	verbs->alloc_td = provider->has_thread_domains ? core_alloc_td : NULL;
+	verbs->query_rt_values = provider->has_timestamps ? core_query_rt_values : NULL;
+	verbs->advise_mr = core_advise_mr;
 	verbs->dealloc_td = core_dealloc_td;
 	verbs->alloc_parent_domain = provider->has_parent_domains ? core_alloc_parent_domain : NULL;
 	verbs->create_cq_ex = provider->lacks_extended_cqs ? NULL : core_create_cq_ex;
@@ -28,7 +37,10 @@ static void fill_verbs(struct verbs_context *verbs, const struct provider *provi
 	ops->post_recv = provider->post_recv;
 	ops->post_srq_recv = provider->post_srq_recv;
 	ops->poll_cq = provider->poll_cq;
-	ops->req_notify_cq = provider->req_notify_cq;
+	ops->req_notify_cq = provider->req_notify_cq ? provider->req_notify_cq : core_arm_cq;
+	ops->alloc_mw = core_alloc_mw;
+	ops->dealloc_mw = core_dealloc_mw;
+	ops->bind_mw = provider->bind_mw ? provider->bind_mw : refuse_bind;
 }
 
 static int open_context(struct ibv_context *context)

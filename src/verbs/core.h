@@ -20,6 +20,9 @@ static inline int lacks(const struct ibv_context *context, const char *verb)
 /* For verbsim_cmd(). `name` follows IB_USER_VERBS_CMD_. */
 #define COMMAND(name, request, reply)                                                              \
 	(&(struct command){ IB_USER_VERBS_CMD_##name, WITH_REQUEST(request), WITH_REPLY(reply) })
+#define EXTENDED_COMMAND(name, request, reply)                                                     \
+	(&(struct command){ IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##name,         \
+			    WITH_REQUEST(request), WITH_REPLY(reply) })
 #define COMMAND_WITHOUT_REPLY(name, request)                                                       \
 	(&(struct command){ IB_USER_VERBS_CMD_##name, WITH_REQUEST(request) })
 
@@ -33,6 +36,12 @@ int core_dealloc_td(struct ibv_td *td);
 struct ibv_pd *core_alloc_parent_domain(struct ibv_context *context,
 					struct ibv_parent_domain_init_attr *attr);
 struct ibv_cq_ex *core_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
+int core_arm_cq(struct ibv_cq *cq, int solicited_only);
+int core_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values);
+struct ibv_mw *core_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type);
+int core_dealloc_mw(struct ibv_mw *mw);
+int core_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		   struct ibv_sge *sges, uint32_t count);
 struct ibv_qp *core_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 
 /* Waits until `*acknowledged`, which `mutex` guards, reaches `reported`. */

@@ -48,14 +48,19 @@ static void count_channel_users(struct ibv_comp_channel *channel, int change)
 int verbsim_cmd_create_cq(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr,
 			  struct ibv_cq *cq, const struct driver_data *driver)
 {
-	struct ib_uverbs_create_cq request = {
+	bool has_timestamps = attr->wc_flags & (IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+						IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK);
+	struct ib_uverbs_ex_create_cq request = {
 		.user_handle = (uintptr_t)cq,
 		.cqe = attr->cqe,
 		.comp_vector = attr->comp_vector,
 		.comp_channel = attr->channel ? attr->channel->fd : -1,
+		.flags = has_timestamps && provider_of(context)->has_timestamps
+				 ? IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION
+				 : 0,
 	};
-	struct ib_uverbs_create_cq_resp reply = { 0 };
-	int error = verbsim_cmd(context, COMMAND(CREATE_CQ, request, reply), driver);
+	struct ib_uverbs_ex_create_cq_resp reply = { 0 };
+	int error = verbsim_cmd(context, EXTENDED_COMMAND(CREATE_CQ, request, reply), driver);
 
 	if (error)
 		return error;
@@ -63,8 +68,8 @@ int verbsim_cmd_create_cq(struct ibv_context *context, const struct ibv_cq_init_
 		.context = context,
 		.channel = attr->channel,
 		.cq_context = attr->cq_context,
-		.handle = reply.cq_handle,
-		.cqe = (int)reply.cqe,
+		.handle = reply.base.cq_handle,
+		.cqe = (int)reply.base.cqe,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.cond = PTHREAD_COND_INITIALIZER,
 	};
@@ -83,11 +88,12 @@ int verbsim_cmd_resize_cq(struct ibv_cq *cq, int depth, const struct driver_data
 	return error;
 }
 
-int verbsim_cmd_arm_cq(struct ibv_cq *cq, bool solicited_only)
+int core_arm_cq(struct ibv_cq *cq, int solicited_only)
 {
-	struct ib_uverbs_req_notify_cq request = { cq->handle, solicited_only };
+	struct ib_uverbs_req_notify_cq request = { cq->handle, solicited_only != 0 };
 
-	return verbsim_cmd(cq->context, COMMAND_WITHOUT_REPLY(REQ_NOTIFY_CQ, request), NULL);
+	return verb_status(
+		verbsim_cmd(cq->context, COMMAND_WITHOUT_REPLY(REQ_NOTIFY_CQ, request), NULL));
 }
 
 int verbsim_cmd_destroy_cq(struct ibv_cq *cq)

@@ -72,7 +72,10 @@ static int check_parent_domain(struct ibv_context *context,
 {
 	if (!attr->pd || attr->pd->context != context || (attr->td && attr->td->context != context))
 		return refuse(EINVAL, "a parent domain needs a PD, and any TD, of its own context");
-	if (attr->comp_mask & ~IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT)
+	if (attr->comp_mask &
+	    ~(IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |
+	      (provider_of(context)->ignores_allocators ? IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS
+							: 0)))
 		return refuse(EOPNOTSUPP,
 			      "a parent domain's comp_mask is %#x, but only pd_context is offered",
 			      attr->comp_mask);

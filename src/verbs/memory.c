@@ -1,4 +1,6 @@
-/* Memory regions, buffers from ibv_alloc_buf(), and fork(). No provider takes part in these. */
+/* Memory regions and windows, buffers from ibv_alloc_buf(), and fork(). No provider takes part in
+ * these. */
+#include <rdma/ib_user_ioctl_cmds.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -87,15 +89,79 @@ EXPORTED int ibv_dereg_mr(struct ibv_mr *mr)
 EXPORTED int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
 			  size_t length, int access)
 {
-	(void)pd;
+	struct ib_uverbs_rereg_mr request = {
+		.mr_handle = mr->handle,
+		.flags = flags,
+		.start = (uintptr_t)addr,
+		.length = length,
+		.hca_va = (uintptr_t)addr,
+		.pd_handle = (flags & IBV_REREG_MR_CHANGE_PD) && pd ? pd->handle : UINT32_MAX,
+		.access_flags = access,
+	};
+	struct ib_uverbs_rereg_mr_resp reply = { 0 };
+
 	if ((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) ||
 	    ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) && (!addr || !length)) ||
 	    (access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))) {
 		errno = EINVAL;
 		return IBV_REREG_MR_ERR_INPUT;
 	}
-	errno = -lacks(mr->context, "rereg_mr");
-	return IBV_REREG_MR_ERR_CMD;
+	if (verb_status(verbsim_cmd(mr->context, COMMAND(REREG_MR, request, reply), NULL)))
+		return IBV_REREG_MR_ERR_CMD;
+	mr->lkey = reply.lkey;
+	mr->rkey = reply.rkey;
+	if (flags & IBV_REREG_MR_CHANGE_PD)
+		mr->pd = pd;
+	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		mr->addr = addr;
+		mr->length = length;
+	}
+	return 0;
+}
+
+int core_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		   struct ibv_sge *sges, uint32_t count)
+{
+	const struct method_attr attrs[] = {
+		{ UVERBS_ATTR_ADVISE_MR_PD_HANDLE, 0, pd->handle, NULL },
+		{ UVERBS_ATTR_ADVISE_MR_ADVICE, sizeof(uint64_t), advice, NULL },
+		{ UVERBS_ATTR_ADVISE_MR_FLAGS, sizeof(flags), flags, NULL },
+		{ UVERBS_ATTR_ADVISE_MR_SGE_LIST, (uint16_t)(count * sizeof(*sges)),
+		  (uintptr_t)sges, NULL },
+	};
+
+	if (count > UINT16_MAX / sizeof(*sges))
+		return verb_status(refuse(EINVAL, "advise_mr has %u SGEs, but takes at most %zu",
+					  count, UINT16_MAX / sizeof(*sges)));
+	return verb_status(verbsim_cmd_method(pd->context, UVERBS_OBJECT_MR,
+					      UVERBS_METHOD_ADVISE_MR, attrs, ARRAY_SIZE(attrs)));
+}
+
+struct ibv_mw *core_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	struct ib_uverbs_alloc_mw request = { .pd_handle = pd->handle,
+					      .mw_type = (uint8_t)MIN_OF(type, UINT8_MAX) };
+	struct ib_uverbs_alloc_mw_resp reply = { 0 };
+	struct ibv_mw *mw = malloc(sizeof(*mw));
+	int error =
+		mw ? verbsim_cmd(pd->context, COMMAND(ALLOC_MW, request, reply), NULL) : -ENOMEM;
+
+	if (error) {
+		free(mw);
+		return verb_object(error, NULL);
+	}
+	*mw = (struct ibv_mw){ pd->context, pd, reply.rkey, reply.mw_handle, type };
+	return mw;
+}
+
+int core_dealloc_mw(struct ibv_mw *mw)
+{
+	struct ib_uverbs_dealloc_mw request = { .mw_handle = mw->handle };
+	int error = verbsim_cmd(mw->context, COMMAND_WITHOUT_REPLY(DEALLOC_MW, request), NULL);
+
+	if (!error)
+		free(mw);
+	return verb_status(error);
 }
 
 static bool is_within_buffer(const struct ibv_pd *pd, const struct reg_mr_request *request)

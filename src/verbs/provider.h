@@ -94,7 +94,7 @@ enum {
 	IN_ORDER_128_BYTES = 1 << 1,
 };
 
-/* The entries from resize_cq on may be NULL. A verb that needs one then gives EOPNOTSUPP. */
+/* The entries from bind_mw on may be NULL. A verb that needs one then gives EOPNOTSUPP. */
 struct provider {
 	uint32_t driver_id;
 	uint32_t abi_version;
@@ -104,7 +104,10 @@ struct provider {
 	bool has_ahs;
 	bool has_parent_domains;
 	bool has_thread_domains;
-	unsigned reports; /* enum verbsim_reports that it promises */
+	bool ignores_allocators; /* a parent domain may have them, but the device owns every ring */
+	bool has_timestamps;     /* in nanoseconds of CLOCK_MONOTONIC */
+	bool has_firmware_version; /* as three numbers of 16 bits */
+	unsigned reports;          /* enum verbsim_reports that it promises */
 
 	/*
 	 * open() gets a context that is zeroed but for cmd_fd. close() is also called after a
@@ -125,8 +128,9 @@ struct provider {
 	int (*post_send)(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 	int (*post_recv)(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 	int (*poll_cq)(struct ibv_cq *cq, int limit, struct ibv_wc *wcs);
-	int (*req_notify_cq)(struct ibv_cq *cq, int solicited_only);
+	int (*req_notify_cq)(struct ibv_cq *cq, int solicited_only); /* NULL to use the command */
 
+	int (*bind_mw)(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
 	int (*resize_cq)(struct ibv_cq *cq, int depth);
 	int (*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);
 	int (*modify_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
@@ -134,7 +138,7 @@ struct provider {
 	int (*post_srq_recv)(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 
 	/*
-	 * Adjusts the kernel's reply. Only the provider knows how to format the firmware version.
+	 * Adjusts the kernel's reply.
 	 */
 	void (*amend_device_attr)(struct ibv_context *context, uint64_t firmware,
 				  struct ibv_device_attr *attr);
@@ -191,7 +195,6 @@ EXPORTED int verbsim_cmd_create_qp(struct ibv_qp_init_attr_ex *attr, struct ibv_
 EXPORTED int verbsim_cmd_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask,
 				   const struct driver_data *driver);
 EXPORTED int verbsim_cmd_resize_cq(struct ibv_cq *cq, int depth, const struct driver_data *driver);
-EXPORTED int verbsim_cmd_arm_cq(struct ibv_cq *cq, bool solicited_only);
 EXPORTED int verbsim_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr,
 				    struct ibv_srq *srq, const struct driver_data *driver);
 EXPORTED int verbsim_cmd_modify_srq(struct ibv_srq *srq, const struct ibv_srq_attr *attr, int mask,

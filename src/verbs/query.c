@@ -1,6 +1,8 @@
 /* The attributes of a device and its ports, truncated or padded to the caller's structure size. */
 #include <rdma/ib_user_ioctl_cmds.h>
+#include <stdio.h>
 
+#include "util/clock.h"
 #include "verbs/core.h"
 
 /* Linux's numbers for a method that is newer than the distributions' headers. */
@@ -66,19 +68,25 @@ int verbsim_cmd_query_device(struct ibv_context *context, struct ibv_device_attr
 	const struct provider *provider = provider_of(context);
 	struct ib_uverbs_ex_query_device request = { 0 };
 	struct ib_uverbs_ex_query_device_resp reply = { 0 };
-	struct command command = { IB_USER_VERBS_CMD_FLAG_EXTENDED |
-					   IB_USER_VERBS_EX_CMD_QUERY_DEVICE,
-				   WITH_REQUEST(request), WITH_REPLY(reply) };
-	int error = verbsim_cmd(context, &command, driver);
-
+	int error = verbsim_cmd(context, EXTENDED_COMMAND(QUERY_DEVICE, request, reply), driver);
 	if (error)
 		return error;
 	/* The other extended attributes belong to verbs that no built-in provider offers. */
 	*attr = (struct ibv_device_attr_ex){
 		.orig_attr = device_attr_from(&reply.base),
+		.odp_caps = { reply.odp_caps.general_caps,
+			      { reply.odp_caps.per_transport_caps.rc_odp_caps,
+				reply.odp_caps.per_transport_caps.uc_odp_caps,
+				reply.odp_caps.per_transport_caps.ud_odp_caps } },
+		.completion_timestamp_mask = provider->has_timestamps ? INT64_MAX : 0,
+		.hca_core_clock = provider->has_timestamps ? NS_PER_MS : 0, /* in kHz */
 		.device_cap_flags_ex = reply.device_cap_flags_ex,
 		.phys_port_cnt_ex = reply.base.phys_port_cnt,
 	};
+	if (provider->has_firmware_version)
+		(void)snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver), "%u.%u.%u",
+			       (uint16_t)(reply.base.fw_ver >> 32),
+			       (uint16_t)(reply.base.fw_ver >> 16), (uint16_t)reply.base.fw_ver);
 	if (provider->amend_device_attr)
 		provider->amend_device_attr(context, reply.base.fw_ver, &attr->orig_attr);
 	return 0;
@@ -105,6 +113,18 @@ int core_query_device_ex(struct ibv_context *context, const struct ibv_query_dev
 EXPORTED int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
 {
 	return query_device(context, device_attr, sizeof(*device_attr));
+}
+
+/* As on mlx5, the clock's whole count is in tv_nsec. */
+int core_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	(void)context;
+	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
+		return verb_status(refuse(EINVAL, "query_rt_values: comp_mask %#x has unknown bits",
+					  values->comp_mask));
+	if (values->comp_mask)
+		values->raw_clock = (struct timespec){ .tv_nsec = (long)clock_now_ns() };
+	return 0;
 }
 
 static struct ibv_port_attr port_attr_from(const struct ib_uverbs_query_port_resp *reply)

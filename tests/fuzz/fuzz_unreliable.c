@@ -55,7 +55,7 @@ static void progressed(struct unreliable_qp *qp)
 	(void)qp;
 }
 
-static struct path *find_path(struct ud_qp *qp, const struct ib_request *request, uint32_t *next)
+static struct path *find_path(struct ud_qp *qp, const struct ib_request *request, uint64_t *next)
 {
 	(void)request;
 	return *next ? NULL : container_of(qp, struct host, ud)->uc.path;

@@ -21,7 +21,7 @@ static void create(struct side *side)
 		program_add_region(side);
 		break;
 	case KIND_AH:
-		side_create_ah(side, &side->peer->identity);
+		side_create_ah(side, &side->peer->address);
 		break;
 	case KIND_CQ:
 		side_create_cq(side);

@@ -8,6 +8,13 @@
 
 static const struct adapter_traits adapters[] = {
 	{
+		.model = "roce",
+		.features = HAS_RC | HAS_UC | HAS_UD | HAS_SRQ | HAS_SRQ_RESIZE | HAS_CQ_RESIZE | HAS_MULTICAST | HAS_ATOMICS | HAS_SEND_WITH_INV | HAS_INLINE_DATA | HAS_QUERY_QP | HAS_SQD | HAS_SOLICITED_EVENTS | HAS_QP_EVENTS | HAS_CQ_OVERRUN_EVENTS | HAS_PORT_EVENTS | HAS_RDMA_CM | HAS_IP_GIDS,
+		.short_receive_at_requester = IBV_WC_REM_INV_REQ_ERR,
+		.short_receive_at_responder = IBV_WC_LOC_LEN_ERR,
+		.phys_state_when_down = 3,
+	},
+	{
 		.model = "efa",
 		.features = HAS_UD | HAS_INLINE_DATA | HAS_QUERY_QP,
 		.quirks = SURVIVES_ERRORS | OMITS_GRH | SENDS_DATAGRAMS_BEYOND_MTU | SENDS_EVERY_QKEY_AS_GIVEN,

@@ -120,7 +120,8 @@ struct endpoint_address endpoint_address_of(const struct endpoint *endpoint)
 		.lid = endpoint->port.lid,
 	};
 
-	if (ibv_query_gid(endpoint->context, ENDPOINT_PORT, 0, &self.gid))
+	if (ibv_query_gid(endpoint->context, ENDPOINT_PORT, endpoint_gid_index(endpoint),
+			  &self.gid))
 		err(EXIT_FAILURE, "ibv_query_gid");
 	return self;
 }

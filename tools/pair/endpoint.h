@@ -88,3 +88,9 @@ static inline struct ibv_sge endpoint_sge(const struct endpoint *endpoint, size_
 				 .length = length,
 				 .lkey = endpoint->mr->lkey };
 }
+
+/* On RoCE, GID 0 is link-local, and the host's own address comes next. */
+static inline uint8_t endpoint_gid_index(const struct endpoint *endpoint)
+{
+	return endpoint->port.link_layer == IBV_LINK_LAYER_ETHERNET;
+}

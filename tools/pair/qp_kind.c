@@ -7,7 +7,8 @@
 
 /* Each model's most capable kind comes first. */
 static const struct qp_kind *const kinds[] = {
-	&efa_srd_wide, &efa_srd, &efa_ud, &mana_rc, &mana_rc_1024, &hfi1_rc, &hfi1_rc_1024,
+	&roce_rc, &roce_rc_1024, &efa_srd_wide, &efa_srd,      &efa_ud,
+	&mana_rc, &mana_rc_1024, &hfi1_rc,      &hfi1_rc_1024,
 };
 
 const struct qp_kind *qp_kind_find(const char *name)

@@ -53,6 +53,8 @@ extern const struct qp_kind hfi1_rc;
 extern const struct qp_kind hfi1_rc_1024;
 extern const struct qp_kind mana_rc;
 extern const struct qp_kind mana_rc_1024;
+extern const struct qp_kind roce_rc;
+extern const struct qp_kind roce_rc_1024;
 
 /* Finds a kind by its own name, or a model's most capable kind by the model's name. */
 const struct qp_kind *qp_kind_find(const char *name);

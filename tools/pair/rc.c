@@ -13,6 +13,7 @@ enum {
 	HOP_LIMIT = 64,
 	/* MANA's ring of scatter lists holds this many lists of ENDPOINT_SGE_LIMIT entries. */
 	MANA_READ_LIMIT = 42,
+	ROCE_INLINE_BYTES = 256,
 	HFI1_SEGMENT_BYTES = 256 << 10,
 };
 
@@ -24,7 +25,7 @@ static struct ibv_device_attr query_device(const struct endpoint *endpoint)
 	return device;
 }
 
-static void create_rc(struct endpoint *endpoint)
+static void create_with_inline_data(struct endpoint *endpoint, uint32_t inline_bytes)
 {
 	uint32_t device_sges = (uint32_t)query_device(endpoint).max_sge;
 	uint32_t sges = MIN_OF(device_sges, ENDPOINT_SGE_LIMIT);
@@ -36,11 +37,14 @@ static void create_rc(struct endpoint *endpoint)
 		.cap = { .max_send_wr = endpoint->depth,
 			 .max_recv_wr = endpoint->depth,
 			 .max_send_sge = sges,
-			 .max_recv_sge = sges },
+			 .max_recv_sge = sges,
+			 .max_inline_data = inline_bytes },
 	};
 
 	endpoint->limits = (struct qp_limits){
 		.opcodes = SEND_OPCODES | WRITE_OPCODES | OPCODE_BIT(IBV_WR_RDMA_READ),
+		.inline_opcodes = inline_bytes ? SEND_OPCODES | WRITE_OPCODES : 0,
+		.inline_bytes = inline_bytes,
 		.send_bytes = bytes,
 		.rdma_bytes = bytes,
 		.send_sges = sges,
@@ -50,6 +54,16 @@ static void create_rc(struct endpoint *endpoint)
 	endpoint->qp = must_exist(ibv_create_qp(endpoint->pd, &attr), "ibv_create_qp");
 }
 
+static void create_rc(struct endpoint *endpoint)
+{
+	create_with_inline_data(endpoint, 0);
+}
+
+static void create_roce_rc(struct endpoint *endpoint)
+{
+	create_with_inline_data(endpoint, ROCE_INLINE_BYTES);
+}
+
 static void connect_with_mtu(struct endpoint *endpoint, enum ibv_mtu mtu)
 {
 	struct ibv_device_attr device = query_device(endpoint);
@@ -57,7 +71,9 @@ static void connect_with_mtu(struct endpoint *endpoint, enum ibv_mtu mtu)
 		.port_num = ENDPOINT_PORT,
 		.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
 		.ah_attr = { .is_global = endpoint->port.link_layer == IBV_LINK_LAYER_ETHERNET,
-			     .grh = { .dgid = endpoint->peer.gid, .hop_limit = HOP_LIMIT },
+			     .grh = { .dgid = endpoint->peer.gid,
+				      .sgid_index = endpoint_gid_index(endpoint),
+				      .hop_limit = HOP_LIMIT },
 			     .dlid = endpoint->peer.lid,
 			     .port_num = ENDPOINT_PORT },
 		.path_mtu = mtu,
@@ -101,13 +117,32 @@ static int post_rc(struct endpoint *endpoint, struct ibv_send_wr *chain)
 
 #define RC_KIND                                                                                    \
 	.waits_for_receives = true, .keeps_order = true, .read_completes_as = IBV_WC_RDMA_READ,    \
-	.create = create_rc, .post = post_rc
+	.post = post_rc
+
+const struct qp_kind roce_rc = {
+	.name = "roce-rc",
+	.model = "roce",
+	.description = "RC",
+	.create = create_roce_rc,
+	.connect = connect_with_active_mtu,
+	RC_KIND,
+};
+
+const struct qp_kind roce_rc_1024 = {
+	.name = "roce-rc-1024",
+	.model = "roce",
+	.description = "RC with a path MTU of 1024",
+	.create = create_roce_rc,
+	.connect = connect_with_1024,
+	RC_KIND,
+};
 
 const struct qp_kind mana_rc = {
 	.name = "mana-rc",
 	.model = "mana",
 	.description = "RC",
 	.read_limit = MANA_READ_LIMIT,
+	.create = create_rc,
 	.connect = connect_with_active_mtu,
 	RC_KIND,
 };
@@ -117,6 +152,7 @@ const struct qp_kind mana_rc_1024 = {
 	.model = "mana",
 	.description = "RC with a path MTU of 1024",
 	.read_limit = MANA_READ_LIMIT,
+	.create = create_rc,
 	.connect = connect_with_1024,
 	RC_KIND,
 };
@@ -126,6 +162,7 @@ const struct qp_kind hfi1_rc = {
 	.model = "hfi1",
 	.description = "RC",
 	.segment_bytes = HFI1_SEGMENT_BYTES,
+	.create = create_rc,
 	.connect = connect_with_active_mtu,
 	RC_KIND,
 };
@@ -136,6 +173,7 @@ const struct qp_kind hfi1_rc_1024 = {
 	.model = "hfi1",
 	.description = "RC with a path MTU of 1024",
 	.segment_bytes = HFI1_SEGMENT_BYTES,
+	.create = create_rc,
 	.connect = connect_with_1024,
 	RC_KIND,
 };

@@ -140,16 +140,6 @@ static size_t ib_length_of(const struct rx_packet *bytes)
 	return bytes->header_length + bytes->payload_length + padding_for(bytes) + ICRC_SIZE;
 }
 
-/* The Internet checksum of an even number of bytes, starting from `sum`. In network order. */
-static uint16_t checksum(uint32_t sum, const uint8_t *bytes, size_t length)
-{
-	for (size_t i = 0; i + 1 < length; i += 2)
-		sum += (uint32_t)bytes[i] << 8 | bytes[i + 1];
-	while (sum > UINT16_MAX)
-		sum = (sum & UINT16_MAX) + (sum >> 16);
-	return htons(sum == UINT16_MAX ? UINT16_MAX : (uint16_t)~sum);
-}
-
 static uint8_t *put_ethernet(uint8_t *to, const struct udp_endpoints *endpoints)
 {
 	struct ether_header header = {
@@ -176,8 +166,23 @@ static uint8_t *put_ipv4(uint8_t *to, const struct udp_endpoints *endpoints, siz
 		.daddr = endpoints->to.host.s6_addr32[3],
 	};
 
-	header.check = checksum(0, (const uint8_t *)&header, sizeof(header));
+	header.check = ip_checksum(0, &header, sizeof(header));
 	return mempcpy(to, &header, sizeof(header));
+}
+
+/*
+ * On a verbsim link, a UD packet carries its address vector after the transport headers. Removes
+ * and returns it, since on a wire those fields come first, in the LRH and GRH or the IP header.
+ */
+static struct ud_av take_address_vector(struct rx_packet *bytes)
+{
+	struct ud_av endpoints;
+	struct ib_packet parsed;
+
+	if (!tid_parse(NULL, bytes, &parsed) || !ud_av_take(&parsed, &endpoints))
+		return (struct ud_av){ 0 };
+	bytes->header_length = parsed.row->header_length;
+	return endpoints;
 }
 
 static void frame_roce_packet(const struct captured *packet, struct frame_sink *sink)
@@ -210,8 +215,8 @@ static void frame_roce_packet(const struct captured *packet, struct frame_sink *
 	 * of the IPv6 header.
 	 */
 	if (!ip_is_v4(&endpoints.to.host)) {
-		udp.check = checksum(IPPROTO_UDP + (uint32_t)udp_length, datagram - addresses,
-				     addresses + udp_length);
+		udp.check = ip_checksum(IPPROTO_UDP + (uint32_t)udp_length, datagram - addresses,
+					addresses + udp_length);
 		memcpy(datagram, &udp, sizeof(udp));
 	}
 	frame_emit(sink, frame, end);
@@ -219,23 +224,11 @@ static void frame_roce_packet(const struct captured *packet, struct frame_sink *
 
 void frame_roce(const struct captured *packet, struct frame_sink *sink)
 {
-	if (packet->bytes.header_length >= IB_BTH_SIZE)
-		frame_singly(packet, PSN_MASK_24, frame_roce_packet, sink);
-}
+	struct captured bare = *packet;
 
-/*
- * On a verbsim link, a UD packet carries its address vector after the transport headers. Removes
- * and returns it, since on a wire those fields come first, in the LRH and GRH.
- */
-static struct ud_av take_address_vector(struct rx_packet *bytes)
-{
-	struct ud_av endpoints;
-	struct ib_packet parsed;
-
-	if (!tid_parse(NULL, bytes, &parsed) || !ud_av_take(&parsed, &endpoints))
-		return (struct ud_av){ 0 };
-	bytes->header_length = parsed.row->header_length;
-	return endpoints;
+	take_address_vector(&bare.bytes);
+	if (bare.bytes.header_length >= IB_BTH_SIZE)
+		frame_singly(&bare, PSN_MASK_24, frame_roce_packet, sink);
 }
 
 static void frame_omni_path_packet(const struct captured *packet, struct frame_sink *sink)

@@ -6,7 +6,9 @@
 #include "config/device_faults.h"
 #include "engine/work.h"
 #include "fault/journal.h"
+#include "kernel/adapter.h"
 #include "kernel/fs/device_node.h"
+#include "kernel/netlink/address_watch.h"
 #include "kernel/ucma/faults.h"
 #include "kernel/uverbs/queue.h"
 #include "util/caller_state.h"
@@ -26,6 +28,7 @@ struct injector {
 	struct reactor *reactor; /* while listening */
 	struct reactor_source bell;
 	struct timer next_change;
+	struct address_watch addresses;
 };
 
 static struct injector injectors[RUN_DEVICE_LIMIT];
@@ -88,6 +91,18 @@ static void break_context(struct context *context)
 	raise_event(context, IBV_EVENT_DEVICE_FATAL, 0);
 }
 
+static void on_address_change(const struct nic_config *config, const struct in6_addr *address)
+{
+	struct nic *nic = adapter_if_started(config);
+
+	if (nic && config->model->driver->gids_changed)
+		config->model->driver->gids_changed(nic);
+	list_for_each(node, &injectors[config->position].contexts)
+		raise_event(container_of(node, struct context, in_injector), IBV_EVENT_GID_CHANGE,
+			    ONLY_PORT);
+	cm_faults_change_address(config, address);
+}
+
 static void announce(struct injector *injector, uint64_t time_ns)
 {
 	struct fault_set *faults = &injector->faults;
@@ -99,6 +114,12 @@ static void announce(struct injector *injector, uint64_t time_ns)
 		port_review_faults(faults->port);
 	state = injector_port_condition(injector->config, faults).state;
 	is_broken = fault_set_has(faults, FAULT_FATAL);
+	if (injector->config->model->update_gids)
+		injector->config->model->update_gids(injector->config, faults, on_address_change);
+	/* Every process sees the outage, so only the one in the adapter's first slot counts it. */
+	if (state == IBV_PORT_DOWN && injector->port_state == IBV_PORT_ACTIVE && faults->port &&
+	    !faults->port->slot)
+		count_event(faults->port->counters, COUNTER_LINK_DOWNED);
 	list_for_each(node, &injector->contexts) {
 		struct context *context = container_of(node, struct context, in_injector);
 
@@ -148,6 +169,11 @@ static void on_bell(struct reactor_source *bell)
 	catch_up(container_of(bell, struct injector, bell));
 }
 
+static void on_machine_change(struct address_watch *watch)
+{
+	advance(container_of(watch, struct injector, addresses));
+}
+
 static void on_next_change(struct timer *timer, uint64_t now_ns)
 {
 	(void)now_ns;
@@ -180,6 +206,7 @@ static struct injector *injector_of(const struct nic_config *config)
 		.faults = { .labeler = traits ? traits->labeler : NULL, .on_started = on_started },
 		.config = config,
 		.bell = { .fd = -1, .on_ready = on_bell },
+		.addresses = { .socket.fd = -1, .on_change = on_machine_change },
 	};
 	list_init(&injector->contexts);
 	timer_init(&injector->next_change, on_next_change);
@@ -223,6 +250,8 @@ void injector_start(const struct nic_config *config)
 
 	if (err)
 		log_debug("%s will miss later faults: %s", config->name, strerror(-err));
+	if (injector->reactor && config->model->update_gids)
+		address_watch_start(&injector->addresses, injector->reactor);
 	catch_up(injector);
 }
 
@@ -239,6 +268,7 @@ void injector_stop(const struct nic_config *config)
 	 */
 	fault_journal_acknowledge(injector->bell.fd, 0);
 	reactor_remove(injector->reactor, &injector->bell);
+	reactor_remove(injector->reactor, &injector->addresses.socket);
 	injector->reactor = NULL;
 	engine_drop();
 }
@@ -252,8 +282,10 @@ void injectors_forget_all(void)
 {
 	for (struct injector *injector = injectors; injector < injectors + RUN_DEVICE_LIMIT;
 	     injector++) {
-		if (injector->reactor)
+		if (injector->reactor) {
 			private_fd_close(injector->bell.fd);
+			private_fd_close(injector->addresses.socket.fd);
+		}
 		fault_set_free(&injector->faults);
 		*injector = (struct injector){ 0 };
 	}

@@ -75,7 +75,7 @@ static struct usage usage_of(const struct nic_config *config, const struct objec
 		if (!object || object->context->config != config)
 			continue;
 		usage.objects++;
-		if (type == &mr_type)
+		if (type == &mr_type && !(object->mr->attr.access & IBV_ACCESS_ON_DEMAND))
 			usage.locked_bytes +=
 				locked_bytes(object->mr->attr.start, object->mr->attr.length);
 	}
@@ -89,7 +89,7 @@ static int check_locked_memory(const struct fault_set *faults, const struct comm
 	uint64_t total = usage_of(command->context->config, &mr_type).locked_bytes +
 			 locked_bytes(request->start, request->length);
 
-	if (total > limit)
+	if (total > limit && !(request->access_flags & IBV_ACCESS_ON_DEMAND))
 		return refuse(ENOMEM,
 			      "reg_mr: %" PRIu64
 			      " bytes would be locked, over --fault memlock=%" PRIu64,

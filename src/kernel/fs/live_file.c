@@ -10,20 +10,19 @@
 
 #include "engine/engine.h"
 #include "kernel/faults/injector.h"
-
-enum {
-	TEXT_SIZE = sizeof("18446744073709551615\n")
-};
+#include "kernel/process.h"
 
 struct live_file {
 	struct file file;
 	const struct nic_config *config;
 	size_t counter;
+	unsigned gid_index;
+	enum gid_file gid_file;
 	/* Returns the text's length, or -errno. */
-	int (*compose)(const struct live_file *live, char text[TEXT_SIZE]);
+	int (*compose)(const struct live_file *live, char text[SYSFS_TEXT_SIZE]);
 };
 
-static int compose_counter(const struct live_file *live, char text[TEXT_SIZE])
+static int compose_counter(const struct live_file *live, char text[SYSFS_TEXT_SIZE])
 {
 	struct nic_identity identity;
 	struct counters totals;
@@ -31,30 +30,45 @@ static int compose_counter(const struct live_file *live, char text[TEXT_SIZE])
 
 	live->config->model->identify(live->config, &identity);
 	err = counters_sum_adapter(live->config->fabric, &identity.address, &totals);
-	return err ? err : snprintf(text, TEXT_SIZE, "%" PRIu64 "\n", totals.value[live->counter]);
+	return err ? err
+		   : snprintf(text, SYSFS_TEXT_SIZE, "%" PRIu64 "\n",
+			      totals.value[nic_counter_index(live->config->model, live->counter)]);
 }
 
-static int compose_state(const struct live_file *live, char text[TEXT_SIZE])
+static int compose_state(const struct live_file *live, char text[SYSFS_TEXT_SIZE])
 {
 	enum ibv_port_state state = injector_look_up_port(live->config).state;
 
-	return snprintf(text, TEXT_SIZE, "%d: %s\n", state,
+	return snprintf(text, SYSFS_TEXT_SIZE, "%d: %s\n", state,
 			state == IBV_PORT_ACTIVE ? "ACTIVE" : "DOWN");
 }
 
-static int compose_physical_state(const struct live_file *live, char text[TEXT_SIZE])
+static int compose_physical_state(const struct live_file *live, char text[SYSFS_TEXT_SIZE])
 {
 	static const char *const names[] = { [PORT_PHYSICAL_POLLING] = "Polling",
 					     [PORT_PHYSICAL_DISABLED] = "Disabled",
 					     [PORT_PHYSICAL_LINK_UP] = "LinkUp" };
 	enum port_physical_state state = injector_look_up_port(live->config).physical_state;
 
-	return snprintf(text, TEXT_SIZE, "%d: %s\n", state, names[state]);
+	return snprintf(text, SYSFS_TEXT_SIZE, "%d: %s\n", state, names[state]);
+}
+
+static int compose_gid(const struct live_file *live, char text[SYSFS_TEXT_SIZE])
+{
+	struct nic_gid gid;
+	bool is_used;
+
+	process_install_hooks();
+	engine_enter();
+	injector_faults(live->config);
+	is_used = live->config->model->read_gid(live->config, live->gid_index, &gid);
+	engine_leave();
+	return sysfs_describe_gid(is_used ? &gid : NULL, live->gid_file, text);
 }
 
 static int fill(int fd, const struct live_file *live)
 {
-	char text[TEXT_SIZE];
+	char text[SYSFS_TEXT_SIZE];
 	int length = live->compose(live, text);
 
 	if (length < 0)
@@ -119,6 +133,16 @@ int live_file_open_state(const struct nic_config *config, bool is_physical, int 
 							       : compose_state };
 
 	return open_live("state", &live, flags);
+}
+
+int live_file_open_gid(const struct nic_config *config, unsigned index, enum gid_file kind,
+		       int flags)
+{
+	const struct live_file live = {
+		.config = config, .gid_index = index, .gid_file = kind, .compose = compose_gid
+	};
+
+	return open_live("gid", &live, flags);
 }
 
 void live_file_renew(int fd)

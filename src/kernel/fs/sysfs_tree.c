@@ -28,18 +28,45 @@ struct adapter_files {
 	char node_name[NIC_NAME_SIZE];
 };
 
-/* GUIDs and GIDs are shown as groups of four hexadecimal digits. */
-static void put_hex_groups(struct sysfs_directory directory, const char *name, const void *bytes,
-			   size_t size)
+/* GUIDs and GIDs are shown as groups of four hexadecimal digits. Returns the text's length. */
+static int format_hex_groups(char text[SYSFS_TEXT_SIZE], const void *bytes, size_t size)
 {
 	const uint8_t *byte = bytes;
-	char text[SYSFS_TEXT_SIZE];
-	size_t used = 0;
+	int used = 0;
 
 	for (size_t i = 0; i < size; i += 2)
-		used += (size_t)snprintf(text + used, sizeof(text) - used, "%s%02x%02x",
-					 i ? ":" : "", byte[i], byte[i + 1]);
-	sysfs_put(directory, name, "%s\n", text);
+		used += snprintf(text + used, SYSFS_TEXT_SIZE - used, "%02x%02x%c", byte[i],
+				 byte[i + 1], i + 2 < size ? ':' : '\n');
+	return used;
+}
+
+static void put_guid(struct sysfs_directory directory, const char *name, uint64_t guid)
+{
+	char text[SYSFS_TEXT_SIZE];
+
+	guid = htobe64(guid);
+	format_hex_groups(text, &guid, sizeof(guid));
+	sysfs_put(directory, name, "%s", text);
+}
+
+const char *const gid_file_directories[GID_FILE_COUNT] = {
+	[GID_FILE_VALUE] = "gids",
+	[GID_FILE_TYPE] = "gid_attrs/types",
+	[GID_FILE_NETDEV] = "gid_attrs/ndevs",
+};
+
+int sysfs_describe_gid(const struct nic_gid *gid, enum gid_file kind, char text[SYSFS_TEXT_SIZE])
+{
+	static const struct nic_gid zero;
+
+	if (kind == GID_FILE_VALUE)
+		return format_hex_groups(text, gid ? gid->raw : zero.raw, sizeof(zero.raw));
+	if (!gid || (kind == GID_FILE_NETDEV && !gid->netdev[0]))
+		return -EINVAL;
+	if (kind == GID_FILE_NETDEV)
+		return snprintf(text, SYSFS_TEXT_SIZE, "%s\n", gid->netdev);
+	return snprintf(text, SYSFS_TEXT_SIZE, "%s\n",
+			gid->type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
 }
 
 static const char *node_type_name(enum ibv_node_type type)
@@ -90,26 +117,30 @@ static void put_counters(struct sysfs_directory device, const struct nic_model *
 	sysfs_leave(counters);
 }
 
-static void put_gids(struct sysfs_directory port, const struct nic_identity *identity)
+/* On RoCE these show the table without faults, and kernel/fs/vfs.c intercepts opening them. */
+static void put_gids(struct sysfs_directory port, const struct adapter_files *files,
+		     enum gid_file kind)
 {
-	struct sysfs_directory gids = sysfs_enter(port, "gids");
-	struct sysfs_directory types = sysfs_enter(port, "gid_attrs/types");
-	struct sysfs_directory netdevs = sysfs_enter(port, "gid_attrs/ndevs");
+	struct sysfs_directory directory = sysfs_enter(port, gid_file_directories[kind]);
+	char unused[NIC_NAME_SIZE] = "";
 
-	for (unsigned i = 0; i < identity->gid_count + identity->unused_gids; i++) {
-		const struct nic_gid *gid = &identity->gids[i];
+	for (unsigned i = 0; i < files->identity.gid_table_length; i++) {
+		char text[SYSFS_TEXT_SIZE] = "";
 		char name[NIC_NAME_SIZE];
+		struct nic_gid gid;
+		bool is_used = files->config->model->read_gid(files->config, i, &gid);
 
 		(void)snprintf(name, sizeof(name), "%u", i);
-		put_hex_groups(gids, name, gid->raw, sizeof(gid->raw));
-		sysfs_put(types, name, "%s\n",
-			  gid->type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
-		if (gid->netdev[0])
-			sysfs_put(netdevs, name, "%s\n", gid->netdev);
+		/* Hundreds of entries may be unused, and a link is quicker to make than a file. */
+		if (!is_used && unused[0] &&
+		    linkat(directory.fd, unused, directory.fd, name, 0) == 0)
+			continue;
+		if (sysfs_describe_gid(is_used ? &gid : NULL, kind, text) > 0 || !is_used)
+			sysfs_put(directory, name, "%s", text);
+		if (!is_used)
+			memcpy(unused, name, sizeof(unused));
 	}
-	sysfs_leave(netdevs);
-	sysfs_leave(types);
-	sysfs_leave(gids);
+	sysfs_leave(directory);
 }
 
 static void put_pkeys(struct sysfs_directory port, const struct nic_identity *identity)
@@ -125,8 +156,9 @@ static void put_pkeys(struct sysfs_directory port, const struct nic_identity *id
 	sysfs_leave(pkeys);
 }
 
-static void put_port(struct sysfs_directory device, const struct nic_identity *identity)
+static void put_port(struct sysfs_directory device, const struct adapter_files *files)
 {
+	const struct nic_identity *identity = &files->identity;
 	struct sysfs_directory port = sysfs_enter(device, "ports/1");
 
 	sysfs_put(port, "state", "4: ACTIVE\n");
@@ -139,7 +171,8 @@ static void put_port(struct sysfs_directory device, const struct nic_identity *i
 	sysfs_put(port, "sm_sl", "0\n");
 	sysfs_put(port, "cap_mask", "0x%08x\n", identity->port_capabilities);
 	put_pkeys(port, identity);
-	put_gids(port, identity);
+	for (enum gid_file kind = 0; kind < GID_FILE_COUNT; kind++)
+		put_gids(port, files, kind);
 	sysfs_leave(port);
 }
 
@@ -169,16 +202,17 @@ static void put_rdma_device(struct sysfs_directory root, const struct adapter_fi
 	const struct nic_identity *identity = &files->identity;
 	struct sysfs_directory device =
 		enter_class_device(root, files, "infiniband", files->config->name);
-	uint64_t node_guid = htobe64(identity->node_guid);
-	uint64_t system_guid = htobe64(identity->system_guid);
 
 	sysfs_put(device, "node_type", "%u: %s\n", identity->node_type,
 		  node_type_name(identity->node_type));
-	put_hex_groups(device, "node_guid", &node_guid, sizeof(node_guid));
-	put_hex_groups(device, "sys_image_guid", &system_guid, sizeof(system_guid));
-	sysfs_put(device, "node_desc", "\n");
+	put_guid(device, "node_guid", identity->node_guid);
+	put_guid(device, "sys_image_guid", identity->system_guid);
+	sysfs_put(device, "node_desc", "%s\n",
+		  identity->node_description ? identity->node_description : "");
+	if (identity->has_parent_file)
+		sysfs_put(device, "parent", "%s\n", identity->netdev);
 	sysfs_put(device, "fw_ver", "%s\n", identity->firmware_version);
-	put_port(device, identity);
+	put_port(device, files);
 	put_counters(device, files->config->model, NIC_COUNTER_DEVICE);
 	put_counters(device, files->config->model, NIC_COUNTER_PORT);
 	sysfs_leave(device);

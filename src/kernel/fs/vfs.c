@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,7 +27,8 @@
 #define PORT_PARENT "ports/1/"
 
 enum {
-	OWN_PATH_SIZE = 160 /* longer than any /sys or /dev path built here */
+	GID_DIGITS = 3,
+	OWN_PATH_SIZE = 160, /* longer than any /sys or /dev path built here */
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -179,10 +181,38 @@ static int open_port_state(int directory, const char *path, int flags)
 	return VFS_ORDINARY;
 }
 
+static bool may_be_gid(const char *path)
+{
+	const char *name = last_part(path);
+	size_t digits = strspn(name, "0123456789");
+
+	return digits && digits <= GID_DIGITS && !name[digits] &&
+	       (may_be_in(path, "gids/") || may_be_in(path, "types/") || may_be_in(path, "ndevs/"));
+}
+
+static int open_gid(int directory, const char *path, int flags)
+{
+	const struct run_config *run = run_config_get();
+	const char *name = last_part(path);
+
+	for (unsigned i = 0; run && i < run->device_count; i++)
+		for (enum gid_file kind = 0;
+		     run->devices[i].model->update_gids && kind < GID_FILE_COUNT; kind++)
+			if (is_same_file(directory, path,
+					 "/sys/class/infiniband/%s/" PORT_PARENT "%s/%s",
+					 run->devices[i].name, gid_file_directories[kind], name))
+				return live_file_open_gid(&run->devices[i],
+							  (unsigned)strtoul(name, NULL, 10), kind,
+							  flags);
+	return VFS_ORDINARY;
+}
+
 int vfs_open_live_file(int directory, const char *path, int flags)
 {
 	if (!path || (flags & (O_PATH | O_DIRECTORY)))
 		return VFS_ORDINARY;
+	if (may_be_gid(path))
+		return open_gid(directory, path, flags);
 	if (may_be_counter(path))
 		return open_counter(directory, path, flags);
 	return may_be_port_state(path) ? open_port_state(directory, path, flags) : VFS_ORDINARY;

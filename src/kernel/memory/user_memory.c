@@ -23,7 +23,19 @@ enum {
 	POPULATE_LIMIT = 256 << 20,
 	/* Up to this size, touching each page costs less than reading /proc/self/maps. */
 	TOUCH_LIMIT = 1 << 20,
+	FRAMES_LIMIT = 16 << 10,
 };
+
+_Thread_local uintptr_t user_wrapper_frame;
+
+/* The limit rules out a signal handler's other stack. */
+static bool is_in_live_frames(uint64_t address, uint64_t end)
+{
+	uintptr_t own_frame = (uintptr_t)__builtin_frame_address(0);
+
+	return user_wrapper_frame - own_frame < FRAMES_LIMIT && address >= own_frame &&
+	       end <= user_wrapper_frame;
+}
 
 static int touch_pages(uint64_t address, size_t size, bool is_written)
 {
@@ -31,6 +43,8 @@ static int touch_pages(uint64_t address, size_t size, bool is_written)
 
 	if (end < address)
 		return -EFAULT;
+	if (is_in_live_frames(address, end))
+		return 0;
 	for (uint64_t next = address; next < end; next = align_up(next + 1, page_size()))
 		if (!page_touch(next, is_written))
 			return -EFAULT;

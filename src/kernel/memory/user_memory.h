@@ -9,6 +9,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/*
+ * While a wrapper calls a stock provider, the address of the wrapper's frame; otherwise 0. The
+ * provider's commands lie on the stack below it, and need no system call to check them.
+ */
+extern _Thread_local uintptr_t user_wrapper_frame;
+
 /* For the small buffers of a command. */
 int user_read(void *to, uint64_t address, size_t size);
 int user_write(uint64_t address, const void *from, size_t size);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "util/log.h"
-#include "util/random.h"
 
 enum {
 	V4_WORD = 3 /* the IPv4 part of a mapped address */
@@ -60,12 +59,6 @@ bool ip_is_wildcard(const struct in6_addr *ip)
 	return ip_is_v4(ip) ? !ip->s6_addr32[V4_WORD] : IN6_IS_ADDR_UNSPECIFIED(ip);
 }
 
-bool ip_is_loopback(const struct in6_addr *ip)
-{
-	return ip_is_v4(ip) ? ntohl(ip->s6_addr32[V4_WORD]) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
-			    : IN6_IS_ADDR_LOOPBACK(ip);
-}
-
 struct in6_addr ip_wildcard(bool is_v4)
 {
 	return is_v4 ? ip_from_v4(INADDR_ANY) : in6addr_any;
@@ -74,13 +67,4 @@ struct in6_addr ip_wildcard(bool is_v4)
 struct in6_addr ip_loopback(bool is_v4)
 {
 	return is_v4 ? ip_from_v4(htonl(INADDR_LOOPBACK)) : in6addr_loopback;
-}
-
-uint32_t ip_hash(const struct in6_addr *ip)
-{
-	uint64_t halves[2];
-
-	memcpy(halves, ip, sizeof(halves));
-	halves[1] ^= random_next(&(struct random){ halves[0] });
-	return (uint32_t)random_next(&(struct random){ halves[1] });
 }

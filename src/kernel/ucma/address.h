@@ -20,7 +20,5 @@ void cm_address_write(const struct cm_address *address, struct sockaddr_in6 *to)
 struct cm_address cm_address_from(const struct in6_addr *ip, uint16_t port);
 
 bool ip_is_wildcard(const struct in6_addr *ip);
-bool ip_is_loopback(const struct in6_addr *ip);
 struct in6_addr ip_wildcard(bool is_v4);
 struct in6_addr ip_loopback(bool is_v4);
-uint32_t ip_hash(const struct in6_addr *ip);

@@ -6,9 +6,11 @@
 #include "config/run_config.h"
 #include "kernel/adapter.h"
 #include "kernel/descriptor.h"
+#include "kernel/faults/injector.h"
 #include "kernel/fs/device_node.h"
 #include "kernel/ucma/address.h"
 #include "kernel/ucma/claims.h"
+#include "nic/rocev2/gids.h"
 #include "util/entropy.h"
 #include "util/log.h"
 #include "util/private_fd.h"
@@ -124,18 +126,27 @@ int cm_device_start(struct cm_device *device, const struct cm_agent_ops *ops)
 	return 0;
 }
 
-static bool answers_for(const struct nic_config *config, const struct in6_addr *ip)
+static bool is_ethernet(const struct cm_device *device)
 {
-	struct in6_addr host = config->model->host_at(config, ip);
+	return device->identity.link_layer == IBV_LINK_LAYER_ETHERNET;
+}
 
-	return IN6_ARE_ADDR_EQUAL(&config->host, &host);
+static bool answers_for(const struct cm_device *device, const struct in6_addr *ip)
+{
+	struct in6_addr host = device->config->model->host_at(device->config, ip);
+
+	if (!IN6_ARE_ADDR_EQUAL(&device->config->host, &host))
+		return false;
+	/* Reading the faults brings the GID table up to date. */
+	return !is_ethernet(device) ||
+	       (injector_faults(device->config) && roce_find_gid(device->config, ip) >= 0);
 }
 
 struct cm_device *cm_device_owning(const struct in6_addr *ip)
 {
 	struct cm_device *device = cm_devices;
 
-	while (device && !answers_for(device->config, ip))
+	while (device && !answers_for(device, ip))
 		device = device->next;
 	return device;
 }
@@ -143,34 +154,45 @@ struct cm_device *cm_device_owning(const struct in6_addr *ip)
 bool cm_device_choose_source(const struct cm_device *device, const struct in6_addr *destination,
 			     struct in6_addr *source)
 {
-	if (answers_for(device->config, destination))
+	if (answers_for(device, destination))
 		*source = *destination;
 	else if (ip_is_v4(&device->config->host) == ip_is_v4(destination))
 		*source = device->config->host;
 	else
 		*source = ip_loopback(ip_is_v4(destination));
-	return answers_for(device->config, source);
+	return answers_for(device, source);
 }
 
 /* An adapter's identity is derived from its host's IP address, so no lookup is needed. */
-static void identify_peer(const struct cm_device *device, const struct in6_addr *ip,
-			  struct nic_identity *identity)
+static struct nic_config peer_at(const struct cm_device *device, const struct in6_addr *ip)
 {
 	struct nic_config peer = *device->config;
 
-	if (!answers_for(device->config, ip)) {
+	if (!answers_for(device, ip)) {
 		peer.host = peer.model->host_at(device->config, ip);
 		peer.index = 0;
 	}
-	peer.model->identify(&peer, identity);
+	return peer;
 }
 
 struct fabric_address cm_device_locate(const struct cm_device *device, const struct in6_addr *ip)
 {
-	struct nic_identity peer;
+	const struct nic_config peer = peer_at(device, ip);
+	struct nic_identity identity;
 
-	identify_peer(device, ip, &peer);
-	return peer.address;
+	peer.model->identify(&peer, &identity);
+	return identity.address;
+}
+
+static void describe_end(const struct nic_config *config, uint8_t *gid, uint16_t *lid)
+{
+	struct nic_identity identity;
+	struct nic_gid first;
+
+	config->model->identify(config, &identity);
+	config->model->read_gid(config, 0, &first);
+	memcpy(gid, first.raw, sizeof(first.raw));
+	*lid = identity.lid;
 }
 
 struct cm_path cm_device_path(const struct cm_device *device, const struct in6_addr *source,
@@ -181,9 +203,9 @@ struct cm_path cm_device_path(const struct cm_device *device, const struct in6_a
 		.mtu = device->mtu,
 		.ack_timeout = DEFAULT_ACK_TIMEOUT,
 	};
-	struct nic_identity peer;
+	struct nic_config peer;
 
-	if (device->identity.link_layer == IBV_LINK_LAYER_ETHERNET) {
+	if (is_ethernet(device)) {
 		memcpy(path.local_gid, source, sizeof(path.local_gid));
 		memcpy(path.remote_gid, destination, sizeof(path.remote_gid));
 		path.local_lid = PERMISSIVE_LID;
@@ -191,39 +213,36 @@ struct cm_path cm_device_path(const struct cm_device *device, const struct in6_a
 		path.hop_limit = IP_HOP_LIMIT;
 		return path;
 	}
-	identify_peer(device, destination, &peer);
-	memcpy(path.local_gid, device->identity.gids[0].raw, sizeof(path.local_gid));
-	memcpy(path.remote_gid, peer.gids[0].raw, sizeof(path.remote_gid));
-	path.local_lid = device->identity.lid;
-	path.remote_lid = peer.lid;
+	peer = peer_at(device, destination);
+	describe_end(device->config, path.local_gid, &path.local_lid);
+	describe_end(&peer, path.remote_gid, &path.remote_lid);
 	path.is_subnet_local = true;
 	return path;
 }
 
-static uint8_t gid_index(const struct nic_identity *identity, const uint8_t *gid)
+/* An address that has gone gets an index that is never in use. */
+static uint8_t gid_index(const struct cm_device *device, const uint8_t *gid)
 {
-	for (unsigned i = 0; i < identity->gid_count; i++)
-		if (memcmp(identity->gids[i].raw, gid, sizeof(identity->gids[i].raw)) == 0)
-			return (uint8_t)i;
-	return 0;
+	const struct in6_addr ip = ip_from_gid(gid);
+
+	return is_ethernet(device) ? (uint8_t)roce_find_gid(device->config, &ip) : 0;
 }
 
 struct ib_uverbs_ah_attr cm_device_address_vector(const struct cm_device *device,
 						  const struct cm_path *path)
 {
-	bool is_ethernet = device->identity.link_layer == IBV_LINK_LAYER_ETHERNET;
 	struct ib_uverbs_ah_attr vector = {
-		.dlid = is_ethernet ? 0 : path->remote_lid,
+		.dlid = is_ethernet(device) ? 0 : path->remote_lid,
 		.sl = path->service_level,
 		.static_rate = path->rate,
-		.is_global = is_ethernet || !path->is_subnet_local,
+		.is_global = is_ethernet(device) || !path->is_subnet_local,
 		.port_num = ONLY_PORT,
 	};
 
 	if (vector.is_global) {
 		memcpy(vector.grh.dgid, path->remote_gid, sizeof(vector.grh.dgid));
 		vector.grh.flow_label = path->flow_label;
-		vector.grh.sgid_index = gid_index(&device->identity, path->local_gid);
+		vector.grh.sgid_index = gid_index(device, path->local_gid);
 		vector.grh.hop_limit = path->hop_limit;
 		vector.grh.traffic_class = path->traffic_class;
 	}

@@ -70,3 +70,21 @@ void cm_faults_remove_adapter(const struct nic_config *config)
 		if (device->config == config)
 			cm_ids_remove_from(device);
 }
+
+void cm_faults_change_address(const struct nic_config *config, const struct in6_addr *address)
+{
+	for (const struct cm_device *device = cm_devices; device; device = device->next)
+		if (device->config == config)
+			cm_ids_change_address(device, address);
+}
+
+int cm_faults_require_neighbour(const struct cm_device *device, const struct in6_addr *ip)
+{
+	const struct fabric_address peer = cm_device_locate(device, ip);
+
+	if (device->identity.link_layer == IBV_LINK_LAYER_ETHERNET &&
+	    fault_set_partitions(injector_faults(device->config), &peer))
+		return refuse(ETIMEDOUT,
+			      "the destination does not answer: --fault partition cuts it off");
+	return 0;
+}

@@ -1,6 +1,7 @@
 /* What `--fault` does to rdma_cm. These need the engine's lock. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdint.h>
 
 struct cm_device;
@@ -17,3 +18,9 @@ int cm_faults_require_device(const struct cm_device *device);
 
 /* Sends DEVICE_REMOVAL to the ids that are on the adapter. Harmless when repeated. */
 void cm_faults_remove_adapter(const struct nic_config *config);
+
+/* An address of the adapter has come or gone: sends ADDR_CHANGE to each id that has it. */
+void cm_faults_change_address(const struct nic_config *config, const struct in6_addr *address);
+
+/* On Ethernet, gives -ETIMEDOUT for a host that a partition cuts off. */
+int cm_faults_require_neighbour(const struct cm_device *device, const struct in6_addr *ip);

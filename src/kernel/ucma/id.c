@@ -83,6 +83,17 @@ void cm_ids_remove_from(const struct cm_device *device)
 	}
 }
 
+void cm_ids_change_address(const struct cm_device *device, const struct in6_addr *address)
+{
+	for (uint32_t handle = 0; handle < ids.size; handle++) {
+		struct cm_id *id = cm_id_find(handle);
+
+		if (id && id->device == device && id->state != ID_REMOVED &&
+		    IN6_ARE_ADDR_EQUAL(&id->source.ip, address))
+			cm_post(id, UCMA_ADDR_CHANGE, 0);
+	}
+}
+
 void cm_ids_forget_all(void)
 {
 	abandon(&ids, sizeof(ids));

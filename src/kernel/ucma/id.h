@@ -21,6 +21,7 @@ enum ucma_event_type {
 	UCMA_DISCONNECTED = 10,
 	UCMA_DEVICE_REMOVAL = 11,
 	UCMA_MULTICAST_JOIN = 12,
+	UCMA_ADDR_CHANGE = 14,
 	UCMA_TIMEWAIT_EXIT = 15,
 	UCMA_USER = 18,
 	UCMA_INTERNAL = 19,
@@ -113,6 +114,9 @@ void cm_ids_forget_all(void);
 
 /* Sends DEVICE_REMOVAL to each id on the device. A wildcard listener is on no device. */
 void cm_ids_remove_from(const struct cm_device *device);
+
+/* Sends ADDR_CHANGE to each id on the device whose source is that address. */
+void cm_ids_change_address(const struct cm_device *device, const struct in6_addr *address);
 
 /* The Q_Key of the id's UD QPs. */
 uint32_t cm_id_qkey(const struct cm_id *id);

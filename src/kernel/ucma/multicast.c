@@ -6,13 +6,12 @@
 #include <stdlib.h>
 
 #include "kernel/ucma/commands.h"
-#include "transport/ud/address_vector.h"
+#include "nic/rocev2/address.h"
 #include "util/entropy.h"
 #include "util/id_table.h"
 
 enum {
 	MEMBERSHIP_LIMIT = 1 << 20,
-	MULTICAST_LID_COUNT = 0x3fff,
 	MULTICAST_QPN = 0xffffff,
 
 	/* An MGID starts with ff, flags and scope, a signature and the P_Key. */
@@ -32,13 +31,17 @@ static bool is_assigned_mgid(const struct in6_addr *address)
 	       ntohs(address->s6_addr16[1]) == SIGNATURE_ASSIGNED;
 }
 
-/* Maps an IP address to an MGID as IPoIB does, but with another signature for RDMA_PS_UDP. */
+/*
+ * On RoCE v2 an MGID is the IP address itself. Elsewhere it is mapped as IPoIB does, but with
+ * another signature for RDMA_PS_UDP.
+ */
 static struct in6_addr mgid_for(const struct cm_id *id, const struct in6_addr *mcast_addr)
 {
 	uint16_t signature = ip_is_v4(mcast_addr) ? SIGNATURE_IPV4 : SIGNATURE_IPV6;
 	struct in6_addr mgid = *mcast_addr;
 
-	if (is_assigned_mgid(mcast_addr))
+	if (is_assigned_mgid(mcast_addr) ||
+	    id->device->identity.link_layer == IBV_LINK_LAYER_ETHERNET)
 		return mgid;
 	if (id->port_space == RDMA_PS_UDP)
 		signature = (signature & 0xff00) | 0x01;
@@ -65,20 +68,24 @@ static void describe_mcast(const struct cm_id *id, const struct in6_addr *mcast_
 	struct in6_addr mgid = mgid_for(id, mcast_addr);
 
 	memcpy(path.remote_gid, &mgid, sizeof(path.remote_gid));
-	path.remote_lid = UD_FIRST_MULTICAST_LID + ip_hash(&mgid) % MULTICAST_LID_COUNT;
+	path.remote_lid = roce_multicast_lid(&mgid);
 	path.is_subnet_local = false; /* its packets always have a GRH */
 	param->ah_attr = cm_device_address_vector(id->device, &path);
 	param->qp_num = MULTICAST_QPN;
 	param->qkey = cm_id_qkey(id);
 }
 
-static int check_may_join(const struct cm_id *id)
+static int check_may_join(const struct cm_id *id, const struct in6_addr *group)
 {
 	if (!id->device || (id->state != ID_BOUND && id->state != ID_ADDRESS_RESOLVED))
 		return refuse_state(id, "join a group");
 	if (id->qp_type != IBV_QPT_UD)
 		return refuse(EINVAL, "only a datagram id can join a group");
-	return ucma_require_datagrams(id->device);
+	if (ucma_require_datagrams(id->device))
+		return -EOPNOTSUPP;
+	if (id->device->identity.link_layer == IBV_LINK_LAYER_ETHERNET && !ip_is_multicast(group))
+		return refuse(EINVAL, "on RoCE, a group needs a multicast IP address");
+	return 0;
 }
 
 int ucma_join(struct ucma_call *call)
@@ -90,7 +97,7 @@ int ucma_join(struct ucma_call *call)
 	int err = cm_address_read(&call->in.join.addr, &mcast_addr);
 
 	if (!err)
-		err = check_may_join(id);
+		err = check_may_join(id, &mcast_addr.ip);
 	if (err)
 		return err;
 	membership = calloc(1, sizeof(*membership));

@@ -161,6 +161,8 @@ static int resolve(struct cm_id *id, struct cm_address *destination)
 	err = cm_faults_require_device(device);
 	if (!err)
 		err = cm_device_start(device, &cm_id_agent_ops);
+	if (!err)
+		err = cm_faults_require_neighbour(device, &destination->ip);
 	if (err)
 		return err;
 	id->state = ID_ADDRESS_RESOLVED;

@@ -16,11 +16,16 @@ int command_query_port(struct command *command);
 /* domain_commands.c */
 int command_alloc_pd(struct command *command);
 int command_dealloc_pd(struct command *command);
-void command_pin_mr(struct command *command);
-int command_reg_mr(struct command *command);
-int command_dereg_mr(struct command *command);
 int command_create_ah(struct command *command);
 int command_destroy_ah(struct command *command);
+
+/* memory_commands.c */
+void command_pin_mr(struct command *command);
+int command_reg_mr(struct command *command);
+int command_rereg_mr(struct command *command);
+int command_dereg_mr(struct command *command);
+int command_alloc_mw(struct command *command);
+int command_dealloc_mw(struct command *command);
 
 /* cq_commands.c */
 int command_create_comp_channel(struct command *command);

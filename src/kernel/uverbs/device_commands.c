@@ -44,6 +44,8 @@ int command_query_device_ex(struct command *command)
 		return refuse(EINVAL, "query_device: comp_mask and the reserved field must be 0");
 	err = query_device(command->context, &reply->base, &command->udata);
 	reply->device_cap_flags_ex = reply->base.device_cap_flags;
+	if (command->context->driver->query_device_ex)
+		command->context->driver->query_device_ex(command->context->device.nic, reply);
 	reply->response_length = command->reply_size;
 	return err;
 }

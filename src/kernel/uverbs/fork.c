@@ -119,10 +119,13 @@ void context_after_fork(struct context *context)
 static int pin_inherited(const struct object *object)
 {
 	const struct nic_mr_attr *attr = &object->mr->attr;
-	int err = pin_open_on_copy(
-		&object->mr->pin, (struct address_range){ attr->start, attr->start + attr->length },
-		nic_access_writes(attr->access));
+	const struct address_range range = { attr->start, attr->start + attr->length };
+	int err = 0;
 
+	if (attr->access & IBV_ACCESS_ON_DEMAND)
+		pin_open_on_demand(&object->mr->pin, range);
+	else
+		err = pin_open_on_copy(&object->mr->pin, range, nic_access_writes(attr->access));
 	if (!err)
 		audit_mr(object);
 	return err;

@@ -8,6 +8,7 @@
 #include <net/if.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/engine.h"
@@ -172,22 +173,22 @@ static int query_port_speed(struct call *call)
 }
 
 /* Gives -ENODATA for an empty entry. */
-static int describe_gid(const struct nic_identity *identity, uint64_t index,
+static int describe_gid(const struct context *context, uint64_t index,
 			struct ib_uverbs_gid_entry *entry)
 {
-	const struct nic_gid *gid = &identity->gids[MIN_OF(index, NIC_GID_LIMIT - 1)];
+	struct nic_gid gid;
 
-	if (index >= identity->gid_count + identity->unused_gids)
+	if (index >= context->identity.gid_table_length)
 		return -EINVAL;
-	if (is_all_zero(gid->raw, sizeof(gid->raw)))
+	if (!context->config->model->read_gid(context->config, (unsigned)index, &gid))
 		return -ENODATA;
 	*entry = (struct ib_uverbs_gid_entry){
 		.gid_index = (uint32_t)index,
 		.port_num = ONLY_PORT,
-		.gid_type = gid->type,
-		.netdev_ifindex = gid->netdev[0] ? if_nametoindex(gid->netdev) : 0,
+		.gid_type = gid.type,
+		.netdev_ifindex = gid.netdev[0] ? if_nametoindex(gid.netdev) : 0,
 	};
-	memcpy(entry->gid, gid->raw, sizeof(gid->raw));
+	memcpy(entry->gid, gid.raw, sizeof(gid.raw));
 	return 0;
 }
 
@@ -228,7 +229,7 @@ static int query_gid_entry(struct call *call)
 	if (!err)
 		err = context_check_port(context, port);
 	if (!err)
-		err = describe_gid(&context->identity, index, &entry);
+		err = describe_gid(context, index, &entry);
 	engine_leave();
 	if (!err)
 		err = put_gid(take_output(call, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY), &entry);
@@ -250,7 +251,7 @@ static int query_gid_table(struct call *call)
 	engine_enter();
 	err = find_gids(call, UVERBS_ATTR_QUERY_GID_TABLE_FLAGS, &context);
 	for (unsigned i = 0; !err && i < NIC_GID_LIMIT; i++)
-		count.value += !describe_gid(&context->identity, i, &entries[count.value]);
+		count.value += !describe_gid(context, i, &entries[count.value]);
 	engine_leave();
 	if (!err && (!size || table.size % size || table.size / size < count.value))
 		err = refuse(EINVAL, "%zu bytes do not hold the adapter's %" PRIu64 " GID entries",
@@ -313,6 +314,58 @@ static int check_attrs(const struct call *call)
 	return 0;
 }
 
+static int advise_ranges(const struct call *call, const uint64_t *values,
+			 const struct ibv_sge *ranges, size_t count)
+{
+	const struct object *pd;
+	struct context *context;
+	int err = command_find_context(call->fd, &call->driver_id, true, &context);
+
+	if (err)
+		return err;
+	if (!context->driver->advise_mr ||
+	    values[UVERBS_ATTR_ADVISE_MR_ADVICE] > IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		return refuse(EOPNOTSUPP, "%s takes no advice %" PRIu64, context->config->name,
+			      values[UVERBS_ATTR_ADVISE_MR_ADVICE]);
+	if (!count ||
+	    ((uint32_t)values[UVERBS_ATTR_ADVISE_MR_FLAGS] & ~IB_UVERBS_ADVISE_MR_FLAG_FLUSH))
+		return refuse(EINVAL,
+			      "advise_mr needs at least one SGE, and has only the flag FLUSH");
+	pd = object_find(context, &pd_type, (uint32_t)values[UVERBS_ATTR_ADVISE_MR_PD_HANDLE]);
+	if (!pd)
+		return -EINVAL;
+	for (size_t i = 0; !err && i < count; i++) {
+		err = context->driver->advise_mr(pd->pd, &ranges[i],
+						 values[UVERBS_ATTR_ADVISE_MR_ADVICE] ==
+							 IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE);
+		/* Only a prefetch that is waited for, and that may fault pages in, reports faults.
+		 */
+		if (err == -EFAULT && (!(uint32_t)values[UVERBS_ATTR_ADVISE_MR_FLAGS] ||
+				       values[UVERBS_ATTR_ADVISE_MR_ADVICE] ==
+					       IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT))
+			err = 0;
+	}
+	return err;
+}
+
+static int advise_mr(struct call *call)
+{
+	struct user_buffer list = take_input(call, UVERBS_ATTR_ADVISE_MR_SGE_LIST);
+	uint64_t values[UVERBS_ATTR_ADVISE_MR_SGE_LIST];
+	struct ibv_sge *ranges = malloc(list.size + 1);
+	int err = ranges ? user_read(ranges, list.address, list.size) : -ENOMEM;
+
+	for (uint16_t id = 0; !err && id < ARRAY_SIZE(values); id++)
+		err = take_value(call, id, &values[id]);
+	if (!err) {
+		engine_enter();
+		err = advise_ranges(call, values, ranges, list.size / sizeof(*ranges));
+		engine_leave();
+	}
+	free(ranges);
+	return err;
+}
+
 typedef int method_handler(struct call *call);
 
 static method_handler *find_method(uint16_t object, uint16_t method)
@@ -325,6 +378,8 @@ static method_handler *find_method(uint16_t object, uint16_t method)
 		return query_gid_entry;
 	if (object == UVERBS_OBJECT_DEVICE && method == UVERBS_METHOD_QUERY_GID_TABLE)
 		return query_gid_table;
+	if (object == UVERBS_OBJECT_MR && method == UVERBS_METHOD_ADVISE_MR)
+		return advise_mr;
 	if (object == UVERBS_OBJECT_MR && method >= FIRST_DRIVER_ID)
 		return call_mr_method;
 	return NULL;

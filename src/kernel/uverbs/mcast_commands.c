@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "kernel/uverbs/commands.h"
+#include "nic/rocev2/address.h"
+#include "util/ip.h"
 
 enum {
 	MULTICAST_GID_PREFIX = 0xff,
@@ -11,6 +13,19 @@ enum {
 
 static_assert(sizeof(struct ib_uverbs_attach_mcast) == sizeof(struct ib_uverbs_detach_mcast),
 	      "one layout serves both commands");
+
+/* On Ethernet the program's LID is ignored. */
+static int name_ethernet_group(struct nic_mcast *mcast)
+{
+	const struct in6_addr group = ip_from_gid(mcast->gid.raw);
+
+	mcast->lid = roce_multicast_lid(&group);
+	if (!ip_is_multicast(&group))
+		return refuse(
+			EINVAL,
+			"a group needs a GID from ff00::, or a mapped IPv4 multicast address");
+	return 0;
+}
 
 static int read_request(const struct command *command, struct object **qp, struct nic_mcast *mcast)
 {
@@ -23,6 +38,9 @@ static int read_request(const struct command *command, struct object **qp, struc
 		return -EINVAL;
 	if ((*qp)->qp->type != IBV_QPT_UD)
 		return refuse(EINVAL, "only a UD QP can be in a multicast group");
+	memcpy(mcast->gid.raw, request->gid, sizeof(request->gid));
+	if (command->context->identity.link_layer == IBV_LINK_LAYER_ETHERNET)
+		return name_ethernet_group(mcast);
 	if (request->gid[0] != MULTICAST_GID_PREFIX || request->mlid < FIRST_MULTICAST_LID ||
 	    request->mlid == PERMISSIVE_LID)
 		return refuse(
@@ -30,7 +48,6 @@ static int read_request(const struct command *command, struct object **qp, struc
 			"a group needs a GID from ff00:: and a LID from 0xc000 to 0xfffe, not "
 			"%02x%02x:: and %#x",
 			request->gid[0], request->gid[1], request->mlid);
-	memcpy(mcast->gid.raw, request->gid, sizeof(request->gid));
 	mcast->lid = request->mlid;
 	return 0;
 }

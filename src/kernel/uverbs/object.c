@@ -33,6 +33,15 @@ void object_use(struct object *object, struct object *used)
 	used->users++;
 }
 
+void object_move_to_pd(struct object *object, struct object *pd)
+{
+	object->used[0]->users--;
+	object->used[0] = pd;
+	pd->users++;
+	list_remove(&object->link);
+	list_insert_after(&object->context->objects, &object->link);
+}
+
 void object_free(struct object *object)
 {
 	object->type->clean_up(object);
@@ -62,6 +71,21 @@ struct object *object_find(const struct context *context, const struct object_ty
 	log_refusal(EINVAL, "this context of %s has no %s with handle %u", context->config->name,
 		    type->name, handle);
 	return NULL;
+}
+
+int object_new_in_pd(struct context *context, const struct object_type *type, uint32_t pd_handle,
+		     struct object **object, struct nic_pd **driver_pd)
+{
+	struct object *pd = object_find(context, &pd_type, pd_handle);
+
+	if (!pd)
+		return -EINVAL;
+	*object = object_new(context, type);
+	if (!*object)
+		return -ENOMEM;
+	object_use(*object, pd);
+	*driver_pd = pd->pd;
+	return 0;
 }
 
 int object_find_unused(const struct context *context, const struct object_type *type,

@@ -29,6 +29,7 @@ struct object {
 	union { /* the driver's object, or NULL if it has none */
 		struct nic_pd *pd;
 		struct nic_mr *mr;
+		struct nic_mw *mw;
 		struct nic_ah *ah;
 		struct nic_cq *cq;
 		struct nic_srq *srq;
@@ -41,14 +42,21 @@ struct object {
 	struct list link;
 };
 
-extern const struct object_type pd_type, mr_type, ah_type, cq_type, srq_type, qp_type;
+extern const struct object_type pd_type, mr_type, mw_type, ah_type, cq_type, srq_type, qp_type;
 extern struct id_table object_handles;
 
 /* Zeroed past the struct object. NULL without memory. */
 struct object *object_new(struct context *context, const struct object_type *type);
 
+/* The same for an object that uses the PD with that handle. Returns 0, -EINVAL or -ENOMEM. */
+int object_new_in_pd(struct context *context, const struct object_type *type, uint32_t pd_handle,
+		     struct object **object, struct nic_pd **driver_pd);
+
 /* Prevents `used`, an older object, from being destroyed while `object` exists. */
 void object_use(struct object *object, struct object *used);
+
+/* For an object that uses only a PD, and that no other uses. */
+void object_move_to_pd(struct object *object, struct object *pd);
 
 void object_free(struct object *object);
 

@@ -119,9 +119,12 @@ static const struct object *find_queue(const struct command *command,
 int command_post_send(struct command *command)
 {
 	const struct nic_driver *driver = command->context->driver;
+	const struct ib_uverbs_post_send *head = command->request;
 	const struct object *qp = find_queue(command, &qp_type);
 	int err;
 
+	if (driver->post_send_ring && !head->wr_count)
+		return qp ? driver->post_send_ring(qp->qp) : -EINVAL;
 	if (!driver->post_send)
 		return refuse(EOPNOTSUPP, "%s takes sends only through its rings",
 			      command->context->config->name);

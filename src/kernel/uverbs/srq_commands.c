@@ -21,7 +21,7 @@ int command_create_srq(struct command *command)
 {
 	const struct ib_uverbs_create_srq *request = command->request;
 	struct ib_uverbs_create_srq_resp *reply = command->reply;
-	const struct ibv_srq_attr attr = { request->max_wr, request->max_sge, request->srq_limit };
+	struct ibv_srq_attr attr = { request->max_wr, request->max_sge, request->srq_limit };
 	struct context *context = command->context;
 	struct object *pd = object_find(context, &pd_type, request->pd_handle);
 	struct queue *srq;
@@ -36,14 +36,16 @@ int command_create_srq(struct command *command)
 		return -ENOMEM;
 	object_use(&srq->object, pd);
 	reply->srq_handle = srq->object.handle;
-	reply->max_wr = attr.max_wr;
-	reply->max_sge = attr.max_sge;
 	err = object_finish_creation(
 		&srq->object, context->driver->create_srq(pd->pd, &attr, &srq->listener,
 							  &command->udata, &srq->object.srq));
-	if (!err)
-		audit_srq(&srq->object, &attr);
-	return err;
+	if (err)
+		return err;
+	context->driver->query_srq(srq->object.srq, &attr);
+	reply->max_wr = attr.max_wr;
+	reply->max_sge = attr.max_sge;
+	audit_srq(&srq->object, &attr);
+	return 0;
 }
 
 int command_modify_srq(struct command *command)

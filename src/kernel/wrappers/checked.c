@@ -113,8 +113,9 @@ static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct
 	status = next(user, list, &refused);
 	if (likely(!status))
 		return 0;
-	if (refused)
-		refuse_sends(user, refused,
+	/* A stock rxe provider names no request if its doorbell fails, and then none is sent. */
+	if (list)
+		refuse_sends(user, refused ? refused : list,
 			     &(struct check_refused_post){ .error = status,
 							   .site = site,
 							   .is_explained = refusal_count !=
@@ -125,16 +126,36 @@ static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct
 }
 DEFINE_POST(post_send, post_send_list, ibv_qp, ibv_send_wr)
 
-void checked_batch_add(const struct ibv_qp_ex *user)
+static bool announce_send(const struct ibv_qp *user, uint64_t wr_id)
 {
 	const struct stack *site = stack_here();
-	struct check_qp *qp = lock_queue(&qp_type, user->qp_base.handle);
+	struct check_qp *qp = lock_queue(&qp_type, user->handle);
+
+	if (!qp)
+		return false;
+	check_send_posted(qp, &(struct check_posted_send){ wr_id, site, false });
+	engine_unlock();
+	return true;
+}
+
+void checked_bind_start(const struct ibv_qp *user, uint64_t wr_id)
+{
+	announce_send(user, wr_id);
+}
+
+void checked_bind_drop(const struct ibv_qp *user)
+{
+	struct check_qp *qp = lock_queue(&qp_type, user->handle);
 
 	if (!qp)
 		return;
-	check_send_posted(qp, &(struct check_posted_send){ user->wr_id, site, false });
+	check_sends_withdrawn(qp, 1);
 	engine_unlock();
-	batch_size++;
+}
+
+void checked_batch_add(const struct ibv_qp_ex *user)
+{
+	batch_size += announce_send(&user->qp_base, user->wr_id);
 }
 
 static _Thread_local unsigned refusals_before_batch;

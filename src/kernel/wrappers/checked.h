@@ -19,6 +19,10 @@ int checked_post_recv(post_recv_fn *provider, struct ibv_qp *user, struct ibv_re
 int checked_post_srq_recv(post_srq_recv_fn *provider, struct ibv_srq *user,
 			  struct ibv_recv_wr *list, struct ibv_recv_wr **bad);
 
+/* Before ibv_bind_mw(), and after it if it has failed. */
+void checked_bind_start(const struct ibv_qp *user, uint64_t wr_id);
+void checked_bind_drop(const struct ibv_qp *user);
+
 /* A batch of ibv_wr_*() calls starts, gains a request, or is dropped. `error` is 0 for an abort. */
 void checked_batch_start(void);
 void checked_batch_add(const struct ibv_qp_ex *user);

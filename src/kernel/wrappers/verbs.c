@@ -10,8 +10,10 @@
 #include "check/check.h"
 #include "engine/engine.h"
 #include "kernel/doorbell.h"
+#include "kernel/memory/user_memory.h"
 #include "kernel/uverbs/context.h"
 #include "kernel/wrappers/checked.h"
+#include "util/flush_verb.h"
 #include "util/trampoline.h"
 
 /* A process has one libibverbs, so this is set when its first context opens, or never. */
@@ -33,8 +35,12 @@ static int ring_doorbell(const struct ibv_qp *qp, int status)
 static inline int post_send(post_send_fn *next, struct ibv_qp *qp, struct ibv_send_wr *wr,
 			    struct ibv_send_wr **bad)
 {
-	return ring_doorbell(qp, check_is_on ? checked_post_send(next, qp, wr, bad)
-					     : next(qp, wr, bad));
+	int status;
+
+	user_wrapper_frame = (uintptr_t)__builtin_frame_address(0);
+	status = check_is_on ? checked_post_send(next, qp, wr, bad) : next(qp, wr, bad);
+	user_wrapper_frame = 0;
+	return ring_doorbell(qp, status);
 }
 DEFINE_TRAMPOLINE(post_send, int,
 		  (struct ibv_qp * qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad), qp, wr,
@@ -76,10 +82,46 @@ DEFINE_BUILDER(wr_rdma_imm,
 	       (struct ibv_qp_ex * qp, uint32_t rkey, uint64_t address, __be32 immediate), qp, rkey,
 	       address, immediate);
 
+DEFINE_BUILDER(wr_invalidate, (struct ibv_qp_ex * qp, uint32_t rkey), qp, rkey);
+DEFINE_BUILDER(wr_fetch_add, (struct ibv_qp_ex * qp, uint32_t rkey, uint64_t address, uint64_t add),
+	       qp, rkey, address, add);
+DEFINE_BUILDER(wr_cmp_swp,
+	       (struct ibv_qp_ex * qp, uint32_t rkey, uint64_t address, uint64_t compare,
+		uint64_t swap),
+	       qp, rkey, address, compare, swap);
+DEFINE_BUILDER(wr_atomic_write,
+	       (struct ibv_qp_ex * qp, uint32_t rkey, uint64_t address, const void *bytes), qp,
+	       rkey, address, bytes);
+DEFINE_BUILDER(wr_bind_mw,
+	       (struct ibv_qp_ex * qp, struct ibv_mw *mw, uint32_t rkey,
+		const struct ibv_mw_bind_info *info),
+	       qp, mw, rkey, info);
+DEFINE_BUILDER(wr_flush,
+	       (struct ibv_qp_ex * qp, uint32_t rkey, uint64_t address, size_t length,
+		uint8_t placement, uint8_t selectivity),
+	       qp, rkey, address, length, placement, selectivity);
+
+static inline int bind_mw(int (*next)(struct ibv_qp *, struct ibv_mw *, struct ibv_mw_bind *),
+			  struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	int status;
+
+	checked_bind_start(qp, bind->wr_id);
+	status = next(qp, mw, bind);
+	if (status)
+		checked_bind_drop(qp);
+	return status;
+}
+DEFINE_TRAMPOLINE(bind_mw, int, (struct ibv_qp * qp, struct ibv_mw *mw, struct ibv_mw_bind *bind),
+		  qp, mw, bind);
+
 static inline int wr_complete(int (*next)(struct ibv_qp_ex *), struct ibv_qp_ex *qp)
 {
-	int status = next(qp);
+	int status;
 
+	user_wrapper_frame = (uintptr_t)__builtin_frame_address(0);
+	status = next(qp);
+	user_wrapper_frame = 0;
 	if (unlikely(status) && check_is_on)
 		checked_batch_drop(qp, status);
 	return ring_doorbell(&qp->qp_base, status);
@@ -165,8 +207,10 @@ void verbsim_wrap_context(struct ibv_context *context, bool has_stock_provider)
 	WRAP(context->ops.poll_cq, poll_cq);
 	if (check_is_on || reports_receive_doorbell(context))
 		WRAP(context->ops.post_recv, post_recv);
-	if (check_is_on)
-		WRAP(context->ops.post_srq_recv, checked_post_srq_recv);
+	if (!check_is_on)
+		return;
+	WRAP(context->ops.post_srq_recv, checked_post_srq_recv);
+	WRAP(context->ops.bind_mw, bind_mw);
 }
 
 unsigned verbsim_wrapped_reports(const struct ibv_context *context)
@@ -175,7 +219,7 @@ unsigned verbsim_wrapped_reports(const struct ibv_context *context)
 	       (IS_WRAPPED(context->ops.req_notify_cq, arm_cq) ? VERBSIM_REPORTS_ARMS : 0);
 }
 
-void verbsim_wrap_qp(struct ibv_qp_ex *qp)
+void verbsim_wrap_qp(struct ibv_qp_ex *qp, uint64_t operations)
 {
 	if (check_is_on || is_stock())
 		WRAP(qp->wr_complete, wr_complete);
@@ -190,6 +234,16 @@ void verbsim_wrap_qp(struct ibv_qp_ex *qp)
 	WRAP(qp->wr_rdma_read, wr_rdma);
 	WRAP(qp->wr_rdma_write, wr_rdma);
 	WRAP(qp->wr_rdma_write_imm, wr_rdma_imm);
+	WRAP(qp->wr_send_inv, wr_invalidate);
+	WRAP(qp->wr_local_inv, wr_invalidate);
+	WRAP(qp->wr_atomic_fetch_add, wr_fetch_add);
+	WRAP(qp->wr_atomic_cmp_swp, wr_cmp_swp);
+	WRAP(qp->wr_bind_mw, wr_bind_mw);
+	/* An older provider's structure ends before these. */
+	if (operations & IBV_QP_EX_WITH_ATOMIC_WRITE)
+		WRAP(qp->wr_atomic_write, wr_atomic_write);
+	if (operations & QP_EX_WITH_FLUSH)
+		WRAP(*wr_flush_of(qp), wr_flush);
 }
 
 void verbsim_wrap_cq(struct ibv_cq *cq, bool is_extended)

@@ -90,7 +90,15 @@ struct nic_mr {
 	struct pin pin;
 	uint32_t lkey;
 	uint32_t rkey;
-	bool is_invalidated; /* by a peer's send with invalidate; its keys no longer work */
+	bool is_invalidated;   /* by a peer's send with invalidate; its keys no longer work */
+	uint32_t window_count; /* how many memory windows are bound to it */
+};
+
+/* A memory window. */
+struct nic_mw {
+	struct nic_pd *pd;
+	uint32_t rkey;
+	enum ibv_mw_type type;
 };
 
 struct nic_ah {
@@ -170,6 +178,7 @@ struct nic_driver {
 	uint32_t comp_vectors;
 	/* A stock provider's ibv_post_recv() must be followed by a doorbell call. */
 	bool needs_receive_doorbell;
+	uint32_t optional_access; /* those it has of IBV_ACCESS_ON_DEMAND and the flush rights */
 	bool gets_rounded_depths; /* its providers round queue depths up, to at most double */
 
 	/* Called before the process's first context is made, and after its last is freed. */
@@ -184,9 +193,14 @@ struct nic_driver {
 	/* `udata` is empty for the legacy command, which has no driver reply. */
 	int (*query_device)(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 			    struct udata *udata);
+	/* Adds the extended attributes, such as odp_caps. May be NULL if there are none. */
+	void (*query_device_ex)(struct nic *nic, struct ib_uverbs_ex_query_device_resp *attr);
 	int (*query_port)(struct nic *nic, struct ib_uverbs_query_port_resp *attr);
 	/* In units of 100 Mb/s. */
 	int (*query_port_speed)(struct nic *nic, uint64_t *speed);
+
+	/* An entry of the port's GID table has come or gone. May be NULL. */
+	void (*gids_changed)(struct nic *nic);
 
 	int (*alloc_context)(struct nic_context *context, struct udata *udata);
 	void (*free_context)(struct nic_context *context); /* may be NULL */
@@ -201,12 +215,21 @@ struct nic_driver {
 	int (*reg_mr)(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 		      struct udata *udata, struct nic_mr **mr);
 	void (*dereg_mr)(struct nic_mr *mr);
+	/* Gives the MR this PD and these attributes. Its keys stay. A failure leaves it unchanged.
+	 */
+	int (*rereg_mr)(struct nic_mr *mr, struct nic_pd *pd, const struct nic_mr_attr *attr,
+			bool has_new_pages);
+	/* Prefetches one range of an on-demand MR. */
+	int (*advise_mr)(struct nic_pd *pd, const struct ibv_sge *range, bool is_written);
 	/*
 	 * A driver-specific ioctl method on an MR, whose handle is attribute 0x1000. Fills in
 	 * `outputs` and returns their number, or -EPROTONOSUPPORT for an unknown method.
 	 */
 	int (*mr_method)(struct nic_mr *mr, uint16_t method,
 			 struct nic_method_attr outputs[NIC_METHOD_ATTR_LIMIT]);
+
+	int (*alloc_mw)(struct nic_pd *pd, enum ibv_mw_type type, struct nic_mw **mw);
+	void (*dealloc_mw)(struct nic_mw *mw);
 
 	int (*create_ah)(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr,
 			 struct udata *udata, struct nic_ah **ah);
@@ -249,6 +272,9 @@ struct nic_driver {
 	/* Returns the number of completions written to `wcs`. */
 	int (*poll_cq)(struct nic_cq *cq, uint32_t limit, struct ib_uverbs_wc *wcs);
 	int (*arm_cq)(struct nic_cq *cq, bool solicited_only);
+
+	/* For an adapter with send rings whose doorbell is a POST_SEND command with no requests. */
+	int (*post_send_ring)(struct nic_qp *qp);
 
 	/* For an adapter that speaks InfiniBand's transports, and so has a connection manager. */
 	struct ib_port *(*ib_port)(struct nic *nic);

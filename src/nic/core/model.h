@@ -19,8 +19,9 @@
 
 enum {
 	NIC_NAME_SIZE = 16,
-	NIC_KEY_LIMIT = 8,
-	NIC_GID_LIMIT = 16,
+	NIC_KEY_LIMIT = 16,
+	NIC_POSITION_LIMIT = 32, /* no run has more devices */
+	NIC_GID_LIMIT = 64,      /* no entry from here on is ever in use */
 	NIC_KEY_UNSET = -1,
 };
 
@@ -76,9 +77,9 @@ struct nic_identity {
 	uint32_t port_capabilities; /* enum ibv_port_cap_flags */
 	uint16_t pkey;
 	unsigned empty_pkeys; /* how many empty P_Key entries follow `pkey` */
-	unsigned gid_count;
-	unsigned unused_gids; /* how many all-zero entries follow the `gid_count` GIDs */
-	struct nic_gid gids[NIC_GID_LIMIT];
+	unsigned gid_table_length;
+	bool has_parent_file;         /* sysfs names `netdev` in a file of that name */
+	const char *node_description; /* may be NULL */
 };
 
 enum nic_counter_place {
@@ -90,7 +91,13 @@ enum nic_counter_place {
 struct nic_counter {
 	const char *name;
 	enum nic_counter_place place;
+	uint8_t shown; /* if not 0, the row is another name for counter `shown` - 1 */
 };
+
+#define NIC_COUNTER_ALIAS(name, place, counter)                                                    \
+	{                                                                                          \
+		name, place, (counter) + 1                                                         \
+	}
 
 /* A row of `verbsim devices`. */
 struct nic_fact {
@@ -106,6 +113,10 @@ struct nic_fact {
 enum {
 	NIC_FACT_LIMIT = 32
 };
+
+struct fault_set;
+
+typedef void nic_address_fn(const struct nic_config *config, const struct in6_addr *address);
 
 struct nic_model {
 	const char *name;
@@ -130,9 +141,26 @@ struct nic_model {
 	/* Rejects an impossible configuration with -EINVAL and a user_error. May be NULL. */
 	int (*check)(const struct nic_config *config, struct user_error *user_error);
 	void (*identify)(const struct nic_config *config, struct nic_identity *identity);
+	/* False if the entry is unused. If the model has update_gids(), this needs the engine's
+	 * lock. */
+	bool (*read_gid)(const struct nic_config *config, unsigned index, struct nic_gid *gid);
+	/*
+	 * NULL if the GID table never changes. Makes the table match the machine's addresses and
+	 * the faults in force, and calls `on_change` for each address that has come or gone.
+	 */
+	void (*update_gids)(const struct nic_config *config, const struct fault_set *faults,
+			    nic_address_fn *on_change);
+	/* An enum ibv_mtu if the port drops packets with a longer payload, or 0. May be NULL. */
+	uint8_t (*mtu_limit)(const struct nic_config *config);
 	/* Lists capabilities and limits. Returns their count, which no configuration changes. */
 	size_t (*describe)(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT]);
 };
 
-/* Ends with NULL. */
+/* The index in struct counters of the value that a row of model->counters shows. */
+static inline size_t nic_counter_index(const struct nic_model *model, size_t row)
+{
+	return model->counters[row].shown ? model->counters[row].shown - 1U : row;
+}
+
+/* Ends with NULL. The first is the one that a run gets if it names none. */
 extern const struct nic_model *const nic_models[];

@@ -3,11 +3,22 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "util/caller_state.h"
 #include "util/log.h"
 
 void mr_table_free(struct mr_table *table)
 {
 	id_table_free(&table->mrs);
+}
+
+static int open_pin(struct pin *pin, const struct nic_mr_attr *attr)
+{
+	const struct address_range range = { attr->start, attr->start + attr->length };
+
+	if (!(attr->access & IBV_ACCESS_ON_DEMAND))
+		return pin_open(pin, range, nic_access_writes(attr->access));
+	pin_open_on_demand(pin, range);
+	return 0;
 }
 
 int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
@@ -33,8 +44,7 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 	 */
 	tag = 1 + table->registrations % ((1U << table->tag_bits) - 1);
 	*mr = (struct nic_mr){ .pd = pd, .attr = *attr, .lkey = number << table->tag_bits | tag };
-	if (pin_open(&mr->pin, (struct address_range){ attr->start, attr->start + attr->length },
-		     nic_access_writes(attr->access))) {
+	if (open_pin(&mr->pin, attr)) {
 		id_table_remove(&table->mrs, id);
 		free(mr);
 		return -ENOMEM;
@@ -43,6 +53,18 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 	mr->rkey = mr->lkey;
 	*added = mr;
 	return 0;
+}
+
+/* A pin cannot be moved, so a trial one first makes sure that there is memory for the new one. */
+int mr_repin(struct nic_mr *mr, const struct nic_mr_attr *attr)
+{
+	struct pin trial = { 0 };
+
+	if (open_pin(&trial, attr))
+		return -ENOMEM;
+	pin_close(&trial);
+	pin_close(&mr->pin);
+	return open_pin(&mr->pin, attr);
 }
 
 void mr_table_remove(struct mr_table *table, struct nic_mr *mr)
@@ -55,7 +77,7 @@ void mr_table_remove(struct mr_table *table, struct nic_mr *mr)
 NOINLINE void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint32_t access,
 			      const void *bytes)
 {
-	const struct check_access made = { pd, span.key, access, span.address, span.length };
+	const struct check_access made = { pd, span.key, access, span.address, span.length, 0 };
 
 	/* A local read needs no report, because the checker reads send buffers itself. */
 	if (!access)
@@ -63,4 +85,13 @@ NOINLINE void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint
 	check_access_made(&made, bytes);
 	if (bytes)
 		check_access_is_mapped(pd->context->nic->config, &made);
+}
+
+bool mr_fault_in(const struct nic_pd *pd, const void *bytes, uint64_t length, bool is_written)
+{
+	struct caller_state caller = caller_state_save();
+	int err = pd->context->pin(address_in_program(bytes), length, is_written);
+
+	caller_state_restore(caller);
+	return !err;
 }

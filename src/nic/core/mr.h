@@ -34,6 +34,12 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 		 struct nic_mr **mr);
 void mr_table_remove(struct mr_table *table, struct nic_mr *mr);
 
+/* Gives up the MR's pages for those of `attr`. Returns 0, or -ENOMEM with nothing changed. */
+int mr_repin(struct nic_mr *mr, const struct nic_mr_attr *attr);
+
+/* For a range of an on-demand MR: whether the program has it mapped with that access just now. */
+bool mr_fault_in(const struct nic_pd *pd, const void *bytes, uint64_t length, bool is_written);
+
 /* A range of registered memory, as a work request or a packet names it. */
 struct mr_span {
 	uint32_t key;
@@ -57,6 +63,8 @@ static inline const struct nic_mr *mr_find(const struct mr_table *table, const s
 
 static inline struct write_target mr_as_write_target(const struct nic_mr *mr)
 {
+	if (!mr)
+		return (struct write_target){ 0 };
 	return (struct write_target){ mr->attr.iova, mr->attr.length, (uintptr_t)mr->pin.bytes };
 }
 

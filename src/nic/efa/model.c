@@ -67,12 +67,19 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 		.lmc = EFA_LMC,
 		.rate = efa_rate_of(&profile)->text,
 		.pkey = 0xffff,
-		.gid_count = 1,
-		.gids[0].type = IBV_GID_TYPE_IB,
+		.gid_table_length = 1,
 	};
-	memcpy(identity->gids[0].raw, identity->address.bytes, sizeof(identity->gids[0].raw));
-	memcpy(&interface_id, &identity->gids[0].raw[8], sizeof(interface_id));
+	memcpy(&interface_id, &identity->address.bytes[8], sizeof(interface_id));
 	identity->node_guid = be64toh(interface_id);
+}
+
+static bool read_gid(const struct nic_config *config, unsigned index, struct nic_gid *gid)
+{
+	const struct fabric_address address = efa_address_of(&config->host, config->index);
+
+	*gid = (struct nic_gid){ .type = IBV_GID_TYPE_IB };
+	memcpy(gid->raw, address.bytes, sizeof(gid->raw));
+	return index == 0;
 }
 
 static size_t describe(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT])
@@ -141,5 +148,6 @@ const struct nic_model efa_model = {
 	.faults = &fault_traits,
 	.network = &efa_network,
 	.identify = identify,
+	.read_gid = read_gid,
 	.describe = describe,
 };

@@ -62,14 +62,17 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 		.port_capabilities = HFI1_PORT_FLAGS,
 		.pkey = IB_DEFAULT_PKEY,
 		.empty_pkeys = HFI1_PKEYS - 1,
-		.gid_count = HFI1_GIDS,
+		.gid_table_length = HFI1_GIDS,
 	};
-	for (unsigned i = 0; i < HFI1_GIDS; i++) {
-		union ibv_gid gid = hfi1_gid(config, i);
+}
 
-		memcpy(identity->gids[i].raw, gid.raw, sizeof(gid.raw));
-		identity->gids[i].type = IBV_GID_TYPE_IB;
-	}
+static bool read_gid(const struct nic_config *config, unsigned index, struct nic_gid *entry)
+{
+	const union ibv_gid gid = hfi1_gid(config, index);
+
+	*entry = (struct nic_gid){ .type = IBV_GID_TYPE_IB };
+	memcpy(entry->raw, gid.raw, sizeof(gid.raw));
+	return index < HFI1_GIDS;
 }
 
 static size_t describe(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT])
@@ -97,17 +100,6 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 	return ARRAY_SIZE(rows);
 }
 
-static const struct fault_status statuses[] = {
-	{ "LOC_LEN_ERR", IB_LOCAL_LENGTH, false },
-	{ "LOC_QP_OP_ERR", IB_MALFORMED_WORK, false },
-	{ "LOC_PROT_ERR", IB_LOCAL_KEY, false },
-	{ "REM_INV_REQ_ERR", IB_REM_INV_REQ_ERR, true },
-	{ "REM_ACCESS_ERR", IB_REM_ACCESS_ERR, true },
-	{ "REM_OP_ERR", IB_REM_OP_ERR, true },
-	{ "RETRY_EXC_ERR", IB_RETRY_EXC_ERR, true },
-	{ "RNR_RETRY_EXC_ERR", IB_RNR_RETRY_EXC_ERR, true },
-};
-
 static bool label_packet(const struct packet *packet, struct packet_label *label)
 {
 	return ib_label_with(tid_parse, packet, label);
@@ -115,14 +107,16 @@ static bool label_packet(const struct packet *packet, struct packet_label *label
 
 static const char *opcode_name(unsigned opcode)
 {
+	if (opcode == IB_OP_FLUSH || opcode == IB_OP_ATOMIC_WRITE)
+		return NULL;
 	return opcode <= UINT8_MAX ? tid_opcode_row((uint8_t)opcode)->name : ib_label_name(opcode);
 }
 
 static const struct packet_labeler labeler = { label_packet, opcode_name };
 
 static const struct fault_traits fault_traits = {
-	.statuses = statuses,
-	.status_count = ARRAY_SIZE(statuses),
+	.statuses = ib_fault_statuses,
+	.status_count = IB_FAULT_STATUS_COUNT,
 	.labeler = &labeler,
 	.state_without_link = PORT_PHYSICAL_POLLING,
 };
@@ -142,5 +136,6 @@ const struct nic_model hfi1_model = {
 	.has_ud_qps = true,
 	.check = check,
 	.identify = identify,
+	.read_gid = read_gid,
 	.describe = describe,
 };

@@ -42,7 +42,7 @@ int ib_connection_check(const struct ib_uverbs_modify_qp *attr, struct ib_connec
 void ib_connection_apply(struct rc_attr *to, const struct ib_uverbs_modify_qp *attr, uint32_t mask)
 {
 	if (mask & IBV_QP_ACCESS_FLAGS)
-		to->remote_access = (uint8_t)attr->qp_access_flags;
+		to->remote_access = (uint16_t)attr->qp_access_flags;
 	if (mask & IBV_QP_PATH_MTU)
 		to->mtu = attr->path_mtu;
 	if (mask & IBV_QP_DEST_QPN)

@@ -17,7 +17,7 @@ int ib_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, st
 	int err;
 
 	if (attr->flags)
-		return refuse(EOPNOTSUPP, "%s takes no CQ creation flags, but got %#x",
+		return refuse(EOPNOTSUPP, "%s lacks the CQ creation flags %#x",
 			      device->base.config->model->name, attr->flags);
 	if (check_depth(device, attr->depth))
 		return -EINVAL;

@@ -19,7 +19,8 @@ static void begin_without_qps(struct ib_device *device)
 void ib_device_init(struct ib_device *device, const struct ib_traits *traits)
 {
 	device->traits = traits;
-	mr_table_init(&device->mrs, device->limits.max_mr, traits->key_tag_bits);
+	mr_table_init(&device->mrs, (uint32_t)round_up_pow2(device->limits.max_mr),
+		      traits->key_tag_bits);
 	begin_without_qps(device);
 }
 
@@ -42,6 +43,7 @@ void ib_device_close(struct nic *nic)
 
 	ib_port_close(&device->port);
 	id_table_free(&device->qps);
+	id_table_free(&device->windows);
 	mr_table_free(&device->mrs);
 	free(device);
 }

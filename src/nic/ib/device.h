@@ -3,8 +3,9 @@
  * that work in software. It has the place that rdmavt has in Linux.
  *
  * An adapter supplies a struct ib_traits: its ring format (queue.h), its addressing, its statuses
- * and its limits. It also turns its own send requests into calls of ib_qp_reserve() and
- * ib_qp_post(). Nothing in a ring is trusted. The engine's lock guards all of this.
+ * and its limits. It also turns its own send requests into calls of ib_qp_reserve(),
+ * ib_qp_begin() and ib_qp_post(). Nothing in a ring is trusted. The engine's lock guards all of
+ * this.
  */
 #pragma once
 
@@ -27,8 +28,12 @@ enum ib_counter {
 	IB_COUNT_CQ_OVERRUNS,
 	IB_COUNT_QP_ERRORS,
 	IB_COUNT_MULTICAST_RX_PKTS,
+	IB_COUNT_SENDS,    /* requests that are finished, with any status */
+	IB_COUNT_RECEIVES, /* good ones only */
+	IB_COUNTER_COUNT,
 };
 
+struct ib_cq;
 struct ib_device;
 struct ib_qp;
 
@@ -36,7 +41,8 @@ struct ib_qp;
 struct ib_destination {
 	struct fabric_address address; /* unused for a multicast group */
 	bool is_multicast;
-	uint16_t mcast; /* the group's number: see link/mcast.h */
+	uint8_t gid_type; /* enum ib_gid_type */
+	uint16_t mcast;   /* the group's number: see link/mcast.h */
 	struct ud_av av;
 };
 
@@ -49,28 +55,57 @@ struct ib_traits {
 	unsigned hidden_requests;  /* extra send queue entries, for an extension of RC */
 	ib_parse_fn *parse_vendor; /* for that extension's opcodes; may be NULL */
 	unsigned first_counter;
-	uint8_t send_statuses[IB_STATUS_COUNT]; /* enum ibv_wc_status values */
+	const char *max_qp_wr_note; /* follows that limit in a refusal */
 	/* Gives the status of a failed receive. */
 	enum ibv_wc_status (*receive_status)(enum ib_status status);
 
+	/* Where rdmavt differs from the InfiniBand specification. */
+	bool checks_whole_receives; /* a bad SGE fails a receive even if the message ends before it
+				     */
+	bool drops_long_messages;   /* on UC and UD, rather than failing the receive */
+	bool invalidates_regions; /* a send with invalidate ends an ordinary MR, and never fails */
+	bool refuses_mcast_in_reset;
+
 	/* A QP number encodes its process's slot on the adapter. */
 	unsigned slot_count;
+	uint32_t qps_per_slot; /* a power of two */
 	uint32_t (*first_qpn_of_slot)(unsigned slot);
 	unsigned (*slot_of_qpn)(uint32_t qpn); /* slot_count or more if no process can have it */
+
+	/* A multicast member's host, as a number of up to 40 bits, and the way back. */
+	uint64_t (*number_host)(const struct ib_device *device);
+	struct fabric_address (*locate_host)(const struct ib_device *device, uint64_t number);
 
 	/* Checks and resolves the address vector of an AH, or of a connected QP. */
 	int (*resolve)(const struct ib_device *device, const struct ib_uverbs_qp_dest *dest,
 		       bool is_for_ah, struct ib_destination *destination);
+
+	/* The rest may be NULL. */
+
+	/* Rounds a new QP's capacities up to what it will have. */
+	void (*round_up)(struct ibv_qp_cap *cap);
 	/* Called after a QP's attributes are copied to its transport, and may adjust the copies. */
 	void (*on_attributes)(struct ib_qp *qp);
 	/* Called when an RC QP enters RTR, and each time that it enters RTS. */
 	void (*on_ready)(struct ib_qp *qp);
+	/* Changes a CQE before it is published. `request` is NULL for a receive. */
+	void (*amend_cqe)(const struct ib_cq *cq, struct ib_uverbs_wc *wc,
+			  const struct ib_request *request);
+	/* Turns an arriving datagram's `av` into what its receiver is to see. False drops it. */
+	bool (*amend_av)(const struct ib_route *from, const struct ib_packet *packet,
+			 struct ud_av *av);
+	/*
+	 * Set if sends are posted to rings. Takes what it can of them from qp->sends, and is called
+	 * again if it sets qp->awaits_fetch, once no request is left in the transport.
+	 */
+	void (*fetch_sends)(struct ib_qp *qp);
 };
 
 /* Freed once the program has destroyed it and no queued request uses it. */
 struct ib_ah {
 	struct nic_ah base;
 	unsigned users;
+	uint32_t number; /* for an adapter whose WQEs name AHs by number */
 	struct ib_destination destination;
 };
 
@@ -85,6 +120,7 @@ struct ib_cq {
 	struct ib_queue queue;
 	uint8_t arming; /* enum ib_arming */
 	bool has_overrun;
+	bool has_timestamps;
 	bool is_mapped; /* the program was given the ring, and polls it directly */
 	struct nic_listener *listener;
 };
@@ -105,6 +141,7 @@ struct ib_qp {
 	struct ib_cq *recv_cq;
 	struct ib_srq *srq;
 	struct ib_queue receives; /* unused if the QP has an SRQ */
+	struct ib_queue sends;    /* unused unless the adapter has traits->fetch_sends */
 	struct nic_listener *listener;
 	/*
 	 * For RC and UC, the route to the peer, from RTR on. For UD, the route that was last used.
@@ -116,9 +153,14 @@ struct ib_qp {
 	bool sq_sig_all;
 	bool has_raised_comm_est;
 	bool is_draining;
+	bool awaits_fetch;
+	uint8_t gid_type; /* enum ib_gid_type */
 	/* Errors found inside a transport's callback. ib_qp_progress() handles them afterwards. */
 	bool must_fail;
 	bool has_lost_completion;
+	/* A send with invalidate has named `bad_key`, and its receive is yet to be reported. */
+	bool has_bad_key;
+	uint32_t bad_key;
 	uint16_t mcast_count; /* how many multicast groups the QP is attached to */
 
 	struct ib_uverbs_modify_qp attr; /* the last value set for each attribute */
@@ -134,12 +176,14 @@ struct ib_qp {
 struct ib_device {
 	struct nic base;
 	const struct ib_traits *traits;
-	struct ib_uverbs_query_device_resp limits; /* as reported; max_qp is a power of 2 */
+	struct ib_uverbs_query_device_resp limits; /* as reported */
 	uint8_t mtu;                               /* the port's active MTU: enum ibv_mtu */
 	struct ib_port port;                       /* opened when the first QP is created */
 	uint32_t first_qpn;
 	struct id_table qps;
 	struct mr_table mrs;
+	struct id_table windows; /* see window.h */
+	uint32_t first_window_number;
 	struct list mcasts[IB_MCAST_BUCKETS]; /* by LID */
 	struct list mcasts_by_gid[IB_MCAST_BUCKETS];
 	uint32_t mcast_count;
@@ -164,8 +208,8 @@ static inline uint32_t ib_qp_id(const struct ib_device *device, uint32_t qpn)
 {
 	uint32_t index = qpn - device->first_qpn;
 
-	return index < device->limits.max_qp
-		       ? (index - device->base.first_qp_index) & (device->limits.max_qp - 1)
+	return index < device->traits->qps_per_slot
+		       ? (index - device->base.first_qp_index) & (device->traits->qps_per_slot - 1)
 		       : index;
 }
 
@@ -218,7 +262,7 @@ void ib_qp_progress(struct ib_qp *qp);
 extern const struct rc_ops ib_rc_ops;
 extern const struct unreliable_ops ib_unreliable_ops;
 struct path *ib_find_datagram_path(struct ud_qp *ud, const struct ib_request *request,
-				   uint32_t *next);
+				   uint64_t *next);
 void ib_ah_put(struct ib_ah *ah);
 
 /*
@@ -248,7 +292,7 @@ void ib_detach_all_mcasts(struct ib_qp *qp);
 struct ib_mcast *ib_find_mcast(struct ib_device *device, const struct nic_mcast *name);
 
 /* Finds the next process, from `*next` on, that has joined the group `mcast`. See ud_router. */
-bool ib_find_member(struct ib_device *device, uint16_t mcast, uint32_t *next,
+bool ib_find_member(struct ib_device *device, uint16_t mcast, uint64_t *next,
 		    struct fabric_address *address, unsigned *slot);
 
 static inline struct ib_qp *ib_qp_of(struct nic_qp *qp)
@@ -279,17 +323,31 @@ static inline void ib_request_set_ah(struct ib_request *request, struct ib_ah *a
 		   ah->destination.is_multicast ? IB_MULTICAST_QPN : dest_qpn, qkey);
 }
 
-/* Call ib_sq_doorbell() after a series of posts. */
+/* The first half of posting. `details` is for the checker, and this fills in its dest_qpn. */
+static inline void ib_qp_begin(struct ib_qp *qp, struct ib_request *request,
+			       struct ib_request_details *details)
+{
+	details->dest_qpn =
+		qp->base.type == IBV_QPT_UD ? ud_dest_qpn_of(request) : qp->attr.dest_qp_num;
+	request->status |= (uint8_t)ib_request_begin(&qp->device->base, &qp->base, request, details,
+						     qp->state == IBV_QPS_ERR);
+	qp->sends_queued++;
+}
+
+/* The second half. Call ib_qp_send() after a series of these. */
 static inline void ib_qp_post(struct ib_qp *qp, struct ib_request *request)
 {
-	uint32_t dest_qpn =
-		qp->base.type == IBV_QPT_UD ? ud_dest_qpn_of(request) : qp->attr.dest_qp_num;
-
-	request->status |= (uint8_t)ib_request_begin(&qp->device->base, &qp->base, request,
-						     &dest_qpn, qp->state == IBV_QPS_ERR);
-	qp->sends_queued++;
 	if (qp->base.type == IBV_QPT_RC)
 		rc_post(&qp->rc, request);
 	else
 		request_queue_push(&qp->unreliable.queue, request);
+}
+
+/* Has the transport send what was posted. */
+static inline void ib_qp_send(struct ib_qp *qp)
+{
+	if (qp->base.type == IBV_QPT_RC)
+		rc_doorbell(&qp->rc);
+	else
+		unreliable_doorbell(&qp->unreliable);
 }

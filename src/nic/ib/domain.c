@@ -1,5 +1,6 @@
 /* Protection domains, and the memory regions and address handles in them. */
 #include "nic/ib/driver.h"
+#include "nic/ib/window.h"
 
 int ib_alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd **created)
 {
@@ -25,6 +26,7 @@ void ib_dereg_mr(struct nic_mr *mr)
 	struct ib_device *device = ib_device_of(mr->pd->context);
 
 	ib_port_release_mr(&device->port, mr);
+	ib_unbind_windows(device, mr);
 	mr_table_remove(&device->mrs, mr);
 }
 

@@ -46,17 +46,15 @@ void ib_sample_qp(struct nic_qp *qp, struct nic_qp_sample *sample);
 void ib_sq_doorbell(struct nic_qp *qp);
 
 /*
- * Omits the entries that each adapter supplies itself, such as open, the device and port queries,
- * reg_mr, posting and polling.
+ * The entries that no adapter changes. The others above, which create or modify an object, an
+ * adapter may use as they are, or call after checks of its own.
  */
 #define IB_DRIVER_ENTRIES                                                                          \
-	.close = ib_device_close, .ib_port = ib_port_of, .alloc_pd = ib_alloc_pd,                  \
-	.free_pd = ib_free_pd, .dereg_mr = ib_dereg_mr, .create_ah = ib_create_ah,                 \
-	.destroy_ah = ib_destroy_ah, .create_cq = ib_create_cq, .resize_cq = ib_resize_cq,         \
-	.arm_cq = ib_arm_cq, .destroy_cq = ib_destroy_cq, .create_srq = ib_create_srq,             \
-	.modify_srq = ib_modify_srq, .query_srq = ib_query_srq, .destroy_srq = ib_destroy_srq,     \
-	.create_qp = ib_create_qp, .modify_qp = ib_modify_qp, .query_qp = ib_query_qp,             \
-	.sample_qp = ib_sample_qp, .destroy_qp = ib_destroy_qp, .attach_mcast = ib_attach_mcast,   \
+	.ib_port = ib_port_of, .alloc_pd = ib_alloc_pd, .free_pd = ib_free_pd,                     \
+	.dereg_mr = ib_dereg_mr, .resize_cq = ib_resize_cq, .arm_cq = ib_arm_cq,                   \
+	.destroy_cq = ib_destroy_cq, .modify_srq = ib_modify_srq, .query_srq = ib_query_srq,       \
+	.destroy_srq = ib_destroy_srq, .query_qp = ib_query_qp, .sample_qp = ib_sample_qp,         \
+	.destroy_qp = ib_destroy_qp, .attach_mcast = ib_attach_mcast,                              \
 	.detach_mcast = ib_detach_mcast, .sq_doorbell = ib_sq_doorbell
 
 static inline struct ib_cq *ib_cq_of(struct nic_cq *cq)

@@ -10,10 +10,10 @@
 #include "nic/ib/port/lid.h"
 #include "util/log.h"
 
-/* A member's number (link/mcast.h) is its port's LID, then its process's slot. */
+/* A member's number (link/mcast.h) is its host's, then its process's slot. */
 enum {
-	MEMBER_LID = 0xffff00,
-	MEMBER_SLOT = 0xff,
+	SLOT_BITS = 8,
+	MEMBER_SLOT = (1 << SLOT_BITS) - 1,
 };
 
 static struct ib_mcast *mcast_from(struct list *node)
@@ -65,32 +65,26 @@ static bool knows_lid(struct ib_device *device, uint16_t lid)
 
 static struct mcast_member membership(const struct ib_device *device, uint16_t mlid)
 {
-	const struct port *port = &device->port.port;
-
-	return (struct mcast_member){
-		mlid, field_prep(MEMBER_LID, ib_lid_of_address(&port->address)) | port->slot
-	};
+	return (struct mcast_member){ mlid, device->traits->number_host(device) << SLOT_BITS |
+						    device->port.port.slot };
 }
 
-bool ib_find_member(struct ib_device *device, uint16_t mlid, uint32_t *next,
+bool ib_find_member(struct ib_device *device, uint16_t mlid, uint64_t *next,
 		    struct fabric_address *address, unsigned *slot)
 {
-	const struct port *port = &device->port.port;
 	struct mcast_member found = { mlid, *next };
-	uint32_t last = MEMBER_LID | MEMBER_SLOT;
+	uint64_t last = MCAST_LAST_MEMBER;
 
-	/*
-	 * Over UDP, multicast reaches only this host, even if others share the fabric's directory.
+	/* Over UDP, multicast reaches only this host, even if others share the fabric's directory.
 	 */
-	if (port->udp) {
+	if (device->port.port.udp) {
 		last = membership(device, mlid).number | MEMBER_SLOT;
-		found.number = MAX_OF(found.number, last & MEMBER_LID);
+		found.number = MAX_OF(found.number, last - MEMBER_SLOT);
 	}
 	if (!mcast_find_next(&device->port.port, &found) || found.number > last)
 		return false;
 	*next = found.number;
-	*address = ib_address_of_lid(port->address.network,
-				     (uint16_t)field_get(MEMBER_LID, found.number));
+	*address = device->traits->locate_host(device, found.number >> SLOT_BITS);
 	*slot = found.number & MEMBER_SLOT;
 	return true;
 }
@@ -154,7 +148,7 @@ int ib_attach_mcast(struct nic_qp *base, const struct nic_mcast *name)
 	for (unsigned i = 0; mcast && i < mcast->qp_count; i++)
 		if (mcast->qps[i] == qp)
 			return -EEXIST;
-	if (qp->state == IBV_QPS_RESET)
+	if (qp->state == IBV_QPS_RESET && qp->device->traits->refuses_mcast_in_reset)
 		return refuse(EINVAL, "QP %u cannot join a multicast group in RESET", base->qpn);
 	ib_port_catch_up(&qp->device->port);
 	err = mcast ? 0 : add_mcast(qp->device, name, &mcast);

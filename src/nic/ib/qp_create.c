@@ -9,9 +9,9 @@ static int check_queue(const struct ib_device *device, const char *side, uint32_
 {
 	if (depth > device->limits.max_qp_wr || sges > device->limits.max_sge)
 		return refuse(EINVAL,
-			      "a %s queue holds at most %u requests (the key max_qp_wrs) of %d "
-			      "SGEs, not %u of %u",
-			      side, device->limits.max_qp_wr, device->limits.max_sge, depth, sges);
+			      "a %s queue holds at most %u requests%s of %d SGEs, not %u of %u",
+			      side, device->limits.max_qp_wr, device->traits->max_qp_wr_note,
+			      device->limits.max_sge, depth, sges);
 	return 0;
 }
 
@@ -26,7 +26,7 @@ static int check_creation(const struct ib_device *device, const struct nic_qp_at
 	if (check_queue(device, "send", cap->max_send_wr, cap->max_send_sge) ||
 	    (!attr->srq && check_queue(device, "receive", cap->max_recv_wr, cap->max_recv_sge)))
 		return -EINVAL;
-	if (!attr->srq &&
+	if (!attr->srq && !device->traits->round_up &&
 	    !(cap->max_send_wr | cap->max_send_sge | cap->max_recv_wr | cap->max_recv_sge))
 		return refuse(EINVAL, "a QP needs room for something, but all its sizes are 0");
 	if (attr->type != IBV_QPT_RC && attr->type != IBV_QPT_UC && attr->type != IBV_QPT_UD)
@@ -37,6 +37,7 @@ static int check_creation(const struct ib_device *device, const struct nic_qp_at
 
 static struct ib_qp *allocate_qp(struct nic_pd *pd, const struct nic_qp_attr *attr)
 {
+	struct ib_device *device = ib_device_of(pd->context);
 	struct ib_srq *srq = attr->srq ? ib_srq_of(attr->srq) : NULL;
 	uint32_t sges = srq ? srq->queue.sges : attr->cap.max_recv_sge;
 	struct ib_qp *qp = calloc(1, sizeof(*qp) + sges * sizeof(qp->receive_sges[0]));
@@ -44,9 +45,14 @@ static struct ib_qp *allocate_qp(struct nic_pd *pd, const struct nic_qp_attr *at
 	if (!qp)
 		return NULL;
 	qp->base = (struct nic_qp){ .pd = pd, .cap = attr->cap, .type = attr->type };
-	qp->base.cap.max_inline_data = 0;
-	qp->device = ib_device_of(pd->context);
-	ib_domain_init(&qp->domain, &qp->device->mrs, pd);
+	if (device->traits->round_up)
+		device->traits->round_up(&qp->base.cap);
+	else
+		qp->base.cap.max_inline_data = 0;
+	qp->device = device;
+	ib_domain_init(&qp->domain, &device->mrs, pd);
+	qp->domain.qp = device->limits.max_mw ? &qp->base : NULL;
+	qp->domain.send_ring = device->traits->fetch_sends ? &qp->sends : NULL;
 	qp->send_cq = ib_cq_of(attr->send_cq);
 	qp->recv_cq = ib_cq_of(attr->recv_cq);
 	qp->srq = srq;
@@ -59,6 +65,7 @@ static void free_qp(struct ib_qp *qp)
 {
 	ib_qp_free_transport(qp);
 	ib_queue_destroy(qp->base.pd->context, &qp->receives);
+	ib_queue_destroy(qp->base.pd->context, &qp->sends);
 	free(qp);
 }
 
@@ -70,13 +77,13 @@ static int allocate_qpn(struct ib_qp *qp)
 
 	if (err)
 		return err;
-	if (id_table_add(&device->qps, qp, device->limits.max_qp, &index))
+	if (id_table_add(&device->qps, qp, device->traits->qps_per_slot, &index))
 		return refuse(ENOMEM, "no room for another QP: the limit is %d",
-			      device->limits.max_qp);
+			      device->traits->qps_per_slot);
 	device->first_qpn = device->traits->first_qpn_of_slot(device->port.port.slot);
 	qp->base.qpn =
-		device->first_qpn +
-		nic_use_qp_index(&device->base, &device->port.port, index) % device->limits.max_qp;
+		device->first_qpn + nic_use_qp_index(&device->base, &device->port.port, index) %
+					    device->traits->qps_per_slot;
 	return 0;
 }
 
@@ -95,6 +102,12 @@ int ib_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata
 	if (!err && !qp->srq)
 		err = ib_queue_create(pd->context, IB_QUEUE_RECEIVES, attr->cap.max_recv_wr,
 				      attr->cap.max_recv_sge, &qp->receives);
+	if (!err && qp->domain.send_ring)
+		err = ib_queue_create(
+			pd->context, IB_QUEUE_SENDS, attr->cap.max_send_wr,
+			(uint32_t)align_up(qp->base.cap.max_inline_data, sizeof(struct ibv_sge)) /
+				sizeof(struct ibv_sge),
+			&qp->sends);
 	if (!err)
 		err = allocate_qpn(qp);
 	if (err) {

@@ -113,6 +113,7 @@ static int change_route(struct ib_qp *qp, const struct ib_uverbs_modify_qp *attr
 		return -ENOMEM;
 	*old = qp->route;
 	qp->route = route;
+	qp->gid_type = peer.gid_type;
 	return 0;
 }
 
@@ -136,7 +137,6 @@ int ib_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, st
 		qp->attr.en_sqd_async_notify =
 			(attr->attr_mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify;
 	ib_qp_apply_attributes(qp);
-	qp->device->traits->on_attributes(qp);
 	if (old_route)
 		ib_route_put(old_route);
 	ib_qp_set_state(qp, transition.to);
@@ -172,6 +172,7 @@ int ib_query_qp(struct nic_qp *base, uint32_t mask, struct ib_uverbs_query_qp_re
 		.max_send_wr = base->cap.max_send_wr,
 		.max_recv_wr = qp->srq ? 0 : base->cap.max_recv_wr,
 		.max_send_sge = base->cap.max_send_sge,
+		.max_inline_data = base->cap.max_inline_data,
 		.max_recv_sge = qp->srq ? 0 : base->cap.max_recv_sge,
 		.qkey = stored->qkey,
 		.dest_qp_num = stored->dest_qp_num,

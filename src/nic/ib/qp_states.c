@@ -34,6 +34,7 @@ static void apply_to_rc(struct ib_qp *qp)
 	ib_connection_apply(&qp->rc.attr, &qp->attr, UINT32_MAX);
 	qp->rc.attr.psn_mask = qp->device->traits->psn_mask;
 	qp->rc.attr.pkey = ib_pkey_of(qp);
+	qp->rc.attr.gid_type = qp->gid_type;
 	if (qp->route && qp->rc.path && qp->rc.path != &qp->route->path) {
 		list_remove(&qp->rc.waiter.in_path);
 		qp->rc.path = &qp->route->path;
@@ -43,6 +44,7 @@ static void apply_to_rc(struct ib_qp *qp)
 static void apply_to_uc(struct ib_qp *qp)
 {
 	qp->uc.base.mtu = qp->attr.path_mtu;
+	qp->uc.gid_type = qp->gid_type;
 	qp->uc.dest_qpn = qp->attr.dest_qp_num;
 	qp->uc.remote_access = (uint8_t)qp->attr.qp_access_flags;
 	if (qp->route && qp->uc.path != &qp->route->path) {
@@ -51,14 +53,11 @@ static void apply_to_uc(struct ib_qp *qp)
 	}
 }
 
-void ib_qp_apply_attributes(struct ib_qp *qp)
+static void apply_to_unreliable(struct ib_qp *qp)
 {
-	if (is_reliable(qp)) {
-		apply_to_rc(qp);
-		return;
-	}
 	qp->unreliable.psn_mask = qp->device->traits->psn_mask;
 	qp->unreliable.pkey = ib_pkey_of(qp);
+	qp->unreliable.fails_short_receives = !qp->device->traits->drops_long_messages;
 	if (qp->base.type == IBV_QPT_UC) {
 		apply_to_uc(qp);
 		return;
@@ -66,6 +65,22 @@ void ib_qp_apply_attributes(struct ib_qp *qp)
 	qp->ud.base.mtu = qp->device->mtu;
 	qp->ud.qpn = qp->base.qpn;
 	qp->ud.qkey = qp->attr.qkey;
+}
+
+void ib_qp_apply_attributes(struct ib_qp *qp)
+{
+	if (is_reliable(qp))
+		apply_to_rc(qp);
+	else
+		apply_to_unreliable(qp);
+	if (qp->device->traits->on_attributes)
+		qp->device->traits->on_attributes(qp);
+}
+
+static void on_ready(struct ib_qp *qp)
+{
+	if (is_reliable(qp) && qp->device->traits->on_ready)
+		qp->device->traits->on_ready(qp);
 }
 
 static void reset(struct ib_qp *qp)
@@ -77,6 +92,10 @@ static void reset(struct ib_qp *qp)
 	else
 		unreliable_reset(&qp->unreliable);
 	ib_discard_receives(qp);
+	if (qp->sends.slots)
+		ib_queue_discard(&qp->sends);
+	qp->awaits_fetch = false;
+	qp->has_bad_key = false;
 	if (qp->route)
 		ib_route_put(qp->route);
 	qp->route = NULL;
@@ -90,7 +109,7 @@ static void start_receiving(struct ib_qp *qp)
 {
 	if (is_reliable(qp)) {
 		rc_start_responder(&qp->rc, &qp->route->path, qp->attr.rq_psn);
-		qp->device->traits->on_ready(qp);
+		on_ready(qp);
 	} else if (qp->base.type == IBV_QPT_UC) {
 		qp->uc.expected_psn = qp->attr.rq_psn;
 	}
@@ -129,6 +148,8 @@ static void flush(struct ib_qp *qp)
 			ib_complete_message(qp, &recv_completion, 0);
 		}
 	}
+	if (qp->awaits_fetch)
+		qp->device->traits->fetch_sends(qp);
 	ib_flush_receives(qp);
 	if (qp->srq)
 		ib_raise(qp->listener, IBV_EVENT_QP_LAST_WQE_REACHED);
@@ -155,8 +176,8 @@ void ib_qp_set_state(struct ib_qp *qp, enum ibv_qp_state state)
 		if (from == IBV_QPS_RTR)
 			start_sending(qp);
 		pause_sending(qp, false);
-		if (is_reliable(qp))
-			qp->device->traits->on_ready(qp);
+		on_ready(qp);
+		ib_qp_progress(qp);
 		break;
 	case IBV_QPS_SQD:
 		pause_sending(qp, true);
@@ -183,6 +204,8 @@ void ib_qp_progress(struct ib_qp *qp)
 			ib_raise(qp->listener, IBV_EVENT_QP_FATAL);
 		ib_qp_set_state(qp, IBV_QPS_ERR);
 	}
+	if (unlikely(qp->awaits_fetch) && !qp->sends_queued)
+		qp->device->traits->fetch_sends(qp);
 	if (unlikely(qp->is_draining) && is_drained(qp)) {
 		qp->is_draining = false;
 		if (qp->attr.en_sqd_async_notify)
@@ -194,10 +217,10 @@ void ib_sq_doorbell(struct nic_qp *base)
 {
 	struct ib_qp *qp = ib_qp_of(base);
 
-	if (base->type == IBV_QPT_RC)
-		rc_doorbell(&qp->rc);
+	if (qp->sends.slots)
+		qp->device->traits->fetch_sends(qp);
 	else
-		unreliable_doorbell(&qp->unreliable);
+		ib_qp_send(qp);
 	if (unlikely(qp->state == IBV_QPS_ERR))
 		ib_flush_receives(qp);
 }

@@ -22,6 +22,8 @@ int ib_queue_create(struct nic_context *context, enum ib_queue_kind kind, uint32
 	queue->head = (_Atomic uint32_t *)(memory + format->head_offset);
 	queue->tail = (_Atomic uint32_t *)(memory + format->tail_offset);
 	queue->entries = memory + format->entries_offset;
+	if (format->initialise)
+		format->initialise(queue);
 	return 0;
 }
 
@@ -43,4 +45,11 @@ void ib_queue_copy(struct ib_queue *to, const struct ib_queue *from, uint32_t ta
 	for (uint32_t i = 0; i < count; i++, tail = ib_queue_next(from, tail))
 		memcpy(ib_queue_entry(to, i), ib_queue_entry(from, tail), from->entry_size);
 	atomic_store_explicit(to->head, count, memory_order_release);
+}
+
+void ib_queue_discard(struct ib_queue *queue)
+{
+	queue->index = *queue->head % queue->slots;
+	queue->oldest = queue->index;
+	*queue->tail = queue->index;
 }

@@ -1,5 +1,5 @@
 /*
- * The ring interface: a CQ, a receive queue or an SRQ in memory that the program maps. The adapter
+ * The ring interface: a CQ, an SRQ or a queue of a QP, in memory that the program maps. The adapter
  * says where the indices and entries lie; how they are used is the same for all.
  *
  * Indices wrap at the number of slots, of which one stays empty. Each side stores its own index
@@ -15,6 +15,7 @@
 enum ib_queue_kind {
 	IB_QUEUE_COMPLETIONS,
 	IB_QUEUE_RECEIVES,
+	IB_QUEUE_SENDS,
 };
 
 struct ib_queue {
@@ -25,6 +26,9 @@ struct ib_queue {
 	uint32_t entry_size;
 	uint32_t sges;  /* how many SGEs an entry has room for */
 	uint32_t index; /* the device's index; the program can overwrite the shared copy */
+	/* In a CQ, the tail as last seen. In a send ring, the first request that is not finished.
+	 */
+	uint32_t oldest;
 	struct mapping mapping;
 };
 
@@ -37,8 +41,11 @@ struct ib_ring_format {
 	uint32_t sge_count_offset;
 	uint32_t sge_count_mask;
 	uint32_t sges_offset;
+	bool rewinds_on_reset; /* RESET sets both indices of a receive queue to 0 */
 	/* Sets `slots` and `entry_size`, for at least `depth` entries of queue->sges SGEs. */
 	void (*shape)(enum ib_queue_kind kind, uint32_t depth, struct ib_queue *queue);
+	/* Fills in a new ring's header. May be NULL. */
+	void (*initialise)(const struct ib_queue *queue);
 	/* Writes to `record` what the provider needs to map the ring. Returns the record's size. */
 	size_t (*describe)(const struct ib_queue *queue, void *record);
 };
@@ -58,6 +65,9 @@ void ib_queue_reply_mmap_info(const struct nic_context *context, const struct ib
 
 /* Copies `count` entries, starting at `tail`, to the start of the empty ring `to`. */
 void ib_queue_copy(struct ib_queue *to, const struct ib_queue *from, uint32_t tail, uint32_t count);
+
+/* Empties a ring that the device consumes, without reading its entries. */
+void ib_queue_discard(struct ib_queue *queue);
 
 static inline void *ib_queue_entry(const struct ib_queue *queue, uint32_t index)
 {

@@ -74,7 +74,7 @@ static void receive_multicast(const struct ib_route *from, const struct ib_packe
 	const struct ib_mcast *mcast = NULL;
 
 	if (av->has_grh) {
-		memcpy(name.gid.raw, ud_av_dest_gid(av), sizeof(name.gid));
+		name.gid = ud_av_dest_gid(av);
 		mcast = ib_find_mcast(device_of(from), &name);
 	}
 	if (!mcast) {
@@ -90,10 +90,13 @@ static void receive_multicast(const struct ib_route *from, const struct ib_packe
 static NOINLINE void dispatch_datagram(const struct ib_route *from, const struct ib_packet *packet)
 {
 	struct ib_qp *qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
+	const struct ib_traits *traits = device_of(from)->traits;
 	struct ud_av av;
 
 	if (unlikely(!ud_av_take(packet, &av)))
 		drop(packet, COUNTER_DROP_MALFORMED);
+	else if (traits->amend_av && !traits->amend_av(from, packet, &av))
+		drop(packet, COUNTER_DROP_UNDELIVERABLE);
 	else if (av.dest_lid)
 		receive_multicast(from, packet, &av);
 	else if (likely(qp && may_receive(qp, packet)))

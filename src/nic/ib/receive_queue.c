@@ -23,7 +23,6 @@ static void consume(struct ib_queue *queue)
 	atomic_store_explicit(queue->tail, queue->index, memory_order_release);
 }
 
-/* rdmavt checks every SGE, however few of them the message needs. */
 static struct ib_sge_list copy_sges(struct ib_qp *qp, const struct ib_queue *queue,
 				    const struct ib_memory *memory)
 {
@@ -39,7 +38,7 @@ static struct ib_sge_list copy_sges(struct ib_qp *qp, const struct ib_queue *que
 		const struct ib_sge sge = { sges[i].addr, sges[i].length, sges[i].lkey };
 		void *bytes;
 
-		if (sge.length &&
+		if (qp->device->traits->checks_whole_receives && sge.length &&
 		    unlikely(memory->resolve(memory, sge, IB_ACCESS_LOCAL_WRITE, &bytes) != IB_OK))
 			return (struct ib_sge_list){ &unusable, 1 };
 		qp->receive_sges[i] = sge;
@@ -95,8 +94,8 @@ void ib_discard_receives(struct ib_qp *qp)
 
 	if (qp->srq)
 		return;
-	queue->index = 0;
-	*queue->head = 0;
-	*queue->tail = 0;
+	if (qp->device->traits->rings.rewinds_on_reset)
+		*queue->head = 0;
+	ib_queue_discard(queue);
 	*ib_queue_flush_flag(queue) = false;
 }

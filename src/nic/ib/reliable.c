@@ -1,5 +1,6 @@
 /* The RC transport's callbacks into the InfiniBand core. */
 #include "nic/ib/device.h"
+#include "nic/ib/window.h"
 
 static struct ib_qp *qp_of(struct rc_qp *rc)
 {
@@ -21,7 +22,7 @@ static struct nic_mr *find_mr(const struct ib_qp *qp, uint32_t rkey)
 }
 
 /* If the rkey is bad, the message is still delivered, but without IBV_WC_WITH_INV. */
-static bool invalidate(struct rc_qp *rc, uint32_t rkey)
+static void invalidate_region(struct rc_qp *rc, uint32_t rkey)
 {
 	struct nic_mr *mr = find_mr(qp_of(rc), rkey);
 
@@ -30,16 +31,57 @@ static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 		mr->is_invalidated = true;
 	if (mr && check_is_on)
 		check_mr_invalidated(qp_of(rc)->device->base.config, rkey);
+}
+
+/* A bad key is not NAKed: the message has been delivered, so only its receive fails. */
+static bool invalidate(struct rc_qp *rc, uint32_t rkey)
+{
+	struct ib_qp *qp = qp_of(rc);
+
+	if (qp->device->traits->invalidates_regions) {
+		invalidate_region(rc, rkey);
+	} else if (!ib_check_invalidation(&qp->base, rkey, true)) {
+		ib_invalidate(&qp->base, rkey, true);
+	} else if (!qp->has_bad_key) {
+		qp->has_bad_key = true;
+		qp->bad_key = rkey;
+	}
 	return true;
+}
+
+/* For a batch in which an invalidation has failed. The receives after that one are flushed. */
+static NOINLINE void complete_near_bad_key(struct ib_qp *qp,
+					   struct ib_recv_completion recv_completion)
+{
+	bool invalidates = recv_completion.operation == IB_SEND_WITH_INV;
+
+	if (qp->must_fail) {
+		recv_completion.status = IB_FLUSHED;
+	} else if (invalidates && recv_completion.immediate == qp->bad_key) {
+		recv_completion.status = IB_INVALID_REQUEST;
+		qp->must_fail = true;
+		if (qp->base.check)
+			check_arrival_failed(
+				qp->base.check,
+				&(struct check_arrival){ .outcome = CHECK_BAD_INVALIDATION,
+							 .peer_qpn = qp->attr.dest_qp_num,
+							 .detail = ib_check_invalidation(
+								 &qp->base, qp->bad_key, true) });
+	}
+	ib_complete_message(qp, &recv_completion, invalidates ? IBV_WC_WITH_INV : 0);
 }
 
 static void on_received(struct rc_qp *rc, const struct ib_recv_completion *recv_completion)
 {
 	struct ib_qp *qp = qp_of(rc);
 	bool has_invalidated = recv_completion->operation == IB_SEND_WITH_INV &&
-			       find_mr(qp, recv_completion->immediate);
+			       (!qp->device->traits->invalidates_regions ||
+				find_mr(qp, recv_completion->immediate));
 
-	ib_complete_message(qp, recv_completion, has_invalidated ? IBV_WC_WITH_INV : 0);
+	if (unlikely(qp->has_bad_key))
+		complete_near_bad_key(qp, *recv_completion);
+	else
+		ib_complete_message(qp, recv_completion, has_invalidated ? IBV_WC_WITH_INV : 0);
 }
 
 static void on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status status)

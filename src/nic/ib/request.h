@@ -1,19 +1,35 @@
 /* The calls of nic/core/request.h, for a struct ib_request. */
 #pragma once
 
+#include "fault/requests.h"
 #include "nic/core/request.h"
+
+enum {
+	IB_FAULT_STATUS_COUNT = 8
+};
+
+/* What `--fault status=` can name, on an adapter whose codes are enum ib_status. */
+extern const struct fault_status ib_fault_statuses[IB_FAULT_STATUS_COUNT];
+
+/* What the checker needs to know of a request, and its transport does not. */
+struct ib_request_details {
+	uint32_t dest_qpn;
+	bool is_inline;
+	uint8_t outcome;    /* enum check_outcome, if there is a reason */
+	const char *reason; /* a constant that says why the adapter has set `status`; may be NULL */
+};
 
 void ib_request_describe(const struct nic_qp *qp, const struct nic_request *begun,
 			 bool is_made_to_fail);
 
-/* `dest_qpn` need only last for the call. A malformed request must already have `status` set. */
+/* `details` need only last for the call. A malformed request must already have `status` set. */
 static inline unsigned ib_request_begin(const struct nic *nic, const struct nic_qp *qp,
-					const struct ib_request *request, const uint32_t *dest_qpn,
-					bool is_flushed)
+					const struct ib_request *request,
+					const struct ib_request_details *details, bool is_flushed)
 {
 	return nic_request_begin(
 		nic, qp,
-		(struct nic_request){ request, dest_qpn, !request->status && !is_flushed,
+		(struct nic_request){ request, details, !request->status && !is_flushed,
 				      qp->type == IBV_QPT_RC, ib_request_describe });
 }
 

@@ -73,7 +73,7 @@ static struct path *path_to(struct ib_qp *qp, const struct fabric_address *addre
 }
 
 struct path *ib_find_datagram_path(struct ud_qp *ud, const struct ib_request *request,
-				   uint32_t *next)
+				   uint64_t *next)
 {
 	const struct ib_destination *to = &ah_of(request)->destination;
 	struct ib_qp *qp = qp_of(&ud->base);

@@ -6,9 +6,10 @@
 #include "nic/mana/driver/driver.h"
 #include "nic/mana/rings.h"
 #include "nic/rocev2/address.h"
+#include "nic/rocev2/gids.h"
 #include "nic/rocev2/udp.h"
 
-static_assert((int)MANA_GID_TABLE_SIZE <= (int)NIC_GID_LIMIT, "an identity holds the whole table");
+static const struct nic_key keys[] = { ROCE_KEYS };
 
 static const struct nic_counter counters[] = { NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY) };
 
@@ -33,10 +34,9 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 		.rate = "100 Gb/sec (4X EDR)",
 		.port_capabilities = MANA_PORT_CAPABILITIES,
 		.pkey = IB_DEFAULT_PKEY,
-		.unused_gids = MANA_GID_TABLE_SIZE,
+		.gid_table_length = MANA_GID_TABLE_SIZE,
 	};
 	roce_identify(config, identity);
-	identity->unused_gids -= identity->gid_count;
 }
 
 static size_t describe(const struct nic_config *config, struct nic_fact facts[NIC_FACT_LIMIT])
@@ -84,6 +84,8 @@ const struct nic_model mana_model = {
 	.name = "mana",
 	.summary = "Microsoft Azure Network Adapter: RC over RoCEv2",
 	.provider_library = "libmana.so.1",
+	.keys = keys,
+	.key_count = ARRAY_SIZE(keys),
 	.counters = counters,
 	.counter_count = ARRAY_SIZE(counters),
 	.driver = &mana_driver,
@@ -91,5 +93,8 @@ const struct nic_model mana_model = {
 	.network = &network,
 	.host_at = roce_host_at,
 	.identify = identify,
+	.read_gid = roce_read_gid,
+	.update_gids = roce_update_gids,
+	.mtu_limit = roce_mtu_limit,
 	.describe = describe,
 };

@@ -1,129 +1,152 @@
 #include "nic/rocev2/address.h"
 
-#include <errno.h>
-#include <ifaddrs.h>
-#include <infiniband/verbs.h>
-#include <pthread.h>
-#include <stdio.h>
+#include <endian.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "link/port.h"
+#include "link/udp/endpoint.h"
+#include "nic/rocev2/machine.h"
+#include "rundir/state.h"
 #include "transport/ib/wire.h"
+#include "transport/ud/address_vector.h"
+#include "util/caller_state.h"
+#include "util/ip.h"
 #include "util/log.h"
+
+#define HOST_FILE "ports/%s.host"
+
+/*
+ * A GUID is the EUI-64 of a locally administered MAC address: 02, the adapter's index, and the
+ * host's IPv4 address. For an IPv6 host it is 06, the index, and a hash of the address.
+ */
+#define GUID_IS_HASHED UINT64_C(0x0400000000000000)
+#define GUID_INDEX UINT64_C(0x001f000000000000)
+#define GUID_HOST_HIGH UINT64_C(0x0000ff0000000000)
+#define GUID_FILLER UINT64_C(0x000000fffe000000)
+#define GUID_HOST_LOW UINT64_C(0x0000000000ffffff)
+#define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
 
 enum {
 	/* What Linux sets aside for IPv6, UDP, the longest transport headers and the ICRC. */
-	HEADROOM = 96
+	HEADROOM = 96,
+	MULTICAST_LID_COUNT = 0x3fff,
 };
 
-static const struct nic_gid default_host = {
-	.raw = { [10] = 0xff, 0xff, 127, 0, 0, 1 },
-	.type = IBV_GID_TYPE_ROCE_V2,
-	.netdev = "lo",
-};
+const char *const roce_mtu_names[] = { "256", "512", "1024", "2048", "4096", NULL };
+const char *const roce_gid_layouts[] = { "v2", "v1v2", NULL };
 
-/* The machine's addresses, with the default host's first. Written once, by list_addresses(). */
-static struct {
-	struct nic_gid gids[NIC_GID_LIMIT];
-	unsigned count;
-} machine;
-
-static const struct nic_gid *find_listed(const uint8_t raw[16])
-{
-	for (unsigned i = 0; i < machine.count; i++)
-		if (memcmp(machine.gids[i].raw, raw, sizeof(machine.gids[i].raw)) == 0)
-			return &machine.gids[i];
-	return NULL;
-}
-
-static void list_family(const struct ifaddrs *entry, int family)
-{
-	for (; entry && machine.count < NIC_GID_LIMIT; entry = entry->ifa_next) {
-		const void *address = entry->ifa_addr;
-		struct nic_gid gid = default_host;
-
-		if (!address || entry->ifa_addr->sa_family != family)
-			continue;
-		if (family == AF_INET)
-			memcpy(&gid.raw[12], &((const struct sockaddr_in *)address)->sin_addr, 4);
-		else
-			memcpy(gid.raw, &((const struct sockaddr_in6 *)address)->sin6_addr, 16);
-		/* What follows a colon is the address's label, not part of the interface's name. */
-		(void)snprintf(gid.netdev, sizeof(gid.netdev), "%.*s",
-			       (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
-		/* Each 127.x.y.z is a host of its own. */
-		if (!find_listed(gid.raw) && (family != AF_INET || gid.raw[12] != IN_LOOPBACKNET))
-			machine.gids[machine.count++] = gid;
-	}
-}
-
-static void list_addresses(void)
-{
-	int saved_errno = errno;
-	struct ifaddrs *entries;
-
-	machine.gids[machine.count++] = default_host;
-	if (getifaddrs(&entries) == 0) {
-		list_family(entries, AF_INET);
-		list_family(entries, AF_INET6);
-		freeifaddrs(entries);
-	}
-	errno = saved_errno;
-}
-
-static const struct nic_gid *find_on_machine(const uint8_t raw[16])
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, list_addresses);
-	return find_listed(raw);
-}
-
-static struct fabric_address address_of(const uint8_t gid[16])
+struct fabric_address roce_address_of(const struct in6_addr *host)
 {
 	struct fabric_address address = { .network = FABRIC_NETWORK_ROCE };
 
-	memcpy(address.bytes, gid, sizeof(address.bytes));
+	memcpy(address.bytes, host, sizeof(address.bytes));
 	return address;
 }
 
-/*
- * The EUI-64 of a locally administered MAC address, made of 02, the adapter's index, and the last
- * four bytes of the host's address.
- */
-static uint64_t guid_of(const struct nic_config *config)
+uint64_t roce_host_number(const struct in6_addr *host)
 {
-	const uint8_t *end = &config->host.s6_addr[12];
-	const uint8_t bytes[] = { 0,     (uint8_t)config->index, end[0], 0xff, 0xfe, end[1], end[2],
-				  end[3] };
-	uint64_t guid;
+	return ip_is_v4(host) ? ntohl(host->s6_addr32[3]) : UINT64_C(1) << 32 | ip_hash(host);
+}
 
-	memcpy(&guid, bytes, sizeof(guid));
-	return be64toh(guid);
+static uint64_t guid_of(uint64_t host_number, unsigned index)
+{
+	return (host_number >> 32 ? GUID_IS_HASHED : 0) | ((uint64_t)index << 48 & GUID_INDEX) |
+	       (host_number << 16 & GUID_HOST_HIGH) | GUID_FILLER | (host_number & GUID_HOST_LOW);
+}
+
+struct in6_addr roce_link_local(uint64_t host_number, unsigned index)
+{
+	const uint64_t halves[] = { htobe64(LINK_LOCAL_PREFIX),
+				    htobe64(guid_of(host_number, index)) };
+
+	return ip_from_gid((const uint8_t *)halves);
+}
+
+/* The host number in one of our link-local addresses, or 0 for any other address. */
+static uint64_t host_number_in(const struct in6_addr *ip)
+{
+	uint64_t halves[2];
+	uint64_t guid;
+	uint64_t number;
+
+	memcpy(halves, ip, sizeof(halves));
+	guid = be64toh(halves[1]);
+	number = (uint64_t)((guid & GUID_IS_HASHED) != 0) << 32 | (guid & GUID_HOST_HIGH) >> 16 |
+		 (guid & GUID_HOST_LOW);
+	return be64toh(halves[0]) == LINK_LOCAL_PREFIX && guid_of(number, 0) == (guid & ~GUID_INDEX)
+		       ? number
+		       : 0;
 }
 
 const char *roce_netdev(const struct nic_config *config)
 {
-	const struct nic_gid *listed = find_on_machine(config->host.s6_addr);
+	const struct roce_address *listed = roce_find_on_machine(&config->host);
 
-	return listed ? listed->netdev : default_host.netdev;
+	return listed ? listed->netdev : roce_default_host.netdev;
 }
 
 void roce_identify(const struct nic_config *config, struct nic_identity *identity)
 {
-	const struct nic_gid *listed = find_on_machine(config->host.s6_addr);
-
-	identity->address = address_of(config->host.s6_addr);
-	identity->node_guid = guid_of(config);
+	identity->address = roce_address_of(&config->host);
+	identity->node_guid = guid_of(roce_host_number(&config->host), config->index);
 	identity->netdev = roce_netdev(config);
 	identity->link_layer = IBV_LINK_LAYER_ETHERNET;
-	if (listed == &machine.gids[0] && config->fabric->link == FABRIC_LINK_LOCAL) {
-		memcpy(identity->gids, machine.gids, sizeof(identity->gids));
-		identity->gid_count = machine.count;
-	} else {
-		identity->gids[0] = listed ? *listed : default_host;
-		memcpy(identity->gids[0].raw, &config->host, sizeof(config->host));
-		identity->gid_count = 1;
+}
+
+/* The adapters of a host share one file for their link-local addresses. */
+static void name_host_file(const struct in6_addr *ip, char name[FABRIC_ADDRESS_NAME_SIZE])
+{
+	uint64_t number = host_number_in(ip);
+	const struct in6_addr named = number ? roce_link_local(number, 0) : *ip;
+	const struct fabric_address address = roce_address_of(&named);
+
+	fabric_address_name(&address, name);
+}
+
+static bool read_host_file(const struct nic_config *config, const struct in6_addr *ip,
+			   struct in6_addr *host)
+{
+	struct caller_state caller = caller_state_save();
+	char name[FABRIC_ADDRESS_NAME_SIZE];
+	bool is_read;
+	int fd;
+
+	name_host_file(ip, name);
+	fd = state_open(config->fabric, O_RDONLY, HOST_FILE, name);
+	is_read = fd >= 0 && read(fd, host, sizeof(*host)) == sizeof(*host);
+	if (fd >= 0)
+		close(fd);
+	caller_state_restore(caller);
+	return is_read;
+}
+
+/* Whether every host knows without a file that the address is this one's. */
+static bool is_evident(const struct nic_config *config, const struct in6_addr *ip)
+{
+	return IN6_ARE_ADDR_EQUAL(ip, &config->host) ||
+	       (host_number_in(ip) && ip_is_v4(&config->host)) ||
+	       (IN6_ARE_ADDR_EQUAL(&config->host, &roce_default_host.ip) &&
+		roce_find_on_machine(ip));
+}
+
+void roce_advertise(const struct nic_config *config, const struct in6_addr *ip, bool is_present)
+{
+	char name[FABRIC_ADDRESS_NAME_SIZE];
+	int fd;
+
+	if (config->fabric->link != FABRIC_LINK_LOCAL || is_evident(config, ip))
+		return;
+	name_host_file(ip, name);
+	if (!is_present) {
+		state_unlink(config->fabric, HOST_FILE, name);
+		return;
 	}
+	fd = state_open(config->fabric, O_WRONLY | O_CREAT, HOST_FILE, name);
+	if (fd < 0 || write(fd, &config->host, sizeof(config->host)) < 0)
+		log_debug("%s cannot advertise one of its addresses", config->name);
+	if (fd >= 0)
+		close(fd);
 }
 
 static struct fabric_address fabric_address_of(const struct nic_config *like, const void *host)
@@ -143,7 +166,7 @@ static struct fabric_address fabric_address_of(const struct nic_config *like, co
 static bool host_has_adapter(const struct nic_config *like, const struct in6_addr *host)
 {
 	struct fabric_address address = fabric_address_of(like, host);
-	struct fabric_address default_address = fabric_address_of(like, default_host.raw);
+	struct fabric_address default_address = fabric_address_of(like, &roce_default_host.ip);
 
 	return !fabric_address_equal(&address, &default_address) &&
 	       port_adapter_exists(like->fabric, &address);
@@ -151,54 +174,43 @@ static bool host_has_adapter(const struct nic_config *like, const struct in6_add
 
 struct in6_addr roce_host_at(const struct nic_config *from, const struct in6_addr *ip)
 {
-	struct in6_addr host = *ip;
-
-	/*
-	 * The default host answers for a machine address only if no adapter was given that address.
-	 */
-	if (from->fabric->link == FABRIC_LINK_LOCAL && find_on_machine(ip->s6_addr) &&
-	    !IN6_ARE_ADDR_EQUAL(ip, &from->host) && !host_has_adapter(from, ip))
-		memcpy(&host, default_host.raw, sizeof(host));
-	return host;
-}
-
-struct fabric_address roce_resolve(const struct nic_config *from, const uint8_t gid[16])
-{
+	uint64_t number = host_number_in(ip);
+	bool is_on_machine = roce_find_on_machine(ip);
 	struct in6_addr host;
 
-	memcpy(&host, gid, sizeof(host));
-	host = roce_host_at(from, &host);
-	return address_of(host.s6_addr);
+	if (number == roce_host_number(&from->host))
+		return from->host;
+	if (number && number <= UINT32_MAX && !is_on_machine)
+		return ip_from_v4(htonl((uint32_t)number));
+	if (from->fabric->link != FABRIC_LINK_LOCAL || IN6_ARE_ADDR_EQUAL(ip, &from->host) ||
+	    host_has_adapter(from, ip))
+		return *ip;
+	if (read_host_file(from, ip, &host))
+		return host;
+	return is_on_machine ? roce_default_host.ip : *ip;
+}
+
+uint16_t roce_multicast_lid(const struct in6_addr *group)
+{
+	return UD_FIRST_MULTICAST_LID + ip_hash(group) % MULTICAST_LID_COUNT;
+}
+
+uint8_t roce_mtu_limit(const struct nic_config *config)
+{
+	int64_t choice = config->key_values[ROCE_KEY_MTU];
+
+	return choice == NIC_KEY_UNSET ? 0 : (uint8_t)(IBV_MTU_256 + choice);
 }
 
 uint8_t roce_active_mtu(const struct nic_config *config)
 {
-	int room = config->fabric->link == FABRIC_LINK_UDP ? udp_interface_mtu(&config->host) : -1;
 	uint8_t mtu = IBV_MTU_4096;
+	int room;
 
+	if (roce_mtu_limit(config))
+		return roce_mtu_limit(config);
+	room = config->fabric->link == FABRIC_LINK_UDP ? udp_interface_mtu(&config->host) : -1;
 	while (room > 0 && mtu > IBV_MTU_256 && (1 << ib_mtu_shift(mtu)) + HEADROOM > room)
 		mtu--;
 	return mtu;
-}
-
-static bool is_ipv4(const uint8_t gid[16])
-{
-	return memcmp(gid, default_host.raw, 12) == 0;
-}
-
-int roce_check_destination(const struct nic_config *from, const struct ib_uverbs_qp_dest *dest)
-{
-	struct nic_identity identity;
-
-	roce_identify(from, &identity);
-	if (!dest->is_global)
-		return refuse(EINVAL, "a RoCE address needs is_global and the peer's GID");
-	if (dest->sgid_index >= identity.gid_count)
-		return refuse(dest->sgid_index < NIC_GID_LIMIT ? ENODATA : EINVAL,
-			      "sgid_index is %u, but %s has %u GIDs", dest->sgid_index, from->name,
-			      identity.gid_count);
-	if (is_ipv4(identity.gids[dest->sgid_index].raw) != is_ipv4(dest->dgid))
-		return refuse(EINVAL, "GID %u and the peer's must both be IPv4, or both IPv6",
-			      dest->sgid_index);
-	return 0;
 }

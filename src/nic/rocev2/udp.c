@@ -45,14 +45,18 @@ static void cut(struct udp_batch *batch, const struct udp_label *label, const st
 					.payload_length = packet->payload_length,
 					.header_length = packet->header_length };
 	struct udp_cursor payload = { .part = packet->payload };
-	struct ib_packet burst;
+	struct ib_packet parsed;
 
 	(void)label;
 	(void)room;
-	if (ib_parse(NULL, &sent, &burst) && burst.headers.burst_mtu)
-		cut_burst(batch, &burst, &payload);
-	else
+	/* A UD packet's address vector is left off: the IP header stands in for it. */
+	if (!ib_parse(NULL, &sent, &parsed))
 		add_datagram(batch, packet->header, packet->header_length, &payload,
+			     packet->payload_length);
+	else if (parsed.headers.burst_mtu)
+		cut_burst(batch, &parsed, &payload);
+	else
+		add_datagram(batch, packet->header, parsed.row->header_length, &payload,
 			     packet->payload_length);
 }
 

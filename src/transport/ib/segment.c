@@ -49,7 +49,7 @@ struct ib_headers ib_headers_in_burst(const struct ib_packet *burst, struct ib_s
 
 	if (row->kind == IB_KIND_READ_RESPONSE)
 		headers.opcode = ib_read_response_opcode(in_burst & row->position);
-	else if (row->kind < IB_KIND_VENDOR && !(row->headers & IB_DETH))
+	else if (row->kind <= IB_KIND_WRITE && !(row->headers & IB_DETH))
 		headers.opcode = (headers.opcode & IB_SERVICE_MASK) |
 				 ib_data_opcode(ib_operation_of(row), in_burst & row->position);
 	headers.psn =

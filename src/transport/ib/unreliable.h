@@ -47,11 +47,12 @@ struct unreliable_qp {
 	uint32_t send_psn;
 	uint16_t pkey;
 	uint8_t mtu;
-	bool is_paused; /* no new request is begun */
+	bool is_paused;            /* no new request is begun */
+	bool fails_short_receives; /* if not, such a message is dropped and the receive is kept */
 
 	bool is_flushing;
 	bool has_receive;
-	uint32_t progress; /* UC: bytes sent of the oldest request; UD: next receiver */
+	uint64_t progress; /* UC: bytes sent of the oldest request; UD: next receiver */
 	struct request_queue queue;
 	struct path_waiter waiter;
 	struct ib_receive receive;
@@ -80,6 +81,13 @@ bool unreliable_refuse(struct unreliable_qp *qp, const struct ib_packet *packet,
 
 /* False, with the drop counted, if the QP has no receive and can get none. */
 bool unreliable_need_receive(struct unreliable_qp *qp, const struct ib_packet *packet);
+
+/* Whether a message that could not be placed for this reason ends its receive with an error. */
+static inline bool unreliable_fails_receive(const struct unreliable_qp *qp, enum ib_status status)
+{
+	return ib_is_protection_error(status) ||
+	       (status == IB_LOCAL_LENGTH && qp->fails_short_receives);
+}
 
 /* Consumes the QP's current receive, and returns a completion for it. */
 static inline struct ib_recv_completion unreliable_recv_completion(struct unreliable_qp *qp,

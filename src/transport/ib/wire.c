@@ -8,12 +8,15 @@
 #define HEADER_LENGTH(headers)                                                                     \
 	(IB_BTH_SIZE + ((headers)&IB_DETH ? 8 : 0) + ((headers)&IB_RETH ? 16 : 0) +                \
 	 ((headers)&IB_ATOMIC_ETH ? 28 : 0) + ((headers)&IB_AETH ? 4 : 0) +                        \
-	 ((headers)&IB_ATOMIC_ACK_ETH ? 8 : 0) + ((headers) & (IB_IMMDT | IB_IETH) ? 4 : 0))
-#define HAS_PAYLOAD(kind) ((kind) <= IB_KIND_WRITE || (kind) == IB_KIND_READ_RESPONSE)
+	 ((headers)&IB_ATOMIC_ACK_ETH ? 8 : 0) +                                                   \
+	 ((headers) & (IB_IMMDT | IB_IETH | IB_FETH) ? 4 : 0))
+#define HAS_PAYLOAD(kind)                                                                          \
+	((kind) <= IB_KIND_WRITE || (kind) == IB_KIND_READ_RESPONSE ||                             \
+	 (kind) == IB_KIND_ATOMIC_WRITE)
 #define NAMED_ROW(name, kind, position, headers)                                                   \
 	{                                                                                          \
 		kind, position, headers, HEADER_LENGTH(headers), HAS_PAYLOAD(kind),                \
-			(kind) == IB_KIND_WRITE, name                                              \
+			(kind) == IB_KIND_WRITE || (kind) == IB_KIND_ATOMIC_WRITE, name            \
 	}
 #define ROW(opcode, kind, ...) [IB_OP_##opcode] = NAMED_ROW(#opcode, IB_KIND_##kind, __VA_ARGS__)
 #define RC_AND_UC(opcode, kind, ...)                                                               \
@@ -45,6 +48,8 @@ const struct ib_opcode_row ib_opcodes[256] = {
 	ROW(ATOMIC_ACK, ATOMIC_ACK, IB_ONLY, IB_AETH | IB_ATOMIC_ACK_ETH),
 	ROW(COMPARE_SWAP, ATOMIC, IB_ONLY, IB_ATOMIC_ETH),
 	ROW(FETCH_ADD, ATOMIC, IB_ONLY, IB_ATOMIC_ETH),
+	ROW(FLUSH, FLUSH, IB_ONLY, IB_FETH | IB_RETH),
+	ROW(ATOMIC_WRITE, ATOMIC_WRITE, IB_ONLY, IB_RETH),
 	ROW(UD_SEND, SEND, IB_ONLY, IB_DETH),
 	ROW(UD_SEND_IMM, SEND, IB_ONLY, IB_DETH | IB_IMMDT),
 };
@@ -55,6 +60,7 @@ const struct ib_opcode_row ib_opcodes[256] = {
 #define BTH0_PAD UINT32_C(0x00300000)
 #define BTH0_VERSION UINT32_C(0x000f0000)
 #define BTH0_PKEY UINT32_C(0x0000ffff)
+#define BTH1_ROCE_V1 UINT32_C(0x10000000)
 #define BTH1_BURST_MTU UINT32_C(0x0e000000)
 #define BTH1_EXTENDED UINT32_C(0x01000000)
 #define BTH2_ACK_REQ UINT32_C(0x80000000)
@@ -93,6 +99,8 @@ static void put64(uint8_t **cursor, uint64_t value)
 static inline void take_extensions(const uint8_t *cursor, unsigned present,
 				   struct ib_headers *headers)
 {
+	if (present & IB_FETH)
+		headers->immediate = take32(&cursor);
 	if (present & IB_DETH) {
 		headers->qkey = take32(&cursor);
 		headers->src_qpn = take32(&cursor) & IB_QPN_MASK;
@@ -120,6 +128,8 @@ static inline void take_extensions(const uint8_t *cursor, unsigned present,
 static inline void put_extensions(uint8_t *cursor, unsigned present,
 				  const struct ib_headers *headers)
 {
+	if (present & IB_FETH)
+		put32(&cursor, headers->immediate);
 	if (present & IB_DETH) {
 		put32(&cursor, headers->qkey);
 		put32(&cursor, headers->src_qpn);
@@ -176,6 +186,7 @@ static inline bool take_bth(uint32_t first, const struct rx_packet *rx_packet,
 		return false;
 	word = take32(&cursor);
 	headers->burst_mtu = (uint8_t)field_get(BTH1_BURST_MTU, word);
+	headers->gid_type = (uint8_t)field_get(BTH1_ROCE_V1, word);
 	headers->is_extended = word & BTH1_EXTENDED;
 	headers->dest_qpn = word & IB_QPN_MASK;
 	word = take32(&cursor);
@@ -226,7 +237,8 @@ inline void ib_put_bth(uint8_t *bytes, const struct ib_headers *headers, uint32_
 	uint32_t first = field_prep(BTH0_OPCODE, headers->opcode) |
 			 (headers->is_solicited ? BTH0_SOLICITED : 0) |
 			 field_prep(BTH0_PAD, -payload_length) | headers->pkey;
-	uint32_t second = field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
+	uint32_t second = field_prep(BTH1_ROCE_V1, headers->gid_type) |
+			  field_prep(BTH1_BURST_MTU, headers->burst_mtu) |
 			  (headers->is_extended ? BTH1_EXTENDED : 0) | headers->dest_qpn;
 
 	put64(&bytes, (uint64_t)first << 32 | second);

@@ -35,6 +35,8 @@ enum ib_opcode {
 	IB_OP_FETCH_ADD = 0x14,
 	IB_OP_SEND_LAST_INV = 0x16,
 	IB_OP_SEND_ONLY_INV = 0x17,
+	IB_OP_FLUSH = 0x1c,
+	IB_OP_ATOMIC_WRITE = 0x1d,
 	IB_OP_UD_SEND = 0x64,
 	IB_OP_UD_SEND_IMM = 0x65,
 };
@@ -57,6 +59,13 @@ enum ib_header {
 	IB_ATOMIC_ACK_ETH = 1 << 4,
 	IB_IMMDT = 1 << 5,
 	IB_IETH = 1 << 6,
+	IB_FETH = 1 << 7, /* the exception: it comes first */
+};
+
+/* The fields of a flush's FETH. */
+enum {
+	IB_FETH_PLACEMENT = 0x0f,   /* bit 0 for global visibility, and bit 1 for persistence */
+	IB_FETH_SELECTIVITY = 0x30, /* 0 for the RETH's range, or 1 for the whole MR */
 };
 
 enum ib_kind {
@@ -65,6 +74,8 @@ enum ib_kind {
 	IB_KIND_WRITE,
 	IB_KIND_READ,
 	IB_KIND_ATOMIC,
+	IB_KIND_ATOMIC_WRITE,
+	IB_KIND_FLUSH,
 	/* These three go from responder to requester. */
 	IB_KIND_READ_RESPONSE,
 	IB_KIND_ATOMIC_ACK,
@@ -115,19 +126,30 @@ enum {
 	IB_MULTICAST_QPN = 0xffffff,
 };
 
+/*
+ * The kind of GID that a connected QP uses. RoCE v1 and v2 are different protocols, so on a real
+ * network two QPs that disagree never hear each other.
+ */
+enum ib_gid_type {
+	IB_GID_USUAL, /* RoCE v2, or InfiniBand */
+	IB_GID_ROCE_V1,
+	IB_GID_REMOVED, /* the port no longer has the address; no packet has this type */
+};
+
 /* A packet's headers in host order. Only the fields that its opcode has mean anything. */
 struct ib_headers {
 	uint8_t opcode;
 	bool is_solicited;
 	bool ack_req;
 	bool is_extended;  /* Omni-Path's BTH bit: the sender supports OPFN */
+	uint8_t gid_type;  /* enum ib_gid_type, in a reserved bit of the BTH */
 	uint8_t burst_mtu; /* enum ibv_mtu, or 0 in a single packet */
 	uint16_t pkey;
 	uint8_t syndrome;
 	uint32_t dest_qpn;
 	uint32_t psn; /* 31 bits, of which an adapter may use fewer */
 	uint32_t msn;
-	uint32_t immediate; /* as a number; or the key to invalidate */
+	uint32_t immediate; /* as a number; or the key to invalidate; or the FETH */
 	uint32_t rkey;
 	uint32_t length;
 	uint64_t address;

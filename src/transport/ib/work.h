@@ -23,6 +23,7 @@ enum ib_status {
 	IB_LOCAL_RIGHTS,
 	IB_LOCAL_LENGTH,
 	IB_MALFORMED_WORK,
+	IB_MW_BIND_ERR, /* a bind or a local invalidation has failed */
 	/* Errors that a requester finds from a response, or from the lack of one. */
 	IB_BAD_RESPONSE,
 	IB_REM_INV_REQ_ERR,
@@ -53,6 +54,11 @@ enum ib_access {
 	IB_ACCESS_REMOTE_WRITE = 1 << 1,
 	IB_ACCESS_REMOTE_READ = 1 << 2,
 	IB_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	IB_ACCESS_FLUSH_GLOBAL = 1 << 8,
+	IB_ACCESS_FLUSH_PERSISTENT = 1 << 9,
+	IB_ACCESS_FLUSH = IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT,
+	IB_ACCESS_ANY_REMOTE = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ |
+			       IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_FLUSH,
 };
 
 struct ib_sge {
@@ -66,7 +72,7 @@ struct ib_memory {
 	/* Gives IB_OK, IB_LOCAL_KEY, IB_LOCAL_RANGE or IB_LOCAL_RIGHTS. The span is not empty. */
 	enum ib_status (*resolve)(const struct ib_memory *memory, struct ib_sge span,
 				  enum ib_access access, void **bytes);
-	/* For a key that has just resolved. Needed only on paths that allow early writes. */
+	/* The whole of a key's MR, or all zero if the key is not an MR's. May be NULL. */
 	struct write_target (*target_of)(const struct ib_memory *memory, uint32_t key);
 };
 
@@ -131,9 +137,15 @@ enum ib_operation {
 	IB_SEND_WITH_INV,
 	IB_WRITE,
 	IB_WRITE_WITH_IMM,
+	/* These need a response of their own, not just an ACK. */
 	IB_READ,
 	IB_COMPARE_SWAP,
 	IB_FETCH_ADD,
+	IB_ATOMIC_WRITE,
+	IB_FLUSH,
+	/* These send nothing. The adapter carries them out, and no transport sees them. */
+	IB_BIND_MW,
+	IB_LOCAL_INV,
 	IB_OPERATION_COUNT,
 };
 
@@ -143,11 +155,12 @@ struct ib_request {
 	/* The adapter fills these in. */
 	uint64_t cookie;
 	uint64_t remote_address;
-	uint64_t operand; /* what an atomic swaps in or adds */
+	uint64_t operand; /* what an atomic swaps in, adds or writes */
 	uint64_t compare;
 	uint32_t rkey;
-	uint32_t immediate; /* as a number; or the key to invalidate */
-	uint32_t length;    /* over the SGEs, at most IB_MESSAGE_LIMIT; 8 for an atomic */
+	uint32_t immediate; /* as a number; or the key to invalidate; or a flush's FETH */
+	uint32_t length;    /* over the SGEs, at most IB_MESSAGE_LIMIT; 8 for an atomic; a flush's
+			       range */
 	uint8_t operation;
 	uint8_t status; /* enum ib_status: if set, the request fails when its turn comes */
 	bool is_signaled;

@@ -28,11 +28,13 @@ NOINLINE void rc_retry(struct rc_qp *qp)
 
 	if (requester->retries_used++ >= qp->attr.retry_count) {
 		if (!requester->queue.oldest->is_hidden) {
+			count_event(qp->path->counters, COUNTER_RC_RETRIES_EXCEEDED);
 			rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);
 			return;
 		}
 		rc_retire(qp, requester->queue.oldest->psn_count);
 	}
+	count_event(qp->path->counters, COUNTER_RC_RETRIES);
 	rc_go_back(qp);
 }
 
@@ -119,15 +121,20 @@ static void wait_for_receive(struct rc_qp *qp, unsigned timer_code)
 
 	if (requester->awaits_rnr_timer)
 		return;
-	if (qp->attr.rnr_retry != RC_RNR_FOREVER &&
-	    requester->rnr_retries_used++ >= qp->attr.rnr_retry)
-		rc_note_error(qp, RC_REQUESTER, IB_RNR_RETRY_EXC_ERR);
-	else
+	count_event(qp->path->counters, COUNTER_RC_RNR_NAKS_RECEIVED);
+	if (qp->attr.rnr_retry == RC_RNR_FOREVER ||
+	    requester->rnr_retries_used++ < qp->attr.rnr_retry) {
 		rc_wait_rnr_delay(qp, timer_code);
+		return;
+	}
+	count_event(qp->path->counters, COUNTER_RC_RNR_RETRIES_EXCEEDED);
+	rc_note_error(qp, RC_REQUESTER, IB_RNR_RETRY_EXC_ERR);
 }
 
 NOINLINE void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 {
+	if (syndrome == IB_NAK_SEQUENCE)
+		count_event(qp->path->counters, COUNTER_RC_SEQUENCE_NAKS_RECEIVED);
 	if ((syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_RNR)
 		wait_for_receive(qp, syndrome & IB_SYNDROME_CODE);
 	else if (syndrome == IB_NAK_SEQUENCE)
@@ -142,6 +149,16 @@ NOINLINE void rc_take_nak(struct rc_qp *qp, uint8_t syndrome)
 		count_drop(qp->path->counters, COUNTER_DROP_MALFORMED);
 }
 
+/* An atomic write and a flush are answered by a read response with no data. */
+static enum ib_status take_empty_response(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	if (packet->row->position != IB_ONLY || packet->payload_length)
+		return IB_BAD_RESPONSE;
+	qp->requester.reads_out--;
+	rc_retire(qp, 1);
+	return IB_OK;
+}
+
 static NOINLINE enum ib_status take_read_response(struct rc_qp *qp,
 						  const struct ib_request *request,
 						  const struct ib_packet *packet)
@@ -154,6 +171,8 @@ static NOINLINE enum ib_status take_read_response(struct rc_qp *qp,
 	unsigned part_count;
 	enum ib_status status;
 
+	if (request->operation >= IB_ATOMIC_WRITE)
+		return take_empty_response(qp, packet);
 	if (request->operation != IB_READ || request->extension_tag)
 		return IB_BAD_RESPONSE;
 	if (!ib_segment_is_valid(packet, qp->attr.mtu) ||

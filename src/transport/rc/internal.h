@@ -30,7 +30,7 @@ static inline bool rc_is_resending(const struct rc_qp *qp)
 	return qp->requester.send_psn != qp->requester.unsent_psn;
 }
 
-/* Reads and atomics: an ACK alone does not complete them. */
+/* Reads, atomics and flushes: an ACK alone does not complete them. */
 static inline bool rc_needs_response(const struct ib_request *request)
 {
 	return request->operation >= IB_READ;
@@ -188,9 +188,11 @@ void rc_schedule_response(struct rc_qp *qp, enum ib_status outcome);
 void rc_refuse(struct rc_qp *qp, enum ib_status status);
 
 /* responses.c */
-/* Execute a read or an atomic request. Both return IB_OK or an error. */
+/* These execute a request that needs a response of its own, and return IB_OK or an error. */
 enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *headers);
 enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers);
+enum ib_status rc_take_atomic_write(struct rc_qp *qp, const struct ib_packet *packet);
+enum ib_status rc_take_flush(struct rc_qp *qp, const struct ib_headers *headers);
 void rc_replay(struct rc_qp *qp, const struct ib_packet *packet);
 /*
  * rc_queue_response() queues the response to the expected request, and advances expected_psn.

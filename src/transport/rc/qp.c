@@ -8,6 +8,7 @@ inline bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct 
 	headers->pkey = qp->attr.pkey;
 	headers->burst_mtu = ib_burst_mtu(qp->attr.mtu, packet->payload_length);
 	headers->is_extended = qp->extension;
+	headers->gid_type = qp->attr.gid_type;
 	packet->sender = (uint8_t)(qp->attr.dest_qpn % UINT8_MAX);
 	if (unlikely(qp->path->is_remote) && !(packet->flags & PACKET_REPLY) &&
 	    headers->psn == qp->requester.unacked_psn)
@@ -250,7 +251,7 @@ static bool knows_service(const struct rc_qp *qp, uint8_t service)
 
 void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
 {
-	if (unlikely(qp->state != RC_RUNNING)) {
+	if (unlikely(qp->state != RC_RUNNING || packet->headers.gid_type != qp->attr.gid_type)) {
 		count_drop(packet->path->counters, COUNTER_DROP_UNDELIVERABLE);
 		return;
 	}

@@ -25,7 +25,8 @@
  *   retransmitting while send_psn is before unsent_psn.
  * - Responses leave in PSN order, and an ACK or NAK leaves after them.
  * - After a NAK, the responder sends no sequence NAK until the expected PSN arrives.
- * - A duplicate read is executed again. A duplicate atomic gets its saved result.
+ * - A duplicate read is executed again. A duplicate atomic gets its saved result. A duplicate
+ *   atomic write or flush is only answered again.
  * - An ACK is offered to the path before the receive completions that it covers are reported.
  */
 #pragma once
@@ -79,8 +80,10 @@ struct rc_attr {
 	uint32_t psn_mask;
 	uint32_t dest_qpn;
 	uint16_t pkey;
-	uint8_t mtu;           /* enum ibv_mtu, or 6 for 8192 */
-	uint8_t remote_access; /* enum ib_access */
+	uint16_t remote_access; /* enum ib_access */
+	uint8_t mtu;            /* enum ibv_mtu, or 6 for 8192 */
+	uint8_t gid_type;       /* enum ib_gid_type */
+	bool takes_atomic_writes;
 	uint8_t min_rnr_timer;
 	uint8_t retry_count;
 	uint8_t rnr_retry;

@@ -22,7 +22,8 @@ inline void rc_post(struct rc_qp *qp, struct ib_request *request)
 	struct rc_requester *requester = &qp->requester;
 
 	request->first_psn = requester->next_psn;
-	request->psn_count = rc_psn_span(qp, request->length);
+	request->psn_count =
+		unlikely(request->operation == IB_FLUSH) ? 1 : rc_psn_span(qp, request->length);
 	request->packets_per_piece = request->psn_count;
 	if (unlikely(qp->extension))
 		qp->extension->ops->convert(qp, request);
@@ -136,13 +137,14 @@ static enum ib_status build_data(const struct rc_qp *qp, const struct ib_request
 }
 
 static void build_read_or_atomic(const struct rc_qp *qp, struct ib_request *request, uint32_t index,
-				 struct outgoing *out)
+				 struct iovec *part, struct outgoing *out)
 {
 	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
 
 	out->headers.ack_req = true;
 	out->headers.address = request->remote_address + offset;
 	out->packet.flags = PACKET_ONE_SIDED;
+	out->psn_count = 1;
 	if (request->operation == IB_READ) {
 		/* Responses are not paced, so on a lossy path a read is requested in pieces. */
 		if (!index && !rc_is_resending(qp) && path_limits(qp->path).is_lossy)
@@ -150,12 +152,22 @@ static void build_read_or_atomic(const struct rc_qp *qp, struct ib_request *requ
 		out->headers.opcode = IB_OP_READ_REQUEST;
 		out->headers.length = rc_read_piece_end(qp, request, index) - offset;
 		out->psn_count = rc_psn_span(qp, out->headers.length);
+	} else if (request->operation == IB_FLUSH) {
+		out->headers.opcode = IB_OP_FLUSH;
+		out->headers.length = request->length;
+		out->headers.immediate = request->immediate;
+	} else if (request->operation == IB_ATOMIC_WRITE) {
+		*part = (struct iovec){ &request->operand, sizeof(request->operand) };
+		out->headers.opcode = IB_OP_ATOMIC_WRITE;
+		out->headers.length = sizeof(request->operand);
+		out->packet.payload = part;
+		out->packet.payload_parts = 1;
+		out->packet.payload_length = sizeof(request->operand);
 	} else {
 		out->headers.opcode =
 			request->operation == IB_FETCH_ADD ? IB_OP_FETCH_ADD : IB_OP_COMPARE_SWAP;
 		out->headers.operand = request->operand;
 		out->headers.compare = request->compare;
-		out->psn_count = 1;
 	}
 }
 
@@ -187,7 +199,7 @@ static bool try_early_write(struct rc_qp *qp, const struct outgoing *out)
 
 	return headers->opcode == IB_OP_WRITE_ONLY &&
 	       qp->requester.unacked_psn == qp->requester.unsent_psn && out->psn_count == 1 &&
-	       out->packet.payload_parts == 1 &&
+	       out->packet.payload_parts == 1 && path_carries_mtu(qp->path, qp->attr.mtu) &&
 	       early_write_try(qp->path,
 			       &(struct write_identity){ headers->psn, qp->attr.dest_qpn,
 							 headers->rkey, qp->attr.pkey },
@@ -205,7 +217,7 @@ static bool send_packet(struct rc_qp *qp, struct ib_request *request)
 	out.headers.is_solicited = false;
 	out.packet = (struct packet){ 0 };
 	if (rc_needs_response(request))
-		build_read_or_atomic(qp, request, index, &out);
+		build_read_or_atomic(qp, request, index, parts, &out);
 	else
 		request->status = (uint8_t)build_data(
 			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);

@@ -77,7 +77,8 @@ static NOINLINE void grant_next_writes(struct rc_qp *qp, const struct ib_packet 
 		.region = qp->memory->target_of(qp->memory, headers->rkey),
 	};
 
-	qp->responder.granted_on = early_writes_grant(packet->path, &grant);
+	if (grant.region.length && path_carries_mtu(qp->path, qp->attr.mtu))
+		qp->responder.granted_on = early_writes_grant(packet->path, &grant);
 }
 
 static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *packet)
@@ -159,6 +160,10 @@ static enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
 		return rc_take_read(qp, &packet->headers);
 	case IB_KIND_ATOMIC:
 		return rc_take_atomic(qp, &packet->headers);
+	case IB_KIND_ATOMIC_WRITE:
+		return rc_take_atomic_write(qp, packet);
+	case IB_KIND_FLUSH:
+		return rc_take_flush(qp, &packet->headers);
 	default:
 		return take_data(batch, qp, packet);
 	}
@@ -167,7 +172,8 @@ static enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
 bool rc_handle_unexpected_psn(struct rc_qp *qp, uint32_t psn)
 {
 	if (psn_precedes(qp->attr.psn_mask, psn, qp->responder.expected_psn)) {
-		qp->path->counters->value[COUNTER_RX_DUPLICATES]++;
+		count_event(qp->path->counters, COUNTER_RX_DUPLICATES);
+		count_event(qp->path->counters, COUNTER_RC_DUPLICATE_REQUESTS);
 		return true;
 	}
 	count_drop(qp->path->counters, COUNTER_DROP_OUT_OF_SEQUENCE);
@@ -178,7 +184,7 @@ bool rc_handle_unexpected_psn(struct rc_qp *qp, uint32_t psn)
 
 static NOINLINE void take_duplicate(struct rc_qp *qp, const struct ib_packet *packet)
 {
-	if (packet->row->kind == IB_KIND_READ || packet->row->kind == IB_KIND_ATOMIC)
+	if (packet->row->kind >= IB_KIND_READ)
 		rc_replay(qp, packet);
 	else
 		qp->responder.ack_pending |= packet->headers.ack_req;
@@ -195,6 +201,7 @@ void rc_schedule_response(struct rc_qp *qp, enum ib_status outcome)
 		responder->has_sent_nak = false;
 	} else if (outcome == IB_NO_RECEIVE) {
 		count_drop(qp->path->counters, COUNTER_DROP_NOT_READY);
+		count_event(qp->path->counters, COUNTER_RC_RNR_NAKS_SENT);
 		rc_schedule_nak(qp, IB_SYNDROME_RNR | (qp->attr.min_rnr_timer & IB_SYNDROME_CODE));
 	} else if (outcome == IB_NOT_PLACED) {
 		rc_schedule_nak(qp, IB_NAK_SEQUENCE);

@@ -25,7 +25,7 @@ static enum ib_status admit(const struct rc_qp *qp, enum ib_access access)
 {
 	unsigned depth = MIN_OF(qp->attr.max_dest_rd_atomic, RC_READ_DEPTH_LIMIT);
 
-	if (!(qp->attr.remote_access & access) || rc_resources_held(qp) >= depth)
+	if ((qp->attr.remote_access & access) != access || rc_resources_held(qp) >= depth)
 		return IB_INVALID_REQUEST;
 	return IB_OK;
 }
@@ -94,27 +94,79 @@ static uint64_t apply_atomic_at(void *address, const struct ib_headers *headers)
 	return found;
 }
 
-NOINLINE enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
+/* Admits an atomic operation, and finds the word that it is for. */
+static enum ib_status find_word(const struct rc_qp *qp, const struct ib_headers *headers,
+				enum ib_access access, void **word)
 {
-	struct rc_responder *responder = &qp->responder;
 	const struct ib_sge span = { headers->address, sizeof(uint64_t), headers->rkey };
-	enum ib_status status = admit(qp, IB_ACCESS_REMOTE_ATOMIC);
-	uint64_t found;
-	void *word;
+	enum ib_status status = admit(qp, access);
 
 	if (status == IB_OK && headers->address % sizeof(uint64_t))
 		status = IB_INVALID_REQUEST;
 	if (status == IB_OK)
-		status = ib_resolve_remote(qp->memory, span, IB_ACCESS_REMOTE_ATOMIC, &word);
+		status = ib_resolve_remote(qp->memory, span, access, word);
+	return status == IB_OK && (uintptr_t)*word % sizeof(uint64_t) ? IB_INVALID_REQUEST : status;
+}
+
+NOINLINE enum ib_status rc_take_atomic(struct rc_qp *qp, const struct ib_headers *headers)
+{
+	struct rc_responder *responder = &qp->responder;
+	uint64_t found;
+	void *word;
+	enum ib_status status = find_word(qp, headers, IB_ACCESS_REMOTE_ATOMIC, &word);
+
 	if (status != IB_OK)
 		return status;
-	if ((uintptr_t)word % sizeof(uint64_t))
-		return IB_INVALID_REQUEST;
 	found = apply_atomic_at(word, headers);
 	responder->atomics[responder->atomics_done++ % RC_READ_DEPTH_LIMIT] =
 		(struct rc_atomic_result){ found, headers->psn, true };
 	rc_queue_response(qp, (struct rc_resource){ .address = found, .is_atomic = true });
 	return IB_OK;
+}
+
+NOINLINE enum ib_status rc_take_atomic_write(struct rc_qp *qp, const struct ib_packet *packet)
+{
+	enum ib_status status = IB_INVALID_REQUEST;
+	uint64_t *word;
+	uint64_t value;
+	void *address;
+
+	if (qp->attr.takes_atomic_writes && packet->payload_length == sizeof(value) &&
+	    packet->headers.length == sizeof(value))
+		status = find_word(qp, &packet->headers, IB_ACCESS_REMOTE_WRITE, &address);
+	if (status != IB_OK)
+		return status;
+	if (!ib_place(packet, &(struct iovec){ &value, sizeof(value) }, 1))
+		return IB_NOT_PLACED;
+	word = pin_find_word(address);
+	if (word)
+		__atomic_store_n(word, value, __ATOMIC_SEQ_CST);
+	else
+		pin_write(address, &value, sizeof(value));
+	rc_queue_response(qp, (struct rc_resource){ 0 });
+	return IB_OK;
+}
+
+/* Earlier writes are in memory already, so all that is left of a flush is its checks. */
+NOINLINE enum ib_status rc_take_flush(struct rc_qp *qp, const struct ib_headers *headers)
+{
+	uint32_t access = field_get(IB_FETH_PLACEMENT, headers->immediate) * IB_ACCESS_FLUSH_GLOBAL;
+	uint32_t selectivity = field_get(IB_FETH_SELECTIVITY, headers->immediate);
+	struct ib_sge span = { headers->address, headers->length, headers->rkey };
+	enum ib_status status = IB_INVALID_REQUEST;
+	void *bytes;
+
+	if (access && !(access & ~IB_ACCESS_FLUSH) && selectivity <= 1)
+		status = admit(qp, access);
+	if (status != IB_OK)
+		return status;
+	if (selectivity && qp->memory->target_of)
+		span = (struct ib_sge){ qp->memory->target_of(qp->memory, span.key).address, 1,
+					span.key };
+	status = ib_resolve_remote(qp->memory, span, access, &bytes);
+	if (status == IB_OK)
+		rc_queue_response(qp, (struct rc_resource){ 0 });
+	return status;
 }
 
 static bool find_replay(const struct rc_qp *qp, const struct ib_packet *packet,
@@ -128,6 +180,10 @@ static bool find_replay(const struct rc_qp *qp, const struct ib_packet *packet,
 		return (qp->attr.remote_access & IB_ACCESS_REMOTE_READ) &&
 		       rc_psn_span(qp, headers->length) <=
 			       rc_psn_distance(qp, headers->psn, responder->expected_psn);
+	}
+	if (packet->row->kind != IB_KIND_ATOMIC) {
+		*resource = (struct rc_resource){ .psn = headers->psn };
+		return true;
 	}
 	for (unsigned age = 1; age <= RC_READ_DEPTH_LIMIT; age++) {
 		const struct rc_atomic_result *result =

@@ -5,14 +5,15 @@
 static enum ib_status send_segment(struct uc_qp *qp, const struct ib_request *request)
 {
 	struct unreliable_qp *base = &qp->base;
-	uint32_t left = request->length - base->progress;
-	struct ib_slice slice = { base->progress,
-				  ib_copied_segment_length(qp->path, base->mtu, left) };
+	uint32_t sent = (uint32_t)base->progress;
+	uint32_t left = request->length - sent;
+	struct ib_slice slice = { sent, ib_copied_segment_length(qp->path, base->mtu, left) };
 	enum ib_position position = ib_position_of(slice, request->length);
 	const struct ib_headers headers = {
 		.opcode = IB_SERVICE_UC | ib_data_opcode(request->operation, position),
 		.is_solicited = request->is_solicited && (position & IB_LAST) &&
 				request->operation != IB_WRITE,
+		.gid_type = qp->gid_type,
 		.burst_mtu = ib_burst_mtu(base->mtu, slice.length),
 		.pkey = base->pkey,
 		.dest_qpn = qp->dest_qpn,
@@ -136,6 +137,8 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
 	enum ib_status status;
 
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
+	if (unlikely(packet->headers.gid_type != qp->gid_type))
+		return drop(packet, COUNTER_DROP_UNDELIVERABLE);
 	if (unlikely(!follow_sequence(qp, packet)))
 		return drop(packet, COUNTER_DROP_OUT_OF_SEQUENCE);
 	if (unlikely(!ib_segment_is_valid(packet, qp->base.mtu))) {
@@ -148,7 +151,7 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
 						   : place_write(qp, packet);
 	if (unlikely(status == IB_NO_RECEIVE || status == IB_NOT_PLACED))
 		return false;
-	if (unlikely(ib_is_protection_error(status))) {
+	if (unlikely(unreliable_fails_receive(&qp->base, status))) {
 		*recv_completion = unreliable_recv_completion(&qp->base, status);
 		return true;
 	}

@@ -21,6 +21,7 @@ struct uc_qp {
 	uint32_t dest_qpn;
 	uint32_t expected_psn;
 	uint8_t remote_access; /* enum ib_access */
+	uint8_t gid_type;      /* enum ib_gid_type */
 
 	uint8_t message_kind; /* enum ib_kind of the message in progress, or IB_KIND_NONE */
 	uint32_t bytes_placed;

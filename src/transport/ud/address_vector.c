@@ -1,4 +1,5 @@
 #include "transport/ud/address_vector.h"
+#include "util/ip.h"
 
 #include <endian.h>
 #include <string.h>
@@ -72,4 +73,18 @@ bool ud_av_take(const struct ib_packet *packet, struct ud_av *av)
 		return !length;
 	memcpy(av, (const uint8_t *)packet->rx_packet->header + packet->row->header_length, length);
 	return length == length_of(av);
+}
+
+union ibv_gid ud_av_dest_gid(const struct ud_av *av)
+{
+	union ibv_gid gid;
+
+	memcpy(gid.raw, &av->grh[offsetof(struct ibv_grh, dgid)], sizeof(gid.raw));
+	/* Both headers end with the destination. */
+	if (!av->grh[0]) {
+		struct in6_addr mapped = ip_from_v4((in_addr_t)(gid.global.interface_id >> 32));
+
+		memcpy(gid.raw, &mapped, sizeof(gid.raw));
+	}
+	return gid;
 }

@@ -31,7 +31,5 @@ uint8_t ud_av_put(uint8_t *bytes, const struct ud_av *av, unsigned header_length
 /* Reads the address vector that follows the packet's headers. False if it is malformed. */
 bool ud_av_take(const struct ib_packet *packet, struct ud_av *av);
 
-static inline const uint8_t *ud_av_dest_gid(const struct ud_av *av)
-{
-	return &av->grh[offsetof(struct ibv_grh, dgid)];
-}
+/* From the GRH, or from the IPv4 header that RoCE v2 puts in its second half. */
+union ibv_gid ud_av_dest_gid(const struct ud_av *av);

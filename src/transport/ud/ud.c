@@ -97,6 +97,7 @@ bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet, const struct u
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->base.mtu, packet->payload_length);
 	if (unlikely(packet->headers.qkey != qp->qkey)) {
 		count_drop(packet->path->counters, COUNTER_DROP_UNDELIVERABLE);
+		count_event(packet->path->counters, COUNTER_QKEY_VIOLATIONS);
 		unreliable_tell_drop(&qp->base, packet,
 				     (struct unreliable_drop){ .cause = UNRELIABLE_WRONG_QKEY });
 		return false;
@@ -106,10 +107,8 @@ bool ud_receive(struct ud_qp *qp, const struct ib_packet *packet, const struct u
 	if (!unreliable_need_receive(&qp->base, packet))
 		return false;
 	status = place(qp, packet, av);
-	if (unlikely(status == IB_LOCAL_LENGTH))
-		return unreliable_refuse(&qp->base, packet, status);
-	if (unlikely(status != IB_OK && !ib_is_protection_error(status)))
-		return false;
+	if (unlikely(status != IB_OK && !unreliable_fails_receive(&qp->base, status)))
+		return status == IB_LOCAL_LENGTH && unreliable_refuse(&qp->base, packet, status);
 	*recv_completion = unreliable_recv_completion(&qp->base, status);
 	ib_describe_message(recv_completion, packet, UD_GRH_SIZE + packet->payload_length);
 	return true;

@@ -21,7 +21,7 @@ struct ud_qp;
  * higher, and sets `*next` to its number; NULL if there are no more. `*next` starts at 0, which is
  * a unicast's only receiver. The path must last until the next call.
  */
-typedef struct path *ud_router(struct ud_qp *qp, const struct ib_request *request, uint32_t *next);
+typedef struct path *ud_router(struct ud_qp *qp, const struct ib_request *request, uint64_t *next);
 
 struct ud_qp {
 	struct unreliable_qp base;

@@ -190,8 +190,8 @@ static void change_membership(struct side *side)
 
 static void address_group(struct side *side)
 {
-	side_create_ah(side, &(struct nic_identity){ .lid = UD_FIRST_MULTICAST_LID,
-						     .gids[0].raw = { 0xff } });
+	side_create_ah(
+		side, &(struct side_address){ .lid = UD_FIRST_MULTICAST_LID, .gid.raw = { 0xff } });
 }
 
 static void use_extras(struct side *side)

@@ -82,7 +82,7 @@ static void set_up_side(struct side *side)
 	arena_freeze(read_only.iov_base);
 	assert_non_null(program_add_region(side));
 	assert_non_null(side_create_cq(side));
-	side_create_ah(side, &side->peer->identity);
+	side_create_ah(side, &side->peer->address);
 	if (side->kit->create_srq && fuzz_one_in(2))
 		assert_non_null(side_create_srq(side));
 }
@@ -276,7 +276,7 @@ static void renew(struct side *side)
 	side->harms_rings = false;
 	assert_non_null(program_add_region(side));
 	assert_non_null(side_create_cq(side));
-	side_create_ah(side, &side->peer->identity);
+	side_create_ah(side, &side->peer->address);
 }
 
 /* The input is used up, so every choice is the plain one. */

@@ -13,9 +13,13 @@ enum {
 
 void side_open(struct side *side, const struct kit *kit, const struct nic_config *config)
 {
+	struct nic_identity identity;
+
 	*side = (struct side){ .kit = kit, .async_fd = -1, .channel = -1 };
-	config->model->identify(config, &side->identity);
-	node_open(&side->node, config, side->identity.driver_id);
+	config->model->identify(config, &identity);
+	node_open(&side->node, config, identity.driver_id);
+	side->address.lid = identity.lid;
+	config->model->read_gid(config, 0, &side->address.gid);
 	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
 		side->items[kind][0] = (struct item){ .side = side, .peer = side->items[kind] };
 }
@@ -104,7 +108,7 @@ struct item *side_reg_mr(struct side *side, const struct item *pd, struct iovec 
 	return finish(mr, KIND_MR, true);
 }
 
-static struct ib_uverbs_qp_dest way_to(const struct nic_identity *peer)
+static struct ib_uverbs_qp_dest way_to(const struct side_address *peer)
 {
 	struct ib_uverbs_qp_dest dest = { .dlid = peer->lid,
 					  .is_global = !peer->lid ||
@@ -112,11 +116,11 @@ static struct ib_uverbs_qp_dest way_to(const struct nic_identity *peer)
 						       fuzz_one_in(8),
 					  .port_num = 1 };
 
-	memcpy(dest.dgid, peer->gids[0].raw, sizeof(dest.dgid));
+	memcpy(dest.dgid, peer->gid.raw, sizeof(dest.dgid));
 	return dest;
 }
 
-struct item *side_create_ah(struct side *side, const struct nic_identity *peer)
+struct item *side_create_ah(struct side *side, const struct side_address *peer)
 {
 	const struct ib_uverbs_qp_dest dest = way_to(peer);
 	struct item *ah = begin(side, KIND_AH);
@@ -241,7 +245,7 @@ bool side_modify_qp(struct item *qp, enum ibv_qp_state state)
 {
 	struct node *node = &qp->side->node;
 	struct ib_uverbs_ex_modify_qp request = { .base = {
-							  .dest = way_to(&qp->peer->side->identity),
+							  .dest = way_to(&qp->peer->side->address),
 							  .qp_handle = qp->handle,
 							  .attr_mask = IBV_QP_STATE |
 								       attributes_for(qp, state),

@@ -55,10 +55,16 @@ enum kind {
 	KIND_COUNT,
 };
 
+/* How the other side reaches an adapter. */
+struct side_address {
+	uint16_t lid;
+	struct nic_gid gid;
+};
+
 struct side {
 	const struct kit *kit;
 	struct side *peer;
-	struct nic_identity identity;
+	struct side_address address;
 	struct node node;
 	unsigned reports; /* enum verbsim_reports */
 	enum ibv_mtu mtu;
@@ -112,7 +118,7 @@ struct item *side_pick(struct side *side, enum kind kind);
 struct item *side_alloc_pd(struct side *side);
 struct item *side_reg_mr(struct side *side, const struct item *pd, struct iovec memory,
 			 uint32_t access);
-struct item *side_create_ah(struct side *side, const struct nic_identity *peer);
+struct item *side_create_ah(struct side *side, const struct side_address *peer);
 struct item *side_create_cq(struct side *side);
 struct item *side_create_srq(struct side *side);
 struct item *side_create_qp(struct side *side, enum ibv_qp_type type);

@@ -181,11 +181,21 @@ static const struct nic_driver driver = {
 static void identify(const struct nic_config *config, struct nic_identity *identity)
 {
 	(void)config;
-	*identity = (struct nic_identity){ .driver_id = MOCK_DRIVER_ID, .gid_count = 1 };
+	*identity = (struct nic_identity){ .driver_id = MOCK_DRIVER_ID, .gid_table_length = 1 };
+}
+
+static bool read_gid(const struct nic_config *config, unsigned index, struct nic_gid *gid)
+{
+	(void)config;
+	(void)index;
+	(void)gid;
+	return false;
 }
 
 static struct fabric_config fabric;
-static const struct nic_model model = { .name = "mock", .driver = &driver, .identify = identify };
+static const struct nic_model model = {
+	.name = "mock", .driver = &driver, .identify = identify, .read_gid = read_gid
+};
 static const struct nic_config mock_config = { .model = &model,
 					       .fabric = &fabric,
 					       .name = "mock_0" };

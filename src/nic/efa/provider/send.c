@@ -305,6 +305,6 @@ int efa_set_wr_ops(struct efa_user_qp *qp, uint64_t send_ops, uint64_t wr_flags)
 		ex->wr_rdma_write_imm = wr_rdma_write_imm;
 	if (wr_flags & EFADV_WR_EX_WITH_PROCESSING_HINTS)
 		qp->direct.wr_set_processing_hints = wr_set_processing_hints;
-	verbsim_wrap_qp(ex);
+	verbsim_wrap_qp(ex, 0);
 	return 0;
 }

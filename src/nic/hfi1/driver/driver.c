@@ -97,6 +97,17 @@ static int resolve(const struct ib_device *device, const struct ib_uverbs_qp_des
 	return check_address(dest, is_for_ah);
 }
 
+static uint64_t number_host(const struct ib_device *device)
+{
+	return hfi1_lid_of_host(&device->base.config->host);
+}
+
+static struct fabric_address locate_host(const struct ib_device *device, uint64_t lid)
+{
+	(void)device;
+	return hfi1_address_of_lid((uint16_t)lid);
+}
+
 static void on_attributes(struct ib_qp *qp)
 {
 	struct rc_attr *rc = &qp->rc.attr;
@@ -135,6 +146,7 @@ static const struct ib_traits traits = {
 		.sge_count_offset = offsetof(struct hfi1_receive, sge_count),
 		.sge_count_mask = UINT8_MAX,
 		.sges_offset = offsetof(struct hfi1_receive, sges),
+		.rewinds_on_reset = true,
 		.shape = shape_ring,
 		.describe = describe_ring,
 	},
@@ -144,22 +156,15 @@ static const struct ib_traits traits = {
 	.hidden_requests = TID_HIDDEN_REQUESTS,
 	.parse_vendor = tid_parse,
 	.first_counter = TID_COUNTER_END,
-	.send_statuses = {
-	[IB_OK] = IBV_WC_SUCCESS,
-	[IB_FLUSHED] = IBV_WC_WR_FLUSH_ERR,
-	[IB_LOCAL_KEY] = IBV_WC_LOC_PROT_ERR,
-	[IB_LOCAL_RANGE] = IBV_WC_LOC_PROT_ERR,
-	[IB_LOCAL_RIGHTS] = IBV_WC_LOC_PROT_ERR,
-	[IB_LOCAL_LENGTH] = IBV_WC_LOC_LEN_ERR,
-	[IB_MALFORMED_WORK] = IBV_WC_LOC_QP_OP_ERR,
-	[IB_BAD_RESPONSE] = IBV_WC_LOC_QP_OP_ERR,
-	[IB_REM_INV_REQ_ERR] = IBV_WC_REM_INV_REQ_ERR,
-	[IB_REM_ACCESS_ERR] = IBV_WC_REM_ACCESS_ERR,
-	[IB_REM_OP_ERR] = IBV_WC_REM_OP_ERR,
-	[IB_RETRY_EXC_ERR] = IBV_WC_RETRY_EXC_ERR,
-	[IB_RNR_RETRY_EXC_ERR] = IBV_WC_RNR_RETRY_EXC_ERR,
-},
 	.receive_status = receive_status,
+	.max_qp_wr_note = " (the key max_qp_wrs)",
+	.checks_whole_receives = true,
+	.drops_long_messages = true,
+	.invalidates_regions = true,
+	.refuses_mcast_in_reset = true,
+	.qps_per_slot = HFI1_MAX_QP,
+	.number_host = number_host,
+	.locate_host = locate_host,
 	.slot_count = HFI1_SLOTS,
 	.first_qpn_of_slot = hfi1_first_qpn_of_slot,
 	.slot_of_qpn = hfi1_slot_of_qpn,
@@ -216,11 +221,18 @@ const struct nic_driver hfi1_driver = {
 	IB_DRIVER_ENTRIES,
 	.comp_vectors = 1,
 	.open = open_device,
+	.close = ib_device_close,
 	.forget_qps = forget_qps,
 	.query_device = hfi1_query_device,
 	.query_port = hfi1_query_port,
 	.alloc_context = alloc_context,
 	.reg_mr = reg_mr,
+	.create_ah = ib_create_ah,
+	.destroy_ah = ib_destroy_ah,
+	.create_cq = ib_create_cq,
+	.create_srq = ib_create_srq,
+	.create_qp = ib_create_qp,
+	.modify_qp = ib_modify_qp,
 	.post_send = hfi1_post_send,
 	.post_recv = hfi1_post_recv,
 	.post_srq_recv = hfi1_post_srq_recv,

@@ -144,6 +144,7 @@ int hfi1_post_send(struct nic_qp *base, const struct ibv_send_wr *wr, struct nic
 				  wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 	else
 		copy_target(wr, request);
+	ib_qp_begin(qp, request, &(struct ib_request_details){ 0 });
 	ib_qp_post(qp, request);
 	return 0;
 }

@@ -1,16 +1,7 @@
-/* Opening a device, and the table that libibverbs calls. */
-#include <stdio.h>
+/* The table that libibverbs calls. */
 
 #include "nic/hfi1/provider/provider.h"
 #include "verbs/doorbell_calls.h"
-
-static void amend_device_attr(struct ibv_context *context, uint64_t firmware,
-			      struct ibv_device_attr *attr)
-{
-	(void)context;
-	snprintf(attr->fw_ver, sizeof(attr->fw_ver), "%u.%u.%u", (uint16_t)(firmware >> 32),
-		 (uint16_t)(firmware >> 16), (uint16_t)firmware);
-}
 
 static const struct provider hfi1_provider = {
 	.driver_id = HFI1_DRIVER_ID,
@@ -19,13 +10,12 @@ static const struct provider hfi1_provider = {
 	.lacks_extended_cqs = true,
 	.lacks_extended_qps = true,
 	.has_ahs = true,
-	.amend_device_attr = amend_device_attr,
+	.has_firmware_version = true,
 
 	.create_cq = hfi1_user_create_cq,
 	.resize_cq = hfi1_user_resize_cq,
 	.destroy_cq = hfi1_user_destroy_cq,
 	.poll_cq = hfi1_user_poll_cq,
-	.req_notify_cq = hfi1_user_arm_cq,
 
 	.create_srq = hfi1_user_create_srq,
 	.modify_srq = hfi1_user_modify_srq,

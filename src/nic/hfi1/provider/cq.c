@@ -73,11 +73,6 @@ int hfi1_user_poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *wcs)
 	return count == 0 && verbsim_drive() ? take(ring_of(cq), limit, wcs) : count;
 }
 
-int hfi1_user_arm_cq(struct ibv_cq *cq, int solicited_only)
-{
-	return verb_status(verbsim_cmd_arm_cq(cq, solicited_only));
-}
-
 int hfi1_user_destroy_cq(struct ibv_cq *cq)
 {
 	int error = verbsim_cmd_destroy_cq(cq);

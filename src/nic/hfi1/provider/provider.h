@@ -28,7 +28,6 @@ int hfi1_user_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex 
 			struct ibv_cq_ex **cq);
 int hfi1_user_resize_cq(struct ibv_cq *cq, int depth);
 int hfi1_user_poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *wcs);
-int hfi1_user_arm_cq(struct ibv_cq *cq, int solicited_only);
 int hfi1_user_destroy_cq(struct ibv_cq *cq);
 
 int hfi1_user_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);

@@ -74,3 +74,5 @@ static bool label_packet(const struct packet *packet, struct packet_label *label
 }
 
 const struct packet_labeler ib_basic_rc_labeler = { label_packet, basic_rc_opcode_name };
+
+const struct packet_labeler ib_labeler = { label_packet, ib_label_name };

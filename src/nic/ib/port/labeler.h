@@ -11,5 +11,8 @@
 bool ib_label_with(ib_parse_fn *parse, const struct packet *packet, struct packet_label *label);
 const char *ib_label_name(unsigned opcode);
 
+/* For an adapter with every opcode of RC, UC and UD. */
+extern const struct packet_labeler ib_labeler;
+
 /* For an adapter with only RC's sends, writes and reads. */
 extern const struct packet_labeler ib_basic_rc_labeler;

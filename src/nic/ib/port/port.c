@@ -2,8 +2,10 @@
 
 #include <errno.h>
 
+#include "nic/core/model.h"
 #include "nic/core/open_port.h"
 #include "nic/ib/port/first_packets.h"
+#include "util/log.h"
 
 static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
 
@@ -70,6 +72,24 @@ static NOINLINE void pass_to_manager(const struct ib_route *from, const struct i
 	ib_route_put(route);
 }
 
+NOINLINE bool ib_port_carries(struct ib_port *port, const struct rx_packet *bytes)
+{
+	uint32_t limit = 1U << ib_mtu_shift(port->mtu_limit);
+	struct ib_packet packet;
+	uint32_t length;
+
+	if (bytes->payload_length <= limit || !ib_parse(NULL, bytes, &packet))
+		return true;
+	length = packet.headers.burst_mtu ? 1U << ib_mtu_shift(packet.headers.burst_mtu)
+					  : packet.payload_length;
+	if (length > limit && !port->has_warned_of_mtu)
+		log_warn("%s drops a packet of %u bytes, since its active MTU is %u; use a "
+			 "path_mtu that both ports have",
+			 port->nic->config->name, length, limit);
+	port->has_warned_of_mtu |= length > limit;
+	return length <= limit;
+}
+
 static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	struct ib_route *route = link->device_state;
@@ -79,6 +99,8 @@ static void receive(struct link *link, const struct rx_packet *rx_packet)
 	if (unlikely(!ib_parse(&link->path, rx_packet, &packet)) &&
 	    !(port->parse_vendor && port->parse_vendor(&link->path, rx_packet, &packet))) {
 		count_drop(link->path.counters, COUNTER_DROP_MALFORMED);
+	} else if (unlikely(port->mtu_limit) && !ib_port_carries(port, rx_packet)) {
+		count_drop(link->path.counters, COUNTER_DROP_UNDELIVERABLE);
 	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
 		port->port.one_sided_arrivals += packet.row->is_write_data;
 		if (packet.row->kind >= IB_KIND_READ_RESPONSE)
@@ -144,6 +166,8 @@ int ib_port_open(struct ib_port *port)
 {
 	int err = port->is_open ? 0 : nic_open_port(port->nic, &port->port);
 
+	if (port->nic->config->model->mtu_limit)
+		port->mtu_limit = port->nic->config->model->mtu_limit(port->nic->config);
 	port->is_open = !err;
 	return err;
 }

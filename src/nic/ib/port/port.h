@@ -71,6 +71,8 @@ struct ib_port {
 	/* Finds the slot whose CM should get a packet for QP 1. Set even if `manager` is NULL. */
 	unsigned (*find_manager)(const struct ib_port *port, const struct ib_packet *packet);
 	bool is_open;
+	uint8_t mtu_limit; /* an enum ibv_mtu if longer packets are dropped, or 0 */
+	bool has_warned_of_mtu;
 	struct rc_batch batch;
 	struct list routes[IB_ROUTE_BUCKETS];
 };
@@ -93,6 +95,9 @@ void ib_port_catch_up(struct ib_port *port);
 
 /* Call before deregistering an MR. Catches up, then revokes the packets that point into the MR. */
 void ib_port_release_mr(struct ib_port *port, const struct nic_mr *mr);
+
+/* With a mtu_limit: whether the packet is within it. The first that is not causes a warning. */
+bool ib_port_carries(struct ib_port *port, const struct rx_packet *bytes);
 
 /*
  * Takes a reference to a route, on an open port. Returns NULL for lack of memory. A route to a slot

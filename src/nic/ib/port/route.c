@@ -41,6 +41,12 @@ static bool send_packet(struct path *path, const struct packet *packet)
 {
 	struct path *link = link_path(path);
 
+	if (unlikely(path->mtu_limit) &&
+	    !ib_port_carries(route_of(path)->port,
+			     &(struct rx_packet){ .header = packet->header,
+						  .payload_length = packet->payload_length,
+						  .header_length = packet->header_length }))
+		return true;
 	if (unlikely(packet->flags & PACKET_OPENING) && link)
 		return ib_first_packets_send(route_of(path), link, packet);
 	return !link || link->ops->send(link, packet);
@@ -112,6 +118,7 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 		return NULL;
 	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
 	path_init(&route->path, &route_ops, port->port.counters, &port->port.reactor->timers);
+	route->path.mtu_limit = port->mtu_limit;
 	timer_init(&route->first_packet_timer, ib_first_packets_on_timer);
 	if (port_is_remote(&port->port, address)) {
 		route->path.is_remote = true;

@@ -99,6 +99,7 @@ struct mana_qp {
 	struct mana_device *device;
 	struct mana_context *context;
 	struct ib_route *route; /* from RTR on */
+	uint8_t gid_index;
 	struct ib_domain domain;
 	enum ibv_qp_state state;
 	/* As last set by modify_qp; `state` may since have become ERR. */

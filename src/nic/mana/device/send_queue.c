@@ -162,7 +162,8 @@ static bool fetch_wqe(struct mana_qp *qp)
 	if (likely(!error))
 		error = fill_request(&wqe, request);
 	request->status = error ? IB_MALFORMED_WORK : IB_OK;
-	error |= ib_request_begin(&qp->device->base, &qp->base, request, &qp->rc.attr.dest_qpn,
+	error |= ib_request_begin(&qp->device->base, &qp->base, request,
+				  &(struct ib_request_details){ .dest_qpn = qp->rc.attr.dest_qpn },
 				  false);
 	if (likely(!error)) {
 		mana_ring_skip(&sq->ring, wqe.units);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "nic/core/allocate.h"
+#include "nic/rocev2/gids.h"
 #include "util/abandon.h"
 #include "util/log.h"
 
@@ -52,6 +53,15 @@ static void forget_qps(struct nic *nic)
 	list_init(&device->qp_list);
 	device->qp_count = 0;
 	ib_port_init(&device->port, &mana_port_ops, nic, MANA_SLOTS);
+}
+
+static void on_gids_changed(struct nic *nic)
+{
+	list_for_each(node, &mana_device_of(nic)->qp_list) {
+		struct mana_qp *qp = container_of(node, struct mana_qp, in_device);
+
+		qp->rc.attr.gid_type = roce_gid_type_at(nic->config, qp->gid_index);
+	}
 }
 
 static int alloc_context(struct nic_context *base, struct udata *udata)
@@ -152,6 +162,7 @@ const struct nic_driver mana_driver = {
 	.query_device = mana_query_device,
 	.query_port = mana_query_port,
 	.query_port_speed = mana_query_port_speed,
+	.gids_changed = on_gids_changed,
 	.alloc_context = alloc_context,
 	.free_context = free_context,
 	.alloc_pd = alloc_pd,

@@ -4,7 +4,7 @@
 #include "nic/core/qp_state.h"
 #include "nic/ib/connection.h"
 #include "nic/mana/driver/driver.h"
-#include "nic/rocev2/address.h"
+#include "nic/rocev2/gids.h"
 #include "util/log.h"
 
 static int check_transition(const struct mana_qp *qp, struct qp_transition transition,
@@ -23,23 +23,14 @@ static int check_transition(const struct mana_qp *qp, struct qp_transition trans
 }
 
 static int check_change(const struct mana_qp *qp, const struct ib_uverbs_modify_qp *attr,
-			struct qp_transition transition)
+			struct qp_transition transition, struct roce_path *path)
 {
 	const struct ib_connection_limits limits = { IBV_MTU_4096, MANA_MAX_RD_ATOMIC };
 	int err = check_transition(qp, transition, attr->attr_mask);
 
 	if (!err && (attr->attr_mask & IBV_QP_AV))
-		err = roce_check_destination(qp->device->base.config, &attr->dest);
+		err = roce_resolve(&qp->device->base, &attr->dest, path);
 	return err ? err : ib_connection_check(attr, limits);
-}
-
-static struct ib_route *route_to_peer(struct mana_device *device,
-				      const struct ib_uverbs_modify_qp *attr)
-{
-	struct fabric_address address = roce_resolve(device->base.config, attr->dest.dgid);
-
-	return ib_route_get(&device->port, &address,
-			    field_get(MANA_QPN_SLOT, attr->dest_qp_num) - 1);
 }
 
 int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, struct udata *udata)
@@ -47,15 +38,19 @@ int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, 
 	struct mana_qp *qp = mana_qp_of(base);
 	struct qp_transition transition = qp_transition_of(attr, qp->commanded_state);
 	struct ib_route *route = NULL;
-	int err = check_change(qp, attr, transition);
+	struct roce_path path;
+	int err = check_change(qp, attr, transition, &path);
 
 	(void)udata;
 	if (err)
 		return err;
 	if (transition.to == IBV_QPS_RTR) {
-		route = route_to_peer(qp->device, attr);
+		route = ib_route_get(&qp->device->port, &path.address,
+				     field_get(MANA_QPN_SLOT, attr->dest_qp_num) - 1);
 		if (!route)
 			return -ENOMEM;
+		qp->gid_index = attr->dest.sgid_index;
+		qp->rc.attr.gid_type = path.gid_type;
 	}
 	mana_rq_sample_doorbell(qp);
 	ib_connection_apply(&qp->rc.attr, attr, attr->attr_mask);

@@ -124,6 +124,10 @@ const struct rule_text rule_texts[RULE_COUNT] = {
 	[RULE_UNACKNOWLEDGED_EVENTS] = { "unacknowledged-events", ERROR,
 		"destroying a queue waits until every event read from it has been acknowledged",
 		"call ibv_ack_cq_events() or ibv_ack_async_event() for each event" },
+	[RULE_MEMLOCK] = { "memlock", NOTE,
+		"Linux counts registered memory, and some queues, against RLIMIT_MEMLOCK, and then "
+		"gives ENOMEM",
+		"raise `ulimit -l` on the real machines; `--fault memlock=` shows what happens otherwise" },
 	[RULE_LEAK] = { "leak", NOTE,
 		"the kernel reclaims these, but only when the device is closed",
 		"destroy QPs, SRQs, CQs, AHs, MRs and then PDs before ibv_close_device()" },

@@ -1,4 +1,5 @@
 /* `verbsim devices`: each model's keys, and what its profiles can do. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/commands.h"
@@ -30,6 +31,14 @@ static void print_keys(const struct nic_model *model)
 		printf("%*s%s\n", MAX_OF(KEY_WIDTH - width, GAP), "", key->help);
 	}
 	printf("%-*s%s\n", KEY_WIDTH, "  addr=IP", "this adapter's host, in place of --addr");
+	for (size_t i = 0; i < NIC_RESOURCE_COUNT; i++) {
+		int width = model->limits[i] ? printf("  %s=N", nic_resource_names[i].key) : 0;
+
+		if (width)
+			printf("%*smore than %" PRIu64 " %s on a host\n",
+			       MAX_OF(KEY_WIDTH - width, GAP), "", model->limits[i],
+			       nic_resource_names[i].plural);
+	}
 }
 
 /* The model with `key` set to `value`, or with its defaults for NIC_KEY_UNSET. */

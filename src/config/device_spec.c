@@ -6,7 +6,10 @@
 #include "text/values.h"
 #include "util/bits.h"
 
+#define LARGEST_SIZE (UINT64_C(1) << 52)
+
 enum {
+	LARGEST_COUNT = 1 << 24,
 	MODEL_LIMIT = 16,
 	PHRASE_SIZE = 64,
 };
@@ -34,16 +37,20 @@ const struct nic_model *device_spec_model(struct word name, struct user_error *u
 	return index < 0 ? NULL : nic_models[index];
 }
 
-/* Returns an index into model->keys, model->key_count for addr, or -EINVAL. */
+/* The keys are numbered: the model's own, then addr, and then the limits that the model has. */
 static int choose_key(const struct nic_model *model, struct word name,
 		      struct user_error *user_error)
 {
-	const char *names[NIC_KEY_LIMIT + 2] = { 0 };
+	const char *names[NIC_KEY_LIMIT + NIC_RESOURCE_COUNT + 2] = { 0 };
+	size_t count = model->key_count + 1;
 	char what[PHRASE_SIZE];
 
 	for (size_t i = 0; i < model->key_count; i++)
 		names[i] = model->keys[i].name;
 	names[model->key_count] = "addr";
+	for (size_t i = 0; i < NIC_RESOURCE_COUNT; i++)
+		if (model->limits[i])
+			names[count++] = nic_resource_names[i].key;
 	snprintf(what, sizeof(what), "%s key", model->name);
 	return word_choose(name, NAMES_OF(names), what, user_error);
 }
@@ -81,6 +88,35 @@ static int parse_count(const struct nic_key *key, struct word text, int64_t *val
 	return 0;
 }
 
+/* `rank` counts only the resources that the model limits. */
+static int raise_limit(struct nic_config *device, size_t rank, struct word text,
+		       struct user_error *user_error)
+{
+	const uint64_t *limits = device->model->limits;
+	size_t resource = 0;
+	const char *key;
+	uint64_t most;
+	uint64_t value;
+	int err;
+
+	while (!limits[resource] || rank--)
+		resource++;
+	key = nic_resource_names[resource].key;
+	most = resource == NIC_MR_BYTES ? LARGEST_SIZE : LARGEST_COUNT;
+	if (!text.length)
+		return refuse_input(user_error, "the key '%s' needs a value: %s=N", key, key);
+	err = (resource == NIC_MR_BYTES ? parse_size : parse_number)(text, key, &value, user_error);
+	if (err)
+		return err;
+	if (value < limits[resource] || value > most)
+		return refuse_input(user_error,
+				    "%s is %.*s, but must be from %" PRIu64 " to %" PRIu64 "%s",
+				    key, WORD_ARGS(text), limits[resource], most,
+				    value > most ? "" : "; --fault can lower a limit");
+	device->raised_limits[resource] = value;
+	return 0;
+}
+
 static int parse_setting(struct nic_config *device, struct word text, struct user_error *user_error)
 {
 	const struct nic_model *model = device->model;
@@ -92,6 +128,8 @@ static int parse_setting(struct nic_config *device, struct word text, struct use
 	if ((size_t)key == model->key_count)
 		return parse_host(text.start ? text : word_from(""), "addr", &device->host,
 				  user_error);
+	if ((size_t)key > model->key_count)
+		return raise_limit(device, key - model->key_count - 1, text, user_error);
 	if (!model->keys[key].choices)
 		return parse_count(&model->keys[key], text, &device->key_values[key], user_error);
 	value = choose_value(&model->keys[key], text, user_error);
@@ -152,4 +190,8 @@ void device_spec_write(const struct nic_config *device, FILE *out)
 		else
 			fprintf(out, ",%s=%" PRId64, key->name, value);
 	}
+	for (size_t i = 0; i < NIC_RESOURCE_COUNT; i++)
+		if (device->raised_limits[i])
+			fprintf(out, ",%s=%" PRIu64, nic_resource_names[i].key,
+				device->raised_limits[i]);
 }

@@ -219,7 +219,7 @@ static const struct term {
 			 0 },
 	[FAULT_FAIL] = { "fail", read_verb, "reg_mr", "fail one call of this control verb", 0 },
 	[FAULT_STATUS] = { "status", read_name, "REM_ACCESS_ERR", "end one request like this", 0 },
-	[FAULT_MEMLOCK] = { "memlock", read_size, "64K", "limit registered memory", 0 },
+	[FAULT_MEMLOCK] = { "memlock", read_size, "64K", "limit locked memory, as ulimit -l", 0 },
 	[FAULT_MAX_PD] = { "max_pd", read_limit, "4", NULL, 0 },
 	[FAULT_MAX_MR] = { "max_mr", read_limit, "4", NULL, 0 },
 	[FAULT_MAX_AH] = { "max_ah", read_limit, "4", NULL, 0 },

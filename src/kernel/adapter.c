@@ -80,7 +80,10 @@ static int open_device(const struct nic_config *config, struct nic **nic)
 		numbering_detach(numbering);
 		return err;
 	}
-	**nic = (struct nic){ .config = config, .numbering = numbering, .spare_udp_socket = -1 };
+	**nic = (struct nic){ .config = config,
+			      .numbering = numbering,
+			      .usage = { .fabric = config->fabric, .adapter = identity.address },
+			      .spare_udp_socket = -1 };
 	return 0;
 }
 
@@ -128,6 +131,7 @@ void adapter_drop(struct nic *nic)
 		sampler_close(&adapter->sampler);
 	adapter->is_started = false;
 	private_fd_close(nic->spare_udp_socket);
+	usage_detach(&nic->usage);
 	config->model->driver->close(nic);
 	numbering_detach(numbering);
 	injector_stop(config);
@@ -162,8 +166,10 @@ void adapters_reset_in_child(void)
 			private_fd_close(nic->spare_udp_socket);
 			nic->spare_udp_socket = -1;
 		}
-		if (adapter->users)
+		if (adapter->users) {
+			usage_inherit(&nic->usage);
 			nic->config->model->driver->forget_qps(nic);
+		}
 		*adapter = (struct adapter){ .nic = nic, .users = adapter->users };
 	}
 	injectors_forget_all();

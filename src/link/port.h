@@ -6,6 +6,7 @@
  *   ports/ADDRESS            byte N is locked by the process in slot N
  *   ports/ADDRESS.N          that process's socket
  *   ports/ADDRESS.numbering  see rundir/numbering.h
+ *   ports/ADDRESS.usage      see rundir/usage.h
  *   ports/ADDRESS.udp        shared by the processes that use the UDP link (udp/group.h)
  */
 #pragma once

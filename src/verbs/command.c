@@ -7,7 +7,7 @@
 #include "verbs/core.h"
 
 enum {
-	METHOD_ATTR_LIMIT = 8
+	METHOD_ATTR_LIMIT = 16
 };
 
 static struct ib_uverbs_attr encode_attr(const struct method_attr *attr)
@@ -21,7 +21,7 @@ static struct ib_uverbs_attr encode_attr(const struct method_attr *attr)
 }
 
 int verbsim_cmd_method(struct ibv_context *context, uint16_t object, uint16_t method,
-		       const struct method_attr *attrs, size_t count)
+		       struct method_attr *attrs, size_t count)
 {
 	union {
 		struct ib_uverbs_ioctl_hdr header;
@@ -37,7 +37,12 @@ int verbsim_cmd_method(struct ibv_context *context, uint16_t object, uint16_t me
 	call.header.driver_id = provider_of(context)->driver_id;
 	for (size_t i = 0; i < count; i++)
 		call.header.attrs[i] = encode_attr(&attrs[i]);
-	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, &call) ? -errno : 0;
+	if (ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, &call))
+		return -errno;
+	for (size_t i = 0; i < count; i++)
+		if (!attrs[i].size)
+			attrs[i].value = call.header.attrs[i].data;
+	return 0;
 }
 
 /* Input of up to 8 bytes is passed in the attribute itself, instead of by address. */

@@ -76,6 +76,37 @@ EXPORTED struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
 }
 
+EXPORTED struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
+					  uint64_t iova, int fd, int access)
+{
+	struct ibv_mr made = {
+		.context = pd->context, .pd = pd, .addr = pointer_from(offset), .length = length
+	};
+	struct method_attr attrs[] = {
+		{ UVERBS_ATTR_REG_DMABUF_MR_HANDLE, 0, 0, NULL },
+		{ UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, 0, pd->handle, NULL },
+		{ UVERBS_ATTR_REG_DMABUF_MR_OFFSET, sizeof(offset), offset, NULL },
+		{ UVERBS_ATTR_REG_DMABUF_MR_LENGTH, sizeof(uint64_t), length, NULL },
+		{ UVERBS_ATTR_REG_DMABUF_MR_IOVA, sizeof(iova), iova, NULL },
+		{ UVERBS_ATTR_REG_DMABUF_MR_FD, sizeof(fd), (uint32_t)fd, NULL },
+		{ UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, sizeof(access), (uint32_t)access, NULL },
+		{ UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, sizeof(made.lkey), 0, &made.lkey },
+		{ UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, sizeof(made.rkey), 0, &made.rkey },
+	};
+	struct ibv_mr *mr = malloc(sizeof(*mr));
+	int error = mr ? verbsim_cmd_method(pd->context, UVERBS_OBJECT_MR,
+					    UVERBS_METHOD_REG_DMABUF_MR, attrs, ARRAY_SIZE(attrs))
+		       : -ENOMEM;
+
+	if (error) {
+		free(mr);
+		return verb_object(error, NULL);
+	}
+	made.handle = (uint32_t)attrs[0].value;
+	*mr = made;
+	return mr;
+}
+
 EXPORTED int ibv_dereg_mr(struct ibv_mr *mr)
 {
 	struct ib_uverbs_dereg_mr request = { .mr_handle = mr->handle };
@@ -122,7 +153,7 @@ EXPORTED int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void 
 int core_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		   struct ibv_sge *sges, uint32_t count)
 {
-	const struct method_attr attrs[] = {
+	struct method_attr attrs[] = {
 		{ UVERBS_ATTR_ADVISE_MR_PD_HANDLE, 0, pd->handle, NULL },
 		{ UVERBS_ATTR_ADVISE_MR_ADVICE, sizeof(uint64_t), advice, NULL },
 		{ UVERBS_ATTR_ADVISE_MR_FLAGS, sizeof(flags), flags, NULL },
@@ -179,9 +210,10 @@ static int check_request(const struct ibv_pd *pd, const struct reg_mr_request *r
 {
 	uint64_t given = request->given;
 
-	if ((given & ~(uint64_t)(GIVEN_DMABUF | GIVEN_ADDRESS | GIVEN_BUFFER)) ||
-	    given == GIVEN_DMABUF)
-		return lacks(pd->context, "reg_mr_ex with a dma-buf or a DMA handle");
+	if (given & ~(uint64_t)(GIVEN_DMABUF | GIVEN_ADDRESS | GIVEN_BUFFER))
+		return lacks(pd->context, "reg_mr_ex with a DMA handle");
+	if (given == GIVEN_DMABUF)
+		return 0;
 	if (!(given & GIVEN_ADDRESS) || (given & (GIVEN_FD | GIVEN_FD_OFFSET)))
 		return refuse(EINVAL,
 			      "reg_mr_ex: comp_mask %#lx names neither memory nor a dma-buf",
@@ -199,6 +231,9 @@ static struct ibv_mr *register_mr(struct ibv_pd *pd, const struct reg_mr_request
 
 	if (error)
 		return verb_object(error, NULL);
+	if (request->given == GIVEN_DMABUF)
+		return ibv_reg_dmabuf_mr(pd, request->fd_offset, request->length, request->iova,
+					 request->fd, request->access);
 	return ibv_reg_mr_iova2(pd, request->address, request->length,
 				request->given & GIVEN_IOVA ? request->iova
 							    : (uintptr_t)request->address,

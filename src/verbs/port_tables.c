@@ -9,7 +9,7 @@
 static int read_gid_entry(struct ibv_context *context, uint32_t port, uint32_t index,
 			  struct ibv_gid_entry *entry)
 {
-	const struct method_attr attrs[] = {
+	struct method_attr attrs[] = {
 		{ .id = UVERBS_ATTR_QUERY_GID_ENTRY_PORT, .size = sizeof(uint64_t), .value = port },
 		{ .id = UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX,
 		  .size = sizeof(uint64_t),
@@ -93,7 +93,7 @@ EXPORTED ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gi
 				      size_t max_entries, uint32_t flags, size_t entry_size)
 {
 	uint64_t count = 0;
-	const struct method_attr attrs[] = {
+	struct method_attr attrs[] = {
 		{ UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE, sizeof(uint64_t), entry_size, NULL },
 		{ UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES,
 		  MIN_OF(max_entries, UINT16_MAX / MAX_OF(entry_size, 1)) * entry_size, 0,

@@ -175,13 +175,13 @@ EXPORTED int verbsim_cmd(struct ibv_context *context, const struct command *comm
 /* One attribute of an ioctl method: an output if `output` is set, else the input `value`. */
 struct method_attr {
 	uint16_t id;
-	uint16_t size; /* 0 for an object's handle */
+	uint16_t size; /* 0 for an object's handle; a new object's comes back in `value` */
 	uint64_t value;
 	void *output;
 };
 
 EXPORTED int verbsim_cmd_method(struct ibv_context *context, uint16_t object, uint16_t method,
-				const struct method_attr *attrs, size_t count);
+				struct method_attr *attrs, size_t count);
 
 EXPORTED int verbsim_cmd_get_context(struct ibv_context *context, const struct driver_data *driver);
 EXPORTED int verbsim_cmd_query_device(struct ibv_context *context, struct ibv_device_attr_ex *attr,

@@ -157,11 +157,19 @@ static struct ibv_port_attr port_attr_from(const struct ib_uverbs_query_port_res
 int core_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
 		    size_t size)
 {
-	struct ib_uverbs_query_port request = { .port_num = port };
-	struct ib_uverbs_query_port_resp reply = { 0 };
-	int error = verbsim_cmd(context, COMMAND(QUERY_PORT, request, reply), NULL);
-	struct ibv_port_attr known = port_attr_from(&reply);
-	uint32_t speed = reply.active_speed;
+	struct {
+		struct ib_uverbs_query_port_resp legacy;
+		uint32_t port_cap_flags2;
+		uint32_t active_speed_ex;
+	} reply = { 0 };
+	struct method_attr attrs[] = {
+		{ UVERBS_ATTR_QUERY_PORT_PORT_NUM, sizeof(uint64_t), port, NULL },
+		{ UVERBS_ATTR_QUERY_PORT_RESP, sizeof(reply), 0, &reply },
+	};
+	int error = verbsim_cmd_method(context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT,
+				       attrs, ARRAY_SIZE(attrs));
+	struct ibv_port_attr known = port_attr_from(&reply.legacy);
+	uint32_t speed = reply.active_speed_ex;
 
 	if (error)
 		return verb_status(error);
@@ -182,7 +190,7 @@ EXPORTED int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num
 				  uint64_t *port_speed)
 {
 	uint64_t speed = 0;
-	const struct method_attr attrs[] = {
+	struct method_attr attrs[] = {
 		{ .id = ATTR_PORT_SPEED_PORT, .size = sizeof(uint64_t), .value = port_num },
 		{ .id = ATTR_PORT_SPEED_RESULT, .size = sizeof(speed), .output = &speed },
 	};

@@ -58,8 +58,7 @@ REFUSED_VERB(int, ibv_set_err_comp_cntr, EOPNOTSUPP)
 REFUSED_VERB(int, ibv_inc_comp_cntr, EOPNOTSUPP)
 REFUSED_VERB(int, ibv_inc_err_comp_cntr, EOPNOTSUPP)
 
-/* dma-bufs and DMA handles */
-REFUSED_VERB(void *, ibv_reg_dmabuf_mr, NULL)
+/* Exporting a dma-buf, and DMA handles */
 REFUSED_VERB(int, ibv_dm_export_dmabuf_fd, -1)
 REFUSED_VERB(void *, ibv_alloc_dmah, NULL)
 REFUSED_VERB(int, ibv_dealloc_dmah, EOPNOTSUPP)

@@ -61,9 +61,14 @@ struct port_condition injector_look_up_port(const struct nic_config *config)
 /* `element` is a port's number, or 0 for the whole device. */
 static void raise_event(struct context *context, enum ibv_event_type event, uint64_t element)
 {
-	event_source_post_async(
-		&(struct event_source){ .file = context->async_events, .user_handle = element },
-		event);
+	list_for_each(node, &context->event_files) {
+		struct event_file *file = container_of(node, struct event_file, context_link);
+
+		if (file->kind == EVENTS_ASYNC)
+			event_source_post_async(
+				&(struct event_source){ .file = file, .user_handle = element },
+				event);
+	}
 }
 
 static void fail_qp(struct object *qp)

@@ -52,49 +52,16 @@ static bool cleans_up(const char *verb)
 	return strncmp(verb, "de", 2) == 0;
 }
 
-/* Linux locks whole pages, and counts a page once for each MR that covers it. */
-static uint64_t locked_bytes(uint64_t start, uint64_t length)
+static uint64_t count_objects(const struct nic_config *config, const struct object_type *type)
 {
-	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-
-	return align_up(start % page + length, page);
-}
-
-struct usage {
-	uint64_t objects;
-	uint64_t locked_bytes;
-};
-
-static struct usage usage_of(const struct nic_config *config, const struct object_type *type)
-{
-	struct usage usage = { 0 };
+	uint64_t count = 0;
 
 	for (uint32_t handle = 0; handle < object_handles.size; handle++) {
 		const struct object *object = object_of_handle(type, handle);
 
-		if (!object || object->context->config != config)
-			continue;
-		usage.objects++;
-		if (type == &mr_type && !(object->mr->attr.access & IBV_ACCESS_ON_DEMAND))
-			usage.locked_bytes +=
-				locked_bytes(object->mr->attr.start, object->mr->attr.length);
+		count += object && object->context->config == config;
 	}
-	return usage;
-}
-
-static int check_locked_memory(const struct fault_set *faults, const struct command *command)
-{
-	const struct ib_uverbs_reg_mr *request = command->request;
-	uint64_t limit = fault_set_limit(faults, FAULT_MEMLOCK);
-	uint64_t total = usage_of(command->context->config, &mr_type).locked_bytes +
-			 locked_bytes(request->start, request->length);
-
-	if (total > limit && !(request->access_flags & IBV_ACCESS_ON_DEMAND))
-		return refuse(ENOMEM,
-			      "reg_mr: %" PRIu64
-			      " bytes would be locked, over --fault memlock=%" PRIu64,
-			      total, limit);
-	return 0;
+	return count;
 }
 
 static int check_limits(const struct fault_set *faults, const char *verb,
@@ -105,12 +72,10 @@ static int check_limits(const struct fault_set *faults, const char *verb,
 		uint64_t limit = fault_set_limit(faults, row->kind);
 
 		if (fault_set_has(faults, row->kind) && strcmp(verb, row->verb) == 0 &&
-		    usage_of(command->context->config, row->type).objects >= limit)
+		    count_objects(command->context->config, row->type) >= limit)
 			return refuse(ENOMEM, "%s: --fault allows only %" PRIu64 " %ss", verb,
 				      limit, row->type->name);
 	}
-	if (fault_set_has(faults, FAULT_MEMLOCK) && strcmp(verb, "reg_mr") == 0)
-		return check_locked_memory(faults, command);
 	return 0;
 }
 

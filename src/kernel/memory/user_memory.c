@@ -74,6 +74,15 @@ int user_write(uint64_t address, const void *from, size_t size)
 	return err;
 }
 
+int user_write_padded(uint64_t address, size_t room, const void *from, size_t size)
+{
+	int err = user_check_writable(address, room);
+
+	if (!err && room)
+		memcpy(memset(pointer_from(address), 0, room), from, MIN_OF(room, size));
+	return err;
+}
+
 static int check_mappings(uint64_t start, uint64_t end, bool is_written)
 {
 	FILE *maps = maps_open();

@@ -18,6 +18,8 @@ extern _Thread_local uintptr_t user_wrapper_frame;
 /* For the small buffers of a command. */
 int user_read(void *to, uint64_t address, size_t size);
 int user_write(uint64_t address, const void *from, size_t size);
+/* Fills `room` bytes with as much of `from` as fits, and then with zeros. */
+int user_write_padded(uint64_t address, size_t room, const void *from, size_t size);
 int user_check_writable(uint64_t address, size_t size);
 
 /* Fails where Linux would fail to pin the range. Keeping the pages is left to pin/pin.h. */

@@ -19,9 +19,16 @@ int command_dealloc_pd(struct command *command);
 int command_create_ah(struct command *command);
 int command_destroy_ah(struct command *command);
 
+/* The request of command_reg_dmabuf_mr(), which only methods reach. */
+struct dmabuf_mr_request {
+	struct ib_uverbs_reg_mr mr; /* `start` is an offset in the dma-buf */
+	int32_t fd;
+};
+
 /* memory_commands.c */
 void command_pin_mr(struct command *command);
 int command_reg_mr(struct command *command);
+int command_reg_dmabuf_mr(struct command *command);
 int command_rereg_mr(struct command *command);
 int command_dereg_mr(struct command *command);
 int command_alloc_mw(struct command *command);

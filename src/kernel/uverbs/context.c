@@ -17,6 +17,7 @@
 #include "kernel/memory/user_memory.h"
 #include "kernel/process.h"
 #include "kernel/uverbs/fork.h"
+#include "kernel/uverbs/locked_memory.h"
 #include "kernel/uverbs/object.h"
 #include "kernel/uverbs/uverbs.h"
 #include "util/log.h"
@@ -105,7 +106,9 @@ int context_open(const struct nic_config *config, int flags)
 	context->driver = config->model->driver;
 	config->model->identify(config, &context->identity);
 	context->device.mappings.fd = -1;
-	context->device.pin = user_pin;
+	context->unclaimed_async_fd = -1;
+	context->device.pin = locked_memory_pin_queue;
+	context->device.fault_in = user_pin;
 	list_init(&context->event_files);
 	list_init(&context->objects);
 	list_init(&context->in_injector);

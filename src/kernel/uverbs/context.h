@@ -16,6 +16,7 @@ struct context {
 	bool is_broken;            /* by a fatal fault */
 	struct list in_injector;
 	struct event_file *async_events;
+	int unclaimed_async_fd; /* its descriptor, if the program is yet to ask for that; or -1 */
 	struct list event_files;
 	struct list objects; /* newest first, so each comes before those that it uses */
 };

@@ -18,6 +18,21 @@ int command_get_context(struct command *command)
 	return 0;
 }
 
+static void report_raised_limits(const struct nic_config *config,
+				 struct ib_uverbs_query_device_resp *attr)
+{
+	uint32_t *const counts[NIC_RESOURCE_COUNT] = {
+		[NIC_PDS] = &attr->max_pd, [NIC_MRS] = &attr->max_mr, [NIC_MWS] = &attr->max_mw,
+		[NIC_AHS] = &attr->max_ah, [NIC_CQS] = &attr->max_cq, [NIC_SRQS] = &attr->max_srq,
+		[NIC_QPS] = &attr->max_qp
+	};
+
+	for (size_t i = 0; i < NIC_RESOURCE_COUNT; i++)
+		if (counts[i] && config->raised_limits[i])
+			*counts[i] = (uint32_t)config->raised_limits[i];
+	attr->max_mr_size = MAX_OF(attr->max_mr_size, config->raised_limits[NIC_MR_BYTES]);
+}
+
 static int query_device(const struct context *context, struct ib_uverbs_query_device_resp *attr,
 			struct udata *udata)
 {
@@ -25,6 +40,7 @@ static int query_device(const struct context *context, struct ib_uverbs_query_de
 
 	attr->node_guid = htobe64(context->identity.node_guid);
 	attr->phys_port_cnt = ONLY_PORT;
+	report_raised_limits(context->config, attr);
 	verb_faults_lower_limits(context->device.nic->faults, attr);
 	return err;
 }

@@ -6,12 +6,15 @@
 #include "kernel/audit.h"
 #include "kernel/memory/user_memory.h"
 #include "kernel/uverbs/commands.h"
+#include "kernel/uverbs/locked_memory.h"
 
 enum {
 	ACCESS_FLUSH = 0x300, /* newer than most distributions' headers */
 	ACCESS_KNOWN = 0xff | ACCESS_FLUSH | IBV_ACCESS_OPTIONAL_RANGE,
 	ACCESS_NOT_ALL_HAVE = IBV_ACCESS_ON_DEMAND | ACCESS_FLUSH,
 	ACCESS_REMOTE_CHANGE = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
+	ACCESS_OF_DMA_BUFS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
+			     ACCESS_REMOTE_CHANGE | IBV_ACCESS_RELAXED_ORDERING,
 };
 
 static void clean_up_mr(struct object *object)
@@ -72,26 +75,19 @@ void command_pin_mr(struct command *command)
 	command->pin_error = pin_range(request->start, request->length, request->access_flags);
 }
 
-int command_reg_mr(struct command *command)
+static struct nic_mr_attr attr_of(const struct ib_uverbs_reg_mr *request)
 {
-	const struct ib_uverbs_reg_mr *request = command->request;
-	struct ib_uverbs_reg_mr_resp *reply = command->reply;
-	const struct nic_mr_attr attr = {
-		.start = request->start,
-		.length = request->length,
-		.iova = request->hca_va,
-		.access = request->access_flags,
-	};
-	struct object *mr;
-	struct nic_pd *pd;
-	int err = check_mr(command->context, &attr);
+	return (struct nic_mr_attr){ request->start, request->length, request->hca_va,
+				     request->access_flags };
+}
 
-	if (!err)
-		err = object_new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);
-	if (!err)
-		err = object_finish_creation(mr, DRIVER_CALL(mr->driver, reg_mr, pd, &attr,
-							     command->pin_error, &command->udata,
-							     &mr->mr));
+static int finish_registration(struct command *command, struct object *mr,
+			       const struct nic_mr_attr *attr, int pin_error)
+{
+	struct ib_uverbs_reg_mr_resp *reply = command->reply;
+	int err = object_finish_creation(mr, DRIVER_CALL(mr->driver, reg_mr, mr->used[0]->pd, attr,
+							 pin_error, &command->udata, &mr->mr));
+
 	if (err)
 		return err;
 	audit_mr(mr);
@@ -99,6 +95,54 @@ int command_reg_mr(struct command *command)
 	reply->lkey = mr->mr->lkey;
 	reply->rkey = mr->mr->rkey;
 	return 0;
+}
+
+static int lock_pages(struct object *mr, const struct nic_mr_attr *attr)
+{
+	return attr->access & IBV_ACCESS_ON_DEMAND
+		       ? 0
+		       : locked_memory_add(mr, attr->start, attr->length);
+}
+
+int command_reg_mr(struct command *command)
+{
+	const struct ib_uverbs_reg_mr *request = command->request;
+	const struct nic_mr_attr attr = attr_of(request);
+	struct object *mr;
+	struct nic_pd *pd;
+	int err = check_mr(command->context, &attr);
+
+	if (!err)
+		err = object_new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);
+	if (err)
+		return err;
+	return finish_registration(command, mr, &attr,
+				   command->pin_error ? command->pin_error : lock_pages(mr, &attr));
+}
+
+int command_reg_dmabuf_mr(struct command *command)
+{
+	const struct dmabuf_mr_request *request = command->request;
+	struct nic_mr_attr attr = attr_of(&request->mr);
+	struct object *mr;
+	struct nic_pd *pd;
+	int err;
+
+	if (!command->context->driver->has_dma_bufs)
+		return refuse(EOPNOTSUPP, "%s cannot register a dma-buf",
+			      command->context->config->name);
+	if (attr.access & ~ACCESS_OF_DMA_BUFS)
+		return refuse(EINVAL, "reg_dmabuf_mr: a dma-buf cannot have the access %#x",
+			      attr.access & ~ACCESS_OF_DMA_BUFS);
+	err = check_mr(command->context, &attr);
+	if (!err)
+		err = object_new_in_pd(command->context, &mr_type, request->mr.pd_handle, &mr, &pd);
+	if (err)
+		return err;
+	err = dma_buf_map(request->fd, attr.start, attr.length, nic_access_writes(attr.access),
+			  &mr->dma_buf);
+	attr.start = (uintptr_t)mr->dma_buf.bytes;
+	return finish_registration(command, mr, &attr, err);
 }
 
 static int check_has_no_windows(const struct object *mr)
@@ -119,6 +163,17 @@ static bool needs_new_pages(const struct nic_mr *mr, const struct nic_mr_attr *a
 	       (nic_access_writes(attr->access) && !nic_access_writes(mr->attr.access));
 }
 
+static int relock_pages(struct object *mr, const struct nic_mr_attr *attr)
+{
+	int err;
+
+	locked_memory_release(mr);
+	err = lock_pages(mr, attr);
+	if (err)
+		(void)lock_pages(mr, &mr->mr->attr);
+	return err;
+}
+
 static int change_mr(struct object *mr, struct object *pd, const struct ib_uverbs_rereg_mr *request)
 {
 	struct nic_mr_attr attr = mr->mr->attr;
@@ -137,6 +192,8 @@ static int change_mr(struct object *mr, struct object *pd, const struct ib_uverb
 	err = check_mr(mr->context, &attr);
 	if (!err && has_new_pages)
 		err = pin_range(attr.start, attr.length, attr.access);
+	if (!err && has_new_pages)
+		err = relock_pages(mr, &attr);
 	if (err)
 		return err;
 	audit_dereg(mr);
@@ -164,6 +221,8 @@ int command_rereg_mr(struct command *command)
 		pd = object_find(command->context, &pd_type, request->pd_handle);
 	if (!mr || !pd || check_has_no_windows(mr))
 		return -EINVAL;
+	if (mr->dma_buf.bytes)
+		return refuse(EOPNOTSUPP, "an MR of a dma-buf cannot be registered again");
 	reply->lkey = mr->mr->lkey;
 	reply->rkey = mr->mr->rkey;
 	return change_mr(mr, pd, request);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "kernel/uverbs/locked_memory.h"
 #include "util/log.h"
 
 struct id_table object_handles;
@@ -45,6 +46,8 @@ void object_move_to_pd(struct object *object, struct object *pd)
 void object_free(struct object *object)
 {
 	object->type->clean_up(object);
+	locked_memory_release(object);
+	dma_buf_unmap(&object->dma_buf);
 	for (size_t i = 0; i < OBJECT_USE_LIMIT && object->used[i]; i++)
 		object->used[i]->users--;
 	id_table_remove(&object_handles, object->handle);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "kernel/memory/dma_buf.h"
 #include "kernel/uverbs/context.h"
 #include "util/id_table.h"
 
@@ -40,6 +41,9 @@ struct object {
 	unsigned users;
 	struct object *used[OBJECT_USE_LIMIT];
 	struct list link;
+	uint64_t locked_bytes; /* see locked_memory.h */
+	struct dma_buf_mapping
+		dma_buf; /* of an object that lies in one; unmapped after clean_up() */
 };
 
 extern const struct object_type pd_type, mr_type, mw_type, ah_type, cq_type, srq_type, qp_type;

@@ -18,6 +18,7 @@
 #include "observe/counters.h"
 #include "pin/pin.h"
 #include "rundir/numbering.h"
+#include "rundir/usage.h"
 
 /* The driver's own part of a command, in the kernel layer's memory. */
 struct udata {
@@ -35,6 +36,7 @@ struct nic {
 	const struct nic_config *config;
 	struct counters *counters;
 	struct numbering *numbering;
+	struct usage usage; /* see resource.h */
 	struct fault_set *faults;
 	uint32_t first_qp_index; /* set when the adapter's port is opened */
 	int spare_udp_socket;    /* from udp_port_prepare(); negative if there is none */
@@ -55,8 +57,15 @@ struct nic_context {
 	struct nic *nic;
 	struct mapping_space mappings;
 	unsigned reports; /* enum nic_reports, for the queues made from now on */
-	/* Checks a queue in the program's memory. Fails if Linux could not pin that memory. */
-	int (*pin)(uint64_t address, uint64_t size, bool is_written);
+	/*
+	 * For a queue or a counter in the program's memory, while its object is being created.
+	 * Fails if Linux could not pin that memory, and counts it as locked until the object is
+	 * destroyed.
+	 */
+	int (*pin)(const struct nic_context *context, uint64_t address, uint64_t size,
+		   bool is_written);
+	/* Only checks that the range is mapped just now, with that access. */
+	int (*fault_in)(uint64_t address, uint64_t size, bool is_written);
 	void *driver_data;
 };
 
@@ -179,7 +188,9 @@ struct nic_driver {
 	/* A stock provider's ibv_post_recv() must be followed by a doorbell call. */
 	bool needs_receive_doorbell;
 	uint32_t optional_access; /* those it has of IBV_ACCESS_ON_DEMAND and the flush rights */
-	bool gets_rounded_depths; /* its providers round queue depths up, to at most double */
+	bool has_dma_bufs;
+	bool checks_all_driver_data; /* by the rules of nic/core/udata.h, in every command */
+	bool gets_rounded_depths;    /* its providers round queue depths up, to at most double */
 
 	/* Called before the process's first context is made, and after its last is freed. */
 	int (*open)(const struct nic_config *config, struct nic **nic);
@@ -196,6 +207,8 @@ struct nic_driver {
 	/* Adds the extended attributes, such as odp_caps. May be NULL if there are none. */
 	void (*query_device_ex)(struct nic *nic, struct ib_uverbs_ex_query_device_resp *attr);
 	int (*query_port)(struct nic *nic, struct ib_uverbs_query_port_resp *attr);
+	/* A speed code that may not fit in active_speed. NULL if that always holds it. */
+	uint32_t (*query_extended_speed)(struct nic *nic);
 	/* In units of 100 Mb/s. */
 	int (*query_port_speed)(struct nic *nic, uint64_t *speed);
 

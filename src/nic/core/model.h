@@ -12,6 +12,7 @@
 
 #include "fault/requests.h"
 #include "link/udp/network.h"
+#include "nic/core/resource.h"
 #include "observe/counters.h"
 #include "rundir/address.h"
 #include "rundir/config.h"
@@ -44,6 +45,7 @@ struct nic_config {
 	struct in6_addr host;              /* an IPv4 address is mapped: ::ffff:a.b.c.d */
 	struct in6_addr first_host;        /* the host of the run's first device of this model */
 	int64_t key_values[NIC_KEY_LIMIT]; /* in the order of model->keys, or NIC_KEY_UNSET */
+	uint64_t raised_limits[NIC_RESOURCE_COUNT]; /* 0 where no key raises the model's */
 };
 
 struct nic_gid {
@@ -127,6 +129,7 @@ struct nic_model {
 	const struct nic_counter
 		*counters; /* indexed as struct counters is, common ones included */
 	size_t counter_count;
+	uint64_t limits[NIC_RESOURCE_COUNT]; /* see nic_limit() */
 	const struct nic_driver *driver;
 	const struct fault_traits *faults; /* NULL if the model does not support --fault */
 	const struct udp_network *network; /* for --link udp */

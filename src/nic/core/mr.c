@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/core/resource.h"
 #include "util/caller_state.h"
 #include "util/log.h"
 
@@ -21,11 +22,27 @@ static int open_pin(struct pin *pin, const struct nic_mr_attr *attr)
 	return 0;
 }
 
+static struct nic_mr *allocate_mr(struct nic *nic, uint64_t length)
+{
+	struct nic_mr *mr = nic_allocate(nic, NIC_MRS, sizeof(*mr));
+
+	if (!mr || !nic_take(nic, NIC_MR_BYTES, length))
+		return mr;
+	nic_release(nic, NIC_MRS, mr);
+	return NULL;
+}
+
+static void release_mr(struct nic *nic, struct nic_mr *mr, uint64_t length)
+{
+	nic_give_back(nic, NIC_MR_BYTES, length);
+	nic_release(nic, NIC_MRS, mr);
+}
+
 int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_attr *attr,
 		 struct nic_mr **added)
 {
 	uint32_t earlier = numbering_count_registration(pd->context->nic->numbering);
-	struct nic_mr *mr = malloc(sizeof(*mr));
+	struct nic_mr *mr = allocate_mr(pd->context->nic, attr->length);
 	uint32_t number;
 	uint32_t tag;
 	uint32_t id;
@@ -35,8 +52,8 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 	if (!mr)
 		return -ENOMEM;
 	if (id_table_add(&table->mrs, mr, table->limit, &id)) {
-		free(mr);
-		return refuse(ENOMEM, "no room for another MR: the limit is %u", table->limit);
+		release_mr(pd->context->nic, mr, attr->length);
+		return nic_refuse_in_process(NIC_MRS, table->limit);
 	}
 	number = (table->first_number + id) & (table->limit - 1);
 	/*
@@ -46,7 +63,7 @@ int mr_table_add(struct mr_table *table, struct nic_pd *pd, const struct nic_mr_
 	*mr = (struct nic_mr){ .pd = pd, .attr = *attr, .lkey = number << table->tag_bits | tag };
 	if (open_pin(&mr->pin, attr)) {
 		id_table_remove(&table->mrs, id);
-		free(mr);
+		release_mr(pd->context->nic, mr, attr->length);
 		return -ENOMEM;
 	}
 	table->registrations++;
@@ -71,7 +88,7 @@ void mr_table_remove(struct mr_table *table, struct nic_mr *mr)
 {
 	id_table_remove(&table->mrs, mr_id_of_key(table, mr->lkey));
 	pin_close(&mr->pin);
-	free(mr);
+	release_mr(mr->pd->context->nic, mr, mr->attr.length);
 }
 
 NOINLINE void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint32_t access,
@@ -90,7 +107,7 @@ NOINLINE void mr_tell_checker(const struct nic_pd *pd, struct mr_span span, uint
 bool mr_fault_in(const struct nic_pd *pd, const void *bytes, uint64_t length, bool is_written)
 {
 	struct caller_state caller = caller_state_save();
-	int err = pd->context->pin(address_in_program(bytes), length, is_written);
+	int err = pd->context->fault_in(address_in_program(bytes), length, is_written);
 
 	caller_state_restore(caller);
 	return !err;

@@ -9,7 +9,7 @@
 int udata_expect_nothing(const struct udata *udata)
 {
 	if (!is_all_zero(udata->request, udata->request_size))
-		return refuse(EINVAL, "this command takes no driver data");
+		return refuse(EOPNOTSUPP, "this command takes no driver data");
 	return 0;
 }
 
@@ -22,7 +22,8 @@ int udata_read(const struct udata *udata, void *request, size_t size, size_t min
 			      udata->request_size, minimum);
 	if (udata->request_size > size &&
 	    !is_all_zero((const char *)udata->request + size, udata->request_size - size))
-		return refuse(EINVAL, "driver data past the first %zu bytes must be zero", size);
+		return refuse(EOPNOTSUPP, "driver data past the first %zu bytes must be zero",
+			      size);
 	memset(request, 0, size);
 	if (known)
 		memcpy(request, udata->request, known);
@@ -31,7 +32,7 @@ int udata_read(const struct udata *udata, void *request, size_t size, size_t min
 
 void udata_reply(struct udata *udata, const void *reply, size_t size)
 {
-	udata->reply_used = MIN_OF(size, udata->reply_size);
-	if (udata->reply_used)
-		memcpy(udata->reply, reply, udata->reply_used);
+	udata->reply_used = udata->reply_size;
+	if (udata->reply_size)
+		memcpy(udata->reply, reply, MIN_OF(size, udata->reply_size));
 }

@@ -21,12 +21,12 @@ int ib_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, st
 			      device->base.config->model->name, attr->flags);
 	if (check_depth(device, attr->depth))
 		return -EINVAL;
-	cq = nic_allocate(sizeof(*cq), &device->cq_count, device->limits.max_cq, "CQ");
+	cq = nic_allocate(&device->base, NIC_CQS, sizeof(*cq));
 	if (!cq)
 		return -ENOMEM;
 	err = ib_queue_create(context, IB_QUEUE_COMPLETIONS, attr->depth, 0, &cq->queue);
 	if (err) {
-		nic_release(cq, &device->cq_count);
+		nic_release(&device->base, NIC_CQS, cq);
 		return err;
 	}
 	cq->base = (struct nic_cq){ .context = context, .depth = cq->queue.slots - 1 };
@@ -80,5 +80,5 @@ void ib_destroy_cq(struct nic_cq *base)
 	struct ib_cq *cq = ib_cq_of(base);
 
 	ib_queue_destroy(base->context, &cq->queue);
-	nic_release(cq, &ib_device_of(base->context)->cq_count);
+	nic_release(base->context->nic, NIC_CQS, cq);
 }

@@ -187,10 +187,6 @@ struct ib_device {
 	struct list mcasts[IB_MCAST_BUCKETS]; /* by LID */
 	struct list mcasts_by_gid[IB_MCAST_BUCKETS];
 	uint32_t mcast_count;
-	uint32_t pd_count;
-	uint32_t ah_count;
-	uint32_t cq_count;
-	uint32_t srq_count;
 };
 
 static inline struct ib_device *ib_device_of(const struct nic_context *context)

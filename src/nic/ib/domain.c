@@ -5,8 +5,7 @@
 int ib_alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd **created)
 {
 	struct ib_device *device = ib_device_of(context);
-	struct nic_pd *pd =
-		nic_allocate(sizeof(*pd), &device->pd_count, device->limits.max_pd, "PD");
+	struct nic_pd *pd = nic_allocate(&device->base, NIC_PDS, sizeof(*pd));
 
 	(void)udata;
 	if (!pd)
@@ -18,7 +17,7 @@ int ib_alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd 
 
 void ib_free_pd(struct nic_pd *pd)
 {
-	nic_release(pd, &ib_device_of(pd->context)->pd_count);
+	nic_release(pd->context->nic, NIC_PDS, pd);
 }
 
 void ib_dereg_mr(struct nic_mr *mr)
@@ -53,7 +52,7 @@ int ib_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, struct
 	err = device->traits->resolve(device, &dest, true, &destination);
 	if (err)
 		return err;
-	ah = nic_allocate(sizeof(*ah), &device->ah_count, device->limits.max_ah, "AH");
+	ah = nic_allocate(&device->base, NIC_AHS, sizeof(*ah));
 	if (!ah)
 		return -ENOMEM;
 	*ah = (struct ib_ah){ .base.pd = pd, .users = 1, .destination = destination };
@@ -63,6 +62,6 @@ int ib_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, struct
 
 void ib_destroy_ah(struct nic_ah *ah)
 {
-	ib_device_of(ah->pd->context)->ah_count--;
+	nic_give_back(ah->pd->context->nic, NIC_AHS, 1);
 	ib_ah_put(container_of(ah, struct ib_ah, base));
 }

@@ -1,7 +1,7 @@
 /* The entries of a struct nic_driver that the InfiniBand core supplies (device.h). */
 #pragma once
 
-#include "nic/core/allocate.h"
+#include "nic/core/resource.h"
 #include "nic/core/udata.h"
 #include "nic/ib/device.h"
 #include "util/log.h"

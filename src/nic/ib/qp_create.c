@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "nic/core/open_port.h"
+#include "nic/core/resource.h"
 #include "nic/ib/driver.h"
 
 static int check_queue(const struct ib_device *device, const char *side, uint32_t depth,
@@ -40,7 +41,8 @@ static struct ib_qp *allocate_qp(struct nic_pd *pd, const struct nic_qp_attr *at
 	struct ib_device *device = ib_device_of(pd->context);
 	struct ib_srq *srq = attr->srq ? ib_srq_of(attr->srq) : NULL;
 	uint32_t sges = srq ? srq->queue.sges : attr->cap.max_recv_sge;
-	struct ib_qp *qp = calloc(1, sizeof(*qp) + sges * sizeof(qp->receive_sges[0]));
+	struct ib_qp *qp = nic_allocate(&device->base, NIC_QPS,
+					sizeof(*qp) + sges * sizeof(qp->receive_sges[0]));
 
 	if (!qp)
 		return NULL;
@@ -66,7 +68,7 @@ static void free_qp(struct ib_qp *qp)
 	ib_qp_free_transport(qp);
 	ib_queue_destroy(qp->base.pd->context, &qp->receives);
 	ib_queue_destroy(qp->base.pd->context, &qp->sends);
-	free(qp);
+	nic_release(&qp->device->base, NIC_QPS, qp);
 }
 
 static int allocate_qpn(struct ib_qp *qp)
@@ -78,8 +80,7 @@ static int allocate_qpn(struct ib_qp *qp)
 	if (err)
 		return err;
 	if (id_table_add(&device->qps, qp, device->traits->qps_per_slot, &index))
-		return refuse(ENOMEM, "no room for another QP: the limit is %d",
-			      device->traits->qps_per_slot);
+		return nic_refuse_in_process(NIC_QPS, device->traits->qps_per_slot);
 	device->first_qpn = device->traits->first_qpn_of_slot(device->port.port.slot);
 	qp->base.qpn =
 		device->first_qpn + nic_use_qp_index(&device->base, &device->port.port, index) %

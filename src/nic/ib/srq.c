@@ -13,13 +13,13 @@ int ib_create_srq(struct nic_pd *pd, const struct ibv_srq_attr *attr, struct nic
 		return refuse(EINVAL, "an SRQ holds 1 to %d receives of 1 to %d SGEs, not %u of %u",
 			      device->limits.max_srq_wr, device->limits.max_srq_sge, attr->max_wr,
 			      attr->max_sge);
-	srq = nic_allocate(sizeof(*srq), &device->srq_count, device->limits.max_srq, "SRQ");
+	srq = nic_allocate(&device->base, NIC_SRQS, sizeof(*srq));
 	if (!srq)
 		return -ENOMEM;
 	err = ib_queue_create(pd->context, IB_QUEUE_RECEIVES, attr->max_wr, attr->max_sge,
 			      &srq->queue);
 	if (err) {
-		nic_release(srq, &device->srq_count);
+		nic_release(&device->base, NIC_SRQS, srq);
 		return err;
 	}
 	srq->base.pd = pd;
@@ -104,5 +104,5 @@ void ib_destroy_srq(struct nic_srq *base)
 	struct ib_srq *srq = ib_srq_of(base);
 
 	ib_queue_destroy(base->pd->context, &srq->queue);
-	nic_release(srq, &ib_device_of(base->pd->context)->srq_count);
+	nic_release(base->pd->context->nic, NIC_SRQS, srq);
 }

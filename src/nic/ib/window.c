@@ -5,6 +5,7 @@
 
 #include "check/check.h"
 #include "check/mrs.h"
+#include "nic/core/resource.h"
 #include "nic/ib/device.h"
 #include "util/log.h"
 
@@ -55,15 +56,16 @@ int ib_alloc_mw(struct nic_pd *pd, enum ibv_mw_type type, struct nic_mw **create
 {
 	struct ib_device *device = device_of(pd);
 	uint32_t earlier = numbering_count_registration(device->base.numbering);
-	struct ib_window *window = calloc(1, sizeof(*window));
+	struct ib_window *window = nic_allocate(&device->base, NIC_MWS, sizeof(*window));
 	uint32_t id;
 
 	if (!device->windows.size)
 		device->first_window_number = earlier;
-	if (!window || id_table_add(&device->windows, window, device->limits.max_mw, &id)) {
-		free(window);
-		return refuse(ENOMEM, "no room for another memory window: the limit is %u",
-			      device->limits.max_mw);
+	if (!window)
+		return -ENOMEM;
+	if (id_table_add(&device->windows, window, NUMBER_COUNT, &id)) {
+		nic_release(&device->base, NIC_MWS, window);
+		return nic_refuse_in_process(NIC_MWS, NUMBER_COUNT);
 	}
 	window->base = (struct nic_mw){
 		.pd = pd,
@@ -95,7 +97,7 @@ void ib_dealloc_mw(struct nic_mw *mw)
 	ib_port_catch_up(&device->port);
 	unbind(window, "deallocated");
 	id_table_remove(&device->windows, id_of_key(device, mw->rkey));
-	free(window);
+	nic_release(&device->base, NIC_MWS, window);
 }
 
 void ib_unbind_windows(struct ib_device *device, const struct nic_mr *mr)

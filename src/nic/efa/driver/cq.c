@@ -89,7 +89,7 @@ static int create_cq(struct nic_context *context, const struct nic_cq_attr *attr
 	engine_watch_init(&cq->watch, NULL);
 	err = map_rings(cq);
 	if (!err)
-		err = efa_allocate_id(&device->cqs, cq, EFA_MAX_CQ, "CQ", &cq->index);
+		err = efa_allocate_id(device, NIC_CQS, &device->cqs, cq, &cq->index);
 	if (err) {
 		free_cq(cq);
 		return err;
@@ -113,7 +113,7 @@ void efa_destroy_cq(struct nic_cq *base)
 	struct efa_cq *cq = efa_cq_of(base);
 
 	engine_watch_stop(&cq->watch);
-	id_table_remove(&cq->device->cqs, cq->index);
+	efa_free_id(cq->device, NIC_CQS, &cq->device->cqs, cq->index);
 	efa_count_command(cq->device, 0);
 	free_cq(cq);
 }

@@ -15,7 +15,8 @@ static int alloc_pd(struct nic_context *context, struct udata *udata, struct nic
 	pd = calloc(1, sizeof(*pd));
 	if (!pd)
 		return -ENOMEM;
-	err = efa_allocate_id(&efa_device_of(context)->pds, pd, EFA_MAX_PD, "PD", &pd->pdn);
+	err = efa_allocate_id(efa_device_of(context), NIC_PDS, &efa_device_of(context)->pds, pd,
+			      &pd->pdn);
 	if (err) {
 		free(pd);
 		return err;
@@ -38,7 +39,7 @@ void efa_free_pd(struct nic_pd *base)
 	struct efa_pd *pd = container_of(base, struct efa_pd, base);
 	struct efa_device *device = efa_device_of(base->context);
 
-	id_table_remove(&device->pds, pd->pdn);
+	efa_free_id(device, NIC_PDS, &device->pds, pd->pdn);
 	efa_count_command(device, 0);
 	free(pd);
 }
@@ -68,9 +69,10 @@ int efa_reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
 		err = check_access(&device->profile, attr->access);
 	if (!err)
 		err = pin_error;
-	if (!err && attr->length > EFA_MAX_MR_SIZE)
+	if (!err && attr->length > nic_limit(device->base.config, NIC_MR_BYTES))
 		err = refuse(EINVAL, "an MR of %llu bytes is over the limit of %llu",
-			     (unsigned long long)attr->length, (unsigned long long)EFA_MAX_MR_SIZE);
+			     (unsigned long long)attr->length,
+			     (unsigned long long)nic_limit(device->base.config, NIC_MR_BYTES));
 	if (!err)
 		err = mr_table_add(&device->mrs, pd, attr, mr);
 	if (!err)
@@ -109,7 +111,7 @@ static int add_ah(struct efa_device *device, struct nic_pd *pd, struct efa_host 
 		  struct efa_ah **added)
 {
 	struct efa_ah *ah = calloc(1, sizeof(*ah));
-	int err = ah ? efa_allocate_id(&device->ahs, ah, EFA_MAX_AH, "AH", &ah->ahn) : -ENOMEM;
+	int err = ah ? efa_allocate_id(device, NIC_AHS, &device->ahs, ah, &ah->ahn) : -ENOMEM;
 
 	if (err) {
 		free(ah);
@@ -167,7 +169,7 @@ void efa_destroy_ah(struct nic_ah *base)
 	if (--ah->users)
 		return;
 	efa_sq_forget_ah(device, ah);
-	id_table_remove(&device->ahs, ah->ahn);
+	efa_free_id(device, NIC_AHS, &device->ahs, ah->ahn);
 	list_remove(&ah->in_host);
 	efa_host_put(ah->host);
 	efa_count_command(device, 0);

@@ -32,12 +32,27 @@ int efa_count_creation(struct efa_device *device, enum efa_counter failures, int
 	return !result || result == -ENOMEM ? efa_count_command(device, result) : result;
 }
 
-int efa_allocate_id(struct id_table *table, void *object, uint32_t limit, const char *what,
-		    uint32_t *number)
+/* A QP's index has 8 bits, and the number of any other object has 16. */
+int efa_allocate_id(struct efa_device *device, enum nic_resource resource, struct id_table *table,
+		    void *object, uint32_t *number)
 {
-	if (id_table_add(table, object, limit, number))
-		return refuse(ENOMEM, "no room for another %s: the limit is %u", what, limit);
-	return 0;
+	uint32_t limit =
+		resource == NIC_QPS
+			? EFA_MAX_QP
+			: (uint32_t)MIN_OF(nic_limit(device->base.config, resource), UINT16_MAX);
+	int err = nic_take(&device->base, resource, 1);
+
+	if (err || !id_table_add(table, object, limit, number))
+		return err;
+	nic_give_back(&device->base, resource, 1);
+	return nic_refuse_in_process(resource, limit);
+}
+
+void efa_free_id(struct efa_device *device, enum nic_resource resource, struct id_table *table,
+		 uint32_t number)
+{
+	id_table_remove(table, number);
+	nic_give_back(&device->base, resource, 1);
 }
 
 static int open_device(const struct nic_config *config, struct nic **nic)
@@ -105,6 +120,7 @@ static void on_cq_exposed(struct nic_cq *cq)
 const struct nic_driver efa_driver = {
 	.gets_rounded_depths = true,
 	.comp_vectors = EFA_COMP_VECTORS,
+	.has_dma_bufs = true,
 	.open = open_device,
 	.close = close_device,
 	.forget_qps = forget_qps,

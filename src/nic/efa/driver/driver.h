@@ -1,6 +1,7 @@
 /* The EFA driver. It makes the same checks as Linux's, in the same order, with the same errors. */
 #pragma once
 
+#include "nic/core/resource.h"
 #include "nic/core/udata.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/device/device.h"
@@ -13,12 +14,11 @@ int efa_count_command(struct efa_device *device, int result);
 /* Counts a command that creates an object. A failure also increments the counter `failures`. */
 int efa_count_creation(struct efa_device *device, enum efa_counter failures, int result);
 
-/*
- * Adds `object` to a table of at most `limit`, and gives its number. `what` names the kind of
- * object in the log. Returns 0 or -ENOMEM.
- */
-int efa_allocate_id(struct id_table *table, void *object, uint32_t limit, const char *what,
-		    uint32_t *number);
+/* Takes one of the adapter's resource, and numbers the object. Returns 0 or -ENOMEM. */
+int efa_allocate_id(struct efa_device *device, enum nic_resource resource, struct id_table *table,
+		    void *object, uint32_t *number);
+void efa_free_id(struct efa_device *device, enum nic_resource resource, struct id_table *table,
+		 uint32_t number);
 
 /* The entries of efa_driver, by file. */
 int efa_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,

@@ -125,7 +125,7 @@ static int claim_number(struct efa_qp *qp)
 	int err = efa_open_port(qp->device);
 
 	if (!err)
-		err = efa_allocate_id(&qp->device->qps, qp, EFA_MAX_QP, "QP", &index);
+		err = efa_allocate_id(qp->device, NIC_QPS, &qp->device->qps, qp, &index);
 	if (!err)
 		qp->base.qpn =
 			qp->device->port.slot << EFA_QPN_INDEX_BITS |
@@ -218,7 +218,7 @@ void efa_destroy_qp(struct nic_qp *base)
 	engine_watch_stop(&qp->watch);
 	qp->sq.sub_cq->queues--;
 	qp->rq.sub_cq->queues--;
-	id_table_remove(&qp->device->qps, efa_qp_id(qp->device, base->qpn));
+	efa_free_id(qp->device, NIC_QPS, &qp->device->qps, efa_qp_id(qp->device, base->qpn));
 	efa_count_command(qp->device, 0);
 	free_qp(qp);
 }

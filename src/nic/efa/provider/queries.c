@@ -22,7 +22,7 @@ static struct method_attr output_of(uint16_t id, uint16_t *value)
 EXPORTED int efadv_query_mr(struct ibv_mr *mr, struct efadv_mr_attr *attr, uint32_t inlen)
 {
 	struct efadv_mr_attr reply = { 0 }; /* the driver's validity bits are those of efadv.h */
-	const struct method_attr attrs[] = {
+	struct method_attr attrs[] = {
 		{ .id = EFA_QUERY_MR_HANDLE, .value = mr->handle },
 		output_of(EFA_QUERY_MR_IC_ID_VALIDITY, &reply.ic_id_validity),
 		output_of(EFA_QUERY_MR_RECV_IC_ID, &reply.recv_ic_id),

@@ -1,6 +1,7 @@
 /* hfi1's traits for the InfiniBand core (nic/ib/device.h), and the driver's table of operations. */
 #include "nic/hfi1/driver/driver.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "util/entropy.h"

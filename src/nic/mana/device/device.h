@@ -121,7 +121,6 @@ struct mana_device {
 	struct ib_port port;
 	struct mr_table mrs;
 	struct id_table cqs;
-	unsigned pd_count;
 	unsigned qp_count;
 	uint32_t next_qp_index;
 	struct list qp_list;

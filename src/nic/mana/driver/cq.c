@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/core/resource.h"
 #include "nic/mana/driver/driver.h"
 #include "util/log.h"
 
@@ -37,7 +38,7 @@ int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 
 	if (err)
 		return err;
-	cq = malloc(sizeof(*cq));
+	cq = nic_allocate(context->nic, NIC_CQS, sizeof(*cq));
 	if (!cq)
 		return -ENOMEM;
 	*cq = (struct mana_cq){
@@ -47,8 +48,8 @@ int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 		.produced_at_event = attr->depth,
 	};
 	if (id_table_add(&mana_device_of(context->nic)->cqs, cq, MANA_MAX_CQ, &cq->id)) {
-		free(cq);
-		return refuse(ENOMEM, "no room for another CQ: the limit is %u", MANA_MAX_CQ);
+		nic_release(context->nic, NIC_CQS, cq);
+		return nic_refuse_in_process(NIC_CQS, MANA_MAX_CQ);
 	}
 	list_append(&cq->context->cqs, &cq->in_context);
 	list_init(&cq->reported_qps);
@@ -82,5 +83,5 @@ void mana_destroy_cq(struct nic_cq *base)
 		mana_cq_infer_arming(
 			container_of(cq->context->cqs.next, struct mana_cq, in_context));
 	id_table_remove(&mana_device_of(base->context->nic)->cqs, cq->id);
-	free(cq);
+	nic_release(base->context->nic, NIC_CQS, cq);
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "nic/core/allocate.h"
+#include "nic/core/resource.h"
 #include "nic/rocev2/gids.h"
 #include "util/abandon.h"
 #include "util/log.h"
@@ -94,7 +94,7 @@ static int alloc_pd(struct nic_context *context, struct udata *udata, struct nic
 	struct mana_device *device = mana_device_of(context->nic);
 
 	(void)udata;
-	*pd = nic_allocate(sizeof(**pd), &device->pd_count, MANA_MAX_PD, "PD");
+	*pd = nic_allocate(&device->base, NIC_PDS, sizeof(**pd));
 	if (!*pd)
 		return -ENOMEM;
 	(*pd)->context = context;
@@ -103,7 +103,7 @@ static int alloc_pd(struct nic_context *context, struct udata *udata, struct nic
 
 static void free_pd(struct nic_pd *pd)
 {
-	nic_release(pd, &mana_device_of(pd->context->nic)->pd_count);
+	nic_release(pd->context->nic, NIC_PDS, pd);
 }
 
 static int reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
@@ -134,7 +134,7 @@ int mana_check_buffer(const struct nic_context *context, uint64_t address, uint6
 {
 	if (address % MANA_PAGE_SIZE)
 		return refuse(EINVAL, "the queue at %#" PRIx64 " must start on a page", address);
-	return context->pin(address, size, true);
+	return context->pin(context, address, size, true);
 }
 
 static struct ib_port *port_of(struct nic *nic)
@@ -156,6 +156,8 @@ const struct nic_driver mana_driver = {
 	.comp_vectors = MANA_COMP_VECTORS,
 	/* Its QPs share one receive doorbell, so read it before it is overwritten. */
 	.needs_receive_doorbell = true,
+	.has_dma_bufs = true,
+	.checks_all_driver_data = true,
 	.open = open_device,
 	.close = close_device,
 	.forget_qps = forget_qps,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "nic/core/open_port.h"
+#include "nic/core/resource.h"
 #include "nic/mana/driver/driver.h"
 #include "util/log.h"
 
@@ -126,18 +127,18 @@ int mana_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct uda
 	if (!err)
 		err = read_request(pd->context, udata, &request);
 	if (!err && device->qp_count == MANA_MAX_QP)
-		err = refuse(ENOMEM, "no room for another QP: the limit is %u", MANA_MAX_QP);
+		err = nic_refuse_in_process(NIC_QPS, MANA_MAX_QP);
 	if (!err)
 		err = ib_port_open(&device->port);
 	if (err)
 		return err;
-	qp = calloc(1, sizeof(*qp));
+	qp = nic_allocate(&device->base, NIC_QPS, sizeof(*qp));
 	if (!qp)
 		return -ENOMEM;
 	set_up(qp, pd, attr, &request);
 	err = mana_qp_init(qp);
 	if (err) {
-		free(qp);
+		nic_release(&device->base, NIC_QPS, qp);
 		return err;
 	}
 	allocate_qpn(device, qp);
@@ -155,5 +156,5 @@ void mana_destroy_qp(struct nic_qp *base)
 	list_remove(&qp->in_device);
 	qp->device->qps[field_get(MANA_QPN_INDEX, base->qpn)] = NULL;
 	qp->device->qp_count--;
-	free(qp);
+	nic_release(&qp->device->base, NIC_QPS, qp);
 }

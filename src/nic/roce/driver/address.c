@@ -138,7 +138,7 @@ int roce_create_ah(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr, stru
 	if (err)
 		return err;
 	ah = container_of(*created, struct ib_ah, base);
-	if (id_table_add(&device->ahs, ah, ROCE_MAX_AH, &ah->number)) {
+	if (id_table_add(&device->ahs, ah, INT32_MAX, &ah->number)) {
 		ib_destroy_ah(&ah->base);
 		return -ENOMEM;
 	}

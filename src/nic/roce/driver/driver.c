@@ -149,6 +149,7 @@ const struct nic_driver roce_driver = {
 	.needs_receive_doorbell = true,
 	.optional_access = IBV_ACCESS_ON_DEMAND | IB_ACCESS_FLUSH,
 	.gets_rounded_depths = true,
+	.has_dma_bufs = true,
 	.open = open_device,
 	.close = close_device,
 	.forget_qps = ib_forget_qps,

@@ -96,17 +96,14 @@ int roce_create_srq(struct nic_pd *pd, const struct ibv_srq_attr *attr,
 					       attr->srq_limit };
 	int err = check_reply_room(udata, sizeof(struct roce_create_srq_reply));
 
-	if (!err)
-		err = ib_create_srq(pd, &generous, listener, udata, srq);
-	udata->reply_used = sizeof(struct roce_create_srq_reply);
-	return err;
+	return err ? err : ib_create_srq(pd, &generous, listener, udata, srq);
 }
 
 int roce_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata *udata,
 		   struct nic_qp **qp)
 {
 	struct roce_create_qp_reply reply;
-	int err = udata_expect_nothing(udata);
+	int err = udata->request_size ? refuse(EINVAL, "create_qp takes no driver data") : 0;
 
 	if (!err)
 		err = check_reply_room(udata, sizeof(reply));

@@ -132,6 +132,10 @@ void sampler_note_change(struct sampler *sampler, uint32_t entry,
 	qp = &sampler->process_stats.file->qps[entry];
 	if (qp->state == IBV_QPS_RESET)
 		qp->flags &= ~(PROCESS_STATS_HAS_PEER | PROCESS_STATS_PEER_HAS_GID);
+	if (attr->attr_mask & IBV_QP_SQ_PSN)
+		qp->first_sq_psn = attr->sq_psn;
+	if (attr->attr_mask & IBV_QP_RQ_PSN)
+		qp->first_rq_psn = attr->rq_psn;
 	if (!(attr->attr_mask & IBV_QP_DEST_QPN))
 		return;
 	qp->peer_qpn = attr->dest_qp_num;

@@ -123,6 +123,11 @@ void port_abandon(struct port *port)
 	close_files(port);
 }
 
+bool port_slot_is_claimed(const struct port *port, unsigned slot)
+{
+	return slot == port->slot || files_is_locked(port->claim_fd, slot, 1);
+}
+
 bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric_address *address)
 {
 	char adapter[FABRIC_ADDRESS_NAME_SIZE];

@@ -98,6 +98,9 @@ bool port_is_remote(const struct port *port, const struct fabric_address *addres
 unsigned port_peer_slot(const struct port *port, const struct fabric_address *address,
 			unsigned slot);
 
+/* Whether a live process has that slot of the port's own adapter. */
+bool port_slot_is_claimed(const struct port *port, unsigned slot);
+
 /* Whether any process has used that adapter since the fabric was last swept. */
 bool port_adapter_exists(const struct fabric_config *fabric, const struct fabric_address *address);
 

@@ -42,6 +42,8 @@ struct process_stats_qp {
 	uint32_t send_limit;
 	uint32_t receives;
 	uint32_t receive_limit;
+	uint32_t first_sq_psn; /* as modify_qp set them */
+	uint32_t first_rq_psn;
 	uint32_t peer_qpn;
 	uint16_t peer_lid;
 	struct in6_addr peer_gid;

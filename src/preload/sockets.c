@@ -66,6 +66,7 @@ ssize_t recvfrom(int fd, void *bytes, size_t size, int flags, __SOCKADDR_ARG add
 	if (likely(!netlink_is_ours(fd)) || !address.__sockaddr__ ||
 	    user_read(&room, (uintptr_t)address_size, sizeof(room)))
 		return NEXT(recvfrom)(fd, bytes, size, flags, address, address_size);
+	netlink_refill(fd);
 	result = NEXT(recvfrom)(fd, bytes, size, flags, address, address_size);
 	if (result >= 0)
 		netlink_sender_address(address.__sockaddr__, room, address_size);
@@ -79,6 +80,7 @@ ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 
 	if (likely(!netlink_is_ours(fd)) || user_read(&before, (uintptr_t)message, sizeof(before)))
 		return NEXT(recvmsg)(fd, message, flags);
+	netlink_refill(fd);
 	result = NEXT(recvmsg)(fd, message, flags);
 	if (result >= 0 && before.msg_name)
 		netlink_sender_address(before.msg_name, before.msg_namelen, &message->msg_namelen);

@@ -10,12 +10,14 @@
 
 #include "engine/engine.h"
 #include "kernel/faults/injector.h"
+#include "kernel/fs/port_counters.h"
 #include "kernel/process.h"
 
 struct live_file {
 	struct file file;
 	const struct nic_config *config;
 	size_t counter;
+	bool is_port_counter;
 	unsigned gid_index;
 	enum gid_file gid_file;
 	/* Returns the text's length, or -errno. */
@@ -30,9 +32,13 @@ static int compose_counter(const struct live_file *live, char text[SYSFS_TEXT_SI
 
 	live->config->model->identify(live->config, &identity);
 	err = counters_sum_adapter(live->config->fabric, &identity.address, &totals);
-	return err ? err
-		   : snprintf(text, SYSFS_TEXT_SIZE, "%" PRIu64 "\n",
-			      totals.value[nic_counter_index(live->config->model, live->counter)]);
+	if (err)
+		return err;
+	return snprintf(
+		text, SYSFS_TEXT_SIZE, "%" PRIu64 "\n",
+		live->is_port_counter
+			? port_counter_value(live->counter, &identity, &totals)
+			: totals.value[nic_counter_index(live->config->model, live->counter)]);
 }
 
 static int compose_state(const struct live_file *live, char text[SYSFS_TEXT_SIZE])
@@ -124,6 +130,16 @@ int live_file_open_counter(const struct nic_config *config, size_t counter, int 
 					.compose = compose_counter };
 
 	return open_live(config->model->counters[counter].name, &live, flags);
+}
+
+int live_file_open_port_counter(const struct nic_config *config, size_t counter, int flags)
+{
+	const struct live_file live = { .config = config,
+					.counter = counter,
+					.is_port_counter = true,
+					.compose = compose_counter };
+
+	return open_live(port_counter_name(counter), &live, flags);
 }
 
 int live_file_open_state(const struct nic_config *config, bool is_physical, int flags)

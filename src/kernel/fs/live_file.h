@@ -10,6 +10,8 @@
 
 /* These return a descriptor, or -errno. `counter` is an index among the model's. */
 int live_file_open_counter(const struct nic_config *config, size_t counter, int flags);
+/* `counter` is an index of kernel/fs/port_counters.h. */
+int live_file_open_port_counter(const struct nic_config *config, size_t counter, int flags);
 int live_file_open_state(const struct nic_config *config, bool is_physical, int flags);
 int live_file_open_gid(const struct nic_config *config, unsigned index, enum gid_file kind,
 		       int flags);

@@ -27,6 +27,7 @@ const struct mount_parent mount_parents[] = {
 	{ SYSFS "/class", RDMA },
 	{ "/dev", RDMA },
 	{ SYSFS "/class/misc", CM_NODE_NAME },
+	{ SYSFS "/class/pci_bus", SYSFS_PCI_DOMAIN ":" },
 	{ SYSFS "/devices", "pci" SYSFS_PCI_DOMAIN ":" },
 	{ PCI_BUS "/devices", SYSFS_PCI_DOMAIN ":" },
 	{ 0 },

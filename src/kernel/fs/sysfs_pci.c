@@ -78,6 +78,28 @@ static void put_netdev(struct sysfs_directory function, const char *name)
 	sysfs_leave(netdevs);
 }
 
+/* Collective libraries size their transfers by the link, and find the function by its bus. */
+static void put_link_and_bus(struct sysfs_directory root, struct sysfs_directory function,
+			     unsigned bus)
+{
+	char name[sizeof(SYSFS_PCI_DOMAIN ":ffffffff")];
+	char path[SYSFS_TEXT_SIZE];
+	struct sysfs_directory buses = sysfs_enter(root, "class/pci_bus");
+	struct sysfs_directory own;
+
+	sysfs_put(function, "max_link_speed", "16.0 GT/s PCIe\n");
+	sysfs_put(function, "current_link_speed", "16.0 GT/s PCIe\n");
+	sysfs_put(function, "max_link_width", "16\n");
+	sysfs_put(function, "current_link_width", "16\n");
+	(void)snprintf(name, sizeof(name), SYSFS_PCI_DOMAIN ":%02x", bus);
+	(void)snprintf(path, sizeof(path), "devices/pci%s/pci_bus/%s", name, name);
+	own = sysfs_enter(root, path);
+	sysfs_put_link(own, "device", "../../../pci%s", name);
+	sysfs_put_link(buses, name, "../../%s", path);
+	sysfs_leave(own);
+	sysfs_leave(buses);
+}
+
 void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identity *identity,
 			    unsigned bus, char path[SYSFS_TEXT_SIZE])
 {
@@ -100,6 +122,7 @@ void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identi
 	put_config_space(function, identity);
 	put_resources(function);
 	put_locality(function);
+	put_link_and_bus(root, function, bus);
 	if (identity->netdev)
 		put_netdev(function, identity->netdev);
 	sysfs_leave(function);

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "kernel/fs/device_node.h"
+#include "kernel/fs/port_counters.h"
 #include "kernel/fs/sysfs_pci.h"
 
 enum {
@@ -156,6 +157,15 @@ static void put_pkeys(struct sysfs_directory port, const struct nic_identity *id
 	sysfs_leave(pkeys);
 }
 
+static void put_port_counters(struct sysfs_directory port)
+{
+	struct sysfs_directory counters = sysfs_enter(port, "counters");
+
+	for (size_t i = 0; port_counter_name(i); i++)
+		sysfs_put_placeholder(counters, port_counter_name(i), 0444);
+	sysfs_leave(counters);
+}
+
 static void put_port(struct sysfs_directory device, const struct adapter_files *files)
 {
 	const struct nic_identity *identity = &files->identity;
@@ -171,6 +181,8 @@ static void put_port(struct sysfs_directory device, const struct adapter_files *
 	sysfs_put(port, "sm_sl", "0\n");
 	sysfs_put(port, "cap_mask", "0x%08x\n", identity->port_capabilities);
 	put_pkeys(port, identity);
+	if (port_counters_exist(identity))
+		put_port_counters(port);
 	for (enum gid_file kind = 0; kind < GID_FILE_COUNT; kind++)
 		put_gids(port, files, kind);
 	sysfs_leave(port);

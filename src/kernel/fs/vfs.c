@@ -19,6 +19,7 @@
 #include "kernel/fs/device_node.h"
 #include "kernel/fs/live_file.h"
 #include "kernel/fs/mount_points.h"
+#include "kernel/fs/port_counters.h"
 #include "kernel/fs/sysfs_tree.h"
 #include "kernel/ucma/ucma.h"
 #include "kernel/uverbs/context.h"
@@ -160,6 +161,23 @@ static int open_counter(int directory, const char *path, int flags)
 	return VFS_ORDINARY;
 }
 
+static int open_port_counter(int directory, const char *path, int flags)
+{
+	const char *name = last_part(path);
+	const struct run_config *run;
+	size_t counter = 0;
+
+	while (port_counter_name(counter) && strcmp(port_counter_name(counter), name) != 0)
+		counter++;
+	run = port_counter_name(counter) ? run_config_get() : NULL;
+	for (unsigned i = 0; run && i < run->device_count; i++)
+		if (is_same_file(directory, path,
+				 "/sys/class/infiniband/%s/" PORT_PARENT "counters/%s",
+				 run->devices[i].name, name))
+			return live_file_open_port_counter(&run->devices[i], counter, flags);
+	return VFS_ORDINARY;
+}
+
 static bool may_be_port_state(const char *path)
 {
 	const char *name = last_part(path);
@@ -209,8 +227,14 @@ static int open_gid(int directory, const char *path, int flags)
 
 int vfs_open_live_file(int directory, const char *path, int flags)
 {
+	int fd;
+
 	if (!path || (flags & (O_PATH | O_DIRECTORY)))
 		return VFS_ORDINARY;
+	fd = may_be_in(path, "counters/") ? open_port_counter(directory, path, flags)
+					  : VFS_ORDINARY;
+	if (fd != VFS_ORDINARY)
+		return fd;
 	if (may_be_gid(path))
 		return open_gid(directory, path, flags);
 	if (may_be_counter(path))

@@ -25,6 +25,7 @@ static void release(struct file *file)
 {
 	struct netlink *netlink = container_of(file, struct netlink, file);
 
+	nldev_client_discard(&netlink->client);
 	descriptor_close_private(&netlink->client.fd);
 	free(netlink);
 }
@@ -66,6 +67,7 @@ int netlink_open(const struct run_config *run, int type)
 		return -ENOMEM;
 	netlink->run = run;
 	netlink->client = (struct nldev_client){ .fd = -1, .port_id = getpid() };
+	list_init(&netlink->client.backlog);
 
 	process_install_hooks();
 	engine_enter();
@@ -122,6 +124,17 @@ int netlink_own_address(int fd, struct sockaddr *address, socklen_t *size)
 	return err ? err : put_address(port_id, address, room, size);
 }
 
+void netlink_refill(int fd)
+{
+	struct netlink *netlink;
+
+	engine_enter();
+	netlink = find(fd);
+	if (netlink)
+		nldev_client_refill(&netlink->client);
+	engine_leave();
+}
+
 void netlink_sender_address(struct sockaddr *address, socklen_t room, socklen_t *size)
 {
 	put_address(0, address, room, size);
@@ -147,7 +160,7 @@ static ssize_t gather(uint8_t bytes[REQUEST_LIMIT], const struct iovec *parts, s
 }
 
 /* As on Linux, a message with an impossible length silently ends the batch. */
-static int answer_each(const struct netlink *netlink, const uint8_t *bytes, size_t size)
+static int answer_each(struct netlink *netlink, const uint8_t *bytes, size_t size)
 {
 	size_t offset = 0;
 	int err = 0;
@@ -165,7 +178,7 @@ static int answer_each(const struct netlink *netlink, const uint8_t *bytes, size
 
 static ssize_t answer(int fd, const uint8_t *bytes, size_t size)
 {
-	const struct netlink *netlink;
+	struct netlink *netlink;
 	int err;
 
 	engine_enter();

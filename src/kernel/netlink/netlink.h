@@ -26,3 +26,6 @@ ssize_t netlink_send(int fd, const struct iovec *parts, size_t count);
 
 /* Fills in the kernel's address as the sender of a reply. `room` is the size of `address`. */
 void netlink_sender_address(struct sockaddr *address, socklen_t room, socklen_t *size);
+
+/* Call before each receive. It queues more of a dump that the socket could not hold at once. */
+void netlink_refill(int fd);

@@ -65,6 +65,7 @@ struct ib_traits {
 	bool drops_long_messages;   /* on UC and UD, rather than failing the receive */
 	bool invalidates_regions; /* a send with invalidate ends an ordinary MR, and never fails */
 	bool refuses_mcast_in_reset;
+	bool has_loopback; /* see loopback.c */
 
 	/* A QP number encodes its process's slot on the adapter. */
 	unsigned slot_count;
@@ -269,6 +270,16 @@ void ib_explain_drop(const struct ib_qp *qp, const struct ib_packet *packet,
 		     struct unreliable_drop drop);
 void ib_explain_unacceptable(const struct ib_qp *qp, const struct ib_route *from,
 			     const struct ib_packet *packet);
+
+/* loopback.c: for an adapter with has_loopback. */
+bool ib_is_loopback(const struct ib_route *route);
+/* Answers an RC request from the adapter's own address that no QP will take. */
+void ib_loopback_refuse(struct ib_route *from, const struct ib_packet *request);
+/* For an IB_NAK_NO_QP. Returns false unless it came from the adapter's own address. */
+bool ib_loopback_take_refusal(struct ib_route *from, const struct ib_packet *packet);
+/* After sending on a route that has no link: fails the request if no process has the peer's slot.
+ */
+void ib_loopback_check_peer(struct ib_qp *qp);
 
 /* receive.c */
 extern const struct ib_port_ops ib_device_port_ops;

@@ -34,6 +34,7 @@ static void apply_to_rc(struct ib_qp *qp)
 	ib_connection_apply(&qp->rc.attr, &qp->attr, UINT32_MAX);
 	qp->rc.attr.psn_mask = qp->device->traits->psn_mask;
 	qp->rc.attr.pkey = ib_pkey_of(qp);
+	qp->rc.attr.is_loopback = ib_is_loopback(qp->route);
 	qp->rc.attr.gid_type = qp->gid_type;
 	if (qp->route && qp->rc.path && qp->rc.path != &qp->route->path) {
 		list_remove(&qp->rc.waiter.in_path);
@@ -223,4 +224,6 @@ void ib_sq_doorbell(struct nic_qp *base)
 		ib_qp_send(qp);
 	if (unlikely(qp->state == IBV_QPS_ERR))
 		ib_flush_receives(qp);
+	else if (qp->route && unlikely(!qp->route->link))
+		ib_loopback_check_peer(qp);
 }

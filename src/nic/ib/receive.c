@@ -124,10 +124,16 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 		dispatch_datagram(from, packet);
 		return;
 	}
+	if (packet->row->kind == IB_KIND_ACK &&
+	    unlikely(packet->headers.syndrome == IB_NAK_NO_QP) &&
+	    ib_loopback_take_refusal(from, packet))
+		return;
 	qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
 	/* Comparing routes checks the sender's LID and slot, which is all that a packet reveals. */
 	if (unlikely(!qp || qp->route != from || !may_receive(qp, packet))) {
 		drop_unacceptable(qp, from, packet);
+		if (service_of(packet) == IB_SERVICE_RC)
+			ib_loopback_refuse(from, packet);
 		return;
 	}
 	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->has_raised_comm_est) {

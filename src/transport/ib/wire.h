@@ -114,6 +114,11 @@ enum ib_syndrome {
 	IB_NAK_INVALID_REQUEST = 0x61,
 	IB_NAK_ACCESS = 0x62,
 	IB_NAK_OPERATION = 0x63,
+	/*
+	 * A reserved code, which stays inside one adapter: no QP of that number takes the request.
+	 * Its BTH keeps the request's QP number, since a request does not name its sender.
+	 */
+	IB_NAK_NO_QP = 0x7f,
 };
 
 enum {

@@ -228,7 +228,12 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 		acknowledge(qp, before + 1);
 		return;
 	}
-	/* Any response acknowledges what came before its request. */
+	if (packet->row->kind == IB_KIND_ACK && headers->syndrome == IB_NAK_NO_QP &&
+	    qp->attr.is_loopback) {
+		rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);
+		return;
+	}
+	/* Any other response acknowledges what came before its request. */
 	if (!acknowledge(qp, before))
 		return;
 	if (packet->row->kind == IB_KIND_READ_RESPONSE)

@@ -230,6 +230,14 @@ void rc_flush(struct rc_qp *qp)
 	flush_receive(qp, IB_FLUSHED);
 }
 
+void rc_give_up(struct rc_qp *qp)
+{
+	if (qp->state != RC_RUNNING || qp->requester.unacked_psn == qp->requester.unsent_psn)
+		return;
+	rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);
+	rc_progress(qp);
+}
+
 void rc_reset(struct rc_qp *qp)
 {
 	struct request_queue queue = qp->requester.queue;

@@ -84,6 +84,7 @@ struct rc_attr {
 	uint8_t mtu;            /* enum ibv_mtu, or 6 for 8192 */
 	uint8_t gid_type;       /* enum ib_gid_type */
 	bool takes_atomic_writes;
+	bool is_loopback; /* it takes IB_NAK_NO_QP */
 	uint8_t min_rnr_timer;
 	uint8_t retry_count;
 	uint8_t rnr_retry;
@@ -208,6 +209,9 @@ bool rc_is_drained(const struct rc_qp *qp);
 
 /* ERR: reports every request and any taken receive as flushed, with no call to failed(). */
 void rc_flush(struct rc_qp *qp);
+
+/* Fails the oldest request that has been sent, if any, as if its retries had run out. */
+void rc_give_up(struct rc_qp *qp);
 
 /* RESET: discards all work without completions. The attributes stay. */
 void rc_reset(struct rc_qp *qp);

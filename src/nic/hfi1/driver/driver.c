@@ -163,6 +163,7 @@ static const struct ib_traits traits = {
 	.drops_long_messages = true,
 	.invalidates_regions = true,
 	.refuses_mcast_in_reset = true,
+	.has_loopback = true,
 	.qps_per_slot = HFI1_MAX_QP,
 	.number_host = number_host,
 	.locate_host = locate_host,

@@ -209,6 +209,24 @@ static int check_udp_ends(const struct nic_config *config, const struct in6_addr
 	return -ENETUNREACH;
 }
 
+/*
+ * An address in the port's own table is its host's, unless another host has it too, as when two
+ * runs take two addresses of one interface. Over UDP there is no telling whether one does, so a
+ * packet from the host's own address goes to the network.
+ */
+static struct in6_addr host_of_peer(const struct nic_config *config, const struct in6_addr *source,
+				    const struct in6_addr *peer)
+{
+	const struct in6_addr host = roce_host_at(config, peer);
+	bool is_host_address = IN6_ARE_ADDR_EQUAL(&host, peer) && roce_find_on_machine(peer) &&
+			       !IN6_IS_ADDR_LINKLOCAL(peer);
+	bool can_reach = config->fabric->link == FABRIC_LINK_LOCAL ||
+			 IN6_ARE_ADDR_EQUAL(source, &config->host);
+
+	return roce_find_gid(config, peer) < 0 || (is_host_address && can_reach) ? host
+										 : config->host;
+}
+
 int roce_resolve(const struct nic *nic, const struct ib_uverbs_qp_dest *dest,
 		 struct roce_path *path)
 {
@@ -222,7 +240,7 @@ int roce_resolve(const struct nic *nic, const struct ib_uverbs_qp_dest *dest,
 	if (err)
 		return err;
 	source = ip_from_gid(path->source.raw);
-	host = roce_find_gid(config, &peer) < 0 ? roce_host_at(config, &peer) : config->host;
+	host = host_of_peer(config, &source, &peer);
 	path->address = roce_address_of(&host);
 	path->gid_type = roce_gid_type_at(config, dest->sgid_index);
 	path->is_multicast = ip_is_multicast(&peer);

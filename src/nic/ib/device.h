@@ -44,6 +44,7 @@ struct ib_destination {
 	uint8_t gid_type; /* enum ib_gid_type */
 	uint16_t mcast;   /* the group's number: see link/mcast.h */
 	struct ud_av av;
+	union ibv_gid source_gid; /* on RoCE */
 };
 
 /* The adapter-specific parts of the core. Functions that return an int give 0 or -errno. */
@@ -159,6 +160,7 @@ struct ib_qp {
 	/* Errors found inside a transport's callback. ib_qp_progress() handles them afterwards. */
 	bool must_fail;
 	bool has_lost_completion;
+	union ibv_gid source_gid; /* on RoCE, the address that its path starts from */
 	/* A send with invalidate has named `bad_key`, and its receive is yet to be reported. */
 	bool has_bad_key;
 	uint32_t bad_key;

@@ -114,6 +114,7 @@ static int change_route(struct ib_qp *qp, const struct ib_uverbs_modify_qp *attr
 	*old = qp->route;
 	qp->route = route;
 	qp->gid_type = peer.gid_type;
+	qp->source_gid = peer.source_gid;
 	return 0;
 }
 

@@ -144,6 +144,11 @@ static unsigned entries_per_address(const struct nic_config *config)
 	return roce_has_v1_gids(config) ? 2 : 1;
 }
 
+static bool is_v2_entry(const struct nic_config *config, unsigned index)
+{
+	return !roce_has_v1_gids(config) || index % 2;
+}
+
 bool roce_read_gid(const struct nic_config *config, unsigned index, struct nic_gid *gid)
 {
 	unsigned width = entries_per_address(config);
@@ -152,19 +157,20 @@ bool roce_read_gid(const struct nic_config *config, unsigned index, struct nic_g
 
 	if (index / width >= ROCE_ADDRESS_LIMIT || !is_used(entry))
 		return false;
-	gid->type = index % width == width - 1 ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
+	gid->type = is_v2_entry(config, index) ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
 	memcpy(gid->raw, &entry->ip, sizeof(gid->raw));
 	memcpy(gid->netdev, entry->netdev, sizeof(gid->netdev));
 	return true;
 }
 
-enum ib_gid_type roce_gid_type_at(const struct nic_config *config, unsigned index)
+enum ib_gid_type roce_gid_type_of(const struct nic_config *config, unsigned index,
+				  const uint8_t *gid)
 {
-	struct nic_gid gid;
+	const struct in6_addr ip = ip_from_gid(gid);
 
-	if (!roce_read_gid(config, index, &gid))
+	if (find(table_of(config), &ip) < 0)
 		return IB_GID_REMOVED;
-	return gid.type == IBV_GID_TYPE_ROCE_V1 ? IB_GID_ROCE_V1 : IB_GID_USUAL;
+	return is_v2_entry(config, index) ? IB_GID_USUAL : IB_GID_ROCE_V1;
 }
 
 int roce_find_gid(const struct nic_config *config, const struct in6_addr *ip)
@@ -242,7 +248,7 @@ int roce_resolve(const struct nic *nic, const struct ib_uverbs_qp_dest *dest,
 	source = ip_from_gid(path->source.raw);
 	host = host_of_peer(config, &source, &peer);
 	path->address = roce_address_of(&host);
-	path->gid_type = roce_gid_type_at(config, dest->sgid_index);
+	path->gid_type = roce_gid_type_of(config, dest->sgid_index, path->source.raw);
 	path->is_multicast = ip_is_multicast(&peer);
 	if (path->is_multicast)
 		return 0;

@@ -18,7 +18,10 @@ void roce_update_gids(const struct nic_config *config, const struct fault_set *f
 		      nic_address_fn *on_change);
 
 bool roce_has_v1_gids(const struct nic_config *config);
-enum ib_gid_type roce_gid_type_at(const struct nic_config *config, unsigned index);
+
+/* For a QP that took `gid` from that entry, which may hold another address by now. */
+enum ib_gid_type roce_gid_type_of(const struct nic_config *config, unsigned index,
+				  const uint8_t *gid);
 
 /* The index of an address's RoCE v2 entry, or -1. */
 int roce_find_gid(const struct nic_config *config, const struct in6_addr *ip);

@@ -100,6 +100,7 @@ struct mana_qp {
 	struct mana_context *context;
 	struct ib_route *route; /* from RTR on */
 	uint8_t gid_index;
+	union ibv_gid gid; /* what that entry held at RTR */
 	struct ib_domain domain;
 	enum ibv_qp_state state;
 	/* As last set by modify_qp; `state` may since have become ERR. */

@@ -60,7 +60,7 @@ static void on_gids_changed(struct nic *nic)
 	list_for_each(node, &mana_device_of(nic)->qp_list) {
 		struct mana_qp *qp = container_of(node, struct mana_qp, in_device);
 
-		qp->rc.attr.gid_type = roce_gid_type_at(nic->config, qp->gid_index);
+		qp->rc.attr.gid_type = roce_gid_type_of(nic->config, qp->gid_index, qp->gid.raw);
 	}
 }
 

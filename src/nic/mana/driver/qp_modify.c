@@ -50,6 +50,7 @@ int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, 
 		if (!route)
 			return -ENOMEM;
 		qp->gid_index = attr->dest.sgid_index;
+		memcpy(qp->gid.raw, path.source.raw, sizeof(qp->gid.raw));
 		qp->rc.attr.gid_type = path.gid_type;
 	}
 	mana_rq_sample_doorbell(qp);

@@ -62,6 +62,7 @@ int roce_resolve_av(const struct ib_device *device, const struct ib_uverbs_qp_de
 		.gid_type = path.gid_type,
 		.av = av_between(dest, path.source.raw, path.gid_type),
 	};
+	memcpy(destination->source_gid.raw, path.source.raw, sizeof(path.source.raw));
 	destination->mcast = be16toh(destination->av.dest_lid);
 	return 0;
 }
@@ -163,7 +164,8 @@ void roce_gids_changed(struct nic *nic)
 
 		if (!qp || qp->base.type == IBV_QPT_UD || !qp->route)
 			continue;
-		qp->gid_type = roce_gid_type_at(nic->config, qp->attr.dest.sgid_index);
+		qp->gid_type =
+			roce_gid_type_of(nic->config, qp->attr.dest.sgid_index, qp->source_gid.raw);
 		ib_qp_apply_attributes(qp);
 	}
 }

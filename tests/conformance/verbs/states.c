@@ -272,3 +272,33 @@ CASE(a_qp_can_be_destroyed_with_work_outstanding, ON_RC)
 	assert_int_equal(ibv_dereg_mr(pair.near->mr), 0);
 	assert_int_equal(ibv_dealloc_pd(pair.near->pd), 0);
 }
+
+static bool removes_completions(void)
+{
+	return adapter_is("roce") && provider_since(UINT_MAX);
+}
+
+/* Two QPs on one CQ take turns to flush a receive, round and round the CQ's ring. */
+CASE_IF(removes_completions(), reset_and_destruction_remove_only_that_qps_completions, ON_RC)
+{
+	struct end *staying = END(.has_one_cq = true, .depth = 4);
+	struct end *leaving = END(.beside = staying, .shares_cqs = true, .depth = 4);
+
+	end_advance(staying, IBV_QPS_INIT);
+	assert_int_equal(qp_move(staying->qp, IBV_QPS_ERR), 0);
+	for (int rounds_left = 20; rounds_left >= 0; rounds_left--) {
+		end_advance(leaving, IBV_QPS_INIT);
+		assert_int_equal(qp_move(leaving->qp, IBV_QPS_ERR), 0);
+		for (int id = 1; id <= 3; id++) {
+			RECEIVE(staying, .id = id, .length = 1);
+			RECEIVE(leaving, .length = 1);
+		}
+		if (rounds_left)
+			assert_int_equal(qp_move(leaving->qp, IBV_QPS_RESET), 0);
+		else
+			assert_int_equal(ibv_destroy_qp(leaving->qp), 0);
+		for (int id = 1; id <= 3; id++)
+			expect_completion(staying->recv_cq, id, IBV_WC_WR_FLUSH_ERR);
+	}
+	assert_cq_stays_empty(staying->recv_cq);
+}

@@ -25,6 +25,7 @@ static const struct provider roce_provider = {
 	.post_srq_recv = roce_user_post_srq_recv,
 
 	.create_qp = roce_user_create_qp,
+	.modify_qp = roce_user_modify_qp,
 	.destroy_qp = roce_user_destroy_qp,
 	.post_send = roce_user_post_send,
 	.post_recv = roce_user_post_recv,

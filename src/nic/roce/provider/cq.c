@@ -213,6 +213,29 @@ int roce_user_resize_cq(struct ibv_cq *cq, int depth)
 	return error;
 }
 
+/* The device owns the slots from the producer on, so the CQEs that stay move towards it. */
+void roce_remove_completions(struct ibv_cq *cq, uint32_t qpn)
+{
+	struct roce_user_ring *ring = &to_roce_cq(cq)->ring;
+	uint32_t oldest, index, kept;
+
+	queue_lock(&ring->lock);
+	oldest = atomic_load_explicit(&ring->shared->consumer, memory_order_relaxed);
+	kept = atomic_load_explicit(&ring->shared->producer, memory_order_acquire);
+	for (index = kept; index != oldest;) {
+		const struct roce_cqe *cqe;
+
+		index = roce_previous(ring, index);
+		cqe = roce_slot(ring, index);
+		if (cqe->wc.qp_num == qpn)
+			continue;
+		kept = roce_previous(ring, kept);
+		memmove(roce_slot(ring, kept), cqe, sizeof(*cqe));
+	}
+	atomic_store_explicit(&ring->shared->consumer, kept, memory_order_release);
+	queue_unlock(&ring->lock);
+}
+
 int roce_user_destroy_cq(struct ibv_cq *cq)
 {
 	int error = verbsim_cmd_destroy_cq(cq);

@@ -29,6 +29,7 @@ int roce_user_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex 
 			struct ibv_cq_ex **cq);
 int roce_user_resize_cq(struct ibv_cq *cq, int depth);
 int roce_user_poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *wcs);
+void roce_remove_completions(struct ibv_cq *cq, uint32_t qpn);
 int roce_user_destroy_cq(struct ibv_cq *cq);
 
 /* srq.c */
@@ -40,6 +41,7 @@ int roce_user_destroy_srq(struct ibv_srq *srq);
 /* qp.c */
 int roce_user_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
 			struct ibv_qp **qp);
+int roce_user_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask);
 int roce_user_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 int roce_user_destroy_qp(struct ibv_qp *qp);
 

@@ -1,4 +1,4 @@
-/* Creating and destroying queue pairs, and posting receives to them. */
+/* Creating, resetting and destroying queue pairs, and posting receives to them. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -80,6 +80,26 @@ int roce_user_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex 
 	return 0;
 }
 
+/*
+ * The providers of cards remove a QP's unpolled CQEs when it is reset or destroyed, and programs
+ * count on that. rxe's provider leaves them.
+ */
+static void remove_completions(const struct ibv_qp *qp)
+{
+	roce_remove_completions(qp->recv_cq, qp->qp_num);
+	if (qp->send_cq != qp->recv_cq)
+		roce_remove_completions(qp->send_cq, qp->qp_num);
+}
+
+int roce_user_modify_qp(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	int error = verbsim_cmd_modify_qp(qp, attr, mask, NULL);
+
+	if (!error && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
+		remove_completions(qp);
+	return error;
+}
+
 int roce_user_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
 	struct roce_user_ring *ring = &to_roce_qp(qp)->receives;
@@ -108,6 +128,7 @@ int roce_user_destroy_qp(struct ibv_qp *qp)
 
 	if (error)
 		return error;
+	remove_completions(qp);
 	to_core_pd(qp->pd)->users--;
 	verbsim_cmd_unmap(&to_roce_qp(qp)->sends.memory);
 	verbsim_cmd_unmap(&to_roce_qp(qp)->receives.memory);

@@ -31,6 +31,11 @@ static inline uint32_t roce_next(const struct roce_user_ring *ring, uint32_t ind
 	return (index + 1) & ring->index_mask;
 }
 
+static inline uint32_t roce_previous(const struct roce_user_ring *ring, uint32_t index)
+{
+	return (index - 1) & ring->index_mask;
+}
+
 /* Whether a producer at `index` has no slot left. */
 static inline bool roce_is_full(const struct roce_user_ring *ring, uint32_t index)
 {

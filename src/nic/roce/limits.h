@@ -1,6 +1,7 @@
 /*
  * roce's identity and limits. They are Soft-RoCE's, except where a real card has less: a program
- * that passes here must not lean on the difference.
+ * that passes here must not lean on the difference. CQs are as deep as a card's, since libfabric's
+ * rxm needs more entries than Soft-RoCE has.
  */
 #pragma once
 
@@ -21,7 +22,6 @@ enum {
 	ROCE_MAX_SGE = 32,
 	ROCE_MAX_INLINE = 512,
 	ROCE_MAX_CQ = 1 << 20,
-	ROCE_DEFAULT_MAX_CQE = 32767,
 	ROCE_MAX_PD = 1 << 20,
 	ROCE_MAX_MR = 524287,
 	ROCE_MAX_MW = 524287,
@@ -38,7 +38,7 @@ enum {
 	ROCE_MAX_RD_ATOMIC = 16,
 	ROCE_MAX_MSG_SIZE = 1 << 30,
 	ROCE_GID_TABLE_LENGTH = 256,
-	ROCE_LARGEST_MAX_CQE = (1 << 22) - 1,
+	ROCE_MAX_CQE = (1 << 22) - 1,
 
 	/* A QP number's top byte is its process's slot plus one. 0xff is left to multicast. */
 	ROCE_QPN_SLOT = 0xff0000,
@@ -54,5 +54,5 @@ static inline uint32_t roce_max_cqe(const struct nic_config *config)
 {
 	int64_t given = config->key_values[ROCE_KEY_MAX_CQE];
 
-	return given == NIC_KEY_UNSET ? ROCE_DEFAULT_MAX_CQE : (uint32_t)given;
+	return given == NIC_KEY_UNSET ? ROCE_MAX_CQE : (uint32_t)given;
 }

@@ -12,9 +12,9 @@
 static const struct nic_key keys[] = {
 	ROCE_KEYS,
 	[ROCE_KEY_MAX_CQE] = { .name = "max_cqe",
-			       .help = "the most entries that a CQ can have; 32767 unless set",
+			       .help = "the most entries that a CQ can have; 4194303 unless set",
 			       .minimum = 1,
-			       .maximum = ROCE_LARGEST_MAX_CQE },
+			       .maximum = ROCE_MAX_CQE },
 };
 
 #define CORE(counter) [COUNTER_MODEL_FIRST + (counter)]

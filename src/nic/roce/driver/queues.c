@@ -77,10 +77,8 @@ int roce_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 
 	plain.flags &= ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
 	if (!err && attr->depth > roce_max_cqe(context->nic->config))
-		err = refuse(
-			EINVAL,
-			"a CQ's depth is %u, but must be at most %u; the key max_cqe raises that",
-			attr->depth, roce_max_cqe(context->nic->config));
+		err = refuse(EINVAL, "a CQ's depth is %u, but must be at most %u, which is max_cqe",
+			     attr->depth, roce_max_cqe(context->nic->config));
 	if (!err)
 		err = ib_create_cq(context, &plain, udata, cq);
 	if (!err)

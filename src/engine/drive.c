@@ -93,7 +93,7 @@ static unsigned drive_locked(uint32_t drives)
 	return activity;
 }
 
-bool engine_drive(void)
+static inline bool drive_once(void)
 {
 	uint32_t drives = atomic_load_explicit(&engine.drives, memory_order_relaxed) + 1;
 	unsigned activity = 0;
@@ -107,12 +107,28 @@ bool engine_drive(void)
 	} else {
 		signals_release();
 	}
-	if (activity & PORT_WORKED) {
+	return activity & PORT_WORKED;
+}
+
+/*
+ * Much can arrive during a yield. A poll that then said "empty" would let the program learn of a
+ * peer's disconnection before the completions that came first, so the caller must look again.
+ */
+static NOINLINE bool yield_and_drive(void)
+{
+	offer_core();
+	drive_once();
+	return true;
+}
+
+bool engine_drive(void)
+{
+	if (drive_once()) {
 		yield_state.empty_polls = 0;
 		return true;
 	}
 	if (unlikely(++yield_state.empty_polls > yield_state.polls_before_yield))
-		offer_core();
+		return yield_and_drive();
 	/* The peer may run on this core's other hardware thread, which a tight loop would slow. */
 	cpu_relax();
 	return false;

@@ -41,7 +41,7 @@ bool engine_lock_within(uint64_t limit_ns);
 void engine_enter(void);
 void engine_leave(void);
 
-/* Without the lock, after an empty poll: runs the devices. True if they did any work. */
+/* Without the lock, after an empty poll: runs the devices. True if the CQ may have changed. */
 bool engine_drive(void);
 
 /* With the lock: the program has armed a CQ and may sleep, so the thread must take over. */

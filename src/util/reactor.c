@@ -1,14 +1,24 @@
+/* The calls on epoll bypass libc's names, which a library such as librspreload may replace. */
 #include "util/reactor.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "util/bits.h"
 #include "util/private_fd.h"
 
+static long control(const struct reactor *reactor, int operation, int fd, struct epoll_event *event)
+{
+	return syscall(SYS_epoll_ctl, reactor->epoll_fd, operation, fd, event);
+}
+
 int reactor_open(struct reactor *reactor)
 {
-	*reactor = (struct reactor){ .epoll_fd = private_fd_adopt(epoll_create1(EPOLL_CLOEXEC)) };
+	int fd = (int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC);
+
+	*reactor = (struct reactor){ .epoll_fd = private_fd_adopt(fd) };
 	return reactor->epoll_fd < 0 ? -errno : 0;
 }
 
@@ -23,7 +33,7 @@ static int add(struct reactor *reactor, struct reactor_source *source, int fd, u
 	struct epoll_event event = { .events = events, .data.ptr = source };
 
 	fd = private_fd_adopt(fd);
-	if (epoll_ctl(reactor->epoll_fd, EPOLL_CTL_ADD, fd, &event)) {
+	if (control(reactor, EPOLL_CTL_ADD, fd, &event)) {
 		int err = -errno;
 
 		private_fd_close(fd);
@@ -47,7 +57,7 @@ void reactor_pause(struct reactor *reactor, struct reactor_source *source, bool 
 {
 	struct epoll_event event = { .events = paused ? 0 : EPOLLIN, .data.ptr = source };
 
-	epoll_ctl(reactor->epoll_fd, EPOLL_CTL_MOD, source->fd, &event);
+	control(reactor, EPOLL_CTL_MOD, source->fd, &event);
 }
 
 void reactor_remove(struct reactor *reactor, struct reactor_source *source)
@@ -57,7 +67,7 @@ void reactor_remove(struct reactor *reactor, struct reactor_source *source)
 	/*
 	 * Closing would not remove it from epoll while a child that is about to exec holds a copy.
 	 */
-	epoll_ctl(reactor->epoll_fd, EPOLL_CTL_DEL, source->fd, NULL);
+	control(reactor, EPOLL_CTL_DEL, source->fd, NULL);
 	private_fd_close(source->fd);
 	source->fd = -1;
 }
@@ -65,7 +75,8 @@ void reactor_remove(struct reactor *reactor, struct reactor_source *source)
 void reactor_dispatch(struct reactor *reactor)
 {
 	struct epoll_event events[64];
-	int count = epoll_wait(reactor->epoll_fd, events, ARRAY_SIZE(events), 0);
+	int count = (int)syscall(SYS_epoll_pwait, reactor->epoll_fd, events, ARRAY_SIZE(events), 0,
+				 NULL, 0);
 
 	for (int i = 0; i < count; i++) {
 		struct reactor_source *source = events[i].data.ptr;

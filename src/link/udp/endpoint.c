@@ -6,6 +6,7 @@
 #include <net/if.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static in_addr_t ipv4_of(const struct in6_addr *host)
@@ -41,18 +42,26 @@ struct udp_endpoint udp_from_sockaddr(const union udp_sockaddr *address)
 	};
 }
 
+int udp_kernel_socket(const struct in6_addr *host, int flags)
+{
+	long fd = syscall(SYS_socket, ip_is_v4(host) ? AF_INET : AF_INET6,
+			  SOCK_DGRAM | SOCK_CLOEXEC | flags, 0);
+
+	return fd < 0 ? -errno : (int)fd;
+}
+
 int udp_path_mtu(const struct in6_addr *from, const struct udp_endpoint *to)
 {
 	bool is_ipv4 = ip_is_v4(from);
 	union udp_sockaddr source;
 	union udp_sockaddr destination;
 	socklen_t address_size = udp_to_sockaddr(&(struct udp_endpoint){ *from, 0 }, &source);
-	int fd = socket(source.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int fd = udp_kernel_socket(from, 0);
 	int mtu = 0;
 	socklen_t size = sizeof(mtu);
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	udp_to_sockaddr(to, &destination);
 	if (bind(fd, &source.any, address_size) || connect(fd, &destination.any, address_size) ||
 	    getsockopt(fd, is_ipv4 ? IPPROTO_IP : IPPROTO_IPV6, is_ipv4 ? IP_MTU : IPV6_MTU, &mtu,

@@ -46,3 +46,9 @@ int udp_path_mtu(const struct in6_addr *from, const struct udp_endpoint *to);
 
 /* The MTU of the interface that has this address; -EADDRNOTAVAIL if none has; or another -errno. */
 int udp_interface_mtu(const struct in6_addr *host);
+
+/*
+ * A UDP socket of the host's family, or -errno. It bypasses socket(), which a library such as
+ * librspreload may replace.
+ */
+int udp_kernel_socket(const struct in6_addr *host, int flags);

@@ -67,10 +67,7 @@ static void tune(struct udp_socket *sock)
 
 int udp_socket_create(const struct in6_addr *host)
 {
-	int fd = socket(ip_is_v4(host) ? AF_INET : AF_INET6,
-			SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	return fd < 0 ? -errno : fd;
+	return udp_kernel_socket(host, SOCK_NONBLOCK);
 }
 
 int udp_socket_bind(struct udp_socket *sock, int fd, const struct udp_endpoint *endpoint,

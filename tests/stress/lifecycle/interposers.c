@@ -171,17 +171,15 @@ long syscall(long number, ...)
 	long values[6];
 
 	TAKE_OPTIONAL(values, number);
-	if ((number == SYS_fcntl && FAILS(EMFILE)) || (number == SYS_membarrier && FAILS(ENOMEM)))
+	if ((number == SYS_fcntl || number == SYS_socket || number == SYS_epoll_create1) &&
+	    FAILS(EMFILE))
+		return -1;
+	if (number == SYS_epoll_ctl && (int)values[1] == EPOLL_CTL_ADD && FAILS(ENOSPC))
+		return -1;
+	if (number == SYS_membarrier && FAILS(ENOMEM))
 		return -1;
 	return NEXT(syscall)(number, values[0], values[1], values[2], values[3], values[4],
 			     values[5]);
-}
-
-int epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
-{
-	return operation == EPOLL_CTL_ADD && FAILS(ENOSPC)
-		       ? -1
-		       : NEXT(epoll_ctl)(epoll, operation, fd, event);
 }
 
 static atomic_long skipped_s;
@@ -213,7 +211,6 @@ typedef int entry_order(const struct dirent **, const struct dirent **);
 INTERPOSE(int, madvise, -1, ENOMEM, (void *at, size_t size, int advice), at, size, advice)
 INTERPOSE(int, memfd_create, -1, EMFILE, (const char *name, unsigned flags), name, flags)
 INTERPOSE(int, eventfd, -1, EMFILE, (unsigned count, int flags), count, flags)
-INTERPOSE(int, epoll_create1, -1, EMFILE, (int flags), flags)
 INTERPOSE(int, pthread_create, EAGAIN, EAGAIN,
 	  (pthread_t *id, const pthread_attr_t *attr, void *(*body)(void *), void *argument),
 	  id, attr, body, argument)

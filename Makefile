@@ -67,7 +67,7 @@ test-arm64: ## cross-build for arm64, and run the unit and simulator tests under
 		-DVERBSIM_SYSROOT="$$(realpath "$(BUILD)/arm64-sysroot")"
 	@scripts/run-tests "$(BUILD)/arm64" -L '^(unit|sim|arm64)$$' $(if $(TESTS),-R '$(TESTS)')
 
-test-rxe: rxe-guest ## compare with Soft-RoCE in a guest, and run MANA against it; TESTS=REGEX picks cases
+test-rxe: rxe-guest ## compare with Soft-RoCE in a guest, and run roce and MANA against it; TESTS=REGEX picks cases
 	@scripts/install-packages unit
 	@scripts/build "$(BUILD)" conformance_suites $(CMAKE_FLAGS)
 	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/boot" \

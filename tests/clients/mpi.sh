@@ -12,9 +12,12 @@ expect_verified_ranks() {
 	expect_counter mpi rx_bytes -ge "$(awk '/^rank/ { sum += $4 } END { printf "%.0f", sum }' mpi.out)"
 }
 
-# prepare_mpi PROVIDERS ofi|ucx|rc_v|ud_v [PROGRAM]: builds the program, by default ./alltoall, for
-# Open MPI. Sets $device and $layer, which is mpirun's options. The first two ways are EFA's, and the
-# others are UCX's verbs transports on hfi1; rc_v connects by UD.
+# prepare_mpi PROVIDERS WAY [PROGRAM]: builds the program, by default ./alltoall, for Open MPI. Sets
+# $device and $layer, which is mpirun's options. The ways are:
+#   ofi, ucx          libfabric and UCX on EFA
+#   rc_v, ud_v        UCX's verbs transports on hfi1; rc_v connects by UD
+#   roce-rc, roce-ud  the same on roce
+#   roce-ofi          libfabric's rxm on roce
 prepare_mpi() {
 	local program=${3:-alltoall}
 	need_conda_clients
@@ -30,6 +33,15 @@ prepare_mpi() {
 		layer=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include efa)
 		;;
 	ucx) settings+=("UCX_TLS=srd,self") ;;
+	roce-ofi)
+		need_interface_for_libfabric
+		device=roce
+		layer=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include verbs)
+		;;
+	roce-*)
+		device=roce
+		settings+=("UCX_TLS=${2#roce-},self")
+		;;
 	*)
 		device=hfi1
 		settings+=("UCX_TLS=$2,self")

@@ -118,6 +118,13 @@ finish_failing() {
 	[[ $status != @(0|124|137) ]] || fail "$1 should have failed, but exited with $status"
 }
 
+# stop NAME: for a server that never ends by itself.
+stop() {
+	kill "${job_of[$1]}" || fail "$1 has already ended"
+	wait "${job_of[$1]}" || true
+	unset "job_of[$1]"
+}
+
 simulate() {
 	start_simulated "$@"
 	finish "$1"

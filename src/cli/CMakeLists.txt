@@ -29,3 +29,6 @@ endif()
 configure_file(pcap/verbsim.lua ${PROJECT_BINARY_DIR}/share/verbsim/verbsim.lua COPYONLY)
 install(FILES pcap/verbsim.lua DESTINATION share/verbsim)
 install(TARGETS verbsim RUNTIME DESTINATION bin)
+
+configure_file(remote-shell ${PROJECT_BINARY_DIR}/${VERBSIM_PRIVATE_DIR}/remote-shell COPYONLY)
+install(PROGRAMS remote-shell DESTINATION ${VERBSIM_PRIVATE_DIR})

@@ -18,6 +18,9 @@ enum exit_status {
 
 /* Each returns an exit status. */
 int command_run(char *const *arguments);
+int command_pair(char *const *arguments);
+int command_on(char *const *arguments);
+int command_doctor(char *const *arguments);
 int command_devices(char *const *arguments);
 int command_stats(char *const *arguments);
 int command_fault(char *const *arguments);

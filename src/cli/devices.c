@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/launchers.h"
 #include "cli/model_choice.h"
 #include "util/bits.h"
 
@@ -83,6 +84,8 @@ static void print_table(const struct column *columns, size_t count)
 	}
 }
 
+static bool has_printed;
+
 static int print_model(const struct nic_model *model)
 {
 	struct column columns[COLUMN_LIMIT];
@@ -100,16 +103,24 @@ static int print_model(const struct nic_model *model)
 			fill_column(&columns[count++], model, key, value);
 	}
 	print_table(columns, count);
+	launchers_print_settings(model);
+	has_printed = true;
 	return 0;
 }
 
 int command_devices(char *const *arguments)
 {
-	return for_chosen_models(
+	int status = for_chosen_models(
 		arguments,
 		"Usage: verbsim devices [MODEL]\n"
 		"\n"
 		"Lists the models for `verbsim run --device MODEL[,KEY=VALUE...]`: their keys,\n"
 		"and the capabilities and limits of each profile.\n",
 		print_model);
+
+	if (has_printed) {
+		putchar('\n');
+		launchers_print_settings(NULL);
+	}
+	return status;
 }

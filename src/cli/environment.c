@@ -5,9 +5,13 @@
 #include <stdlib.h>
 
 #include "cli/installation.h"
+#include "cli/launchers.h"
 #include "cli/seccomp.h"
+#include "config/hosts.h"
+#include "kernel/fs/sysfs_tree.h"
 #include "text/word.h"
 #include "util/files.h"
+#include "util/log.h"
 
 /* Lets a nested run tell verbsim's entries in LD_PRELOAD and LD_LIBRARY_PATH from the user's. */
 #define DIRECTORY_VARIABLE "VERBSIM_LIBRARY_DIR"
@@ -90,9 +94,13 @@ static int drop_entries(const char *name, const char *separators, const char *pr
 static int leave_outer_run(void)
 {
 	const char *outer = getenv(DIRECTORY_VARIABLE);
+	char variable[HOST_VARIABLE_SIZE];
 	char prefix[PATH_MAX];
 	int err;
 
+	for (unsigned depth = 1; hosts_variable(depth, variable); depth++)
+		unsetenv(variable);
+	launchers_leave_outer_run();
 	if (!outer || !outer[0] || files_path(prefix, "%s/", outer))
 		return 0;
 	err = drop_entries("LD_PRELOAD", ": ", prefix);
@@ -152,11 +160,14 @@ static int load_libraries(enum verbs_choice verbs, struct user_error *user_error
 /*
  * The value of SYSFS_PATH. The real path of the run's tree works even for calls that bypass the
  * libc wrappers, but libibverbs stores paths in 256 bytes. If the real path is too long for that,
- * use /sys and rely on the wrappers to redirect it.
+ * use /sys and rely on the wrappers to redirect it. Under --hosts do so too, since launchers copy
+ * the variable from one host to another.
  */
 static const char *sysfs_path(const struct run_config *config)
 {
-	return strlen(config->sysfs_root) <= SYSFS_ROOT_MAX ? config->sysfs_root : "/sys";
+	return strlen(config->sysfs_root) <= SYSFS_ROOT_MAX && !config->fabric.host_count
+		       ? config->sysfs_root
+		       : "/sys";
 }
 
 /* Sets defaults for sanitizers and valgrind. The user's own options follow, and override them. */
@@ -169,6 +180,64 @@ static int set_tool_options(void)
 		err = prepend("TSAN_OPTIONS", "die_after_fork=0");
 	/* Without fair scheduling, a program that spins on memory starves the engine's thread. */
 	return err ? err : prepend_with("VALGRIND_OPTS", "--fair-sched=try", " ");
+}
+
+/* Containers export it, and bash then keeps it. */
+static int set_host_name(const struct run_config *config)
+{
+	char name[VALUE_TEXT_SIZE];
+
+	return getenv("HOSTNAME")
+		       ? set_owned("HOSTNAME", strdup(hosts_describe(&config->devices[0], name)))
+		       : 0;
+}
+
+/* Lets scripts say `verbsim on`, however verbsim itself was started. The user's PATH comes first.
+ */
+static int offer_command(void)
+{
+	const char *path = getenv("PATH");
+	char *longer;
+
+	if (!path)
+		return 0;
+	return set_owned("PATH",
+			 asprintf(&longer, "%s:%s/../../bin", path, getenv(DIRECTORY_VARIABLE)) < 0
+				 ? NULL
+				 : longer);
+}
+
+static int enter_hosts(const struct run_config *config, struct user_error *user_error)
+{
+	int err = set_host_name(config);
+
+	if (!err)
+		err = offer_command();
+	return err ? err : launchers_enter_run(config, getenv(DIRECTORY_VARIABLE), user_error);
+}
+
+int environment_enter_host(struct run_config *config, unsigned number,
+			   struct user_error *user_error)
+{
+	char variable[HOST_VARIABLE_SIZE];
+	char name[VALUE_TEXT_SIZE];
+	unsigned depth = 1;
+	int err;
+
+	hosts_move_to(config, number);
+	hosts_describe(&config->devices[0], name);
+	while (hosts_variable(depth, variable))
+		depth++;
+	err = sysfs_tree_create(config);
+	if (!err)
+		err = set_owned(variable, strdup(name));
+	if (!err)
+		err = set_host_name(config);
+	if (err)
+		return refuse_input(user_error, "cannot set up %s in '%s': %s%s", name,
+				    config->sysfs_root, strerror(-err),
+				    err == -ENOENT ? "; has the run ended?" : log_advice(-err));
+	return 0;
 }
 
 int environment_enter_run(const struct run_config *config, enum verbs_choice verbs,
@@ -186,6 +255,8 @@ int environment_enter_run(const struct run_config *config, enum verbs_choice ver
 		err = set_owned("SYSFS_PATH", strdup(sysfs_path(config)));
 	if (!err)
 		err = set_owned(RUN_CONFIG_VARIABLE, run_config_encode(config));
+	if (!err && config->fabric.host_count)
+		err = enter_hosts(config, user_error);
 	if (err == -ENOMEM)
 		refuse_input(user_error, "out of memory");
 	return err;

@@ -9,3 +9,8 @@
  */
 int environment_enter_run(const struct run_config *config, enum verbs_choice verbs,
 			  struct user_error *user_error);
+
+/* The same inside a run that has --hosts: moves `config`, and what this process starts, to a host.
+ */
+int environment_enter_host(struct run_config *config, unsigned number,
+			   struct user_error *user_error);

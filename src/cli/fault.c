@@ -5,13 +5,14 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/fault_list.h"
 #include "cli/options.h"
 #include "cli/run_options.h"
 #include "config/device_faults.h"
+#include "config/hosts.h"
 #include "fault/journal.h"
 #include "rundir/layout.h"
 #include "rundir/location.h"
-#include "text/values.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/files.h"
@@ -20,9 +21,10 @@
 
 struct command {
 	const char *fabric_name;
-	bool has_host;
-	struct in6_addr host;
+	const char *host; /* or NULL */
+	bool wants_list;
 	unsigned spec_count;
+	char *texts[RUN_FAULT_LIMIT];
 	struct fault_spec specs[RUN_FAULT_LIMIT];
 	struct fabric_config place; /* of the run being visited */
 
@@ -37,21 +39,24 @@ static int set_addr(void *settings, const char *value, struct user_error *user_e
 {
 	struct command *command = settings;
 
-	command->has_host = true;
-	return parse_host(word_from(value), "--addr", &command->host, user_error);
+	command->host = value;
+	return parse_named_host(word_from(value), "--addr", &(struct named_host){ 0 }, user_error);
 }
 
 static const struct option_row rows[] = {
 	{ "--fabric", "NAME|DIR/", "as for `verbsim run` (default: " DEFAULT_FABRIC ")",
 	  .offset = offsetof(struct command, fabric_name) },
-	{ "--addr", "IP", "only this host's adapters", .set = set_addr },
+	{ "--addr", "HOST", "only this host's adapters, by name or address", .set = set_addr },
+	{ "--list", "", "print the faults that are in force",
+	  .offset = offsetof(struct command, wants_list) },
 	OPTION_HELP,
 	{ 0 },
 };
 
 static void print_help(void)
 {
-	puts("Usage: verbsim fault [--fabric NAME] [--addr IP] SPEC...\n"
+	puts("Usage: verbsim fault [--fabric NAME] [--addr HOST] SPEC...\n"
+	     "       verbsim fault [--fabric NAME] --list\n"
 	     "\n"
 	     "Gives faults to the runs that are live on a fabric, as their own --fault would "
 	     "have,\n"
@@ -61,14 +66,29 @@ static void print_help(void)
 	fault_spec_write_help(stdout);
 }
 
-static int take_spec(const char *text, struct command *command)
+static int take_text(char *text, struct command *command)
 {
 	if (command->spec_count == RUN_FAULT_LIMIT)
 		return refuse_input(&command->user_error,
 				    "more than %d faults are given, which is the limit",
 				    RUN_FAULT_LIMIT);
-	return fault_spec_parse(word_from(text), &command->specs[command->spec_count++],
-				&command->user_error);
+	command->texts[command->spec_count++] = text;
+	return 0;
+}
+
+/* --addr is short for the modifier host=. */
+static int parse_spec(struct command *command, unsigned index)
+{
+	struct fault_spec *spec = &command->specs[index];
+	int err = fault_spec_parse(word_from(command->texts[index]), spec, &command->user_error);
+
+	if (err || !command->host)
+		return err;
+	if (spec->has_host)
+		return refuse_input(&command->user_error, "give either --addr or host=, not both");
+	if (asprintf(&command->texts[index], "%s,host=%s", spec->text.start, command->host) < 0)
+		return refuse_input(&command->user_error, "out of memory");
+	return fault_spec_parse(word_from(command->texts[index]), spec, &command->user_error);
 }
 
 static int report_no_run(struct command *command)
@@ -87,13 +107,16 @@ static int parse(char *const *arguments, struct command *command)
 	while (arguments[0]) {
 		err = options_parse(&arguments, rows, command, &command->user_error);
 		if (!err && arguments[0])
-			err = take_spec(*arguments++, command);
+			err = take_text(*arguments++, command);
 		if (err)
 			return err;
 	}
-	if (!command->spec_count)
+	for (unsigned i = 0; i < command->spec_count; i++)
+		if (parse_spec(command, i))
+			return -EINVAL;
+	if (!command->spec_count && !command->wants_list)
 		return refuse_input(&command->user_error,
-				    "no fault is given; try: verbsim fault port=down");
+				    "no fault is given; try: verbsim fault port=down, or --list");
 	err = location_find_fabric(command->fabric_name, command->place.directory,
 				   &command->user_error);
 	if (!err)
@@ -129,9 +152,7 @@ static int visit_runs(struct command *command,
 
 static uint32_t devices_for(struct command *command, unsigned spec, const struct run_config *run)
 {
-	return fault_spec_find_devices(&command->specs[spec], run,
-				       command->has_host ? &command->host : NULL,
-				       &command->user_error);
+	return fault_spec_find_devices(&command->specs[spec], run, &command->user_error);
 }
 
 static int takes_wanted_spec(struct command *command, const struct run_config *run)
@@ -150,10 +171,36 @@ static int check_each_spec_applies(struct command *command)
 	return 0;
 }
 
+static void confirm(const struct fault_spec *spec, const struct run_config *run, uint32_t devices)
+{
+	struct user_error line = { "" };
+	char host[VALUE_TEXT_SIZE];
+
+	for (unsigned i = 0; i < run->device_count; i++) {
+		if (!(devices >> i & 1))
+			continue;
+		user_error_append(&line, "%s%s", line.text[0] ? ", " : "", run->devices[i].name);
+		if (!run->fabric.host_count)
+			user_error_append(&line, " at %s", hosts_describe(&run->devices[i], host));
+	}
+	if (run->fabric.host_count && !spec->has_host)
+		user_error_append(&line, " on all %u hosts", run->fabric.host_count);
+	user_error_append(&line, " of %s", run->fabric.run_name);
+	if (fault_spec_is_random(spec))
+		user_error_append(&line, ", with --seed %" PRIu64, run->fabric.seed);
+	log_warn("gave %.*s to %s", WORD_ARGS(spec->text), line.text);
+}
+
+static int list_faults(struct command *command, const struct run_config *run)
+{
+	(void)command;
+	fault_list_print(run);
+	return 0;
+}
+
 static int give_specs(struct command *command, const struct run_config *run)
 {
 	uint64_t now_ns = clock_now_ns();
-	bool is_random = false;
 	int err = 0;
 
 	for (unsigned i = 0; !err && i < command->spec_count; i++) {
@@ -162,11 +209,9 @@ static int give_specs(struct command *command, const struct run_config *run)
 		if (!devices)
 			continue;
 		err = fault_journal_add(&run->fabric, now_ns, devices, command->specs[i].text);
-		is_random |= fault_spec_is_random(&command->specs[i]);
+		if (!err)
+			confirm(&command->specs[i], run, devices);
 	}
-	if (is_random)
-		log_warn("%s draws these faults with --seed %" PRIu64, run->fabric.run_name,
-			 run->fabric.seed);
 	if (!err)
 		err = fault_journal_await_listeners(&run->fabric, now_ns + WAIT_LIMIT_NS);
 	if (err == -ETIMEDOUT)
@@ -189,7 +234,12 @@ int command_fault(char *const *arguments)
 		print_help();
 		return 0;
 	}
-	if (err || check_each_spec_applies(&command) || visit_runs(&command, give_specs) > 0)
+	if (err || check_each_spec_applies(&command) ||
+	    (command.spec_count && visit_runs(&command, give_specs) > 0))
 		return fail_with(&command.user_error);
+	if (command.wants_list && visit_runs(&command, list_faults) <= 0 && !command.live_runs) {
+		report_no_run(&command);
+		return fail_with(&command.user_error);
+	}
 	return 0;
 }

@@ -36,4 +36,7 @@ struct option_row {
 int options_parse(char *const **arguments, const struct option_row *rows, void *settings,
 		  struct user_error *user_error);
 
+/* Appends `rows`, which may be NULL, to a table whose unused rows are zero. */
+void options_join(struct option_row all[OPTION_ROW_LIMIT], const struct option_row *rows);
+
 void options_print(const struct option_row *rows);

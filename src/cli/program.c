@@ -162,3 +162,10 @@ int program_check(const char *name, struct user_error *user_error)
 		problem.reason, problem.advice);
 	return EXIT_OWN_FAILURE;
 }
+
+bool program_exists(const char *name)
+{
+	char path[PATH_MAX];
+
+	return look_up(name, path);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "util/user_error.h"
+#include <stdbool.h>
 
 /*
  * Looks `name` up as execvp() does, following scripts to their interpreters. Returns 0, or an exit
@@ -9,3 +10,6 @@
  * execvp() reports the error.
  */
 int program_check(const char *name, struct user_error *user_error);
+
+/* Whether execvp() would find it. */
+bool program_exists(const char *name);

@@ -5,14 +5,18 @@
 #include <unistd.h>
 
 #include "check/check.h"
+#include "cli/children.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/features.h"
 #include "cli/pcap/recorder.h"
 #include "cli/program.h"
+#include "cli/run.h"
 #include "cli/run_options.h"
 #include "cli/stats_file.h"
 #include "cli/supervisor.h"
 #include "config/device_faults.h"
+#include "config/hosts.h"
 #include "fault/journal.h"
 #include "kernel/fs/sysfs_tree.h"
 #include "link/udp/group.h"
@@ -28,16 +32,19 @@ enum {
 	SMALLEST_FILE_LIMIT = 16 * 1024 /* room for the run's own files */
 };
 
-static void pick_seed_if_needed(struct run_options *options)
+/* A run without random faults needs a seed too, since `verbsim fault` may add some. */
+static void pick_seed(struct run_options *options)
 {
-	for (unsigned i = 0; !options->has_seed && i < options->fault_count; i++) {
-		if (!fault_spec_is_random(&options->faults[i]))
-			continue;
-		options->has_seed = true;
-		options->config.fabric.seed = (uint32_t)entropy_draw(); /* short enough to type */
-		log_warn("faults are random; to make the same choices again, add --seed %" PRIu64,
-			 options->config.fabric.seed);
-	}
+	if (options->has_seed)
+		return;
+	options->config.fabric.seed = (uint32_t)entropy_draw(); /* short enough to type */
+	for (unsigned i = 0; i < options->fault_count; i++)
+		if (fault_spec_is_random(&options->faults[i])) {
+			log_warn("faults are random; to make the same choices again, add --seed "
+				 "%" PRIu64,
+				 options->config.fabric.seed);
+			return;
+		}
 }
 
 /*
@@ -56,7 +63,7 @@ static int start_journal(const struct run_options *options, struct user_error *u
 	for (const struct fault_spec *spec = options->faults;
 	     !err && spec < options->faults + options->fault_count; spec++)
 		err = fault_journal_add(&config->fabric, now_ns,
-					fault_spec_find_devices(spec, config, NULL, user_error),
+					fault_spec_find_devices(spec, config, user_error),
 					spec->text);
 	if (err)
 		return refuse_input(user_error, "cannot write the run's faults in '%s': %s%s",
@@ -106,58 +113,90 @@ static int claim_addresses(const struct run_config *config, struct user_error *u
 	return 0;
 }
 
-static int prepare(struct run_options *options, struct user_error *user_error)
+static int place_hosts(struct run_config *config, struct user_error *user_error)
+{
+	int err = 0;
+
+	for (unsigned number = hosts_in(config); !err && number-- > 0;) {
+		hosts_move_to(config, number);
+		err = claim_addresses(config, user_error);
+		if (!err && config->fabric.link == FABRIC_LINK_UDP)
+			err = check_network(config, user_error);
+	}
+	return err;
+}
+
+static int prepare(struct run_options *options, struct inbox *inbox, struct user_error *user_error)
 {
 	struct run_config *config = &options->config;
-	int err = config->fabric.link == FABRIC_LINK_UDP ? check_network(config, user_error) : 0;
+	int err = place_hosts(config, user_error);
 
 	if (err)
 		return err;
 	err = run_config_place_sysfs(config);
 	if (!err)
 		err = sysfs_tree_create(config);
+	if (!err)
+		err = inbox_open(inbox, options);
 	if (err)
 		return refuse_input(user_error, "cannot make '%s': %s%s", config->sysfs_root,
 				    strerror(-err), log_advice(-err));
-	pick_seed_if_needed(options);
+	pick_seed(options);
 	err = start_journal(options, user_error);
 	return err ? err : environment_enter_run(config, options->verbs, user_error);
 }
 
-static struct outcome supervise_with_stats(const struct run_options *options)
-{
-	struct user_error user_error;
-	int fd = stats_file_open(options->stats_path, &user_error);
-	struct outcome outcome;
-	int err;
+/* The files that a run writes are opened first, so that a bad path wastes no time. */
+struct outputs {
+	int stats; /* each is negative if the run does not write it */
+	int recorder;
+};
 
-	if (fd < 0)
-		return (struct outcome){ .exit_status = fail_with(&user_error) };
-	outcome = supervise(options->program);
-	err = stats_file_write(fd, &options->config);
-	close(fd);
-	if (err) {
-		log_warn("cannot write the --stats file '%s': %s; the program's own status was %d",
-			 options->stats_path, strerror(-err), outcome.exit_status);
-		outcome.exit_status = EXIT_OWN_FAILURE;
-	}
-	return outcome;
+static int open_outputs(const struct run_options *options, struct outputs *outputs,
+			struct user_error *user_error)
+{
+	if (options->stats_path &&
+	    (outputs->stats = stats_file_open(options->stats_path, user_error)) < 0)
+		return outputs->stats;
+	if (options->pcap_path && (outputs->recorder = recorder_start(
+					   options->pcap_path, &options->config, user_error)) < 0)
+		return outputs->recorder;
+	return 0;
 }
 
-static struct outcome supervise_with_capture(const struct run_options *options)
+static void finish_outputs(const struct run_options *options, const struct outputs *outputs,
+			   struct outcome *outcome)
 {
+	int err = outputs->stats < 0 ? 0 : stats_file_write(outputs->stats, &options->config);
+
+	if (err) {
+		log_warn("cannot write the --stats file '%s': %s; the program's own status was %d",
+			 options->stats_path, strerror(-err), outcome->exit_status);
+		outcome->exit_status = EXIT_OWN_FAILURE;
+	}
+	if (outputs->recorder >= 0)
+		recorder_finish(outputs->recorder);
+}
+
+static struct outcome execute(struct run_options *options, supervise_fn *supervise)
+{
+	struct outputs outputs = { -1, -1 };
 	struct user_error user_error;
 	struct outcome outcome;
-	int control_fd = -1;
+	struct inbox inbox;
 
-	if (options->pcap_path) {
-		control_fd = recorder_start(options->pcap_path, &options->config, &user_error);
-		if (control_fd < 0)
-			return (struct outcome){ .exit_status = fail_with(&user_error) };
+	if (prepare(options, &inbox, &user_error) || open_outputs(options, &outputs, &user_error))
+		return (struct outcome){ .exit_status = fail_with(&user_error) };
+	outcome = supervise(options, &inbox);
+	inbox_close(&inbox);
+	if (outcome.exit_status && !outcome.was_interrupted && inbox.lacking_device)
+		features_explain_lack(inbox.lacking_device, inbox.lacking_feature);
+	if (!outcome.exit_status && options->config.is_checked &&
+	    check_has_failed(&options->config.fabric)) {
+		log_warn("the program exited 0, but --check found an error");
+		outcome.exit_status = EXIT_CHECK_FAILED;
 	}
-	outcome = options->stats_path ? supervise_with_stats(options) : supervise(options->program);
-	if (control_fd >= 0)
-		recorder_finish(control_fd);
+	finish_outputs(options, &outputs, &outcome);
 	return outcome;
 }
 
@@ -168,7 +207,7 @@ static void clean_up(const struct run_config *config, int hold)
 	fabric_directory_leave(&config->fabric, hold);
 }
 
-static int run_on_fabric(struct run_options *options)
+int run_on_fabric(struct run_options *options, supervise_fn *supervise)
 {
 	struct user_error user_error;
 	struct outcome outcome;
@@ -178,40 +217,50 @@ static int run_on_fabric(struct run_options *options)
 	if (hold < 0)
 		return fail_with(&user_error);
 	remove_dead_runs(&options->config.fabric, hold, counters_fold_run);
-	if (claim_addresses(&options->config, &user_error) || prepare(options, &user_error))
-		outcome = (struct outcome){ .exit_status = fail_with(&user_error) };
-	else
-		outcome = supervise_with_capture(options);
-	if (!outcome.exit_status && options->config.is_checked &&
-	    check_has_failed(&options->config.fabric)) {
-		log_warn("the program exited 0, but --check found an error");
-		outcome.exit_status = EXIT_CHECK_FAILED;
-	}
+	outcome = execute(options, supervise);
 	if (!outcome.has_survivors)
 		clean_up(&options->config, hold);
 	if (outcome.was_interrupted)
-		supervisor_die_of_interrupt();
+		children_die_of_interrupt();
 	return outcome.exit_status;
 }
 
-int command_run(char *const *arguments)
+bool run_read_arguments(char *const *arguments, const struct run_command *command,
+			struct run_options *options, int *status)
 {
-	struct run_options options;
 	struct user_error user_error;
-	int status;
 
-	if (run_options_parse(arguments, &options, &user_error))
-		return fail_with(&user_error);
-	if (options.wants_help) {
-		run_options_print_help();
-		return 0;
+	*status = EXIT_OWN_FAILURE;
+	if (run_options_parse(arguments, command, options, &user_error)) {
+		fail_with(&user_error);
+		return false;
+	}
+	if (options->wants_help) {
+		run_options_print_help(command);
+		*status = 0;
+		return false;
 	}
 	if (files_check_size(SMALLEST_FILE_LIMIT))
-		return EXIT_OWN_FAILURE;
-	status = program_check(options.program[0], &user_error);
-	if (status) {
+		return false;
+	*status = program_check(options->program[0], &user_error);
+	if (*status)
 		log_warn("%s", user_error.text);
+	return !*status;
+}
+
+const struct run_command run_command = {
+	.usage = "Usage: verbsim run [OPTION...] -- PROGRAM [ARG...]\n"
+		 "\n"
+		 "Runs PROGRAM, and its children, with software adapters in place of the "
+		 "machine's.\n",
+};
+
+int command_run(char *const *arguments)
+{
+	static struct run_options options;
+	int status;
+
+	if (!run_read_arguments(arguments, &run_command, &options, &status))
 		return status;
-	}
-	return run_on_fabric(&options);
+	return run_on_fabric(&options, supervise_program);
 }

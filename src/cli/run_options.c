@@ -3,16 +3,20 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "cli/addresses.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "config/device_faults.h"
 #include "config/device_spec.h"
+#include "config/hosts.h"
 #include "rundir/location.h"
 #include "text/values.h"
 #include "util/bits.h"
+#include "util/clock.h"
 #include "util/entropy.h"
 
 #define DEFAULT_HOST "127.0.0.1"
+#define LISTEN_LIMIT_NS (15 * NS_PER_S)
 
 static int set_device(void *settings, const char *value, struct user_error *user_error)
 {
@@ -44,7 +48,20 @@ static int set_addr(void *settings, const char *value, struct user_error *user_e
 {
 	struct run_options *options = settings;
 
+	options->has_address = true;
+	if (host_number(word_from(value)) >= 0)
+		return refuse_input(user_error,
+				    "--addr sets a new host's address; to run a command on %s of a "
+				    "run that has --hosts, use `verbsim on %s COMMAND` inside it",
+				    value, value);
 	return parse_host(word_from(value), "--addr", &options->host, user_error);
+}
+
+static int set_hosts(void *settings, const char *value, struct user_error *user_error)
+{
+	struct run_options *options = settings;
+
+	return hosts_parse_count(word_from(value), &options->config.fabric.host_count, user_error);
 }
 
 static int set_link(void *settings, const char *value, struct user_error *user_error)
@@ -77,6 +94,7 @@ static int set_seed(void *settings, const char *value, struct user_error *user_e
 static const struct option_row rows[] = {
 	{ "--device", "MODEL[,KEY=VALUE...]", "an adapter; repeatable (default: roce)",
 	  .set = set_device },
+	{ "--hosts", "N", "N hosts, host0 onward, each with those adapters", .set = set_hosts },
 	{ "--verbs", "builtin|system", "whose libibverbs runs (default: builtin)",
 	  .set = set_verbs },
 	{ "--fabric", "NAME|DIR/", "runs on one fabric meet (default: " DEFAULT_FABRIC ")",
@@ -95,12 +113,20 @@ static const struct option_row rows[] = {
 	{ 0 },
 };
 
-void run_options_print_help(void)
+static void list_rows(const struct run_command *command, struct option_row all[OPTION_ROW_LIMIT])
 {
-	puts("Usage: verbsim run [OPTION...] -- PROGRAM [ARG...]\n"
-	     "\n"
-	     "Runs PROGRAM, and its children, with software adapters in place of the machine's.\n");
-	options_print(rows);
+	memset(all, 0, OPTION_ROW_LIMIT * sizeof(*all));
+	options_join(all, command->rows);
+	options_join(all, rows);
+}
+
+void run_options_print_help(const struct run_command *command)
+{
+	struct option_row all[OPTION_ROW_LIMIT];
+
+	list_rows(command, all);
+	puts(command->usage);
+	options_print(all);
 	puts("\nModels (`verbsim devices` has their keys):");
 	for (size_t i = 0; nic_models[i]; i++)
 		printf("  %-14s%s\n", nic_models[i]->name, nic_models[i]->summary);
@@ -140,6 +166,9 @@ static int refuse_shared_addresses(const struct run_config *config, struct user_
 
 static int make_devices(struct run_options *options, struct user_error *user_error)
 {
+	if (options->config.fabric.host_count && !options->has_address &&
+	    addresses_claim_subnet(&options->host, user_error))
+		return -EINVAL;
 	if (!options->device_spec_count)
 		options->device_specs[options->device_spec_count++] = nic_models[0]->name;
 	for (unsigned i = 0; i < options->device_spec_count; i++) {
@@ -149,32 +178,42 @@ static int make_devices(struct run_options *options, struct user_error *user_err
 		if (err)
 			return err;
 	}
+	if (addresses_check_hosts(&options->config, user_error))
+		return -EINVAL;
+	addresses_name_interfaces(&options->config);
 	return refuse_shared_addresses(&options->config, user_error);
 }
 
 static int refuse_unmatched_faults(const struct run_options *options, struct user_error *user_error)
 {
 	for (unsigned i = 0; i < options->fault_count; i++)
-		if (!fault_spec_find_devices(&options->faults[i], &options->config, NULL,
-					     user_error))
+		if (!fault_spec_find_devices(&options->faults[i], &options->config, user_error))
 			return -EINVAL;
 	return 0;
 }
 
-int run_options_parse(char *const *arguments, struct run_options *options,
-		      struct user_error *user_error)
+int run_options_parse(char *const *arguments, const struct run_command *command,
+		      struct run_options *options, struct user_error *user_error)
 {
+	struct fabric_config *fabric = &options->config.fabric;
+	struct option_row all[OPTION_ROW_LIMIT];
 	int err;
 
 	memset(options, 0, sizeof(*options));
 	options->fabric_name = DEFAULT_FABRIC;
-	set_addr(options, DEFAULT_HOST, user_error);
-	err = options_parse(&arguments, rows, options, user_error);
+	options->listen_limit_ns = LISTEN_LIMIT_NS;
+	fabric->host_count = command->least_hosts;
+	parse_host(word_from(DEFAULT_HOST), "--addr", &options->host, user_error);
+	list_rows(command, all);
+	err = options_parse(&arguments, all, options, user_error);
 	options->wants_help = err == OPTIONS_WANT_HELP;
 	if (err)
 		return MIN_OF(err, 0);
+	if (fabric->host_count < command->least_hosts)
+		return refuse_input(user_error, "--hosts is %u, but this command needs at least %u",
+				    fabric->host_count, command->least_hosts);
 	options->program = arguments;
-	options->config.fabric.capture_id = options->pcap_path ? entropy_draw() | 1 : 0;
+	fabric->capture_id = options->pcap_path ? entropy_draw() | 1 : 0;
 	err = make_devices(options, user_error);
 	if (!err)
 		err = refuse_unmatched_faults(options, user_error);

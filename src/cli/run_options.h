@@ -1,6 +1,7 @@
-/* The arguments of `verbsim run`. */
+/* The arguments of `verbsim run`, which the other commands that start runs share. */
 #pragma once
 
+#include "cli/options.h"
 #include "config/run_config.h"
 #include "fault/spec.h"
 
@@ -22,7 +23,9 @@ struct run_options {
 	struct fault_spec faults[RUN_FAULT_LIMIT];
 	unsigned fault_count;
 	bool has_seed;
-	bool wants_help; /* if set, no other member is valid */
+	bool has_address;
+	uint64_t listen_limit_ns; /* of `verbsim pair` */
+	bool wants_help;          /* if set, no other member is valid */
 	char *const *program;
 
 	/* The --device specs are parsed after all options, since --addr may follow them. */
@@ -31,8 +34,15 @@ struct run_options {
 	unsigned device_spec_count;
 };
 
-/* Returns 0, or -EINVAL with a user_error. */
-int run_options_parse(char *const *arguments, struct run_options *options,
-		      struct user_error *user_error);
+/* What a command adds to those of `run`. */
+struct run_command {
+	const char *usage;
+	const struct option_row *rows; /* may be NULL */
+	unsigned least_hosts;          /* 0 if the run has hosts only with --hosts */
+};
 
-void run_options_print_help(void);
+/* Returns 0, or -EINVAL with a user_error. */
+int run_options_parse(char *const *arguments, const struct run_command *command,
+		      struct run_options *options, struct user_error *user_error);
+
+void run_options_print_help(const struct run_command *command);

@@ -71,7 +71,13 @@ static const struct nic_model *model_of(const struct process_stats_copy *process
 	return NULL;
 }
 
-int snapshot_take(const char *directory, struct snapshot *snapshot)
+static bool is_on(const struct process_stats_copy *process, const struct named_host *host)
+{
+	return host->number < 0 ? IN6_ARE_ADDR_EQUAL(&process->header.host, &host->address)
+				: process->header.host_number == host->number;
+}
+
+int snapshot_take(const char *directory, const struct named_host *host, struct snapshot *snapshot)
 {
 	ssize_t count;
 
@@ -82,7 +88,7 @@ int snapshot_take(const char *directory, struct snapshot *snapshot)
 	for (ssize_t i = 0; i < count; i++) {
 		struct process_stats_copy *process = &snapshot->processes[i];
 
-		if (!model_of(process)) {
+		if (!model_of(process) || (host && !is_on(process, host))) {
 			free(process->qps);
 			continue;
 		}
@@ -231,17 +237,28 @@ static struct process_range take_equal_range(struct process_range *rest,
 	return (struct process_range){ first, rest->first };
 }
 
+/* A host of a run without --hosts goes by its address. */
+static void name_host(const struct process_stats_header *header, char name[VALUE_TEXT_SIZE])
+{
+	if (header->host_number < 0)
+		format_host(&header->host, name);
+	else
+		snprintf(name, VALUE_TEXT_SIZE, HOST_PREFIX "%d", header->host_number);
+}
+
 static json_t *describe_host(const struct comparison *comparison, struct process_range range)
 {
 	json_t *adapters = json_array();
 	char address[VALUE_TEXT_SIZE];
+	char name[VALUE_TEXT_SIZE];
 
 	format_host(&range.first->header.host, address);
+	name_host(&range.first->header, name);
 	while (range.first < range.end)
 		adapters = append(
 			adapters,
 			describe_adapter(comparison, take_equal_range(&range, compare_adapters)));
-	return json_pack("{ss so}", "address", address, "adapters", adapters);
+	return json_pack("{ss ss so}", "name", name, "address", address, "adapters", adapters);
 }
 
 json_t *snapshot_describe(const char *directory, const struct snapshot *earlier,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "observe/process_stats.h"
+#include "text/values.h"
 
 /* Sorted by host, adapter and process. A zeroed structure is an empty snapshot. */
 struct snapshot {
@@ -13,8 +14,8 @@ struct snapshot {
 	uint64_t taken_at_ns;
 };
 
-/* Returns 0 or -ENOMEM. */
-int snapshot_take(const char *directory, struct snapshot *snapshot);
+/* Of one host, or of all if `host` is NULL. Returns 0 or -ENOMEM. */
+int snapshot_take(const char *directory, const struct named_host *host, struct snapshot *snapshot);
 
 static inline void snapshot_free(struct snapshot *snapshot)
 {
@@ -26,5 +27,6 @@ static inline void snapshot_free(struct snapshot *snapshot)
 json_t *snapshot_describe(const char *directory, const struct snapshot *earlier,
 			  const struct snapshot *now);
 
-/* Prints that document as tables on standard output. It must have at least one host. */
-void snapshot_print(const json_t *document);
+/* These print that document, which must have a host. */
+void snapshot_print(const json_t *document, FILE *out);
+void snapshot_print_briefly(const json_t *document, FILE *out); /* a line for each adapter */

@@ -1,8 +1,8 @@
 /* The text form of `verbsim stats`. It is made from the JSON form, so the two cannot disagree. */
 #include "cli/snapshot.h"
 
-#define TRAFFIC_ROW "  %-26s %5s %9s %9s %9s %9s %9s %9s\n"
-#define QP_ROW "  %8s %8s  %-4s %-5s %13s %17s  %s\n"
+#define TRAFFIC_ROW "  %-26.26s %4s %8s %6s %8s %6s %6s %7s\n"
+#define QP_ROW "  %8s %8s %-4s %-5s %10s %12s %s\n"
 
 enum {
 	CELL_SIZE = 80,
@@ -47,37 +47,51 @@ static struct cell figure(const json_t *owner, const char *set, const char *key)
 	return *prefix == ' ' ? cell("%.0f", value) : cell("%.1f%c", value, *prefix);
 }
 
-static void print_traffic(const char *title, size_t qp_count, const json_t *owner)
+static void print_traffic(const char *title, size_t qp_count, const json_t *owner, FILE *out)
 {
-	printf(TRAFFIC_ROW, title, cell("%zu", qp_count).text,
-	       figure(owner, "rates", "tx_pkts").text, figure(owner, "rates", "tx_bytes").text,
-	       figure(owner, "rates", "rx_pkts").text, figure(owner, "rates", "rx_bytes").text,
-	       figure(owner, "counters", "retrans_pkts").text,
-	       figure(owner, "counters", "rx_drops").text);
+	fprintf(out, TRAFFIC_ROW, title, cell("%zu", qp_count).text,
+		figure(owner, "rates", "tx_pkts").text, figure(owner, "rates", "tx_bytes").text,
+		figure(owner, "rates", "rx_pkts").text, figure(owner, "rates", "rx_bytes").text,
+		figure(owner, "counters", "retrans_pkts").text,
+		figure(owner, "counters", "rx_drops").text);
 }
 
-static void print_processes(const json_t *adapter)
+static size_t count_qps(const json_t *adapter)
 {
 	const json_t *process;
-	size_t qp_total = 0;
+	size_t count = 0;
 	size_t i;
 
-	printf(TRAFFIC_ROW, "     PID COMMAND", "QPS", "TX PKT/S", "TX B/S", "RX PKT/S", "RX B/S",
-	       "RESENT", "DROPPED");
+	json_array_foreach(json_object_get(adapter, "processes"), i, process)
+		count += json_array_size(json_object_get(process, "qps"));
+	return count;
+}
+
+static void print_heading(const char *title, FILE *out)
+{
+	fprintf(out, TRAFFIC_ROW, title, "QPS", "TX PKT/S", "TX B/S", "RX PKT/S", "RX B/S",
+		"RESENT", "DROPPED");
+}
+
+static void print_processes(const json_t *adapter, FILE *out)
+{
+	const json_t *process;
+	size_t i;
+
+	print_heading("     PID COMMAND", out);
 	json_array_foreach(json_object_get(adapter, "processes"), i, process) {
 		size_t qp_count = json_array_size(json_object_get(process, "qps"));
 
 		print_traffic(
 			cell("%8lld %s", integer_at(process, "pid"), text_at(process, "command"))
 				.text,
-			qp_count, process);
-		qp_total += qp_count;
+			qp_count, process, out);
 	}
-	print_traffic("   total (exited ones too)", qp_total, adapter);
+	print_traffic("   total (exited ones too)", count_qps(adapter), adapter, out);
 }
 
 /* Prints the nonzero counters whose names start with `prefix`, or nothing if there are none. */
-static void print_reasons(const json_t *adapter, const char *title, const char *prefix)
+static void print_reasons(const json_t *adapter, const char *title, const char *prefix, FILE *out)
 {
 	bool has_begun = false;
 	const json_t *count;
@@ -86,29 +100,29 @@ static void print_reasons(const json_t *adapter, const char *title, const char *
 	json_object_foreach(json_object_get(adapter, "counters"), name, count) {
 		if (strncmp(name, prefix, strlen(prefix)) != 0 || !json_integer_value(count))
 			continue;
-		printf("%s%s %lld", has_begun ? ", " : title, name + strlen(prefix),
-		       json_integer_value(count));
+		fprintf(out, "%s%s %lld", has_begun ? ", " : title, name + strlen(prefix),
+			json_integer_value(count));
 		has_begun = true;
 	}
 	if (has_begun)
-		putchar('\n');
+		fputc('\n', out);
 }
 
-static void print_qp(const json_t *process, const json_t *qp)
+static void print_qp(const json_t *process, const json_t *qp, FILE *out)
 {
 	const json_t *peer = json_object_get(qp, "peer");
 
-	printf(QP_ROW, cell("%lld", integer_at(process, "pid")).text,
-	       cell("0x%06llx", integer_at(qp, "qpn")).text, text_at(qp, "type"),
-	       text_at(qp, "state"),
-	       cell("%lld/%lld", integer_at(qp, "sends"), integer_at(qp, "send_limit")).text,
-	       cell("%s%lld/%lld", json_is_true(json_object_get(qp, "srq")) ? "SRQ " : "",
-		    integer_at(qp, "receives"), integer_at(qp, "receive_limit"))
-		       .text,
-	       json_is_null(peer)
-		       ? "-"
-		       : cell("0x%06llx at %s", integer_at(peer, "qpn"), text_at(peer, "address"))
-				 .text);
+	fprintf(out, QP_ROW, cell("%lld", integer_at(process, "pid")).text,
+		cell("0x%06llx", integer_at(qp, "qpn")).text, text_at(qp, "type"),
+		text_at(qp, "state"),
+		cell("%lld/%lld", integer_at(qp, "sends"), integer_at(qp, "send_limit")).text,
+		cell("%s%lld/%lld", json_is_true(json_object_get(qp, "srq")) ? "SRQ " : "",
+		     integer_at(qp, "receives"), integer_at(qp, "receive_limit"))
+			.text,
+		json_is_null(peer)
+			? "-"
+			: cell("0x%06llx at %s", integer_at(peer, "qpn"), text_at(peer, "address"))
+				  .text);
 }
 
 enum activity {
@@ -127,7 +141,7 @@ static enum activity activity_of(const json_t *qp)
 	return integer_at(qp, "sends") ? IS_BUSY : IS_QUIET;
 }
 
-static void print_qps(const json_t *process)
+static void print_qps(const json_t *process, FILE *out)
 {
 	const json_t *qps = json_object_get(process, "qps");
 	json_int_t age_ms = integer_at(process, "sample_age_ms");
@@ -141,39 +155,42 @@ static void print_qps(const json_t *process)
 			if (activity_of(qp) != activity)
 				continue;
 			if (rows++ < QP_ROWS_PER_PROCESS)
-				print_qp(process, qp);
+				print_qp(process, qp, out);
 			else
 				left_out[activity]++;
 		}
 	if (rows > QP_ROWS_PER_PROCESS)
-		printf("%11sand %zu more, %zu in error and %zu sending; --json lists them\n", "",
-		       rows - QP_ROWS_PER_PROCESS, left_out[IS_FAILED], left_out[IS_BUSY]);
+		fprintf(out, "%11sand %zu more, %zu in error and %zu sending; --json lists them\n",
+			"", rows - QP_ROWS_PER_PROCESS, left_out[IS_FAILED], left_out[IS_BUSY]);
 	if (age_ms >= STALLED_MS)
-		printf("%11sas of %lld s ago: the process seems to be stopped\n", "",
-		       age_ms / 1000);
+		fprintf(out, "%11sas of %lld s ago: the process seems to be stopped\n", "",
+			age_ms / 1000);
 }
 
-static void print_adapter(const json_t *host, const json_t *adapter)
+static void print_adapter(const json_t *host, const json_t *adapter, FILE *out)
 {
 	bool has_title = false;
 	const json_t *process;
 	size_t i;
 
-	printf("%s on %s\n", text_at(adapter, "name"), text_at(host, "address"));
-	print_processes(adapter);
-	print_reasons(adapter, "  Drops: ", "drop_");
-	print_reasons(adapter, "  Faults: ", "fault_");
+	fprintf(out, "%s on %s", text_at(adapter, "name"), text_at(host, "name"));
+	if (strcmp(text_at(host, "name"), text_at(host, "address")) != 0)
+		fprintf(out, " (%s)", text_at(host, "address"));
+	fputc('\n', out);
+	print_processes(adapter, out);
+	print_reasons(adapter, "  Drops: ", "drop_", out);
+	print_reasons(adapter, "  Faults: ", "fault_", out);
 	json_array_foreach(json_object_get(adapter, "processes"), i, process) {
 		if (!has_title && json_array_size(json_object_get(process, "qps"))) {
-			printf("\n" QP_ROW, "PID", "QPN", "TYPE", "STATE", "SENDS", "RECEIVES",
-			       "PEER");
+			fprintf(out, "\n" QP_ROW, "PID", "QPN", "TYPE", "STATE", "SENDS",
+				"RECEIVES", "PEER");
 			has_title = true;
 		}
-		print_qps(process);
+		print_qps(process, out);
 	}
 }
 
-void snapshot_print(const json_t *document)
+void snapshot_print(const json_t *document, FILE *out)
 {
 	const json_t *adapter;
 	const json_t *host;
@@ -183,7 +200,23 @@ void snapshot_print(const json_t *document)
 	json_array_foreach(json_object_get(document, "hosts"), i, host)
 		json_array_foreach(json_object_get(host, "adapters"), j, adapter) {
 			if (i || j)
-				putchar('\n');
-			print_adapter(host, adapter);
+				fputc('\n', out);
+			print_adapter(host, adapter, out);
 		}
+}
+
+void snapshot_print_briefly(const json_t *document, FILE *out)
+{
+	const json_t *adapter;
+	const json_t *host;
+	size_t i;
+	size_t j;
+
+	print_heading("ADAPTER", out);
+	json_array_foreach(json_object_get(document, "hosts"), i, host)
+		json_array_foreach(json_object_get(host, "adapters"), j, adapter)
+			print_traffic(
+				cell("%s on %s", text_at(adapter, "name"), text_at(host, "name"))
+					.text,
+				count_qps(adapter), adapter, out);
 }

@@ -1,4 +1,5 @@
-/* `--stats FILE`: {"devices": [{"name": "efa_0", "counters": {"tx_pkts": 2, ...}}]} */
+/* `--stats FILE`: {"devices": [{"name": "efa_0", "host": "host0", "counters": {"tx_pkts": 2,
+ * ...}}]} */
 #pragma once
 
 #include <jansson.h>

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "config/hosts.h"
 #include "fault/journal.h"
 #include "fault/requests.h"
 #include "text/values.h"
@@ -37,6 +38,34 @@ static struct fault_peers peers_at(const struct nic_config *device, const struct
 		peers.bits[i] = first.address.bytes[i] & peers.mask[i];
 	}
 	return peers;
+}
+
+static int bind_peer(const struct named_host *host, const struct nic_config *device,
+		     struct fault_rule *rule, struct user_error *user_error)
+{
+	int err = hosts_resolve(device, host, &rule->address, user_error);
+
+	if (!err)
+		rule->peers = peers_at(device, &rule->address);
+	return err;
+}
+
+/* The rule stays in its set, so that the same rule has the same index on every host. */
+static void never_start(struct fault_rule *rule)
+{
+	rule->start_ns = NEVER_NS;
+	rule->after_packets = 0;
+}
+
+static int bind_own_host(const struct named_host *host, const struct nic_config *device,
+			 struct fault_rule *rule, struct user_error *user_error)
+{
+	struct in6_addr address;
+	int err = hosts_resolve(device, host, &address, user_error);
+
+	if (!err && !IN6_ARE_ADDR_EQUAL(&address, &device->host))
+		never_start(rule);
+	return err;
 }
 
 static int bind_opcode(struct word name, const struct nic_model *model, struct fault_rule *rule,
@@ -93,8 +122,9 @@ static int bind_item(const struct fault_spec *spec, const struct fault_item *ite
 		     const struct nic_config *device, struct fault_rule *rule,
 		     struct user_error *user_error)
 {
-	if (spec->has_peer)
-		rule->peers = peers_at(device, &spec->peer);
+	if ((spec->has_peer && bind_peer(&spec->peer, device, rule, user_error)) ||
+	    (spec->has_host && bind_own_host(&spec->host, device, rule, user_error)))
+		return -EINVAL;
 	switch (item->kind) {
 	case FAULT_DROP:
 		return bind_opcode(item->name, device->model, rule, user_error);
@@ -110,11 +140,17 @@ static int bind_item(const struct fault_spec *spec, const struct fault_item *ite
 		rule->amount = (uint64_t)spec->error_number;
 		return 0;
 	case FAULT_PARTITION:
-		rule->peers = peers_at(device, &item->host);
+		if (bind_peer(&item->host, device, rule, user_error))
+			return -EINVAL;
+		/* The other hosts cut this one off, and its own processes still reach each other.
+		 */
+		if (device->fabric->host_count && IN6_ARE_ADDR_EQUAL(&rule->address, &device->host))
+			never_start(rule);
 		return 0;
 	case FAULT_ADD_ADDR:
 	case FAULT_DEL_ADDR:
-		rule->address = item->host;
+		if (hosts_resolve(device, &item->host, &rule->address, user_error))
+			return -EINVAL;
 		return device->model->update_gids
 			       ? 0
 			       : refuse_input(user_error,
@@ -165,11 +201,28 @@ static void report_no_device(const struct fault_spec *spec, const struct run_con
 	for (unsigned i = 0; i < run->device_count; i++)
 		user_error_append(user_error, "%s%s at %s", i ? ", " : "", run->devices[i].name,
 				  format_host(&run->devices[i].host, host));
+	if (run->fabric.host_count > 1)
+		user_error_append(user_error, "; and the same on host1 to host%u",
+				  run->fabric.host_count - 1);
+}
+
+/* Whether the device, on any of the run's hosts, has that address. */
+static bool may_be_at(const struct nic_config *device, unsigned host_count,
+		      const struct in6_addr *address)
+{
+	for (unsigned number = 0; number < host_count; number++) {
+		const struct nic_config moved = device_on_host(device, number);
+
+		if (IN6_ARE_ADDR_EQUAL(&moved.host, address))
+			return true;
+	}
+	return false;
 }
 
 uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run_config *run,
-				 const struct in6_addr *host, struct user_error *user_error)
+				 struct user_error *user_error)
 {
+	bool has_address = spec->has_host && spec->host.number < 0;
 	struct fault_rule rules[FAULT_KIND_COUNT];
 	uint32_t devices = 0;
 
@@ -178,7 +231,7 @@ uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run
 		const struct nic_config *device = &run->devices[i];
 
 		if (is_named(device, spec->device) &&
-		    (!host || IN6_ARE_ADDR_EQUAL(host, &device->host)) &&
+		    (!has_address || may_be_at(device, hosts_in(run), &spec->host.address)) &&
 		    !fault_spec_bind(spec, device, 0, rules, user_error))
 			devices |= UINT32_C(1) << i;
 	}
@@ -204,7 +257,7 @@ static int take_start(struct word text, uint64_t time_ns, struct fault_set *set,
 	/*
 	 * Several processes may each have reached the rule's packet count. The earliest time wins.
 	 */
-	if (!err && index < set->rule_count)
+	if (!err && index < set->rule_count && set->rules[index].after_packets)
 		set->rules[index].start_ns = MIN_OF(set->rules[index].start_ns, time_ns);
 	return err;
 }
@@ -224,9 +277,17 @@ static int take_spec(struct word text, uint64_t time_ns, const struct nic_config
 	err = fault_spec_parse(text, &fault->spec, user_error);
 	if (!err)
 		err = fault_spec_bind(&fault->spec, device, time_ns, fault->rules, user_error);
-	for (unsigned i = 0; !err && i < fault->spec.item_count; i++)
-		if (fault_set_add(set, &fault->rules[i]))
+	if (!set->tallies)
+		set->tallies = fault_tallies_map(device->fabric);
+	for (unsigned i = 0; !err && i < fault->spec.item_count; i++) {
+		struct fault_rule *rule = &fault->rules[i];
+
+		rule->spec_number = set->specs_read - 1;
+		if (set->tallies && rule->spec_number < FAULT_TALLY_LIMIT)
+			rule->tally = &set->tallies[rule->spec_number];
+		if (fault_set_add(set, rule))
 			err = refuse_input(user_error, "out of memory");
+	}
 	free(fault);
 	return err;
 }
@@ -240,6 +301,7 @@ static int take_line(struct word line, const struct nic_config *device, struct f
 	if (parse_number(word_take(&line, ' '), "time", &time_ns, user_error) || !line.length ||
 	    parse_number(word_take(&line, ' '), "mask", &devices, user_error) || !line.length)
 		return refuse_input(user_error, "its line in the run's journal is malformed");
+	set->specs_read += line.start[0] != '@';
 	if (!(devices >> device->position & 1))
 		return 0;
 	if (line.start[0] == '@')

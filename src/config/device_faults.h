@@ -14,11 +14,11 @@ int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *devi
 		    struct user_error *user_error);
 
 /*
- * Returns a mask of the run's devices that the spec applies to, by position. Unless `host` is NULL,
- * only that host's devices count. If none match, returns 0 with a user_error.
+ * Returns a mask of the run's devices that the spec applies to on some host, by position. If none
+ * match, returns 0 with a user_error.
  */
 uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run_config *run,
-				 const struct in6_addr *host, struct user_error *user_error);
+				 struct user_error *user_error);
 
 /*
  * Reads the settings of the run that `place` names from its fault journal. Returns 0, -ESRCH if the

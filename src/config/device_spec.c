@@ -14,9 +14,16 @@ enum {
 	PHRASE_SIZE = 64,
 };
 
-/* What people call the adapters that roce stands in for. */
-static const char *const like_roce[] = { "rxe", "rxe0",       "mlx4", "mlx5",      "mlx5_0",
-					 "ib",  "infiniband", "siw",  "soft-roce", "softroce" };
+static const struct word_hint model_hints[] = {
+	{ "rxe rxe0 rxe_0 mlx mlx4 mlx5 mlx5_0 mellanox connectx ib infiniband siw iwarp irdma "
+	  "bnxt_re "
+	  "soft-roce softroce rocev2",
+	  "for an ordinary RDMA card, use 'roce', which is the default" },
+	{ "opa omnipath omni-path psm2 opx qib cornelis intel", "for Omni-Path, use 'hfi1'" },
+	{ "aws amazon srd ena", "for AWS's Elastic Fabric Adapter, use 'efa'" },
+	{ "azure microsoft mana_ib", "for Microsoft Azure's adapter, use 'mana'" },
+	{ 0 },
+};
 
 const struct nic_model *device_spec_model(struct word name, struct user_error *user_error)
 {
@@ -25,14 +32,8 @@ const struct nic_model *device_spec_model(struct word name, struct user_error *u
 
 	for (size_t i = 0; i < MODEL_LIMIT && nic_models[i]; i++)
 		names[i] = nic_models[i]->name;
-	for (size_t i = 0; i < ARRAY_SIZE(like_roce); i++)
-		if (word_is(name, like_roce[i])) {
-			refuse_input(user_error,
-				     "there is no model '%s'; for an ordinary RDMA card, use "
-				     "'roce', which is the default",
-				     like_roce[i]);
-			return NULL;
-		}
+	if (word_refuse_with_hint(name, model_hints, "model", user_error))
+		return NULL;
 	index = word_choose(name, NAMES_OF(names), "model", user_error);
 	return index < 0 ? NULL : nic_models[index];
 }
@@ -120,7 +121,7 @@ static int raise_limit(struct nic_config *device, size_t rank, struct word text,
 static int parse_setting(struct nic_config *device, struct word text, struct user_error *user_error)
 {
 	const struct nic_model *model = device->model;
-	int key = choose_key(model, word_take(&text, '='), user_error);
+	int key = choose_key(model, word_trim(word_take(&text, '=')), user_error);
 	int value;
 
 	if (key < 0)
@@ -143,7 +144,7 @@ int device_spec_add(struct run_config *config, struct word spec, const struct in
 		    struct user_error *user_error)
 {
 	struct nic_config device = {
-		.model = device_spec_model(word_take(&spec, ','), user_error),
+		.model = device_spec_model(word_trim(word_take(&spec, ',')), user_error),
 		.fabric = &config->fabric,
 		.position = config->device_count,
 		.host = *host,
@@ -157,7 +158,7 @@ int device_spec_add(struct run_config *config, struct word spec, const struct in
 	for (size_t i = 0; i < NIC_KEY_LIMIT; i++)
 		device.key_values[i] = NIC_KEY_UNSET;
 	while (spec.start) {
-		int err = parse_setting(&device, word_take(&spec, ','), user_error);
+		int err = parse_setting(&device, word_trim(word_take(&spec, ',')), user_error);
 
 		if (err)
 			return err;

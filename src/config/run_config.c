@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "config/device_spec.h"
+#include "config/hosts.h"
 #include "text/values.h"
 #include "util/bits.h"
 #include "util/files.h"
@@ -40,8 +41,9 @@ int run_config_set_link(struct run_config *config, struct word name, struct user
 
 int run_config_place_sysfs(struct run_config *config)
 {
-	return files_path(config->sysfs_root, "%s/" FABRIC_STATE "/runs/%s/sys",
-			  config->fabric.directory, config->fabric.run_name);
+	return files_path(config->sysfs_root, "%s/" FABRIC_STATE "/runs/%s/sys%.0u",
+			  config->fabric.directory, config->fabric.run_name,
+			  hosts_own_number(config));
 }
 
 char *run_config_encode(const struct run_config *config)
@@ -61,9 +63,17 @@ char *run_config_encode(const struct run_config *config)
 	fprintf(out, "+seed=%" PRIu64, config->fabric.seed);
 	if (config->is_checked)
 		fputs("+check=on", out);
+	if (config->is_pair)
+		fputs("+pair=on", out);
+	if (config->fabric.host_count)
+		fprintf(out, "+hosts=%u", config->fabric.host_count);
 	for (unsigned i = 0; i < config->device_count; i++) {
+		const struct nic_config device = device_on_host(&config->devices[i], 0);
+
 		fputs("+device=", out);
-		device_spec_write(&config->devices[i], out);
+		device_spec_write(&device, out);
+		if (device.netdev[0])
+			fprintf(out, "+netdev=%s", device.netdev);
 	}
 	if (fclose(out)) {
 		free(text);
@@ -115,6 +125,15 @@ static int decode_field(struct word text, struct run_config *config, struct user
 		config->is_checked = word_is(text, "on");
 		return 0;
 	}
+	if (word_is(name, "pair")) {
+		config->is_pair = word_is(text, "on");
+		return 0;
+	}
+	if (word_is(name, "hosts"))
+		return hosts_parse_count(text, &fabric->host_count, user_error);
+	if (word_is(name, "netdev") && config->device_count)
+		return unescape(text, config->devices[config->device_count - 1].netdev,
+				NIC_NAME_SIZE, user_error);
 	if (word_is(name, "device"))
 		return device_spec_add(config, text, &in6addr_loopback, user_error);
 	return refuse_input(user_error, "unknown field '%.*s'", WORD_ARGS(name));
@@ -170,6 +189,8 @@ static void inherit(void)
 	if (!text)
 		return;
 	inherited.is_valid = run_config_decode(text, &inherited.config, &inherited.user_error) == 0;
+	if (inherited.is_valid)
+		hosts_follow_environment(&inherited.config);
 	inherited.must_warn = !inherited.is_valid;
 	errno = saved_errno;
 }

@@ -15,8 +15,9 @@ enum {
 /* Not to be copied: each device points at `fabric`. */
 struct run_config {
 	struct fabric_config fabric;
-	char sysfs_root[PATH_MAX]; /* the run's replacement for /sys */
+	char sysfs_root[PATH_MAX]; /* this host's replacement for /sys */
 	bool is_checked;
+	bool is_pair; /* the command waits to be told that a server listens */
 	unsigned device_count;
 	struct nic_config devices[RUN_DEVICE_LIMIT];
 };
@@ -35,10 +36,11 @@ bool run_config_is_under_valgrind(void);
 /* From the value of --link. Returns 0, or -EINVAL with a user_error. */
 int run_config_set_link(struct run_config *config, struct word name, struct user_error *user_error);
 
-/* Sets sysfs_root from the fabric's directory and the run's name. Returns 0 or -errno. */
+/* Sets sysfs_root from the fabric's directory, the run's name and the host. Returns 0 or -errno. */
 int run_config_place_sysfs(struct run_config *config);
 
-/* The value of RUN_CONFIG_VARIABLE, for the caller to free, or NULL without memory. */
+/* The value of RUN_CONFIG_VARIABLE, which describes host0, for the caller to free, or NULL without
+ * memory. */
 char *run_config_encode(const struct run_config *config);
 
 /* Parses what run_config_encode() wrote. Returns 0, or -EINVAL with a user_error. */

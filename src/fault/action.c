@@ -12,9 +12,12 @@ void fault_action_source_init(struct fault_action_source *source, struct fault_s
 			      const struct fabric_address *peer)
 {
 	*source = (struct fault_action_source){ .set = set, .peer = peer, .seed = run_seed };
-	for (size_t i = 0; i < sizeof(own->bytes); i++)
-		source->seed =
-			random_mix(source->seed, (uint64_t)own->bytes[i] << 8 | peer->bytes[i]);
+	for (size_t i = 0; i < sizeof(own->bytes); i++) {
+		uint64_t origin = set->origin.bytes[i];
+
+		source->seed = random_mix(source->seed, (own->bytes[i] ^ origin) << 8 |
+								(peer->bytes[i] ^ origin));
+	}
 }
 
 static bool applies(const struct fault_rule *rule, const struct fabric_address *peer,
@@ -28,6 +31,7 @@ static bool applies(const struct fault_rule *rule, const struct fabric_address *
 static void apply_rule(const struct fault_rule *rule, struct random *random,
 		       struct fault_action *fault_action)
 {
+	fault_rule_count_fired(rule);
 	switch (rule->kind) {
 	case FAULT_DUP:
 		fault_action->is_duplicated = true;
@@ -65,7 +69,7 @@ struct fault_action fault_action_decide(struct fault_action_source *source,
 	for (unsigned kind = 0; kind <= FAULT_LAST_PACKET_KIND; kind++)
 		randoms[kind].state = random_mix(fault_key, kind);
 	fault_set_for_each(rule, source->set)
-		if (applies(rule, source->peer, &label) && fault_rule_fires(rule) &&
+		if (applies(rule, source->peer, &label) && fault_rule_takes_occasion(rule) &&
 		    random_chance(&randoms[rule->kind], rule->probability))
 			apply_rule(rule, &randoms[rule->kind], &fault_action);
 	return fault_action;

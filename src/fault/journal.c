@@ -64,6 +64,29 @@ ssize_t fault_journal_read_lines(const struct fabric_config *fabric, off_t offse
 	return length;
 }
 
+int fault_journal_visit_specs(const struct fabric_config *fabric,
+			      void (*visit)(unsigned number, struct word spec, void *context),
+			      void *context)
+{
+	char *text;
+	ssize_t length = fault_journal_read_lines(fabric, 0, &text);
+	struct word rest = { text, (int)MAX_OF(length, 0) };
+	unsigned count = 0;
+
+	if (rest.length)
+		word_take(&rest, '\n');
+	while (rest.length) {
+		struct word line = word_take(&rest, '\n');
+
+		for (int field = 0; field < 2 && line.length; field++)
+			word_take(&line, ' ');
+		if (line.length && line.start[0] != '@')
+			visit(count++, line, context);
+	}
+	free(text);
+	return (int)MIN_OF(length, 0);
+}
+
 int fault_journal_create(const struct fabric_config *fabric, const char *settings)
 {
 	int err = append_line(fabric, "", word_from(settings));

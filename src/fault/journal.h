@@ -25,6 +25,11 @@ bool fault_journal_is_live(const struct fabric_config *fabric);
 /* Reads the complete lines from `offset` on. Returns their length or -errno. Free `*text`. */
 ssize_t fault_journal_read_lines(const struct fabric_config *fabric, off_t offset, char **text);
 
+/* Calls `visit` for each spec that the run has been given, in order, with its number. */
+int fault_journal_visit_specs(const struct fabric_config *fabric,
+			      void (*visit)(unsigned number, struct word spec, void *context),
+			      void *context);
+
 /* Appends a line and wakes the listeners. */
 int fault_journal_add(const struct fabric_config *fabric, uint64_t given_ns, uint32_t devices,
 		      struct word spec);

@@ -8,7 +8,9 @@ const struct fault_status *fault_draw_status(struct fault_set *set,
 	fault_set_for_each(rule, set)
 		if (rule->is_in_force && rule->kind == FAULT_STATUS &&
 		    (is_reliable || !traits->statuses[rule->subject].needs_response) &&
-		    fault_rule_fires(rule) && !drawn)
+		    fault_rule_takes_occasion(rule) && !drawn) {
 			drawn = &traits->statuses[rule->subject];
+			fault_rule_count_fired(rule);
+		}
 	return drawn;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "fault/tally.h"
 #include "rundir/address.h"
 
 enum fault_kind {
@@ -75,6 +76,9 @@ struct fault_rule {
 	uint64_t after_packets; /* or 0 */
 	uint64_t duration_ns;   /* or NEVER_NS */
 
+	unsigned spec_number;      /* its place among the run's specs */
+	struct fault_tally *tally; /* of that spec; may be NULL */
+
 	/* Kept by the set. */
 	bool is_in_force;
 	uint64_t occasions;
@@ -90,10 +94,19 @@ static inline bool fault_peers_include(const struct fault_peers *peers,
 	return true;
 }
 
-/* Counts one more occasion, and returns whether the rule fires on it. */
-static inline bool fault_rule_fires(struct fault_rule *rule)
+/* Counts one more occasion, and returns whether it is one that the rule acts on. */
+static inline bool fault_rule_takes_occasion(struct fault_rule *rule)
 {
 	uint64_t earlier = rule->occasions++;
 
+	if (rule->tally && rule->tally->most_occasions < rule->occasions)
+		rule->tally->most_occasions = rule->occasions;
 	return earlier >= rule->skipped && earlier - rule->skipped < rule->count;
+}
+
+/* Call whenever the rule has changed what happens. */
+static inline void fault_rule_count_fired(const struct fault_rule *rule)
+{
+	if (rule->tally)
+		rule->tally->fired++;
 }

@@ -20,6 +20,7 @@ int fault_set_add(struct fault_set *set, const struct fault_rule *rule)
 void fault_set_free(struct fault_set *set)
 {
 	free(set->rules);
+	fault_tallies_unmap(set->tallies);
 	*set = (struct fault_set){ 0 };
 }
 
@@ -107,8 +108,10 @@ const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind k
 	fault_set_for_each(rule, set)
 		if (rule->is_in_force && rule->kind == kind &&
 		    (subject == FAULT_ANY_SUBJECT || rule->subject == subject) &&
-		    fault_rule_fires(rule) && !first)
+		    fault_rule_takes_occasion(rule) && !first)
 			first = rule;
+	if (first)
+		fault_rule_count_fired(first);
 	return first;
 }
 
@@ -118,6 +121,13 @@ uint64_t fault_set_limit(const struct fault_set *set, enum fault_kind kind)
 		if (rule->is_in_force && rule->kind == kind)
 			return rule->amount;
 	return UINT64_MAX;
+}
+
+void fault_set_count_refusal(const struct fault_set *set, enum fault_kind kind)
+{
+	fault_set_for_each(rule, set)
+		if (rule->is_in_force && rule->kind == kind)
+			fault_rule_count_fired(rule);
 }
 
 bool fault_set_is_port_down(const struct fault_set *set)
@@ -136,12 +146,19 @@ bool fault_set_cuts_off(const struct fault_set *set, const struct fabric_address
 	return false;
 }
 
+void fault_set_count_cut_off(const struct fault_set *set, const struct fabric_address *peer)
+{
+	(void)fault_set_partitions(set, peer);
+}
+
 bool fault_set_partitions(const struct fault_set *set, const struct fabric_address *peer)
 {
 	fault_set_for_each(rule, set)
 		if (rule->is_in_force && rule->kind == FAULT_PARTITION &&
-		    fault_peers_include(&rule->peers, peer))
+		    fault_peers_include(&rule->peers, peer)) {
+			fault_rule_count_fired(rule);
 			return true;
+		}
 	return false;
 }
 
@@ -157,7 +174,8 @@ const struct fault_rule *fault_set_address_rule(const struct fault_set *set,
 
 static bool awaits_packets(const struct fault_rule *rule, const struct fabric_address *peer)
 {
-	return rule->start_ns == NEVER_NS && fault_peers_include(&rule->peers, peer);
+	return rule->after_packets && rule->start_ns == NEVER_NS &&
+	       fault_peers_include(&rule->peers, peer);
 }
 
 bool fault_set_concerns(const struct fault_set *set, const struct fabric_address *peer)

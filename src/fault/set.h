@@ -15,9 +15,13 @@ struct fault_set {
 	uint32_t kinds_in_force; /* FAULT_BIT()s: all that a fast path has to look at */
 	unsigned rule_count;
 	struct fault_rule *rules;
+	unsigned specs_read;         /* from the journal, for any adapter */
+	struct fault_tally *tallies; /* may be NULL */
 
 	/* Set by the owner. */
 	const struct packet_labeler *labeler;
+	/* Random choices depend on addresses only relative to this: host0's, or else all zero. */
+	struct fabric_address origin;
 	/* Called, from within a transport, when a packet count has started rules[index]. */
 	void (*on_started)(struct fault_set *set, unsigned index);
 
@@ -51,12 +55,18 @@ const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind k
 /* The limit of that kind that is in force, or UINT64_MAX if there is none. */
 uint64_t fault_set_limit(const struct fault_set *set, enum fault_kind kind);
 
+/* Counts that a limit has refused something. */
+void fault_set_count_refusal(const struct fault_set *set, enum fault_kind kind);
+
 bool fault_set_is_port_down(const struct fault_set *set);
 
 /* Whether an outage keeps packets from passing, in either direction. */
 bool fault_set_cuts_off(const struct fault_set *set, const struct fabric_address *peer);
 
-/* The same for a partition alone. */
+/* Counts, for the partition that does so, that it has kept a packet from passing. */
+void fault_set_count_cut_off(const struct fault_set *set, const struct fabric_address *peer);
+
+/* Whether a partition keeps the peer from being found. If so, it counts as having fired. */
 bool fault_set_partitions(const struct fault_set *set, const struct fabric_address *peer);
 
 /* The rule in force that adds or deletes that address, or NULL. */

@@ -1,5 +1,6 @@
 #include "fault/spec.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #include "text/values.h"
@@ -127,7 +128,7 @@ static int read_port_state(const struct piece *piece)
 
 static int read_host(const struct piece *piece)
 {
-	return parse_host(piece->value, piece->name, &piece->item->host, piece->user_error);
+	return parse_named_host(piece->value, piece->name, &piece->item->host, piece->user_error);
 }
 
 static int read_device(const struct piece *piece)
@@ -136,10 +137,16 @@ static int read_device(const struct piece *piece)
 	return 0;
 }
 
+static int read_own_host(const struct piece *piece)
+{
+	piece->spec->has_host = true;
+	return parse_named_host(piece->value, piece->name, &piece->spec->host, piece->user_error);
+}
+
 static int read_peer(const struct piece *piece)
 {
 	piece->spec->has_peer = true;
-	return parse_host(piece->value, piece->name, &piece->spec->peer, piece->user_error);
+	return parse_named_host(piece->value, piece->name, &piece->spec->peer, piece->user_error);
 }
 
 static int read_opcode(const struct piece *piece)
@@ -236,6 +243,8 @@ static const struct term {
 	[FAULT_CLEAR] = { "clear", NULL, "", "end the faults that began earlier", 0 },
 	{ "device", read_device, "efa_0", "only on this adapter, or on those of a model",
 	  ALL_KINDS },
+	{ "host", read_own_host, "host1", "only on this host, given by name or address",
+	  ALL_KINDS },
 	{ "peer", read_peer, "127.0.0.2", "only packets for this host", FAULT_PACKET_KINDS },
 	{ "opcode", read_opcode, "ACK", "only packets of this opcode",
 	  FAULT_BITS(FAULT_LOSS, FAULT_CORRUPT) },
@@ -247,33 +256,55 @@ static const struct term {
 	{ "for", read_duration, "500ms", "end after this time", ALL_KINDS },
 };
 
-static_assert(ARRAY_SIZE(terms) <= 32, "a word has a bit for each");
+#define TERM_BIT(row) (UINT64_C(1) << (row))
+
+static_assert(ARRAY_SIZE(terms) <= 64, "a word has a bit for each");
+
+static const struct word_hint term_hints[] = {
+	{ "jitter", "delay=1ms holds every packet, and reorder=30% holds some for a random time" },
+	{ "latency lag", "delay=1ms holds every packet" },
+	{ "lose lost packet_loss packetloss", "loss=1% loses packets" },
+	{ "duplicate duplication", "dup=1% sends packets twice" },
+	{ "link down up flap", "port=down takes the port down, and port=up brings it back" },
+	{ "rate bandwidth bw", "no fault limits the rate; delay=1ms holds every packet" },
+	{ "addr ip on", "host=127.0.0.2 or host=host1 chooses the host" },
+	{ "seed", "the seed is an option of its own: --seed N" },
+	{ "none reset heal", "clear ends the faults that began earlier" },
+	{ 0 },
+};
+
+static int choose_term(struct word name, struct user_error *user_error)
+{
+	int err = word_refuse_with_hint(name, term_hints, "fault", user_error);
+
+	return err ? err
+		   : word_choose(name, NAMES_IN(terms, ARRAY_SIZE(terms)), "fault", user_error);
+}
 
 /* `given` has a bit for each row of terms[] that the spec has used so far. */
-static int parse_piece(struct word text, struct fault_spec *spec, uint32_t *given,
+static int parse_piece(struct word text, struct fault_spec *spec, uint64_t *given,
 		       struct user_error *user_error)
 {
-	int row = word_choose(word_take(&text, '='), NAMES_IN(terms, ARRAY_SIZE(terms)), "fault",
-			      user_error);
-	struct piece piece = { .value = text, .spec = spec, .user_error = user_error };
+	int row = choose_term(word_trim(word_take(&text, '=')), user_error);
+	struct piece piece = { .value = word_trim(text), .spec = spec, .user_error = user_error };
 	const struct term *term;
 
 	if (row < 0)
 		return row;
 	term = &terms[row];
 	piece.name = term->name;
-	if (*given & FAULT_BIT(row))
+	if (*given & TERM_BIT(row))
 		return refuse_input(user_error,
 				    "'%s' comes twice in '%.*s'; give each its own --fault",
 				    term->name, WORD_ARGS(spec->text));
-	*given |= FAULT_BIT(row);
+	*given |= TERM_BIT(row);
 	if (row < FAULT_KIND_COUNT) {
 		piece.item = &spec->items[spec->item_count++];
 		*piece.item = (struct fault_item){ .kind = row, .probability = 1 };
 	}
 	if (!term->read)
 		return text.start ? refuse_input(user_error, "'%s' takes no value", term->name) : 0;
-	if (!text.length)
+	if (!piece.value.length)
 		return refuse_input(user_error, "'%s' needs a value, as in %s=%s", term->name,
 				    term->name, term->example);
 	return term->read(&piece);
@@ -295,13 +326,32 @@ static int refuse_modifier(const struct term *modifier, uint32_t misfits,
 	return -EINVAL;
 }
 
+/* No term starts with a digit, so a comma between two digits was meant as a decimal point. */
+static int check_commas(struct word text, struct user_error *user_error)
+{
+	for (int i = 1; i + 1 < text.length; i++)
+		if (text.start[i] == ',' && isdigit((unsigned char)text.start[i - 1]) &&
+		    isdigit((unsigned char)text.start[i + 1]))
+			return refuse_input(
+				user_error,
+				"'%.*s' has a comma inside a number, but commas separate "
+				"faults (did you mean '%.*s.%.*s'?)",
+				WORD_ARGS(text), i, text.start, text.length - i - 1,
+				text.start + i + 1);
+	return 0;
+}
+
 int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_error *user_error)
 {
-	uint32_t given = 0;
+	uint64_t given = 0;
 
 	*spec = (struct fault_spec){ .text = text,
 				     .error_number = ENOMEM,
 				     .duration_ns = NEVER_NS };
+	if (memchr(text.start, '\n', text.length))
+		return refuse_input(user_error, "a fault must be on one line");
+	if (check_commas(text, user_error))
+		return -EINVAL;
 	while (text.start) {
 		int err = parse_piece(word_take(&text, ','), spec, &given, user_error);
 
@@ -315,9 +365,9 @@ int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_erro
 			"as in drop=ACK,nth=3",
 			WORD_ARGS(spec->text));
 	for (unsigned row = FAULT_KIND_COUNT; row < ARRAY_SIZE(terms); row++) {
-		uint32_t misfits = given & ALL_KINDS & ~terms[row].modified_kinds;
+		uint32_t misfits = (uint32_t)given & ALL_KINDS & ~terms[row].modified_kinds;
 
-		if ((given & FAULT_BIT(row)) && misfits)
+		if ((given & TERM_BIT(row)) && misfits)
 			return refuse_modifier(&terms[row], misfits, user_error);
 	}
 	return 0;

@@ -9,15 +9,16 @@
 #include <stdio.h>
 
 #include "fault/rule.h"
+#include "text/values.h"
 #include "text/word.h"
 
 struct fault_item {
 	enum fault_kind kind;
 	double probability;
 	uint64_t amount;
-	struct word name;     /* of an opcode or a status */
-	int verb;             /* an index in fault_verbs */
-	struct in6_addr host; /* of a partition; or the address that comes or goes */
+	struct word name;       /* of an opcode or a status */
+	int verb;               /* an index in fault_verbs */
+	struct named_host host; /* of a partition; or the address that comes or goes */
 };
 
 /* A parsed spec. Each struct word points into the text. */
@@ -28,8 +29,10 @@ struct fault_spec {
 
 	struct word device; /* empty for all devices; likewise `opcode` */
 	struct word opcode;
+	bool has_host;
 	bool has_peer;
-	struct in6_addr peer;
+	struct named_host host;
+	struct named_host peer;
 	uint64_t nth; /* 0 if not given; likewise `count` */
 	uint64_t count;
 	int error_number;

@@ -46,8 +46,13 @@ static struct ibv_qp *create_qp_ex(struct ibv_qp *(*stock)(struct ibv_context *,
 							   struct ibv_qp_init_attr_ex *),
 				   struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
+	struct ibv_qp *qp;
+
 	hooks_expect_qp(context);
-	return hooks_adopt_qp(context, stock(context, attr), attr);
+	qp = hooks_adopt_qp(context, stock(context, attr), attr);
+	if (!qp)
+		report_qp_failure(context, attr);
+	return qp;
 }
 DEFINE_TRAMPOLINE(create_qp_ex, struct ibv_qp *,
 		  (struct ibv_context * context, struct ibv_qp_init_attr_ex *attr), context, attr);
@@ -75,12 +80,45 @@ EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void
 EXPORTED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
 	__auto_type stock = STOCK(LIBIBVERBS, ibv_create_qp, "IBVERBS_1.1");
+	struct ibv_qp *qp;
 
 	if (!stock)
 		return NULL;
 	hooks_expect_qp(pd->context);
-	return hooks_adopt_qp(pd->context, stock(pd, attr), NULL);
+	qp = hooks_adopt_qp(pd->context, stock(pd, attr), NULL);
+	if (!qp && has_doorbell_calls())
+		verbsim_create_qp_failed(pd->context, attr, false);
+	return qp;
 }
+
+EXPORTED struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
+{
+	__auto_type stock = STOCK(LIBIBVERBS, ibv_create_srq, "IBVERBS_1.1");
+	struct ibv_srq *srq = stock ? stock(pd, srq_init_attr) : NULL;
+
+	report_failure(!srq, pd->context, NIC_FEATURE_SRQ);
+	return srq;
+}
+
+EXPORTED int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
+			  struct ibv_qp_init_attr *init_attr)
+{
+	__auto_type stock = STOCK(LIBIBVERBS, ibv_query_qp, "IBVERBS_1.1");
+	int error = stock ? stock(qp, attr, attr_mask, init_attr) : EOPNOTSUPP;
+
+	report_failure(error, qp->context, NIC_FEATURE_QUERY_QP);
+	return error;
+}
+
+static struct ibv_mw *alloc_mw(struct ibv_mw *(*stock)(struct ibv_pd *, enum ibv_mw_type),
+			       struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	struct ibv_mw *mw = stock(pd, type);
+
+	report_failure(!mw, pd->context, NIC_FEATURE_WINDOWS);
+	return mw;
+}
+DEFINE_TRAMPOLINE(alloc_mw, struct ibv_mw *, (struct ibv_pd * pd, enum ibv_mw_type type), pd, type);
 
 static void adopt_context(struct ibv_context *context)
 {
@@ -88,6 +126,7 @@ static void adopt_context(struct ibv_context *context)
 
 	verbsim_context_opened(context);
 	verbsim_wrap_context(context, true);
+	WRAP(context->ops.alloc_mw, alloc_mw);
 	if (extended) {
 		WRAP(extended->create_qp_ex, create_qp_ex);
 		WRAP(extended->create_cq_ex, create_cq_ex);

@@ -11,11 +11,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "nic/core/feature.h"
 #include "util/bits.h"
 
 struct ibv_context;
 struct ibv_cq;
 struct ibv_qp_ex;
+struct ibv_qp_init_attr;
 struct ibv_send_wr;
 
 enum verbsim_reports {
@@ -68,3 +70,8 @@ EXPORTED unsigned verbsim_wrapped_reports(const struct ibv_context *context);
 
 /* Tells the checker why a verb was refused: see log_on_refusal in util/log.h. */
 EXPORTED void verbsim_refused(int error, const char *format, const char *reason);
+
+/* A verb has failed, perhaps since the adapter lacks a feature: see kernel/features.h. */
+EXPORTED void verbsim_verb_failed(const struct ibv_context *context, enum nic_feature feature);
+EXPORTED void verbsim_create_qp_failed(const struct ibv_context *context,
+				       const struct ibv_qp_init_attr *attr, bool has_send_ops);

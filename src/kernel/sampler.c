@@ -66,6 +66,7 @@ void sampler_open(struct sampler *sampler, const struct nic_config *config,
 	struct process_stats_header header = {
 		.counters_id = counters_id,
 		.host = config->host,
+		.host_number = config->fabric->host_count ? (int32_t)config->host_number : -1,
 		.adapter = *adapter,
 	};
 	int err;

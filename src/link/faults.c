@@ -107,6 +107,7 @@ bool faults_send(struct link *link, const struct packet *packet)
 
 	if (faults_cut_off(link)) {
 		link->port->counters->value[COUNTER_FAULT_CUT_OFF]++;
+		fault_set_count_cut_off(set, &link->peer_address);
 		capture_dropped(link, packet, COUNTER_FAULT_CUT_OFF);
 		return true;
 	}
@@ -122,10 +123,12 @@ bool faults_send(struct link *link, const struct packet *packet)
 void faults_receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	/* An early write was stored before the outage, and its requester has completed it. */
-	if (faults_cut_off(link) && !rx_packet->is_placed)
+	if (faults_cut_off(link) && !rx_packet->is_placed) {
 		count_drop(link->port->counters, COUNTER_FAULT_CUT_OFF);
-	else
+		fault_set_count_cut_off(link->port->faults, &link->peer_address);
+	} else {
 		link->port->ops->receive(link, rx_packet);
+	}
 }
 
 void faults_review(struct link *link)

@@ -19,6 +19,7 @@ struct process_stats_header {
 	uint64_t sampled_at_ns; /* when the QPs were last sampled; 0 if they need no sampling */
 	uint64_t counters_id;
 	struct in6_addr host;
+	int32_t host_number; /* N for hostN, or -1 in a run without --hosts */
 	struct fabric_address adapter;
 	int32_t pid; /* found by each reader; 0 if the process is hidden in another PID namespace */
 	char command[PROCESS_STATS_NAME_SIZE];

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "kernel/fs/live_file.h"
+#include "preload/interfaces.h"
 #include "preload/wrapper.h"
 #include "util/log.h"
 
@@ -48,6 +49,8 @@ int ioctl(int fd, unsigned long request, ...)
 	va_start(arguments, request);
 	argument = va_arg(arguments, void *);
 	va_end(arguments);
+	if (unlikely(is_interface_request(request)))
+		return interface_ioctl(fd, request, argument);
 	if (likely(!ops || !ops->ioctl))
 		return NEXT(ioctl)(fd, request, argument);
 	saved_errno = errno;

@@ -1,8 +1,10 @@
 /*
- * NETLINK_RDMA, as libnl and libmnl use it. The odd address types are glibc's transparent unions.
+ * NETLINK_RDMA, as libnl and libmnl use it; and a server's listen(), for `verbsim pair`. The odd
+ * address types are glibc's transparent unions.
  */
 #include <linux/netlink.h>
 
+#include "kernel/host/listeners.h"
 #include "kernel/memory/user_memory.h"
 #include "kernel/netlink/netlink.h"
 #include "preload/wrapper.h"
@@ -19,9 +21,23 @@ int socket(int domain, int type, int protocol)
 
 int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
-	if (likely(!netlink_is_ours(fd)))
-		return NEXT(bind)(fd, address, size);
-	return (int)libc_result(netlink_bind(fd, address.__sockaddr__, size));
+	int result;
+
+	if (unlikely(netlink_is_ours(fd)))
+		return (int)libc_result(netlink_bind(fd, address.__sockaddr__, size));
+	result = NEXT(bind)(fd, address, size);
+	if (result == 0)
+		listeners_after_bind(address.__sockaddr__);
+	return result;
+}
+
+int listen(int fd, int backlog)
+{
+	int result = NEXT(listen)(fd, backlog);
+
+	if (result == 0)
+		listeners_after_listen(fd);
+	return result;
 }
 
 int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)

@@ -32,6 +32,7 @@ ssize_t __pread_chk(int fd, void *bytes, size_t size, off_t offset, size_t room)
 ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room);
 ssize_t __readlinkat_chk(int directory, const char *path, char *target, size_t size, size_t room);
 char *__realpath_chk(const char *path, char *resolved, size_t room);
+int __gethostname_chk(char *name, size_t size, size_t room);
 
 /* Declared only without NDEBUG. */
 _Noreturn void __assert_fail(const char *assertion, const char *file, unsigned line,
@@ -55,7 +56,11 @@ void closefrom(int first);
 	apply(stat) apply(lstat) apply(fstat) apply(fstatat) apply(statx) \
 	apply(read) apply(__read_chk) apply(write) apply(ioctl) apply(close) \
 	apply(closefrom) apply(syscall) apply(dup) apply(dup2) apply(dup3) apply(fcntl) \
-	apply(socket) apply(bind) apply(getsockname) \
+	apply(socket) apply(bind) apply(listen) apply(getsockname) \
+	apply(getifaddrs) apply(if_nametoindex) apply(if_indextoname) apply(if_nameindex) \
+	apply(uname) apply(gethostname) apply(__gethostname_chk) apply(gethostid) \
+	apply(getaddrinfo) apply(getnameinfo) apply(gethostbyaddr) apply(gethostbyaddr_r) \
+	apply(gethostbyname) apply(gethostbyname2) apply(gethostbyname_r) apply(gethostbyname2_r) \
 	apply(send) apply(sendto) apply(sendmsg) apply(recvfrom) apply(recvmsg) \
 	apply(mmap) apply(munmap) apply(mremap) apply(madvise) apply(mprotect) apply(pkey_mprotect) \
 	apply(brk) apply(sbrk) apply(shmat) apply(shmdt) apply(free) apply(realloc) apply(malloc_trim) \

@@ -18,6 +18,7 @@ struct fabric_config {
 	char directory[PATH_MAX]; /* absolute */
 	char run_name[32];        /* unique in the fabric, and usable in a file name */
 	enum fabric_link link;
+	unsigned host_count; /* 0 without --hosts */
 	uint64_t seed;       /* of random faults */
 	uint64_t capture_id; /* 0 without --pcap; else random, to tell runs apart */
 	bool single_copy;    /* false with VERBSIM_SINGLE_COPY=0 */

@@ -15,6 +15,7 @@ enum {
 	PERCENT = 10000000,
 	CERTAINTY = 100 * PERCENT,
 	DURATION_MAX_S = 3600,
+	HOST_DIGIT_LIMIT = 6,
 };
 
 static const struct {
@@ -62,7 +63,8 @@ static struct word take_decimal(struct word *rest)
 	}
 	if (word_is(number, "."))
 		number.length = 0;
-	*rest = (struct word){ rest->start + number.length, rest->length - number.length };
+	*rest = word_trim(
+		(struct word){ rest->start + number.length, rest->length - number.length });
 	return number;
 }
 
@@ -85,6 +87,19 @@ static bool scale_decimal(struct word number, uint64_t unit, uint64_t limit, uin
 	return *value <= limit;
 }
 
+/* Tools disagree on whether a bare 0.1 is 0.1% or 10%, so the message offers both. */
+static int refuse_bare_share(struct word number, const char *what, uint64_t billionths,
+			     struct user_error *user_error)
+{
+	refuse_input(user_error, "%s '%.*s' needs a percent sign (did you mean ", what,
+		     WORD_ARGS(number));
+	if (billionths < PERCENT)
+		user_error_append(user_error, "'%g%%', which is that fraction, or ",
+				  (double)billionths * 100 / PERCENT);
+	user_error_append(user_error, "'%.*s%%'?)", WORD_ARGS(number));
+	return -EINVAL;
+}
+
 int parse_percentage(struct word text, const char *what, double *probability,
 		     struct user_error *user_error)
 {
@@ -101,11 +116,8 @@ int parse_percentage(struct word text, const char *what, double *probability,
 			user_error,
 			"%s '%.*s' is out of range: give 0%% to 100%%, with at most 7 decimals",
 			what, WORD_ARGS(text));
-	/* Tools disagree on whether a bare 0.1 is 0.1% or 10%. */
 	if (!unit.length && billionths)
-		return refuse_input(user_error,
-				    "%s '%.*s' needs a percent sign (did you mean '%.*s%%'?)", what,
-				    WORD_ARGS(text), WORD_ARGS(text));
+		return refuse_bare_share(number, what, billionths, user_error);
 	*probability = (double)billionths / CERTAINTY;
 	return 0;
 }
@@ -123,10 +135,10 @@ int parse_duration(struct word text, const char *what, uint64_t *ns, struct user
 		row = word_choose(unit, NAMES_IN(time_units, ARRAY_SIZE(time_units)),
 				  "unit of time", user_error);
 	else if (!word_is(number, "0"))
-		return refuse_input(
-			user_error,
-			"%s '%.*s' needs a unit: ns, us, ms or s (did you mean '%.*sus'?)", what,
-			WORD_ARGS(text), WORD_ARGS(text));
+		return refuse_input(user_error,
+				    "%s '%.*s' needs a unit, with no space before it: ns, us, ms "
+				    "or s, as in '%.*sms'",
+				    what, WORD_ARGS(text), WORD_ARGS(text));
 	if (row < 0) {
 		user_error_append(user_error, " (in %s '%.*s')", what, WORD_ARGS(text));
 		return row;
@@ -182,6 +194,33 @@ int parse_host(struct word text, const char *what, struct in6_addr *host,
 			"host's, such as 127.0.0.2",
 			what, address);
 	return 0;
+}
+
+int host_number(struct word name)
+{
+	struct word digits = word_without_prefix(name, HOST_PREFIX);
+	int number = 0;
+
+	if (digits.length == name.length || !digits.length || digits.length > HOST_DIGIT_LIMIT ||
+	    (digits.start[0] == '0' && digits.length > 1))
+		return -1;
+	for (int i = 0; i < digits.length; i++) {
+		if (!isdigit((unsigned char)digits.start[i]))
+			return -1;
+		number = 10 * number + digits.start[i] - '0';
+	}
+	return number;
+}
+
+int parse_named_host(struct word text, const char *what, struct named_host *host,
+		     struct user_error *user_error)
+{
+	*host = (struct named_host){ .number = host_number(text) };
+	if (host->number >= 0 || !parse_host(text, what, &host->address, user_error))
+		return 0;
+	user_error_append(user_error,
+			  "; under --hosts, a name such as " HOST_PREFIX "1 will do too");
+	return -EINVAL;
 }
 
 const char *format_host(const struct in6_addr *host, char text[VALUE_TEXT_SIZE])

@@ -27,6 +27,20 @@ int parse_size(struct word text, const char *what, uint64_t *bytes, struct user_
 int parse_host(struct word text, const char *what, struct in6_addr *host,
 	       struct user_error *user_error);
 
+#define HOST_PREFIX "host"
+
+/* N for the name hostN, or else -1. */
+int host_number(struct word name);
+
+/* A host as a user names it: by its address, or as one of a run's --hosts. */
+struct named_host {
+	int number; /* -1 if the address was given */
+	struct in6_addr address;
+};
+
+int parse_named_host(struct word text, const char *what, struct named_host *host,
+		     struct user_error *user_error);
+
 /* False for a wildcard, broadcast or multicast address. */
 bool host_is_unicast(const struct in6_addr *host);
 

@@ -35,6 +35,15 @@ struct word word_take(struct word *rest, char separator)
 	return piece;
 }
 
+struct word word_trim(struct word word)
+{
+	while (word.length && isspace((unsigned char)word.start[0]))
+		word = (struct word){ word.start + 1, word.length - 1 };
+	while (word.length && isspace((unsigned char)word.start[word.length - 1]))
+		word.length--;
+	return word;
+}
+
 struct word word_without_prefix(struct word word, const char *prefix)
 {
 	int length = (int)strlen(prefix);
@@ -85,7 +94,7 @@ static int edit_distance(struct word a, struct word b)
 /* NULL unless one name is both near and nearer than all the others. */
 static const char *nearest_name(struct word word, struct names names)
 {
-	int least = word.length / 3 + 1;
+	int least = MAX_OF(word.length / 5, 1);
 	const char *nearest = NULL;
 	bool is_tied = false;
 	const char *name;
@@ -131,4 +140,19 @@ int word_choose_in_any_case(struct word word, struct names names, const char *wh
 		    strncasecmp(word.start, name, word.length) == 0)
 			return (int)i;
 	return word_choose(word, names, what, user_error);
+}
+
+int word_refuse_with_hint(struct word word, const struct word_hint *hints, const char *what,
+			  struct user_error *user_error)
+{
+	for (; hints->words; hints++)
+		for (struct word rest = word_from(hints->words); rest.start;) {
+			struct word known = word_take(&rest, ' ');
+
+			if (known.length == word.length &&
+			    strncasecmp(known.start, word.start, word.length) == 0)
+				return refuse_input(user_error, "unknown %s '%.*s'; %s", what,
+						    WORD_ARGS(word), hints->advice);
+		}
+	return 0;
 }

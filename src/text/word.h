@@ -20,6 +20,9 @@ bool word_is(struct word word, const char *text);
 /* Takes from `rest` the piece before the next separator, or else all of it. */
 struct word word_take(struct word *rest, char separator);
 
+/* Strips the blanks from both ends. */
+struct word word_trim(struct word word);
+
 /* Strips `prefix` from `word` if it is there, ignoring case. */
 struct word word_without_prefix(struct word word, const char *prefix);
 
@@ -41,3 +44,14 @@ int word_choose(struct word word, struct names names, const char *what,
 		struct user_error *user_error);
 int word_choose_in_any_case(struct word word, struct names names, const char *what,
 			    struct user_error *user_error);
+
+/* Advice for words that people type in place of a valid name, and that resemble none. */
+struct word_hint {
+	const char *words; /* separated by spaces. NULL ends a table */
+	const char *advice;
+};
+
+/* If the table has `word`, in any case, reports an unknown `what` with the advice: -EINVAL. Or 0.
+ */
+int word_refuse_with_hint(struct word word, const struct word_hint *hints, const char *what,
+			  struct user_error *user_error);

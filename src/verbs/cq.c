@@ -28,7 +28,10 @@ EXPORTED struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void
 
 EXPORTED int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 {
-	return verb_status(CALL_OPTIONAL(cq->context, resize_cq, cq, cqe));
+	int error = CALL_OPTIONAL(cq->context, resize_cq, cq, cqe);
+
+	report_failure(error, cq->context, NIC_FEATURE_RESIZE_CQ);
+	return verb_status(error);
 }
 
 EXPORTED int ibv_destroy_cq(struct ibv_cq *cq)

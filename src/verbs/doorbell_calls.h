@@ -22,6 +22,8 @@
 #pragma weak verbsim_wrap_cq
 #pragma weak verbsim_wrapped_reports
 #pragma weak verbsim_refused
+#pragma weak verbsim_verb_failed
+#pragma weak verbsim_create_qp_failed
 
 static inline bool has_doorbell_calls(void)
 {
@@ -35,4 +37,21 @@ static inline bool has_doorbell_calls(void)
 static inline bool promise_reports(const struct ibv_context *context, unsigned reports)
 {
 	return has_doorbell_calls() && verbsim_context_reports(context->cmd_fd, reports);
+}
+
+/* Call with the outcome of a verb that needs the feature. */
+static inline void report_failure(bool has_failed, const struct ibv_context *context,
+				  enum nic_feature feature)
+{
+	if (has_failed && has_doorbell_calls())
+		verbsim_verb_failed(context, feature);
+}
+
+/* An ibv_qp_init_attr is the start of an ibv_qp_init_attr_ex. */
+static inline void report_qp_failure(const struct ibv_context *context,
+				     const struct ibv_qp_init_attr_ex *attr)
+{
+	if (has_doorbell_calls())
+		verbsim_create_qp_failed(context, (const struct ibv_qp_init_attr *)attr,
+					 attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "verbs/core.h"
+#include "verbs/doorbell_calls.h"
 
 struct ibv_buf {
 	struct ibv_pd *pd;
@@ -179,6 +180,7 @@ struct ibv_mw *core_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 
 	if (error) {
 		free(mw);
+		report_failure(true, pd->context, NIC_FEATURE_WINDOWS);
 		return verb_object(error, NULL);
 	}
 	*mw = (struct ibv_mw){ pd->context, pd, reply.rkey, reply.mw_handle, type };

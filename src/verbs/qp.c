@@ -1,5 +1,6 @@
 /* Queue pairs, and their multicast groups. */
 #include "verbs/core.h"
+#include "verbs/doorbell_calls.h"
 #include "verbs/marshal.h"
 
 /* The flags of ibv_query_qp_data_in_order(). */
@@ -13,6 +14,8 @@ struct ibv_qp *core_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 	struct ibv_qp *qp = NULL;
 	int error = provider_of(context)->create_qp(context, attr, &qp);
 
+	if (error)
+		report_qp_failure(context, attr);
 	return verb_object(error, qp);
 }
 
@@ -48,6 +51,7 @@ EXPORTED int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_
 	struct ib_uverbs_query_qp_resp reply = { 0 };
 	int error = verbsim_cmd(qp->context, COMMAND(QUERY_QP, request, reply), NULL);
 
+	report_failure(error, qp->context, NIC_FEATURE_QUERY_QP);
 	if (error)
 		return verb_status(error);
 	unmarshal_qp_attr(attr, &reply);

@@ -1,11 +1,13 @@
 /* Shared receive queues. */
 #include "verbs/core.h"
+#include "verbs/doorbell_calls.h"
 
 EXPORTED struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
 {
 	struct ibv_srq *srq = NULL;
 	int error = CALL_OPTIONAL(pd->context, create_srq, pd, srq_init_attr, &srq);
 
+	report_failure(error, pd->context, NIC_FEATURE_SRQ);
 	return verb_object(error, srq);
 }
 

@@ -15,7 +15,7 @@ endforeach()
 set(live_targets efa hand_over hfi1 local_link mana netlink rdma_cm uverbs)
 
 if(VERBSIM_FUZZ)
-	set(cli_parsers options.c run_options.c pcap/frames.c pcap/journal.c pcap/pcapng.c)
+	set(cli_parsers addresses.c options.c run_options.c pcap/frames.c pcap/journal.c pcap/pcapng.c)
 	list(TRANSFORM cli_parsers PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 	add_library(fuzz_cli STATIC ${cli_parsers})
 	target_link_libraries(fuzz_cli PUBLIC vs_config)

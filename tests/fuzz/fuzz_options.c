@@ -19,19 +19,13 @@ static const struct {
 	const char *name;
 	char *(*make_value)(void);
 } options[] = {
-	{ "--device", fuzz_device_spec },
-	{ "--device", fuzz_device_spec },
-	{ "--fault", fuzz_fault_spec },
-	{ "--fault", fuzz_fault_spec },
-	{ "--fault", fuzz_fault_spec },
-	{ "--addr", fuzz_host },
-	{ "--seed", fuzz_number },
-	{ "--link", pick_word },
-	{ "--verbs", pick_word },
-	{ "--fabric", pick_word },
-	{ "--pcap", pick_word },
-	{ "--stats", pick_word },
-	{ "--check", NULL },
+	{ "--device", fuzz_device_spec }, { "--device", fuzz_device_spec },
+	{ "--fault", fuzz_fault_spec },   { "--fault", fuzz_fault_spec },
+	{ "--fault", fuzz_fault_spec },   { "--addr", fuzz_host },
+	{ "--hosts", fuzz_number },       { "--seed", fuzz_number },
+	{ "--link", pick_word },          { "--verbs", pick_word },
+	{ "--fabric", pick_word },        { "--pcap", pick_word },
+	{ "--stats", pick_word },         { "--check", NULL },
 };
 
 static void make_arguments(char **arguments)
@@ -71,7 +65,7 @@ void fuzz_target(void)
 	int err;
 
 	make_arguments(&arguments[1]);
-	err = run_options_parse(&arguments[1], &parsed, &user_error);
+	err = run_options_parse(&arguments[1], &(struct run_command){ 0 }, &parsed, &user_error);
 	if (err)
 		assert_refuses_input(err, &user_error);
 	if (err || parsed.wants_help)

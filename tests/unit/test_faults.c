@@ -48,7 +48,7 @@ static uint32_t devices_for(const char *text)
 
 	if (fault_spec_parse(word_from(text), &spec, &user_error))
 		return 0;
-	return fault_spec_find_devices(&spec, &run, NULL, &user_error);
+	return fault_spec_find_devices(&spec, &run, &user_error);
 }
 
 /* At time 0. */

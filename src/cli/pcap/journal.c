@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "cli/pcap/frames.h"
+#include "config/hosts.h"
 #include "nic/rocev2/icrc.h"
 #include "observe/capture.h"
-#include "text/values.h"
 #include "util/bits.h"
 #include "util/clock.h"
 
@@ -50,26 +50,27 @@ int journal_begin(struct journal *journal, const struct run_config *config, int 
 	journal->held_bytes = 0;
 	list_init(&journal->held);
 	pcapng_begin(&journal->file, fd);
-	for (unsigned i = 0; i < config->device_count; i++) {
-		const struct nic_config *device = &config->devices[i];
+	for (unsigned i = 0; i < hosts_adapter_count(config); i++) {
+		const struct nic_config adapter = hosts_adapter(config, i);
+		const struct nic_config *device = &adapter;
 		struct nic_identity identity = { 0 };
 		char description[PCAPNG_TEXT_LIMIT];
 		char host[VALUE_TEXT_SIZE];
 
 		device->model->identify(device, &identity);
 		journal->adapters[i] = identity.address;
-		snprintf(description, sizeof(description), "%s on %s", device->name,
-			 format_host(&device->host, host));
+		snprintf(description, sizeof(description), "%.15s on %s", device->name,
+			 hosts_describe(device, host));
 		pcapng_add_interface(&journal->file, formats[identity.address.network].link_type,
 				     device->name, description);
 	}
 	return pcapng_flush(&journal->file);
 }
 
-/* The adapter's index among the run's devices, or -1 if it is not one of them. */
+/* The adapter's index among those of the run's hosts, or -1 if it is not one of them. */
 static int find_adapter(const struct journal *journal, const struct fabric_address *address)
 {
-	for (unsigned i = 0; i < journal->config->device_count; i++)
+	for (unsigned i = 0; i < hosts_adapter_count(journal->config); i++)
 		if (fabric_address_equal(&journal->adapters[i], address))
 			return (int)i;
 	return -1;
@@ -114,7 +115,7 @@ void journal_add(struct journal *journal, const void *record, size_t length)
 
 static void write_entry(struct journal *journal, const struct entry *entry)
 {
-	const struct nic_model *model = journal->config->devices[entry->adapter].model;
+	const struct nic_model *model = hosts_adapter(journal->config, entry->adapter).model;
 	const struct capture_record *record = &entry->record;
 	bool is_inbound = record->direction != CAPTURE_SENT;
 	const struct captured packet = {

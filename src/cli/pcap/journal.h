@@ -6,12 +6,12 @@
 #pragma once
 
 #include "cli/pcap/pcapng.h"
-#include "config/run_config.h"
+#include "config/hosts.h"
 #include "util/list.h"
 
 struct journal {
 	const struct run_config *config;
-	struct fabric_address adapters[RUN_DEVICE_LIMIT];
+	struct fabric_address adapters[RUN_HOST_LIMIT * RUN_DEVICE_LIMIT];
 	uint64_t epoch_ns; /* added to monotonic time to give the time of day */
 	struct list held;  /* oldest first */
 	size_t held_bytes;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "config/device_faults.h"
+#include "config/hosts.h"
 #include "engine/work.h"
 #include "fault/journal.h"
 #include "kernel/adapter.h"
@@ -108,6 +109,16 @@ static void on_address_change(const struct nic_config *config, const struct in6_
 	cm_faults_change_address(config, address);
 }
 
+/* A fault that changes the port's state or addresses fires once in each process that sees it. */
+static void count_port_changes(struct fault_set *faults)
+{
+	const uint32_t kinds = FAULT_BIT(FAULT_PORT) | FAULT_BITS(FAULT_FATAL, FAULT_DEL_ADDR);
+
+	fault_set_for_each(rule, faults)
+		if (rule->is_in_force && (FAULT_BIT(rule->kind) & kinds) && !rule->occasions++)
+			fault_rule_count_fired(rule);
+}
+
 static void announce(struct injector *injector, uint64_t time_ns)
 {
 	struct fault_set *faults = &injector->faults;
@@ -115,6 +126,7 @@ static void announce(struct injector *injector, uint64_t time_ns)
 	bool is_broken;
 
 	fault_set_evaluate(faults, time_ns);
+	count_port_changes(faults);
 	if (faults->port)
 		port_review_faults(faults->port);
 	state = injector_port_condition(injector->config, faults).state;
@@ -200,6 +212,16 @@ static void on_started(struct fault_set *faults, unsigned index)
 	caller_state_restore(caller);
 }
 
+/* The addresses of --hosts depend on which other runs are live, but a seed's choices must not. */
+static void set_origin(struct fault_set *faults, const struct nic_config *config)
+{
+	const struct nic_config first = device_on_host(config, 0);
+	struct nic_identity identity;
+
+	config->model->identify(&first, &identity);
+	faults->origin = identity.address;
+}
+
 static struct injector *injector_of(const struct nic_config *config)
 {
 	struct injector *injector = &injectors[config->position];
@@ -213,6 +235,8 @@ static struct injector *injector_of(const struct nic_config *config)
 		.bell = { .fd = -1, .on_ready = on_bell },
 		.addresses = { .socket.fd = -1, .on_change = on_machine_change },
 	};
+	if (config->fabric->host_count)
+		set_origin(&injector->faults, config);
 	list_init(&injector->contexts);
 	timer_init(&injector->next_change, on_next_change);
 	return injector;

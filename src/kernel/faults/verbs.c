@@ -72,9 +72,11 @@ static int check_limits(const struct fault_set *faults, const char *verb,
 		uint64_t limit = fault_set_limit(faults, row->kind);
 
 		if (fault_set_has(faults, row->kind) && strcmp(verb, row->verb) == 0 &&
-		    count_objects(command->context->config, row->type) >= limit)
+		    count_objects(command->context->config, row->type) >= limit) {
+			fault_set_count_refusal(faults, row->kind);
 			return refuse(ENOMEM, "%s: --fault allows only %" PRIu64 " %ss", verb,
 				      limit, row->type->name);
+		}
 	}
 	return 0;
 }

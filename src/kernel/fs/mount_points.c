@@ -1,5 +1,6 @@
 #include "kernel/fs/mount_points.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 
 #include "config/run_config.h"
 #include "kernel/fs/device_node.h"
+#include "kernel/fs/host_files.h"
 #include "kernel/fs/sysfs_tree.h"
 #include "rundir/state.h"
 #include "util/bits.h"
@@ -26,6 +28,7 @@ enum {
 const struct mount_parent mount_parents[] = {
 	{ SYSFS "/class", RDMA },
 	{ "/dev", RDMA },
+	{ SYSFS "/class/net", NETDEV_PREFIX },
 	{ SYSFS "/class/misc", CM_NODE_NAME },
 	{ SYSFS "/class/pci_bus", SYSFS_PCI_DOMAIN ":" },
 	{ SYSFS "/devices", "pci" SYSFS_PCI_DOMAIN ":" },
@@ -53,7 +56,8 @@ bool mount_parent_has(const struct mount_parent *parent, const char *name)
 {
 	const char *rest = after(name, parent->prefix);
 
-	return rest && (rest[-1] == ':' || strchr("/_", rest[0]));
+	return rest &&
+	       (rest[-1] == ':' || isdigit((unsigned char)rest[0]) || strchr("/_", rest[0]));
 }
 
 /* A raw system call, since fstatat() would lead back to the wrappers. */
@@ -100,11 +104,19 @@ size_t mount_room(const char *path)
 	return strlen(run_config_get()->sysfs_root) + strlen(path) + EXTRA_ROOM;
 }
 
+static bool is_host_file(const char *path)
+{
+	for (size_t i = 0; host_file_paths[i]; i++)
+		if (under(path, host_file_paths[i]))
+			return run_config_get() && run_config_get()->fabric.host_count;
+	return false;
+}
+
 size_t mount_room_for(const char *path)
 {
-	bool is_suspect =
-		path && (strstr(path, RDMA) || strstr(path, SYSFS_PCI_DOMAIN ":") ||
-			 strstr(path, CM_NODE_NAME) || under(path, PCI_BUS) || under(path, ".."));
+	bool is_suspect = path && (strstr(path, RDMA) || strstr(path, SYSFS_PCI_DOMAIN ":") ||
+				   strstr(path, CM_NODE_NAME) || strstr(path, NETDEV_PREFIX) ||
+				   under(path, PCI_BUS) || under(path, "..") || is_host_file(path));
 
 	return is_suspect && strlen(path) < PATH_MAX && run_config_get() ? mount_room(path) : 0;
 }
@@ -117,8 +129,8 @@ static char *put_root(char *buffer)
 
 	if (state < 0)
 		return stpcpy(buffer, run->sysfs_root);
-	return buffer +
-	       sprintf(buffer, "/proc/thread-self/fd/%d/runs/%s/sys", state, run->fabric.run_name);
+	return buffer + sprintf(buffer, "/proc/thread-self/fd/%d/runs/%s%s", state,
+				run->fabric.run_name, strrchr(run->sysfs_root, '/'));
 }
 
 static char *put_in_tree(char *buffer, const char *path)
@@ -209,6 +221,8 @@ static const char *enter_tree(int directory, const char *path, char *buffer)
 		stpcpy(put_root(buffer), in_tree);
 		return buffer;
 	}
+	if (is_host_file(path))
+		return mount_path_in_tree(path, buffer);
 	for (const char *name = path; *name;
 	     name += strcspn(name, "/"), name += strspn(name, "/")) {
 		const struct mount_parent *parent = find_parent(directory, path, name, buffer);

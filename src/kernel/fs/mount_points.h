@@ -3,7 +3,7 @@
  * entries such as /sys/class/infiniband, which hide any real entry of the same name. A path is
  * recognised, however it is spelled, by such a name and by the inode of the directory that contains
  * it. Other paths cost a few comparisons, and no system call unless they start with "..". Every
- * function keeps errno.
+ * function keeps errno. Under --hosts, the paths of kernel/fs/host_files.h lead into the tree too.
  */
 #pragma once
 

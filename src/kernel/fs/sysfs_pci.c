@@ -70,14 +70,6 @@ static void put_ids(struct sysfs_directory function, const struct nic_identity *
 		  id->pci_class, id->pci_vendor, id->pci_device, name);
 }
 
-static void put_netdev(struct sysfs_directory function, const char *name)
-{
-	struct sysfs_directory netdevs = sysfs_enter(function, "net");
-
-	sysfs_put_link(netdevs, name, "/sys/class/net/%s", name);
-	sysfs_leave(netdevs);
-}
-
 /* Collective libraries size their transfers by the link, and find the function by its bus. */
 static void put_link_and_bus(struct sysfs_directory root, struct sysfs_directory function,
 			     unsigned bus)
@@ -123,8 +115,6 @@ void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identi
 	put_resources(function);
 	put_locality(function);
 	put_link_and_bus(root, function, bus);
-	if (identity->netdev)
-		put_netdev(function, identity->netdev);
 	sysfs_leave(function);
 	sysfs_leave(drivers);
 	sysfs_leave(devices);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <inttypes.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_cm.h>
 #include <stdio.h>
@@ -15,8 +16,12 @@
 #include <unistd.h>
 
 #include "kernel/fs/device_node.h"
+#include "kernel/fs/host_files.h"
 #include "kernel/fs/port_counters.h"
 #include "kernel/fs/sysfs_pci.h"
+#include "kernel/host/interfaces.h"
+#include "util/entropy.h"
+#include "util/files.h"
 
 enum {
 	COUNTER_LIFESPAN_MS = 12,
@@ -245,14 +250,32 @@ static void put_verbs_device(struct sysfs_directory root, const struct adapter_f
 	sysfs_leave(device);
 }
 
-static void put_adapter(struct sysfs_directory root, const struct nic_config *config)
+/* For an interface that belongs to the machine, or to an earlier adapter. */
+static void link_to_netdev(struct sysfs_directory root, const struct adapter_files *files)
 {
-	struct adapter_files files = { .config = config };
+	struct sysfs_directory function = sysfs_enter(root, files->pci_path);
+	struct sysfs_directory netdevs = sysfs_enter(function, "net");
 
-	config->model->identify(config, &files.identity);
+	sysfs_put_link(netdevs, files->identity.netdev, "%s/class/net/%s",
+		       files->config->netdev[0] ? "../../../.." : "/sys", files->identity.netdev);
+	sysfs_leave(netdevs);
+	sysfs_leave(function);
+}
+
+static void put_adapter(struct sysfs_directory root, const struct run_config *run,
+			unsigned position)
+{
+	struct adapter_files files = { .config = &run->devices[position] };
+
+	files.config->model->identify(files.config, &files.identity);
 	(void)snprintf(files.node_name, sizeof(files.node_name), DEVICE_NODE_FORMAT,
-		       config->position);
-	sysfs_put_pci_function(root, &files.identity, config->position, files.pci_path);
+		       files.config->position);
+	sysfs_put_pci_function(root, &files.identity, position, files.pci_path);
+	if (interface_at(run, position, &(struct interface){ 0 }))
+		host_files_put_interface(root, run, position,
+					 files.identity.netdev ? files.pci_path : NULL);
+	else if (files.identity.netdev)
+		link_to_netdev(root, &files);
 	put_rdma_device(root, &files);
 	put_verbs_device(root, &files);
 }
@@ -269,7 +292,7 @@ static void put_connection_manager(struct sysfs_directory root)
 	sysfs_leave(device);
 }
 
-int sysfs_tree_create(const struct run_config *config)
+static int write_tree(const struct run_config *config, const char *path)
 {
 	int err = 0;
 	struct sysfs_directory root = { .error = &err };
@@ -277,9 +300,9 @@ int sysfs_tree_create(const struct run_config *config)
 	/* A process that becomes another user must still be able to read it all. */
 	mode_t mask = umask(022);
 
-	if (mkdir(config->sysfs_root, 0755) && errno != EEXIST)
+	if (mkdir(path, 0755))
 		err = -errno;
-	root.fd = open(config->sysfs_root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	root.fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	sysfs_check(root, root.fd);
 	sysfs_leave(sysfs_enter(root, "class/infiniband"));
 	verbs_class = sysfs_enter(root, "class/infiniband_verbs");
@@ -287,8 +310,28 @@ int sysfs_tree_create(const struct run_config *config)
 	sysfs_leave(verbs_class);
 	put_connection_manager(root);
 	for (unsigned i = 0; i < config->device_count; i++)
-		put_adapter(root, &config->devices[i]);
+		put_adapter(root, config, i);
+	if (config->fabric.host_count)
+		host_files_put_identity(root, config);
 	sysfs_leave(root);
 	umask(mask);
 	return err;
+}
+
+/* Several processes may reach a host at once, so each writes a draft, and the first one counts. */
+int sysfs_tree_create(const struct run_config *config)
+{
+	char draft[PATH_MAX];
+	int err;
+
+	if (access(config->sysfs_root, F_OK) == 0)
+		return 0;
+	err = files_path(draft, "%s.%016" PRIx64, config->sysfs_root, entropy_draw());
+	if (!err)
+		err = write_tree(config, draft);
+	if (!err && rename(draft, config->sysfs_root))
+		err = -errno;
+	if (err)
+		files_remove(AT_FDCWD, draft);
+	return err == -ENOTEMPTY || err == -EEXIST ? 0 : err;
 }

@@ -7,7 +7,7 @@
 /* The adapters have a PCI domain of their own, so that they hide no device of the machine's. */
 #define SYSFS_PCI_DOMAIN "7e00"
 
-/* Makes the tree at config->sysfs_root, whose parent exists. Returns 0 or -errno. */
+/* Makes a host's tree at config->sysfs_root, unless it is there. Returns 0 or -errno. */
 int sysfs_tree_create(const struct run_config *config);
 
 /*

@@ -138,6 +138,21 @@ void claim_withdraw(int fd, const struct claim *claim)
 	(void)set_lock(fd, range_of(claim, AREA_LISTENING, 0, F_UNLCK));
 }
 
+bool claims_have_listener(const struct fabric_config *fabric, const struct fabric_address *adapter)
+{
+	const off_t area_size = (off_t)CELL_SIZE
+				<< (ADDRESS_BITS + FAMILY_BITS + PORT_BITS + PORT_SPACE_BITS);
+	struct flock area = { .l_type = F_WRLCK,
+			      .l_start = AREA_LISTENING * area_size,
+			      .l_len = area_size };
+	int fd = open_file(fabric, adapter, O_RDONLY);
+	bool is_found = fd >= 0 && find_lock(fd, &area);
+
+	if (fd >= 0)
+		close(fd);
+	return is_found;
+}
+
 int claims_find_listener(const struct fabric_config *fabric, const struct fabric_address *adapter,
 			 const struct claim *wanted)
 {

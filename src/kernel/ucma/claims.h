@@ -42,6 +42,9 @@ void claim_give_up(int fd, const struct claim *claim);
 int claim_announce(int fd, const struct claim *claim, unsigned slot);
 void claim_withdraw(int fd, const struct claim *claim);
 
+/* Whether any process listens on the adapter. */
+bool claims_have_listener(const struct fabric_config *fabric, const struct fabric_address *adapter);
+
 /* The slot that listens at one address and port; -ECONNREFUSED if none; or another -errno. */
 int claims_find_listener(const struct fabric_config *fabric, const struct fabric_address *adapter,
 			 const struct claim *wanted);

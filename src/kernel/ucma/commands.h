@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "kernel/features.h"
 #include "kernel/ucma/id.h"
 #include "util/log.h"
 
@@ -97,5 +98,7 @@ static inline int ucma_require_datagrams(const struct cm_device *device)
 {
 	const struct nic_config *config = device->config;
 
-	return config->model->has_ud_qps ? 0 : refuse(EOPNOTSUPP, "%s has no UD QPs", config->name);
+	return features_require(config, NIC_FEATURE_UD)
+		       ? 0
+		       : refuse(EOPNOTSUPP, "%s has no UD QPs", config->name);
 }

@@ -1,6 +1,9 @@
 /* Binding, listening, and address and route resolution. None of these sends a packet. */
+#include "config/hosts.h"
+#include "config/run_config.h"
 #include "kernel/ucma/commands.h"
 #include "kernel/ucma/faults.h"
+#include "rundir/messages.h"
 
 enum {
 	BACKLOG_LIMIT = 1024,
@@ -9,6 +12,7 @@ enum {
 
 static int refuse_without_devices(void)
 {
+	features_require(&run_config_get()->devices[0], NIC_FEATURE_RDMA_CM);
 	return refuse(ENODEV, "none of this run's adapters supports rdma_cm");
 }
 
@@ -97,6 +101,17 @@ static int start_listening_devices(const struct cm_id *id)
 	return is_served ? 0 : refusal;
 }
 
+static void tell_pair(const struct cm_id *id)
+{
+	const struct run_config *run = run_config_get();
+
+	if (run->is_pair && hosts_own_number(run) == 0)
+		run_message_tell(&run->fabric,
+				 id->binding.claim.takes_whole_port ? RUN_MESSAGE_LISTENS_ANYWHERE
+								    : RUN_MESSAGE_LISTENS,
+				 "");
+}
+
 int ucma_listen(struct ucma_call *call)
 {
 	struct cm_id *id = call->id;
@@ -114,6 +129,7 @@ int ucma_listen(struct ucma_call *call)
 	if (err)
 		return err;
 	id->state = ID_LISTENING;
+	tell_pair(id);
 	id->backlog_room = backlog && backlog < BACKLOG_LIMIT ? backlog : BACKLOG_LIMIT;
 	return 0;
 }

@@ -44,6 +44,7 @@ int locked_memory_add(struct object *object, uint64_t address, uint64_t length)
 
 	if (*locked + bytes > limit) {
 		count_event(nic->counters, COUNTER_FAULT_FAILED_VERBS);
+		fault_set_count_refusal(nic->faults, FAULT_MEMLOCK);
 		return refuse(ENOMEM,
 			      "with this %s, %" PRIu64
 			      " bytes would be locked, over --fault memlock=%" PRIu64,

@@ -1,6 +1,7 @@
 /* Multicast groups. Each one that a QP is attached to counts as a user of that QP. */
 #include <string.h>
 
+#include "kernel/features.h"
 #include "kernel/uverbs/commands.h"
 #include "nic/rocev2/address.h"
 #include "util/ip.h"
@@ -31,7 +32,7 @@ static int read_request(const struct command *command, struct object **qp, struc
 {
 	const struct ib_uverbs_attach_mcast *request = command->request;
 
-	if (!command->context->driver->attach_mcast)
+	if (!features_require(command->context->config, NIC_FEATURE_MULTICAST))
 		return refuse(EOPNOTSUPP, "%s has no multicast", command->context->config->name);
 	*qp = object_find(command->context, &qp_type, request->qp_handle);
 	if (!*qp)

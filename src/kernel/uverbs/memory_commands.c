@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "kernel/audit.h"
+#include "kernel/features.h"
 #include "kernel/memory/user_memory.h"
 #include "kernel/uverbs/commands.h"
 #include "kernel/uverbs/locked_memory.h"
@@ -49,8 +50,11 @@ static int check_mr(const struct context *context, const struct nic_mr_attr *att
 			      access);
 	if (access & ~ACCESS_KNOWN)
 		return refuse(EINVAL, "reg_mr: access %#x is unknown", access & ~ACCESS_KNOWN);
-	if (access & ACCESS_NOT_ALL_HAVE & ~context->driver->optional_access)
+	if (access & ACCESS_NOT_ALL_HAVE & ~context->driver->optional_access) {
+		if (access & IBV_ACCESS_ON_DEMAND)
+			features_require(context->config, NIC_FEATURE_ON_DEMAND);
 		return refuse(EOPNOTSUPP, "reg_mr: the adapter has no on-demand paging or flush");
+	}
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 
 #include "fault/requests.h"
 #include "link/udp/network.h"
+#include "nic/core/feature.h"
 #include "nic/core/resource.h"
 #include "observe/counters.h"
 #include "rundir/address.h"
@@ -35,7 +36,10 @@ struct nic_key {
 	uint32_t maximum;
 };
 
-/* One `--device`. */
+/* The names of simulated network interfaces are this and a number. */
+#define NETDEV_PREFIX "vsim"
+
+/* One `--device`, on one host. */
 struct nic_config {
 	const struct nic_model *model;
 	const struct fabric_config *fabric;
@@ -44,6 +48,8 @@ struct nic_config {
 	unsigned position;                 /* among all the run's devices */
 	struct in6_addr host;              /* an IPv4 address is mapped: ::ffff:a.b.c.d */
 	struct in6_addr first_host;        /* the host of the run's first device of this model */
+	unsigned host_number;              /* N on hostN; 0 without --hosts */
+	char netdev[NIC_NAME_SIZE];        /* the host's simulated interface, or empty for none */
 	int64_t key_values[NIC_KEY_LIMIT]; /* in the order of model->keys, or NIC_KEY_UNSET */
 	uint64_t raised_limits[NIC_RESOURCE_COUNT]; /* 0 where no key raises the model's */
 };
@@ -139,7 +145,7 @@ struct nic_model {
 	 * `from` reaches at `ip`. Calling identify() for that host gives its fabric address.
 	 */
 	struct in6_addr (*host_at)(const struct nic_config *from, const struct in6_addr *ip);
-	bool has_ud_qps; /* needed for rdma_cm's datagram port spaces and multicast */
+	uint32_t features; /* NIC_HAS() of each */
 
 	/* Rejects an impossible configuration with -EINVAL and a user_error. May be NULL. */
 	int (*check)(const struct nic_config *config, struct user_error *user_error);

@@ -153,6 +153,8 @@ const struct nic_model efa_model = {
 	.driver = &efa_driver,
 	.faults = &fault_traits,
 	.network = &efa_network,
+	.features =
+		NIC_HAS(UD) | NIC_HAS(SRD) | NIC_HAS(INLINE) | NIC_HAS(WR_API) | NIC_HAS(QUERY_QP),
 	.identify = identify,
 	.read_gid = read_gid,
 	.describe = describe,

@@ -139,7 +139,8 @@ const struct nic_model hfi1_model = {
 	.network = &hfi1_network,
 	/* IP addresses map to hosts just as they do for RoCE. */
 	.host_at = roce_host_at,
-	.has_ud_qps = true,
+	.features = NIC_HAS(RC) | NIC_HAS(UC) | NIC_HAS(UD) | NIC_HAS(SRQ) | NIC_HAS(ATOMICS) |
+		    NIC_HAS(MULTICAST) | NIC_HAS(QUERY_QP) | NIC_HAS(RESIZE_CQ) | NIC_HAS(RDMA_CM),
 	.check = check,
 	.identify = identify,
 	.read_gid = read_gid,

@@ -96,6 +96,7 @@ const struct nic_model mana_model = {
 	.faults = &fault_traits,
 	.network = &network,
 	.host_at = roce_host_at,
+	.features = NIC_HAS(RC) | NIC_HAS(UC) | NIC_HAS(RDMA_CM),
 	.identify = identify,
 	.read_gid = roce_read_gid,
 	.update_gids = roce_update_gids,

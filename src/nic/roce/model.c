@@ -125,7 +125,9 @@ const struct nic_model roce_model = {
 	.faults = &fault_traits,
 	.network = &network,
 	.host_at = roce_host_at,
-	.has_ud_qps = true,
+	.features = NIC_HAS(RC) | NIC_HAS(UC) | NIC_HAS(UD) | NIC_HAS(SRQ) | NIC_HAS(INLINE) |
+		    NIC_HAS(WR_API) | NIC_HAS(ATOMICS) | NIC_HAS(WINDOWS) | NIC_HAS(ON_DEMAND) |
+		    NIC_HAS(MULTICAST) | NIC_HAS(QUERY_QP) | NIC_HAS(RESIZE_CQ) | NIC_HAS(RDMA_CM),
 	.identify = identify,
 	.read_gid = roce_read_gid,
 	.update_gids = roce_update_gids,

@@ -83,6 +83,8 @@ const char *roce_netdev(const struct nic_config *config)
 {
 	const struct roce_address *listed = roce_find_on_machine(&config->host);
 
+	if (config->netdev[0])
+		return config->netdev;
 	return listed ? listed->netdev : roce_default_host.netdev;
 }
 

@@ -32,7 +32,7 @@ extern const char *const roce_gid_layouts[];
 			    .choices = roce_gid_layouts,                                           \
 			    .help = "v1v2 lists each address twice, as mlx5 does; v2 unless set" }
 
-/* The interface that has the host's address, or else the loopback interface. */
+/* The interface that has the host's address: a simulated one, or the machine's. */
 const char *roce_netdev(const struct nic_config *config);
 
 /* Fills in the fabric address, GUID, interface and link layer. */

@@ -12,8 +12,9 @@
 
 static struct gid_table {
 	struct roce_address entries[ROCE_ADDRESS_LIMIT];
-	char netdev[NIC_NAME_SIZE]; /* empty until the table is first used */
-	bool is_on_machine;         /* the host's address was then one of the machine's */
+	struct in6_addr host; /* all zero until the table is first used */
+	char netdev[NIC_NAME_SIZE];
+	bool is_on_machine; /* the host's address was then one of the machine's */
 } tables[NIC_POSITION_LIMIT];
 
 static bool is_used(const struct roce_address *entry)
@@ -119,7 +120,9 @@ static const struct gid_table *table_of(const struct nic_config *config)
 	static const struct fault_set no_faults;
 	struct gid_table *table = &tables[config->position];
 
-	if (!table->netdev[0]) {
+	if (!IN6_ARE_ADDR_EQUAL(&table->host, &config->host)) {
+		memset(table, 0, sizeof(*table));
+		table->host = config->host;
 		(void)snprintf(table->netdev, sizeof(table->netdev), "%s", roce_netdev(config));
 		table->is_on_machine = roce_find_on_machine(&config->host);
 		apply(&(struct update){ config, &no_faults, NULL });

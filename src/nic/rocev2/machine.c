@@ -35,7 +35,8 @@ static void add_family(struct address_list *list, const struct ifaddrs *entry, i
 		const void *given = entry->ifa_addr;
 		struct roce_address address = { 0 };
 
-		if (!given || entry->ifa_addr->sa_family != family)
+		if (!given || entry->ifa_addr->sa_family != family ||
+		    strncmp(entry->ifa_name, NETDEV_PREFIX, strlen(NETDEV_PREFIX)) == 0)
 			continue;
 		address.ip =
 			family == AF_INET

@@ -1,0 +1,24 @@
+/* The features that some adapters lack altogether. When a program fails, they show what to try. */
+#pragma once
+
+enum nic_feature {
+	NIC_FEATURE_RC,
+	NIC_FEATURE_UC,
+	NIC_FEATURE_UD,
+	NIC_FEATURE_SRD,
+	NIC_FEATURE_XRC,
+	NIC_FEATURE_RAW_PACKET,
+	NIC_FEATURE_SRQ,
+	NIC_FEATURE_INLINE,
+	NIC_FEATURE_WR_API,
+	NIC_FEATURE_ATOMICS,
+	NIC_FEATURE_WINDOWS,
+	NIC_FEATURE_ON_DEMAND,
+	NIC_FEATURE_MULTICAST,
+	NIC_FEATURE_QUERY_QP,
+	NIC_FEATURE_RESIZE_CQ,
+	NIC_FEATURE_RDMA_CM,
+	NIC_FEATURE_COUNT,
+};
+
+#define NIC_HAS(feature) (1U << NIC_FEATURE_##feature)

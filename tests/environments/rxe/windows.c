@@ -17,6 +17,8 @@ enum {
 	WINDOWS = 2,
 	WINDOW_WORDS = 1000,
 	ADDEND = 5,
+	/* Soft-RoCE passes on the kernel's flag, which is another bit than IBV_WC_WITH_INV. */
+	KERNELS_WITH_INV = 1 << 2,
 	REMOTE_ACCESS = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
 };
 
@@ -151,7 +153,8 @@ static void serve(const char *address, const char *port)
 		  sizeof(memory.names)) == IBV_WC_SUCCESS);
 
 	wc = next_receive();
-	CHECK(wc.status == IBV_WC_SUCCESS && (wc.wc_flags & IBV_WC_WITH_INV));
+	CHECK(wc.status == IBV_WC_SUCCESS);
+	CHECK(wc.wc_flags & (IBV_WC_WITH_INV | KERNELS_WITH_INV));
 	CHECK(wc.invalidated_rkey == memory.names[1].rkey);
 	/* The client's last write fails the QP, which flushes the other receive. */
 	CHECK(next_receive().status != IBV_WC_SUCCESS);

@@ -28,7 +28,7 @@ static const struct setting {
 	{ "PRTE_MCA_prte_default_hostfile", OPEN_MPI_HOSTS, NULL,
 	  "orte_default_hostfile prte_default_dash_host" },
 	{ "PRTE_MCA_plm_ssh_agent", REMOTE_SHELL, NULL, "plm_rsh_agent orte_rsh_agent" },
-	{ "PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", NULL,
+	{ "PRTE_MCA_rmaps_default_mapping_policy", "node:oversubscribe", NULL,
 	  "rmaps_base_mapping_policy mapby" },
 	{ "PRTE_MCA_hwloc_default_binding_policy", "none", NULL,
 	  "hwloc_base_binding_policy bindto" },
@@ -38,15 +38,22 @@ static const struct setting {
 	{ "OMPI_MCA_rmaps_base_oversubscribe", "1", NULL,
 	  "rmaps_base_no_oversubscribe rmaps_default_mapping_policy" },
 	{ "OMPI_MCA_hwloc_base_binding_policy", "none", NULL, "hwloc_default_binding_policy" },
+	/* The kernel's routes do not mention the hosts' interfaces. */
+	{ "PRTE_MCA_prtereachable", "^netlink", NULL, "" },
+	{ "OMPI_MCA_reachable", "^netlink", NULL, "" },
 	{ "OMPI_MCA_mpi_yield_when_idle", "1", NULL, "" },
 	/* Open MPI otherwise prefers UCX only on Mellanox's cards. */
 	{ "OMPI_MCA_pml_ucx_devices", "any", "roce hfi1", "opal_common_ucx_devices" },
+	/* UCX needs UD QPs, and prints errors without them. */
+	{ "OMPI_MCA_pml", "^ucx", "mana", "" },
 
 	/* MPICH. */
 	{ "HYDRA_HOST_FILE", MPICH_HOSTS, NULL, "" },
 	{ "HYDRA_LAUNCHER", "rsh", NULL, "BOOTSTRAP" },
 	{ "HYDRA_LAUNCHER_EXEC", REMOTE_SHELL, NULL, "BOOTSTRAP_EXEC" },
 	{ "MPIR_CVAR_CH4_NETMOD", "ofi", "efa mana", "" },
+	/* A rank that finishes before its peer's last flush would otherwise cost it 10 s. */
+	{ "UCX_RC_TIMEOUT", "100ms", "roce hfi1", "" },
 
 	/* libfabric. MPICH would rank its providers for TCP above those for adapters. */
 	{ "FI_PROVIDER", "^sockets", "roce mana hfi1", "" },

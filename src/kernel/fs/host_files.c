@@ -13,8 +13,13 @@ enum {
 };
 
 const char *const host_file_paths[] = {
-	"/sys/class/net", "/proc/sys/kernel/hostname", "/proc/sys/kernel/random/boot_id",
-	"/etc/hostname",  "/etc/machine-id",           NULL,
+	"/sys/class/net",
+	"/proc/sys/kernel/hostname",
+	"/proc/sys/kernel/random/boot_id",
+	"/etc/hostname",
+	"/etc/machine-id",
+	"/proc/net/if_inet6",
+	NULL,
 };
 
 static void put_attributes(struct sysfs_directory netdev, const struct interface *interface)
@@ -65,6 +70,7 @@ void host_files_put_identity(struct sysfs_directory root, const struct run_confi
 	struct sysfs_directory kernel = sysfs_enter(root, "proc/sys/kernel");
 	struct sysfs_directory random = sysfs_enter(kernel, "random");
 	struct sysfs_directory class = sysfs_enter(root, "class/net");
+	struct sysfs_directory network = sysfs_enter(root, "proc/net");
 	struct sysfs_directory etc = sysfs_enter(root, "etc");
 	struct random mixer = { hosts_own_number(run) };
 	char name[VALUE_TEXT_SIZE];
@@ -81,7 +87,9 @@ void host_files_put_identity(struct sysfs_directory root, const struct run_confi
 	sysfs_put(etc, "hostname", "%s\n", hosts_describe(&run->devices[0], name));
 	sysfs_put(kernel, "hostname", "%s\n", name);
 	sysfs_put_link(class, "lo", "/sys/devices/virtual/net/lo");
+	sysfs_put(network, "if_inet6", "%032x 01 80 10 80       lo\n", 1);
 	sysfs_leave(etc);
+	sysfs_leave(network);
 	sysfs_leave(class);
 	sysfs_leave(random);
 	sysfs_leave(kernel);

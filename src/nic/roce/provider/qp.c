@@ -66,9 +66,10 @@ int roce_user_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex 
 	qp->cap = attr->cap;
 	qp->sends.lock.unshared = roce_is_single_threaded(attr->pd);
 	qp->receives.lock.unshared = qp->sends.lock.unshared;
-	error = roce_map_ring(context, reply.sends, &qp->sends);
-	if (!error && !attr->srq)
-		error = roce_map_ring(context, reply.receives, &qp->receives);
+	/* In the order in which the device made them, so that Linux can merge the mappings. */
+	error = attr->srq ? 0 : roce_map_ring(context, reply.receives, &qp->receives);
+	if (!error)
+		error = roce_map_ring(context, reply.sends, &qp->sends);
 	if (error) {
 		roce_user_destroy_qp(&qp->core.base);
 		return error;

@@ -52,16 +52,17 @@ int command_modify_srq(struct command *command)
 {
 	const struct ib_uverbs_modify_srq *request = command->request;
 	const struct object *srq = object_find(command->context, &srq_type, request->srq_handle);
-	const struct ibv_srq_attr attr = { .max_wr = request->max_wr,
-					   .srq_limit = request->srq_limit };
+	struct ibv_srq_attr attr = { .max_wr = request->max_wr, .srq_limit = request->srq_limit };
 	int err;
 
 	if (!srq)
 		return -EINVAL;
 	err = DRIVER_CALL(srq->driver, modify_srq, srq->srq, &attr, request->attr_mask,
 			  &command->udata);
-	if (!err && srq->srq->check && (request->attr_mask & IBV_SRQ_MAX_WR))
+	if (!err && srq->srq->check && (request->attr_mask & IBV_SRQ_MAX_WR)) {
+		srq->driver->query_srq(srq->srq, &attr);
 		srq->srq->check->cap.max_recv_wr = attr.max_wr;
+	}
 	return err;
 }
 

@@ -6,7 +6,7 @@
 
 enum {
 	ALL_RIGHTS = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ |
-		     IB_ACCESS_REMOTE_ATOMIC,
+		     IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_FLUSH,
 };
 
 static uint64_t address_of(uint32_t key)
@@ -65,7 +65,7 @@ void job_counter_init(struct job_counter *counter, struct job_memory *memory)
 
 static bool fetches(const struct job *job)
 {
-	return job->plan.operation >= IB_READ;
+	return job->plan.operation >= IB_READ && job->plan.operation <= IB_FETCH_ADD;
 }
 
 static void fill_source(const struct job *job)
@@ -115,10 +115,14 @@ struct job *job_create(struct job_memory *memory, struct job_counter *counter, s
 		       struct ib_request *request)
 {
 	struct job *job = suite_alloc(sizeof(*job));
-	bool is_atomic = plan.operation > IB_READ;
+	bool is_atomic = plan.operation == IB_COMPARE_SWAP || plan.operation == IB_FETCH_ADD;
+	bool has_sges = plan.operation < IB_ATOMIC_WRITE;
 
-	if (is_atomic)
+	assert_in_range(plan.operation, 0, JOB_OPERATIONS - 1);
+	if (is_atomic || plan.operation == IB_ATOMIC_WRITE)
 		plan.length = sizeof(uint64_t);
+	if (!has_sges && plan.flaw == FLAW_LOCAL_KEY)
+		plan.flaw = FLAW_NONE;
 	job->plan = plan;
 	job->original = suite_alloc(plan.length);
 	job->local = make_buffer(memory, plan.length, 1 + plan.extra_sges, MAX_OF(plan.sge_unit, 1),
@@ -129,10 +133,15 @@ struct job *job_create(struct job_memory *memory, struct job_counter *counter, s
 				  plan.target_skew);
 	if (is_atomic) {
 		aim_atomic(job, counter, request);
+	} else if (plan.operation == IB_FLUSH) {
+		/* Its target must stay as it is: zeroed, like `original`. */
+		request->immediate = JOB_FETH;
 	} else {
 		pattern_fill(job->original, plan.length, memory->count);
 		fill_source(job);
 	}
+	if (plan.operation == IB_ATOMIC_WRITE)
+		memcpy(&request->operand, job->original, sizeof(request->operand));
 	apply_flaw(memory, job);
 
 	request->operation = (uint8_t)plan.operation;
@@ -142,7 +151,8 @@ struct job *job_create(struct job_memory *memory, struct job_counter *counter, s
 	request->is_fenced = plan.is_fenced;
 	request->is_solicited = plan.is_solicited;
 	request->status = plan.flaw == FLAW_MALFORMED ? IB_MALFORMED_WORK : IB_OK;
-	memcpy(request->sges, job->local.sges, job->local.count * sizeof(request->sges[0]));
+	request->sge_count = has_sges ? (uint8_t)job->local.count : 0;
+	memcpy(request->sges, job->local.sges, request->sge_count * sizeof(request->sges[0]));
 	return job;
 }
 

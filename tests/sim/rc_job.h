@@ -6,12 +6,16 @@
 enum {
 	JOB_SGE_LIMIT = 4,
 	JOB_REGION_LIMIT = 2048,
+	/* How many of enum ib_operation a transport sees, and how many of those hfi1 has. */
+	JOB_OPERATIONS = IB_BIND_MW,
+	JOB_HFI1_OPERATIONS = IB_ATOMIC_WRITE,
+	JOB_FETH = 0x01, /* a flush is for global visibility, of its range */
 };
 
 struct job_region {
 	uint8_t *bytes; /* NULL once deregistered */
 	uint32_t length;
-	uint8_t access;
+	uint16_t access;
 };
 
 /* A key is an index. Each buffer is a region and an allocation of its own. */

@@ -202,8 +202,9 @@ struct rc_attr rc_rig_attr(void)
 		.psn_mask = PSN_MASK_24,
 		.pkey = IB_DEFAULT_PKEY,
 		.mtu = 1,
-		.remote_access =
-			IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC,
+		.remote_access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ |
+				 IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_FLUSH,
+		.takes_atomic_writes = true,
 		.min_rnr_timer = 12,
 		.retry_count = 7,
 		.rnr_retry = RC_RNR_FOREVER,
@@ -260,7 +261,8 @@ struct job *rc_node_post(struct rc_node *node, struct job_plan plan)
 	assert_true(node->posted < RC_RIG_JOBS);
 	job = job_create(&node->rig->memory, &node->counter, plan, request);
 	request->cookie = node->posted;
-	request->immediate = immediate_of(node->posted);
+	if (plan.operation != IB_FLUSH)
+		request->immediate = immediate_of(node->posted);
 	node->jobs[node->posted++] = job;
 	rc_post(&node->qp, request);
 	rc_doorbell(&node->qp);

@@ -5,6 +5,8 @@
 #define CAPTURED_UD_SEND "6430ffff 00000101 00000000 11111111 00000011"
 #define CAPTURED_RC_ACK "1100ffff 00000100 00000000 1f000001"
 
+#define FLUSH "1c00ffff 00000100 00000000 00000001 0000000000001000 00000002 00000008"
+
 static bool parse_hex(const char *hex, uint32_t payload_length, struct ib_packet *packet)
 {
 	uint8_t bytes[PACKET_HEADER_LIMIT];
@@ -91,6 +93,33 @@ static void extension_headers_follow_in_order_and_big_endian(NO_STATE)
 	assert_wire(headers, 0, "1200ffff 00010203 00040506 1f616263 4142434445464748");
 }
 
+static void a_flush_has_its_feth_first_and_an_atomic_write_has_a_payload(NO_STATE)
+{
+	struct ib_headers headers = {
+		.opcode = IB_OP_FLUSH,
+		.dest_qpn = 0x010203,
+		.psn = 0x040506,
+		.address = 0x1112131415161718,
+		.rkey = 0x21222324,
+		.length = 8,
+		.immediate = field_prep(IB_FETH_SELECTIVITY, 1) | field_prep(IB_FETH_PLACEMENT, 2),
+	};
+
+	assert_wire(headers, 0,
+		    "1c00ffff 00010203 00040506 00000012 1112131415161718 21222324 00000008");
+	headers.opcode = IB_OP_ATOMIC_WRITE;
+	assert_wire(headers, 8, "1d00ffff 00010203 00040506 1112131415161718 21222324 00000008");
+}
+
+static void roce_v1_is_marked_by_a_reserved_bit_of_the_bth(NO_STATE)
+{
+	struct ib_headers headers = { .opcode = IB_OP_SEND_ONLY, .dest_qpn = 0x010203 };
+
+	assert_wire(headers, 4, "0400ffff 00010203 00000000");
+	headers.gid_type = IB_GID_ROCE_V1;
+	assert_wire(headers, 4, "0400ffff 10010203 00000000");
+}
+
 static void what_is_no_packet_does_not_parse(NO_STATE)
 {
 	struct ib_packet packet;
@@ -101,6 +130,8 @@ static void what_is_no_packet_does_not_parse(NO_STATE)
 	assert_false(parse_hex("1100ffff 00000100 00000000", 0, &packet));
 	assert_false(parse_hex("1101ffff 00000100 00000000 1f000001", 0, &packet)); /* version */
 	assert_false(parse_hex("1500ffff 00000100 00000000", 0, &packet));          /* opcode */
+	assert_true(parse_hex(FLUSH, 0, &packet));
+	assert_false(parse_hex(FLUSH, 4, &packet));
 	assert_false(parse_hex("", 0, &packet));
 }
 
@@ -123,6 +154,8 @@ int main(void)
 		TEST(a_ud_send_matches_the_capture),
 		TEST(a_responders_first_ack_matches_the_capture),
 		TEST(extension_headers_follow_in_order_and_big_endian),
+		TEST(a_flush_has_its_feth_first_and_an_atomic_write_has_a_payload),
+		TEST(roce_v1_is_marked_by_a_reserved_bit_of_the_bth),
 		TEST(what_is_no_packet_does_not_parse),
 		TEST(timer_codes_follow_the_specifications_tables),
 	};

@@ -27,7 +27,7 @@ static void a_forbidden_target_draws_an_access_nak_at_the_first_packet(NO_STATE)
 		[FLAW_TARGET_RIGHTS] = IB_REMOTE_RIGHTS,
 	};
 
-	for (unsigned operation = IB_WRITE; operation < IB_OPERATION_COUNT; operation++) {
+	for (unsigned operation = IB_WRITE; operation < JOB_OPERATIONS; operation++) {
 		for (unsigned flaw = FLAW_TARGET_KEY; flaw < FLAW_COUNT; flaw++) {
 			const struct job_plan plan = { operation, 3 * MTU, .flaw = flaw };
 			struct rc_node *node = fail_second(rc_rig_attr(), plan, IB_REM_ACCESS_ERR);
@@ -45,7 +45,7 @@ static void an_operation_that_the_qp_does_not_allow_is_invalid(NO_STATE)
 	struct rc_attr attr = rc_rig_attr();
 
 	attr.remote_access = 0;
-	for (unsigned operation = IB_WRITE; operation < IB_OPERATION_COUNT; operation++) {
+	for (unsigned operation = IB_WRITE; operation < JOB_OPERATIONS; operation++) {
 		const struct job_plan plan = { operation, .length = 8 };
 
 		assert_replies(fail_second(attr, plan, IB_REM_INV_REQ_ERR), "NAK_INVALID 1");

@@ -63,9 +63,9 @@ static void post_at_random(struct rc_node *node, struct workload workload)
 {
 	struct sim_network *network = &node->rig->network;
 	unsigned mtu_shift = ib_mtu_shift(node->qp.attr.mtu);
-	struct job_plan plan = { .operation = sim_below(network, IB_OPERATION_COUNT + 1) };
+	struct job_plan plan = { .operation = sim_below(network, JOB_OPERATIONS + 1) };
 
-	if (plan.operation == IB_OPERATION_COUNT)
+	if ((int)plan.operation == JOB_OPERATIONS)
 		plan.operation = IB_READ;
 	plan.length = sim_awkward_length(network, 1U << mtu_shift, 64 * 1024 >> mtu_shift);
 	plan.extra_sges = sim_below(network, JOB_SGE_LIMIT);

@@ -66,7 +66,7 @@ static struct job_plan plan_large(struct sim_network *network)
 static void post_at_random(struct rc_node *node, struct workload workload)
 {
 	struct sim_network *network = network_of(node);
-	struct job_plan plan = { .operation = sim_below(network, IB_OPERATION_COUNT),
+	struct job_plan plan = { .operation = sim_below(network, JOB_HFI1_OPERATIONS),
 				 .length = sim_awkward_length(network, PAGE, 8) };
 
 	if (sim_one_in(network, 2))

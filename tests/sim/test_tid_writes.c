@@ -261,7 +261,7 @@ static void a_small_need_does_not_pass_a_large_one_in_the_slot_queue(NO_STATE)
 
 static void whatever_follows_a_write_waits_for_its_last_ack(NO_STATE)
 {
-	for (unsigned operation = 0; operation < IB_OPERATION_COUNT; operation++) {
+	for (unsigned operation = 0; operation < JOB_HFI1_OPERATIONS; operation++) {
 		struct rc_node *node = connect_with_bursts();
 
 		post(node, IB_WRITE, MIB);

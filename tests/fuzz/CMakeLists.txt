@@ -12,7 +12,7 @@ foreach(name clock_gettime entropy_draw engine_thread_start engine_thread_wake e
 	user_read user_write user_check_writable user_pin local_link_receive shared_memory_send process_vm_writev)
 	target_link_options(fuzz_live INTERFACE LINKER:--wrap=${name})
 endforeach()
-set(live_targets efa hand_over hfi1 local_link mana netlink rdma_cm uverbs)
+set(live_targets efa hand_over hfi1 local_link mana netlink rdma_cm roce uverbs)
 
 if(VERBSIM_FUZZ)
 	set(cli_parsers options.c run_options.c pcap/frames.c pcap/journal.c pcap/pcapng.c)

@@ -14,7 +14,7 @@
 
 #define SETTINGS                                                                                   \
 	"name=run+fabric=/+device=efa,addr=127.0.0.2+device=hfi1,addr=127.0.0.2"                   \
-	"+device=mana,addr=127.0.0.2+device=mana,addr=fd00::2"
+	"+device=mana,addr=127.0.0.2+device=mana,addr=fd00::2+device=roce,addr=127.0.0.3"
 
 enum {
 	RECORD_LIMIT = 16,

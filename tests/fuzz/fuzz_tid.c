@@ -16,7 +16,7 @@ static void act(unsigned side)
 	struct job_plan plan = { .sge_unit = PAGE };
 
 	if (fuzz_one_in(4) || large_jobs++ >= LARGE_JOB_LIMIT) {
-		plan = fuzz_job_plan(IB_OPERATION_COUNT, PAGE, 3);
+		plan = fuzz_job_plan(JOB_HFI1_OPERATIONS, PAGE, 3);
 	} else {
 		plan.operation = fuzz_one_in(2) ? IB_READ : IB_WRITE;
 		plan.length = SEGMENT + PAGE * fuzz_below(4);

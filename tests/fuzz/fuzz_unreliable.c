@@ -153,6 +153,7 @@ static void ready(struct unreliable_qp *qp)
 {
 	qp->psn_mask = PSN_MASK_24;
 	qp->mtu = rc_rig_attr().mtu;
+	qp->fails_short_receives = fuzz_one_in(2);
 	suite_defer(free_qp, qp);
 }
 

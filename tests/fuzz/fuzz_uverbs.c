@@ -119,13 +119,15 @@ static void use_hfi1_verbs(struct side *side)
 {
 	struct item qp = *side_pick(side, KIND_QP);
 	struct item cq = *side_pick(side, KIND_CQ);
+	struct item srq = *side_pick(side, KIND_SRQ);
 	const struct work work = { .ah = side_pick(side, KIND_AH) };
 
-	qp.ring.bytes = cq.ring.bytes = NULL;
+	qp.ring.bytes = cq.ring.bytes = srq.ring.bytes = NULL;
+	qp.srq = qp.srq ? &srq : NULL;
 	hfi1_kit.post_send(&qp, &work);
 	hfi1_kit.post_receive(&qp, &work);
 	hfi1_kit.poll(&cq, true);
-	hfi1_kit.use_extras(side);
+	side_full_kit(side)->use_extras(side);
 }
 
 static void register_oddly(struct side *side)

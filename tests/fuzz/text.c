@@ -138,6 +138,8 @@ char *fuzz_fault_spec(void)
 		"port=down",
 		"port=up",
 		"partition=@",
+		"add_addr=@",
+		"del_addr=@",
 		"fatal",
 		"clear",
 	};

@@ -2,7 +2,6 @@
 #include "fuzz/live/side.h"
 #include "nic/hfi1/abi.h"
 #include "support/suite.h"
-#include "transport/ud/address_vector.h"
 
 enum {
 	POLL_LIMIT = 8,
@@ -177,27 +176,11 @@ static void modify_srq(struct side *side)
 			 hfi1_receive_ring(request.max_wr, SIDE_SGE_LIMIT));
 }
 
-static void change_membership(struct side *side)
-{
-	uint8_t group = fuzz_below(2);
-	struct ib_uverbs_attach_mcast request = { .gid = { 0xff, [15] = group },
-						  .qp_handle = side_pick(side, KIND_QP)->handle,
-						  .mlid = UD_FIRST_MULTICAST_LID + group };
-
-	node_command(&side->node, fuzz_one_in(3) ? COMMAND(DETACH_MCAST) : COMMAND(ATTACH_MCAST),
-		     REQUEST(request), NO_DATA);
-}
-
-static void address_group(struct side *side)
-{
-	side_create_ah(
-		side, &(struct side_address){ .lid = UD_FIRST_MULTICAST_LID, .gid.raw = { 0xff } });
-}
-
 static void use_extras(struct side *side)
 {
-	static void (*const extras[])(struct side *) = { resize_cq, modify_srq, change_membership,
-							 address_group };
+	static void (*const extras[])(struct side *) = { resize_cq, modify_srq,
+							 side_change_membership,
+							 side_address_group };
 
 	FUZZ_PICK(extras)(side);
 }

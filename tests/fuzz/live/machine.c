@@ -21,6 +21,7 @@
 	"+device=efa,addr=127.0.0.2+device=efa,addr=127.0.0.3"                                     \
 	"+device=efa,addr=127.0.0.3,profile=v1"                                                    \
 	"+device=mana,addr=127.0.0.2+device=mana,addr=127.0.0.3"                                   \
+	"+device=roce,addr=127.0.0.7+device=roce,addr=127.0.0.8"                                   \
 	"+device=hfi1,addr=127.0.0.4+device=hfi1,addr=127.0.0.5"                                   \
 	"+device=hfi1,addr=127.0.0.6,tid_rdma=off,max_qp_wrs=256"
 

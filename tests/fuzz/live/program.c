@@ -20,7 +20,7 @@ enum {
 
 const struct kit *program_pick_kit(void)
 {
-	static const struct kit *const kits[] = { &efa_kit, &mana_kit, &hfi1_kit };
+	static const struct kit *const kits[] = { &efa_kit, &mana_kit, &hfi1_kit, &roce_kit };
 
 	return FUZZ_PICK(kits);
 }
@@ -48,7 +48,7 @@ static struct item *register_fully(struct side *side, const struct item *pd, str
 	struct item *mr = NULL;
 
 	for (size_t i = 0; !mr && i < ARRAY_SIZE(rights); i++)
-		mr = side_reg_mr(side, pd, memory, rights[i]);
+		mr = side_reg_mr(side, pd, memory, rights[i] | side->kit->mr_access);
 	return mr;
 }
 

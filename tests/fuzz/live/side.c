@@ -3,6 +3,7 @@
 #include "fuzz/live/arena.h"
 #include "kernel/doorbell.h"
 #include "nic/efa/abi.h"
+#include "nic/roce/abi.h"
 #include "support/suite.h"
 #include "transport/ud/address_vector.h"
 
@@ -129,14 +130,18 @@ struct item *side_create_ah(struct side *side, const struct side_address *peer)
 		.attr = { .dlid = dest.dlid, .is_global = dest.is_global, .port_num = 1 },
 	};
 	struct ib_uverbs_create_ah_resp reply;
-	struct efa_ah_reply number; /* the others leave it zero */
+	/* Each leaves the other's field zero, and the remaining adapters leave both. */
+	union {
+		struct efa_ah_reply efa;
+		struct roce_create_ah_reply roce;
+	} number;
 
 	memcpy(request.attr.grh.dgid, dest.dgid, sizeof(dest.dgid));
 	if (!ah ||
 	    !node_command(&side->node, COMMAND(CREATE_AH), BOTH(request, reply), REPLY(number)))
 		return NULL;
 	ah->handle = reply.ah_handle;
-	ah->number = number.ahn;
+	ah->number = number.efa.ahn | number.roce.number;
 	return finish(ah, KIND_AH, true);
 }
 
@@ -168,12 +173,11 @@ struct item *side_create_cq(struct side *side)
 	return cq ? finish(cq, KIND_CQ, side->kit->create_cq(cq)) : NULL;
 }
 
-/* An adapter that has none is asked as hfi1 would be. */
 struct item *side_create_srq(struct side *side)
 {
 	struct item *srq = begin(side, KIND_SRQ);
 
-	return srq ? finish(srq, KIND_SRQ, hfi1_kit.create_srq(srq)) : NULL;
+	return srq ? finish(srq, KIND_SRQ, side_full_kit(side)->create_srq(srq)) : NULL;
 }
 
 bool core_create_qp(struct item *qp, struct driver_data driver)
@@ -271,6 +275,7 @@ bool side_modify_qp(struct item *qp, enum ibv_qp_state state)
 						  } };
 	struct ib_uverbs_ex_modify_qp_resp reply;
 
+	request.base.qp_access_flags |= qp->side->kit->qp_access;
 	request.base.alt_dest = request.base.dest;
 	request.base.rnr_retry = state == IBV_QPS_RTS && fuzz_one_in(4) ? 1 : RNR_FOREVER;
 	while (node->harm && fuzz_one_in(4))
@@ -300,6 +305,23 @@ bool side_destroy(const struct item *item, enum kind kind)
 	return node_command(&item->side->node, commands[kind],
 			    kind >= KIND_CQ ? BOTH(request, reply) : REQUEST(request.cq_handle),
 			    NO_DATA);
+}
+
+void side_change_membership(struct side *side)
+{
+	uint8_t group = fuzz_below(2);
+	struct ib_uverbs_attach_mcast request = { .gid = { 0xff, [15] = group },
+						  .qp_handle = side_pick(side, KIND_QP)->handle,
+						  .mlid = UD_FIRST_MULTICAST_LID + group };
+
+	node_command(&side->node, fuzz_one_in(3) ? COMMAND(DETACH_MCAST) : COMMAND(ATTACH_MCAST),
+		     REQUEST(request), NO_DATA);
+}
+
+void side_address_group(struct side *side)
+{
+	side_create_ah(
+		side, &(struct side_address){ .lid = UD_FIRST_MULTICAST_LID, .gid.raw = { 0xff } });
 }
 
 void *side_share(struct side *side, void *bytes, size_t size)

@@ -95,6 +95,8 @@ struct kit {
 	const char *model;
 	enum ibv_qp_type qp_types[3]; /* the first is reliable; any may repeat */
 	uint32_t send_limit;          /* bytes */
+	uint32_t mr_access;           /* rights that other adapters lack */
+	uint32_t qp_access;
 
 	bool (*get_context)(struct side *side);
 	bool (*create_cq)(struct item *cq);
@@ -106,7 +108,7 @@ struct kit {
 	void (*use_extras)(struct side *side); /* verbs that other adapters lack */
 };
 
-extern const struct kit efa_kit, mana_kit, hfi1_kit;
+extern const struct kit efa_kit, mana_kit, hfi1_kit, roce_kit;
 
 /* Opens the node, but sends no command. */
 void side_open(struct side *side, const struct kit *kit, const struct nic_config *config);
@@ -126,6 +128,16 @@ void side_create_channel(struct side *side);
 
 bool side_modify_qp(struct item *qp, enum ibv_qp_state state);
 bool side_destroy(const struct item *item, enum kind kind);
+
+/* Attaches a QP to a multicast group or detaches it, and makes an AH for such a group. */
+void side_change_membership(struct side *side);
+void side_address_group(struct side *side);
+
+/* The side's own kit. An adapter that has no SRQs or multicast is asked as hfi1 would be. */
+static inline const struct kit *side_full_kit(const struct side *side)
+{
+	return side->kit->create_srq ? side->kit : &hfi1_kit;
+}
 
 /* The core's half of each creation, for kits. */
 bool core_get_context(struct side *side, struct driver_data driver);

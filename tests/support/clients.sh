@@ -238,8 +238,11 @@ expect_counter() {
 
 # perftest_moves SENDER TOOL SIZE [OPTION...]: $ITERATIONS messages, whose bytes leave SENDER.
 perftest_moves() {
+	local gid=()
 	echo "${*:2}"
-	converse -p -p "$2" -s "$3" -F -n "$ITERATIONS" "${@:4}"
+	# perftest prefers an IPv4 GID, but the UDP link can use only the host's own address.
+	[[ $SERVER_HOST != *:* || $device != @(roce|mana)* ]] || gid=(-x 1)
+	converse -p -p "$2" -s "$3" -F -n "$ITERATIONS" "${gid[@]}" "${@:4}"
 	expect_line client "$3 +$ITERATIONS$PERFTEST_FIGURES"
 	expect_counter "$1" tx_bytes -ge $((ITERATIONS * $3))
 }

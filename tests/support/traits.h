@@ -26,6 +26,7 @@ enum adapter_feature {
 	HAS_RDMA_CM = 1 << 16,
 	HAS_LIDS = 1 << 17,    /* a peer is addressed by LID, and a GRH is optional */
 	HAS_IP_GIDS = 1 << 18, /* RoCEv2: a GID is an IP address */
+	HAS_WINDOWS = 1 << 19, /* a send can then invalidate only a window's key, not an MR's */
 };
 
 /* Departures from what an adapter that follows the InfiniBand specification in hardware does. */
@@ -51,6 +52,14 @@ enum adapter_quirk {
 	CHECKS_WHOLE_RECEIVES = 1 << 14,
 	SENDS_DATAGRAMS_BEYOND_MTU = 1 << 15, /* up to the port's max_msg_sz */
 	SENDS_EVERY_QKEY_AS_GIVEN = 1 << 16,  /* even one whose high bit is set */
+	/* ibv_post_send() takes an opcode that the QP lacks, and the request fails in its turn. */
+	FAILS_OPCODES_LATE = 1 << 17,
+	/* ibv_post_send() refuses an atomic that is too short, or whose target is misaligned. */
+	CHECKS_ATOMICS_ON_POSTING = 1 << 18,
+	FLAGS_EVERY_GRH = 1 << 19,    /* IBV_WC_GRH is set on RC and UC too, which place none */
+	ROUNDS_READ_DEPTHS = 1 << 20, /* up to a power of two */
+	GIVES_SRQS_AN_SGE = 1 << 21,  /* rather than refusing a max_sge of 0 */
+	ATTACHES_IN_RESET = 1 << 22,  /* a QP may join a multicast group before INIT */
 };
 
 struct adapter_traits {
@@ -87,6 +96,12 @@ static inline bool adapter_has(unsigned features)
 static inline bool adapter_does(unsigned quirks)
 {
 	return traits()->quirks & quirks;
+}
+
+/* The index of the GID that stands for the host's address. On RoCE, GID 0 is link-local. */
+static inline uint8_t host_gid_index(void)
+{
+	return adapter_has(HAS_IP_GIDS);
 }
 
 bool adapter_is(const char *model);

@@ -133,7 +133,7 @@ static void a_long_mistake_leaves_room_for_the_valid_names(void **state)
 
 	(void)state;
 	memset(spec, 'x', sizeof(spec) - 1);
-	assert_refuses_input(add_device(spec), &user_error, "the valid ones are: efa");
+	assert_refuses_input(add_device(spec), &user_error, "the valid ones are: roce, efa");
 }
 
 static char *encode_example(void)

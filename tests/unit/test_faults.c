@@ -97,6 +97,8 @@ static void bad_specs_come_with_advice(NO_STATE)
 		{ "port=off", "up, down" },
 		{ "port=down,after=5", "after=100pkts" },
 		{ "partition=everyone", "not an IPv4 or IPv6 address" },
+		{ "add_addr=10.0.0", "not an IPv4 or IPv6 address" },
+		{ "del_addr=127.0.0.1,device=hfi1", "not IP addresses" },
 		{ "fatal=yes", "takes no value" },
 		{ "nth=3", "only modifiers" },
 		{ "loss=1%,errno=EIO", "only with: fail" },
@@ -113,6 +115,7 @@ static void a_spec_is_for_the_devices_that_have_what_it_names(NO_STATE)
 	assert_int_equal(devices_for("fail=ibv_reg_mr,errno=eio,device=mana"), 1 << MANA);
 	assert_int_equal(devices_for("port=down,device=efa_0"), 1 << EFA);
 	assert_int_equal(devices_for("drop=tid_write_data_last"), 1 << HFI1);
+	assert_int_equal(devices_for("add_addr=10.0.0.9"), 1 << MANA);
 	assert_int_equal(devices_for("drop=CM_REQ"), 1 << MANA | 1 << HFI1);
 	assert_int_equal(devices_for("status=IBV_WC_RESP_TIMEOUT_ERR"), 1 << EFA);
 }

@@ -1,4 +1,5 @@
 /* A key opens one region, to one PD, within its bounds and its rights. */
+#include "nic/core/model.h"
 #include "nic/core/mr.h"
 #include "support/suite.h"
 
@@ -13,7 +14,9 @@ enum {
 
 static const struct nic_mr_attr attr = { START, LENGTH, IOVA, RIGHTS };
 static struct numbering numbering;
-static struct nic nic = { .numbering = &numbering };
+static const struct nic_model model; /* with no limits of its own */
+static const struct nic_config config = { .model = &model };
+static struct nic nic = { .config = &config, .numbering = &numbering };
 static struct nic_context context = { .nic = &nic };
 static struct nic_pd pd = { &context };
 

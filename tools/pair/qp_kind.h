@@ -35,6 +35,7 @@ struct qp_kind {
 	uint32_t read_limit;     /* most outstanding reads with the most SGEs; 0 if unlimited */
 	uint32_t segment_bytes;  /* whole-page RDMA of this length or more uses TID RDMA; or 0 */
 	bool names_sender;       /* a receive completion has src_qp and slid */
+	unsigned receive_flags;  /* the wc_flags that every receive completion has */
 	uint32_t receive_prefix; /* bytes ahead of the payload, which byte_len counts */
 	enum ibv_wc_opcode read_completes_as;
 

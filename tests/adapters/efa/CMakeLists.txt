@@ -39,7 +39,6 @@ endfunction()
 
 efa_suite(queries)
 efa_suite(handshake)
-efa_suite(old_driver)
 efa_suite(creation)
 efa_suite(capabilities DEVICES efa efa,rdma_read=off efa,rdma_write=off efa,wide_wqe=off
 	efa,unsolicited_write_recv=off)
@@ -83,4 +82,6 @@ endfunction()
 
 library_suite(hooks system conda)
 library_suite(misuse builtin)
+# A distribution's libefa may be older than the field that this is about.
+library_suite(old_driver builtin conda)
 library_suite(objects builtin conda)

@@ -23,7 +23,7 @@ TEST_CASE(the_device_and_its_port_are_a_mana)
 	assert_int_equal(port.max_msg_sz, 16 << 20);
 }
 
-TEST_CASE(gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty)
+TEST_CASE(gid_0_is_link_local_gid_1_is_the_host_and_the_rest_of_the_table_can_be_empty)
 {
 	struct ibv_context *context = adapter_open(1);
 	struct ibv_gid_entry entry;
@@ -31,12 +31,14 @@ TEST_CASE(gid_0_is_the_host_and_the_rest_of_the_table_can_be_empty)
 	struct stat netdev;
 
 	assert_int_equal(ibv_query_gid_ex(context, 1, 0, &entry, 0), 0);
+	assert_hex(entry.gid.raw, "fe800000 00000000 00017fff fe000009");
+	assert_int_equal(ibv_query_gid_ex(context, 1, 1, &entry, 0), 0);
 	assert_hex(entry.gid.raw, "00000000 00000000 0000ffff 7f000009");
 	assert_int_equal(entry.gid_type, IBV_GID_TYPE_ROCE_V2);
 	assert_int_not_equal(entry.ndev_ifindex, 0);
 	assert_int_equal(ibv_query_gid(context, 1, 15, &gid), 0);
 	assert_zeroed(gid.raw, sizeof(gid));
-	assert_int_equal(ibv_query_gid_ex(context, 1, 1, &entry, 0), ENODATA);
+	assert_int_equal(ibv_query_gid_ex(context, 1, 2, &entry, 0), ENODATA);
 	assert_int_equal(lstat("/sys/class/infiniband/mana_1/device/net/lo", &netdev), 0);
 }
 
@@ -101,7 +103,7 @@ TEST_CASE(a_bad_modification_changes_nothing)
 		bad[i] = *end;
 	bad[0].attr.ah_attr.is_global = 0;
 	bad[1].attr.ah_attr.grh.sgid_index = 16;
-	bad[2].attr.ah_attr.grh.dgid.raw[0] = 0xfd;
+	bad[2].attr.ah_attr.grh.sgid_index = 1; /* IPv4, which the peer's GID is not */
 	bad[3].attr.path_mtu = IBV_MTU_4096 + 1;
 	bad[4].attr.max_dest_rd_atomic = 17;
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)

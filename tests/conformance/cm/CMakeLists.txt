@@ -7,7 +7,7 @@ if(NOT SYSTEM_RDMACM_LIBRARY)
 endif()
 
 add_library(cm_test_support STATIC ids.c)
-target_link_libraries(cm_test_support PUBLIC test_support ${SYSTEM_RDMACM_LIBRARY})
+target_link_libraries(cm_test_support PUBLIC test_support test_traits ${SYSTEM_RDMACM_LIBRARY})
 target_compile_definitions(cm_test_support PRIVATE
 	WITH_PROVIDER_PATH="${with_provider}" PEER_PATH="${CMAKE_CURRENT_BINARY_DIR}/cm_peer")
 

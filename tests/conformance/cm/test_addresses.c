@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 
 #include "conformance/cm/ids.h"
+#include "support/traits.h"
 
 static int bind_new(const char *ip, uint16_t port)
 {
@@ -26,7 +27,7 @@ TEST_CASE(only_a_specific_address_gives_a_device)
 	assert_non_null(specific->verbs);
 	assert_int_equal(specific->port_num, 1);
 	assert_address(rdma_get_local_addr(specific), HOST, PORT);
-	assert_ok(ibv_query_gid(specific->verbs, 1, 0, &gid));
+	assert_ok(ibv_query_gid(specific->verbs, 1, host_gid_index(), &gid));
 	assert_memory_equal(&specific->route.addr.addr.ibaddr.sgid, &gid, sizeof(gid));
 
 	assert_ok(rdma_bind_addr(wildcard, address_of("0.0.0.0", PORT + 1)));

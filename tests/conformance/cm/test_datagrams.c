@@ -1,5 +1,6 @@
 /* Datagram ports and multicast groups, which only an adapter with UD QPs has. */
 #include "conformance/cm/ids.h"
+#include "support/traits.h"
 
 #define GROUP "239.1.2.3"
 
@@ -86,8 +87,12 @@ TEST_CASE(a_groups_address_gives_its_mgid_or_is_refused)
 		return;
 	}
 	group = join(GROUP);
-	assert_hex(group.ah_attr.grh.dgid.raw, "ff12 4001");
-	assert_hex(group.ah_attr.grh.dgid.raw + 6, "0000 00000000 0f010203");
+	if (adapter_has(HAS_IP_GIDS)) {
+		assert_hex(group.ah_attr.grh.dgid.raw, "00000000 00000000 0000ffff ef010203");
+	} else {
+		assert_hex(group.ah_attr.grh.dgid.raw, "ff12 4001");
+		assert_hex(group.ah_attr.grh.dgid.raw + 6, "0000 00000000 0f010203");
+	}
 	assert_true(group.ah_attr.is_global);
 	assert_int_equal(group.qp_num, 0xffffff);
 	assert_int_equal(group.qkey, RDMA_UDP_QKEY);

@@ -36,6 +36,18 @@ TEST_CASE(glob_finds_it)
 	globfree(&found);
 }
 
+TEST_CASE(libibverbs_finds_it)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	int found = 0;
+
+	assert_non_null(devices);
+	for (struct ibv_device **device = devices; *device; device++)
+		found += strcmp(ibv_get_device_name(*device), adapter) == 0;
+	ibv_free_device_list(devices);
+	assert_int_equal(found, 1);
+}
+
 static int sightings;
 static int level_seen;
 

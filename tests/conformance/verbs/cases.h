@@ -1,6 +1,8 @@
 /* How a case is defined, and what the cases share. */
 #pragma once
 
+#include <netinet/in.h>
+
 #include "support/fixture.h"
 
 /* A case runs once for each of its variants that the adapter has. END() and PAIR() make that type
@@ -40,6 +42,12 @@ static inline uint32_t wrapped_psn(uint32_t count)
 	return adapter_does(USES_31_BIT_PSNS) ? count : count & 0xffffff;
 }
 
+/* The wc_flags that every successful receive on RC or UC has. */
+static inline unsigned connected_receive_flags(void)
+{
+	return adapter_does(FLAGS_EVERY_GRH) ? IBV_WC_GRH : 0;
+}
+
 /* Checks nothing on an adapter that cannot be asked. */
 static inline void assert_state_if_known(const struct end *end, enum ibv_qp_state state)
 {
@@ -58,10 +66,10 @@ static inline void expect_timeout(const struct end *end, uint64_t id)
 		       traits()->vendor_errors[IBV_WC_RETRY_EXC_ERR]);
 }
 
-/* On RoCEv2 an IPv4 header stands in for the GRH, and ends where the GID would. */
+/* For an IPv4 GID, an IPv4 header stands in for the GRH, and ends where the GID would. */
 static inline void assert_grh_is_for(const uint8_t *grh, const union ibv_gid *gid)
 {
-	size_t size = adapter_has(HAS_IP_GIDS) ? 4 : sizeof(*gid);
+	size_t size = IN6_IS_ADDR_V4MAPPED((const struct in6_addr *)gid) ? 4 : sizeof(*gid);
 
 	assert_memory_equal(grh + GRH_SIZE - size, gid->raw + sizeof(*gid) - size, size);
 }

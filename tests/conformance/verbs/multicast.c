@@ -106,13 +106,13 @@ CASE_IF(adapter_has(HAS_MULTICAST), bad_memberships_are_refused, ON_UD)
 	struct end *attached = member(0, GROUP);
 	struct end *in_reset = END(.beside = attached);
 
-	assert_int_equal(attach(in_reset, GROUP), EINVAL);
 	assert_int_equal(attach(PAIR(.type = reliable_qp_type(traits())).near, GROUP), EINVAL);
 	assert_int_equal(
 		ibv_attach_mcast(attached->qp, &(union ibv_gid){ .raw = { 0xfe } }, GROUP_LID),
 		EINVAL);
 	assert_int_equal(detach(attached, OTHER_GROUP), EINVAL);
 	assert_int_equal(detach(in_reset, GROUP), EINVAL);
+	assert_int_equal(attach(in_reset, GROUP), adapter_does(ATTACHES_IN_RESET) ? 0 : EINVAL);
 }
 
 CASE_IF(adapter_has(HAS_MULTICAST | HAS_LIDS), a_group_has_one_multicast_lid, ON_UD)

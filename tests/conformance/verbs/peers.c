@@ -65,7 +65,7 @@ CASE(another_host_answers, ON_RC)
 	struct peer *peer = peer_meet(peer_run(OTHER_HOST), end);
 
 	if (adapter_has(HAS_IP_GIDS))
-		assert_hex(peer->own.gid.raw, "00000000 00000000 0000ffff 7f000004");
+		assert_hex(peer->own.gid.raw, "fe800000 00000000 00007fff fe000004");
 	assert_peer_answers(peer, end);
 }
 

@@ -1,5 +1,6 @@
 /* Requests that are bad at the sender. The verb refuses them, or they fail in a completion. */
 #include "conformance/verbs/cases.h"
+#include "util/flush_verb.h"
 
 enum {
 	BAD_KEY = 0x7fffff01
@@ -38,13 +39,42 @@ static bool offers(enum ibv_qp_type type, enum ibv_wr_opcode opcode)
 	}
 }
 
-CASE(each_type_of_qp_has_its_own_opcodes, ON_EVERY_TYPE)
+CASE_IF(!adapter_does(FAILS_OPCODES_LATE), each_type_of_qp_has_its_own_opcodes, ON_EVERY_TYPE)
 {
 	struct end *near = PAIR().near;
 
 	for (unsigned opcode = 0; opcode < 16; opcode++)
 		assert_int_equal(TRY_POST(near, opcode, .length = 8),
 				 offers(near->qp->qp_type, opcode) ? 0 : EINVAL);
+}
+
+/* Each of these needs more than a plain request has: a window, or ibv_wr_*(). */
+static bool is_left_out(unsigned opcode)
+{
+	return opcode == IBV_WR_BIND_MW || opcode == WR_FLUSH || opcode == IBV_WR_ATOMIC_WRITE;
+}
+
+CASE_IF(adapter_does(FAILS_OPCODES_LATE), an_opcode_that_the_qp_lacks_fails_in_its_turn,
+	ON_EVERY_TYPE)
+{
+	for (unsigned opcode = 0; opcode < 16; opcode++) {
+		struct end_pair pair;
+		struct ibv_wc wc;
+		bool has_opcode = offers(default_qp_type, opcode) ||
+				  (opcode == IBV_WR_LOCAL_INV && default_qp_type != IBV_QPT_UD);
+
+		if (is_left_out(opcode))
+			continue;
+		pair = PAIR(.memory_size = 100);
+		RECEIVE(pair.far, .length = 100);
+		POST(pair.near, opcode, .length = 8);
+		wc = cq_next(pair.near->send_cq);
+		if (!has_opcode)
+			assert_int_equal(wc.status, IBV_WC_LOC_QP_OP_ERR);
+		else /* The key to invalidate is no window's. */
+			assert_int_equal(wc.status, opcode == IBV_WR_LOCAL_INV ? IBV_WC_MW_BIND_ERR
+									       : IBV_WC_SUCCESS);
+	}
 }
 
 CASE(sends_are_refused_before_rts, ON_EVERY_TYPE)
@@ -106,10 +136,15 @@ CASE_IF(adapter_has(HAS_INLINE_DATA), inline_data_needs_no_key_and_is_copied_at_
 
 CASE_IF(adapter_has(HAS_ATOMICS), an_atomic_needs_eight_bytes, ON_RC)
 {
-	assert_bad_request(PAIR().near, REQUEST(IBV_WR_ATOMIC_CMP_AND_SWP, .has_no_sge = true),
-			   IBV_WC_LOC_LEN_ERR);
-	assert_bad_request(PAIR().near, REQUEST(IBV_WR_ATOMIC_FETCH_AND_ADD, .length = 7),
-			   IBV_WC_LOC_LEN_ERR);
+	const struct request requests[] = { { IBV_WR_ATOMIC_CMP_AND_SWP, .has_no_sge = true },
+					    { IBV_WR_ATOMIC_FETCH_AND_ADD, .length = 7 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
+		if (adapter_does(CHECKS_ATOMICS_ON_POSTING))
+			assert_int_equal(request_post(PAIR().near, requests[i]), EINVAL);
+		else
+			assert_bad_request(PAIR().near, requests[i], IBV_WC_LOC_LEN_ERR);
+	}
 }
 
 CASE_IF(adapter_has(HAS_ATOMICS) && adapter_does(CHECKS_ON_POSTING),
@@ -166,6 +201,8 @@ CASE(a_chain_stops_at_its_first_bad_request, ON_RC | ON_UC)
 	}
 	if (adapter_does(CHECKS_ON_POSTING))
 		chain[BAD]->sg_list->lkey = BAD_KEY;
+	else if (adapter_does(FAILS_OPCODES_LATE))
+		chain[BAD]->opcode = IBV_WR_BIND_MW; /* which can have no SGE */
 	else
 		chain[BAD]->opcode = IBV_WR_TSO;
 	assert_int_equal(ibv_post_send(near->qp, chain[0], &bad), EINVAL);

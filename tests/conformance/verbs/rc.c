@@ -61,7 +61,7 @@ CASE(immediates_reach_the_receiver, ON_RC | ON_UC | ON_FAULTY_RC)
 		     .length = 5000, .immediate = 0x01020304 + is_write);
 		wc = expect_completion(pair.far->recv_cq, 7, IBV_WC_SUCCESS);
 		assert_int_equal(wc.opcode, is_write ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV);
-		assert_int_equal(wc.wc_flags, IBV_WC_WITH_IMM);
+		assert_int_equal(wc.wc_flags, IBV_WC_WITH_IMM | connected_receive_flags());
 		assert_int_equal(be32toh(wc.imm_data), 0x01020304 + is_write);
 		assert_int_equal(wc.byte_len, 5000);
 	}

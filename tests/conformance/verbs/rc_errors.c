@@ -72,8 +72,14 @@ CASE_IF(!adapter_does(IGNORES_QP_ACCESS_FLAGS), what_the_qp_does_not_allow_is_an
 
 CASE_IF(adapter_has(HAS_ATOMICS), a_misaligned_atomic_is_an_invalid_request, ON_RC)
 {
-	assert_responder_refuses(PAIR(), REQUEST(IBV_WR_ATOMIC_FETCH_AND_ADD, .remote_offset = 4),
-				 IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_REQ_ERR);
+	const struct request request = { IBV_WR_ATOMIC_FETCH_AND_ADD, .remote_offset = 4,
+					 .length = 8 };
+
+	if (adapter_does(CHECKS_ATOMICS_ON_POSTING))
+		assert_int_equal(request_post(PAIR().near, request), EINVAL);
+	else
+		assert_responder_refuses(PAIR(), request, IBV_WC_REM_INV_REQ_ERR,
+					 IBV_EVENT_QP_REQ_ERR);
 }
 
 CASE(too_short_a_receive_fails_both_ends, ON_RC)
@@ -143,21 +149,40 @@ CASE(a_connected_qp_does_not_answer_a_third, ON_RC)
 	expect_timeout(third, 0);
 }
 
+/* A key to the start of the end's memory that its peer can invalidate: a window's, or `mr`'s. */
+static uint32_t key_to_invalidate(const struct end *end, struct ibv_mr *mr)
+{
+	struct ibv_send_wr bind = { .opcode = IBV_WR_BIND_MW, .send_flags = IBV_SEND_SIGNALED };
+	struct ibv_mw *window;
+
+	if (!adapter_has(HAS_WINDOWS))
+		return mr->rkey;
+	window = ibv_alloc_mw(end->pd, IBV_MW_TYPE_2);
+	assert_non_null(window);
+	bind.bind_mw.mw = window;
+	bind.bind_mw.rkey = ibv_inc_rkey(window->rkey);
+	bind.bind_mw.bind_info = (struct ibv_mw_bind_info){ mr, end->own.memory, mr->length,
+							    IBV_ACCESS_REMOTE_WRITE };
+	assert_int_equal(wr_post(end, &bind), 0);
+	cq_next_success(end->send_cq);
+	return bind.bind_mw.rkey;
+}
+
 CASE_IF(adapter_has(HAS_SEND_WITH_INV), a_send_can_invalidate_a_key, ON_RC)
 {
 	struct end_pair pair = PAIR();
-	struct ibv_mr *mr = ibv_reg_mr(pair.far->pd, pair.far->memory, 64, ALL_ACCESS);
+	struct ibv_mr *mr = end_register(pair.far, 64, ALL_ACCESS | IBV_ACCESS_MW_BIND);
+	uint32_t key = key_to_invalidate(pair.far, mr);
 	struct ibv_wc wc;
 
 	RECEIVE(pair.far, .length = 8);
-	POST(pair.near, IBV_WR_RDMA_WRITE, .length = 8, .rkey = mr->rkey, .is_unsignaled = true);
-	POST(pair.near, IBV_WR_SEND_WITH_INV, .length = 8, .immediate = mr->rkey);
+	POST(pair.near, IBV_WR_RDMA_WRITE, .length = 8, .rkey = key, .is_unsignaled = true);
+	POST(pair.near, IBV_WR_SEND_WITH_INV, .length = 8, .immediate = key);
 	wc = cq_next_success(pair.far->recv_cq);
-	assert_int_equal(wc.wc_flags, IBV_WC_WITH_INV);
-	assert_int_equal(wc.invalidated_rkey, mr->rkey);
+	assert_int_equal(wc.wc_flags, IBV_WC_WITH_INV | connected_receive_flags());
+	assert_int_equal(wc.invalidated_rkey, key);
 	assert_int_equal(cq_next_success(pair.near->send_cq).opcode, IBV_WC_SEND);
-	assert_ends_in(pair.near,
-		       BUILD_WR(pair.near, IBV_WR_RDMA_WRITE, .length = 8, .rkey = mr->rkey),
+	assert_ends_in(pair.near, BUILD_WR(pair.near, IBV_WR_RDMA_WRITE, .length = 8, .rkey = key),
 		       IBV_WC_REM_ACCESS_ERR);
 	assert_int_equal(ibv_dereg_mr(mr), 0);
 }
@@ -170,6 +195,9 @@ CASE_IF(adapter_has(HAS_SEND_WITH_INV), a_key_of_another_pd_is_not_invalidated, 
 
 	RECEIVE(pair.far, .length = 8);
 	POST(pair.near, IBV_WR_SEND_WITH_INV, .length = 8, .immediate = foreign->rkey);
-	assert_int_equal(cq_next_success(pair.far->recv_cq).wc_flags, 0);
+	if (adapter_has(HAS_WINDOWS))
+		expect_completion(pair.far->recv_cq, 0, IBV_WC_REM_INV_REQ_ERR);
+	else
+		assert_int_equal(cq_next_success(pair.far->recv_cq).wc_flags, 0);
 	cq_next_success(pair.near->send_cq);
 }

@@ -140,7 +140,6 @@ CASE_IF(adapter_has(HAS_SRQ), bad_sizes_are_refused, ON_RC)
 {
 	struct end *end = END();
 	const struct ibv_srq_attr sizes[] = { { 0, 1, 0 },
-					      { 1, 0, 0 },
 					      { end->limits.max_srq_wr + 1, 1, 0 },
 					      { 1, end->limits.max_srq_sge + 1, 0 } };
 
@@ -148,6 +147,19 @@ CASE_IF(adapter_has(HAS_SRQ), bad_sizes_are_refused, ON_RC)
 		assert_refused(
 			ibv_create_srq(end->pd, &(struct ibv_srq_init_attr){ .attr = sizes[i] }),
 			EINVAL);
+}
+
+CASE_IF(adapter_has(HAS_SRQ), it_needs_at_least_one_sge, ON_RC)
+{
+	struct ibv_srq_init_attr attr = { .attr = { 1, 0, 0 } };
+	struct ibv_pd *pd = END()->pd;
+
+	if (!adapter_does(GIVES_SRQS_AN_SGE)) {
+		assert_refused(ibv_create_srq(pd, &attr), EINVAL);
+		return;
+	}
+	assert_non_null(ibv_create_srq(pd, &attr));
+	assert_int_equal(attr.attr.max_sge, 1);
 }
 
 CASE_IF(adapter_has(HAS_SRQ), a_qp_in_error_reaches_its_last_wqe_and_leaves_the_rest, ON_RC)

@@ -51,7 +51,7 @@ CASE_IF(adapter_has(HAS_QUERY_QP), a_query_gives_what_was_set, ON_RC)
 				    sizeof(union ibv_gid));
 	assert_int_equal(attr.ah_attr.sl, 6);
 	assert_int_equal(attr.max_rd_atomic, pair.near->attr.max_rd_atomic);
-	assert_int_equal(attr.max_dest_rd_atomic, 3);
+	assert_int_equal(attr.max_dest_rd_atomic, adapter_does(ROUNDS_READ_DEPTHS) ? 4 : 3);
 	assert_int_equal(attr.timeout, 20);
 	assert_int_equal(attr.retry_cnt, 7);
 	assert_int_equal(attr.rnr_retry, 5);

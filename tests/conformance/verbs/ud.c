@@ -39,15 +39,16 @@ CASE(the_service_level_and_an_immediate_arrive, ON_UD)
 	assert_int_equal(be32toh(wc.imm_data), 0x01020304);
 }
 
-CASE_IF(!adapter_does(OMITS_GRH), a_grh_arrives_and_leads_back_to_the_sender, ON_UD)
+static void assert_grh_leads_back(uint8_t gid_index)
 {
-	struct end_pair pair = UNCONNECTED_PAIR();
+	struct end_pair pair = UNCONNECTED_PAIR(.gid_index = gid_index);
 	uint8_t *bytes = pair.far->memory + MEMORY_SIZE / 2;
 	struct ibv_grh *grh = (struct ibv_grh *)bytes;
 	struct ibv_wc wc;
 
 	pair.near->attr.ah_attr.is_global = 1;
 	pair.near->attr.ah_attr.grh = (struct ibv_global_route){ .flow_label = 0x12345,
+								 .sgid_index = gid_index,
 								 .hop_limit = 3,
 								 .traffic_class = 0xab };
 	pair_connect(pair);
@@ -63,6 +64,13 @@ CASE_IF(!adapter_does(OMITS_GRH), a_grh_arrives_and_leads_back_to_the_sender, ON
 	pair.far->ah = ibv_create_ah_from_wc(pair.far->pd, &wc, grh, 1);
 	assert_non_null(pair.far->ah);
 	assert_int_equal(assert_message_arrives(pair.far, pair.near, 5).wc_flags, IBV_WC_GRH);
+}
+
+/* On RoCE, GID 0 is IPv6 and the host's is IPv4. */
+CASE_IF(!adapter_does(OMITS_GRH), a_grh_arrives_and_leads_back_to_the_sender, ON_UD)
+{
+	for (uint8_t index = 0; index <= host_gid_index(); index++)
+		assert_grh_leads_back(index);
 }
 
 CASE(only_the_right_qkey_gets_through, ON_UD)

@@ -6,7 +6,9 @@ target_link_libraries(probe PRIVATE exchange Threads::Threads)
 
 verbsim_client(surroundings_closing test_closing.c)
 target_link_libraries(surroundings_closing PRIVATE exchange test_support)
-set(closing --device efa --device mana --device hfi1 -- $<TARGET_FILE:surroundings_closing>)
+# roce and mana cannot share an address.
+set(closing --device roce,addr=127.0.0.9 --device efa --device mana --device hfi1
+	-- $<TARGET_FILE:surroundings_closing>)
 verbsim_test(surroundings.closing.builtin surroundings ${with_provider} builtin ${closing})
 # The UDP link has descriptors of its own.
 verbsim_test(surroundings.closing.conda.udp surroundings

@@ -24,7 +24,7 @@ enum area {
 
 #define MEMORY_BYTES ((RECEIVED + 1) * AREA_BYTES)
 
-static const char *const kinds[EXCHANGE_ADAPTERS] = { "srd", "mana-rc", "hfi1-rc" };
+static const char *const kinds[EXCHANGE_ADAPTERS] = { "roce-rc", "srd", "mana-rc", "hfi1-rc" };
 static const uint32_t lengths[TRANSFERS] = { 8, 100001, LONGEST };
 
 static const struct exchange_end *beyond_ends(const struct exchange *exchange)

@@ -7,7 +7,7 @@
 #include "pair/endpoint.h"
 
 enum {
-	EXCHANGE_ADAPTERS = 3
+	EXCHANGE_ADAPTERS = 4
 };
 
 struct exchange {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Puts the probe, and all three adapters, in surroundings. A script defines case_* functions and
+# Puts the probe, and all four adapters, in surroundings. A script defines case_* functions and
 # then calls run_cases, which gives each a subshell and an empty directory.
 # shellcheck source=tests/support/clients.sh
 . "$VERBSIM_SOURCE/tests/support/clients.sh"
@@ -7,7 +7,8 @@
 # shellcheck disable=SC2034
 HERE=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 PROBE=$VERBSIM_BUILD/tests/environments/surroundings/probe
-RUN=("$VERBSIM" run --device efa --device mana --device hfi1)
+# roce and mana cannot share an address.
+RUN=("$VERBSIM" run --device "roce,addr=127.0.0.9" --device efa --device mana --device hfi1)
 # What two rounds bring to each adapter by RDMA, in bytes.
 PAYLOAD=$((4 * (8 + 100001 + 1048576)))
 

@@ -154,7 +154,7 @@ static void close_everything_in_the_middle(void *argument)
 	exchange_round(&exchange, NULL);
 	(*(closer **)argument)(FIRST, FD_LIMIT - 1);
 	assert_int_equal(open_stand_ins(stand_ins), FIRST);
-	/* rdma-core sends for hfi1 through the descriptor, so Linux would fail too. */
+	/* rdma-core sends for roce and hfi1 through the descriptor, so Linux would fail too. */
 	if (!is_hook(ibv_open_device))
 		exchange_round(&exchange, NULL);
 	exchange_open(&fresh, NULL);

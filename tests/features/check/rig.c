@@ -17,7 +17,8 @@ void rig_open(struct rig *rig)
 static void aim(struct endpoint *end, const struct endpoint *peer)
 {
 	end->peer = (struct endpoint_address){ .qp_num = peer->qp->qp_num, .lid = peer->port.lid };
-	must_succeed(ibv_query_gid(peer->context, ENDPOINT_PORT, 0, &end->peer.gid),
+	must_succeed(ibv_query_gid(peer->context, ENDPOINT_PORT, endpoint_gid_index(peer),
+				   &end->peer.gid),
 		     "ibv_query_gid");
 	end->kind->connect(end);
 }

@@ -100,21 +100,24 @@ static void srq_overlap(struct rig *rig)
 
 static void srq_full(struct rig *rig)
 {
+	struct ibv_srq_attr granted;
+
 	share(rig, rig->target.pd, DEPTH / 2);
 	must_succeed(
 		ibv_modify_srq(rig->srq, &(struct ibv_srq_attr){ .max_wr = DEPTH }, IBV_SRQ_MAX_WR),
 		"ibv_modify_srq");
-	for (size_t i = 0; i < DEPTH; i++)
+	must_succeed(ibv_query_srq(rig->srq, &granted), "ibv_query_srq");
+	for (size_t i = 0; i < granted.max_wr; i++)
 		must_post(rig, sge_in(rig->target.mr, i, 1));
-	if (rig->is_buggy && post(rig, sge_in(rig->target.mr, DEPTH, 1)) != ENOMEM)
+	if (rig->is_buggy && post(rig, sge_in(rig->target.mr, granted.max_wr, 1)) != ENOMEM)
 		errx(EXIT_FAILURE, "a full SRQ did not give ENOMEM");
 	stop_sharing(rig);
 }
 
-/* The CQ has 2 * DEPTH entries, of which the send queue needs one. */
+/* The send queue needs one of the CQ's entries. */
 static void srq_small_cq(struct rig *rig)
 {
-	share(rig, rig->target.pd, 2 * DEPTH - !rig->is_buggy);
+	share(rig, rig->target.pd, rig->is_buggy ? rig->target.cq->cqe : 2 * DEPTH - 1);
 	stop_sharing(rig);
 }
 

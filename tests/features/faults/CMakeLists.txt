@@ -27,7 +27,7 @@ endforeach()
 
 verbsim_test(faults.command faults ${CMAKE_CURRENT_SOURCE_DIR}/command)
 
-foreach(scenario rping.mana rping.hfi1 handshake resync seed libfabric)
+foreach(scenario rping.roce rping.mana rping.hfi1 handshake resync seed libfabric)
 	string(REPLACE . ";" arguments ${scenario})
 	verbsim_test(faults.${scenario} faults ${CMAKE_CURRENT_SOURCE_DIR}/programs ${arguments})
 endforeach()

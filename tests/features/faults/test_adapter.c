@@ -60,6 +60,9 @@ TEST_CASE(locked_memory_is_counted_in_pages)
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	struct ibv_mr *two_pages;
 
+	/* MANA's queues are locked too. */
+	assert_int_equal(ibv_destroy_qp(rig->near->qp), 0);
+	assert_int_equal(ibv_destroy_cq(rig->near->send_cq), 0);
 	inject(NEAR, "memlock=%zu", RIG_MEMORY + 2 * page);
 	assert_refused(register_bytes(rig->near, 1, 2 * page), ENOMEM);
 	two_pages = register_bytes(rig->near, page - 1, 2);

@@ -27,6 +27,7 @@ function(sweep_test model scenario link)
 		$<TARGET_FILE:sweep> ${model} ${scenario} 1)
 endfunction()
 
+sweep_test(roce verbs local)
 sweep_test(efa verbs local)
 sweep_test(mana rdma_cm udp)
 sweep_test(hfi1 verbs local)

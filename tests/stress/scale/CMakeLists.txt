@@ -16,8 +16,10 @@ foreach(subject counts depths)
 	add_executable(scale_${subject} test_${subject}.c)
 	target_link_libraries(scale_${subject} PRIVATE test_fixture)
 	foreach(model ${MODELS})
+		# This bounds the queues that test_depths.c fills.
+		string(REPLACE roce roce,max_cqe=32767 device ${model})
 		verbsim_test(scale.${subject}.${model} scale
-			${with_provider} builtin --device ${model}
+			${with_provider} builtin --device ${device}
 			-- $<TARGET_FILE:scale_${subject}>)
 	endforeach()
 endforeach()
@@ -44,6 +46,8 @@ foreach(model ${RC_MODELS})
 	scale_test(${model} local cqs 1000)
 	scale_test(${model} local connections 1500)
 endforeach()
+scale_test(roce local qps 3000)
+scale_test(roce local all-slots 254)
 scale_test(efa local all-slots 256)
 scale_test(mana local all-slots 255)
 scale_test(hfi1 local all-slots 253)

@@ -5,6 +5,9 @@
 enum {
 	FIRST_MULTICAST_LID = 0xc000,
 	MULTICAST_LIDS = 0x3fff,
+	MOST_OBJECTS = 1 << 19,
+	BEYOND_MAPPINGS = 70000, /* Linux lets a process have 65530 */
+	ROCE_QPS_PER_PROCESS = 1 << 16,
 };
 
 static struct ibv_context *context;
@@ -53,6 +56,23 @@ static void fill(int limit, void *(*make)(uint32_t index), int (*destroy)(void *
 		assert_int_equal(destroy(objects[i]), 0);
 }
 
+/* roce reports about a million of some objects, which would take gigabytes or many seconds. */
+static void fill_or_sample(int limit, void *(*make)(uint32_t index), int (*destroy)(void *object))
+{
+	void **objects = suite_alloc(BEYOND_MAPPINGS * sizeof(*objects));
+
+	if (limit <= MOST_OBJECTS) {
+		fill(limit, make, destroy);
+		return;
+	}
+	for (uint32_t i = 0; i < BEYOND_MAPPINGS; i++) {
+		objects[i] = make(i);
+		assert_non_null(objects[i]);
+	}
+	for (uint32_t i = 0; i < BEYOND_MAPPINGS; i++)
+		assert_int_equal(destroy(objects[i]), 0);
+}
+
 static void *make_pd(uint32_t index)
 {
 	(void)index;
@@ -67,7 +87,7 @@ static int destroy_pd(void *object)
 TEST_CASE(protection_domains)
 {
 	open_context();
-	fill(limits.max_pd, make_pd, destroy_pd);
+	fill_or_sample(limits.max_pd, make_pd, destroy_pd);
 }
 
 static void *make_mr(uint32_t index)
@@ -103,7 +123,7 @@ static int destroy_cq(void *object)
 TEST_CASE(completion_queues)
 {
 	open_context();
-	fill(limits.max_cq, make_cq, destroy_cq);
+	fill_or_sample(limits.max_cq, make_cq, destroy_cq);
 }
 
 static void *make_qp(uint32_t index)
@@ -125,7 +145,8 @@ static int destroy_qp(void *object)
 TEST_CASE(queue_pairs)
 {
 	open_with_cq();
-	fill(limits.max_qp, make_qp, destroy_qp);
+	/* roce's max_qp is for all of a host's processes together. */
+	fill(adapter_is("roce") ? ROCE_QPS_PER_PROCESS : limits.max_qp, make_qp, destroy_qp);
 }
 
 static union ibv_gid numbered_gid(uint16_t prefix, uint32_t index)
@@ -172,7 +193,7 @@ TEST_CASE(shared_receive_queues)
 {
 	open_with_pd();
 	if (limits.max_srq)
-		fill(limits.max_srq, make_srq, destroy_srq);
+		fill_or_sample(limits.max_srq, make_srq, destroy_srq);
 	else
 		assert_refused(make_srq(0), EOPNOTSUPP);
 }

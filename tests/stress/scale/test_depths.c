@@ -31,6 +31,9 @@ static struct loop loop_open(void)
 					    limits->max_sge, 0 };
 	if (adapter_is("mana"))
 		loop.deepest.max_send_sge = MANA_LONGEST_SEND_SGES;
+	/* roce's deepest queues would take gigabytes, so only as much as a CQ holds is filled. */
+	if (adapter_is("roce"))
+		loop.deepest.max_send_wr = loop.deepest.max_recv_wr = limits->max_cqe;
 	if (adapter_is("efa")) {
 		assert_int_equal(efadv_query_device(loop.context, &efa, sizeof(efa)), 0);
 		/* The receive queue's limit counts SGEs. */
@@ -148,6 +151,10 @@ TEST_CASE(send_queue)
 	await_sends(&loop, loop.count);
 	assert_all_received(&loop);
 
+	if (adapter_is("roce")) {
+		cap = (struct ibv_qp_cap){ loop.limits.max_qp_wr, 1, 1, 1, 0 };
+		assert_non_null(make_qp(&loop, cap));
+	}
 	cap.max_send_wr++;
 	assert_refused(make_qp(&loop, cap), EINVAL);
 }
@@ -169,6 +176,10 @@ TEST_CASE(receive_queue)
 	loop_connect(&loop, make_qp(&loop, cap));
 	fill_and_drain_receives(&loop);
 
+	if (adapter_is("roce")) {
+		cap = (struct ibv_qp_cap){ 1, loop.limits.max_qp_wr, 1, 1, 0 };
+		assert_non_null(make_qp(&loop, cap));
+	}
 	cap.max_recv_wr++;
 	assert_refused(make_qp(&loop, cap), EINVAL);
 }
@@ -197,6 +208,8 @@ TEST_CASE_IF(adapter_has(HAS_SRQ), shared_receive_queue)
 	struct ibv_srq_init_attr shared = { .attr = { loop.limits.max_srq_wr, 1, 0 } };
 	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC, .cap = { SHALLOW, 0, 1, 0, 0 } };
 
+	if (adapter_is("roce"))
+		shared.attr.max_wr = loop.deepest.max_recv_wr;
 	loop_prepare(&loop, shared.attr.max_wr);
 	attr.srq = ibv_create_srq(loop.end->pd, &shared);
 	assert_non_null(attr.srq);
@@ -205,6 +218,8 @@ TEST_CASE_IF(adapter_has(HAS_SRQ), shared_receive_queue)
 	loop_connect(&loop, ibv_create_qp(loop.end->pd, &attr));
 	fill_and_drain_receives(&loop);
 
-	shared.attr.max_wr++;
+	shared.attr.max_wr = loop.limits.max_srq_wr;
+	assert_non_null(ibv_create_srq(loop.end->pd, &shared));
+	shared.attr.max_wr = loop.limits.max_srq_wr + 1;
 	assert_refused(ibv_create_srq(loop.end->pd, &shared), EINVAL);
 }

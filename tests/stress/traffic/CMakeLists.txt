@@ -23,6 +23,10 @@ traffic_tests(srd-wide builtin+conda two-hosts)
 # UD promises nothing under loss or duplication.
 traffic_tests(ud builtin two-hosts reorder delay)
 
+traffic_tests(roce-rc builtin forked ring-copy all-faults)
+traffic_tests(roce-rc distro+conda two-hosts)
+traffic_tests(roce-rc-1024 builtin+conda loss)
+
 # The distribution's libmana has no RC.
 traffic_tests(mana-rc builtin forked two-hosts ring-copy loss dup all-faults)
 traffic_tests(mana-rc conda forked loss)

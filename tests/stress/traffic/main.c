@@ -119,11 +119,17 @@ static void try_awkward_lengths(struct traffic *traffic, enum ibv_wr_opcode opco
 
 static void try_every_inline_length(struct traffic *traffic, enum ibv_wr_opcode opcode)
 {
-	begin_round(traffic);
-	for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
-		for (uint32_t length = 0; length <= traffic->endpoint.limits.inline_bytes; length++)
-			plan_add(&traffic->plans[i], opcode, true, length);
-	run_round(traffic, RECEIVES_FIRST);
+	uint32_t longest = traffic->endpoint.limits.inline_bytes;
+
+	for (uint32_t first = 0; first <= longest; first += PLAN_REQUEST_LIMIT) {
+		uint32_t last = MIN_OF(longest, first + PLAN_REQUEST_LIMIT - 1);
+
+		begin_round(traffic);
+		for (size_t i = 0; i < ARRAY_SIZE(traffic->plans); i++)
+			for (uint32_t length = first; length <= last; length++)
+				plan_add(&traffic->plans[i], opcode, true, length);
+		run_round(traffic, RECEIVES_FIRST);
+	}
 }
 
 /* Both processes fill their send queues at once. */

@@ -230,7 +230,8 @@ static void check_received(struct progress *progress, const struct ibv_wc *wc)
 	const struct buffer *receive = &round->incoming->receives[index];
 	const struct request *request = claim_arrival(progress, wc, receive);
 
-	expect_field(round, "other wc_flags", wc->wc_flags & ~IBV_WC_WITH_IMM, 0);
+	expect_field(round, "other wc_flags", wc->wc_flags & ~IBV_WC_WITH_IMM,
+		     endpoint->kind->receive_flags);
 	if (endpoint->kind->names_sender) {
 		expect_field(round, "src_qp", wc->src_qp, endpoint->peer.qp_num);
 		expect_field(round, "slid", wc->slid, endpoint->peer.lid);

@@ -137,7 +137,7 @@ static void what_is_not_modelled_says_so(NO_STATE)
 	struct ib_uverbs_query_port request = { .port_num = 1 };
 	struct ib_uverbs_query_port_resp reply;
 
-	assert_int_equal(ASK(fd, ALLOC_MW, request, reply), EOPNOTSUPP);
+	assert_int_equal(ASK(fd, OPEN_XRCD, request, reply), EOPNOTSUPP);
 	assert_int_equal(ASK(fd, QUERY_PORT, request, reply), EOPNOTSUPP); /* by this driver */
 	assert_int_equal(send_command(fd, 200, &request, 8, NULL, 0), EOPNOTSUPP);
 	assert_int_equal(send_command(fd, 0x100, &request, 8, NULL, 0), EINVAL);

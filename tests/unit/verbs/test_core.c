@@ -106,7 +106,7 @@ static void unmodelled_verbs_refuse(void **state)
 {
 	(void)state;
 	errno = 0;
-	assert_null(ibv_reg_dmabuf_mr(NULL, 0, 4096, 0, -1, 0));
+	assert_null(ibv_import_mr(NULL, 0));
 	assert_int_equal(errno, EOPNOTSUPP);
 	errno = 0;
 	assert_null(ibv_import_device(-1));

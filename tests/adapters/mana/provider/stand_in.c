@@ -10,6 +10,8 @@
 
 #include "util/bits.h"
 
+#define EXTENDED_CREATE_CQ (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_CREATE_CQ)
+
 enum {
 	UNKNOWN_HANDLE = 0x7fffffff /* which the traps ignore */
 };
@@ -49,7 +51,12 @@ static void create_cq(struct ib_uverbs_ioctl_hdr *call)
 	struct ib_uverbs_create_cq_resp reply = { .cq_handle = UNKNOWN_HANDLE };
 	struct mana_cq_reply id = { .id = stand_in.cq_id };
 
-	take(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
+	/* The extended command starts as the plain one does, without the reply's address. */
+	if (find_attr(call, UVERBS_ATTR_WRITE_CMD)->data == EXTENDED_CREATE_CQ)
+		take(call, UVERBS_ATTR_CORE_IN, (uint8_t *)&request + sizeof(request.response),
+		     sizeof(request) - sizeof(request.response));
+	else
+		take(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
 	take(call, UVERBS_ATTR_UHW_IN, &stand_in.cq, sizeof(stand_in.cq));
 	stand_in.cq_depth = reply.cqe = request.cqe;
 	give(call, UVERBS_ATTR_CORE_OUT, &reply, sizeof(reply));
@@ -99,6 +106,8 @@ static answer answer_for(struct ib_uverbs_ioctl_hdr *call)
 	};
 	uint32_t number = find_attr(call, UVERBS_ATTR_WRITE_CMD)->data;
 
+	if (number == EXTENDED_CREATE_CQ)
+		number = IB_USER_VERBS_CMD_CREATE_CQ;
 	if (call->driver_id != MANA_DRIVER_ID || call->object_id != UVERBS_OBJECT_DEVICE ||
 	    call->method_id != UVERBS_METHOD_INVOKE_WRITE || number >= ARRAY_SIZE(answers))
 		return NULL;

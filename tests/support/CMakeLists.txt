@@ -12,7 +12,7 @@ target_link_libraries(test_support PUBLIC cmocka ${SYSTEM_IBVERBS_LIBRARY} Threa
 
 # Apart, since it replaces a function of libc's.
 add_library(test_hang_ups OBJECT hang_ups.c)
-target_link_libraries(test_hang_ups PUBLIC test_support)
+target_link_libraries(test_hang_ups PUBLIC test_support ${CMAKE_DL_LIBS})
 
 # Apart, for the programs that do without cmocka.
 add_library(test_traits STATIC traits.c)

@@ -1,6 +1,6 @@
 /*
  * Hides a peer's death from verbsim's thread, which otherwise notices it within microseconds. A
- * program that links test_hang_ups gets this file's epoll_wait() in place of libc's.
+ * program that links test_hang_ups gets this file's syscall() in place of libc's.
  */
 #pragma once
 

@@ -16,9 +16,15 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
 	${PROJECT_SOURCE_DIR}/CONTRIBUTING.md DESTINATION ${doc_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${doc_dir} RENAME copyright)
 # The notices of the libraries that are compiled in, where the build machine keeps them as Debian does.
-foreach(library libdeflate libxxhash)
-	install(FILES /usr/share/doc/${library}-dev/copyright DESTINATION ${doc_dir}
-		RENAME copyright.${library} OPTIONAL)
+foreach(library libbz2 libdeflate libdw libjansson liblzma libxxhash libzstd zlib1g)
+	# Some are symbolic links to the notice of another package.
+	get_filename_component(notice /usr/share/doc/${library}-dev/copyright REALPATH)
+	install(FILES ${notice} DESTINATION ${doc_dir} RENAME copyright.${library} OPTIONAL)
+endforeach()
+# elfutils' notice only refers to these. The LGPL is a set of additions to the GPL.
+foreach(licence LGPL-3 GPL-3)
+	install(FILES /usr/share/common-licenses/${licence} DESTINATION ${doc_dir}
+		RENAME copyright.${licence} OPTIONAL)
 endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION ${doc_dir}
 	PATTERN CMakeLists.txt EXCLUDE)

@@ -42,6 +42,9 @@ static const struct setting {
 	{ "PRTE_MCA_prtereachable", "^netlink", NULL, "" },
 	{ "OMPI_MCA_reachable", "^netlink", NULL, "" },
 	{ "OMPI_MCA_mpi_yield_when_idle", "1", NULL, "" },
+	/* These replace Debian's lists, which leave only TCP. PSM needs Omni-Path's own driver. */
+	{ "OMPI_MCA_mtl", "^psm,psm2", NULL, "" },
+	{ "OMPI_MCA_osc", "^monitoring", NULL, "" },
 	/* Open MPI otherwise prefers UCX only on Mellanox's cards. */
 	{ "OMPI_MCA_pml_ucx_devices", "any", "roce hfi1", "opal_common_ucx_devices" },
 	/* UCX needs UD QPs, and prints errors without them. */
@@ -52,8 +55,11 @@ static const struct setting {
 	{ "HYDRA_LAUNCHER", "rsh", NULL, "BOOTSTRAP" },
 	{ "HYDRA_LAUNCHER_EXEC", REMOTE_SHELL, NULL, "BOOTSTRAP_EXEC" },
 	{ "MPIR_CVAR_CH4_NETMOD", "ofi", "efa mana", "" },
-	/* A rank that finishes before its peer's last flush would otherwise cost it 10 s. */
+
+	/* UCX. A rank that finishes before its peer's last flush would otherwise cost it 10 s. */
 	{ "UCX_RC_TIMEOUT", "100ms", "roce hfi1", "" },
+	/* UCX 1.13 drops each IPv4 datagram unless wc.sl marks it as Mellanox's cards do. */
+	{ "UCX_UD_VERBS_ETH_DGID_CHECK", "n", "roce", "" },
 
 	/* libfabric. MPICH would rank its providers for TCP above those for adapters. */
 	{ "FI_PROVIDER", "^sockets", "roce mana hfi1", "" },

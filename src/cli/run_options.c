@@ -217,6 +217,9 @@ int run_options_parse(char *const *arguments, const struct run_command *command,
 	err = make_devices(options, user_error);
 	if (!err)
 		err = refuse_unmatched_faults(options, user_error);
+	if (!err && !arguments[0] && command->least_hosts)
+		return refuse_input(user_error,
+				    "no server to run; try: verbsim pair -- ib_write_bw");
 	if (!err && !arguments[0])
 		return refuse_input(
 			user_error,

@@ -41,7 +41,8 @@ static const struct software {
 	  "[ $MODEL = efa ] && provider=efa || provider=verbs; " ON_MODEL "-- fi_info -p $provider",
 	  "verbsim pair -- fi_pingpong -p verbs -e msg" },
 	{ "UCX", "ucx_info", "ucx-utils",
-	  "ucx_info -v | sed -nE 's/.*(Library version: |UCT version=)([0-9.]+).*/\\2/p'",
+	  "ucx_info -v | sed -nE 's/.*(Library version: |UCT version=|# Version "
+	  ")([0-9.]+).*/\\2/p'",
 	  /* UCX connects RC QPs through UD ones, which MANA lacks. */
 	  "[ $MODEL != mana ] && " ON_MODEL "-- ucx_info -d | grep -E 'Transport: (rc_verbs|srd)'",
 	  "verbsim pair -- ucx_perftest -t tag_lat" },

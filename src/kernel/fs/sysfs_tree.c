@@ -149,6 +149,17 @@ static void put_gids(struct sysfs_directory port, const struct adapter_files *fi
 	sysfs_leave(directory);
 }
 
+/*
+ * Hundreds of files would take most of the time that a host needs to start. Opening them is
+ * intercepted, so the other hosts can use host0's.
+ */
+static void share_gid_attributes(struct sysfs_directory port, const struct adapter_files *files)
+{
+	sysfs_put_link(port, "gid_attrs",
+		       "../../../../../../../../sys/class/infiniband/%s/ports/1/gid_attrs",
+		       files->config->name);
+}
+
 static void put_pkeys(struct sysfs_directory port, const struct nic_identity *identity)
 {
 	struct sysfs_directory pkeys = sysfs_enter(port, "pkeys");
@@ -188,8 +199,13 @@ static void put_port(struct sysfs_directory device, const struct adapter_files *
 	put_pkeys(port, identity);
 	if (port_counters_exist(identity))
 		put_port_counters(port);
-	for (enum gid_file kind = 0; kind < GID_FILE_COUNT; kind++)
-		put_gids(port, files, kind);
+	put_gids(port, files, GID_FILE_VALUE);
+	if (files->config->host_number && files->config->model->update_gids) {
+		share_gid_attributes(port, files);
+	} else {
+		put_gids(port, files, GID_FILE_TYPE);
+		put_gids(port, files, GID_FILE_NETDEV);
+	}
 	sysfs_leave(port);
 }
 

@@ -80,8 +80,19 @@ _verbsim_offer_program() {
 	fi
 }
 
+# Moves $index past the -- that ends a pair's server, if that has been typed.
+_verbsim_skip_to_client() {
+	local next
+	for ((next = index; next < last; next++)); do
+		[ "${words[next]}" != -- ] || {
+			index=$((next + 1))
+			return
+		}
+	done
+}
+
 _verbsim_offer_argument() {
-	local command=${words[1]} option value index
+	local command=${words[1]} option value index hosts=()
 	local -A value_of=([--help]='')
 	while read -r option value; do
 		value_of[$option]=$value
@@ -89,8 +100,11 @@ _verbsim_offer_argument() {
 
 	for ((index = 2; index < last; index++)); do
 		option=${words[index]}
-		if [[ $command = run && ($option = -- || $option != -*) ]]; then
+		if [[ $command = on ]] && ((index == 2)); then
+			continue
+		elif [[ $command = @(run|pair|on) && ($option = -- || $option != -*) ]]; then
 			[ "$option" != -- ] || ((index++))
+			[ "$command" != pair ] || _verbsim_skip_to_client
 			_verbsim_offer_program $index
 			return
 		fi
@@ -102,9 +116,12 @@ _verbsim_offer_argument() {
 	elif [[ $current = --*=* ]]; then
 		part=${current#*=}
 		_verbsim_offer_value "${value_of[${current%%=*}]:-}"
-	elif [[ $command = run && $current = [!-]* ]]; then
+	elif [[ $command = on && $last = 2 && $current != -* ]]; then
+		[ ! -r "${HYDRA_HOST_FILE:-}" ] || mapfile -t hosts <"$HYDRA_HOST_FILE"
+		_verbsim_offer "${hosts[@]}"
+	elif [[ $command = @(run|pair|on) && $current = [!-]* ]]; then
 		_verbsim_offer_program "$last"
-	elif [[ $current = -* || $command = run || $command = stats ]]; then
+	elif [[ $current = -* || $command = @(run|pair|stats|doctor) ]]; then
 		_verbsim_offer "${!value_of[@]}"
 	elif [ "$command" = fault ]; then
 		_verbsim_offer_value FAULT

@@ -78,6 +78,13 @@ client_test(openmpi builtin roce-ud)
 client_test(openmpi conda roce-rc)
 client_test(registration-cache builtin roce-rc)
 
+# The soak jobs mpi-hosts and pair run every combination.
+client_test(mpi-hosts openmpi efa)
+client_test(mpi-hosts openmpi roce)
+client_test(mpi-hosts mpich hfi1)
+client_test(pair roce)
+client_test(pair efa)
+
 client_test(pci)
 client_test(demo all-cores)
 client_test(demo one-core)

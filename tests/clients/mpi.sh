@@ -34,8 +34,8 @@ prepare_mpi() {
 		;;
 	ucx) settings+=("UCX_TLS=srd,self") ;;
 	roce-ofi)
-		need_interface_for_libfabric
 		device=roce
+		options=(--addr "$SERVER_HOST") # libfabric passes over the loopback interface
 		layer=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include verbs)
 		;;
 	roce-*)

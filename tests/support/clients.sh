@@ -47,15 +47,6 @@ need_conda_clients() {
 		skip "conda-forge's clients are missing; install micromamba, then run \`make test\`"
 }
 
-# libfabric's verbs provider passes over the loopback interface, so every end must be the default
-# host, which has the machine's other addresses too. Only the adapter is asked for them: no packet
-# leaves.
-need_interface_for_libfabric() {
-	need ip iproute2
-	[ -n "$(ip -o address show up scope global)" ] ||
-		skip "libfabric's verbs provider needs an interface other than loopback"
-}
-
 # Gives the distribution's programs conda-forge's libraries.
 use_conda_libraries() {
 	need_conda_clients
@@ -164,11 +155,10 @@ job_listens() {
 # it first, the server exits and gets another.
 serve() {
 	for _ in 1 2 3; do
-		port=$((20000 + RANDOM % 10000))
-		[ -z "$(sockets_on $port)" ] || continue
-		"$1" server "${@:3}" "$2" $port
+		pick_port
+		"$1" server "${@:3}" "$2" "$port"
 		while kill -0 "${job_of[server]}" 2>/dev/null; do
-			! job_listens server $port || return 0
+			! job_listens server "$port" || return 0
 			sleep 0.01
 		done
 	done
@@ -203,6 +193,27 @@ start_client() {
 	start_simulated client "$@"
 }
 
+# Runs of several hosts.
+
+# start_hosts NAME run|pair ARG...: with namespaces forbidden, as they are in Docker.
+start_hosts() {
+	start "$1" "$VERBSIM_BUILD/tests/environments/surroundings/forbid" EPERM unshare,setns \
+		"$VERBSIM" "$2" --device "$device" --fabric "$PWD/fabric" --stats "$1.json" \
+		"${providers[@]}" "${options[@]}" "${@:3}"
+}
+
+# pick_port: sets $port to a TCP port that is free now, and that the kernel does not hand out.
+pick_port() {
+	port=$((20000 + RANDOM % 10000))
+	[ -z "$(sockets_on $port)" ] || pick_port
+}
+
+# pair SERVER... [-- CLIENT...]: the job "pair", to its end.
+pair() {
+	start_hosts pair pair -- "$@"
+	finish pair
+}
+
 # Checks.
 
 # expect_line NAME PATTERN: a whole line of the job's output matches.
@@ -234,6 +245,16 @@ expect_counter() {
 	local value
 	value=$(counter "$1" "$2")
 	test "$value" "$3" "$4" || fail "$1 counted $value $2; expected $3 $4"
+}
+
+# expect_on_each_host NAME COUNT COUNTER -eq|-ge|... NUMBER
+expect_on_each_host() {
+	local value values
+	mapfile -t values < <(counter "$1" "$3")
+	[ ${#values[@]} = "$2" ] || fail "$1.json has ${#values[@]} adapters, not $2"
+	for value in "${values[@]}"; do
+		test "$value" "$4" "$5" || fail "the hosts counted ${values[*]} $3; expected $4 $5"
+	done
 }
 
 # perftest_moves SENDER TOOL SIZE [OPTION...]: $ITERATIONS messages, whose bytes leave SENDER.

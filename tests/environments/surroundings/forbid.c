@@ -31,6 +31,8 @@ static const struct choice calls[] = {
 	{ "process_vm_writev", SYS_process_vm_writev },
 	{ "membarrier", SYS_membarrier },
 	{ "sched_setattr", SYS_sched_setattr },
+	{ "unshare", SYS_unshare },
+	{ "setns", SYS_setns },
 	{ 0 },
 };
 

@@ -1,4 +1,4 @@
-foreach(subject usage programs signals fabrics stats installed)
+foreach(subject usage advice doctor watch programs signals fabrics stats installed)
 	verbsim_test(cli.${subject} cli ${CMAKE_CURRENT_SOURCE_DIR}/${subject})
 endforeach()
 

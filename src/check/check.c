@@ -1,5 +1,6 @@
 #include "check/check.h"
 
+#include "check/ends.h"
 #include "check/marks.h"
 #include "check/mrs.h"
 #include "check/receives.h"
@@ -9,11 +10,15 @@
 
 bool check_is_on;
 
-void check_start(const struct fabric_config *fabric)
+void check_start(const struct fabric_config *fabric, const char *host, bool has_findings)
 {
 	marks_place(fabric);
-	stack_load_unwinder();
-	unmapped_catch_faults();
+	if (has_findings) {
+		findings_start(fabric, host);
+		ends_start(fabric, host);
+		stack_load_unwinder();
+		unmapped_catch_faults();
+	}
 	check_is_on = true;
 }
 

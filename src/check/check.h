@@ -17,11 +17,15 @@
 /* Set once, before the process has any object. */
 extern bool check_is_on;
 
-/* Call once, without the engine's lock. */
-void check_start(const struct fabric_config *fabric);
+/*
+ * Call once, without the engine's lock. `host` is a name that lasts, or "". A run that only wants a
+ * trace has no findings.
+ */
+void check_start(const struct fabric_config *fabric, const char *host, bool has_findings);
 
 /* Call in a forked child, to drop the records of the objects that stay with the parent. */
 void check_forget_all(void);
 
-/* For the `verbsim` command, which is not itself checked: whether any process found an error. */
+/* For the `verbsim` command, which is not itself checked: whether a process has found an error
+ * that it could not send to the command. */
 bool check_has_failed(const struct fabric_config *fabric);

@@ -1,11 +1,17 @@
 #include "check/finding.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "check/marks.h"
+#include "check/modules.h"
+#include "observe/trace.h"
+#include "rundir/messages.h"
 #include "util/caller_state.h"
+#include "util/log.h"
 
 struct seen {
 	struct seen *next;
@@ -17,11 +23,22 @@ struct seen {
 /* These lists only grow, at the front. */
 static _Atomic(struct seen *) seen_by_rule[RULE_COUNT];
 
+static const struct fabric_config *fabric;
+static const char *host_name;
+
+void findings_start(const struct fabric_config *run_fabric, const char *host)
+{
+	fabric = run_fabric;
+	host_name = host;
+}
+
 bool finding_is_new(const struct finding *finding)
 {
 	_Atomic(struct seen *) *list = &seen_by_rule[finding->rule];
 	struct seen *seen;
 
+	if (!fabric)
+		return false;
 	for (seen = *list; seen; seen = seen->next)
 		if (seen->site == finding->site && seen->variant == finding->variant &&
 		    seen->is_only_a_note == finding->is_only_a_note)
@@ -40,40 +57,89 @@ static bool is_error(const struct finding *finding)
 	return rule_texts[finding->rule].is_error && !finding->is_only_a_note;
 }
 
-static void print_site(const char *action, const struct stack *site, FILE *out)
+static void put_field(const char *text, FILE *out)
 {
-	if (!site)
-		return;
-	fprintf(out, "  %s at:\n", action);
-	stack_print(site, out);
+	for (; *text; text++)
+		fputc(*text == FINDING_SEPARATOR ? '?' : *text, out);
+	fputc(FINDING_SEPARATOR, out);
 }
 
-static void compose(const struct finding *finding, FILE *out)
+static void put_stack(const char *action, const struct stack *stack, const char *program, FILE *out)
 {
-	const struct rule_text *text = &rule_texts[finding->rule];
+	if (stack)
+		put_field(action, out);
+	for (unsigned i = 0; stack && i < stack->depth; i++) {
+		/* A return address may already belong to the next line, or the next function. */
+		const struct module module = module_at(stack->returns[i] - 1);
 
-	fprintf(out, "verbsim: %s [%s] in process %d: %s\n", is_error(finding) ? "error" : "note",
-		text->name, getpid(), finding->what.text);
-	if (text->rule)
-		fprintf(out, "  rule: %s\n", text->rule);
-	if (text->fix)
-		fprintf(out, "  fix: %s\n", text->fix);
-	print_site("called", finding->site, out);
-	print_site(finding->other_action, finding->other_site, out);
+		if (!module.path || module_is_verbsims(module.address))
+			continue;
+		fprintf(out, "#%" PRIxPTR " ", module.address - module.base);
+		put_field(module.path[0] ? module.path : program, out);
+	}
+}
+
+/* Returns the message for the caller to free, or NULL. */
+static char *compose(const struct finding *finding)
+{
+	char *program = realpath("/proc/self/exe", NULL);
+	const char *path = program ? program : program_invocation_name;
+	char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	if (out) {
+		put_field(rule_texts[finding->rule].name, out);
+		put_field(is_error(finding) ? "error" : "note", out);
+		put_field(finding->names_cause ? "known" : "", out);
+		fprintf(out, "%d%c", getpid(), FINDING_SEPARATOR);
+		put_field(program_invocation_short_name, out);
+		put_field(host_name, out);
+		put_field(finding->what.text, out);
+		put_stack("called", finding->site, path, out);
+		put_stack(finding->other_action, finding->other_site, path, out);
+		put_stack("unmapped", finding->unmap_site, path, out);
+		fclose(out);
+	}
+	free(program);
+	return text;
+}
+
+/* For a process that has outlived the command, or has no descriptor left to reach it with. */
+static void print_alone(const struct finding *finding)
+{
+	if (is_error(finding))
+		mark_make(MARK_FAILED);
+	log_warn("%s [%s] in process %d: %s", is_error(finding) ? "error" : "note",
+		 rule_texts[finding->rule].name, getpid(), finding->what.text);
 }
 
 void finding_print(const struct finding *finding)
 {
 	struct caller_state caller = caller_state_save();
-	char *text = NULL;
-	size_t length;
-	FILE *out = open_memstream(&text, &length);
+	char *message = compose(finding);
+	char *answer;
 
-	if (is_error(finding))
-		mark_make(MARK_FAILED);
-	compose(finding, out ? out : stderr);
-	if (out && fclose(out) == 0)
-		(void)!write(STDERR_FILENO, text, length);
-	free(text);
+	if (trace_file)
+		trace_add((struct trace_record){ .kind = TRACE_FINDING, .qpn = TRACE_NO_QP },
+			  rule_texts[finding->rule].name);
+	answer = message ? run_message_ask(fabric, RUN_MESSAGE_FINDING, message) : NULL;
+	if (answer)
+		(void)!write(STDERR_FILENO, answer, strlen(answer));
+	else
+		print_alone(finding);
+	free(answer);
+	free(message);
+	caller_state_restore(caller);
+}
+
+void finding_offer(const struct finding *finding)
+{
+	struct caller_state caller = caller_state_save();
+	char *message = compose(finding);
+
+	if (message)
+		run_message_tell(fabric, RUN_MESSAGE_WAITS, message);
+	free(message);
 	caller_state_restore(caller);
 }

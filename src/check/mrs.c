@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "check/requests.h"
+#include "check/unmapped.h"
 #include "util/abandon.h"
 #include "util/bits.h"
 #include "util/list.h"
@@ -304,12 +305,14 @@ static void report_unmapped(const struct entry *entry, uint64_t offset)
 	struct finding finding = { .rule = RULE_UNMAPPED_IN_USE,
 				   .variant = entry->site,
 				   .other_action = "registered",
-				   .other_site = entry->site };
+				   .other_site = entry->site,
+				   .unmap_site = unmapped_find_site(mr->start + offset) };
 
 	requests_describe_unmapped((uintptr_t)mr->pin->bytes + offset, &finding);
 	finding_add(&finding,
 		    "the memory at %#" PRIx64 " is unmapped, but the region of %" PRIu64
-		    " bytes at %#" PRIx64 " with key %#x is registered and in use",
+		    " bytes at %#" PRIx64
+		    " with key %#x is registered and in use: the key has outlived its mapping",
 		    mr->start + offset, mr->length, mr->start, mr->key);
 	finding_report(&finding);
 }

@@ -7,7 +7,9 @@
  * and reports an error. Otherwise it reports a note.
  */
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "check/ends.h"
 #include "check/marks.h"
 #include "check/receives.h"
 #include "check/requests.h"
@@ -80,6 +82,17 @@ static bool is_atomic(enum ib_operation operation)
 	return operation >= IB_COMPARE_SWAP && operation <= IB_ATOMIC_WRITE;
 }
 
+/* What a request needs in the qp_access_flags of its peer. */
+static uint32_t remote_rights(enum ib_operation operation)
+{
+	if (operation == IB_WRITE || operation == IB_WRITE_WITH_IMM)
+		return IBV_ACCESS_REMOTE_WRITE;
+	if (operation == IB_READ)
+		return IBV_ACCESS_REMOTE_READ;
+	return operation == IB_COMPARE_SWAP || operation == IB_FETCH_ADD ? IBV_ACCESS_REMOTE_ATOMIC
+									 : 0;
+}
+
 void request_explain_failure(const struct request *request, enum check_outcome outcome)
 {
 	const struct check_request *work = &request->work;
@@ -105,11 +118,17 @@ void request_explain_failure(const struct request *request, enum check_outcome o
 	else if (outcome != CHECK_BAD_BUFFER ||
 		 !mrs_find_bad_sge(qp->domain, work->buffers, request_rights(request), &finding))
 		finding_add(&finding, "%s", row->at_initiator);
-	if (outcome >= CHECK_REMOTE_ACCESS)
-		finding_add(&finding, "; it went to QP %u", work->peer_qpn);
+	if (outcome >= CHECK_REMOTE_ACCESS) {
+		finding_add(&finding, "; it went to ");
+		ends_name_peer(qp, work->peer_qpn, &finding);
+	}
 	if (outcome >= CHECK_REMOTE_ACCESS && is_rdma)
 		finding_add(&finding, ", address %#" PRIx64 ", rkey %#x", work->remote_address,
 			    work->rkey);
+	if (outcome == CHECK_PEER_SILENT)
+		ends_explain_silence(qp, &finding);
+	if (outcome == CHECK_REMOTE_INVALID)
+		ends_explain_refusal(qp, remote_rights(work->operation), &finding);
 	if (outcome == CHECK_REMOTE_INVALID && is_atomic(work->operation) &&
 	    work->remote_address % sizeof(uint64_t)) {
 		finding.rule = RULE_BAD_ATOMIC;
@@ -131,9 +150,9 @@ static void explain_attributes(const struct check_qp *qp, struct finding *findin
 	const char *separator = ", and its qp_access_flags lack ";
 
 	finding_add(finding, ": this QP has a path MTU of %u and max_dest_rd_atomic %u",
-		    128U << qp->path_mtu, qp->max_dest_rd_atomic);
+		    128U << qp->settings.path_mtu, qp->settings.max_dest_rd_atomic);
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
-		if (qp->access & rights[i].flag)
+		if (qp->settings.access & rights[i].flag)
 			continue;
 		finding_add(finding, "%s%s", separator, rights[i].name);
 		separator = ", ";
@@ -154,7 +173,10 @@ static void explain_request(const struct check_qp *qp, const struct check_arriva
 	if (access && mrs_find_violation(qp->domain.adapter, access, finding))
 		return;
 	finding_add(finding, "%s", rows[arrival->outcome].at_target);
-	if (arrival->outcome == CHECK_REMOTE_INVALID)
+	if (arrival->outcome != CHECK_REMOTE_INVALID)
+		return;
+	ends_explain_refusal(qp, 0, finding);
+	if (!finding->names_cause)
 		explain_attributes(qp, finding);
 }
 

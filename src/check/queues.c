@@ -1,10 +1,14 @@
 #include "check/queues.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "check/ends.h"
 #include "check/receives.h"
 #include "check/requests.h"
+#include "check/tracing.h"
 #include "check/work.h"
 #include "util/bits.h"
 
@@ -99,6 +103,10 @@ struct check_qp *check_qp_new(const struct check_qp_attr *attr)
 	qp->posted_send_capacity = room;
 	list_init(&qp->receives);
 	list_init(&qp->requests);
+	qp->address = attr->address;
+	qp->settings.type = attr->type;
+	trace_queue(qp, (struct trace_record){ .kind = TRACE_QUEUE_MADE, .number = attr->type },
+		    program_invocation_short_name);
 	if (!qp->send_cq)
 		return qp;
 	qp->send_demand = least_asked(attr, qp->cap.max_send_wr);
@@ -111,27 +119,34 @@ struct check_qp *check_qp_new(const struct check_qp_attr *attr)
 	return qp;
 }
 
-void check_qp_modified(struct check_qp *qp, const struct ib_uverbs_modify_qp *attr)
+void check_qp_entered(struct check_qp *qp, enum ibv_qp_state state)
 {
-	uint32_t mask = attr->attr_mask;
+	qp->settings.state = (uint8_t)state;
+	ends_publish(qp);
+	trace_queue(qp, (struct trace_record){ .kind = TRACE_STATE_CHANGED, .number = state },
+		    NULL);
+}
 
-	if (mask & IBV_QP_DEST_QPN)
-		qp->peer_qpn = attr->dest_qp_num;
-	if (mask & IBV_QP_ACCESS_FLAGS)
-		qp->access = attr->qp_access_flags;
-	if (mask & IBV_QP_PATH_MTU)
-		qp->path_mtu = attr->path_mtu;
-	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
-		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
-	if ((mask & IBV_QP_STATE) &&
-	    (attr->qp_state == IBV_QPS_RESET || attr->qp_state == IBV_QPS_ERR)) {
-		requests_drop(qp);
-		receives_drop(qp);
+void check_qp_modified(struct check_qp *qp, const struct qp_settings *settings, bool sets_state)
+{
+	qp->settings = *settings;
+	if (!sets_state) {
+		ends_publish(qp);
+		return;
 	}
+	check_qp_entered(qp, settings->state);
+	if (settings->state != IBV_QPS_RESET && settings->state != IBV_QPS_ERR)
+		return;
+	trace_queue(qp, (struct trace_record){ .kind = TRACE_QUEUE_EMPTIED }, NULL);
+	qp->has_compared_ends = false;
+	requests_drop(qp);
+	receives_drop(qp);
 }
 
 void check_qp_free(struct check_qp *qp)
 {
+	trace_queue(qp, (struct trace_record){ .kind = TRACE_QUEUE_EMPTIED }, NULL);
+	ends_retire(qp);
 	requests_drop(qp);
 	receives_drop(qp);
 	if (qp->send_cq) {

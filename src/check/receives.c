@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "check/posts.h"
+#include "check/tracing.h"
 #include "check/work.h"
 #include "util/abandon.h"
 #include "util/bits.h"
@@ -123,6 +124,9 @@ void check_receive_posted(struct check_qp *qp, const struct ibv_recv_wr *wr,
 	receive->wr_id = wr->wr_id;
 	receive->site = site;
 	receive->has_post_info = true;
+	receive->span = trace_queue(
+		qp, (struct trace_record){ .kind = TRACE_RECEIVE_POSTED, .value = wr->wr_id },
+		NULL);
 	list_append(&qp->receives, &receive->link);
 	for (unsigned i = 0; i < count; i++)
 		insert_range(&receive->ranges[i], receive->buffers.sges[i]);
@@ -139,6 +143,11 @@ static void discard(struct list *link)
 void check_receives_withdrawn(struct check_qp *qp, unsigned count)
 {
 	for (struct list *node = qp->receives.prev; count && node != &qp->receives; count--) {
+		trace_queue(qp,
+			    (struct trace_record){
+				    .kind = TRACE_WITHDRAWN,
+				    .span = container_of(node, struct receive, link)->span },
+			    NULL);
 		node = node->prev;
 		discard(node->next);
 	}
@@ -168,6 +177,7 @@ void check_receive_taken(struct check_qp *qp, struct ib_sge_list buffers)
 	struct check_qp *queue = qp->srq ? qp->srq : qp;
 
 	qp->begun_before_receive = qp->requests_begun;
+	qp->recv_cq->unpolled++;
 	free(qp->receive);
 	if (list_is_empty(&queue->receives)) {
 		qp->receive = receive_new(queue, buffers.sges, buffers.count);
@@ -175,6 +185,13 @@ void check_receive_taken(struct check_qp *qp, struct ib_sge_list buffers)
 	}
 	qp->receive = find_posted(queue, buffers);
 	unpost(qp->receive);
+	trace_queue(qp,
+		    (struct trace_record){ .kind = TRACE_DONE,
+					   .span = qp->receive->span,
+					   .value = true,
+					   .number = qp->recv_cq->is_wrapped ? qp->recv_cq->handle
+									     : UINT32_MAX },
+		    NULL);
 }
 
 void receives_drop(struct check_qp *qp)

@@ -9,6 +9,7 @@ struct receive {
 	uint64_t wr_id;
 	const struct stack *site;
 	bool has_post_info;
+	uint32_t span; /* in the trace */
 	struct ib_sge_list buffers;
 	struct posted_range {
 		struct iovec bytes; /* empty unless it is in the tree of posted buffers */

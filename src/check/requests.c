@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "check/digest.h"
+#include "check/ends.h"
 #include "check/posts.h"
+#include "check/tracing.h"
 #include "util/abandon.h"
 #include "util/bits.h"
 
@@ -23,23 +25,23 @@ static struct request *request_in(struct list *in_process)
 	return container_of(in_process, struct request, in_process);
 }
 
+static const char *const operation_names[IB_OPERATION_COUNT] = {
+	[IB_SEND] = "send",
+	[IB_SEND_WITH_IMM] = "send with immediate",
+	[IB_SEND_WITH_INV] = "send with invalidate",
+	[IB_WRITE] = "RDMA write",
+	[IB_WRITE_WITH_IMM] = "RDMA write with immediate",
+	[IB_READ] = "RDMA read",
+	[IB_COMPARE_SWAP] = "compare and swap",
+	[IB_FETCH_ADD] = "fetch and add",
+	[IB_ATOMIC_WRITE] = "atomic write",
+	[IB_FLUSH] = "flush",
+	[IB_BIND_MW] = "window bind",
+	[IB_LOCAL_INV] = "local invalidate",
+};
+
 void request_describe(const struct request *request, struct finding *finding)
 {
-	static const char *const names[IB_OPERATION_COUNT] = {
-		[IB_SEND] = "send",
-		[IB_SEND_WITH_IMM] = "send with immediate",
-		[IB_SEND_WITH_INV] = "send with invalidate",
-		[IB_WRITE] = "RDMA write",
-		[IB_WRITE_WITH_IMM] = "RDMA write with immediate",
-		[IB_READ] = "RDMA read",
-		[IB_COMPARE_SWAP] = "compare and swap",
-		[IB_FETCH_ADD] = "fetch and add",
-		[IB_ATOMIC_WRITE] = "atomic write",
-		[IB_FLUSH] = "flush",
-		[IB_BIND_MW] = "window bind",
-		[IB_LOCAL_INV] = "local invalidate",
-	};
-
 	finding->site = request->post.site;
 	finding_add(finding, "%s, request %" PRIu64, request->qp->name, request->number);
 	if (request->work.is_malformed) {
@@ -51,7 +53,7 @@ void request_describe(const struct request *request, struct finding *finding)
 	finding_add(finding, " (");
 	if (request->has_post_info)
 		finding_add(finding, "wr_id %#" PRIx64 ", ", request->post.wr_id);
-	finding_add(finding, "%s", names[request->work.operation]);
+	finding_add(finding, "%s", operation_names[request->work.operation]);
 	if (request->work.operation < IB_BIND_MW)
 		finding_add(finding, " of %" PRIu64 " bytes", request->work.length);
 	finding_add(finding, "): ");
@@ -184,14 +186,28 @@ void check_send_posted(struct check_qp *qp, const struct check_posted_send *post
 {
 	check_signaling(qp, posted->site);
 	/* A post beyond the capacity is only counted: it will be refused, and then withdrawn. */
-	if (qp->posted_send_count < qp->posted_send_capacity)
-		*posted_send_at(qp, qp->posted_send_count) = *posted;
+	if (qp->posted_send_count < qp->posted_send_capacity) {
+		struct check_posted_send *kept = posted_send_at(qp, qp->posted_send_count);
+
+		*kept = *posted;
+		kept->span = trace_queue(
+			qp,
+			(struct trace_record){ .kind = TRACE_SEND_POSTED, .value = posted->wr_id },
+			NULL);
+	}
 	qp->posted_send_count++;
 }
 
 void check_sends_withdrawn(struct check_qp *qp, unsigned count)
 {
-	qp->posted_send_count -= MIN_OF(count, qp->posted_send_count);
+	for (; count && qp->posted_send_count; count--)
+		if (--qp->posted_send_count < qp->posted_send_capacity)
+			trace_queue(
+				qp,
+				(struct trace_record){
+					.kind = TRACE_WITHDRAWN,
+					.span = posted_send_at(qp, qp->posted_send_count)->span },
+				NULL);
 }
 
 static void check_inline(struct request *request)
@@ -237,6 +253,35 @@ static void look_for_repeat(struct request *request)
 	}
 }
 
+/* A request that bypassed the wrappers has had no span yet. */
+static void trace_begun(struct request *request)
+{
+	uint32_t index =
+		trace_queue(request->qp,
+			    (struct trace_record){ .kind = TRACE_BEGUN,
+						   .span = request->post.span,
+						   .value = request->work.length },
+			    request->work.is_malformed ? "malformed"
+						       : operation_names[request->work.operation]);
+
+	if (!request->has_post_info)
+		request->post.span = index;
+}
+
+static void note_end(const struct request *request, bool has_failed)
+{
+	struct check_cq *cq = request->qp->send_cq;
+	bool gives_completion = has_failed || request->work.is_signaled;
+
+	cq->unpolled += gives_completion;
+	trace_queue(request->qp,
+		    (struct trace_record){ .kind = TRACE_DONE,
+					   .span = request->post.span,
+					   .value = gives_completion,
+					   .number = cq->is_wrapped ? cq->handle : UINT32_MAX },
+		    NULL);
+}
+
 void check_request_begun(struct check_qp *qp, const struct check_request *work)
 {
 	size_t sges_size = work->buffers.count * sizeof(struct ib_sge);
@@ -265,6 +310,8 @@ void check_request_begun(struct check_qp *qp, const struct check_request *work)
 	list_append(&all, &request->in_process);
 	if (work->operation == IB_WRITE)
 		look_for_repeat(request);
+	trace_begun(request);
+	ends_compare(qp, post.site);
 	check_inline(request);
 	request->digest = digest_of(request);
 }
@@ -301,6 +348,7 @@ void check_request_ended(struct check_qp *qp, const void *token, enum check_outc
 
 		if (request->work.token != token)
 			continue;
+		note_end(request, outcome != CHECK_DONE);
 		if (likely(outcome == CHECK_DONE)) {
 			finish(request);
 			return;

@@ -107,6 +107,10 @@ const struct rule_text rule_texts[RULE_COUNT] = {
 		"a request fails if no answer comes: the peer has gone or is in error, packets are "
 		"lost, or the address, the QP number or the first PSN is wrong",
 		"compare the two ends' attributes, and have the peer reach RTR before sending" },
+	[RULE_ENDS_DIFFER] = { "ends-differ", ERROR,
+		"the two ends of a connection must have the same path_mtu, and on RC each end's sq_psn "
+		"must be the other's rq_psn",
+		"exchange these values before RTR, and take the smaller MTU at both ends" },
 	[RULE_FLUSHED] = { "flushed", NOTE,
 		"a QP in error completes all its requests with IBV_WC_WR_FLUSH_ERR",
 		"look for the first failure; after ibv_modify_qp() to ERR, this is expected" },
@@ -122,8 +126,12 @@ const struct rule_text rule_texts[RULE_COUNT] = {
 		"a send queue's slots are freed only by polling the completion of a later request",
 		"set IBV_SEND_SIGNALED at least once in every max_send_wr requests" },
 	[RULE_UNACKNOWLEDGED_EVENTS] = { "unacknowledged-events", ERROR,
-		"destroying a queue waits until every event read from it has been acknowledged",
-		"call ibv_ack_cq_events() or ibv_ack_async_event() for each event" },
+		"destroying a queue or an rdma_cm id waits until its events have been acknowledged",
+		"first call ibv_ack_cq_events(), ibv_ack_async_event() or rdma_ack_cm_event()" },
+	[RULE_MISSED_COMPLETION] = { "missed-completion", ERROR,
+		"arming a CQ asks for an event only for completions that come afterwards",
+		"arm the CQ, poll it until it is empty, and only then wait for the event" },
+	[RULE_HANG] = { "hang", NOTE, NULL, NULL },
 	[RULE_MEMLOCK] = { "memlock", NOTE,
 		"Linux counts registered memory, and some queues, against RLIMIT_MEMLOCK, and then "
 		"gives ENOMEM",

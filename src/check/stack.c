@@ -6,21 +6,14 @@
 #include <string.h>
 #include <unwind.h>
 
-#include "check/symbols.h"
+#include "check/modules.h"
 #include "util/bits.h"
 #include "util/caller_state.h"
 
 enum {
-	FRAME_LIMIT = 24,
 	LAYOUT_BUCKET_BITS = 10,
 	LAYOUT_LIMIT = 1 << 14, /* recursion and threads can make any number */
 	WORD = sizeof(uintptr_t),
-};
-
-struct stack {
-	struct stack *next;
-	unsigned depth;
-	uintptr_t returns[FRAME_LIMIT];
 };
 
 /* Where a call stack's return addresses lay in one thread's memory. */
@@ -28,7 +21,7 @@ struct layout {
 	struct layout *next;
 	const struct stack *stack;
 	uintptr_t bottom;
-	const uintptr_t *slots[FRAME_LIMIT]; /* NULL where the return address was not found */
+	const uintptr_t *slots[STACK_FRAME_LIMIT]; /* NULL where the return address was not found */
 };
 
 struct walk {
@@ -101,10 +94,10 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
 	walk->layout.slots[walk->stack.depth] = find_slot(walk->frame_start, frame_end, address);
 	walk->stack.returns[walk->stack.depth++] = address;
 	walk->frame_start = frame_end;
-	return walk->stack.depth < FRAME_LIMIT ? _URC_NO_REASON : _URC_END_OF_STACK;
+	return walk->stack.depth < STACK_FRAME_LIMIT ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static const struct stack *intern(const struct stack *found)
+const struct stack *stack_intern(const struct stack *found)
 {
 	struct stack *stack;
 
@@ -139,7 +132,7 @@ __attribute__((noinline)) static const struct stack *unwind(_Atomic(struct layou
 	struct walk walk = { .layout.bottom = bottom, .frame_start = bottom };
 
 	unwinder.backtrace(take_frame, &walk);
-	walk.layout.stack = intern(&walk.stack);
+	walk.layout.stack = stack_intern(&walk.stack);
 	if (walk.layout.stack)
 		remember(bucket, &walk.layout);
 	caller_state_restore(caller);
@@ -173,6 +166,16 @@ __attribute__((noinline)) const struct stack *stack_here(void)
 	return found;
 }
 
+void stack_take(struct stack *stack)
+{
+	uintptr_t bottom = (uintptr_t)__builtin_frame_address(0);
+	struct walk walk = { .layout.bottom = bottom, .frame_start = bottom };
+
+	if (layouts)
+		unwinder.backtrace(take_frame, &walk);
+	*stack = walk.stack;
+}
+
 struct search {
 	bool is_past_signal;
 	bool has_found;
@@ -185,7 +188,7 @@ static _Unwind_Reason_Code look_for_verbsim(struct _Unwind_Context *context, voi
 	uintptr_t address = unwinder.get_ip(context, &is_interrupted);
 
 	search->is_past_signal |= is_interrupted;
-	search->has_found = search->is_past_signal && symbol_is_verbsims(address);
+	search->has_found = search->is_past_signal && module_is_verbsims(address);
 	return search->has_found ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
@@ -196,20 +199,4 @@ bool stack_was_in_verbsim(void)
 	if (layouts)
 		unwinder.backtrace(look_for_verbsim, &search);
 	return search.has_found;
-}
-
-void stack_print(const struct stack *stack, FILE *out)
-{
-	unsigned printed = 0;
-
-	for (unsigned i = 0; i < stack->depth; i++) {
-		/* A return address may already belong to the next line, or the next function. */
-		uintptr_t call = stack->returns[i] - 1;
-
-		if (symbol_is_verbsims(call))
-			continue;
-		fprintf(out, "    #%u ", printed++);
-		symbol_print(call, out);
-		fputc('\n', out);
-	}
 }

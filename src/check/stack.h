@@ -8,10 +8,19 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdio.h>
+#include <stdint.h>
 
-/* Lasts as long as the process. Equal stacks are one object. */
-struct stack;
+enum {
+	STACK_FRAME_LIMIT = 24
+};
+
+/* One from stack_here() or stack_intern() lasts as long as the process, and equal ones are one
+ * object. */
+struct stack {
+	struct stack *next;
+	unsigned depth;
+	uintptr_t returns[STACK_FRAME_LIMIT];
+};
 
 /* Loads libgcc_s, which is optional. Without it, stack_here() always returns NULL. */
 void stack_load_unwinder(void);
@@ -22,5 +31,6 @@ const struct stack *stack_here(void);
 /* In a signal handler: whether the thread was interrupted inside a call into this library. */
 bool stack_was_in_verbsim(void);
 
-/* The program's frames, one to a line. */
-void stack_print(const struct stack *stack, FILE *out);
+/* The same as stack_here() in two steps, the first of which does not allocate. */
+void stack_take(struct stack *stack);
+const struct stack *stack_intern(const struct stack *found);

@@ -8,7 +8,37 @@
 
 #include "check/mrs.h"
 
+enum {
+	UNMAPPING_LIMIT = 256
+};
+
 static struct sigaction previous_action;
+
+static struct unmapping {
+	struct address_range pages;
+	struct stack stack;
+} unmappings[UNMAPPING_LIMIT];
+static uint64_t unmapping_count;
+
+void check_unmapping(struct address_range pages)
+{
+	struct unmapping *newest = &unmappings[unmapping_count++ % UNMAPPING_LIMIT];
+
+	newest->pages = pages;
+	stack_take(&newest->stack);
+}
+
+const struct stack *unmapped_find_site(uintptr_t address)
+{
+	for (uint64_t age = 1; age <= unmapping_count && age <= UNMAPPING_LIMIT; age++) {
+		const struct unmapping *one =
+			&unmappings[(unmapping_count - age) % UNMAPPING_LIMIT];
+
+		if (address >= one->pages.start && address < one->pages.end)
+			return one->stack.depth ? stack_intern(&one->stack) : NULL;
+	}
+	return NULL;
+}
 
 /* Not mmap(), which MPI's memory hooks patch. */
 static bool map_blank_page(uintptr_t address)

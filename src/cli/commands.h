@@ -10,6 +10,7 @@
 /* 125 to 127 mean what they do for env(1). Any status not listed here is the program's own. */
 enum exit_status {
 	EXIT_CHECK_FAILED = 66,
+	EXIT_TIMED_OUT = 124,
 	EXIT_OWN_FAILURE = 125,
 	EXIT_CANNOT_EXECUTE = 126,
 	EXIT_NOT_FOUND = 127,
@@ -19,6 +20,7 @@ enum exit_status {
 /* Each returns an exit status. */
 int command_run(char *const *arguments);
 int command_pair(char *const *arguments);
+int command_hunt(char *const *arguments);
 int command_on(char *const *arguments);
 int command_doctor(char *const *arguments);
 int command_devices(char *const *arguments);

@@ -1,11 +1,13 @@
 /* Takes the messages that a run's processes send to the command (rundir/messages.h). */
 #pragma once
 
-#include "cli/run_options.h"
+#include "cli/report/waits.h"
 
 struct inbox {
 	const struct run_options *options;
 	int socket;
+	struct findings findings;
+	struct waits waits;
 	bool server_listens;
 	bool server_listens_anywhere;
 	/* The last feature that an adapter was asked for, and lacks. */

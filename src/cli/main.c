@@ -18,6 +18,8 @@ static const char usage[] =
 	"                       run a server, and then its client on a second host\n"
 	"  verbsim on HOST COMMAND [ARG...]\n"
 	"                       inside a run that has several hosts, use one of them\n"
+	"  verbsim hunt [OPTION...] -- PROGRAM [ARG...]\n"
+	"                       run a test many times, under what hardware may legally do\n"
 	"  verbsim doctor       say what this machine allows, and which programs it has\n"
 	"  verbsim devices      list the models, with their keys, profiles and limits\n"
 	"  verbsim stats        show a live fabric: its processes, QPs, rates and drops\n"
@@ -43,10 +45,10 @@ static const struct command {
 	const char *name;
 	int (*execute)(char *const *arguments);
 } commands[] = {
-	{ "run", command_run },         { "pair", command_pair },   { "on", command_on },
-	{ "devices", command_devices }, { "demo", command_demo },   { "doctor", command_doctor },
-	{ "stats", command_stats },     { "fault", command_fault }, { "--help", print_help },
-	{ "--version", print_version },
+	{ "run", command_run },       { "pair", command_pair },       { "on", command_on },
+	{ "hunt", command_hunt },     { "devices", command_devices }, { "demo", command_demo },
+	{ "doctor", command_doctor }, { "stats", command_stats },     { "fault", command_fault },
+	{ "--help", print_help },     { "--version", print_version },
 };
 
 /* For a command line that lacks its command: repeats it with `run` put in. */

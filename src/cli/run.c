@@ -7,13 +7,15 @@
 #include "check/check.h"
 #include "cli/children.h"
 #include "cli/commands.h"
+#include "cli/descendants.h"
 #include "cli/environment.h"
 #include "cli/features.h"
-#include "cli/pcap/recorder.h"
+#include "cli/json.h"
+#include "cli/outputs.h"
 #include "cli/program.h"
+#include "cli/report/report.h"
 #include "cli/run.h"
 #include "cli/run_options.h"
-#include "cli/stats_file.h"
 #include "cli/supervisor.h"
 #include "config/device_faults.h"
 #include "config/hosts.h"
@@ -146,58 +148,66 @@ static int prepare(struct run_options *options, struct inbox *inbox, struct user
 	return err ? err : environment_enter_run(config, options->verbs, user_error);
 }
 
-/* The files that a run writes are opened first, so that a bad path wastes no time. */
-struct outputs {
-	int stats; /* each is negative if the run does not write it */
-	int recorder;
-};
-
-static int open_outputs(const struct run_options *options, struct outputs *outputs,
-			struct user_error *user_error)
+/* Why a run fails although its program has exited with 0, or NULL. */
+static const char *find_failure(const struct run_options *options, const struct inbox *inbox,
+				const json_t *report)
 {
-	if (options->stats_path &&
-	    (outputs->stats = stats_file_open(options->stats_path, user_error)) < 0)
-		return outputs->stats;
-	if (options->pcap_path && (outputs->recorder = recorder_start(
-					   options->pcap_path, &options->config, user_error)) < 0)
-		return outputs->recorder;
-	return 0;
+	if (options->config.is_checked &&
+	    (findings_have_error(&inbox->findings) || check_has_failed(&options->config.fabric)))
+		return "--check found an error";
+	if (options->requires_traffic && !integer_at(report, "packets"))
+		return "no packet crossed an adapter, which --require-traffic requires";
+	return NULL;
 }
 
-static void finish_outputs(const struct run_options *options, const struct outputs *outputs,
-			   struct outcome *outcome)
+static void conclude(const struct run_options *options, const struct inbox *inbox,
+		     const struct outputs *outputs, struct outcome *outcome)
 {
-	int err = outputs->stats < 0 ? 0 : stats_file_write(outputs->stats, &options->config);
+	json_t *report = report_gather(options);
+	bool has_failed = outcome->exit_status && !outcome->was_interrupted;
+	const char *failure = outcome->exit_status ? NULL : find_failure(options, inbox, report);
 
-	if (err) {
-		log_warn("cannot write the --stats file '%s': %s; the program's own status was %d",
-			 options->stats_path, strerror(-err), outcome->exit_status);
+	if (failure)
+		outcome->exit_status = EXIT_CHECK_FAILED;
+	json_object_set_new(report, "exit_status", json_integer(outcome->exit_status));
+	json_object_set_new(report, "findings", findings_list(&inbox->findings, has_failed));
+	if (!options->is_quiet)
+		report_print_summary(report, options);
+	if (has_failed && inbox->lacking_device)
+		features_explain_lack(inbox->lacking_device, inbox->lacking_feature);
+	if (failure)
+		log_warn("the program exited 0, but %s", failure);
+	if (!outputs_finish(options, outputs, report))
 		outcome->exit_status = EXIT_OWN_FAILURE;
-	}
-	if (outputs->recorder >= 0)
-		recorder_finish(outputs->recorder);
+	json_decref(report);
 }
 
 static struct outcome execute(struct run_options *options, supervise_fn *supervise)
 {
-	struct outputs outputs = { -1, -1 };
+	static struct inbox inbox;
 	struct user_error user_error;
+	struct outputs outputs;
 	struct outcome outcome;
-	struct inbox inbox;
 
-	if (prepare(options, &inbox, &user_error) || open_outputs(options, &outputs, &user_error))
+	if (prepare(options, &inbox, &user_error) || outputs_open(options, &outputs, &user_error))
 		return (struct outcome){ .exit_status = fail_with(&user_error) };
 	outcome = supervise(options, &inbox);
 	inbox_close(&inbox);
-	if (outcome.exit_status && !outcome.was_interrupted && inbox.lacking_device)
-		features_explain_lack(inbox.lacking_device, inbox.lacking_feature);
-	if (!outcome.exit_status && options->config.is_checked &&
-	    check_has_failed(&options->config.fabric)) {
-		log_warn("the program exited 0, but --check found an error");
-		outcome.exit_status = EXIT_CHECK_FAILED;
-	}
-	finish_outputs(options, &outputs, &outcome);
+	conclude(options, &inbox, &outputs, &outcome);
 	return outcome;
+}
+
+uint64_t run_deadline_ns(const struct run_options *options)
+{
+	return options->time_limit_ns ? clock_now_ns() + options->time_limit_ns : NEVER_NS;
+}
+
+int run_time_out(const struct run_options *options)
+{
+	log_warn("the run has taken %g s, which is its --timeout; killing its processes",
+		 (double)options->time_limit_ns / NS_PER_S);
+	descendants_kill_all();
+	return EXIT_TIMED_OUT;
 }
 
 /* Errors are ignored: a failure only leaves files behind, which a later run removes. */

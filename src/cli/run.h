@@ -14,6 +14,12 @@ typedef struct outcome supervise_fn(const struct run_options *options, struct in
 
 extern const struct run_command run_command;
 
+/* When a run that starts now reaches its --timeout, or NEVER_NS. */
+uint64_t run_deadline_ns(const struct run_options *options);
+
+/* Says that it has, and kills the run's processes. Returns the exit status. */
+int run_time_out(const struct run_options *options);
+
 /*
  * Reads the options, and checks the program. Returns false if there is nothing to run, with the
  * command's exit status in `*status`.

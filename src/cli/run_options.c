@@ -91,6 +91,57 @@ static int set_seed(void *settings, const char *value, struct user_error *user_e
 	return parse_number(word_from(value), "--seed", &options->config.fabric.seed, user_error);
 }
 
+static int set_report(void *settings, const char *value, struct user_error *user_error)
+{
+	struct run_options *options = settings;
+
+	if (options->report_count == RUN_REPORT_LIMIT)
+		return refuse_input(user_error,
+				    "--report is given more than %d times, which is the limit",
+				    RUN_REPORT_LIMIT);
+	options->report_paths[options->report_count++] = value;
+	return 0;
+}
+
+static int choose_finding(struct run_options *options, struct finding_choices *choices,
+			  const char *value, struct user_error *user_error)
+{
+	struct word function = word_from(value);
+	int rule = word_choose_in_any_case(word_trim(word_take(&function, '@')),
+					   NAMES_IN(rule_texts, RULE_COUNT), "finding", user_error);
+
+	if (rule < 0)
+		return rule;
+	if (function.start && !function.length)
+		return refuse_input(user_error, "no function follows the @ in '%s'", value);
+	if (choices->count == RUN_CHOICE_LIMIT)
+		return refuse_input(user_error,
+				    "more than %d findings are named, which is the limit",
+				    RUN_CHOICE_LIMIT);
+	choices->items[choices->count++] = (struct finding_choice){ rule, function.start };
+	options->config.is_checked = true;
+	return 0;
+}
+
+static int set_error(void *settings, const char *value, struct user_error *user_error)
+{
+	return choose_finding(settings, &((struct run_options *)settings)->errors, value,
+			      user_error);
+}
+
+static int set_ignore(void *settings, const char *value, struct user_error *user_error)
+{
+	return choose_finding(settings, &((struct run_options *)settings)->ignored, value,
+			      user_error);
+}
+
+static int set_timeout(void *settings, const char *value, struct user_error *user_error)
+{
+	struct run_options *options = settings;
+
+	return parse_duration(word_from(value), "--timeout", &options->time_limit_ns, user_error);
+}
+
 static const struct option_row rows[] = {
 	{ "--device", "MODEL[,KEY=VALUE...]", "an adapter; repeatable (default: roce)",
 	  .set = set_device },
@@ -105,6 +156,16 @@ static const struct option_row rows[] = {
 	{ "--seed", "N", "make the same random choices of faults again", .set = set_seed },
 	{ "--check", "", "explain failures and misuse of verbs, on stderr",
 	  .offset = offsetof(struct run_options, config.is_checked) },
+	{ "--error", "KIND", "make this finding an error; implies --check", .set = set_error },
+	{ "--ignore", "KIND[@FUNCTION]", "drop this finding; implies --check", .set = set_ignore },
+	{ "--require-traffic", "", "exit with 66 if no packet crossed an adapter",
+	  .offset = offsetof(struct run_options, requires_traffic) },
+	{ "--timeout", "TIME", "kill the program then, and exit with 124", .set = set_timeout },
+	{ "--quiet", "", "print no summary", .offset = offsetof(struct run_options, is_quiet) },
+	{ "--report", "FILE", "write the summary as JSON, or for FILE.xml as JUnit",
+	  .set = set_report },
+	{ "--trace", "FILE", "write a timeline, for Perfetto",
+	  .offset = offsetof(struct run_options, trace_path) },
 	{ "--pcap", "FILE", "capture this run's packets, for Wireshark",
 	  .offset = offsetof(struct run_options, pcap_path) },
 	{ "--stats", "FILE", "at exit, write the run's counters as JSON",
@@ -214,6 +275,10 @@ int run_options_parse(char *const *arguments, const struct run_command *command,
 				    fabric->host_count, command->least_hosts);
 	options->program = arguments;
 	fabric->capture_id = options->pcap_path ? entropy_draw() | 1 : 0;
+	fabric->is_traced = options->trace_path;
+	options->config.has_call_faults = run_config_has_checker(&options->config);
+	for (unsigned i = 0; i < options->fault_count; i++)
+		options->config.has_call_faults |= fault_spec_needs_wrappers(&options->faults[i]);
 	err = make_devices(options, user_error);
 	if (!err)
 		err = refuse_unmatched_faults(options, user_error);

@@ -1,12 +1,24 @@
 /* The arguments of `verbsim run`, which the other commands that start runs share. */
 #pragma once
 
+#include "check/rules.h"
 #include "cli/options.h"
 #include "config/run_config.h"
 #include "fault/spec.h"
 
 enum {
-	RUN_FAULT_LIMIT = 64
+	RUN_FAULT_LIMIT = 64,
+	RUN_CHOICE_LIMIT = 64,
+	RUN_REPORT_LIMIT = 4,
+};
+
+/* The findings that --error or --ignore name. */
+struct finding_choices {
+	struct finding_choice {
+		enum rule rule;
+		const char *function; /* or NULL for any */
+	} items[RUN_CHOICE_LIMIT];
+	unsigned count;
 };
 
 enum verbs_choice {
@@ -20,12 +32,25 @@ struct run_options {
 	const char *fabric_name;
 	const char *stats_path; /* or NULL */
 	const char *pcap_path;  /* or NULL */
+	const char *trace_path; /* or NULL */
+	const char *report_paths[RUN_REPORT_LIMIT];
+	unsigned report_count;
+	struct finding_choices errors;
+	struct finding_choices ignored;
+	bool requires_traffic;
+	bool is_quiet;
+	uint64_t time_limit_ns; /* 0 for none */
 	struct fault_spec faults[RUN_FAULT_LIMIT];
 	unsigned fault_count;
 	bool has_seed;
 	bool has_address;
 	uint64_t listen_limit_ns; /* of `verbsim pair` */
-	bool wants_help;          /* if set, no other member is valid */
+	struct {
+		uint64_t run_limit; /* 0 if not given */
+		bool tries_errors;
+		bool is_pair;
+	} hunt;
+	bool wants_help; /* if set, no other member is valid */
 	char *const *program;
 
 	/* The --device specs are parsed after all options, since --addr may follow them. */

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <infiniband/verbs.h>
 #include <stdlib.h>
 
 #include "cli/stats_file.h"
@@ -10,6 +9,7 @@
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/files.h"
+#include "util/verb_names.h"
 
 static const enum common_counter rated_counters[] = {
 	COUNTER_TX_PKTS,  COUNTER_TX_BYTES,     COUNTER_RX_PKTS,
@@ -100,29 +100,6 @@ int snapshot_take(const char *directory, const struct named_host *host, struct s
 	return 0;
 }
 
-static const char *type_name(uint8_t type)
-{
-	static const char *const names[UINT8_MAX + 1] = {
-		[IBV_QPT_RC] = "RC",
-		[IBV_QPT_UC] = "UC",
-		[IBV_QPT_UD] = "UD",
-		[IBV_QPT_DRIVER] = "SRD",
-	};
-
-	return names[type] ? names[type] : "?";
-}
-
-static const char *state_name(uint8_t state)
-{
-	static const char *const names[] = {
-		[IBV_QPS_RESET] = "RESET", [IBV_QPS_INIT] = "INIT", [IBV_QPS_RTR] = "RTR",
-		[IBV_QPS_RTS] = "RTS",     [IBV_QPS_SQD] = "SQD",   [IBV_QPS_SQE] = "SQE",
-		[IBV_QPS_ERR] = "ERR",
-	};
-
-	return state < ARRAY_SIZE(names) ? names[state] : "?";
-}
-
 static json_t *describe_peer(const struct process_stats_qp *qp)
 {
 	char address[VALUE_TEXT_SIZE];
@@ -139,7 +116,7 @@ static json_t *describe_peer(const struct process_stats_qp *qp)
 static json_t *describe_qp(const struct process_stats_qp *qp)
 {
 	return json_pack("{sI ss ss sI sI sI sI sb so}", "qpn", (json_int_t)qp->qpn, "type",
-			 type_name(qp->type), "state", state_name(qp->state), "sends",
+			 qp_type_name(qp->type), "state", qp_state_name(qp->state), "sends",
 			 (json_int_t)qp->sends, "send_limit", (json_int_t)qp->send_limit,
 			 "receives", (json_int_t)qp->receives, "receive_limit",
 			 (json_int_t)qp->receive_limit, "srq", qp->flags & PROCESS_STATS_HAS_SRQ,

@@ -1,4 +1,5 @@
 /* The text form of `verbsim stats`. It is made from the JSON form, so the two cannot disagree. */
+#include "cli/json.h"
 #include "cli/snapshot.h"
 
 #define TRAFFIC_ROW "  %-26.26s %4s %8s %6s %8s %6s %6s %7s\n"
@@ -14,16 +15,6 @@ enum {
 struct cell {
 	char text[CELL_SIZE];
 };
-
-static const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
-
-static json_int_t integer_at(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
 
 __attribute__((format(printf, 1, 2))) static struct cell cell(const char *format, ...)
 {

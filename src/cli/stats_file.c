@@ -2,20 +2,8 @@
 #include "config/hosts.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
 #include <unistd.h>
-
-int stats_file_open(const char *path, struct user_error *user_error)
-{
-	/* Appending keeps what the program wrote, if this is /dev/stdout. */
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
-
-	if (fd < 0)
-		return refuse_input(user_error, "cannot write the --stats file '%s': %s", path,
-				    strerror(errno));
-	return fd;
-}
 
 json_t *stats_name_counters(const struct nic_model *model, const struct counters *counters)
 {

@@ -6,9 +6,6 @@
 
 #include "config/run_config.h"
 
-/* Creates or empties the file. Returns its descriptor, or -EINVAL with a user_error. */
-int stats_file_open(const char *path, struct user_error *user_error);
-
 /* Writes the totals over the run's processes. Returns 0 or -errno. */
 int stats_file_write(int fd, const struct run_config *config);
 

@@ -63,6 +63,7 @@ static void reap(struct watch *watch)
 struct outcome supervise_program(const struct run_options *options, struct inbox *inbox)
 {
 	struct watch watch = { .child = children_fork() };
+	uint64_t deadline_ns = run_deadline_ns(options);
 	struct signalfd_siginfo signal;
 
 	if (watch.child == 0)
@@ -72,7 +73,9 @@ struct outcome supervise_program(const struct run_options *options, struct inbox
 	while (!watch.has_ended) {
 		int number;
 
-		children_wait(inbox, NULL, 0, NEVER_NS, &signal);
+		if (clock_now_ns() >= deadline_ns)
+			return (struct outcome){ .exit_status = run_time_out(options) };
+		children_wait(inbox, NULL, 0, deadline_ns, &signal);
 		number = (int)signal.ssi_signo;
 		watch.has_had_interrupt |= number == SIGINT;
 		if (number == SIGCHLD)

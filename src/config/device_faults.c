@@ -178,6 +178,8 @@ int fault_spec_bind(const struct fault_spec *spec, const struct nic_config *devi
 		rules[i] = (struct fault_rule){
 			.kind = item->kind,
 			.subject = FAULT_ANY_SUBJECT,
+			.qp = spec->qp,
+			.is_recoverable = spec->is_recoverable,
 			.probability = item->probability,
 			.amount = item->amount,
 			.skipped = spec->nth ? spec->nth - 1 : 0,
@@ -226,6 +228,13 @@ uint32_t fault_spec_find_devices(const struct fault_spec *spec, const struct run
 	struct fault_rule rules[FAULT_KIND_COUNT];
 	uint32_t devices = 0;
 
+	if (fault_spec_needs_wrappers(spec) && !run->has_call_faults) {
+		refuse_input(user_error,
+			     "'%.*s' acts on posts, polls or arms, which this run does not watch; "
+			     "start it with --check, or with --fault slow=0",
+			     WORD_ARGS(spec->text));
+		return 0;
+	}
 	report_no_device(spec, run, user_error);
 	for (unsigned i = 0; i < run->device_count; i++) {
 		const struct nic_config *device = &run->devices[i];

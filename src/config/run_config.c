@@ -29,6 +29,16 @@ static const char *const link_names[] = {
 	[FABRIC_LINK_LOCAL] = "local", [FABRIC_LINK_UDP] = "udp", NULL
 };
 
+static const struct {
+	const char *name;
+	size_t offset; /* of a bool */
+} switches[] = {
+	{ "check", offsetof(struct run_config, is_checked) },
+	{ "trace", offsetof(struct run_config, fabric.is_traced) },
+	{ "calls", offsetof(struct run_config, has_call_faults) },
+	{ "pair", offsetof(struct run_config, is_pair) },
+};
+
 int run_config_set_link(struct run_config *config, struct word name, struct user_error *user_error)
 {
 	int choice = word_choose(name, NAMES_OF(link_names), "--link value", user_error);
@@ -61,10 +71,9 @@ char *run_config_encode(const struct run_config *config)
 	if (config->fabric.capture_id)
 		fprintf(out, "+capture=%" PRIu64, config->fabric.capture_id);
 	fprintf(out, "+seed=%" PRIu64, config->fabric.seed);
-	if (config->is_checked)
-		fputs("+check=on", out);
-	if (config->is_pair)
-		fputs("+pair=on", out);
+	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
+		if (*((const bool *)config + switches[i].offset))
+			fprintf(out, "+%s=on", switches[i].name);
 	if (config->fabric.host_count)
 		fprintf(out, "+hosts=%u", config->fabric.host_count);
 	for (unsigned i = 0; i < config->device_count; i++) {
@@ -121,14 +130,11 @@ static int decode_field(struct word text, struct run_config *config, struct user
 		return parse_number(text, "capture", &fabric->capture_id, user_error);
 	if (word_is(name, "seed"))
 		return parse_number(text, "seed", &fabric->seed, user_error);
-	if (word_is(name, "check")) {
-		config->is_checked = word_is(text, "on");
-		return 0;
-	}
-	if (word_is(name, "pair")) {
-		config->is_pair = word_is(text, "on");
-		return 0;
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
+		if (word_is(name, switches[i].name)) {
+			*((bool *)config + switches[i].offset) = word_is(text, "on");
+			return 0;
+		}
 	if (word_is(name, "hosts"))
 		return hosts_parse_count(text, &fabric->host_count, user_error);
 	if (word_is(name, "netdev") && config->device_count)
@@ -169,7 +175,8 @@ int run_config_decode(const char *text, struct run_config *config, struct user_e
 	/*
 	 * --check and valgrind must see each byte arrive, so peers may not store into this process.
 	 */
-	config->fabric.takes_writes = !config->is_checked && !run_config_is_under_valgrind();
+	config->fabric.takes_writes =
+		!run_config_has_checker(config) && !run_config_is_under_valgrind();
 	return 0;
 }
 

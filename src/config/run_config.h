@@ -17,7 +17,8 @@ struct run_config {
 	struct fabric_config fabric;
 	char sysfs_root[PATH_MAX]; /* this host's replacement for /sys */
 	bool is_checked;
-	bool is_pair; /* the command waits to be told that a server listens */
+	bool has_call_faults; /* post, poll and arm are wrapped, so that faults can act on them */
+	bool is_pair;         /* the command waits to be told that a server listens */
 	unsigned device_count;
 	struct nic_config devices[RUN_DEVICE_LIMIT];
 };
@@ -45,3 +46,9 @@ char *run_config_encode(const struct run_config *config);
 
 /* Parses what run_config_encode() wrote. Returns 0, or -EINVAL with a user_error. */
 int run_config_decode(const char *text, struct run_config *config, struct user_error *user_error);
+
+/* A trace is made from the checker's records, so it runs for that too, without findings. */
+static inline bool run_config_has_checker(const struct run_config *config)
+{
+	return config->is_checked || config->fabric.is_traced;
+}

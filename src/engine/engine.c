@@ -133,6 +133,11 @@ void engine_close_port(struct port *port)
 	port_close(port);
 }
 
+pid_t engine_thread_id(void)
+{
+	return engine.thread ? engine.thread->kernel_id : 0;
+}
+
 void engine_set_timer(struct timer *timer, uint64_t deadline_ns)
 {
 	timer_set(&engine.reactor.timers, timer, deadline_ns);

@@ -73,5 +73,8 @@ void engine_linger(enum port_exit how);
 bool engine_suspend_thread(void);
 void engine_resume_thread(void);
 
+/* With the lock: the background thread's id in /proc, or 0. */
+pid_t engine_thread_id(void);
+
 /* Without the lock, at exit: calls `step` under the lock, or not at all if it cannot be taken. */
 void engine_run_at_exit(void (*step)(void));

@@ -2,6 +2,7 @@
 
 #include "util/clock.h"
 #include "util/random.h"
+#include <infiniband/verbs.h>
 
 /* A reordered packet lags long enough to be overtaken, but too briefly to look like a loss. */
 #define LAG_MIN_NS (20 * NS_PER_US)
@@ -20,18 +21,67 @@ void fault_action_source_init(struct fault_action_source *source, struct fault_s
 	}
 }
 
-static bool applies(const struct fault_rule *rule, const struct fabric_address *peer,
-		    const struct packet_label *label)
+static bool find_sender(const struct fault_action_source *source, const struct packet_label *label,
+			struct fault_sender *sender)
+{
+	return source->set->find_sender &&
+	       source->set->find_sender(source->set, source->peer, label->dest_qpn, sender);
+}
+
+static bool is_from_chosen_qp(const struct fault_rule *rule,
+			      const struct fault_action_source *source,
+			      const struct packet_label *label)
+{
+	struct fault_sender sender = { .qpn = label->src_qpn };
+
+	if (rule->qp.has_number && sender.qpn == LABEL_NO_QP)
+		find_sender(source, label, &sender);
+	return fault_rule_includes_qp(rule, &(struct fault_qp){ true, label->qp_type, sender.qpn });
+}
+
+static bool is_first_reliable_request(const struct packet_label *label, bool is_resent)
+{
+	return label->role == LABEL_REQUEST && !is_resent &&
+	       (label->qp_type == IBV_QPT_RC || label->qp_type == IBV_QPT_DRIVER);
+}
+
+/* SRD's retries are the device's own, and always ample. */
+static bool can_recover(const struct fault_action_source *source, const struct packet_label *label)
+{
+	struct fault_sender sender;
+
+	return label->qp_type == IBV_QPT_DRIVER ||
+	       (find_sender(source, label, &sender) && sender.can_recover);
+}
+
+static bool applies(const struct fault_rule *rule, const struct fault_action_source *source,
+		    const struct packet_label *label, bool is_resent)
 {
 	return rule->is_in_force && (FAULT_BIT(rule->kind) & FAULT_PACKET_KINDS) &&
 	       (rule->subject == FAULT_ANY_SUBJECT || rule->subject == label->opcode) &&
-	       fault_peers_include(&rule->peers, peer);
+	       (rule->kind != FAULT_LATE_ACK || label->role == LABEL_ACK) &&
+	       (!rule->is_recoverable || is_first_reliable_request(label, is_resent)) &&
+	       fault_peers_include(&rule->peers, source->peer) &&
+	       is_from_chosen_qp(rule, source, label);
 }
 
-static void apply_rule(const struct fault_rule *rule, struct random *random,
+/*
+ * The same for all of a QP's packets, so that they stay in order. The connection manager's get the
+ * longest delay, so that a disconnection never overtakes the data that was sent before it.
+ */
+static uint64_t skew_of(const struct fault_action_source *source, const struct packet_label *label,
+			uint64_t longest_ns)
+{
+	struct random random = { random_mix(source->seed, label->dest_qp) };
+
+	return label->role == LABEL_MANAGEMENT ? longest_ns : random_below(&random, longest_ns);
+}
+
+static void apply_rule(const struct fault_rule *rule, struct random *random, uint64_t skew_ns,
 		       struct fault_action *fault_action)
 {
 	fault_rule_count_fired(rule);
+	fault_action->rule = rule;
 	switch (rule->kind) {
 	case FAULT_DUP:
 		fault_action->is_duplicated = true;
@@ -40,7 +90,11 @@ static void apply_rule(const struct fault_rule *rule, struct random *random,
 		fault_action->reorder_delay_ns = LAG_MIN_NS + random_below(random, LAG_SPREAD_NS);
 		break;
 	case FAULT_DELAY:
+	case FAULT_LATE_ACK:
 		fault_action->delay_ns += rule->amount;
+		break;
+	case FAULT_SKEW:
+		fault_action->delay_ns += skew_ns;
 		break;
 	case FAULT_CORRUPT:
 		fault_action->is_corrupt = true;
@@ -52,7 +106,7 @@ static void apply_rule(const struct fault_rule *rule, struct random *random,
 }
 
 struct fault_action fault_action_decide(struct fault_action_source *source,
-					const struct packet *packet)
+					const struct packet *packet, bool is_resent)
 {
 	/*
 	 * Each kind of fault has its own random stream, so adding one does not change which packets
@@ -69,8 +123,12 @@ struct fault_action fault_action_decide(struct fault_action_source *source,
 	for (unsigned kind = 0; kind <= FAULT_LAST_PACKET_KIND; kind++)
 		randoms[kind].state = random_mix(fault_key, kind);
 	fault_set_for_each(rule, source->set)
-		if (applies(rule, source->peer, &label) && fault_rule_takes_occasion(rule) &&
-		    random_chance(&randoms[rule->kind], rule->probability))
-			apply_rule(rule, &randoms[rule->kind], &fault_action);
+		if (applies(rule, source, &label, is_resent) && fault_rule_takes_occasion(rule) &&
+		    random_chance(&randoms[rule->kind], rule->probability) &&
+		    (!rule->is_recoverable || can_recover(source, &label)))
+			apply_rule(rule, &randoms[rule->kind],
+				   rule->kind == FAULT_SKEW ? skew_of(source, &label, rule->amount)
+							    : 0,
+				   &fault_action);
 	return fault_action;
 }

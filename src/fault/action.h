@@ -5,6 +5,7 @@
 #include "fault/set.h"
 
 struct fault_action {
+	const struct fault_rule *rule; /* the last that has acted, or NULL */
 	bool is_lost;
 	bool is_corrupt;
 	bool is_duplicated;
@@ -26,4 +27,4 @@ void fault_action_source_init(struct fault_action_source *source, struct fault_s
 
 /* Call once for each transmission of a packet, including retransmissions. */
 struct fault_action fault_action_decide(struct fault_action_source *source,
-					const struct packet *packet);
+					const struct packet *packet, bool is_resent);

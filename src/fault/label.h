@@ -15,6 +15,16 @@ enum label_numbering {
 	LABEL_SHARED_PSN, /* the PSN counts those of every QP on the path */
 };
 
+enum label_role {
+	LABEL_REQUEST,
+	LABEL_ACK,        /* or a NAK */
+	LABEL_RESPONSE,   /* to a read or an atomic */
+	LABEL_MANAGEMENT, /* of the connection manager */
+	LABEL_OTHER,
+};
+
+#define LABEL_NO_QP UINT32_MAX
+
 struct packet_label {
 	uint16_t opcode;   /* in the labeler's numbers */
 	uint8_t numbering; /* enum label_numbering */
@@ -25,6 +35,11 @@ struct packet_label {
 	uint16_t dest_qp;
 	uint16_t src_qp;
 	uint32_t psn;
+	uint32_t dest_qpn; /* whole QP numbers, or LABEL_NO_QP */
+	uint32_t src_qpn;
+	uint8_t qp_type;        /* enum ibv_qp_type */
+	uint8_t role;           /* enum label_role */
+	bool is_inside_message; /* neither its first packet nor its last */
 };
 
 enum {

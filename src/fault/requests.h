@@ -30,4 +30,5 @@ struct fault_traits {
 
 /* Call once for each send WR. Returns the status with which it must fail unsent, or NULL. */
 const struct fault_status *fault_draw_status(struct fault_set *set,
-					     const struct fault_traits *traits, bool is_reliable);
+					     const struct fault_traits *traits, bool is_reliable,
+					     const struct fault_qp *qp);

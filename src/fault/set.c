@@ -49,6 +49,12 @@ static bool changes_address(const struct fault_rule *rule)
 	return rule->kind == FAULT_ADD_ADDR || rule->kind == FAULT_DEL_ADDR;
 }
 
+static bool has_same_qps(const struct fault_rule *rule, const struct fault_rule *other)
+{
+	return rule->qp.has_number == other->qp.has_number && rule->qp.number == other->qp.number &&
+	       rule->qp.type == other->qp.type;
+}
+
 static bool replaces(const struct fault_rule *rule, const struct fault_rule *other)
 {
 	if (rule->start_ns == other->start_ns ? rule <= other : rule->start_ns < other->start_ns)
@@ -57,7 +63,7 @@ static bool replaces(const struct fault_rule *rule, const struct fault_rule *oth
 		return IN6_ARE_ADDR_EQUAL(&rule->address, &other->address);
 	return rule->kind == FAULT_CLEAR ||
 	       (rule->kind == other->kind && rule->subject == other->subject &&
-		is_a_setting(rule) && is_a_setting(other) &&
+		is_a_setting(rule) && is_a_setting(other) && has_same_qps(rule, other) &&
 		memcmp(&rule->peers, &other->peers, sizeof(rule->peers)) == 0);
 }
 
@@ -69,20 +75,13 @@ static bool is_replaced(const struct fault_set *set, const struct fault_rule *ru
 	return false;
 }
 
-/* Some rules, such as loss=0% and port=up, are there only to replace others. */
-static bool has_effect(const struct fault_rule *rule)
-{
-	if (rule->kind == FAULT_DELAY || rule->kind == FAULT_PORT)
-		return rule->amount;
-	return rule->kind != FAULT_CLEAR && rule->probability > 0;
-}
-
 void fault_set_evaluate(struct fault_set *set, uint64_t now_ns)
 {
 	set->kinds_in_force = 0;
 	fault_set_for_each(rule, set) {
-		rule->is_in_force =
-			spans(rule, now_ns) && has_effect(rule) && !is_replaced(set, rule, now_ns);
+		rule->is_in_force = spans(rule, now_ns) &&
+				    fault_has_effect(rule->kind, rule->probability, rule->amount) &&
+				    !is_replaced(set, rule, now_ns);
 		if (rule->is_in_force)
 			set->kinds_in_force |= FAULT_BIT(rule->kind);
 	}
@@ -101,14 +100,15 @@ uint64_t fault_set_next_change_ns(const struct fault_set *set, uint64_t after_ns
 	return next_ns;
 }
 
-const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind kind, int subject)
+const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind kind, int subject,
+					const struct fault_qp *qp)
 {
 	const struct fault_rule *first = NULL;
 
 	fault_set_for_each(rule, set)
 		if (rule->is_in_force && rule->kind == kind &&
 		    (subject == FAULT_ANY_SUBJECT || rule->subject == subject) &&
-		    fault_rule_takes_occasion(rule) && !first)
+		    fault_rule_includes_qp(rule, qp) && fault_rule_takes_occasion(rule) && !first)
 			first = rule;
 	if (first)
 		fault_rule_count_fired(first);

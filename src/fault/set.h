@@ -11,6 +11,12 @@
 
 struct port;
 
+/* The connected QP that sends a packet. */
+struct fault_sender {
+	uint32_t qpn;
+	bool can_recover; /* from a lost request: it has retries to spare, and a short timeout */
+};
+
 struct fault_set {
 	uint32_t kinds_in_force; /* FAULT_BIT()s: all that a fast path has to look at */
 	unsigned rule_count;
@@ -22,6 +28,9 @@ struct fault_set {
 	const struct packet_labeler *labeler;
 	/* Random choices depend on addresses only relative to this: host0's, or else all zero. */
 	struct fabric_address origin;
+	/* Finds the QP that is connected to that one. False if there is none. May be NULL. */
+	bool (*find_sender)(const struct fault_set *set, const struct fabric_address *peer,
+			    uint32_t peer_qpn, struct fault_sender *sender);
 	/* Called, from within a transport, when a packet count has started rules[index]. */
 	void (*on_started)(struct fault_set *set, unsigned index);
 
@@ -49,8 +58,12 @@ static inline bool fault_set_has(const struct fault_set *set, enum fault_kind ki
 	return set->kinds_in_force & FAULT_BIT(kind);
 }
 
-/* Counts an occasion for each rule of that kind and subject. Returns the first to fire, or NULL. */
-const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind kind, int subject);
+/*
+ * Counts an occasion for each rule of that kind, subject and QP, which may be NULL. Returns the
+ * first to fire, or NULL.
+ */
+const struct fault_rule *fault_set_fire(struct fault_set *set, enum fault_kind kind, int subject,
+					const struct fault_qp *qp);
 
 /* The limit of that kind that is in force, or UINT64_MAX if there is none. */
 uint64_t fault_set_limit(const struct fault_set *set, enum fault_kind kind);

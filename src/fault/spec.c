@@ -2,16 +2,24 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <infiniband/verbs.h>
 
 #include "text/values.h"
 #include "util/bits.h"
 #include "util/clock.h"
 
 #define PACKETS_UNIT "pkts"
-#define COUNTED_KINDS (FAULT_PACKET_KINDS | FAULT_BIT(FAULT_FAIL) | FAULT_BIT(FAULT_STATUS))
+#define COUNTED_KINDS (FAULT_PACKET_KINDS | FAULT_BITS(FAULT_FAIL, FAULT_SLOW))
 #define ALL_KINDS FAULT_BITS(FAULT_LOSS, FAULT_CLEAR)
 
+enum {
+	QPN_MAX = 0xffffff
+};
+
 const char *const fault_verbs[] = {
+	[FAULT_POST_SEND] = "post_send",
+	[FAULT_POST_RECV] = "post_recv",
+	[FAULT_POLL_CQ] = "poll_cq",
 	"open_device",
 	"query_device",
 	"query_port",
@@ -103,7 +111,7 @@ static int read_name(const struct piece *piece)
 static int read_verb(const struct piece *piece)
 {
 	piece->item->verb = word_choose(word_without_prefix(piece->value, "ibv_"),
-					NAMES_OF(fault_verbs), "control verb", piece->user_error);
+					NAMES_OF(fault_verbs), "verb", piece->user_error);
 	return MIN_OF(piece->item->verb, 0);
 }
 
@@ -147,6 +155,32 @@ static int read_peer(const struct piece *piece)
 {
 	piece->spec->has_peer = true;
 	return parse_named_host(piece->value, piece->name, &piece->spec->peer, piece->user_error);
+}
+
+static int read_qp(const struct piece *piece)
+{
+	static const struct {
+		const char *name;
+		uint8_t type;
+	} types[] = { { "RC", IBV_QPT_RC },
+		      { "UC", IBV_QPT_UC },
+		      { "UD", IBV_QPT_UD },
+		      { "SRD", IBV_QPT_DRIVER } };
+	struct fault_qp *qp = &piece->spec->qp;
+	int row = word_choose_in_any_case(piece->value, NAMES_IN(types, ARRAY_SIZE(types)), "",
+					  piece->user_error);
+	uint64_t number;
+
+	if (row >= 0)
+		*qp = (struct fault_qp){ .type = types[row].type };
+	else if (!parse_number(piece->value, "", &number, piece->user_error) && number <= QPN_MAX)
+		*qp = (struct fault_qp){ .has_number = true, .number = (uint32_t)number };
+	else
+		return refuse_input(piece->user_error,
+				    "qp '%.*s' is neither a QP's number, from 0 to %#x as `verbsim "
+				    "stats` shows it, nor a type: RC, UC, UD or SRD",
+				    WORD_ARGS(piece->value), QPN_MAX);
+	return 0;
 }
 
 static int read_opcode(const struct piece *piece)
@@ -224,8 +258,17 @@ static const struct term {
 	[FAULT_CORRUPT] = { "corrupt", read_share, "1%", "give this share a bad CRC", 0 },
 	[FAULT_DROP] = { "drop", read_name, "ACK", "lose one packet of this opcode, or of `any`",
 			 0 },
-	[FAULT_FAIL] = { "fail", read_verb, "reg_mr", "fail one call of this control verb", 0 },
+	[FAULT_LATE_ACK] = { "late_ack", read_delay, "200us", "hold ACKs, and so send completions",
+			     0 },
+	[FAULT_SKEW] = { "skew", read_delay, "200us",
+			 "hold each QP's packets by its own time, up to this", 0 },
+	[FAULT_FAIL] = { "fail", read_verb, "reg_mr", "fail one call of this verb", 0 },
 	[FAULT_STATUS] = { "status", read_name, "REM_ACCESS_ERR", "end one request like this", 0 },
+	[FAULT_LATE_READ] = { "late_read", read_delay, "1ms",
+			      "start on a posted request only after this", 0 },
+	[FAULT_LATE_ARM] = { "late_arm", read_delay, "1ms", "pause before a CQ is armed", 0 },
+	[FAULT_SLOW] = { "slow", read_delay, "1ms",
+			 "pause up to this after polls and before receives", 0 },
 	[FAULT_MEMLOCK] = { "memlock", read_size, "64K", "limit locked memory, as ulimit -l", 0 },
 	[FAULT_MAX_PD] = { "max_pd", read_limit, "4", NULL, 0 },
 	[FAULT_MAX_MR] = { "max_mr", read_limit, "4", NULL, 0 },
@@ -246,6 +289,10 @@ static const struct term {
 	{ "host", read_own_host, "host1", "only on this host, given by name or address",
 	  ALL_KINDS },
 	{ "peer", read_peer, "127.0.0.2", "only packets for this host", FAULT_PACKET_KINDS },
+	{ "qp", read_qp, "0x10000", "only this QP, or those of a type such as RC",
+	  FAULT_PACKET_KINDS | FAULT_BITS(FAULT_FAIL, FAULT_LATE_READ) },
+	{ "recoverable", NULL, "", "only first tries that a reliable QP can resend",
+	  FAULT_BITS(FAULT_LOSS, FAULT_DUP) | FAULT_BITS(FAULT_CORRUPT, FAULT_DROP) },
 	{ "opcode", read_opcode, "ACK", "only packets of this opcode",
 	  FAULT_BITS(FAULT_LOSS, FAULT_CORRUPT) },
 	{ "nth", read_nth, "3", "only this packet, call or request", COUNTED_KINDS },
@@ -302,6 +349,8 @@ static int parse_piece(struct word text, struct fault_spec *spec, uint64_t *give
 		piece.item = &spec->items[spec->item_count++];
 		*piece.item = (struct fault_item){ .kind = row, .probability = 1 };
 	}
+	/* That is the only modifier without a value. */
+	spec->is_recoverable |= !term->read && !piece.item;
 	if (!term->read)
 		return text.start ? refuse_input(user_error, "'%s' takes no value", term->name) : 0;
 	if (!piece.value.length)
@@ -370,6 +419,13 @@ int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_erro
 		if ((given & TERM_BIT(row)) && misfits)
 			return refuse_modifier(&terms[row], misfits, user_error);
 	}
+	for (unsigned i = 0; (spec->qp.has_number || spec->qp.type) && i < spec->item_count; i++)
+		if (spec->items[i].kind == FAULT_FAIL && spec->items[i].verb >= FAULT_POLL_CQ)
+			return refuse_input(
+				user_error,
+				"'qp' does not go with fail=%s, only with post_send and "
+				"post_recv; nth= picks one call",
+				fault_verbs[spec->items[i].verb]);
 	return 0;
 }
 
@@ -377,8 +433,20 @@ bool fault_spec_is_random(const struct fault_spec *spec)
 {
 	for (const struct fault_item *item = spec->items; item < spec->items + spec->item_count;
 	     item++)
-		/* How far a packet falls behind is random too. */
-		if (item->probability > 0 && (item->probability < 1 || item->kind == FAULT_REORDER))
+		/* For these kinds, the length of the delay is random too. */
+		if (item->probability > 0 &&
+		    (item->probability < 1 || item->kind == FAULT_REORDER ||
+		     (item->amount && (item->kind == FAULT_SKEW || item->kind == FAULT_SLOW))))
+			return true;
+	return false;
+}
+
+bool fault_spec_needs_wrappers(const struct fault_spec *spec)
+{
+	for (const struct fault_item *item = spec->items; item < spec->items + spec->item_count;
+	     item++)
+		if (item->kind == FAULT_LATE_ARM || item->kind == FAULT_SLOW ||
+		    (item->kind == FAULT_FAIL && item->verb < FAULT_CALL_COUNT))
 			return true;
 	return false;
 }

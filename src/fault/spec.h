@@ -29,6 +29,8 @@ struct fault_spec {
 
 	struct word device; /* empty for all devices; likewise `opcode` */
 	struct word opcode;
+	struct fault_qp qp;
+	bool is_recoverable;
 	bool has_host;
 	bool has_peer;
 	struct named_host host;
@@ -41,6 +43,14 @@ struct fault_spec {
 	uint64_t duration_ns;
 };
 
+/* The first of fault_verbs[], which are those of the data path. */
+enum fault_call {
+	FAULT_POST_SEND,
+	FAULT_POST_RECV,
+	FAULT_POLL_CQ,
+	FAULT_CALL_COUNT,
+};
+
 /* What `fail=` can name. Ends with NULL. */
 extern const char *const fault_verbs[];
 
@@ -49,6 +59,9 @@ int fault_spec_parse(struct word text, struct fault_spec *spec, struct user_erro
 
 /* Whether the spec's effect depends on the run's seed. */
 bool fault_spec_is_random(const struct fault_spec *spec);
+
+/* Whether it acts on posts, polls or arms, which are wrapped only in a run that needs it. */
+bool fault_spec_needs_wrappers(const struct fault_spec *spec);
 
 /* Writes a line of help for each fault and modifier. */
 void fault_spec_write_help(FILE *out);

@@ -5,6 +5,7 @@
 
 #include "config/run_config.h"
 #include "kernel/faults/injector.h"
+#include "kernel/hangs/watchdog.h"
 #include "kernel/ucma/dispatch.h"
 #include "link/udp/port.h"
 #include "rundir/state.h"
@@ -60,6 +61,7 @@ int adapter_start(struct nic *nic)
 	injector_start(config);
 	nic->faults = injector_faults(config);
 	adapter->is_started = true;
+	watchdog_hold();
 	return 0;
 }
 
@@ -127,8 +129,10 @@ void adapter_drop(struct nic *nic)
 
 	if (--adapter->users)
 		return;
-	if (adapter->is_started)
+	if (adapter->is_started) {
+		watchdog_release();
 		sampler_close(&adapter->sampler);
+	}
 	adapter->is_started = false;
 	private_fd_close(nic->spare_udp_socket);
 	usage_detach(&nic->usage);
@@ -172,5 +176,6 @@ void adapters_reset_in_child(void)
 		}
 		*adapter = (struct adapter){ .nic = nic, .users = adapter->users };
 	}
+	watchdog_reset_in_child();
 	injectors_forget_all();
 }

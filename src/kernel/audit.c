@@ -4,20 +4,30 @@
 
 #include "check/check.h"
 #include "check/queues.h"
+#include "config/hosts.h"
 #include "config/run_config.h"
 #include "engine/engine.h"
 #include "engine/work.h"
 #include "kernel/doorbell.h"
 #include "kernel/memory/user_memory.h"
+#include "observe/trace.h"
 #include "util/log.h"
 
 static void start(void)
 {
 	const struct run_config *config = run_config_get();
+	static char host[VALUE_TEXT_SIZE];
+	int err;
 
-	if (!config || !config->is_checked)
+	if (!config || !run_config_has_checker(config))
 		return;
-	check_start(&config->fabric);
+	if (config->fabric.host_count)
+		hosts_describe(&config->devices[0], host);
+	err = config->fabric.is_traced ? trace_start(&config->fabric) : 0;
+	if (err)
+		log_warn("the --trace will lack this process: %s%s", strerror(-err),
+			 log_advice(-err));
+	check_start(&config->fabric, host, config->is_checked);
 	log_on_refusal = verbsim_refused;
 }
 
@@ -35,6 +45,14 @@ void audit_start(void)
 static struct check_domain domain_of(const struct object *object, const struct nic_pd *pd)
 {
 	return (struct check_domain){ object->context->config, pd };
+}
+
+static struct fabric_address address_of(const struct object *object)
+{
+	struct nic_identity identity;
+
+	object->context->config->model->identify(object->context->config, &identity);
+	return identity.address;
 }
 
 void audit_mr(const struct object *mr)
@@ -71,6 +89,7 @@ void audit_srq(const struct object *srq, const struct ibv_srq_attr *attr)
 		srq->srq->check = check_qp_new(&(struct check_qp_attr){
 			.adapter_name = srq->context->config->name,
 			.domain = domain_of(srq, srq->srq->pd),
+			.address = address_of(srq),
 			.number = srq->handle,
 			.cap = { .max_recv_wr = attr->max_wr, .max_recv_sge = attr->max_sge },
 		});
@@ -82,7 +101,9 @@ void audit_qp(const struct object *qp, const struct nic_qp_attr *attr)
 		qp->qp->check = check_qp_new(&(struct check_qp_attr){
 			.adapter_name = qp->context->config->name,
 			.domain = domain_of(qp, qp->qp->pd),
+			.address = address_of(qp),
 			.number = qp->qp->qpn,
+			.type = (uint8_t)attr->type,
 			.cap = qp->qp->cap,
 			.is_cap_rounded = qp->driver->gets_rounded_depths,
 			.send_cq = attr->send_cq->check,

@@ -4,6 +4,7 @@
 
 #include "check/queues.h"
 #include "engine/engine.h"
+#include "kernel/faults/calls.h"
 #include "kernel/process.h"
 #include "kernel/uverbs/object.h"
 #include "kernel/uverbs/post.h"
@@ -65,10 +66,16 @@ call_driver(const struct object_type *type, uint32_t handle,
 	errno = saved_errno;
 }
 
-static void ring_qp(const struct object *object)
+static void ring_qp_now(const struct object *object)
 {
 	if (object->driver->sq_doorbell)
 		object->driver->sq_doorbell(object->qp);
+}
+
+static void ring_qp(const struct object *object)
+{
+	if (!doorbell_is_late(object))
+		ring_qp_now(object);
 }
 
 static void arm_cq(const struct object *object)
@@ -95,6 +102,11 @@ static void expose_cq(const struct object *object)
 void verbsim_sq_doorbell(uint32_t qp_handle)
 {
 	call_driver(&qp_type, qp_handle, ring_qp);
+}
+
+void receive_doorbell(uint32_t qp_handle)
+{
+	call_driver(&qp_type, qp_handle, ring_qp_now);
 }
 
 void verbsim_cq_armed(uint32_t cq_handle)

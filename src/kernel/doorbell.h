@@ -42,6 +42,9 @@ EXPORTED void verbsim_context_closing(const struct ibv_context *context);
 EXPORTED void verbsim_sq_doorbell(uint32_t qp_handle);
 EXPORTED void verbsim_cq_armed(uint32_t cq_handle);
 
+/* For the wrappers: the same as verbsim_sq_doorbell(), but --fault late_read does not delay it. */
+void receive_doorbell(uint32_t qp_handle);
+
 /* The program now has direct access to the queue's rings, so its doorbells may go unreported. */
 EXPORTED void verbsim_qp_exposed(uint32_t qp_handle);
 EXPORTED void verbsim_cq_exposed(uint32_t cq_handle);

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "link/port.h"
+#include "link/trace.h"
+#include "observe/trace.h"
 #include "util/clock.h"
 
 static void submit(const struct link *link, const struct packet *packet,
@@ -18,7 +20,7 @@ static void submit(const struct link *link, const struct packet *packet,
 	record.header_length = packet->header_length;
 	for (unsigned i = 0; i < packet->payload_parts; i++)
 		parts[2 + i] = packet->payload[i];
-	if (packet->payload_length <= CAPTURE_PAYLOAD_LIMIT)
+	if (link->port->capture && packet->payload_length <= CAPTURE_PAYLOAD_LIMIT)
 		capture_submit(link->port->capture, parts, 2 + packet->payload_parts);
 }
 
@@ -33,6 +35,8 @@ bool capture_transmit(struct link *link, const struct packet *packet, link_trans
 	if (!transmit(link, packet))
 		return false;
 	submit(link, packet, record);
+	if (trace_file)
+		trace_packet_sent(link, packet, record.time_ns);
 	return true;
 }
 
@@ -76,7 +80,7 @@ static uint8_t deliver(struct link *link, const struct rx_packet *rx_packet)
 	return COUNTER_RX_DROPS;
 }
 
-static void receive(struct link *link, const struct rx_packet *rx_packet)
+static void capture_arrival(struct link *link, const struct rx_packet *rx_packet)
 {
 	const struct iovec payload = gather(link, rx_packet);
 	const struct packet packet = {
@@ -96,6 +100,16 @@ static void receive(struct link *link, const struct rx_packet *rx_packet)
 	record.drop = deliver(link, rx_packet);
 	if (payload.iov_base && (!sender_has_captured || record.drop != CAPTURE_NOT_DROPPED))
 		submit(link, &packet, record);
+}
+
+static void receive(struct link *link, const struct rx_packet *rx_packet)
+{
+	if (trace_file)
+		trace_packet_arrived(link, rx_packet);
+	if (link->port->capture)
+		capture_arrival(link, rx_packet);
+	else
+		faults_receive(link, rx_packet);
 }
 
 void capture_attach(struct link *link)

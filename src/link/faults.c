@@ -4,6 +4,7 @@
 
 #include "link/packet_copy.h"
 #include "link/port.h"
+#include "link/trace.h"
 #include "util/bits.h"
 
 enum {
@@ -114,7 +115,10 @@ bool faults_send(struct link *link, const struct packet *packet)
 	if (link->faults.held_count >= HELD_LIMIT)
 		return false;
 	if (set->kinds_in_force & FAULT_PACKET_KINDS)
-		fault_action = fault_action_decide(&link->faults.actions, packet);
+		fault_action = fault_action_decide(&link->faults.actions, packet,
+						   packet->flags & PACKET_RESENT);
+	if (trace_file && fault_action.rule)
+		trace_packet_fault(link, packet, fault_action.rule->spec_number);
 	apply_action(link, *packet, fault_action);
 	fault_set_count_packet(set, &link->peer_address);
 	return true;

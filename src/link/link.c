@@ -2,6 +2,7 @@
 #include "link/link.h"
 
 #include "link/port.h"
+#include "observe/trace.h"
 
 void link_init(struct link *link, struct port *port, const struct path_ops *path_ops,
 	       link_transmit_fn *transmit)
@@ -11,7 +12,7 @@ void link_init(struct link *link, struct port *port, const struct path_ops *path
 	link->port = port;
 	link->ops = port->ops;
 	link->transmit = transmit;
-	if (port->capture)
+	if (port->capture || trace_file)
 		capture_attach(link);
 	faults_init(link);
 }

@@ -47,6 +47,7 @@ enum common_counter {
 	COUNTER_RC_RNR_RETRIES_EXCEEDED,
 	COUNTER_QKEY_VIOLATIONS,
 	COUNTER_LINK_DOWNED,
+	COUNTER_QPS_MADE,
 	COUNTER_MODEL_FIRST,
 	COUNTER_LIMIT = 128,
 };
@@ -80,4 +81,13 @@ int counters_fold_run(const struct fabric_config *fabric);
 static inline void count_event(struct counters *counters, enum common_counter counter)
 {
 	counters->value[counter]++;
+}
+
+/* Grows with useful traffic, and stands still while packets are only resent or refused. */
+static inline uint64_t counters_progress(const struct counters *counters)
+{
+	const uint64_t *value = counters->value;
+
+	return value[COUNTER_TX_PKTS] - value[COUNTER_RETRANS_PKTS] -
+	       value[COUNTER_RC_RNR_NAKS_SENT];
 }

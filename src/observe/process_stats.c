@@ -162,6 +162,7 @@ static int add_copy(struct reading *reading, int fd)
 	if (!copies)
 		return -ENOMEM;
 	reading->copies = copies;
+	memcpy(copy.run_name, reading->fabric.run_name, sizeof(copy.run_name));
 	err = read_qps(fd, capacity, &copy);
 	if (!err)
 		copies[reading->count++] = copy;

@@ -75,6 +75,7 @@ void process_stats_abandon(struct process_stats *process_stats);
 struct process_stats_copy {
 	struct process_stats_header header;
 	struct counters counters;
+	char run_name[sizeof(((struct fabric_config *)NULL)->run_name)];
 	struct process_stats_qp *qps;
 	size_t qp_count;
 };

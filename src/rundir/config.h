@@ -21,6 +21,7 @@ struct fabric_config {
 	unsigned host_count; /* 0 without --hosts */
 	uint64_t seed;       /* of random faults */
 	uint64_t capture_id; /* 0 without --pcap; else random, to tell runs apart */
-	bool single_copy;    /* false with VERBSIM_SINGLE_COPY=0 */
-	bool takes_writes;   /* local peers may store payloads in this process themselves */
+	bool is_traced;
+	bool single_copy;  /* false with VERBSIM_SINGLE_COPY=0 */
+	bool takes_writes; /* local peers may store payloads in this process themselves */
 };

@@ -1,5 +1,7 @@
 #include "rundir/messages.h"
 
+#include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -9,6 +11,10 @@
 #include "util/caller_state.h"
 
 #define SOCKET_FORMAT "runs/%s/command"
+
+enum {
+	ANSWER_WAIT_LIMIT_MS = 20000
+};
 
 static int open_socket(void)
 {
@@ -53,4 +59,31 @@ void run_message_tell(const struct fabric_config *fabric, enum run_message_kind 
 	if (fd >= 0)
 		close(fd);
 	caller_state_restore(caller);
+}
+
+/* An answer includes its NUL, so that an empty one differs from the connection's end. */
+static char *receive_answer(int fd)
+{
+	struct pollfd readable = { fd, POLLIN, 0 };
+	char *answer = calloc(RUN_MESSAGE_LIMIT + 1, 1);
+
+	while (poll(&readable, 1, ANSWER_WAIT_LIMIT_MS) < 0 && errno == EINTR)
+		continue;
+	if (answer && recv(fd, answer, RUN_MESSAGE_LIMIT, 0) > 0)
+		return answer;
+	free(answer);
+	return NULL;
+}
+
+char *run_message_ask(const struct fabric_config *fabric, enum run_message_kind kind,
+		      const char *text)
+{
+	struct caller_state caller = caller_state_save();
+	int fd = send_message(fabric, (char)kind, text);
+	char *answer = fd < 0 ? NULL : receive_answer(fd);
+
+	if (fd >= 0)
+		close(fd);
+	caller_state_restore(caller);
+	return answer;
 }

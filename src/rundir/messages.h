@@ -15,6 +15,8 @@ enum run_message_kind {
 	RUN_MESSAGE_LISTENS = 'L',          /* on a port that the program chose */
 	RUN_MESSAGE_LISTENS_ANYWHERE = 'l', /* on a port that the system chose */
 	RUN_MESSAGE_LACKS = 'K',            /* "DEVICE FEATURE", both as numbers */
+	RUN_MESSAGE_FINDING = 'F', /* see check/finding.h. The answer is the text to print */
+	RUN_MESSAGE_WAITS = 'W',   /* a finding that holds only if every process sends one */
 };
 
 enum {
@@ -26,4 +28,11 @@ int run_messages_listen(const struct fabric_config *fabric);
 
 /* Never waits. The message is lost if the command has ended. */
 void run_message_tell(const struct fabric_config *fabric, enum run_message_kind kind,
+		      const char *text);
+
+/*
+ * Waits some seconds for an answer, which may be empty. Returns it for the caller to free, or NULL
+ * if the command has ended or cannot be reached.
+ */
+char *run_message_ask(const struct fabric_config *fabric, enum run_message_kind kind,
 		      const char *text);

@@ -63,9 +63,11 @@ REFUSED_VERB(int, ibv_dm_export_dmabuf_fd, -1)
 REFUSED_VERB(void *, ibv_alloc_dmah, NULL)
 REFUSED_VERB(int, ibv_dealloc_dmah, EOPNOTSUPP)
 
-/* Enhanced connection establishment, and Ethernet neighbours */
-REFUSED_VERB(int, ibv_query_ece, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_set_ece, EOPNOTSUPP)
+/* Enhanced connection establishment. librdmacm tries it on every connection, so it is not logged. */
+ALIAS(ibv_query_ece, fail_with_errno);
+ALIAS(ibv_set_ece, fail_with_errno);
+
+/* Ethernet neighbours */
 REFUSED_VERB(int, ibv_resolve_eth_l2_from_gid, -EOPNOTSUPP)
 
 /* Objects of another process */

@@ -69,7 +69,7 @@ static void go_through_changes(struct fault_set *set)
 	     now_ns = fault_set_next_change_ns(set, now_ns)) {
 		assert_in_range(changes++, 0, 2 * set->rule_count);
 		fault_set_evaluate(set, now_ns);
-		fault_set_fire(set, FAULT_FAIL, 0);
+		fault_set_fire(set, FAULT_FAIL, 0, NULL);
 		fault_set_limit(set, FAULT_MAX_QP);
 		fault_set_cuts_off(set, &peer);
 		fault_set_concerns(set, &peer);

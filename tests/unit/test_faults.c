@@ -155,7 +155,7 @@ static bool loses(struct fault_action_source *source, unsigned device, uint16_t 
 	if (device != EFA)
 		packet = (struct packet){ .header = bytes,
 					  .header_length = (uint8_t)ib_put_headers(bytes, &ib, 0) };
-	return fault_action_decide(source, &packet).is_lost;
+	return fault_action_decide(source, &packet, false).is_lost;
 }
 
 struct history {

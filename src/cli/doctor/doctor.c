@@ -11,7 +11,7 @@
 #include "nic/core/model.h"
 
 /* The shell commands below find verbsim and the model in these variables. */
-#define ON_MODEL "timeout 20 \"$VERBSIM\" run --hosts 1 --device \"$MODEL\" "
+#define ON_MODEL "timeout 20 \"$VERBSIM\" run --quiet --hosts 1 --device \"$MODEL\" "
 #define HAS_PROVIDER_FOR_MODEL                                                                     \
 	"case $MODEL in efa | mana) pattern=ofi ;; *) pattern='ofi|ucx' ;; esac; "
 

@@ -55,6 +55,7 @@ static struct pair {
 	struct end ends[END_COUNT];
 	enum phase phase;
 	uint64_t deadline_ns;
+	uint64_t run_deadline_ns;
 	uint64_t started_ns;
 	uint64_t other_port_seen_ns; /* 0 until the server listens on some port */
 	uint64_t server_cpu_ns;
@@ -256,6 +257,12 @@ static void on_signal(struct pair *pair, int number)
 	}
 }
 
+static void time_out(struct pair *pair)
+{
+	fail(pair, run_time_out(&pair->options));
+	pair->phase = FINISHED;
+}
+
 static void take_step(struct pair *pair)
 {
 	struct pollfd fds[END_COUNT * STREAM_COUNT];
@@ -265,7 +272,8 @@ static void take_step(struct pair *pair)
 		fds[i] =
 			(struct pollfd){ pair->ends[i / STREAM_COUNT].relays[i % STREAM_COUNT].from,
 					 POLLIN, 0 };
-	children_wait(pair->inbox, fds, ARRAY_SIZE(fds), pair->deadline_ns, &signal);
+	children_wait(pair->inbox, fds, ARRAY_SIZE(fds),
+		      MIN_OF(pair->deadline_ns, pair->run_deadline_ns), &signal);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		if (fds[i].revents)
 			relay_read(&pair->ends[i / STREAM_COUNT].relays[i % STREAM_COUNT]);
@@ -274,6 +282,8 @@ static void take_step(struct pair *pair)
 		start_client(pair);
 	if (!pair->ends[SERVER].pid && !pair->ends[CLIENT].pid)
 		pair->phase = FINISHED;
+	else if (clock_now_ns() >= pair->run_deadline_ns)
+		time_out(pair);
 	else if (clock_now_ns() >= pair->deadline_ns)
 		on_deadline(pair, clock_now_ns());
 }
@@ -284,6 +294,7 @@ static struct outcome supervise_pair(const struct run_options *options, struct i
 
 	pair->inbox = inbox;
 	pair->started_ns = clock_now_ns();
+	pair->run_deadline_ns = run_deadline_ns(options);
 	enter(pair, AWAITING_LISTENER, LOOK_INTERVAL_NS);
 	start(pair, SERVER);
 	if (!pair->ends[SERVER].pid)

@@ -8,6 +8,7 @@
 #include "engine/work.h"
 #include "fault/journal.h"
 #include "kernel/adapter.h"
+#include "kernel/faults/calls.h"
 #include "kernel/fs/device_node.h"
 #include "kernel/netlink/address_watch.h"
 #include "kernel/ucma/faults.h"
@@ -15,6 +16,12 @@
 #include "util/caller_state.h"
 #include "util/log.h"
 #include "util/private_fd.h"
+
+/* What a QP needs for the modifier `recoverable` to act on it. */
+enum {
+	SPARE_RETRIES = 3,
+	LONGEST_SHORT_TIMEOUT = 17, /* 0.54 s */
+};
 
 struct injector {
 	struct fault_set faults;
@@ -127,6 +134,7 @@ static void announce(struct injector *injector, uint64_t time_ns)
 
 	fault_set_evaluate(faults, time_ns);
 	count_port_changes(faults);
+	doorbells_may_be_late |= fault_set_has(faults, FAULT_LATE_READ);
 	if (faults->port)
 		port_review_faults(faults->port);
 	state = injector_port_condition(injector->config, faults).state;
@@ -212,6 +220,27 @@ static void on_started(struct fault_set *faults, unsigned index)
 	caller_state_restore(caller);
 }
 
+static bool find_sender(const struct fault_set *faults, const struct fabric_address *peer,
+			uint32_t peer_qpn, struct fault_sender *sender)
+{
+	const struct nic_config *config = container_of(faults, struct injector, faults)->config;
+
+	for (uint32_t handle = 0; handle < object_handles.size; handle++) {
+		const struct object *qp = object_of_handle(&qp_type, handle);
+		const struct qp_settings *settings = qp ? &queue_of(qp)->settings : NULL;
+
+		if (!qp || qp->context->config != config ||
+		    !qp_settings_lead_to(settings, peer, peer_qpn))
+			continue;
+		*sender = (struct fault_sender){
+			qp->qp->qpn, settings->retry_cnt >= SPARE_RETRIES && settings->timeout &&
+					     settings->timeout <= LONGEST_SHORT_TIMEOUT
+		};
+		return true;
+	}
+	return false;
+}
+
 /* The addresses of --hosts depend on which other runs are live, but a seed's choices must not. */
 static void set_origin(struct fault_set *faults, const struct nic_config *config)
 {
@@ -230,7 +259,9 @@ static struct injector *injector_of(const struct nic_config *config)
 	if (injector->config)
 		return injector;
 	*injector = (struct injector){
-		.faults = { .labeler = traits ? traits->labeler : NULL, .on_started = on_started },
+		.faults = { .labeler = traits ? traits->labeler : NULL,
+			    .find_sender = find_sender,
+			    .on_started = on_started },
 		.config = config,
 		.bell = { .fd = -1, .on_ready = on_bell },
 		.addresses = { .socket.fd = -1, .on_change = on_machine_change },

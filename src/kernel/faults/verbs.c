@@ -83,7 +83,7 @@ static int check_limits(const struct fault_set *faults, const char *verb,
 
 static int apply_fail_rule(struct fault_set *faults, int verb)
 {
-	const struct fault_rule *rule = fault_set_fire(faults, FAULT_FAIL, verb);
+	const struct fault_rule *rule = fault_set_fire(faults, FAULT_FAIL, verb, NULL);
 
 	return rule ? refuse((int)rule->amount, "%s: --fault fails this call", fault_verbs[verb])
 		    : 0;

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "check/check.h"
+#include "check/unmapped.h"
 #include "engine/engine.h"
 #include "kernel/process.h"
 #include "pin/changes.h"
@@ -58,6 +60,8 @@ static void keep(struct address_range pages, enum pin_loss loss)
 {
 	if (!lock_if_pinned(pages))
 		return;
+	if (check_is_on)
+		check_unmapping(pages);
 	pins_keep(pages, loss, 0);
 	engine_unlock();
 }

@@ -1,5 +1,7 @@
 #include "kernel/memory/allocator.h"
 
+#include "check/check.h"
+#include "check/unmapped.h"
 #include "engine/engine.h"
 #include "kernel/memory/address_space.h"
 #include "pin/changes.h"
@@ -63,6 +65,8 @@ static void look_for_losses(const struct heap_watch *watch)
 		if (likely(lost.start >= lost.end) || !pins_overlap(lost) || !address_space_lock())
 			continue;
 		engine_revoke(lost);
+		if (check_is_on)
+			check_unmapping(lost);
 		pins_use_backup(lost, watch->pins_opened);
 		engine_unlock();
 	}
@@ -75,6 +79,8 @@ static bool lock_if_mapping_is_pinned(const void *block)
 	if (!pins_overlap(heap_mapping_of(block)) || !address_space_lock())
 		return false;
 	engine_revoke(heap_mapping_of(block));
+	if (check_is_on)
+		check_unmapping(heap_mapping_of(block));
 	return true;
 }
 

@@ -71,7 +71,8 @@ bool cm_channel_take(struct cm_channel *channel, struct rdma_ucm_event_resp *eve
 		return false;
 	uevent = container_of(channel->events.next, struct ucma_event, in_channel);
 	*event = uevent->event;
-	uevent->id->events_reported++;
+	uevent->id->history.last[uevent->id->history.reported++ % CM_LAST_EVENT_COUNT] =
+		(uint8_t)event->event;
 	if (uevent->membership)
 		uevent->membership->events_reported++;
 	if (uevent->new_id) {

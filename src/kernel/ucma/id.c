@@ -143,7 +143,8 @@ int ucma_create_id(struct ucma_call *call)
 
 int ucma_destroy_id(struct ucma_call *call)
 {
-	call->out.events_reported = call->id->events_reported;
+	call->out.events_reported = call->id->history.reported;
+	cm_audit_destroy(call->id->user_handle, call->id->handle, &call->id->history);
 	cm_id_destroy(call->id);
 	return 0;
 }

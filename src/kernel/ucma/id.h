@@ -6,6 +6,7 @@
 
 #include "kernel/descriptor.h"
 #include "kernel/ucma/address.h"
+#include "kernel/ucma/audit.h"
 #include "kernel/ucma/binding.h"
 
 /* The values of librdmacm's enum rdma_cm_event_type. They are ABI, but not in Linux's headers. */
@@ -81,7 +82,7 @@ struct cm_id {
 	struct list in_channel;
 	struct list events;
 	struct ucma_event spare_uevent; /* for when memory is short; all zero while unused */
-	uint32_t events_reported;
+	struct cm_event_history history;
 
 	uint16_t port_space;
 	enum ibv_qp_type qp_type;

@@ -58,7 +58,7 @@ static int migrate_id(struct ucma_call *call)
 		return err;
 	cm_channel_adopt(call->channel, id);
 	cm_channel_update_readable(old, old_fd);
-	call->out.events_reported = id->events_reported;
+	call->out.events_reported = id->history.reported;
 	return 0;
 }
 

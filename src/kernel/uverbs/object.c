@@ -5,6 +5,11 @@
 
 #include "kernel/uverbs/locked_memory.h"
 #include "util/log.h"
+#include "util/verb_names.h"
+
+enum {
+	NAMED_USER_LIMIT = 4
+};
 
 struct id_table object_handles;
 
@@ -91,16 +96,46 @@ int object_new_in_pd(struct context *context, const struct object_type *type, ui
 	return 0;
 }
 
+static void describe(const struct object *object, struct user_error *text)
+{
+	if (object->type == &qp_type)
+		user_error_append(text, "%s QP %u (%#x)", qp_type_name(object->qp->type),
+				  object->qp->qpn, object->qp->qpn);
+	else if (object->type == &mr_type)
+		user_error_append(text, "the MR with lkey %#x", object->mr->lkey);
+	else
+		user_error_append(text, "%s %u", object->type->name, object->handle);
+}
+
+static int refuse_in_use(const struct object *used)
+{
+	struct user_error users = { "" };
+	unsigned count = 0;
+
+	list_for_each(node, &used->context->objects) {
+		const struct object *object = container_of(node, struct object, link);
+		bool is_user = false;
+
+		for (size_t i = 0; i < OBJECT_USE_LIMIT; i++)
+			is_user |= object->used[i] == used;
+		if (!is_user || count++ >= NAMED_USER_LIMIT)
+			continue;
+		user_error_append(&users, "%s", count > 1 ? ", " : "");
+		describe(object, &users);
+	}
+	if (count > NAMED_USER_LIMIT)
+		user_error_append(&users, " and %u more", count - NAMED_USER_LIMIT);
+	return refuse(EBUSY, "%s %u is still in use by %s; destroy %s first", used->type->name,
+		      used->handle, users.text, count > 1 ? "those" : "that");
+}
+
 int object_find_unused(const struct context *context, const struct object_type *type,
 		       uint32_t handle, struct object **object)
 {
 	*object = object_find(context, type, handle);
 	if (!*object)
 		return -ENOENT;
-	if ((*object)->users)
-		return refuse(EBUSY, "%s %u is still in use; destroy what was made with it first",
-			      type->name, handle);
-	return 0;
+	return (*object)->users ? refuse_in_use(*object) : 0;
 }
 
 int object_destroy(const struct context *context, const struct object_type *type, uint32_t handle)

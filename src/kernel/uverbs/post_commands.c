@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "kernel/faults/calls.h"
 #include "kernel/uverbs/commands.h"
 #include "kernel/uverbs/post.h"
 
@@ -123,13 +124,16 @@ int command_post_send(struct command *command)
 	const struct object *qp = find_queue(command, &qp_type);
 	int err;
 
-	if (driver->post_send_ring && !head->wr_count)
-		return qp ? driver->post_send_ring(qp->qp) : -EINVAL;
+	if (driver->post_send_ring && !head->wr_count) {
+		if (!qp)
+			return -EINVAL;
+		return doorbell_is_late(qp) ? 0 : driver->post_send_ring(qp->qp);
+	}
 	if (!driver->post_send)
 		return refuse(EOPNOTSUPP, "%s takes sends only through its rings",
 			      command->context->config->name);
 	err = post_each(command, qp, sizeof(struct ib_uverbs_send_wr), post_send);
-	if (qp)
+	if (qp && !doorbell_is_late(qp))
 		driver->sq_doorbell(qp->qp);
 	return err;
 }

@@ -4,6 +4,7 @@
 #include "check/queues.h"
 #include "kernel/adapter.h"
 #include "kernel/audit.h"
+#include "kernel/faults/calls.h"
 #include "kernel/uverbs/commands.h"
 #include "kernel/uverbs/fork.h"
 #include "kernel/uverbs/queue.h"
@@ -32,6 +33,7 @@ static void clean_up_qp(struct object *object)
 	if (!object->qp)
 		return;
 	check = object->qp->check;
+	call_faults_forget_qp(object);
 	sampler_remove(sampler_of(object), process_stats_entry_of(object));
 	object->driver->destroy_qp(object->qp);
 	if (check)
@@ -138,6 +140,10 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 						 &command->udata, &qp->object.qp));
 	if (err)
 		return err;
+	qp->object.qp->type = attr.type;
+	qp->settings.type = (uint8_t)attr.type;
+	call_faults_add_qp(&qp->object);
+	count_event(context->device.nic->counters, COUNTER_QPS_MADE);
 	qp->process_stats_entry = sampler_add(sampler_of(&qp->object), qp->object.qp, attr.type);
 	audit_qp(&qp->object, &attr);
 	report(&qp->object, reply);
@@ -202,6 +208,19 @@ static int check_modification(const struct context *context, const struct ib_uve
 	return 0;
 }
 
+static void note_change(const struct object *qp, const struct ib_uverbs_modify_qp *attr)
+{
+	struct qp_settings *settings = &queue_of(qp)->settings;
+	struct nic_qp_sample sample = { 0 };
+
+	if (qp->driver->sample_qp)
+		qp->driver->sample_qp(qp->qp, &sample);
+	qp_settings_change(settings, attr, sample.peer);
+	sampler_note_change(sampler_of(qp), process_stats_entry_of(qp), attr);
+	if (qp->qp->check)
+		check_qp_modified(qp->qp->check, settings, attr->attr_mask & IBV_QP_STATE);
+}
+
 static int modify_qp(struct command *command, const struct ib_uverbs_modify_qp *attr,
 		     uint32_t known_attributes)
 {
@@ -217,9 +236,7 @@ static int modify_qp(struct command *command, const struct ib_uverbs_modify_qp *
 	if (!err)
 		err = DRIVER_CALL(qp->driver, modify_qp, qp->qp, attr, &command->udata);
 	if (!err)
-		sampler_note_change(sampler_of(qp), process_stats_entry_of(qp), attr);
-	if (!err && qp->qp->check)
-		check_qp_modified(qp->qp->check, attr);
+		note_change(qp, attr);
 	return err;
 }
 

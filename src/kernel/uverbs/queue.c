@@ -1,4 +1,5 @@
 #include "kernel/uverbs/queue.h"
+#include "check/waits.h"
 #include "kernel/audit.h"
 #include "util/happens.h"
 
@@ -7,6 +8,8 @@ static void on_completion(struct nic_listener *listener)
 	struct queue *queue = container_of(listener, struct queue, listener);
 
 	happens_before(pointer_from(queue->user_handle));
+	if (queue->object.cq && queue->object.cq->check)
+		check_cq_raised_event(queue->object.cq->check);
 	event_source_post_completion(&queue->completions);
 }
 

@@ -1,6 +1,7 @@
 /* An object that raises events: a CQ, an SRQ or a QP. Everything here needs the engine's lock. */
 #pragma once
 
+#include "check/settings.h"
 #include "kernel/event_file.h"
 #include "kernel/uverbs/object.h"
 
@@ -10,8 +11,17 @@ struct queue {
 	struct nic_listener listener;
 	struct event_source completions;
 	struct event_source async_events;
-	uint32_t process_stats_entry; /* of a QP */
+
+	/* Of a QP. */
+	uint32_t process_stats_entry;
+	struct qp_settings settings;
+	struct timer late_doorbell; /* see kernel/faults/calls.h */
 };
+
+static inline struct queue *queue_of(const struct object *object)
+{
+	return container_of(object, struct queue, object);
+}
 
 /* How many events the program has read. The destroy verb blocks until all are acknowledged. */
 struct events_reported {

@@ -4,6 +4,7 @@
 
 #include "check/check.h"
 #include "check/posts.h"
+#include "check/waits.h"
 #include "engine/engine.h"
 #include "kernel/doorbell.h"
 #include "kernel/uverbs/object.h"
@@ -107,8 +108,10 @@ static inline int post_send_list(post_send_fn *next, struct ibv_qp *user, struct
 	if (!qp)
 		return next(user, list, bad);
 	for (const struct ibv_send_wr *wr = list; wr; wr = wr->next)
-		check_send_posted(qp, &(struct check_posted_send){
-					      wr->wr_id, site, wr->send_flags & IBV_SEND_INLINE });
+		check_send_posted(qp, &(struct check_posted_send){ .wr_id = wr->wr_id,
+								   .site = site,
+								   .is_inline = wr->send_flags &
+										IBV_SEND_INLINE });
 	engine_unlock();
 	status = next(user, list, &refused);
 	if (likely(!status))
@@ -133,7 +136,7 @@ static bool announce_send(const struct ibv_qp *user, uint64_t wr_id)
 
 	if (!qp)
 		return false;
-	check_send_posted(qp, &(struct check_posted_send){ wr_id, site, false });
+	check_send_posted(qp, &(struct check_posted_send){ .wr_id = wr_id, .site = site });
 	engine_unlock();
 	return true;
 }
@@ -271,16 +274,27 @@ static struct check_cq *find_cq(uint32_t handle)
 	return object ? object->cq->check : NULL;
 }
 
+void checked_arm(uint32_t cq_handle, bool is_solicited_only)
+{
+	struct check_cq *cq;
+
+	engine_lock();
+	cq = find_cq(cq_handle);
+	if (cq)
+		check_cq_arming(cq, is_solicited_only);
+	engine_unlock();
+}
+
 void checked_poll(uint32_t cq_handle, const struct ibv_wc *wcs, int count)
 {
 	struct check_cq *cq;
 
 	engine_lock();
 	cq = find_cq(cq_handle);
-	for (int i = 0; cq && i < count; i++)
-		cq->receives_out +=
-			wcs[i].status == IBV_WC_SUCCESS && (wcs[i].opcode & IBV_WC_RECV);
-	check_completions_seen();
+	if (cq)
+		check_cq_polled(cq, wcs, (unsigned)count);
+	if (count)
+		check_completions_seen();
 	engine_unlock();
 }
 

@@ -28,7 +28,10 @@ void checked_batch_start(void);
 void checked_batch_add(const struct ibv_qp_ex *user);
 void checked_batch_drop(const struct ibv_qp_ex *user, int error);
 
-/* Called with the completions that a poll is about to return to the program. */
+/* Called before a CQ is armed. */
+void checked_arm(uint32_t cq_handle, bool is_solicited_only);
+
+/* Called with the completions, if any, that a poll is about to return to the program. */
 void checked_poll(uint32_t cq_handle, const struct ibv_wc *wcs, int count);
 /* Whether checked_poll() will be told of every completion that the program takes from the CQ. */
 void checked_cq_set_wrapped(uint32_t cq_handle, bool is_wrapped);

@@ -1,15 +1,18 @@
 /*
- * The wrappers of a provider's post, poll and arm functions. They have two jobs:
+ * The wrappers of a provider's post, poll and arm functions. They have three jobs:
  *
  * - A stock provider makes no doorbell calls, so the wrappers make them. The caller's thread then
  *   runs the device, as it does with a built-in provider.
  * - Under `--check`, they tell the checker about each call (checked.h).
+ * - They let faults fail or delay a call (kernel/faults/calls.h).
  *
- * A built-in provider in a run without `--check` is not wrapped. No wrapper changes a result.
+ * A built-in provider is wrapped only in a run that needs one of the last two.
  */
 #include "check/check.h"
+#include "config/run_config.h"
 #include "engine/engine.h"
 #include "kernel/doorbell.h"
+#include "kernel/faults/calls.h"
 #include "kernel/memory/user_memory.h"
 #include "kernel/uverbs/context.h"
 #include "kernel/wrappers/checked.h"
@@ -18,6 +21,14 @@
 
 /* A process has one libibverbs, so this is set when its first context opens, or never. */
 static atomic_bool has_stock_providers;
+
+/* Whether the run needs the checker or faults. Set before the first context is wrapped. */
+static atomic_bool has_watchers;
+
+static bool is_watched(void)
+{
+	return unlikely(atomic_load_explicit(&has_watchers, memory_order_relaxed));
+}
 
 static bool is_stock(void)
 {
@@ -32,13 +43,34 @@ static int ring_doorbell(const struct ibv_qp *qp, int status)
 	return status;
 }
 
+/* Defines watched_POST(), which lets a fault fail the whole list, and otherwise tells the checker.
+ */
+#define DEFINE_WATCHED(post, call, queue_type, wr_type, object_type)                               \
+	static NOINLINE int watched_##post(post##_fn *next, struct queue_type *queue,              \
+					   struct wr_type *wr, struct wr_type **bad)               \
+	{                                                                                          \
+		int error = call_faults_before_post(call, &(object_type), queue->handle);          \
+                                                                                                   \
+		if (!error)                                                                        \
+			return check_is_on ? checked_##post(next, queue, wr, bad)                  \
+					   : next(queue, wr, bad);                                 \
+		if (bad)                                                                           \
+			*bad = wr;                                                                 \
+		errno = error;                                                                     \
+		return error;                                                                      \
+	}
+
+DEFINE_WATCHED(post_send, FAULT_POST_SEND, ibv_qp, ibv_send_wr, qp_type)
+DEFINE_WATCHED(post_recv, FAULT_POST_RECV, ibv_qp, ibv_recv_wr, qp_type)
+DEFINE_WATCHED(post_srq_recv, FAULT_POST_RECV, ibv_srq, ibv_recv_wr, srq_type)
+
 static inline int post_send(post_send_fn *next, struct ibv_qp *qp, struct ibv_send_wr *wr,
 			    struct ibv_send_wr **bad)
 {
 	int status;
 
 	user_wrapper_frame = (uintptr_t)__builtin_frame_address(0);
-	status = check_is_on ? checked_post_send(next, qp, wr, bad) : next(qp, wr, bad);
+	status = is_watched() ? watched_post_send(next, qp, wr, bad) : next(qp, wr, bad);
 	user_wrapper_frame = 0;
 	return ring_doorbell(qp, status);
 }
@@ -49,13 +81,16 @@ DEFINE_TRAMPOLINE(post_send, int,
 static inline int post_recv(post_recv_fn *next, struct ibv_qp *qp, struct ibv_recv_wr *wr,
 			    struct ibv_recv_wr **bad)
 {
-	return ring_doorbell(qp, check_is_on ? checked_post_recv(next, qp, wr, bad)
-					     : next(qp, wr, bad));
+	int status = is_watched() ? watched_post_recv(next, qp, wr, bad) : next(qp, wr, bad);
+
+	if (is_stock())
+		receive_doorbell(qp->handle);
+	return status;
 }
 DEFINE_TRAMPOLINE(post_recv, int,
 		  (struct ibv_qp * qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), qp, wr,
 		  bad);
-DEFINE_TRAMPOLINE(checked_post_srq_recv, int,
+DEFINE_TRAMPOLINE(watched_post_srq_recv, int,
 		  (struct ibv_srq * srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad), srq, wr,
 		  bad);
 
@@ -117,8 +152,14 @@ DEFINE_TRAMPOLINE(bind_mw, int, (struct ibv_qp * qp, struct ibv_mw *mw, struct i
 
 static inline int wr_complete(int (*next)(struct ibv_qp_ex *), struct ibv_qp_ex *qp)
 {
-	int status;
+	int status = is_watched() ? call_faults_before_post(FAULT_POST_SEND, &qp_type,
+							    qp->qp_base.handle)
+				  : 0;
 
+	if (unlikely(status)) {
+		qp->wr_abort(qp);
+		return status;
+	}
 	user_wrapper_frame = (uintptr_t)__builtin_frame_address(0);
 	status = next(qp);
 	user_wrapper_frame = 0;
@@ -132,32 +173,58 @@ DEFINE_TRAMPOLINE(wr_complete, int, (struct ibv_qp_ex * qp), qp);
  * After an empty poll, runs the devices and polls again. They must not run inside a stock
  * provider's poll, where libmana holds its CQ's lock.
  */
-static inline int poll_cq(int (*next)(struct ibv_cq *, int, struct ibv_wc *), struct ibv_cq *cq,
-			  int limit, struct ibv_wc *wcs)
+static inline int poll_and_drive(int (*next)(struct ibv_cq *, int, struct ibv_wc *),
+				 struct ibv_cq *cq, int limit, struct ibv_wc *wcs)
 {
 	int count = next(cq, limit, wcs);
 
-	if (count == 0 && is_stock() && verbsim_drive())
-		count = next(cq, limit, wcs);
-	if (count > 0 && check_is_on)
+	return count == 0 && is_stock() && verbsim_drive() ? next(cq, limit, wcs) : count;
+}
+
+static NOINLINE int watched_poll(int (*next)(struct ibv_cq *, int, struct ibv_wc *),
+				 struct ibv_cq *cq, int limit, struct ibv_wc *wcs)
+{
+	int error = call_faults_before_poll(cq->handle);
+	int count = error ? -error : poll_and_drive(next, cq, limit, wcs);
+
+	if (count >= 0 && limit > 0 && check_is_on)
 		checked_poll(cq->handle, wcs, count);
+	if (count > 0)
+		call_faults_after_completions(cq->handle);
 	return count;
+}
+
+static inline int poll_cq(int (*next)(struct ibv_cq *, int, struct ibv_wc *), struct ibv_cq *cq,
+			  int limit, struct ibv_wc *wcs)
+{
+	return is_watched() ? watched_poll(next, cq, limit, wcs)
+			    : poll_and_drive(next, cq, limit, wcs);
 }
 DEFINE_TRAMPOLINE(poll_cq, int, (struct ibv_cq * cq, int limit, struct ibv_wc *wcs), cq, limit,
 		  wcs);
 
 static int end_extended_poll(const struct ibv_cq_ex *cq, int status)
 {
-	if (status == 0 && check_is_on)
-		checked_poll(cq->handle, NULL, 0);
+	if (!is_watched())
+		return status;
+	/* The opcode is left out, since reading it is the program's choice. */
+	if (check_is_on && (status == 0 || status == ENOENT))
+		checked_poll(cq->handle,
+			     &(struct ibv_wc){ .wr_id = cq->wr_id, .status = cq->status },
+			     status == 0);
+	if (status == 0)
+		call_faults_after_completions(cq->handle);
 	return status;
 }
 
 static inline int start_poll(int (*next)(struct ibv_cq_ex *, struct ibv_poll_cq_attr *),
 			     struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
-	int status = next(cq, attr);
+	int status = is_watched() ? call_faults_before_poll(cq->handle) : 0;
 
+	if (unlikely(status))
+		return status;
+	status = next(cq, attr);
 	if (status == ENOENT && is_stock() && verbsim_drive())
 		status = next(cq, attr);
 	return end_extended_poll(cq, status);
@@ -174,9 +241,14 @@ DEFINE_TRAMPOLINE(next_poll, int, (struct ibv_cq_ex * cq), cq);
 
 static inline int arm_cq(int (*next)(struct ibv_cq *, int), struct ibv_cq *cq, int solicited_only)
 {
-	int status = next(cq, solicited_only);
+	int status;
 
-	if (status == 0)
+	if (is_watched())
+		call_faults_before_arm(cq->handle);
+	if (check_is_on)
+		checked_arm(cq->handle, solicited_only);
+	status = next(cq, solicited_only);
+	if (status == 0 && is_stock())
 		verbsim_cq_armed(cq->handle);
 	return status;
 }
@@ -197,20 +269,23 @@ static bool reports_receive_doorbell(const struct ibv_context *user)
 
 void verbsim_wrap_context(struct ibv_context *context, bool has_stock_provider)
 {
-	if (has_stock_provider) {
+	const struct run_config *run = run_config_get();
+
+	if (check_is_on || (run && run->has_call_faults))
+		has_watchers = true;
+	if (has_stock_provider)
 		has_stock_providers = true;
-		WRAP(context->ops.req_notify_cq, arm_cq);
-	} else if (!check_is_on) {
+	else if (!is_watched())
 		return;
-	}
+	WRAP(context->ops.req_notify_cq, arm_cq);
 	WRAP(context->ops.post_send, post_send);
 	WRAP(context->ops.poll_cq, poll_cq);
-	if (check_is_on || reports_receive_doorbell(context))
+	if (is_watched() || reports_receive_doorbell(context))
 		WRAP(context->ops.post_recv, post_recv);
-	if (!check_is_on)
-		return;
-	WRAP(context->ops.post_srq_recv, checked_post_srq_recv);
-	WRAP(context->ops.bind_mw, bind_mw);
+	if (is_watched())
+		WRAP(context->ops.post_srq_recv, watched_post_srq_recv);
+	if (check_is_on)
+		WRAP(context->ops.bind_mw, bind_mw);
 }
 
 unsigned verbsim_wrapped_reports(const struct ibv_context *context)
@@ -221,7 +296,7 @@ unsigned verbsim_wrapped_reports(const struct ibv_context *context)
 
 void verbsim_wrap_qp(struct ibv_qp_ex *qp, uint64_t operations)
 {
-	if (check_is_on || is_stock())
+	if (is_watched() || is_stock())
 		WRAP(qp->wr_complete, wr_complete);
 	if (is_stock() && !IS_WRAPPED(qp->wr_complete, wr_complete))
 		verbsim_qp_exposed(qp->qp_base.handle);
@@ -250,12 +325,12 @@ void verbsim_wrap_cq(struct ibv_cq *cq, bool is_extended)
 {
 	struct ibv_cq_ex *ex = (struct ibv_cq_ex *)cq;
 
-	if (is_extended && (check_is_on || is_stock()))
+	if (is_extended && (is_watched() || is_stock()))
 		WRAP(ex->start_poll, start_poll);
+	if (is_extended && is_watched())
+		WRAP(ex->next_poll, next_poll);
 	if (!check_is_on)
 		return;
-	if (is_extended)
-		WRAP(ex->next_poll, next_poll);
 	checked_cq_set_wrapped(cq->handle,
 			       !is_extended || (IS_WRAPPED(ex->start_poll, start_poll) &&
 						IS_WRAPPED(ex->next_poll, next_poll)));

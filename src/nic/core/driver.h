@@ -151,7 +151,7 @@ struct nic_qp {
 	struct nic_pd *pd;
 	uint32_t qpn;
 	struct ibv_qp_cap cap; /* reported to the program */
-	enum ibv_qp_type type; /* set by drivers that have post_send() or attach_mcast() */
+	enum ibv_qp_type type; /* the kernel layer sets it too, once the QP is made */
 	struct check_qp *check;
 };
 
@@ -167,7 +167,8 @@ struct nic_qp_sample {
 	uint32_t sends;    /* posted, and not yet finished by the adapter */
 	uint32_t receives; /* posted, and not yet taken by a message */
 	uint32_t receive_limit;
-	bool has_srq; /* if set, the receive counts are the SRQ's */
+	bool has_srq;                      /* if set, the receive counts are the SRQ's */
+	const struct fabric_address *peer; /* of a connected QP; or NULL */
 };
 
 /* One attribute of a driver's own ioctl method. */

@@ -5,9 +5,10 @@
 NOINLINE unsigned nic_request_begin_slowly(const struct nic_qp *qp, struct nic_request request)
 {
 	const struct nic *nic = qp->pd->context->nic;
+	const struct fault_qp which = { true, (uint8_t)qp->type, qp->qpn };
 	const struct fault_status *forced =
 		request.is_valid ? fault_draw_status(nic->faults, nic->config->model->faults,
-						     request.is_reliable)
+						     request.is_reliable, &which)
 				 : NULL;
 
 	if (qp->check)

@@ -211,4 +211,5 @@ void ib_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample)
 	sample->receives = ib_queue_span(queue, queue->index, *queue->head);
 	sample->receive_limit = queue->slots - 1;
 	sample->has_srq = qp->srq;
+	sample->peer = qp->route ? &qp->route->address : NULL;
 }

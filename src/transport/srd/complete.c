@@ -65,6 +65,7 @@ static void complete_segment(struct srd_flow *flow, struct srd_segment *segment,
 
 	release_segment(&flow->requester, segment);
 	if (unlikely(status != SRD_OK)) {
+		flow->path->counters->value[COUNTER_RC_RNR_NAKS_RECEIVED] += status == SRD_RNR;
 		if (status == SRD_RNR && retry_after_rnr(flow, request, segment->offset))
 			return;
 		if (request->status == SRD_OK)

@@ -1,5 +1,6 @@
 #include "transport/srd/labeler.h"
 
+#include <infiniband/verbs.h>
 #include <string.h>
 
 #include "link/packet.h"
@@ -32,9 +33,15 @@ static bool label_packet(const struct packet *packet, struct packet_label *label
 		return false;
 	memcpy(&header, packet->header, packet->header_length);
 	if (srd_opcodes[opcode].traits & SRD_IS_REPLY) {
-		*label = (struct packet_label){ .opcode = opcode,
-						.numbering = LABEL_SHARED_PSN,
-						.psn = header.reply.psn };
+		*label = (struct packet_label){
+			.opcode = opcode,
+			.numbering = LABEL_SHARED_PSN,
+			.psn = header.reply.psn,
+			.dest_qpn = LABEL_NO_QP,
+			.src_qpn = LABEL_NO_QP,
+			.qp_type = IBV_QPT_DRIVER,
+			.role = opcode == SRD_OP_ACK ? LABEL_ACK : LABEL_RESPONSE,
+		};
 		return true;
 	}
 	*label = (struct packet_label){
@@ -43,6 +50,10 @@ static bool label_packet(const struct packet *packet, struct packet_label *label
 		.dest_qp = header.request.dest_qpn & QPN_IN_PROCESS,
 		.src_qp = header.request.src_qpn & QPN_IN_PROCESS,
 		.psn = header.request.psn,
+		.dest_qpn = header.request.dest_qpn,
+		.src_qpn = header.request.src_qpn,
+		.qp_type = opcode == SRD_OP_DATAGRAM ? IBV_QPT_UD : IBV_QPT_DRIVER,
+		.role = LABEL_REQUEST,
 	};
 	return true;
 }

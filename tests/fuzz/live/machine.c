@@ -94,7 +94,7 @@ static void enter_run(enum fabric_link link)
 	text = run_config_encode(&run);
 	setenv(RUN_CONFIG_VARIABLE, text, 1);
 	free(text);
-	check_start(&run.fabric);
+	check_start(&run.fabric, "", true);
 }
 
 void machine_close_all(void)

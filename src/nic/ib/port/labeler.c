@@ -2,6 +2,7 @@
 
 #include "transport/cm/message.h"
 #include "transport/ib/wire.h"
+#include <infiniband/verbs.h>
 
 enum {
 	BTH_OPCODES = 256,
@@ -46,6 +47,24 @@ static uint16_t opcode_of(const struct packet *packet, const struct ib_headers *
 	return headers->opcode;
 }
 
+static enum ibv_qp_type type_of(uint8_t opcode)
+{
+	if ((opcode & IB_SERVICE_MASK) == IB_SERVICE_UD)
+		return IBV_QPT_UD;
+	return (opcode & IB_SERVICE_MASK) == IB_SERVICE_UC ? IBV_QPT_UC : IBV_QPT_RC;
+}
+
+static enum label_role role_of(const struct ib_packet *packet)
+{
+	if (packet->headers.dest_qpn == IB_MANAGEMENT_QPN)
+		return LABEL_MANAGEMENT;
+	if (packet->row->kind >= IB_KIND_VENDOR)
+		return LABEL_OTHER;
+	if (packet->row->kind == IB_KIND_ACK)
+		return LABEL_ACK;
+	return packet->row->kind >= IB_KIND_READ_RESPONSE ? LABEL_RESPONSE : LABEL_REQUEST;
+}
+
 bool ib_label_with(ib_parse_fn *parse, const struct packet *packet, struct packet_label *label)
 {
 	const struct rx_packet sent = { .header = packet->header,
@@ -64,6 +83,11 @@ bool ib_label_with(ib_parse_fn *parse, const struct packet *packet, struct packe
 		.dest_qp = (uint16_t)parsed.headers.dest_qpn,
 		.src_qp = is_datagram ? (uint16_t)parsed.headers.src_qpn : 0,
 		.psn = parsed.headers.psn,
+		.dest_qpn = parsed.headers.dest_qpn,
+		.src_qpn = is_datagram ? parsed.headers.src_qpn : LABEL_NO_QP,
+		.qp_type = type_of(parsed.headers.opcode),
+		.role = role_of(&parsed),
+		.is_inside_message = parsed.row->has_payload && parsed.row->position == IB_MIDDLE,
 	};
 	return true;
 }

@@ -28,6 +28,7 @@ void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample)
 	struct mana_qp *qp = container_of(base, struct mana_qp, base);
 
 	sample->state = qp->state;
+	sample->peer = qp->route ? &qp->route->address : NULL;
 	sample->sends = qp->rc.requester.queue.count;
 	/* In error the provider flushes the receives itself, and leaves the ring as it was. */
 	sample->receives = qp->state == IBV_QPS_ERR ? 0 : count_receives(qp);

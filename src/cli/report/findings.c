@@ -1,0 +1,289 @@
+#include "cli/report/findings.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "check/finding.h"
+#include "cli/json.h"
+#include "cli/quoting.h"
+#include "cli/report/frames.h"
+
+void findings_init(struct findings *findings, const struct run_options *options)
+{
+	*findings = (struct findings){ options, json_object(), json_object() };
+}
+
+static char *take_field(char **rest)
+{
+	char *end = strchr(*rest, FINDING_SEPARATOR);
+	char *field = *rest;
+
+	if (!end)
+		return NULL;
+	*end = '\0';
+	*rest = end + 1;
+	return field;
+}
+
+/* The stack of the call itself is "stack", and the others are in "related". */
+static void parse_stacks(char *rest, json_t *finding)
+{
+	json_t *stack = NULL;
+	char *field;
+
+	while ((field = take_field(&rest))) {
+		if (field[0] == '#') {
+			uint64_t offset = strtoull(field + 1, &field, 16);
+
+			if (stack && *field == ' ')
+				frames_append(stack, field + 1, offset);
+		} else if (strcmp(field, "called") == 0) {
+			stack = json_object_get(finding, "stack");
+		} else {
+			json_t *related =
+				json_pack("{so s[]}", "action", quoting_json(field), "stack");
+
+			stack = json_object_get(related, "stack");
+			if (json_array_append_new(json_object_get(finding, "related"), related))
+				return;
+		}
+	}
+}
+
+json_t *finding_parse(char *message)
+{
+	char *fields[FINDING_FIELD_COUNT];
+	const struct rule_text *text;
+	struct user_error unused;
+	json_t *finding;
+	int rule;
+
+	for (size_t i = 0; i < FINDING_FIELD_COUNT; i++)
+		if (!(fields[i] = take_field(&message)))
+			return NULL;
+	rule = word_choose(word_from(fields[FINDING_FIELD_KIND]), NAMES_IN(rule_texts, RULE_COUNT),
+			   "", &unused);
+	if (rule < 0)
+		return NULL;
+	text = &rule_texts[rule];
+	finding = json_pack("{ss ss si so so sI so s[] s[]}", "kind", text->name, "severity",
+			    strcmp(fields[FINDING_FIELD_SEVERITY], "error") == 0 ? "error" : "note",
+			    "count", 1, "message", quoting_json(fields[FINDING_FIELD_MESSAGE]),
+			    "program", quoting_json(fields[FINDING_FIELD_PROGRAM]), "pid",
+			    strtoll(fields[FINDING_FIELD_PID], NULL, 10), "host",
+			    fields[FINDING_FIELD_HOST][0] ? quoting_json(fields[FINDING_FIELD_HOST])
+							  : json_null(),
+			    "stack", "related");
+	if (text->rule && !fields[FINDING_FIELD_CAUSE][0]) {
+		json_object_set_new(finding, "rule", json_string(text->rule));
+		json_object_set_new(finding, "fix", json_string(text->fix));
+	}
+	parse_stacks(message, finding);
+	return finding;
+}
+
+static bool is_error(const json_t *finding)
+{
+	return strcmp(text_at(finding, "severity"), "error") == 0;
+}
+
+static bool stack_has(const json_t *stack, const char *function)
+{
+	const json_t *frame;
+	size_t i;
+
+	json_array_foreach(stack, i, frame)
+		if (strcmp(text_at(frame, "function"), function) == 0)
+			return true;
+	return false;
+}
+
+static bool involves(const json_t *finding, const char *function)
+{
+	const json_t *related;
+	size_t i;
+
+	json_array_foreach(json_object_get(finding, "related"), i, related)
+		if (stack_has(json_object_get(related, "stack"), function))
+			return true;
+	return stack_has(json_object_get(finding, "stack"), function);
+}
+
+static bool is_chosen(const struct finding_choices *choices, const json_t *finding)
+{
+	for (const struct finding_choice *choice = choices->items;
+	     choice < choices->items + choices->count; choice++)
+		if (strcmp(rule_texts[choice->rule].name, text_at(finding, "kind")) == 0 &&
+		    (!choice->function || involves(finding, choice->function)))
+			return true;
+	return false;
+}
+
+static bool is_in(const json_t *frame, const char *const *libraries)
+{
+	for (; *libraries; libraries++)
+		if (fnmatch(*libraries, basename(text_at(frame, "module")), 0) == 0)
+			return true;
+	return false;
+}
+
+/* The innermost frame that is outside rdma-core, or else NULL. */
+static const json_t *caller_of(const json_t *finding)
+{
+	static const char *const rdma_core[] = { "libibverbs.so*", "librdmacm.so*",  "libefa.so*",
+						 "libmana.so*",    "lib*-rdmav*.so", NULL };
+	const json_t *frame;
+	size_t i;
+
+	json_array_foreach(json_object_get(finding, "stack"), i, frame)
+		if (!is_in(frame, rdma_core))
+			return frame;
+	return NULL;
+}
+
+static bool is_probe(const json_t *finding)
+{
+	static const char *const libraries[] = { "libfabric.so*", "lib*-fi.so", "libuc[pst]*.so*",
+						 NULL };
+	const char *kind = text_at(finding, "kind");
+
+	return !is_error(finding) && is_in(caller_of(finding), libraries) &&
+	       (strcmp(kind, rule_texts[RULE_REFUSED].name) == 0 ||
+		strcmp(kind, rule_texts[RULE_CQ_TOO_SMALL].name) == 0);
+}
+
+/* Findings are the same if they differ only in their processes and their numbers. */
+static char *key_of(const json_t *finding)
+{
+	char *key = NULL;
+	size_t length;
+	FILE *out = open_memstream(&key, &length);
+
+	if (!out)
+		return NULL;
+	fprintf(out, "%s %s ", text_at(finding, "kind"), text_at(finding, "severity"));
+	for (const char *next = text_at(finding, "message"); *next; next++)
+		if (isdigit((unsigned char)*next))
+			next += strspn(next, "0123456789abcdefx") - 1;
+		else
+			fputc(*next, out);
+	json_dumpf(json_object_get(finding, "stack"), out, JSON_COMPACT);
+	fclose(out);
+	return key;
+}
+
+bool findings_add(struct findings *findings, json_t *finding)
+{
+	json_t *earlier;
+	json_t *list;
+	char *key;
+
+	if (is_chosen(&findings->options->ignored, finding))
+		return false;
+	if (is_chosen(&findings->options->errors, finding))
+		json_object_set_new(finding, "severity", json_string("error"));
+	list = is_probe(finding) ? findings->probes : findings->by_key;
+	key = key_of(finding);
+	earlier = json_object_get(list, key);
+	if (earlier)
+		json_object_set_new(earlier, "count",
+				    json_integer(integer_at(earlier, "count") + 1));
+	else
+		json_object_set(list, key ? key : "", finding);
+	free(key);
+	return list == findings->by_key;
+}
+
+static void list_those(json_t *from, bool are_errors, json_t *list)
+{
+	const char *key;
+	json_t *finding;
+
+	json_object_foreach(from, key, finding)
+		if (is_error(finding) == are_errors)
+			json_array_append(list, finding);
+}
+
+json_t *findings_list(const struct findings *findings, bool has_failed)
+{
+	json_t *list = json_array();
+
+	list_those(findings->by_key, true, list);
+	list_those(findings->by_key, false, list);
+	if (has_failed)
+		list_those(findings->probes, false, list);
+	return list;
+}
+
+bool findings_have_error(const struct findings *findings)
+{
+	const char *key;
+	json_t *finding;
+
+	json_object_foreach(findings->by_key, key, finding)
+		if (is_error(finding))
+			return true;
+	return false;
+}
+
+static void print_stack(const char *action, const json_t *stack, FILE *out)
+{
+	const json_t *frame;
+	size_t i;
+
+	if (json_array_size(stack))
+		fprintf(out, "  %s at:\n", action);
+	json_array_foreach(stack, i, frame) {
+		fprintf(out, "    #%zu ", i);
+		frame_print(frame, out);
+		fputc('\n', out);
+	}
+}
+
+void finding_print_fully(const json_t *finding, FILE *out)
+{
+	const json_t *related;
+	size_t i;
+
+	fprintf(out, "verbsim: %s [%s] in process %lld: ", text_at(finding, "severity"),
+		text_at(finding, "kind"), integer_at(finding, "pid"));
+	if (text_at(finding, "host")[0])
+		fprintf(out, "on %s, ", text_at(finding, "host"));
+	quoting_write_plain(text_at(finding, "message"), out);
+	fputc('\n', out);
+	if (text_at(finding, "rule")[0])
+		fprintf(out, "  rule: %s\n  fix: %s\n", text_at(finding, "rule"),
+			text_at(finding, "fix"));
+	print_stack("called", json_object_get(finding, "stack"), out);
+	json_array_foreach(json_object_get(finding, "related"), i, related)
+		print_stack(text_at(related, "action"), json_object_get(related, "stack"), out);
+}
+
+static void print_place(const json_t *finding, FILE *out)
+{
+	const json_t *related = json_array_get(json_object_get(finding, "related"), 0);
+	const json_t *frame = caller_of(finding);
+
+	if (frame)
+		fputs(" at ", out);
+	else if ((frame = caller_of(related)))
+		fprintf(out, ", %s at ", text_at(related, "action"));
+	if (frame)
+		frame_print(frame, out);
+}
+
+void finding_print_briefly(const json_t *finding, FILE *out)
+{
+	fprintf(out, "%s [%s] in ", text_at(finding, "severity"), text_at(finding, "kind"));
+	quoting_write_plain(text_at(finding, "program"), out);
+	fprintf(out, " (process %lld%s%s", integer_at(finding, "pid"),
+		text_at(finding, "host")[0] ? " on " : "", text_at(finding, "host"));
+	if (integer_at(finding, "count") > 1)
+		fprintf(out, ", and %lld more", integer_at(finding, "count") - 1);
+	fputc(')', out);
+	print_place(finding, out);
+	fputs(": ", out);
+	quoting_write_plain(text_at(finding, "message"), out);
+}

@@ -1,0 +1,12 @@
+/* Reports a hang once every process of the run that has an adapter open says that it is waiting. */
+#pragma once
+
+#include "cli/report/findings.h"
+
+struct waits {
+	json_t *by_process;
+	bool has_reported;
+};
+
+/* Takes a process's finding, which has no message unless the process waits for a CQ. */
+void waits_add(struct waits *waits, json_t *finding, struct findings *findings);

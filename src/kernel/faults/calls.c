@@ -1,0 +1,141 @@
+#include "kernel/faults/calls.h"
+
+#include "engine/engine.h"
+#include "engine/work.h"
+#include "kernel/uverbs/queue.h"
+#include "util/caller_state.h"
+#include "util/log.h"
+#include "util/random.h"
+
+enum {
+	/* A process pauses for 1 to this many eighths of the time that `slow` gives. */
+	SLOW_STEPS = 8
+};
+
+bool doorbells_may_be_late;
+
+static struct nic *nic_of(const struct object *object)
+{
+	return object->context->device.nic;
+}
+
+static const struct fault_rule *fire(const struct object *object, enum fault_kind kind, int subject)
+{
+	struct fault_qp qp = { 0 };
+
+	if (!object || !nic_of(object)->faults || !fault_set_has(nic_of(object)->faults, kind))
+		return NULL;
+	if (object->type == &qp_type)
+		qp = (struct fault_qp){ true, (uint8_t)object->qp->type, object->qp->qpn };
+	return fault_set_fire(nic_of(object)->faults, kind, subject, qp.has_number ? &qp : NULL);
+}
+
+/* Each process is slow by its own amount, or two peers would stay in step. */
+static uint64_t slowness_ns(const struct object *object)
+{
+	const struct fault_rule *rule = fire(object, FAULT_SLOW, FAULT_ANY_SUBJECT);
+	const struct port *port = rule ? nic_of(object)->faults->port : NULL;
+	struct random random;
+
+	if (!rule)
+		return 0;
+	random.state = random_mix(random_mix(object->context->config->fabric->seed,
+					     object->context->config->host_number),
+				  port ? port->slot : 0);
+	return rule->amount * (1 + random_below(&random, SLOW_STEPS)) / SLOW_STEPS;
+}
+
+/* Releases the lock, and has the engine's thread run the devices during the pause. */
+static void unlock_and_pause(uint64_t pause_ns)
+{
+	struct timespec left = timespec_from_ns(pause_ns);
+	struct caller_state caller = caller_state_save();
+
+	if (pause_ns)
+		engine_expect_sleep();
+	engine_unlock();
+	while (pause_ns && nanosleep(&left, &left) && errno == EINTR)
+		continue;
+	caller_state_restore(caller);
+}
+
+static int failure_of(const struct object *object, enum fault_call call)
+{
+	const struct fault_rule *rule = fire(object, FAULT_FAIL, (int)call);
+
+	if (!rule)
+		return 0;
+	count_event(nic_of(object)->counters, COUNTER_FAULT_FAILED_VERBS);
+	return -refuse((int)rule->amount, "%s: --fault fails this call", fault_verbs[call]);
+}
+
+int call_faults_before_post(enum fault_call call, const struct object_type *type, uint32_t handle)
+{
+	const struct object *object;
+	int error;
+
+	engine_lock();
+	object = object_of_handle(type, handle);
+	error = failure_of(object, call);
+	unlock_and_pause(call == FAULT_POST_RECV ? slowness_ns(object) : 0);
+	return error;
+}
+
+int call_faults_before_poll(uint32_t cq_handle)
+{
+	int error;
+
+	engine_lock();
+	error = failure_of(object_of_handle(&cq_type, cq_handle), FAULT_POLL_CQ);
+	engine_unlock();
+	return error;
+}
+
+void call_faults_after_completions(uint32_t cq_handle)
+{
+	engine_lock();
+	unlock_and_pause(slowness_ns(object_of_handle(&cq_type, cq_handle)));
+}
+
+void call_faults_before_arm(uint32_t cq_handle)
+{
+	const struct fault_rule *rule;
+
+	engine_lock();
+	rule = fire(object_of_handle(&cq_type, cq_handle), FAULT_LATE_ARM, FAULT_ANY_SUBJECT);
+	unlock_and_pause(rule ? rule->amount : 0);
+}
+
+static void ring_late(struct timer *timer, uint64_t now_ns)
+{
+	const struct object *qp = &container_of(timer, struct queue, late_doorbell)->object;
+
+	(void)now_ns;
+	qp->driver->sq_doorbell(qp->qp);
+}
+
+void call_faults_add_qp(const struct object *qp)
+{
+	timer_init(&queue_of(qp)->late_doorbell, ring_late);
+}
+
+void call_faults_forget_qp(const struct object *qp)
+{
+	if (queue_of(qp)->late_doorbell.deadline_ns != NEVER_NS)
+		engine_set_timer(&queue_of(qp)->late_doorbell, NEVER_NS);
+}
+
+bool call_faults_delay_doorbell(const struct object *qp)
+{
+	struct queue *queue = queue_of(qp);
+	const struct fault_rule *rule;
+
+	if (queue->settings.state != IBV_QPS_RTS)
+		return false;
+	if (queue->late_doorbell.deadline_ns != NEVER_NS)
+		return true;
+	rule = fire(qp, FAULT_LATE_READ, FAULT_ANY_SUBJECT);
+	if (rule)
+		engine_set_timer(&queue->late_doorbell, clock_now_ns() + rule->amount);
+	return rule;
+}

@@ -23,7 +23,7 @@ enum manadv_set_ctx_attr_type {
 	MANADV_CTX_ATTR_BUF_ALLOCATORS = 0, /* `attr` is a struct manadv_ctx_allocators */
 };
 
-/* While both functions are set, new CQs get their buffers here and serve the Ethernet function. */
+/* While both functions are set, new CQs get their buffers here, and their depth is not rounded. */
 struct manadv_ctx_allocators {
 	void *(*alloc)(size_t size, void *priv_data);
 	void (*free)(void *ptr, void *priv_data);
@@ -36,7 +36,7 @@ int manadv_set_context_attr(struct ibv_context *ibv_ctx, enum manadv_set_ctx_att
 /* Protection domains */
 
 enum {
-	MANADV_PD_FLAGS_SHORT_PDN = 0x1, /* a number of 16 bits; verbsim answers EOPNOTSUPP */
+	MANADV_PD_FLAGS_SHORT_PDN = 0x1, /* the PD's number must fit in 16 bits */
 };
 
 struct ibv_pd *manadv_alloc_pd(struct ibv_context *context, uint32_t flags);
@@ -44,7 +44,7 @@ struct ibv_pd *manadv_alloc_pd(struct ibv_context *context, uint32_t flags);
 /* The ids and buffers by which the device knows each object */
 
 struct manadv_pd {
-	uint32_t pdn; /* 0 under a driver that reports none, such as verbsim's */
+	uint32_t pdn; /* 0 for a parent domain */
 };
 
 struct manadv_cq {

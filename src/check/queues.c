@@ -63,12 +63,28 @@ void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq)
 	finding_print(&finding);
 }
 
+static void look_for_overrun(const struct check_qp *qp, const struct check_cq *cq)
+{
+	uint64_t sends = cq->sends_in - MIN_OF(cq->sends_out, cq->sends_in);
+
+	if (cq->receives_in + sends > cq->receives_out + cq->depth)
+		check_cq_overran(qp, cq);
+}
+
 void check_receive_reported(const struct check_qp *qp)
 {
-	struct check_cq *cq = qp->recv_cq;
+	if (!qp->recv_cq->is_wrapped)
+		return;
+	qp->recv_cq->receives_in++;
+	look_for_overrun(qp, qp->recv_cq);
+}
 
-	if (cq->is_wrapped && ++cq->receives_in > cq->receives_out + cq->depth)
-		check_cq_overran(qp, cq);
+void check_send_reported(const struct check_qp *qp)
+{
+	if (!qp->send_cq->is_wrapped)
+		return;
+	qp->send_cq->sends_in++;
+	look_for_overrun(qp, qp->send_cq);
 }
 
 static uint32_t least_asked(const struct check_qp_attr *attr, uint32_t depth)

@@ -16,6 +16,8 @@ struct check_cq {
 	bool is_wrapped; /* the wrappers report each poll (posts.h) */
 	uint64_t receives_in;
 	uint64_t receives_out;
+	uint64_t sends_in; /* only those that have a CQE of their own */
+	uint64_t sends_out;
 };
 
 /* A send that the program has posted and the device has not yet fetched. */

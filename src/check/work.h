@@ -81,6 +81,8 @@ void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq);
  * CQ has been read. The checker then detects overruns itself.
  */
 void check_receive_reported(const struct check_qp *qp);
+/* The same for a CQE that stands for exactly one send completion. */
+void check_send_reported(const struct check_qp *qp);
 
 /* For devices on InfiniBand's transports: the outcomes and failures above, from enum ib_status. */
 extern const uint8_t check_ib_requester_outcomes[IB_STATUS_COUNT];

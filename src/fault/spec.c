@@ -21,6 +21,8 @@ const char *const fault_verbs[] = {
 	"dereg_mr",
 	"alloc_mw",
 	"dealloc_mw",
+	"alloc_dm",
+	"free_dm",
 	"create_ah",
 	"destroy_ah",
 	"create_comp_channel",

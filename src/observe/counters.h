@@ -45,6 +45,16 @@ enum common_counter {
 	COUNTER_RC_RETRIES,
 	COUNTER_RC_RETRIES_EXCEEDED,
 	COUNTER_RC_RNR_RETRIES_EXCEEDED,
+	COUNTER_RC_TIMEOUTS,
+	COUNTER_RC_IMPLICIT_NAKS, /* an acknowledgement has passed a response that is still due */
+	COUNTER_RC_READ_RESPONSE_GAPS,
+	/*
+	 * The messages that RC and UC responders have accepted. The transports count those that
+	 * take no receive, and leave the others to an adapter that shows these.
+	 */
+	COUNTER_RX_SENDS,
+	COUNTER_RX_WRITES,
+	COUNTER_RX_READS,
 	COUNTER_QKEY_VIOLATIONS,
 	COUNTER_LINK_DOWNED,
 	COUNTER_MODEL_FIRST,

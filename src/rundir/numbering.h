@@ -19,6 +19,7 @@ struct numbering {
 	_Atomic uint32_t origin;
 	_Atomic uint32_t registrations;
 	_Atomic uint32_t qp_indices[NUMBERING_SLOTS];
+	_Atomic uint32_t pds;
 };
 
 /* Returns 0 or -errno. */
@@ -45,4 +46,10 @@ static inline uint32_t numbering_use_qp_index(struct numbering *numbering, unsig
 static inline uint32_t numbering_count_registration(struct numbering *numbering)
 {
 	return numbering->origin + numbering->registrations++;
+}
+
+/* The same for a PD, on an adapter that shows their numbers. */
+static inline uint32_t numbering_count_pd(struct numbering *numbering)
+{
+	return numbering->origin + numbering->pds++;
 }

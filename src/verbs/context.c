@@ -26,6 +26,9 @@ static void fill_verbs(struct verbs_context *verbs, const struct provider *provi
 	verbs->alloc_td = provider->has_thread_domains ? core_alloc_td : NULL;
 	verbs->query_rt_values = provider->has_timestamps ? core_query_rt_values : NULL;
 	verbs->advise_mr = core_advise_mr;
+	verbs->alloc_dm = core_alloc_dm;
+	verbs->free_dm = core_free_dm;
+	verbs->reg_dm_mr = core_reg_dm_mr;
 	verbs->dealloc_td = core_dealloc_td;
 	verbs->alloc_parent_domain = provider->has_parent_domains ? core_alloc_parent_domain : NULL;
 	verbs->create_cq_ex = provider->lacks_extended_cqs ? NULL : core_create_cq_ex;

@@ -40,6 +40,10 @@ int core_arm_cq(struct ibv_cq *cq, int solicited_only);
 int core_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values);
 struct ibv_mw *core_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type);
 int core_dealloc_mw(struct ibv_mw *mw);
+struct ibv_dm *core_alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr);
+int core_free_dm(struct ibv_dm *dm);
+struct ibv_mr *core_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length,
+			      unsigned access);
 int core_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		   struct ibv_sge *sges, uint32_t count);
 struct ibv_qp *core_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);

@@ -1,21 +1,34 @@
-/* Protection, thread and parent domains. No provider takes part in making these. */
+/* Protection, thread and parent domains. */
 #include <stdlib.h>
 
 #include "verbs/core.h"
 
-EXPORTED struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+int verbsim_cmd_alloc_pd(struct ibv_context *context, const struct driver_data *driver,
+			 struct ibv_pd **result)
 {
 	struct ib_uverbs_alloc_pd request = { 0 };
 	struct ib_uverbs_alloc_pd_resp reply = { 0 };
 	struct core_pd *pd = calloc(1, sizeof(*pd));
-	int error = pd ? verbsim_cmd(context, COMMAND(ALLOC_PD, request, reply), NULL) : -ENOMEM;
+	int error = pd ? verbsim_cmd(context, COMMAND(ALLOC_PD, request, reply), driver) : -ENOMEM;
 
 	if (error) {
 		free(pd);
-		return verb_object(error, NULL);
+		return error;
 	}
 	pd->base = (struct ibv_pd){ .context = context, .handle = reply.pd_handle };
-	return &pd->base;
+	*result = &pd->base;
+	return 0;
+}
+
+EXPORTED struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+{
+	struct ibv_pd *pd = NULL;
+	int error;
+
+	if (provider_of(context)->alloc_pd)
+		return provider_of(context)->alloc_pd(context);
+	error = verbsim_cmd_alloc_pd(context, NULL, &pd);
+	return verb_object(error, pd);
 }
 
 EXPORTED int ibv_dealloc_pd(struct ibv_pd *pd)

@@ -60,6 +60,7 @@ struct core_pd {
 	atomic_int users; /* QPs, CQs and parent domains; counted only with has_thread_domains */
 	struct core_pd *wrapped; /* set in a parent domain */
 	struct core_td *td;      /* may be set in a parent domain */
+	uint32_t number;         /* for a provider whose driver reports one */
 };
 
 struct core_ah {
@@ -130,6 +131,8 @@ struct provider {
 	int (*poll_cq)(struct ibv_cq *cq, int limit, struct ibv_wc *wcs);
 	int (*req_notify_cq)(struct ibv_cq *cq, int solicited_only); /* NULL to use the command */
 
+	struct ibv_pd *(*alloc_pd)(struct ibv_context *context); /* NULL to use the command */
+
 	int (*bind_mw)(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
 	int (*resize_cq)(struct ibv_cq *cq, int depth);
 	int (*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);
@@ -186,6 +189,9 @@ EXPORTED int verbsim_cmd_method(struct ibv_context *context, uint16_t object, ui
 EXPORTED int verbsim_cmd_get_context(struct ibv_context *context, const struct driver_data *driver);
 EXPORTED int verbsim_cmd_query_device(struct ibv_context *context, struct ibv_device_attr_ex *attr,
 				      const struct driver_data *driver);
+/* Allocates a struct core_pd too, which ibv_dealloc_pd() frees. */
+EXPORTED int verbsim_cmd_alloc_pd(struct ibv_context *context, const struct driver_data *driver,
+				  struct ibv_pd **pd);
 EXPORTED int verbsim_cmd_create_cq(struct ibv_context *context,
 				   const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
 				   const struct driver_data *driver);

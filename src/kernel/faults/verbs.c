@@ -46,10 +46,10 @@ static int verb_of(const struct command_spec *spec)
 	return index_of(space ? space + 1 : spec->name);
 }
 
-/* Only the verbs that release resources start with "de": dealloc, dereg, destroy and detach. */
+/* The verbs that release resources: dealloc, dereg, destroy, detach and free. */
 static bool cleans_up(const char *verb)
 {
-	return strncmp(verb, "de", 2) == 0;
+	return strncmp(verb, "de", 2) == 0 || strncmp(verb, "free", 4) == 0;
 }
 
 static uint64_t count_objects(const struct nic_config *config, const struct object_type *type)

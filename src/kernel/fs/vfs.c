@@ -119,11 +119,12 @@ static bool may_be_in(const char *path, const char *parent)
 				  starts_with(name - strlen(parent), parent));
 }
 
-/* The index of the counter that sysfs shows by that name, or model->counter_count if none. */
-static size_t find_counter(const struct nic_model *model, const char *name)
+/*
+ * The first counter, from index `i` on, that sysfs shows by that name; or model->counter_count. A
+ * device and its port may each have one.
+ */
+static size_t find_counter(const struct nic_model *model, const char *name, size_t i)
 {
-	size_t i = 0;
-
 	while (i < model->counter_count && (model->counters[i].place == NIC_COUNTER_STATS_ONLY ||
 					    strcmp(model->counters[i].name, name) != 0))
 		i++;
@@ -138,7 +139,7 @@ static bool may_be_counter(const char *path)
 	if (!may_be_in(path, COUNTER_PARENT))
 		return false;
 	for (size_t i = 0; nic_models[i]; i++)
-		if (find_counter(nic_models[i], name) < nic_models[i]->counter_count)
+		if (find_counter(nic_models[i], name, 0) < nic_models[i]->counter_count)
 			return true;
 	return false;
 }
@@ -150,13 +151,15 @@ static int open_counter(int directory, const char *path, int flags)
 	for (unsigned i = 0; run && i < run->device_count; i++) {
 		const struct nic_config *config = &run->devices[i];
 		const struct nic_model *model = config->model;
-		size_t counter = find_counter(model, last_part(path));
 
-		if (counter < model->counter_count &&
-		    is_same_file(directory, path, "/sys/class/infiniband/%s/%s/%s", config->name,
-				 sysfs_counter_directory(model->counters[counter].place),
-				 model->counters[counter].name))
-			return live_file_open_counter(config, counter, flags);
+		for (size_t counter = find_counter(model, last_part(path), 0);
+		     counter < model->counter_count;
+		     counter = find_counter(model, last_part(path), counter + 1))
+			if (is_same_file(directory, path, "/sys/class/infiniband/%s/%s/%s",
+					 config->name,
+					 sysfs_counter_directory(model->counters[counter].place),
+					 model->counters[counter].name))
+				return live_file_open_counter(config, counter, flags);
 	}
 	return VFS_ORDINARY;
 }

@@ -26,6 +26,8 @@ struct dmabuf_mr_request {
 };
 
 /* memory_commands.c */
+/* What Linux checks of every MR, before its driver sees it. */
+int command_check_mr(const struct context *context, const struct nic_mr_attr *attr);
 void command_pin_mr(struct command *command);
 int command_reg_mr(struct command *command);
 int command_reg_dmabuf_mr(struct command *command);

@@ -74,6 +74,10 @@ static const struct method_row {
 	{ UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, method_query_gid_entry },
 	{ UVERBS_OBJECT_DEVICE, METHOD_QUERY_PORT_SPEED, method_query_port_speed },
 
+	{ UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC, method_alloc_dm },
+	{ UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE, method_free_dm },
+
+	{ UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, method_reg_dm_mr },
 	{ UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, method_advise_mr },
 	{ UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR, method_query_mr },
 	{ UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR, method_reg_dmabuf_mr },

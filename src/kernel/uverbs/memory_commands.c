@@ -34,7 +34,7 @@ static void clean_up_mw(struct object *object)
 const struct object_type mr_type = { "MR", sizeof(struct object), clean_up_mr };
 const struct object_type mw_type = { "MW", sizeof(struct object), clean_up_mw };
 
-static int check_mr(const struct context *context, const struct nic_mr_attr *attr)
+int command_check_mr(const struct context *context, const struct nic_mr_attr *attr)
 {
 	uint32_t access = attr->access;
 
@@ -110,7 +110,7 @@ int command_reg_mr(struct command *command)
 	const struct nic_mr_attr attr = attr_of(request);
 	struct object *mr;
 	struct nic_pd *pd;
-	int err = check_mr(command->context, &attr);
+	int err = command_check_mr(command->context, &attr);
 
 	if (!err)
 		err = object_new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);
@@ -134,7 +134,7 @@ int command_reg_dmabuf_mr(struct command *command)
 	if (attr.access & ~ACCESS_OF_DMA_BUFS)
 		return refuse(EINVAL, "reg_dmabuf_mr: a dma-buf cannot have the access %#x",
 			      attr.access & ~ACCESS_OF_DMA_BUFS);
-	err = check_mr(command->context, &attr);
+	err = command_check_mr(command->context, &attr);
 	if (!err)
 		err = object_new_in_pd(command->context, &mr_type, request->mr.pd_handle, &mr, &pd);
 	if (err)
@@ -189,7 +189,7 @@ static int change_mr(struct object *mr, struct object *pd, const struct ib_uverb
 	if (request->flags & IBV_REREG_MR_CHANGE_ACCESS)
 		attr.access = request->access_flags;
 	has_new_pages = needs_new_pages(mr->mr, &attr, request->flags);
-	err = check_mr(mr->context, &attr);
+	err = command_check_mr(mr->context, &attr);
 	if (!err && has_new_pages)
 		err = pin_range(attr.start, attr.length, attr.access);
 	if (!err && has_new_pages)

@@ -12,6 +12,11 @@ method_handler method_query_port_speed;
 method_handler method_query_gid_entry;
 method_handler method_query_gid_table;
 
+/* dm_methods.c */
+method_handler method_alloc_dm;
+method_handler method_free_dm;
+method_handler method_reg_dm_mr;
+
 /* mr_methods.c */
 method_handler method_reg_dmabuf_mr;
 method_handler method_reg_mr;

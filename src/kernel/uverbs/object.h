@@ -31,6 +31,7 @@ struct object {
 		struct nic_pd *pd;
 		struct nic_mr *mr;
 		struct nic_mw *mw;
+		struct nic_dm *dm;
 		struct nic_ah *ah;
 		struct nic_cq *cq;
 		struct nic_srq *srq;
@@ -47,6 +48,7 @@ struct object {
 };
 
 extern const struct object_type pd_type, mr_type, mw_type, ah_type, cq_type, srq_type, qp_type;
+extern const struct object_type dm_type;
 extern struct id_table object_handles;
 
 /* Zeroed past the struct object. NULL without memory. */

@@ -277,9 +277,12 @@ void checked_poll(uint32_t cq_handle, const struct ibv_wc *wcs, int count)
 
 	engine_lock();
 	cq = find_cq(cq_handle);
-	for (int i = 0; cq && i < count; i++)
-		cq->receives_out +=
-			wcs[i].status == IBV_WC_SUCCESS && (wcs[i].opcode & IBV_WC_RECV);
+	for (int i = 0; cq && i < count; i++) {
+		bool is_receive = wcs[i].opcode & IBV_WC_RECV;
+
+		cq->receives_out += wcs[i].status == IBV_WC_SUCCESS && is_receive;
+		cq->sends_out += wcs[i].status == IBV_WC_SUCCESS && !is_receive;
+	}
 	check_completions_seen();
 	engine_unlock();
 }

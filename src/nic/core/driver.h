@@ -110,6 +110,13 @@ struct nic_mw {
 	enum ibv_mw_type type;
 };
 
+/* Device memory, which only MRs reach. */
+struct nic_dm {
+	struct nic_context *context;
+	uint8_t *bytes;
+	uint64_t length;
+};
+
 struct nic_ah {
 	struct nic_pd *pd;
 };
@@ -243,6 +250,11 @@ struct nic_driver {
 
 	int (*alloc_mw)(struct nic_pd *pd, enum ibv_mw_type type, struct nic_mw **mw);
 	void (*dealloc_mw)(struct nic_mw *mw);
+
+	int (*alloc_dm)(struct nic_context *context, uint64_t length, struct nic_dm **dm);
+	void (*free_dm)(struct nic_dm *dm);
+	/* `attr` is zero-based, and lies within the bytes of a struct nic_dm. */
+	int (*reg_dm_mr)(struct nic_pd *pd, const struct nic_mr_attr *attr, struct nic_mr **mr);
 
 	int (*create_ah)(struct nic_pd *pd, const struct ib_uverbs_ah_attr *attr,
 			 struct udata *udata, struct nic_ah **ah);

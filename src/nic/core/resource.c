@@ -16,6 +16,7 @@ const struct nic_resource_names nic_resource_names[NIC_RESOURCE_COUNT] = {
 	[NIC_MRS] = { "max_mr", "MRs" },
 	[NIC_MR_BYTES] = { "max_mr_size", "bytes of MRs" },
 	[NIC_MWS] = { "max_mw", "memory windows" },
+	[NIC_DM_BYTES] = { "max_dm_size", "bytes of device memory" },
 	[NIC_AHS] = { "max_ah", "AHs" },
 	[NIC_CQS] = { "max_cq", "CQs" },
 	[NIC_SRQS] = { "max_srq", "SRQs" },

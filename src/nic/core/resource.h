@@ -12,6 +12,7 @@ enum nic_resource {
 	NIC_MRS,
 	NIC_MR_BYTES, /* counted once for each registration */
 	NIC_MWS,
+	NIC_DM_BYTES,
 	NIC_AHS,
 	NIC_CQS,
 	NIC_SRQS,

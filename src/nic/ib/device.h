@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "nic/ib/explain.h"
 #include "nic/ib/memory.h"
 #include "nic/ib/port/port.h"
 #include "nic/ib/queue.h"
@@ -264,15 +265,6 @@ struct path *ib_find_datagram_path(struct ud_qp *ud, const struct ib_request *re
 				   uint64_t *next);
 void ib_ah_put(struct ib_ah *ah);
 
-/*
- * explain.c: for a QP whose `check` is set. A packet is unacceptable if the QP's type, state, peer
- * or P_Key rules it out.
- */
-void ib_explain_drop(const struct ib_qp *qp, const struct ib_packet *packet,
-		     struct unreliable_drop drop);
-void ib_explain_unacceptable(const struct ib_qp *qp, const struct ib_route *from,
-			     const struct ib_packet *packet);
-
 /* loopback.c: for an adapter with has_loopback. */
 bool ib_is_loopback(const struct ib_route *route);
 /* Answers an RC request from the adapter's own address that no QP will take. */
@@ -359,4 +351,18 @@ static inline void ib_qp_send(struct ib_qp *qp)
 		rc_doorbell(&qp->rc);
 	else
 		unreliable_doorbell(&qp->unreliable);
+}
+
+/* For explain.h. */
+static inline struct ib_addressee ib_addressee_of(const struct ib_qp *qp)
+{
+	return (struct ib_addressee){
+		.qp = &qp->base,
+		.route = qp->route,
+		.state = qp->state,
+		.dest_qpn = qp->attr.dest_qp_num,
+		.expected_psn = qp->base.type == IBV_QPT_UC ? qp->uc.expected_psn : 0,
+		.qkey = qp->base.type == IBV_QPT_UD ? qp->ud.qkey : 0,
+		.pkey = ib_pkey_of(qp),
+	};
 }

@@ -45,7 +45,7 @@ static void drop_unacceptable(const struct ib_qp *qp, const struct ib_route *fro
 {
 	drop(packet, COUNTER_DROP_UNDELIVERABLE);
 	if (qp && qp->base.check && service_of(packet) != IB_SERVICE_RC)
-		ib_explain_unacceptable(qp, from, packet);
+		ib_explain_unacceptable(ib_addressee_of(qp), from, packet);
 }
 
 static void receive_datagram(struct ib_qp *qp, const struct ib_route *from,

@@ -49,7 +49,7 @@ static void on_dropped(struct unreliable_qp *unreliable, const struct ib_packet 
 		       struct unreliable_drop drop)
 {
 	if (qp_of(unreliable)->base.check)
-		ib_explain_drop(qp_of(unreliable), packet, drop);
+		ib_explain_drop(ib_addressee_of(qp_of(unreliable)), packet, drop);
 }
 
 const struct unreliable_ops ib_unreliable_ops = {

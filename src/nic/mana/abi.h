@@ -14,16 +14,39 @@ enum {
 };
 
 enum {
-	MANA_CQ_RNIC = 1 << 0 /* the CQ serves RC QPs, not the Ethernet function */
+	MANA_CONTEXT_HAS_PDNS = 1 << 0 /* the driver takes a struct mana_pd_request */
+};
+
+struct mana_context_reply {
+	uint64_t comp_mask;
+};
+
+enum {
+	MANA_PD_SHORT_PDN = 1 << 0 /* the PD's number must fit in 16 bits */
+};
+
+struct mana_pd_request {
+	uint32_t comp_mask;
+	uint8_t reserved[4];
+};
+
+struct mana_pd_reply {
+	uint32_t pdn;
+	uint8_t reserved[4];
+};
+
+/* Only older drivers read this bit. They make a CQ for the Ethernet function without it. */
+enum {
+	MANA_CQ_RNIC = 1 << 0
 };
 
 struct mana_cq_request {
 	uint64_t buffer;
-	uint16_t flags;
+	uint16_t comp_mask;
 	uint8_t reserved[6];
 };
 
-/* An Ethernet CQ has no id until a QP uses it. The driver then leaves the reply alone. */
+/* An Ethernet CQ has no id until a QP uses it, so its driver leaves the reply alone. */
 #define MANA_CQ_NO_ID UINT32_MAX
 
 struct mana_cq_reply {
@@ -49,7 +72,30 @@ struct mana_rc_qp_reply {
 	uint32_t ids[MANA_RC_QUEUES];
 };
 
-static_assert(sizeof(struct mana_cq_request) == 16 && sizeof(struct mana_cq_reply) == 8 &&
+/* The three queues of a UC QP, likewise. */
+enum mana_uc_queue {
+	MANA_UC_SQ,        /* send requests, with no rollback block */
+	MANA_UC_RQ,        /* posted receives; its id is the QP number */
+	MANA_UC_MEMORY_SQ, /* for memory management; no provider posts to it */
+	MANA_UC_QUEUES
+};
+
+struct mana_uc_qp_request {
+	uint64_t buffers[MANA_UC_QUEUES];
+	uint32_t sizes[MANA_UC_QUEUES];
+	uint32_t comp_mask;
+};
+
+struct mana_uc_qp_reply {
+	uint32_t ids[MANA_UC_QUEUES];
+	uint8_t reserved[4];
+};
+
+static_assert(sizeof(struct mana_context_reply) == 8 && sizeof(struct mana_pd_request) == 8 &&
+		      sizeof(struct mana_pd_reply) == 8 &&
+		      sizeof(struct mana_uc_qp_request) == 40 &&
+		      sizeof(struct mana_uc_qp_reply) == 16 &&
+		      sizeof(struct mana_cq_request) == 16 && sizeof(struct mana_cq_reply) == 8 &&
 		      sizeof(struct mana_rc_qp_request) == 48 &&
 		      sizeof(struct mana_rc_qp_reply) == 16,
 	      "these are kernel ABI");

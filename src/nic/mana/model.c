@@ -3,6 +3,7 @@
 
 #include "nic/core/counter_names.h"
 #include "nic/ib/port/labeler.h"
+#include "nic/mana/counters.h"
 #include "nic/mana/driver/driver.h"
 #include "nic/mana/rings.h"
 #include "nic/rocev2/address.h"
@@ -11,7 +12,50 @@
 
 static const struct nic_key keys[] = { ROCE_KEYS };
 
-static const struct nic_counter counters[] = { NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY) };
+static const struct nic_counter counters[] = {
+	NIC_COMMON_COUNTERS(NIC_COUNTER_STATS_ONLY),
+	[COUNTER_RC_DUPLICATE_REQUESTS] = { "responder_dup_request", NIC_COUNTER_PORT },
+	[COUNTER_RC_RNR_NAKS_SENT] = { "responder_rnr_nak", NIC_COUNTER_PORT },
+	[COUNTER_RC_RNR_NAKS_RECEIVED] = { "requester_rnr_nak", NIC_COUNTER_PORT },
+	[COUNTER_RC_SEQUENCE_NAKS_RECEIVED] = { "requester_oos_nak", NIC_COUNTER_PORT },
+	[COUNTER_RC_TIMEOUTS] = { "requester_timeout", NIC_COUNTER_PORT },
+	[COUNTER_RC_IMPLICIT_NAKS] = { "requester_implicit_nak", NIC_COUNTER_PORT },
+	[COUNTER_RC_READ_RESPONSE_GAPS] = { "requester_readresp_psn_mismatch", NIC_COUNTER_PORT },
+	[COUNTER_RX_SENDS] = { "rx_send_requests", NIC_COUNTER_PORT },
+	[COUNTER_RX_WRITES] = { "rx_write_requests", NIC_COUNTER_PORT },
+	[COUNTER_RX_READS] = { "rx_read_requests", NIC_COUNTER_PORT },
+	[MANA_COUNT_NAK_INVALID_REQUEST] = { "nak_inv_req", NIC_COUNTER_PORT },
+	[MANA_COUNT_NAK_ACCESS] = { "nak_access_error", NIC_COUNTER_PORT },
+	[MANA_COUNT_NAK_OPERATION] = { "nak_opp_error", NIC_COUNTER_PORT },
+	[MANA_COUNT_SEND_KEY] = { "requestor_local_prot_error", NIC_COUNTER_PORT },
+	[MANA_COUNT_RNR_RETRIES] = { "requester_rnr_nak_retries_exceeded", NIC_COUNTER_PORT },
+	[MANA_COUNT_RETRIES] = { "requester_retries_exceeded", NIC_COUNTER_PORT },
+	[MANA_COUNT_RECV_TOO_SHORT] = { "responder_local_len_error", NIC_COUNTER_PORT },
+	[MANA_COUNT_RKEY] = { "responder_rem_access_error", NIC_COUNTER_PORT },
+	[MANA_COUNT_RECV_KEY] = { "responder_local_qp_error", NIC_COUNTER_PORT },
+	[MANA_COUNT_RECV_MALFORMED] = { "responder_malformed_wqe", NIC_COUNTER_PORT },
+	[MANA_COUNT_ANY_ERROR] = { "total_fatal_error", NIC_COUNTER_PORT },
+	NIC_COUNTER_ALIAS("responder_oos", NIC_COUNTER_PORT, COUNTER_DROP_OUT_OF_SEQUENCE),
+	NIC_COUNTER_ALIAS("dup_rx_requests", NIC_COUNTER_PORT, COUNTER_RC_DUPLICATE_REQUESTS),
+	NIC_COUNTER_ALIAS("tx_packets", NIC_COUNTER_PORT, COUNTER_TX_PKTS),
+	NIC_COUNTER_ALIAS("tx_bytes", NIC_COUNTER_PORT, COUNTER_TX_BYTES),
+	NIC_COUNTER_ALIAS("rx_packets", NIC_COUNTER_PORT, COUNTER_RX_PKTS),
+	NIC_COUNTER_ALIAS("rx_bytes", NIC_COUNTER_PORT, COUNTER_RX_BYTES),
+	/* These stay 0: nothing sends that NAK, no hardware fails, and nothing is congested. */
+	{ .name = "nak_inv_read", .place = NIC_COUNTER_PORT },
+	{ .name = "general_hw_error", .place = NIC_COUNTER_PORT },
+	{ .name = "received_cnps", .place = NIC_COUNTER_PORT },
+	{ .name = "num_qps_congested", .place = NIC_COUNTER_PORT },
+	{ .name = "rate_inc_events", .place = NIC_COUNTER_PORT },
+	{ .name = "num_qps_recovered", .place = NIC_COUNTER_PORT },
+	{ .name = "current_rate", .place = NIC_COUNTER_PORT },
+	{ .name = "sent_cnps", .place = NIC_COUNTER_DEVICE },
+	{ .name = "received_ecns", .place = NIC_COUNTER_DEVICE },
+	{ .name = "received_cnp_count", .place = NIC_COUNTER_DEVICE },
+	{ .name = "qp_congested_events", .place = NIC_COUNTER_DEVICE },
+	{ .name = "qp_recovered_events", .place = NIC_COUNTER_DEVICE },
+	{ .name = "rate_inc_events", .place = NIC_COUNTER_DEVICE },
+};
 
 static const struct udp_network network = {
 	.framing = &roce_udp_framing,
@@ -75,14 +119,14 @@ static const struct fault_status statuses[] = {
 static const struct fault_traits fault_traits = {
 	.statuses = statuses,
 	.status_count = ARRAY_SIZE(statuses),
-	.labeler = &ib_basic_rc_labeler,
+	.labeler = &ib_basic_labeler,
 	.state_without_link = PORT_PHYSICAL_DISABLED,
 	.reports_fatal_on_each_qp = true,
 };
 
 const struct nic_model mana_model = {
 	.name = "mana",
-	.summary = "Microsoft Azure Network Adapter: RC over RoCEv2",
+	.summary = "Microsoft Azure Network Adapter: RC and UC over RoCEv2",
 	.provider_library = "libmana.so.1",
 	.keys = keys,
 	.key_count = ARRAY_SIZE(keys),
@@ -90,6 +134,7 @@ const struct nic_model mana_model = {
 	.counter_count = ARRAY_SIZE(counters),
 	.limits = { [NIC_PDS] = MANA_MAX_PD,
 		    [NIC_MRS] = MANA_MAX_MR,
+		    [NIC_DM_BYTES] = MANA_MAX_DM_BYTES,
 		    [NIC_CQS] = MANA_MAX_CQ,
 		    [NIC_QPS] = MANA_MAX_QP },
 	.driver = &mana_driver,

@@ -6,15 +6,15 @@
  * and go on at its start, but neither its first unit nor an SGE is ever split.
  *
  * A WQE has no valid bit, and a context's queues overwrite each other's doorbells. The rollback
- * block tells the device when a send WQE is fully written. For a receive WQE the device can be sure
- * only if the provider has promised VERBSIM_REPORTS_RECEIVES. The provider then stores `control`
- * last, with release ordering, when it is ready for the WQE's completion. The device, which zeroes
- * each receive WQE that it consumes, need only load that word with acquire ordering and find it not
- * zero.
+ * block tells the device when an RC QP's send WQE is fully written. For a receive WQE, or a UC QP's
+ * send WQE, the device can be sure only if the provider has promised VERBSIM_REPORTS_RECEIVES. The
+ * provider then stores `control` last, with release ordering, when it is ready for the WQE's
+ * completion. The device, which zeroes each such WQE that it consumes, need only load that word
+ * with acquire ordering and find it not zero.
  *
- * Stock libmana makes no such promise. Under the hooks, each of its ibv_post_recv() calls is
- * followed by verbsim_sq_doorbell(). At that point the receive doorbell still names that QP, unless
- * another thread has rung it since.
+ * Stock libmana makes no such promise. Under the hooks, each of its posts is followed by
+ * verbsim_sq_doorbell(). At that point the doorbell still names that QP, unless another thread has
+ * rung it since.
  */
 #pragma once
 
@@ -38,6 +38,7 @@ enum {
 
 	MANA_ROLE_REQUESTER_SQ = 0,
 	MANA_ROLE_RESPONDER_SQ = 1,
+	MANA_ROLE_MEMORY_SQ = 2,
 	MANA_ROLE_RESPONDER_RQ = 0,
 	MANA_ROLE_REQUESTER_RQ = 1,
 };
@@ -132,7 +133,7 @@ enum {
 };
 
 /*
- * Follows the requester's send ring, and bounds the WQEs that may have to be sent again. The
+ * Follows an RC QP's send ring, and bounds the WQEs that may have to be sent again. The
  * provider stores the indices with release ordering, zeroes them at RESET, and never loads them.
  */
 struct mana_rollback {
@@ -143,7 +144,8 @@ struct mana_rollback {
 };
 
 enum mana_cqe_type {
-	MANA_CQE_SEND = 3, /* these four report a receive */
+	MANA_CQE_UC_SENT = 1, /* every send request up to the next signaled one is finished */
+	MANA_CQE_SEND = 3,    /* these four report a receive */
 	MANA_CQE_SEND_IMM = 4,
 	MANA_CQE_SEND_INV = 5,
 	MANA_CQE_WRITE_IMM = 6,

@@ -225,7 +225,8 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 	}
 	if (packet->row->kind == IB_KIND_ACK &&
 	    likely((headers->syndrome & IB_SYNDROME_CLASS) == IB_SYNDROME_ACK)) {
-		acknowledge(qp, before + 1);
+		if (unlikely(!acknowledge(qp, before + 1)))
+			count_event(qp->path->counters, COUNTER_RC_IMPLICIT_NAKS);
 		return;
 	}
 	if (packet->row->kind == IB_KIND_ACK && headers->syndrome == IB_NAK_NO_QP &&
@@ -234,8 +235,12 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 		return;
 	}
 	/* Any other response acknowledges what came before its request. */
-	if (!acknowledge(qp, before))
+	if (before && !acknowledge(qp, before)) {
+		count_event(qp->path->counters, packet->row->kind == IB_KIND_READ_RESPONSE
+							? COUNTER_RC_READ_RESPONSE_GAPS
+							: COUNTER_RC_IMPLICIT_NAKS);
 		return;
+	}
 	if (packet->row->kind == IB_KIND_READ_RESPONSE)
 		status = take_read_response(qp, qp->requester.queue.oldest, packet);
 	else if (packet->row->kind == IB_KIND_ATOMIC_ACK)

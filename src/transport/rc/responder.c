@@ -116,13 +116,15 @@ static void finish_message(struct rc_batch *batch, struct rc_qp *qp, const struc
 		batch->recv_completions[batch->recv_completion_count++] =
 			(struct ib_recv_completion){
 				.cookie = responder->receive.cookie,
-				.length = responder->bytes_placed,
+				.length = responder->bytes_placed + packet->payload_length,
 				.immediate = operation == IB_SEND ? 0 : packet->headers.immediate,
 				.psn = psn_previous(qp->attr.psn_mask, responder->expected_psn),
 				.operation = (uint8_t)operation,
 				.is_solicited = packet->headers.is_solicited,
 			};
 		responder->has_receive = false;
+	} else {
+		count_event(packet->path->counters, COUNTER_RX_WRITES);
 	}
 	responder->message_kind = IB_KIND_NONE;
 	responder->bytes_placed = 0;
@@ -140,11 +142,13 @@ static enum ib_status take_data(struct rc_batch *batch, struct rc_qp *qp,
 		return status;
 	responder->expected_psn =
 		rc_psn_add(qp, responder->expected_psn, rc_psn_span(qp, packet->payload_length));
-	responder->bytes_placed += packet->payload_length;
-	responder->message_kind = packet->row->kind;
 	responder->ack_pending |= packet->headers.ack_req;
-	if (packet->row->position & IB_LAST)
+	if (packet->row->position & IB_LAST) {
 		finish_message(batch, qp, packet);
+	} else {
+		responder->bytes_placed += packet->payload_length;
+		responder->message_kind = packet->row->kind;
+	}
 	return IB_OK;
 }
 

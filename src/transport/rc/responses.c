@@ -62,9 +62,11 @@ NOINLINE enum ib_status rc_take_read(struct rc_qp *qp, const struct ib_headers *
 		status = IB_INVALID_REQUEST;
 	if (status == IB_OK)
 		status = find_unsent(qp, &resource, &bytes);
-	if (status == IB_OK)
-		rc_queue_response(qp, resource);
-	return status;
+	if (status != IB_OK)
+		return status;
+	count_event(qp->path->counters, COUNTER_RX_READS);
+	rc_queue_response(qp, resource);
+	return IB_OK;
 }
 
 /* apply_atomic() and apply_atomic_at() return the word's original value. */

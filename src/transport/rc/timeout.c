@@ -93,11 +93,13 @@ void rc_on_timer(struct timer *timer, uint64_t now_ns)
 		run_timer(qp);
 		return;
 	} else if (rc_takes_probe(qp, &requester->wait)) {
+		count_event(qp->path->counters, COUNTER_RC_TIMEOUTS);
 		rc_go_back(qp);
 	} else {
 		if (rc_extend_timeout(qp, timer, &requester->retries_used,
 				      &requester->timeout_extensions))
 			return;
+		count_event(qp->path->counters, COUNTER_RC_TIMEOUTS);
 		rc_retry(qp);
 	}
 	rc_progress(qp);

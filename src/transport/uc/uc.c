@@ -163,8 +163,10 @@ bool uc_receive(struct uc_qp *qp, const struct ib_packet *packet,
 		qp->message_kind = packet->row->kind;
 		return false;
 	}
-	if (operation == IB_WRITE)
+	if (operation == IB_WRITE) {
+		count_event(packet->path->counters, COUNTER_RX_WRITES);
 		return false;
+	}
 	*recv_completion = unreliable_recv_completion(&qp->base, IB_OK);
 	ib_describe_message(recv_completion, packet, qp->bytes_placed);
 	return true;

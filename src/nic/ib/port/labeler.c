@@ -27,9 +27,11 @@ const char *ib_label_name(unsigned opcode)
 	return opcode < BTH_OPCODES ? ib_opcodes[opcode].name : added_names[opcode - BTH_OPCODES];
 }
 
-static const char *basic_rc_opcode_name(unsigned opcode)
+static const char *basic_opcode_name(unsigned opcode)
 {
-	return opcode <= IB_OP_ACK || opcode >= BTH_OPCODES ? ib_label_name(opcode) : NULL;
+	bool is_uc = (opcode & IB_SERVICE_MASK) == IB_SERVICE_UC;
+
+	return opcode <= IB_OP_ACK || is_uc || opcode >= BTH_OPCODES ? ib_label_name(opcode) : NULL;
 }
 
 static uint16_t opcode_of(const struct packet *packet, const struct ib_headers *headers)
@@ -73,6 +75,6 @@ static bool label_packet(const struct packet *packet, struct packet_label *label
 	return ib_label_with(ib_parse, packet, label);
 }
 
-const struct packet_labeler ib_basic_rc_labeler = { label_packet, basic_rc_opcode_name };
+const struct packet_labeler ib_basic_labeler = { label_packet, basic_opcode_name };
 
 const struct packet_labeler ib_labeler = { label_packet, ib_label_name };

@@ -14,5 +14,5 @@ const char *ib_label_name(unsigned opcode);
 /* For an adapter with every opcode of RC, UC and UD. */
 extern const struct packet_labeler ib_labeler;
 
-/* For an adapter with only RC's sends, writes and reads. */
-extern const struct packet_labeler ib_basic_rc_labeler;
+/* For an adapter with only the sends, writes and reads of RC and UC. */
+extern const struct packet_labeler ib_basic_labeler;

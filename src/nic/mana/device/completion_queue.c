@@ -19,7 +19,7 @@ static bool is_own_arming(const struct mana_cq *cq, uint64_t doorbell)
  */
 static bool has_passed(const struct mana_cq *cq, uint64_t doorbell)
 {
-	uint64_t range = (uint64_t)cq->base.depth * MANA_CQ_LAPS;
+	uint64_t range = (uint64_t)cq->depth * MANA_CQ_LAPS;
 	uint64_t ahead = (cq->produced - (doorbell >> 32 & MANA_DOORBELL_CQ_INDEX)) & (range - 1);
 
 	return ahead && ahead < range / 2;
@@ -86,7 +86,7 @@ static NOINLINE void catch_up_with_arming(struct mana_cq *cq)
 
 inline void mana_cq_post(struct mana_cq *cq, const struct mana_cqe *cqe)
 {
-	uint32_t depth = cq->base.depth;
+	uint32_t depth = cq->depth;
 	struct mana_cqe *entry = &cq->entries[cq->produced & (depth - 1)];
 	uint32_t lap = field_prep(MANA_CQE_LAP, cq->produced >> __builtin_ctz(depth));
 

@@ -1,6 +1,6 @@
 /*
- * The MANA device: WQEs in, CQEs out, with the RC transport between. Its queues are the program's
- * memory, so it trusts nothing in them. The engine's lock guards all of this.
+ * The MANA device: WQEs in, CQEs out, with the RC or UC transport between. Its queues are the
+ * program's memory, so it trusts nothing in them. The engine's lock guards all of this.
  */
 #pragma once
 
@@ -9,12 +9,14 @@
 #include "nic/ib/request.h"
 #include "nic/mana/device/ring.h"
 #include "nic/mana/limits.h"
+#include "transport/uc/uc.h"
 
 /* From the top, a QP number has the process's slot plus 1, the QP's index, and the queue's role. */
 enum {
 	MANA_QPN_INDEX = 0x00fffc,
 	MANA_QPN_SLOT = 0xff0000,
 	MANA_SLOTS = 255,
+	MANA_SHORT_PDNS = 1 << 16,
 };
 
 static_assert((MANA_MAX_QP - 1) * (MANA_ID_ROLE + 1) == MANA_QPN_INDEX, "every QP has an index");
@@ -28,8 +30,9 @@ struct mana_cq {
 	struct nic_cq base;
 	struct mana_context *context;
 	struct list in_context;
-	struct mana_cqe *entries; /* NULL in an Ethernet CQ */
-	uint32_t produced;        /* starts at the depth, as the provider's own count does */
+	struct mana_cqe *entries;
+	uint32_t depth;    /* a power of two; the entries fill whole pages */
+	uint32_t produced; /* starts at the depth, as the provider's own count does */
 	uint32_t id;
 
 	struct list reported_qps; /* their last MANA_CQE_ARMED may be unread; oldest first */
@@ -55,12 +58,26 @@ struct mana_side_error {
 	bool is_reported;
 };
 
+/* What is known of a UC QP's send ring, which has no rollback block. */
+struct mana_uc_sends {
+	uint32_t next_psn;       /* of the next WQE */
+	uint32_t unreported_psn; /* the first of the oldest request that no CQE has covered */
+	uint32_t doorbell_index; /* the furthest producer index seen in a doorbell */
+	bool is_fetching;
+	bool has_ended; /* the provider can post no more, so every WQE is whole */
+
+	/* For a next WQE that is not known to be whole. */
+	bool looked_whole;
+	uint64_t fetch_at_ns; /* 0 until it has been seen */
+};
+
 struct mana_send_queue {
 	struct mana_ring ring;
-	struct mana_ring reads;
-	struct mana_rollback *rollback;
+	struct mana_ring reads;         /* only on RC */
+	struct mana_rollback *rollback; /* only on RC */
 	struct mana_cq *cq;
-	bool is_started;
+	uint32_t open_units;     /* 0 before RTS, and then all of the ring's */
+	uint32_t mtu_field;      /* what MANA_WQE_MTU must hold, in its place */
 	bool is_backlogged;      /* the transport had no room for the next WQE */
 	uint16_t malformed_code; /* the vendor error of a bad WQE, after which fetching stops */
 
@@ -72,6 +89,7 @@ struct mana_send_queue {
 	bool is_waiting; /* counted in cq->waiting_qps */
 	struct list in_reported_qps;
 	struct mana_side_error error;
+	struct mana_uc_sends uc;
 };
 
 /* A cached count of the posted receives, starting at ring index `first`. */
@@ -107,7 +125,8 @@ struct mana_qp {
 	enum ibv_qp_state commanded_state;
 	struct mana_send_queue sq;
 	struct mana_receive_queue rq;
-	struct rc_qp rc;
+	struct rc_qp rc; /* on a UC QP it stays idle, and only holds the attributes */
+	struct uc_qp uc;
 
 	struct nic_listener *listener;
 	bool reports_doorbells; /* the provider has promised NIC_REPORTS_POSTS */
@@ -125,6 +144,7 @@ struct mana_device {
 	unsigned qp_count;
 	uint32_t next_qp_index;
 	struct list qp_list;
+	uint64_t short_pdns[MANA_SHORT_PDNS / 64]; /* a bit for each that this process has */
 	struct mana_qp *qps[MANA_MAX_QP];
 };
 
@@ -136,7 +156,12 @@ static inline struct mana_qp *mana_qp_of_rc(struct rc_qp *rc)
 	return container_of(rc, struct mana_qp, rc);
 }
 
-/* Send and receive queues have separate id spaces, so a QP's four ids differ only in their role. */
+static inline bool mana_is_uc(const struct mana_qp *qp)
+{
+	return unlikely(qp->base.type == IBV_QPT_UC);
+}
+
+/* Send and receive queues have separate id spaces, so a QP's ids differ only in their role. */
 static inline uint32_t mana_queue_id(const struct mana_qp *qp, unsigned role)
 {
 	return qp->base.qpn | role;
@@ -148,12 +173,26 @@ static inline _Atomic uint64_t *mana_doorbell(const struct mana_context *context
 	return (_Atomic uint64_t *)context->doorbells.memory + offset / sizeof(uint64_t);
 }
 
+/* The context's QP that a send or receive doorbell names, or NULL. Gives the producer index too. */
+static inline struct mana_qp *mana_read_doorbell(const struct mana_qp *qp,
+						 enum mana_doorbell offset, uint32_t *index)
+{
+	/* The acquire makes visible the WQEs before the doorbell's index. */
+	uint64_t doorbell =
+		atomic_load_explicit(mana_doorbell(qp->context, offset), memory_order_acquire);
+	uint32_t id = field_get(MANA_DOORBELL_ID, (uint32_t)doorbell);
+	struct mana_qp *named = qp->device->qps[field_get(MANA_QPN_INDEX, id)];
+
+	*index = (uint32_t)(doorbell >> 32) / MANA_UNIT;
+	return named && named->base.qpn == id && named->context == qp->context ? named : NULL;
+}
+
 /* queue_pair.c */
 extern const struct ib_port_ops mana_port_ops;
 /* The caller has set the QP's queues and PD. Returns 0 or -ENOMEM. */
 int mana_qp_init(struct mana_qp *qp);
 /* After this, the device writes nothing more for the QP. */
-void mana_qp_stop(struct mana_qp *qp);
+void mana_qp_free(struct mana_qp *qp);
 /* The changes of state: to RESET, RTR, RTS and ERR. */
 void mana_qp_reset(struct mana_qp *qp);
 void mana_qp_start_responder(struct mana_qp *qp, struct ib_route *route, uint32_t psn);
@@ -164,11 +203,26 @@ bool mana_qp_serve(struct mana_qp *qp);
 /* Sets a timer that calls mana_qp_serve() after the delay. */
 void mana_qp_recheck_after(struct mana_qp *qp, uint64_t delay_ns);
 
-/* send_queue.c */
+/* unreliable.c */
+int mana_uc_init(struct mana_qp *qp, uint32_t depth, uint32_t sges);
+/* Gives the UC transport the QP's route, and the attributes in qp->rc.attr. */
+void mana_uc_configure(struct mana_qp *qp);
+/* For a packet of any service but RC. `qp` may be NULL. */
+void mana_uc_receive(struct mana_qp *qp, const struct ib_route *from,
+		     const struct ib_packet *packet);
+/* Fetches send WQEs, sends them, and fails the QP if one fails. Returns whether it fetched any. */
+bool mana_uc_fetch(struct mana_qp *qp);
+/* Reports the fetched requests, and any receive that has been taken, as flushed. */
+void mana_uc_flush(struct mana_qp *qp);
+
+/* uc_send_ring.c */
+/* Whether the next WQE is fully written. If that is in doubt, it sets a timer to serve the QP. */
+bool mana_uc_has_wqe(struct mana_qp *qp);
+
+/* send_queue.c and send_report.c are for RC. */
 bool mana_sq_has_wqe(const struct mana_send_queue *sq);
 bool mana_sq_fetch(struct mana_qp *qp);
 
-/* send_report.c */
 void mana_sq_on_sent(struct rc_qp *rc, const struct ib_request *request, enum ib_status status);
 /* Writes a CQE for the finished sends, now or once the QP's previous one has been consumed. */
 void mana_sq_report(struct mana_qp *qp);
@@ -197,6 +251,7 @@ void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);
 /* errors.c */
 void mana_note_send_error(struct mana_qp *qp, enum ib_status status);
 void mana_note_receive_error(struct mana_qp *qp, enum ib_status status);
+/* Puts the QP in error. `is_reported` tells whether a request or a receive has the error noted. */
 void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, bool is_reported);
 /* Writes the error CQEs that are due. Returns whether it wrote any. */
 bool mana_report_errors(struct mana_qp *qp);

@@ -3,6 +3,7 @@
  * Stock libmana loses an error CQE for a side with no work, and hangs on a second one for the same
  * side. So a side's CQE is written once, and only when the side has work.
  */
+#include "nic/mana/counters.h"
 #include "nic/mana/device/device.h"
 #include "util/log.h"
 
@@ -51,9 +52,12 @@ void mana_note_receive_error(struct mana_qp *qp, enum ib_status status)
 }
 
 /*
- * The CQE carries the last PSN that finished. Some versions of libmana read it as the last PSN that
- * succeeded, and others as the first that failed. A MANA_CQE_ARMED for the same PSN comes first, so
- * either reading fails the right request.
+ * On RC the CQE carries the last PSN that finished. Some versions of libmana read it as the last
+ * PSN that succeeded, and others as the first that failed. A MANA_CQE_ARMED for the same PSN comes
+ * first, so either reading fails the right request.
+ *
+ * On UC its PSN must retire nothing, because libmana would then store to the rollback block that
+ * the QP lacks. So the error goes to the oldest request that no CQE has covered.
  */
 static void write_error(struct mana_qp *qp, struct mana_cq *cq, struct mana_side_error *error,
 			uint32_t queue)
@@ -61,7 +65,7 @@ static void write_error(struct mana_qp *qp, struct mana_cq *cq, struct mana_side
 	uint32_t code = error->code ? error->code : MANA_ERROR_DISABLED;
 	const struct mana_cqe cqe = {
 		.kind = MANA_CQE_ERROR | field_prep(MANA_CQE_VENDOR_ERROR, code),
-		.psn = qp->sq.finished.psn,
+		.psn = mana_is_uc(qp) ? qp->sq.uc.unreported_psn : qp->sq.finished.psn,
 		.owner = queue,
 	};
 
@@ -69,12 +73,18 @@ static void write_error(struct mana_qp *qp, struct mana_cq *cq, struct mana_side
 	mana_cq_post(cq, &cqe);
 }
 
+static bool has_unfinished_send(struct mana_qp *qp)
+{
+	return qp->sq.error.has_work ||
+	       (mana_is_uc(qp) ? mana_uc_has_wqe(qp) : mana_sq_has_wqe(&qp->sq));
+}
+
 static bool report_send_error(struct mana_qp *qp)
 {
 	struct mana_send_queue *sq = &qp->sq;
 
 	mana_sq_report_finally(qp);
-	if (sq->error.is_reported || !(sq->error.has_work || mana_sq_has_wqe(sq)))
+	if (sq->error.is_reported || !has_unfinished_send(qp))
 		return false;
 	write_error(qp, sq->cq, &sq->error,
 		    mana_queue_id(qp, MANA_ROLE_REQUESTER_SQ) | MANA_CQE_IS_SQ);
@@ -124,17 +134,48 @@ bool mana_report_errors(struct mana_qp *qp)
 	return has_written;
 }
 
+static void count_error(struct counters *counters, uint16_t code)
+{
+	static const struct {
+		uint16_t code;
+		enum mana_counter counter;
+	} rows[] = {
+		{ MANA_ERROR_NAK_INVALID_REQUEST, MANA_COUNT_NAK_INVALID_REQUEST },
+		{ MANA_ERROR_NAK_ACCESS, MANA_COUNT_NAK_ACCESS },
+		{ MANA_ERROR_NAK_OPERATION, MANA_COUNT_NAK_OPERATION },
+		{ MANA_ERROR_SEND_KEY_UNKNOWN, MANA_COUNT_SEND_KEY },
+		{ MANA_ERROR_SEND_KEY_RANGE, MANA_COUNT_SEND_KEY },
+		{ MANA_ERROR_SEND_KEY_RIGHTS, MANA_COUNT_SEND_KEY },
+		{ MANA_ERROR_RNR_RETRIES, MANA_COUNT_RNR_RETRIES },
+		{ MANA_ERROR_RETRIES, MANA_COUNT_RETRIES },
+		{ MANA_ERROR_RECV_TOO_SHORT, MANA_COUNT_RECV_TOO_SHORT },
+		{ MANA_ERROR_RKEY_UNKNOWN, MANA_COUNT_RKEY },
+		{ MANA_ERROR_RKEY_RANGE, MANA_COUNT_RKEY },
+		{ MANA_ERROR_RKEY_RIGHTS, MANA_COUNT_RKEY },
+		{ MANA_ERROR_RECV_KEY_UNKNOWN, MANA_COUNT_RECV_KEY },
+		{ MANA_ERROR_RECV_KEY_RANGE, MANA_COUNT_RECV_KEY },
+		{ MANA_ERROR_RECV_KEY_RIGHTS, MANA_COUNT_RECV_KEY },
+		{ MANA_ERROR_RECV_MALFORMED, MANA_COUNT_RECV_MALFORMED },
+	};
+
+	counters->value[MANA_COUNT_ANY_ERROR]++;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		counters->value[rows[i].counter] += rows[i].code == code;
+}
+
 void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, bool is_reported)
 {
 	struct mana_qp *qp = mana_qp_of_rc(rc);
+	uint16_t code = side == RC_REQUESTER ? qp->sq.error.code : responder_codes[status];
 
+	count_error(qp->device->base.counters, code);
 	log_debug("%s: QP %u is in error, with vendor code %#x", qp->device->base.config->name,
-		  qp->base.qpn, side == RC_REQUESTER ? qp->sq.error.code : responder_codes[status]);
+		  qp->base.qpn, code);
 	if (qp->base.check && side == RC_RESPONDER)
 		check_ib_arrival_failed(qp->base.check, status, rc->attr.dest_qpn);
 	qp->state = IBV_QPS_ERR;
 	if (!is_reported && side == RC_RESPONDER && mana_ring_control(&qp->rq.ring, 0))
-		qp->rq.error.code = responder_codes[status];
+		qp->rq.error.code = code;
 	else if (!is_reported)
 		qp->listener->on_async_event(qp->listener, IBV_EVENT_QP_FATAL);
 	mana_report_errors(qp);

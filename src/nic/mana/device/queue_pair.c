@@ -1,4 +1,4 @@
-/* Connects a QP's rings to the RC transport, and carries out its state changes. */
+/* Connects a QP's rings to its transport, and carries out its state changes. */
 #include "nic/ib/connection.h"
 #include "nic/mana/device/device.h"
 #include "transport/ib/psn.h"
@@ -39,7 +39,9 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 	uint32_t qpn = packet->headers.dest_qpn;
 	struct mana_qp *qp = device->qps[field_get(MANA_QPN_INDEX, qpn)];
 
-	if (likely(qp && qp->base.qpn == qpn && qp->route == from))
+	if (unlikely(packet->headers.opcode & IB_SERVICE_MASK))
+		mana_uc_receive(qp && qp->base.qpn == qpn ? qp : NULL, from, packet);
+	else if (likely(qp && qp->base.qpn == qpn && qp->route == from))
 		rc_receive(&device->port.batch, &qp->rc, packet);
 	else
 		count_drop(device->base.counters, COUNTER_DROP_UNDELIVERABLE);
@@ -57,11 +59,16 @@ static void repeat_acks(struct ib_route *route)
 
 const struct ib_port_ops mana_port_ops = { .receive = receive, .repeat_acks = repeat_acks };
 
+static bool fetch(struct mana_qp *qp)
+{
+	return mana_is_uc(qp) ? mana_uc_fetch(qp) : mana_sq_fetch(qp);
+}
+
 bool mana_qp_serve(struct mana_qp *qp)
 {
 	if (unlikely(!qp->rq.writes_control_last))
 		mana_rq_sample_doorbell(qp);
-	return unlikely(qp->state == IBV_QPS_ERR) ? mana_report_errors(qp) : mana_sq_fetch(qp);
+	return unlikely(qp->state == IBV_QPS_ERR) ? mana_report_errors(qp) : fetch(qp);
 }
 
 static bool look_at_rings(struct engine_watch *watch)
@@ -107,29 +114,54 @@ int mana_qp_init(struct mana_qp *qp)
 	ib_domain_init(&qp->domain, &qp->device->mrs, qp->base.pd);
 	qp->rc.attr.psn_mask = PSN_MASK_24;
 	qp->rc.attr.pkey = IB_DEFAULT_PKEY;
-	return rc_init(&qp->rc, &rc_ops, &qp->domain.memory, (uint32_t)round_up_pow2(depth), sges);
+	depth = (uint32_t)round_up_pow2(depth);
+	return mana_is_uc(qp) ? mana_uc_init(qp, depth, sges)
+			      : rc_init(&qp->rc, &rc_ops, &qp->domain.memory, depth, sges);
 }
 
 /* A real adapter would already have fetched the posted WQEs, and received the responses. */
 static void quiesce(struct mana_qp *qp)
 {
+	qp->sq.uc.has_ended = true;
 	if (qp->route && qp->state != IBV_QPS_ERR) {
-		mana_sq_fetch(qp);
+		fetch(qp);
 		ib_port_catch_up(&qp->device->port);
 		ib_connection_linger(&qp->rc, qp->route);
 	}
 	engine_watch_stop(&qp->watch);
 }
 
-void mana_qp_stop(struct mana_qp *qp)
+static void stop(struct mana_qp *qp)
 {
 	quiesce(qp);
 	timer_cancel(timers_of(qp), &qp->recheck_timer);
 	mana_sq_unlink_from_cq(&qp->sq);
-	rc_reset(&qp->rc);
+	qp->state = IBV_QPS_RESET;
+	if (mana_is_uc(qp))
+		uc_reset(&qp->uc);
+	else
+		rc_reset(&qp->rc);
 	if (qp->route)
 		ib_route_put(qp->route);
 	qp->route = NULL;
+}
+
+void mana_qp_free(struct mana_qp *qp)
+{
+	stop(qp);
+	if (mana_is_uc(qp))
+		unreliable_free(&qp->uc.base);
+	else
+		rc_free(&qp->rc);
+}
+
+/* A doorbell may hold an index from before the QP's reset. */
+static void forget_doorbell(const struct mana_qp *qp, enum mana_doorbell offset)
+{
+	uint32_t index;
+
+	if (mana_read_doorbell(qp, offset, &index) == qp)
+		atomic_store(mana_doorbell(qp->context, offset), 0);
 }
 
 void mana_qp_reset(struct mana_qp *qp)
@@ -137,7 +169,7 @@ void mana_qp_reset(struct mana_qp *qp)
 	struct mana_send_queue *sq = &qp->sq;
 	struct mana_receive_queue *rq = &qp->rq;
 
-	mana_qp_stop(qp);
+	stop(qp);
 	*sq = (struct mana_send_queue){
 		.ring = sq->ring, .reads = sq->reads, .rollback = sq->rollback, .cq = sq->cq
 	};
@@ -146,29 +178,41 @@ void mana_qp_reset(struct mana_qp *qp)
 					   .writes_control_last = rq->writes_control_last };
 	list_init(&sq->in_reported_qps);
 	sq->ring.next = 0;
-	mana_ring_erase_all(&sq->reads);
+	mana_ring_erase_all(mana_is_uc(qp) ? &sq->ring : &sq->reads);
 	mana_ring_erase_all(&rq->ring);
-	/* The receive doorbell may hold an index from before the reset. */
-	if (!rq->writes_control_last)
-		atomic_store(mana_doorbell(qp->context, MANA_DOORBELL_RECV), 0);
+	if (!rq->writes_control_last) {
+		forget_doorbell(qp, MANA_DOORBELL_SEND);
+		forget_doorbell(qp, MANA_DOORBELL_RECV);
+	}
 }
 
 void mana_qp_start_responder(struct mana_qp *qp, struct ib_route *route, uint32_t psn)
 {
 	qp->route = route;
-	rc_start_responder(&qp->rc, &route->path, psn);
+	if (mana_is_uc(qp))
+		qp->uc.expected_psn = psn & PSN_MASK_24;
+	else
+		rc_start_responder(&qp->rc, &route->path, psn);
 }
 
 void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn)
 {
-	/*
-	 * `right` is 0 both before and after the first WQE is posted, so give it an impossible
-	 * value until then. The provider never reads this word.
-	 */
-	atomic_store(&qp->sq.rollback->right, UINT32_MAX);
-	qp->sq.is_started = true;
-	qp->sq.finished.psn = psn_previous(PSN_MASK_24, psn);
-	rc_start_requester(&qp->rc, psn);
+	struct mana_send_queue *sq = &qp->sq;
+
+	sq->open_units = sq->ring.units;
+	sq->mtu_field = field_prep(MANA_WQE_MTU, 1U << ib_mtu_shift(qp->rc.attr.mtu));
+	if (mana_is_uc(qp)) {
+		qp->uc.base.send_psn = psn & PSN_MASK_24;
+		sq->uc.next_psn = sq->uc.unreported_psn = qp->uc.base.send_psn;
+	} else {
+		/*
+		 * `right` is 0 both before and after the first WQE is posted, so give it an
+		 * impossible value until then. The provider never reads this word.
+		 */
+		atomic_store(&sq->rollback->right, UINT32_MAX);
+		sq->finished.psn = psn_previous(PSN_MASK_24, psn);
+		rc_start_requester(&qp->rc, psn);
+	}
 	if (!qp->reports_doorbells)
 		engine_watch_start(&qp->watch);
 }
@@ -176,7 +220,10 @@ void mana_qp_start_requester(struct mana_qp *qp, uint32_t psn)
 void mana_qp_disable(struct mana_qp *qp)
 {
 	quiesce(qp);
-	rc_flush(&qp->rc);
+	if (mana_is_uc(qp))
+		mana_uc_flush(qp);
+	else
+		rc_flush(&qp->rc);
 	mana_qp_recheck_after(qp, MANA_POST_GRACE_NS);
 	mana_report_errors(qp);
 }

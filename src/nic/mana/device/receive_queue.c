@@ -14,22 +14,12 @@
 #define HOLD_STEP_NS (50 * NS_PER_US)
 #define COOKIE_MAY_RACE (UINT64_C(1) << 32)
 
-static bool is_ahead(const struct mana_ring *ring, uint32_t index)
-{
-	return mana_index_distance(ring->next, index) - 1 < ring->units;
-}
-
 void mana_rq_sample_doorbell(const struct mana_qp *qp)
 {
-	/* The acquire makes visible the WQEs before the doorbell's index. */
-	uint64_t doorbell = atomic_load_explicit(mana_doorbell(qp->context, MANA_DOORBELL_RECV),
-						 memory_order_acquire);
-	uint32_t id = field_get(MANA_DOORBELL_ID, (uint32_t)doorbell);
-	uint32_t index = (uint32_t)(doorbell >> 32) / MANA_UNIT;
-	struct mana_qp *named = qp->device->qps[field_get(MANA_QPN_INDEX, id)];
+	uint32_t index;
+	struct mana_qp *named = mana_read_doorbell(qp, MANA_DOORBELL_RECV, &index);
 
-	if (named && named->base.qpn == id && named->context == qp->context &&
-	    is_ahead(&named->rq.ring, index))
+	if (named && mana_ring_is_ahead(&named->rq.ring, index))
 		named->rq.doorbell_index = index;
 }
 
@@ -42,7 +32,7 @@ static bool is_known_complete(struct mana_qp *qp, uint32_t control)
 	    (count && mana_ring_control(&rq->ring, (uint32_t)mana_recv_wqe_units(count))))
 		return true;
 	mana_rq_sample_doorbell(qp);
-	return is_ahead(&rq->ring, rq->doorbell_index);
+	return mana_ring_is_ahead(&rq->ring, rq->doorbell_index);
 }
 
 /* With only one thread there is no race, since it cannot poll in the middle of its own post. */
@@ -61,16 +51,6 @@ static unsigned copy_wqe(struct mana_receive_queue *rq)
 	return count;
 }
 
-/* The ring starts zeroed and no key is 0, so a field that is still 0 may be unwritten. */
-static bool looks_complete(const struct ib_sge *sges, unsigned count)
-{
-	for (unsigned i = 0; i < count; i++)
-		if (sges[i].address != MANA_DUMMY_ADDRESS &&
-		    !(sges[i].address && sges[i].key && sges[i].length))
-			return false;
-	return count > 0;
-}
-
 /*
  * Waits for a WQE that may be half written. The packet is held meanwhile, because an RNR NAK could
  * fail its sender. The posting thread needs none of our locks, so it can finish.
@@ -85,7 +65,7 @@ static NOINLINE unsigned copy_wqe_when_complete(struct mana_qp *qp)
 				clock_now_ns() >= give_up_ns;
 		unsigned count = copy_wqe(&qp->rq);
 
-		if (is_final || looks_complete(qp->rq.sges, count))
+		if (is_final || mana_sges_look_written(qp->rq.sges, count))
 			return count;
 		/* Not nanosleep(), which is a cancellation point. */
 		(void)syscall(SYS_nanosleep, &step, NULL);
@@ -114,7 +94,7 @@ enum ib_status mana_rq_take(struct rc_qp *rc, struct ib_receive *receive)
 	if (unlikely(qp->base.check))
 		check_receive_taken(qp->base.check, receive->buffers);
 	mana_ring_erase(&rq->ring, (uint32_t)mana_recv_wqe_units(count));
-	if (!is_ahead(&rq->ring, rq->doorbell_index))
+	if (!mana_ring_is_ahead(&rq->ring, rq->doorbell_index))
 		rq->doorbell_index = rq->ring.next;
 	return IB_OK;
 }
@@ -152,6 +132,8 @@ void mana_rq_on_received(struct rc_qp *rc, const struct ib_recv_completion *recv
 		mana_note_receive_error(qp, recv_completion->status);
 		return;
 	}
+	count_event(qp->device->base.counters,
+		    cqe.kind == MANA_CQE_WRITE_IMM ? COUNTER_RX_WRITES : COUNTER_RX_SENDS);
 	mana_rq_repeat(&qp->rq);
 	if (unlikely(qp->base.check))
 		check_receive_reported(qp->base.check);

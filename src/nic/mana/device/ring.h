@@ -76,6 +76,22 @@ static inline void mana_ring_erase_all(struct mana_ring *ring)
 	ring->next = 0;
 }
 
+/* Whether a producer index is past the next WQE. */
+static inline bool mana_ring_is_ahead(const struct mana_ring *ring, uint32_t index)
+{
+	return mana_index_distance(ring->next, index) - 1 < ring->units;
+}
+
+/* For a ring that starts zeroed. No key is 0, so a field that is still 0 may be unwritten. */
+static inline bool mana_sges_look_written(const struct ib_sge *sges, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (sges[i].address != MANA_DUMMY_ADDRESS &&
+		    !(sges[i].address && sges[i].key && sges[i].length))
+			return false;
+	return count > 0;
+}
+
 /* The number of SGEs in a receive WQE with this control word, or 0 if it is malformed. */
 static inline unsigned mana_recv_sge_count(uint32_t control)
 {

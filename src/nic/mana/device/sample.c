@@ -28,7 +28,7 @@ void mana_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample)
 	struct mana_qp *qp = container_of(base, struct mana_qp, base);
 
 	sample->state = qp->state;
-	sample->sends = qp->rc.requester.queue.count;
+	sample->sends = mana_is_uc(qp) ? qp->uc.base.queue.count : qp->rc.requester.queue.count;
 	/* In error the provider flushes the receives itself, and leaves the ring as it was. */
 	sample->receives = qp->state == IBV_QPS_ERR ? 0 : count_receives(qp);
 	sample->receive_limit = base->cap.max_recv_wr;

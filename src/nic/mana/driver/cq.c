@@ -1,4 +1,4 @@
-/* Creating and destroying completion queues. An Ethernet CQ can be made, but nothing can use it. */
+/* Creating and destroying completion queues. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -6,32 +6,38 @@
 #include "nic/mana/driver/driver.h"
 #include "util/log.h"
 
+/* The firmware gets whole pages, and so may have more entries than were asked for. */
+static uint64_t size_of(const struct nic_cq_attr *attr)
+{
+	return align_up((uint64_t)attr->depth * sizeof(struct mana_cqe), MANA_PAGE_SIZE);
+}
+
 static int read_request(const struct nic_context *context, const struct nic_cq_attr *attr,
 			const struct udata *udata, struct mana_cq_request *request)
 {
-	uint64_t size = (uint64_t)attr->depth * sizeof(struct mana_cqe);
+	uint64_t size = size_of(attr);
 	int err = udata_read(udata, request, sizeof(*request), sizeof(request->buffer));
 
 	if (err)
 		return err;
+	if (request->comp_mask & ~MANA_CQ_RNIC)
+		return refuse(EOPNOTSUPP, "a CQ's comp_mask is %#x, but only bit 0 is known",
+			      request->comp_mask);
 	if (attr->flags)
 		return refuse(EOPNOTSUPP, "MANA takes no CQ creation flags, but got %#x",
 			      attr->flags);
-	if (!(request->flags & MANA_CQ_RNIC)) {
-		if (attr->depth > MANA_MAX_QP_WR)
-			return refuse(EINVAL, "Ethernet CQ depth %u is over %u", attr->depth,
-				      MANA_MAX_QP_WR);
-	} else if (size > UINT32_MAX || size < MANA_PAGE_SIZE || !is_pow2(size)) {
+	if (size > UINT32_MAX || size < MANA_PAGE_SIZE || !is_pow2(size))
 		return refuse(EINVAL,
-			      "%u CQ entries must fill a power of two of bytes, from %u to 2^31",
+			      "the pages of %u CQ entries must make a power of two of bytes, from "
+			      "%u to 2^31",
 			      attr->depth, MANA_PAGE_SIZE);
-	}
 	return mana_check_buffer(context, request->buffer, size);
 }
 
 int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, struct udata *udata,
 		   struct nic_cq **created)
 {
+	uint32_t depth = (uint32_t)(size_of(attr) / sizeof(struct mana_cqe));
 	struct mana_cq_request request;
 	struct mana_cq *cq;
 	int err = read_request(context, attr, udata, &request);
@@ -44,8 +50,11 @@ int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 	*cq = (struct mana_cq){
 		.base = { .context = context, .depth = attr->depth, .arm_watch = &cq->arm_watch },
 		.context = context->driver_data,
-		.produced = attr->depth,
-		.produced_at_event = attr->depth,
+		.entries = pointer_from(request.buffer),
+		.depth = depth,
+		.produced = depth,
+		.listener = attr->has_channel ? attr->listener : NULL,
+		.produced_at_event = depth,
 	};
 	if (id_table_add(&mana_device_of(context->nic)->cqs, cq, MANA_MAX_CQ, &cq->id)) {
 		nic_release(context->nic, NIC_CQS, cq);
@@ -55,12 +64,7 @@ int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 	list_init(&cq->reported_qps);
 	engine_watch_init(&cq->report_watch, mana_cq_report_sends);
 	engine_watch_init(&cq->arm_watch, mana_cq_look_for_arming);
-	if (request.flags & MANA_CQ_RNIC) {
-		cq->entries = pointer_from(request.buffer);
-		cq->listener = attr->has_channel ? attr->listener : NULL;
-		udata_reply(udata, &(struct mana_cq_reply){ .id = cq->id },
-			    sizeof(struct mana_cq_reply));
-	}
+	udata_reply(udata, &(struct mana_cq_reply){ .id = cq->id }, sizeof(struct mana_cq_reply));
 	if (cq->listener && !(context->reports & NIC_REPORTS_ARMS))
 		engine_watch_start(&cq->arm_watch);
 	*created = &cq->base;

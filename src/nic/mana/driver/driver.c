@@ -1,4 +1,4 @@
-/* The device, its contexts, PDs and memory regions, and the driver's table of operations. */
+/* The device, its contexts, and the driver's table of operations. */
 #include "nic/mana/driver/driver.h"
 
 #include <errno.h>
@@ -11,9 +11,7 @@
 #include "util/log.h"
 
 enum {
-	KEY_TAG_BITS = 8,
-	MR_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
-		    IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED,
+	KEY_TAG_BITS = 8
 };
 
 static int open_device(const struct nic_config *config, struct nic **nic)
@@ -61,23 +59,29 @@ static void on_gids_changed(struct nic *nic)
 		struct mana_qp *qp = container_of(node, struct mana_qp, in_device);
 
 		qp->rc.attr.gid_type = roce_gid_type_of(nic->config, qp->gid_index, qp->gid.raw);
+		mana_uc_configure(qp);
 	}
 }
 
 static int alloc_context(struct nic_context *base, struct udata *udata)
 {
-	struct mana_context *context = calloc(1, sizeof(*context));
-	/* The context's only mapping, so its key is MANA_DOORBELL_KEY. */
-	int err = context ? mapping_create(&base->mappings, MANA_PAGE_SIZE, &context->doorbells)
-			  : -ENOMEM;
+	const struct mana_context_reply reply = { .comp_mask = MANA_CONTEXT_HAS_PDNS };
+	struct mana_context *context;
+	int err = udata_expect_nothing(udata);
 
-	(void)udata;
+	if (err)
+		return err;
+	context = calloc(1, sizeof(*context));
+	/* The context's only mapping, so its key is MANA_DOORBELL_KEY. */
+	err = context ? mapping_create(&base->mappings, MANA_PAGE_SIZE, &context->doorbells)
+		      : -ENOMEM;
 	if (err) {
 		free(context);
 		return err;
 	}
 	list_init(&context->cqs);
 	base->driver_data = context;
+	udata_reply(udata, &reply, sizeof(reply));
 	return 0;
 }
 
@@ -87,47 +91,6 @@ static void free_context(struct nic_context *base)
 
 	mapping_destroy(&base->mappings, &context->doorbells);
 	free(context);
-}
-
-static int alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd **pd)
-{
-	struct mana_device *device = mana_device_of(context->nic);
-
-	(void)udata;
-	*pd = nic_allocate(&device->base, NIC_PDS, sizeof(**pd));
-	if (!*pd)
-		return -ENOMEM;
-	(*pd)->context = context;
-	return 0;
-}
-
-static void free_pd(struct nic_pd *pd)
-{
-	nic_release(pd->context->nic, NIC_PDS, pd);
-}
-
-static int reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
-		  struct udata *udata, struct nic_mr **mr)
-{
-	struct nic_mr_attr placed = *attr;
-
-	(void)udata;
-	if (attr->access & ~(MR_ACCESS | IBV_ACCESS_OPTIONAL_RANGE))
-		return refuse(EINVAL, "MR access %#x goes beyond MANA's %#x", attr->access,
-			      MR_ACCESS);
-	if (pin_error)
-		return pin_error;
-	if (attr->access & IBV_ACCESS_ZERO_BASED)
-		placed.iova = 0;
-	return mr_table_add(&mana_device_of(pd->context->nic)->mrs, pd, &placed, mr);
-}
-
-static void dereg_mr(struct nic_mr *mr)
-{
-	struct mana_device *device = mana_device_of(mr->pd->context->nic);
-
-	ib_port_release_mr(&device->port, mr);
-	mr_table_remove(&device->mrs, mr);
 }
 
 int mana_check_buffer(const struct nic_context *context, uint64_t address, uint64_t size)
@@ -163,14 +126,18 @@ const struct nic_driver mana_driver = {
 	.forget_qps = forget_qps,
 	.query_device = mana_query_device,
 	.query_port = mana_query_port,
-	.query_port_speed = mana_query_port_speed,
 	.gids_changed = on_gids_changed,
 	.alloc_context = alloc_context,
 	.free_context = free_context,
-	.alloc_pd = alloc_pd,
-	.free_pd = free_pd,
-	.reg_mr = reg_mr,
-	.dereg_mr = dereg_mr,
+	.alloc_pd = mana_alloc_pd,
+	.free_pd = mana_free_pd,
+	.reg_mr = mana_reg_mr,
+	.dereg_mr = mana_dereg_mr,
+	.alloc_mw = mana_alloc_mw,
+	.dealloc_mw = mana_dealloc_mw,
+	.alloc_dm = mana_alloc_dm,
+	.free_dm = mana_free_dm,
+	.reg_dm_mr = mana_reg_dm_mr,
 	.create_cq = mana_create_cq,
 	.destroy_cq = mana_destroy_cq,
 	.create_qp = mana_create_qp,

@@ -19,7 +19,18 @@ int mana_check_buffer(const struct nic_context *context, uint64_t address, uint6
 int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 		      struct udata *udata);
 int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr);
-int mana_query_port_speed(struct nic *nic, uint64_t *speed);
+
+int mana_alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd **pd);
+void mana_free_pd(struct nic_pd *pd);
+
+int mana_reg_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, int pin_error,
+		struct udata *udata, struct nic_mr **mr);
+int mana_reg_dm_mr(struct nic_pd *pd, const struct nic_mr_attr *attr, struct nic_mr **mr);
+void mana_dereg_mr(struct nic_mr *mr);
+int mana_alloc_mw(struct nic_pd *pd, enum ibv_mw_type type, struct nic_mw **mw);
+void mana_dealloc_mw(struct nic_mw *mw);
+int mana_alloc_dm(struct nic_context *context, uint64_t length, struct nic_dm **dm);
+void mana_free_dm(struct nic_dm *dm);
 
 int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, struct udata *udata,
 		   struct nic_cq **cq);

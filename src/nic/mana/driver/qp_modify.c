@@ -1,4 +1,4 @@
-/* Changing an RC QP's attributes. Linux's driver leaves the checks to the firmware. */
+/* Changing a QP's attributes. Linux's driver leaves the checks to the firmware. */
 #include <errno.h>
 
 #include "nic/core/qp_state.h"
@@ -13,13 +13,13 @@ static int check_transition(const struct mana_qp *qp, struct qp_transition trans
 	/* A provider asks for ERR whenever it sees an error, whatever the state. */
 	if (transition.to == IBV_QPS_ERR || transition.to == IBV_QPS_RESET)
 		return qp_transition_check((struct qp_transition){ IBV_QPS_ERR, transition.to },
-					   IBV_QPT_RC, mask);
+					   qp->base.type, mask);
 	if (transition.to == IBV_QPS_SQD)
 		return refuse(EOPNOTSUPP, "MANA's QPs cannot be put in SQD");
 	if (transition.from != qp->state)
 		return refuse(EINVAL, "QP %u is in state %u, not %u: reset it", qp->base.qpn,
 			      qp->state, transition.from);
-	return qp_transition_check(transition, IBV_QPT_RC, mask);
+	return qp_transition_check(transition, qp->base.type, mask);
 }
 
 static int check_change(const struct mana_qp *qp, const struct ib_uverbs_modify_qp *attr,
@@ -39,9 +39,10 @@ int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, 
 	struct qp_transition transition = qp_transition_of(attr, qp->commanded_state);
 	struct ib_route *route = NULL;
 	struct roce_path path;
-	int err = check_change(qp, attr, transition, &path);
+	int err = udata_expect_nothing(udata);
 
-	(void)udata;
+	if (!err)
+		err = check_change(qp, attr, transition, &path);
 	if (err)
 		return err;
 	if (transition.to == IBV_QPS_RTR) {
@@ -55,10 +56,8 @@ int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, 
 	}
 	mana_rq_sample_doorbell(qp);
 	ib_connection_apply(&qp->rc.attr, attr, attr->attr_mask);
-	/*
-	 * Linux's driver does not pass a QP's access flags to the device, so only the MRs' count.
-	 */
-	qp->rc.attr.remote_access = IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ;
+	/* MANA executes no atomics, whatever the QP and the MR allow. */
+	qp->rc.attr.remote_access &= IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ;
 	if (transition.to == IBV_QPS_RESET)
 		mana_qp_reset(qp);
 	else if (transition.to == IBV_QPS_ERR)
@@ -67,6 +66,7 @@ int mana_modify_qp(struct nic_qp *base, const struct ib_uverbs_modify_qp *attr, 
 		mana_qp_start_responder(qp, route, attr->rq_psn);
 	else if (transition.from == IBV_QPS_RTR)
 		mana_qp_start_requester(qp, attr->sq_psn);
+	mana_uc_configure(qp);
 	qp->state = transition.to;
 	qp->commanded_state = transition.to;
 	return 0;

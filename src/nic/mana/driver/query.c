@@ -2,19 +2,19 @@
 #include "nic/mana/driver/driver.h"
 #include "nic/rocev2/address.h"
 
+/* From 4 KiB to 4 MiB, 1 GiB and 2 GiB. */
+#define PAGE_SIZE_CAP UINT64_C(0xc07ff000)
+
 enum {
-	PAGE_SIZE_CAP = 0x3ff000,
 	ACK_DELAY_CODE = 16,
 	WIDTH_4X = 2,
 	SPEED_EDR = 32,
-	SPEED_UNITS_PER_GBPS = 10,
 };
 
 int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 		      struct udata *udata)
 {
 	(void)nic;
-	(void)udata;
 	*attr = (struct ib_uverbs_query_device_resp){
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = PAGE_SIZE_CAP,
@@ -37,7 +37,7 @@ int mana_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 		.max_pkeys = 1,
 		.local_ca_ack_delay = ACK_DELAY_CODE,
 	};
-	return 0;
+	return udata_expect_nothing(udata);
 }
 
 int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
@@ -52,12 +52,5 @@ int mana_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
 		.active_width = WIDTH_4X,
 		.active_speed = SPEED_EDR,
 	};
-	return 0;
-}
-
-int mana_query_port_speed(struct nic *nic, uint64_t *speed)
-{
-	(void)nic;
-	*speed = (uint64_t)MANA_GBPS * SPEED_UNITS_PER_GBPS;
 	return 0;
 }

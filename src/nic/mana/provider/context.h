@@ -1,6 +1,6 @@
 /*
- * The built-in libmana.so.1: RC QPs and their CQs, in the adapter's own formats. It leaves out the
- * queues of the Ethernet function.
+ * The built-in libmana.so.1: RC and UC QPs and their CQs, in the adapter's own formats. It leaves
+ * out the queues of the Ethernet function.
  *
  * Lock order: CQs, by address; then a QP's requester; then its responder. Kernel commands may be
  * issued under these locks, but the doorbell calls are made outside them.
@@ -18,6 +18,7 @@
 struct mana_user_context {
 	struct core_context core;
 	struct device_memory doorbell_page;
+	bool has_pdns;
 	struct manadv_ctx_allocators allocators;
 	struct mana_qp_table by_send_id;
 	struct mana_qp_table by_recv_id;
@@ -32,6 +33,9 @@ static inline struct mana_doorbells mana_doorbells_of(struct ibv_context *contex
 {
 	return (struct mana_doorbells){ to_mana_context(context)->doorbell_page.start };
 }
+
+/* `flags` are MANADV_PD_FLAGS_*. Returns what ibv_alloc_pd() does. */
+struct ibv_pd *mana_alloc_pd(struct ibv_context *context, uint32_t flags);
 
 /* For a direct verb, which a program can call on any adapter. Returns 0 or -EOPNOTSUPP. */
 int mana_check_adapter(const char *verb, struct ibv_context *context);

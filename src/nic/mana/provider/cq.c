@@ -11,12 +11,12 @@ static uint32_t full_credit(const struct mana_user_cq *cq)
 	return cq->depth * (MANA_CQ_LAPS / 2);
 }
 
-static bool is_ethernet(const struct mana_user_cq *cq)
+static bool has_lent_buffer(const struct mana_user_cq *cq)
 {
 	return cq->allocators.alloc != NULL;
 }
 
-/* An RNIC CQ uses all of its buffer. An Ethernet CQ has just the depth that was asked for. */
+/* A CQ in the program's own buffer asks the kernel for just the program's depth. */
 static int alloc_entries(struct mana_user_cq *cq, const struct manadv_ctx_allocators *allocators,
 			 uint32_t depth)
 {
@@ -37,7 +37,7 @@ static int alloc_entries(struct mana_user_cq *cq, const struct manadv_ctx_alloca
 
 static void free_cq(struct mana_user_cq *cq)
 {
-	if (!is_ethernet(cq))
+	if (!has_lent_buffer(cq))
 		verbsim_cmd_unmap(&cq->buffer);
 	else if (cq->buffer.start)
 		cq->allocators.free(cq->buffer.start, cq->allocators.data);
@@ -49,7 +49,7 @@ static int create_in_kernel(struct mana_user_cq *cq, struct ibv_context *context
 {
 	struct mana_cq_request request = {
 		.buffer = (uintptr_t)cq->buffer.start,
-		.flags = is_ethernet(cq) ? 0 : MANA_CQ_RNIC,
+		.comp_mask = has_lent_buffer(cq) ? 0 : MANA_CQ_RNIC,
 	};
 	struct mana_cq_reply reply = { .id = MANA_CQ_NO_ID };
 	struct driver_data driver = { WITH_REQUEST(request), WITH_REPLY(reply) };
@@ -76,7 +76,7 @@ int mana_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr
 		free_cq(cq);
 		return error;
 	}
-	cq->depth = round_up_pow2(cq->requested_depth);
+	cq->depth = cq->buffer.size / sizeof(struct mana_cqe);
 	cq->head = cq->depth;
 	cq->credit = full_credit(cq) - 1;
 	list_init(&cq->flushing_sends);

@@ -20,14 +20,11 @@ EXPORTED int manadv_set_context_attr(struct ibv_context *ibv_ctx,
 	return verb_status(error);
 }
 
-/* libmana ignores the flags that it does not know. */
 EXPORTED struct ibv_pd *manadv_alloc_pd(struct ibv_context *context, uint32_t flags)
 {
 	int error = mana_check_adapter(__func__, context);
 
-	if (!error && (flags & MANADV_PD_FLAGS_SHORT_PDN))
-		error = refuse(EOPNOTSUPP, "%s: the driver does not offer PD numbers", __func__);
-	return error ? verb_object(error, NULL) : ibv_alloc_pd(context);
+	return error ? verb_object(error, NULL) : mana_alloc_pd(context, flags);
 }
 
 static int describe_pd(struct ibv_pd *pd, struct manadv_pd *description)
@@ -35,7 +32,7 @@ static int describe_pd(struct ibv_pd *pd, struct manadv_pd *description)
 	int error = mana_check_adapter("manadv_init_obj", pd->context);
 
 	if (!error)
-		description->pdn = 0; /* as in libmana, when the driver reports no PD number */
+		description->pdn = to_core_pd(pd)->number;
 	return error;
 }
 

@@ -1,8 +1,8 @@
 /*
  * Polling. CQEs do not map one to one to completions. A MANA_CQE_ARMED retires every send request
- * up to its PSN. An error CQE fails one request, and the provider then flushes the rest of that
- * side. A CQE that matches no pending request is dropped, so nothing that the device writes can
- * make a poll hang.
+ * up to its PSN, and a MANA_CQE_UC_SENT those up to the next signaled one. An error CQE fails one
+ * request, and the provider then flushes the rest of that side. A CQE that matches no pending
+ * request is dropped, so nothing that the device writes can make a poll hang.
  */
 #include <endian.h>
 
@@ -99,7 +99,7 @@ static uint32_t next_psn_to_arm(struct mana_requester *requester, uint32_t ackno
 }
 
 /* Each of the handlers returns whether it has finished with the CQE. */
-static bool handle_acknowledgement(struct cqe_batch *cqe_batch, struct mana_rc_qp *qp,
+static bool handle_acknowledgement(struct cqe_batch *cqe_batch, struct mana_user_qp *qp,
 				   const struct mana_cqe *cqe)
 {
 	struct mana_requester *requester = &qp->requester;
@@ -117,6 +117,21 @@ static bool handle_acknowledgement(struct cqe_batch *cqe_batch, struct mana_rc_q
 	is_done = retire_sends(cqe_batch, requester, count, psn);
 	mana_ring_psn(qp->doorbells, &requester->reads, next_psn_to_arm(requester, psn));
 	return is_done;
+}
+
+static NOINLINE bool handle_uc_sent(struct cqe_batch *cqe_batch, struct mana_qp_side *side)
+{
+	while (mana_shadow_count(&side->pending)) {
+		const struct mana_shadow_entry *request = mana_shadow_peek(&side->pending, 0);
+
+		if (request->is_signaled) {
+			report_oldest(cqe_batch, side);
+			break;
+		}
+		mana_wq_consume(&side->wq, request->units);
+		mana_shadow_pop(&side->pending, 1);
+	}
+	return true;
 }
 
 /* Receives */
@@ -164,7 +179,7 @@ static NOINLINE bool handle_error(struct cqe_batch *cqe_batch, struct mana_qp_si
 	if (!mana_shadow_count(&side->pending) || list_is_linked(&side->flushing))
 		return true;
 	fail_oldest(cqe_batch, side, field_get(MANA_CQE_VENDOR_ERROR, cqe->kind));
-	mana_fail_qp(to_mana_rc_qp(side->qp));
+	mana_fail_qp(to_mana_qp(side->qp));
 	list_append(flushing, &side->flushing);
 	return true;
 }
@@ -211,21 +226,29 @@ static bool handle_entry(struct cqe_batch *cqe_batch, struct mana_user_cq *cq)
 {
 	struct mana_user_context *context = to_mana_context(cq->base.context);
 	const struct mana_cqe *cqe = &cq->entry;
-	struct mana_rc_qp *qp = mana_qp_table_find(
+	struct mana_user_qp *qp = mana_qp_table_find(
 		cqe->owner & MANA_CQE_IS_SQ ? &context->by_send_id : &context->by_recv_id,
 		field_get(MANA_CQE_QUEUE_ID, cqe->owner));
 	uint32_t type = field_get(MANA_CQE_TYPE, cqe->kind);
-	bool is_error = type == MANA_CQE_ERROR;
-	bool is_send = is_error ? names_requester(cqe->owner) : type == MANA_CQE_ARMED;
+	bool is_send;
 
-	if (unlikely(!qp || (is_send ? qp->core.base.send_cq : qp->core.base.recv_cq) != &cq->base))
+	if (unlikely(!qp))
 		return true;
-	if (unlikely(is_error))
-		return is_send ? handle_send_error(cqe_batch, cq, &qp->requester, cqe)
-			       : handle_error(cqe_batch, &qp->responder, &cq->flushing_receives,
-					      cqe);
-	return is_send ? handle_acknowledgement(cqe_batch, qp, cqe)
-		       : handle_receive(cqe_batch, &qp->responder, cqe);
+	if (type == MANA_CQE_ARMED)
+		return qp->core.base.send_cq != &cq->base ||
+		       handle_acknowledgement(cqe_batch, qp, cqe);
+	if (likely(type != MANA_CQE_ERROR && !(cqe->owner & MANA_CQE_IS_SQ)))
+		return qp->core.base.recv_cq != &cq->base ||
+		       handle_receive(cqe_batch, &qp->responder, cqe);
+
+	is_send = names_requester(cqe->owner);
+	if ((is_send ? qp->core.base.send_cq : qp->core.base.recv_cq) != &cq->base)
+		return true;
+	if (type != MANA_CQE_ERROR)
+		return type != MANA_CQE_UC_SENT || !is_send ||
+		       handle_uc_sent(cqe_batch, &qp->requester.side);
+	return is_send ? handle_send_error(cqe_batch, cq, &qp->requester, cqe)
+		       : handle_error(cqe_batch, &qp->responder, &cq->flushing_receives, cqe);
 }
 
 static void read_entry(struct mana_user_cq *cq)

@@ -4,6 +4,7 @@
  * those before it stay posted.
  */
 #include <endian.h>
+#include <string.h>
 
 #include "nic/mana/provider/psn.h"
 #include "nic/mana/provider/qp.h"
@@ -103,19 +104,19 @@ static uint32_t request_word(const struct send *send, uint32_t psn)
 	       (send->is_signaled ? MANA_SEND_SIGNALED : 0) | field_prep(MANA_SEND_PSN, psn);
 }
 
+/* On UC, the store to `control` hands the WQE to the device. */
 static void write_send_wqe(struct mana_requester *requester, const struct send *send)
 {
 	const struct ibv_send_wr *wr = send->wr;
 	struct mana_work_queue *wq = &requester->side.wq;
 	struct mana_send_wqe *wqe = mana_wq_at(wq, 0);
+	struct mana_wqe_header header = send_header(send, requester->mtu);
 	uint32_t offset = sizeof(*wqe);
 
-	*wqe = (struct mana_send_wqe){
-		.header = send_header(send, requester->mtu),
-		.request = request_word(send, requester->next_psn),
-		.ssn = requester->next_ssn,
-		.rdma = { 0 },
-	};
+	wqe->header.padding = header.padding;
+	wqe->request = request_word(send, requester->next_psn);
+	wqe->ssn = requester->next_ssn;
+	memset(&wqe->rdma, 0, sizeof(wqe->rdma));
 	if (send->operation->is_rdma) {
 		wqe->rdma.address_high = wr->wr.rdma.remote_addr >> 32;
 		wqe->rdma.address_low = wr->wr.rdma.remote_addr;
@@ -130,14 +131,18 @@ static void write_send_wqe(struct mana_requester *requester, const struct send *
 		offset += sizeof(struct mana_write_imm);
 	}
 	mana_wq_write_sges(wq, offset, send->list);
+	__atomic_store_n(&wqe->header.control, header.control, __ATOMIC_RELEASE);
 }
 
 /* A read's SGEs go to the requester's receive queue, and its send WQE has only a dummy. */
-static NOINLINE int post_read_buffers(struct mana_rc_qp *qp, struct mana_sge_list list,
+static NOINLINE int post_read_buffers(struct mana_user_qp *qp, struct mana_sge_list list,
 				      uint32_t units)
 {
 	struct mana_work_queue *reads = &qp->requester.reads;
-	int error = check_room(reads, units, EINVAL);
+	int error = qp->core.base.qp_type == IBV_QPT_UC
+			    ? refuse(EINVAL, "QP %#x is a UC QP, which cannot read",
+				     qp->core.base.qp_num)
+			    : check_room(reads, units, EINVAL);
 
 	if (error)
 		return error;
@@ -168,7 +173,7 @@ static int check_send(const struct mana_requester *requester, const struct ibv_s
 	return 0;
 }
 
-static int post_one_send(struct mana_rc_qp *qp, const struct ibv_send_wr *wr)
+static int post_one_send(struct mana_user_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct mana_requester *requester = &qp->requester;
 	struct mana_work_queue *wq = &requester->side.wq;
@@ -194,8 +199,8 @@ static int post_one_send(struct mana_rc_qp *qp, const struct ibv_send_wr *wr)
 	entry.opcode = send.operation->completion;
 	entry.is_signaled = send.is_signaled;
 	entry.last_psn = mana_psn_last(requester->next_psn, send.length, requester->mtu);
-	write_send_wqe(requester, &send);
 	mana_shadow_push(&requester->side.pending, entry);
+	write_send_wqe(requester, &send);
 	atomic_store_explicit(&requester->rollback->right, wq->producer, memory_order_release);
 	mana_wq_produce(wq, entry.units);
 	requester->next_psn = mana_psn_next(entry.last_psn);
@@ -205,7 +210,7 @@ static int post_one_send(struct mana_rc_qp *qp, const struct ibv_send_wr *wr)
 
 int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
-	struct mana_rc_qp *qp = to_mana_rc_qp(base);
+	struct mana_user_qp *qp = to_mana_qp(base);
 	struct mana_qp_side *side = &qp->requester.side;
 	const struct ibv_send_wr *first = wr;
 	int error = 0;
@@ -252,7 +257,7 @@ static int post_one_receive(struct mana_qp_side *side, const struct ibv_recv_wr 
 /* There is no doorbell call: the device looks at the ring when a message needs a receive. */
 int mana_post_recv(struct ibv_qp *base, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	struct mana_rc_qp *qp = to_mana_rc_qp(base);
+	struct mana_user_qp *qp = to_mana_qp(base);
 	struct mana_qp_side *side = &qp->responder;
 	unsigned posted = 0;
 	int error = 0;

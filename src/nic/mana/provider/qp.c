@@ -1,4 +1,4 @@
-/* Making, modifying and destroying RC QPs. */
+/* Making, modifying and destroying QPs. */
 #include "nic/mana/provider/qp.h"
 
 #include <stdlib.h>
@@ -9,49 +9,63 @@
 
 static int check_kind(const struct ibv_qp_init_attr_ex *attr)
 {
-	if (attr->qp_type != IBV_QPT_RC)
-		return refuse(EOPNOTSUPP, "qp_type is %d, but only RC QPs (%d) are offered",
-			      attr->qp_type, IBV_QPT_RC);
+	if (attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UC)
+		return refuse(EOPNOTSUPP, "qp_type is %d, but only RC (%d) and UC (%d) are offered",
+			      attr->qp_type, IBV_QPT_RC, IBV_QPT_UC);
 	if (attr->comp_mask != IBV_QP_INIT_ATTR_PD)
-		return refuse(
-			EOPNOTSUPP,
-			"comp_mask is %#x, but MANA has no extended RC QPs; use ibv_create_qp",
-			attr->comp_mask);
+		return refuse(EOPNOTSUPP,
+			      "comp_mask is %#x, but MANA has no extended QPs; use ibv_create_qp",
+			      attr->comp_mask);
 	if (!attr->send_cq || !attr->recv_cq)
 		return refuse(EINVAL, "a QP needs both a send CQ and a receive CQ");
 	return 0;
 }
 
-/* Every WQE has at least one SGE, and a send WQE may have a slot for an immediate besides. */
-static int size_queues(const struct ibv_qp_cap *cap, uint32_t sizes[MANA_RC_QUEUES])
+/*
+ * Every WQE has at least one SGE, and a send WQE may have a slot for an immediate besides. A queue
+ * that the QP's type lacks keeps a size of 0.
+ */
+static int size_queues(const struct ibv_qp_init_attr_ex *attr, uint32_t sizes[MANA_RC_QUEUES])
 {
+	const struct ibv_qp_cap *cap = &attr->cap;
 	uint64_t send_units = mana_send_wqe_units((uint64_t)MAX_OF(cap->max_send_sge, 1) + 1);
 	uint64_t recv_units = mana_recv_wqe_units(MAX_OF(cap->max_recv_sge, 1));
-	int error = mana_buffer_size("max_send_wr", cap->max_send_wr, send_units * MANA_UNIT,
-				     &sizes[MANA_REQUESTER_SQ]);
+	uint32_t sends, receives;
+	int error =
+		mana_buffer_size("max_send_wr", cap->max_send_wr, send_units * MANA_UNIT, &sends);
 
+	if (!error)
+		error = mana_buffer_size("max_recv_wr", cap->max_recv_wr, recv_units * MANA_UNIT,
+					 &receives);
 	if (error)
 		return error;
-	sizes[MANA_REQUESTER_SQ] += sizeof(struct mana_rollback);
+	if (attr->qp_type == IBV_QPT_UC) {
+		sizes[MANA_UC_SQ] = sends;
+		sizes[MANA_UC_RQ] = receives;
+		return mana_buffer_size("max_send_wr", cap->max_send_wr,
+					mana_send_wqe_units(2) * MANA_UNIT,
+					&sizes[MANA_UC_MEMORY_SQ]);
+	}
+	sizes[MANA_REQUESTER_SQ] = sends + sizeof(struct mana_rollback);
 	sizes[MANA_RESPONDER_SQ] = MANA_PAGE_SIZE;
 	sizes[MANA_REQUESTER_RQ] = MANA_PAGE_SIZE;
-	return mana_buffer_size("max_recv_wr", cap->max_recv_wr, recv_units * MANA_UNIT,
-				&sizes[MANA_RESPONDER_RQ]);
+	sizes[MANA_RESPONDER_RQ] = receives;
+	return 0;
 }
 
-static int alloc_queues(struct mana_rc_qp *qp, const struct ibv_qp_cap *cap)
+static int alloc_queues(struct mana_user_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
-	uint32_t sizes[MANA_RC_QUEUES];
-	int error = size_queues(cap, sizes);
+	uint32_t sizes[MANA_RC_QUEUES] = { 0 };
+	int error = size_queues(attr, sizes);
 
-	for (int queue = 0; !error && queue < MANA_RC_QUEUES; queue++)
+	for (int queue = 0; !error && queue < MANA_RC_QUEUES && sizes[queue]; queue++)
 		error = mana_buffer_alloc(&qp->buffers[queue], sizes[queue]);
 	if (!error)
-		error = mana_shadow_init(&qp->requester.side.pending, cap->max_send_wr);
-	return error ? error : mana_shadow_init(&qp->responder.pending, cap->max_recv_wr);
+		error = mana_shadow_init(&qp->requester.side.pending, attr->cap.max_send_wr);
+	return error ? error : mana_shadow_init(&qp->responder.pending, attr->cap.max_recv_wr);
 }
 
-static void free_qp(struct mana_rc_qp *qp)
+static void free_qp(struct mana_user_qp *qp)
 {
 	mana_shadow_free(&qp->responder.pending);
 	mana_shadow_free(&qp->requester.side.pending);
@@ -67,14 +81,14 @@ static void init_ring(struct mana_work_queue *wq, const struct device_memory *bu
 	wq->units = buffer->size / MANA_UNIT;
 }
 
-static void init_side(struct mana_qp_side *side, struct mana_rc_qp *qp, enum mana_queue queue)
+static void init_side(struct mana_qp_side *side, struct mana_user_qp *qp, unsigned queue)
 {
 	init_ring(&side->wq, &qp->buffers[queue]);
 	list_init(&side->flushing);
 	side->qp = &qp->core.base;
 }
 
-static void init_queues(struct mana_rc_qp *qp)
+static void init_rc_queues(struct mana_user_qp *qp)
 {
 	struct mana_requester *requester = &qp->requester;
 	const struct mana_work_queue *sends = &requester->side.wq;
@@ -87,13 +101,14 @@ static void init_queues(struct mana_rc_qp *qp)
 	requester->rollback->size = sizeof(struct mana_rollback);
 }
 
-static int create_in_kernel(struct mana_rc_qp *qp, struct ibv_qp_init_attr_ex *attr)
+static int create_rc_in_kernel(struct mana_user_qp *qp, struct ibv_qp_init_attr_ex *attr)
 {
 	struct mana_rc_qp_request request;
 	struct mana_rc_qp_reply reply = { 0 };
 	struct driver_data driver = { WITH_REQUEST(request), WITH_REPLY(reply) };
 	int error;
 
+	init_rc_queues(qp);
 	for (int queue = 0; queue < MANA_RC_QUEUES; queue++) {
 		request.buffers[queue] = (uintptr_t)qp->buffers[queue].start;
 		request.sizes[queue] = qp->buffers[queue].size;
@@ -108,9 +123,32 @@ static int create_in_kernel(struct mana_rc_qp *qp, struct ibv_qp_init_attr_ex *a
 	return 0;
 }
 
+static int create_uc_in_kernel(struct mana_user_qp *qp, struct ibv_qp_init_attr_ex *attr)
+{
+	struct mana_uc_qp_request request = { 0 };
+	struct mana_uc_qp_reply reply = { 0 };
+	struct driver_data driver = { WITH_REQUEST(request), WITH_REPLY(reply) };
+	int error;
+
+	init_side(&qp->requester.side, qp, MANA_UC_SQ);
+	init_side(&qp->responder, qp, MANA_UC_RQ);
+	qp->requester.rollback = &qp->requester.unread_rollback;
+	for (int queue = 0; queue < MANA_UC_QUEUES; queue++) {
+		request.buffers[queue] = (uintptr_t)qp->buffers[queue].start;
+		request.sizes[queue] = qp->buffers[queue].size;
+	}
+	error = verbsim_cmd_create_qp(attr, &qp->core.base, &driver);
+	if (error)
+		return error;
+	qp->requester.side.wq.id = reply.ids[MANA_UC_SQ];
+	qp->responder.wq.id = reply.ids[MANA_UC_RQ];
+	qp->core.base.qp_num = reply.ids[MANA_UC_RQ];
+	return 0;
+}
+
 /* The tables in which polls look up QPs */
 
-static int enter_tables(struct mana_rc_qp *qp)
+static int enter_tables(struct mana_user_qp *qp)
 {
 	struct mana_user_context *context = to_mana_context(qp->core.base.context);
 	int error = mana_qp_table_insert(&context->by_send_id, qp->requester.side.wq.id, qp);
@@ -135,14 +173,14 @@ static void unlock_cqs(struct ibv_qp *qp)
 		lock_release(&to_mana_cq(qp->recv_cq)->lock);
 }
 
-static void stop_flushing(struct mana_rc_qp *qp)
+static void stop_flushing(struct mana_user_qp *qp)
 {
 	list_remove(&qp->requester.side.flushing);
 	list_remove(&qp->responder.flushing);
 }
 
 /* Afterwards no poll is using the QP, and none will find it. */
-static void hide_from_polls(struct mana_rc_qp *qp)
+static void hide_from_polls(struct mana_user_qp *qp)
 {
 	struct mana_user_context *context = to_mana_context(qp->core.base.context);
 
@@ -156,7 +194,7 @@ static void hide_from_polls(struct mana_rc_qp *qp)
 int mana_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
 		   struct ibv_qp **result)
 {
-	struct mana_rc_qp *qp;
+	struct mana_user_qp *qp;
 	int error = check_kind(attr);
 
 	if (error)
@@ -166,11 +204,11 @@ int mana_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr
 		return -ENOMEM;
 	qp->doorbells = mana_doorbells_of(context);
 	qp->requester.sq_sig_all = attr->sq_sig_all;
-	error = alloc_queues(qp, &attr->cap);
+	error = alloc_queues(qp, attr);
 	if (error)
 		goto free_memory;
-	init_queues(qp);
-	error = create_in_kernel(qp, attr);
+	error = attr->qp_type == IBV_QPT_UC ? create_uc_in_kernel(qp, attr)
+					    : create_rc_in_kernel(qp, attr);
 	if (error)
 		goto free_memory;
 	error = enter_tables(qp);
@@ -190,7 +228,7 @@ free_memory:
 /* Hide the QP from polls first, since a poll may issue a modify command on the QP's handle. */
 int mana_destroy_qp(struct ibv_qp *base)
 {
-	struct mana_rc_qp *qp = to_mana_rc_qp(base);
+	struct mana_user_qp *qp = to_mana_qp(base);
 	int error;
 
 	hide_from_polls(qp);
@@ -211,7 +249,7 @@ static void reset_side(struct mana_qp_side *side)
 }
 
 /* Discards pending requests. CQEs already in the CQs stay there. */
-static void reset_queues(struct mana_rc_qp *qp)
+static void reset_queues(struct mana_user_qp *qp)
 {
 	struct mana_requester *requester = &qp->requester;
 
@@ -223,11 +261,12 @@ static void reset_queues(struct mana_rc_qp *qp)
 	atomic_store_explicit(&requester->rollback->right, 0, memory_order_release);
 }
 
-static void start_sending(struct mana_rc_qp *qp, uint32_t psn)
+static void start_sending(struct mana_user_qp *qp, uint32_t psn)
 {
 	qp->requester.next_psn = psn & MANA_PSN_MASK;
 	qp->requester.next_ssn = 1;
-	mana_ring_psn(qp->doorbells, &qp->requester.reads, psn);
+	if (qp->core.base.qp_type == IBV_QPT_RC)
+		mana_ring_psn(qp->doorbells, &qp->requester.reads, psn);
 }
 
 static bool moves_to(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_state state)
@@ -235,7 +274,7 @@ static bool moves_to(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_state
 	return (mask & IBV_QP_STATE) && attr->qp_state == state;
 }
 
-static void apply_changes(struct mana_rc_qp *qp, const struct ibv_qp_attr *attr, int mask)
+static void apply_changes(struct mana_user_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	if (mask & IBV_QP_PATH_MTU)
 		qp->requester.mtu = attr->path_mtu;
@@ -245,7 +284,7 @@ static void apply_changes(struct mana_rc_qp *qp, const struct ibv_qp_attr *attr,
 		start_sending(qp, attr->sq_psn);
 }
 
-static int modify_between_posts(struct mana_rc_qp *qp, const struct ibv_qp_attr *attr, int mask)
+static int modify_between_posts(struct mana_user_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	int error;
 
@@ -267,13 +306,13 @@ int mana_modify_qp(struct ibv_qp *base, const struct ibv_qp_attr *attr, int mask
 
 	if (resets)
 		lock_cqs(base);
-	error = modify_between_posts(to_mana_rc_qp(base), attr, mask);
+	error = modify_between_posts(to_mana_qp(base), attr, mask);
 	if (resets)
 		unlock_cqs(base);
 	return error;
 }
 
-void mana_fail_qp(struct mana_rc_qp *qp)
+void mana_fail_qp(struct mana_user_qp *qp)
 {
 	static const struct ibv_qp_attr to_error = { .qp_state = IBV_QPS_ERR };
 

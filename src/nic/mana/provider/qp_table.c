@@ -18,10 +18,10 @@ static void add_leaf(struct mana_qp_table *table, uint32_t id)
 		free(leaf); /* another thread was faster */
 }
 
-int mana_qp_table_insert(struct mana_qp_table *table, uint32_t id, struct mana_rc_qp *qp)
+int mana_qp_table_insert(struct mana_qp_table *table, uint32_t id, struct mana_user_qp *qp)
 {
-	_Atomic(struct mana_rc_qp *) *slot;
-	struct mana_rc_qp *none = NULL;
+	_Atomic(struct mana_user_qp *) *slot;
+	struct mana_user_qp *none = NULL;
 
 	if (!mana_qp_table_slot(table, id))
 		add_leaf(table, id);
@@ -33,9 +33,9 @@ int mana_qp_table_insert(struct mana_qp_table *table, uint32_t id, struct mana_r
 	return 0;
 }
 
-void mana_qp_table_remove(struct mana_qp_table *table, uint32_t id, struct mana_rc_qp *qp)
+void mana_qp_table_remove(struct mana_qp_table *table, uint32_t id, struct mana_user_qp *qp)
 {
-	_Atomic(struct mana_rc_qp *) *slot = mana_qp_table_slot(table, id);
+	_Atomic(struct mana_user_qp *) *slot = mana_qp_table_slot(table, id);
 
 	if (slot)
 		atomic_compare_exchange_strong(slot, &qp, NULL);

@@ -14,10 +14,10 @@ enum {
 	MANA_TABLE_SLOT = 0x000ffc, /* the bits that pick a slot in the leaf */
 };
 
-struct mana_rc_qp;
+struct mana_user_qp;
 
 struct mana_qp_leaf {
-	_Atomic(struct mana_rc_qp *) slots[(MANA_TABLE_SLOT >> 2) + 1];
+	_Atomic(struct mana_user_qp *) slots[(MANA_TABLE_SLOT >> 2) + 1];
 };
 
 /* Empty when zeroed. Insertions store leaves and QPs with release; look-ups load with acquire. */
@@ -26,14 +26,14 @@ struct mana_qp_table {
 };
 
 /* Returns 0, -ENOMEM, or -EBUSY if another QP has the id. */
-int mana_qp_table_insert(struct mana_qp_table *table, uint32_t id, struct mana_rc_qp *qp);
+int mana_qp_table_insert(struct mana_qp_table *table, uint32_t id, struct mana_user_qp *qp);
 /* Harmless if `qp` is not the one that has the id. */
-void mana_qp_table_remove(struct mana_qp_table *table, uint32_t id, struct mana_rc_qp *qp);
+void mana_qp_table_remove(struct mana_qp_table *table, uint32_t id, struct mana_user_qp *qp);
 void mana_qp_table_free(struct mana_qp_table *table);
 
 /* NULL if no id near this one was ever inserted. */
-static inline _Atomic(struct mana_rc_qp *) *mana_qp_table_slot(struct mana_qp_table *table,
-							       uint32_t id)
+static inline _Atomic(struct mana_user_qp *) *mana_qp_table_slot(struct mana_qp_table *table,
+								 uint32_t id)
 {
 	struct mana_qp_leaf *leaf = atomic_load_explicit(
 		&table->leaves[field_get(MANA_TABLE_LEAF, id)], memory_order_acquire);
@@ -41,9 +41,9 @@ static inline _Atomic(struct mana_rc_qp *) *mana_qp_table_slot(struct mana_qp_ta
 	return leaf ? &leaf->slots[field_get(MANA_TABLE_SLOT, id)] : NULL;
 }
 
-static inline struct mana_rc_qp *mana_qp_table_find(struct mana_qp_table *table, uint32_t id)
+static inline struct mana_user_qp *mana_qp_table_find(struct mana_qp_table *table, uint32_t id)
 {
-	_Atomic(struct mana_rc_qp *) *slot = mana_qp_table_slot(table, id);
+	_Atomic(struct mana_user_qp *) *slot = mana_qp_table_slot(table, id);
 
 	return slot ? atomic_load_explicit(slot, memory_order_acquire) : NULL;
 }

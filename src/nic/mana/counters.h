@@ -1,0 +1,18 @@
+/* MANA's own counters. Each counts the QPs that an error of its kind has failed. */
+#pragma once
+
+#include "observe/counters.h"
+
+enum mana_counter {
+	MANA_COUNT_NAK_INVALID_REQUEST = COUNTER_MODEL_FIRST,
+	MANA_COUNT_NAK_ACCESS,
+	MANA_COUNT_NAK_OPERATION,
+	MANA_COUNT_SEND_KEY,
+	MANA_COUNT_RNR_RETRIES,
+	MANA_COUNT_RETRIES,
+	MANA_COUNT_RECV_TOO_SHORT,
+	MANA_COUNT_RKEY,
+	MANA_COUNT_RECV_KEY,
+	MANA_COUNT_RECV_MALFORMED,
+	MANA_COUNT_ANY_ERROR,
+};

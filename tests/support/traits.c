@@ -35,8 +35,8 @@ static const struct adapter_traits adapters[] = {
 	},
 	{
 		.model = "mana",
-		.features = HAS_RC | HAS_PORT_EVENTS | HAS_RDMA_CM | HAS_IP_GIDS,
-		.quirks = REFUSES_POSTS_IN_ERROR | IGNORES_QP_ACCESS_FLAGS | IGNORES_MAX_SGE | OMITS_READ_LENGTH | NOTIFIES_OF_OLD_COMPLETIONS | FAILS_QPS_ON_FATAL_ERROR,
+		.features = HAS_RC | HAS_UC | HAS_PORT_EVENTS | HAS_RDMA_CM | HAS_IP_GIDS,
+		.quirks = REFUSES_POSTS_IN_ERROR | IGNORES_MAX_SGE | OMITS_READ_LENGTH | NOTIFIES_OF_OLD_COMPLETIONS | FAILS_QPS_ON_FATAL_ERROR,
 		.short_receive_at_requester = IBV_WC_REM_OP_ERR,
 		.short_receive_at_responder = IBV_WC_LOC_LEN_ERR,
 		.phys_state_when_down = 3,

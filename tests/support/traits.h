@@ -40,7 +40,6 @@ enum adapter_quirk {
 	NAMES_CONNECTED_SENDER = 1 << 4,  /* src_qp and slid are valid on RC and UC too */
 	IGNORES_DEST_READ_DEPTH = 1 << 5, /* any max_dest_rd_atomic but 0 serves any requester */
 	REFUSES_POSTS_IN_ERROR = 1 << 6,  /* with EINVAL, rather than flushing them */
-	IGNORES_QP_ACCESS_FLAGS = 1 << 7,
 	IGNORES_MAX_SGE = 1 << 8,
 	OMITS_READ_LENGTH = 1 << 9, /* a read's completion has no byte_len */
 	/* Arming a CQ that holds a completion raises an event at once. */

@@ -84,6 +84,7 @@ static void bad_specs_come_with_advice(NO_STATE)
 		{ "delay=0.5ns", "whole ns" },
 		{ "drop=1%", "did you mean 'loss=1%'?" },
 		{ "drop=TID_RESINC,device=hfi1", "did you mean 'TID_RESYNC'?" },
+		{ "drop=UD_SEND,device=mana", "unknown mana opcode" },
 		{ "drop=FETCH_ADD,device=mana", "unknown mana opcode" },
 		{ "drop=ACK,nth=0", "from 1 up" },
 		{ "drop=ACK,count=many", "or 'all'" },
@@ -116,6 +117,7 @@ static void a_spec_is_for_the_devices_that_have_what_it_names(NO_STATE)
 	assert_int_equal(devices_for("port=down,device=efa_0"), 1 << EFA);
 	assert_int_equal(devices_for("drop=tid_write_data_last"), 1 << HFI1);
 	assert_int_equal(devices_for("add_addr=10.0.0.9"), 1 << MANA);
+	assert_int_equal(devices_for("drop=UC_SEND_ONLY"), 1 << MANA | 1 << HFI1);
 	assert_int_equal(devices_for("drop=CM_REQ"), 1 << MANA | 1 << HFI1);
 	assert_int_equal(devices_for("status=IBV_WC_RESP_TIMEOUT_ERR"), 1 << EFA);
 }

@@ -25,7 +25,8 @@ static void create_cq(struct bare *bare)
 {
 	struct ib_uverbs_create_cq request = { .cqe = BARE_CQ_DEPTH, .comp_channel = -1 };
 	struct ib_uverbs_create_cq_resp reply = { 0 };
-	struct mana_cq_request buffer = { .buffer = (uintptr_t)bare->cqes, .flags = MANA_CQ_RNIC };
+	struct mana_cq_request buffer = { .buffer = (uintptr_t)bare->cqes,
+					  .comp_mask = MANA_CQ_RNIC };
 	struct mana_cq_reply id;
 
 	assert_int_equal(
@@ -37,9 +38,9 @@ static void create_cq(struct bare *bare)
 	bare->cq_handle = reply.cq_handle;
 }
 
-static struct end *end_like_bare(void)
+static struct end *end_like_bare(enum ibv_qp_type type)
 {
-	struct end *end = END();
+	struct end *end = END(.type = type);
 
 	end->attr.path_mtu = IBV_MTU_1024;
 	end->attr.sq_psn = end->attr.rq_psn = BARE_PSN;
@@ -64,28 +65,63 @@ struct bare *bare_prepare(struct mana_rc_qp_request *request)
 	bare->rollback = (struct mana_rollback *)(bare->rings[MANA_REQUESTER_SQ] + MANA_PAGE_SIZE);
 	*bare->rollback = (struct mana_rollback){ MANA_ROLLBACK_SIGNATURE,
 						  sizeof(struct mana_rollback), 0, 0 };
-	bare->end = end_like_bare();
+	bare->type = IBV_QPT_RC;
+	bare->end = end_like_bare(bare->type);
 	withdraw_promises(bare->end->context);
 	create_cq(bare);
 	return bare;
 }
 
-int bare_create_qp(struct bare *bare, const struct mana_rc_qp_request *request, size_t size)
+static int create_qp(struct bare *bare, struct driver_data driver)
 {
 	struct ib_uverbs_create_qp core = {
 		.pd_handle = bare->end->pd->handle,
 		.send_cq_handle = bare->cq_handle,
 		.recv_cq_handle = bare->cq_handle,
 		.max_send_wr = 1, /* so that the device has less room than the ring */
-		.qp_type = IBV_QPT_RC,
+		.qp_type = bare->type,
 	};
 	struct ib_uverbs_create_qp_resp reply = { 0 };
 	int err = raw_execute(bare->end->context->cmd_fd, IB_USER_VERBS_CMD_CREATE_QP,
 			      (struct driver_data){ &core, sizeof(core), &reply, sizeof(reply) },
-			      (struct driver_data){ request, size, bare->ids, sizeof(bare->ids) });
+			      driver);
 
 	bare->handle = reply.qp_handle;
 	bare->end->own.qpn = reply.qpn;
+	return err;
+}
+
+int bare_create_qp(struct bare *bare, const struct mana_rc_qp_request *request, size_t size)
+{
+	return create_qp(bare, (struct driver_data){ request, size, bare->ids, sizeof(bare->ids) });
+}
+
+/* The memory-management queue stands in the place of the responder's send queue. */
+static const enum mana_queue places_of_uc_queues[MANA_UC_QUEUES] = { MANA_REQUESTER_SQ,
+								     MANA_RESPONDER_RQ,
+								     MANA_RESPONDER_SQ };
+
+struct bare *bare_prepare_uc(struct mana_uc_qp_request *request)
+{
+	struct mana_rc_qp_request rc;
+	struct bare *bare = bare_prepare(&rc);
+
+	bare->type = IBV_QPT_UC;
+	*request = (struct mana_uc_qp_request){ 0 };
+	for (unsigned queue = 0; queue < MANA_UC_QUEUES; queue++) {
+		request->buffers[queue] = rc.buffers[places_of_uc_queues[queue]];
+		request->sizes[queue] = MANA_PAGE_SIZE;
+	}
+	return bare;
+}
+
+int bare_create_uc_qp(struct bare *bare, const struct mana_uc_qp_request *request, size_t size)
+{
+	struct mana_uc_qp_reply reply = { 0 };
+	int err = create_qp(bare, (struct driver_data){ request, size, &reply, sizeof(reply) });
+
+	for (unsigned queue = 0; queue < MANA_UC_QUEUES; queue++)
+		bare->ids[places_of_uc_queues[queue]] = reply.ids[queue];
 	return err;
 }
 
@@ -98,8 +134,9 @@ void bare_enter(const struct bare *bare, enum ibv_qp_state state)
 	} command = {
 		{ .command = IB_USER_VERBS_CMD_MODIFY_QP, .in_words = sizeof(command) / 4 },
 		{ .qp_handle = bare->handle,
-		  .attr_mask = (uint32_t)qp_required_mask(IBV_QPT_RC, state),
+		  .attr_mask = (uint32_t)qp_required_mask(bare->type, state),
 		  .qp_state = state,
+		  .qp_access_flags = attr.qp_access_flags,
 		  .port_num = 1,
 		  .dest = { .is_global = 1, .port_num = 1 },
 		  .path_mtu = attr.path_mtu,
@@ -124,7 +161,7 @@ void bare_connect(struct bare *bare)
 	bare->rollback->left = 0;
 	bare->rollback->right = 0;
 	bare->next_psn = BARE_PSN;
-	bare->peer = end_like_bare();
+	bare->peer = end_like_bare(bare->type);
 	end_aim(bare->end, bare->peer->own);
 	end_connect(bare->peer, bare->end->own);
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++)
@@ -137,6 +174,16 @@ struct bare *bare_open(void)
 	struct bare *bare = bare_prepare(&request);
 
 	assert_int_equal(bare_create_qp(bare, &request, sizeof(request)), 0);
+	bare_connect(bare);
+	return bare;
+}
+
+struct bare *bare_open_uc(void)
+{
+	struct mana_uc_qp_request request;
+	struct bare *bare = bare_prepare_uc(&request);
+
+	assert_int_equal(bare_create_uc_qp(bare, &request, sizeof(request)), 0);
 	bare_connect(bare);
 	return bare;
 }
@@ -181,7 +228,8 @@ void bare_post_send(struct bare *bare, struct bare_send wqe)
 
 	produce(bare, MANA_REQUESTER_SQ, &wqe.head);
 	produce(bare, MANA_REQUESTER_SQ, wqe.sges);
-	bare->rollback->right = start;
+	if (bare->type == IBV_QPT_RC)
+		bare->rollback->right = start;
 }
 
 struct bare_receive *bare_post_receive(struct bare *bare, enum mana_queue queue,

@@ -18,6 +18,7 @@ enum {
 struct bare {
 	struct end *end; /* lends its context, PD and memory */
 	struct end *peer;
+	enum ibv_qp_type type;
 	uint32_t handle;
 	uint32_t cq_handle;
 	uint32_t ids[MANA_RC_QUEUES];
@@ -44,8 +45,13 @@ struct bare *bare_prepare(struct mana_rc_qp_request *request);
 /* Returns 0 or an errno. */
 int bare_create_qp(struct bare *bare, const struct mana_rc_qp_request *request, size_t size);
 
+/* The same two for UC. Its send and receive rings and their ids take the places of RC's. */
+struct bare *bare_prepare_uc(struct mana_uc_qp_request *request);
+int bare_create_uc_qp(struct bare *bare, const struct mana_uc_qp_request *request, size_t size);
+
 /* In RTS. */
 struct bare *bare_open(void);
+struct bare *bare_open_uc(void);
 void bare_connect(struct bare *bare);
 void bare_enter(const struct bare *bare, enum ibv_qp_state state);
 
@@ -53,6 +59,7 @@ void bare_enter(const struct bare *bare, enum ibv_qp_state state);
 struct bare_send bare_send_wqe(struct bare *bare, enum mana_wqe_type type, uint32_t length);
 struct bare_receive bare_receive_wqe(const struct bare *bare, uint32_t offset, uint32_t length);
 
+/* No doorbell is rung. */
 void bare_post_send(struct bare *bare, struct bare_send wqe);
 /* Returns where it lies in the ring. No doorbell is rung. */
 struct bare_receive *bare_post_receive(struct bare *bare, enum mana_queue queue,

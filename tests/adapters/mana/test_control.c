@@ -1,4 +1,5 @@
 /* What the adapter says of itself, and which objects and transitions it refuses. */
+#include <dlfcn.h>
 #include <endian.h>
 #include <sys/stat.h>
 
@@ -14,13 +15,16 @@ TEST_CASE(the_device_and_its_port_are_a_mana)
 	assert_int_equal(device.vendor_id, 0x1414);
 	assert_int_equal(device.vendor_part_id, 3);
 	assert_int_equal(device.device_cap_flags, IBV_DEVICE_RC_RNR_NAK_GEN);
-	assert_int_equal(device.page_size_cap, 0x3ff000);
+	assert_int_equal(device.page_size_cap, 0xc07ff000);
 	assert_int_equal(device.max_res_rd_atom, device.max_qp * device.max_qp_rd_atom);
 	assert_int_equal(be64toh(device.node_guid) >> 24 & 0xffff, 0xfffe);
 	assert_int_equal(ibv_query_port(context, 1, &port), 0);
 	assert_int_equal(port.link_layer, IBV_LINK_LAYER_ETHERNET);
 	assert_int_equal(port.port_cap_flags, IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS);
 	assert_int_equal(port.max_msg_sz, 16 << 20);
+	assert_int_equal(port.active_width, 2);
+	assert_int_equal(port.active_speed, 32);
+	assert_int_equal(device.atomic_cap, IBV_ATOMIC_NONE);
 }
 
 TEST_CASE(gid_0_is_link_local_gid_1_is_the_host_and_the_rest_of_the_table_can_be_empty)
@@ -64,13 +68,21 @@ TEST_CASE(what_mana_lacks_is_refused)
 	struct ibv_qp_attr queried;
 
 	assert_refused(ibv_create_qp(end->pd, &attr), EOPNOTSUPP);
-	attr.qp_type = IBV_QPT_UC;
-	assert_refused(ibv_create_qp(end->pd, &attr), EOPNOTSUPP);
 	assert_int_equal(ibv_query_qp(end->qp, &queried, IBV_QP_STATE, &attr), EOPNOTSUPP);
 	assert_refused(ibv_reg_mr(end->pd, end->memory, 8, ALL_ACCESS | IBV_ACCESS_HUGETLB),
 		       EINVAL);
 	end_register(end, 8, ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND);
 	end_register(end, 8, ALL_ACCESS | IBV_ACCESS_RELAXED_ORDERING);
+}
+
+TEST_CASE(the_ports_speed_cannot_be_queried)
+{
+	int (*query)(struct ibv_context * context, uint32_t port, uint64_t * speed);
+	uint64_t speed;
+
+	*(void **)&query = dlsym(RTLD_DEFAULT, "ibv_query_port_speed");
+	assert_non_null(query);
+	assert_int_equal(query(adapter_open(0), 1, &speed), EOPNOTSUPP);
 }
 
 TEST_CASE(capacities_beyond_the_largest_queues_are_refused)

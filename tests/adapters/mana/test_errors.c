@@ -123,6 +123,26 @@ TEST_CASE(a_read_of_a_responder_with_no_read_depth_is_invalid)
 	expect_failure(peer->recv_cq, 0, IBV_WC_REM_INV_REQ_ERR, 0x003);
 }
 
+TEST_CASE(each_access_flag_of_a_qp_allows_only_its_own_request)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
+	static const unsigned flags[] = { IBV_ACCESS_REMOTE_WRITE, IBV_ACCESS_REMOTE_READ };
+
+	for (size_t allowed = 0; allowed < ARRAY_SIZE(flags); allowed++) {
+		struct end *end = END();
+		struct end *peer = END();
+
+		peer->attr.qp_access_flags = flags[allowed];
+		end_join(end, peer);
+		RECEIVE(peer, .length = 8);
+		POST(end, opcodes[allowed], .length = 8);
+		cq_next_success(end->send_cq);
+		POST(end, opcodes[!allowed], .length = 8);
+		expect_failure(end->send_cq, 0, IBV_WC_REM_OP_ERR, 0x161);
+		expect_failure(peer->recv_cq, 0, IBV_WC_REM_INV_REQ_ERR, 0x003);
+	}
+}
+
 TEST_CASE(a_message_may_be_16_mib_and_no_more)
 {
 	enum {

@@ -316,7 +316,7 @@ TEST_CASE(queues_must_be_whole_pages_of_the_program)
 	struct mana_rc_qp_request good;
 	struct bare *bare = bare_prepare(&good);
 	struct mana_rc_qp_request bad = good;
-	struct mana_cq_request cq = { .buffer = MANA_PAGE_SIZE, .flags = MANA_CQ_RNIC };
+	struct mana_cq_request cq = { .buffer = MANA_PAGE_SIZE, .comp_mask = MANA_CQ_RNIC };
 	struct driver_data cq_data = { &cq, sizeof(cq), &cq, 0 };
 	int fd = bare->end->context->cmd_fd;
 
@@ -330,8 +330,65 @@ TEST_CASE(queues_must_be_whole_pages_of_the_program)
 	assert_int_equal(bare_create_qp(bare, &bad, sizeof(bad)), EINVAL);
 
 	assert_int_equal(raw_create_cq(fd, BARE_CQ_DEPTH, cq_data), EFAULT);
-	assert_int_equal(raw_create_cq(fd, BARE_CQ_DEPTH + 1, cq_data), EINVAL);
+	assert_int_equal(raw_create_cq(fd, 3 * BARE_CQ_DEPTH, cq_data), EINVAL);
 	assert_int_equal(raw_create_cq(fd, UINT32_C(1) << 26, cq_data), EINVAL);
-	cq.flags = 0;
-	assert_int_equal(raw_create_cq(fd, 2049, cq_data), EINVAL);
+}
+
+TEST_CASE(every_cq_is_an_rdma_one_whatever_its_first_bit_says)
+{
+	enum {
+		DEEP = 4096 /* twice max_qp_wr */
+	};
+	uint8_t *memory = suite_alloc(DEEP * sizeof(struct mana_cqe) + MANA_PAGE_SIZE);
+	struct mana_cq_request request = { .buffer = align_up((uintptr_t)memory, MANA_PAGE_SIZE) };
+	struct mana_cq_reply reply;
+	struct driver_data data = { &request, sizeof(request), &reply, sizeof(reply) };
+	int fd = adapter_open(0)->cmd_fd;
+
+	for (request.comp_mask = 0; request.comp_mask <= MANA_CQ_RNIC; request.comp_mask++) {
+		reply.id = MANA_CQ_NO_ID;
+		assert_int_equal(raw_create_cq(fd, DEEP, data), 0);
+		assert_in_range(reply.id, 0, MANA_ID_MASK);
+	}
+	assert_int_equal(raw_create_cq(fd, DEEP, data), EOPNOTSUPP);
+	data.request_size = sizeof(request.buffer);
+	assert_int_equal(raw_create_cq(fd, 100, data), 0);
+}
+
+static int alloc_pd(int fd, struct driver_data data)
+{
+	struct ib_uverbs_alloc_pd request = { 0 };
+	uint64_t reply;
+
+	return raw_execute(fd, IB_USER_VERBS_CMD_ALLOC_PD,
+			   (struct driver_data){ &request, sizeof(request), &reply,
+						 sizeof(struct ib_uverbs_alloc_pd_resp) },
+			   data);
+}
+
+TEST_CASE(a_context_offers_pd_numbers_to_a_provider_that_has_room_for_them)
+{
+	struct mana_context_reply context = { 0 };
+	struct mana_pd_request requests[2] = { { .comp_mask = MANA_PD_SHORT_PDN } };
+	struct mana_pd_reply pd = { 0 };
+	struct driver_data data = { requests, sizeof(requests), &pd, sizeof(pd) };
+	int fd = raw_open();
+
+	assert_int_equal(
+		raw_get_context(fd, (struct driver_data){ requests, sizeof(requests), NULL, 0 }),
+		EOPNOTSUPP);
+	assert_int_equal(
+		raw_get_context(fd, (struct driver_data){ NULL, 0, &context, sizeof(context) }), 0);
+	assert_int_equal(context.comp_mask, 1);
+	assert_int_equal(alloc_pd(fd, data), 0);
+	assert_in_range(pd.pdn, 1, UINT16_MAX);
+	assert_int_equal(alloc_pd(fd, (struct driver_data){ 0 }), 0);
+	requests[1].comp_mask = 1;
+	assert_int_equal(alloc_pd(fd, data), EOPNOTSUPP);
+	requests[0].comp_mask = 2;
+	data.request_size = sizeof(requests[0]);
+	assert_int_equal(alloc_pd(fd, data), EOPNOTSUPP);
+	data.request_size = sizeof(requests[0].comp_mask);
+	assert_int_equal(alloc_pd(fd, data), EINVAL);
+	assert_int_equal(raw_get_context(raw_open(), (struct driver_data){ 0 }), 0);
 }

@@ -120,6 +120,23 @@ int id_set_flag(struct rdma_cm_id *id, int option)
 	return rdma_set_option(id, RDMA_OPTION_ID, option, &(int){ 1 }, sizeof(int));
 }
 
+struct rdma_cm_id *id_open_uc(const char *ip, uint16_t port, bool is_passive)
+{
+	struct rdma_addrinfo info = { .ai_flags = is_passive ? RAI_PASSIVE : 0,
+				      .ai_family = AF_INET,
+				      .ai_qp_type = IBV_QPT_UC,
+				      .ai_port_space = RDMA_PS_IB };
+	struct rdma_event_channel *channel = channel_open();
+	struct rdma_cm_id *id = NULL;
+
+	*(is_passive ? &info.ai_src_addr : &info.ai_dst_addr) = address_of(ip, port);
+	*(is_passive ? &info.ai_src_len : &info.ai_dst_len) = sizeof(struct sockaddr_in);
+	assert_ok(rdma_create_ep(&id, &info, NULL, NULL));
+	adopt(id);
+	assert_ok(rdma_migrate_id(id, channel));
+	return id;
+}
+
 struct rdma_cm_id *id_new(void)
 {
 	return id_open(channel_open(), RDMA_PS_TCP);

@@ -32,6 +32,8 @@ void require_ipv6(void);
 
 struct rdma_event_channel *channel_open(void);
 struct rdma_cm_id *id_open(struct rdma_event_channel *channel, enum rdma_port_space port_space);
+/* On RDMA_PS_IB, and with a channel of its own. Its QP will be a UC one. */
+struct rdma_cm_id *id_open_uc(const char *ip, uint16_t port, bool is_passive);
 void id_close(struct rdma_cm_id *id);
 int id_set_flag(struct rdma_cm_id *id, int option);
 

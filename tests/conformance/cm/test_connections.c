@@ -277,3 +277,17 @@ TEST_CASE(ece_options_cross_in_both_directions)
 	assert_ok(rdma_get_remote_ece(client, &seen));
 	assert_memory_equal(&seen, &offer, sizeof(offer));
 }
+
+TEST_CASE(uc_qps_are_connected_too)
+{
+	struct rdma_cm_id *listener = id_open_uc(HOST, PORT, true);
+	struct call call;
+
+	assert_ok(rdma_listen(listener, 0));
+	call = call_establish(listener, id_open_uc(HOST, PORT, false));
+	assert_int_equal(call.server->qp->qp_type, IBV_QPT_UC);
+	assert_int_equal(id_send(call.client), IBV_WC_SUCCESS);
+	assert_received(call.server);
+	assert_int_equal(id_send(call.server), IBV_WC_SUCCESS);
+	assert_received(call.client);
+}

@@ -25,7 +25,10 @@ static void assert_responder_refuses(struct end_pair pair, struct request reques
 	request.operand = 1;
 	pattern_fill(pair.near->memory, 8, 1);
 	RECEIVE(pair.far, .id = 3, .length = 8);
-	assert_ends_in(pair.near, wr_build(pair.near, request), status);
+	/* An invalid request gets the same NAK as too short a receive. */
+	assert_ends_in(pair.near, wr_build(pair.near, request),
+		       status == IBV_WC_REM_INV_REQ_ERR ? traits()->short_receive_at_requester
+							: status);
 	if (adapter_has(HAS_QP_EVENTS))
 		assert_ptr_equal(expect_async_event(pair.far->context, event), pair.far->qp);
 	expect_completion(pair.far->recv_cq, 3,
@@ -58,8 +61,7 @@ CASE(memory_out_of_reach_is_an_access_error, ON_RC)
 	}
 }
 
-CASE_IF(!adapter_does(IGNORES_QP_ACCESS_FLAGS), what_the_qp_does_not_allow_is_an_invalid_request,
-	ON_RC)
+CASE(what_the_qp_does_not_allow_is_an_invalid_request, ON_RC)
 {
 	for (size_t i = 0; i < one_sided_count(); i++) {
 		struct end_pair pair = UNCONNECTED_PAIR();

@@ -1,4 +1,6 @@
 /* MANA's commands, queues, doorbells and rollback block. The queues lie in the program's memory. */
+#include <rdma/ib_user_ioctl_cmds.h>
+
 #include "fuzz/live/arena.h"
 #include "fuzz/live/side.h"
 #include "nic/mana/abi.h"
@@ -13,11 +15,12 @@ enum {
 
 static bool get_context(struct side *side)
 {
-	static const enum mana_doorbell doorbells[] = { MANA_DOORBELL_RECV, MANA_DOORBELL_PSN,
-							MANA_DOORBELL_CQ };
+	static const enum mana_doorbell doorbells[] = { MANA_DOORBELL_SEND, MANA_DOORBELL_RECV,
+							MANA_DOORBELL_PSN, MANA_DOORBELL_CQ };
+	struct mana_context_reply reply;
 	uint8_t *page;
 
-	if (!core_get_context(side, NO_DATA))
+	if (!core_get_context(side, REPLY(reply)))
 		return false;
 	side->kit_state = page = node_map(&side->node, MANA_DOORBELL_KEY, MANA_PAGE_SIZE);
 	for (size_t i = 0; i < ARRAY_SIZE(doorbells); i++)
@@ -39,7 +42,7 @@ static void ring_doorbell(const struct side *side, enum mana_doorbell doorbell, 
 static bool create_cq(struct item *cq)
 {
 	struct mana_cq_request request = { .buffer = (uintptr_t)arena_take(MANA_PAGE_SIZE, 0),
-					   .flags = MANA_CQ_RNIC };
+					   .comp_mask = MANA_CQ_RNIC };
 	struct mana_cq_reply reply;
 
 	if (!core_create_cq(cq, CQ_DEPTH, BOTH(request, reply)))
@@ -59,7 +62,23 @@ static struct mana_rollback *rollback_of(const struct item *qp)
 	return (struct mana_rollback *)(qp->sends.bytes + qp->sends.size);
 }
 
-static bool create_qp(struct item *qp)
+static bool create_uc_qp(struct item *qp)
+{
+	struct mana_uc_qp_request request = { 0 };
+	struct mana_uc_qp_reply reply;
+
+	for (unsigned queue = 0; queue < MANA_UC_QUEUES; queue++) {
+		request.sizes[queue] = MANA_PAGE_SIZE;
+		request.buffers[queue] = (uintptr_t)arena_take(MANA_PAGE_SIZE, 0);
+	}
+	if (!core_create_qp(qp, BOTH(request, reply)))
+		return false;
+	qp->sends = ring_at(qp->side, request.buffers[MANA_UC_SQ]);
+	qp->ring = ring_at(qp->side, request.buffers[MANA_UC_RQ]);
+	return true;
+}
+
+static bool create_rc_qp(struct item *qp)
 {
 	struct mana_rc_qp_request request;
 	struct mana_rc_qp_reply reply;
@@ -77,6 +96,11 @@ static bool create_qp(struct item *qp)
 	qp->ring = ring_at(qp->side, request.buffers[MANA_RESPONDER_RQ]);
 	side_share(qp->side, rollback_of(qp), sizeof(struct mana_rollback));
 	return true;
+}
+
+static bool create_qp(struct item *qp)
+{
+	return qp->type == IBV_QPT_UC ? create_uc_qp(qp) : create_rc_qp(qp);
 }
 
 static void copy_sges(struct mana_sge *sges, const struct work *work)
@@ -139,13 +163,15 @@ static void post_send(struct item *qp, const struct work *work)
 
 	if (!qp->sends.bytes)
 		return;
-	if (type == MANA_WQE_READ)
+	if (type == MANA_WQE_READ && qp->reads.bytes)
 		put_buffers(qp, &qp->reads, work, qp->next_psn & MANA_PSN_MASK);
 	else
 		copy_sges(wqe.slots + has_long_oob, work);
 	ring_put(qp->side, &qp->sends, &wqe, mana_send_wqe_units(count + has_long_oob) * MANA_UNIT);
 	qp->next_psn += MAX_OF((work->length + mtu - 1) / mtu, 1);
-	rollback_of(qp)->right = start / MANA_UNIT;
+	if (qp->type != IBV_QPT_UC)
+		rollback_of(qp)->right = start / MANA_UNIT;
+	ring_doorbell(qp->side, MANA_DOORBELL_SEND, qp->number, qp->sends.produced);
 }
 
 /* A provider retires what has completed, and asks to hear of a later PSN. */
@@ -153,7 +179,7 @@ static void poll_cq(struct item *cq, bool arms)
 {
 	struct item *qp = side_pick(cq->side, KIND_QP);
 
-	if (qp->sends.bytes && fuzz_one_in(2))
+	if (qp->sends.bytes && qp->type != IBV_QPT_UC && fuzz_one_in(2))
 		rollback_of(qp)->left = qp->sends.produced / MANA_UNIT;
 	ring_doorbell(cq->side, MANA_DOORBELL_PSN, qp->number | MANA_ROLE_REQUESTER_RQ,
 		      (qp->next_psn - 1) & MANA_PSN_MASK);
@@ -162,9 +188,71 @@ static void poll_cq(struct item *cq, bool arms)
 		      (CQ_DEPTH + cq->ring.produced) | (arms ? MANA_DOORBELL_CQ_ARM : 0));
 }
 
+/* A method does not give its new handle back, so this guesses at those after the newest QP's. */
+static uint64_t guess_handle(struct side *side)
+{
+	return side_pick(side, KIND_QP)->handle + fuzz_below(8);
+}
+
+static void use_device_memory(struct side *side)
+{
+	const struct ib_uverbs_attr alloc[] = {
+		{ .attr_id = UVERBS_ATTR_ALLOC_DM_HANDLE },
+		{ .attr_id = UVERBS_ATTR_ALLOC_DM_LENGTH,
+		  .data = MANA_PAGE_SIZE + fuzz_below(100) },
+		{ .attr_id = UVERBS_ATTR_ALLOC_DM_ALIGNMENT },
+	};
+	const struct ib_uverbs_attr reg[] = {
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_HANDLE },
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_OFFSET, .data = fuzz_below(100) },
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_LENGTH, .data = MANA_PAGE_SIZE },
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_PD_HANDLE,
+		  .data = side_pick(side, KIND_PD)->handle },
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS,
+		  .data = IBV_ACCESS_ZERO_BASED | fuzz_below(8) },
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_DM_HANDLE, .data = guess_handle(side) },
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_RESP_LKEY, .len = sizeof(uint32_t) },
+		{ .attr_id = UVERBS_ATTR_REG_DM_MR_RESP_RKEY, .len = sizeof(uint32_t) },
+	};
+	const struct ib_uverbs_attr release = { .attr_id = UVERBS_ATTR_FREE_DM_HANDLE,
+						.data = guess_handle(side) };
+
+	node_method(&side->node, UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC, alloc,
+		    ARRAY_SIZE(alloc));
+	node_method(&side->node, UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, reg, ARRAY_SIZE(reg));
+	node_method(&side->node, UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE, &release, 1);
+}
+
+/* A window in a numbered PD. Either may be left for the context's end. */
+static void use_window(struct side *side)
+{
+	struct mana_pd_request number = { .comp_mask = fuzz_below(3) };
+	struct mana_pd_reply numbered;
+	struct ib_uverbs_alloc_pd pd = { 0 };
+	struct ib_uverbs_alloc_pd_resp pd_reply = { 0 };
+	struct ib_uverbs_alloc_mw mw = { .mw_type = (uint8_t)fuzz_below(4) };
+	struct ib_uverbs_alloc_mw_resp mw_reply = { 0 };
+	struct ib_uverbs_dealloc_mw release = { 0 };
+
+	node_command(&side->node, COMMAND(ALLOC_PD), BOTH(pd, pd_reply), BOTH(number, numbered));
+	mw.pd_handle = pd_reply.pd_handle;
+	node_command(&side->node, COMMAND(ALLOC_MW), BOTH(mw, mw_reply), NO_DATA);
+	release.mw_handle = mw_reply.mw_handle;
+	if (fuzz_one_in(2))
+		node_command(&side->node, COMMAND(DEALLOC_MW), REQUEST(release), NO_DATA);
+}
+
+static void use_extras(struct side *side)
+{
+	if (fuzz_one_in(2))
+		use_window(side);
+	else
+		use_device_memory(side);
+}
+
 const struct kit mana_kit = {
 	.model = "mana",
-	.qp_types = { IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_RC },
+	.qp_types = { IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC },
 	.send_limit = UINT32_MAX,
 	.get_context = get_context,
 	.create_cq = create_cq,
@@ -172,4 +260,5 @@ const struct kit mana_kit = {
 	.post_send = post_send,
 	.post_receive = post_receive,
 	.poll = poll_cq,
+	.use_extras = use_extras,
 };

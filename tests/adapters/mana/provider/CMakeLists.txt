@@ -13,7 +13,7 @@ function(mana_provider_suite subject support)
 	endforeach()
 endfunction()
 
-foreach(subject objects posting polling errors)
+foreach(subject objects posting polling errors uc)
 	mana_provider_suite(${subject} mana_rig)
 endforeach()
 mana_provider_suite(traps test_fixture)

@@ -24,7 +24,7 @@ static struct ibv_qp *create_qp(struct rig *rig, uint32_t qpn, const struct rig_
 		.send_cq = rig->send_cq->cq,
 		.recv_cq = rig->recv_cq->cq,
 		.cap = options->cap,
-		.qp_type = IBV_QPT_RC,
+		.qp_type = options->is_uc ? IBV_QPT_UC : IBV_QPT_RC,
 		.sq_sig_all = options->signals_all,
 	};
 
@@ -86,7 +86,9 @@ struct rig *rig_create(struct rig_options options)
 	suite_defer(destroy_rig, rig);
 	assert_non_null(rig->qp);
 	rig->queues = stand_in.qp;
-	rig->rollback = (void *)(ring_of(rig, MANA_REQUESTER_SQ) +
+	if (!options.is_uc)
+		rig->rollback =
+			(void *)(ring_of(rig, MANA_REQUESTER_SQ) +
 				 rig->queues.sizes[MANA_REQUESTER_SQ] - sizeof(*rig->rollback));
 	rig_connect(rig, or_else(options.psn, FIRST_PSN), or_else(options.mtu, IBV_MTU_1024));
 	return rig;
@@ -176,6 +178,12 @@ void acknowledge(struct rig *rig, uint32_t psn)
 {
 	write_cqe(rig->send_cq,
 		  (struct mana_cqe){ .kind = MANA_CQE_ARMED, .psn = psn, .owner = READ_ID });
+}
+
+void finish_uc_send(struct rig *rig)
+{
+	write_cqe(rig->send_cq,
+		  (struct mana_cqe){ .kind = MANA_CQE_UC_SENT, .owner = SEND_ID | MANA_CQE_IS_SQ });
 }
 
 void deliver(struct rig *rig, enum mana_cqe_type type, uint32_t wqe_offset, uint32_t length)

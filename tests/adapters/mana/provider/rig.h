@@ -30,6 +30,7 @@ struct rig_options {
 	struct ibv_qp_cap cap;
 	uint32_t psn;
 	enum ibv_mtu mtu;
+	bool is_uc;
 	bool signals_all;
 	bool has_two_cqs;
 };
@@ -41,7 +42,7 @@ struct rig {
 	struct played_cq *recv_cq;
 	struct ibv_qp *qp; /* in RTS; destroyed when the test ends, unless set to NULL */
 	struct mana_rc_qp_request queues;
-	struct mana_rollback *rollback;
+	struct mana_rollback *rollback; /* only on RC */
 	uint64_t *doorbells;
 	uint64_t last_wr_id; /* requests are numbered from 1 */
 };
@@ -81,6 +82,7 @@ int post_sends(struct rig *rig, int count);
 /* Adds the lap to `cqe.owner`. */
 void write_cqe(struct played_cq *cq, struct mana_cqe cqe);
 void acknowledge(struct rig *rig, uint32_t psn);
+void finish_uc_send(struct rig *rig);
 void deliver(struct rig *rig, enum mana_cqe_type type, uint32_t wqe_offset, uint32_t length);
 void fail_sends(struct rig *rig, uint32_t vendor_error, uint32_t psn);
 void fail_receives(struct rig *rig, uint32_t vendor_error);

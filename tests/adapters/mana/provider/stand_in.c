@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <infiniband/verbs.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "nic/mana/rings.h"
 #include "util/bits.h"
 
 #define EXTENDED_CREATE_CQ (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_CREATE_CQ)
@@ -60,9 +62,27 @@ static void create_cq(struct ib_uverbs_ioctl_hdr *call)
 	take(call, UVERBS_ATTR_UHW_IN, &stand_in.cq, sizeof(stand_in.cq));
 	stand_in.cq_depth = reply.cqe = request.cqe;
 	give(call, UVERBS_ATTR_CORE_OUT, &reply, sizeof(reply));
-	if (stand_in.cq.flags & MANA_CQ_RNIC)
+	if (stand_in.cq.comp_mask & MANA_CQ_RNIC)
 		give(call, UVERBS_ATTR_UHW_OUT, &id, sizeof(id));
 	stand_in.live_objects++;
+}
+
+static void exchange_uc_queues(struct ib_uverbs_ioctl_hdr *call)
+{
+	static const enum mana_queue places[MANA_UC_QUEUES] = { MANA_REQUESTER_SQ,
+								MANA_RESPONDER_RQ,
+								MANA_RESPONDER_SQ };
+	struct mana_uc_qp_reply reply = { 0 };
+
+	take(call, UVERBS_ATTR_UHW_IN, &stand_in.uc_qp, sizeof(stand_in.uc_qp));
+	stand_in.qp = (struct mana_rc_qp_request){ 0 };
+	for (int queue = 0; queue < MANA_UC_QUEUES; queue++) {
+		stand_in.qp.buffers[places[queue]] = stand_in.uc_qp.buffers[queue];
+		stand_in.qp.sizes[places[queue]] = stand_in.uc_qp.sizes[queue];
+		reply.ids[queue] = stand_in.qp_ids.ids[places[queue]];
+	}
+	reply.ids[MANA_UC_MEMORY_SQ] = reply.ids[MANA_UC_SQ] | MANA_ROLE_MEMORY_SQ;
+	give(call, UVERBS_ATTR_UHW_OUT, &reply, sizeof(reply));
 }
 
 static void create_qp(struct ib_uverbs_ioctl_hdr *call)
@@ -78,6 +98,8 @@ static void create_qp(struct ib_uverbs_ioctl_hdr *call)
 	reply.max_recv_sge = request.max_recv_sge;
 	give(call, UVERBS_ATTR_CORE_OUT, &reply, sizeof(reply));
 	give(call, UVERBS_ATTR_UHW_OUT, &stand_in.qp_ids, sizeof(stand_in.qp_ids));
+	if (request.qp_type == IBV_QPT_UC)
+		exchange_uc_queues(call);
 	stand_in.live_objects++;
 }
 

@@ -17,7 +17,9 @@ struct stand_in {
 	/* The latest requests. */
 	uint32_t cq_depth;
 	struct mana_cq_request cq;
-	struct mana_rc_qp_request qp;
+	struct mana_rc_qp_request
+		qp; /* a UC QP's memory-management queue is MANA_RESPONDER_SQ here */
+	struct mana_uc_qp_request uc_qp;
 	struct ib_uverbs_modify_qp modify;
 
 	unsigned modifies;

@@ -17,7 +17,7 @@ TEST_CASE(a_cq_fills_a_power_of_two_of_pages)
 		struct ibv_cq *cq = ibv_create_cq(rig->context, asked[i], NULL, NULL, 0);
 
 		assert_int_equal(stand_in.cq_depth, made[i]);
-		assert_int_equal(stand_in.cq.flags, 1);
+		assert_int_equal(stand_in.cq.comp_mask, 1);
 		assert_int_equal(stand_in.cq.buffer % 4096, 0);
 		assert_int_equal(cq->cqe, made[i]);
 		assert_int_equal(ibv_destroy_cq(cq), 0);
@@ -142,7 +142,7 @@ static struct ibv_qp_init_attr_ex qp_attr(const struct rig *rig, enum ibv_qp_typ
 					     .pd = rig->pd };
 }
 
-TEST_CASE(only_plain_rc_qps_are_made)
+TEST_CASE(only_plain_connected_qps_are_made)
 {
 	static const enum ibv_qp_type others[] = { IBV_QPT_UD, IBV_QPT_XRC_SEND, IBV_QPT_DRIVER };
 	struct rig *rig = RIG();
@@ -238,17 +238,42 @@ TEST_CASE(manadv_describes_a_cq)
 	assert_int_equal(manadv_init_obj(&(struct manadv_obj){ 0 }, 0x10), EINVAL);
 }
 
-TEST_CASE(manadv_makes_pds_without_numbers)
+static uint32_t number_of(struct ibv_pd *pd)
+{
+	struct manadv_pd description = { 0 };
+	struct manadv_obj objects = { .pd = { pd, &description } };
+
+	assert_non_null(pd);
+	assert_int_equal(manadv_init_obj(&objects, MANADV_OBJ_PD), 0);
+	return description.pdn;
+}
+
+TEST_CASE(each_pd_has_a_number_which_is_short_only_on_request)
 {
 	struct ibv_context *context = device_open("mana_0");
-	struct manadv_pd description = { .pdn = 1 };
-	struct manadv_obj objects = { .pd = { manadv_alloc_pd(context, 0), &description } };
+	uint32_t first = number_of(manadv_alloc_pd(context, MANADV_PD_FLAGS_SHORT_PDN));
+	uint32_t second =
+		number_of(manadv_alloc_pd(device_open("mana_0"), MANADV_PD_FLAGS_SHORT_PDN));
+	uint32_t plain = number_of(ibv_alloc_pd(context));
 
-	assert_non_null(objects.pd.in);
-	assert_int_equal(manadv_init_obj(&objects, MANADV_OBJ_PD), 0);
-	assert_int_equal(description.pdn, 0);
-	assert_int_equal(ibv_dealloc_pd(objects.pd.in), 0);
-	assert_refused(manadv_alloc_pd(context, MANADV_PD_FLAGS_SHORT_PDN), EOPNOTSUPP);
+	assert_in_range(first, 1, UINT16_MAX);
+	assert_in_range(second, 1, UINT16_MAX);
+	assert_int_not_equal(first, second);
+	assert_true(plain > UINT16_MAX);
+	assert_true(number_of(manadv_alloc_pd(context, 0)) > plain);
+}
+
+TEST_CASE(a_short_number_that_is_in_use_is_passed_over)
+{
+	struct ibv_context *context = device_open("mana_0");
+	uint32_t kept = number_of(manadv_alloc_pd(context, MANADV_PD_FLAGS_SHORT_PDN));
+
+	for (uint32_t i = 0; i <= UINT16_MAX; i++) {
+		struct ibv_pd *pd = manadv_alloc_pd(context, MANADV_PD_FLAGS_SHORT_PDN);
+
+		assert_int_not_equal(number_of(pd), kept);
+		assert_int_equal(ibv_dealloc_pd(pd), 0);
+	}
 }
 
 struct allocation {
@@ -275,6 +300,7 @@ static void take_back(void *memory, void *data)
 	allocation->memory = NULL;
 }
 
+/* The stand-in gives such a CQ no id, as the Ethernet function's driver does. */
 TEST_CASE(allocators_make_ethernet_cqs)
 {
 	struct rig *rig = RIG();
@@ -287,7 +313,7 @@ TEST_CASE(allocators_make_ethernet_cqs)
 	cq = ibv_create_cq(rig->context, 100, NULL, NULL, 0);
 	assert_int_equal(allocation.size, 8192);
 	assert_int_equal(stand_in.cq_depth, 100);
-	assert_int_equal(stand_in.cq.flags, 0);
+	assert_int_equal(stand_in.cq.comp_mask, 0);
 	assert_ptr_equal(describe(cq).buf, allocation.memory);
 	assert_int_equal(describe(cq).count, 100);
 	assert_int_equal(describe(cq).cq_id, MANA_CQ_NO_ID);

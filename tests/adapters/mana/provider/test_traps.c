@@ -54,12 +54,11 @@ TEST_CASE(a_poll_can_move_the_qp_to_err_under_its_lock)
 	assert_int_equal(cq_next(loop->recv_cq).status, IBV_WC_WR_FLUSH_ERR);
 }
 
-TEST_CASE(the_driver_has_no_query_and_no_uc)
+TEST_CASE(the_driver_has_no_query)
 {
 	struct end *loop = loop_create();
-	struct ibv_qp_init_attr uc = { NULL, loop->recv_cq, loop->recv_cq, .qp_type = IBV_QPT_UC };
+	struct ibv_qp_init_attr made;
 	struct ibv_qp_attr attr;
 
-	assert_refused(ibv_create_qp(loop->qp->pd, &uc), EOPNOTSUPP);
-	assert_int_equal(ibv_query_qp(loop->qp, &attr, IBV_QP_STATE, &uc), EOPNOTSUPP);
+	assert_int_equal(ibv_query_qp(loop->qp, &attr, IBV_QP_STATE, &made), EOPNOTSUPP);
 }

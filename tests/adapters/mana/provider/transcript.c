@@ -1,6 +1,7 @@
 /*
  * Gives a provider seeded requests and CQEs, and writes all that it does to the file that the
- * argument names. The CQEs keep clear of the two on which stock libmana hangs.
+ * argument names. The CQEs keep clear of the two on which stock libmana hangs, and of the one that
+ * makes it store past a UC QP's ring.
  */
 #include <stdio.h>
 
@@ -10,7 +11,8 @@
 #include "util/random.h"
 
 enum {
-	SEEDS = 100,
+	SEEDS = 130,
+	FIRST_UC_SEED = 100,
 	STEPS = 600,
 	CHAIN = 6,
 	SGES = 9,
@@ -29,6 +31,7 @@ struct session {
 		enum ibv_mtu mtu;
 		uint32_t acknowledged_psn;
 		uint32_t unacknowledged_psns;
+		uint32_t first_psn;
 		uint32_t next_receive; /* an index */
 		uint32_t receives;
 		bool has_failed_sends;
@@ -205,6 +208,7 @@ static void reconnect(struct session *session)
 	RECORD(session, "reset %d", qp_move(session->rig->qp, IBV_QPS_RESET));
 	session->connection = (struct connection){
 		.mtu = IBV_MTU_256 + below(session, 5),
+		.first_psn = psn,
 		.acknowledged_psn = psn_previous(MANA_PSN_MASK, psn),
 	};
 	rig_connect(session->rig, psn, session->connection.mtu);
@@ -231,11 +235,20 @@ static uint32_t advance_psn(struct session *session)
 	return connection->acknowledged_psn;
 }
 
+static bool is_uc(const struct session *session)
+{
+	return session->rig->qp->qp_type == IBV_QPT_UC;
+}
+
 static void report_progress(struct session *session)
 {
 	struct mana_cqe cqe = { .kind = MANA_CQE_ARMED, .owner = READ_ID };
 
 	make_room_for_cqe(session);
+	if (is_uc(session)) {
+		finish_uc_send(session->rig);
+		return;
+	}
 	cqe.aeth = below(session, one_in(session, 10) ? UINT32_MAX : 1 << 29);
 	cqe.psn = advance_psn(session);
 	write_cqe(session->rig->send_cq, cqe);
@@ -270,7 +283,8 @@ static void report_error(struct session *session)
 	make_room_for_cqe(session);
 	if (!connection->has_failed_sends && one_in(session, 2)) {
 		connection->has_failed_sends = true;
-		fail_sends(session->rig, code, advance_psn(session));
+		fail_sends(session->rig, code,
+			   is_uc(session) ? connection->first_psn : advance_psn(session));
 	} else if (!connection->has_failed_receives) {
 		connection->has_failed_receives = true;
 		fail_receives(session->rig, code);
@@ -298,9 +312,9 @@ static void take_step(struct session *session, bool is_eventful)
 	record_step(session);
 }
 
-static void start_session(struct session *session)
+static void start_session(struct session *session, bool has_uc_qp)
 {
-	struct rig_options options = { .signals_all = one_in(session, 4) };
+	struct rig_options options = { .is_uc = has_uc_qp, .signals_all = one_in(session, 4) };
 
 	options.has_two_cqs = one_in(session, 2);
 	options.cap.max_send_wr = 1 + below(session, 130);
@@ -310,7 +324,7 @@ static void start_session(struct session *session)
 	session->rig = rig_create(options);
 	for (int queue = 0; queue < MANA_RC_QUEUES; queue++) {
 		RECORD(session, "size %u", session->rig->queues.sizes[queue]);
-		session->recorded[queue] = suite_alloc(session->rig->queues.sizes[queue]);
+		session->recorded[queue] = suite_alloc(session->rig->queues.sizes[queue] + 1);
 	}
 	reconnect(session);
 }
@@ -319,8 +333,8 @@ static void run_session(FILE *transcript, unsigned seed)
 {
 	struct session session = { .transcript = transcript, .random = { seed } };
 
-	RECORD(&session, "seed %u", seed);
-	start_session(&session);
+	RECORD(&session, "seed %u%s", seed, seed >= FIRST_UC_SEED ? " on UC" : "");
+	start_session(&session, seed >= FIRST_UC_SEED);
 	for (int i = 0; i < STEPS; i++)
 		take_step(&session, seed % 2);
 	drain(&session);
@@ -331,7 +345,7 @@ static void try_every_error_code(FILE *transcript)
 {
 	struct session session = { .transcript = transcript };
 
-	start_session(&session);
+	start_session(&session, false);
 	for (uint32_t code = 1; code <= field_get(MANA_CQE_VENDOR_ERROR, UINT32_MAX); code++) {
 		assert_int_equal(post_receives(session.rig, 1, 1), 0);
 		fail_receives(session.rig, code);

@@ -44,6 +44,7 @@ udp_client_test(mtu1500 ${clients}/libfabric builtin direct)
 udp_client_test(mtu9000+loss ${clients}/ucx builtin)
 udp_client_test(mtu1500+ipv6+loss ${clients}/mana builtin pingpong)
 udp_client_test(mtu9000+ipv6 ${clients}/mana builtin perftest)
+udp_client_test(mtu1500 ${clients}/mana builtin uc AMONG ${lossless_networks})
 udp_client_test(mtu1500 ${clients}/hfi1 builtin pingpong)
 udp_client_test(mtu1500+ipv6+loss ${clients}/hfi1 builtin perftest)
 udp_client_test("" ${here}/rping roce)
@@ -89,7 +90,7 @@ foreach(case "devinfo builtin" "devinfo distro" "devinfo conda" "examples builti
 	"pyverbs builtin" "pyverbs distro" "pyverbs builtin efa" "pyverbs distro efa"
 	"hfi1 builtin devinfo" "hfi1 distro devinfo" "hfi1 conda devinfo"
 	"mana builtin devinfo" "mana builtin example" "mana builtin lacking"
-	"mana conda devinfo" "mana conda example" "mana conda lacking")
+	"mana conda devinfo" "mana conda example" "mana conda lacking" "mana conda uc")
 	separate_arguments(case)
 	udp_client_test("" ${clients}/${case} AMONG ${lossless_networks})
 endforeach()

@@ -201,8 +201,10 @@ EXPORTED struct ibv_qp *efadv_create_qp_ex(struct ibv_context *context,
 		error = efa_import_attr(&options, sizeof(options), efa_attr, inlen);
 	if (!error)
 		error = efa_check_unset("comp_mask", options.comp_mask);
+	/* Every version of the structure has this byte, and rdma-core reads it whatever inlen says.
+	 */
 	if (!error)
-		error = efa_check_unset("reserved", options.reserved);
+		error = efa_check_unset("reserved", efa_attr->reserved);
 	if (!error)
 		error = create_driver_qp(context, attr_ex, &options, &qp);
 	return verb_object(error, qp);

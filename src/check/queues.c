@@ -47,6 +47,15 @@ static void check_room(const struct check_qp *qp, const struct check_cq *cq)
 	finding_report(&finding);
 }
 
+void check_batch_too_long(const struct check_qp *qp, uint32_t limit)
+{
+	struct finding finding = { .rule = RULE_LONG_BATCH };
+
+	finding_add(&finding, "%s: more than %u WQEs were written since the last send doorbell",
+		    qp->name, limit);
+	finding_report(&finding);
+}
+
 void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq)
 {
 	struct finding finding = { .rule = RULE_CQ_OVERRUN,

@@ -284,7 +284,8 @@ static void finish(struct request *request)
 				  bytes.iov_base);
 	}
 	if (!request->work.is_signaled || !request->has_post_info ||
-	    !request->qp->send_cq->is_wrapped || finished_count == FINISHED_LIMIT) {
+	    request->work.is_seen_unpolled || !request->qp->send_cq->is_wrapped ||
+	    finished_count == FINISHED_LIMIT) {
 		check_and_discard(request);
 		return;
 	}

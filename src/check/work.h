@@ -49,7 +49,8 @@ struct check_request {
 	bool is_made_to_fail; /* by `--fault` */
 	bool is_malformed;    /* if set, `operation` and `length` are not known */
 	bool is_signaled;
-	bool is_inline; /* the bytes came in the WQE, and there are no buffers */
+	bool is_seen_unpolled; /* the program can learn of its completion without a poll */
+	bool is_inline;        /* the bytes came in the WQE, and there are no buffers */
 	/* If the device has found it bad on fetching it: why, and the enum check_outcome. */
 	const char *reason;
 	uint8_t known_outcome;
@@ -74,6 +75,9 @@ struct check_arrival {
 
 /* The QP has refused a peer's request, or failed the receive that it took last. */
 void check_arrival_failed(struct check_qp *qp, const struct check_arrival *arrival);
+
+/* The program has written more than `limit` WQEs since it last rang the send doorbell. */
+void check_batch_too_long(const struct check_qp *qp, uint32_t limit);
 
 void check_cq_overran(const struct check_qp *qp, const struct check_cq *cq);
 /*

@@ -6,5 +6,5 @@
 	((__typeof__(&(function)))stock_find(library, #function, version,                          \
 					     __builtin_return_address(0)))
 
-/* Nothing is cached: only verbs that make objects call this, and libraries can be unloaded. */
+/* This caches nothing, since libraries can be unloaded. */
 void *stock_find(const char *library, const char *name, const char *version, const void *caller);

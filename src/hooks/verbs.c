@@ -1,8 +1,11 @@
 /* The hooks on the verbs that make contexts, CQs and QPs. Each new object gets its wrappers. */
 
+#include <stdatomic.h>
+
 #include "hooks/hooks.h"
 #include "hooks/stock.h"
 #include "util/trampoline.h"
+#include "verbs/comp_cntr_api.h"
 #include "verbs/doorbell_calls.h"
 
 #define LIBIBVERBS "libibverbs.so.1"
@@ -95,11 +98,15 @@ static void adopt_context(struct ibv_context *context)
 	promise_arms_only(context);
 }
 
+/* A libibverbs that has been loaded again must open a device before it is of any use. */
+static atomic_uint devices_opened;
+
 EXPORTED struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	__auto_type stock = STOCK(LIBIBVERBS, ibv_open_device, "IBVERBS_1.1");
 	struct ibv_context *context = stock ? stock(device) : NULL;
 
+	atomic_fetch_add_explicit(&devices_opened, 1, memory_order_relaxed);
 	/* Promising nothing is a way to ask whether the device is simulated. */
 	if (context && promise_reports(context, 0))
 		adopt_context(context);
@@ -113,4 +120,28 @@ EXPORTED int ibv_close_device(struct ibv_context *context)
 	if (verbsim_context_closing)
 		verbsim_context_closing(context);
 	return stock ? stock(context) : -1;
+}
+
+/* A program that reads a count is usually waiting for it, so this runs the devices as a poll does.
+ */
+EXPORTED int ibv_read_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
+{
+	static _Thread_local struct {
+		__typeof__(&ibv_read_comp_cntr) stock;
+		const void *caller;
+		unsigned devices_opened;
+	} last;
+	unsigned opened = atomic_load_explicit(&devices_opened, memory_order_relaxed);
+
+	if (!last.stock || last.caller != __builtin_return_address(0) ||
+	    last.devices_opened != opened) {
+		last.stock = STOCK(LIBIBVERBS, ibv_read_comp_cntr, "IBVERBS_1.18");
+		last.caller = __builtin_return_address(0);
+		last.devices_opened = opened;
+	}
+	if (!last.stock)
+		return EOPNOTSUPP;
+	if (has_doorbell_calls())
+		verbsim_drive();
+	return last.stock(comp_cntr, value);
 }

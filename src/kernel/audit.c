@@ -194,8 +194,9 @@ static void audit_left_events(const struct context *context, const char *occasio
 /* Of the leaks with the same `variant`, only the first is reported. */
 static void report_leak(const struct context *context, const char *occasion, const void *variant)
 {
-	static const struct object_type *const types[] = { &qp_type, &srq_type, &cq_type, &ah_type,
-							   &mw_type, &mr_type,  &pd_type };
+	static const struct object_type *const types[] = { &qp_type, &comp_cntr_type, &srq_type,
+							   &cq_type, &ah_type,        &mw_type,
+							   &mr_type, &pd_type };
 	struct finding finding = { .rule = RULE_LEAK, .variant = variant };
 	const char *separator = ":";
 

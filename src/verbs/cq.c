@@ -1,4 +1,7 @@
 /* Completion queues. */
+#include <rdma/ib_user_ioctl_cmds.h>
+
+#include "kernel/later_abi.h"
 #include "verbs/core.h"
 #include "verbs/doorbell_calls.h"
 
@@ -45,6 +48,21 @@ static void count_channel_users(struct ibv_comp_channel *channel, int change)
 	pthread_mutex_unlock(&channel->context->mutex);
 }
 
+static void init_cq(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr,
+		    const struct ib_uverbs_create_cq_resp *reply, struct ibv_cq *cq)
+{
+	*cq = (struct ibv_cq){
+		.context = context,
+		.channel = attr->channel,
+		.cq_context = attr->cq_context,
+		.handle = reply->cq_handle,
+		.cqe = (int)reply->cqe,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.cond = PTHREAD_COND_INITIALIZER,
+	};
+	count_channel_users(cq->channel, 1);
+}
+
 int verbsim_cmd_create_cq(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr,
 			  struct ibv_cq *cq, const struct driver_data *driver)
 {
@@ -62,19 +80,43 @@ int verbsim_cmd_create_cq(struct ibv_context *context, const struct ibv_cq_init_
 	struct ib_uverbs_ex_create_cq_resp reply = { 0 };
 	int error = verbsim_cmd(context, EXTENDED_COMMAND(CREATE_CQ, request, reply), driver);
 
-	if (error)
-		return error;
-	*cq = (struct ibv_cq){
-		.context = context,
-		.channel = attr->channel,
-		.cq_context = attr->cq_context,
-		.handle = reply.base.cq_handle,
-		.cqe = (int)reply.base.cqe,
-		.mutex = PTHREAD_MUTEX_INITIALIZER,
-		.cond = PTHREAD_COND_INITIALIZER,
+	if (!error)
+		init_cq(context, attr, &reply.base, cq);
+	return error;
+}
+
+int verbsim_cmd_create_cq_in(const struct dma_buf_range *memory, struct ibv_context *context,
+			     const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
+			     const struct driver_data *driver)
+{
+	struct ib_uverbs_create_cq_resp reply = { 0 };
+	struct method_attr attrs[] = {
+		{ .id = UVERBS_ATTR_CREATE_CQ_HANDLE },
+		{ UVERBS_ATTR_CREATE_CQ_CQE, sizeof(uint32_t), .value = attr->cqe },
+		{ UVERBS_ATTR_CREATE_CQ_USER_HANDLE, sizeof(uint64_t), .value = (uintptr_t)cq },
+		{ UVERBS_ATTR_CREATE_CQ_COMP_VECTOR, sizeof(uint32_t), .value = attr->comp_vector },
+		{ UVERBS_ATTR_CREATE_CQ_RESP_CQE, sizeof(reply.cqe), .output = &reply.cqe },
+		{ ATTR_CQ_BUFFER_FD, .value = memory->fd },
+		{ ATTR_CQ_BUFFER_OFFSET, sizeof(uint64_t), .value = memory->offset },
+		{ ATTR_CQ_BUFFER_LENGTH, sizeof(uint64_t), .value = memory->length },
+		{ UVERBS_ATTR_UHW_IN, driver->request_size, .value = (uintptr_t)driver->request },
+		{ UVERBS_ATTR_UHW_OUT, driver->reply_size, .output = driver->reply },
+		{ UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL,
+		  .value = attr->channel ? attr->channel->fd : 0 },
 	};
-	count_channel_users(cq->channel, 1);
-	return 0;
+	int error;
+
+	/* rdma-core leaves such a descriptor out, and the kernel then finds the buffer incomplete.
+	 */
+	if (memory->fd == -1)
+		return refuse(EINVAL, "a CQ in a dma-buf needs its descriptor");
+	error = verbsim_cmd_method(context, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, attrs,
+				   ARRAY_SIZE(attrs) - !attr->channel);
+
+	reply.cq_handle = (uint32_t)attrs[0].value;
+	if (!error)
+		init_cq(context, attr, &reply, cq);
+	return error;
 }
 
 int verbsim_cmd_resize_cq(struct ibv_cq *cq, int depth, const struct driver_data *driver)

@@ -14,6 +14,7 @@
 #include <stdbool.h>
 
 #include "util/bits.h"
+#include "verbs/comp_cntr_api.h"
 
 /* The driver's own part of a command. Either half may be absent. */
 struct driver_data {
@@ -132,6 +133,9 @@ struct provider {
 
 	int (*bind_mw)(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
 	int (*resize_cq)(struct ibv_cq *cq, int depth);
+	int (*create_comp_cntr)(struct ibv_context *context,
+				const struct ibv_comp_cntr_init_attr *attr,
+				struct ibv_comp_cntr **cntr);
 	int (*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);
 	int (*modify_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
 	int (*destroy_srq)(struct ibv_srq *srq);
@@ -189,6 +193,39 @@ EXPORTED int verbsim_cmd_query_device(struct ibv_context *context, struct ibv_de
 EXPORTED int verbsim_cmd_create_cq(struct ibv_context *context,
 				   const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
 				   const struct driver_data *driver);
+
+struct dma_buf_range {
+	int fd;
+	uint64_t offset;
+	uint64_t length;
+};
+
+/* Both halves of `driver` must be there, and its request must be longer than 8 bytes. */
+EXPORTED int verbsim_cmd_create_cq_in(const struct dma_buf_range *memory,
+				      struct ibv_context *context,
+				      const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
+				      const struct driver_data *driver);
+
+enum comp_cntr_entry {
+	COMP_CNTR_COMPLETIONS,
+	COMP_CNTR_ERRORS,
+	COMP_CNTR_ENTRIES,
+};
+
+/* Where the device is to store a count. All zero leaves that to the core. */
+struct count_place {
+	bool is_given;
+	bool is_dma_buf;
+	int fd;
+	uint64_t offset;
+	const void *pointer; /* may be NULL for a dma-buf */
+};
+
+/* The core allocates a completion counter, and serves all its other verbs. */
+EXPORTED int verbsim_cmd_create_comp_cntr(struct ibv_context *context,
+					  const struct count_place places[COMP_CNTR_ENTRIES],
+					  struct ibv_comp_cntr **result);
+
 /* Updates attr->cap to what the kernel granted. */
 EXPORTED int verbsim_cmd_create_qp(struct ibv_qp_init_attr_ex *attr, struct ibv_qp *qp,
 				   const struct driver_data *driver);

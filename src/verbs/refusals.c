@@ -46,18 +46,6 @@ static void do_nothing(void)
 
 /* clang-format off */
 
-/* Completion counters */
-REFUSED_VERB(void *, ibv_create_comp_cntr, NULL)
-REFUSED_VERB(int, _ibv_query_comp_cntr_caps, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_destroy_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_qp_attach_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_read_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_read_err_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_set_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_set_err_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_inc_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_inc_err_comp_cntr, EOPNOTSUPP)
-
 /* Exporting a dma-buf, and DMA handles */
 REFUSED_VERB(int, ibv_dm_export_dmabuf_fd, -1)
 REFUSED_VERB(void *, ibv_alloc_dmah, NULL)

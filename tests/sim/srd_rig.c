@@ -165,6 +165,7 @@ static void describe(struct sim_end *sender, const struct sim_record *record, ch
 		[SRD_OP_SEND] = "SEND", [SRD_OP_WRITE] = "WRITE",
 		[SRD_OP_READ] = "READ", [SRD_OP_DATAGRAM] = "DATAGRAM",
 		[SRD_OP_ACK] = "ACK",   [SRD_OP_READ_DATA] = "DATA",
+		[SRD_OP_END] = "END",
 	};
 	struct srd_header header;
 	struct srd_reply reply;

@@ -112,8 +112,8 @@ static void a_bad_device_comes_with_advice_and_is_not_added(void **state)
 	static const struct refusal bad[] = {
 		{ "EFA", "did you mean 'efa'?" },
 		{ "efa,porfile=v1", "did you mean 'profile'?" },
-		{ "efa,profile=v9", "'v9'; the valid ones are: v1, v2, v3, v4" },
-		{ "efa,profile", "profile=v1|v2|v3|v4" },
+		{ "efa,profile=v9", "'v9'; the valid ones are: v1, v2, v3, v4, v5" },
+		{ "efa,profile", "profile=v1|v2|v3|v4|v5" },
 		{ "efa,addr", "not an IPv4 or IPv6" },
 		{ "efa,", "unknown efa key ''" },
 	};

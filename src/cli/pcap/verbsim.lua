@@ -26,11 +26,11 @@ local SRD_IP_PROTOCOL = 253
 local SRD_REPLY_SIZE, SRD_SEND_SIZE, SRD_RDMA_SIZE = 8, 24, 48
 local SRD_FLAG_IMMEDIATE = 1
 
-local srd_opcodes = { "SEND", "WRITE", "READ", "DATAGRAM", "ACK", "READ_DATA" }
+local srd_opcodes = { "SEND", "WRITE", "READ", "DATAGRAM", "ACK", "READ_DATA", "END" }
 local srd_sizes = { SRD_SEND_SIZE, SRD_RDMA_SIZE, SRD_RDMA_SIZE, SRD_SEND_SIZE, SRD_REPLY_SIZE,
-	SRD_REPLY_SIZE }
+	SRD_REPLY_SIZE, SRD_SEND_SIZE }
 local srd_statuses = { [0] = "OK", "BAD_DEST_QPN", "FEATURE_MISMATCH", "UNKNOWN_PEER",
-	"BAD_ADDRESS", "BAD_LENGTH", "RNR" }
+	"BAD_ADDRESS", "BAD_LENGTH", "RNR", "AWAITS_END" }
 
 local srd = Proto("srd", "Scalable Reliable Datagram (verbsim)")
 local srd_fields = declare(srd, "srd", {

@@ -118,6 +118,8 @@ void sysfs_put_pci_function(struct sysfs_directory root, const struct nic_identi
 	sysfs_put_link(function, "driver", "../../../bus/pci/drivers/%s", identity->driver_name);
 	sysfs_put_link(function, "subsystem", "../../../bus/pci");
 	sysfs_put(function, "enable", "1\n");
+	if (identity->has_p2p_file)
+		sysfs_put(function, "p2p", "\n");
 	put_ids(function, identity, name);
 	put_config_space(function, identity);
 	put_resources(function);

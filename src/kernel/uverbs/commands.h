@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "kernel/uverbs/buffer.h"
 #include "kernel/uverbs/command.h"
 #include "kernel/uverbs/object.h"
 #include "util/log.h"
@@ -34,10 +35,18 @@ int command_dereg_mr(struct command *command);
 int command_alloc_mw(struct command *command);
 int command_dealloc_mw(struct command *command);
 
+/* The request of command_create_cq_by_method(). */
+struct cq_method_request {
+	struct ib_uverbs_ex_create_cq cq;
+	bool has_buffer;
+	struct buffer_desc buffer;
+};
+
 /* cq_commands.c */
 int command_create_comp_channel(struct command *command);
 int command_create_cq(struct command *command);
 int command_create_cq_ex(struct command *command);
+int command_create_cq_by_method(struct command *command);
 int command_resize_cq(struct command *command);
 int command_poll_cq(struct command *command);
 int command_req_notify_cq(struct command *command);

@@ -30,8 +30,9 @@ int command_create_comp_channel(struct command *command)
 	return 0;
 }
 
+/* `buffer` is NULL if the driver is to provide the memory. */
 static int create_cq(struct command *command, const struct ib_uverbs_ex_create_cq *request,
-		     struct ib_uverbs_create_cq_resp *reply)
+		     const struct buffer_desc *buffer, struct ib_uverbs_create_cq_resp *reply)
 {
 	struct context *context = command->context;
 	struct event_file *channel = event_file_find_channel(context, request->comp_channel);
@@ -55,10 +56,11 @@ static int create_cq(struct command *command, const struct ib_uverbs_ex_create_c
 	if (!cq)
 		return -ENOMEM;
 	attr.listener = &cq->listener;
-	err = object_finish_creation(&cq->object,
-				     DRIVER_CALL(context->driver, create_cq, &context->device,
-						 &attr, &command->udata, &cq->object.cq));
-	if (err)
+	err = buffer ? buffer_hold(&cq->object, buffer, &attr.buffer) : 0;
+	if (!err)
+		err = DRIVER_CALL(context->driver, create_cq, &context->device, &attr,
+				  &command->udata, &cq->object.cq);
+	if (object_finish_creation(&cq->object, err))
 		return err;
 	audit_cq(&cq->object);
 	reply->cq_handle = cq->object.handle;
@@ -76,7 +78,7 @@ int command_create_cq(struct command *command)
 		.comp_channel = legacy->comp_channel,
 	};
 
-	return create_cq(command, &request, command->reply);
+	return create_cq(command, &request, NULL, command->reply);
 }
 
 int command_create_cq_ex(struct command *command)
@@ -87,7 +89,15 @@ int command_create_cq_ex(struct command *command)
 	if (request->comp_mask || request->reserved)
 		return refuse(EINVAL, "create_cq: comp_mask and the reserved field must be 0");
 	reply->response_length = command->reply_size;
-	return create_cq(command, request, &reply->base);
+	return create_cq(command, request, NULL, &reply->base);
+}
+
+int command_create_cq_by_method(struct command *command)
+{
+	const struct cq_method_request *request = command->request;
+
+	return create_cq(command, &request->cq, request->has_buffer ? &request->buffer : NULL,
+			 command->reply);
 }
 
 int command_resize_cq(struct command *command)

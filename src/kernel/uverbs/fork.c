@@ -9,6 +9,7 @@
 #include "kernel/adapter.h"
 #include "kernel/audit.h"
 #include "kernel/faults/injector.h"
+#include "kernel/uverbs/buffer.h"
 #include "kernel/uverbs/object.h"
 #include "util/maps.h"
 #include "util/private_fd.h"
@@ -90,6 +91,7 @@ static bool unshare_rings(struct context *context)
 
 static void inherit(struct object *object)
 {
+	buffers_inherit(object);
 	if (object->type == &mr_type)
 		object->mr->pin = (struct pin){ .on_moved = object->mr->pin.on_moved };
 	else if (object->type == &cq_type && object->cq->arm_watch)

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "kernel/later_abi.h"
 #include "kernel/memory/user_memory.h"
 #include "kernel/uverbs/methods.h"
 #include "kernel/uverbs/uverbs.h"
@@ -73,6 +74,15 @@ static const struct method_row {
 	{ UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, method_query_gid_table },
 	{ UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, method_query_gid_entry },
 	{ UVERBS_OBJECT_DEVICE, METHOD_QUERY_PORT_SPEED, method_query_port_speed },
+	{ UVERBS_OBJECT_DEVICE, METHOD_QUERY_COMP_CNTR_CAPS, method_query_comp_cntr_caps },
+
+	{ UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, method_create_cq },
+	{ UVERBS_OBJECT_QP, METHOD_QP_ATTACH_COMP_CNTR, method_attach_comp_cntr },
+
+	{ OBJECT_COMP_CNTR, METHOD_COMP_CNTR_CREATE, method_create_comp_cntr },
+	{ OBJECT_COMP_CNTR, METHOD_COMP_CNTR_DESTROY, method_destroy_comp_cntr },
+	{ OBJECT_COMP_CNTR, METHOD_COMP_CNTR_MODIFY, method_modify_comp_cntr },
+	{ OBJECT_COMP_CNTR, METHOD_COMP_CNTR_READ, method_read_comp_cntr },
 
 	{ UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, method_advise_mr },
 	{ UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR, method_query_mr },

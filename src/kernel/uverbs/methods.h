@@ -3,6 +3,17 @@
 
 #include "kernel/uverbs/method.h"
 
+/* comp_cntr_methods.c */
+method_handler method_query_comp_cntr_caps;
+method_handler method_create_comp_cntr;
+method_handler method_destroy_comp_cntr;
+method_handler method_modify_comp_cntr;
+method_handler method_read_comp_cntr;
+method_handler method_attach_comp_cntr;
+
+/* cq_methods.c */
+method_handler method_create_cq;
+
 /* device_methods.c */
 method_handler method_get_context;
 method_handler method_query_context;

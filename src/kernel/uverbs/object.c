@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "kernel/uverbs/buffer.h"
 #include "kernel/uverbs/locked_memory.h"
 #include "util/log.h"
 
@@ -34,6 +35,13 @@ void object_use(struct object *object, struct object *used)
 	used->users++;
 }
 
+void object_use_later(struct object *object, struct object *used)
+{
+	object_use(object, used);
+	list_remove(&object->link);
+	list_insert_after(&object->context->objects, &object->link);
+}
+
 void object_move_to_pd(struct object *object, struct object *pd)
 {
 	object->used[0]->users--;
@@ -46,6 +54,7 @@ void object_move_to_pd(struct object *object, struct object *pd)
 void object_free(struct object *object)
 {
 	object->type->clean_up(object);
+	buffers_release(object);
 	locked_memory_release(object);
 	dma_buf_unmap(&object->dma_buf);
 	for (size_t i = 0; i < OBJECT_USE_LIMIT && object->used[i]; i++)

@@ -10,7 +10,7 @@
 #include "util/id_table.h"
 
 enum {
-	OBJECT_USE_LIMIT = 4
+	OBJECT_USE_LIMIT = 4 + NIC_COUNTED_OPS /* a QP's PD, CQs, SRQ and completion counters */
 };
 
 struct object;
@@ -33,6 +33,7 @@ struct object {
 		struct nic_mw *mw;
 		struct nic_ah *ah;
 		struct nic_cq *cq;
+		struct nic_comp_cntr *comp_cntr;
 		struct nic_srq *srq;
 		struct nic_qp *qp;
 	};
@@ -41,12 +42,14 @@ struct object {
 	unsigned users;
 	struct object *used[OBJECT_USE_LIMIT];
 	struct list link;
-	uint64_t locked_bytes; /* see locked_memory.h */
+	struct held_buffer *buffers; /* see buffer.h */
+	uint64_t locked_bytes;       /* see locked_memory.h */
 	struct dma_buf_mapping
 		dma_buf; /* of an object that lies in one; unmapped after clean_up() */
 };
 
 extern const struct object_type pd_type, mr_type, mw_type, ah_type, cq_type, srq_type, qp_type;
+extern const struct object_type comp_cntr_type;
 extern struct id_table object_handles;
 
 /* Zeroed past the struct object. NULL without memory. */
@@ -58,6 +61,9 @@ int object_new_in_pd(struct context *context, const struct object_type *type, ui
 
 /* Prevents `used`, an older object, from being destroyed while `object` exists. */
 void object_use(struct object *object, struct object *used);
+
+/* The same where `used` may be the newer, for an object that no other uses. */
+void object_use_later(struct object *object, struct object *used);
 
 /* For an object that uses only a PD, and that no other uses. */
 void object_move_to_pd(struct object *object, struct object *pd);

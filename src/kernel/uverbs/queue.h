@@ -11,6 +11,7 @@ struct queue {
 	struct event_source completions;
 	struct event_source async_events;
 	uint32_t process_stats_entry; /* of a QP */
+	uint32_t counted_ops;         /* of a QP: those that have a completion counter */
 };
 
 /* How many events the program has read. The destroy verb blocks until all are acknowledged. */

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 
 #include "check/work.h"
+#include "nic/core/comp_cntr.h"
 #include "nic/core/mapping.h"
 #include "nic/core/model.h"
 #include "observe/counters.h"
@@ -119,6 +120,7 @@ struct nic_cq_attr {
 	uint32_t comp_vector;
 	uint32_t flags; /* IB_UVERBS_CQ_FLAGS_* */
 	bool has_channel;
+	struct nic_buffer *buffer; /* for its entries; NULL unless the program gave one */
 	struct nic_listener *listener;
 };
 
@@ -189,6 +191,7 @@ struct nic_driver {
 	bool needs_receive_doorbell;
 	uint32_t optional_access; /* those it has of IBV_ACCESS_ON_DEMAND and the flush rights */
 	bool has_dma_bufs;
+	bool takes_cq_buffers;
 	bool checks_all_driver_data; /* by the rules of nic/core/udata.h, in every command */
 	bool gets_rounded_depths;    /* its providers round queue depths up, to at most double */
 
@@ -252,6 +255,15 @@ struct nic_driver {
 			 struct udata *udata, struct nic_cq **cq);
 	int (*resize_cq)(struct nic_cq *cq, uint32_t depth, struct udata *udata);
 	void (*destroy_cq)(struct nic_cq *cq);
+
+	int (*query_comp_cntr_caps)(struct nic *nic, struct nic_comp_cntr_caps *caps);
+	int (*create_comp_cntr)(struct nic_context *context,
+				struct nic_buffer *const counts[NIC_COUNTS],
+				struct nic_comp_cntr **cntr);
+	int (*modify_comp_cntr)(struct nic_comp_cntr *cntr, const struct nic_count_change *change);
+	/* `op_mask` is not empty, and the QP has no counter for any of those operations yet. */
+	int (*attach_comp_cntr)(struct nic_qp *qp, struct nic_comp_cntr *cntr, uint32_t op_mask);
+	void (*destroy_comp_cntr)(struct nic_comp_cntr *cntr);
 
 	int (*create_srq)(struct nic_pd *pd, const struct ibv_srq_attr *attr,
 			  struct nic_listener *listener, struct udata *udata, struct nic_srq **srq);

@@ -80,7 +80,8 @@ struct nic_identity {
 	uint16_t pkey;
 	unsigned empty_pkeys; /* how many empty P_Key entries follow `pkey` */
 	unsigned gid_table_length;
-	bool has_parent_file;         /* sysfs names `netdev` in a file of that name */
+	bool has_parent_file; /* sysfs names `netdev` in a file of that name */
+	bool has_p2p_file;    /* its PCI function has a file that names a provider of GPU memory */
 	const char *node_description; /* may be NULL */
 };
 

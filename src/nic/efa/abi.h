@@ -45,6 +45,9 @@ enum {
 	EFA_CAP_DATA_POLLING_128 = 1 << 4,
 	EFA_CAP_RDMA_WRITE = 1 << 5,
 	EFA_CAP_UNSOLICITED_WRITE_RECV = 1 << 6,
+	EFA_CAP_CQ_WITH_EXT_MEM = 1 << 7,
+	EFA_CAP_COMP_CNTR = 1 << 8,
+	EFA_CAP_64_BIT_REQ_ID = 1 << 9,
 };
 
 struct efa_device_reply {
@@ -72,6 +75,7 @@ struct efa_ah_reply {
 enum {
 	EFA_CQ_WITH_CHANNEL = 1 << 0,
 	EFA_CQ_WITH_SGID = 1 << 1,
+	EFA_CQ_WITH_64_BIT_REQ_ID = 1 << 2,
 };
 
 struct efa_cq_request {
@@ -101,7 +105,8 @@ enum {
 	EFA_DRIVER_QP_SRD = 0
 };
 enum {
-	EFA_QP_WITH_UNSOLICITED_WRITE_RECV = 1 << 0
+	EFA_QP_WITH_UNSOLICITED_WRITE_RECV = 1 << 0,
+	EFA_QP_WITH_64_BIT_REQ_ID = 1 << 1,
 };
 
 struct efa_qp_request {

@@ -46,12 +46,30 @@ static const struct nic_counter counters[EFA_COUNTER_COUNT] = {
 	[EFA_COUNT_MMAP_ERR] = { "mmap_err", NIC_COUNTER_DEVICE },
 	[EFA_COUNT_RNR_NAKS] = { "rnr_naks_sent", NIC_COUNTER_STATS_ONLY },
 	[EFA_COUNT_CQ_OVERRUNS] = { "cq_overruns", NIC_COUNTER_STATS_ONLY },
+	[EFA_COUNT_COMP_CNTR_EVENTS] = { "comp_cntr_events", NIC_COUNTER_STATS_ONLY },
+	[EFA_COUNT_64_BIT_ID_QPS] = { "req_id_64_qps", NIC_COUNTER_STATS_ONLY },
+	[EFA_COUNT_64_BIT_ID_WRS] = { "req_id_64_wrs", NIC_COUNTER_STATS_ONLY },
+	[EFA_COUNT_EXT_MEM_CQES] = { "ext_mem_cqes", NIC_COUNTER_STATS_ONLY },
 };
+
+/*
+ * On parts after 0xefa2, aws-ofi-nccl tells cards apart by fields of the node GUID: a PCI domain in
+ * bits 31-16, a bus in bits 15-8 and a function in bits 7-0. Here each adapter is a card of its
+ * own.
+ */
+static uint64_t node_guid_of(const struct nic_config *config, const struct nic_identity *identity)
+{
+	uint64_t interface_id;
+
+	memcpy(&interface_id, &identity->address.bytes[8], sizeof(interface_id));
+	if (identity->pci_device <= 0xefa2)
+		return be64toh(interface_id);
+	return be64toh(interface_id) << 32 | config->index << 8;
+}
 
 static void identify(const struct nic_config *config, struct nic_identity *identity)
 {
 	struct efa_profile profile = efa_profile_of(config);
-	uint64_t interface_id;
 
 	*identity = (struct nic_identity){
 		.address = efa_address_of(&config->host, config->index),
@@ -68,9 +86,9 @@ static void identify(const struct nic_config *config, struct nic_identity *ident
 		.rate = efa_rate_of(&profile)->text,
 		.pkey = 0xffff,
 		.gid_table_length = 1,
+		.has_p2p_file = true,
 	};
-	memcpy(&interface_id, &identity->address.bytes[8], sizeof(interface_id));
-	identity->node_guid = be64toh(interface_id);
+	identity->node_guid = node_guid_of(config, identity);
 }
 
 static bool read_gid(const struct nic_config *config, unsigned index, struct nic_gid *gid)
@@ -95,6 +113,9 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 		  NIC_FACT_YES_NO },
 		{ "128-byte WQEs", profile.inline_size_ex > EFA_WQE_INLINE_NARROW,
 		  NIC_FACT_YES_NO },
+		{ "completion counters", profile.caps & EFA_CAP_COMP_CNTR, NIC_FACT_YES_NO },
+		{ "64-bit request ids", profile.caps & EFA_CAP_64_BIT_REQ_ID, NIC_FACT_YES_NO },
+		{ "CQs in dma-bufs", profile.caps & EFA_CAP_CQ_WITH_EXT_MEM, NIC_FACT_YES_NO },
 		{ "inline bytes", profile.inline_size_ex, NIC_FACT_NUMBER },
 		{ "max_msg_sz", EFA_MAX_MSG_SIZE, NIC_FACT_NUMBER },
 		{ "max_rdma_size", has_rdma ? EFA_MAX_RDMA_SIZE : 0, NIC_FACT_NUMBER },
@@ -109,6 +130,8 @@ static size_t describe(const struct nic_config *config, struct nic_fact facts[NI
 		{ "max_pd", EFA_MAX_PD, NIC_FACT_NUMBER },
 		{ "max_ah", EFA_MAX_AH, NIC_FACT_NUMBER },
 		{ "max_mr", EFA_MAX_MR, NIC_FACT_NUMBER },
+		{ "max_comp_cntr", profile.caps & EFA_CAP_COMP_CNTR ? EFA_MAX_COMP_CNTR : 0,
+		  NIC_FACT_NUMBER },
 	};
 
 	memcpy(facts, rows, sizeof(rows));
@@ -149,7 +172,8 @@ const struct nic_model efa_model = {
 		    [NIC_MR_BYTES] = EFA_MAX_MR_SIZE,
 		    [NIC_AHS] = EFA_MAX_AH,
 		    [NIC_CQS] = EFA_MAX_CQ,
-		    [NIC_QPS] = EFA_MAX_QP },
+		    [NIC_QPS] = EFA_MAX_QP,
+		    [NIC_COMP_CNTRS] = EFA_MAX_COMP_CNTR },
 	.driver = &efa_driver,
 	.faults = &fault_traits,
 	.network = &efa_network,

@@ -13,6 +13,7 @@ enum {
 	EFA_MAX_PD = 256,
 	EFA_MAX_AH = 1024,
 	EFA_MAX_MR = 262144,
+	EFA_MAX_COMP_CNTR = 512,
 	EFA_MAX_RQ_WR = 32768,
 	EFA_MAX_SQ_SGE = 2,
 	EFA_MAX_RQ_SGE = 3,
@@ -28,6 +29,7 @@ enum {
 };
 
 #define EFA_MAX_MR_SIZE (UINT64_C(96) << 30)
+#define EFA_MAX_COUNT UINT64_C(0x7fffffff) /* after this, a completion counter wraps to 0 */
 
 struct efa_profile {
 	uint16_t part_id;
@@ -44,6 +46,10 @@ enum efa_key {
 	EFA_KEY_RDMA_WRITE,
 	EFA_KEY_WIDE_WQE,
 	EFA_KEY_UNSOLICITED_WRITE_RECV,
+	EFA_KEY_COMP_CNTR,
+	EFA_KEY_REQ_ID_64,
+	EFA_KEY_CQ_EXT_MEM,
+	EFA_KEY_GBPS,
 	EFA_KEY_COUNT,
 };
 
@@ -61,7 +67,7 @@ struct efa_profile efa_profile_of(const struct nic_config *config);
 struct efa_rate {
 	uint16_t gbps;
 	uint8_t active_width;
-	uint8_t active_speed;
+	uint16_t active_speed;
 	const char *text;
 };
 

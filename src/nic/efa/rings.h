@@ -39,7 +39,7 @@ struct efa_wqe_header {
 	uint8_t reserved_15;
 	uint32_t qkey;
 	uint8_t reserved_20[6];
-	uint16_t req_id_ex[3];
+	uint16_t req_id_ex[3]; /* bits 63-16 of a 64-bit request id, lowest first */
 };
 
 enum {
@@ -103,7 +103,10 @@ enum {
 	EFA_UD_PAYLOAD_OFFSET = 40,
 };
 
-/* The fields after qp_num are for receives. The device writes the word with `flags` last. */
+/*
+ * The fields after qp_num are for receives. In their place, a send's CQE has the req_id_ex of its
+ * WQE. The device writes the word with `flags` last.
+ */
 struct efa_cqe {
 	uint16_t req_id;
 	uint8_t status;
@@ -138,6 +141,17 @@ enum efa_status {
 	EFA_STATUS_LOCAL_UNREACHABLE_REMOTE = 15,
 	EFA_STATUS_REMOTE_FEATURE_MISMATCH = 18,
 };
+
+/*
+ * In a WQE and in a CQE, the 8 bytes at these offsets have bits 63-16 of a 64-bit request id in
+ * their own bits 63-16.
+ */
+enum {
+	EFA_WQE_ID_WORD = offsetof(struct efa_wqe_header, req_id_ex) - sizeof(uint16_t),
+	EFA_CQE_ID_WORD = offsetof(struct efa_cqe, qp_num),
+};
+
+#define EFA_ID_HIGH_BITS (~UINT64_C(0xffff))
 
 /* The SQ and RQ doorbells hold only a count, in the same 16 bits. */
 #define EFA_DOORBELL_COUNT UINT32_C(0x0000ffff)

@@ -58,26 +58,51 @@ void srd_on_retry_timer(struct timer *timer, uint64_t now_ns)
 	srd_send_due(flow);
 }
 
+/* Takes a status other than SRD_OK. Returns whether the request now waits to be retried. */
+static bool take_status(struct srd_flow *flow, struct srd_request *request,
+			const struct srd_segment *segment, enum srd_status status)
+{
+	if (status == SRD_AWAITS_END) {
+		if (request->status == SRD_OK &&
+		    segment->offset + segment->length == request->length)
+			request->is_all_sent = false;
+		return false;
+	}
+	if (status == SRD_RNR && retry_after_rnr(flow, request, segment->offset))
+		return true;
+	if (request->status == SRD_OK)
+		request->status = status;
+	request->is_all_sent = true;
+	list_remove(&request->in_flow);
+	return false;
+}
+
+/* Queues the packet that had to wait for all others: the one with the immediate, or an END. */
+static void queue_last_packet(struct srd_flow *flow, struct srd_request *request)
+{
+	struct srd_header *header = &request->header;
+
+	if (request->bytes_sent == request->length) {
+		header->flags = header->opcode == SRD_OP_READ ? SRD_FLAG_ENDS_READ : 0;
+		header->opcode = SRD_OP_END;
+	}
+	list_insert_after(&flow->requester.ready, &request->in_flow);
+}
+
 static void complete_segment(struct srd_flow *flow, struct srd_segment *segment,
 			     enum srd_status status)
 {
 	struct srd_request *request = segment->request;
 
 	release_segment(&flow->requester, segment);
-	if (unlikely(status != SRD_OK)) {
-		if (status == SRD_RNR && retry_after_rnr(flow, request, segment->offset))
-			return;
-		if (request->status == SRD_OK)
-			request->status = status;
-		request->is_all_sent = true;
-		list_remove(&request->in_flow);
-	}
+	if (unlikely(status != SRD_OK) && take_status(flow, request, segment, status))
+		return;
 	if (request->segments_in_flight)
 		return;
 	if (likely(request->is_all_sent))
 		flow->ops->complete(flow, request, request->status);
 	else if (!list_is_linked(&request->in_flow))
-		list_insert_after(&flow->requester.ready, &request->in_flow);
+		queue_last_packet(flow, request);
 }
 
 static NOINLINE int take_read_data(struct srd_flow *flow, const struct srd_segment *segment,
@@ -101,6 +126,8 @@ static int status_of_ack(const struct srd_reply *ack, const struct srd_segment *
 {
 	if (likely(ack->status == SRD_OK))
 		return segment->request->header.opcode == SRD_OP_READ ? SRD_BAD_REPLY : SRD_OK;
+	if (ack->status == SRD_AWAITS_END && segment->request->header.opcode != SRD_OP_WRITE)
+		return SRD_BAD_REPLY;
 	return MIN_OF(ack->status, SRD_BAD_REPLY);
 }
 
@@ -133,8 +160,13 @@ void srd_take_reply(struct srd_flow *flow, const struct srd_reply *reply,
 		}
 		if (psn_is_before(requester->overtaken_psn, psn))
 			requester->overtaken_psn = psn;
-		status = reply->opcode == SRD_OP_ACK ? status_of_ack(reply, segment)
-						     : take_read_data(flow, segment, rx_packet);
+		if (reply->opcode == SRD_OP_ACK) {
+			status = status_of_ack(reply, segment);
+		} else {
+			status = take_read_data(flow, segment, rx_packet);
+			if (unlikely(reply->status == SRD_AWAITS_END) && status == SRD_OK)
+				status = SRD_AWAITS_END;
+		}
 		if (likely(status != SRD_NOT_PLACED))
 			complete_segment(flow, segment, (enum srd_status)status);
 		else
@@ -169,9 +201,12 @@ void srd_withdraw(struct srd_flow *flow, struct srd_request *request)
 
 static void fail(struct srd_flow *flow, struct srd_request *request, enum srd_status status)
 {
+	uint8_t opcode = request->header.opcode;
+
 	take_back(flow, request);
+	/* A datagram cannot fail, and a request that has come to its END has moved all its data. */
 	flow->ops->complete(flow, request,
-			    request->header.opcode == SRD_OP_DATAGRAM ? SRD_OK : status);
+			    opcode == SRD_OP_DATAGRAM || opcode == SRD_OP_END ? SRD_OK : status);
 }
 
 static void stop_timers(struct srd_flow *flow)
@@ -203,7 +238,8 @@ void srd_flow_restart(struct srd_flow *flow, uint64_t age_ns)
 		const struct srd_segment *segment = segment_at(requester, requester->oldest_psn);
 		struct srd_request *request = segment->request;
 
-		if (segment->silence_us > age_ns / NS_PER_US) {
+		if (segment->silence_us > age_ns / NS_PER_US ||
+		    request->header.opcode == SRD_OP_END) {
 			fail(flow, request, SRD_BAD_DEST_QPN);
 			continue;
 		}

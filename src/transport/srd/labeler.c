@@ -15,6 +15,7 @@ static const char *opcode_name(unsigned opcode)
 		[SRD_OP_SEND] = "SEND", [SRD_OP_WRITE] = "WRITE",
 		[SRD_OP_READ] = "READ", [SRD_OP_DATAGRAM] = "DATAGRAM",
 		[SRD_OP_ACK] = "ACK",   [SRD_OP_READ_DATA] = "READ_DATA",
+		[SRD_OP_END] = "END",
 	};
 
 	return opcode < SRD_OP_COUNT ? names[opcode] : NULL;

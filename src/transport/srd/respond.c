@@ -75,7 +75,7 @@ static void take_once(struct srd_flow *flow, const struct srd_header *header,
 		if (unlikely(status == SRD_NOT_PLACED))
 			return;
 		*result = (struct srd_result){ header->psn, (uint8_t)status, true };
-		if (likely(status == SRD_OK))
+		if (likely(status == SRD_OK) || status == SRD_AWAITS_END)
 			count_received(flow, rx_packet->payload_length);
 		else
 			count_refusal(flow, status);
@@ -108,7 +108,7 @@ void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
 
 static NOINLINE bool respond_to_read(struct srd_flow *flow, const struct srd_header *read)
 {
-	const struct srd_reply reply = { .opcode = SRD_OP_READ_DATA, .count = 1, .psn = read->psn };
+	struct srd_reply reply = { .opcode = SRD_OP_READ_DATA, .count = 1, .psn = read->psn };
 	struct iovec source = { .iov_len = read->rdma.segment_length };
 	const struct packet packet = {
 		.header = &reply,
@@ -120,9 +120,12 @@ static NOINLINE bool respond_to_read(struct srd_flow *flow, const struct srd_hea
 	};
 	enum srd_status status = flow->ops->find_source(flow, read, &source.iov_base);
 
-	if (status != SRD_OK) {
-		acknowledge(flow, read->psn, status);
-		return true;
+	if (unlikely(status != SRD_OK)) {
+		if (status != SRD_AWAITS_END) {
+			acknowledge(flow, read->psn, status);
+			return true;
+		}
+		reply.status = SRD_AWAITS_END;
 	}
 	if (!flow->path->ops->send(flow->path, &packet))
 		return false;

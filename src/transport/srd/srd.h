@@ -55,7 +55,7 @@ struct srd_ops {
 	void (*complete)(struct srd_flow *flow, struct srd_request *request,
 			 enum srd_status status);
 	/*
-	 * Delivers a send, a datagram or a segment of a write, but never a duplicate segment. The
+	 * Delivers a send, a datagram, an END or a segment of a write, but never a duplicate. The
 	 * segment that ends a write with immediate comes after all the others. Returns an enum
 	 * srd_status or SRD_NOT_PLACED.
 	 */

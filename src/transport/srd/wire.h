@@ -20,6 +20,7 @@ enum srd_opcode {
 	SRD_OP_DATAGRAM, /* a UD send: no PSN, no response */
 	SRD_OP_ACK,
 	SRD_OP_READ_DATA,
+	SRD_OP_END, /* all the data of a read or a write has arrived; see SRD_AWAITS_END */
 	SRD_OP_COUNT,
 };
 
@@ -32,6 +33,11 @@ enum srd_status {
 	SRD_BAD_ADDRESS,
 	SRD_BAD_LENGTH,
 	SRD_RNR,
+	/*
+	 * Success, for the last segment of a read or a write. The responder cannot tell when all
+	 * the segments are done, and asks for an END packet then. The request completes with that.
+	 */
+	SRD_AWAITS_END,
 	/* Statuses that the requester determines itself. */
 	SRD_BAD_REPLY,
 	SRD_UNRESPONSIVE, /* the peer has answered before */
@@ -42,6 +48,7 @@ enum srd_status {
 enum srd_flag {
 	SRD_FLAG_IMMEDIATE = 1 << 0,
 	SRD_FLAG_UNSOLICITED = 1 << 1, /* the immediate is meant to use no receive */
+	SRD_FLAG_ENDS_READ = 1 << 2,   /* an END without this flag follows a write */
 };
 
 /* Each segment names the whole transfer, so that no part of a forbidden one is carried out. */
@@ -98,6 +105,7 @@ static const struct srd_opcode_row srd_opcodes[SRD_OP_COUNT] = {
 	[SRD_OP_DATAGRAM] = { offsetof(struct srd_header, rdma), SRD_HAS_PAYLOAD },
 	[SRD_OP_ACK] = { sizeof(struct srd_reply), SRD_IS_REPLY },
 	[SRD_OP_READ_DATA] = { sizeof(struct srd_reply), SRD_IS_REPLY | SRD_HAS_PAYLOAD },
+	[SRD_OP_END] = { offsetof(struct srd_header, rdma), SRD_IS_ANSWERED },
 };
 
 /* How many packets a burst stands for. */

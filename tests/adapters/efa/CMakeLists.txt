@@ -12,7 +12,8 @@ function(efa_program name)
 endfunction()
 
 # efa_suite(SUBJECT [BOTH_COPY_MODES] [USES_RINGS] [DEVICES...]): test_SUBJECT.c, on these devices or
-# one `efa`. A distribution's libefa is too old to reveal its rings.
+# one `efa`. A distribution's libefa is too old to reveal its rings, or to have completion counters;
+# USES_RINGS leaves it out.
 function(efa_suite subject)
 	cmake_parse_arguments(suite "BOTH_COPY_MODES;USES_RINGS" "" DEVICES ${ARGN})
 	if(NOT suite_DEVICES)
@@ -43,10 +44,15 @@ efa_suite(creation)
 efa_suite(capabilities DEVICES efa efa,rdma_read=off efa,rdma_write=off efa,wide_wqe=off
 	efa,unsolicited_write_recv=off)
 efa_suite(profiles DEVICES efa,profile=v1 efa,profile=v2 efa,profile=v3 efa,profile=v4
-	efa,profile=v1,rdma_read=on)
+	efa,profile=v1,rdma_read=on efa,profile=v5 efa,profile=v5,gbps=1600)
 efa_suite(states)
 efa_suite(posting)
-efa_suite(formats USES_RINGS)
+efa_suite(formats USES_RINGS DEVICES efa,req_id_64=off)
+efa_suite(request_ids USES_RINGS DEVICES efa efa,req_id_64=off)
+efa_suite(comp_cntr_verbs USES_RINGS DEVICES efa efa,comp_cntr=off mana)
+efa_suite(comp_cntr_traffic BOTH_COPY_MODES USES_RINGS)
+efa_suite(dma_buf BOTH_COPY_MODES DEVICES efa efa,profile=v1 efa,cq_ext_mem=off)
+efa_suite(methods USES_RINGS DEVICES efa efa,req_id_64=off hfi1)
 efa_suite(send BOTH_COPY_MODES)
 efa_suite(rdma BOTH_COPY_MODES)
 efa_suite(direct BOTH_COPY_MODES USES_RINGS)
@@ -65,6 +71,12 @@ file(GLOB transcript_sources CONFIGURE_DEPENDS differential/*.c)
 efa_program(efa_transcript ${transcript_sources})
 verbsim_test(efa.differential efa ${CMAKE_CURRENT_SOURCE_DIR}/differential/compare
 	${with_provider} $<TARGET_FILE:efa_transcript>)
+
+efa_program(efa_observed test_observed.c)
+foreach(provider builtin conda)
+	verbsim_test(efa.observed.${provider} efa ${CMAKE_CURRENT_SOURCE_DIR}/observed
+		${with_provider} ${provider} $<TARGET_FILE:efa_observed>)
+endforeach()
 
 efa_program(efa_udp test_udp.c)
 add_dependencies(efa_udp test_peer)

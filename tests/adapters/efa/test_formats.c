@@ -1,4 +1,7 @@
-/* The bytes that a provider writes and reads, with the test standing in for the device. */
+/*
+ * The bytes that a provider writes and reads, with the test standing in for the device. Request ids
+ * have 16 bits here; test_request_ids.c has the other width.
+ */
 #include <endian.h>
 
 #include "adapters/efa/support/requests.h"

@@ -69,7 +69,7 @@ TEST_CASE(a_cq_request_must_match_the_device)
 {
 	assert_int_equal(CREATE_CQ(32, 2, .flags = 0), EINVAL);
 	assert_int_equal(CREATE_CQ(64, 1, .flags = 0), EINVAL);
-	assert_int_equal(CREATE_CQ(32, 1, .comp_mask = 1), EINVAL);
+	assert_int_equal(CREATE_CQ(32, 1, .comp_mask = 1), EOPNOTSUPP);
 	assert_int_equal(CREATE_CQ(32, 1, .reserved[4] = 1), EINVAL);
 	assert_int_equal(CREATE_CQ(32, 1, .flags = 0x80), 0);
 }

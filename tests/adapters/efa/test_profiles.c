@@ -1,7 +1,13 @@
-/* The four generations, and v1 with read as on p4d. CMakeLists.txt gives them in this order. */
+/*
+ * The first four generations, v1 with read as on p4d, v5, and v5 at 1600 Gb/s. CMakeLists.txt gives
+ * them in this order.
+ */
+#include <endian.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "adapters/efa/support/requests.h"
+#include "adapters/efa/support/rings.h"
 
 static const struct generation {
 	const char *device;
@@ -12,9 +18,10 @@ static const struct generation {
 	uint8_t width;
 	uint8_t speed;
 } generations[] = {
-	{ "efa_0", 0xefa0, 0x06, 32, 4096, 2, 32 }, { "efa_1", 0xefa1, 0x0f, 32, 4096, 2, 32 },
-	{ "efa_2", 0xefa2, 0x1f, 32, 4096, 2, 64 }, { "efa_3", 0xefa3, 0x1f, 80, 2048, 4, 64 },
-	{ "efa_4", 0xefa0, 0x07, 32, 4096, 2, 32 },
+	{ "efa_0", 0xefa0, 0x26, 32, 4096, 2, 32 },  { "efa_1", 0xefa1, 0x2f, 32, 4096, 2, 32 },
+	{ "efa_2", 0xefa2, 0x3f, 32, 4096, 2, 64 },  { "efa_3", 0xefa3, 0x7f, 80, 2048, 4, 64 },
+	{ "efa_4", 0xefa0, 0x27, 32, 4096, 2, 32 },  { "efa_5", 0xefa4, 0x7f, 80, 2048, 4, 128 },
+	{ "efa_6", 0xefa4, 0x7f, 80, 2048, 4, 128 },
 };
 
 TEST_CASE(each_generation_reports_its_part_features_and_rate)
@@ -35,6 +42,72 @@ TEST_CASE(each_generation_reports_its_part_features_and_rate)
 		assert_int_equal(port.active_speed, generation->speed);
 		if (provider_since(RELEASE_WIDE))
 			assert_int_equal(efa.inline_buf_size_ex, generation->inline_size);
+	}
+}
+
+static void assert_file_holds(const char *device, const char *name, const char *expected)
+{
+	char text[128];
+	FILE *file;
+
+	snprintf(text, sizeof(text), "/sys/class/infiniband/%s/%s", device, name);
+	file = fopen(text, "re");
+	assert_non_null(file);
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+	assert_string_equal(text, expected);
+}
+
+TEST_CASE(sysfs_shows_the_highest_rates_and_no_provider_of_gpu_memory)
+{
+	assert_file_holds("efa_5", "ports/1/rate", "800 Gb/sec (8X NDR)\n");
+	assert_file_holds("efa_6", "ports/1/rate", "1600 Gb/sec (8X XDR)\n");
+	assert_file_holds("efa_0", "device/p2p", "\n");
+}
+
+static uint32_t extended_speed_of(const char *device)
+{
+	struct ibv_context *context = device_open(device);
+	union {
+		struct ibv_port_attr attr;
+		uint32_t words[14]; /* the last is active_speed_ex, which an older verbs.h lacks */
+	} port = { 0 };
+
+	assert_int_equal(verbs_get_ctx(context)->query_port(context, 1, &port.attr, sizeof(port)),
+			 0);
+	return port.words[13];
+}
+
+TEST_CASE_SINCE(RELEASE_COMP_CNTR, only_the_extended_speed_can_hold_xdr)
+{
+	assert_int_equal(extended_speed_of("efa_5"), 128);
+	assert_int_equal(extended_speed_of("efa_6"), 256);
+}
+
+TEST_CASE_SINCE(RELEASE_COMP_CNTR, the_generations_with_counters_have_64_bit_ids)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++)
+		assert_int_equal(rings_of(EFA_END(.device = generations[i].device)->qp).sq.caps,
+				 generations[i].part_id >= 0xefa3 ? EFADV_WQ_CAPS_64_BIT_REQ_ID
+								  : 0);
+}
+
+TEST_CASE(the_later_parts_have_a_pci_bus_of_their_own_in_the_node_guid)
+{
+	assert_int_equal(be64toh(ibv_get_device_guid(device_open("efa_3")->device)),
+			 0x7f00000100000300);
+	assert_int_equal(be64toh(ibv_get_device_guid(device_open("efa_5")->device)),
+			 0x7f00000100000500);
+}
+
+TEST_CASE(each_generation_has_several_completion_vectors)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
+		struct ibv_context *context = device_open(generations[i].device);
+
+		assert_int_equal(context->num_comp_vectors, 8);
+		assert_int_equal(ibv_destroy_cq(ibv_create_cq(context, 1, NULL, NULL, 7)), 0);
+		assert_refused(ibv_create_cq(context, 1, NULL, NULL, 8), EINVAL);
 	}
 }
 

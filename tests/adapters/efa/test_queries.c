@@ -21,7 +21,7 @@ TEST_CASE(a_caller_with_no_room_for_the_rdma_size_is_told_of_no_rdma)
 	struct efadv_device_attr attr = { .max_rdma_size = 7 };
 
 	assert_int_equal(efadv_query_device(context, &attr, 28), 0);
-	assert_int_equal(attr.device_caps, known_capabilities() & 0x16);
+	assert_int_equal(attr.device_caps, known_capabilities() & 0x76);
 	assert_int_equal(attr.max_rdma_size, 7);
 	assert_int_equal(efadv_query_device(context, &attr, provider_since(RELEASE_WIDE) ? 22 : 20),
 			 EINVAL);

@@ -13,7 +13,7 @@ static int make_ids(void **state)
 	static struct efa_request_ids ids;
 
 	*state = &ids;
-	return efa_ids_init(&ids, DEPTH, 1);
+	return efa_ids_init(&ids, DEPTH, 1, false);
 }
 
 static int destroy_ids(void **state)
@@ -113,6 +113,24 @@ static void requests_complete_in_any_order(void **state)
 	}
 }
 
+static void with_64_bit_ids_a_stale_completion_makes_no_extra_room(void **state)
+{
+	struct efa_wqe_header header = { 0 };
+	struct efa_request_ids ids;
+
+	(void)state;
+	assert_int_equal(efa_ids_init(&ids, DEPTH, 1, true), 0);
+	complete(&ids, 0x1234);
+	for (unsigned i = 0; i < DEPTH; i++) {
+		assert_false(efa_ids_exhausted(&ids));
+		efa_ids_take_for_wqe(&ids, UINT64_MAX, &header);
+	}
+	assert_true(efa_ids_exhausted(&ids));
+	complete(&ids, header.req_id);
+	assert_false(efa_ids_exhausted(&ids));
+	efa_ids_destroy(&ids);
+}
+
 #define ids_test(test) cmocka_unit_test_setup_teardown(test, make_ids, destroy_ids)
 
 int main(void)
@@ -124,6 +142,7 @@ int main(void)
 		ids_test(a_completion_for_no_request_frees_nothing),
 		ids_test(a_reset_frees_each_id_once),
 		ids_test(requests_complete_in_any_order),
+		cmocka_unit_test(with_64_bit_ids_a_stale_completion_makes_no_extra_room),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -94,6 +94,38 @@ static NOINLINE void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
 		check_cq_overran(qp->base.check, cq->base.check);
 }
 
+/* Copies the queue's newest CQE to the program's memory, and the byte with the phase last. */
+static void copy_to_buffer(const struct efa_cq *cq, const struct efa_sub_cq *sub)
+{
+	enum {
+		FLAGS = offsetof(struct efa_cqe, flags)
+	};
+	const uint8_t *entry = sub->entries + (size_t)((sub->produced - 1) & (cq->base.depth - 1)) *
+						      cq->entry_size;
+	uint8_t *to = cq->buffer->pin.bytes + (entry - (const uint8_t *)cq->ring.memory);
+
+	efa_count(cq->device, EFA_COUNT_EXT_MEM_CQES, 1);
+	pin_write(to, entry, FLAGS);
+	pin_write(to + FLAGS + 1, entry + FLAGS + 1, cq->entry_size - FLAGS - 1);
+	atomic_thread_fence(memory_order_release);
+	pin_write(to + FLAGS, entry + FLAGS, 1);
+}
+
+static NOINLINE void follow_up(struct efa_cq *cq, const struct efa_sub_cq *sub)
+{
+	if (cq->buffer) {
+		copy_to_buffer(cq, sub);
+		return;
+	}
+	/*
+	 * Do not call look_for_arming() here: it stops the CQ's watch, and we may be running inside
+	 * a QP's watch, which must not stop any other.
+	 */
+	if (cq->is_armed ||
+	    (cq->is_watched && has_read_all_events(cq, efa_read_doorbell(&cq->doorbell))))
+		raise_event(cq);
+}
+
 void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 {
 	struct efa_cq *cq = queue->cq;
@@ -108,13 +140,6 @@ void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 	if (!cq->is_exposed && unlikely(unconsumed(cq, efa_read_doorbell(&cq->doorbell)) >
 					depth * cq->device->profile.sub_cqs))
 		overrun(cq, cqe);
-	if (likely(!cq->has_channel))
-		return;
-	/*
-	 * Do not call look_for_arming() here: it stops the CQ's watch, and we may be running inside
-	 * a QP's watch, which must not stop any other.
-	 */
-	if (cq->is_armed ||
-	    (cq->is_watched && has_read_all_events(cq, efa_read_doorbell(&cq->doorbell))))
-		raise_event(cq);
+	if (unlikely(cq->has_followup))
+		follow_up(cq, sub);
 }

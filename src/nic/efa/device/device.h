@@ -74,7 +74,10 @@ struct efa_cq {
 	uint32_t events;
 	uint32_t index;
 	bool reports_sgid;
+	bool returns_64_bit_ids;
 	bool has_channel;
+	bool has_followup; /* there is more to do after writing a CQE: it has a channel or a buffer
+			    */
 	bool is_armed;
 	bool is_watched; /* arming is not reported, so the device infers it */
 	bool is_exposed;
@@ -82,6 +85,14 @@ struct efa_cq {
 	struct engine_watch watch;
 	struct mapping ring;
 	struct mapping doorbell;
+	/* If the CQ is in the program's memory, each CQE is copied there from `ring`. Else NULL. */
+	struct nic_buffer *buffer;
+};
+
+struct efa_comp_cntr {
+	struct nic_comp_cntr base;
+	uint64_t values[NIC_COUNTS];
+	struct nic_buffer *buffers[NIC_COUNTS]; /* where the program sees them */
 };
 
 /* A WQE, from when it is fetched until it completes. */
@@ -89,8 +100,8 @@ struct efa_work {
 	struct efa_qp *qp;
 	struct efa_peer *peer; /* NULL unless the request is posted to this peer's SRD flow */
 	struct efa_work *next_free;
+	uint64_t req_id_high; /* within EFA_ID_HIGH_BITS */
 	uint16_t req_id;
-	uint16_t req_id_ex[3];
 	uint16_t ahn;
 	uint8_t op;
 	bool wants_completion;
@@ -104,6 +115,8 @@ struct efa_work_queue {
 	struct mapping doorbell;
 	uint32_t depth; /* in ring entries: a power of two, or 0 */
 	uint16_t fetched;
+	bool is_counted; /* some of its operations have a counter; the RQ's include those of peers
+			  */
 	struct efa_cq *cq;
 	struct efa_sub_cq *sub_cq;
 };
@@ -117,6 +130,7 @@ struct efa_qp {
 	uint8_t rnr_retry;
 	uint32_t qkey;
 	uint32_t wqe_size;
+	uint64_t id_high_mask; /* EFA_ID_HIGH_BITS if its request ids have 64 bits, or else 0 */
 	struct efa_work_queue sq;
 	struct efa_work_queue rq;
 
@@ -130,8 +144,11 @@ struct efa_qp {
 	enum ibv_qp_state commanded_state;
 	uint32_t sq_psn;
 	struct read_span read_from;
+	struct efa_comp_cntr *comp_cntrs[NIC_COUNTED_OPS]; /* NULL where there is none */
+	uint8_t *slot_marks; /* see batch.c; NULL unless the run is checked */
 };
 
+/* With no queue in the CQE's flags, it stands for a peer's read or write that is only counted. */
 struct efa_held_cqe {
 	struct efa_work_queue *queue;
 	struct efa_cqe cqe;
@@ -221,6 +238,8 @@ bool efa_rq_peek(struct efa_qp *qp, struct efa_receive *receive);
  * NULL, the CQE is marked unsolicited. efa_rq_publish() later writes it to the CQ.
  */
 struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *receive);
+/* For a peer's operation that has no CQE. efa_rq_publish() later counts it. */
+void efa_rq_hold_count(struct efa_qp *qp, enum efa_op op);
 void efa_rq_publish(struct efa_device *device);
 bool efa_rq_flush(struct efa_qp *qp);
 
@@ -234,6 +253,24 @@ enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *
 void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe);
 void efa_cq_arm(struct efa_cq *cq);
 void efa_cq_watch(struct efa_cq *cq);
+
+/* comp_cntr.c */
+void efa_comp_cntr_store(struct efa_comp_cntr *cntr, enum nic_count count, uint64_t value);
+/* Counts an operation, if the QP has a counter for it. Call this before writing its CQE. */
+void efa_comp_cntr_count(struct efa_qp *qp, enum nic_counted_op op, enum efa_status status);
+
+/* The enum nic_counted_op of a WQE. One with an unknown operation fails as a send. */
+static inline enum nic_counted_op efa_counted_op(uint8_t op)
+{
+	if (op == EFA_OP_RDMA_READ)
+		return NIC_COUNTED_READ;
+	return op == EFA_OP_RDMA_WRITE ? NIC_COUNTED_WRITE : NIC_COUNTED_SEND;
+}
+
+/* batch.c: for a QP that has slot_marks. */
+void efa_batch_note_fetched(struct efa_qp *qp, const void *slot);
+void efa_batch_restart(struct efa_qp *qp);
+void efa_batch_check(const struct efa_qp *qp);
 
 /* sample.c */
 void efa_sample_qp(struct nic_qp *base, struct nic_qp_sample *sample);

@@ -57,6 +57,8 @@ void efa_describe_wqe(const struct nic_qp *qp, const struct nic_request *begun,
 	request.is_malformed = work->op > EFA_OP_RDMA_WRITE;
 	request.peer_qpn = wqe.header.dest_qp_num;
 	request.is_signaled = wqe.header.ctrl2 & EFA_WQE_CTRL2_COMP_REQ;
+	request.is_seen_unpolled =
+		work->qp->comp_cntrs[efa_counted_op(work->op)] || work->qp->sq.cq->buffer;
 	request.is_inline = wqe.header.ctrl1 & EFA_WQE_CTRL1_INLINE;
 	request.remote_address = wqe.rdma.remote.address;
 	request.rkey = wqe.rdma.remote.key;
@@ -71,6 +73,8 @@ void efa_describe_wqe(const struct nic_qp *qp, const struct nic_request *begun,
 					   descs[i].key & EFA_LKEY_MASK };
 		request.length += descs[i].length;
 	}
+	if (work->qp->slot_marks)
+		efa_batch_note_fetched(work->qp, begun->wqe);
 	check_request_begun(qp->check, &request);
 }
 

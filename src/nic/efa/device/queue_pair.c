@@ -37,6 +37,8 @@ void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state)
 		efa_sq_discard(qp);
 		rewind_queue(&qp->sq);
 		rewind_queue(&qp->rq);
+		if (qp->slot_marks)
+			efa_batch_restart(qp);
 		qp->rnr_retry = SRD_RNR_FOREVER;
 	} else if (state == IBV_QPS_ERR) {
 		efa_sq_flush(qp);
@@ -47,13 +49,21 @@ void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state)
 
 static bool look_at_doorbells(struct engine_watch *watch)
 {
-	return serve_queues(container_of(watch, struct efa_qp, watch));
+	struct efa_qp *qp = container_of(watch, struct efa_qp, watch);
+
+	if (unlikely(qp->slot_marks))
+		efa_batch_check(qp);
+	return serve_queues(qp);
 }
 
 void efa_qp_watch(struct efa_qp *qp)
 {
 	qp->watch.look = look_at_doorbells;
-	engine_watch_start(&qp->watch);
+	/* libfabric's timed wait for a counter reads it only five times, so each read must look. */
+	if (qp->sq.is_counted || qp->rq.is_counted)
+		engine_watch_start_eager(&qp->watch);
+	else
+		engine_watch_start(&qp->watch);
 }
 
 void efa_qp_fail_queue(struct efa_qp *qp, struct efa_work_queue *queue, const char *reason)

@@ -55,10 +55,41 @@ struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *rec
 	return &held->cqe;
 }
 
+void efa_rq_hold_count(struct efa_qp *qp, enum efa_op op)
+{
+	qp->device->held[qp->device->held_count++] =
+		(struct efa_held_cqe){ &qp->rq, { .flags = (uint8_t)field_prep(EFA_CQE_OP, op) } };
+}
+
+static NOINLINE void count_and_post(struct efa_work_queue *rq, const struct efa_cqe *cqe)
+{
+	struct efa_qp *qp = container_of(rq, struct efa_qp, rq);
+	unsigned op = field_get(EFA_CQE_OP, cqe->flags);
+
+	if (op != EFA_OP_SEND)
+		efa_comp_cntr_count(qp,
+				    op == EFA_OP_RDMA_READ ? NIC_COUNTED_REMOTE_READ
+							   : NIC_COUNTED_REMOTE_WRITE,
+				    EFA_STATUS_OK);
+	if (!(cqe->flags & EFA_CQE_QUEUE))
+		return;
+	if (!(cqe->flags & EFA_CQE_UNSOLICITED))
+		efa_comp_cntr_count(qp, NIC_COUNTED_RECV, cqe->status);
+	efa_cq_post(rq, cqe);
+}
+
+static inline void post(struct efa_work_queue *rq, const struct efa_cqe *cqe)
+{
+	if (unlikely(rq->is_counted))
+		count_and_post(rq, cqe);
+	else
+		efa_cq_post(rq, cqe);
+}
+
 void efa_rq_publish(struct efa_device *device)
 {
 	for (unsigned i = 0; i < device->held_count; i++)
-		efa_cq_post(device->held[i].queue, &device->held[i].cqe);
+		post(device->held[i].queue, &device->held[i].cqe);
 	device->held_count = 0;
 }
 
@@ -72,7 +103,7 @@ bool efa_rq_flush(struct efa_qp *qp)
 
 		take(qp, &receive, &cqe);
 		cqe.status = EFA_STATUS_FLUSHED;
-		efa_cq_post(&qp->rq, &cqe);
+		post(&qp->rq, &cqe);
 	}
 	return flushed;
 }

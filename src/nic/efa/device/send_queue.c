@@ -48,9 +48,10 @@ static void count_outcome(struct efa_device *device, const struct efa_work *work
 	bool is_read = work->op == EFA_OP_RDMA_READ;
 
 	if (work->op == EFA_OP_SEND) {
-		efa_count(device, EFA_COUNT_SEND_WRS, status == EFA_STATUS_OK);
-		efa_count(device, EFA_COUNT_SEND_BYTES,
-			  status == EFA_STATUS_OK ? work->request.length : 0);
+		if (unlikely(status != EFA_STATUS_OK))
+			return;
+		efa_count(device, EFA_COUNT_SEND_WRS, 1);
+		efa_count(device, EFA_COUNT_SEND_BYTES, work->request.length);
 	} else if (status == EFA_STATUS_OK) {
 		efa_count(device, is_read ? EFA_COUNT_READ_WRS : EFA_COUNT_WRITE_WRS, 1);
 		efa_count(device, is_read ? EFA_COUNT_READ_BYTES : EFA_COUNT_WRITE_BYTES,
@@ -63,20 +64,21 @@ static void count_outcome(struct efa_device *device, const struct efa_work *work
 static void complete(struct efa_work *work, enum efa_status status)
 {
 	struct efa_qp *qp = work->qp;
-	/* A send CQE carries the high bits of the request id in the receive-only fields. */
-	const struct efa_cqe cqe = {
+	const uint64_t id_word = work->req_id_high | qp->base.qpn;
+	struct efa_cqe cqe = {
 		.req_id = work->req_id,
 		.status = (uint8_t)status,
 		.flags = (uint8_t)(field_prep(EFA_CQE_QUEUE, EFA_QUEUE_SEND) |
 				   field_prep(EFA_CQE_OP, work->op)),
-		.qp_num = (uint16_t)qp->base.qpn,
-		.length = work->req_id_ex[0],
-		.ah = work->req_id_ex[1],
-		.src_qp_num = work->req_id_ex[2],
 	};
 
+	memcpy((uint8_t *)&cqe + EFA_CQE_ID_WORD, &id_word, sizeof(id_word));
 	nic_request_end(&qp->base, work, efa_send_outcomes, status);
 	count_outcome(qp->device, work, status);
+	if (unlikely(work->req_id_high))
+		efa_count(qp->device, EFA_COUNT_64_BIT_ID_WRS, 1);
+	if (unlikely(qp->sq.is_counted))
+		efa_comp_cntr_count(qp, efa_counted_op(work->op), status);
 	if (likely(work->wants_completion) || status != EFA_STATUS_OK)
 		efa_cq_post(&qp->sq, &cqe);
 	free_work(work);

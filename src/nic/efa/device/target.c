@@ -153,14 +153,40 @@ static NOINLINE void grant_next_writes(const struct inbound_request *inbound)
 	early_writes_grant(path, &grant);
 }
 
+static bool is_last_segment(const struct srd_rdma_header *rdma)
+{
+	return rdma->segment_offset + rdma->segment_length == rdma->length;
+}
+
+/*
+ * For a write without immediate. It counts once all its data is in, and its segments may come in
+ * any order, so only the initiator knows when that is for a write of several.
+ */
+static NOINLINE enum srd_status count_write(const struct inbound_request *inbound)
+{
+	const struct srd_rdma_header *rdma = &inbound->header->rdma;
+
+	if (rdma->segment_length != rdma->length)
+		return is_last_segment(rdma) ? SRD_AWAITS_END : SRD_OK;
+	efa_rq_hold_count(inbound->qp, EFA_OP_RDMA_WRITE);
+	return SRD_OK;
+}
+
+static void count_end(const struct inbound_request *inbound)
+{
+	if (inbound->qp->rq.is_counted)
+		efa_rq_hold_count(inbound->qp, inbound->header->flags & SRD_FLAG_ENDS_READ
+						       ? EFA_OP_RDMA_READ
+						       : EFA_OP_RDMA_WRITE);
+}
+
 static int deliver_write(const struct inbound_request *inbound, const struct rx_packet *rx_packet)
 {
 	struct efa_qp *qp = inbound->qp;
 	struct path *path = inbound->peer->flow.path;
 	const struct srd_rdma_header *rdma = &inbound->header->rdma;
 	bool has_immediate = inbound->header->flags & SRD_FLAG_IMMEDIATE;
-	bool completes =
-		has_immediate && rdma->segment_offset + rdma->segment_length == rdma->length;
+	bool completes = has_immediate && is_last_segment(rdma);
 	bool takes_receive = completes && !qp->takes_unsolicited;
 	struct iovec segment = { .iov_len = rdma->segment_length };
 	struct efa_receive receive;
@@ -173,13 +199,17 @@ static int deliver_write(const struct inbound_request *inbound, const struct rx_
 		return not_ready(inbound);
 	if (segment.iov_len && !path->ops->place(path, rx_packet, &segment, 1))
 		return SRD_NOT_PLACED;
+	efa_count(qp->device, EFA_COUNT_WRITE_RECV_BYTES, segment.iov_len);
 	if (completes)
 		complete_receive(inbound, takes_receive ? &receive : NULL, rdma->length);
-	if (unlikely(path->is_unattended) && !has_immediate && rx_packet->payload &&
-	    segment.iov_len)
+	if (has_immediate)
+		return SRD_OK;
+	qp->device->port.one_sided_arrivals++;
+	/* Such a QP grants no early writes, since the device must run to count each one. */
+	if (unlikely(qp->comp_cntrs[NIC_COUNTED_REMOTE_WRITE]))
+		return count_write(inbound);
+	if (unlikely(path->is_unattended) && rx_packet->payload && segment.iov_len)
 		grant_next_writes(inbound);
-	qp->device->port.one_sided_arrivals += !has_immediate;
-	efa_count(qp->device, EFA_COUNT_WRITE_RECV_BYTES, segment.iov_len);
 	return SRD_OK;
 }
 
@@ -189,10 +219,16 @@ int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
 	struct inbound_request inbound = { .peer = efa_peer_of(flow), .header = header };
 	int status = check_dest_qp(&inbound);
 
+	/* The data has been moved, so an END succeeds even if its QP has gone. */
+	if (unlikely(header->opcode == SRD_OP_END)) {
+		if (status == SRD_OK)
+			count_end(&inbound);
+		return SRD_OK;
+	}
 	if (likely(status == SRD_OK))
 		status = header->opcode == SRD_OP_WRITE ? deliver_write(&inbound, rx_packet)
 							: deliver_send(&inbound, rx_packet);
-	if (unlikely(status > SRD_OK))
+	if (unlikely(status > SRD_OK) && status != SRD_AWAITS_END)
 		efa_explain_refusal(inbound.peer, header, status, rx_packet->payload_length);
 	return status;
 }
@@ -206,9 +242,14 @@ enum srd_status efa_find_source(struct srd_flow *flow, const struct srd_header *
 	if (status == SRD_OK)
 		status = check_rdma_access(&inbound, EFA_CAP_RDMA_READ, IBV_ACCESS_REMOTE_READ,
 					   source);
-	if (unlikely(status != SRD_OK))
+	if (unlikely(status != SRD_OK)) {
 		efa_explain_refusal(inbound.peer, header, status, 0);
-	else
-		read_span_add(&inbound.qp->read_from, *source, header->rdma.segment_length);
-	return status;
+		return status;
+	}
+	read_span_add(&inbound.qp->read_from, *source, header->rdma.segment_length);
+	/* A read counts only once the initiator has its data: until then, it may be read again. */
+	if (unlikely(inbound.qp->comp_cntrs[NIC_COUNTED_REMOTE_READ]) &&
+	    is_last_segment(&header->rdma))
+		return SRD_AWAITS_END;
+	return SRD_OK;
 }

@@ -115,6 +115,7 @@ enum efa_status efa_decode_wqe(const struct efa_qp *qp, const void *slot, struct
 {
 	struct efa_wqe wqe;
 	const struct efa_ah *ah;
+	uint64_t id_word;
 	enum efa_status status;
 
 	if (qp->wqe_size == EFA_WQE_SIZE_NARROW)
@@ -127,7 +128,8 @@ enum efa_status efa_decode_wqe(const struct efa_qp *qp, const void *slot, struct
 	 */
 	atomic_signal_fence(memory_order_seq_cst);
 	work->req_id = wqe.header.req_id;
-	memcpy(work->req_id_ex, wqe.header.req_id_ex, sizeof(work->req_id_ex));
+	memcpy(&id_word, (const uint8_t *)&wqe + EFA_WQE_ID_WORD, sizeof(id_word));
+	work->req_id_high = id_word & qp->id_high_mask;
 	work->op = wqe.header.ctrl1 & EFA_WQE_CTRL1_OP;
 	work->ahn = wqe.header.ah;
 	work->wants_completion = wqe.header.ctrl2 & EFA_WQE_CTRL2_COMP_REQ;

@@ -1,8 +1,10 @@
 /* Creating and destroying completion queues. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "nic/efa/driver/driver.h"
+#include "pin/pages.h"
 #include "util/log.h"
 
 static int read_request(const struct efa_device *device, const struct nic_cq_attr *attr,
@@ -19,8 +21,10 @@ static int read_request(const struct efa_device *device, const struct nic_cq_att
 	err = udata_read(udata, request, sizeof(*request), offsetof(struct efa_cq_request, flags));
 	if (err)
 		return err;
-	if (request->comp_mask || !is_all_zero(request->reserved, sizeof(request->reserved)))
-		return refuse(EINVAL, "the CQ request's comp_mask and reserved bytes must be zero");
+	if (request->comp_mask)
+		return refuse(EOPNOTSUPP, "the CQ request's comp_mask must be zero");
+	if (!is_all_zero(request->reserved, sizeof(request->reserved)))
+		return refuse(EINVAL, "the CQ request's reserved bytes must be zero");
 	if (request->cq_entry_size != sizeof(struct efa_cqe) &&
 	    (request->cq_entry_size != EFA_CQE_SIZE_SHORT || (request->flags & EFA_CQ_WITH_SGID)))
 		return refuse(EINVAL, "CQ entry size %u is not 32, or 16 without SGID",
@@ -28,6 +32,29 @@ static int read_request(const struct efa_device *device, const struct nic_cq_att
 	if (request->num_sub_cqs != device->profile.sub_cqs)
 		return refuse(EINVAL, "%u sub-CQs were asked for, but this device has %u",
 			      request->num_sub_cqs, device->profile.sub_cqs);
+	return 0;
+}
+
+static int check_buffer(const struct efa_device *device, const struct nic_cq_attr *attr,
+			const struct efa_cq_request *request)
+{
+	const struct nic_buffer *buffer = attr->buffer;
+	uint64_t size =
+		page_ceiling((uint64_t)request->cq_entry_size * attr->depth * request->num_sub_cqs);
+
+	if (!(device->profile.caps & EFA_CAP_CQ_WITH_EXT_MEM))
+		return refuse(EOPNOTSUPP, "%s cannot keep a CQ in the program's memory",
+			      device->base.config->name);
+	if (buffer->pin.length < size)
+		return refuse(EINVAL,
+			      "a CQ of depth %u needs %" PRIu64
+			      " bytes, but its buffer has %" PRIu64,
+			      attr->depth, size, buffer->pin.length);
+	/* Ordinary pages need not adjoin in physical memory. */
+	if (!buffer->is_dma_buf && buffer->start % page_size() + buffer->pin.length > page_size())
+		return refuse(
+			EINVAL,
+			"a CQ's buffer must be contiguous for the device: one page, or a dma-buf");
 	return 0;
 }
 
@@ -54,7 +81,7 @@ static int map_rings(struct efa_cq *cq)
 
 static void reply_for(const struct efa_cq *cq, struct udata *udata)
 {
-	const struct efa_cq_reply reply = {
+	struct efa_cq_reply reply = {
 		.comp_mask = EFA_CQ_REPLY_HAS_DOORBELL,
 		.q_mmap_key = cq->ring.key,
 		.q_mmap_size = cq->ring.size,
@@ -62,6 +89,8 @@ static void reply_for(const struct efa_cq *cq, struct udata *udata)
 		.db_mmap_key = cq->doorbell.key,
 	};
 
+	if (cq->buffer)
+		reply = (struct efa_cq_reply){ .cq_idx = reply.cq_idx };
 	udata_reply(udata, &reply, sizeof(reply));
 }
 
@@ -73,6 +102,8 @@ static int create_cq(struct nic_context *context, const struct nic_cq_attr *attr
 	struct efa_cq *cq;
 	int err = read_request(device, attr, udata, &request);
 
+	if (!err && attr->buffer)
+		err = check_buffer(device, attr, &request);
 	if (err)
 		return err;
 	cq = malloc(sizeof(*cq));
@@ -83,9 +114,16 @@ static int create_cq(struct nic_context *context, const struct nic_cq_attr *attr
 		.device = device,
 		.entry_size = request.cq_entry_size,
 		.reports_sgid = request.flags & EFA_CQ_WITH_SGID,
-		.has_channel = attr->has_channel && (request.flags & EFA_CQ_WITH_CHANNEL),
+		.returns_64_bit_ids = request.flags & EFA_CQ_WITH_64_BIT_REQ_ID,
+		/* A CQ with a buffer gives the program no doorbell, to arm it or to show progress.
+		 */
+		.has_channel =
+			attr->has_channel && (request.flags & EFA_CQ_WITH_CHANNEL) && !attr->buffer,
+		.is_exposed = attr->buffer,
+		.buffer = attr->buffer,
 		.listener = attr->listener,
 	};
+	cq->has_followup = cq->has_channel || cq->buffer;
 	engine_watch_init(&cq->watch, NULL);
 	err = map_rings(cq);
 	if (!err)

@@ -24,6 +24,7 @@ void efa_free_id(struct efa_device *device, enum nic_resource resource, struct i
 int efa_query_device(struct nic *nic, struct ib_uverbs_query_device_resp *attr,
 		     struct udata *udata);
 int efa_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr);
+uint32_t efa_query_extended_speed(struct nic *nic);
 int efa_query_port_speed(struct nic *nic, uint64_t *speed);
 int efa_alloc_context(struct nic_context *context, struct udata *udata);
 
@@ -41,6 +42,13 @@ void efa_destroy_ah(struct nic_ah *ah);
 int efa_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, struct udata *udata,
 		  struct nic_cq **cq);
 void efa_destroy_cq(struct nic_cq *cq);
+
+int efa_query_comp_cntr_caps(struct nic *nic, struct nic_comp_cntr_caps *caps);
+int efa_create_comp_cntr(struct nic_context *context, struct nic_buffer *const counts[NIC_COUNTS],
+			 struct nic_comp_cntr **cntr);
+int efa_modify_comp_cntr(struct nic_comp_cntr *cntr, const struct nic_count_change *change);
+int efa_attach_comp_cntr(struct nic_qp *qp, struct nic_comp_cntr *cntr, uint32_t op_mask);
+void efa_destroy_comp_cntr(struct nic_comp_cntr *cntr);
 
 int efa_create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct udata *udata,
 		  struct nic_qp **qp);

@@ -2,11 +2,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "check/check.h"
 #include "nic/core/open_port.h"
 #include "nic/efa/driver/driver.h"
 #include "util/log.h"
 
-static int check_limits(const struct efa_profile *profile, const struct ibv_qp_cap *cap)
+static int check_limits(const struct efa_profile *profile, const struct ibv_qp_cap *cap,
+			uint32_t sq_ring_size)
 {
 	const struct {
 		const char *name;
@@ -14,6 +16,7 @@ static int check_limits(const struct efa_profile *profile, const struct ibv_qp_c
 		uint32_t limit;
 	} limits[] = {
 		{ "max_send_wr", cap->max_send_wr, profile->max_sq_wr },
+		{ "the send ring's size", sq_ring_size, efa_max_llq_size(profile) },
 		{ "max_recv_wr", cap->max_recv_wr, EFA_MAX_RQ_WR },
 		{ "max_send_sge", cap->max_send_sge, EFA_MAX_SQ_SGE },
 		{ "max_recv_sge", cap->max_recv_sge, EFA_MAX_RQ_SGE },
@@ -27,34 +30,38 @@ static int check_limits(const struct efa_profile *profile, const struct ibv_qp_c
 	return 0;
 }
 
-static int check_attributes(const struct nic_qp_attr *attr)
+static int check_attributes(const struct nic_qp_attr *attr, const struct efa_qp_request *request)
 {
 	if (attr->type != IBV_QPT_UD && attr->type != IBV_QPT_DRIVER)
 		return refuse(EOPNOTSUPP, "EFA has UD and SRD QPs, but not type %d", attr->type);
 	if (attr->create_flags)
 		return refuse(EOPNOTSUPP, "EFA takes no QP creation flags, but got %#x",
 			      attr->create_flags);
+	if (attr->type == IBV_QPT_DRIVER && request->driver_qp_type != EFA_DRIVER_QP_SRD)
+		return refuse(EOPNOTSUPP, "driver QP type %u is not SRD", request->driver_qp_type);
 	return 0;
 }
 
-static int read_request(const struct efa_profile *profile, const struct nic_qp_attr *attr,
-			const struct udata *udata, struct efa_qp_request *request)
+static int read_request(const struct efa_profile *profile, const struct udata *udata,
+			struct efa_qp_request *request)
 {
-	uint16_t known_flags = profile->caps & EFA_CAP_UNSOLICITED_WRITE_RECV
-				       ? EFA_QP_WITH_UNSOLICITED_WRITE_RECV
-				       : 0;
+	uint16_t known_flags = 0;
 	int err = udata_read(udata, request, sizeof(*request),
 			     offsetof(struct efa_qp_request, flags));
 
 	if (err)
 		return err;
-	if (request->comp_mask || !is_all_zero(request->reserved, sizeof(request->reserved)))
-		return refuse(EINVAL, "the QP request's comp_mask and reserved bytes must be zero");
+	if (request->comp_mask)
+		return refuse(EOPNOTSUPP, "the QP request's comp_mask must be zero");
+	if (!is_all_zero(request->reserved, sizeof(request->reserved)))
+		return refuse(EINVAL, "the QP request's reserved bytes must be zero");
+	if (profile->caps & EFA_CAP_UNSOLICITED_WRITE_RECV)
+		known_flags |= EFA_QP_WITH_UNSOLICITED_WRITE_RECV;
+	if (profile->caps & EFA_CAP_64_BIT_REQ_ID)
+		known_flags |= EFA_QP_WITH_64_BIT_REQ_ID;
 	if (request->flags & ~known_flags)
 		return refuse(EOPNOTSUPP, "QP flags %#x go beyond this device's %#x",
 			      request->flags, known_flags);
-	if (attr->type == IBV_QPT_DRIVER && request->driver_qp_type != EFA_DRIVER_QP_SRD)
-		return refuse(EOPNOTSUPP, "driver QP type %u is not SRD", request->driver_qp_type);
 	return 0;
 }
 
@@ -66,11 +73,9 @@ static int size_queues(struct efa_qp *qp, const struct efa_qp_request *request)
 	uint32_t rq_size = request->rq_ring_size;
 
 	qp->sq.depth = qp->base.cap.max_send_wr;
-	if (!is_pow2(qp->sq.depth) || !is_pow2(sq_size) ||
-	    sq_size > efa_max_llq_size(&qp->device->profile))
-		return refuse(EINVAL,
-			      "an SQ of %u WQEs in %u bytes needs powers of two, up to %u bytes",
-			      qp->sq.depth, sq_size, efa_max_llq_size(&qp->device->profile));
+	if (!is_pow2(qp->sq.depth) || !is_pow2(sq_size))
+		return refuse(EINVAL, "an SQ of %u WQEs in %u bytes needs powers of two",
+			      qp->sq.depth, sq_size);
 	qp->wqe_size = sq_size / qp->sq.depth;
 	if (qp->wqe_size != EFA_WQE_SIZE_NARROW &&
 	    (qp->wqe_size != EFA_WQE_SIZE_WIDE || !has_wide_wqes))
@@ -104,6 +109,8 @@ static int allocate_queues(struct efa_qp *qp)
 	if (err)
 		return err;
 	qp->works = calloc(qp->sq.depth, sizeof(*qp->works));
+	/* Without memory for these, batches are simply not checked. */
+	qp->slot_marks = check_is_on ? calloc(qp->sq.depth, 1) : NULL;
 	return qp->works ? 0 : -ENOMEM;
 }
 
@@ -116,6 +123,7 @@ static void free_qp(struct efa_qp *qp)
 	mapping_destroy(space, &qp->rq.ring);
 	mapping_destroy(space, &qp->rq.doorbell);
 	free(qp->works);
+	free(qp->slot_marks);
 	free(qp);
 }
 
@@ -168,12 +176,12 @@ static int create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct u
 	struct efa_device *device = efa_device_of(pd->context);
 	struct efa_qp_request request;
 	struct efa_qp *qp;
-	int err = check_limits(&device->profile, &attr->cap);
+	int err = read_request(&device->profile, udata, &request);
 
 	if (!err)
-		err = check_attributes(attr);
+		err = check_limits(&device->profile, &attr->cap, request.sq_ring_size);
 	if (!err)
-		err = read_request(&device->profile, attr, udata, &request);
+		err = check_attributes(attr, &request);
 	if (err)
 		return err;
 	qp = malloc(sizeof(*qp));
@@ -197,6 +205,10 @@ static int create_qp(struct nic_pd *pd, const struct nic_qp_attr *attr, struct u
 		return err;
 	}
 	bind_and_reply(qp, attr, udata);
+	if ((request.flags & EFA_QP_WITH_64_BIT_REQ_ID) && qp->sq.cq->returns_64_bit_ids) {
+		qp->id_high_mask = EFA_ID_HIGH_BITS;
+		efa_count(device, EFA_COUNT_64_BIT_ID_QPS, 1);
+	}
 	if (!(pd->context->reports & NIC_REPORTS_POSTS))
 		efa_qp_watch(qp);
 	*created = &qp->base;

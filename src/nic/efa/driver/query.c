@@ -9,6 +9,7 @@
 
 enum {
 	SPEED_UNITS_PER_GBPS = 10,
+	SPEED_NDR = 128, /* the highest that active_speed can hold */
 };
 
 static const struct efa_profile *profile_of(const struct nic *nic)
@@ -70,10 +71,15 @@ int efa_query_port(struct nic *nic, struct ib_uverbs_query_port_resp *attr)
 		.lmc = EFA_LMC,
 		.max_vl_num = 1,
 		.active_width = rate->active_width,
-		.active_speed = rate->active_speed,
+		.active_speed = (uint8_t)MIN_OF(rate->active_speed, SPEED_NDR),
 		.link_layer = IBV_LINK_LAYER_UNSPECIFIED,
 	};
 	return 0;
+}
+
+uint32_t efa_query_extended_speed(struct nic *nic)
+{
+	return efa_rate_of(profile_of(nic))->active_speed;
 }
 
 int efa_query_port_speed(struct nic *nic, uint64_t *speed)

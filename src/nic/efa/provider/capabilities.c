@@ -18,6 +18,8 @@ static uint32_t public_caps(const struct efa_user_context *context)
 		{ EFA_CAP_RNR_RETRY, EFADV_DEVICE_ATTR_CAPS_RNR_RETRY },
 		{ EFA_CAP_CQ_WITH_SGID, EFADV_DEVICE_ATTR_CAPS_CQ_WITH_SGID },
 		{ EFA_CAP_UNSOLICITED_WRITE_RECV, EFADV_DEVICE_ATTR_CAPS_UNSOLICITED_WRITE_RECV },
+		{ EFA_CAP_CQ_WITH_EXT_MEM, EFADV_DEVICE_ATTR_CAPS_CQ_WITH_EXT_MEM_DMABUF },
+		{ EFA_CAP_COMP_CNTR, EFADV_DEVICE_ATTR_CAPS_COMP_CNTR },
 	};
 	uint32_t caps = 0;
 
@@ -50,21 +52,4 @@ EXPORTED int efadv_query_device(struct ibv_context *context, struct efadv_device
 		attr->device_caps = public_caps(efa) & ~CAPS_THAT_NEED_RDMA_SIZE;
 	}
 	return 0;
-}
-
-/* No profile has EFADV_DEVICE_ATTR_CAPS_COMP_CNTR. */
-EXPORTED struct ibv_comp_cntr *efadv_create_comp_cntr(struct ibv_context *context,
-						      struct ibv_comp_cntr_init_attr *attr,
-						      struct efadv_comp_cntr_init_attr *efa_attr,
-						      uint32_t inlen)
-{
-	struct efadv_comp_cntr_init_attr options;
-	int error = CHECK_DIRECT_VERB(context, efa_attr, err_cntr_ext_mem, inlen);
-
-	(void)attr;
-	if (!error)
-		error = efa_import_attr(&options, sizeof(options), efa_attr, inlen);
-	if (!error)
-		error = refuse(EOPNOTSUPP, "%s has no completion counters", context->device->name);
-	return verb_object(error, NULL);
 }

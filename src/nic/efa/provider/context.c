@@ -91,6 +91,7 @@ static const struct provider efa_provider = {
 	.poll_cq = efa_poll_cq,
 	.req_notify_cq = efa_arm_cq,
 	.on_cq_event = efa_count_cq_event,
+	.create_comp_cntr = efa_create_comp_cntr,
 
 	.create_qp = efa_create_ud_qp,
 	.modify_qp = efa_modify_qp,

@@ -75,6 +75,9 @@ int efa_check_offered(const char *name, uint64_t given, uint64_t offered);
 /* -EINVAL unless `value` is 0. */
 int efa_check_unset(const char *name, uint64_t value);
 
+int efa_create_comp_cntr(struct ibv_context *context, const struct ibv_comp_cntr_init_attr *attr,
+			 struct ibv_comp_cntr **cntr);
+
 /* A doorbell register, in a page of its own. */
 struct efa_doorbell {
 	_Atomic uint32_t *word;

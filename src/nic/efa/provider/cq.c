@@ -46,9 +46,12 @@ static int check_features(const struct efa_user_context *context,
 	    !(attr->parent_domain && to_core_pd(attr->parent_domain)->wrapped))
 		return refuse(EINVAL,
 			      "a CQ's parent_domain must be from ibv_alloc_parent_domain()");
-	if (options->flags & EFADV_CQ_INIT_FLAGS_EXT_MEM_DMABUF)
-		return refuse(EOPNOTSUPP, "this EFA cannot keep a CQ in a dma-buf");
 	return 0;
+}
+
+static bool is_in_dma_buf(const struct efadv_cq_init_attr *options)
+{
+	return options->flags & EFADV_CQ_INIT_FLAGS_EXT_MEM_DMABUF;
 }
 
 static int create_in_kernel(struct ibv_context *context, struct efa_user_cq *cq,
@@ -60,25 +63,41 @@ static int create_in_kernel(struct ibv_context *context, struct efa_user_cq *cq,
 		.num_sub_cqs = cq->sub_cq_count,
 	};
 	struct driver_data driver = { WITH_REQUEST(request), WITH_REPLY(*reply) };
+	const struct dma_buf_range memory = { options->ext_mem_dmabuf.fd,
+					      options->ext_mem_dmabuf.offset,
+					      options->ext_mem_dmabuf.length };
 
 	if (attr->channel)
 		request.flags |= EFA_CQ_WITH_CHANNEL;
 	if (options->wc_flags & EFADV_WC_EX_WITH_SGID)
 		request.flags |= EFA_CQ_WITH_SGID;
+	if (efa_can(to_efa_context(context), EFA_CAP_64_BIT_REQ_ID))
+		request.flags |= EFA_CQ_WITH_64_BIT_REQ_ID;
+	if (is_in_dma_buf(options))
+		return verbsim_cmd_create_cq_in(&memory, context, attr, &cq->base, &driver);
 	return verbsim_cmd_create_cq(context, attr, &cq->base, &driver);
 }
 
-static int map_rings(struct efa_user_cq *cq, const struct efa_cq_reply *reply)
+static int map_rings(struct efa_user_cq *cq, const struct efadv_cq_init_attr *options,
+		     const struct efa_cq_reply *reply)
 {
 	struct ibv_context *context = cq->base.context;
-	int error = verbsim_cmd_map(context, reply->q_mmap_key, reply->q_mmap_size, PROT_READ,
-				    &cq->ring_memory);
 
-	if (error)
-		return error;
+	if (is_in_dma_buf(options)) {
+		cq->entries = options->ext_mem_dmabuf.buffer;
+	} else {
+		int error = verbsim_cmd_map(context, reply->q_mmap_key, reply->q_mmap_size,
+					    PROT_READ, &cq->ring_memory);
+
+		if (error)
+			return error;
+		cq->entries = cq->ring_memory.start;
+	}
+	if (!cq->entries)
+		cq->sub_cq_count = 0;
 	cq->depth = cq->base.cqe;
 	for (size_t i = 0; i < cq->sub_cq_count; i++)
-		cq->sub_cqs[i].ring = (const struct efa_cqe *)cq->ring_memory.start + i * cq->depth;
+		cq->sub_cqs[i].ring = (const struct efa_cqe *)cq->entries + i * cq->depth;
 	if (!(reply->comp_mask & EFA_CQ_REPLY_HAS_DOORBELL))
 		return 0;
 	return efa_doorbell_map(context, reply->db_mmap_key, reply->db_off, &cq->doorbell);
@@ -110,7 +129,7 @@ static int create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *at
 	error = create_in_kernel(context, cq, attr, options, &reply);
 	if (error)
 		goto free_memory;
-	error = map_rings(cq, &reply);
+	error = map_rings(cq, options, &reply);
 	if (error)
 		goto destroy_in_kernel;
 
@@ -185,7 +204,7 @@ int efa_arm_cq(struct ibv_cq *base, int solicited_only)
 	if (solicited_only)
 		return -refuse(EOPNOTSUPP, "EFA has no solicited events; arm for any completion");
 	if (!cq->doorbell.word)
-		return -refuse(EINVAL, "the CQ cannot be armed; make it with a completion channel");
+		return -refuse(EINVAL, "a CQ in a dma-buf has no doorbell, so it cannot be armed");
 	efa_cq_ring_doorbell(cq, true);
 	verbsim_cq_armed(base->handle);
 	return 0;
@@ -204,7 +223,7 @@ EXPORTED int efadv_query_cq(struct ibv_cq *base, struct efadv_cq_attr *attr, uin
 	if (error)
 		return verb_status(error);
 	attr->comp_mask = 0;
-	attr->buffer = cq->ring_memory.start;
+	attr->buffer = cq->entries;
 	attr->entry_size = sizeof(struct efa_cqe);
 	attr->num_entries = cq->depth;
 	if (HAS_FIELD(attr, doorbell, inlen))

@@ -22,10 +22,11 @@ struct efa_user_cq {
 	};
 	struct efadv_cq direct;
 	struct core_pd *parent; /* may be NULL */
+	uint8_t *entries;       /* of all sub-CQs; NULL in a dma-buf that was given no pointer */
 	struct device_memory ring_memory;
 	struct efa_doorbell doorbell; /* its word is NULL if the driver gave none */
 	uint32_t depth;               /* of each sub-CQ; a power of two */
-	uint16_t sub_cq_count;
+	uint16_t sub_cq_count;        /* 0 without `entries`, so that a poll finds nothing */
 
 	struct queue_lock lock;
 	uint16_t next_sub_cq;

@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <infiniband/verbs.h>
+#include <string.h>
 
 #include "nic/efa/rings.h"
 #include "util/bits.h"
@@ -10,6 +11,14 @@
 static inline bool efa_cqe_is_send(const struct efa_cqe *cqe)
 {
 	return field_get(EFA_CQE_QUEUE, cqe->flags) == EFA_QUEUE_SEND;
+}
+
+static inline uint64_t efa_cqe_64_bit_id(const struct efa_cqe *cqe)
+{
+	uint64_t word;
+
+	memcpy(&word, (const uint8_t *)cqe + EFA_CQE_ID_WORD, sizeof(word));
+	return (word & EFA_ID_HIGH_BITS) | cqe->req_id;
 }
 
 static inline bool efa_cqe_is_write(const struct efa_cqe *cqe)

@@ -78,9 +78,12 @@ static inline int advance(struct efa_user_cq *cq, uint64_t *wr_id)
 		return 0;
 	}
 	ids = efa_cqe_is_send(cqe) ? &qp->sq.queue.ids : &qp->rq.ids;
-	if (unlikely(!efa_ids_is_current(ids, cqe->req_id)))
+	if (ids->are_64_bit)
+		*wr_id = efa_cqe_64_bit_id(cqe);
+	else if (likely(efa_ids_is_current(ids, cqe->req_id)))
+		*wr_id = efa_ids_wr_id(ids, cqe->req_id);
+	else
 		return refuse_stale(cqe);
-	*wr_id = efa_ids_wr_id(ids, cqe->req_id);
 	cq->current_ids = ids;
 	cq->current_id = cqe->req_id;
 	return 0;

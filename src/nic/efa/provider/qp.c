@@ -18,7 +18,13 @@ struct queue_grant {
 	uint64_t doorbell_key;
 	uint32_t doorbell_offset;
 	struct ibv_cq *cq;
+	bool has_64_bit_ids;
 };
+
+static bool offers_64_bit_ids(struct ibv_context *context)
+{
+	return efa_can(to_efa_context(context), EFA_CAP_64_BIT_REQ_ID);
+}
 
 static struct efa_qp_slot *slot_of(const struct efa_user_qp *qp)
 {
@@ -30,7 +36,7 @@ static int open_queue(struct efa_work_queue *queue, struct ibv_pd *pd,
 		      const struct queue_grant *grant, uint16_t generation)
 {
 	const struct core_pd *domain = to_core_pd(pd);
-	int error = efa_ids_init(&queue->ids, grant->depth, generation);
+	int error = efa_ids_init(&queue->ids, grant->depth, generation, grant->has_64_bit_ids);
 
 	if (!error)
 		error = efa_doorbell_map(pd->context, grant->doorbell_key, grant->doorbell_offset,
@@ -66,6 +72,7 @@ static int open_queues(struct efa_user_qp *qp, const struct efa_queue_shape *sha
 		.doorbell_key = reply->sq_db_mmap_key,
 		.doorbell_offset = reply->sq_db_offset,
 		.cq = qp->core.base.send_cq,
+		.has_64_bit_ids = offers_64_bit_ids(qp->core.base.context),
 	};
 	const struct queue_grant receive = {
 		.depth = shape->rq_depth,
@@ -105,6 +112,8 @@ static int create_in_kernel(struct efa_user_qp *qp, struct ibv_qp_init_attr_ex *
 
 	if (options->flags & EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV)
 		request.flags |= EFA_QP_WITH_UNSOLICITED_WRITE_RECV;
+	if (offers_64_bit_ids(attr->pd->context))
+		request.flags |= EFA_QP_WITH_64_BIT_REQ_ID;
 	attr->cap.max_send_wr = shape->sq_depth;
 	attr->cap.max_recv_wr = shape->rq_depth;
 	return verbsim_cmd_create_qp(attr, &qp->core.base, &driver);
@@ -263,7 +272,7 @@ static void describe_queue(const struct efa_work_queue *queue, uint32_t entry_si
 	attr->doorbell = (uint32_t *)queue->doorbell.word;
 	attr->max_batch = max_batch;
 	if (HAS_FIELD(attr, reserved, inlen)) {
-		attr->caps = 0;
+		attr->caps = queue->ids.are_64_bit ? EFADV_WQ_CAPS_64_BIT_REQ_ID : 0;
 		memset(attr->reserved, 0, sizeof(attr->reserved));
 	}
 }

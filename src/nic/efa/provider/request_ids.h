@@ -5,11 +5,16 @@
  *
  * Requests complete in any order, and the index freed last is reused first. The poller does not
  * take the work queue's lock: it returns indexes through a ring, which the poster empties.
+ *
+ * A send queue with 64-bit ids has the device echo the wr_id itself. Its requests are only counted,
+ * and nothing tells its completions from those of an earlier QP.
  */
 #pragma once
 
 #include <stdatomic.h>
+#include <string.h>
 
+#include "nic/efa/rings.h"
 #include "util/bits.h"
 
 struct efa_id_entry {
@@ -24,6 +29,7 @@ struct efa_request_ids {
 	uint32_t depth;
 	uint16_t index_mask;
 	uint16_t generation; /* shifted above the index */
+	bool are_64_bit;     /* if set, the table has one entry, whose contents mean nothing */
 
 	/* Written by the poster, under the work queue's lock. */
 	uint32_t taken;
@@ -36,7 +42,7 @@ struct efa_request_ids {
 	_Atomic uint32_t given_back;
 };
 
-int efa_ids_init(struct efa_request_ids *ids, uint32_t depth, uint16_t generation);
+int efa_ids_init(struct efa_request_ids *ids, uint32_t depth, uint16_t generation, bool are_64_bit);
 void efa_ids_destroy(struct efa_request_ids *ids);
 
 /* The poster's side */
@@ -64,8 +70,17 @@ static inline void efa_ids_collect(struct efa_request_ids *ids)
 {
 	uint32_t end = atomic_load_explicit(&ids->given_back, memory_order_acquire);
 
-	while (ids->collected != end)
+	if (ids->collected == end)
+		return;
+	if (ids->are_64_bit) {
+		/* There are more completions than requests if some were an earlier QP's. */
+		ids->taken -= MIN_OF(end - ids->collected, ids->taken);
+		ids->collected = end;
+		return;
+	}
+	do
 		efa_ids_free_index(ids, ids->table[ids->collected++ & ids->index_mask].returned);
+	while (ids->collected != end);
 }
 
 static inline bool efa_ids_exhausted(const struct efa_request_ids *ids)
@@ -73,7 +88,7 @@ static inline bool efa_ids_exhausted(const struct efa_request_ids *ids)
 	return ids->taken == ids->depth;
 }
 
-/* Allocates the id that the device will echo. The ids must not be exhausted. */
+/* Allocates the 16-bit id that the device will echo. The ids must not be exhausted. */
 static inline uint16_t efa_ids_take(struct efa_request_ids *ids, uint64_t wr_id)
 {
 	uint16_t index = ids->table[ids->taken++].stack;
@@ -82,7 +97,22 @@ static inline uint16_t efa_ids_take(struct efa_request_ids *ids, uint64_t wr_id)
 	return ids->generation | index;
 }
 
-/* Undoes the last `count` calls of efa_ids_take(). efa_ids_collect() must not have run since. */
+/* The same for a send, with an id of either width. */
+static inline void efa_ids_take_for_wqe(struct efa_request_ids *ids, uint64_t wr_id,
+					struct efa_wqe_header *header)
+{
+	const uint64_t high_bits = wr_id & EFA_ID_HIGH_BITS;
+
+	if (!ids->are_64_bit) {
+		header->req_id = efa_ids_take(ids, wr_id);
+		return;
+	}
+	ids->taken++;
+	header->req_id = (uint16_t)wr_id;
+	memcpy((uint8_t *)header + EFA_WQE_ID_WORD, &high_bits, sizeof(high_bits));
+}
+
+/* Gives up the last `count` ids that were taken. efa_ids_collect() must not have run since. */
 static inline void efa_ids_untake(struct efa_request_ids *ids, uint32_t count)
 {
 	ids->taken -= count;

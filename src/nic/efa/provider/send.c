@@ -87,7 +87,7 @@ static inline int post_one(struct efa_user_qp *qp, const struct ibv_send_wr *wr)
 						    wr->wr.ud.remote_qkey);
 	if (error)
 		return error;
-	request.header->req_id = efa_ids_take(&qp->sq.queue.ids, wr->wr_id);
+	efa_ids_take_for_wqe(&qp->sq.queue.ids, wr->wr_id, request.header);
 	push(&qp->sq, &wqe);
 	return 0;
 }
@@ -168,7 +168,7 @@ static inline struct efa_request *begin(struct ibv_qp_ex *ex, enum efa_op op)
 	if (unlikely(batch->error))
 		return NULL;
 	efa_request_open(&batch->request, &batch->wqes[batch->count++], &sq->format, op);
-	batch->request.header->req_id = efa_ids_take(&sq->queue.ids, ex->wr_id);
+	efa_ids_take_for_wqe(&sq->queue.ids, ex->wr_id, batch->request.header);
 	return &batch->request;
 }
 

@@ -1,4 +1,4 @@
-/* Random requests for QPs, CQs and depths. */
+/* Random requests for QPs, CQs, completion counters and depths. */
 #include "adapters/efa/differential/session.h"
 
 #define DRAW_FROM(session, values) (values)[draw_up_to(session, ARRAY_SIZE(values) - 1)]
@@ -49,10 +49,48 @@ void try_any_cq(struct session *session)
 	core.comp_mask = makes_mistake(session) ? 4 : draw_flag(session);
 	core.flags = draw_within(session, IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
 	efa.wc_flags = draw_within(session, 3);
+	if (draw_flag(session))
+		dma_buf_offer_to_cq(session->dma_buf, &efa);
 	cq = efadv_create_cq(session->end->context, &core, &efa, draw_size(session, sizeof(efa)));
 	RECORD(session, "create_cq %d cqe %d", cq ? 0 : errno, cq ? cq->cqe : 0);
 	if (cq)
 		assert_int_equal(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)), 0);
+}
+
+static void draw_location(struct session *session, struct efadv_memory_location *location)
+{
+	location->type = draw_within(session, EFADV_MEMORY_LOCATION_DMABUF);
+	location->dmabuf.fd = makes_mistake(session) ? -1 : session->dma_buf->fd;
+	location->dmabuf.offset = sizeof(uint64_t) * draw_flag(session);
+	location->dmabuf.offset += makes_mistake(session);
+	if (draw_up_to(session, 3))
+		location->ptr = session->dma_buf->bytes + location->dmabuf.offset;
+}
+
+void try_any_comp_cntr(struct session *session)
+{
+	struct comp_cntr_init_attr core = { .comp_mask = makes_mistake(session) };
+	struct efadv_comp_cntr_init_attr efa = { .comp_mask = makes_mistake(session) };
+	struct ibv_comp_cntr *cntr;
+	uint64_t counts[2] = { 0 };
+
+	core.type = makes_mistake(session);
+	core.flags = makes_mistake(session);
+	efa.flags = draw_within(session, 3);
+	draw_location(session, &efa.comp_cntr_ext_mem);
+	draw_location(session, &efa.err_cntr_ext_mem);
+	/* libefa reads all of the structure, however short it is said to be. */
+	cntr = efadv_create_comp_cntr(session->end->context, (void *)&core, &efa,
+				      makes_mistake(session) ? 16 : sizeof(efa));
+	RECORD(session, "create_comp_cntr %d", cntr ? 0 : errno);
+	if (!cntr)
+		return;
+	RECORD(session, "set %d", ibv_set_comp_cntr(cntr, draw(session)));
+	RECORD(session, "inc %d", ibv_inc_err_comp_cntr(cntr, draw(session)));
+	RECORD(session, "read %d", ibv_read_comp_cntr(cntr, &counts[0]));
+	RECORD(session, "read_err %d", ibv_read_err_comp_cntr(cntr, &counts[1]));
+	RECORD(session, "counts %lx %lx", counts[0], counts[1]);
+	assert_int_equal(ibv_destroy_comp_cntr(cntr), 0);
 }
 
 static void spoil_core_attributes(struct session *session, struct ibv_qp_init_attr_ex *core)

@@ -21,10 +21,16 @@ static const uint8_t *fetch(struct session *session, const char *name,
 	return entry;
 }
 
-static void add_pending(struct fetcher *fetcher, uint16_t req_id)
+static void add_pending(struct fetcher *fetcher, uint64_t req_id)
 {
 	assert_true(fetcher->pending_count < ARRAY_SIZE(fetcher->pending));
 	fetcher->pending[fetcher->pending_count++] = req_id;
+}
+
+static uint64_t id_of(const struct efa_wqe_header *wqe)
+{
+	return wqe->req_id | (uint64_t)wqe->req_id_ex[0] << 16 | (uint64_t)wqe->req_id_ex[1] << 32 |
+	       (uint64_t)wqe->req_id_ex[2] << 48;
 }
 
 void fetch_and_record(struct session *session)
@@ -34,23 +40,35 @@ void fetch_and_record(struct session *session)
 	const struct efa_rx_desc *desc;
 
 	while ((wqe = (const void *)fetch(session, "sq", &rings->sq, &session->sends)))
-		add_pending(&session->sends, wqe->req_id);
+		add_pending(&session->sends, id_of(wqe));
 	while ((desc = (const void *)fetch(session, "rq", &rings->rq, &session->receives)))
 		if (desc->lkey_ctrl & EFA_RX_FIRST)
 			add_pending(&session->receives, desc->req_id);
 	RECORD(session, "doorbells %x %x", *rings->sq.doorbell, *rings->rq.doorbell);
 }
 
-/* Now and then the CQE is a stale one, and the request stays pending. */
-static uint16_t choose_request(struct session *session, struct fetcher *fetcher)
+/* Now and then a CQE with a 16-bit id is a stale one, and the request stays pending. */
+static uint64_t choose_request(struct session *session, struct fetcher *fetcher)
 {
-	uint16_t *chosen = &fetcher->pending[draw_up_to(session, fetcher->pending_count - 1)];
-	uint16_t req_id = *chosen;
+	bool has_generation = fetcher == &session->receives ||
+			      !(session->rings.sq.caps & EFADV_WQ_CAPS_64_BIT_REQ_ID);
+	uint64_t *chosen = &fetcher->pending[draw_up_to(session, fetcher->pending_count - 1)];
+	uint64_t req_id = *chosen;
 
-	if (makes_mistake(session))
+	if (has_generation && makes_mistake(session))
 		return req_id ^ GENERATION_BIT;
 	*chosen = fetcher->pending[--fetcher->pending_count];
 	return req_id;
+}
+
+static void set_id(struct efa_cqe *cqe, uint64_t req_id, bool is_receive)
+{
+	cqe->req_id = (uint16_t)req_id;
+	if (is_receive)
+		return;
+	cqe->length = (uint16_t)(req_id >> 16);
+	cqe->ah = (uint16_t)(req_id >> 32);
+	cqe->src_qp_num = (uint16_t)(req_id >> 48);
 }
 
 static void write_cqe(struct session *session, enum efa_op opcode, bool is_receive)
@@ -73,7 +91,7 @@ static void write_cqe(struct session *session, enum efa_op opcode, bool is_recei
 	if (is_receive && opcode == EFA_OP_RDMA_WRITE && draw_flag(session))
 		cqe.flags |= EFA_CQE_UNSOLICITED;
 	else
-		cqe.req_id = choose_request(session, fetcher);
+		set_id(&cqe, choose_request(session, fetcher), is_receive);
 	memcpy(cq_entry(cq, fetcher->completed++), &cqe, sizeof(cqe));
 }
 

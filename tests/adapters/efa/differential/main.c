@@ -37,10 +37,12 @@ static void run_session(FILE *transcript, unsigned seed)
 	end_destroy_qp(session.end);
 	pattern_fill(session.end->memory, 4096, seed);
 
+	session.dma_buf = dma_buf_create(0, (size_t)4096 * CQE_SIZE);
 	session.mistake_rate = 0.06;
 	for (int i = 0; i < CREATIONS; i++) {
 		try_depth_verbs(&session);
 		try_any_cq(&session);
+		try_any_comp_cntr(&session);
 		try_any_qp(&session);
 	}
 	create_usable_qp(&session);

@@ -20,7 +20,7 @@ struct fetcher {
 	uint32_t fetched;
 	uint32_t completed;
 	uint32_t pending_count;
-	uint16_t pending[4 * MAX_DEPTH]; /* request ids */
+	uint64_t pending[4 * MAX_DEPTH]; /* request ids */
 };
 
 struct session {
@@ -30,6 +30,7 @@ struct session {
 	struct qp_description description;
 	struct ibv_qp *qp;
 	struct rings rings;
+	const struct test_dma_buf *dma_buf;
 	struct fetcher sends;
 	struct fetcher receives;
 	double mistake_rate;
@@ -66,6 +67,7 @@ static inline uint32_t draw_within(struct session *session, uint32_t limit)
 /* creation.c */
 void try_depth_verbs(struct session *session);
 void try_any_cq(struct session *session);
+void try_any_comp_cntr(struct session *session);
 void try_any_qp(struct session *session);
 void create_usable_qp(struct session *session);
 

@@ -137,6 +137,8 @@ static void make_cqs(struct end *end, const struct efa_options *options)
 	if (has_capability(end, EFADV_DEVICE_ATTR_CAPS_UNSOLICITED_WRITE_RECV))
 		efa.wc_flags |= EFADV_WC_EX_WITH_IS_UNSOLICITED;
 	end->send_cq = ibv_create_cq(end->context, (int)core.cqe, NULL, core.channel, 0);
+	if (options->recv_cq_memory)
+		dma_buf_offer_to_cq(options->recv_cq_memory, &efa);
 	end->recv_cq = ibv_cq_ex_to_cq(efadv_create_cq(end->context, &core, &efa, sizeof(efa)));
 	assert_true(end->send_cq && end->recv_cq);
 }
@@ -200,6 +202,10 @@ struct end_pair pair_of(struct end *a, struct end *b)
 
 uint32_t known_capabilities(void)
 {
+	if (provider_since(RELEASE_COMP_CNTR))
+		return 0x7f;
+	if (provider_since(RELEASE_RINGS))
+		return 0x3f;
 	if (provider_since(RELEASE_UNSOLICITED))
 		return 0x1f;
 	return provider_since(RELEASE_WRITE) ? 0x0f : 0x07;

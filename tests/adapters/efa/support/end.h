@@ -1,6 +1,7 @@
 /* The fixture's ends as EFA's own tests need them: with its extended CQ and its QP flags. */
 #pragma once
 
+#include "adapters/efa/support/dma_buf.h"
 #include "adapters/efa/support/efadv_any.h"
 #include "support/fixture.h"
 #include "support/peer.h"
@@ -26,6 +27,7 @@ struct efa_options {
 	uint32_t recv_sges;  /* 2 */
 	uint32_t cq_depth;   /* 256 */
 	uint32_t inline_size;
+	const struct test_dma_buf *recv_cq_memory;
 };
 
 struct qp_description {

@@ -1,33 +1,68 @@
 /* EFA's commands, WQEs and doorbells. */
+#include <rdma/ib_user_ioctl_cmds.h>
+
+#include "fuzz/live/arena.h"
 #include "fuzz/live/side.h"
 #include "kernel/doorbell.h"
+#include "kernel/later_abi.h"
 #include "nic/efa/abi.h"
 #include "nic/efa/rings.h"
 #include "support/suite.h"
 #include "transport/srd/wire.h"
 
+struct efa_side {
+	struct efa_context_reply context;
+	uint32_t comp_cntr; /* the newest's handle */
+};
+
+static struct efa_side *efa_side_of(const struct side *side)
+{
+	static struct efa_side none;
+
+	none = (struct efa_side){ 0 };
+	return side->kit_state ? side->kit_state : &none;
+}
+
 static const struct efa_context_reply *context_of(const struct side *side)
 {
-	static const struct efa_context_reply none;
-
-	return side->kit_state ? side->kit_state : &none;
+	return &efa_side_of(side)->context;
 }
 
 static bool get_context(struct side *side)
 {
 	struct efa_context_request request = { .supported_caps = EFA_CONTEXT_OFFERS_TX_BATCH |
 								 EFA_CONTEXT_OFFERS_MIN_SQ_WR };
-	struct efa_context_reply *reply = suite_alloc(sizeof(*reply));
+	struct efa_side *state = suite_alloc(sizeof(*state));
 
-	if (!core_get_context(side, BOTH(request, *reply)))
+	if (!core_get_context(side, BOTH(request, state->context)))
 		return false;
-	side->kit_state = reply;
+	side->kit_state = state;
 	return true;
 }
 
 static void *map_shared(struct side *side, uint64_t key, size_t size)
 {
 	return side_share(side, node_map(&side->node, key, size), size);
+}
+
+/* Its entries lie in a page of the program's, and it has no doorbell. */
+static bool create_cq_in_page(struct item *cq, const struct efa_cq_request *request)
+{
+	void *copy = memcpy(arena_take(sizeof(*request), 0), request, sizeof(*request));
+	const struct ib_uverbs_attr attrs[] = {
+		{ .attr_id = UVERBS_ATTR_CREATE_CQ_HANDLE },
+		{ .attr_id = UVERBS_ATTR_CREATE_CQ_CQE, .data = 64 >> fuzz_below(7) },
+		{ .attr_id = UVERBS_ATTR_CREATE_CQ_USER_HANDLE },
+		{ .attr_id = UVERBS_ATTR_CREATE_CQ_COMP_VECTOR },
+		{ .attr_id = UVERBS_ATTR_CREATE_CQ_RESP_CQE, .len = sizeof(uint32_t) },
+		{ .attr_id = ATTR_CQ_BUFFER_ADDRESS, .data = (uintptr_t)arena_take(ARENA_PAGE, 0) },
+		{ .attr_id = ATTR_CQ_BUFFER_LENGTH, .data = ARENA_PAGE },
+		{ .attr_id = UVERBS_ATTR_UHW_IN, .len = sizeof(*request), .data = (uintptr_t)copy },
+	};
+
+	cq->handle = node_method(&cq->side->node, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, attrs,
+				 ARRAY_SIZE(attrs));
+	return cq->handle != UINT32_MAX;
 }
 
 static bool create_cq(struct item *cq)
@@ -42,11 +77,62 @@ static bool create_cq(struct item *cq)
 		request.cq_entry_size = EFA_CQE_SIZE_SHORT;
 		request.flags = EFA_CQ_WITH_CHANNEL;
 	}
+	request.flags |= fuzz_one_in(4) ? 0 : EFA_CQ_WITH_64_BIT_REQ_ID;
+	if (fuzz_one_in(8) && arena_has_room() && create_cq_in_page(cq, &request))
+		return true;
 	if (!core_create_cq(cq, 64 >> fuzz_below(7), BOTH(request, reply)))
 		return false;
 	if (!side->node.was_harmed)
 		cq->ring.doorbell = map_shared(side, reply.db_mmap_key, sizeof(uint32_t));
 	return true;
+}
+
+static void create_comp_cntr(struct side *side)
+{
+	struct {
+		struct buffer_desc descs[2];
+		uint64_t counts[2];
+	} *memory = arena_take(sizeof(*memory), 0);
+	struct ib_uverbs_attr attrs[3] = { { .attr_id = ATTR_COMP_CNTR_HANDLE } };
+
+	for (unsigned i = 0; i < ARRAY_SIZE(memory->descs); i++) {
+		memory->descs[i] = (struct buffer_desc){ .type = BUFFER_ADDRESS,
+							 .fd = -1,
+							 .start = (uintptr_t)&memory->counts[i],
+							 .length = sizeof(uint64_t) };
+		attrs[1 + i] = (struct ib_uverbs_attr){ .attr_id = ATTR_COMP_CNTR_FIRST_BUFFER + i,
+							.len = sizeof(memory->descs[i]),
+							.data = (uintptr_t)&memory->descs[i] };
+	}
+	if (side->node.harm && fuzz_one_in(4))
+		fuzz_damage_fields(memory->descs, sizeof(memory->descs));
+	efa_side_of(side)->comp_cntr = node_method(
+		&side->node, OBJECT_COMP_CNTR, METHOD_COMP_CNTR_CREATE, attrs, ARRAY_SIZE(attrs));
+}
+
+static void attach_comp_cntr(struct side *side, const struct item *qp)
+{
+	const struct ib_uverbs_attr attrs[] = {
+		{ .attr_id = ATTR_ATTACH_QP, .data = qp->handle },
+		{ .attr_id = ATTR_ATTACH_COMP_CNTR, .data = efa_side_of(side)->comp_cntr },
+		{ .attr_id = ATTR_ATTACH_OP_MASK, .data = 63 - fuzz_below(64) },
+	};
+
+	node_method(&side->node, UVERBS_OBJECT_QP, METHOD_QP_ATTACH_COMP_CNTR, attrs,
+		    ARRAY_SIZE(attrs));
+}
+
+/* Any of the counter's own methods, with the attributes of the one that modifies it. */
+static void call_comp_cntr_method(struct side *side)
+{
+	struct ib_uverbs_attr attrs[ATTR_COMP_CNTR_MODIFY_COUNT] = {
+		{ .attr_id = ATTR_COMP_CNTR_HANDLE, .data = efa_side_of(side)->comp_cntr },
+	};
+
+	for (unsigned id = ATTR_COMP_CNTR_ENTRY; id < ARRAY_SIZE(attrs); id++)
+		attrs[id] = (struct ib_uverbs_attr){ .attr_id = id, .data = fuzz_below(3) };
+	node_method(&side->node, OBJECT_COMP_CNTR, fuzz_below(METHOD_COMP_CNTR_READ + 1), attrs,
+		    ARRAY_SIZE(attrs));
 }
 
 static bool create_qp(struct item *qp)
@@ -62,6 +148,8 @@ static bool create_qp(struct item *qp)
 	};
 	struct efa_qp_reply reply;
 
+	/* Every profile that has 128-byte WQEs has 64-bit ids too. */
+	request.flags |= is_wide && fuzz_one_in(2) ? EFA_QP_WITH_64_BIT_REQ_ID : 0;
 	if (!core_create_qp(qp, BOTH(request, reply)))
 		return false;
 	if (side->node.was_harmed)
@@ -78,6 +166,10 @@ static bool create_qp(struct item *qp)
 		.entry_size = sizeof(struct efa_rx_desc),
 		.doorbell = map_shared(side, reply.rq_db_mmap_key, sizeof(uint32_t)),
 	};
+	if (fuzz_one_in(2) && arena_has_room()) {
+		create_comp_cntr(side);
+		attach_comp_cntr(side, qp);
+	}
 	return true;
 }
 
@@ -158,8 +250,13 @@ static void poll_cq(struct item *cq, bool arms)
 			     (arms ? EFA_CQ_DOORBELL_ARM : 0);
 }
 
-static void expose_queues(struct side *side)
+static void use_extras(struct side *side)
 {
+	if (fuzz_one_in(2)) {
+		attach_comp_cntr(side, side_pick(side, KIND_QP));
+		call_comp_cntr_method(side);
+		return;
+	}
 	verbsim_qp_exposed(side_pick(side, KIND_QP)->handle);
 	verbsim_cq_exposed(side_pick(side, KIND_CQ)->handle);
 }
@@ -174,5 +271,5 @@ const struct kit efa_kit = {
 	.post_send = post_send,
 	.post_receive = post_receive,
 	.poll = poll_cq,
-	.use_extras = expose_queues,
+	.use_extras = use_extras,
 };

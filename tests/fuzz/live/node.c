@@ -172,8 +172,8 @@ bool node_command(struct node *node, uint32_t number, struct driver_data core,
 	return has_worked;
 }
 
-void node_method(struct node *node, uint16_t object, uint16_t method,
-		 const struct ib_uverbs_attr *attrs, unsigned count)
+uint32_t node_method(struct node *node, uint16_t object, uint16_t method,
+		     const struct ib_uverbs_attr *attrs, unsigned count)
 {
 	struct ib_uverbs_attr *placed = memcpy(node->request, attrs, count * sizeof(*attrs));
 
@@ -182,7 +182,9 @@ void node_method(struct node *node, uint16_t object, uint16_t method,
 			placed[i].data = (uintptr_t)node->reply + i * sizeof(uint64_t);
 	if (decide_to_harm(node, HARM_FIELDS, 2))
 		fuzz_damage_fields(placed, count * sizeof(*attrs));
-	call(node, object, method, placed, count);
+	if (!call(node, object, method, placed, count))
+		return UINT32_MAX;
+	return (uint32_t)((struct ib_uverbs_ioctl_hdr *)(node->request - HEAD_ROOM))->attrs[0].data;
 }
 
 static void unmap(void *pages)

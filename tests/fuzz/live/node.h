@@ -36,9 +36,12 @@ void node_open(struct node *node, const struct nic_config *config, uint32_t driv
 bool node_command(struct node *node, uint32_t number, struct driver_data core,
 		  struct driver_data driver);
 
-/* Calls a method. An attribute that has a length and no data gets a buffer for its output. */
-void node_method(struct node *node, uint16_t object, uint16_t method,
-		 const struct ib_uverbs_attr *attrs, unsigned count);
+/*
+ * Calls a method. An attribute that has a length and no data gets a buffer for its output.
+ * Returns the data of the first attribute afterwards, which may be a new handle; or UINT32_MAX.
+ */
+uint32_t node_method(struct node *node, uint16_t object, uint16_t method,
+		     const struct ib_uverbs_attr *attrs, unsigned count);
 
 /* Maps what a reply has named, until the input ends. */
 void *node_map(const struct node *node, uint64_t key, size_t size);

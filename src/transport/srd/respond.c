@@ -51,6 +51,14 @@ static void count_refusal(const struct srd_flow *flow, int status)
 		   status == SRD_RNR ? COUNTER_DROP_NOT_READY : COUNTER_DROP_UNDELIVERABLE);
 }
 
+static NOINLINE void count_other_status(struct srd_flow *flow, int status, uint32_t payload_length)
+{
+	if (status == SRD_AWAITS_END)
+		count_received(flow, payload_length);
+	else
+		count_refusal(flow, status);
+}
+
 static void take_datagram(struct srd_flow *flow, const struct srd_header *header,
 			  const struct rx_packet *rx_packet)
 {
@@ -75,10 +83,10 @@ static void take_once(struct srd_flow *flow, const struct srd_header *header,
 		if (unlikely(status == SRD_NOT_PLACED))
 			return;
 		*result = (struct srd_result){ header->psn, (uint8_t)status, true };
-		if (likely(status == SRD_OK) || status == SRD_AWAITS_END)
+		if (likely(status == SRD_OK))
 			count_received(flow, rx_packet->payload_length);
 		else
-			count_refusal(flow, status);
+			count_other_status(flow, status, rx_packet->payload_length);
 	}
 	if (likely(!rx_packet->is_placed))
 		acknowledge(flow, header->psn, result->status);

@@ -162,9 +162,9 @@ TEST_CASE(a_cqs_buffer_has_three_forms_that_do_not_mix)
 }
 
 struct qp_request {
-	struct ib_uverbs_create_qp core;
 	struct efa_qp_request driver;
 	uint64_t beyond;
+	struct ib_uverbs_create_qp core;
 };
 
 static struct qp_request good_qp_request(const struct end *end)
@@ -181,7 +181,7 @@ static struct qp_request good_qp_request(const struct end *end)
 
 static int create_qp(const struct end *end, const struct qp_request *request, size_t driver_size)
 {
-	struct ib_uverbs_create_qp_resp reply;
+	struct ib_uverbs_create_qp_resp reply = { 0 };
 	struct ib_uverbs_destroy_qp_resp events;
 	struct ib_uverbs_destroy_qp destroy = { 0 };
 	struct ib_uverbs_attr driver = BYTES(UVERBS_ATTR_UHW_IN, request->driver);

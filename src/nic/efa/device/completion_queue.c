@@ -94,14 +94,12 @@ static NOINLINE void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
 		check_cq_overran(qp->base.check, cq->base.check);
 }
 
-/* Copies the queue's newest CQE to the program's memory, and the byte with the phase last. */
-static void copy_to_buffer(const struct efa_cq *cq, const struct efa_sub_cq *sub)
+/* Copies a CQE of the ring to the program's memory, and the byte with the phase last. */
+static void copy_entry(const struct efa_cq *cq, const uint8_t *entry)
 {
 	enum {
 		FLAGS = offsetof(struct efa_cqe, flags)
 	};
-	const uint8_t *entry = sub->entries + (size_t)((sub->produced - 1) & (cq->base.depth - 1)) *
-						      cq->entry_size;
 	uint8_t *to = cq->buffer->pin.bytes + (entry - (const uint8_t *)cq->ring.memory);
 
 	efa_count(cq->device, EFA_COUNT_EXT_MEM_CQES, 1);
@@ -111,10 +109,18 @@ static void copy_to_buffer(const struct efa_cq *cq, const struct efa_sub_cq *sub
 	pin_write(to + FLAGS, entry + FLAGS, 1);
 }
 
-static NOINLINE void follow_up(struct efa_cq *cq, const struct efa_sub_cq *sub)
+static void copy_to_buffer(struct efa_cq *cq)
+{
+	for (struct efa_sub_cq *sub = cq->subs; sub < cq->subs + EFA_MAX_SUB_CQS; sub++)
+		for (; sub->copied != sub->produced; sub->copied++)
+			copy_entry(cq, sub->entries + (size_t)(sub->copied & (cq->base.depth - 1)) *
+							      cq->entry_size);
+}
+
+static NOINLINE void follow_up(struct efa_cq *cq)
 {
 	if (cq->buffer) {
-		copy_to_buffer(cq, sub);
+		copy_to_buffer(cq);
 		return;
 	}
 	/*
@@ -141,5 +147,5 @@ void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 					depth * cq->device->profile.sub_cqs))
 		overrun(cq, cqe);
 	if (unlikely(cq->has_followup))
-		follow_up(cq, sub);
+		follow_up(cq);
 }

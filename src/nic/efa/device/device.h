@@ -62,6 +62,7 @@ struct efa_ah {
 struct efa_sub_cq {
 	uint8_t *entries;
 	uint32_t produced;
+	uint32_t copied; /* to the CQ's buffer, if it has one */
 	unsigned queues; /* how many work queues complete here */
 };
 

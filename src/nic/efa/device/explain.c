@@ -129,8 +129,8 @@ void efa_explain_refusal(const struct efa_peer *peer, const struct srd_header *h
 	/*
 	 * SRD retries after an RNR, so only the initiator knows whether the request finally fails.
 	 */
-	if (!qp || !qp->base.check || qp->base.qpn != header->dest_qpn ||
-	    (status == SRD_RNR && qp->is_srd))
+	if (!qp || !qp->base.check || status == SRD_AWAITS_END ||
+	    qp->base.qpn != header->dest_qpn || (status == SRD_RNR && qp->is_srd))
 		return;
 	switch (status) {
 	case SRD_BAD_DEST_QPN:

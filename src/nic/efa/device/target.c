@@ -172,12 +172,14 @@ static NOINLINE enum srd_status count_write(const struct inbound_request *inboun
 	return SRD_OK;
 }
 
-static void count_end(const struct inbound_request *inbound)
+/* The data has been moved, so an END succeeds even if its QP has gone. */
+static NOINLINE int deliver_end(const struct inbound_request *inbound)
 {
-	if (inbound->qp->rq.is_counted)
+	if (inbound->qp && inbound->qp->rq.is_counted)
 		efa_rq_hold_count(inbound->qp, inbound->header->flags & SRD_FLAG_ENDS_READ
 						       ? EFA_OP_RDMA_READ
 						       : EFA_OP_RDMA_WRITE);
+	return SRD_OK;
 }
 
 static int deliver_write(const struct inbound_request *inbound, const struct rx_packet *rx_packet)
@@ -219,16 +221,12 @@ int efa_deliver(struct srd_flow *flow, const struct srd_header *header,
 	struct inbound_request inbound = { .peer = efa_peer_of(flow), .header = header };
 	int status = check_dest_qp(&inbound);
 
-	/* The data has been moved, so an END succeeds even if its QP has gone. */
-	if (unlikely(header->opcode == SRD_OP_END)) {
-		if (status == SRD_OK)
-			count_end(&inbound);
-		return SRD_OK;
-	}
+	if (unlikely(header->opcode == SRD_OP_END))
+		return deliver_end(&inbound);
 	if (likely(status == SRD_OK))
 		status = header->opcode == SRD_OP_WRITE ? deliver_write(&inbound, rx_packet)
 							: deliver_send(&inbound, rx_packet);
-	if (unlikely(status > SRD_OK) && status != SRD_AWAITS_END)
+	if (unlikely(status > SRD_OK))
 		efa_explain_refusal(inbound.peer, header, status, rx_packet->payload_length);
 	return status;
 }

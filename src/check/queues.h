@@ -17,6 +17,8 @@ struct check_cq {
 	bool is_wrapped; /* the wrappers report each poll (posts.h) */
 	uint64_t receives_in;
 	uint64_t receives_out;
+	uint64_t sends_in; /* only those that have a CQE of their own */
+	uint64_t sends_out;
 
 	/* What the program does with it: see waits.h. */
 	uint64_t unpolled; /* completions since it was last found empty, less those polled */

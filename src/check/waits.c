@@ -20,6 +20,7 @@ void check_cq_polled(struct check_cq *cq, const struct ibv_wc *wcs, unsigned cou
 	}
 	for (const struct ibv_wc *wc = wcs; wc < wcs + count; wc++) {
 		cq->receives_out += wc->status == IBV_WC_SUCCESS && (wc->opcode & IBV_WC_RECV);
+		cq->sends_out += wc->status == IBV_WC_SUCCESS && !(wc->opcode & IBV_WC_RECV);
 		if (trace_file)
 			trace_add((struct trace_record){ .kind = TRACE_POLLED,
 							 .value = wc->wr_id,

@@ -14,6 +14,7 @@
 #include <stdbool.h>
 
 #include "util/bits.h"
+#include "verbs/comp_cntr_api.h"
 
 /* The driver's own part of a command. Either half may be absent. */
 struct driver_data {
@@ -60,6 +61,7 @@ struct core_pd {
 	atomic_int users; /* QPs, CQs and parent domains; counted only with has_thread_domains */
 	struct core_pd *wrapped; /* set in a parent domain */
 	struct core_td *td;      /* may be set in a parent domain */
+	uint32_t number;         /* for a provider whose driver reports one */
 };
 
 struct core_ah {
@@ -130,8 +132,13 @@ struct provider {
 	int (*poll_cq)(struct ibv_cq *cq, int limit, struct ibv_wc *wcs);
 	int (*req_notify_cq)(struct ibv_cq *cq, int solicited_only); /* NULL to use the command */
 
+	struct ibv_pd *(*alloc_pd)(struct ibv_context *context); /* NULL to use the command */
+
 	int (*bind_mw)(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
 	int (*resize_cq)(struct ibv_cq *cq, int depth);
+	int (*create_comp_cntr)(struct ibv_context *context,
+				const struct ibv_comp_cntr_init_attr *attr,
+				struct ibv_comp_cntr **cntr);
 	int (*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr, struct ibv_srq **srq);
 	int (*modify_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
 	int (*destroy_srq)(struct ibv_srq *srq);
@@ -186,9 +193,45 @@ EXPORTED int verbsim_cmd_method(struct ibv_context *context, uint16_t object, ui
 EXPORTED int verbsim_cmd_get_context(struct ibv_context *context, const struct driver_data *driver);
 EXPORTED int verbsim_cmd_query_device(struct ibv_context *context, struct ibv_device_attr_ex *attr,
 				      const struct driver_data *driver);
+/* Allocates a struct core_pd too, which ibv_dealloc_pd() frees. */
+EXPORTED int verbsim_cmd_alloc_pd(struct ibv_context *context, const struct driver_data *driver,
+				  struct ibv_pd **pd);
 EXPORTED int verbsim_cmd_create_cq(struct ibv_context *context,
 				   const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
 				   const struct driver_data *driver);
+
+struct dma_buf_range {
+	int fd;
+	uint64_t offset;
+	uint64_t length;
+};
+
+/* Both halves of `driver` must be there, and its request must be longer than 8 bytes. */
+EXPORTED int verbsim_cmd_create_cq_in(const struct dma_buf_range *memory,
+				      struct ibv_context *context,
+				      const struct ibv_cq_init_attr_ex *attr, struct ibv_cq *cq,
+				      const struct driver_data *driver);
+
+enum comp_cntr_entry {
+	COMP_CNTR_COMPLETIONS,
+	COMP_CNTR_ERRORS,
+	COMP_CNTR_ENTRIES,
+};
+
+/* Where the device is to store a count. All zero leaves that to the core. */
+struct count_place {
+	bool is_given;
+	bool is_dma_buf;
+	int fd;
+	uint64_t offset;
+	const void *pointer; /* may be NULL for a dma-buf */
+};
+
+/* The core allocates a completion counter, and serves all its other verbs. */
+EXPORTED int verbsim_cmd_create_comp_cntr(struct ibv_context *context,
+					  const struct count_place places[COMP_CNTR_ENTRIES],
+					  struct ibv_comp_cntr **result);
+
 /* Updates attr->cap to what the kernel granted. */
 EXPORTED int verbsim_cmd_create_qp(struct ibv_qp_init_attr_ex *attr, struct ibv_qp *qp,
 				   const struct driver_data *driver);

@@ -51,6 +51,14 @@ static void count_refusal(const struct srd_flow *flow, int status)
 		   status == SRD_RNR ? COUNTER_DROP_NOT_READY : COUNTER_DROP_UNDELIVERABLE);
 }
 
+static NOINLINE void count_other_status(struct srd_flow *flow, int status, uint32_t payload_length)
+{
+	if (status == SRD_AWAITS_END)
+		count_received(flow, payload_length);
+	else
+		count_refusal(flow, status);
+}
+
 static void take_datagram(struct srd_flow *flow, const struct srd_header *header,
 			  const struct rx_packet *rx_packet)
 {
@@ -78,7 +86,7 @@ static void take_once(struct srd_flow *flow, const struct srd_header *header,
 		if (likely(status == SRD_OK))
 			count_received(flow, rx_packet->payload_length);
 		else
-			count_refusal(flow, status);
+			count_other_status(flow, status, rx_packet->payload_length);
 	}
 	if (likely(!rx_packet->is_placed))
 		acknowledge(flow, header->psn, result->status);
@@ -108,7 +116,7 @@ void srd_take_request(struct srd_flow *flow, const struct srd_header *header,
 
 static NOINLINE bool respond_to_read(struct srd_flow *flow, const struct srd_header *read)
 {
-	const struct srd_reply reply = { .opcode = SRD_OP_READ_DATA, .count = 1, .psn = read->psn };
+	struct srd_reply reply = { .opcode = SRD_OP_READ_DATA, .count = 1, .psn = read->psn };
 	struct iovec source = { .iov_len = read->rdma.segment_length };
 	const struct packet packet = {
 		.header = &reply,
@@ -120,9 +128,12 @@ static NOINLINE bool respond_to_read(struct srd_flow *flow, const struct srd_hea
 	};
 	enum srd_status status = flow->ops->find_source(flow, read, &source.iov_base);
 
-	if (status != SRD_OK) {
-		acknowledge(flow, read->psn, status);
-		return true;
+	if (unlikely(status != SRD_OK)) {
+		if (status != SRD_AWAITS_END) {
+			acknowledge(flow, read->psn, status);
+			return true;
+		}
+		reply.status = SRD_AWAITS_END;
 	}
 	if (!flow->path->ops->send(flow->path, &packet))
 		return false;

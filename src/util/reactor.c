@@ -18,14 +18,14 @@ int reactor_open(struct reactor *reactor)
 {
 	int fd = (int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC);
 
-	*reactor = (struct reactor){ .epoll_fd = private_fd_adopt(fd) };
+	*reactor = (struct reactor){ .epoll_fd = private_fd_adopt(fd), .timers = reactor->timers };
 	return reactor->epoll_fd < 0 ? -errno : 0;
 }
 
 void reactor_close(struct reactor *reactor)
 {
 	private_fd_close(reactor->epoll_fd);
-	*reactor = (struct reactor){ .epoll_fd = -1 };
+	*reactor = (struct reactor){ .epoll_fd = -1, .timers = reactor->timers };
 }
 
 static int add(struct reactor *reactor, struct reactor_source *source, int fd, uint32_t events)

@@ -15,6 +15,7 @@ struct reactor_source {
 	void (*on_ready)(struct reactor_source *source);
 };
 
+/* A reactor starts as all zero. Its timers stay set while it is closed. */
 int reactor_open(struct reactor *reactor);
 void reactor_close(struct reactor *reactor);
 

@@ -1,6 +1,7 @@
 /* An id's route and QP attributes, in the forms that librdmacm asks for. */
 #include "kernel/fs/device_node.h"
 #include "kernel/ucma/commands.h"
+#include "util/verb_names.h"
 
 enum {
 	SELECTOR_EXACTLY = 2
@@ -116,7 +117,7 @@ int ucma_init_qp_attr(struct ucma_call *call)
 	else if (knows_peer && state == IBV_QPS_RTS)
 		describe_rts(id, attr);
 	else
-		return refuse(EINVAL, "rdma_cm id %u has no attributes for QP state %u", id->handle,
-			      state);
+		return refuse(EINVAL, "rdma_cm id %u has no attributes for QP state %s", id->handle,
+			      qp_state_name(state));
 	return 0;
 }

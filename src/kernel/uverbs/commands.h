@@ -22,7 +22,8 @@ int command_destroy_ah(struct command *command);
 
 /* The request of command_reg_dmabuf_mr(), which only methods reach. */
 struct dmabuf_mr_request {
-	struct ib_uverbs_reg_mr mr; /* `start` is an offset in the dma-buf */
+	struct nic_mr_attr attr; /* `start` is an offset in the dma-buf */
+	uint32_t pd_handle;
 	int32_t fd;
 };
 

@@ -4,6 +4,7 @@
 #include "kernel/audit.h"
 #include "kernel/uverbs/commands.h"
 #include "kernel/uverbs/methods.h"
+#include "util/verb_names.h"
 
 /* The values of a method's attributes, by their ids. */
 enum {
@@ -88,8 +89,8 @@ static int place_mr(const struct object *dm, const uint64_t *values, struct nic_
 	*attr = (struct nic_mr_attr){ start, values[UVERBS_ATTR_REG_DM_MR_LENGTH], start,
 				      (uint32_t)values[UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS] };
 	if (!(attr->access & IBV_ACCESS_ZERO_BASED))
-		return refuse(EINVAL, "reg_dm_mr: access %#x lacks IBV_ACCESS_ZERO_BASED",
-			      attr->access);
+		return refuse(EINVAL, "reg_dm_mr: access %s lacks ZERO_BASED",
+			      access_names(attr->access).text);
 	err = command_check_mr(dm->context, attr);
 	if (!err && (offset > dm->dm->length || attr->length > dm->dm->length - offset))
 		return refuse(EINVAL,

@@ -8,6 +8,7 @@
 #include "kernel/memory/user_memory.h"
 #include "kernel/uverbs/commands.h"
 #include "kernel/uverbs/locked_memory.h"
+#include "util/verb_names.h"
 
 enum {
 	ACCESS_FLUSH = 0x300, /* newer than most distributions' headers */
@@ -45,9 +46,8 @@ int command_check_mr(const struct context *context, const struct nic_mr_attr *at
 			      " must have the same offset in a page",
 			      attr->start, attr->iova);
 	if ((access & ACCESS_REMOTE_CHANGE) && !(access & IBV_ACCESS_LOCAL_WRITE))
-		return refuse(EINVAL,
-			      "reg_mr: access %#x lets peers write, so it needs LOCAL_WRITE",
-			      access);
+		return refuse(EINVAL, "reg_mr: access %s lets peers write, so it needs LOCAL_WRITE",
+			      access_names(access).text);
 	if (access & ~ACCESS_KNOWN)
 		return refuse(EINVAL, "reg_mr: access %#x is unknown", access & ~ACCESS_KNOWN);
 	if (access & ACCESS_NOT_ALL_HAVE & ~context->driver->optional_access) {
@@ -127,7 +127,7 @@ int command_reg_mr(struct command *command)
 int command_reg_dmabuf_mr(struct command *command)
 {
 	const struct dmabuf_mr_request *request = command->request;
-	struct nic_mr_attr attr = attr_of(&request->mr);
+	struct nic_mr_attr attr = request->attr;
 	struct object *mr;
 	struct nic_pd *pd;
 	int err;
@@ -136,11 +136,11 @@ int command_reg_dmabuf_mr(struct command *command)
 		return refuse(EOPNOTSUPP, "%s cannot register a dma-buf",
 			      command->context->config->name);
 	if (attr.access & ~ACCESS_OF_DMA_BUFS)
-		return refuse(EINVAL, "reg_dmabuf_mr: a dma-buf cannot have the access %#x",
-			      attr.access & ~ACCESS_OF_DMA_BUFS);
+		return refuse(EINVAL, "reg_dmabuf_mr: a dma-buf cannot have the access %s",
+			      access_names(attr.access & ~ACCESS_OF_DMA_BUFS).text);
 	err = command_check_mr(command->context, &attr);
 	if (!err)
-		err = object_new_in_pd(command->context, &mr_type, request->mr.pd_handle, &mr, &pd);
+		err = object_new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);
 	if (err)
 		return err;
 	err = dma_buf_map(request->fd, attr.start, attr.length, nic_access_writes(attr.access),

@@ -67,11 +67,8 @@ static int register_mr(struct method_call *call, const struct registration_ids *
 	if (err)
 		return err;
 	request = (struct dmabuf_mr_request){
-		.mr = { .pd_handle = (uint32_t)MIN_OF(values[0], UINT32_MAX),
-			.start = values[1],
-			.length = values[2],
-			.hca_va = values[3],
-			.access_flags = (uint32_t)values[4] },
+		.attr = { values[1], values[2], values[3], (uint32_t)values[4] },
+		.pd_handle = (uint32_t)MIN_OF(values[0], UINT32_MAX),
 		.fd = fd ? (int32_t)fd->data : -1,
 	};
 	err = method_execute(call, fd ? &by_fd : &by_address, &request, &reply);

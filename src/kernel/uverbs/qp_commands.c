@@ -8,6 +8,7 @@
 #include "kernel/uverbs/commands.h"
 #include "kernel/uverbs/fork.h"
 #include "kernel/uverbs/queue.h"
+#include "util/verb_names.h"
 
 enum {
 	CREATE_FLAGS_KNOWN = 0xf1e,
@@ -53,7 +54,8 @@ static int check_type(uint8_t type)
 	case IBV_QPT_RAW_PACKET:
 	case IBV_QPT_XRC_SEND:
 	case IBV_QPT_XRC_RECV:
-		return refuse(EOPNOTSUPP, "create_qp: the adapter has no QPs of type %u", type);
+		return refuse(EOPNOTSUPP, "create_qp: the adapter has no %s QPs",
+			      qp_type_name(type));
 	default:
 		return refuse(EINVAL, "create_qp: type %u is unknown", type);
 	}

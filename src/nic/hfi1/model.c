@@ -15,17 +15,18 @@ static const struct nic_counter counters[] = {
 	/*
 	 * The real driver lacks these files. They are a program's only way to see TID RDMA in use.
 	 */
-	[TID_COUNT_WRITE_REQUESTS] = { "tid_write_requests", NIC_COUNTER_PORT },
-	[TID_COUNT_WRITE_BYTES] = { "tid_write_bytes", NIC_COUNTER_PORT },
-	[TID_COUNT_READ_REQUESTS] = { "tid_read_requests", NIC_COUNTER_PORT },
-	[TID_COUNT_READ_BYTES] = { "tid_read_bytes", NIC_COUNTER_PORT },
-	[TID_COUNT_RESYNCS] = { "tid_resyncs", NIC_COUNTER_PORT },
-	[TID_COUNT_FLOW_WAITS] = { "tid_flow_waits", NIC_COUNTER_PORT },
-	[TID_COUNT_SLOT_WAITS] = { "tid_slot_waits", NIC_COUNTER_PORT },
-	[TID_COUNTER_END + IB_COUNT_CQ_OVERRUNS] = { "cq_overruns", NIC_COUNTER_STATS_ONLY },
-	[TID_COUNTER_END + IB_COUNT_QP_ERRORS] = { "qp_errors", NIC_COUNTER_STATS_ONLY },
+	[TID_COUNT_WRITE_REQUESTS] = { "tid_write_requests", .place = NIC_COUNTER_PORT },
+	[TID_COUNT_WRITE_BYTES] = { "tid_write_bytes", .place = NIC_COUNTER_PORT },
+	[TID_COUNT_READ_REQUESTS] = { "tid_read_requests", .place = NIC_COUNTER_PORT },
+	[TID_COUNT_READ_BYTES] = { "tid_read_bytes", .place = NIC_COUNTER_PORT },
+	[TID_COUNT_RESYNCS] = { "tid_resyncs", .place = NIC_COUNTER_PORT },
+	[TID_COUNT_FLOW_WAITS] = { "tid_flow_waits", .place = NIC_COUNTER_PORT },
+	[TID_COUNT_SLOT_WAITS] = { "tid_slot_waits", .place = NIC_COUNTER_PORT },
 	[TID_COUNTER_END +
-		IB_COUNT_MULTICAST_RX_PKTS] = { "multicast_rx_pkts", NIC_COUNTER_STATS_ONLY },
+		IB_COUNT_CQ_OVERRUNS] = { "cq_overruns", .place = NIC_COUNTER_STATS_ONLY },
+	[TID_COUNTER_END + IB_COUNT_QP_ERRORS] = { "qp_errors", .place = NIC_COUNTER_STATS_ONLY },
+	[TID_COUNTER_END + IB_COUNT_MULTICAST_RX_PKTS] = { "multicast_rx_pkts",
+							   .place = NIC_COUNTER_STATS_ONLY },
 };
 
 static int check(const struct nic_config *config, struct user_error *user_error)

@@ -4,6 +4,7 @@
 #include "nic/core/open_port.h"
 #include "nic/core/resource.h"
 #include "nic/ib/driver.h"
+#include "util/verb_names.h"
 
 static int check_queue(const struct ib_device *device, const char *side, uint32_t depth,
 		       uint32_t sges)
@@ -31,8 +32,8 @@ static int check_creation(const struct ib_device *device, const struct nic_qp_at
 	    !(cap->max_send_wr | cap->max_send_sge | cap->max_recv_wr | cap->max_recv_sge))
 		return refuse(EINVAL, "a QP needs room for something, but all its sizes are 0");
 	if (attr->type != IBV_QPT_RC && attr->type != IBV_QPT_UC && attr->type != IBV_QPT_UD)
-		return refuse(EOPNOTSUPP, "%s has RC, UC and UD, but no QPs of type %d", model,
-			      attr->type);
+		return refuse(EOPNOTSUPP, "%s has RC, UC and UD, but no %s QPs", model,
+			      qp_type_name(attr->type));
 	return 0;
 }
 

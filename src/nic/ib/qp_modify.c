@@ -2,6 +2,7 @@
 #include "nic/core/qp_state.h"
 #include "nic/ib/connection.h"
 #include "nic/ib/driver.h"
+#include "util/verb_names.h"
 
 #define FIELD(bit, name)                                                                           \
 	{                                                                                          \
@@ -76,8 +77,9 @@ static int check_change(const struct ib_qp *qp, const struct ib_uverbs_modify_qp
 		return -EINVAL;
 	/* rdmavt trusts cur_qp_state, and can then run a QP that was never set up. We refuse. */
 	if (transition.from != qp->state)
-		return refuse(EINVAL, "cur_qp_state is %d, but QP %u is in state %d",
-			      transition.from, qp->base.qpn, qp->state);
+		return refuse(EINVAL, "cur_qp_state is %s, but QP %u is in %s",
+			      qp_state_name(transition.from), qp->base.qpn,
+			      qp_state_name(qp->state));
 	if ((mask & IBV_QP_PATH_MIG_STATE) && !may_migrate(qp, attr->path_mig_state, transition.to))
 		return refuse(EINVAL, "path_mig_state cannot go from %u to %u",
 			      qp->attr.path_mig_state, attr->path_mig_state);

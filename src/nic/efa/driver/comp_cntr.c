@@ -4,6 +4,7 @@
 
 #include "nic/efa/driver/driver.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 
 static struct efa_comp_cntr *efa_comp_cntr_of(struct nic_comp_cntr *cntr)
 {
@@ -79,8 +80,8 @@ int efa_attach_comp_cntr(struct nic_qp *base, struct nic_comp_cntr *cntr, uint32
 		return efa_count_command(
 			qp->device,
 			refuse(EINVAL,
-			       "QP %u is in state %d; attach completion counters in RESET or INIT",
-			       base->qpn, qp->state));
+			       "QP %u is in %s; attach completion counters in RESET or INIT",
+			       base->qpn, qp_state_name(qp->state)));
 	for (unsigned op = 0; op < NIC_COUNTED_OPS; op++)
 		if (op_mask & 1U << op)
 			qp->comp_cntrs[op] = efa_comp_cntr_of(cntr);

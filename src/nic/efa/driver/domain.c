@@ -4,6 +4,7 @@
 
 #include "nic/efa/driver/driver.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 
 static int alloc_pd(struct nic_context *context, struct udata *udata, struct nic_pd **created)
 {
@@ -54,8 +55,8 @@ static int check_access(const struct efa_profile *profile, uint32_t access)
 			   (profile->caps & EFA_CAP_RDMA_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0);
 
 	if (access & ~(allowed | OPTIONAL))
-		return refuse(EOPNOTSUPP, "MR access %#x goes beyond this device's %#x", access,
-			      allowed);
+		return refuse(EOPNOTSUPP, "this EFA has no MR access %s",
+			      access_names(access & ~allowed).text);
 	return 0;
 }
 

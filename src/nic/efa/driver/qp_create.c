@@ -6,6 +6,7 @@
 #include "nic/core/open_port.h"
 #include "nic/efa/driver/driver.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 
 static int check_limits(const struct efa_profile *profile, const struct ibv_qp_cap *cap,
 			uint32_t sq_ring_size)
@@ -33,7 +34,8 @@ static int check_limits(const struct efa_profile *profile, const struct ibv_qp_c
 static int check_attributes(const struct nic_qp_attr *attr, const struct efa_qp_request *request)
 {
 	if (attr->type != IBV_QPT_UD && attr->type != IBV_QPT_DRIVER)
-		return refuse(EOPNOTSUPP, "EFA has UD and SRD QPs, but not type %d", attr->type);
+		return refuse(EOPNOTSUPP, "EFA has UD and SRD QPs, but not %s",
+			      qp_type_name(attr->type));
 	if (attr->create_flags)
 		return refuse(EOPNOTSUPP, "EFA takes no QP creation flags, but got %#x",
 			      attr->create_flags);

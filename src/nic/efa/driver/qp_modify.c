@@ -4,6 +4,7 @@
 #include "nic/core/qp_state.h"
 #include "nic/efa/driver/driver.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 
 enum {
 	SHARED_ATTRIBUTES = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY |
@@ -23,8 +24,8 @@ static int check_change(const struct efa_qp *qp, const struct ib_uverbs_modify_q
 	int err;
 
 	if (mask & ~MODIFIABLE)
-		return refuse(EOPNOTSUPP, "EFA cannot modify QP attributes %#x",
-			      mask & ~MODIFIABLE);
+		return refuse(EOPNOTSUPP, "EFA cannot modify QP attributes %s",
+			      qp_attribute_names(mask & ~MODIFIABLE).text);
 	err = qp_transition_check(transition, IBV_QPT_UD,
 				  takes_rnr_retry ? mask & ~IBV_QP_RNR_RETRY : mask);
 	if (err)
@@ -66,7 +67,8 @@ int efa_query_qp(struct nic_qp *base, uint32_t mask, struct ib_uverbs_query_qp_r
 	struct efa_qp *qp = efa_qp_of(base);
 
 	if (mask & ~QUERYABLE)
-		return refuse(EOPNOTSUPP, "EFA cannot report QP attributes %#x", mask & ~QUERYABLE);
+		return refuse(EOPNOTSUPP, "EFA cannot report QP attributes %s",
+			      qp_attribute_names(mask & ~QUERYABLE).text);
 	attr->qp_state = qp->state;
 	attr->cur_qp_state = qp->state;
 	attr->qkey = qp->qkey;

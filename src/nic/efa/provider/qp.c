@@ -6,6 +6,7 @@
 
 #include "nic/efa/provider/cq.h"
 #include "nic/efa/provider/queue_shape.h"
+#include "util/verb_names.h"
 #include "verbs/doorbell_calls.h"
 
 /* One work queue, as the driver granted it. */
@@ -167,10 +168,9 @@ int efa_create_ud_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *at
 	static const struct efadv_qp_init_attr no_options;
 
 	if (attr->qp_type != IBV_QPT_UD)
-		return refuse(
-			EOPNOTSUPP,
-			"EFA has no QP of type %d; use UD, or SRD through efadv_create_qp_ex()",
-			attr->qp_type);
+		return refuse(EOPNOTSUPP,
+			      "EFA has no %s QPs; use UD, or SRD through efadv_create_qp_ex()",
+			      qp_type_name(attr->qp_type));
 	return create_qp(context, attr, &no_options, result);
 }
 
@@ -178,8 +178,8 @@ static int create_driver_qp(struct ibv_context *context, struct ibv_qp_init_attr
 			    const struct efadv_qp_init_attr *options, struct ibv_qp **result)
 {
 	if (attr->qp_type != IBV_QPT_DRIVER)
-		return refuse(EINVAL, "qp_type is %d, but a direct verb wants IBV_QPT_DRIVER",
-			      attr->qp_type);
+		return refuse(EINVAL, "qp_type is %s, but a direct verb wants IBV_QPT_DRIVER",
+			      qp_type_name(attr->qp_type));
 	return create_qp(context, attr, options, result);
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "nic/efa/provider/qp.h"
+#include "util/verb_names.h"
 #include "verbs/doorbell_calls.h"
 
 static inline int check_may_post(const struct efa_user_qp *qp, unsigned flags)
@@ -12,8 +13,8 @@ static inline int check_may_post(const struct efa_user_qp *qp, unsigned flags)
 	const struct ibv_qp *base = &qp->core.base;
 
 	if (unlikely(base->state != IBV_QPS_RTS && base->state != IBV_QPS_SQD))
-		return refuse(EINVAL, "QP %u cannot send in state %d; move it to RTS", base->qp_num,
-			      base->state);
+		return refuse(EINVAL, "QP %u cannot send in %s; move it to RTS", base->qp_num,
+			      qp_state_name(base->state));
 	if (unlikely(!(flags & IBV_SEND_SIGNALED) && !qp->sq.signal_all))
 		return refuse(EINVAL,
 			      "EFA signals all requests; set IBV_SEND_SIGNALED or sq_sig_all");

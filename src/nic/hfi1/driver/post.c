@@ -7,6 +7,7 @@
 
 #include "nic/hfi1/driver/driver.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 
 enum {
 	RC = 1 << IBV_QPT_RC,
@@ -57,7 +58,7 @@ static int check_request(const struct ib_qp *qp, const struct ibv_send_wr *wr,
 			      cap->max_send_sge);
 	if (unlikely((uint32_t)wr->opcode >= ARRAY_SIZE(opcodes) ||
 		     !(opcodes[wr->opcode].qp_types & 1 << qp->base.type)))
-		return refuse(EINVAL, "a QP of type %d has no opcode %#x", qp->base.type,
+		return refuse(EINVAL, "%s QPs have no opcode %#x", qp_type_name(qp->base.type),
 			      wr->opcode);
 	if (opcodes[wr->opcode].operation >= IB_READ && check_read_or_atomic(qp, wr))
 		return -EINVAL;

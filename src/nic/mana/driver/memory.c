@@ -8,6 +8,7 @@
 #include "nic/mana/driver/driver.h"
 #include "util/log.h"
 #include "util/system_call.h"
+#include "util/verb_names.h"
 
 enum {
 	MR_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
@@ -21,7 +22,8 @@ enum {
 static int check_access(uint32_t access, int error)
 {
 	if (access & ~(MR_ACCESS | IBV_ACCESS_OPTIONAL_RANGE))
-		return refuse(error, "MR access %#x goes beyond MANA's %#x", access, MR_ACCESS);
+		return refuse(error, "MANA has no MR access %s",
+			      access_names(access & ~MR_ACCESS).text);
 	return 0;
 }
 

@@ -6,11 +6,13 @@
 #include "nic/core/resource.h"
 #include "nic/mana/driver/driver.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 
 static int check_attributes(const struct nic_qp_attr *attr)
 {
 	if (attr->type != IBV_QPT_RC && attr->type != IBV_QPT_UC)
-		return refuse(EOPNOTSUPP, "MANA has only RC and UC QPs, not type %u", attr->type);
+		return refuse(EOPNOTSUPP, "MANA has only RC and UC QPs, not %s",
+			      qp_type_name(attr->type));
 	if (attr->create_flags)
 		return refuse(EOPNOTSUPP, "MANA takes no QP creation flags, but got %#x",
 			      attr->create_flags);

@@ -6,6 +6,7 @@
 #include "nic/mana/driver/driver.h"
 #include "nic/rocev2/gids.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 
 static int check_transition(const struct mana_qp *qp, struct qp_transition transition,
 			    uint32_t mask)
@@ -17,8 +18,8 @@ static int check_transition(const struct mana_qp *qp, struct qp_transition trans
 	if (transition.to == IBV_QPS_SQD)
 		return refuse(EOPNOTSUPP, "MANA's QPs cannot be put in SQD");
 	if (transition.from != qp->state)
-		return refuse(EINVAL, "QP %u is in state %u, not %u: reset it", qp->base.qpn,
-			      qp->state, transition.from);
+		return refuse(EINVAL, "QP %u is in %s, not %s: reset it", qp->base.qpn,
+			      qp_state_name(qp->state), qp_state_name(transition.from));
 	return qp_transition_check(transition, qp->base.type, mask);
 }
 

@@ -8,6 +8,7 @@
 
 #include "nic/mana/provider/psn.h"
 #include "nic/mana/provider/qp.h"
+#include "util/verb_names.h"
 #include "verbs/doorbell_calls.h"
 
 static int check_sge_count(int count)
@@ -38,8 +39,8 @@ static inline int check_room(const struct mana_work_queue *wq, uint32_t units, i
 
 static int refuse_in_state(const struct ibv_qp *qp, const char *needed)
 {
-	return refuse(EINVAL, "QP %#x is in state %d, but this request needs %s", qp->qp_num,
-		      qp->state, needed);
+	return refuse(EINVAL, "QP %#x is in %s, but this request needs %s", qp->qp_num,
+		      qp_state_name(qp->state), needed);
 }
 
 /* Sends */

@@ -4,14 +4,15 @@
 #include <stdlib.h>
 
 #include "nic/mana/provider/cq.h"
+#include "util/verb_names.h"
 
 /* Creation */
 
 static int check_kind(const struct ibv_qp_init_attr_ex *attr)
 {
 	if (attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UC)
-		return refuse(EOPNOTSUPP, "qp_type is %d, but only RC (%d) and UC (%d) are offered",
-			      attr->qp_type, IBV_QPT_RC, IBV_QPT_UC);
+		return refuse(EOPNOTSUPP, "qp_type is %s, but only RC and UC are offered",
+			      qp_type_name(attr->qp_type));
 	if (attr->comp_mask != IBV_QP_INIT_ATTR_PD)
 		return refuse(EOPNOTSUPP,
 			      "comp_mask is %#x, but MANA has no extended QPs; use ibv_create_qp",

@@ -6,6 +6,7 @@
 #include "nic/roce/provider/provider.h"
 #include "util/flush_verb.h"
 #include "util/log.h"
+#include "util/verb_names.h"
 #include "verbs/doorbell_calls.h"
 
 enum {
@@ -28,8 +29,8 @@ static int check_creation(const struct ibv_qp_init_attr_ex *attr)
 					       [IBV_QPT_UD] = UD_OPERATIONS };
 
 	if (attr->qp_type < IBV_QPT_RC || attr->qp_type > IBV_QPT_UD)
-		return refuse(EOPNOTSUPP, "roce has RC, UC and UD, but no QPs of type %d",
-			      attr->qp_type);
+		return refuse(EOPNOTSUPP, "roce has RC, UC and UD, but no %s QPs",
+			      qp_type_name(attr->qp_type));
 	if ((attr->comp_mask & ~KNOWN_ATTRIBUTES) ||
 	    ((attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr->create_flags))
 		return refuse(
@@ -38,8 +39,9 @@ static int check_creation(const struct ibv_qp_init_attr_ex *attr)
 			attr->comp_mask);
 	if ((attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
 	    (attr->send_ops_flags & ~operations[attr->qp_type]))
-		return refuse(EOPNOTSUPP, "a QP of type %d lacks the send_ops_flags %#" PRIx64,
-			      attr->qp_type, attr->send_ops_flags & ~operations[attr->qp_type]);
+		return refuse(EOPNOTSUPP, "%s QPs lack the send_ops_flags %#" PRIx64,
+			      qp_type_name(attr->qp_type),
+			      attr->send_ops_flags & ~operations[attr->qp_type]);
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd || !attr->send_cq ||
 	    !attr->recv_cq)
 		return refuse(EINVAL, "a QP needs a PD, a send CQ and a receive CQ");

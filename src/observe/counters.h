@@ -45,8 +45,19 @@ enum common_counter {
 	COUNTER_RC_RETRIES,
 	COUNTER_RC_RETRIES_EXCEEDED,
 	COUNTER_RC_RNR_RETRIES_EXCEEDED,
+	COUNTER_RC_TIMEOUTS,
+	COUNTER_RC_IMPLICIT_NAKS, /* an acknowledgement has passed a response that is still due */
+	COUNTER_RC_READ_RESPONSE_GAPS,
+	/*
+	 * The messages that RC and UC responders have accepted. The transports count those that
+	 * take no receive, and leave the others to an adapter that shows these.
+	 */
+	COUNTER_RX_SENDS,
+	COUNTER_RX_WRITES,
+	COUNTER_RX_READS,
 	COUNTER_QKEY_VIOLATIONS,
 	COUNTER_LINK_DOWNED,
+	COUNTER_QPS_MADE,
 	COUNTER_MODEL_FIRST,
 	COUNTER_LIMIT = 128,
 };
@@ -80,4 +91,13 @@ int counters_fold_run(const struct fabric_config *fabric);
 static inline void count_event(struct counters *counters, enum common_counter counter)
 {
 	counters->value[counter]++;
+}
+
+/* Grows with useful traffic, and stands still while packets are only resent or refused. */
+static inline uint64_t counters_progress(const struct counters *counters)
+{
+	const uint64_t *value = counters->value;
+
+	return value[COUNTER_TX_PKTS] - value[COUNTER_RETRANS_PKTS] -
+	       value[COUNTER_RC_RNR_NAKS_SENT];
 }

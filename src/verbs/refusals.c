@@ -46,26 +46,16 @@ static void do_nothing(void)
 
 /* clang-format off */
 
-/* Completion counters */
-REFUSED_VERB(void *, ibv_create_comp_cntr, NULL)
-REFUSED_VERB(int, _ibv_query_comp_cntr_caps, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_destroy_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_qp_attach_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_read_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_read_err_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_set_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_set_err_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_inc_comp_cntr, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_inc_err_comp_cntr, EOPNOTSUPP)
-
 /* Exporting a dma-buf, and DMA handles */
 REFUSED_VERB(int, ibv_dm_export_dmabuf_fd, -1)
 REFUSED_VERB(void *, ibv_alloc_dmah, NULL)
 REFUSED_VERB(int, ibv_dealloc_dmah, EOPNOTSUPP)
 
-/* Enhanced connection establishment, and Ethernet neighbours */
-REFUSED_VERB(int, ibv_query_ece, EOPNOTSUPP)
-REFUSED_VERB(int, ibv_set_ece, EOPNOTSUPP)
+/* Enhanced connection establishment. librdmacm tries it on every connection, so it is not logged. */
+ALIAS(ibv_query_ece, fail_with_errno);
+ALIAS(ibv_set_ece, fail_with_errno);
+
+/* Ethernet neighbours */
 REFUSED_VERB(int, ibv_resolve_eth_l2_from_gid, -EOPNOTSUPP)
 
 /* Objects of another process */

@@ -46,10 +46,10 @@ static int verb_of(const struct command_spec *spec)
 	return index_of(space ? space + 1 : spec->name);
 }
 
-/* Only the verbs that release resources start with "de": dealloc, dereg, destroy and detach. */
+/* The verbs that release resources: dealloc, dereg, destroy, detach and free. */
 static bool cleans_up(const char *verb)
 {
-	return strncmp(verb, "de", 2) == 0;
+	return strncmp(verb, "de", 2) == 0 || strncmp(verb, "free", 4) == 0;
 }
 
 static uint64_t count_objects(const struct nic_config *config, const struct object_type *type)
@@ -83,7 +83,7 @@ static int check_limits(const struct fault_set *faults, const char *verb,
 
 static int apply_fail_rule(struct fault_set *faults, int verb)
 {
-	const struct fault_rule *rule = fault_set_fire(faults, FAULT_FAIL, verb);
+	const struct fault_rule *rule = fault_set_fire(faults, FAULT_FAIL, verb, NULL);
 
 	return rule ? refuse((int)rule->amount, "%s: --fault fails this call", fault_verbs[verb])
 		    : 0;

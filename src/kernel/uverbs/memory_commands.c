@@ -8,6 +8,7 @@
 #include "kernel/memory/user_memory.h"
 #include "kernel/uverbs/commands.h"
 #include "kernel/uverbs/locked_memory.h"
+#include "util/verb_names.h"
 
 enum {
 	ACCESS_FLUSH = 0x300, /* newer than most distributions' headers */
@@ -35,7 +36,7 @@ static void clean_up_mw(struct object *object)
 const struct object_type mr_type = { "MR", sizeof(struct object), clean_up_mr };
 const struct object_type mw_type = { "MW", sizeof(struct object), clean_up_mw };
 
-static int check_mr(const struct context *context, const struct nic_mr_attr *attr)
+int command_check_mr(const struct context *context, const struct nic_mr_attr *attr)
 {
 	uint32_t access = attr->access;
 
@@ -45,9 +46,8 @@ static int check_mr(const struct context *context, const struct nic_mr_attr *att
 			      " must have the same offset in a page",
 			      attr->start, attr->iova);
 	if ((access & ACCESS_REMOTE_CHANGE) && !(access & IBV_ACCESS_LOCAL_WRITE))
-		return refuse(EINVAL,
-			      "reg_mr: access %#x lets peers write, so it needs LOCAL_WRITE",
-			      access);
+		return refuse(EINVAL, "reg_mr: access %s lets peers write, so it needs LOCAL_WRITE",
+			      access_names(access).text);
 	if (access & ~ACCESS_KNOWN)
 		return refuse(EINVAL, "reg_mr: access %#x is unknown", access & ~ACCESS_KNOWN);
 	if (access & ACCESS_NOT_ALL_HAVE & ~context->driver->optional_access) {
@@ -114,7 +114,7 @@ int command_reg_mr(struct command *command)
 	const struct nic_mr_attr attr = attr_of(request);
 	struct object *mr;
 	struct nic_pd *pd;
-	int err = check_mr(command->context, &attr);
+	int err = command_check_mr(command->context, &attr);
 
 	if (!err)
 		err = object_new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);
@@ -127,7 +127,7 @@ int command_reg_mr(struct command *command)
 int command_reg_dmabuf_mr(struct command *command)
 {
 	const struct dmabuf_mr_request *request = command->request;
-	struct nic_mr_attr attr = attr_of(&request->mr);
+	struct nic_mr_attr attr = request->attr;
 	struct object *mr;
 	struct nic_pd *pd;
 	int err;
@@ -136,11 +136,11 @@ int command_reg_dmabuf_mr(struct command *command)
 		return refuse(EOPNOTSUPP, "%s cannot register a dma-buf",
 			      command->context->config->name);
 	if (attr.access & ~ACCESS_OF_DMA_BUFS)
-		return refuse(EINVAL, "reg_dmabuf_mr: a dma-buf cannot have the access %#x",
-			      attr.access & ~ACCESS_OF_DMA_BUFS);
-	err = check_mr(command->context, &attr);
+		return refuse(EINVAL, "reg_dmabuf_mr: a dma-buf cannot have the access %s",
+			      access_names(attr.access & ~ACCESS_OF_DMA_BUFS).text);
+	err = command_check_mr(command->context, &attr);
 	if (!err)
-		err = object_new_in_pd(command->context, &mr_type, request->mr.pd_handle, &mr, &pd);
+		err = object_new_in_pd(command->context, &mr_type, request->pd_handle, &mr, &pd);
 	if (err)
 		return err;
 	err = dma_buf_map(request->fd, attr.start, attr.length, nic_access_writes(attr.access),
@@ -193,7 +193,7 @@ static int change_mr(struct object *mr, struct object *pd, const struct ib_uverb
 	if (request->flags & IBV_REREG_MR_CHANGE_ACCESS)
 		attr.access = request->access_flags;
 	has_new_pages = needs_new_pages(mr->mr, &attr, request->flags);
-	err = check_mr(mr->context, &attr);
+	err = command_check_mr(mr->context, &attr);
 	if (!err && has_new_pages)
 		err = pin_range(attr.start, attr.length, attr.access);
 	if (!err && has_new_pages)

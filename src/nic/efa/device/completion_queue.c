@@ -94,6 +94,44 @@ static NOINLINE void overrun(const struct efa_cq *cq, const struct efa_cqe *cqe)
 		check_cq_overran(qp->base.check, cq->base.check);
 }
 
+/* Copies a CQE of the ring to the program's memory, and the byte with the phase last. */
+static void copy_entry(const struct efa_cq *cq, const uint8_t *entry)
+{
+	enum {
+		FLAGS = offsetof(struct efa_cqe, flags)
+	};
+	uint8_t *to = cq->buffer->pin.bytes + (entry - (const uint8_t *)cq->ring.memory);
+
+	efa_count(cq->device, EFA_COUNT_EXT_MEM_CQES, 1);
+	pin_write(to, entry, FLAGS);
+	pin_write(to + FLAGS + 1, entry + FLAGS + 1, cq->entry_size - FLAGS - 1);
+	atomic_thread_fence(memory_order_release);
+	pin_write(to + FLAGS, entry + FLAGS, 1);
+}
+
+static void copy_to_buffer(struct efa_cq *cq)
+{
+	for (struct efa_sub_cq *sub = cq->subs; sub < cq->subs + EFA_MAX_SUB_CQS; sub++)
+		for (; sub->copied != sub->produced; sub->copied++)
+			copy_entry(cq, sub->entries + (size_t)(sub->copied & (cq->base.depth - 1)) *
+							      cq->entry_size);
+}
+
+static NOINLINE void follow_up(struct efa_cq *cq)
+{
+	if (cq->buffer) {
+		copy_to_buffer(cq);
+		return;
+	}
+	/*
+	 * Do not call look_for_arming() here: it stops the CQ's watch, and we may be running inside
+	 * a QP's watch, which must not stop any other.
+	 */
+	if (cq->is_armed ||
+	    (cq->is_watched && has_read_all_events(cq, efa_read_doorbell(&cq->doorbell))))
+		raise_event(cq);
+}
+
 void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 {
 	struct efa_cq *cq = queue->cq;
@@ -108,13 +146,6 @@ void efa_cq_post(const struct efa_work_queue *queue, const struct efa_cqe *cqe)
 	if (!cq->is_exposed && unlikely(unconsumed(cq, efa_read_doorbell(&cq->doorbell)) >
 					depth * cq->device->profile.sub_cqs))
 		overrun(cq, cqe);
-	if (likely(!cq->has_channel))
-		return;
-	/*
-	 * Do not call look_for_arming() here: it stops the CQ's watch, and we may be running inside
-	 * a QP's watch, which must not stop any other.
-	 */
-	if (cq->is_armed ||
-	    (cq->is_watched && has_read_all_events(cq, efa_read_doorbell(&cq->doorbell))))
-		raise_event(cq);
+	if (unlikely(cq->has_followup))
+		follow_up(cq);
 }

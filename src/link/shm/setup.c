@@ -150,9 +150,20 @@ struct local_link *local_link_find_crossed(const struct local_link *link)
 	return NULL;
 }
 
+/*
+ * Tells the peer that responses may come on the link that this end made. One that has never tried
+ * to connect does not count: a fault may drop all of its packets, and the peer would wait for it.
+ */
+static void announce_crossing(struct local_link *accepted)
+{
+	if (accepted && accepted->memory)
+		atomic_fetch_or(&accepted->own_status->traits, LINK_TRAIT_CROSSED);
+}
+
 static int receive_setup_message(struct local_link *link)
 {
 	struct setup_message setup_message;
+	const struct local_link *crossed;
 	void *memory;
 	int err = shared_memory_receive(link->socket.fd, &setup_message, sizeof(setup_message),
 					sizeof(struct link_memory), &memory);
@@ -170,8 +181,9 @@ static int receive_setup_message(struct local_link *link)
 	if (!link->base.ops)
 		return -ECONNRESET;
 	look_for_predecessors(link);
-	if (local_link_find_crossed(link))
-		atomic_fetch_or(&link->own_status->traits, LINK_TRAIT_CROSSED);
+	crossed = local_link_find_crossed(link);
+	if (crossed && (crossed->memory || crossed->is_setup_pending))
+		announce_crossing(link);
 	probe_peer_memory(link);
 	/* Wake the connecting end, which can now test whether it may read our memory. */
 	local_link_wake_peer(link);
@@ -329,6 +341,8 @@ void local_link_connect(struct local_link *link)
 	struct caller_state caller;
 	int err;
 
+	if (!link->is_setup_pending)
+		announce_crossing(local_link_find_crossed(link));
 	link->is_setup_pending = !link->base.is_closing && clock_now_ns() < port->next_setup_ns;
 	if (link->base.is_closing || link->is_setup_pending)
 		return;

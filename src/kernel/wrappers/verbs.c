@@ -18,6 +18,7 @@
 #include "kernel/wrappers/checked.h"
 #include "util/flush_verb.h"
 #include "util/trampoline.h"
+#include "util/verb_opcodes.h"
 
 /* A process has one libibverbs, so this is set when its first context opens, or never. */
 static atomic_bool has_stock_providers;
@@ -72,6 +73,8 @@ static inline int post_send(post_send_fn *next, struct ibv_qp *qp, struct ibv_se
 	user_wrapper_frame = (uintptr_t)__builtin_frame_address(0);
 	status = is_watched() ? watched_post_send(next, qp, wr, bad) : next(qp, wr, bad);
 	user_wrapper_frame = 0;
+	if (unlikely(status) && is_atomic_request(wr))
+		verbsim_verb_failed(qp->context, NIC_FEATURE_ATOMICS);
 	return ring_doorbell(qp, status);
 }
 DEFINE_TRAMPOLINE(post_send, int,

@@ -26,17 +26,17 @@ TEST_CASE(an_added_address_takes_the_first_unused_entry)
 	expect_gid_change(end);
 	live_fault_give("--addr 127.0.0.2 add_addr=fd09::2");
 	expect_gid_change(end);
-	assert_gid(end->context, 2, "10.9.0.1", V2, "lo");
-	assert_gid(end->context, 3, "fd09::2", V2, "lo");
+	assert_gid(end->context, 2, "10.9.0.1", V2, "vsim0");
+	assert_gid(end->context, 3, "fd09::2", V2, "vsim0");
 
 	live_fault_give("--addr 127.0.0.2 del_addr=10.9.0.1");
 	expect_gid_change(end);
 	assert_gid_unused(end->context, 2);
-	assert_gid(end->context, 3, "fd09::2", V2, "lo");
+	assert_gid(end->context, 3, "fd09::2", V2, "vsim0");
 
 	live_fault_give("--addr 127.0.0.2 add_addr=10.9.0.3");
 	expect_gid_change(end);
-	assert_gid(end->context, 2, "10.9.0.3", V2, "lo");
+	assert_gid(end->context, 2, "10.9.0.3", V2, "vsim0");
 	assert_no_async_event(end->context);
 	assert_no_async_event(bystander->context);
 	assert_gid_unused(bystander->context, 2);
@@ -53,8 +53,8 @@ TEST_CASE(a_doubled_table_gains_two_entries)
 
 	live_fault_give("--addr 127.0.0.4 add_addr=10.9.0.1");
 	expect_gid_change(end);
-	assert_gid(end->context, 4, "10.9.0.1", IBV_GID_TYPE_ROCE_V1, "lo");
-	assert_gid(end->context, 5, "10.9.0.1", V2, "lo");
+	assert_gid(end->context, 4, "10.9.0.1", IBV_GID_TYPE_ROCE_V1, "vsim2");
+	assert_gid(end->context, 5, "10.9.0.1", V2, "vsim2");
 }
 
 TEST_CASE(another_process_of_the_run_sees_an_added_address_in_sysfs)
@@ -103,7 +103,7 @@ TEST_CASE(a_qp_does_not_take_the_next_address_in_its_entry)
 	assert_ends_talk(end, peer);
 	live_fault_give("--addr 127.0.0.2 del_addr=127.0.0.2");
 	live_fault_give("--addr 127.0.0.2 add_addr=10.9.0.1");
-	assert_gid(end->context, 1, "10.9.0.1", V2, "lo");
+	assert_gid(end->context, 1, "10.9.0.1", V2, "vsim0");
 	assert_nothing_arrives(peer, end, 8);
 }
 

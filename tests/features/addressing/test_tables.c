@@ -19,8 +19,8 @@ TEST_CASE(entry_0_is_link_local_and_the_host_follows)
 	const struct end *end = end_at(OTHER_PLAIN, 0);
 	struct ibv_gid_entry entry;
 
-	assert_gid(end->context, 0, "fe80::1:7fff:fe00:3", V2, "lo");
-	assert_gid(end->context, 1, "127.0.0.3", V2, "lo");
+	assert_gid(end->context, 0, "fe80::1:7fff:fe00:3", V2, "vsim1");
+	assert_gid(end->context, 1, "127.0.0.3", V2, "vsim1");
 	assert_int_equal(entries_in_use(end->context), 2);
 	assert_int_equal(end->limits.node_guid, end->own.gid.global.interface_id);
 	assert_gid_unused(end->context, 2);
@@ -33,10 +33,10 @@ TEST_CASE(a_doubled_table_has_each_address_for_v1_and_then_v2)
 {
 	struct ibv_context *context = adapter_open(DOUBLED);
 
-	assert_gid(context, 0, "fe80::2:7fff:fe00:4", V1, "lo");
-	assert_gid(context, 1, "fe80::2:7fff:fe00:4", V2, "lo");
-	assert_gid(context, 2, "127.0.0.4", V1, "lo");
-	assert_gid(context, 3, "127.0.0.4", V2, "lo");
+	assert_gid(context, 0, "fe80::2:7fff:fe00:4", V1, "vsim2");
+	assert_gid(context, 1, "fe80::2:7fff:fe00:4", V2, "vsim2");
+	assert_gid(context, 2, "127.0.0.4", V1, "vsim2");
+	assert_gid(context, 3, "127.0.0.4", V2, "vsim2");
 	assert_gid_unused(context, 4);
 	assert_int_equal(entries_in_use(context), 4);
 }

@@ -9,6 +9,7 @@
 #include "nic/mana/provider/psn.h"
 #include "nic/mana/provider/qp.h"
 #include "util/verb_names.h"
+#include "util/verb_opcodes.h"
 #include "verbs/doorbell_calls.h"
 
 static int check_sge_count(int count)
@@ -229,6 +230,7 @@ int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_
 		verbsim_sq_doorbell(base->handle);
 	if (error && bad)
 		*bad = wr;
+	report_failure(error && is_atomic_request(wr), base->context, NIC_FEATURE_ATOMICS);
 	return -error;
 }
 

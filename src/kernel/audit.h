@@ -6,7 +6,7 @@
 
 #include "kernel/uverbs/queue.h"
 
-/* Starts the checker. Called without the lock, before a context is opened. */
+/* Starts the checker. Called without the lock, before a context or rdma_cm's channel is opened. */
 void audit_start(void);
 
 /* Called once the driver has created the object. */

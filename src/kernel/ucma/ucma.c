@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "engine/engine.h"
+#include "kernel/audit.h"
 #include "kernel/fs/device_node.h"
 #include "kernel/memory/user_memory.h"
 #include "kernel/process.h"
@@ -279,6 +280,7 @@ int ucma_open(int flags)
 	list_init(&channel->events);
 	list_init(&channel->ids);
 
+	audit_start();
 	process_install_hooks();
 	engine_enter();
 	file_init(&channel->file, &channel_ops);

@@ -5,6 +5,7 @@
 #include "util/bits.h"
 #include "util/log.h"
 #include "util/user_error.h"
+#include "util/verb_names.h"
 
 enum {
 	STATE_COUNT = IBV_QPS_ERR + 1
@@ -66,13 +67,6 @@ static const struct rule rules[STATE_COUNT][STATE_COUNT] = {
 };
 /* clang-format on */
 
-static const char *state_name(enum ibv_qp_state state)
-{
-	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
-
-	return (unsigned)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
-}
-
 struct qp_transition qp_transition_of(const struct ib_uverbs_modify_qp *attr,
 				      enum ibv_qp_state current)
 {
@@ -99,30 +93,19 @@ static const struct rule *find_rule(struct qp_transition transition)
 
 static void name_attributes(struct user_error *user_error, const char *lead, uint32_t mask)
 {
-	/* clang-format off */
-	static const char *const names[] = {
-		"STATE", "CUR_STATE", "EN_SQD_ASYNC_NOTIFY", "ACCESS_FLAGS", "PKEY_INDEX", "PORT",
-		"QKEY", "AV", "PATH_MTU", "TIMEOUT", "RETRY_CNT", "RNR_RETRY", "RQ_PSN",
-		"MAX_QP_RD_ATOMIC", "ALT_PATH", "MIN_RNR_TIMER", "SQ_PSN", "MAX_DEST_RD_ATOMIC",
-		"PATH_MIG_STATE", "CAP", "DEST_QPN",
-	};
-	/* clang-format on */
-
 	for (; mask; mask &= mask - 1, lead = " |") {
-		unsigned bit = __builtin_ctz(mask);
+		const struct flag_names name = qp_attribute_names(mask & -mask);
 
-		if (bit < ARRAY_SIZE(names))
-			user_error_append(user_error, "%s IBV_QP_%s", lead, names[bit]);
-		else
-			user_error_append(user_error, "%s %#x", lead, 1U << bit);
+		user_error_append(user_error, "%s %s%s", lead, name.text[0] == '0' ? "" : "IBV_QP_",
+				  name.text);
 	}
 }
 
 int qp_transition_check(struct qp_transition transition, enum ibv_qp_type type, uint32_t mask)
 {
 	const struct rule *rule = find_rule(transition);
-	const char *from = state_name(transition.from);
-	const char *to = state_name(transition.to);
+	const char *from = qp_state_name(transition.from);
+	const char *to = qp_state_name(transition.to);
 	const struct attributes *attributes;
 	struct user_error user_error;
 	uint32_t missing;

@@ -1,6 +1,6 @@
 /*
  * What the deliberately buggy programs share. Each has one bug, which the argument `fixed` takes
- * away. docs/debugging.md finds them.
+ * away. docs/debugging.md and docs/hunt.md find them.
  */
 #pragma once
 
@@ -26,38 +26,73 @@ struct channel {
 
 static inline struct ibv_qp *channel_end(struct ibv_pd *pd)
 {
-	struct ibv_cq *cq = ibv_create_cq(pd->context, 2 * DEPTH, NULL, NULL, 0);
+	struct ibv_comp_channel *events = ibv_create_comp_channel(pd->context);
+	struct ibv_cq *cq = events ? ibv_create_cq(pd->context, 2 * DEPTH, NULL, events, 0) : NULL;
 
 	CHECK(cq);
 	return rc_create(pd, cq);
 }
 
-static inline struct channel channel_open(size_t length)
+static inline void channel_end_destroy(struct ibv_qp *qp)
 {
-	struct ibv_context *context = first_device_open("mana");
-	struct channel channel = { .pd = ibv_alloc_pd(context) };
+	struct ibv_cq *cq = qp->send_cq;
+	struct ibv_comp_channel *events = cq->channel;
+
+	CHECK(ibv_destroy_qp(qp) == 0 && ibv_destroy_cq(cq) == 0);
+	CHECK(ibv_destroy_comp_channel(events) == 0);
+}
+
+/* The attributes that connect a QP to `peer`, which is on the same adapter. */
+static inline struct ibv_qp_attr attr_towards(const struct ibv_qp *peer)
+{
 	struct ibv_ah_attr self = { .is_global = 1, .grh.hop_limit = 64, .port_num = PORT };
 	struct ibv_port_attr port;
 
-	CHECK(channel.pd && ibv_query_port(context, PORT, &port) == 0);
-	CHECK(ibv_query_gid(context, PORT, 0, &self.grh.dgid) == 0);
+	CHECK(ibv_query_port(peer->context, PORT, &port) == 0);
+	CHECK(ibv_query_gid(peer->context, PORT, 0, &self.grh.dgid) == 0);
 	self.dlid = port.lid;
+	return rc_attr(self, peer->qp_num, IBV_MTU_1024);
+}
+
+/* The QPs are left in RESET. */
+static inline struct channel channel_create(size_t length)
+{
+	struct channel channel = { .pd = ibv_alloc_pd(first_device_open("roce")) };
+
+	CHECK(channel.pd);
 	channel.sender = channel_end(channel.pd);
 	channel.receiver = channel_end(channel.pd);
-	rc_connect(channel.sender, self, channel.receiver->qp_num, IBV_MTU_1024);
-	rc_connect(channel.receiver, self, channel.sender->qp_num, IBV_MTU_1024);
 	channel.outbox = region_create(channel.pd, length, 0);
-	channel.inbox = region_create(channel.pd, length, IBV_ACCESS_LOCAL_WRITE);
+	channel.inbox =
+		region_create(channel.pd, length, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+	return channel;
+}
+
+static inline struct channel channel_open(size_t length)
+{
+	struct channel channel = channel_create(length);
+
+	rc_bring_up(channel.sender, attr_towards(channel.receiver));
+	rc_bring_up(channel.receiver, attr_towards(channel.sender));
+	return channel;
+}
+
+/* The same QPs, for messages in the other direction. */
+static inline struct channel channel_reversed(struct channel channel)
+{
+	struct ibv_qp *sender = channel.sender;
+
+	channel.sender = channel.receiver;
+	channel.receiver = sender;
 	return channel;
 }
 
 static inline void channel_close(const struct channel *channel)
 {
 	struct ibv_context *context = channel->pd->context;
-	struct ibv_cq *cqs[] = { channel->sender->send_cq, channel->receiver->recv_cq };
 
-	CHECK(ibv_destroy_qp(channel->sender) == 0 && ibv_destroy_qp(channel->receiver) == 0);
-	CHECK(ibv_destroy_cq(cqs[0]) == 0 && ibv_destroy_cq(cqs[1]) == 0);
+	channel_end_destroy(channel->sender);
+	channel_end_destroy(channel->receiver);
 	region_destroy(channel->outbox);
 	region_destroy(channel->inbox);
 	CHECK(ibv_dealloc_pd(channel->pd) == 0 && ibv_close_device(context) == 0);

@@ -27,10 +27,10 @@ static inline struct ibv_qp *rc_create(struct ibv_pd *pd, struct ibv_cq *cq)
 }
 
 /* Between real hosts, the two ends would first trade addresses, QP numbers and PSNs another way. */
-static inline void rc_connect(struct ibv_qp *qp, struct ibv_ah_attr peer, uint32_t peer_qp_num,
-			      enum ibv_mtu mtu)
+static inline struct ibv_qp_attr rc_attr(struct ibv_ah_attr peer, uint32_t peer_qp_num,
+					 enum ibv_mtu mtu)
 {
-	struct ibv_qp_attr attr = {
+	return (struct ibv_qp_attr){
 		.qp_state = IBV_QPS_INIT,
 		.port_num = PORT,
 		.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
@@ -46,7 +46,11 @@ static inline void rc_connect(struct ibv_qp *qp, struct ibv_ah_attr peer, uint32
 		.retry_cnt = 7,
 		.rnr_retry = 7,
 	};
+}
 
+/* Takes the QP from RESET to RTS. */
+static inline void rc_bring_up(struct ibv_qp *qp, struct ibv_qp_attr attr)
+{
 	CHECK(ibv_modify_qp(qp, &attr,
 			    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) ==
 	      0);
@@ -59,4 +63,10 @@ static inline void rc_connect(struct ibv_qp *qp, struct ibv_ah_attr peer, uint32
 	CHECK(ibv_modify_qp(qp, &attr,
 			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
+}
+
+static inline void rc_connect(struct ibv_qp *qp, struct ibv_ah_attr peer, uint32_t peer_qp_num,
+			      enum ibv_mtu mtu)
+{
+	rc_bring_up(qp, rc_attr(peer, peer_qp_num, mtu));
 }

@@ -86,8 +86,7 @@ static bool run_without_faults(struct hunt *hunt)
 			 "--check");
 	else
 		log_warn("the program moved no packet, so faults would test nothing; if its "
-			 "processes use "
-			 "shared memory, try --hosts");
+			 "processes use shared memory, try --hosts");
 	return false;
 }
 

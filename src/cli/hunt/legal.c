@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "cli/json.h"
-#include "config/hosts.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -47,8 +46,7 @@ static const char *const assumptions[BEHAVIOUR_COUNT] = {
 	[SLOW] = "its peer keeps up; the peer may be late to post a receive, or to take what was "
 		 "written to it",
 	[SKEW] = "packets arrive at once, or that different QPs keep order; only the requests of "
-		 "one "
-		 "connected QP are ordered",
+		 "one connected QP are ordered",
 	[LOSS] = "no packet is ever resent; a lost one comes late, and its buffer is read again",
 	[DUP] = "no packet arrives twice; a repeated read is served again, with the bytes of that "
 		"time",
@@ -74,7 +72,7 @@ static bool has(uint32_t behaviours, unsigned behaviour)
 
 /* Long pauses are kept to a stretch of the program's calls: the first ones, or some later. */
 static void add_pause(struct trial *trial, const char *name, uint64_t pause_us, uint64_t occasions,
-		      struct random *random, const char *host)
+		      struct random *random)
 {
 	uint64_t count = MAX_OF(ADDED_TIME_US / pause_us, 4);
 	uint64_t first = occasions > count && random_below(random, 2)
@@ -84,25 +82,22 @@ static void add_pause(struct trial *trial, const char *name, uint64_t pause_us, 
 
 	if (first > 1)
 		snprintf(nth, sizeof(nth), ",nth=%" PRIu64, first);
-	trial_add(trial, "%s=%" PRIu64 "us%s,count=%" PRIu64 "%s", name, pause_us, nth, count,
-		  host);
+	trial_add(trial, "%s=%" PRIu64 "us%s,count=%" PRIu64, name, pause_us, nth, count);
 }
 
 /* Each behaviour has its own random choices, so leaving one out does not change the others. */
 static void add_behaviour(const struct search *search, const struct plan *plan,
 			  enum behaviour behaviour, struct trial *trial)
 {
-	unsigned host_count = search->hunt->options->config.fabric.host_count;
 	struct random random = { random_mix(plan->seed, behaviour) };
 	uint64_t occasions = search->occasions[behaviour];
 	uint64_t pause_us = UINT64_C(2000) << 2 * plan->level;
 	uint64_t delay_us = MIN_OF(MAX_OF(ADDED_TIME_US / search->hunt->packets, 30), 2000)
 			    << plan->level;
-	char host[TRIAL_SPEC_SIZE] = "";
 
 	switch (behaviour) {
 	case LATE_READ:
-		add_pause(trial, "late_read", pause_us, occasions, &random, "");
+		add_pause(trial, "late_read", pause_us, occasions, &random);
 		break;
 	case SRD_REORDER:
 		trial_add(trial, "reorder=%u%%,qp=SRD", 30 + 10 * plan->level);
@@ -111,13 +106,10 @@ static void add_behaviour(const struct search *search, const struct plan *plan,
 		trial_add(trial, "late_ack=%" PRIu64 "us", delay_us);
 		break;
 	case LATE_ARM:
-		add_pause(trial, "late_arm", pause_us, occasions, &random, "");
+		add_pause(trial, "late_arm", pause_us, occasions, &random);
 		break;
 	case SLOW:
-		if (host_count > 1)
-			snprintf(host, sizeof(host), ",host=" HOST_PREFIX "%u",
-				 (unsigned)(plan->seed % host_count));
-		add_pause(trial, "slow", 4 * pause_us, occasions, &random, host);
+		add_pause(trial, "slow", 4 * pause_us, occasions, &random);
 		break;
 	case SKEW:
 		trial_add(trial, "skew=%" PRIu64 "us", delay_us);
@@ -291,7 +283,7 @@ static struct plan next_plan(const struct search *search, unsigned *singles, uin
 
 	while (*singles < 2 * BEHAVIOUR_COUNT && !plan.behaviours)
 		plan.behaviours = search->possible & 1U << (*singles)++ % BEHAVIOUR_COUNT;
-	/* So that a pair's two rounds slow different hosts. */
+	/* So that each of two peers is the first to be slow in one of the two rounds. */
 	if (plan.behaviours == 1U << SLOW)
 		plan.seed = (seed & ~UINT64_C(1)) | (*singles > BEHAVIOUR_COUNT);
 	while (!plan.behaviours)

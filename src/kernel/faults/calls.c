@@ -1,15 +1,18 @@
 #include "kernel/faults/calls.h"
 
+#include <unistd.h>
+
 #include "engine/engine.h"
 #include "engine/work.h"
 #include "kernel/uverbs/queue.h"
 #include "util/caller_state.h"
 #include "util/log.h"
-#include "util/random.h"
 
 enum {
-	/* A process pauses for 1 to this many eighths of the time that `slow` gives. */
-	SLOW_STEPS = 8
+	/* Under `slow`, a thread makes this many long pauses, then as many short ones, and so on.
+	 */
+	SLOW_TURN_LENGTH = 16,
+	SHORT_PAUSE_DIVISOR = 16,
 };
 
 bool doorbells_may_be_late;
@@ -30,19 +33,38 @@ static const struct fault_rule *fire(const struct object *object, enum fault_kin
 	return fault_set_fire(nic_of(object)->faults, kind, subject, qp.has_number ? &qp : NULL);
 }
 
-/* Each process is slow by its own amount, or two peers would stay in step. */
+/* 0 for the main thread. The others are numbered as they first ask, under the engine's lock. */
+static unsigned thread_number(void)
+{
+	static _Thread_local unsigned number;
+	static unsigned last_number;
+
+	if (gettid() == getpid())
+		return 0;
+	if (!number)
+		number = ++last_number;
+	return number;
+}
+
+/*
+ * Two peers that paused alike would stay in step. So neighbouring hosts, processes and threads take
+ * turns at the long pauses, and the seed's lowest bit says which begin.
+ */
 static uint64_t slowness_ns(const struct object *object)
 {
+	static _Thread_local uint64_t pauses;
 	const struct fault_rule *rule = fire(object, FAULT_SLOW, FAULT_ANY_SUBJECT);
-	const struct port *port = rule ? nic_of(object)->faults->port : NULL;
-	struct random random;
+	const struct nic_config *config;
+	const struct port *port;
+	uint64_t turn;
 
 	if (!rule)
 		return 0;
-	random.state = random_mix(random_mix(object->context->config->fabric->seed,
-					     object->context->config->host_number),
-				  port ? port->slot : 0);
-	return rule->amount * (1 + random_below(&random, SLOW_STEPS)) / SLOW_STEPS;
+	config = object->context->config;
+	port = nic_of(object)->faults->port;
+	turn = config->fabric->seed + config->host_number + (port ? port->slot : 0) +
+	       thread_number() + pauses++ / SLOW_TURN_LENGTH;
+	return turn % 2 ? rule->amount / SHORT_PAUSE_DIVISOR : rule->amount;
 }
 
 /* Releases the lock, and has the engine's thread run the devices during the pause. */

@@ -29,7 +29,8 @@ struct frame {
 /* libdw would fetch missing debugging information from the network, while the program waits. */
 static void load_without_downloads(Dwfl_Module *module)
 {
-	char *servers = getenv(DOWNLOAD_VARIABLE) ? strdup(getenv(DOWNLOAD_VARIABLE)) : NULL;
+	const char *setting = getenv(DOWNLOAD_VARIABLE);
+	char *servers = setting ? strdup(setting) : NULL;
 	Dwarf_Addr bias;
 
 	unsetenv(DOWNLOAD_VARIABLE);

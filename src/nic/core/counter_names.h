@@ -5,13 +5,13 @@
 
 /* `traffic_place` says where in sysfs the real adapter shows its packet and byte counts. */
 #define NIC_COMMON_COUNTERS(traffic_place)                                                         \
-	[COUNTER_TX_PKTS] = { "tx_pkts", .place = traffic_place },                                 \
-	[COUNTER_TX_BYTES] = { "tx_bytes", .place = traffic_place },                               \
-	[COUNTER_RX_PKTS] = { "rx_pkts", .place = traffic_place },                                 \
-	[COUNTER_RX_BYTES] = { "rx_bytes", .place = traffic_place },                               \
-	[COUNTER_RX_DROPS] = { "rx_drops", .place = traffic_place },                               \
-	[COUNTER_RETRANS_PKTS] = { "retrans_pkts", .place = traffic_place },                       \
-	[COUNTER_RETRANS_BYTES] = { "retrans_bytes", .place = traffic_place },                     \
+	[COUNTER_TX_PKTS] = { "tx_pkts", .place = (traffic_place) },                               \
+	[COUNTER_TX_BYTES] = { "tx_bytes", .place = (traffic_place) },                             \
+	[COUNTER_RX_PKTS] = { "rx_pkts", .place = (traffic_place) },                               \
+	[COUNTER_RX_BYTES] = { "rx_bytes", .place = (traffic_place) },                             \
+	[COUNTER_RX_DROPS] = { "rx_drops", .place = (traffic_place) },                             \
+	[COUNTER_RETRANS_PKTS] = { "retrans_pkts", .place = (traffic_place) },                     \
+	[COUNTER_RETRANS_BYTES] = { "retrans_bytes", .place = (traffic_place) },                   \
 	[COUNTER_RX_COPIED_BYTES] = { "rx_copied_bytes", .place = NIC_COUNTER_STATS_ONLY },        \
 	[COUNTER_DROP_MALFORMED] = { "drop_malformed", .place = NIC_COUNTER_STATS_ONLY },          \
 	[COUNTER_DROP_STALE_PAYLOAD] = { "drop_stale_payload", .place = NIC_COUNTER_STATS_ONLY },  \

@@ -271,8 +271,7 @@ bool ib_is_loopback(const struct ib_route *route);
 void ib_loopback_refuse(struct ib_route *from, const struct ib_packet *request);
 /* For an IB_NAK_NO_QP. Returns false unless it came from the adapter's own address. */
 bool ib_loopback_take_refusal(struct ib_route *from, const struct ib_packet *packet);
-/* After sending on a route that has no link: fails the request if no process has the peer's slot.
- */
+/* After sending with no usable link: fails the request if no process has the peer's slot. */
 void ib_loopback_check_peer(struct ib_qp *qp);
 
 /* receive.c */

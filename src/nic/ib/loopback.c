@@ -16,7 +16,10 @@ bool ib_is_loopback(const struct ib_route *route)
 	       fabric_address_equal(&route->address, &route->port->port.address);
 }
 
-/* If the link has no room for the NAK, the request times out instead. */
+/*
+ * The NAK takes the route, as a QP's responses do, so that it cannot overtake them. If there is no
+ * room for it, the request times out instead.
+ */
 void ib_loopback_refuse(struct ib_route *from, const struct ib_packet *request)
 {
 	const struct ib_headers nak = {
@@ -28,7 +31,7 @@ void ib_loopback_refuse(struct ib_route *from, const struct ib_packet *request)
 	};
 
 	if (ib_is_loopback(from) && request->row->kind < IB_KIND_READ_RESPONSE)
-		ib_send(request->path, &nak, &(struct packet){ .flags = PACKET_REPLY });
+		ib_send(&from->path, &nak, &(struct packet){ .flags = PACKET_REPLY });
 }
 
 NOINLINE bool ib_loopback_take_refusal(struct ib_route *from, const struct ib_packet *packet)

@@ -224,6 +224,6 @@ void ib_sq_doorbell(struct nic_qp *base)
 		ib_qp_send(qp);
 	if (unlikely(qp->state == IBV_QPS_ERR))
 		ib_flush_receives(qp);
-	else if (qp->route && unlikely(!qp->route->link))
+	else if (qp->route && unlikely(!qp->route->link || !link_is_usable(qp->route->link)))
 		ib_loopback_check_peer(qp);
 }

@@ -231,7 +231,9 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 	}
 	if (packet->row->kind == IB_KIND_ACK && headers->syndrome == IB_NAK_NO_QP &&
 	    qp->attr.is_loopback) {
-		rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);
+		/* It says nothing of earlier packets, whose responses a fault may have delayed. */
+		if (!before)
+			rc_note_error(qp, RC_REQUESTER, IB_RETRY_EXC_ERR);
 		return;
 	}
 	/* Any other response acknowledges what came before its request. */

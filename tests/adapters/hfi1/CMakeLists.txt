@@ -33,6 +33,8 @@ hfi1_suite(queries OPTIONS
 	--device hfi1,addr=127.1.193.5,max_qp_wrs=100)
 hfi1_suite(creation)
 hfi1_suite(quirks UNHOOKED)
+hfi1_suite(loopback UNHOOKED)
+verbsim_test(hfi1.loopback.udp hfi1 ${on_two_hosts} hfi1 udp -- $<TARGET_FILE:hfi1_loopback>)
 hfi1_suite(rings)
 hfi1_suite(commands)
 

@@ -57,16 +57,24 @@ ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 	return libc_result(err ? err : netlink_send(fd, copy.msg_iov, copy.msg_iovlen));
 }
 
+ssize_t recv(int fd, void *bytes, size_t size, int flags)
+{
+	if (unlikely(netlink_is_ours(fd)))
+		netlink_refill(fd);
+	return NEXT(recv)(fd, bytes, size, flags);
+}
+
 ssize_t recvfrom(int fd, void *bytes, size_t size, int flags, __SOCKADDR_ARG address,
 		 socklen_t *address_size)
 {
 	socklen_t room;
 	ssize_t result;
 
-	if (likely(!netlink_is_ours(fd)) || !address.__sockaddr__ ||
-	    user_read(&room, (uintptr_t)address_size, sizeof(room)))
+	if (likely(!netlink_is_ours(fd)))
 		return NEXT(recvfrom)(fd, bytes, size, flags, address, address_size);
 	netlink_refill(fd);
+	if (!address.__sockaddr__ || user_read(&room, (uintptr_t)address_size, sizeof(room)))
+		return NEXT(recvfrom)(fd, bytes, size, flags, address, address_size);
 	result = NEXT(recvfrom)(fd, bytes, size, flags, address, address_size);
 	if (result >= 0)
 		netlink_sender_address(address.__sockaddr__, room, address_size);

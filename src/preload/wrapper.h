@@ -56,7 +56,7 @@ void closefrom(int first);
 	apply(read) apply(__read_chk) apply(write) apply(ioctl) apply(close) \
 	apply(closefrom) apply(syscall) apply(dup) apply(dup2) apply(dup3) apply(fcntl) \
 	apply(socket) apply(bind) apply(getsockname) \
-	apply(send) apply(sendto) apply(sendmsg) apply(recvfrom) apply(recvmsg) \
+	apply(send) apply(sendto) apply(sendmsg) apply(recv) apply(recvfrom) apply(recvmsg) \
 	apply(mmap) apply(munmap) apply(mremap) apply(madvise) apply(mprotect) apply(pkey_mprotect) \
 	apply(brk) apply(sbrk) apply(shmat) apply(shmdt) apply(free) apply(realloc) apply(malloc_trim) \
 	apply(sigaction) apply(signal) apply(sysv_signal) apply(sigset) apply(unshare) apply(setns) \

@@ -137,7 +137,7 @@ TEST_CASE(an_adapters_one_port_is_active)
 
 TEST_CASE(refusals_and_acknowledgements_come_as_messages)
 {
-	struct message unmodelled = request_for(RDMA_NLDEV_CMD_RES_QP_GET, 0);
+	struct message unmodelled = request_for(RDMA_NLDEV_CMD_NEWLINK, 0);
 	struct message acknowledged = request_for(RDMA_NLDEV_CMD_SYS_GET, NLM_F_ACK);
 
 	assert_int_equal(error_of(ask_for_node(2, "uverbs")), EINVAL);
@@ -163,6 +163,28 @@ TEST_CASE(lengths_that_overrun_the_message_are_not_believed)
 TEST_CASE(a_message_without_its_list_of_parts_is_a_fault)
 {
 	assert_fails(sendmsg(fd, &(struct msghdr){ .msg_iovlen = 2 }, 0), EFAULT);
+}
+
+/* The replies to so many are more than the socket holds at once. */
+TEST_CASE(long_dumps_arrive_whole_by_any_call)
+{
+	enum {
+		DUMPS = 2000,
+		REPLIES_EACH = 3
+	};
+	struct message request = request_for(RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
+	struct message reply;
+
+	for (int i = 0; i < DUMPS; i++)
+		assert_int_equal(send(fd, &request, NLMSG_HDRLEN, 0), NLMSG_HDRLEN);
+	for (int i = 0; i < DUMPS * REPLIES_EACH; i++) {
+		assert_true(becomes_readable(fd, 0));
+		assert_true((i < DUMPS ? recv(fd, &reply, sizeof(reply), 0)
+				       : recvfrom(fd, &reply, sizeof(reply), 0, NULL, NULL)) > 0);
+		assert_int_equal(reply.header.nlmsg_type == NLMSG_DONE,
+				 i % REPLIES_EACH == REPLIES_EACH - 1);
+	}
+	assert_false(becomes_readable(fd, 0));
 }
 
 TEST_CASE(a_client_that_never_reads_is_not_blocked)

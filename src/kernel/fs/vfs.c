@@ -20,6 +20,7 @@
 #include "kernel/fs/live_file.h"
 #include "kernel/fs/mount_points.h"
 #include "kernel/fs/port_counters.h"
+#include "kernel/fs/symbols.h"
 #include "kernel/fs/sysfs_tree.h"
 #include "kernel/ucma/ucma.h"
 #include "kernel/uverbs/context.h"
@@ -234,6 +235,8 @@ int vfs_open_live_file(int directory, const char *path, int flags)
 
 	if (!path || (flags & (O_PATH | O_DIRECTORY)))
 		return VFS_ORDINARY;
+	if (strcmp(path, SYMBOLS_PATH) == 0)
+		return symbols_open(flags);
 	fd = may_be_in(path, "counters/") ? open_port_counter(directory, path, flags)
 					  : VFS_ORDINARY;
 	if (fd != VFS_ORDINARY)

@@ -204,11 +204,17 @@ static int describe_gid(const struct context *context, uint64_t index,
 	return 0;
 }
 
-/* With the lock. Finds the context for either GID query, whose flags must be 0. */
+/*
+ * With the lock, once the other attributes have been looked up. Finds the context for either GID
+ * query, whose flags must be 0.
+ */
 static int find_gids(struct method_call *call, uint16_t flags_id, struct context **context)
 {
 	const struct ib_uverbs_attr *flags = method_attr(call, flags_id);
+	int err = method_check_all_known(call);
 
+	if (err)
+		return err;
 	if (flags && flags->data)
 		return refuse(EINVAL, "a GID query takes no flags");
 	return command_find_context(call->fd, &call->driver_id, true, context);
@@ -224,6 +230,8 @@ int method_query_gid_entry(struct method_call *call)
 
 	if (!err)
 		err = method_value(call, UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX, &index);
+	if (!err)
+		err = method_check_output(call, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY, 0);
 	if (err)
 		return err;
 	engine_enter();
@@ -248,6 +256,8 @@ int method_query_gid_table(struct method_call *call)
 	uint64_t size = 0;
 	int err = method_value(call, UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE, &size);
 
+	if (!err)
+		err = method_check_output(call, count.id, count.size);
 	if (err)
 		return err;
 	engine_enter();

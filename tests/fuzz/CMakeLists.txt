@@ -9,7 +9,8 @@ file(GLOB sources CONFIGURE_DEPENDS live/*.c)
 add_library(fuzz_live OBJECT ${sources})
 target_link_libraries(fuzz_live PUBLIC fuzz_support)
 foreach(name clock_gettime entropy_draw engine_thread_start engine_thread_wake engine_thread_join
-	user_read user_write user_check_writable user_pin local_link_receive shared_memory_send process_vm_writev)
+	user_read user_write user_write_padded user_check_writable user_pin
+	local_link_receive shared_memory_send process_vm_writev)
 	target_link_options(fuzz_live INTERFACE LINKER:--wrap=${name})
 endforeach()
 set(live_targets efa hand_over hfi1 local_link mana netlink rdma_cm roce uverbs)

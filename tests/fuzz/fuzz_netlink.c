@@ -39,7 +39,8 @@ static uint8_t *put_attr(uint8_t *to)
 static uint8_t *put_request(uint8_t *to)
 {
 	static const uint16_t commands[] = { RDMA_NLDEV_CMD_GET, RDMA_NLDEV_CMD_PORT_GET,
-					     RDMA_NLDEV_CMD_GET_CHARDEV, RDMA_NLDEV_CMD_SYS_GET };
+					     RDMA_NLDEV_CMD_GET_CHARDEV, RDMA_NLDEV_CMD_SYS_GET,
+		RDMA_NLDEV_CMD_RES_GET, RDMA_NLDEV_CMD_RES_QP_GET, RDMA_NLDEV_CMD_STAT_GET };
 	static const uint16_t flags[] = { 0, NLM_F_ACK, NLM_F_DUMP };
 	struct nlmsghdr header = { .nlmsg_type =
 					   RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, FUZZ_PICK(commands)) };
@@ -96,6 +97,7 @@ static void check_replies(int fd)
 	while ((size = recv(fd, reply, sizeof(reply), MSG_DONTWAIT)) > 0) {
 		ssize_t offset = NLMSG_HDRLEN;
 
+		netlink_refill(fd);
 		assert_int_equal(reply->nlmsg_len, size);
 		if (reply->nlmsg_type < NLMSG_MIN_TYPE)
 			continue;

@@ -1,14 +1,19 @@
 /* Commands and methods, in any order, to each adapter's driver, while traffic is in flight. */
 #include <rdma/ib_user_ioctl_cmds.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "fuzz/live/arena.h"
 #include "fuzz/live/machine.h"
 #include "fuzz/live/program.h"
 #include "nic/efa/abi.h"
+#include "support/suite.h"
 
 enum {
 	METHOD_QUERY_PORT_SPEED = 7,
+	METHOD_REG_MR = 5,
 	COMMAND_NUMBERS = 64,
+	DMA_BUF_SIZE = 4 * ARENA_PAGE,
 };
 
 static void create(struct side *side)
@@ -102,6 +107,64 @@ static void call_method(struct side *side)
 		node_method(&side->node, UVERBS_OBJECT_MR, EFA_METHOD_QUERY_MR, mr, ARRAY_SIZE(mr));
 }
 
+#define INPUT(id, value) ((struct ib_uverbs_attr){ .attr_id = (id), .data = (uint64_t)(value) })
+#define OUTPUT(id, size) ((struct ib_uverbs_attr){ .attr_id = (id), .len = (size) })
+#define CALL(side, object, method, ...)                                                            \
+	do {                                                                                       \
+		const struct ib_uverbs_attr attrs[] = { __VA_ARGS__ };                             \
+		node_method(&(side)->node, UVERBS_OBJECT_##object, method, attrs,                  \
+			    ARRAY_SIZE(attrs));                                                    \
+	} while (0)
+
+static void call_query(struct side *side)
+{
+	const size_t entry_size = sizeof(struct ib_uverbs_gid_entry);
+
+	switch (fuzz_below(5)) {
+	case 0:
+		CALL(side, DEVICE,
+		     fuzz_one_in(2) ? UVERBS_METHOD_GET_CONTEXT : UVERBS_METHOD_QUERY_CONTEXT,
+		     OUTPUT(0, sizeof(uint32_t)), OUTPUT(1, sizeof(uint64_t)));
+		break;
+	case 1:
+		CALL(side, DEVICE, UVERBS_METHOD_QUERY_PORT, INPUT(0, 1),
+		     OUTPUT(1, fuzz_below(64)));
+		break;
+	case 2:
+		CALL(side, DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, INPUT(0, 1),
+		     INPUT(1, fuzz_below(4)), OUTPUT(3, entry_size));
+		break;
+	case 3:
+		CALL(side, DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, INPUT(0, entry_size),
+		     OUTPUT(2, entry_size * fuzz_below(16)), OUTPUT(3, sizeof(uint64_t)));
+		break;
+	default:
+		CALL(side, MR, UVERBS_METHOD_QUERY_MR, INPUT(0, side_pick(side, KIND_MR)->handle),
+		     OUTPUT(1, sizeof(uint32_t)), OUTPUT(3, sizeof(uint64_t)));
+	}
+}
+
+/* Both methods number the handle and the PD alike. */
+static void register_dma_buf(struct side *side)
+{
+	int fd = memfd_create("dma-buf", MFD_CLOEXEC);
+	uint32_t pd = side_pick(side, KIND_PD)->handle;
+	uint64_t offset = fuzz_below(DMA_BUF_SIZE);
+	uint64_t length = fuzz_below(DMA_BUF_SIZE);
+	uint32_t access = fuzz_below(IBV_ACCESS_ZERO_BASED);
+
+	assert_int_equal(ftruncate(fd, DMA_BUF_SIZE), 0);
+	if (fuzz_one_in(2))
+		CALL(side, MR, UVERBS_METHOD_REG_DMABUF_MR, INPUT(0, 0), INPUT(1, pd),
+		     INPUT(2, offset), INPUT(3, length), INPUT(4, offset), INPUT(5, fd),
+		     INPUT(6, access), OUTPUT(7, sizeof(uint32_t)));
+	else
+		CALL(side, MR, METHOD_REG_MR, INPUT(0, 0), INPUT(1, pd), INPUT(3, offset),
+		     INPUT(5, length), INPUT(6, access), INPUT(7, fd), INPUT(8, offset),
+		     OUTPUT(9, sizeof(uint32_t)));
+	close(fd);
+}
+
 static void send_anything(struct side *side)
 {
 	uint32_t number = fuzz_below(COMMAND_NUMBERS);
@@ -156,8 +219,8 @@ void fuzz_target(void)
 							modify,       modify,      program_step,
 							program_step, program_step };
 	static void (*const rare[])(struct side *) = {
-		query_adapter,  query_queues,   call_method, send_anything,
-		use_hfi1_verbs, register_oddly, close_one,
+		query_adapter,  query_queues, call_method, send_anything,    use_hfi1_verbs,
+		register_oddly, close_one,    call_query,  register_dma_buf,
 	};
 	struct side *sides = program_open(program_pick_kit(), FABRIC_LINK_LOCAL);
 

@@ -83,6 +83,10 @@ static char *add_setting(const char *spec, const struct nic_model *model)
 	const struct nic_key *key;
 	unsigned choices = 0;
 
+	if (fuzz_one_in(4))
+		return fuzz_text("%s,%s=%s", spec,
+				 nic_resource_names[fuzz_below(NIC_RESOURCE_COUNT)].key,
+				 fuzz_number());
 	if (index == model->key_count)
 		return fuzz_text("%s,addr=%s", spec, fuzz_host());
 	key = &model->keys[index];

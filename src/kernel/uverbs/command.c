@@ -69,13 +69,27 @@ static int allocate(struct copies *copies, const struct command_spec *spec,
 	return 0;
 }
 
+static int copy_core_part(const struct copies *copies, const struct command_buffers *buffers)
+{
+	struct user_buffer request = buffers->request;
+
+	if (!buffers->is_from_method)
+		return user_read(copies->request, request.address, request.size) ||
+				       user_check_writable(buffers->reply.address,
+							   buffers->reply.size)
+			       ? -EFAULT
+			       : 0;
+	if (request.size)
+		memcpy(copies->request, pointer_from(request.address), request.size);
+	return 0;
+}
+
 static int copy_in(const struct copies *copies, const struct command_spec *spec,
 		   const struct command_buffers *buffers)
 {
-	if (user_read(copies->request, buffers->request.address, buffers->request.size) ||
+	if (copy_core_part(copies, buffers) ||
 	    user_read(copies->driver_request, buffers->driver_request.address,
 		      buffers->driver_request.size) ||
-	    user_check_writable(buffers->reply.address, buffers->reply.size) ||
 	    user_check_writable(buffers->driver_reply.address, buffers->driver_reply.size))
 		return refuse(EFAULT, "%s: the request or the reply is at a bad address",
 			      spec->name);

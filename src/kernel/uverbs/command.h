@@ -18,6 +18,7 @@ struct command_buffers {
 	struct user_buffer reply;
 	struct user_buffer driver_request;
 	struct user_buffer driver_reply;
+	bool is_from_method; /* `request` and `reply` are then our own memory, and need no check */
 };
 
 struct command {

@@ -114,6 +114,7 @@ int method_execute(struct method_call *call, const struct command_spec *spec, co
 		.reply = { (uintptr_t)reply, spec->reply_size },
 		.driver_request = method_input(call, UVERBS_ATTR_UHW_IN),
 		.driver_reply = method_output(call, UVERBS_ATTR_UHW_OUT),
+		.is_from_method = true,
 	};
 	int err = method_check_all_known(call);
 

@@ -139,6 +139,7 @@ static bool may_try(uint64_t address, uint64_t size, bool is_written)
 
 WRAPPED(user_read);
 WRAPPED(user_write);
+WRAPPED(user_write_padded);
 WRAPPED(user_check_writable);
 WRAPPED(user_pin);
 
@@ -150,6 +151,12 @@ int __wrap_user_read(void *to, uint64_t address, size_t size)
 int __wrap_user_write(uint64_t address, const void *from, size_t size)
 {
 	return may_try(address, size, true) ? __real_user_write(address, from, size) : -EFAULT;
+}
+
+int __wrap_user_write_padded(uint64_t address, size_t room, const void *from, size_t size)
+{
+	return may_try(address, room, true) ? __real_user_write_padded(address, room, from, size)
+					    : -EFAULT;
 }
 
 int __wrap_user_check_writable(uint64_t address, size_t size)

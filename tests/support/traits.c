@@ -9,7 +9,7 @@
 static const struct adapter_traits adapters[] = {
 	{
 		.model = "roce",
-		.features = HAS_RC | HAS_UC | HAS_UD | HAS_SRQ | HAS_SRQ_RESIZE | HAS_CQ_RESIZE | HAS_MULTICAST | HAS_ATOMICS | HAS_SEND_WITH_INV | HAS_INLINE_DATA | HAS_QUERY_QP | HAS_SQD | HAS_SOLICITED_EVENTS | HAS_QP_EVENTS | HAS_CQ_OVERRUN_EVENTS | HAS_PORT_EVENTS | HAS_RDMA_CM | HAS_IP_GIDS | HAS_WINDOWS,
+		.features = HAS_RC | HAS_UC | HAS_UD | HAS_SRQ | HAS_SRQ_RESIZE | HAS_CQ_RESIZE | HAS_MULTICAST | HAS_ATOMICS | HAS_SEND_WITH_INV | HAS_INLINE_DATA | HAS_QUERY_QP | HAS_SQD | HAS_SOLICITED_EVENTS | HAS_QP_EVENTS | HAS_CQ_OVERRUN_EVENTS | HAS_PORT_EVENTS | HAS_RDMA_CM | HAS_IP_GIDS | HAS_WINDOWS | HAS_DMA_BUFS,
 		.quirks = FAILS_OPCODES_LATE | CHECKS_ATOMICS_ON_POSTING | FLAGS_EVERY_GRH | ROUNDS_READ_DEPTHS | GIVES_SRQS_AN_SGE | ATTACHES_IN_RESET,
 		.short_receive_at_requester = IBV_WC_REM_INV_REQ_ERR,
 		.short_receive_at_responder = IBV_WC_LOC_LEN_ERR,
@@ -17,7 +17,7 @@ static const struct adapter_traits adapters[] = {
 	},
 	{
 		.model = "efa",
-		.features = HAS_UD | HAS_INLINE_DATA | HAS_QUERY_QP,
+		.features = HAS_UD | HAS_INLINE_DATA | HAS_QUERY_QP | HAS_DMA_BUFS,
 		.quirks = SURVIVES_ERRORS | OMITS_GRH | SENDS_DATAGRAMS_BEYOND_MTU | SENDS_EVERY_QKEY_AS_GIVEN,
 		.vendor_errors = {
 			[IBV_WC_LOC_LEN_ERR] = 6,
@@ -35,7 +35,7 @@ static const struct adapter_traits adapters[] = {
 	},
 	{
 		.model = "mana",
-		.features = HAS_RC | HAS_UC | HAS_PORT_EVENTS | HAS_RDMA_CM | HAS_IP_GIDS,
+		.features = HAS_RC | HAS_UC | HAS_PORT_EVENTS | HAS_RDMA_CM | HAS_IP_GIDS | HAS_DMA_BUFS,
 		.quirks = REFUSES_POSTS_IN_ERROR | IGNORES_MAX_SGE | OMITS_READ_LENGTH | NOTIFIES_OF_OLD_COMPLETIONS | FAILS_QPS_ON_FATAL_ERROR,
 		.short_receive_at_requester = IBV_WC_REM_OP_ERR,
 		.short_receive_at_responder = IBV_WC_LOC_LEN_ERR,

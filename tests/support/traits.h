@@ -27,6 +27,7 @@ enum adapter_feature {
 	HAS_LIDS = 1 << 17,    /* a peer is addressed by LID, and a GRH is optional */
 	HAS_IP_GIDS = 1 << 18, /* RoCEv2: a GID is an IP address */
 	HAS_WINDOWS = 1 << 19, /* a send can then invalidate only a window's key, not an MR's */
+	HAS_DMA_BUFS = 1 << 20,
 };
 
 /* Departures from what an adapter that follows the InfiniBand specification in hardware does. */

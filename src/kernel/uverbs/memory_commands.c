@@ -249,6 +249,8 @@ int command_alloc_mw(struct command *command)
 	struct nic_pd *pd;
 	int err;
 
+	if (!command->context->driver->alloc_mw)
+		return refuse(EOPNOTSUPP, "this adapter has no alloc_mw");
 	if (request->mw_type != IBV_MW_TYPE_1 && request->mw_type != IBV_MW_TYPE_2)
 		return refuse(EINVAL, "alloc_mw: the type is %u, but must be 1 or 2",
 			      request->mw_type);

@@ -148,6 +148,9 @@ static int run(int fd, const uint32_t *driver_id, const struct command_spec *spe
 		err = verb_faults_check(spec, &command);
 	if (!err)
 		err = spec->run(&command);
+	/* Such a driver zeroes the room for its reply even if it has none to give. */
+	if (!err && command.context->driver->checks_all_driver_data && !spec->has_list)
+		command.udata.reply_used = command.udata.reply_size;
 	engine_leave();
 	if (err && !spec->has_list)
 		return err;

@@ -97,3 +97,23 @@ TEST_CASE(the_unused_end_of_a_reply_is_zeroed)
 	assert_int_equal(create_cq(call), 0);
 	assert_zeroed(call->reply + call->known_reply_size, ROOM - call->known_reply_size);
 }
+
+TEST_CASE_IF(adapter_is("mana"), the_room_for_a_reply_is_zeroed_if_there_is_none)
+{
+	struct end *end = END();
+	struct ib_uverbs_reg_mr request = { .start = (uintptr_t)end->memory,
+					    .length = 1,
+					    .pd_handle = end->pd->handle };
+	struct ib_uverbs_reg_mr_resp reply;
+	uint8_t room[ROOM];
+	struct ib_uverbs_attr attrs[] = {
+		VALUE(UVERBS_ATTR_WRITE_CMD, IB_USER_VERBS_CMD_REG_MR),
+		BYTES(UVERBS_ATTR_CORE_IN, request),
+		BYTES(UVERBS_ATTR_CORE_OUT, reply),
+		BYTES(UVERBS_ATTR_UHW_OUT, room),
+	};
+
+	memset(room, 0xff, ROOM);
+	assert_int_equal(CALL(end->context->cmd_fd, DEVICE, UVERBS_METHOD_INVOKE_WRITE, attrs), 0);
+	assert_zeroed(room, ROOM);
+}

@@ -102,10 +102,11 @@ static int raise_limit(struct nic_config *device, size_t rank, struct word text,
 	while (!limits[resource] || rank--)
 		resource++;
 	key = nic_resource_names[resource].key;
-	most = resource == NIC_MR_BYTES ? LARGEST_SIZE : LARGEST_COUNT;
+	most = nic_resource_names[resource].is_in_bytes ? LARGEST_SIZE : LARGEST_COUNT;
 	if (!text.length)
 		return refuse_input(user_error, "the key '%s' needs a value: %s=N", key, key);
-	err = (resource == NIC_MR_BYTES ? parse_size : parse_number)(text, key, &value, user_error);
+	err = (nic_resource_names[resource].is_in_bytes ? parse_size : parse_number)(
+		text, key, &value, user_error);
 	if (err)
 		return err;
 	if (value < limits[resource] || value > most)

@@ -12,16 +12,16 @@
 static_assert((int)NIC_RESOURCE_COUNT <= (int)USAGE_KINDS, "a record has room for each");
 
 const struct nic_resource_names nic_resource_names[NIC_RESOURCE_COUNT] = {
-	[NIC_PDS] = { "max_pd", "PDs" },
-	[NIC_MRS] = { "max_mr", "MRs" },
-	[NIC_MR_BYTES] = { "max_mr_size", "bytes of MRs" },
-	[NIC_MWS] = { "max_mw", "memory windows" },
-	[NIC_DM_BYTES] = { "max_dm_size", "bytes of device memory" },
-	[NIC_AHS] = { "max_ah", "AHs" },
-	[NIC_CQS] = { "max_cq", "CQs" },
-	[NIC_SRQS] = { "max_srq", "SRQs" },
-	[NIC_QPS] = { "max_qp", "QPs" },
-	[NIC_COMP_CNTRS] = { "max_comp_cntr", "completion counters" },
+	[NIC_PDS] = { "max_pd", "PDs", false },
+	[NIC_MRS] = { "max_mr", "MRs", false },
+	[NIC_MR_BYTES] = { "max_mr_size", "bytes of MRs", true },
+	[NIC_MWS] = { "max_mw", "memory windows", false },
+	[NIC_DM_BYTES] = { "max_dm_size", "bytes of device memory", true },
+	[NIC_AHS] = { "max_ah", "AHs", false },
+	[NIC_CQS] = { "max_cq", "CQs", false },
+	[NIC_SRQS] = { "max_srq", "SRQs", false },
+	[NIC_QPS] = { "max_qp", "QPs", false },
+	[NIC_COMP_CNTRS] = { "max_comp_cntr", "completion counters", false },
 };
 
 uint64_t nic_limit(const struct nic_config *config, enum nic_resource resource)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,7 @@ enum nic_resource {
 extern const struct nic_resource_names {
 	const char *key;
 	const char *plural;
+	bool is_in_bytes;
 } nic_resource_names[NIC_RESOURCE_COUNT];
 
 struct nic;

@@ -5,10 +5,17 @@ endif()
 project(verbsim VERSION 0.2.0 LANGUAGES C
 	DESCRIPTION "Software RDMA adapters for unmodified programs")
 
+if(NOT PROJECT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
+	include(cmake/Subproject.cmake)
+	return()
+endif()
+
+option(VERBSIM_TESTS "Build the tests, if cmocka is there" ON)
 option(VERBSIM_WERROR "Treat compiler warnings as errors" OFF)
 set(VERBSIM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
+include(cmake/Portability.cmake)
 include(cmake/Layout.cmake)
 include(cmake/Groups.cmake)
 
@@ -20,6 +27,9 @@ add_subdirectory(packaging)
 verbsim_group(product src tools examples)
 verbsim_group(benchmarks src tools bench)
 
+if(NOT VERBSIM_TESTS)
+	return()
+endif()
 # Tests need cmocka, which a user who only builds the product may not have.
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)

@@ -8,6 +8,23 @@ list(JOIN direct_verbs_flags " " direct_verbs_flags)
 configure_file(verbsim.pc.in verbsim.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/verbsim.pc DESTINATION lib/pkgconfig)
 
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(verbsimConfigVersion.cmake COMPATIBILITY AnyNewerVersion
+	ARCH_INDEPENDENT)
+install(FILES cmake/verbsimConfig.cmake cmake/verbsimAddTest.cmake
+	${CMAKE_CURRENT_BINARY_DIR}/verbsimConfigVersion.cmake DESTINATION lib/cmake/verbsim)
+
+# With this metadata beside the plugin, as pip would write it, pytest loads it from PYTHONPATH.
+set(python_dir share/verbsim/python)
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/metadata)
+file(CONFIGURE OUTPUT ${metadata}/METADATA
+	CONTENT "Metadata-Version: 2.1\nName: pytest-verbsim\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
+	CONTENT "[pytest11]\npytest_verbsim = pytest_verbsim\n")
+install(FILES ${metadata}/METADATA ${metadata}/entry_points.txt
+	DESTINATION ${python_dir}/pytest_verbsim-${PROJECT_VERSION}.dist-info)
+install(DIRECTORY python/pytest_verbsim DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
+
 install(FILES verbsim.1 DESTINATION share/man/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME verbsim)
 

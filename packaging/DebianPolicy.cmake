@@ -18,10 +18,9 @@ if(status OR NOT depends MATCHES "^shlibs:Depends=(.+)")
 endif()
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "${CMAKE_MATCH_1}")
 
-execute_process(COMMAND date --rfc-email OUTPUT_VARIABLE now COMMAND_ERROR_IS_FATAL ANY)
-file(WRITE "${usr}/share/doc/verbsim/changelog"
-	"verbsim (${CPACK_PACKAGE_VERSION}) unstable; urgency=medium\n\n"
-	"  * Built from source. The repository's log lists the changes.\n\n"
-	" -- ${CPACK_PACKAGE_CONTACT}  ${now}")
+execute_process(COMMAND "${CMAKE_CURRENT_LIST_DIR}/debian-changelog" "${CPACK_PACKAGE_VERSION}"
+		"${CPACK_PACKAGE_CONTACT}"
+	INPUT_FILE "${usr}/share/doc/verbsim/CHANGELOG.md"
+	OUTPUT_FILE "${usr}/share/doc/verbsim/changelog" COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND gzip -9n doc/verbsim/changelog man/man1/verbsim.1
 	WORKING_DIRECTORY "${usr}/share" COMMAND_ERROR_IS_FATAL ANY)

@@ -1,8 +1,10 @@
 # For its CRC-32. It is linked statically, so that the preloaded library needs only libc.
 find_library(VERBSIM_DEFLATE libdeflate.a REQUIRED)
 
+add_subdirectory(compat)
+
 # Bottom up: each layer uses only those named after it.
-verbsim_layer(util Threads::Threads ${CMAKE_DL_LIBS})
+verbsim_layer(util vs_glibc_compat Threads::Threads ${CMAKE_DL_LIBS})
 verbsim_layer(pin vs_util)
 verbsim_layer(text vs_util)
 verbsim_layer(rundir vs_util)

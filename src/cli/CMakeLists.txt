@@ -20,7 +20,6 @@ foreach(name lzma bz2 zstd)
 		list(APPEND archives ${VERBSIM_ARCHIVE_${name}})
 	endif()
 endforeach()
-add_library(vs_elfutils_compat STATIC ../compat/elfutils.c)
 list(APPEND archives vs_elfutils_compat)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

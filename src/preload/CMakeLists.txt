@@ -15,7 +15,7 @@ foreach(layer util pin text rundir observe fault link transport engine check nic
 endforeach()
 add_library(vs_all_layers STATIC ${layer_sources})
 target_include_directories(vs_all_layers PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(vs_all_layers PUBLIC Threads::Threads ${VERBSIM_DEFLATE})
+target_link_libraries(vs_all_layers PUBLIC vs_glibc_compat Threads::Threads ${VERBSIM_DEFLATE})
 target_compile_options(vs_all_layers PUBLIC -ftls-model=initial-exec)
 target_compile_options(vs_all_layers PRIVATE ${VERBSIM_FAST_OPTIONS})
 set_target_properties(vs_all_layers PROPERTIES C_VISIBILITY_PRESET hidden

@@ -14,7 +14,8 @@ static void post_write(struct ibv_qp *qp, struct ibv_ah *ah, const struct ibv_mr
 		       const struct ibv_mr *target)
 {
 	struct ibv_qp_ex *sender = ibv_qp_to_qp_ex(qp);
-	struct ibv_recv_wr wr = { 0 };
+	struct ibv_sge unused = { (uintptr_t)target->addr, 1, target->lkey };
+	struct ibv_recv_wr wr = { .sg_list = &unused, .num_sge = 1 };
 	struct ibv_recv_wr *refused;
 
 	CHECK(ibv_post_recv(qp, &wr, &refused) == 0);

@@ -1,12 +1,20 @@
 #include "fault/action.h"
 
+#include <infiniband/verbs.h>
+
+#include "util/bits.h"
 #include "util/clock.h"
 #include "util/random.h"
-#include <infiniband/verbs.h>
 
 /* A reordered packet lags long enough to be overtaken, but too briefly to look like a loss. */
 #define LAG_MIN_NS (20 * NS_PER_US)
 #define LAG_SPREAD_NS (180 * NS_PER_US)
+
+enum {
+	/* A round trip can meet several delays, so a recoverable one takes only this part of a QP's
+	 * time. */
+	RECOVERABLE_DELAY_DIVISOR = 16
+};
 
 void fault_action_source_init(struct fault_action_source *source, struct fault_set *set,
 			      uint64_t run_seed, const struct fabric_address *own,
@@ -54,13 +62,18 @@ static bool can_recover(const struct fault_action_source *source, const struct p
 	       (find_sender(source, label, &sender) && sender.can_recover);
 }
 
+static bool needs_spare_retries(const struct fault_rule *rule)
+{
+	return rule->is_recoverable && !(FAULT_BIT(rule->kind) & FAULT_TIME_KINDS);
+}
+
 static bool applies(const struct fault_rule *rule, const struct fault_action_source *source,
 		    const struct packet_label *label, bool is_resent)
 {
 	return rule->is_in_force && (FAULT_BIT(rule->kind) & FAULT_PACKET_KINDS) &&
 	       (rule->subject == FAULT_ANY_SUBJECT || rule->subject == label->opcode) &&
 	       (rule->kind != FAULT_LATE_ACK || label->role == LABEL_ACK) &&
-	       (!rule->is_recoverable || is_first_reliable_request(label, is_resent)) &&
+	       (!needs_spare_retries(rule) || is_first_reliable_request(label, is_resent)) &&
 	       fault_peers_include(&rule->peers, source->peer) &&
 	       is_from_chosen_qp(rule, source, label);
 }
@@ -77,7 +90,21 @@ static uint64_t skew_of(const struct fault_action_source *source, const struct p
 	return label->role == LABEL_MANAGEMENT ? longest_ns : random_below(&random, longest_ns);
 }
 
-static void apply_rule(const struct fault_rule *rule, struct random *random, uint64_t skew_ns,
+/* The peer's timeout is not known, so that of the QP which sends an ACK stands in for it. */
+static uint64_t delay_of(const struct fault_rule *rule, const struct fault_action_source *source,
+			 const struct packet_label *label)
+{
+	uint64_t delay_ns = rule->amount;
+	struct fault_sender sender;
+
+	if (rule->is_recoverable && label->qp_type == IBV_QPT_RC &&
+	    find_sender(source, label, &sender))
+		delay_ns = MIN_OF(delay_ns, sender.give_up_ns / RECOVERABLE_DELAY_DIVISOR);
+	return rule->kind == FAULT_SKEW ? skew_of(source, label, delay_ns) : delay_ns;
+}
+
+static void apply_rule(const struct fault_rule *rule, const struct fault_action_source *source,
+		       const struct packet_label *label, struct random *random,
 		       struct fault_action *fault_action)
 {
 	fault_rule_count_fired(rule);
@@ -91,10 +118,8 @@ static void apply_rule(const struct fault_rule *rule, struct random *random, uin
 		break;
 	case FAULT_DELAY:
 	case FAULT_LATE_ACK:
-		fault_action->delay_ns += rule->amount;
-		break;
 	case FAULT_SKEW:
-		fault_action->delay_ns += skew_ns;
+		fault_action->delay_ns += delay_of(rule, source, label);
 		break;
 	case FAULT_CORRUPT:
 		fault_action->is_corrupt = true;
@@ -125,10 +150,7 @@ struct fault_action fault_action_decide(struct fault_action_source *source,
 	fault_set_for_each(rule, source->set)
 		if (applies(rule, source, &label, is_resent) && fault_rule_takes_occasion(rule) &&
 		    random_chance(&randoms[rule->kind], rule->probability) &&
-		    (!rule->is_recoverable || can_recover(source, &label)))
-			apply_rule(rule, &randoms[rule->kind],
-				   rule->kind == FAULT_SKEW ? skew_of(source, &label, rule->amount)
-							    : 0,
-				   &fault_action);
+		    (!needs_spare_retries(rule) || can_recover(source, &label)))
+			apply_rule(rule, source, &label, &randoms[rule->kind], &fault_action);
 	return fault_action;
 }

@@ -79,7 +79,7 @@ struct fault_rule {
 	int subject; /* an opcode, a verb, or an index into fault_traits.statuses */
 	struct fault_peers peers;
 	struct fault_qp qp;
-	bool is_recoverable; /* it acts only on packets that their sender can afford to resend */
+	bool is_recoverable;     /* it never uses up a QP's retries */
 	struct in6_addr address; /* that comes or goes */
 	double probability;
 	uint64_t amount; /* nanoseconds, a limit, an errno, or whether the port is down */

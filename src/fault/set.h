@@ -14,7 +14,8 @@ struct port;
 /* The connected QP that sends a packet. */
 struct fault_sender {
 	uint32_t qpn;
-	bool can_recover; /* from a lost request: it has retries to spare, and a short timeout */
+	bool can_recover;    /* from a lost request: it has retries to spare, and a short timeout */
+	uint64_t give_up_ns; /* how long all its tries of a request last, or NEVER_NS */
 };
 
 struct fault_set {

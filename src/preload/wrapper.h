@@ -61,7 +61,7 @@ void closefrom(int first);
 	apply(uname) apply(gethostname) apply(__gethostname_chk) apply(gethostid) \
 	apply(getaddrinfo) apply(getnameinfo) apply(gethostbyaddr) apply(gethostbyaddr_r) \
 	apply(gethostbyname) apply(gethostbyname2) apply(gethostbyname_r) apply(gethostbyname2_r) \
-	apply(send) apply(sendto) apply(sendmsg) apply(recvfrom) apply(recvmsg) \
+	apply(send) apply(sendto) apply(sendmsg) apply(recv) apply(recvfrom) apply(recvmsg) \
 	apply(mmap) apply(munmap) apply(mremap) apply(madvise) apply(mprotect) apply(pkey_mprotect) \
 	apply(brk) apply(sbrk) apply(shmat) apply(shmdt) apply(free) apply(realloc) apply(malloc_trim) \
 	apply(sigaction) apply(signal) apply(sysv_signal) apply(sigset) apply(unshare) apply(setns) \

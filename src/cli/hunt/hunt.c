@@ -106,6 +106,11 @@ int command_hunt(char *const *arguments)
 	}
 	if (!run_read_arguments(arguments, &command, &options, &status))
 		return status;
+	if (options.fault_count > RUN_FAULT_LIMIT - TRIAL_FAULT_LIMIT) {
+		log_warn("--fault is given more than %d times, which is the limit in a hunt",
+			 RUN_FAULT_LIMIT - TRIAL_FAULT_LIMIT);
+		return EXIT_OWN_FAILURE;
+	}
 	hunt.seed = options.has_seed ? options.config.fabric.seed : (uint32_t)entropy_draw();
 	if (hunt_open(&hunt, &user_error))
 		return fail_with(&user_error);

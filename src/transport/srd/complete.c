@@ -68,9 +68,12 @@ static bool take_status(struct srd_flow *flow, struct srd_request *request,
 			request->is_all_sent = false;
 		return false;
 	}
-	flow->path->counters->value[COUNTER_RC_RNR_NAKS_RECEIVED] += status == SRD_RNR;
-	if (status == SRD_RNR && retry_after_rnr(flow, request, segment->offset))
-		return true;
+	if (status == SRD_RNR) {
+		++*counter(flow, COUNTER_RC_RNR_NAKS_RECEIVED);
+		*counter(flow, COUNTER_SRD_RNR_PKTS) += srd_packets_in(segment->length);
+		if (retry_after_rnr(flow, request, segment->offset))
+			return true;
+	}
 	if (request->status == SRD_OK)
 		request->status = status;
 	request->is_all_sent = true;

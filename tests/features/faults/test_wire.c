@@ -69,6 +69,51 @@ TEST_CASE(a_delayed_packet_takes_at_least_that_long)
 	assert_true(clock_now_ns() - start_ns >= 3 * NS_PER_MS);
 }
 
+TEST_CASE(a_late_ack_holds_only_the_send_completion)
+{
+	struct rig *rig = rig_new();
+	uint64_t start_ns;
+
+	inject(NEAR, "late_ack=10s");
+	inject(FAR, "late_ack=3ms");
+	start_ns = clock_now_ns();
+	rig_exchange(rig, 1);
+	assert_true(clock_now_ns() - start_ns >= 3 * NS_PER_MS);
+	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_DELAYED), 0);
+}
+
+TEST_CASE(skew_keeps_the_order_of_one_qp)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "skew=2ms");
+	rig_exchange(rig, 8);
+	assert_true(rig_count(rig, NEAR, COUNTER_FAULT_DELAYED) >= 8);
+	assert_int_equal(rig_count(rig, FAR, COUNTER_DROP_OUT_OF_SEQUENCE), 0);
+}
+
+TEST_CASE(a_recoverable_loss_spares_what_is_resent)
+{
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "loss=100%%,recoverable");
+	rig_exchange(rig, 2);
+	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), 2);
+}
+
+TEST_CASE(only_the_packets_of_the_chosen_qp_are_hit)
+{
+	struct rig *other = rig_new();
+	struct rig *rig = rig_new();
+
+	inject(NEAR, "dup=100%%,qp=UD");
+	inject(NEAR, "dup=100%%,qp=%u", rig->near->qp->qp_num);
+	rig_exchange(other, 2);
+	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_DUPLICATED), 0);
+	rig_exchange(rig, 2);
+	assert_true(rig_count(rig, NEAR, COUNTER_FAULT_DUPLICATED) >= 2);
+}
+
 TEST_CASE(corrupt_packets_are_counted_drops_at_the_receiver)
 {
 	struct rig *rig = rig_new();

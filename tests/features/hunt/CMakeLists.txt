@@ -8,3 +8,7 @@ foreach(program bug_early_dereg bug_early_destroy bug_held_event bug_late_receiv
 endforeach()
 target_link_libraries(bug_held_event PRIVATE ${SYSTEM_RDMACM_LIBRARY})
 target_link_options(bug_no_credits PRIVATE -pthread)
+
+foreach(subject finding command hangs)
+	verbsim_test(hunt.${subject} hunt ${CMAKE_CURRENT_SOURCE_DIR}/${subject})
+endforeach()

@@ -9,9 +9,9 @@
 #include "writes.h"
 
 enum {
-	SLOTS = 4,
+	SLOTS = 8,
 	MESSAGES = DEPTH,
-	WORK_US = 500,
+	WORK_US = 1500,
 };
 
 static struct channel ring;

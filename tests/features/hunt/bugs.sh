@@ -15,11 +15,11 @@ reply_first roce hunt late_ack=
 poll_then_arm roce hunt late_arm=
 late_receive roce hunt slow=
 no_credits roce hunt slow=
-two_qps roce hunt wrongly
+two_qps roce hunt skew=
 srd_order efa hunt reorder=
 last_byte efa hunt reorder=
 unchecked_mr roce errors ibv_reg_mr()
-stale_cache roce check [unmapped-key]
+stale_cache roce check [unmapped-in-use]
 missing_receive roce check [no-receive]
 unsignaled roce check [never-signalled]
 held_event roce check [unacknowledged-events]

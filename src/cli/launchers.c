@@ -42,9 +42,9 @@ static const struct setting {
 	{ "PRTE_MCA_prtereachable", "^netlink", NULL, "" },
 	{ "OMPI_MCA_reachable", "^netlink", NULL, "" },
 	{ "OMPI_MCA_mpi_yield_when_idle", "1", NULL, "" },
-	/* These replace Debian's lists, which leave only TCP. PSM needs Omni-Path's own driver. */
+	/* Debian turns libfabric off in both. PSM needs the real driver of Omni-Path. */
 	{ "OMPI_MCA_mtl", "^psm,psm2", NULL, "" },
-	{ "OMPI_MCA_osc", "^monitoring", NULL, "" },
+	{ "OMPI_MCA_btl", "^uct,openib", NULL, "" },
 	/* Open MPI otherwise prefers UCX only on Mellanox's cards. */
 	{ "OMPI_MCA_pml_ucx_devices", "any", "roce hfi1", "opal_common_ucx_devices" },
 	/* UCX needs UD QPs, and prints errors without them. */

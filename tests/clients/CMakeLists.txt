@@ -78,6 +78,14 @@ client_test(openmpi builtin roce-ud)
 client_test(openmpi conda roce-rc)
 client_test(registration-cache builtin roce-rc)
 
+client_test(dma-buf builtin report)
+client_test(dma-buf conda report)
+client_test(dma-buf builtin ucx)
+client_test(dma-buf builtin libfabric roce)
+client_test(dma-buf builtin libfabric efa)
+client_test(dma-buf conda libfabric efa)
+client_test(dma-buf conda libfabric mana)
+
 # The soak jobs mpi-hosts and pair run every combination.
 client_test(mpi-hosts openmpi efa)
 client_test(mpi-hosts openmpi roce)

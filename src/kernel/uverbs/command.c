@@ -69,13 +69,27 @@ static int allocate(struct copies *copies, const struct command_spec *spec,
 	return 0;
 }
 
+static int copy_core_part(const struct copies *copies, const struct command_buffers *buffers)
+{
+	struct user_buffer request = buffers->request;
+
+	if (!buffers->is_from_method)
+		return user_read(copies->request, request.address, request.size) ||
+				       user_check_writable(buffers->reply.address,
+							   buffers->reply.size)
+			       ? -EFAULT
+			       : 0;
+	if (request.size)
+		memcpy(copies->request, pointer_from(request.address), request.size);
+	return 0;
+}
+
 static int copy_in(const struct copies *copies, const struct command_spec *spec,
 		   const struct command_buffers *buffers)
 {
-	if (user_read(copies->request, buffers->request.address, buffers->request.size) ||
+	if (copy_core_part(copies, buffers) ||
 	    user_read(copies->driver_request, buffers->driver_request.address,
 		      buffers->driver_request.size) ||
-	    user_check_writable(buffers->reply.address, buffers->reply.size) ||
 	    user_check_writable(buffers->driver_reply.address, buffers->driver_reply.size))
 		return refuse(EFAULT, "%s: the request or the reply is at a bad address",
 			      spec->name);
@@ -134,6 +148,9 @@ static int run(int fd, const uint32_t *driver_id, const struct command_spec *spe
 		err = verb_faults_check(spec, &command);
 	if (!err)
 		err = spec->run(&command);
+	/* Such a driver zeroes the room for its reply even if it has none to give. */
+	if (!err && command.context->driver->checks_all_driver_data && !spec->has_list)
+		command.udata.reply_used = command.udata.reply_size;
 	engine_leave();
 	if (err && !spec->has_list)
 		return err;

@@ -52,8 +52,12 @@ static inline uint16_t ip_checksum(uint32_t sum, const void *start, size_t lengt
 {
 	const uint8_t *bytes = start;
 
-	for (size_t i = 0; i + 1 < length; i += 2)
-		sum += (uint32_t)bytes[i] << 8 | bytes[i + 1];
+	for (size_t i = 0; i + 1 < length; i += 2) {
+		uint16_t word;
+
+		memcpy(&word, &bytes[i], sizeof(word));
+		sum += ntohs(word);
+	}
 	while (sum > UINT16_MAX)
 		sum = (sum & UINT16_MAX) + (sum >> 16);
 	return htons(sum == UINT16_MAX ? UINT16_MAX : (uint16_t)~sum);

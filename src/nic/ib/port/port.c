@@ -99,9 +99,13 @@ static void receive(struct link *link, const struct rx_packet *rx_packet)
 	if (unlikely(!ib_parse(&link->path, rx_packet, &packet)) &&
 	    !(port->parse_vendor && port->parse_vendor(&link->path, rx_packet, &packet))) {
 		count_drop(link->path.counters, COUNTER_DROP_MALFORMED);
-	} else if (unlikely(port->mtu_limit) && !ib_port_carries(port, rx_packet)) {
+		return;
+	}
+	if (unlikely(port->mtu_limit) && !ib_port_carries(port, rx_packet)) {
 		count_drop(link->path.counters, COUNTER_DROP_UNDELIVERABLE);
-	} else if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
+		return;
+	}
+	if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
 		port->port.one_sided_arrivals += packet.row->is_write_data;
 		if (packet.row->kind >= IB_KIND_READ_RESPONSE)
 			ib_first_packets_note_response(route);

@@ -2,19 +2,12 @@
 
 #include <infiniband/verbs.h>
 
-#include "util/bits.h"
 #include "util/clock.h"
 #include "util/random.h"
 
 /* A reordered packet lags long enough to be overtaken, but too briefly to look like a loss. */
 #define LAG_MIN_NS (20 * NS_PER_US)
 #define LAG_SPREAD_NS (180 * NS_PER_US)
-
-enum {
-	/* A round trip can meet several delays, so a recoverable one takes only this part of a QP's
-	 * time. */
-	RECOVERABLE_DELAY_DIVISOR = 16
-};
 
 void fault_action_source_init(struct fault_action_source *source, struct fault_set *set,
 			      uint64_t run_seed, const struct fabric_address *own,
@@ -62,6 +55,7 @@ static bool can_recover(const struct fault_action_source *source, const struct p
 	       (find_sender(source, label, &sender) && sender.can_recover);
 }
 
+/* A recoverable delay needs none, since the set's min_timeout_ns outlasts it. */
 static bool needs_spare_retries(const struct fault_rule *rule)
 {
 	return rule->is_recoverable && !(FAULT_BIT(rule->kind) & FAULT_TIME_KINDS);
@@ -90,19 +84,6 @@ static uint64_t skew_of(const struct fault_action_source *source, const struct p
 	return label->role == LABEL_MANAGEMENT ? longest_ns : random_below(&random, longest_ns);
 }
 
-/* The peer's timeout is not known, so that of the QP which sends an ACK stands in for it. */
-static uint64_t delay_of(const struct fault_rule *rule, const struct fault_action_source *source,
-			 const struct packet_label *label)
-{
-	uint64_t delay_ns = rule->amount;
-	struct fault_sender sender;
-
-	if (rule->is_recoverable && label->qp_type == IBV_QPT_RC &&
-	    find_sender(source, label, &sender))
-		delay_ns = MIN_OF(delay_ns, sender.give_up_ns / RECOVERABLE_DELAY_DIVISOR);
-	return rule->kind == FAULT_SKEW ? skew_of(source, label, delay_ns) : delay_ns;
-}
-
 static void apply_rule(const struct fault_rule *rule, const struct fault_action_source *source,
 		       const struct packet_label *label, struct random *random,
 		       struct fault_action *fault_action)
@@ -118,8 +99,10 @@ static void apply_rule(const struct fault_rule *rule, const struct fault_action_
 		break;
 	case FAULT_DELAY:
 	case FAULT_LATE_ACK:
+		fault_action->delay_ns += rule->amount;
+		break;
 	case FAULT_SKEW:
-		fault_action->delay_ns += delay_of(rule, source, label);
+		fault_action->delay_ns += skew_of(source, label, rule->amount);
 		break;
 	case FAULT_CORRUPT:
 		fault_action->is_corrupt = true;

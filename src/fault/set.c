@@ -6,6 +6,8 @@
 #include "util/bits.h"
 #include "util/clock.h"
 
+#define RECOVERABLE_MIN_TIMEOUT_NS (500 * NS_PER_MS)
+
 int fault_set_add(struct fault_set *set, const struct fault_rule *rule)
 {
 	struct fault_rule *rules = realloc(set->rules, (set->rule_count + 1) * sizeof(*rules));
@@ -78,12 +80,15 @@ static bool is_replaced(const struct fault_set *set, const struct fault_rule *ru
 void fault_set_evaluate(struct fault_set *set, uint64_t now_ns)
 {
 	set->kinds_in_force = 0;
+	set->min_timeout_ns = 0;
 	fault_set_for_each(rule, set) {
 		rule->is_in_force = spans(rule, now_ns) &&
 				    fault_has_effect(rule->kind, rule->probability, rule->amount) &&
 				    !is_replaced(set, rule, now_ns);
 		if (rule->is_in_force)
 			set->kinds_in_force |= FAULT_BIT(rule->kind);
+		if (rule->is_in_force && rule->is_recoverable)
+			set->min_timeout_ns = RECOVERABLE_MIN_TIMEOUT_NS;
 	}
 }
 

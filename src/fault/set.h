@@ -14,12 +14,13 @@ struct port;
 /* The connected QP that sends a packet. */
 struct fault_sender {
 	uint32_t qpn;
-	bool can_recover;    /* from a lost request: it has retries to spare, and a short timeout */
-	uint64_t give_up_ns; /* how long all its tries of a request last, or NEVER_NS */
+	bool can_recover; /* from a lost request: it has retries to spare, and a short timeout */
 };
 
 struct fault_set {
 	uint32_t kinds_in_force; /* FAULT_BIT()s: all that a fast path has to look at */
+	/* While a recoverable fault is in force, no QP gives up on its peer sooner than this. */
+	uint64_t min_timeout_ns;
 	unsigned rule_count;
 	struct fault_rule *rules;
 	unsigned specs_read;         /* from the journal, for any adapter */

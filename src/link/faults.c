@@ -116,7 +116,7 @@ bool faults_send(struct link *link, const struct packet *packet)
 		return false;
 	if (set->kinds_in_force & FAULT_PACKET_KINDS)
 		fault_action = fault_action_decide(&link->faults.actions, packet,
-						   packet->flags & PACKET_RESENT);
+						   packet->flags & (PACKET_RESENT | PACKET_PROBE));
 	if (trace_file && fault_action.rule)
 		trace_packet_fault(link, packet, fault_action.rule->spec_number);
 	apply_action(link, *packet, fault_action);

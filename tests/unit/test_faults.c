@@ -69,7 +69,8 @@ static void bad_specs_come_with_advice(NO_STATE)
 {
 	static const char *const bad[][2] = {
 		{ "los=1%", "did you mean 'loss'?" },
-		{ "jitter=1us", "loss, dup, reorder, delay" },
+		{ "jitter=1us", "delay=1ms holds every packet" },
+		{ "xyzzy=1us", "loss, dup, reorder, delay" },
 		{ "loss", "as in loss=1%" },
 		{ "loss=1%,", "unknown fault ''" },
 		{ "loss=5", "did you mean '5%'?" },
@@ -285,14 +286,16 @@ static void a_recoverable_loss_takes_only_first_tries_of_reliable_requests(NO_ST
 	assert_false(action_on(IB_OP_SEND_ONLY, 4, false).is_lost);
 }
 
-static void a_recoverable_delay_leaves_a_qp_most_of_its_time(NO_STATE)
+static void a_recoverable_delay_extends_timeouts_while_it_lasts(NO_STATE)
 {
+	give(HFI1, "delay=0");
+	assert_int_equal(set.min_timeout_ns, 0);
 	give(HFI1, "late_ack=1ms,recoverable");
-	the_sender = (struct fault_sender){ .give_up_ns = NEVER_NS };
 	assert_int_equal(action_on(IB_OP_ACK, 4, false).delay_ns, NS_PER_MS);
 	assert_int_equal(action_on(IB_OP_SEND_ONLY, 4, false).delay_ns, 0);
-	the_sender.give_up_ns = 160 * NS_PER_US;
-	assert_int_equal(action_on(IB_OP_ACK, 4, false).delay_ns, 10 * NS_PER_US);
+	assert_int_equal(set.min_timeout_ns, 500 * NS_PER_MS);
+	give(HFI1, "clear");
+	assert_int_equal(set.min_timeout_ns, 0);
 }
 
 static void skew_delays_a_qps_packets_alike_and_qps_differently(NO_STATE)
@@ -357,7 +360,7 @@ int main(void)
 		cmocka_unit_test_teardown(
 			a_recoverable_loss_takes_only_first_tries_of_reliable_requests,
 			forget_rules),
-		cmocka_unit_test_teardown(a_recoverable_delay_leaves_a_qp_most_of_its_time,
+		cmocka_unit_test_teardown(a_recoverable_delay_extends_timeouts_while_it_lasts,
 					  forget_rules),
 		cmocka_unit_test_teardown(skew_delays_a_qps_packets_alike_and_qps_differently,
 					  forget_rules),

@@ -133,6 +133,7 @@ static void ring_late(struct timer *timer, uint64_t now_ns)
 	const struct object *qp = &container_of(timer, struct queue, late_doorbell)->object;
 
 	(void)now_ns;
+	qp->qp->has_late_doorbell = false;
 	qp->driver->sq_doorbell(qp->qp);
 }
 
@@ -154,9 +155,10 @@ bool call_faults_delay_doorbell(const struct object *qp)
 
 	if (queue->settings.state != IBV_QPS_RTS)
 		return false;
-	if (queue->late_doorbell.deadline_ns != NEVER_NS)
+	if (qp->qp->has_late_doorbell)
 		return true;
 	rule = fire(qp, FAULT_LATE_READ, FAULT_ANY_SUBJECT);
+	qp->qp->has_late_doorbell = rule;
 	if (rule)
 		engine_set_timer(&queue->late_doorbell, clock_now_ns() + rule->amount);
 	return rule;

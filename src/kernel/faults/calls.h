@@ -4,8 +4,7 @@
 #include "fault/spec.h"
 #include "kernel/uverbs/object.h"
 
-/* For the wrappers, without the engine's lock. Each may pause. The first two return an errno or 0.
- */
+/* For the wrappers, without the engine's lock. They may pause. Two return an errno or 0. */
 int call_faults_before_post(enum fault_call call, const struct object_type *type, uint32_t handle);
 int call_faults_before_poll(uint32_t cq_handle);
 void call_faults_after_completions(uint32_t cq_handle);

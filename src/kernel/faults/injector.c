@@ -17,8 +17,6 @@
 #include "util/log.h"
 #include "util/private_fd.h"
 
-#define TIMEOUT_UNIT_NS UINT64_C(4096)
-
 /* What a QP needs for the modifier `recoverable` to act on it. */
 enum {
 	SPARE_RETRIES = 3,
@@ -222,19 +220,6 @@ static void on_started(struct fault_set *faults, unsigned index)
 	caller_state_restore(caller);
 }
 
-static struct fault_sender sender_of(uint32_t qpn, const struct qp_settings *settings)
-{
-	if (!settings->timeout)
-		return (struct fault_sender){ .qpn = qpn, .give_up_ns = NEVER_NS };
-	return (struct fault_sender){
-		.qpn = qpn,
-		.can_recover = settings->retry_cnt >= SPARE_RETRIES &&
-			       settings->timeout <= LONGEST_SHORT_TIMEOUT,
-		.give_up_ns =
-			(settings->retry_cnt + 1U) * (TIMEOUT_UNIT_NS << settings->timeout % 32),
-	};
-}
-
 static bool find_sender(const struct fault_set *faults, const struct fabric_address *peer,
 			uint32_t peer_qpn, struct fault_sender *sender)
 {
@@ -247,7 +232,10 @@ static bool find_sender(const struct fault_set *faults, const struct fabric_addr
 		if (!qp || qp->context->config != config ||
 		    !qp_settings_lead_to(settings, peer, peer_qpn))
 			continue;
-		*sender = sender_of(qp->qp->qpn, settings);
+		*sender = (struct fault_sender){
+			qp->qp->qpn, settings->retry_cnt >= SPARE_RETRIES && settings->timeout &&
+					     settings->timeout <= LONGEST_SHORT_TIMEOUT
+		};
 		return true;
 	}
 	return false;

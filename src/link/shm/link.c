@@ -318,6 +318,8 @@ static struct path_silence silence(const struct path *path, uint32_t packets_sen
 
 	if (!link->memory)
 		return (struct path_silence){ packets_sent, link->is_setup_pending ? 0 : 1, 0 };
+	if (unlikely(link->base.is_faulty))
+		known.min_timeout_ns = link->base.port->faults->min_timeout_ns;
 	if (!ring_has_consumed(&link->outbound, packets_sent))
 		return known;
 	known.timeouts_per_loss = timeouts_per_loss(link);

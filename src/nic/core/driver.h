@@ -159,8 +159,9 @@ struct nic_qp_attr {
 struct nic_qp {
 	struct nic_pd *pd;
 	uint32_t qpn;
-	struct ibv_qp_cap cap; /* reported to the program */
-	enum ibv_qp_type type; /* the kernel layer sets it too, once the QP is made */
+	struct ibv_qp_cap cap;  /* reported to the program */
+	enum ibv_qp_type type;  /* the kernel layer sets it too, once the QP is made */
+	bool has_late_doorbell; /* --fault late_read is holding back its posted requests */
 	struct check_qp *check;
 };
 

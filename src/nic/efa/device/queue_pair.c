@@ -25,7 +25,8 @@ void efa_qp_set_state(struct efa_qp *qp, enum ibv_qp_state state)
 {
 	/* A real adapter would already have fetched the posted WQEs, and received the responses. */
 	if (qp->state == IBV_QPS_RTS && state != IBV_QPS_RTS) {
-		efa_sq_fetch(qp);
+		if (!qp->base.has_late_doorbell)
+			efa_sq_fetch(qp);
 		port_catch_up(&qp->device->port);
 	}
 	if (qp->read_from.end && (state == IBV_QPS_RESET || state == IBV_QPS_ERR)) {

@@ -124,7 +124,8 @@ static void quiesce(struct mana_qp *qp)
 {
 	qp->sq.uc.has_ended = true;
 	if (qp->route && qp->state != IBV_QPS_ERR) {
-		fetch(qp);
+		if (!qp->base.has_late_doorbell)
+			fetch(qp);
 		ib_port_catch_up(&qp->device->port);
 		ib_connection_linger(&qp->rc, qp->route);
 	}

@@ -14,25 +14,21 @@ static void post_write(struct ibv_qp *qp, struct ibv_ah *ah, const struct ibv_mr
 		       const struct ibv_mr *target)
 {
 	struct ibv_qp_ex *sender = ibv_qp_to_qp_ex(qp);
-	struct ibv_sge unused = { (uintptr_t)target->addr, 1, target->lkey };
-	struct ibv_recv_wr wr = { .sg_list = &unused, .num_sge = 1 };
-	struct ibv_recv_wr *refused;
 
-	CHECK(ibv_post_recv(qp, &wr, &refused) == 0);
 	ibv_wr_start(sender);
-	ibv_wr_rdma_write_imm(sender, target->rkey, (uintptr_t)target->addr, 0);
+	ibv_wr_rdma_write(sender, target->rkey, (uintptr_t)target->addr);
 	ibv_wr_set_sge(sender, source->lkey, (uintptr_t)source->addr, LENGTH);
 	ibv_wr_set_ud_addr(sender, ah, qp->qp_num, QKEY);
 	CHECK(ibv_wr_complete(sender) == 0);
 }
 
-static unsigned take_completion(struct ibv_cq *cq)
+static bool takes_completion(struct ibv_cq *cq)
 {
 	struct ibv_wc wc;
 	int count = ibv_poll_cq(cq, 1, &wc);
 
 	CHECK(count == 0 || (count == 1 && wc.status == IBV_WC_SUCCESS));
-	return (unsigned)count;
+	return count;
 }
 
 int main(int argc, char **argv)
@@ -41,8 +37,7 @@ int main(int argc, char **argv)
 	struct adapter adapter = adapter_open(EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE);
 	struct ibv_cq *cq = ibv_create_cq(adapter.context, 2 * DEPTH, NULL, NULL, 0);
 	CHECK(cq);
-	struct ibv_qp_init_attr_ex attr =
-		srd_attr(&adapter, cq, IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM);
+	struct ibv_qp_init_attr_ex attr = srd_attr(&adapter, cq, IBV_QP_EX_WITH_RDMA_WRITE);
 	struct ibv_qp *qp = srd_create(&attr, 0);
 	CHECK(qp);
 	struct ibv_mr *source = region_create(adapter.pd, LENGTH, 0);
@@ -51,16 +46,16 @@ int main(int argc, char **argv)
 	const volatile uint8_t *last_byte = (uint8_t *)target->addr + LENGTH - 1;
 
 	for (int i = 1; i <= WRITES; i++) {
-		unsigned completions = 0; /* either of the two proves that the write has arrived */
+		bool has_completed = false; /* a real writer would then send its peer a message */
 
 		memset(source->addr, i, LENGTH);
 		post_write(qp, adapter.ah, source, target);
-		while (fixed ? !completions : *last_byte != i)
-			completions += take_completion(cq);
+		while (fixed ? !has_completed : *last_byte != i)
+			has_completed |= takes_completion(cq);
 		if (memcmp(target->addr, source->addr, LENGTH) != 0)
 			errx(EXIT_FAILURE, "a part of write %d is missing", i);
-		while (completions < 2)
-			completions += take_completion(cq);
+		if (!has_completed)
+			await_success(cq);
 	}
 	printf("%d writes verified\n", WRITES);
 

@@ -79,7 +79,7 @@ static void bad_specs_come_with_advice(NO_STATE)
 		{ "loss=100.1%", "0% to 100%" },
 		{ "loss=0.00000001%", "at most 7 decimals" },
 		{ "loss=18446744073709551617%", "0% to 100%" },
-		{ "delay=50", "did you mean '50us'?" },
+		{ "delay=50", "needs a unit" },
 		{ "delay=5min", "ns, us, ms, s" },
 		{ "delay=3601s", "0 to 3600s" },
 		{ "delay=0.5ns", "whole ns" },

@@ -21,7 +21,8 @@ enum {
 	PATIENT_RUNS = 2,
 	IMPATIENCE = 3,
 	CONTROL_RUNS = 12,
-	STRONGEST_LEVEL = 3,
+	LEVEL_COUNT = 4,
+	FIRST_PLAN_STEP = 1,
 	VARIATION_LIMIT = 64,
 };
 
@@ -53,7 +54,8 @@ static const char *const assumptions[BEHAVIOUR_COUNT] = {
 		 "written to it",
 	[SKEW] = "packets arrive at once, or that different QPs keep order; only the requests of "
 		 "one connected QP are ordered",
-	[LOSS] = "no packet is ever resent; a lost one comes late, and its buffer is read again",
+	[LOSS] = "every packet arrives at its first try; a lost one is read from its buffer again "
+		 "and comes late, on SRD even after those that followed it",
 	[DUP] = "no packet arrives twice; a repeated read is served again, with the bytes of that "
 		"time",
 };
@@ -91,6 +93,19 @@ static void add_pause(struct trial *trial, const char *name, uint64_t pause_us, 
 	trial_add(trial, "%s=%" PRIu64 "us%s,count=%" PRIu64, name, pause_us, nth, count);
 }
 
+/*
+ * The loss of a last packet costs a whole timeout, so there are only a few. At higher levels the
+ * sender learns of them late, so that even a thread that seldom runs sees the gap.
+ */
+static void add_loss(struct trial *trial, unsigned level)
+{
+	char late_ack[TRIAL_SPEC_SIZE] = "";
+
+	if (level)
+		snprintf(late_ack, sizeof(late_ack), ",late_ack=%ums", 4U << level);
+	trial_add(trial, "loss=%u%%%s,recoverable,count=60", 5 + 5 * level, late_ack);
+}
+
 /* Each behaviour has its own random choices, so leaving one out does not change the others. */
 static void add_behaviour(const struct search *search, const struct plan *plan,
 			  enum behaviour behaviour, struct trial *trial)
@@ -121,8 +136,7 @@ static void add_behaviour(const struct search *search, const struct plan *plan,
 		trial_add(trial, "skew=%" PRIu64 "us,recoverable", delay_us);
 		break;
 	case LOSS:
-		/* The loss of a last packet costs a whole timeout, so there are only a few. */
-		trial_add(trial, "loss=%u%%,recoverable,count=60", 5 + 5 * plan->level);
+		add_loss(trial, plan->level);
 		break;
 	default:
 		trial_add(trial, "dup=%u%%,recoverable", 20 + 20 * plan->level);
@@ -225,29 +239,34 @@ static struct score confirm(struct search *search, const struct plan *plan,
 }
 
 /*
- * Odd steps try stronger faults and other seeds. Even steps try each behaviour alone, since a race
- * may have failed by chance under a fault that has nothing to do with it.
+ * The next level up comes first, since it leaves a margin, and then the plan itself. After that,
+ * other levels and seeds alternate with each behaviour alone: a race may have failed by chance
+ * under a fault that has nothing to do with it.
  */
 static struct plan vary(const struct plan *first, unsigned step)
 {
-	unsigned n = (step + 1) / 2;
+	unsigned n = step / 2;
 
+	if (step <= FIRST_PLAN_STEP)
+		return (struct plan){ first->behaviours, first->seed, first->level + (step == 0) };
 	if (step % 2)
-		return (struct plan){ first->behaviours, first->seed + n / (STRONGEST_LEVEL + 1),
-				      (first->level + n) % (STRONGEST_LEVEL + 1) };
-	return (struct plan){ 1U << (n - 1) % BEHAVIOUR_COUNT,
-			      first->seed + (n - 1) / BEHAVIOUR_COUNT, 1 };
+		return (struct plan){ 1U << (n - 1) % BEHAVIOUR_COUNT,
+				      first->seed + (n - 1) / BEHAVIOUR_COUNT, 1 };
+	return (struct plan){ first->behaviours, first->seed + (n + 1) / LEVEL_COUNT,
+			      (first->level + n + 1) % LEVEL_COUNT };
 }
 
 /* Looks for a plan that fails every time. */
 static struct score steady(struct search *search, struct plan *plan, struct trial_result *failure)
 {
 	uint64_t deadline_ns = clock_now_ns() + STRENGTHENING_LIMIT_NS;
-	struct score best = confirm(search, plan, failure);
 	const struct plan first = *plan;
+	struct score best = { 0 };
 
-	for (unsigned step = 1;
-	     !best.is_steady && step <= VARIATION_LIMIT && clock_now_ns() < deadline_ns; step++) {
+	/* However slow the program is, the plan that first failed gets its turn. */
+	for (unsigned step = 0; !best.is_steady && step < VARIATION_LIMIT &&
+				(step <= FIRST_PLAN_STEP || clock_now_ns() < deadline_ns);
+	     step++) {
 		const struct plan next = vary(&first, step);
 		struct trial_result result = *failure;
 		struct score score;

@@ -134,8 +134,25 @@ static int preload_builtin_libraries(const char *directory, struct user_error *u
 	return err ? err : prepend("LD_LIBRARY_PATH", builtin);
 }
 
+static int preload_model_hooks(const struct run_config *config, const char *directory,
+			       struct user_error *user_error)
+{
+	int err = 0;
+
+	for (const struct nic_model *const *model = nic_models; !err && *model; model++) {
+		bool is_used = false;
+
+		for (unsigned i = 0; i < config->device_count; i++)
+			is_used |= config->devices[i].model == *model;
+		if (is_used && (*model)->hooks_library)
+			err = preload(directory, (*model)->hooks_library, user_error);
+	}
+	return err;
+}
+
 /* Each library is put in front of those added earlier, and of the user's own LD_PRELOAD. */
-static int load_libraries(enum verbs_choice verbs, struct user_error *user_error)
+static int load_libraries(const struct run_config *config, enum verbs_choice verbs,
+			  struct user_error *user_error)
 {
 	char directory[PATH_MAX];
 	int err = installation_directory(directory, user_error);
@@ -148,6 +165,8 @@ static int load_libraries(enum verbs_choice verbs, struct user_error *user_error
 		err = preload_builtin_libraries(directory, user_error);
 	else
 		err = preload(directory, "libverbsim-hooks.so", user_error);
+	if (!err)
+		err = preload_model_hooks(config, directory, user_error);
 	if (!err)
 		err = preload(directory, "libverbsim.so", user_error);
 #ifdef VERBSIM_SANITIZER_RUNTIME
@@ -246,7 +265,7 @@ int environment_enter_run(const struct run_config *config, enum verbs_choice ver
 	int err = leave_outer_run();
 
 	if (!err)
-		err = load_libraries(verbs, user_error);
+		err = load_libraries(config, verbs, user_error);
 	if (!err)
 		err = set_tool_options();
 	if (!err && run_config_allows_single_copy() && seccomp_kills_single_copy())

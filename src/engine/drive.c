@@ -79,6 +79,13 @@ void engine_expect_sleep(void)
 		engine_poll_ports();
 }
 
+void engine_look_at_doorbells(void)
+{
+	engine_lock();
+	engine_poll_watches(&engine.eager_watches);
+	engine_unlock();
+}
+
 static unsigned drive_locked(uint32_t drives)
 {
 	unsigned activity = engine_poll_ports();

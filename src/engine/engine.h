@@ -44,6 +44,9 @@ void engine_leave(void);
 /* Without the lock, after an empty poll: runs the devices. True if the CQ may have changed. */
 bool engine_drive(void);
 
+/* Without the lock: the program may have written doorbells that it does not report one by one. */
+void engine_look_at_doorbells(void);
+
 /* With the lock: the program has armed a CQ and may sleep, so the thread must take over. */
 void engine_expect_sleep(void);
 

@@ -34,7 +34,8 @@ static inline void engine_watch_init(struct engine_watch *watch,
 void engine_watch_start(struct engine_watch *watch);
 void engine_watch_stop(struct engine_watch *watch);
 
-/* For a cheap watch that cannot wait: its look() is also called at every empty poll of a CQ. */
+/* For a cheap watch that cannot wait: its look() is also called at every empty poll of a CQ,
+ * and by engine_look_at_doorbells(). */
 void engine_watch_start_eager(struct engine_watch *watch);
 
 /* True if the program has, or may have, more than one thread. */

@@ -14,6 +14,8 @@ static_assert((int)VERBSIM_REPORTS_POSTS == (int)NIC_REPORTS_POSTS &&
 		      (int)VERBSIM_REPORTS_RECEIVES == (int)NIC_REPORTS_RECEIVES,
 	      "a promise is passed on as it is");
 
+static atomic_bool has_exposed_queues;
+
 bool verbsim_context_reports(int command_fd, unsigned reports)
 {
 	struct context *context;
@@ -116,12 +118,28 @@ void verbsim_cq_armed(uint32_t cq_handle)
 
 void verbsim_qp_exposed(uint32_t qp_handle)
 {
+	has_exposed_queues = true;
 	call_driver(&qp_type, qp_handle, expose_qp);
 }
 
 void verbsim_cq_exposed(uint32_t cq_handle)
 {
+	has_exposed_queues = true;
 	call_driver(&cq_type, cq_handle, expose_cq);
+}
+
+void verbsim_exposed_doorbells(void)
+{
+	int saved_errno = errno;
+
+	if (has_exposed_queues)
+		engine_look_at_doorbells();
+	errno = saved_errno;
+}
+
+bool verbsim_drive_exposed(void)
+{
+	return has_exposed_queues && verbsim_drive();
 }
 
 /* Leaves `*wr` at the request that was refused. */

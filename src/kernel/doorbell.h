@@ -50,6 +50,13 @@ EXPORTED void verbsim_qp_exposed(uint32_t qp_handle);
 EXPORTED void verbsim_cq_exposed(uint32_t cq_handle);
 
 /*
+ * For a library that uses exposed rings: it may have written doorbells, or it has found nothing to
+ * do, as for verbsim_drive(). Both do nothing until a queue has been exposed.
+ */
+EXPORTED void verbsim_exposed_doorbells(void);
+EXPORTED bool verbsim_drive_exposed(void);
+
+/*
  * For an adapter that posts sends by system call: does what the POST_SEND command does, without
  * copying the list. A bad pointer therefore faults, rather than giving EFAULT. Returns what
  * ibv_post_send() does.

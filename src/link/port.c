@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "link/listener.h"
+#include "link/shm/ptracer.h"
 #include "link/shm/shared_copy.h"
 #include "link/udp/port.h"
 #include "rundir/state.h"
@@ -79,6 +80,7 @@ int port_open(struct port *port, struct reactor *reactor)
 		log_warn("%s", user_error.text);
 		return err;
 	}
+	ptracer_admit_run(port->fabric);
 	port->capture = capture_open(port->fabric);
 	err = claim_slot(port);
 	if (!err)

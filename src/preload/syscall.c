@@ -1,13 +1,20 @@
 /*
  * syscall(), for the calls whose libc functions are wrapped too. Programs that must run on an older
- * libc come this way, and so do the memory hooks of MPI libraries.
+ * libc come this way, and so do the memory hooks of MPI libraries. prctl() is only a system call, so
+ * it comes this way too.
  */
 #include <sched.h>
 #include <stdarg.h>
+#include <sys/prctl.h>
 
 #include "kernel/memory/address_space.h"
+#include "link/shm/ptracer.h"
 #include "preload/closing.h"
 #include "util/system_call.h"
+
+enum {
+	PRCTL_ARGUMENTS = 4 /* after the option */
+};
 
 static long pass_on(long number, const long in[SYSTEM_CALL_ARGUMENTS])
 {
@@ -57,6 +64,10 @@ static long dispatch(long number, const long in[SYSTEM_CALL_ARGUMENTS])
 		return unshare((int)in[0]);
 	case SYS_setns:
 		return setns((int)in[0], (int)in[1]);
+	case SYS_prctl:
+		if (in[0] == PR_SET_PTRACER)
+			ptracer_note_choice();
+		return pass_on(number, in);
 	case SYS_read:
 	case SYS_readv:
 		return after_read((int)in[0], pass_on(number, in));
@@ -101,4 +112,16 @@ __attribute__((no_sanitize("address"))) long syscall(long number, ...)
 	 */
 	result = system_call_with(number, in);
 	return system_call_failed(result) ? libc_result(result) : result;
+}
+
+__attribute__((no_sanitize("address"))) int prctl(int option, ...)
+{
+	long in[PRCTL_ARGUMENTS];
+	va_list arguments;
+
+	va_start(arguments, option);
+	for (size_t i = 0; i < ARRAY_SIZE(in); i++)
+		in[i] = va_arg(arguments, long);
+	va_end(arguments);
+	return (int)syscall(SYS_prctl, (long)option, in[0], in[1], in[2], in[3]);
 }

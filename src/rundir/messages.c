@@ -35,6 +35,22 @@ int run_messages_listen(const struct fabric_config *fabric)
 	return err ? err : fd;
 }
 
+pid_t run_messages_command(const struct fabric_config *fabric)
+{
+	struct caller_state caller = caller_state_save();
+	struct ucred command = { 0 };
+	socklen_t size = sizeof(command);
+	int fd = open_socket();
+
+	if (fd >= 0) {
+		if (!state_connect(fabric, fd, SOCKET_FORMAT, fabric->run_name))
+			getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &command, &size);
+		close(fd);
+	}
+	caller_state_restore(caller);
+	return command.pid;
+}
+
 /* Returns the connection, or a negative number. */
 static int send_message(const struct fabric_config *fabric, char kind, const char *text)
 {

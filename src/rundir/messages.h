@@ -8,6 +8,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/types.h>
 
 #include "rundir/config.h"
 
@@ -25,6 +26,9 @@ enum {
 
 /* For the command. Returns a listening socket that does not block, or -errno. */
 int run_messages_listen(const struct fabric_config *fabric);
+
+/* The command's pid, or 0 if it has ended or is in a PID namespace that this process cannot see. */
+pid_t run_messages_command(const struct fabric_config *fabric);
 
 /* Never waits. The message is lost if the command has ended. */
 void run_message_tell(const struct fabric_config *fabric, enum run_message_kind kind,

@@ -15,6 +15,8 @@
 #pragma weak verbsim_cq_armed
 #pragma weak verbsim_qp_exposed
 #pragma weak verbsim_cq_exposed
+#pragma weak verbsim_exposed_doorbells
+#pragma weak verbsim_drive_exposed
 #pragma weak verbsim_post_send
 #pragma weak verbsim_drive
 #pragma weak verbsim_wrap_context

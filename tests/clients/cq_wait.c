@@ -1,6 +1,9 @@
 /*
- * Sleeps in fi_cq_sread() on libfabric's efa-direct fabric. A second thread sends each message only
- * after a pause, and the first compares its bytes.
+ * Usage: cq_wait sleep|poll
+ *
+ * Waits for messages from itself on libfabric's efa-direct fabric, and compares their bytes.
+ * sleep: in fi_cq_sread(), while a second thread sends each message only after a pause.
+ * poll:  in fi_cq_read(). Its own calls must run the adapter, without help from another thread.
  */
 #include <err.h>
 #include <pthread.h>
@@ -14,10 +17,11 @@
 #include <unistd.h>
 
 enum {
-	MESSAGES = 10,
-	LENGTH = 4000,
-	PAUSE_US = 10000,
+	MESSAGES = 40,
+	LENGTH = 1000,
+	PAUSE_US = 5000,
 	WAIT_LIMIT_MS = 20000,
+	FEW_READS = 4,
 };
 
 #define MUST(call) must(call, #call)
@@ -93,11 +97,58 @@ static void *send_slowly(void *unused)
 	return unused;
 }
 
-int main(void)
+static void expect_message(int i, const struct fi_cq_msg_entry *completion)
 {
-	struct fi_context2 contexts[MESSAGES];
+	if (completion->len != LENGTH || memcmp(memory.received[i], memory.sent[i], LENGTH) != 0)
+		errx(EXIT_FAILURE, "message %d is wrong", i);
+}
+
+static void wait_by_sleeping(void)
+{
 	struct fi_cq_msg_entry completion;
 	pthread_t sender;
+
+	MUST(-pthread_create(&sender, NULL, send_slowly, NULL));
+	for (int i = 0; i < MESSAGES; i++) {
+		MUST(fi_cq_sread(receive_cq, &completion, 1, NULL, WAIT_LIMIT_MS));
+		expect_message(i, &completion);
+	}
+	pthread_join(sender, NULL);
+}
+
+/* Returns how many reads it took. */
+static long poll_cq(struct fid_cq *cq, struct fi_cq_msg_entry *completion)
+{
+	long reads = 1;
+	ssize_t result;
+
+	while ((result = fi_cq_read(cq, completion, 1)) == -FI_EAGAIN)
+		reads++;
+	MUST(result);
+	return reads;
+}
+
+static void wait_by_polling(void)
+{
+	struct fi_cq_msg_entry completion;
+	struct fi_context2 context;
+	int prompt = 0;
+
+	for (int i = 0; i < MESSAGES; i++) {
+		MUST(fi_send(endpoint, memory.sent[i], LENGTH, fi_mr_desc(region), own_address,
+			     &context));
+		prompt += poll_cq(receive_cq, &completion) <= FEW_READS;
+		expect_message(i, &completion);
+		poll_cq(send_cq, &completion);
+	}
+	/* A read does not wait for the adapter's thread, which now and then is running it. */
+	if (prompt < MESSAGES / 2)
+		errx(EXIT_FAILURE, "only %d messages came within %d reads", prompt, FEW_READS);
+}
+
+int main(int argc, char **argv)
+{
+	struct fi_context2 contexts[MESSAGES];
 
 	open_endpoint(find_adapter());
 	for (int i = 0; i < MESSAGES; i++) {
@@ -106,14 +157,10 @@ int main(void)
 		MUST(fi_recv(endpoint, memory.received[i], LENGTH, fi_mr_desc(region),
 			     FI_ADDR_UNSPEC, &contexts[i]));
 	}
-	MUST(-pthread_create(&sender, NULL, send_slowly, NULL));
-	for (int i = 0; i < MESSAGES; i++) {
-		MUST(fi_cq_sread(receive_cq, &completion, 1, NULL, WAIT_LIMIT_MS));
-		if (completion.len != LENGTH ||
-		    memcmp(memory.received[i], memory.sent[i], LENGTH) != 0)
-			errx(EXIT_FAILURE, "message %d is wrong", i);
-	}
-	pthread_join(sender, NULL);
+	if (argc > 1 && strcmp(argv[1], "poll") == 0)
+		wait_by_polling();
+	else
+		wait_by_sleeping();
 	printf("%d bytes verified\n", MESSAGES * LENGTH);
 	return EXIT_SUCCESS;
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -32,36 +31,28 @@ static uint64_t read_number(const char *path)
 	return strtoull(text, NULL, 10);
 }
 
-static _Noreturn void read_from(pid_t sibling)
+static _Noreturn void read_from(pid_t parent)
 {
 	static char byte;
 	const struct iovec place = { &byte, 1 };
 
 	prctl(PR_SET_DUMPABLE, 0); /* a seccomp filter may kill this process */
-	_exit(process_vm_readv(sibling, &place, 1, &place, 1, 0) == 1 ? 0 : 1);
+	_exit(process_vm_readv(parent, &place, 1, &place, 1, 0) == 1 ? 0 : 1);
 }
 
-/* Tries it between two children, as between two ranks of a job. */
+/* Lets a child try it, with the permission that a run's processes give (link/shm/ptracer.h). */
 static bool can_copy_directly(void)
 {
-	pid_t target = fork();
-	pid_t reader;
 	int status = 1;
+	pid_t reader;
 
-	if (target == 0) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		pause();
-		_exit(0);
-	}
-	if (target < 0)
-		return false;
+	prctl(PR_SET_PTRACER, getpid());
 	reader = fork();
 	if (reader == 0)
-		read_from(target);
+		read_from(getppid());
 	if (reader > 0)
 		waitpid(reader, &status, 0);
-	kill(target, SIGKILL);
-	waitpid(target, NULL, 0);
+	prctl(PR_SET_PTRACER, 0);
 	return status == 0;
 }
 
@@ -73,7 +64,7 @@ static void print_direct_copies(void)
 	if (!run_config_allows_single_copy())
 		printf("off, by VERBSIM_SINGLE_COPY=0");
 	else if (can_copy_directly()) {
-		puts("allowed between processes");
+		puts(scope ? "allowed between the processes of one run" : "allowed between processes");
 		return;
 	} else if (scope)
 		printf("refused, since kernel.yama.ptrace_scope is %" PRIu64, scope);

@@ -131,6 +131,7 @@ struct nic_model {
 	const char *name;
 	const char *summary;
 	const char *provider_library; /* the SONAME of the built-in provider */
+	const char *hooks_library;    /* preloaded for a library that writes its rings itself */
 	const struct nic_key *keys;
 	size_t key_count;
 	const struct nic_counter

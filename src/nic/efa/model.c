@@ -164,6 +164,7 @@ const struct nic_model efa_model = {
 	.name = "efa",
 	.summary = "AWS Elastic Fabric Adapter: SRD and UD",
 	.provider_library = "libefa.so.1",
+	.hooks_library = "libverbsim-libfabric.so",
 	.keys = efa_keys,
 	.key_count = EFA_KEY_COUNT,
 	.counters = counters,

@@ -139,6 +139,7 @@ struct efa_qp {
 	struct efa_work *free_works;
 	uint32_t works_touched;
 	uint32_t works_in_use;
+	bool is_exposed;
 	struct engine_watch watch; /* polls the doorbells, if the provider does not report them */
 
 	/* As last set by modify_qp; `state` may since have become ERR. */

@@ -60,7 +60,7 @@ void efa_qp_watch(struct efa_qp *qp)
 {
 	qp->watch.look = look_at_doorbells;
 	/* libfabric's timed wait for a counter reads it only five times, so each read must look. */
-	if (qp->sq.is_counted || qp->rq.is_counted)
+	if (qp->is_exposed || qp->sq.is_counted || qp->rq.is_counted)
 		engine_watch_start_eager(&qp->watch);
 	else
 		engine_watch_start(&qp->watch);

@@ -106,9 +106,13 @@ static void on_cq_armed(struct nic_cq *cq)
 	efa_cq_arm(efa_cq_of(cq));
 }
 
-static void on_qp_exposed(struct nic_qp *qp)
+static void on_qp_exposed(struct nic_qp *base)
 {
-	efa_qp_watch(efa_qp_of(qp));
+	struct efa_qp *qp = efa_qp_of(base);
+
+	qp->is_exposed = true;
+	engine_watch_stop(&qp->watch); /* it is watched more closely from now on */
+	efa_qp_watch(qp);
 }
 
 static void on_cq_exposed(struct nic_cq *cq)

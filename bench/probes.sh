@@ -117,7 +117,7 @@ udp_writes() {
 
 # libfabric_latency DIRECT: with 1, libfabric writes the adapter's rings itself and calls no verb.
 libfabric_latency() {
-	local command=(fi_pingpong -p efa -e rdm -S 8 -I 2000)
+	local command=(fi_pingpong -p efa -e rdm -S 8 -I 100000)
 	local settings=(FI_PROVIDER=efa FI_EFA_ENABLE_SHM_TRANSFER=0 "FI_EFA_USE_DATA_PATH_DIRECT=$1")
 
 	use_conda_libraries
@@ -126,6 +126,31 @@ libfabric_latency() {
 	finish client server
 	expect_line client '8 .*'
 	result=$(awk '$1 == 8 { print $7 }' client.out)
+}
+
+# mpi_job STARTER rounds|whole RANKS [MPIRUN_OPTION...]: seconds, for its rounds or the whole job.
+mpi_job() {
+	[ -e mpi_job ] ||
+		OMPI_CC=cc "$VERBSIM_CLIENTS/bin/mpicc" -O2 "$VERBSIM_SOURCE/bench/mpi_job.c" -o mpi_job
+	local settings=("TMPDIR=$PWD" OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+	local began=$EPOCHREALTIME
+	"$1" mpi "$VERBSIM_CLIENTS/bin/mpirun" -n "$3" "${@:4}" ./mpi_job
+	finish mpi
+	result=$(calculate "$EPOCHREALTIME - $began")
+	expect_line mpi '[0-9.]+'
+	[ "$2" = whole ] || result=$(grep -Ex '[0-9.]+' mpi.out)
+}
+
+# mpi_on_hosts rounds|whole RANKS: with default settings, and a host for each rank.
+mpi_on_hosts() {
+	local options=(--hosts "$2" --require-traffic)
+	mpi_job start_simulated "$@"
+}
+
+# mpi_natively rounds|whole RANKS tcp|sm
+mpi_natively() {
+	mpi_job start "$1" "$2" --oversubscribe --bind-to none --mca pml ob1 --mca btl "$3,self" \
+		--mca btl_tcp_if_include lo
 }
 
 # own PROGRAM KIND COLUMN DIVISOR

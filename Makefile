@@ -72,6 +72,8 @@ test-rxe: rxe-guest ## compare with Soft-RoCE in a guest, and run roce and MANA 
 	@scripts/build "$(BUILD)" conformance_suites $(CMAKE_FLAGS)
 	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/boot" \
 		"$(CURDIR)/tests/environments/rxe/conformance" '$(TESTS)'
+	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/boot" \
+		"$(CURDIR)/tests/environments/rxe/yama"
 	@tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/with-guest" \
 		"$(CURDIR)/tests/environments/rxe/interoperate" '$(TESTS)'
 

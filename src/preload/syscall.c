@@ -1,7 +1,7 @@
 /*
  * syscall(), for the calls whose libc functions are wrapped too. Programs that must run on an older
- * libc come this way, and so do the memory hooks of MPI libraries. prctl() is only a system call, so
- * it comes this way too.
+ * libc come this way, and so do the memory hooks of MPI libraries. prctl() is only a system call,
+ * so it comes this way too.
  */
 #include <sched.h>
 #include <stdarg.h>

@@ -64,7 +64,8 @@ static void print_direct_copies(void)
 	if (!run_config_allows_single_copy())
 		printf("off, by VERBSIM_SINGLE_COPY=0");
 	else if (can_copy_directly()) {
-		puts(scope ? "allowed between the processes of one run" : "allowed between processes");
+		puts(scope ? "allowed between the processes of one run"
+			   : "allowed between processes");
 		return;
 	} else if (scope)
 		printf("refused, since kernel.yama.ptrace_scope is %" PRIu64, scope);

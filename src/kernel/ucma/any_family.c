@@ -23,10 +23,21 @@ static int run_as(struct ucma_call *call, uint32_t number, int (*run)(struct ucm
 	return err ? err : run(call);
 }
 
+/* librdmacm binds this address in every program. Its failure is normal, and so draws no note. */
+static bool is_probe(const struct __kernel_sockaddr_storage *given)
+{
+	const struct sockaddr_ib probe = { .sib_family = AF_IB,
+					   .sib_sid = htobe64((uint64_t)RDMA_PS_TCP << 16),
+					   .sib_sid_mask = htobe64(~(uint64_t)UINT16_MAX) };
+
+	return memcmp(given, &probe, sizeof(probe)) == 0;
+}
+
 int ucma_bind_any(struct ucma_call *call)
 {
+	const struct __kernel_sockaddr_storage *given = &call->in.bind_any.addr;
 	struct rdma_ucm_bind_ip bind = { .id = call->in.bind_any.id };
-	int err = to_ip_address(&call->in.bind_any.addr, &bind.addr);
+	int err = is_probe(given) ? -EOPNOTSUPP : to_ip_address(given, &bind.addr);
 
 	call->in.bind = bind;
 	return err ? err : run_as(call, RDMA_USER_CM_CMD_BIND_IP, ucma_bind);

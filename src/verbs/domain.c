@@ -39,7 +39,10 @@ EXPORTED int ibv_dealloc_pd(struct ibv_pd *pd)
 	int error;
 
 	if (users)
-		error = refuse(EBUSY, "%d queues or parent domains still use the domain", users);
+		error = refuse(EBUSY, "%s %u is still in use by %d %s%s; destroy %s first",
+			       core->wrapped ? "this parent domain of PD" : "PD", pd->handle, users,
+			       core->wrapped ? "queue" : "parent domain", users > 1 ? "s" : "",
+			       users > 1 ? "those" : "that");
 	else
 		error = core->wrapped
 				? 0

@@ -58,7 +58,7 @@ struct core_td {
 /* A protection domain, or a parent domain, which borrows the handle of one. */
 struct core_pd {
 	struct ibv_pd base;
-	atomic_int users; /* QPs, CQs and parent domains; counted only with has_thread_domains */
+	atomic_int users; /* those that the kernel does not know of; only with has_thread_domains */
 	struct core_pd *wrapped; /* set in a parent domain */
 	struct core_td *td;      /* may be set in a parent domain */
 	uint32_t number;         /* for a provider whose driver reports one */
@@ -72,6 +72,13 @@ struct core_ah {
 static inline struct core_pd *to_core_pd(struct ibv_pd *pd)
 {
 	return container_of(pd, struct core_pd, base);
+}
+
+/* For a QP or an SRQ. The kernel counts those of a plain PD, and can name them when it refuses. */
+static inline void core_pd_count_queue(struct ibv_pd *pd, int change)
+{
+	if (to_core_pd(pd)->wrapped)
+		to_core_pd(pd)->users += change;
 }
 
 /* The driver's part of the reply to CREATE_AH. */

@@ -150,7 +150,7 @@ static int create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *at
 	if (error)
 		goto destroy_in_kernel;
 
-	to_core_pd(attr->pd)->users++;
+	core_pd_count_queue(attr->pd, 1);
 	atomic_store_explicit(&slot_of(qp)->qp, qp, memory_order_release);
 	*result = &qp->core.base;
 	return 0;
@@ -257,7 +257,7 @@ int efa_destroy_qp(struct ibv_qp *base)
 	atomic_compare_exchange_strong(&slot_of(qp)->qp, &expected, NULL);
 	efa_cq_forget(to_efa_cq(base->send_cq), &qp->sq.queue.ids);
 	efa_cq_forget(to_efa_cq(base->recv_cq), &qp->rq.ids);
-	to_core_pd(base->pd)->users--;
+	core_pd_count_queue(base->pd, -1);
 	free_qp(qp);
 	return 0;
 }

@@ -64,7 +64,7 @@ int roce_user_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex 
 		free(qp);
 		return error;
 	}
-	to_core_pd(attr->pd)->users++;
+	core_pd_count_queue(attr->pd, 1);
 	qp->cap = attr->cap;
 	qp->sends.lock.unshared = roce_is_single_threaded(attr->pd);
 	qp->receives.lock.unshared = qp->sends.lock.unshared;
@@ -132,7 +132,7 @@ int roce_user_destroy_qp(struct ibv_qp *qp)
 	if (error)
 		return error;
 	remove_completions(qp);
-	to_core_pd(qp->pd)->users--;
+	core_pd_count_queue(qp->pd, -1);
 	verbsim_cmd_unmap(&to_roce_qp(qp)->sends.memory);
 	verbsim_cmd_unmap(&to_roce_qp(qp)->receives.memory);
 	free(to_roce_qp(qp));

@@ -28,7 +28,7 @@ int roce_user_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr,
 		free(srq);
 		return error;
 	}
-	to_core_pd(pd)->users++;
+	core_pd_count_queue(pd, 1);
 	srq->max_sge = attr->attr.max_sge;
 	error = roce_map_ring(pd->context, reply.ring, &srq->ring);
 	if (error)
@@ -65,7 +65,7 @@ int roce_user_destroy_srq(struct ibv_srq *srq)
 
 	if (error)
 		return error;
-	to_core_pd(srq->pd)->users--;
+	core_pd_count_queue(srq->pd, -1);
 	verbsim_cmd_unmap(&to_roce_srq(srq)->ring.memory);
 	free(to_roce_srq(srq));
 	return 0;

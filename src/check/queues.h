@@ -24,8 +24,9 @@ struct check_cq {
 	uint64_t unpolled; /* completions since it was last found empty, less those polled */
 	uint64_t polled;
 	uint64_t armed_at_ns; /* 0 unless it is armed and has raised no event since */
-	bool has_missed;   /* it had completions when it was armed, and has not been polled since */
-	bool wants_poller; /* the next empty poll is to set `poller` and `wait_site` */
+	bool has_missed; /* it had completions when it was armed, and has not been polled since */
+	bool has_reported_miss; /* since it was last armed */
+	bool wants_poller;      /* the next empty poll is to set `poller` and `wait_site` */
 	pid_t poller;
 	const struct stack *wait_site;
 };

@@ -1,5 +1,6 @@
 #include "check/waits.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "check/ends.h"
@@ -34,6 +35,7 @@ void check_cq_arming(struct check_cq *cq, bool is_solicited_only)
 {
 	cq->armed_at_ns = clock_now_ns();
 	cq->has_missed = cq->is_wrapped && cq->unpolled && !is_solicited_only;
+	cq->has_reported_miss = false;
 	cq->wait_site = stack_here();
 }
 
@@ -61,7 +63,7 @@ void waits_report_missed(struct check_cq *cq, bool is_certain)
 		cq->adapter_name, cq->handle);
 	finding_report(&finding);
 	cq->has_missed = false;
-	cq->armed_at_ns = 0;
+	cq->has_reported_miss = true;
 }
 
 static bool needs_receive(const struct request *request)
@@ -101,6 +103,9 @@ void waits_look_at_qp(struct check_qp *qp, const struct check_traffic *traffic)
 		qp->stall.is_reported = false;
 		return;
 	}
+	/* The count is the adapter's, so early NAKs may have been for another request. */
+	if (traffic->now_ns < qp->stall.since_ns + WAIT_LIMIT_NS / 2)
+		qp->stall.rnr_naks_then = traffic->rnr_naks;
 	gets_rnr_naks = needs_receive(oldest) && traffic->rnr_naks > qp->stall.rnr_naks_then;
 	if (qp->stall.is_reported || traffic->now_ns < qp->stall.since_ns + WAIT_LIMIT_NS ||
 	    !(gets_rnr_naks || traffic->has_stopped))
@@ -109,18 +114,37 @@ void waits_look_at_qp(struct check_qp *qp, const struct check_traffic *traffic)
 	report_stall(oldest, gets_rnr_naks);
 }
 
+void waits_describe_cq(const struct check_cq *cq, struct finding *finding)
+{
+	*finding = (struct finding){ .rule = RULE_HANG, .site = cq->wait_site };
+	finding_add(finding, "nothing has happened for 2 s, and it %s %s CQ %u",
+		    cq->poller ? "keeps polling" : "waits for an event from", cq->adapter_name,
+		    cq->handle);
+	if (cq->poller || !cq->is_wrapped)
+		return;
+	if (!cq->armed_at_ns)
+		finding_add(finding,
+			    ", which is not armed; each ibv_req_notify_cq() gives one event");
+	if (cq->unpolled)
+		finding_add(finding, "; the CQ still holds %" PRIu64 " completion%s", cq->unpolled,
+			    cq->unpolled > 1 ? "s" : "");
+}
+
 void waits_describe_qp(const struct check_qp *qp, uint32_t receives, struct finding *finding)
 {
 	finding_add(finding, "; %s QP %u", qp_type_name(qp->settings.type), qp->qpn);
 	if (qp->settings.state != IBV_QPS_RTS)
 		finding_add(finding, ", in %s,", qp_state_name(qp->settings.state));
-	finding_add(finding, " has %u receives posted", receives);
+	finding_add(finding, " has %u receive%s posted", receives, receives == 1 ? "" : "s");
 	if (qp->settings.has_peer) {
 		finding_add(finding, " for ");
 		ends_name_peer(qp, qp->settings.peer_qpn, finding);
 	}
 	if (!list_is_empty(&qp->requests))
 		finding_add(finding, ", and unanswered requests");
+	else if (qp->unsignaled_run == 1)
+		finding_add(finding, ", and its last request is done but was unsignalled, so it "
+				     "gives no completion");
 	else if (qp->unsignaled_run)
 		finding_add(
 			finding,

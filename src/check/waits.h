@@ -29,5 +29,8 @@ void waits_look_at_qp(struct check_qp *qp, const struct check_traffic *traffic);
 bool waits_has_missed(const struct check_cq *cq, uint64_t now_ns);
 void waits_report_missed(struct check_cq *cq, bool is_certain);
 
+/* Starts a finding about a thread that polls the CQ, or awaits its event. */
+void waits_describe_cq(const struct check_cq *cq, struct finding *finding);
+
 /* Appends what the QP has outstanding. */
 void waits_describe_qp(const struct check_qp *qp, uint32_t receives, struct finding *finding);

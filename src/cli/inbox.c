@@ -49,7 +49,7 @@ static void take_finding(struct inbox *inbox, char *message, int connection)
 
 static void take_wait(struct inbox *inbox, char *message)
 {
-	json_t *finding = inbox->waits.has_reported ? NULL : finding_parse(message);
+	json_t *finding = finding_parse(message);
 
 	if (finding)
 		waits_add(&inbox->waits, finding, &inbox->findings);

@@ -358,21 +358,12 @@ int event_file_open(struct context *context, enum event_kind kind, struct event_
 	return fd;
 }
 
-static struct event_file *channel_at(int fd)
-{
-	struct file *file = descriptor_ops(fd) ? descriptor_file(fd, &event_file_ops) : NULL;
-
-	return file && to_event_file(file)->kind == EVENTS_COMPLETION ? to_event_file(file) : NULL;
-}
-
-bool event_file_is_channel(int fd)
-{
-	return channel_at(fd);
-}
-
 struct event_file *event_file_find_channel(const struct context *context, int fd)
 {
-	struct event_file *channel = channel_at(fd);
+	struct file *file = descriptor_ops(fd) ? descriptor_file(fd, &event_file_ops) : NULL;
+	struct event_file *channel = file ? to_event_file(file) : NULL;
 
-	return channel && channel->context == context ? channel : NULL;
+	return channel && channel->kind == EVENTS_COMPLETION && channel->context == context
+		       ? channel
+		       : NULL;
 }

@@ -53,8 +53,6 @@ void event_file_refill(int fd);
 /* Returns the program's descriptor, which holds the only reference, or -errno. */
 int event_file_open(struct context *context, enum event_kind kind, struct event_file **file);
 
-bool event_file_is_channel(int fd);
-
 /* NULL unless `fd` is a completion channel of that context. */
 struct event_file *event_file_find_channel(const struct context *context, int fd);
 

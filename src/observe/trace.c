@@ -37,7 +37,8 @@ uint32_t trace_add(struct trace_record record, const char *text)
 		return 0;
 	if (!record.time_ns)
 		record.time_ns = clock_now_ns();
-	record.pid = getpid();
+	if (!record.pid)
+		record.pid = getpid();
 	record.kind = TRACE_UNWRITTEN;
 	if (text)
 		strncpy(record.text, text, sizeof(record.text) - 1);

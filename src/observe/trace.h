@@ -62,7 +62,7 @@ extern struct trace_file *trace_file;
 int trace_start(const struct fabric_config *fabric);
 
 /*
- * Adds the record, with that text, which may be NULL. Fills in the process, and the time unless it
- * is set. Returns the record's index plus 1, or 0 if the file is full.
+ * Adds the record, with that text, which may be NULL. Fills in the process and the time, unless
+ * they are set. Returns the record's index plus 1, or 0 if the file is full.
  */
 uint32_t trace_add(struct trace_record record, const char *text);

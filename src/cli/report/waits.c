@@ -2,6 +2,7 @@
 
 #include "cli/json.h"
 #include "observe/process_stats.h"
+#include "observe/trace.h"
 #include "util/clock.h"
 
 /* A process that is still waiting says so twice a second. */
@@ -40,6 +41,20 @@ static bool all_wait(const struct waits *waits, const struct fabric_config *fabr
 	return do_all;
 }
 
+static void mark_in_trace(const json_t *finding)
+{
+	if (trace_file)
+		trace_add((struct trace_record){ .kind = TRACE_FINDING,
+						 .pid = (int32_t)integer_at(finding, "pid"),
+						 .qpn = TRACE_NO_QP },
+			  text_at(finding, "kind"));
+}
+
+static bool is_news(const struct waits *waits, const char *key, const json_t *finding)
+{
+	return text_at(finding, "message")[0] && !json_object_get(waits->reported, key);
+}
+
 void waits_add(struct waits *waits, json_t *finding, struct findings *findings)
 {
 	char own_key[sizeof("-9223372036854775808")];
@@ -49,19 +64,23 @@ void waits_add(struct waits *waits, json_t *finding, struct findings *findings)
 	json_t *wait;
 
 	if (!waits->by_process)
-		waits->by_process = json_object();
+		*waits = (struct waits){ json_object(), json_object() };
 	snprintf(own_key, sizeof(own_key), "%lld", integer_at(finding, "pid"));
 	json_object_set_new(
 		waits->by_process, own_key,
 		json_pack("{sI sO}", "time_ns", (json_int_t)now_ns, "finding", finding));
-	if (waits->has_reported || !all_wait(waits, &findings->options->config.fabric, now_ns))
+	if (!is_news(waits, own_key, finding) ||
+	    !all_wait(waits, &findings->options->config.fabric, now_ns))
 		return;
 	json_object_foreach(waits->by_process, key, wait) {
 		finding = json_object_get(wait, "finding");
-		if (!is_fresh(wait, now_ns) || !text_at(finding, "message")[0])
+		if (!is_fresh(wait, now_ns) || !is_news(waits, key, finding))
 			continue;
-		waits->has_reported = true;
-		if (findings_add(findings, finding) && printed++ < PRINTED_LIMIT)
+		json_object_set_new(waits->reported, key, json_true());
+		if (!findings_add(findings, finding))
+			continue;
+		mark_in_trace(finding);
+		if (printed++ < PRINTED_LIMIT)
 			finding_print_fully(finding, stderr);
 	}
 }

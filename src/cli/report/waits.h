@@ -5,7 +5,7 @@
 
 struct waits {
 	json_t *by_process;
-	bool has_reported;
+	json_t *reported; /* the processes whose wait has been explained */
 };
 
 /* Takes a process's finding, which has no message unless the process waits for a CQ. */

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "engine/engine.h"
-#include "kernel/event_file.h"
 #include "util/caller_state.h"
 #include "util/files.h"
 
 enum {
-	TEXT_SIZE = 64
+	TEXT_SIZE = 128,
+	ARGUMENT_COUNT = 4,
 };
 
 struct survey {
@@ -20,45 +20,86 @@ struct survey {
 	struct thread_states states;
 };
 
-static bool polls_descriptors(long call)
+/* The system call that a thread is blocked in. */
+struct call {
+	long number; /* -1 if there is none */
+	unsigned long arguments[ARGUMENT_COUNT];
+};
+
+/* With no descriptors, poll() and select() are ways to sleep. */
+static bool polls_descriptors(const struct call *call)
 {
+	switch (call->number) {
 #ifdef SYS_poll
-	if (call == SYS_poll || call == SYS_epoll_wait)
-		return true;
+	case SYS_epoll_wait:
 #endif
-	return call == SYS_ppoll || call == SYS_epoll_pwait;
+	case SYS_epoll_pwait:
+		return true;
+#ifdef SYS_poll
+	case SYS_poll:
+#endif
+	case SYS_ppoll:
+		return call->arguments[1];
+#ifdef SYS_poll
+	case SYS_select:
+#endif
+	case SYS_pselect6:
+		return call->arguments[0];
+	default:
+		return false;
+	}
 }
 
-/* Sleeping, and reading what a person types, are not waits for another process. */
-static bool awaits_others(long call, long first_argument)
+/* Sleeping, and reading what a person types, are not waits for another thread or process. */
+static bool awaits_others(const struct call *call)
 {
-	return (call == SYS_read && first_argument != STDIN_FILENO) || call == SYS_recvfrom ||
-	       call == SYS_recvmsg || call == SYS_accept || call == SYS_accept4 ||
-	       call == SYS_futex || call == SYS_wait4 || polls_descriptors(call);
+	switch (call->number) {
+	case SYS_read:
+		return call->arguments[0] != STDIN_FILENO;
+	case SYS_futex:
+		return !call->arguments[3]; /* the timeout */
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_wait4:
+		return true;
+	default:
+		return polls_descriptors(call);
+	}
 }
 
-/* The file has the number of the system call that the thread is blocked in, and its arguments. */
+static struct call call_of(int tasks, pid_t thread)
+{
+	char text[TEXT_SIZE] = "";
+	char path[TEXT_SIZE];
+	struct call call;
+	char *rest;
+
+	(void)snprintf(path, sizeof(path), "%d/syscall", thread);
+	files_read(tasks, path, text, sizeof(text) - 1);
+	call.number = strtol(text, &rest, 10);
+	if (rest == text || thread == gettid())
+		call.number = -1;
+	for (size_t i = 0; i < ARGUMENT_COUNT; i++)
+		call.arguments[i] = strtoul(rest, &rest, 16);
+	return call;
+}
+
 static int look_at_thread(int tasks, const char *name, void *context)
 {
 	pid_t thread = (pid_t)strtol(name, NULL, 10);
 	struct survey *survey = context;
-	char text[TEXT_SIZE] = "";
-	char path[TEXT_SIZE];
-	long argument;
-	char *rest;
-	long call;
+	struct thread_states *states = &survey->states;
+	struct call call;
 
 	if (thread == engine_thread_id() || survey->is_poller(thread))
 		return 0;
-	(void)snprintf(path, sizeof(path), "%d/syscall", thread);
-	files_read(tasks, path, text, sizeof(text) - 1);
-	call = strtol(text, &rest, 10);
-	argument = (long)strtoul(rest, NULL, 16);
-	if (rest == text || thread == gettid())
-		call = -1;
-	survey->states.are_all_waiting &= awaits_others(call, argument);
-	survey->states.one_polls_descriptors |= polls_descriptors(call);
-	survey->states.one_reads_events |= call == SYS_read && event_file_is_channel((int)argument);
+	call = call_of(tasks, thread);
+	states->are_all_waiting &= awaits_others(&call);
+	states->one_polls_descriptors |= polls_descriptors(&call);
+	if (call.number == SYS_read && states->reader_count < THREADS_READER_LIMIT)
+		states->read_fds[states->reader_count++] = (int)call.arguments[0];
 	return 0;
 }
 

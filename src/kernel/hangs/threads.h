@@ -4,11 +4,16 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+enum {
+	THREADS_READER_LIMIT = 64
+};
+
 struct thread_states {
-	bool are_all_waiting;  /* each polls an empty CQ, or is blocked until something else happens
-				*/
-	bool one_reads_events; /* from a completion channel */
+	/* Each polls an empty CQ, or is blocked until something else happens. */
+	bool are_all_waiting;
 	bool one_polls_descriptors;
+	int read_fds[THREADS_READER_LIMIT]; /* those on which a thread is blocked in read() */
+	unsigned reader_count;
 };
 
 /* `is_poller` tells whether a thread keeps finding a CQ empty. All is false without /proc. */

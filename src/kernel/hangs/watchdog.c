@@ -75,6 +75,24 @@ static bool is_poller(pid_t thread)
 	return false;
 }
 
+/* Whether a thread is blocked in ibv_get_cq_event() on the CQ's channel. */
+static bool is_awaited(const struct object *cq, const struct thread_states *threads)
+{
+	const struct event_file *channel = queue_of(cq)->completions.file;
+
+	for (unsigned i = 0; channel && i < threads->reader_count; i++)
+		if (event_file_find_channel(cq->context, threads->read_fds[i]) == channel)
+			return true;
+	return false;
+}
+
+/* A thread in poll() may be waiting for other descriptors. */
+static bool may_be_awaited(const struct object *cq, const struct thread_states *threads)
+{
+	return is_awaited(cq, threads) ||
+	       (queue_of(cq)->completions.file && threads->one_polls_descriptors);
+}
+
 static void look_for_missed_completions(uint64_t now_ns)
 {
 	for_each_object(object, cq) {
@@ -84,44 +102,53 @@ static void look_for_missed_completions(uint64_t now_ns)
 		    event_source_has_unread(&queue_of(object)->completions))
 			continue;
 		threads = threads_look(is_poller);
-		if (threads.one_reads_events || threads.one_polls_descriptors)
-			waits_report_missed(object->cq->check, threads.one_reads_events);
+		if (may_be_awaited(object, &threads))
+			waits_report_missed(object->cq->check, is_awaited(object, &threads));
 	}
 }
 
-/* A QP that has never been connected or used belongs to a server that awaits its first client. */
-static bool awaits_peer(const struct object *qp)
+static bool has_address_handle(void)
 {
-	return qp->qp->check->settings.has_peer || qp->qp->check->requests_begun ||
-	       qp->qp->check->receive;
+	for (uint32_t handle = 0; handle < object_handles.size; handle++)
+		if (object_of_handle(&ah_type, handle))
+			return true;
+	return false;
 }
 
-/* Returns whether any QP of the CQ has a peer to wait for. */
+/* A QP that has never been connected or used belongs to a server that awaits its first client. */
+static bool awaits_peer(const struct check_qp *qp)
+{
+	bool is_datagram = qp->settings.type == IBV_QPT_UD || qp->settings.type == IBV_QPT_DRIVER;
+
+	return qp->settings.has_peer || qp->requests_begun || qp->receive ||
+	       (is_datagram && has_address_handle());
+}
+
+/* Returns false if no QP of the CQ has a peer to wait for, or a finding has given the reason. */
 static bool describe_wait(const struct check_cq *cq, struct finding *finding)
 {
+	bool is_explained = cq->has_reported_miss;
 	unsigned count = 0;
 
-	*finding = (struct finding){ .rule = RULE_HANG, .site = cq->wait_site };
-	finding_add(finding, "nothing has happened for 2 s, and it %s %s CQ %u",
-		    cq->poller ? "keeps polling" : "waits for an event from", cq->adapter_name,
-		    cq->handle);
+	waits_describe_cq(cq, finding);
 	for_each_object(object, qp) {
 		const struct check_qp *qp = object->qp->check;
 
-		if ((qp->send_cq == cq || qp->recv_cq == cq) && awaits_peer(object) &&
-		    count++ < DESCRIBED_QP_LIMIT)
+		if ((qp->send_cq != cq && qp->recv_cq != cq) || !awaits_peer(qp))
+			continue;
+		is_explained |= qp->stall.is_reported;
+		if (count++ < DESCRIBED_QP_LIMIT)
 			waits_describe_qp(qp, sample_of(object).receives, finding);
 	}
 	if (count > DESCRIBED_QP_LIMIT)
 		finding_add(finding, "; and it has %u more QPs", count - DESCRIBED_QP_LIMIT);
-	return count;
+	return count && !is_explained;
 }
 
 /* A process that waits for something other than a CQ sends a finding without a message. */
 static void offer_wait(void)
 {
 	const struct thread_states threads = threads_look(is_poller);
-	bool may_await_event = threads.one_reads_events || threads.one_polls_descriptors;
 	struct finding finding;
 
 	if (!threads.are_all_waiting)
@@ -129,7 +156,8 @@ static void offer_wait(void)
 	for_each_object(object, cq) {
 		const struct check_cq *cq = object->cq->check;
 
-		if ((cq->poller || (cq->armed_at_ns && may_await_event)) &&
+		if ((cq->poller || is_awaited(object, &threads) ||
+		     (cq->armed_at_ns && may_be_awaited(object, &threads))) &&
 		    describe_wait(cq, &finding)) {
 			finding_offer(&finding);
 			return;

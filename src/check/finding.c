@@ -11,6 +11,7 @@
 #include "observe/trace.h"
 #include "rundir/messages.h"
 #include "util/caller_state.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 struct seen {
@@ -117,13 +118,15 @@ static void print_alone(const struct finding *finding)
 void finding_print(const struct finding *finding)
 {
 	struct caller_state caller = caller_state_save();
+	const struct trace_record mark = { .kind = TRACE_FINDING,
+					   .time_ns = clock_now_ns(),
+					   .qpn = TRACE_NO_QP };
 	char *message = compose(finding);
-	char *answer;
+	char *answer = message ? run_message_ask(fabric, RUN_MESSAGE_FINDING, message) : NULL;
 
-	if (trace_file)
-		trace_add((struct trace_record){ .kind = TRACE_FINDING, .qpn = TRACE_NO_QP },
-			  rule_texts[finding->rule].name);
-	answer = message ? run_message_ask(fabric, RUN_MESSAGE_FINDING, message) : NULL;
+	/* The answer is empty for a finding that the command drops. */
+	if (trace_file && (!answer || answer[0]))
+		trace_add(mark, rule_texts[finding->rule].name);
 	if (answer)
 		(void)!write(STDERR_FILENO, answer, strlen(answer));
 	else

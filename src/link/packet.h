@@ -39,6 +39,8 @@ enum packet_flag {
 	PACKET_CORRUPT = 1 << 7,
 	/* Its sender has other destinations, and must not wait for this one. */
 	PACKET_DATAGRAM = 1 << 8,
+	/* Sent again only because no response has come, which is no sign of congestion. */
+	PACKET_PROBE = 1 << 9,
 };
 
 struct packet {

@@ -31,7 +31,7 @@ void trace_packet_sent(const struct link *link, const struct packet *packet, uin
 	add(link, packet,
 	    (struct trace_record){ .kind = TRACE_PACKET_SENT,
 				   .time_ns = time_ns,
-				   .value = packet->flags & PACKET_RESENT });
+				   .value = packet->flags & (PACKET_RESENT | PACKET_PROBE) });
 }
 
 void trace_packet_arrived(const struct link *link, const struct rx_packet *rx_packet)

@@ -7,7 +7,7 @@
 #include "cli/json.h"
 
 enum {
-	KEY_SIZE = 32,
+	KEY_SIZE = FABRIC_ADDRESS_NAME_SIZE + 32,
 	/* A completion is nearly always for one of its CQ's oldest requests. */
 	SEARCH_LIMIT = 1024,
 };
@@ -64,6 +64,27 @@ static uint32_t find_polled(const struct matching *matching, uint32_t first, uin
 	return 0;
 }
 
+/* Removes the ended requests up to `polled`, so that one that is never polled holds up no others.
+ */
+static void remove_ended(struct span *spans, json_t *list, uint32_t polled)
+{
+	uint32_t first = (uint32_t)integer_at(list, "first");
+	uint32_t *link = &first;
+	uint32_t kept = 0;
+
+	for (uint32_t at = first; at != spans[polled].next; at = spans[at].next) {
+		if (spans[at].end)
+			continue;
+		*link = at;
+		link = &spans[at].next;
+		kept = at;
+	}
+	*link = spans[polled].next;
+	set_end(list, "first", first);
+	if (!spans[polled].next)
+		set_end(list, "last", kept);
+}
+
 /* A send's completion also ends the unsignaled sends that came before it on its QP. */
 static void on_polled(struct matching *matching, uint32_t index)
 {
@@ -81,9 +102,7 @@ static void on_polled(struct matching *matching, uint32_t index)
 		    records[at].kind == records[polled].kind &&
 		    records[at].qpn == records[polled].qpn)
 			spans[at].end = index;
-	while (first && spans[first].end)
-		first = spans[first].next;
-	set_end(list, "first", first);
+	remove_ended(spans, list, polled);
 }
 
 /* Going backwards, each request that is never polled ends when its queue is next emptied. */
@@ -94,10 +113,11 @@ static void end_the_rest(struct matching *matching, size_t count)
 	for (uint32_t index = (uint32_t)count; index; index--) {
 		const struct trace_record *record = &matching->records[index];
 		struct span *span = &matching->spans[index];
+		char adapter[FABRIC_ADDRESS_NAME_SIZE];
 		char key[KEY_SIZE];
 
-		snprintf(key, sizeof(key), "%d %u %u", record->pid, record->own.network,
-			 record->qpn);
+		fabric_address_name(&record->own, adapter);
+		snprintf(key, sizeof(key), "%d %s %u", record->pid, adapter, record->qpn);
 		if (record->kind == TRACE_QUEUE_EMPTIED)
 			json_object_set_new(emptyings, key, json_integer(index));
 		else if (span->is_span && !span->end)

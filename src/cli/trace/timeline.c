@@ -10,6 +10,7 @@
 
 #include "cli/json.h"
 #include "cli/quoting.h"
+#include "cli/trace/arrows.h"
 #include "cli/trace/spans.h"
 #include "config/hosts.h"
 #include "fault/journal.h"
@@ -18,7 +19,8 @@
 #include "util/log.h"
 #include "util/verb_names.h"
 
-#define PACKET_US 0.2 /* how wide a packet is drawn */
+/* How wide a packet is drawn. Perfetto drops a slice that overlaps the next on its track. */
+#define PACKET_US 0.02
 
 enum {
 	KEY_SIZE = 160,
@@ -35,10 +37,10 @@ struct timeline {
 	uint64_t start_ns;
 	uint64_t end_ns;
 	json_t *specs;
+	uint32_t *sendings; /* see arrows.h */
 	/* Each of these is a table, with keys from key_of(). */
 	json_t *threads;
-	json_t *senders;   /* the QP that is connected to a peer's */
-	json_t *in_flight; /* the record of a packet that has been sent */
+	json_t *senders; /* the QP that is connected to a peer's */
 };
 
 struct key {
@@ -112,15 +114,16 @@ static json_int_t thread_of(struct timeline *timeline, const struct trace_record
 	json_object_set_new(timeline->threads, key.text, json_integer(thread));
 	if (!record->own.network)
 		user_error_append(&name, "faults and findings");
-	else if (qpn == TRACE_NO_QP || qpn == MANAGEMENT_QPN)
-		user_error_append(&name,
-				  qpn == TRACE_NO_QP ? "other packets" : "connection manager");
+	else if (qpn == TRACE_NO_QP)
+		user_error_append(&name, "other packets");
+	else if (qpn == MANAGEMENT_QPN && record->own.network != FABRIC_NETWORK_EFA)
+		user_error_append(&name, "connection manager");
 	else if (qpn & TRACE_SRQ_BIT)
 		user_error_append(&name, "SRQ %u", qpn & ~TRACE_SRQ_BIT);
 	else if (record->kind == TRACE_QUEUE_MADE)
-		user_error_append(&name, "QP %#x (%s)", qpn, qp_type_name(record->number));
+		user_error_append(&name, "QP 0x%x (%s)", qpn, qp_type_name(record->number));
 	else
-		user_error_append(&name, "QP %#x", qpn);
+		user_error_append(&name, "QP 0x%x", qpn);
 	if (record->own.network)
 		user_error_append(&name, " of %s", adapter_name(timeline, &record->own).text);
 	put_name(timeline, "thread_name", record->pid, thread, name.text);
@@ -170,12 +173,6 @@ static void put_packet(struct timeline *timeline, const struct trace_record *rec
 	put(timeline, with(event, "args", json_pack("{sI}", "psn", (json_int_t)record->number)));
 }
 
-/* A QP's requests and its acknowledgements are numbered apart. */
-static uint32_t number_of(const struct trace_record *packet)
-{
-	return packet->number << 1 | (strstr(packet->text, "ACK") || strstr(packet->text, "NAK"));
-}
-
 static void on_sent(struct timeline *timeline, uint32_t index)
 {
 	const struct trace_record *record = &timeline->records[index];
@@ -184,18 +181,12 @@ static void on_sent(struct timeline *timeline, uint32_t index)
 	if (record->value)
 		put_mark(timeline, record, sender_of(timeline, record), "retransmission",
 			 record->text);
-	json_object_set_new(
-		timeline->in_flight,
-		key_of(&record->own, &record->peer, record->peer_qpn, number_of(record)).text,
-		json_integer(index));
 }
 
 static void on_arrived(struct timeline *timeline, uint32_t index)
 {
 	const struct trace_record *record = &timeline->records[index];
-	const struct key key = key_of(&record->peer, &record->own, record->qpn, number_of(record));
-	const struct trace_record *sent =
-		&timeline->records[integer_at(timeline->in_flight, key.text)];
+	const struct trace_record *sent = &timeline->records[timeline->sendings[index]];
 	json_t *head;
 
 	put_packet(timeline, record, record->qpn, "arrived");
@@ -207,7 +198,6 @@ static void on_arrived(struct timeline *timeline, uint32_t index)
 	head = with(event_at(timeline, record, record->qpn, "f", "packet", "packet"), "id",
 		    json_integer(index));
 	put(timeline, with(head, "bp", json_string("e")));
-	json_object_del(timeline->in_flight, key.text);
 }
 
 static const char *outcome_of(const struct timeline *timeline, const struct span *span)
@@ -230,7 +220,7 @@ static void put_span(struct timeline *timeline, uint32_t index, const struct spa
 	struct user_error name = { "" };
 	char wr_id[sizeof("0xffffffffffffffff")];
 
-	user_error_append(&name, record->qpn & TRACE_SRQ_BIT ? "SRQ %u " : "QP %#x ",
+	user_error_append(&name, record->qpn & TRACE_SRQ_BIT ? "SRQ %u " : "QP 0x%x ",
 			  record->qpn & ~TRACE_SRQ_BIT);
 	user_error_append(&name, "%s",
 			  record->kind == TRACE_RECEIVE_POSTED ? "receive"
@@ -313,13 +303,17 @@ static int put_events(struct timeline *timeline)
 
 	for (uint32_t i = 0; !err && i < timeline->count; i++)
 		order[i] = i + 1;
-	if (!err)
+	if (!err) {
 		qsort_r(order, timeline->count, sizeof(*order), compare_times, timeline->records);
+		timeline->sendings = arrows_match(timeline->records, order, timeline->count);
+		err = timeline->sendings ? 0 : -ENOMEM;
+	}
 	for (size_t i = 0; !err && i < timeline->count; i++) {
 		put_record(timeline, order[i]);
 		if (spans[order[i]].is_span)
 			put_span(timeline, order[i], &spans[order[i]]);
 	}
+	free(timeline->sendings);
 	free(spans);
 	free(order);
 	return err;
@@ -364,8 +358,7 @@ int timeline_write(const struct run_config *config, int fd)
 				     .out = fdopen(fd, "a"),
 				     .specs = json_array(),
 				     .threads = json_object(),
-				     .senders = json_object(),
-				     .in_flight = json_object() };
+				     .senders = json_object() };
 	int err = timeline.out ? copy_records(&timeline) : -errno;
 
 	if (err) {

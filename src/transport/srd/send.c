@@ -41,9 +41,9 @@ static bool transmit(struct srd_flow *flow, struct srd_request *request, uint32_
 	}
 	if (unlikely(segment->is_placed))
 		packet.flags |= PACKET_PLACED;
-	/* A probe is not marked as resent: it shows only that the peer is slow, not congestion. */
-	if (unlikely(segment->needs_resending) && psn_is_before(psn, flow->requester.overtaken_psn))
-		packet.flags |= PACKET_RESENT;
+	if (unlikely(segment->needs_resending))
+		packet.flags |= psn_is_before(psn, flow->requester.overtaken_psn) ? PACKET_RESENT
+										  : PACKET_PROBE;
 	if (!flow->path->ops->send(flow->path, &packet))
 		return false;
 	count_sent(flow, packet.payload_length);

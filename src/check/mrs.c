@@ -310,7 +310,7 @@ static void report_unmapped(const struct entry *entry, uint64_t offset)
 
 	requests_describe_unmapped((uintptr_t)mr->pin->bytes + offset, &finding);
 	finding_add(&finding,
-		    "the memory at %#" PRIx64 " is unmapped, but the region of %" PRIu64
+		    "the memory at %#" PRIx64 " has been unmapped, but the region of %" PRIu64
 		    " bytes at %#" PRIx64
 		    " with key %#x is registered and in use: the key has outlived its mapping",
 		    mr->start + offset, mr->length, mr->start, mr->key);

@@ -20,11 +20,12 @@ foreach(name lzma bz2 zstd)
 		list(APPEND archives ${VERBSIM_ARCHIVE_${name}})
 	endif()
 endforeach()
-list(APPEND archives vs_elfutils_compat)
+add_library(cli_archives INTERFACE)
+target_link_libraries(cli_archives INTERFACE ${archives} vs_elfutils_compat)
+target_include_directories(cli_archives SYSTEM INTERFACE ${JANSSON_INCLUDE_DIR} ${ELFUTILS_INCLUDE_DIR})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(verbsim ${sources})
-target_include_directories(verbsim SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR} ${ELFUTILS_INCLUDE_DIR})
 # A sanitized build has no link-time optimisation, so the command can link libverbsim.so's copy of
 # the layers. That saves compiling them twice.
 if(VERBSIM_SANITIZE)
@@ -32,7 +33,7 @@ if(VERBSIM_SANITIZE)
 else()
 	set(layers vs_kernel)
 endif()
-target_link_libraries(verbsim PRIVATE ${layers} ${archives} ${CMAKE_DL_LIBS})
+target_link_libraries(verbsim PRIVATE ${layers} cli_archives ${CMAKE_DL_LIBS})
 target_compile_definitions(verbsim PRIVATE VERBSIM_PRIVATE_DIR="${VERBSIM_PRIVATE_DIR}")
 set_target_properties(verbsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -18,6 +18,10 @@
 #define DEFAULT_HOST "127.0.0.1"
 #define LISTEN_LIMIT_NS (15 * NS_PER_S)
 
+enum {
+	HELP_WIDTH = 88
+};
+
 static int set_device(void *settings, const char *value, struct user_error *user_error)
 {
 	struct run_options *options = settings;
@@ -181,6 +185,21 @@ static void list_rows(const struct run_command *command, struct option_row all[O
 	options_join(all, rows);
 }
 
+static void print_finding_kinds(void)
+{
+	size_t column = HELP_WIDTH;
+
+	fputs("\nFindings, for --error and --ignore:", stdout);
+	for (size_t i = 0; i < RULE_COUNT; i++) {
+		if (column + strlen(rule_texts[i].name) >= HELP_WIDTH) {
+			fputs("\n ", stdout);
+			column = 1;
+		}
+		column += (size_t)printf(" %s", rule_texts[i].name);
+	}
+	putchar('\n');
+}
+
 void run_options_print_help(const struct run_command *command)
 {
 	struct option_row all[OPTION_ROW_LIMIT];
@@ -193,6 +212,7 @@ void run_options_print_help(const struct run_command *command)
 		printf("  %-14s%s\n", nic_models[i]->name, nic_models[i]->summary);
 	putchar('\n');
 	fault_spec_write_help(stdout);
+	print_finding_kinds();
 	puts("\n"
 	     "Environment:\n"
 	     "  VERBSIM_LOG=debug      say why each call is refused or packet dropped\n"
@@ -202,7 +222,8 @@ void run_options_print_help(const struct run_command *command)
 	     "\n"
 	     "The exit status is the program's, or 128 plus the signal that ended it. It is 125\n"
 	     "if verbsim fails, 126 if PROGRAM cannot be run, and 127 if it is not found.\n"
-	     "With --check it is 66 if PROGRAM exits 0, but the run met an error.");
+	     "It is 66 if PROGRAM exits 0, but --check or --require-traffic fails the run, and\n"
+	     "124 after --timeout.");
 }
 
 static int refuse_shared_addresses(const struct run_config *config, struct user_error *user_error)

@@ -27,6 +27,31 @@ static char *take_field(char **rest)
 	return field;
 }
 
+static bool is_in(const json_t *frame, const char *const *libraries)
+{
+	for (; *libraries; libraries++)
+		if (fnmatch(*libraries, basename(text_at(frame, "module")), 0) == 0)
+			return true;
+	return false;
+}
+
+static bool is_in_rdma_core(const json_t *frame)
+{
+	static const char *const libraries[] = { "libibverbs.so*", "librdmacm.so*",  "libefa.so*",
+						 "libmana.so*",    "lib*-rdmav*.so", NULL };
+
+	return is_in(frame, libraries);
+}
+
+/* Of the frames inside rdma-core, only the function that the program called is kept. */
+static void add_frames(json_t *stack, const char *module, uint64_t offset)
+{
+	frames_append(stack, module, offset);
+	while (is_in_rdma_core(json_array_get(stack, 0)) &&
+	       is_in_rdma_core(json_array_get(stack, 1)))
+		json_array_remove(stack, 0);
+}
+
 /* The stack of the call itself is "stack", and the others are in "related". */
 static void parse_stacks(char *rest, json_t *finding)
 {
@@ -38,7 +63,7 @@ static void parse_stacks(char *rest, json_t *finding)
 			uint64_t offset = strtoull(field + 1, &field, 16);
 
 			if (stack && *field == ' ')
-				frames_append(stack, field + 1, offset);
+				add_frames(stack, field + 1, offset);
 		} else if (strcmp(field, "called") == 0) {
 			stack = json_object_get(finding, "stack");
 		} else {
@@ -76,6 +101,8 @@ json_t *finding_parse(char *message)
 			    fields[FINDING_FIELD_HOST][0] ? quoting_json(fields[FINDING_FIELD_HOST])
 							  : json_null(),
 			    "stack", "related");
+	if (!finding)
+		return NULL;
 	if (text->rule && !fields[FINDING_FIELD_CAUSE][0]) {
 		json_object_set_new(finding, "rule", json_string(text->rule));
 		json_object_set_new(finding, "fix", json_string(text->fix));
@@ -89,13 +116,21 @@ static bool is_error(const json_t *finding)
 	return strcmp(text_at(finding, "severity"), "error") == 0;
 }
 
+/* Without debugging information, a function that the compiler has cloned is "NAME.constprop.0". */
+static bool is_named(const char *symbol, const char *function)
+{
+	size_t length = strlen(function);
+
+	return strncmp(symbol, function, length) == 0 && (!symbol[length] || symbol[length] == '.');
+}
+
 static bool stack_has(const json_t *stack, const char *function)
 {
 	const json_t *frame;
 	size_t i;
 
 	json_array_foreach(stack, i, frame)
-		if (strcmp(text_at(frame, "function"), function) == 0)
+		if (is_named(text_at(frame, "function"), function))
 			return true;
 	return false;
 }
@@ -121,24 +156,14 @@ static bool is_chosen(const struct finding_choices *choices, const json_t *findi
 	return false;
 }
 
-static bool is_in(const json_t *frame, const char *const *libraries)
-{
-	for (; *libraries; libraries++)
-		if (fnmatch(*libraries, basename(text_at(frame, "module")), 0) == 0)
-			return true;
-	return false;
-}
-
 /* The innermost frame that is outside rdma-core, or else NULL. */
 static const json_t *caller_of(const json_t *finding)
 {
-	static const char *const rdma_core[] = { "libibverbs.so*", "librdmacm.so*",  "libefa.so*",
-						 "libmana.so*",    "lib*-rdmav*.so", NULL };
 	const json_t *frame;
 	size_t i;
 
 	json_array_foreach(json_object_get(finding, "stack"), i, frame)
-		if (!is_in(frame, rdma_core))
+		if (!is_in_rdma_core(frame))
 			return frame;
 	return NULL;
 }
@@ -154,8 +179,11 @@ static bool is_probe(const json_t *finding)
 		strcmp(kind, rule_texts[RULE_CQ_TOO_SMALL].name) == 0);
 }
 
-/* Findings are the same if they differ only in their processes and their numbers. */
-static char *key_of(const json_t *finding)
+/*
+ * Findings are the same if they differ only in their processes and their numbers. Without
+ * `has_whole_stacks`, only the innermost call counts.
+ */
+static char *key_of(const json_t *finding, bool has_whole_stacks)
 {
 	char *key = NULL;
 	size_t length;
@@ -163,37 +191,45 @@ static char *key_of(const json_t *finding)
 
 	if (!out)
 		return NULL;
-	fprintf(out, "%s %s ", text_at(finding, "kind"), text_at(finding, "severity"));
+	fprintf(out, "%s %s %s ", text_at(finding, "kind"), text_at(finding, "severity"),
+		text_at(finding, "program"));
 	for (const char *next = text_at(finding, "message"); *next; next++)
 		if (isdigit((unsigned char)*next))
 			next += strspn(next, "0123456789abcdefx") - 1;
 		else
 			fputc(*next, out);
-	json_dumpf(json_object_get(finding, "stack"), out, JSON_COMPACT);
+	if (has_whole_stacks) {
+		json_dumpf(json_object_get(finding, "stack"), out, JSON_COMPACT);
+		json_dumpf(json_object_get(finding, "related"), out, JSON_COMPACT);
+	} else if (caller_of(finding)) {
+		frame_print(caller_of(finding), out);
+	}
 	fclose(out);
 	return key;
 }
 
+static void merge(json_t *by_key, json_t *finding, bool has_whole_stacks)
+{
+	char *key = key_of(finding, has_whole_stacks);
+	json_t *earlier = json_object_get(by_key, key);
+
+	if (earlier)
+		json_object_set_new(
+			earlier, "count",
+			json_integer(integer_at(earlier, "count") + integer_at(finding, "count")));
+	else
+		json_object_set_new_nocheck(by_key, key ? key : "", json_copy(finding));
+	free(key);
+}
+
 bool findings_add(struct findings *findings, json_t *finding)
 {
-	json_t *earlier;
-	json_t *list;
-	char *key;
-
 	if (is_chosen(&findings->options->ignored, finding))
 		return false;
 	if (is_chosen(&findings->options->errors, finding))
 		json_object_set_new(finding, "severity", json_string("error"));
-	list = is_probe(finding) ? findings->probes : findings->by_key;
-	key = key_of(finding);
-	earlier = json_object_get(list, key);
-	if (earlier)
-		json_object_set_new(earlier, "count",
-				    json_integer(integer_at(earlier, "count") + 1));
-	else
-		json_object_set(list, key ? key : "", finding);
-	free(key);
-	return list == findings->by_key;
+	merge(is_probe(finding) ? findings->probes : findings->by_key, finding, true);
+	return !is_probe(finding);
 }
 
 static void list_those(json_t *from, bool are_errors, json_t *list)
@@ -215,6 +251,21 @@ json_t *findings_list(const struct findings *findings, bool has_failed)
 	if (has_failed)
 		list_those(findings->probes, false, list);
 	return list;
+}
+
+json_t *findings_abridge(const json_t *list)
+{
+	json_t *abridged = json_array();
+	json_t *by_key = json_object();
+	json_t *finding;
+	size_t i;
+
+	json_array_foreach(list, i, finding)
+		merge(by_key, finding, is_error(finding));
+	list_those(by_key, true, abridged);
+	list_those(by_key, false, abridged);
+	json_decref(by_key);
+	return abridged;
 }
 
 bool findings_have_error(const struct findings *findings)
@@ -261,14 +312,31 @@ void finding_print_fully(const json_t *finding, FILE *out)
 		print_stack(text_at(related, "action"), json_object_get(related, "stack"), out);
 }
 
+/* The innermost frame that is outside the libraries of RDMA and MPI, if the stack reaches that far.
+ */
+static const json_t *place_of(const json_t *finding)
+{
+	static const char *const libraries[] = {
+		"libfabric.so*", "lib*-fi.so", "libuc[pst]*.so*", "libmpi*.so*", "libopen-pal.so*",
+		"mca_*.so",      NULL
+	};
+	const json_t *frame;
+	size_t i;
+
+	json_array_foreach(json_object_get(finding, "stack"), i, frame)
+		if (!is_in_rdma_core(frame) && !is_in(frame, libraries))
+			return frame;
+	return caller_of(finding);
+}
+
 static void print_place(const json_t *finding, FILE *out)
 {
 	const json_t *related = json_array_get(json_object_get(finding, "related"), 0);
-	const json_t *frame = caller_of(finding);
+	const json_t *frame = place_of(finding);
 
 	if (frame)
 		fputs(" at ", out);
-	else if ((frame = caller_of(related)))
+	else if ((frame = place_of(related)))
 		fprintf(out, ", %s at ", text_at(related, "action"));
 	if (frame)
 		frame_print(frame, out);

@@ -28,6 +28,9 @@ bool findings_add(struct findings *findings, json_t *finding);
 /* A new array of them, the errors first. */
 json_t *findings_list(const struct findings *findings, bool has_failed);
 
+/* A copy of such an array, with one note in place of those that differ only in outer frames. */
+json_t *findings_abridge(const json_t *list);
+
 bool findings_have_error(const struct findings *findings);
 
 /* The whole finding, with its rule and its stacks. */

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/json.h"
 #include "cli/quoting.h"
@@ -15,6 +16,7 @@
 struct module {
 	struct module *next;
 	Dwfl_Module *loaded; /* NULL if the file cannot be read */
+	struct stat status;
 	char path[];
 };
 
@@ -41,15 +43,26 @@ static void load_without_downloads(Dwfl_Module *module)
 	free(servers);
 }
 
+/* A run may build a program again under the same name. */
+static bool is_current(const struct module *module, const char *path, const struct stat *status)
+{
+	return strcmp(module->path, path) == 0 && module->status.st_ino == status->st_ino &&
+	       module->status.st_ctim.tv_sec == status->st_ctim.tv_sec &&
+	       module->status.st_ctim.tv_nsec == status->st_ctim.tv_nsec;
+}
+
 static Dwfl_Module *load(const char *path)
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo,
 						  .section_address = dwfl_offline_section_address };
 	static struct module *modules;
 	struct module *module = modules;
+	struct stat status;
 	Dwfl *session;
 
-	while (module && strcmp(module->path, path) != 0)
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	while (module && !is_current(module, path, &status))
 		module = module->next;
 	if (module)
 		return module->loaded;
@@ -59,6 +72,7 @@ static Dwfl_Module *load(const char *path)
 		free(module);
 		return NULL;
 	}
+	module->status = status;
 	memcpy(module->path, path, strlen(path));
 	module->loaded = dwfl_report_elf(session, path, path, -1, 0, true);
 	dwfl_report_end(session, NULL, NULL);

@@ -77,7 +77,7 @@ static void add_fault(struct suite *suite, const json_t *fault)
 	json_int_t fired = integer_at(fault, "fired");
 	struct user_error message = { "" };
 
-	user_error_append(&message, "fired %lld times", fired);
+	user_error_append(&message, "fired %lld time%s", fired, fired > 1 ? "s" : "");
 	add_case(suite, "fault", text_at(fault, "spec"), fired ? PASSED : SKIPPED,
 		 fired ? message.text : "never fired", NULL);
 }

@@ -15,6 +15,7 @@ static void print_traffic(const json_t *report, FILE *out)
 {
 	const json_t *silent = json_object_get(report, "hosts_without_packets");
 	json_int_t packets = integer_at(report, "packets");
+	json_int_t hosts = integer_at(report, "hosts") - (json_int_t)json_array_size(silent);
 	const json_t *host;
 	size_t i;
 
@@ -25,8 +26,7 @@ static void print_traffic(const json_t *report, FILE *out)
 	}
 	fprintf(out, LINE "%lld packet%s crossed", packets, packets > 1 ? "s" : "");
 	if (integer_at(report, "hosts") > 1)
-		fprintf(out, ", on %lld hosts",
-			integer_at(report, "hosts") - (json_int_t)json_array_size(silent));
+		fprintf(out, ", on %lld host%s", hosts, hosts > 1 ? "s" : "");
 	json_array_foreach(silent, i, host)
 		if (i < NAMED_HOST_LIMIT)
 			fprintf(out, "%s%s", i ? ", " : "; none on ", json_string_value(host));
@@ -51,8 +51,9 @@ static void print_faults(const json_t *faults, FILE *out)
 	}
 }
 
-static void print_findings(const json_t *findings, FILE *out)
+static void print_findings(const json_t *all, FILE *out)
 {
+	json_t *findings = findings_abridge(all);
 	const json_t *finding;
 	size_t i;
 
@@ -68,6 +69,7 @@ static void print_findings(const json_t *findings, FILE *out)
 		finding_print_briefly(finding, out);
 		fputc('\n', out);
 	}
+	json_decref(findings);
 }
 
 void report_print_summary(const json_t *report, const struct run_options *options)

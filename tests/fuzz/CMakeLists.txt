@@ -16,10 +16,11 @@ endforeach()
 set(live_targets efa hand_over hfi1 local_link mana netlink rdma_cm roce uverbs)
 
 if(VERBSIM_FUZZ)
-	set(cli_parsers addresses.c options.c run_options.c pcap/frames.c pcap/journal.c pcap/pcapng.c)
+	set(cli_parsers addresses.c options.c run_options.c pcap/frames.c pcap/journal.c pcap/pcapng.c
+		quoting.c report/findings.c report/frames.c trace/arrows.c trace/spans.c)
 	list(TRANSFORM cli_parsers PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 	add_library(fuzz_cli STATIC ${cli_parsers})
-	target_link_libraries(fuzz_cli PUBLIC vs_config)
+	target_link_libraries(fuzz_cli PUBLIC vs_config cli_archives)
 	target_link_libraries(fuzz_support PUBLIC fuzz_cli)
 	# There are many programs to link, and lld is quicker.
 	find_program(LLD_PROGRAM ld.lld)
@@ -50,3 +51,4 @@ foreach(source ${sources})
 	add_dependencies(fuzzers ${name})
 endforeach()
 target_link_options(fuzz_hand_over PRIVATE LINKER:--wrap=udp_port_receive)
+target_link_libraries(fuzz_reports PRIVATE cli_archives)

@@ -1,5 +1,16 @@
-verbsim_client(misuse buffers.c keys.c misuse.c queues.c requests.c rig.c srqs.c)
-target_link_libraries(misuse PRIVATE test_pair)
+verbsim_client(misuse buffers.c ends.c keys.c mappings.c misuse.c queues.c requests.c rig.c srqs.c
+	waits.c)
+target_link_libraries(misuse PRIVATE test_pair Threads::Threads)
+# The tests expect source lines, and every function of a scenario in its stacks.
+set(stack_options -g -fno-optimize-sibling-calls -fno-lto)
+target_compile_options(misuse PRIVATE ${stack_options})
+
+find_library(SYSTEM_RDMACM_LIBRARY rdmacm)
+if(SYSTEM_RDMACM_LIBRARY)
+	verbsim_client(held_event held_event.c)
+	target_link_libraries(held_event PRIVATE test_pair ${SYSTEM_RDMACM_LIBRARY} Threads::Threads)
+	target_compile_options(held_event PRIVATE ${stack_options})
+endif()
 
 # check_test(SCRIPT ARG...)
 function(check_test script)
@@ -16,6 +27,8 @@ check_test(findings roce conda)
 check_test(findings efa conda)
 check_test(findings mana conda)
 check_test(findings hfi1 distro)
+check_test(hangs)
+check_test(summary)
 check_test(drops)
 check_test(mana-uc)
 check_test(examples)

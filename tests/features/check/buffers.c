@@ -242,6 +242,19 @@ static void overlapping_receives(struct rig *rig)
 	rig_expect(rig, &rig->sender);
 }
 
+__attribute__((noinline)) static void post_twice(struct rig *rig, size_t offset)
+{
+	for (volatile int i = 0; i < 2; i++)
+		rig_post_receive(rig, sge_in(rig->target.mr, offset, LENGTH));
+}
+
+static void overlaps_from_two_callers(struct rig *rig)
+{
+	rig_connect(rig);
+	post_twice(rig, 0);
+	post_twice(rig, LENGTH);
+}
+
 /* Where there is inline data, it needs no key, and its buffer is free at once. */
 static void inline_data(struct rig *rig)
 {
@@ -272,6 +285,7 @@ const struct scenario buffer_scenarios[] = {
 	{ "unmapped-unseen", unmapped_unseen },
 	{ "own-fault", own_fault },
 	{ "overlapping-receives", overlapping_receives },
+	{ "overlaps-from-two-callers", overlaps_from_two_callers },
 	{ "inline-data", inline_data },
 	{ 0 },
 };

@@ -21,5 +21,5 @@ expect_finding() {
 }
 
 expect_silence() {
-	! grep -q '^verbsim: ' "$1.out" || fail "$1 drew a finding"
+	! grep -v '^verbsim: summary: ' "$1.out" | grep '^verbsim: ' || fail "$1 drew a finding"
 }

@@ -9,8 +9,10 @@
 
 static const struct scenario *find_scenario(const char *name)
 {
-	const struct scenario *const tables[] = { key_scenarios, buffer_scenarios, queue_scenarios,
-						  request_scenarios, srq_scenarios };
+	const struct scenario *const tables[] = { key_scenarios,   buffer_scenarios,
+						  queue_scenarios, request_scenarios,
+						  srq_scenarios,   mapping_scenarios,
+						  end_scenarios,   wait_scenarios };
 
 	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
 		for (const struct scenario *scenario = tables[i]; scenario->name; scenario++)

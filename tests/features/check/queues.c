@@ -1,4 +1,5 @@
 /* Queues that are too small or misused, refused verbs, and objects that are left at exit. */
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@ enum {
 	SMALL_CQ = 128, /* no adapter rounds this up */
 	LARGE_CQ = 1024,
 	MESSAGES = 400,
+	MANY_WRITES = 30000,
 };
 
 static void small_cq(struct rig *rig)
@@ -66,6 +68,35 @@ static void lone_send(struct rig *rig)
 	rig_attempt(rig, rig_request(rig, IBV_WR_SEND, &sge));
 }
 
+/* The second send finds no receive, and so is still outstanding. */
+static void killed_while_sending(struct rig *rig)
+{
+	rig_connect(rig);
+	rig_post_receive(rig, sge_in(rig->target.mr, 0, LENGTH));
+	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
+	rig_expect(rig, &rig->sender);
+	rig_send(rig, sge_in(rig->sender.mr, 0, LENGTH));
+	(void)raise(SIGKILL);
+}
+
+/* More than a trace holds. A QP that shares their CQ has first had a request that is never polled.
+ */
+static void many_writes(struct rig *rig)
+{
+	struct ibv_sge sge = sge_in(rig->sender.mr, 0, 1);
+	struct ibv_send_wr wr = rig_request(rig, IBV_WR_RDMA_WRITE, &sge);
+	struct endpoint other = rig->sender;
+
+	other.kind->create(&other);
+	endpoint_connect(&other, NULL);
+	must_succeed(other.kind->post(&other, &(struct ibv_send_wr){ .opcode = IBV_WR_RDMA_WRITE }),
+		     "posting a write");
+	rig_connect(rig);
+	for (int i = 0; i < MANY_WRITES; i++)
+		rig_attempt(rig, wr);
+	must_succeed(ibv_destroy_qp(other.qp), "ibv_destroy_qp");
+}
+
 static void early_send(struct rig *rig)
 {
 	struct ibv_sge sge = sge_in(rig->sender.mr, 0, LENGTH);
@@ -84,6 +115,13 @@ static void missing_attribute(struct rig *rig)
 
 	if ((ibv_modify_qp(rig->sender.qp, &attr, mask) != 0) != rig->is_buggy)
 		errx(EXIT_FAILURE, "ibv_modify_qp gave the wrong answer");
+}
+
+static void busy_objects(struct rig *rig)
+{
+	if (rig->is_buggy &&
+	    (ibv_destroy_cq(rig->sender.cq) != EBUSY || ibv_dealloc_pd(rig->sender.pd) != EBUSY))
+		errx(EXIT_FAILURE, "an object in use did not give EBUSY");
 }
 
 static void leak_at_exit(struct rig *rig)
@@ -154,8 +192,11 @@ const struct scenario queue_scenarios[] = {
 	{ "never-signalled", never_signaled },
 	{ "flushed-send", flushed_send },
 	{ "lone-send", lone_send },
+	{ "killed-while-sending", killed_while_sending },
+	{ "many-writes", many_writes },
 	{ "early-send", early_send },
 	{ "missing-attribute", missing_attribute },
+	{ "busy-objects", busy_objects },
 	{ "leak-at-exit", leak_at_exit },
 	{ "leak-at-close", leak_at_close },
 	{ "event-at-exit", event_at_exit },

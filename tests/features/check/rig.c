@@ -1,11 +1,13 @@
 #include "rig.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "util/clock.h"
 
 enum {
-	WAIT_LIMIT_S = 20
+	WAIT_LIMIT_S = 90,
+	SPIN_LIMIT_MS = 10, /* after this a wait sleeps between polls, since dozens may run at once */
 };
 
 void rig_open(struct rig *rig)
@@ -73,12 +75,15 @@ void rig_post_receive(struct rig *rig, struct ibv_sge sge)
 
 enum ibv_wc_status rig_await(const struct endpoint *end)
 {
-	uint64_t give_up_ns = clock_now_ns() + WAIT_LIMIT_S * NS_PER_S;
+	uint64_t start_ns = clock_now_ns();
 	struct ibv_wc wc;
 
-	while (ibv_poll_cq(end->cq, 1, &wc) != 1)
-		if (clock_now_ns() > give_up_ns)
+	while (ibv_poll_cq(end->cq, 1, &wc) != 1) {
+		if (clock_now_ns() > start_ns + WAIT_LIMIT_S * NS_PER_S)
 			errx(EXIT_FAILURE, "no completion for %d s", WAIT_LIMIT_S);
+		if (clock_now_ns() > start_ns + SPIN_LIMIT_MS * NS_PER_MS)
+			usleep(SPIN_LIMIT_MS * 1000);
+	}
 	return wc.status;
 }
 

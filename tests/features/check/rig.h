@@ -27,7 +27,8 @@ struct scenario {
 
 /* Each ends with an empty row. */
 extern const struct scenario key_scenarios[], buffer_scenarios[], queue_scenarios[],
-	request_scenarios[], srq_scenarios[];
+	request_scenarios[], srq_scenarios[], mapping_scenarios[], end_scenarios[],
+	wait_scenarios[];
 
 void rig_open(struct rig *rig);
 void rig_connect(struct rig *rig);

@@ -26,3 +26,7 @@ endforeach()
 foreach(subject connection drops pings resync killed files)
 	observe_test(capture ${subject})
 endforeach()
+
+foreach(subject adapters connection killed cut)
+	observe_test(trace ${subject})
+endforeach()

@@ -1,8 +1,11 @@
 /* Completion channels and asynchronous events, read as programs read them. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include "engine/engine.h"
+#include "engine/work.h"
 #include "requests.h"
 #include "support/waiting.h"
 
@@ -155,6 +158,46 @@ static void a_cq_may_outlive_its_channels_descriptor(NO_STATE)
 	assert_int_equal(count_descriptors(), descriptors);
 }
 
+/* The engine's thread runs between these two calls, as it does while a real adapter is open. */
+static void start_engine(void)
+{
+	struct reactor *reactor;
+	int err;
+
+	engine_enter();
+	err = engine_hold(&reactor);
+	engine_leave();
+	assert_int_equal(err, 0);
+}
+
+static void stop_engine(void)
+{
+	engine_enter();
+	engine_drop();
+	engine_leave();
+}
+
+/* recv() bypasses the wrapper of read(), so only the timer refills the socket. */
+static void the_timer_of_a_backlog_survives_the_engines_stop(NO_STATE)
+{
+	int fd = session_for_test().fd;
+	int channel = make_channel(fd);
+	struct cq cq = cq_on(fd, channel, FIRST);
+	struct ib_uverbs_comp_event_desc event;
+
+	start_engine();
+	flood(cq.listener);
+	stop_engine();
+	start_engine();
+	for (int i = 0; i < FLOOD / 10; i++) {
+		assert_true(becomes_readable(channel, WAIT_LIMIT_MS));
+		assert_int_equal(recv(channel, &event, sizeof(event), 0), sizeof(event));
+	}
+	stop_engine();
+	assert_int_equal(completions_reported(fd, cq), FLOOD / 10);
+	close(channel);
+}
+
 static void a_cq_takes_only_a_channel_of_its_own_context(NO_STATE)
 {
 	struct session session = session_for_test();
@@ -190,6 +233,7 @@ int main(void)
 		TEST(a_destroyed_cq_withdraws_what_is_unread_and_spares_the_rest),
 		TEST(asynchronous_events_name_their_object_and_are_counted),
 		TEST(a_cq_may_outlive_its_channels_descriptor),
+		TEST(the_timer_of_a_backlog_survives_the_engines_stop),
 		TEST(a_cq_takes_only_a_channel_of_its_own_context),
 		TEST(closing_the_context_wakes_its_readers),
 	};

@@ -60,6 +60,10 @@ _verbsim_offer_value() {
 		mapfile -t rows < <(_verbsim_rows 'Faults|Modifiers' run --help)
 		_verbsim_offer_settings "${rows[@]}"
 		;;
+	KIND*)
+		read -rd '' -a rows < <("$verbsim" run --help 2>/dev/null | sed -n '/^Findings/,/^$/{/^ /p}')
+		_verbsim_offer "${rows[@]}"
+		;;
 	FILE) _verbsim_offer_files -f ;;
 	*DIR/) [[ $part != */* ]] || _verbsim_offer_files -d ;;
 	[a-z]*'|'*)
@@ -102,9 +106,9 @@ _verbsim_offer_argument() {
 		option=${words[index]}
 		if [[ $command = on ]] && ((index == 2)); then
 			continue
-		elif [[ $command = @(run|pair|on) && ($option = -- || $option != -*) ]]; then
+		elif [[ $command = @(run|pair|hunt|on) && ($option = -- || $option != -*) ]]; then
 			[ "$option" != -- ] || ((index++))
-			[ "$command" != pair ] || _verbsim_skip_to_client
+			[[ $command != pair && " ${words[*]:0:index} " != *' --pair '* ]] || _verbsim_skip_to_client
 			_verbsim_offer_program $index
 			return
 		fi
@@ -119,9 +123,9 @@ _verbsim_offer_argument() {
 	elif [[ $command = on && $last = 2 && $current != -* ]]; then
 		[ ! -r "${HYDRA_HOST_FILE:-}" ] || mapfile -t hosts <"$HYDRA_HOST_FILE"
 		_verbsim_offer "${hosts[@]}"
-	elif [[ $command = @(run|pair|on) && $current = [!-]* ]]; then
+	elif [[ $command = @(run|pair|hunt|on) && $current = [!-]* ]]; then
 		_verbsim_offer_program "$last"
-	elif [[ $current = -* || $command = @(run|pair|stats|doctor) ]]; then
+	elif [[ $current = -* || $command = @(run|pair|hunt|stats|doctor) ]]; then
 		_verbsim_offer "${!value_of[@]}"
 	elif [ "$command" = fault ]; then
 		_verbsim_offer_value FAULT

@@ -6,16 +6,12 @@
 
 #define PLAIN_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789/._-+=,:%@"
 
-void quoting_write_word(const char *word, FILE *out)
+static void write_quoted(const char *word, size_t length, FILE *out)
 {
-	bool has_newline = strchr(word, '\n');
+	bool has_newline = memchr(word, '\n', length);
 
-	if (word[0] && !word[strspn(word, PLAIN_BYTES)]) {
-		fputs(word, out);
-		return;
-	}
 	fputs(has_newline ? "\"$(printf %b '" : "'", out);
-	for (; *word; word++)
+	for (const char *end = word + length; word < end; word++)
 		if (*word == '\'')
 			fputs("'\\''", out);
 		else if (has_newline && (*word == '\n' || *word == '\\'))
@@ -23,6 +19,22 @@ void quoting_write_word(const char *word, FILE *out)
 		else
 			fputc(*word, out);
 	fputs(has_newline ? "')\"" : "'", out);
+}
+
+void quoting_write_word(const char *word, FILE *out)
+{
+	size_t length = strlen(word);
+
+	if (length && !word[strspn(word, PLAIN_BYTES)]) {
+		fputs(word, out);
+		return;
+	}
+	while (length && word[length - 1] == '\n')
+		length--;
+	write_quoted(word, length, out);
+	/* $(...) would drop a final newline. A shell's IFS starts as space, tab and newline. */
+	for (; word[length]; length++)
+		fputs("\"${IFS#??}\"", out);
 }
 
 /* The length of the character that `text` starts with, or 0 if that is not one that XML allows. */

@@ -19,6 +19,8 @@ struct fault_sender {
 
 struct fault_set {
 	uint32_t kinds_in_force; /* FAULT_BIT()s: all that a fast path has to look at */
+	/* While a recoverable fault is in force, no QP gives up on its peer sooner than this. */
+	uint64_t min_timeout_ns;
 	unsigned rule_count;
 	struct fault_rule *rules;
 	unsigned specs_read;         /* from the journal, for any adapter */

@@ -58,6 +58,7 @@ enum common_counter {
 	COUNTER_QKEY_VIOLATIONS,
 	COUNTER_LINK_DOWNED,
 	COUNTER_QPS_MADE,
+	COUNTER_SRD_RNR_PKTS, /* those among COUNTER_TX_PKTS that found no receive */
 	COUNTER_MODEL_FIRST,
 	COUNTER_LIMIT = 128,
 };
@@ -99,5 +100,5 @@ static inline uint64_t counters_progress(const struct counters *counters)
 	const uint64_t *value = counters->value;
 
 	return value[COUNTER_TX_PKTS] - value[COUNTER_RETRANS_PKTS] -
-	       value[COUNTER_RC_RNR_NAKS_SENT];
+	       value[COUNTER_RC_RNR_NAKS_SENT] - value[COUNTER_SRD_RNR_PKTS];
 }

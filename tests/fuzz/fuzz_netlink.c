@@ -38,9 +38,10 @@ static uint8_t *put_attr(uint8_t *to)
 
 static uint8_t *put_request(uint8_t *to)
 {
-	static const uint16_t commands[] = { RDMA_NLDEV_CMD_GET, RDMA_NLDEV_CMD_PORT_GET,
+	static const uint16_t commands[] = { RDMA_NLDEV_CMD_GET,         RDMA_NLDEV_CMD_PORT_GET,
 					     RDMA_NLDEV_CMD_GET_CHARDEV, RDMA_NLDEV_CMD_SYS_GET,
-		RDMA_NLDEV_CMD_RES_GET, RDMA_NLDEV_CMD_RES_QP_GET, RDMA_NLDEV_CMD_STAT_GET };
+					     RDMA_NLDEV_CMD_RES_GET,     RDMA_NLDEV_CMD_RES_QP_GET,
+					     RDMA_NLDEV_CMD_STAT_GET };
 	static const uint16_t flags[] = { 0, NLM_F_ACK, NLM_F_DUMP };
 	struct nlmsghdr header = { .nlmsg_type =
 					   RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, FUZZ_PICK(commands)) };

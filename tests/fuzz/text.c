@@ -125,31 +125,21 @@ static char *fill_in(const char *term)
 char *fuzz_fault_spec(void)
 {
 	static const char *const faults[] = {
-		"loss=#%",
-		"dup=#%",
-		"reorder=#%",
-		"corrupt=#",
-		"delay=#us",
-		"delay=#",
-		"drop=ACK",
-		"drop=any",
-		"drop=#%",
-		"fail=ibv_reg_mr",
-		"status=IBV_WC_REM_ACCESS_ERR",
-		"memlock=#",
-		"memlock=#G",
-		"max_qp=#",
-		"port=down",
-		"port=up",
-		"partition=@",
-		"add_addr=@",
-		"del_addr=@",
-		"fatal",
+		"loss=#%",        "dup=#%",       "reorder=#%",
+		"corrupt=#",      "delay=#us",    "delay=#",
+		"late_ack=#us",   "skew=#us",     "late_read=#us",
+		"late_arm=#us",   "slow=#ns",     "drop=ACK",
+		"drop=any",       "drop=#%",      "fail=ibv_reg_mr",
+		"fail=post_send", "fail=poll_cq", "status=IBV_WC_REM_ACCESS_ERR",
+		"memlock=#",      "memlock=#G",   "max_qp=#",
+		"port=down",      "port=up",      "partition=@",
+		"add_addr=@",     "del_addr=@",   "fatal",
 		"clear",
 	};
 	static const char *const modifiers[] = {
 		"device=efa_0", "device=mana", "peer=@",   "opcode=ack",  "nth=#",   "count=#",
 		"count=all",    "errno=eio",   "after=#s", "after=#pkts", "for=#ms", "for=#ns",
+		"host=@",       "qp=#",        "qp=srd",   "recoverable",
 	};
 	char *spec = fill_in(FUZZ_PICK(faults));
 

@@ -69,7 +69,8 @@ static void bad_specs_come_with_advice(NO_STATE)
 {
 	static const char *const bad[][2] = {
 		{ "los=1%", "did you mean 'loss'?" },
-		{ "jitter=1us", "loss, dup, reorder, delay" },
+		{ "jitter=1us", "delay=1ms holds every packet" },
+		{ "xyzzy=1us", "loss, dup, reorder, delay" },
 		{ "loss", "as in loss=1%" },
 		{ "loss=1%,", "unknown fault ''" },
 		{ "loss=5", "did you mean '5%'?" },
@@ -90,7 +91,15 @@ static void bad_specs_come_with_advice(NO_STATE)
 		{ "drop=ACK,count=many", "or 'all'" },
 		{ "drop=ACK,drop=SEND", "comes twice" },
 		{ "fail=regmr", "did you mean 'reg_mr'?" },
-		{ "fail=post_send", "unknown control verb" },
+		{ "fail=post_send", "start it with --check, or with --fault slow=0" },
+		{ "slow=1ms", "this run does not watch" },
+		{ "late_ack=1%", "late_ack" },
+		{ "loss=1%,qp=XRC", "RC, UC, UD or SRD" },
+		{ "loss=1%,qp=0x1000000", "from 0 to 0xffffff" },
+		{ "fail=reg_mr,qp=RC", "only with post_send and post_recv" },
+		{ "late_arm=1ms,qp=RC", "'qp' does not go with 'late_arm'" },
+		{ "loss=1%,recoverable=yes", "takes no value" },
+		{ "reorder=1%,recoverable", "only with: loss, dup, delay" },
 		{ "fail=reg_mr,errno=NOMEM", "did you mean 'ENOMEM'?" },
 		{ "status=RETRY_EXC_ERR,device=efa", "unknown efa status" },
 		{ "memlock=1.5M", "not a size" },
@@ -237,6 +246,69 @@ static void qps_without_number_take_bounded_memory_and_all_get_through(NO_STATE)
 	fault_keys_free(&source.fault_keys);
 }
 
+static struct fault_sender the_sender;
+
+static bool find_the_sender(const struct fault_set *faults, const struct fabric_address *peer,
+			    uint32_t peer_qpn, struct fault_sender *sender)
+{
+	(void)faults;
+	(void)peer;
+	(void)peer_qpn;
+	*sender = the_sender;
+	return true;
+}
+
+static struct fault_action action_on(uint8_t opcode, uint32_t qpn, bool is_resent)
+{
+	const struct ib_headers ib = { .opcode = opcode, .dest_qpn = qpn };
+	uint8_t bytes[PACKET_HEADER_LIMIT];
+	const struct packet packet = { .header = bytes,
+				       .header_length = (uint8_t)ib_put_headers(bytes, &ib, 0) };
+	struct fault_action_source source;
+	struct fault_action action;
+
+	set.find_sender = find_the_sender;
+	fault_action_source_init(&source, &set, 1, &somewhere, &somewhere);
+	action = fault_action_decide(&source, &packet, is_resent);
+	fault_keys_free(&source.fault_keys);
+	return action;
+}
+
+static void a_recoverable_loss_takes_only_first_tries_of_reliable_requests(NO_STATE)
+{
+	give(HFI1, "loss=100%,recoverable");
+	the_sender = (struct fault_sender){ .can_recover = true };
+	assert_true(action_on(IB_OP_SEND_ONLY, 4, false).is_lost);
+	assert_false(action_on(IB_OP_SEND_ONLY, 4, true).is_lost);
+	assert_false(action_on(IB_OP_ACK, 4, false).is_lost);
+	assert_false(action_on(IB_SERVICE_UC | IB_OP_SEND_ONLY, 4, false).is_lost);
+	the_sender.can_recover = false;
+	assert_false(action_on(IB_OP_SEND_ONLY, 4, false).is_lost);
+}
+
+static void a_recoverable_delay_extends_timeouts_while_it_lasts(NO_STATE)
+{
+	give(HFI1, "delay=0");
+	assert_int_equal(set.min_timeout_ns, 0);
+	give(HFI1, "late_ack=1ms,recoverable");
+	assert_int_equal(action_on(IB_OP_ACK, 4, false).delay_ns, NS_PER_MS);
+	assert_int_equal(action_on(IB_OP_SEND_ONLY, 4, false).delay_ns, 0);
+	assert_int_equal(set.min_timeout_ns, 500 * NS_PER_MS);
+	give(HFI1, "clear");
+	assert_int_equal(set.min_timeout_ns, 0);
+}
+
+static void skew_delays_a_qps_packets_alike_and_qps_differently(NO_STATE)
+{
+	uint64_t delay_ns;
+
+	give(HFI1, "skew=1ms");
+	delay_ns = action_on(IB_OP_SEND_ONLY, 4, false).delay_ns;
+	assert_in_range(delay_ns, 1, NS_PER_MS);
+	assert_int_equal(action_on(IB_OP_WRITE_ONLY, 4, true).delay_ns, delay_ns);
+	assert_int_not_equal(action_on(IB_OP_SEND_ONLY, 5, false).delay_ns, delay_ns);
+}
+
 static unsigned transmitted;
 
 static bool count_transmission(struct link *link, const struct packet *packet)
@@ -284,6 +356,13 @@ int main(void)
 		cmocka_unit_test_teardown(
 			qps_without_number_take_bounded_memory_and_all_get_through, forget_rules),
 		cmocka_unit_test_teardown(a_delayed_packet_that_is_due_does_not_wait_for_the_timers,
+					  forget_rules),
+		cmocka_unit_test_teardown(
+			a_recoverable_loss_takes_only_first_tries_of_reliable_requests,
+			forget_rules),
+		cmocka_unit_test_teardown(a_recoverable_delay_extends_timeouts_while_it_lasts,
+					  forget_rules),
+		cmocka_unit_test_teardown(skew_delays_a_qps_packets_alike_and_qps_differently,
 					  forget_rules),
 	};
 

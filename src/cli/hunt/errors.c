@@ -15,7 +15,6 @@ enum {
 	CONTROL_CALL_LIMIT = 32,
 	DATA_CALL_LIMIT = 3,
 	HOST_LIMIT = 2, /* later hosts nearly always run the same code */
-	BATCH_SIZE = RUN_FAULT_LIMIT / 2,
 };
 
 struct search {
@@ -28,6 +27,7 @@ enum finding {
 	NOTHING,
 	BUG,
 	OUT_OF_RUNS,
+	UNFIT_PROGRAM, /* it has failed with no fault */
 };
 
 static bool has_crashed(int exit_status)
@@ -106,12 +106,20 @@ static enum finding try_each_occasion(struct search *search, const char *counted
 /* Runs the program with faults that never fire, which counts the occasions of each. */
 static enum finding try_batch(struct search *search, struct trial *batch)
 {
-	json_t *report =
-		batch->spec_count ? json_incref(trial_run(search->hunt, batch).report) : NULL;
+	struct trial_result result;
 	enum finding finding = NOTHING;
 	const json_t *fault;
+	json_t *report;
 	size_t i;
 
+	if (!batch->spec_count)
+		return NOTHING;
+	result = trial_run(search->hunt, batch);
+	if (trial_has_failed(&result))
+		result = trial_run(search->hunt, batch);
+	if (trial_has_failed(&result))
+		return UNFIT_PROGRAM;
+	report = json_incref(result.report);
 	json_array_foreach(json_object_get(report, "faults"), i, fault)
 		if (!finding && strstr(text_at(fault, "spec"), NEVER))
 			finding = try_each_occasion(search, text_at(fault, "spec"),
@@ -135,7 +143,7 @@ static enum finding add_to_batch(struct search *search, struct trial *batch, con
 	if (fault_spec_parse(word_from(batch->specs[batch->spec_count - 1]), &spec, &unused) ||
 	    !fault_spec_find_devices(&spec, &config, &unused))
 		batch->spec_count--;
-	return batch->spec_count == BATCH_SIZE ? try_batch(search, batch) : NOTHING;
+	return batch->spec_count == TRIAL_FAULT_LIMIT ? try_batch(search, batch) : NOTHING;
 }
 
 static enum finding try_host(struct search *search)
@@ -165,6 +173,8 @@ int hunt_with_errors(struct hunt *hunt)
 				 number);
 		finding = try_host(&search);
 	}
+	if (finding == UNFIT_PROGRAM)
+		return hunt_refuse_unsteady_program(hunt);
 	if (finding != BUG)
 		printf("None of %" PRIu64 " failures made the program crash or hang%s.\n",
 		       search.tried,

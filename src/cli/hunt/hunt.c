@@ -86,8 +86,7 @@ static bool run_without_faults(struct hunt *hunt)
 			 "--check");
 	else
 		log_warn("the program moved no packet, so faults would test nothing; if its "
-			 "processes use "
-			 "shared memory, try --hosts");
+			 "processes use shared memory, try --hosts");
 	return false;
 }
 
@@ -107,6 +106,11 @@ int command_hunt(char *const *arguments)
 	}
 	if (!run_read_arguments(arguments, &command, &options, &status))
 		return status;
+	if (options.fault_count > RUN_FAULT_LIMIT - TRIAL_FAULT_LIMIT) {
+		log_warn("--fault is given more than %d times, which is the limit in a hunt",
+			 RUN_FAULT_LIMIT - TRIAL_FAULT_LIMIT);
+		return EXIT_OWN_FAILURE;
+	}
 	hunt.seed = options.has_seed ? options.config.fabric.seed : (uint32_t)entropy_draw();
 	if (hunt_open(&hunt, &user_error))
 		return fail_with(&user_error);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "cli/json.h"
-#include "config/hosts.h"
 #include "util/bits.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -11,13 +10,19 @@
 
 /* Roughly what one fault may add to a run. */
 #define ADDED_TIME_US 500000
-#define CONFIRMING_LIMIT_NS (6 * NS_PER_S)
-#define STRENGTHENING_LIMIT_NS (15 * NS_PER_S)
+#define CONFIRMING_LIMIT_NS (8 * NS_PER_S)
+#define STRENGTHENING_LIMIT_NS (12 * NS_PER_S)
+#define CONTROL_LIMIT_NS (3 * NS_PER_S)
 
 enum {
 	DEFAULT_RUNS = 32,
 	CONFIRMING_RUNS = 12,
+	/* A hang counts only if it recurs this often. Further runs then get less time to stall. */
+	PATIENT_RUNS = 2,
+	IMPATIENCE = 3,
+	CONTROL_RUNS = 12,
 	STRONGEST_LEVEL = 3,
+	VARIATION_LIMIT = 64,
 };
 
 enum behaviour {
@@ -47,8 +52,7 @@ static const char *const assumptions[BEHAVIOUR_COUNT] = {
 	[SLOW] = "its peer keeps up; the peer may be late to post a receive, or to take what was "
 		 "written to it",
 	[SKEW] = "packets arrive at once, or that different QPs keep order; only the requests of "
-		 "one "
-		 "connected QP are ordered",
+		 "one connected QP are ordered",
 	[LOSS] = "no packet is ever resent; a lost one comes late, and its buffer is read again",
 	[DUP] = "no packet arrives twice; a repeated read is served again, with the bytes of that "
 		"time",
@@ -74,7 +78,7 @@ static bool has(uint32_t behaviours, unsigned behaviour)
 
 /* Long pauses are kept to a stretch of the program's calls: the first ones, or some later. */
 static void add_pause(struct trial *trial, const char *name, uint64_t pause_us, uint64_t occasions,
-		      struct random *random, const char *host)
+		      struct random *random)
 {
 	uint64_t count = MAX_OF(ADDED_TIME_US / pause_us, 4);
 	uint64_t first = occasions > count && random_below(random, 2)
@@ -84,43 +88,37 @@ static void add_pause(struct trial *trial, const char *name, uint64_t pause_us, 
 
 	if (first > 1)
 		snprintf(nth, sizeof(nth), ",nth=%" PRIu64, first);
-	trial_add(trial, "%s=%" PRIu64 "us%s,count=%" PRIu64 "%s", name, pause_us, nth, count,
-		  host);
+	trial_add(trial, "%s=%" PRIu64 "us%s,count=%" PRIu64, name, pause_us, nth, count);
 }
 
 /* Each behaviour has its own random choices, so leaving one out does not change the others. */
 static void add_behaviour(const struct search *search, const struct plan *plan,
 			  enum behaviour behaviour, struct trial *trial)
 {
-	unsigned host_count = search->hunt->options->config.fabric.host_count;
 	struct random random = { random_mix(plan->seed, behaviour) };
 	uint64_t occasions = search->occasions[behaviour];
 	uint64_t pause_us = UINT64_C(2000) << 2 * plan->level;
 	uint64_t delay_us = MIN_OF(MAX_OF(ADDED_TIME_US / search->hunt->packets, 30), 2000)
 			    << plan->level;
-	char host[TRIAL_SPEC_SIZE] = "";
 
 	switch (behaviour) {
 	case LATE_READ:
-		add_pause(trial, "late_read", pause_us, occasions, &random, "");
+		add_pause(trial, "late_read", pause_us, occasions, &random);
 		break;
 	case SRD_REORDER:
 		trial_add(trial, "reorder=%u%%,qp=SRD", 30 + 10 * plan->level);
 		break;
 	case LATE_ACK:
-		trial_add(trial, "late_ack=%" PRIu64 "us", delay_us);
+		trial_add(trial, "late_ack=%" PRIu64 "us,recoverable", delay_us);
 		break;
 	case LATE_ARM:
-		add_pause(trial, "late_arm", pause_us, occasions, &random, "");
+		add_pause(trial, "late_arm", pause_us, occasions, &random);
 		break;
 	case SLOW:
-		if (host_count > 1)
-			snprintf(host, sizeof(host), ",host=" HOST_PREFIX "%u",
-				 (unsigned)(plan->seed % host_count));
-		add_pause(trial, "slow", 4 * pause_us, occasions, &random, host);
+		add_pause(trial, "slow", 4 * pause_us, occasions, &random);
 		break;
 	case SKEW:
-		trial_add(trial, "skew=%" PRIu64 "us", delay_us);
+		trial_add(trial, "skew=%" PRIu64 "us,recoverable", delay_us);
 		break;
 	case LOSS:
 		/* The loss of a last packet costs a whole timeout, so there are only a few. */
@@ -207,35 +205,56 @@ static struct score confirm(struct search *search, const struct plan *plan,
 			    struct trial_result *failure)
 {
 	uint64_t deadline_ns = clock_now_ns() + CONFIRMING_LIMIT_NS;
+	uint64_t stall_ns = search->hunt->stall_ns;
 	struct score score = { 0, true };
 
 	while (score.is_steady && score.failures < CONFIRMING_RUNS &&
-	       (score.failures < 2 || clock_now_ns() < deadline_ns)) {
+	       (score.failures < PATIENT_RUNS || clock_now_ns() < deadline_ns)) {
 		struct trial_result result = try_plan(search, plan, NULL);
 
 		score.is_steady = trial_has_failed(&result);
 		score.failures += score.is_steady;
-		if (score.is_steady)
+		if (score.is_steady && score.failures <= PATIENT_RUNS)
 			*failure = result;
+		if (score.failures == PATIENT_RUNS)
+			search->hunt->stall_ns =
+				MAX_OF(stall_ns / IMPATIENCE, search->hunt->first_ns);
 	}
+	search->hunt->stall_ns = stall_ns;
 	return score;
 }
 
-/* Looks among stronger faults and other seeds for a plan that fails every time. */
+/*
+ * Odd steps try stronger faults and other seeds. Even steps try each behaviour alone, since a race
+ * may have failed by chance under a fault that has nothing to do with it.
+ */
+static struct plan vary(const struct plan *first, unsigned step)
+{
+	unsigned n = (step + 1) / 2;
+
+	if (step % 2)
+		return (struct plan){ first->behaviours, first->seed + n / (STRONGEST_LEVEL + 1),
+				      (first->level + n) % (STRONGEST_LEVEL + 1) };
+	return (struct plan){ 1U << (n - 1) % BEHAVIOUR_COUNT,
+			      first->seed + (n - 1) / BEHAVIOUR_COUNT, 1 };
+}
+
+/* Looks for a plan that fails every time. */
 static struct score steady(struct search *search, struct plan *plan, struct trial_result *failure)
 {
 	uint64_t deadline_ns = clock_now_ns() + STRENGTHENING_LIMIT_NS;
 	struct score best = confirm(search, plan, failure);
 	const struct plan first = *plan;
 
-	for (unsigned step = 1; !best.is_steady && step < 32 && clock_now_ns() < deadline_ns;
-	     step++) {
-		const struct plan next = { first.behaviours,
-					   first.seed + step / (STRONGEST_LEVEL + 1),
-					   (first.level + step) % (STRONGEST_LEVEL + 1) };
+	for (unsigned step = 1;
+	     !best.is_steady && step <= VARIATION_LIMIT && clock_now_ns() < deadline_ns; step++) {
+		const struct plan next = vary(&first, step);
 		struct trial_result result = *failure;
-		struct score score = confirm(search, &next, &result);
+		struct score score;
 
+		if (next.behaviours & ~search->possible)
+			continue;
+		score = confirm(search, &next, &result);
 		if (!score.is_steady && score.failures <= best.failures)
 			continue;
 		best = score;
@@ -243,6 +262,25 @@ static struct score steady(struct search *search, struct plan *plan, struct tria
 		*failure = result;
 	}
 	return best;
+}
+
+/*
+ * Whether the faults are not to blame. If they fail every time, one run that passes without them
+ * shows that they are. If not, one run that fails without them shows that they need not be.
+ */
+static bool fails_without_faults(struct hunt *hunt, struct score score)
+{
+	uint64_t deadline_ns = clock_now_ns() + CONTROL_LIMIT_NS;
+	static const struct trial no_faults;
+
+	for (unsigned run = 0;
+	     run < CONTROL_RUNS && (run < PATIENT_RUNS || clock_now_ns() < deadline_ns); run++) {
+		struct trial_result result = trial_run(hunt, &no_faults);
+
+		if (trial_has_failed(&result) != score.is_steady)
+			return !score.is_steady;
+	}
+	return score.is_steady;
 }
 
 static void explain(const struct search *search, const struct plan *plan,
@@ -267,23 +305,27 @@ static void explain(const struct search *search, const struct plan *plan,
 	trial_print_replay(search->hunt, &trial, failure);
 }
 
-/* Returns false for a hang that never recurs, which a busy machine can cause. */
-static bool pursue(struct search *search, struct plan plan, struct trial_result failure)
+/* Returns the exit status, which is 0 for a hang that does not recur: a busy machine causes some.
+ */
+static int pursue(struct search *search, struct plan plan, struct trial_result failure)
 {
+	bool has_hung = failure.has_hung;
 	struct score score;
 
 	shrink(search, &plan, &failure);
 	log_warn("hunt: looking for a command that fails every time");
 	score = steady(search, &plan, &failure);
-	if (failure.has_hung && !score.failures) {
+	if (has_hung && failure.has_hung && score.failures < PATIENT_RUNS) {
 		log_warn("hunt: the hang did not recur, and is put down to the machine's load");
-		return false;
+		return 0;
 	}
+	if (fails_without_faults(search->hunt, score))
+		return hunt_refuse_unsteady_program(search->hunt);
 	explain(search, &plan, &failure, score);
-	return true;
+	return 1;
 }
 
-/* First each behaviour alone, twice, and then mixtures. */
+/* First each behaviour alone, twice, and then mixtures, half of them stronger. */
 static struct plan next_plan(const struct search *search, unsigned *singles, uint64_t seed)
 {
 	struct random random = { seed };
@@ -291,9 +333,12 @@ static struct plan next_plan(const struct search *search, unsigned *singles, uin
 
 	while (*singles < 2 * BEHAVIOUR_COUNT && !plan.behaviours)
 		plan.behaviours = search->possible & 1U << (*singles)++ % BEHAVIOUR_COUNT;
-	/* So that a pair's two rounds slow different hosts. */
+	/* So that each of two peers is the first to be slow in one of the two rounds. */
 	if (plan.behaviours == 1U << SLOW)
 		plan.seed = (seed & ~UINT64_C(1)) | (*singles > BEHAVIOUR_COUNT);
+	if (plan.behaviours)
+		return plan;
+	plan.level = (unsigned)random_below(&random, 2);
 	while (!plan.behaviours)
 		plan.behaviours = search->possible & (uint32_t)random_next(&random);
 	return plan;
@@ -306,6 +351,7 @@ int hunt_with_legal_faults(struct hunt *hunt)
 	struct search search = { hunt, (1U << BEHAVIOUR_COUNT) - 1, { 0 } };
 	uint32_t features = 0;
 	unsigned singles = 0;
+	unsigned stalls = 0;
 
 	for (unsigned i = 0; i < hunt->options->config.device_count; i++)
 		features |= hunt->options->config.devices[i].model->features;
@@ -316,14 +362,24 @@ int hunt_with_legal_faults(struct hunt *hunt)
 			next_plan(&search, &singles, (uint32_t)random_mix(hunt->seed, run));
 		char what[TRIAL_SPEC_SIZE];
 		struct trial_result result;
+		int status;
 
 		snprintf(what, sizeof(what), "run %" PRIu64 " of %" PRIu64, run, limit);
 		result = try_plan(&search, &plan, what);
-		if (!trial_has_failed(&result))
+		if (!trial_has_failed(&result)) {
 			learn(&search, &plan, result.report);
-		else if (pursue(&search, plan, result))
-			return 1;
+			continue;
+		}
+		status = pursue(&search, plan, result);
+		if (status)
+			return status;
+		stalls++;
 	}
-	printf("All %" PRIu64 " runs passed.\n", limit);
+	if (stalls)
+		printf("%" PRIu64 " of %" PRIu64
+		       " runs passed. The others hung, but did not when repeated.\n",
+		       limit - stalls, limit);
+	else
+		printf("All %" PRIu64 " runs passed.\n", limit);
 	return 0;
 }

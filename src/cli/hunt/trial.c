@@ -36,6 +36,11 @@ struct command_line {
 	char report[PATH_MAX];
 };
 
+struct progress {
+	uint64_t users; /* changes when a process opens or closes an adapter */
+	uint64_t packets;
+};
+
 int hunt_open(struct hunt *hunt, struct user_error *user_error)
 {
 	char base[PATH_MAX];
@@ -148,26 +153,37 @@ static _Noreturn void become_trial(const struct hunt *hunt, const struct trial *
 	_exit(EXIT_OWN_FAILURE);
 }
 
-/* Changes whenever a process sends something new, or opens or closes an adapter. */
-static uint64_t measure_progress(const struct hunt *hunt)
+static struct progress measure_progress(const struct hunt *hunt)
 {
 	struct process_stats_copy *processes;
+	struct progress progress = { 0 };
 	struct user_error unused;
 	char directory[PATH_MAX];
 	char name[PATH_MAX];
-	uint64_t progress = 0;
 	ssize_t count;
 
 	name_fabric(hunt, name);
 	count = location_find_fabric(name, directory, &unused)
 			? 0
 			: all_process_stats_read(directory, &processes);
-	for (ssize_t i = 0; i < count; i++)
-		progress +=
-			processes[i].header.counters_id + counters_progress(&processes[i].counters);
+	for (ssize_t i = 0; i < count; i++) {
+		progress.users += processes[i].header.counters_id;
+		progress.packets += counters_progress(&processes[i].counters);
+	}
 	if (count > 0)
 		all_process_stats_free(processes, (size_t)count);
 	return progress;
+}
+
+/* A packet counts until it is refused, so only a number that has not been reached before is new. */
+static bool has_progressed(const struct hunt *hunt, struct progress *best)
+{
+	struct progress latest = measure_progress(hunt);
+
+	if (latest.users == best->users && (int64_t)(latest.packets - best->packets) <= 0)
+		return false;
+	*best = latest;
+	return true;
 }
 
 static _Noreturn void give_up(struct hunt *hunt, int number)
@@ -179,27 +195,43 @@ static _Noreturn void give_up(struct hunt *hunt, int number)
 	exit(number ? EXIT_BY_SIGNAL + number : EXIT_OWN_FAILURE);
 }
 
+/* Ctrl-Z does not reach the trial's process group. Returns how long the two were stopped. */
+static uint64_t stop_with(pid_t child)
+{
+	uint64_t start_ns = clock_now_ns();
+
+	kill(-child, SIGTSTP);
+	children_raise_on_self(SIGTSTP);
+	kill(-child, SIGCONT);
+	return clock_now_ns() - start_ns;
+}
+
 /* Returns false if the trial has hung. */
 static bool await(struct hunt *hunt, pid_t child, uint64_t start_ns, int *status)
 {
+	struct progress progress = { 0 };
 	uint64_t progress_ns = start_ns;
-	uint64_t progress = 0;
 
 	while (waitpid(child, status, WNOHANG) == 0) {
-		uint64_t latest = measure_progress(hunt);
 		uint64_t now_ns = clock_now_ns();
 		struct signalfd_siginfo signal;
 		int number;
 
-		if (latest != progress)
+		if (has_progressed(hunt, &progress))
 			progress_ns = now_ns;
-		progress = latest;
 		if (now_ns - progress_ns > hunt->stall_ns || now_ns - start_ns > hunt->limit_ns)
 			return false;
 		children_wait(NULL, NULL, 0, now_ns + LOOK_INTERVAL_NS, &signal);
 		number = (int)signal.ssi_signo;
-		if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+		if (number == SIGINT || number == SIGTERM || number == SIGHUP ||
+		    number == SIGQUIT || number == SIGPIPE)
 			give_up(hunt, number);
+		if (number == SIGTSTP) {
+			uint64_t stopped_ns = stop_with(child);
+
+			start_ns += stopped_ns;
+			progress_ns += stopped_ns;
+		}
 	}
 	return true;
 }
@@ -277,6 +309,15 @@ void trial_print_output(const struct hunt *hunt)
 		quoting_write_plain(line, stderr);
 		fputc('\n', stderr);
 	}
+}
+
+int hunt_refuse_unsteady_program(const struct hunt *hunt)
+{
+	trial_keep_output(hunt);
+	trial_print_output(hunt);
+	log_warn("the program fails with no fault at all, although its first run passed; it has a "
+		 "race, or one run leaves something behind that stops the next");
+	return EXIT_OWN_FAILURE;
 }
 
 void trial_print_replay(const struct hunt *hunt, const struct trial *trial,

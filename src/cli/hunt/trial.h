@@ -1,5 +1,4 @@
-/* One run of a hunt. It is a `verbsim run` or `verbsim pair` of its own, just as a replay would be.
- */
+/* One run of a hunt. Like a replay, it is a `verbsim run` or `verbsim pair` of its own. */
 #pragma once
 
 #include <jansson.h>
@@ -7,11 +6,12 @@
 #include "cli/run_options.h"
 
 enum {
-	TRIAL_SPEC_SIZE = 96
+	TRIAL_SPEC_SIZE = 96,
+	TRIAL_FAULT_LIMIT = RUN_FAULT_LIMIT / 2, /* the rest are for the user's own */
 };
 
 struct trial {
-	char specs[RUN_FAULT_LIMIT][TRIAL_SPEC_SIZE];
+	char specs[TRIAL_FAULT_LIMIT][TRIAL_SPEC_SIZE];
 	unsigned spec_count;
 	uint64_t seed;
 };
@@ -38,8 +38,7 @@ struct hunt {
 	json_t *last_report;
 };
 
-/* Makes the directory for the hunt's files and its fabric. Returns 0, or -errno with a user_error.
- */
+/* Makes the directory for the hunt's files and fabric. Returns 0, or -errno with a user_error. */
 int hunt_open(struct hunt *hunt, struct user_error *user_error);
 void hunt_close(struct hunt *hunt);
 
@@ -59,6 +58,9 @@ void trial_show(const char *what, const struct trial *trial, const struct trial_
 /* Keeps the last trial's output, and later prints its end on standard error. */
 void trial_keep_output(const struct hunt *hunt);
 void trial_print_output(const struct hunt *hunt);
+
+/* For when the last trial has failed without a fault, unlike the first. Returns the exit status. */
+int hunt_refuse_unsteady_program(const struct hunt *hunt);
 
 /* Prints, on standard output, the command that runs the trial again. */
 void trial_print_replay(const struct hunt *hunt, const struct trial *trial,

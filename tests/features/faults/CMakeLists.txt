@@ -2,7 +2,7 @@
 # tests/stress/traffic also run under faults.
 set(CMAKE_SKIP_BUILD_RPATH ON)
 
-foreach(subject adapter wire)
+foreach(subject adapter calls wire)
 	add_executable(faults_${subject} test_${subject}.c rig.c)
 	target_link_libraries(faults_${subject} PRIVATE test_fixture vs_kernel)
 endforeach()
@@ -23,6 +23,8 @@ foreach(model ${MODELS})
 	# The checker must not blame the program for an injected fault.
 	fault_suite(adapter ${model} builtin local --check)
 	fault_suite(adapter ${model} conda local)
+	fault_suite(calls ${model} builtin local --check)
+	fault_suite(calls ${model} conda local --fault slow=0)
 endforeach()
 
 verbsim_test(faults.command faults ${CMAKE_CURRENT_SOURCE_DIR}/command)

@@ -173,7 +173,7 @@ static void conclude(const struct run_options *options, const struct inbox *inbo
 	json_object_set_new(report, "findings", findings_list(&inbox->findings, has_failed));
 	if (!options->is_quiet)
 		report_print_summary(report, options);
-	if (has_failed && inbox->lacking_device)
+	if (has_failed && outcome->exit_status != EXIT_TIMED_OUT && inbox->lacking_device)
 		features_explain_lack(inbox->lacking_device, inbox->lacking_feature);
 	if (failure)
 		log_warn("the program exited 0, but %s", failure);

@@ -60,6 +60,10 @@ _verbsim_offer_value() {
 		mapfile -t rows < <(_verbsim_rows 'Faults|Modifiers' run --help)
 		_verbsim_offer_settings "${rows[@]}"
 		;;
+	KIND*)
+		read -rd '' -a rows < <("$verbsim" run --help 2>/dev/null | sed -n '/^Findings/,/^$/{/^ /p}')
+		_verbsim_offer "${rows[@]}"
+		;;
 	FILE) _verbsim_offer_files -f ;;
 	*DIR/) [[ $part != */* ]] || _verbsim_offer_files -d ;;
 	[a-z]*'|'*)

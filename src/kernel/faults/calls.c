@@ -17,6 +17,12 @@ enum {
 
 bool doorbells_may_be_late;
 
+/*
+ * The queue that this thread last posted a receive to, unless it has since sent or taken a
+ * completion. `slow` pauses only once for a series of receives, or filling a queue would use up its count.
+ */
+static _Thread_local const struct object *queue_being_filled;
+
 static struct nic *nic_of(const struct object *object)
 {
 	return object->context->device.nic;
@@ -94,12 +100,16 @@ static int failure_of(const struct object *object, enum fault_call call)
 int call_faults_before_post(enum fault_call call, const struct object_type *type, uint32_t handle)
 {
 	const struct object *object;
+	uint64_t pause_ns = 0;
 	int error;
 
 	engine_lock();
 	object = object_of_handle(type, handle);
 	error = failure_of(object, call);
-	unlock_and_pause(call == FAULT_POST_RECV ? slowness_ns(object) : 0);
+	if (call == FAULT_POST_RECV && object != queue_being_filled)
+		pause_ns = slowness_ns(object);
+	queue_being_filled = call == FAULT_POST_RECV ? object : NULL;
+	unlock_and_pause(pause_ns);
 	return error;
 }
 
@@ -115,6 +125,7 @@ int call_faults_before_poll(uint32_t cq_handle)
 
 void call_faults_after_completions(uint32_t cq_handle)
 {
+	queue_being_filled = NULL;
 	engine_lock();
 	unlock_and_pause(slowness_ns(object_of_handle(&cq_type, cq_handle)));
 }

@@ -89,3 +89,17 @@ TEST_CASE(a_slow_thread_pauses_before_receives_and_after_completions)
 	rig_exchange(rig, 16);
 	assert_true(clock_now_ns() - start_ns >= 16 * PAUSE_NS);
 }
+
+TEST_CASE(a_series_of_receives_gets_one_pause)
+{
+	struct rig *rig = rig_new();
+	uint64_t start_ns;
+
+	/* The series begins before the fault, so none of the rest may pause. */
+	RECEIVE(rig->far, .length = 8);
+	inject(FAR, "slow=10s");
+	start_ns = clock_now_ns();
+	for (size_t i = 1; i < 33; i++)
+		RECEIVE(rig->far, .offset = 8 * i, .length = 8);
+	assert_true(clock_now_ns() - start_ns < 10 * NS_PER_S);
+}

@@ -23,6 +23,18 @@ static void reject_request(struct rdma_event_channel *events)
 	CHECK(rdma_destroy_id(id) == 0);
 }
 
+/* hunt needs a program that moves data, and does not count rdma_cm's packets. */
+static void send_message(void)
+{
+	struct channel channel = channel_open(64);
+
+	channel_expect(&channel);
+	CHECK(channel_send(&channel, 0) == 0);
+	await_success(channel.sender->send_cq);
+	await_success(channel.receiver->recv_cq);
+	channel_close(&channel);
+}
+
 int main(int argc, char **argv)
 {
 	bool fixed = is_fixed(argc, argv);
@@ -34,6 +46,7 @@ int main(int argc, char **argv)
 	struct rdma_cm_id *listener;
 	struct rdma_cm_id *id;
 
+	send_message();
 	CHECK(events && rdma_create_id(events, &listener, NULL, RDMA_PS_TCP) == 0);
 	CHECK(rdma_bind_addr(listener, (struct sockaddr *)&server) == 0);
 	CHECK(rdma_listen(listener, 1) == 0);

@@ -4,6 +4,7 @@
 #include <linux/if_link.h>
 #include <net/if_arp.h>
 #include <netpacket/packet.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
@@ -126,7 +127,7 @@ static struct sockaddr *if_set(union any_address *address)
 /* Points the node at its parts, and at the next entry, which it returns. */
 static struct entry *finish_entry(struct entry *entry, const char *name, unsigned flags)
 {
-	strncpy(entry->name, name, IF_NAMESIZE - 1);
+	snprintf(entry->name, IF_NAMESIZE, "%s", name);
 	entry->node = (struct ifaddrs){
 		.ifa_next = &entry[1].node,
 		.ifa_name = entry->name,

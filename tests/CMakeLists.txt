@@ -9,7 +9,7 @@ set(DISTRO_MODELS ${MODELS})
 list(REMOVE_ITEM DISTRO_MODELS mana)
 
 # For the targets that are built alone, and load these at run time.
-set(provider_targets)
+set(provider_targets verbsim_libfabric)
 foreach(model ${MODELS})
 	if(TARGET verbsim_${model})
 		list(APPEND provider_targets verbsim_${model})

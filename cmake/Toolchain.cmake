@@ -17,7 +17,7 @@ if(VERBSIM_WERROR)
 endif()
 if(VERBSIM_SANITIZE)
 	add_compile_options(-fsanitize=${VERBSIM_SANITIZE} -fno-sanitize-recover=all
-		-fno-omit-frame-pointer)
+		-fno-omit-frame-pointer -ftls-model=initial-exec)
 	add_link_options(-fsanitize=${VERBSIM_SANITIZE})
 endif()
 if(VERBSIM_SANITIZE STREQUAL thread)

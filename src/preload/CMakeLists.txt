@@ -7,19 +7,23 @@ if(NOT DEFINED VERBSIM_HAS_LTO)
 endif()
 
 # The data path crosses every layer, so they are compiled again as one unit. The layers' own
-# archives stay ordinary ones, which tests link with quickly.
-set(layer_sources)
-foreach(layer util pin text rundir observe fault link transport engine check nic config kernel)
-	get_target_property(sources vs_${layer} SOURCES)
-	list(APPEND layer_sources ${sources})
-endforeach()
-add_library(vs_all_layers STATIC ${layer_sources})
-target_include_directories(vs_all_layers PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(vs_all_layers PUBLIC vs_glibc_compat Threads::Threads ${VERBSIM_DEFLATE})
-target_compile_options(vs_all_layers PUBLIC -ftls-model=initial-exec)
-target_compile_options(vs_all_layers PRIVATE ${VERBSIM_FAST_OPTIONS})
-set_target_properties(vs_all_layers PROPERTIES C_VISIBILITY_PRESET hidden
-	EXPORT_COMPILE_COMMANDS OFF)
+# archives stay ordinary ones, which tests link with quickly, and which serve for a sanitizer.
+if(VERBSIM_SANITIZE)
+	add_library(vs_all_layers ALIAS vs_kernel)
+else()
+	set(layer_sources)
+	foreach(layer util pin text rundir observe fault link transport engine check nic config kernel)
+		get_target_property(sources vs_${layer} SOURCES)
+		list(APPEND layer_sources ${sources})
+	endforeach()
+	add_library(vs_all_layers STATIC ${layer_sources})
+	target_include_directories(vs_all_layers PUBLIC ${PROJECT_SOURCE_DIR}/src)
+	target_link_libraries(vs_all_layers PUBLIC vs_glibc_compat Threads::Threads ${VERBSIM_DEFLATE})
+	target_compile_options(vs_all_layers PUBLIC -ftls-model=initial-exec)
+	target_compile_options(vs_all_layers PRIVATE ${VERBSIM_FAST_OPTIONS})
+	set_target_properties(vs_all_layers PROPERTIES C_VISIBILITY_PRESET hidden
+		EXPORT_COMPILE_COMMANDS OFF)
+endif()
 
 # The wrappers define libc's own names, and must pass on the NULLs that its headers rule out.
 file(GLOB sources CONFIGURE_DEPENDS *.c)

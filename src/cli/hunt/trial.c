@@ -328,6 +328,11 @@ void trial_print_replay(const struct hunt *hunt, const struct trial *trial,
 
 	if (!start_line(hunt, trial, &line))
 		return;
+	/* Other runs on the fabric would change its processes' slots, which some faults go by. */
+	if (has_own_fabric(hunt)) {
+		files_path(line.fabric, "hunt-%s", line.seed);
+		add_option(&line, "--fabric", line.fabric);
+	}
 	/* It is longer than a run that passes could take. */
 	snprintf(timeout, sizeof(timeout), "%" PRIu64 "s",
 		 MIN_OF(result->took_ns / NS_PER_S + 2, 3600));

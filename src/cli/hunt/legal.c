@@ -22,6 +22,7 @@ enum {
 	IMPATIENCE = 3,
 	CONTROL_RUNS = 12,
 	LEVEL_COUNT = 4,
+	LONG_PAUSE_LEVEL = 2,
 	FIRST_PLAN_STEP = 1,
 	VARIATION_LIMIT = 64,
 };
@@ -344,7 +345,7 @@ static int pursue(struct search *search, struct plan plan, struct trial_result f
 	return 1;
 }
 
-/* First each behaviour alone, twice, and then mixtures, half of them stronger. */
+/* First each behaviour alone, twice; then long pauses; then mixtures, half of them stronger. */
 static struct plan next_plan(const struct search *search, unsigned *singles, uint64_t seed)
 {
 	struct random random = { seed };
@@ -357,6 +358,10 @@ static struct plan next_plan(const struct search *search, unsigned *singles, uin
 		plan.seed = (seed & ~UINT64_C(1)) | (*singles > BEHAVIOUR_COUNT);
 	if (plan.behaviours)
 		return plan;
+	/* A peer that is slow anyway, as on a busy machine, overtakes only in a long pause. */
+	if (*singles < 2 * BEHAVIOUR_COUNT + 2)
+		return (struct plan){ 1U << SLOW, (seed & ~UINT64_C(1)) | (*singles)++ % 2,
+				      LONG_PAUSE_LEVEL };
 	plan.level = (unsigned)random_below(&random, 2);
 	while (!plan.behaviours)
 		plan.behaviours = search->possible & (uint32_t)random_next(&random);

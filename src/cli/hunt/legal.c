@@ -131,7 +131,9 @@ static void add_behaviour(const struct search *search, const struct plan *plan,
 		add_pause(trial, "late_arm", pause_us, occasions, &random);
 		break;
 	case SLOW:
-		add_pause(trial, "slow", 4 * pause_us, occasions, &random);
+		/* The few long pauses come first, while the peer still has all its work to do. */
+		add_pause(trial, "slow", 4 * pause_us,
+			  plan->level == LONG_PAUSE_LEVEL ? 0 : occasions, &random);
 		break;
 	case SKEW:
 		trial_add(trial, "skew=%" PRIu64 "us,recoverable", delay_us);

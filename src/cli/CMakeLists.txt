@@ -26,14 +26,7 @@ target_include_directories(cli_archives SYSTEM INTERFACE ${JANSSON_INCLUDE_DIR} 
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(verbsim ${sources})
-# A sanitized build has no link-time optimisation, so the command can link libverbsim.so's copy of
-# the layers. That saves compiling them twice.
-if(VERBSIM_SANITIZE)
-	set(layers vs_all_layers)
-else()
-	set(layers vs_kernel)
-endif()
-target_link_libraries(verbsim PRIVATE ${layers} cli_archives ${CMAKE_DL_LIBS})
+target_link_libraries(verbsim PRIVATE vs_kernel cli_archives ${CMAKE_DL_LIBS})
 target_compile_definitions(verbsim PRIVATE VERBSIM_PRIVATE_DIR="${VERBSIM_PRIVATE_DIR}")
 set_target_properties(verbsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -58,6 +58,7 @@ static int register_mr(struct method_call *call, const struct registration_ids *
 	uint64_t values[ARRAY_SIZE(required)];
 	struct ib_uverbs_reg_mr_resp reply;
 	struct dmabuf_mr_request request;
+	struct ib_uverbs_reg_mr ordinary;
 	int err = method_check_output(call, ids->lkey, sizeof(reply.lkey));
 
 	if (!err)
@@ -71,7 +72,15 @@ static int register_mr(struct method_call *call, const struct registration_ids *
 		.pd_handle = (uint32_t)MIN_OF(values[0], UINT32_MAX),
 		.fd = fd ? (int32_t)fd->data : -1,
 	};
-	err = method_execute(call, fd ? &by_fd : &by_address, &request, &reply);
+	ordinary = (struct ib_uverbs_reg_mr){
+		.start = request.attr.start,
+		.length = request.attr.length,
+		.hca_va = request.attr.iova,
+		.pd_handle = request.pd_handle,
+		.access_flags = request.attr.access,
+	};
+	err = fd ? method_execute(call, &by_fd, &request, &reply)
+		 : method_execute(call, &by_address, &ordinary, &reply);
 	if (err)
 		return err;
 	method_put_optional(call, ids->lkey, &reply.lkey, sizeof(reply.lkey));

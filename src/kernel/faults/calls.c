@@ -19,7 +19,8 @@ bool doorbells_may_be_late;
 
 /*
  * The queue that this thread last posted a receive to, unless it has since sent or taken a
- * completion. `slow` pauses only once for a series of receives, or filling a queue would use up its count.
+ * completion. `slow` pauses only once for a series of receives, or filling a queue would use up its
+ * count.
  */
 static _Thread_local const struct object *queue_being_filled;
 

@@ -64,8 +64,9 @@ static void report(const struct destruction *destruction)
 		    held, held > 1 ? "are" : "is");
 	finding_add(&finding, "the last that the program read %s", held > 1 ? "were" : "was");
 	for (int age = MIN_OF(held, CM_LAST_EVENT_COUNT); age > 0; age--) {
-		uint8_t event = destruction->events.last[(destruction->events.reported - age) %
-							 CM_LAST_EVENT_COUNT];
+		uint8_t event =
+			destruction->events
+				.last[(destruction->events.reported - age) % CM_LAST_EVENT_COUNT];
 
 		/* For an id that has a QP, librdmacm turns the first of these into the second. */
 		if (event == RDMA_CM_EVENT_CONNECT_RESPONSE)

@@ -8,7 +8,7 @@ enum {
 };
 
 struct cm_event_history {
-	uint32_t reported; /* how many the program has read */
+	uint32_t reported;                 /* how many the program has read */
 	uint8_t last[CM_LAST_EVENT_COUNT]; /* their types, by their count */
 };
 

@@ -16,7 +16,7 @@ struct queue {
 	uint32_t process_stats_entry;
 	struct qp_settings settings;
 	struct timer late_doorbell; /* see kernel/faults/calls.h */
-	uint32_t counted_ops; /* those that have a completion counter */
+	uint32_t counted_ops;       /* those that have a completion counter */
 };
 
 static inline struct queue *queue_of(const struct object *object)

@@ -7,7 +7,8 @@
 
 enum {
 	WAIT_LIMIT_S = 90,
-	SPIN_LIMIT_MS = 10, /* after this a wait sleeps between polls, since dozens may run at once */
+	SPIN_LIMIT_MS =
+		10, /* after this a wait sleeps between polls, since dozens may run at once */
 };
 
 void rig_open(struct rig *rig)

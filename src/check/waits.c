@@ -140,9 +140,7 @@ void waits_describe_qp(const struct check_qp *qp, uint32_t receives, struct find
 		finding_add(finding, " for ");
 		ends_name_peer(qp, qp->settings.peer_qpn, finding);
 	}
-	if (!list_is_empty(&qp->requests))
-		finding_add(finding, ", and unanswered requests");
-	else if (qp->unsignaled_run == 1)
+	if (qp->unsignaled_run == 1)
 		finding_add(finding, ", and its last request is done but was unsignalled, so it "
 				     "gives no completion");
 	else if (qp->unsignaled_run)

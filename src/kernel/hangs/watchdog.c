@@ -124,7 +124,10 @@ static bool awaits_peer(const struct check_qp *qp)
 	       (is_datagram && has_address_handle());
 }
 
-/* Returns false if no QP of the CQ has a peer to wait for, or a finding has given the reason. */
+/*
+ * Returns false if no QP of the CQ has a peer to wait for, or if another finding gives the reason,
+ * as one does for each request that stays unanswered.
+ */
 static bool describe_wait(const struct check_cq *cq, struct finding *finding)
 {
 	bool is_explained = cq->has_reported_miss;
@@ -136,7 +139,7 @@ static bool describe_wait(const struct check_cq *cq, struct finding *finding)
 
 		if ((qp->send_cq != cq && qp->recv_cq != cq) || !awaits_peer(qp))
 			continue;
-		is_explained |= qp->stall.is_reported;
+		is_explained |= !list_is_empty(&qp->requests);
 		if (count++ < DESCRIBED_QP_LIMIT)
 			waits_describe_qp(qp, sample_of(object).receives, finding);
 	}

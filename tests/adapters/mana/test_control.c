@@ -43,7 +43,7 @@ TEST_CASE(gid_0_is_link_local_gid_1_is_the_host_and_the_rest_of_the_table_can_be
 	assert_int_equal(ibv_query_gid(context, 1, 15, &gid), 0);
 	assert_zeroed(gid.raw, sizeof(gid));
 	assert_int_equal(ibv_query_gid_ex(context, 1, 2, &entry, 0), ENODATA);
-	assert_int_equal(lstat("/sys/class/infiniband/mana_1/device/net/vsim1", &netdev), 0);
+	assert_int_equal(lstat("/sys/class/infiniband/mana_1/device/net/vsim0", &netdev), 0);
 }
 
 TEST_CASE(the_default_host_answers_at_each_of_its_gids)

@@ -279,13 +279,23 @@ bool findings_have_error(const struct findings *findings)
 	return false;
 }
 
+/* Prints text that came from a process, escaped, or nothing at all if it is empty. */
+static void print_between(const char *before, const char *text, const char *after, FILE *out)
+{
+	if (!text[0])
+		return;
+	fputs(before, out);
+	quoting_write_plain(text, out);
+	fputs(after, out);
+}
+
 static void print_stack(const char *action, const json_t *stack, FILE *out)
 {
 	const json_t *frame;
 	size_t i;
 
 	if (json_array_size(stack))
-		fprintf(out, "  %s at:\n", action);
+		print_between("  ", action, " at:\n", out);
 	json_array_foreach(stack, i, frame) {
 		fprintf(out, "    #%zu ", i);
 		frame_print(frame, out);
@@ -300,8 +310,7 @@ void finding_print_fully(const json_t *finding, FILE *out)
 
 	fprintf(out, "verbsim: %s [%s] in process %lld: ", text_at(finding, "severity"),
 		text_at(finding, "kind"), integer_at(finding, "pid"));
-	if (text_at(finding, "host")[0])
-		fprintf(out, "on %s, ", text_at(finding, "host"));
+	print_between("on ", text_at(finding, "host"), ", ", out);
 	quoting_write_plain(text_at(finding, "message"), out);
 	fputc('\n', out);
 	if (text_at(finding, "rule")[0])
@@ -312,8 +321,7 @@ void finding_print_fully(const json_t *finding, FILE *out)
 		print_stack(text_at(related, "action"), json_object_get(related, "stack"), out);
 }
 
-/* The innermost frame that is outside the libraries of RDMA and MPI, if the stack reaches that far.
- */
+/* The innermost frame outside the libraries of RDMA and MPI, if the stack reaches that far. */
 static const json_t *place_of(const json_t *finding)
 {
 	static const char *const libraries[] = {
@@ -337,7 +345,7 @@ static void print_place(const json_t *finding, FILE *out)
 	if (frame)
 		fputs(" at ", out);
 	else if ((frame = place_of(related)))
-		fprintf(out, ", %s at ", text_at(related, "action"));
+		print_between(", ", text_at(related, "action"), " at ", out);
 	if (frame)
 		frame_print(frame, out);
 }
@@ -346,8 +354,8 @@ void finding_print_briefly(const json_t *finding, FILE *out)
 {
 	fprintf(out, "%s [%s] in ", text_at(finding, "severity"), text_at(finding, "kind"));
 	quoting_write_plain(text_at(finding, "program"), out);
-	fprintf(out, " (process %lld%s%s", integer_at(finding, "pid"),
-		text_at(finding, "host")[0] ? " on " : "", text_at(finding, "host"));
+	fprintf(out, " (process %lld", integer_at(finding, "pid"));
+	print_between(" on ", text_at(finding, "host"), "", out);
 	if (integer_at(finding, "count") > 1)
 		fprintf(out, ", and %lld more", integer_at(finding, "count") - 1);
 	fputc(')', out);

@@ -46,6 +46,8 @@ static NOINLINE void offer_core(void)
 	sched_yield();
 	took_ns = clock_now_ns() - start_ns;
 	yield_state.empty_polls = 0;
+	if (engine.is_crowded != (took_ns >= YIELD_SWITCHED_NS))
+		engine.is_crowded = took_ns >= YIELD_SWITCHED_NS;
 	if (took_ns < YIELD_SWITCHED_NS)
 		yield_state.polls_before_yield = POLLS_ALONE;
 	else

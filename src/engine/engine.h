@@ -14,7 +14,7 @@
  * - Serving: it runs the devices, and sleeps until a peer, a timer or a watch needs it. It parks
  *   once the program has polled more than DRIVES_BEFORE_PARKING times.
  * - Parked: the program's polls run the devices. The thread serves again when the program arms a
- *   CQ, or polls fewer than DRIVES_PER_TICK times in one PARKED_TICK_NS.
+ *   CQ, or polls fewer than DRIVES_PER_TICK times in one tick (thread.c).
  *
  * All timers are in the reactor's one queue, and their callbacks run under the lock.
  * engine_unlock() wakes the thread if a timer is now due before the thread's sleep would end.

@@ -2,8 +2,8 @@
  * What the engine's files share. At any time either the program or the thread is in charge:
  *
  *   serving   The thread runs the devices, and peers wake it with a system call.
- *   parked    The program is polling, so peers wake nobody. The thread only checks, each
- *             millisecond, that this is still so.
+ *   parked    The program is polling, so peers wake nobody. The thread only checks, at each
+ *             tick, that this is still so.
  */
 #pragma once
 
@@ -30,6 +30,7 @@ struct engine {
 	struct lock lock;
 	_Atomic uint32_t drives; /* polls by the program; threads may lose each other's counts */
 	atomic_bool is_parked;
+	atomic_bool is_crowded; /* a poller's last yield has run another thread */
 	uint32_t drives_when_serving_began;
 	uint64_t asleep_until_ns; /* when a serving thread will wake; 0 if it need not be woken */
 	struct list ports;

@@ -14,6 +14,11 @@
 
 #define PARKED_TICK_NS NS_PER_MS
 /*
+ * With more pollers than cores, a poller often waits several time slices for its turn. If the
+ * thread took over then, it would compete for the cores too, and peers would pay to wake it.
+ */
+#define CROWDED_TICK_NS (16 * NS_PER_MS)
+/*
  * Doorbells and room in a full ring cause no wake-up, so the thread polls for them between naps.
  * The naps grow from the minimum to the maximum as it stays idle.
  */
@@ -97,6 +102,11 @@ static void sleep_until(struct server *server, uint64_t deadline_ns)
 	server->sockets_checked_at_ns = server->now_ns;
 }
 
+static uint64_t end_of_tick_ns(const struct server *server)
+{
+	return server->tick_began_at_ns + (engine.is_crowded ? CROWDED_TICK_NS : PARKED_TICK_NS);
+}
+
 static uint32_t one_sided_arrivals(void)
 {
 	uint32_t arrivals = 0;
@@ -152,7 +162,7 @@ static uint64_t take_parked_turn(struct server *server)
 	server->wakes_for_one_sided = server->now_ns < engine.one_sided_until_ns;
 	if (engine_wake_for(server->wakes_for_one_sided ? LINK_WAKE_ONE_SIDED : LINK_WAKE_NEVER))
 		engine_poll_ports();
-	return server->tick_began_at_ns + PARKED_TICK_NS;
+	return end_of_tick_ns(server);
 }
 
 /*
@@ -200,7 +210,7 @@ static void begin_tick(struct server *server)
 
 static bool program_has_stopped_polling(struct server *server)
 {
-	if (server->now_ns - server->tick_began_at_ns < PARKED_TICK_NS)
+	if (server->now_ns < end_of_tick_ns(server))
 		return false;
 	if (engine.drives - server->drives_at_tick < DRIVES_PER_TICK)
 		return true;
@@ -216,7 +226,7 @@ static uint64_t take_turn(struct server *server)
 	/* Do not touch the lock: its cache line stays with the program, which may be holding it. */
 	if (engine.is_parked && !is_abandoned && !server->sockets_are_ready &&
 	    !server->wakes_for_one_sided)
-		return server->tick_began_at_ns + PARKED_TICK_NS;
+		return end_of_tick_ns(server);
 
 	if (!engine.is_parked)
 		core_load_update(&server->thread->core, server->now_ns);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "link/listener.h"
+#include "link/shm/idle_links.h"
 #include "link/shm/ptracer.h"
 #include "link/shm/shared_copy.h"
 #include "link/udp/port.h"
@@ -54,6 +55,7 @@ static void close_files(struct port *port)
 {
 	private_fd_close(port->mcast_fd);
 	private_fd_close(port->claim_fd);
+	arrivals_detach(port->arrivals);
 	state_release(port->fabric);
 	capture_close(port->capture);
 	port->capture = NULL;
@@ -69,7 +71,10 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->mcast_fd = -1;
 	port->udp = NULL;
 	port->hand_over_ops = NULL;
+	port->arrivals = NULL;
 	list_init(&port->local_links);
+	list_init(&port->active_links);
+	list_init(&port->idle_links);
 	list_init(&port->granting_links);
 	/* Check the file size limit now, rather than fail later when a link is made. */
 	err = files_check_size(sizeof(struct link_memory));
@@ -82,7 +87,9 @@ int port_open(struct port *port, struct reactor *reactor)
 	}
 	ptracer_admit_run(port->fabric);
 	port->capture = capture_open(port->fabric);
-	err = claim_slot(port);
+	err = arrivals_attach(port->fabric, &port->arrivals);
+	if (!err)
+		err = claim_slot(port);
 	if (!err)
 		err = port_listen(port);
 	if (err) {
@@ -92,6 +99,7 @@ int port_open(struct port *port, struct reactor *reactor)
 		close_files(port);
 		return err;
 	}
+	port->arrival_count = arrivals_count(port->arrivals, &port->address, port->slot);
 	if (port->faults)
 		port->faults->port = port;
 	err = port->fabric->link == FABRIC_LINK_UDP ? udp_port_open(port) : 0;
@@ -170,21 +178,29 @@ static NOINLINE unsigned retry_blocked(struct local_link *link)
 	       (link->base.is_blocked ? PORT_BLOCKED : 0);
 }
 
+static inline unsigned poll_link(struct local_link *link)
+{
+	unsigned activity = 0;
+
+	if (link->memory && ring_has_packet(&link->inbound) && link->base.device_state &&
+	    local_link_receive(link)) {
+		link->activity = LOCAL_LINK_BUSY;
+		activity |= PORT_WORKED;
+	}
+	if (unlikely(link->has_references_out) && shared_copy_help(link))
+		activity |= PORT_WORKED;
+	if (unlikely(link->base.is_blocked))
+		activity |= retry_blocked(link);
+	return activity;
+}
+
 unsigned port_poll(struct port *port)
 {
 	unsigned activity = 0;
 
-	list_for_each(node, &port->local_links) {
-		struct local_link *link = link_from(node);
-
-		if (link->memory && ring_has_packet(&link->inbound) && link->base.device_state &&
-		    local_link_receive(link))
-			activity |= PORT_WORKED;
-		if (unlikely(link->has_references_out) && shared_copy_help(link))
-			activity |= PORT_WORKED;
-		if (unlikely(link->base.is_blocked))
-			activity |= retry_blocked(link);
-	}
+	idle_links_check(port);
+	list_for_each(node, &port->active_links)
+		activity |= poll_link(local_link_in_poll(node));
 	if (port->udp)
 		activity |= udp_port_poll(port->udp);
 	return activity;
@@ -192,8 +208,10 @@ unsigned port_poll(struct port *port)
 
 void port_catch_up(struct port *port)
 {
-	list_for_each(node, &port->local_links)
+	list_for_each(node, &port->local_links) {
 		local_link_take_whole_batches(link_from(node));
+		local_link_activate(link_from(node));
+	}
 	for (unsigned batch = 0; batch < RING_SLOTS / PORT_BATCH_LIMIT; batch++)
 		if (!(port_poll(port) & PORT_WORKED))
 			break;

@@ -7,6 +7,7 @@
  *   ports/ADDRESS.N          that process's socket
  *   ports/ADDRESS.numbering  see rundir/numbering.h
  *   ports/ADDRESS.usage      see rundir/usage.h
+ *   ports/arrivals           see rundir/arrivals.h
  *   ports/ADDRESS.udp        shared by the processes that use the UDP link (udp/group.h)
  */
 #pragma once
@@ -14,6 +15,7 @@
 #include "link/early_write.h"
 #include "link/link.h"
 #include "link/udp/network.h"
+#include "rundir/arrivals.h"
 #include "rundir/config.h"
 #include "util/reactor.h"
 
@@ -67,6 +69,16 @@ struct port {
 
 	unsigned slot;
 	struct list local_links;
+	unsigned local_link_count;
+
+	/* The same links again, by whether a poll looks at them: see shm/idle_links.h. */
+	struct list active_links;
+	struct list idle_links;
+	struct arrivals *arrivals;
+	const _Atomic uint32_t *arrival_count;
+	uint32_t arrivals_seen;
+	uint32_t polls;
+
 	struct list granting_links;
 	struct udp_port *udp; /* NULL without --link udp; likewise hand_over_ops */
 	const struct port_ops *hand_over_ops;
@@ -110,7 +122,7 @@ enum port_activity {
 	PORT_BLOCKED = 1 << 1,
 };
 
-/* Serves each link once. Returns enum port_activity. */
+/* Serves each link that has work once. Returns enum port_activity. */
 unsigned port_poll(struct port *port);
 
 /* Processes every packet that has arrived. Call it before destroying what they may be for. */

@@ -10,9 +10,9 @@
 
 enum {
 	/* Goes up with every change to the files. */
-	FABRIC_FILES_VERSION = 4,
+	FABRIC_FILES_VERSION = 5,
 	/* Goes up with every change to the local link: its shared memory, handshake or headers. */
-	LINK_PROTOCOL_VERSION = 3,
+	LINK_PROTOCOL_VERSION = 4,
 };
 
 /*

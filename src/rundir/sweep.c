@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "rundir/address.h"
+#include "rundir/arrivals.h"
 #include "rundir/layout.h"
 #include "util/files.h"
 
@@ -81,6 +82,7 @@ static void sweep(int root)
 
 	files_visit(root, FABRIC_STATE "/runs", sweep_run, &has_survivors);
 	files_visit(root, FABRIC_STATE "/ports", sweep_adapter_file, NULL);
+	unlinkat(root, FABRIC_STATE "/" ARRIVALS_FILE, 0);
 	if (!has_survivors)
 		files_visit(root, FABRIC_STATE "/counters", sweep_adapter_file, NULL);
 }

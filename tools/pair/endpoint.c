@@ -137,6 +137,14 @@ void endpoint_connect(struct endpoint *endpoint, const struct pair *pair)
 	agree_on_limits(endpoint);
 }
 
+void endpoint_join(struct endpoint *one, struct endpoint *other)
+{
+	one->peer = endpoint_address_of(other);
+	other->peer = endpoint_address_of(one);
+	one->kind->connect(one);
+	other->kind->connect(other);
+}
+
 void endpoint_destroy_objects(struct endpoint *endpoint)
 {
 	if (endpoint->qp)

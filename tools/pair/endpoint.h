@@ -59,6 +59,9 @@ struct endpoint_address endpoint_address_of(const struct endpoint *endpoint);
 /* Returns once both ends can take traffic. Without a pair, the QP talks to itself. */
 void endpoint_connect(struct endpoint *endpoint, const struct pair *pair);
 
+/* Connects two endpoints of one process to each other. */
+void endpoint_join(struct endpoint *one, struct endpoint *other);
+
 /* Waits for the peer to be done too, then destroys everything. */
 void endpoint_close(struct endpoint *endpoint);
 

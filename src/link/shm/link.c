@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "link/port.h"
+#include "link/shm/idle_links.h"
 #include "link/shm/shared_copy.h"
 #include "util/bits.h"
 #include "util/copy.h"
@@ -84,6 +85,8 @@ static inline void announce(struct local_link *link, const struct packet *packet
 
 	if (!(packet->flags & PACKET_REPLY))
 		link->one_way_batches = 0;
+	if (unlikely(atomic_load_explicit(&link->peer_status->is_unpolled, memory_order_relaxed)))
+		local_link_report_arrival(link);
 	if (unlikely(wake != LINK_WAKE_NEVER))
 		wake_peer_for(link, packet, wake);
 }
@@ -156,6 +159,11 @@ void local_link_check_idleness(struct timer *timer, uint64_t now_ns)
 
 bool local_link_transmit(struct link *base, const struct packet *packet)
 {
+	struct local_link *link = container_of(base, struct local_link, base);
+
+	/* The packet may block the link, or go by reference, and then the link must be polled. */
+	if (link->activity != LOCAL_LINK_BUSY)
+		local_link_activate(link);
 	return link_transmit_through(base, packet, transmit);
 }
 
@@ -163,6 +171,7 @@ static NOINLINE bool send_any_packet(struct local_link *link, const struct packe
 {
 	if (link_send(&link->base, packet, local_link_transmit))
 		return true;
+	local_link_activate(link);
 	/* Set only here, with the link blocked, since it is cleared only when the link unblocks. */
 	if (packet->flags & PACKET_REPLY)
 		local_link_set_replies_pending(link, true);
@@ -364,5 +373,6 @@ bool local_link_wake_for(struct local_link *link, enum link_wake wake)
 		return false;
 	atomic_store(&link->own_status->wake_for, wake);
 	local_link_take_whole_batches(link);
+	local_link_activate(link);
 	return true;
 }

@@ -10,6 +10,7 @@
  *   shared_copy.c   large payloads, which both processes copy half of
  *   early_writes.c  small RDMA writes that the requester stores itself
  *   backlog.c       datagrams for a peer that has stopped reading
+ *   idle_links.c    which links a poll looks at
  *
  * A link is unconnected (`memory` is NULL) until its first send, or until the setup message arrives
  * on an accepted socket. It is closing once the peer has hung up: the `closer` timer then delivers
@@ -35,6 +36,14 @@ enum local_link_use {
 	LOCAL_LINK_FOR_HAND_OVER, /* of datagrams that the kernel gave to the wrong process */
 };
 
+/* In the order in which a link with no traffic passes through them: see idle_links.h. */
+enum local_link_activity {
+	LOCAL_LINK_BUSY,
+	LOCAL_LINK_QUIET,
+	LOCAL_LINK_MARKED,
+	LOCAL_LINK_IDLE,
+};
+
 /* See early_writes.h. */
 struct local_early_writes {
 	struct list in_port; /* linked while our grant is active */
@@ -45,6 +54,7 @@ struct local_early_writes {
 
 struct local_link {
 	struct link base;
+	struct list in_poll;        /* among the port's active links, or its idle ones */
 	struct link_memory *memory; /* NULL until connected */
 	struct ring_consumer inbound;
 	struct link_status *own_status;
@@ -52,6 +62,7 @@ struct local_link {
 	struct link_access *own_access;
 	struct link_access *peer_access;
 	enum local_link_use use;
+	uint8_t activity; /* enum local_link_activity */
 	bool has_warned;
 	bool cannot_write;
 	bool is_setup_pending;   /* the kernel has no room yet for our setup message */
@@ -121,6 +132,11 @@ void local_link_destroy(struct local_link *link);
 static inline struct local_link *local_link_of(const struct path *path)
 {
 	return container_of(path, struct local_link, base.path);
+}
+
+static inline struct local_link *local_link_in_poll(const struct list *node)
+{
+	return container_of(node, struct local_link, in_poll);
 }
 
 /* Makes the next poll take a whole batch. In a ping-pong, a poll otherwise takes one packet. */

@@ -19,6 +19,7 @@ struct link_status {
 	_Atomic uint32_t wake_for; /* enum link_wake; the other end clears it as it wakes us */
 	/* Not bools, since the other end may store any value. */
 	_Atomic uint8_t is_closed;
+	_Atomic uint8_t is_unpolled;         /* see idle_links.h */
 	_Atomic uint8_t has_pending_replies; /* responses to consumed packets await room */
 	_Atomic uint64_t cookie_address; /* of link_memory.cookie, in this end's address space */
 	_Atomic uint64_t capture_id;

@@ -265,6 +265,8 @@ static struct local_link *allocate_link(struct port *port)
 	list_init(&link->backlog.packets);
 	list_init(&link->backlog.passed);
 	list_append(&port->local_links, &link->base.in_port);
+	list_append(&port->active_links, &link->in_poll);
+	port->local_link_count++;
 	return link;
 }
 
@@ -388,6 +390,8 @@ void local_link_destroy(struct local_link *link)
 
 	early_writes_revoke(link);
 	link_finish(&link->base);
+	list_remove(&link->in_poll);
+	port->local_link_count--;
 	timer_cancel(&port->reactor->timers, &link->closer);
 	timer_cancel(&port->reactor->timers, &link->idle_check);
 	backlog_free(&link->backlog);

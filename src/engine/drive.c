@@ -12,8 +12,6 @@
 enum {
 	/* More polls than a program makes between arming a CQ and going to sleep. */
 	DRIVES_BEFORE_PARKING = 64,
-	/* Timers are checked seldom, since reading the clock costs as much as a whole poll. */
-	DRIVES_PER_TIMER_CHECK = 32,
 	/* Empty polls before the core is offered to others. */
 	POLLS_ALONE = 256,
 	POLLS_CROWDED = 4,
@@ -76,6 +74,9 @@ NOINLINE void engine_park_if_driven(void)
 
 void engine_expect_sleep(void)
 {
+	/* The thread's present tick may be a long one, and timers must not wait for its end. */
+	if (engine.is_parked && engine.is_crowded && engine.thread)
+		engine_thread_wake(engine.thread);
 	engine_begin_serving();
 	if (engine_wake_for(LINK_WAKE_ALWAYS))
 		engine_poll_ports();
@@ -102,15 +103,30 @@ static unsigned drive_locked(uint32_t drives)
 	return activity;
 }
 
-static inline bool drive_once(void)
+static NOINLINE bool try_lock_unbiased(void)
 {
-	uint32_t drives = atomic_load_explicit(&engine.drives, memory_order_relaxed) + 1;
-	unsigned activity = 0;
+	if (!lock_try_unbiased(&engine.lock))
+		return false;
+	if (shards_exist()) {
+		lock_release(&engine.lock);
+		return false;
+	}
+	shards_note_lock_user();
+	return true;
+}
 
+static inline bool drive_once(engine_cq_finder *find_cq, uint32_t cq_handle)
+{
+	unsigned activity = 0;
+	uint32_t drives;
+
+	if (shards_exist())
+		return shards_drive(find_cq, cq_handle) & PORT_WORKED;
+	drives = atomic_load_explicit(&engine.drives, memory_order_relaxed) + 1;
 	atomic_store_explicit(&engine.drives, drives, memory_order_relaxed);
 	/* Only try the lock: a thread that holds it or waits for it is making progress already. */
 	signals_hold();
-	if (likely(lock_try(&engine.lock))) {
+	if (likely(lock_try_biased(&engine.lock)) || try_lock_unbiased()) {
 		activity = drive_locked(drives);
 		engine_unlock();
 	} else {
@@ -123,21 +139,21 @@ static inline bool drive_once(void)
  * Much can arrive during a yield. A poll that then said "empty" would let the program learn of a
  * peer's disconnection before the completions that came first, so the caller must look again.
  */
-static NOINLINE bool yield_and_drive(void)
+static NOINLINE bool yield_and_drive(engine_cq_finder *find_cq, uint32_t cq_handle)
 {
 	offer_core();
-	drive_once();
+	drive_once(find_cq, cq_handle);
 	return true;
 }
 
-bool engine_drive(void)
+bool engine_drive(engine_cq_finder *find_cq, uint32_t cq_handle)
 {
-	if (drive_once()) {
+	if (drive_once(find_cq, cq_handle)) {
 		yield_state.empty_polls = 0;
 		return true;
 	}
 	if (unlikely(++yield_state.empty_polls > yield_state.polls_before_yield))
-		return yield_and_drive();
+		return yield_and_drive(find_cq, cq_handle);
 	/* The peer may run on this core's other hardware thread, which a tight loop would slow. */
 	cpu_relax();
 	return false;

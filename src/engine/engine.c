@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/shards.h"
 #include "engine/signals.h"
 #include "engine/state.h"
 #include "link/udp/port.h"
@@ -25,16 +26,32 @@ static struct port *port_from(struct list *node)
 	return container_of(node, struct port, in_engine);
 }
 
+/* The lock is never biased while there are shards, so only this way of taking it must pause them.
+ */
+static NOINLINE void lock_unbiased(void)
+{
+	if (!shards_exist()) {
+		lock_acquire_unbiased(&engine.lock);
+		if (!shards_exist()) {
+			shards_note_lock_user();
+			return;
+		}
+		lock_release(&engine.lock);
+	}
+	engine_acquire(NEVER_NS);
+}
+
 void engine_lock(void)
 {
 	signals_hold();
-	lock_acquire(&engine.lock);
+	if (unlikely(!lock_try_biased(&engine.lock)))
+		lock_unbiased();
 }
 
 bool engine_lock_within(uint64_t limit_ns)
 {
 	signals_hold();
-	if (lock_acquire_within(&engine.lock, limit_ns))
+	if (engine_acquire(limit_ns))
 		return true;
 	signals_release();
 	return false;
@@ -48,7 +65,7 @@ inline void engine_unlock(void)
 		engine.asleep_until_ns = 0;
 		engine_thread_wake(engine.thread);
 	}
-	lock_release(&engine.lock);
+	engine_release();
 	signals_release();
 }
 
@@ -58,7 +75,7 @@ void engine_enter(void)
 
 	signals_hold();
 	caller = caller_state_save();
-	lock_acquire_as_non_owner(&engine.lock);
+	engine_acquire(NEVER_NS);
 	if (!engine.lock.nesting)
 		engine.caller = caller;
 	/* A command may change the QP or MR state that early writes were checked against. */
@@ -157,12 +174,22 @@ void engine_drop(void)
 	engine.holds--;
 }
 
-static void start_watch(struct list *watches, struct engine_watch *watch)
+static NOINLINE void add_watch(struct list *watches, struct engine_watch *watch)
 {
-	if (list_is_linked(&watch->in_engine))
+	if (current_shard && watch->shard_id && *watch->shard_id == current_shard->id) {
+		list_append(&own_shard->watches, &watch->in_engine);
 		return;
+	}
+	engine_lock_if_in_shard();
 	list_append(watches, &watch->in_engine);
 	engine.reactor.wants_turn = true;
+	engine_unlock_if_in_shard();
+}
+
+static void start_watch(struct list *watches, struct engine_watch *watch)
+{
+	if (!list_is_linked(&watch->in_engine))
+		add_watch(watches, watch);
 }
 
 void engine_watch_start(struct engine_watch *watch)
@@ -250,6 +277,7 @@ void engine_reset_in_child(void)
 	list_init(&engine.watches);
 	list_prepend_all(&engine.watches, &surviving);
 	list_init(&engine.eager_watches);
+	shards_reset_in_child();
 	race_detector_ignore_end(NULL); /* the lock was held for the fork */
 	caller_state_restore(caller);
 	signals_forget_deferred();
@@ -327,7 +355,7 @@ void engine_revoke(struct address_range range)
 void engine_run_at_exit(void (*step)(void))
 {
 	/* If this thread holds the lock, exit interrupted a call that may be updating a link. */
-	if (lock_is_mine(&engine.lock) || !engine_lock_within(EXIT_WAIT_LIMIT_NS))
+	if (current_shard || lock_is_mine(&engine.lock) || !engine_lock_within(EXIT_WAIT_LIMIT_NS))
 		return;
 	step();
 	engine_unlock();

@@ -5,6 +5,7 @@
  *   drive.c      the program's thread, when a poll finds its CQ empty
  *   thread.c     the background thread, which exists while a port is open or a hold is taken
  *   engine.c     the lock, start and stop, fork and exit
+ *   shards.h     how threads with independent queues run the devices without that lock
  *   signals.c    defers the program's signal handlers while a thread is in the engine
  *   core_load.c  measures whether the background thread can spin without slowing others
  *   work.h       how a device registers its ports, timers and memory watches
@@ -41,8 +42,11 @@ bool engine_lock_within(uint64_t limit_ns);
 void engine_enter(void);
 void engine_leave(void);
 
+/* Gives the address of a CQ's shard id, or NULL. It is called only while there are shards. */
+typedef uint64_t *engine_cq_finder(uint32_t cq_handle);
+
 /* Without the lock, after an empty poll: runs the devices. True if the CQ may have changed. */
-bool engine_drive(void);
+bool engine_drive(engine_cq_finder *find_cq, uint32_t cq_handle);
 
 /* Without the lock: the program may have written doorbells that it does not report one by one. */
 void engine_look_at_doorbells(void);

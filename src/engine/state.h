@@ -8,9 +8,12 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdalign.h>
 
 #include "engine/core_load.h"
+#include "engine/engine.h"
 #include "engine/work.h"
+#include "link/shard.h"
 #include "util/caller_state.h"
 #include "util/lock.h"
 #include "util/reactor.h"
@@ -44,6 +47,60 @@ struct engine {
 };
 
 extern struct engine engine;
+
+enum {
+	/* Timers are checked seldom, since reading the clock costs as much as a whole poll. */
+	DRIVES_PER_TIMER_CHECK = 32
+};
+
+enum shard_presence {
+	SHARD_OUTSIDE,
+	SHARD_INSIDE,
+	SHARD_AWAITS_LOCK, /* inside, and waiting for the engine's lock or holding it */
+};
+
+/* A thread keeps its entry until it exits, however often the shards end and start again. */
+struct thread_shard {
+	alignas(2 * CACHE_LINE) struct shard shard;
+	_Atomic uint8_t presence; /* enum shard_presence */
+	bool is_taken;
+	_Atomic uint32_t drives;
+	struct list watches; /* while the shards are paused, these are in engine.eager_watches */
+	uint64_t checked_at_ns;
+	uint32_t drives_seen[SHARD_LIMIT];
+};
+
+extern struct thread_shard thread_shards[SHARD_LIMIT];
+extern _Atomic unsigned thread_shards_used;
+extern _Thread_local struct thread_shard *own_shard __attribute__((tls_model("initial-exec")));
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `entry` is being declared */
+#define for_each_thread_shard(entry)                                                               \
+	for (struct thread_shard *entry = thread_shards;                                           \
+	     (entry) < thread_shards + thread_shards_used; (entry)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Takes the lock without biasing it, and pauses any shards. False if `limit_ns` runs out. */
+bool engine_acquire(uint64_t limit_ns);
+
+/* Call after a program's thread has taken the lock by other means than its bias. May start shards.
+ */
+void shards_note_lock_user(void);
+void shards_count_pauses(int count);
+void shards_resume(void);
+void shards_reset_in_child(void);
+
+/* Without the lock. shards_drive() returns enum port_activity. */
+bool shards_try_enter(void);
+unsigned shards_drive(engine_cq_finder *find_cq, uint32_t cq_handle);
+uint32_t engine_count_drives(void);
+
+static inline void engine_release(void)
+{
+	if (shards_exist() && !engine.lock.nesting)
+		shards_resume();
+	lock_release(&engine.lock);
+}
 
 /* Each returns a mask of enum port_activity. */
 unsigned engine_poll_ports(void);

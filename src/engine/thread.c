@@ -205,14 +205,14 @@ static uint64_t take_serving_turn(struct server *server)
 static void begin_tick(struct server *server)
 {
 	server->tick_began_at_ns = server->now_ns;
-	server->drives_at_tick = engine.drives;
+	server->drives_at_tick = engine_count_drives();
 }
 
 static bool program_has_stopped_polling(struct server *server)
 {
 	if (server->now_ns < end_of_tick_ns(server))
 		return false;
-	if (engine.drives - server->drives_at_tick < DRIVES_PER_TICK)
+	if (engine_count_drives() - server->drives_at_tick < DRIVES_PER_TICK)
 		return true;
 	begin_tick(server);
 	return false;
@@ -232,7 +232,7 @@ static uint64_t take_turn(struct server *server)
 		core_load_update(&server->thread->core, server->now_ns);
 	for (unsigned step = 0; step < LOCK_BACK_OFF_STEPS && lock_is_wanted(&engine.lock); step++)
 		spin_back_off(step);
-	lock_acquire_as_non_owner(&engine.lock);
+	engine_acquire(NEVER_NS);
 	if (!server->thread->must_stop) {
 		engine.asleep_until_ns = 0;
 		engine.reactor.wants_turn = false;
@@ -246,7 +246,7 @@ static uint64_t take_turn(struct server *server)
 			deadline_ns = is_abandoned ? take_over(server) : take_parked_turn(server);
 		engine.reactor.wants_turn = false;
 	}
-	lock_release(&engine.lock);
+	engine_release();
 	return deadline_ns;
 }
 

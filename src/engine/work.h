@@ -1,4 +1,5 @@
-/* How a device gets the engine to run it. Every call is made under the engine's lock. */
+/* How a device gets the engine to run it. Every call is made under the engine's lock, except that a
+ * watch may be started inside a shard (shards.h), and a shard's own watch stopped. */
 #pragma once
 
 #include "link/port.h"
@@ -19,7 +20,8 @@ void engine_drop(void);
 struct engine_watch {
 	struct list in_engine;
 	bool (*look)(struct engine_watch *watch); /* returns whether there was anything to do */
-	bool survives_fork; /* set in the child, for engine_reset_in_child() */
+	const uint64_t *shard_id; /* of the CQ whose shard may run this eager watch; or NULL */
+	bool survives_fork;       /* set in the child, for engine_reset_in_child() */
 };
 
 static inline void engine_watch_init(struct engine_watch *watch,
@@ -27,6 +29,7 @@ static inline void engine_watch_init(struct engine_watch *watch,
 {
 	list_init(&watch->in_engine);
 	watch->look = look;
+	watch->shard_id = NULL;
 	watch->survives_fork = false;
 }
 

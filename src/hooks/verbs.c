@@ -181,6 +181,6 @@ EXPORTED int ibv_read_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value
 	if (!last.stock)
 		return EOPNOTSUPP;
 	if (has_doorbell_calls())
-		verbsim_drive();
+		verbsim_drive(VERBSIM_NO_CQ);
 	return last.stock(comp_cntr, value);
 }

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "check/check.h"
 #include "config/run_config.h"
+#include "engine/shards.h"
 #include "kernel/faults/injector.h"
 #include "kernel/hangs/watchdog.h"
 #include "kernel/ucma/dispatch.h"
@@ -61,6 +63,8 @@ int adapter_start(struct nic *nic)
 	injector_start(config);
 	nic->faults = injector_faults(config);
 	adapter->is_started = true;
+	if (check_is_on)
+		engine_forbid_shards();
 	watchdog_hold();
 	return 0;
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "check/queues.h"
-#include "engine/engine.h"
+#include "engine/shards.h"
 #include "kernel/faults/calls.h"
 #include "kernel/process.h"
 #include "kernel/uverbs/object.h"
@@ -52,10 +52,8 @@ void verbsim_context_closing(const struct ibv_context *user)
 	engine_leave();
 }
 
-/* Inlined into each doorbell call, so that `deliver` is not an indirect call. */
-__attribute__((always_inline)) static inline void
-call_driver(const struct object_type *type, uint32_t handle,
-	    void (*deliver)(const struct object *object))
+static void call_driver(const struct object_type *type, uint32_t handle,
+			void (*deliver)(const struct object *object))
 {
 	int saved_errno = errno;
 	const struct object *object;
@@ -101,14 +99,74 @@ static void expose_cq(const struct object *object)
 		object->driver->cq_exposed(object->cq);
 }
 
+static NOINLINE const struct object *enter_shard_or_claim(uint32_t qp_handle)
+{
+	struct shard *shard = engine_enter_shard();
+	const struct object *qp;
+
+	if (likely(shard)) {
+		qp = object_of_handle(&qp_type, qp_handle);
+		if (likely(qp && qp->qp->shard_id == shard->id))
+			return qp;
+		engine_leave_shard();
+	}
+	engine_lock();
+	qp = object_of_handle(&qp_type, qp_handle);
+	shard = engine_own_shard();
+	if (qp && shard && qp->driver->claim_qp)
+		qp->driver->claim_qp(qp->qp, shard);
+	return qp;
+}
+
+/* Takes the engine's lock, or enters the thread's shard if that has the QP. May return NULL. */
+static inline const struct object *begin_posting(uint32_t qp_handle)
+{
+	if (shards_exist())
+		return enter_shard_or_claim(qp_handle);
+	engine_lock();
+	return object_of_handle(&qp_type, qp_handle);
+}
+
+static NOINLINE void leave_shard_or_finish(uint32_t qp_handle)
+{
+	const struct object *qp;
+
+	if (likely(engine_leave_shard()))
+		return;
+	qp = object_of_handle(&qp_type, qp_handle);
+	if (qp)
+		ring_qp(qp);
+	engine_unlock();
+}
+
+static inline void end_posting(uint32_t qp_handle)
+{
+	if (unlikely(current_shard))
+		leave_shard_or_finish(qp_handle);
+	else
+		engine_unlock();
+}
+
+__attribute__((always_inline)) static inline void
+ring_doorbell(uint32_t qp_handle, void (*ring)(const struct object *qp))
+{
+	int saved_errno = errno;
+	const struct object *qp = begin_posting(qp_handle);
+
+	if (likely(qp))
+		ring(qp);
+	end_posting(qp_handle);
+	errno = saved_errno;
+}
+
 void verbsim_sq_doorbell(uint32_t qp_handle)
 {
-	call_driver(&qp_type, qp_handle, ring_qp);
+	ring_doorbell(qp_handle, ring_qp);
 }
 
 void receive_doorbell(uint32_t qp_handle)
 {
-	call_driver(&qp_type, qp_handle, ring_qp_now);
+	ring_doorbell(qp_handle, ring_qp_now);
 }
 
 void verbsim_cq_armed(uint32_t cq_handle)
@@ -139,7 +197,7 @@ void verbsim_exposed_doorbells(void)
 
 bool verbsim_drive_exposed(void)
 {
-	return has_exposed_queues && verbsim_drive();
+	return has_exposed_queues && verbsim_drive(VERBSIM_NO_CQ);
 }
 
 /* Leaves `*wr` at the request that was refused. */
@@ -165,19 +223,25 @@ int verbsim_post_send(uint32_t qp_handle, struct ibv_send_wr *wr, struct ibv_sen
 	int saved_errno = errno;
 	int err;
 
-	engine_lock();
-	err = post_sends(object_of_handle(&qp_type, qp_handle), &wr);
-	engine_unlock();
+	err = post_sends(begin_posting(qp_handle), &wr);
+	end_posting(qp_handle);
 	errno = saved_errno;
 	if (unlikely(err))
 		*bad = wr;
 	return -err;
 }
 
-bool verbsim_drive(void)
+static uint64_t *find_cq_shard_id(uint32_t cq_handle)
+{
+	const struct object *cq = object_of_handle(&cq_type, cq_handle);
+
+	return cq ? &cq->cq->shard_id : NULL;
+}
+
+bool verbsim_drive(uint32_t cq_handle)
 {
 	int saved_errno = errno;
-	bool has_worked = engine_drive();
+	bool has_worked = engine_drive(find_cq_shard_id, cq_handle);
 
 	errno = saved_errno;
 	return has_worked;

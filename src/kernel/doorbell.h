@@ -64,8 +64,13 @@ EXPORTED bool verbsim_drive_exposed(void);
 EXPORTED int verbsim_post_send(uint32_t qp_handle, struct ibv_send_wr *wr,
 			       struct ibv_send_wr **bad);
 
-/* Called after an empty poll. Runs the devices, and returns whether to poll again. */
-EXPORTED bool verbsim_drive(void);
+#define VERBSIM_NO_CQ UINT32_MAX
+
+/*
+ * Called after an empty poll of that CQ, or with VERBSIM_NO_CQ while waiting for something else.
+ * Runs the devices, and returns whether to poll again.
+ */
+EXPORTED bool verbsim_drive(uint32_t cq_handle);
 
 /*
  * Called for each new object once its function pointers are set. Wraps its post and poll functions

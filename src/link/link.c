@@ -29,10 +29,11 @@ void link_finish(struct link *link)
 void link_block(struct link *link)
 {
 	link->is_blocked = true;
-	link->port->reactor->wants_turn = true;
+	if (!link->shard)
+		link->port->reactor->wants_turn = true;
 }
 
-/* Guarded by the engine's lock. Its pages are touched only once a pin is indirect. */
+/* Used only once a pin is indirect. There are no shards then, so the engine's lock guards it. */
 static uint8_t bounce_buffer[PACKET_PAYLOAD_LIMIT];
 
 NOINLINE bool link_send_indirect(struct link *link, const struct packet *packet)

@@ -18,6 +18,7 @@
 
 struct link;
 struct port;
+struct shard;
 
 /* Which packets are worth waking the receiver's thread for. */
 enum link_wake {
@@ -35,13 +36,15 @@ struct link {
 	struct list in_port;
 	struct port *port;
 	const struct port_ops *ops;
+	struct shard *shard;                    /* see shard.h; NULL if the link is in none */
 	void *device_state;                     /* NULL until the device knows of the link */
 	const _Atomic uint8_t *has_peer_closed; /* NULL if there is no telling */
 	bool is_blocked;                        /* a packet was refused for lack of room */
 	bool is_closing;
 	bool is_faulty; /* our packets pass through `faults` */
 	bool is_captured;
-	uint32_t confirmed_in_tick;
+	bool leaves_packet; /* see shard_leave_packet() */
+	uint8_t channel;    /* see shard.h */
 
 	const _Atomic uint64_t *peer_capture_id; /* NULL if there is no telling */
 	struct fabric_address peer_address;
@@ -50,9 +53,18 @@ struct link {
 	struct link_faults faults;
 };
 
-/* Creates a link to the process in that slot of that adapter. It connects on its first send. */
+/*
+ * Creates a link to the process in that slot of that adapter. It connects on its first send. Only a
+ * local link can have a channel other than 0.
+ */
 int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
-		struct link **link);
+		unsigned channel, struct link **link);
+
+static inline bool links_share_a_slot(const struct link *one, const struct link *other)
+{
+	return one->peer_slot == other->peer_slot &&
+	       fabric_address_equal(&one->peer_address, &other->peer_address);
+}
 
 /*
  * False once either end has begun to close the link. New requests then need a new link, since
@@ -65,23 +77,9 @@ static inline bool link_is_usable(const struct link *link)
 		 atomic_load_explicit(link->has_peer_closed, memory_order_relaxed));
 }
 
-/* Closes a local link if its peer has died, without waiting for the reactor to report that. */
+/* Whether a local link's peer has died, without waiting for the reactor to report that. */
+bool link_peer_has_died(const struct link *link);
 void link_close_if_peer_died(struct link *link);
-
-/*
- * Calls link_close_if_peer_died() at most once in each clock tick. It is for a transport that fails
- * its requests when the link closes: the program may address the slot's next process before we have
- * noticed that the previous one is gone.
- */
-static inline void link_confirm_peer(struct link *link)
-{
-	uint32_t tick = clock_tick();
-
-	if (likely(tick == link->confirmed_in_tick))
-		return;
-	link->confirmed_in_tick = tick;
-	link_close_if_peer_died(link);
-}
 
 /* path_ops.start_timer for any path whose timers follow the real clock. */
 void link_start_timer(struct path *path, struct timer *timer, uint64_t delay_ns);

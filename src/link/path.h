@@ -103,6 +103,7 @@ static inline void path_stop_timer(struct path *path, struct timer *timer)
 struct path_waiter {
 	struct list in_path;
 	void (*resume)(struct path_waiter *waiter);
+	uint64_t shard_id; /* of the shard that the sender last joined: see link/shard.h */
 };
 
 /* Queues a waiter after send() has refused its packet. list_remove() cancels the wait. */
@@ -112,16 +113,27 @@ static inline void path_wait_for_room(struct path *path, struct path_waiter *wai
 		list_append(&path->waiters, &waiter->in_path);
 }
 
-/* For the path's owner: resumes waiters in turn, until one has to wait again. */
-static inline void path_resume_waiters(struct path *path)
+/*
+ * For the path's owner: resumes waiters in turn, until one has to wait again. With a `shard_id`
+ * other than 0, it stops at a waiter that is not in that shard, and returns false.
+ */
+static inline bool path_resume_shard_waiters(struct path *path, uint64_t shard_id)
 {
 	while (!list_is_empty(&path->waiters)) {
 		struct path_waiter *waiter =
 			container_of(path->waiters.next, struct path_waiter, in_path);
 
+		if (shard_id && waiter->shard_id != shard_id)
+			return false;
 		list_remove(&waiter->in_path);
 		waiter->resume(waiter);
 		if (list_is_linked(&waiter->in_path))
 			break;
 	}
+	return true;
+}
+
+static inline void path_resume_waiters(struct path *path)
+{
+	path_resume_shard_waiters(path, 0);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "link/listener.h"
+#include "link/shard.h"
 #include "link/shm/idle_links.h"
 #include "link/shm/ptracer.h"
 #include "link/shm/shared_copy.h"
@@ -158,11 +159,11 @@ unsigned port_peer_slot(const struct port *port, const struct fabric_address *ad
 }
 
 int link_create(struct port *port, const struct fabric_address *address, unsigned slot,
-		struct link **link)
+		unsigned channel, struct link **link)
 {
 	if (port_is_remote(port, address))
 		return udp_link_create(port->udp, address, slot, link);
-	return local_link_create(port, address, slot, LOCAL_LINK_FOR_DEVICE, link);
+	return local_link_create(port, address, slot, channel, LOCAL_LINK_FOR_DEVICE, link);
 }
 
 static NOINLINE unsigned retry_blocked(struct local_link *link)
@@ -178,13 +179,13 @@ static NOINLINE unsigned retry_blocked(struct local_link *link)
 	       (link->base.is_blocked ? PORT_BLOCKED : 0);
 }
 
-static inline unsigned poll_link(struct local_link *link)
+inline unsigned local_link_poll(struct local_link *link)
 {
 	unsigned activity = 0;
 
 	if (link->memory && ring_has_packet(&link->inbound) && link->base.device_state &&
 	    local_link_receive(link)) {
-		link->activity = LOCAL_LINK_BUSY;
+		local_link_activate(link);
 		activity |= PORT_WORKED;
 	}
 	if (unlikely(link->has_references_out) && shared_copy_help(link))
@@ -194,13 +195,25 @@ static inline unsigned poll_link(struct local_link *link)
 	return activity;
 }
 
+/* A packet may move links into or out of a shard, so this walks the one list that has them all. */
+static NOINLINE unsigned poll_every_link(struct port *port)
+{
+	unsigned activity = port->udp ? udp_port_poll(port->udp) : 0;
+
+	list_for_each(node, &port->local_links)
+		activity |= local_link_poll(link_from(node));
+	return activity;
+}
+
 unsigned port_poll(struct port *port)
 {
 	unsigned activity = 0;
 
 	idle_links_check(port);
+	if (shards_exist())
+		return poll_every_link(port);
 	list_for_each(node, &port->active_links)
-		activity |= poll_link(local_link_in_poll(node));
+		activity |= local_link_poll(local_link_in_poll(node));
 	if (port->udp)
 		activity |= udp_port_poll(port->udp);
 	return activity;

@@ -54,8 +54,8 @@ struct port {
 	/* Set by the device before opening. */
 	const struct port_ops *ops;
 	const struct fabric_config *fabric;
-	struct counters *counters;
-	struct fault_set *faults; /* may be NULL */
+	struct counters *counters; /* COUNTER_SETS of them, if there may be shards */
+	struct fault_set *faults;  /* may be NULL */
 	struct fabric_address address;
 	unsigned slot_count;
 	const struct udp_network *network;
@@ -70,8 +70,9 @@ struct port {
 	unsigned slot;
 	struct list local_links;
 	unsigned local_link_count;
+	bool has_channels; /* it has had a link on a channel other than 0 */
 
-	/* The same links again, by whether a poll looks at them: see shm/idle_links.h. */
+	/* Those in no shard, by whether a poll looks at them: see shm/idle_links.h. */
 	struct list active_links;
 	struct list idle_links;
 	struct arrivals *arrivals;
@@ -102,6 +103,12 @@ void port_close(struct port *port);
 
 /* In a forked child: closes the inherited descriptors, which leaves the parent's port as it was. */
 void port_abandon(struct port *port);
+
+static inline void link_count_one_sided_arrival(const struct link *link)
+{
+	if (likely(!link->shard))
+		link->port->one_sided_arrivals++;
+}
 
 /* Whether `address` is reached by UDP. Processes of one adapter always use shared memory. */
 bool port_is_remote(const struct port *port, const struct fabric_address *address);

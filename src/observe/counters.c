@@ -1,7 +1,7 @@
 /*
  * The files in the fabric's counters/:
  *
- *   ADAPTER.RUN_NAME.ID       one process's struct counters
+ *   ADAPTER.RUN_NAME.ID       one process's sets of struct counters
  *   ADAPTER-history           the sum over runs that have ended
  *
  * Folding a run first replaces the history, which names that run, and then removes the run's
@@ -27,6 +27,7 @@
 enum {
 	NAME_SIZE = 128,
 	FOLD_WAIT_LIMIT_MS = 200,
+	PROCESS_FILE_SIZE = COUNTER_SETS * sizeof(struct counters),
 };
 
 struct history {
@@ -98,7 +99,7 @@ int counters_attach(const struct fabric_config *fabric, const struct fabric_addr
 	if (fd < 0) {
 		err = fd;
 	} else {
-		err = files_map(fd, sizeof(**counters), (void **)counters);
+		err = files_map(fd, PROCESS_FILE_SIZE, (void **)counters);
 		close(fd);
 	}
 	close(files.directory);
@@ -113,14 +114,15 @@ static int add_mapped(int fd, struct counters *totals)
 
 	if (fstat(fd, &status))
 		return -errno;
-	if (status.st_size < (off_t)sizeof(*counters))
+	if (status.st_size < PROCESS_FILE_SIZE)
 		return 0; /* its owner has not counted yet */
-	counters = mmap(NULL, sizeof(*counters), PROT_READ, MAP_SHARED, fd, 0);
+	counters = mmap(NULL, PROCESS_FILE_SIZE, PROT_READ, MAP_SHARED, fd, 0);
 	if (counters == MAP_FAILED)
 		return -errno;
-	for (size_t i = 0; i < COUNTER_LIMIT; i++)
-		totals->value[i] += __atomic_load_n(&counters->value[i], __ATOMIC_RELAXED);
-	munmap(counters, sizeof(*counters));
+	for (const struct counters *set = counters; set < counters + COUNTER_SETS; set++)
+		for (size_t i = 0; i < COUNTER_LIMIT; i++)
+			totals->value[i] += __atomic_load_n(&set->value[i], __ATOMIC_RELAXED);
+	munmap(counters, PROCESS_FILE_SIZE);
 	return 0;
 }
 

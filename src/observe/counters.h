@@ -63,11 +63,16 @@ enum common_counter {
 	COUNTER_LIMIT = 128,
 };
 
+/* A process has this many sets of counters, so that threads that run together each have one. */
+enum {
+	COUNTER_SETS = 16
+};
+
 struct counters {
 	uint64_t value[COUNTER_LIMIT];
 };
 
-/* Maps new, zeroed counters for this process, under a random `id`. Returns 0 or -errno. */
+/* Maps this process's COUNTER_SETS, zeroed, under a random `id`. Returns 0 or -errno. */
 int counters_attach(const struct fabric_config *fabric, const struct fabric_address *adapter,
 		    uint64_t id, struct counters **counters);
 

@@ -30,23 +30,33 @@ void lock_allow_bias(void)
 	membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
+bool lock_can_fence_other_threads(void)
+{
+	return !race_detector_needs_annotations() && membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+void lock_fence_other_threads(void)
+{
+	uint64_t drained_ns;
+
+	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+		return;
+	/*
+	 * A seccomp filter has forbidden membarrier() since it was tested. Wait instead: no store
+	 * stays in a core's store buffer for a millisecond.
+	 */
+	for (drained_ns = clock_now_ns() + NS_PER_MS; clock_now_ns() < drained_ns;)
+		cpu_relax();
+}
+
 /*
  * After this, either is_owner_inside is visibly true, or the owner will see that its bias is
  * revoked.
  */
 static void revoke_bias(struct lock *lock)
 {
-	uint64_t drained_ns;
-
 	atomic_store(&lock->active_owner, 0);
-	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
-		return;
-	/*
-	 * A seccomp filter has forbidden membarrier() since the bias was set. Wait instead: no
-	 * store stays in a core's store buffer for a millisecond.
-	 */
-	for (drained_ns = clock_now_ns() + NS_PER_MS; clock_now_ns() < drained_ns;)
-		cpu_relax();
+	lock_fence_other_threads();
 }
 
 static void consider_bias(struct lock *lock)
@@ -55,9 +65,8 @@ static void consider_bias(struct lock *lock)
 
 	lock->streak = lock->last_user == self ? lock->streak + 1 : 0;
 	lock->last_user = self;
-	if (lock->streak == STREAK_FOR_BIAS && !race_detector_needs_annotations() &&
-	    (!lock->biased_owner || lock->biased_owner == self) &&
-	    (lock->biased_owner || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))) {
+	if (lock->streak == STREAK_FOR_BIAS &&
+	    (lock->biased_owner ? lock->biased_owner == self : lock_can_fence_other_threads())) {
 		lock->biased_owner = self;
 		lock->active_owner = self;
 	}

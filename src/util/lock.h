@@ -36,6 +36,12 @@ struct lock {
 /* Call once per process, before any lock can be biased. Slow if there are already threads. */
 void lock_allow_bias(void);
 
+/* Whether lock_fence_other_threads() is quick. It is not if membarrier(2) is forbidden. */
+bool lock_can_fence_other_threads(void);
+
+/* Acts as a full memory fence in each of the process's other threads. */
+void lock_fence_other_threads(void);
+
 /*
  * These three never bias the lock to the caller. They are for control commands and the engine's
  * thread.

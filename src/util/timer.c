@@ -70,13 +70,37 @@ static void unlink_timer(struct timer_queue *queue, struct timer *timer)
 	timer_init(timer, timer->expire);
 }
 
-void timer_set(struct timer_queue *queue, struct timer *timer, uint64_t deadline_ns)
+static void lock_if_shared(struct timer_queue *queue)
 {
+	if (queue->is_shared)
+		lock_acquire_as_non_owner(&queue->lock);
+}
+
+static void unlock_if_shared(struct timer_queue *queue)
+{
+	if (queue->is_shared)
+		lock_release(&queue->lock);
+}
+
+NOINLINE void timer_set(struct timer_queue *queue, struct timer *timer, uint64_t deadline_ns)
+{
+	lock_if_shared(queue);
 	if (timer->deadline_ns != NEVER_NS)
 		unlink_timer(queue, timer);
 	timer->deadline_ns = deadline_ns;
 	if (deadline_ns != NEVER_NS)
 		queue->earliest = merge(queue->earliest, timer);
+	unlock_if_shared(queue);
+}
+
+bool timer_queue_is_due(struct timer_queue *queue, uint64_t now_ns)
+{
+	bool is_due;
+
+	lock_if_shared(queue);
+	is_due = timer_queue_deadline_ns(queue) <= now_ns;
+	unlock_if_shared(queue);
+	return is_due;
 }
 
 bool timer_queue_run(struct timer_queue *queue, uint64_t now_ns)

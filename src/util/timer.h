@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "util/clock.h"
+#include "util/lock.h"
 
 struct timer {
 	uint64_t deadline_ns; /* NEVER_NS while it is not set */
@@ -19,6 +20,9 @@ struct timer {
 
 struct timer_queue {
 	struct timer *earliest;
+	/* While this is set, threads may call timer_set() and timer_queue_is_due() together. */
+	bool is_shared;
+	struct lock lock;
 };
 
 static inline void timer_init(struct timer *timer, void (*expire)(struct timer *, uint64_t))
@@ -46,6 +50,8 @@ static inline uint64_t timer_queue_deadline_ns(const struct timer_queue *queue)
 {
 	return queue->earliest ? queue->earliest->deadline_ns : NEVER_NS;
 }
+
+bool timer_queue_is_due(struct timer_queue *queue, uint64_t now_ns);
 
 /* Expires every timer that is due, and tells whether there was one. */
 bool timer_queue_run(struct timer_queue *queue, uint64_t now_ns);

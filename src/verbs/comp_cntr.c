@@ -147,7 +147,7 @@ static int read_count(struct ibv_comp_cntr *comp_cntr, enum comp_cntr_entry entr
 		return verb_status(refuse(
 			EOPNOTSUPP,
 			"this count is in a dma-buf, and was given no pointer to be read by"));
-	verbsim_drive();
+	verbsim_drive(VERBSIM_NO_CQ);
 	/* The acquire pairs with the device's store, which follows the data that it counts. */
 	*value = atomic_load_explicit(count, memory_order_acquire);
 	return 0;

@@ -37,8 +37,8 @@ static void count(unsigned run, const struct fabric_address *address, uint64_t a
 	struct counters *counters;
 
 	assert_int_equal(counters_attach(run_number(run), address, entropy_draw(), &counters), 0);
-	counters->value[LAST_COUNTER] += amount;
-	munmap(counters, sizeof(*counters));
+	counters[amount % COUNTER_SETS].value[LAST_COUNTER] += amount;
+	munmap(counters, COUNTER_SETS * sizeof(*counters));
 }
 
 static uint64_t run_total(unsigned run)

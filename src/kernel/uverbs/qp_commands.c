@@ -143,6 +143,9 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 	if (err)
 		return err;
 	qp->object.qp->type = attr.type;
+	qp->object.qp->send_cq = attr.send_cq;
+	qp->object.qp->recv_cq = attr.recv_cq;
+	qp->object.qp->srq = attr.srq;
 	qp->settings.type = (uint8_t)attr.type;
 	call_faults_add_qp(&qp->object);
 	count_event(context->device.nic->counters, COUNTER_QPS_MADE);
@@ -234,6 +237,8 @@ static int modify_qp(struct command *command, const struct ib_uverbs_modify_qp *
 			      attr->attr_mask & ~known_attributes);
 	if (!qp)
 		return -EINVAL;
+	/* The QP may get another route, so a shard has to claim it again. */
+	qp->qp->shard_id = 0;
 	err = check_modification(command->context, attr);
 	if (!err)
 		err = DRIVER_CALL(qp->driver, modify_qp, qp->qp, attr, &command->udata);

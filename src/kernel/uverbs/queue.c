@@ -1,5 +1,6 @@
 #include "kernel/uverbs/queue.h"
 #include "check/waits.h"
+#include "engine/shards.h"
 #include "kernel/audit.h"
 #include "util/happens.h"
 
@@ -10,7 +11,9 @@ static void on_completion(struct nic_listener *listener)
 	happens_before(pointer_from(queue->user_handle));
 	if (queue->object.cq && queue->object.cq->check)
 		check_cq_raised_event(queue->object.cq->check);
+	engine_lock_if_in_shard();
 	event_source_post_completion(&queue->completions);
+	engine_unlock_if_in_shard();
 }
 
 static void on_async_event(struct nic_listener *listener, enum ibv_event_type event)
@@ -18,7 +21,9 @@ static void on_async_event(struct nic_listener *listener, enum ibv_event_type ev
 	struct queue *queue = container_of(listener, struct queue, listener);
 
 	happens_before(pointer_from(queue->user_handle));
+	engine_lock_if_in_shard();
 	event_source_post_async(&queue->async_events, event);
+	engine_unlock_if_in_shard();
 }
 
 static bool has_unread_completion(struct nic_listener *listener)

@@ -181,7 +181,7 @@ static inline int poll_and_drive(int (*next)(struct ibv_cq *, int, struct ibv_wc
 {
 	int count = next(cq, limit, wcs);
 
-	return count == 0 && is_stock() && verbsim_drive() ? next(cq, limit, wcs) : count;
+	return count == 0 && is_stock() && verbsim_drive(cq->handle) ? next(cq, limit, wcs) : count;
 }
 
 static NOINLINE int watched_poll(int (*next)(struct ibv_cq *, int, struct ibv_wc *),
@@ -228,7 +228,7 @@ static inline int start_poll(int (*next)(struct ibv_cq_ex *, struct ibv_poll_cq_
 	if (unlikely(status))
 		return status;
 	status = next(cq, attr);
-	if (status == ENOENT && is_stock() && verbsim_drive())
+	if (status == ENOENT && is_stock() && verbsim_drive(cq->handle))
 		status = next(cq, attr);
 	return end_extended_poll(cq, status);
 }

@@ -6,9 +6,9 @@ static void move_to(struct list *links, struct local_link *link)
 	list_append(links, &link->in_poll);
 }
 
-NOINLINE void local_link_activate(struct local_link *link)
+void local_link_activate(struct local_link *link)
 {
-	if (link->activity == LOCAL_LINK_IDLE)
+	if (unlikely(link->activity == LOCAL_LINK_IDLE))
 		move_to(&link->base.port->active_links, link);
 	link->activity = LOCAL_LINK_BUSY;
 }

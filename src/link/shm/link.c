@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "link/port.h"
+#include "link/shard.h"
 #include "link/shm/idle_links.h"
 #include "link/shm/shared_copy.h"
 #include "util/bits.h"
@@ -125,7 +126,7 @@ void local_link_send_backlog(struct local_link *link)
 void local_link_pass_backlog_on(struct local_link *link)
 {
 	if (link->backlog.bytes && link->memory && !link->base.is_closing)
-		backlog_pass_on(&link->backlog, link->socket.fd, link->base.port->counters);
+		backlog_pass_on(&link->backlog, link->socket.fd, link->base.path.counters);
 }
 
 static NOINLINE bool transmit_datagram(struct local_link *link, const struct packet *packet)
@@ -135,7 +136,7 @@ static NOINLINE bool transmit_datagram(struct local_link *link, const struct pac
 		return true;
 	link_block(&link->base);
 	return backlog_add(&link->backlog, packet, link->outbound.consumed,
-			   link->base.port->counters);
+			   link->base.path.counters);
 }
 
 static inline bool transmit(struct link *base, const struct packet *packet)
@@ -162,8 +163,7 @@ bool local_link_transmit(struct link *base, const struct packet *packet)
 	struct local_link *link = container_of(base, struct local_link, base);
 
 	/* The packet may block the link, or go by reference, and then the link must be polled. */
-	if (link->activity != LOCAL_LINK_BUSY)
-		local_link_activate(link);
+	local_link_activate(link);
 	return link_transmit_through(base, packet, transmit);
 }
 
@@ -235,11 +235,15 @@ bool local_link_receive(struct local_link *link)
 
 		if (likely(ring_peek(&link->inbound, &rx_packet))) {
 			ops->receive(&link->base, &rx_packet);
+			if (unlikely(link->base.leaves_packet)) {
+				link->base.leaves_packet = false;
+				break;
+			}
 			bytes += rx_packet.payload_length;
 		} else {
-			count_drop(link->base.port->counters, ring_is_corrupt(&link->inbound)
-								      ? COUNTER_DROP_CORRUPT
-								      : COUNTER_DROP_MALFORMED);
+			count_drop(link->base.path.counters, ring_is_corrupt(&link->inbound)
+								     ? COUNTER_DROP_CORRUPT
+								     : COUNTER_DROP_MALFORMED);
 		}
 		ring_advance(&link->inbound);
 		packets++;
@@ -274,7 +278,7 @@ static NOINLINE bool place_reference(struct local_link *link, const struct rx_pa
 			  strerror(-err));
 		atomic_fetch_and(&link->own_status->traits, ~(uint32_t)LINK_TRAIT_READS_PEER);
 	}
-	count_drop(link->base.port->counters, COUNTER_DROP_STALE_PAYLOAD);
+	count_drop(link->base.path.counters, COUNTER_DROP_STALE_PAYLOAD);
 	return false;
 }
 
@@ -320,6 +324,24 @@ static uint32_t timeouts_per_loss(const struct local_link *link)
 	return ring_has_packet(&link->inbound) ? BACKLOG_EXTENSIONS : 1;
 }
 
+/* With several channels, the peer may still be responding on another than the one we send on. */
+static NOINLINE uint32_t timeouts_per_loss_on_any_channel(const struct local_link *link)
+{
+	uint32_t most = 1;
+
+	list_for_each(node, &link->base.port->local_links) {
+		const struct local_link *other =
+			container_of(node, struct local_link, base.in_port);
+
+		if (other->memory && links_share_a_slot(&link->base, &other->base)) {
+			uint32_t on_other = timeouts_per_loss(other);
+
+			most = MAX_OF(most, on_other);
+		}
+	}
+	return most;
+}
+
 static struct path_silence silence(const struct path *path, uint32_t packets_sent)
 {
 	struct local_link *link = local_link_of(path);
@@ -329,9 +351,12 @@ static struct path_silence silence(const struct path *path, uint32_t packets_sen
 		return (struct path_silence){ packets_sent, link->is_setup_pending ? 0 : 1, 0 };
 	if (unlikely(link->base.is_faulty))
 		known.min_timeout_ns = link->base.port->faults->min_timeout_ns;
-	if (!ring_has_consumed(&link->outbound, packets_sent))
+	/* No timer expires inside a shard, whose thread must not look at the links of others. */
+	if (current_shard || !ring_has_consumed(&link->outbound, packets_sent))
 		return known;
-	known.timeouts_per_loss = timeouts_per_loss(link);
+	known.timeouts_per_loss = unlikely(link->base.port->has_channels)
+					  ? timeouts_per_loss_on_any_channel(link)
+					  : timeouts_per_loss(link);
 	if (local_link_peer_traits(link) & LINK_TRAIT_CROSSED) {
 		uint32_t on_crossed_link = timeouts_per_loss(local_link_find_crossed(link));
 

@@ -54,7 +54,7 @@ struct local_early_writes {
 
 struct local_link {
 	struct link base;
-	struct list in_poll;        /* among the port's active links, or its idle ones */
+	struct list in_poll;        /* among the port's active links, its idle ones, or a shard's */
 	struct link_memory *memory; /* NULL until connected */
 	struct ring_consumer inbound;
 	struct link_status *own_status;
@@ -89,7 +89,7 @@ extern const struct path_ops local_link_path_ops;
 link_transmit_fn local_link_transmit;
 
 int local_link_create(struct port *port, const struct fabric_address *address, unsigned slot,
-		      enum local_link_use use, struct link **created);
+		      unsigned channel, enum local_link_use use, struct link **created);
 
 /* Takes over a socket that the port has accepted. */
 void local_link_accept(struct port *port, int fd);
@@ -107,6 +107,9 @@ void local_link_pass_backlog_on(struct local_link *link);
 
 /* For link->idle_check: gives the outbound ring's pages back once it is idle. */
 void local_link_check_idleness(struct timer *timer, uint64_t now_ns);
+
+/* Receives, and sends what waits for room. Returns enum port_activity. */
+unsigned local_link_poll(struct local_link *link);
 
 /* Passes a batch of arrivals to the link's user. Returns whether there were any. */
 bool local_link_receive(struct local_link *link);

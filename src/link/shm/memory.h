@@ -11,6 +11,7 @@ enum link_trait {
 	LINK_TRAIT_READS_PEER = 1 << 2, /* this end can fetch a payload from the other's memory */
 	LINK_TRAIT_CAPTURED = 1 << 3,   /* this end's run wants to see single packets */
 	LINK_TRAIT_CROSSED = 1 << 4,    /* this end connected too, and may respond on that link */
+	LINK_TRAIT_TAKES_CHANNELS = 1 << 5, /* see LINK_LIMIT_FOR_CHANNELS */
 };
 
 /* What one end tells the other. It is rarely written, so reading it for every packet is cheap. */

@@ -14,6 +14,7 @@
 
 #include "link/listener.h"
 #include "link/port.h"
+#include "link/shard.h"
 #include "link/shm/early_writes.h"
 #include "link/shm/peer_memory.h"
 #include "link/shm/shared_memory.h"
@@ -32,7 +33,8 @@ struct setup_message {
 	uint32_t slot;
 	struct fabric_address address;
 	uint8_t use; /* enum local_link_use */
-	uint8_t reserved[2];
+	uint8_t channel;
+	uint8_t reserved;
 };
 
 /* Each end tests once whether it may read the other's memory, by reading the link's cookie. */
@@ -57,6 +59,22 @@ static void probe_peer_memory(struct local_link *link)
 		atomic_fetch_or(&link->own_status->traits, LINK_TRAIT_READS_PEER);
 }
 
+static bool takes_channels(const struct port *port)
+{
+	return port->local_link_count < LINK_LIMIT_FOR_CHANNELS;
+}
+
+static void refuse_channels(const struct port *port)
+{
+	list_for_each(node, &port->local_links) {
+		struct local_link *link = container_of(node, struct local_link, base.in_port);
+
+		if (link->memory)
+			atomic_fetch_and(&link->own_status->traits,
+					 ~(uint32_t)LINK_TRAIT_TAKES_CHANNELS);
+	}
+}
+
 static void attach_memory(struct local_link *link, struct link_memory *memory, enum link_side side)
 {
 	link->memory = memory;
@@ -73,13 +91,17 @@ static void attach_memory(struct local_link *link, struct link_memory *memory, e
 	link->own_status->cookie_address = (uintptr_t)&memory->cookie;
 	/* The first packet wakes our thread, whatever its state was when the link was made. */
 	link->own_status->wake_for = LINK_WAKE_ALWAYS;
-	link->own_status->traits = LINK_TRAIT_KNOWN |
-				   (link->base.is_faulty ? LINK_TRAIT_FAULTY : 0) |
-				   (link->base.is_captured ? LINK_TRAIT_CAPTURED : 0);
+	link->own_status->traits =
+		LINK_TRAIT_KNOWN |
+		(takes_channels(link->base.port) ? LINK_TRAIT_TAKES_CHANNELS : 0) |
+		(link->base.is_faulty ? LINK_TRAIT_FAULTY : 0) |
+		(link->base.is_captured ? LINK_TRAIT_CAPTURED : 0);
 }
 
-static void put_to_use(struct local_link *link, enum local_link_use use)
+static void put_to_use(struct local_link *link, unsigned channel, enum local_link_use use)
 {
+	link->base.channel = (uint8_t)channel;
+	link->base.port->has_channels |= channel != 0;
 	link->use = use;
 	if (use == LOCAL_LINK_FOR_DEVICE) {
 		faults_review(&link->base);
@@ -111,18 +133,16 @@ long local_link_poll_hang_up(const struct local_link *link)
 	return result;
 }
 
-NOINLINE void link_close_if_peer_died(struct link *base)
+NOINLINE bool link_peer_has_died(const struct link *link)
 {
-	struct local_link *link = container_of(base, struct local_link, base);
-
-	if (base->has_peer_closed && !base->is_closing && local_link_poll_hang_up(link) > 0)
-		local_link_close_soon(link);
+	return link->has_peer_closed && !link->is_closing &&
+	       local_link_poll_hang_up(local_link_of(&link->path)) > 0;
 }
 
-static bool share_a_slot(const struct link *one, const struct link *other)
+NOINLINE void link_close_if_peer_died(struct link *link)
 {
-	return one != other && one->peer_slot == other->peer_slot &&
-	       fabric_address_equal(&one->peer_address, &other->peer_address);
+	if (link_peer_has_died(link))
+		local_link_close_soon(local_link_of(&link->path));
 }
 
 /*
@@ -133,7 +153,7 @@ static void look_for_predecessors(const struct local_link *link)
 	list_for_each(node, &link->base.port->local_links) {
 		struct link *other = container_of(node, struct link, in_port);
 
-		if (share_a_slot(&link->base, other))
+		if (other != &link->base && links_share_a_slot(&link->base, other))
 			link_close_if_peer_died(other);
 	}
 }
@@ -143,7 +163,8 @@ struct local_link *local_link_find_crossed(const struct local_link *link)
 	list_for_each(node, &link->base.port->local_links) {
 		struct local_link *other = container_of(node, struct local_link, base.in_port);
 
-		if (share_a_slot(&link->base, &other->base) && other->use == link->use &&
+		if (other != link && links_share_a_slot(&link->base, &other->base) &&
+		    other->base.channel == link->base.channel && other->use == link->use &&
 		    link_is_usable(&other->base))
 			return other;
 	}
@@ -172,7 +193,7 @@ static int receive_setup_message(struct local_link *link)
 		return err;
 	link->base.peer_address = setup_message.address;
 	link->base.peer_slot = setup_message.slot;
-	put_to_use(link, setup_message.use);
+	put_to_use(link, setup_message.channel, setup_message.use);
 	attach_memory(link, memory, LINK_SIDE_CALLED);
 	if (setup_message.version != LINK_PROTOCOL_VERSION ||
 	    setup_message.slot >= link->base.port->slot_count)
@@ -187,7 +208,10 @@ static int receive_setup_message(struct local_link *link)
 	probe_peer_memory(link);
 	/* Wake the connecting end, which can now test whether it may read our memory. */
 	local_link_wake_peer(link);
-	return link->base.ops->adopt(&link->base);
+	err = link->base.ops->adopt(&link->base);
+	if (!err)
+		shard_add_accepted_link(&link->base);
+	return err;
 }
 
 static void warn_once(struct local_link *link, int err)
@@ -266,12 +290,13 @@ static struct local_link *allocate_link(struct port *port)
 	list_init(&link->backlog.passed);
 	list_append(&port->local_links, &link->base.in_port);
 	list_append(&port->active_links, &link->in_poll);
-	port->local_link_count++;
+	if (++port->local_link_count == LINK_LIMIT_FOR_CHANNELS)
+		refuse_channels(port);
 	return link;
 }
 
 int local_link_create(struct port *port, const struct fabric_address *address, unsigned slot,
-		      enum local_link_use use, struct link **created)
+		      unsigned channel, enum local_link_use use, struct link **created)
 {
 	struct local_link *link = allocate_link(port);
 	int err;
@@ -280,7 +305,7 @@ int local_link_create(struct port *port, const struct fabric_address *address, u
 		return -ENOMEM;
 	link->base.peer_address = *address;
 	link->base.peer_slot = slot;
-	put_to_use(link, use);
+	put_to_use(link, channel, use);
 	err = link->base.ops->adopt(&link->base);
 	if (err)
 		local_link_destroy(link);
@@ -308,6 +333,7 @@ static int send_setup_message(struct local_link *link)
 		.slot = link->base.port->slot,
 		.address = link->base.port->address,
 		.use = (uint8_t)link->use,
+		.channel = link->base.channel,
 	};
 	struct link_memory *memory;
 	int fd = shared_memory_create(sizeof(*memory), (void **)&memory);
@@ -363,7 +389,7 @@ void local_link_connect(struct local_link *link)
 	} else if (err) {
 		/* The peer seems silent, and the next packet tries again. */
 		reactor_remove(port->reactor, &link->socket);
-		if (err != -EHOSTUNREACH && err != -EAGAIN && err != -EFBIG)
+		if (err != -EHOSTUNREACH && err != -EAGAIN && err != -EFBIG && !link->base.channel)
 			warn_once(link, err);
 	}
 	caller_state_restore(caller);
@@ -389,6 +415,8 @@ void local_link_destroy(struct local_link *link)
 	struct port *port = link->base.port;
 
 	early_writes_revoke(link);
+	if (link->base.shard)
+		link->base.shard->has_lost_link = true;
 	link_finish(&link->base);
 	list_remove(&link->in_poll);
 	port->local_link_count--;

@@ -65,7 +65,7 @@ void udp_port_hand_over(struct udp_port *udp, unsigned slot, const struct udp_en
 	};
 	bool has_link =
 		(link && link_is_usable(link)) ||
-		!local_link_create(port, &port->address, slot, LOCAL_LINK_FOR_HAND_OVER, &link);
+		!local_link_create(port, &port->address, slot, 0, LOCAL_LINK_FOR_HAND_OVER, &link);
 
 	if (has_link && link->transmit(link, &packet) && link_is_usable(link))
 		port->counters->value[COUNTER_RX_HANDED_OVER]++;

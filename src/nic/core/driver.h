@@ -13,6 +13,7 @@
 #include <stdbool.h>
 
 #include "check/work.h"
+#include "link/shard.h"
 #include "nic/core/comp_cntr.h"
 #include "nic/core/mapping.h"
 #include "nic/core/model.h"
@@ -35,13 +36,18 @@ struct udata {
 /* An adapter that this process has open. The kernel layer fills this in after open(). */
 struct nic {
 	const struct nic_config *config;
-	struct counters *counters;
+	struct counters *counters; /* COUNTER_SETS of them; the data path uses nic_counters() */
 	struct numbering *numbering;
 	struct usage usage; /* see resource.h */
 	struct fault_set *faults;
 	uint32_t first_qp_index; /* set when the adapter's port is opened */
 	int spare_udp_socket;    /* from udp_port_prepare(); negative if there is none */
 };
+
+static inline struct counters *nic_counters(const struct nic *nic)
+{
+	return &nic->counters[shard_index];
+}
 
 /*
  * The actions that the provider promises to report through kernel/doorbell.h. To notice any others,
@@ -70,7 +76,7 @@ struct nic_context {
 	void *driver_data;
 };
 
-/* How an object's events reach the program. Called under the engine's lock; never blocks. */
+/* How an object's events reach the program. Called under the engine's lock, or in a shard. */
 struct nic_listener {
 	void (*on_completion)(struct nic_listener *listener);
 	void (*on_async_event)(struct nic_listener *listener, enum ibv_event_type event);
@@ -138,11 +144,13 @@ struct nic_cq {
 	uint32_t depth;                 /* reported to the program */
 	struct engine_watch *arm_watch; /* set if the device may poll for the CQ being armed */
 	struct check_cq *check;
+	uint64_t shard_id; /* see engine/shards.h */
 };
 
 struct nic_srq {
 	struct nic_pd *pd;
 	struct check_qp *check;
+	uint64_t shard_id;
 };
 
 struct nic_qp_attr {
@@ -163,6 +171,11 @@ struct nic_qp {
 	enum ibv_qp_type type;  /* the kernel layer sets it too, once the QP is made */
 	bool has_late_doorbell; /* --fault late_read is holding back its posted requests */
 	struct check_qp *check;
+	uint64_t shard_id;
+	/* The kernel layer sets these too. */
+	struct nic_cq *send_cq;
+	struct nic_cq *recv_cq;
+	struct nic_srq *srq; /* may be NULL */
 };
 
 /* A multicast group. */
@@ -323,4 +336,10 @@ struct nic_driver {
 	void (*cq_armed)(struct nic_cq *cq);
 	void (*qp_exposed)(struct nic_qp *qp);
 	void (*cq_exposed)(struct nic_cq *cq);
+
+	/*
+	 * Puts the QP in the shard if it can, with nic/core/shard.h. post_send() and sq_doorbell()
+	 * are then called inside that shard, rather than under the lock. May be NULL.
+	 */
+	void (*claim_qp)(struct nic_qp *qp, struct shard *shard);
 };

@@ -200,7 +200,7 @@ static inline struct ib_device *ib_device_of(const struct nic_context *context)
 
 static inline void ib_device_count(struct ib_device *device, enum ib_counter counter)
 {
-	device->base.counters->value[device->traits->first_counter + counter]++;
+	nic_counters(&device->base)->value[device->traits->first_counter + counter]++;
 }
 
 /* The QP's id in device->qps. A number that is outside this process's range gives an unused id. */

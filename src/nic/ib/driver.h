@@ -44,6 +44,7 @@ int ib_query_qp(struct nic_qp *qp, uint32_t mask, struct ib_uverbs_query_qp_resp
 
 void ib_sample_qp(struct nic_qp *qp, struct nic_qp_sample *sample);
 void ib_sq_doorbell(struct nic_qp *qp);
+void ib_claim_qp(struct nic_qp *qp, struct shard *shard);
 
 /*
  * The entries that no adapter changes. The others above, which create or modify an object, an
@@ -55,7 +56,7 @@ void ib_sq_doorbell(struct nic_qp *qp);
 	.destroy_cq = ib_destroy_cq, .modify_srq = ib_modify_srq, .query_srq = ib_query_srq,       \
 	.destroy_srq = ib_destroy_srq, .query_qp = ib_query_qp, .sample_qp = ib_sample_qp,         \
 	.destroy_qp = ib_destroy_qp, .attach_mcast = ib_attach_mcast,                              \
-	.detach_mcast = ib_detach_mcast, .sq_doorbell = ib_sq_doorbell
+	.detach_mcast = ib_detach_mcast, .sq_doorbell = ib_sq_doorbell, .claim_qp = ib_claim_qp
 
 static inline struct ib_cq *ib_cq_of(struct nic_cq *cq)
 {

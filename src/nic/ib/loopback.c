@@ -45,7 +45,7 @@ NOINLINE bool ib_loopback_take_refusal(struct ib_route *from, const struct ib_pa
 
 		if (qp && qp->base.type == IBV_QPT_RC && qp->route == from &&
 		    qp->attr.dest_qp_num == packet->headers.dest_qpn)
-			rc_receive(&from->port->batch, &qp->rc, packet);
+			rc_receive(ib_port_batch(from->port), &qp->rc, packet);
 	}
 	return true;
 }

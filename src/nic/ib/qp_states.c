@@ -1,6 +1,7 @@
 /* How each QP state is applied to the QP's transport, and the events that state changes raise. */
 #include "nic/ib/connection.h"
 #include "nic/ib/driver.h"
+#include "nic/ib/port/shards.h"
 
 static bool is_reliable(const struct ib_qp *qp)
 {
@@ -226,4 +227,9 @@ void ib_sq_doorbell(struct nic_qp *base)
 		ib_flush_receives(qp);
 	else if (qp->route && unlikely(!qp->route->link || !link_is_usable(qp->route->link)))
 		ib_loopback_check_peer(qp);
+}
+
+void ib_claim_qp(struct nic_qp *qp, struct shard *shard)
+{
+	ib_shards_claim(&ib_qp_of(qp)->device->port, qp->qpn, shard);
 }

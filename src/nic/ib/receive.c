@@ -141,7 +141,7 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 		ib_raise(qp->listener, IBV_EVENT_COMM_EST);
 	}
 	if (qp->base.type == IBV_QPT_RC)
-		rc_receive(&from->port->batch, &qp->rc, packet);
+		rc_receive(ib_port_batch(from->port), &qp->rc, packet);
 	else
 		receive_unreliably(qp, packet);
 }
@@ -158,7 +158,18 @@ static void repeat_acks(struct ib_route *route)
 	}
 }
 
+static bool find_rc_end(struct ib_port *port, uint32_t qpn, struct ib_rc_end *end)
+{
+	struct ib_qp *qp = ib_find_qp(container_of(port, struct ib_device, port), qpn);
+
+	if (!qp || qp->base.type != IBV_QPT_RC)
+		return false;
+	*end = (struct ib_rc_end){ .qp = &qp->base, .rc = &qp->rc, .route = &qp->route };
+	return true;
+}
+
 const struct ib_port_ops ib_device_port_ops = {
 	.receive = receive,
 	.repeat_acks = repeat_acks,
+	.find_rc_end = find_rc_end,
 };

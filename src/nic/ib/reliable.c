@@ -1,4 +1,5 @@
 /* The RC transport's callbacks into the InfiniBand core. */
+#include "engine/shards.h"
 #include "nic/ib/device.h"
 #include "nic/ib/window.h"
 
@@ -38,6 +39,7 @@ static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 {
 	struct ib_qp *qp = qp_of(rc);
 
+	engine_lock_if_in_shard();
 	if (qp->device->traits->invalidates_regions) {
 		invalidate_region(rc, rkey);
 	} else if (!ib_check_invalidation(&qp->base, rkey, true)) {
@@ -46,6 +48,7 @@ static bool invalidate(struct rc_qp *rc, uint32_t rkey)
 		qp->has_bad_key = true;
 		qp->bad_key = rkey;
 	}
+	engine_unlock_if_in_shard();
 	return true;
 }
 

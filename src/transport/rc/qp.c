@@ -76,6 +76,7 @@ static void stop(struct rc_qp *qp, enum rc_state state)
 		qp->extension->ops->detach(qp);
 	qp->extension = NULL;
 	list_remove(&qp->waiter.in_path);
+	qp->waiter.shard_id = 0;
 	requester->sending = NULL;
 	qp->state = (uint8_t)state;
 }
@@ -208,6 +209,18 @@ void rc_start_requester(struct rc_qp *qp, uint32_t psn)
 	requester->unsent_psn = psn;
 	requester->next_psn = psn;
 	requester->is_started = true;
+}
+
+bool rc_has_sent_only_acks(const struct rc_qp *qp)
+{
+	return !qp->requester.queue.newest && !qp->responder.read_from.end &&
+	       !qp->responder.atomics[0].is_valid;
+}
+
+void rc_change_path(struct rc_qp *qp, struct path *path)
+{
+	qp->path = path;
+	silence_begin(path, &qp->requester.silence);
 }
 
 void rc_pause(struct rc_qp *qp, bool is_paused)

@@ -203,6 +203,11 @@ void rc_free(struct rc_qp *qp);
 void rc_start_responder(struct rc_qp *qp, struct path *path, uint32_t psn);
 void rc_start_requester(struct rc_qp *qp, uint32_t psn);
 
+/* Whether a change of path could reorder nothing but ACKs, whatever is still on the old one. */
+bool rc_has_sent_only_acks(const struct rc_qp *qp);
+/* For a QP that is not waiting for room. The new path must lead to the same peer. */
+void rc_change_path(struct rc_qp *qp, struct path *path);
+
 /* SQD: while paused, no new request is begun. Drained means that those begun are complete. */
 void rc_pause(struct rc_qp *qp, bool is_paused);
 bool rc_is_drained(const struct rc_qp *qp);

@@ -22,6 +22,16 @@ void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_op
 	flow->responder.oldest_psn = SRD_FIRST_PSN;
 }
 
+bool srd_flow_is_idle(const struct srd_flow *flow)
+{
+	const struct srd_requester *requester = &flow->requester;
+
+	return !has_segments_in_flight(requester) && list_is_empty(&requester->ready) &&
+	       list_is_empty(&requester->datagrams) &&
+	       list_is_empty(&requester->awaiting_receive) &&
+	       flow->responder.reads_answered == flow->responder.reads_taken;
+}
+
 static bool lengths_agree(const struct srd_header *header, uint32_t payload_length)
 {
 	const struct srd_rdma_header *rdma = &header->rdma;

@@ -139,6 +139,9 @@ struct srd_flow {
 void srd_flow_init(struct srd_flow *flow, struct path *path, const struct srd_ops *ops,
 		   struct srd_counter_map counts);
 
+/* Whether the flow holds no request, of its own or of its peer. */
+bool srd_flow_is_idle(const struct srd_flow *flow);
+
 /* Completes every request with `status`, and stops the timers. The flow may be freed or reused. */
 void srd_flow_abort(struct srd_flow *flow, enum srd_status status);
 

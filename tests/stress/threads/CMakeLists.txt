@@ -15,10 +15,13 @@ target_compile_options(one_view PRIVATE -fno-sanitize=thread)
 
 verbsim_client(concurrent_verbs concurrent_verbs.c shared_queues.c)
 target_link_libraries(concurrent_verbs PRIVATE lifecycle_scenarios)
+verbsim_client(own_queues own_queues.c)
+target_link_libraries(own_queues PRIVATE traffic_rounds Threads::Threads)
 if(VERBSIM_SANITIZE STREQUAL thread)
 	target_link_libraries(concurrent_verbs PRIVATE one_view ${CMAKE_DL_LIBS})
+	target_link_libraries(own_queues PRIVATE one_view ${CMAKE_DL_LIBS})
 endif()
-add_dependencies(thread_tests concurrent_verbs verbsim verbsim_preload verbsim_names
+add_dependencies(thread_tests concurrent_verbs own_queues verbsim verbsim_preload verbsim_names
 	${provider_targets})
 
 # concurrent_verbs_test(MODEL LINK [--check])
@@ -33,4 +36,11 @@ foreach(model ${MODELS})
 	concurrent_verbs_test(${model} local)
 	concurrent_verbs_test(${model} udp)
 	concurrent_verbs_test(${model} local --check)
+endforeach()
+
+foreach(kind roce-rc srd mana-rc hfi1-rc)
+	foreach(peer alone forked)
+		verbsim_test(threads.own-queues.${kind}.${peer} threads
+			${CMAKE_CURRENT_SOURCE_DIR}/own-queues ${kind} ${peer})
+	endforeach()
 endforeach()

@@ -154,7 +154,7 @@ static struct link *link_to(struct process *from, const struct process *to)
 {
 	struct link *link;
 
-	assert_int_equal(link_create(&from->port, &to->port.address, to->port.slot, &link), 0);
+	assert_int_equal(link_create(&from->port, &to->port.address, to->port.slot, 0, &link), 0);
 	return link;
 }
 

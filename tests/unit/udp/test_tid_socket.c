@@ -118,7 +118,7 @@ static int set_up(void **state)
 	rig = (struct rig){ .landing_length = LENGTH, .is_granted = true };
 	open_port(&rig.sender, 2);
 	open_port(&rig.receiver, 3);
-	assert_int_equal(link_create(&rig.receiver, &rig.sender.address, 0, &rig.link), 0);
+	assert_int_equal(link_create(&rig.receiver, &rig.sender.address, 0, 0, &rig.link), 0);
 	await(&rig.tid_socket);
 	return 0;
 }

@@ -34,6 +34,7 @@ struct efa_host {
 	unsigned users;
 	struct list ahs;                     /* at most one for each PD */
 	struct efa_peer *senders[EFA_SLOTS]; /* by slot: the peer to send through */
+	struct list channel_peers;           /* those that only shards send through: see shards.c */
 };
 
 /* One process on a destination adapter. It exists as long as the link to that process. */
@@ -41,6 +42,8 @@ struct efa_peer {
 	struct efa_device *device;
 	struct efa_host *host;
 	struct link *link;
+	struct list in_host;        /* linked if the link's channel is not 0 */
+	uint32_t confirmed_in_tick; /* the clock_tick() when it was last seen to be alive */
 	uint64_t known_qps[EFA_MAX_QP / 64]; /* a bit for each QP index sent to so far */
 	struct srd_flow flow;
 };
@@ -156,6 +159,16 @@ struct efa_held_cqe {
 	struct efa_cqe cqe;
 };
 
+/*
+ * Receive CQEs are held here until their ACK has been sent, because a program may exit as soon as
+ * it sees a receive complete.
+ */
+struct efa_held_cqes {
+	char gap[CACHE_LINE]; /* so that two threads share no cache line */
+	unsigned count;
+	struct efa_held_cqe entries[PORT_BATCH_LIMIT];
+};
+
 struct efa_device {
 	struct nic base;
 	struct efa_profile profile;
@@ -168,12 +181,7 @@ struct efa_device {
 	bool is_port_open; /* opened when the first QP is created */
 	struct port port;
 
-	/*
-	 * Receive CQEs are held here until their ACK has been sent, because a program may exit as
-	 * soon as it sees a receive complete.
-	 */
-	unsigned held_count;
-	struct efa_held_cqe held[PORT_BATCH_LIMIT];
+	struct efa_held_cqes held[SHARD_LIMIT]; /* by shard_index */
 };
 
 static inline struct efa_device *efa_device_of(const struct nic_context *context)
@@ -194,7 +202,7 @@ static inline struct efa_peer *efa_peer_of(struct srd_flow *flow)
 
 static inline void efa_count(struct efa_device *device, enum efa_counter counter, uint64_t amount)
 {
-	device->base.counters->value[counter] += amount;
+	nic_counters(&device->base)->value[counter] += amount;
 }
 
 /* The acquire makes visible the ring entries that were written before the doorbell. */
@@ -208,8 +216,16 @@ int efa_open_port(struct efa_device *device);
 struct efa_host *efa_host_get(struct efa_device *device, const uint8_t gid[EFA_GID_SIZE]);
 void efa_host_put(struct efa_host *host);
 struct efa_ah *efa_host_find_ah(const struct efa_host *host, const struct nic_pd *pd);
+/* Whether the peer's process still exists, as far as is known, for a request to that QP. */
+bool efa_peer_is_alive(struct efa_peer *peer, uint16_t qpn);
 /* NULL only for lack of memory. */
 struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, uint16_t qpn);
+
+/* shards.c: these stand in for others while there are shards. */
+void efa_claim_qp(struct nic_qp *base, struct shard *shard);
+/* As efa_peer_for(). Inside a shard, it returns NULL if the shard has no link to that process. */
+struct efa_peer *efa_shards_peer_for(const struct efa_qp *qp, struct efa_host *host, uint16_t qpn);
+void efa_shards_receive(struct efa_peer *peer, const struct rx_packet *rx_packet);
 
 /* wqe.c: checks a WQE and turns it into an SRD request. On success, `*host` is its destination. */
 enum efa_status efa_decode_wqe(const struct efa_qp *qp, const void *slot, struct efa_work *work,

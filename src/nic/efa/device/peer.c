@@ -35,6 +35,7 @@ struct efa_host *efa_host_get(struct efa_device *device, const uint8_t gid[EFA_G
 	memcpy(host->address.bytes, gid, EFA_GID_SIZE);
 	host->users = 1;
 	list_init(&host->ahs);
+	list_init(&host->channel_peers);
 	list_append(&device->hosts, &host->in_device);
 	return host;
 }
@@ -64,21 +65,26 @@ static bool is_usable(const struct efa_peer *peer)
 }
 
 /*
- * Checks that the peer process still exists, normally once in each clock tick. A QP number not seen
- * before forces the check: it may belong to a new process in the same slot, whose predecessor's
- * exit we have not yet noticed.
+ * A request fails when its link closes, and the program may address the slot's next process before
+ * we have noticed that the previous one is gone. So the kernel is asked once in each clock tick,
+ * and for each QP number that has not been seen before.
  */
-static void check_peer_is_alive(struct efa_peer *peer, uint16_t qpn)
+inline bool efa_peer_is_alive(struct efa_peer *peer, uint16_t qpn)
 {
 	uint64_t *word = &peer->known_qps[qpn % EFA_MAX_QP / 64];
 	uint64_t bit = UINT64_C(1) << qpn % 64;
+	uint32_t tick = clock_tick();
 
-	if (likely(*word & bit)) {
-		link_confirm_peer(peer->link);
-		return;
+	if (unlikely(!(*word & bit) || tick != peer->confirmed_in_tick)) {
+		if (link_peer_has_died(peer->link)) {
+			if (!current_shard)
+				link_close_if_peer_died(peer->link);
+			return false;
+		}
+		*word |= bit;
+		peer->confirmed_in_tick = tick;
 	}
-	*word |= bit;
-	link_close_if_peer_died(peer->link);
+	return link_is_usable(peer->link);
 }
 
 struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, uint16_t qpn)
@@ -86,10 +92,8 @@ struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, 
 	unsigned slot = qpn >> EFA_QPN_INDEX_BITS;
 	struct link *link;
 
-	if (likely(host->senders[slot]))
-		check_peer_is_alive(host->senders[slot], qpn);
-	if (unlikely(!is_usable(host->senders[slot])) &&
-	    link_create(&device->port, &host->address, slot, &link))
+	if (unlikely(!host->senders[slot] || !efa_peer_is_alive(host->senders[slot], qpn)) &&
+	    link_create(&device->port, &host->address, slot, 0, &link))
 		return NULL;
 	return host->senders[slot];
 }
@@ -110,8 +114,11 @@ static int adopt(struct link *link)
 	peer->link = link;
 	srd_flow_init(&peer->flow, &link->path, &srd_ops, srd_counts);
 	/* Two processes that connect to each other at once get two links. Each sends on its own. */
-	if (!is_usable(peer->host->senders[link->peer_slot]))
+	if (!link->channel && !is_usable(peer->host->senders[link->peer_slot]))
 		peer->host->senders[link->peer_slot] = peer;
+	list_init(&peer->in_host);
+	if (link->channel)
+		list_append(&peer->host->channel_peers, &peer->in_host);
 	link->device_state = peer;
 	return 0;
 }
@@ -124,6 +131,7 @@ static void forget(struct link *link)
 	srd_flow_abort(&peer->flow, SRD_BAD_DEST_QPN);
 	if (peer->host->senders[link->peer_slot] == peer)
 		peer->host->senders[link->peer_slot] = NULL;
+	list_remove(&peer->in_host);
 	efa_host_put(peer->host);
 	free(peer);
 }
@@ -132,7 +140,10 @@ static void receive(struct link *link, const struct rx_packet *rx_packet)
 {
 	struct efa_peer *peer = link->device_state;
 
-	srd_receive(&peer->flow, rx_packet);
+	if (shards_exist())
+		efa_shards_receive(peer, rx_packet);
+	else
+		srd_receive(&peer->flow, rx_packet);
 }
 
 static void resume(struct link *link)

@@ -46,9 +46,16 @@ static inline void take(struct efa_qp *qp, const struct efa_receive *receive, st
 	}
 }
 
+static struct efa_held_cqe *hold(struct efa_device *device)
+{
+	struct efa_held_cqes *held = &device->held[shard_index];
+
+	return &held->entries[held->count++];
+}
+
 struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *receive)
 {
-	struct efa_held_cqe *held = &qp->device->held[qp->device->held_count++];
+	struct efa_held_cqe *held = hold(qp->device);
 
 	held->queue = &qp->rq;
 	take(qp, receive, &held->cqe);
@@ -57,7 +64,7 @@ struct efa_cqe *efa_rq_complete(struct efa_qp *qp, const struct efa_receive *rec
 
 void efa_rq_hold_count(struct efa_qp *qp, enum efa_op op)
 {
-	qp->device->held[qp->device->held_count++] =
+	*hold(qp->device) =
 		(struct efa_held_cqe){ &qp->rq, { .flags = (uint8_t)field_prep(EFA_CQE_OP, op) } };
 }
 
@@ -88,9 +95,11 @@ static inline void post(struct efa_work_queue *rq, const struct efa_cqe *cqe)
 
 void efa_rq_publish(struct efa_device *device)
 {
-	for (unsigned i = 0; i < device->held_count; i++)
-		post(device->held[i].queue, &device->held[i].cqe);
-	device->held_count = 0;
+	struct efa_held_cqes *held = &device->held[shard_index];
+
+	for (unsigned i = 0; i < held->count; i++)
+		post(held->entries[i].queue, &held->entries[i].cqe);
+	held->count = 0;
 }
 
 bool efa_rq_flush(struct efa_qp *qp)

@@ -92,7 +92,8 @@ void efa_sq_on_complete(struct srd_flow *flow, struct srd_request *request, enum
 	complete(container_of(request, struct efa_work, request), statuses[status]);
 }
 
-static void start(struct efa_qp *qp, const void *slot)
+/* Returns false, inside a shard, if the WQE must wait for the engine's lock. */
+static bool start(struct efa_qp *qp, const void *slot)
 {
 	struct efa_work *work = allocate_work(qp);
 	struct efa_host *host;
@@ -104,14 +105,23 @@ static void start(struct efa_qp *qp, const void *slot)
 				    (struct nic_request){ work, slot, status == EFA_STATUS_OK,
 							  qp->is_srd, efa_describe_wqe });
 	if (likely(status == EFA_STATUS_OK)) {
-		work->peer = efa_peer_for(qp->device, host, work->request.header.dest_qpn);
+		uint16_t qpn = work->request.header.dest_qpn;
+
+		work->peer = shards_exist() ? efa_shards_peer_for(qp, host, qpn)
+					    : efa_peer_for(qp->device, host, qpn);
 		if (likely(work->peer)) {
 			srd_post(&work->peer->flow, &work->request);
-			return;
+			return true;
+		}
+		if (current_shard) {
+			current_shard->needs_engine = true;
+			free_work(work);
+			return false;
 		}
 		status = EFA_STATUS_LOCAL_QP_INTERNAL_ERROR;
 	}
 	complete(work, status);
+	return true;
 }
 
 bool efa_sq_fetch(struct efa_qp *qp)
@@ -126,9 +136,14 @@ bool efa_sq_fetch(struct efa_qp *qp)
 				  "its send doorbell claims more WQEs than the queue holds");
 		return true;
 	}
-	while (sq->fetched != posted)
-		start(qp, (const uint8_t *)sq->ring.memory +
-				  (size_t)(sq->fetched++ & (sq->depth - 1)) * qp->wqe_size);
+	while (sq->fetched != posted) {
+		size_t offset = (size_t)(sq->fetched++ & (sq->depth - 1)) * qp->wqe_size;
+
+		if (unlikely(!start(qp, (const uint8_t *)sq->ring.memory + offset))) {
+			sq->fetched--;
+			break;
+		}
+	}
 	return true;
 }
 

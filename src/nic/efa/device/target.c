@@ -206,7 +206,7 @@ static int deliver_write(const struct inbound_request *inbound, const struct rx_
 		complete_receive(inbound, takes_receive ? &receive : NULL, rdma->length);
 	if (has_immediate)
 		return SRD_OK;
-	qp->device->port.one_sided_arrivals++;
+	link_count_one_sided_arrival(inbound->peer->link);
 	/* Such a QP grants no early writes, since the device must run to count each one. */
 	if (unlikely(qp->comp_cntrs[NIC_COUNTED_REMOTE_WRITE]))
 		return count_write(inbound);

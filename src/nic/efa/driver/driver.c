@@ -93,6 +93,7 @@ static void forget_qps(struct nic *nic)
 		struct efa_host *host = container_of(node, struct efa_host, in_device);
 
 		memset(host->senders, 0, sizeof(host->senders));
+		list_init(&host->channel_peers);
 	}
 }
 
@@ -154,6 +155,7 @@ const struct nic_driver efa_driver = {
 	.query_qp = efa_query_qp,
 	.destroy_qp = efa_destroy_qp,
 	.sq_doorbell = on_sq_doorbell,
+	.claim_qp = efa_claim_qp,
 	.cq_armed = on_cq_armed,
 	.qp_exposed = on_qp_exposed,
 	.cq_exposed = on_cq_exposed,

@@ -33,7 +33,7 @@ static inline bool has_cqe(const struct efa_user_cq *cq)
 
 static inline bool has_cqe_after_driving(const struct efa_user_cq *cq)
 {
-	return has_cqe(cq) || (verbsim_drive() && has_cqe(cq));
+	return has_cqe(cq) || (verbsim_drive(cq->base.handle) && has_cqe(cq));
 }
 
 static inline const struct efa_cqe *consume(struct efa_user_cq *cq)
@@ -160,7 +160,7 @@ static int next_poll(struct ibv_cq_ex *ex)
 	 * that calls again is waiting for a completion, so the device runs then.
 	 */
 	if (!cq->current)
-		verbsim_drive();
+		verbsim_drive(cq->base.handle);
 	retire(cq);
 	return load_next_cqe(cq);
 }

@@ -70,7 +70,7 @@ int hfi1_user_poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *wcs)
 {
 	int count = take(ring_of(cq), limit, wcs);
 
-	return count == 0 && verbsim_drive() ? take(ring_of(cq), limit, wcs) : count;
+	return count == 0 && verbsim_drive(cq->handle) ? take(ring_of(cq), limit, wcs) : count;
 }
 
 int hfi1_user_destroy_cq(struct ibv_cq *cq)

@@ -5,6 +5,7 @@
 #include "nic/core/model.h"
 #include "nic/core/open_port.h"
 #include "nic/ib/port/first_packets.h"
+#include "nic/ib/port/shards.h"
 #include "util/log.h"
 
 static_assert((int)PORT_BATCH_LIMIT <= (int)RC_BATCH_LIMIT, "a link's batch fits the transport's");
@@ -24,8 +25,7 @@ static bool has_usable_link(const struct ib_route *route)
 
 static int adopt(struct link *link)
 {
-	struct ib_port *port = container_of(link->port, struct ib_port, port);
-	struct ib_route *route = ib_route_get(port, &link->peer_address, link->peer_slot);
+	struct ib_route *route = ib_route_get_for_link(link);
 
 	if (!route)
 		return -ENOMEM;
@@ -105,8 +105,12 @@ static void receive(struct link *link, const struct rx_packet *rx_packet)
 		count_drop(link->path.counters, COUNTER_DROP_UNDELIVERABLE);
 		return;
 	}
+	if ((shards_exist() || unlikely(port->port.has_channels)) &&
+	    !(route = ib_shards_admit(link, &packet)))
+		return;
 	if (likely(packet.headers.dest_qpn != IB_MANAGEMENT_QPN)) {
-		port->port.one_sided_arrivals += packet.row->is_write_data;
+		if (packet.row->is_write_data)
+			link_count_one_sided_arrival(link);
 		if (packet.row->kind >= IB_KIND_READ_RESPONSE)
 			ib_first_packets_note_response(route);
 		port->ops->receive(route, &packet);
@@ -121,8 +125,9 @@ static void resume(struct link *link)
 {
 	struct ib_route *route = link->device_state;
 
-	rc_batch_finish(&route->port->batch);
-	path_resume_waiters(&route->path);
+	rc_batch_finish(ib_port_batch(route->port));
+	if (unlikely(!list_is_empty(&route->path.waiters)))
+		ib_shards_resume_waiters(route);
 }
 
 static void repeat_replies(struct link *link)
@@ -161,7 +166,8 @@ void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, struct ni
 		.ops = ops,
 		.nic = nic,
 	};
-	rc_batch_init(&port->batch);
+	for (size_t i = 0; i < SHARD_LIMIT; i++)
+		rc_batch_init(&port->by_shard[i].batch);
 	for (size_t i = 0; i < ARRAY_SIZE(port->routes); i++)
 		list_init(&port->routes[i]);
 }

@@ -1,6 +1,7 @@
 /*
  * What adapters with InfiniBand's transports share: a port, routes to other processes, and the
- * dispatch of received packets. The engine's lock guards all of it.
+ * dispatch of received packets. The engine's lock guards all of it, apart from what a shard has
+ * claimed (shards.h).
  */
 #pragma once
 
@@ -21,6 +22,7 @@ struct ib_route {
 	struct link *link; /* the link used for sending, or NULL */
 	struct fabric_address address;
 	unsigned slot;
+	unsigned channel; /* see link/shard.h */
 	unsigned users;
 	struct list in_bucket;
 
@@ -31,14 +33,24 @@ struct ib_route {
 	struct silence silence;
 };
 
+/* The parts of an RC QP that decide its route and its shard. */
+struct ib_rc_end {
+	struct nic_qp *qp;
+	struct rc_qp *rc;
+	struct ib_route **route;
+	bool needs_lock; /* it shares state with other QPs, so it can be in no shard */
+};
+
 struct ib_port_ops {
 	/*
 	 * Takes every packet but QP 1's. For RC, it must check the sender and then call
-	 * rc_receive(&port->batch, ...).
+	 * rc_receive(ib_port_batch(port), ...).
 	 */
 	void (*receive)(struct ib_route *from, const struct ib_packet *packet);
 	/* The process is leaving a link that may have lost its last ACKs: see rc_repeat_ack(). */
 	void (*repeat_acks)(struct ib_route *route);
+	/* False if no RC QP has that number. */
+	bool (*find_rc_end)(struct ib_port *port, uint32_t qpn, struct ib_rc_end *end);
 };
 
 /* The connection manager. */
@@ -73,9 +85,17 @@ struct ib_port {
 	bool is_open;
 	uint8_t mtu_limit; /* an enum ibv_mtu if longer packets are dropped, or 0 */
 	bool has_warned_of_mtu;
-	struct rc_batch batch;
 	struct list routes[IB_ROUTE_BUCKETS];
+	struct {
+		char gap[CACHE_LINE]; /* so that two threads' batches share no cache line */
+		struct rc_batch batch;
+	} by_shard[SHARD_LIMIT];
 };
+
+static inline struct rc_batch *ib_port_batch(struct ib_port *port)
+{
+	return &port->by_shard[shard_index].batch;
+}
 
 /* `slot_count` is how many processes the adapter's QP numbers have room for. */
 void ib_port_init(struct ib_port *port, const struct ib_port_ops *ops, struct nic *nic,
@@ -105,4 +125,6 @@ bool ib_port_carries(struct ib_port *port, const struct rx_packet *bytes);
  */
 struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address *address,
 			      unsigned slot);
+/* The same for the route that a link serves, which may be on any channel. */
+struct ib_route *ib_route_get_for_link(const struct link *link);
 void ib_route_put(struct ib_route *route);

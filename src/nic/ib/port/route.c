@@ -23,7 +23,7 @@ static NOINLINE struct path *make_link(struct ib_route *route)
 	if (route->link)
 		return route->link->is_closing ? &route->link->path : NULL;
 	if (!route->port->is_open || route->slot >= port->slot_count ||
-	    link_create(port, &route->address, route->slot, &link))
+	    link_create(port, &route->address, route->slot, route->channel, &link))
 		return NULL;
 	return &link->path;
 }
@@ -98,8 +98,8 @@ static struct list *bucket_for(struct ib_port *port, const struct fabric_address
 	return &port->routes[fabric_address_hash(address, slot) % IB_ROUTE_BUCKETS];
 }
 
-struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address *address,
-			      unsigned slot)
+static struct ib_route *get_route(struct ib_port *port, const struct fabric_address *address,
+				  unsigned slot, unsigned channel)
 {
 	struct list *bucket;
 	struct ib_route *route;
@@ -108,7 +108,8 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 	bucket = bucket_for(port, address, slot);
 	list_for_each(node, bucket) {
 		route = container_of(node, struct ib_route, in_bucket);
-		if (route->slot == slot && fabric_address_equal(&route->address, address)) {
+		if (route->slot == slot && route->channel == channel &&
+		    fabric_address_equal(&route->address, address)) {
 			route->users++;
 			return route;
 		}
@@ -116,7 +117,9 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 	route = malloc(sizeof(*route));
 	if (!route)
 		return NULL;
-	*route = (struct ib_route){ .port = port, .address = *address, .slot = slot, .users = 1 };
+	*route = (struct ib_route){
+		.port = port, .address = *address, .slot = slot, .channel = channel, .users = 1
+	};
 	path_init(&route->path, &route_ops, port->port.counters, &port->port.reactor->timers);
 	route->path.mtu_limit = port->mtu_limit;
 	timer_init(&route->first_packet_timer, ib_first_packets_on_timer);
@@ -126,6 +129,18 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 	}
 	list_append(bucket, &route->in_bucket);
 	return route;
+}
+
+struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address *address,
+			      unsigned slot)
+{
+	return get_route(port, address, slot, 0);
+}
+
+struct ib_route *ib_route_get_for_link(const struct link *link)
+{
+	return get_route(container_of(link->port, struct ib_port, port), &link->peer_address,
+			 link->peer_slot, link->channel);
 }
 
 void ib_route_put(struct ib_route *route)

@@ -168,7 +168,7 @@ void mana_on_failed(struct rc_qp *rc, enum rc_side side, enum ib_status status, 
 	struct mana_qp *qp = mana_qp_of_rc(rc);
 	uint16_t code = side == RC_REQUESTER ? qp->sq.error.code : responder_codes[status];
 
-	count_error(qp->device->base.counters, code);
+	count_error(nic_counters(&qp->device->base), code);
 	log_debug("%s: QP %u is in error, with vendor code %#x", qp->device->base.config->name,
 		  qp->base.qpn, code);
 	if (qp->base.check && side == RC_RESPONDER)

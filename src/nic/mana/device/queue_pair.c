@@ -42,9 +42,9 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 	if (unlikely(packet->headers.opcode & IB_SERVICE_MASK))
 		mana_uc_receive(qp && qp->base.qpn == qpn ? qp : NULL, from, packet);
 	else if (likely(qp && qp->base.qpn == qpn && qp->route == from))
-		rc_receive(&device->port.batch, &qp->rc, packet);
+		rc_receive(ib_port_batch(&device->port), &qp->rc, packet);
 	else
-		count_drop(device->base.counters, COUNTER_DROP_UNDELIVERABLE);
+		count_drop(packet->path->counters, COUNTER_DROP_UNDELIVERABLE);
 }
 
 static void repeat_acks(struct ib_route *route)
@@ -57,7 +57,26 @@ static void repeat_acks(struct ib_route *route)
 	}
 }
 
-const struct ib_port_ops mana_port_ops = { .receive = receive, .repeat_acks = repeat_acks };
+static bool find_rc_end(struct ib_port *port, uint32_t qpn, struct ib_rc_end *end)
+{
+	struct mana_qp *qp =
+		container_of(port, struct mana_device, port)->qps[field_get(MANA_QPN_INDEX, qpn)];
+
+	if (!qp || qp->base.qpn != qpn || mana_is_uc(qp))
+		return false;
+	/* With a stock provider, each QP records the shared receive doorbell for all the others. */
+	*end = (struct ib_rc_end){ .qp = &qp->base,
+				   .rc = &qp->rc,
+				   .route = &qp->route,
+				   .needs_lock = !qp->rq.writes_control_last };
+	return true;
+}
+
+const struct ib_port_ops mana_port_ops = {
+	.receive = receive,
+	.repeat_acks = repeat_acks,
+	.find_rc_end = find_rc_end,
+};
 
 static bool fetch(struct mana_qp *qp)
 {

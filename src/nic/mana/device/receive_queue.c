@@ -132,7 +132,7 @@ void mana_rq_on_received(struct rc_qp *rc, const struct ib_recv_completion *recv
 		mana_note_receive_error(qp, recv_completion->status);
 		return;
 	}
-	count_event(qp->device->base.counters,
+	count_event(nic_counters(&qp->device->base),
 		    cqe.kind == MANA_CQE_WRITE_IMM ? COUNTER_RX_WRITES : COUNTER_RX_SENDS);
 	mana_rq_repeat(&qp->rq);
 	if (unlikely(qp->base.check))

@@ -92,7 +92,10 @@ static inline enum mana_vendor_error send_wqe_fill(const struct send_wqe *wqe,
 		request->immediate = head->immediate;
 		return MANA_ERROR_NONE;
 	}
-	request->remote_address = (uint64_t)head->rdma.address_high << 32 | head->rdma.address_low;
+	/* Two loads, since one wide load would wait for the two stores that it spans. */
+	request->remote_address =
+		(uint64_t)__atomic_load_n(&head->rdma.address_high, __ATOMIC_RELAXED) << 32 |
+		head->rdma.address_low;
 	request->rkey = head->rdma.rkey;
 	if (wqe->operation == IB_WRITE_WITH_IMM)
 		request->immediate =

@@ -63,6 +63,7 @@ int mana_create_cq(struct nic_context *context, const struct nic_cq_attr *attr, 
 	list_append(&cq->context->cqs, &cq->in_context);
 	list_init(&cq->reported_qps);
 	engine_watch_init(&cq->report_watch, mana_cq_report_sends);
+	cq->report_watch.shard_id = &cq->base.shard_id;
 	engine_watch_init(&cq->arm_watch, mana_cq_look_for_arming);
 	udata_reply(udata, &(struct mana_cq_reply){ .id = cq->id }, sizeof(struct mana_cq_reply));
 	if (cq->listener && !(context->reports & NIC_REPORTS_ARMS))

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "nic/core/resource.h"
+#include "nic/ib/port/shards.h"
 #include "nic/rocev2/gids.h"
 #include "util/abandon.h"
 #include "util/log.h"
@@ -110,6 +111,11 @@ static void on_sq_doorbell(struct nic_qp *qp)
 	mana_qp_serve(mana_qp_of(qp));
 }
 
+static void claim_qp(struct nic_qp *qp, struct shard *shard)
+{
+	ib_shards_claim(&mana_qp_of(qp)->device->port, qp->qpn, shard);
+}
+
 static void on_cq_armed(struct nic_cq *cq)
 {
 	mana_cq_arm(mana_cq_of(cq));
@@ -146,5 +152,6 @@ const struct nic_driver mana_driver = {
 	.sample_qp = mana_sample_qp,
 	.ib_port = port_of,
 	.sq_doorbell = on_sq_doorbell,
+	.claim_qp = claim_qp,
 	.cq_armed = on_cq_armed,
 };

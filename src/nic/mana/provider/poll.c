@@ -321,7 +321,7 @@ int mana_poll_cq(struct ibv_cq *base, int limit, struct ibv_wc *wcs)
 
 	if (limit > 0 && may_have_work(cq))
 		count = poll_under_lock(cq, limit, wcs);
-	if (count == 0 && verbsim_drive() && limit > 0 && may_have_work(cq))
+	if (count == 0 && verbsim_drive(base->handle) && limit > 0 && may_have_work(cq))
 		count = poll_under_lock(cq, limit, wcs);
 	return count;
 }

@@ -7,6 +7,7 @@
  */
 #include <errno.h>
 
+#include "engine/shards.h"
 #include "nic/ib/driver.h"
 #include "nic/ib/window.h"
 #include "nic/roce/abi.h"
@@ -251,6 +252,9 @@ static bool fetch_one(struct ib_qp *qp)
 				: NULL;
 	if (unlikely(!fetch.request))
 		return false;
+	/* Every shard reads the windows. */
+	if (unlikely(row.operation >= IB_BIND_MW))
+		engine_lock_if_in_shard();
 	fetch.request->sge_count = 0;
 	fill(&fetch, row);
 	qp->sends.index = ib_queue_next(&qp->sends, qp->sends.index);
@@ -260,6 +264,8 @@ static bool fetch_one(struct ib_qp *qp)
 		run_locally(&fetch);
 	else
 		ib_qp_post(qp, fetch.request);
+	if (unlikely(row.operation >= IB_BIND_MW))
+		engine_unlock_if_in_shard();
 	return true;
 }
 

@@ -59,7 +59,7 @@ int roce_user_poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *wcs)
 	struct roce_user_ring *ring = &to_roce_cq(cq)->ring;
 	int count = poll_ring(ring, limit, wcs);
 
-	return count == 0 && verbsim_drive() ? poll_ring(ring, limit, wcs) : count;
+	return count == 0 && verbsim_drive(cq->handle) ? poll_ring(ring, limit, wcs) : count;
 }
 
 static int next_poll(struct ibv_cq_ex *ex)
@@ -89,7 +89,7 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 {
 	int status = attr && attr->comp_mask ? EINVAL : try_start_poll(ex);
 
-	return status == ENOENT && verbsim_drive() ? try_start_poll(ex) : status;
+	return status == ENOENT && verbsim_drive(ex->handle) ? try_start_poll(ex) : status;
 }
 
 static void end_poll(struct ibv_cq_ex *ex)

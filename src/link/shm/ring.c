@@ -35,7 +35,8 @@ static void refresh_consumed(struct ring_producer *ring)
 
 static bool has_slot(struct ring_producer *ring, uint32_t limit)
 {
-	if (likely(ring->produced - ring->consumed < limit))
+	/* For a reply too, since ring_push_tiny() works only below this smaller limit. */
+	if (likely(ring->produced - ring->consumed < RING_REQUEST_SLOTS))
 		return true;
 	refresh_consumed(ring);
 	return ring->produced - ring->consumed < limit;

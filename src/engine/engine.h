@@ -1,6 +1,6 @@
 /*
  * The engine runs a process's devices. One lock guards every device, transport, link and kernel
- * object, and whichever thread holds it does the devices' work.
+ * object, and whichever thread holds it does the devices' work. Only shards run without it.
  *
  *   drive.c      the program's thread, when a poll finds its CQ empty
  *   thread.c     the background thread, which exists while a port is open or a hold is taken

@@ -9,8 +9,10 @@
 #define PAUSE_LIMIT_NS (20 * NS_PER_US)
 
 enum {
-	/* A pause to serve another's shard counts as so many more, that 10 ms of them end the
-	 * shards. */
+	/*
+	 * A pause to serve a neglected shard counts as three. One at each check then exceeds
+	 * PAUSES_TO_END in its period, so a shard whose thread has stopped polling soon ends.
+	 */
 	EXTRA_PAUSES_FOR_HELP = 2
 };
 

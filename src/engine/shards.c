@@ -172,14 +172,15 @@ void engine_claim(const struct shard *shard, uint64_t *shard_id)
 	shards_count_pauses(shards.count > 0 ? -1 : 0);
 }
 
-void shards_count_pauses(int count)
+void shards_count_pauses(int extra)
 {
-	shards.count += count;
+	shards.count += extra;
 }
 
 /*
- * Returns false if time runs out. It also does if a thread awaits the lock inside its shard, since
- * only a caller that is inside a shard itself may run while another is half way through its work.
+ * Returns false if time runs out. It also returns false if a thread awaits the lock inside its
+ * shard, since only a caller that is inside a shard itself may run while another is half way
+ * through its work.
  */
 static bool wait_until_paused(const struct thread_shard *other, uint64_t began_ns,
 			      uint64_t limit_ns)
@@ -234,7 +235,7 @@ static NOINLINE bool pause_shards_within(uint64_t limit_ns)
 
 bool engine_acquire(uint64_t limit_ns)
 {
-	/* This thread cannot give up: another may take it for paused, and run. */
+	/* No time limit here: another thread may count this one as paused, and hold the lock. */
 	if (unlikely(current_shard)) {
 		own_shard->presence = SHARD_AWAITS_LOCK;
 		limit_ns = NEVER_NS;
@@ -275,7 +276,7 @@ NOINLINE void shards_resume(void)
 		list_remove(node);
 		list_append(&container_of(shard, struct thread_shard, shard)->watches, node);
 	}
-	/* A QP that fails would withdraw its grants, and those of a port are on one list. */
+	/* Revoke these now: a port's grants are on one list, which no shard may change. */
 	list_for_each(node, &engine.ports)
 		port_revoke_early_writes(container_of(node, struct port, in_engine));
 	shard_state = SHARDS_RUNNING;

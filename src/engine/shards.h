@@ -11,9 +11,10 @@
  * - Taking the engine's lock pauses all shards, so its holder may touch anything, as ever. Claims
  *   are made under the lock, and timers expire under it.
  * - A packet or a WQE that involves something outside the shard is left where it is. The thread
- * sets `needs_engine`, leaves the shard, and does that work under the lock.
+ *   sets `needs_engine`, leaves the shard, and does that work under the lock.
  * - For a rare write to shared state, such as an event, a thread takes the lock from inside its
- *   shard. Other threads that are waiting to do the same then count as paused.
+ *   shard. Other threads may be waiting to do the same, half way through their work. So such a
+ *   holder must not touch what other shards have claimed.
  *
  * Pausing costs microseconds. So the shards end, and all claims lapse, if they are paused too
  * often, as when threads share a CQ. They also end when the background thread has to serve.
@@ -26,7 +27,9 @@
 /* Enters the thread's shard. Returns NULL if it has none, and must take the lock instead. */
 struct shard *engine_enter_shard(void);
 
-/* If the shard needs the engine, this takes the lock and returns false. The caller then finishes.
+/*
+ * If the shard has set `needs_engine`, this takes the lock and returns false. The caller must then
+ * finish the work, and call engine_unlock().
  */
 bool engine_leave_shard(void);
 

@@ -86,7 +86,8 @@ bool engine_acquire(uint64_t limit_ns);
 /* Call after a program's thread has taken the lock by other means than its bias. May start shards.
  */
 void shards_note_lock_user(void);
-void shards_count_pauses(int count);
+/* Makes the present pause weigh more, or less, towards ending the shards. */
+void shards_count_pauses(int extra);
 void shards_resume(void);
 void shards_reset_in_child(void);
 

@@ -73,6 +73,8 @@ int port_open(struct port *port, struct reactor *reactor)
 	port->udp = NULL;
 	port->hand_over_ops = NULL;
 	port->arrivals = NULL;
+	port->local_link_count = 0;
+	port->has_channels = false;
 	list_init(&port->local_links);
 	list_init(&port->active_links);
 	list_init(&port->idle_links);

@@ -73,6 +73,14 @@ static void assign_channel(const struct link *link, struct shard *shard)
 			assign(link_from(node), shard);
 }
 
+/* A QP that works on channel 0 must not depend on a link that its peer may have no descriptor for.
+ */
+static bool is_connected(const struct local_link *link)
+{
+	return link->memory &&
+	       (!link->base.channel || (local_link_peer_traits(link) & LINK_TRAIT_KNOWN));
+}
+
 bool shard_claim_link(struct shard *shard, struct link *link,
 		      bool (*is_free)(const struct link *link))
 {
@@ -84,7 +92,7 @@ bool shard_claim_link(struct shard *shard, struct link *link,
 		return false;
 	if (!local->memory)
 		local_link_connect(local);
-	if (!local->memory)
+	if (!is_connected(local))
 		return false;
 	list_for_each(node, &link->port->local_links) {
 		const struct link *other = &link_from(node)->base;
@@ -115,6 +123,17 @@ void shard_add_accepted_link(struct link *link)
 
 	if (crossed && crossed->base.shard)
 		assign(local_link_of(&link->path), crossed->base.shard);
+}
+
+void shard_note_closed_link(struct link *link)
+{
+	if (link->shard)
+		link->shard->has_lost_link = true;
+	if (!link->channel || is_connected(local_link_of(&link->path)))
+		return;
+	list_for_each(node, &link->port->local_links)
+		if (links_share_a_slot(link, &link_from(node)->base))
+			link_from(node)->has_refused_channel = true;
 }
 
 /* One end makes the odd channels, and the other the even ones, so that they never pick the same. */
@@ -153,6 +172,7 @@ struct link *shard_find_other_link(const struct shard *shard, const struct link 
 		if (by_channel[channel])
 			return by_channel[channel];
 		if (port->local_link_count >= LINK_LIMIT_FOR_CHANNELS ||
+		    local->has_refused_channel ||
 		    !(local_link_peer_traits(local) & LINK_TRAIT_TAKES_CHANNELS) ||
 		    link_create(port, &link->peer_address, link->peer_slot, channel, &made))
 			break;

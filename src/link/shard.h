@@ -5,7 +5,8 @@
  *
  * Two shards that talk to the same process need a link each. So the links between two ports have
  * channel numbers, and all but channel 0 are made for shards. The links of one channel are always
- * in the same shard: there are two if both ends connected at once, or if both ends are this port.
+ * in the same shard. A channel has two links if both ends connected at once, or if both ends are
+ * this port.
  */
 #pragma once
 
@@ -24,7 +25,7 @@ struct shard {
 	unsigned index;
 	struct list links;
 	bool needs_engine;  /* its thread has met work that needs the engine's lock */
-	bool has_lost_link; /* so it must end, since its QPs may try to make another */
+	bool has_lost_link; /* so it must end: a new link cannot be made inside a shard */
 };
 
 enum shard_state {
@@ -38,8 +39,7 @@ extern _Atomic uint8_t shard_state;
 /* Set while the thread is inside its shard. */
 extern _Thread_local struct shard *current_shard __attribute__((tls_model("initial-exec")));
 
-/* The index of the thread's shard, or 0. It picks the thread's own copy of per-device scratch data.
- */
+/* The index of the thread's shard, or 0. It picks the thread's copy of a device's scratch data. */
 extern _Thread_local unsigned shard_index __attribute__((tls_model("initial-exec")));
 
 static inline bool shards_exist(void)
@@ -66,8 +66,9 @@ bool port_has_work_outside_shards(const struct port *port);
 bool port_allows_shards(const struct port *port);
 
 /*
- * Connects the link, and puts its channel in the shard. Fails if another shard has it, or if
- * `is_free` (which may be NULL) is false for one of the channel's links.
+ * Connects the link, and puts its channel in the shard. Fails if another shard has it, if the peer
+ * has yet to accept a channel above 0, or if `is_free` (which may be NULL) is false for one of the
+ * channel's links.
  */
 bool shard_claim_link(struct shard *shard, struct link *link,
 		      bool (*is_free)(const struct link *link));
@@ -85,3 +86,6 @@ bool link_is_drained(struct link *link);
 
 /* For a link that has just been accepted: puts it in the shard that has its channel, if any. */
 void shard_add_accepted_link(struct link *link);
+
+/* For a link that is about to be freed. */
+void shard_note_closed_link(struct link *link);

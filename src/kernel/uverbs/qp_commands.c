@@ -237,11 +237,11 @@ static int modify_qp(struct command *command, const struct ib_uverbs_modify_qp *
 			      attr->attr_mask & ~known_attributes);
 	if (!qp)
 		return -EINVAL;
-	/* The QP may get another route, so a shard has to claim it again. */
-	qp->qp->shard_id = 0;
 	err = check_modification(command->context, attr);
 	if (!err)
 		err = DRIVER_CALL(qp->driver, modify_qp, qp->qp, attr, &command->udata);
+	/* The QP may have another route now, so a shard has to claim it again. */
+	qp->qp->shard_id = 0;
 	if (!err)
 		note_change(qp, attr);
 	return err;

@@ -4,8 +4,9 @@
  * memory. A sender that finds the mark clears it, and adds to the port's count in the arrivals file
  * (rundir/arrivals.h). A port whose count has changed looks at all its idle links.
  *
- * No fence orders a sender's packet before its test of the mark. So a link is polled for one more
- * sweep after it is marked, and each sweep also looks at one idle link.
+ * Every POLLS_PER_SWEEP polls, a "sweep" looks for links that have been quiet. No fence orders a
+ * sender's packet before its test of the mark. So a link is polled for one more sweep after it is
+ * marked, and each sweep also looks at one idle link.
  */
 #pragma once
 

@@ -65,13 +65,14 @@ struct local_link {
 	uint8_t activity; /* enum local_link_activity */
 	bool has_warned;
 	bool cannot_write;
-	bool is_setup_pending;   /* the kernel has no room yet for our setup message */
-	bool has_references_out; /* the ring may hold payloads passed by address */
-	uint8_t copies_alone;    /* copies to make before offering another share */
-	uint8_t one_way_batches; /* small batches received since we last sent a request */
-	uint64_t last_batch_ns;  /* when the last of those came, once they are many */
-	uint32_t short_batches;  /* consecutive batches of at most EXCHANGE_PACKETS */
-	uint32_t head_start;     /* bytes by which our part of a shared copy exceeds half */
+	bool has_refused_channel; /* the peer has closed a link on another channel unaccepted */
+	bool is_setup_pending;    /* the kernel has no room yet for our setup message */
+	bool has_references_out;  /* the ring may hold payloads passed by address */
+	uint8_t copies_alone;     /* copies to make before offering another share */
+	uint8_t one_way_batches;  /* small batches received since we last sent a request */
+	uint64_t last_batch_ns;   /* when the last of those came, once they are many */
+	uint32_t short_batches;   /* consecutive batches of at most EXCHANGE_PACKETS */
+	uint32_t head_start;      /* bytes by which our part of a shared copy exceeds half */
 	uint64_t seen_alive_ns;
 	pid_t peer_pid;
 	uint64_t cookie;

@@ -415,8 +415,7 @@ void local_link_destroy(struct local_link *link)
 	struct port *port = link->base.port;
 
 	early_writes_revoke(link);
-	if (link->base.shard)
-		link->base.shard->has_lost_link = true;
+	shard_note_closed_link(&link->base);
 	link_finish(&link->base);
 	list_remove(&link->in_poll);
 	port->local_link_count--;

@@ -43,7 +43,8 @@ NOINLINE bool ib_loopback_take_refusal(struct ib_route *from, const struct ib_pa
 	for (uint32_t id = 0; id < qps->size; id++) {
 		struct ib_qp *qp = id_table_find(qps, id);
 
-		if (qp && qp->base.type == IBV_QPT_RC && qp->route == from &&
+		if (qp && qp->base.type == IBV_QPT_RC &&
+		    ib_route_leads_to(qp->route, &from->address, from->slot) &&
 		    qp->attr.dest_qp_num == packet->headers.dest_qpn)
 			rc_receive(ib_port_batch(from->port), &qp->rc, packet);
 	}

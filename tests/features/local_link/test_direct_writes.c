@@ -22,6 +22,7 @@ enum {
 	REGION_BYTES = 1 << 20,
 	DEPTH = 16,
 	POLLS_THAT_PARK = 200,
+	SPIN_MS = 50, /* long enough for the background thread to notice, even on a busy core */
 	TRACED_STEPS = 16,
 	NAPS_WHILE_HELD = 60,
 };
@@ -69,7 +70,7 @@ static enum ibv_wc_status next_status(void)
 /* As a program that reaps its completions and then waits on memory. */
 static void poll_then_spin(enum order standing)
 {
-	uint64_t until_ns = deadline_in_ms(3);
+	uint64_t until_ns = deadline_in_ms(SPIN_MS);
 	struct ibv_wc wc;
 
 	for (unsigned i = 0; i < POLLS_THAT_PARK; i++)

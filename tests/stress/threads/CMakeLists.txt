@@ -38,9 +38,15 @@ foreach(model ${MODELS})
 	concurrent_verbs_test(${model} local --check)
 endforeach()
 
-foreach(kind roce-rc srd mana-rc hfi1-rc)
+verbsim_client(peer_without_descriptors peer_without_descriptors.c)
+target_link_libraries(peer_without_descriptors PRIVATE vs_pair Threads::Threads)
+
+foreach(model ${MODELS})
+	string(REPLACE efa-rc srd kind ${model}-rc)
 	foreach(peer alone forked)
 		verbsim_test(threads.own-queues.${kind}.${peer} threads
 			${CMAKE_CURRENT_SOURCE_DIR}/own-queues ${kind} ${peer})
 	endforeach()
+	verbsim_test(local.peer-without-descriptors.${kind} local ${with_provider}
+		builtin --device ${model} -- $<TARGET_FILE:peer_without_descriptors> ${kind})
 endforeach()

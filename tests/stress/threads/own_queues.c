@@ -25,10 +25,10 @@ enum {
 	SHORT_BITS = 7,
 	LONG_BITS = 17,
 	ROUNDS_PER_LONG_ROUND = 16,
+	POLLS_PER_MEETING = 32, /* enough to start the shards even under ThreadSanitizer */
 };
 
-/* In memory that both processes share. The leader of each pair of threads decides when they stop.
- */
+/* Shared by both processes. The leader of each pair of threads decides when they stop. */
 struct meeting_place {
 	_Atomic unsigned arrivals[2];
 	_Atomic unsigned last_round;
@@ -50,8 +50,7 @@ static struct pair pair = { .leads = true };
 static bool is_alone;
 static uint64_t end_ns;
 
-/* A poll for no completions only runs the devices. The yield lets threads that share a core
- * alternate. */
+/* A poll for no completions only runs the devices. The yield lets threads share a core. */
 static void stay_busy(struct endpoint *endpoint)
 {
 	struct ibv_wc none;
@@ -66,11 +65,11 @@ static void meet(struct endpoint *endpoint)
 	unsigned count = ++place->arrivals[pair.leads];
 	struct ibv_device_attr unused;
 
-	do
+	for (unsigned i = 0; i < POLLS_PER_MEETING; i++)
 		stay_busy(endpoint);
-	while (!is_alone && place->arrivals[!pair.leads] < count && !pair_is_broken(&pair));
-	/* ThreadSanitizer sees no order through the other process, but does through the engine's
-	 * lock. */
+	while (!is_alone && place->arrivals[!pair.leads] < count && !pair_is_broken(&pair))
+		stay_busy(endpoint);
+	/* ThreadSanitizer sees an order through the engine's lock, but none through the peer. */
 	if (count % 2 == 0)
 		must_succeed(ibv_query_device(endpoint->context, &unused), "ibv_query_device");
 }

@@ -221,10 +221,11 @@ bool efa_peer_is_alive(struct efa_peer *peer, uint16_t qpn);
 /* NULL only for lack of memory. */
 struct efa_peer *efa_peer_for(struct efa_device *device, struct efa_host *host, uint16_t qpn);
 
-/* shards.c: these stand in for others while there are shards. */
+/* shards.c: used only while there are shards. */
 void efa_claim_qp(struct nic_qp *base, struct shard *shard);
 /* As efa_peer_for(). Inside a shard, it returns NULL if the shard has no link to that process. */
 struct efa_peer *efa_shards_peer_for(const struct efa_qp *qp, struct efa_host *host, uint16_t qpn);
+/* As srd_receive(). Inside a shard, it leaves a request for any other QP in the ring. */
 void efa_shards_receive(struct efa_peer *peer, const struct rx_packet *rx_packet);
 
 /* wqe.c: checks a WQE and turns it into an SRD request. On success, `*host` is its destination. */

@@ -53,7 +53,8 @@ static NOINLINE struct efa_peer *claim_peer(const struct efa_qp *qp, struct efa_
 	if (!usual || (shard && shard_claim_link(shard, usual->link, is_idle)))
 		return usual;
 	other = shard ? shard_find_other_link(shard, usual->link) : NULL;
-	if (other && shard_claim_link(shard, other, is_idle))
+	if (other && efa_peer_is_alive(other->device_state, qpn) &&
+	    shard_claim_link(shard, other, is_idle))
 		return other->device_state;
 	if (usual->link->shard)
 		shard_release_link(usual->link);
@@ -84,7 +85,10 @@ static NOINLINE void claim_for_arrival(struct efa_qp *qp, struct link *link)
 		shard_release_link(link);
 }
 
-/* A request's destination is copied, so that the transport sees the same one as we do. */
+/*
+ * A request has one of two lengths of header, and names a QP. Its header is copied, since the peer
+ * could otherwise change that name in the ring between our test and the transport's use.
+ */
 NOINLINE void efa_shards_receive(struct efa_peer *peer, const struct rx_packet *rx_packet)
 {
 	struct rx_packet copied = *rx_packet;

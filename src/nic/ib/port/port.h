@@ -128,3 +128,10 @@ struct ib_route *ib_route_get(struct ib_port *port, const struct fabric_address 
 /* The same for the route that a link serves, which may be on any channel. */
 struct ib_route *ib_route_get_for_link(const struct link *link);
 void ib_route_put(struct ib_route *route);
+
+/* Whether the route, which may be NULL, leads to this process on any channel. */
+static inline bool ib_route_leads_to(const struct ib_route *route,
+				     const struct fabric_address *address, unsigned slot)
+{
+	return route && route->slot == slot && fabric_address_equal(&route->address, address);
+}

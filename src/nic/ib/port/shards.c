@@ -2,15 +2,9 @@
 
 #include "nic/core/shard.h"
 
-static bool leads_to(const struct ib_route *route, const struct fabric_address *address,
-		     unsigned slot)
-{
-	return route && route->slot == slot && fabric_address_equal(&route->address, address);
-}
-
 static bool leads_to_own_port(const struct ib_route *route)
 {
-	return leads_to(route, &route->port->port.address, route->port->port.slot);
+	return ib_route_leads_to(route, &route->port->port.address, route->port->port.slot);
 }
 
 static bool may_move(const struct ib_rc_end *end)
@@ -82,7 +76,7 @@ void ib_shards_claim(struct ib_port *port, uint32_t qpn, struct shard *shard)
 		claim(ends, 2, shard);
 }
 
-/* A NAK that says there is no such QP names the QP that was missing, not the one that it is for. */
+/* Whether `dest_qpn` is an RC QP of ours. In a NAK for a missing QP, it is the peer's instead. */
 static bool names_rc_qp(const struct ib_packet *packet)
 {
 	return (packet->headers.opcode & IB_SERVICE_MASK) == IB_SERVICE_RC &&
@@ -117,7 +111,7 @@ NOINLINE struct ib_route *ib_shards_admit(struct link *link, const struct ib_pac
 		shard_leave_packet(link);
 		return NULL;
 	}
-	if (!is_found || !leads_to(*end.route, &from->address, from->slot))
+	if (!is_found || !ib_route_leads_to(*end.route, &from->address, from->slot))
 		return from;
 	follow_and_join(&end, link);
 	return *end.route;

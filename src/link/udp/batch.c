@@ -36,17 +36,26 @@ void udp_batch_copy(struct udp_batch *batch, const void *bytes, size_t length)
 	append(batch, (struct iovec){ copy, length });
 }
 
-void udp_batch_take(struct udp_batch *batch, struct udp_cursor *payload, size_t length)
+void udp_batch_take_copy(struct udp_batch *batch, struct udp_cursor *payload, size_t length)
 {
-	bool is_small = length <= UDP_COPIED_PAYLOAD;
-
 	while (length) {
 		struct iovec stretch = udp_cursor_next(payload, length);
 
-		if (is_small)
-			udp_batch_copy(batch, stretch.iov_base, stretch.iov_len);
-		else
-			append(batch, stretch);
+		udp_batch_copy(batch, stretch.iov_base, stretch.iov_len);
+		length -= stretch.iov_len;
+	}
+}
+
+void udp_batch_take(struct udp_batch *batch, struct udp_cursor *payload, size_t length)
+{
+	if (length <= UDP_COPIED_PAYLOAD) {
+		udp_batch_take_copy(batch, payload, length);
+		return;
+	}
+	while (length) {
+		struct iovec stretch = udp_cursor_next(payload, length);
+
+		append(batch, stretch);
 		length -= stretch.iov_len;
 	}
 }

@@ -1,6 +1,6 @@
 /*
- * The datagrams being gathered for one system call. Headers are copied here; payloads stay where
- * they are. There is room for any one burst and one small packet, however they are cut.
+ * The datagrams being gathered for one system call. Headers are copied here; payloads may stay
+ * where they are. There is room for any one burst and one small packet, however they are cut.
  */
 #pragma once
 
@@ -12,7 +12,8 @@ enum {
 	UDP_BATCH_PARTS = 3 * UDP_BATCH_DATAGRAMS + PACKET_PART_LIMIT,
 	/* A payload up to this size is copied, which costs the kernel less than one more part. */
 	UDP_COPIED_PAYLOAD = 128,
-	UDP_BATCH_BYTES = UDP_BATCH_DATAGRAMS * (32 + PACKET_HEADER_LIMIT + UDP_COPIED_PAYLOAD),
+	UDP_BATCH_BYTES = UDP_BATCH_DATAGRAMS * (32 + PACKET_HEADER_LIMIT) + UDP_BURST_LIMIT +
+			  UDP_COPIED_PAYLOAD,
 };
 
 struct udp_datagram {
@@ -60,9 +61,10 @@ static inline void udp_batch_clear(struct udp_batch *batch)
 }
 
 /*
- * udp_batch_begin() starts a datagram, and the next two functions append to it. Bytes that are
+ * udp_batch_begin() starts a datagram, and the other functions append to it. Bytes that are
  * copied consecutively share one iovec.
  */
 void udp_batch_begin(struct udp_batch *batch);
 void udp_batch_copy(struct udp_batch *batch, const void *bytes, size_t length);
 void udp_batch_take(struct udp_batch *batch, struct udp_cursor *payload, size_t length);
+void udp_batch_take_copy(struct udp_batch *batch, struct udp_cursor *payload, size_t length);

@@ -18,7 +18,8 @@ static void add_datagram(struct udp_batch *batch, const void *header, size_t hea
 
 	udp_batch_begin(batch);
 	udp_batch_copy(batch, header, header_length);
-	udp_batch_take(batch, payload, length);
+	/* The program may be changing these bytes, and the ICRC must fit those that are sent. */
+	udp_batch_take_copy(batch, payload, length);
 	udp_batch_copy(batch, trailer, -length % WORD_SIZE + ICRC_SIZE);
 }
 

@@ -37,6 +37,17 @@ static int prepare(void **state)
 	return 0;
 }
 
+/* Reads a datagram's parts into `wire`, as the kernel would. */
+static void gather(unsigned index)
+{
+	const struct udp_datagram *datagram = &batch.datagrams[index];
+	const struct iovec *part = &batch.parts[datagram->first_part];
+	uint8_t *to = wire[index];
+
+	for (unsigned n = 0; n < datagram->part_count; n++)
+		to = mempcpy(to, part[n].iov_base, part[n].iov_len);
+}
+
 /* Leaves the datagrams in `wire`. The payload comes from `message`, in two uneven parts. */
 static void cut(const struct udp_framing *framing, const void *header, uint8_t header_length,
 		uint32_t length, uint32_t room)
@@ -55,14 +66,12 @@ static void cut(const struct udp_framing *framing, const void *header, uint8_t h
 	for (unsigned i = 0; i < batch.datagram_count; i++) {
 		const struct udp_datagram *datagram = &batch.datagrams[i];
 		const struct iovec *part = &batch.parts[datagram->first_part];
-		uint8_t *to = wire[i];
 
 		assert_in_range(datagram->length, 1, room);
 		if (framing->seal)
 			framing->seal(&hello_endpoints, part, datagram->part_count,
 				      datagram->length);
-		for (unsigned n = 0; n < datagram->part_count; n++)
-			to = mempcpy(to, part[n].iov_base, part[n].iov_len);
+		gather(i);
 	}
 }
 
@@ -90,6 +99,19 @@ static void a_roce_packet_is_byte_for_byte_soft_roces(NO_STATE)
 	pattern_fill(message, sizeof(message), 1);
 	assert_int_equal(batch.datagrams[0].length, 32);
 	assert_hex(wire[0], RXE_HELLO);
+}
+
+static void the_icrc_fits_a_payload_that_changes_while_it_is_sent(NO_STATE)
+{
+	const struct ib_headers headers = { .opcode = IB_OP_UD_SEND, .pkey = IB_DEFAULT_PKEY };
+	const uint32_t length = 1024;
+	uint8_t header[PACKET_HEADER_LIMIT];
+
+	cut(&roce_udp_framing, header, ib_put_headers(header, &headers, length), length, 1472);
+	pattern_fill(message, sizeof(message), 2);
+	gather(0);
+	pattern_fill(message, sizeof(message), 1);
+	parse(&roce_udp_framing, 0);
 }
 
 static enum udp_parse_result judge(struct udp_endpoints endpoints, const uint8_t *bytes,
@@ -276,6 +298,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_roce_packet_is_byte_for_byte_soft_roces),
+		cmocka_unit_test(the_icrc_fits_a_payload_that_changes_while_it_is_sent),
 		cmocka_unit_test(soft_roces_packets_pass_though_their_ip_id_is_unknown),
 		cmocka_unit_test(any_flipped_bit_fails_but_for_those_that_routers_may_set),
 		cmocka_unit_test(a_burst_becomes_the_packets_that_it_stands_for),

@@ -41,7 +41,9 @@ static NOINLINE void offer_core(void)
 	uint64_t start_ns = clock_now_ns();
 	uint64_t took_ns;
 
+	atomic_store_explicit(&engine.is_yielding, true, memory_order_relaxed);
 	sched_yield();
+	atomic_store_explicit(&engine.is_yielding, false, memory_order_relaxed);
 	took_ns = clock_now_ns() - start_ns;
 	yield_state.empty_polls = 0;
 	if (engine.is_crowded != (took_ns >= YIELD_SWITCHED_NS))

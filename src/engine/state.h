@@ -34,6 +34,7 @@ struct engine {
 	_Atomic uint32_t drives; /* polls by the program; threads may lose each other's counts */
 	atomic_bool is_parked;
 	atomic_bool is_crowded; /* a poller's last yield has run another thread */
+	atomic_bool is_yielding;
 	uint32_t drives_when_serving_began;
 	uint64_t asleep_until_ns; /* when a serving thread will wake; 0 if it need not be woken */
 	struct list ports;

@@ -12,12 +12,12 @@
 #include "util/private_fd.h"
 #include "util/spin.h"
 
-#define PARKED_TICK_NS NS_PER_MS
 /*
- * With more pollers than cores, a poller often waits several time slices for its turn. If the
- * thread took over then, it would compete for the cores too, and peers would pay to wake it.
+ * With more pollers than cores, each tick takes a core from one of them. So the ticks then double
+ * in length for as long as the program keeps polling.
  */
-#define CROWDED_TICK_NS (16 * NS_PER_MS)
+#define SHORTEST_TICK_NS NS_PER_MS
+#define LONGEST_TICK_NS (16 * NS_PER_MS)
 /*
  * Doorbells and room in a full ring cause no wake-up, so the thread polls for them between naps.
  * The naps grow from the minimum to the maximum as it stays idle.
@@ -68,7 +68,8 @@ struct server {
 	uint64_t worked_at_ns;
 	uint64_t sockets_checked_at_ns;
 	uint64_t survival_check_due_ns;
-	uint64_t tick_began_at_ns;
+	uint64_t tick_ns;
+	uint64_t tick_ends_at_ns;
 	uint32_t drives_at_tick;
 	bool sockets_are_ready;
 	bool was_woken;
@@ -100,11 +101,6 @@ static void sleep_until(struct server *server, uint64_t deadline_ns)
 	server->now_ns = clock_now_ns();
 	server->woke_at_ns = server->now_ns;
 	server->sockets_checked_at_ns = server->now_ns;
-}
-
-static uint64_t end_of_tick_ns(const struct server *server)
-{
-	return server->tick_began_at_ns + (engine.is_crowded ? CROWDED_TICK_NS : PARKED_TICK_NS);
 }
 
 static uint32_t one_sided_arrivals(void)
@@ -162,7 +158,7 @@ static uint64_t take_parked_turn(struct server *server)
 	server->wakes_for_one_sided = server->now_ns < engine.one_sided_until_ns;
 	if (engine_wake_for(server->wakes_for_one_sided ? LINK_WAKE_ONE_SIDED : LINK_WAKE_NEVER))
 		engine_poll_ports();
-	return end_of_tick_ns(server);
+	return server->tick_ends_at_ns;
 }
 
 /*
@@ -202,19 +198,26 @@ static uint64_t take_serving_turn(struct server *server)
 	return deadline_ns;
 }
 
-static void begin_tick(struct server *server)
+static void begin_tick(struct server *server, uint64_t length_ns)
 {
-	server->tick_began_at_ns = server->now_ns;
+	server->tick_ns = length_ns;
+	server->tick_ends_at_ns = server->now_ns + length_ns;
 	server->drives_at_tick = engine_count_drives();
 }
 
 static bool program_has_stopped_polling(struct server *server)
 {
-	if (server->now_ns < end_of_tick_ns(server))
+	/* A poller that has yielded its core is waiting for its turn, unless that takes very long.
+	 */
+	bool awaits_turn = engine.is_yielding && server->tick_ns < LONGEST_TICK_NS;
+
+	if (server->now_ns < server->tick_ends_at_ns)
 		return false;
-	if (engine_count_drives() - server->drives_at_tick < DRIVES_PER_TICK)
+	if (engine_count_drives() - server->drives_at_tick < DRIVES_PER_TICK && !awaits_turn)
 		return true;
-	begin_tick(server);
+	begin_tick(server, engine.is_crowded || awaits_turn
+				   ? MIN_OF(2 * server->tick_ns, LONGEST_TICK_NS)
+				   : SHORTEST_TICK_NS);
 	return false;
 }
 
@@ -226,7 +229,7 @@ static uint64_t take_turn(struct server *server)
 	/* Do not touch the lock: its cache line stays with the program, which may be holding it. */
 	if (engine.is_parked && !is_abandoned && !server->sockets_are_ready &&
 	    !server->wakes_for_one_sided)
-		return end_of_tick_ns(server);
+		return server->tick_ends_at_ns;
 
 	if (!engine.is_parked)
 		core_load_update(&server->thread->core, server->now_ns);
@@ -237,7 +240,7 @@ static uint64_t take_turn(struct server *server)
 		engine.asleep_until_ns = 0;
 		engine.reactor.wants_turn = false;
 		if (!engine.is_parked) {
-			begin_tick(server);
+			begin_tick(server, SHORTEST_TICK_NS);
 			engine_park_if_driven();
 		}
 		if (!engine.is_parked)
@@ -292,7 +295,9 @@ static bool has_outlived_program(struct server *server)
 
 static void *serve(void *thread)
 {
-	struct server server = { .thread = thread, .now_ns = clock_now_ns() };
+	struct server server = { .thread = thread,
+				 .now_ns = clock_now_ns(),
+				 .tick_ns = SHORTEST_TICK_NS };
 
 	server.survival_check_due_ns = server.now_ns + SURVIVAL_CHECK_NS;
 	server.thread->kernel_id = (pid_t)syscall(SYS_gettid);

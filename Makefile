@@ -83,6 +83,7 @@ bench: ## measure verbsim beside UCX and iperf3; ROWS=WORD picks rows
 	@scripts/build "$(BUILD)" benchmarks $(CMAKE_FLAGS)
 	@$(clients) bench/run "$(BUILD)" $(ROWS)
 	@$(if $(ROWS),,$(clients) bench/sizes "$(BUILD)")
+	@$(if $(ROWS),,$(clients) bench/ranks "$(BUILD)")
 
 bench-rxe: rxe-guest ## measure verbsim beside Soft-RoCE, inside one guest
 	@GUEST_CPUS=2 tests/support/run-test "$(BUILD)" "$(CURDIR)/tests/environments/rxe/boot" \

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What bench/run and bench/sizes share. Source it with the build directory as $1. A probe is a
+# What the scripts in bench/ share. Source it with the build directory as $1. A probe is a
 # function that sets $result, with one process on each of two cores.
 # shellcheck disable=SC2034,SC2317 # probes are called by name, for their $result
 
@@ -153,9 +153,9 @@ mpi_natively() {
 		--mca btl_tcp_if_include lo
 }
 
-# own PROGRAM KIND COLUMN DIVISOR
+# own PROGRAM KIND COLUMN DIVISOR [ARGUMENT]
 own() {
-	simulate own "$VERBSIM_BUILD/bench/$1" "$2"
+	simulate own "$VERBSIM_BUILD/bench/$1" "$2" "${@:5}"
 	read -ra figures <own.out
 	result=$(calculate "${figures[$3]} / $4")
 }
@@ -165,6 +165,20 @@ own_write_latency() { own write_lat "$1" 0 1e3; }
 vm_write() { own vm_write '' 0 1e3; }
 idle_cpu() { own idle "$1" 0 1; }
 idle_memory() { own idle "$1" 1 1e6; }
+thread_rate() { own threads "$1" 0 1e6 "$2"; }
+
+# empty_poll KIND PEERS: each peer takes two of the QPs and PDs, of which EFA has too few.
+empty_poll() {
+	local device=${device/efa/efa,max_qp=1024,max_pd=1024}
+	own empty_poll "$1" 0 1 "$2"
+}
+
+instructions() {
+	local count=20000
+	simulate own valgrind --tool=callgrind --callgrind-out-file=callgrind.out \
+		--toggle-collect='send_messages*' "$VERBSIM_BUILD/bench/instructions" "$1" $count
+	result=$(calculate "$(sed -n 's/^totals: //p' callgrind.out) / $count")
+}
 
 start_up() {
 	local began=$EPOCHREALTIME
@@ -243,5 +257,6 @@ one_core() {
 need ib_send_lat perftest
 need fi_pingpong libfabric-bin
 need iperf3 iperf3
+need valgrind valgrind
 need ibv_devices ibverbs-utils
 has_conda_clients || echo "UCX is missing: install micromamba, then run \`make bench\` again"

@@ -2,26 +2,17 @@
 set terminal svg size 920,680 font "sans,13" background "white"
 set output "sizes.svg"
 set multiplot layout 2,2
-set logscale xy
 set xrange [6:1400000]
-set xtics ("8 B" 8, "64 B" 64, "512 B" 512, "4 KiB" 4096, "32 KiB" 32768, "1 MiB" 1048576) nomirror
-set ytics nomirror
-set border 3
-set grid linecolor "#dddddd" linetype 1
-set style data linespoints
-set style line 1 linecolor "#e69f00" linewidth 2 pointtype 7 pointsize 0.6
-set style line 2 linecolor "#0072b2" linewidth 2 pointtype 5 pointsize 0.6
-set style line 3 linecolor "#009e73" linewidth 2 pointtype 9 pointsize 0.7
-set style line 4 linecolor "#555555" linewidth 2 pointtype 6 pointsize 0.6 dashtype 2
+set xtics ("8 B" 8, "64 B" 64, "512 B" 512, "4 KiB" 4096, "32 KiB" 32768, "1 MiB" 1048576)
 
 do for [link in "local udp"] {
-	names = "EFA MANA hfi1 " . (link eq "udp" ? "'UCX, TCP'" : "'UCX, shared memory'")
+	names = "roce EFA hfi1 MANA " . (link eq "udp" ? "'UCX, TCP'" : "'UCX, shared memory'")
 	do for [probe in "latency throughput"] {
 		set title (link eq "udp" ? "UDP link on loopback: " : "Local link: ") . \
 			(probe eq "latency" ? "send latency" : "read bandwidth")
 		set ylabel probe eq "latency" ? "µs, one way" : "GB/s"
 		if (probe eq "latency") { set key top left } else { set key bottom right }
-		plot for [series = 1:4] link . "-" . probe . ".txt" skip 1 using 1:series + 1 \
+		plot for [series = 1:5] link . "-" . probe . ".txt" skip 1 using 1:series + 1 \
 			linestyle series title word(names, series)
 	}
 }

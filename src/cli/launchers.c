@@ -41,7 +41,6 @@ static const struct setting {
 	/* The kernel's routes do not mention the hosts' interfaces. */
 	{ "PRTE_MCA_prtereachable", "^netlink", NULL, "" },
 	{ "OMPI_MCA_reachable", "^netlink", NULL, "" },
-	{ "OMPI_MCA_mpi_yield_when_idle", "1", NULL, "" },
 	/* Debian turns libfabric off in both. PSM needs the real driver of Omni-Path. */
 	{ "OMPI_MCA_mtl", "^psm,psm2", NULL, "" },
 	{ "OMPI_MCA_btl", "^uct,openib", NULL, "" },

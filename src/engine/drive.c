@@ -2,58 +2,16 @@
  * Runs the devices on the program's own thread, and hands over to and from the background thread. A
  * "drive" is one call of engine_drive().
  */
-#include <sched.h>
-
 #include "engine/engine.h"
 #include "engine/signals.h"
 #include "engine/state.h"
+#include "engine/waiting.h"
 #include "util/spin.h"
 
 enum {
 	/* More polls than a program makes between arming a CQ and going to sleep. */
 	DRIVES_BEFORE_PARKING = 64,
-	/* Empty polls before the core is offered to others. */
-	POLLS_ALONE = 256,
-	POLLS_CROWDED = 4,
-	POLLS_BESIDE_A_BUSY_THREAD = 4096,
 };
-
-/*
- * A yield that took YIELD_SWITCHED_NS has run another thread. One that took YIELD_LOST_SLICE_NS has
- * lost a whole time slice to a busy thread.
- */
-#define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
-#define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
-
-struct yield_state {
-	unsigned empty_polls;
-	unsigned polls_before_yield;
-};
-
-static _Thread_local struct yield_state yield_state __attribute__((tls_model("initial-exec")));
-
-/*
- * Yields the core. With more pollers than cores, the packet that we poll for cannot arrive until
- * its sender gets to run.
- */
-static NOINLINE void offer_core(void)
-{
-	uint64_t start_ns = clock_now_ns();
-	uint64_t took_ns;
-
-	atomic_store_explicit(&engine.is_yielding, true, memory_order_relaxed);
-	sched_yield();
-	atomic_store_explicit(&engine.is_yielding, false, memory_order_relaxed);
-	took_ns = clock_now_ns() - start_ns;
-	yield_state.empty_polls = 0;
-	if (engine.is_crowded != (took_ns >= YIELD_SWITCHED_NS))
-		engine.is_crowded = took_ns >= YIELD_SWITCHED_NS;
-	if (took_ns < YIELD_SWITCHED_NS)
-		yield_state.polls_before_yield = POLLS_ALONE;
-	else
-		yield_state.polls_before_yield =
-			took_ns < YIELD_LOST_SLICE_NS ? POLLS_CROWDED : POLLS_BESIDE_A_BUSY_THREAD;
-}
 
 void engine_begin_serving(void)
 {
@@ -117,6 +75,15 @@ static NOINLINE bool try_lock_unbiased(void)
 	return true;
 }
 
+inline bool engine_try_lock(void)
+{
+	signals_hold();
+	if (likely(lock_try_biased(&engine.lock)) || try_lock_unbiased())
+		return true;
+	signals_release();
+	return false;
+}
+
 static inline bool drive_once(engine_cq_finder *find_cq, uint32_t cq_handle)
 {
 	unsigned activity = 0;
@@ -127,35 +94,33 @@ static inline bool drive_once(engine_cq_finder *find_cq, uint32_t cq_handle)
 	drives = atomic_load_explicit(&engine.drives, memory_order_relaxed) + 1;
 	atomic_store_explicit(&engine.drives, drives, memory_order_relaxed);
 	/* Only try the lock: a thread that holds it or waits for it is making progress already. */
-	signals_hold();
-	if (likely(lock_try_biased(&engine.lock)) || try_lock_unbiased()) {
+	if (likely(engine_try_lock())) {
 		activity = drive_locked(drives);
 		engine_unlock();
-	} else {
-		signals_release();
 	}
 	return activity & PORT_WORKED;
 }
 
 /*
- * Much can arrive during a yield. A poll that then said "empty" would let the program learn of a
+ * Much can arrive during a wait. A poll that then said "empty" would let the program learn of a
  * peer's disconnection before the completions that came first, so the caller must look again.
  */
-static NOINLINE bool yield_and_drive(engine_cq_finder *find_cq, uint32_t cq_handle)
+static NOINLINE bool wait_and_drive(engine_cq_finder *find_cq, uint32_t cq_handle)
 {
-	offer_core();
-	drive_once(find_cq, cq_handle);
+	waiting_give_up_core();
+	if (drive_once(find_cq, cq_handle))
+		waiting_note_work();
 	return true;
 }
 
 bool engine_drive(engine_cq_finder *find_cq, uint32_t cq_handle)
 {
 	if (drive_once(find_cq, cq_handle)) {
-		yield_state.empty_polls = 0;
+		waiting_note_work();
 		return true;
 	}
-	if (unlikely(++yield_state.empty_polls > yield_state.polls_before_yield))
-		return yield_and_drive(find_cq, cq_handle);
+	if (unlikely(waiting_count_empty_poll()))
+		return wait_and_drive(find_cq, cq_handle);
 	/* The peer may run on this core's other hardware thread, which a tight loop would slow. */
 	cpu_relax();
 	return false;

@@ -3,6 +3,7 @@
  * object, and whichever thread holds it does the devices' work. Only shards run without it.
  *
  *   drive.c      the program's thread, when a poll finds its CQ empty
+ *   waiting.h    how that thread gives up its core when its polls keep finding nothing
  *   thread.c     the background thread, which exists while a port is open or a hold is taken
  *   engine.c     the lock, start and stop, fork and exit
  *   shards.h     how threads with independent queues run the devices without that lock

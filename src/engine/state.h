@@ -33,8 +33,8 @@ struct engine {
 	struct lock lock;
 	_Atomic uint32_t drives; /* polls by the program; threads may lose each other's counts */
 	atomic_bool is_parked;
-	atomic_bool is_crowded; /* a poller's last yield has run another thread */
-	atomic_bool is_yielding;
+	atomic_bool is_crowded; /* a poller has found that others want its core */
+	atomic_bool is_waiting; /* a poller has given up its core (waiting.h) */
 	uint32_t drives_when_serving_began;
 	uint64_t asleep_until_ns; /* when a serving thread will wake; 0 if it need not be woken */
 	struct list ports;
@@ -84,8 +84,10 @@ extern _Thread_local struct thread_shard *own_shard __attribute__((tls_model("in
 /* Takes the lock without biasing it, and pauses any shards. False if `limit_ns` runs out. */
 bool engine_acquire(uint64_t limit_ns);
 
-/* Call after a program's thread has taken the lock by other means than its bias. May start shards.
- */
+/* As engine_lock(), but fails if another thread has the lock, or if there are shards. */
+bool engine_try_lock(void);
+
+/* Call when a program's thread has taken the lock other than by its bias. May start shards. */
 void shards_note_lock_user(void);
 /* Makes the present pause weigh more, or less, towards ending the shards. */
 void shards_count_pauses(int extra);

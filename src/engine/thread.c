@@ -207,9 +207,9 @@ static void begin_tick(struct server *server, uint64_t length_ns)
 
 static bool program_has_stopped_polling(struct server *server)
 {
-	/* A poller that has yielded its core is waiting for its turn, unless that takes very long.
+	/* A poller that has given up its core is waiting for its turn, unless that takes very long.
 	 */
-	bool awaits_turn = engine.is_yielding && server->tick_ns < LONGEST_TICK_NS;
+	bool awaits_turn = engine.is_waiting && server->tick_ns < LONGEST_TICK_NS;
 
 	if (server->now_ns < server->tick_ends_at_ns)
 		return false;

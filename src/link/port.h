@@ -76,7 +76,7 @@ struct port {
 	struct list active_links;
 	struct list idle_links;
 	struct arrivals *arrivals;
-	const _Atomic uint32_t *arrival_count;
+	struct arrival_count *arrival_count;
 	uint32_t arrivals_seen;
 	uint32_t polls;
 

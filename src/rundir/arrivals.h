@@ -1,7 +1,7 @@
 /*
  * A file in which a sender tells a port that a packet has arrived on a link which that port has
  * stopped polling (link/shm/idle_links.h). Ports share the counts by hash, so a change may be meant
- * for another port. Every value is valid.
+ * for another port. It also shows pollers whether they share a core. Every value is valid.
  */
 #pragma once
 
@@ -14,10 +14,16 @@
 
 #define ARRIVALS_FILE "ports/arrivals"
 
+struct arrival_count {
+	alignas(CACHE_LINE) _Atomic uint32_t value;
+	_Atomic uint32_t has_sleeper;
+};
+
 struct arrivals {
+	struct arrival_count counts[256];
 	struct {
-		alignas(CACHE_LINE) _Atomic uint32_t count;
-	} lines[256];
+		alignas(CACHE_LINE) _Atomic uint32_t last_poller;
+	} cores[256];
 };
 
 /* Returns 0 or -errno. */
@@ -25,9 +31,20 @@ int arrivals_attach(const struct fabric_config *fabric, struct arrivals **arriva
 /* Harmless on NULL. */
 void arrivals_detach(struct arrivals *arrivals);
 
-static inline _Atomic uint32_t *arrivals_count(struct arrivals *arrivals,
-					       const struct fabric_address *adapter, unsigned slot)
+static inline struct arrival_count *
+arrivals_count(struct arrivals *arrivals, const struct fabric_address *adapter, unsigned slot)
 {
-	return &arrivals->lines[fabric_address_hash(adapter, slot) % ARRAY_SIZE(arrivals->lines)]
-			.count;
+	return &arrivals->counts[fabric_address_hash(adapter, slot) % ARRAY_SIZE(arrivals->counts)];
 }
+
+/* Adds one, and wakes whoever has set `has_sleeper`. */
+void arrivals_add(struct arrival_count *count);
+
+/*
+ * Sleeps while the count is `seen`. Returns false if the time ran out. Another thread may detach
+ * the file meanwhile, since only the kernel reads it.
+ */
+bool arrivals_wait(const struct arrival_count *count, uint32_t seen, uint64_t limit_ns);
+
+/* Records `poller` as the last on the caller's core. Returns whether that was another before. */
+bool arrivals_take_core(struct arrivals *arrivals, uint32_t poller);

@@ -16,9 +16,8 @@ void local_link_activate(struct local_link *link)
 NOINLINE void local_link_report_arrival(struct local_link *link)
 {
 	atomic_store(&link->peer_status->is_unpolled, false);
-	atomic_fetch_add(arrivals_count(link->base.port->arrivals, &link->base.peer_address,
-					link->base.peer_slot),
-			 1);
+	arrivals_add(arrivals_count(link->base.port->arrivals, &link->base.peer_address,
+				    link->base.peer_slot));
 }
 
 static bool has_stayed_quiet(const struct local_link *link)
@@ -28,7 +27,7 @@ static bool has_stayed_quiet(const struct local_link *link)
 
 NOINLINE void idle_links_take_arrivals(struct port *port)
 {
-	port->arrivals_seen = atomic_load(port->arrival_count);
+	port->arrivals_seen = port->arrival_count->value;
 	list_for_each(node, &port->idle_links)
 		if (!local_link_in_poll(node)->own_status->is_unpolled)
 			local_link_activate(local_link_in_poll(node));
@@ -59,4 +58,16 @@ NOINLINE void idle_links_sweep(struct port *port)
 	if (port->local_link_count > FEW_LINKS)
 		list_for_each(node, &port->active_links)
 			age(local_link_in_poll(node));
+}
+
+void idle_links_ask_to_be_woken(struct port *port)
+{
+	list_for_each(node, &port->active_links) {
+		const struct local_link *link = local_link_in_poll(node);
+
+		if (link->memory && !link->own_status->is_unpolled)
+			atomic_store_explicit(&link->own_status->is_unpolled, true,
+					      memory_order_relaxed);
+	}
+	port->arrival_count->has_sleeper = true;
 }

@@ -25,13 +25,19 @@ void local_link_activate(struct local_link *link);
 /* For a sender that has found the mark. */
 void local_link_report_arrival(struct local_link *link);
 
+/*
+ * Marks every link, so that the next packet ends an arrivals_wait(). The caller must poll once more
+ * before it sleeps. A packet that is sent at this very moment may still wake nobody.
+ */
+void idle_links_ask_to_be_woken(struct port *port);
+
 /* The out-of-line halves of idle_links_check(). */
 void idle_links_take_arrivals(struct port *port);
 void idle_links_sweep(struct port *port);
 
 static inline bool idle_links_have_arrivals(const struct port *port)
 {
-	return atomic_load_explicit(port->arrival_count, memory_order_relaxed) !=
+	return atomic_load_explicit(&port->arrival_count->value, memory_order_relaxed) !=
 	       port->arrivals_seen;
 }
 

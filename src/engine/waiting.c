@@ -1,0 +1,139 @@
+#include "engine/waiting.h"
+
+#include <sched.h>
+
+#include "engine/state.h"
+#include "link/shm/idle_links.h"
+
+/*
+ * A yield that took YIELD_SWITCHED_NS has run another thread. One that took YIELD_LOST_SLICE_NS has
+ * lost a whole time slice.
+ */
+#define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
+#define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
+#define SLEEP_LIMIT_NS (2 * NS_PER_MS)
+#define LONGEST_SLEEPLESS_NS (128 * NS_PER_MS)
+
+enum {
+	/* Empty polls before the core is given up. */
+	POLLS_ALONE = 256,
+	POLLS_CROWDED = 4,
+	POLLS_BESIDE_A_BUSY_THREAD = 4096,
+	CROWDED_WAITS = 8,
+	SLEEPS_BEFORE_YIELD = 16,
+	/* Each sleep that a packet ends takes one part in this many off `sleepless_ns`. */
+	SLEEPLESS_DECAY = 16,
+};
+
+_Thread_local struct waiting waiting;
+
+struct sleep {
+	const struct arrival_count *count;
+	uint32_t seen;
+	uint64_t until_ns;
+};
+
+static struct port *first_port(void)
+{
+	return list_is_empty(&engine.ports)
+		       ? NULL
+		       : container_of(engine.ports.next, struct port, in_engine);
+}
+
+static void look_for_other_pollers(const struct port *port)
+{
+	if (arrivals_take_core(port->arrivals, fabric_address_hash(&port->address, port->slot)))
+		waiting.crowded_waits = CROWDED_WAITS;
+	else if (waiting.crowded_waits)
+		waiting.crowded_waits--;
+}
+
+/* A sleeper is woken only for the local links of one port, and only while it is in charge. */
+static bool may_sleep(const struct port *port, uint64_t now_ns)
+{
+	return waiting.crowded_waits && waiting.sleeps_left && now_ns >= waiting.next_sleep_ns &&
+	       engine.is_parked && !port->udp && port->in_engine.next == &engine.ports;
+}
+
+/* Returns enum port_activity. Sets `sleep->count` if the caller should sleep. */
+static unsigned prepare_sleep(struct sleep *sleep, uint64_t now_ns)
+{
+	struct port *port = first_port();
+	unsigned activity;
+
+	if (!port)
+		return 0;
+	look_for_other_pollers(port);
+	if (!may_sleep(port, now_ns))
+		return 0;
+	idle_links_ask_to_be_woken(port);
+	activity = engine_poll_ports() | engine_poll_watches_and_timers(now_ns);
+	if (!activity)
+		*sleep = (struct sleep){ port->arrival_count, port->arrivals_seen,
+					 timer_queue_deadline_ns(&engine.reactor.timers) };
+	return activity;
+}
+
+static void sleep_until_arrival(const struct sleep *sleep, uint64_t now_ns)
+{
+	uint64_t limit_ns = MIN_OF(MAX_OF(sleep->until_ns, now_ns) - now_ns, SLEEP_LIMIT_NS);
+
+	if (arrivals_wait(sleep->count, sleep->seen, limit_ns)) {
+		waiting.sleepless_ns -= waiting.sleepless_ns / SLEEPLESS_DECAY;
+		return;
+	}
+	waiting.sleepless_ns = MIN_OF(2 * waiting.sleepless_ns + limit_ns, LONGEST_SLEEPLESS_NS);
+	waiting.next_sleep_ns = clock_now_ns() + waiting.sleepless_ns;
+}
+
+/* Returns how many empty polls to make before the next wait. */
+static unsigned yield(void)
+{
+	uint64_t began_ns = clock_now_ns();
+	uint64_t took_ns;
+
+	sched_yield();
+	took_ns = clock_now_ns() - began_ns;
+	if (took_ns < YIELD_SWITCHED_NS)
+		return POLLS_ALONE;
+	if (took_ns < YIELD_LOST_SLICE_NS)
+		return POLLS_CROWDED;
+	if (!waiting.crowded_waits)
+		return POLLS_BESIDE_A_BUSY_THREAD;
+	/* Pollers that all spun for long would each take the others for busy threads, for ever. */
+	return waiting.has_worked ? POLLS_CROWDED
+				  : MIN_OF(3 * waiting.polls_before_wait + POLLS_CROWDED,
+					   POLLS_BESIDE_A_BUSY_THREAD);
+}
+
+void waiting_give_up_core(void)
+{
+	uint64_t now_ns = clock_now_ns();
+	struct sleep sleep = { .count = NULL };
+	unsigned activity = 0;
+	unsigned polls = POLLS_CROWDED;
+
+	waiting.empty_polls = 0;
+	if (!waiting.has_worked)
+		waiting.sleeps_left = SLEEPS_BEFORE_YIELD;
+	else if (waiting.sleeps_left)
+		waiting.sleeps_left--;
+	if (!shards_exist() && engine_try_lock()) {
+		activity = prepare_sleep(&sleep, now_ns);
+		engine_unlock();
+	}
+	if (activity & PORT_WORKED) {
+		waiting_note_work();
+		return;
+	}
+	atomic_store_explicit(&engine.is_waiting, true, memory_order_relaxed);
+	if (sleep.count)
+		sleep_until_arrival(&sleep, now_ns);
+	else
+		polls = yield();
+	atomic_store_explicit(&engine.is_waiting, false, memory_order_relaxed);
+	if (engine.is_crowded != (polls != POLLS_ALONE))
+		engine.is_crowded = polls != POLLS_ALONE;
+	waiting.polls_before_wait = polls;
+	waiting.has_worked = false;
+}

@@ -8,7 +8,7 @@
  * - While responses wait for room, or for us to read them, only one timeout in many counts, so that
  *   a link that is always busy still shows a loss in the end.
  * - Across a network nothing shows whether the peer is running. Timeouts count, and cause
- * resending, but a sender may not give up before the path's minimum timeout.
+ *   resending, but a sender may not give up before the path's minimum timeout.
  */
 #pragma once
 

@@ -174,7 +174,7 @@ empty_poll() {
 }
 
 instructions() {
-	local count=20000
+	local count=100000
 	simulate own valgrind --tool=callgrind --callgrind-out-file=callgrind.out \
 		--toggle-collect='send_messages*' "$VERBSIM_BUILD/bench/instructions" "$1" $count
 	result=$(calculate "$(sed -n 's/^totals: //p' callgrind.out) / $count")

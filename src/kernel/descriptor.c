@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "engine/engine.h"
+#include "kernel/memory/user_memory.h"
 #include "kernel/process.h"
 #include "util/log.h"
 #include "util/private_fd.h"
@@ -112,6 +113,9 @@ const struct file_ops *descriptor_look_up(int fd)
 	const struct file_ops *ops = entry ? entry->ops : NULL;
 	struct stat status;
 
+	/* A stock provider's post writes to its own context, and should cost no system call. */
+	if (user_wrapper_frame)
+		return ops;
 	if (!ops || !read_status(fd, &status) || status.st_ino != entry->inode ||
 	    status.st_dev != entry->device)
 		return NULL;

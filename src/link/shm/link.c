@@ -189,6 +189,12 @@ static bool send_packet(struct path *path, const struct packet *packet)
 	return true;
 }
 
+static bool leads_to_own_port(const struct link *link)
+{
+	return link->peer_slot == link->port->slot &&
+	       fabric_address_equal(&link->peer_address, &link->port->address);
+}
+
 /*
  * A consumer that is faster than a stream's producer keeps taking the cache line that the producer
  * is writing, and sends it an ACK for every packet. So the consumer pauses while the producer is
@@ -199,7 +205,8 @@ static NOINLINE void let_stream_gather(struct local_link *link)
 	uint64_t until_ns;
 
 	link->one_way_batches = STREAM_BATCHES;
-	if (ring_has_packets(&link->inbound, STREAM_BATCHES) ||
+	/* Within a process, the producer is likely to be this very thread. */
+	if (leads_to_own_port(&link->base) || ring_has_packets(&link->inbound, STREAM_BATCHES) ||
 	    clock_now_ns() - link->last_batch_ns > STREAM_GAP_NS ||
 	    ring_has_consumed(&link->outbound, link->outbound.produced - 1))
 		return;

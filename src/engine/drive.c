@@ -34,8 +34,8 @@ NOINLINE void engine_park_if_driven(void)
 
 void engine_expect_sleep(void)
 {
-	/* The thread's present tick may be a long one, and timers must not wait for its end. */
-	if (engine.is_parked && engine.is_crowded && engine.thread)
+	/* Timers must not wait for the end of a long tick. */
+	if (engine.is_parked && engine.has_long_tick && engine.thread)
 		engine_thread_wake(engine.thread);
 	engine_begin_serving();
 	if (engine_wake_for(LINK_WAKE_ALWAYS))
@@ -119,7 +119,7 @@ bool engine_drive(engine_cq_finder *find_cq, uint32_t cq_handle)
 		waiting_note_work();
 		return true;
 	}
-	if (unlikely(waiting_count_empty_poll()))
+	if (unlikely(waiting_count_empty_poll(cq_handle)))
 		return wait_and_drive(find_cq, cq_handle);
 	/* The peer may run on this core's other hardware thread, which a tight loop would slow. */
 	cpu_relax();

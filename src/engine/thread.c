@@ -200,6 +200,8 @@ static uint64_t take_serving_turn(struct server *server)
 
 static void begin_tick(struct server *server, uint64_t length_ns)
 {
+	if (server->tick_ns != length_ns)
+		engine.has_long_tick = length_ns > SHORTEST_TICK_NS;
 	server->tick_ns = length_ns;
 	server->tick_ends_at_ns = server->now_ns + length_ns;
 	server->drives_at_tick = engine_count_drives();
@@ -207,8 +209,7 @@ static void begin_tick(struct server *server, uint64_t length_ns)
 
 static bool program_has_stopped_polling(struct server *server)
 {
-	/* A poller that has given up its core is waiting for its turn, unless that takes very long.
-	 */
+	/* A poller that has given up its core is given until the longest tick to come back. */
 	bool awaits_turn = engine.is_waiting && server->tick_ns < LONGEST_TICK_NS;
 
 	if (server->now_ns < server->tick_ends_at_ns)

@@ -13,12 +13,20 @@
 #define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
 #define SLEEP_LIMIT_NS (2 * NS_PER_MS)
 #define LONGEST_SLEEPLESS_NS (128 * NS_PER_MS)
+/* A thread that takes longer than this from one fruitless wait to the next is computing. */
+#define BARE_POLLS_NS (40 * NS_PER_US)
+/* Nobody sleeps in the first eighth of each such period. */
+#define SLEEP_PERIOD_NS (32 * NS_PER_MS)
 
 enum {
 	/* Empty polls before the core is given up. */
 	POLLS_ALONE = 256,
 	POLLS_CROWDED = 4,
 	POLLS_BESIDE_A_BUSY_THREAD = 4096,
+};
+
+enum {
+	/* A sign of another poller on the core lasts for this many waits. */
 	CROWDED_WAITS = 8,
 	SLEEPS_BEFORE_YIELD = 16,
 	/* Each sleep that a packet ends takes one part in this many off `sleepless_ns`. */
@@ -48,11 +56,17 @@ static void look_for_other_pollers(const struct port *port)
 		waiting.crowded_waits--;
 }
 
-/* A sleeper is woken only for the local links of one port, and only while it is in charge. */
-static bool may_sleep(const struct port *port, uint64_t now_ns)
+static bool seems_to_wait_for_adapter(uint64_t now_ns)
 {
-	return waiting.crowded_waits && waiting.sleeps_left && now_ns >= waiting.next_sleep_ns &&
-	       engine.is_parked && !port->udp && port->in_engine.next == &engine.ports;
+	return waiting.sleeps_left && waiting.first_cq_polls > 1 &&
+	       now_ns >= waiting.next_sleep_ns && now_ns % SLEEP_PERIOD_NS >= SLEEP_PERIOD_NS / 8;
+}
+
+/* Only the local links of one port wake a sleeper, and a serving thread would take their packets.
+ */
+static bool can_be_woken(const struct port *port)
+{
+	return engine.is_parked && !port->udp && port->in_engine.next == &engine.ports;
 }
 
 /* Returns enum port_activity. Sets `sleep->count` if the caller should sleep. */
@@ -60,16 +74,21 @@ static unsigned prepare_sleep(struct sleep *sleep, uint64_t now_ns)
 {
 	struct port *port = first_port();
 	unsigned activity;
+	uint32_t seen;
 
 	if (!port)
 		return 0;
+	if (engine.last_waiter && engine.last_waiter != lock_this_thread())
+		waiting.next_sleep_ns = now_ns + LONGEST_SLEEPLESS_NS;
+	engine.last_waiter = lock_this_thread();
 	look_for_other_pollers(port);
-	if (!may_sleep(port, now_ns))
+	if (!waiting.crowded_waits || !seems_to_wait_for_adapter(now_ns) || !can_be_woken(port))
 		return 0;
+	seen = port->arrival_count->value;
 	idle_links_ask_to_be_woken(port);
 	activity = engine_poll_ports() | engine_poll_watches_and_timers(now_ns);
 	if (!activity)
-		*sleep = (struct sleep){ port->arrival_count, port->arrivals_seen,
+		*sleep = (struct sleep){ port->arrival_count, seen,
 					 timer_queue_deadline_ns(&engine.reactor.timers) };
 	return activity;
 }
@@ -100,7 +119,10 @@ static unsigned yield(void)
 		return POLLS_CROWDED;
 	if (!waiting.crowded_waits)
 		return POLLS_BESIDE_A_BUSY_THREAD;
-	/* Pollers that all spun for long would each take the others for busy threads, for ever. */
+	/*
+	 * Pollers that all spun for long would each take the others for busy threads, for ever. So
+	 * beside other pollers the spin grows only while nothing arrives.
+	 */
 	return waiting.has_worked ? POLLS_CROWDED
 				  : MIN_OF(3 * waiting.polls_before_wait + POLLS_CROWDED,
 					   POLLS_BESIDE_A_BUSY_THREAD);
@@ -115,7 +137,8 @@ void waiting_give_up_core(void)
 
 	waiting.empty_polls = 0;
 	if (!waiting.has_worked)
-		waiting.sleeps_left = SLEEPS_BEFORE_YIELD;
+		waiting.sleeps_left =
+			now_ns - waiting.waited_until_ns < BARE_POLLS_NS ? SLEEPS_BEFORE_YIELD : 0;
 	else if (waiting.sleeps_left)
 		waiting.sleeps_left--;
 	if (!shards_exist() && engine_try_lock()) {
@@ -136,4 +159,5 @@ void waiting_give_up_core(void)
 		engine.is_crowded = polls != POLLS_ALONE;
 	waiting.polls_before_wait = polls;
 	waiting.has_worked = false;
+	waiting.waited_until_ns = clock_now_ns();
 }

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "engine/engine.h"
-#include "kernel/memory/user_memory.h"
 #include "kernel/process.h"
 #include "util/log.h"
 #include "util/private_fd.h"
@@ -107,15 +106,19 @@ static bool read_status(int fd, struct stat *status)
 	return is_open;
 }
 
+const struct file_ops *descriptor_ops_unchecked(int fd)
+{
+	const struct entry *entry = find_entry(fd);
+
+	return entry ? entry->ops : NULL;
+}
+
 const struct file_ops *descriptor_look_up(int fd)
 {
 	const struct entry *entry = find_entry(fd);
 	const struct file_ops *ops = entry ? entry->ops : NULL;
 	struct stat status;
 
-	/* A stock provider's post writes to its own context, and should cost no system call. */
-	if (user_wrapper_frame)
-		return ops;
 	if (!ops || !read_status(fd, &status) || status.st_ino != entry->inode ||
 	    status.st_dev != entry->device)
 		return NULL;

@@ -41,6 +41,9 @@ extern atomic_uint descriptor_bound;
 
 const struct file_ops *descriptor_look_up(int fd);
 
+/* For a descriptor that is known to be open. It makes no system call. */
+const struct file_ops *descriptor_ops_unchecked(int fd);
+
 /* NULL unless `fd` is ours. Takes no lock, keeps errno, and is async-signal-safe. */
 static inline const struct file_ops *descriptor_ops(int fd)
 {

@@ -73,7 +73,9 @@ static void assign_channel(const struct link *link, struct shard *shard)
 			assign(link_from(node), shard);
 }
 
-/* A QP that works on channel 0 must not depend on a link that its peer may have no descriptor for.
+/*
+ * A channel above 0 counts only once the peer has accepted it. The peer may have no descriptor for
+ * it, and a QP that works on channel 0 must not fail for that.
  */
 static bool is_connected(const struct local_link *link)
 {

@@ -87,5 +87,5 @@ bool link_is_drained(struct link *link);
 /* For a link that has just been accepted: puts it in the shard that has its channel, if any. */
 void shard_add_accepted_link(struct link *link);
 
-/* For a link that is about to be freed. */
+/* Before a link is freed: ends its shard, and notes whether the peer has refused a channel. */
 void shard_note_closed_link(struct link *link);

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "kernel/fs/live_file.h"
+#include "kernel/memory/user_memory.h"
 #include "preload/interfaces.h"
 #include "preload/wrapper.h"
 #include "util/log.h"
@@ -17,7 +18,10 @@ static ssize_t finish(ssize_t result, int saved_errno)
 
 ssize_t write(int fd, const void *bytes, size_t size)
 {
-	const struct file_ops *ops = descriptor_ops(fd);
+	/* The stock rxe provider rings its doorbell with a write to its own context. */
+	bool is_from_post = user_is_in_live_frames((uintptr_t)bytes, (uintptr_t)bytes + size);
+	const struct file_ops *ops =
+		is_from_post ? descriptor_ops_unchecked(fd) : descriptor_ops(fd);
 	int saved_errno;
 
 	if (likely(!ops))

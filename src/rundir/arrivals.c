@@ -36,8 +36,12 @@ void arrivals_add(struct arrival_count *count)
 	int saved_errno = errno;
 
 	count->value++;
-	if (count->has_sleeper && atomic_exchange(&count->has_sleeper, false))
+	if (count->has_sleeper && atomic_exchange(&count->has_sleeper, false)) {
+		/* For a poller that set the flag after the first addition, and is not yet asleep.
+		 */
+		count->value++;
 		syscall(SYS_futex, &count->value, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+	}
 	errno = saved_errno;
 }
 
@@ -45,11 +49,11 @@ bool arrivals_wait(const struct arrival_count *count, uint32_t seen, uint64_t li
 {
 	const struct timespec limit = timespec_from_ns(limit_ns);
 	int saved_errno = errno;
-	bool has_timed_out = syscall(SYS_futex, &count->value, FUTEX_WAIT, seen, &limit, NULL, 0) &&
-			     errno == ETIMEDOUT;
+	bool has_changed = !syscall(SYS_futex, &count->value, FUTEX_WAIT, seen, &limit, NULL, 0) ||
+			   errno == EAGAIN;
 
 	errno = saved_errno;
-	return !has_timed_out;
+	return has_changed;
 }
 
 bool arrivals_take_core(struct arrivals *arrivals, uint32_t poller)

@@ -34,17 +34,20 @@ void arrivals_detach(struct arrivals *arrivals);
 static inline struct arrival_count *
 arrivals_count(struct arrivals *arrivals, const struct fabric_address *adapter, unsigned slot)
 {
-	return &arrivals->counts[fabric_address_hash(adapter, slot) % ARRAY_SIZE(arrivals->counts)];
+	/* The top bits of this sum set neighbouring hosts and slots far apart. */
+	uint32_t mixed = (fabric_address_hash(adapter, 0) * 0x9e3779b1U + slot * 0x85ebca6bU) >> 24;
+
+	return &arrivals->counts[mixed % ARRAY_SIZE(arrivals->counts)];
 }
 
 /* Adds one, and wakes whoever has set `has_sleeper`. */
 void arrivals_add(struct arrival_count *count);
 
 /*
- * Sleeps while the count is `seen`. Returns false if the time ran out. Another thread may detach
- * the file meanwhile, since only the kernel reads it.
+ * Sleeps while the count is `seen`. Returns whether it has changed. If another thread detaches the
+ * file meanwhile, the system call only fails.
  */
 bool arrivals_wait(const struct arrival_count *count, uint32_t seen, uint64_t limit_ns);
 
-/* Records `poller` as the last on the caller's core. Returns whether that was another before. */
+/* Records `poller` as the last on the caller's core. Returns whether it replaces another poller. */
 bool arrivals_take_core(struct arrivals *arrivals, uint32_t poller);

@@ -29,7 +29,7 @@ enum {
 _Thread_local uintptr_t user_wrapper_frame;
 
 /* The limit rules out a signal handler's other stack. */
-static bool is_in_live_frames(uint64_t address, uint64_t end)
+bool user_is_in_live_frames(uint64_t address, uint64_t end)
 {
 	uintptr_t own_frame = (uintptr_t)__builtin_frame_address(0);
 
@@ -43,7 +43,7 @@ static int touch_pages(uint64_t address, size_t size, bool is_written)
 
 	if (end < address)
 		return -EFAULT;
-	if (is_in_live_frames(address, end))
+	if (user_is_in_live_frames(address, end))
 		return 0;
 	for (uint64_t next = address; next < end; next = align_up(next + 1, page_size()))
 		if (!page_touch(next, is_written))

@@ -14,6 +14,7 @@
  * provider's commands lie on the stack below it, and need no system call to check them.
  */
 extern _Thread_local uintptr_t user_wrapper_frame;
+bool user_is_in_live_frames(uint64_t address, uint64_t end);
 
 /* For the small buffers of a command. */
 int user_read(void *to, uint64_t address, size_t size);

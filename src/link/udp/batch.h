@@ -12,8 +12,9 @@ enum {
 	UDP_BATCH_PARTS = 3 * UDP_BATCH_DATAGRAMS + PACKET_PART_LIMIT,
 	/* A payload up to this size is copied, which costs the kernel less than one more part. */
 	UDP_COPIED_PAYLOAD = 128,
-	UDP_BATCH_BYTES = UDP_BATCH_DATAGRAMS * (32 + PACKET_HEADER_LIMIT) + UDP_BURST_LIMIT +
-			  UDP_COPIED_PAYLOAD,
+	UDP_FRAMING_LIMIT = 32, /* the bytes that a framing adds to a datagram */
+	UDP_BATCH_BYTES = UDP_BATCH_DATAGRAMS * (UDP_FRAMING_LIMIT + PACKET_HEADER_LIMIT) +
+			  UDP_BURST_LIMIT + UDP_COPIED_PAYLOAD,
 };
 
 struct udp_datagram {
@@ -62,7 +63,8 @@ static inline void udp_batch_clear(struct udp_batch *batch)
 
 /*
  * udp_batch_begin() starts a datagram, and the other functions append to it. Bytes that are
- * copied consecutively share one iovec.
+ * copied consecutively share one iovec. udp_batch_take() leaves a long payload where it is, and
+ * udp_batch_take_copy() never does.
  */
 void udp_batch_begin(struct udp_batch *batch);
 void udp_batch_copy(struct udp_batch *batch, const void *bytes, size_t length);

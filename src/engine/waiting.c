@@ -12,7 +12,8 @@
 #define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
 #define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
 #define SLEEP_LIMIT_NS (2 * NS_PER_MS)
-#define LONGEST_SLEEPLESS_NS (128 * NS_PER_MS)
+#define LONGEST_SLEEPLESS_NS (12 * NS_PER_MS)
+#define SLEEPLESS_AMONG_THREADS_NS (128 * NS_PER_MS)
 /* A thread that takes longer than this from one fruitless wait to the next is computing. */
 #define BARE_POLLS_NS (40 * NS_PER_US)
 /* Nobody sleeps in the first eighth of each such period. */
@@ -79,7 +80,7 @@ static unsigned prepare_sleep(struct sleep *sleep, uint64_t now_ns)
 	if (!port)
 		return 0;
 	if (engine.last_waiter && engine.last_waiter != lock_this_thread())
-		waiting.next_sleep_ns = now_ns + LONGEST_SLEEPLESS_NS;
+		waiting.next_sleep_ns = now_ns + SLEEPLESS_AMONG_THREADS_NS;
 	engine.last_waiter = lock_this_thread();
 	look_for_other_pollers(port);
 	if (!waiting.crowded_waits || !seems_to_wait_for_adapter(now_ns) || !can_be_woken(port))

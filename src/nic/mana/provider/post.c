@@ -8,6 +8,7 @@
 
 #include "nic/mana/provider/psn.h"
 #include "nic/mana/provider/qp.h"
+#include "util/copy.h"
 #include "util/verb_names.h"
 #include "util/verb_opcodes.h"
 #include "verbs/doorbell_calls.h"
@@ -217,6 +218,8 @@ int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_
 	const struct ibv_send_wr *first = wr;
 	int error = 0;
 
+	/* Other threads' QPs write the same word. */
+	prefetch_for_write(qp->doorbells.words + MANA_DOORBELL_SEND / sizeof(uint64_t));
 	lock_acquire(&side->lock);
 	if (unlikely(base->state != IBV_QPS_RTS))
 		error = refuse_in_state(base, "RTS");

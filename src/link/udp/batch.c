@@ -36,26 +36,25 @@ void udp_batch_copy(struct udp_batch *batch, const void *bytes, size_t length)
 	append(batch, (struct iovec){ copy, length });
 }
 
-void udp_batch_take_copy(struct udp_batch *batch, struct udp_cursor *payload, size_t length)
+static void take(struct udp_batch *batch, struct udp_cursor *payload, size_t length, bool copies)
 {
 	while (length) {
 		struct iovec stretch = udp_cursor_next(payload, length);
 
-		udp_batch_copy(batch, stretch.iov_base, stretch.iov_len);
+		if (copies)
+			udp_batch_copy(batch, stretch.iov_base, stretch.iov_len);
+		else
+			append(batch, stretch);
 		length -= stretch.iov_len;
 	}
 }
 
 void udp_batch_take(struct udp_batch *batch, struct udp_cursor *payload, size_t length)
 {
-	if (length <= UDP_COPIED_PAYLOAD) {
-		udp_batch_take_copy(batch, payload, length);
-		return;
-	}
-	while (length) {
-		struct iovec stretch = udp_cursor_next(payload, length);
+	take(batch, payload, length, length <= UDP_COPIED_PAYLOAD);
+}
 
-		append(batch, stretch);
-		length -= stretch.iov_len;
-	}
+void udp_batch_take_copy(struct udp_batch *batch, struct udp_cursor *payload, size_t length)
+{
+	take(batch, payload, length, true);
 }

@@ -64,8 +64,13 @@ struct rig *rig_new(void)
 
 	rig->near = pair.near;
 	rig->far = pair.far;
-	/* So that faults meet a link that is already in use, and past any negotiation. */
-	rig_exchange(rig, 1);
+	/*
+	 * So that faults meet a link that is already in use. On hfi1 the first exchange starts a
+	 * negotiation at each end. Their requests are sent by the end of the second exchange, and
+	 * answered by the end of the third.
+	 */
+	for (int i = 0; i < 3; i++)
+		rig_exchange(rig, 1);
 	rig->at_start[NEAR] = counters_of(NEAR);
 	rig->at_start[FAR] = counters_of(FAR);
 	return rig;

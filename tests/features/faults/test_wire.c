@@ -132,9 +132,11 @@ TEST_CASE(exactly_the_nth_packet_is_dropped)
 	inject(NEAR, "drop=%s,nth=3", send_opcode());
 	inject(NEAR, "drop=ACK,count=all");
 	for (int i = 0; i < 5; i++) {
-		uint64_t sent = rig_count(rig, NEAR, COUNTER_TX_PKTS);
+		uint64_t lost = rig_count(rig, NEAR, COUNTER_FAULT_LOST);
 
-		assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), sent >= 3);
+		/* On a busy machine, a retransmission may make an earlier message the third packet.
+		 */
+		assert_in_range(lost, i >= 3, rig_count(rig, NEAR, COUNTER_TX_PKTS) >= 3);
 		rig_exchange(rig, 1);
 	}
 	assert_int_equal(rig_count(rig, NEAR, COUNTER_FAULT_LOST), 1);

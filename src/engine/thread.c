@@ -14,10 +14,12 @@
 
 /*
  * With more pollers than cores, each tick takes a core from one of them. So the ticks then double
- * in length for as long as the program keeps polling.
+ * in length for as long as the program keeps polling. The longest must outlast the turns of all the
+ * pollers on the core. Over UDP it is fixed, since the peers' timeouts do not wait for us.
  */
 #define SHORTEST_TICK_NS NS_PER_MS
 #define LONGEST_TICK_NS (16 * NS_PER_MS)
+#define TICK_PER_POLLER_NS (4 * NS_PER_MS)
 /*
  * Doorbells and room in a full ring cause no wake-up, so the thread polls for them between naps.
  * The naps grow from the minimum to the maximum as it stays idle.
@@ -209,15 +211,16 @@ static void begin_tick(struct server *server, uint64_t length_ns)
 
 static bool program_has_stopped_polling(struct server *server)
 {
+	uint64_t longest_ns = MAX_OF(engine.other_pollers * TICK_PER_POLLER_NS, LONGEST_TICK_NS);
 	/* A poller that has given up its core is given until the longest tick to come back. */
-	bool awaits_turn = engine.is_waiting && server->tick_ns < LONGEST_TICK_NS;
+	bool awaits_turn = engine.is_waiting && server->tick_ns < longest_ns;
 
 	if (server->now_ns < server->tick_ends_at_ns)
 		return false;
 	if (engine_count_drives() - server->drives_at_tick < DRIVES_PER_TICK && !awaits_turn)
 		return true;
 	begin_tick(server, engine.is_crowded || awaits_turn
-				   ? MIN_OF(2 * server->tick_ns, LONGEST_TICK_NS)
+				   ? MIN_OF(2 * server->tick_ns, longest_ns)
 				   : SHORTEST_TICK_NS);
 	return false;
 }

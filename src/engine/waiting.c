@@ -5,19 +5,21 @@
 #include "engine/state.h"
 #include "link/shm/idle_links.h"
 
-/*
- * A yield that took YIELD_SWITCHED_NS has run another thread. One that took YIELD_LOST_SLICE_NS has
- * lost a whole time slice.
- */
+/* A yield that took this long has run another thread. */
 #define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
+/* One that took this long for each other poller has lost a whole time slice to a busy thread. */
 #define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
-#define SLEEP_LIMIT_NS (2 * NS_PER_MS)
+/* The length of a first sleep. Sleeping is in vain once it has lasted this long for each other
+ * poller. */
+#define SLEEP_NS (2 * NS_PER_MS)
 #define LONGEST_SLEEPLESS_NS (12 * NS_PER_MS)
 #define SLEEPLESS_AMONG_THREADS_NS (128 * NS_PER_MS)
 /* A thread that takes longer than this from one fruitless wait to the next is computing. */
 #define BARE_POLLS_NS (40 * NS_PER_US)
 /* Nobody sleeps in the first eighth of each such period. */
 #define SLEEP_PERIOD_NS (32 * NS_PER_MS)
+/* Long enough for each of a few dozen pollers on a core to get a turn. */
+#define COUNT_PERIOD_NS (256 * NS_PER_MS)
 
 enum {
 	/* Empty polls before the core is given up. */
@@ -29,6 +31,7 @@ enum {
 enum {
 	/* A sign of another poller on the core lasts for this many waits. */
 	CROWDED_WAITS = 8,
+	OTHER_POLLERS_LIMIT = 32,
 	SLEEPS_BEFORE_YIELD = 16,
 	/* Each sleep that a packet ends takes one part in this many off `sleepless_ns`. */
 	SLEEPLESS_DECAY = 16,
@@ -49,8 +52,22 @@ static struct port *first_port(void)
 		       : container_of(engine.ports.next, struct port, in_engine);
 }
 
-static void look_for_other_pollers(const struct port *port)
+static uint64_t for_each_other_poller(uint64_t time_ns)
 {
+	return time_ns * MAX_OF(waiting.other_pollers, 1);
+}
+
+static void look_for_other_pollers(const struct port *port, uint64_t now_ns)
+{
+	uint32_t period = (uint32_t)(now_ns / COUNT_PERIOD_NS);
+
+	if (waiting.counted_in != period) {
+		uint32_t others = arrivals_count_poller(port->arrivals, period) - 1;
+
+		waiting.counted_in = period;
+		waiting.other_pollers = MIN_OF(others, OTHER_POLLERS_LIMIT);
+		engine.other_pollers = port->udp ? 0 : (uint8_t)waiting.other_pollers;
+	}
 	if (arrivals_take_core(port->arrivals, fabric_address_hash(&port->address, port->slot)))
 		waiting.crowded_waits = CROWDED_WAITS;
 	else if (waiting.crowded_waits)
@@ -63,8 +80,7 @@ static bool seems_to_wait_for_adapter(uint64_t now_ns)
 	       now_ns >= waiting.next_sleep_ns && now_ns % SLEEP_PERIOD_NS >= SLEEP_PERIOD_NS / 8;
 }
 
-/* Only the local links of one port wake a sleeper, and a serving thread would take their packets.
- */
+/* Only one port's local links wake a sleeper, and a serving thread would take their packets. */
 static bool can_be_woken(const struct port *port)
 {
 	return engine.is_parked && !port->udp && port->in_engine.next == &engine.ports;
@@ -82,7 +98,7 @@ static unsigned prepare_sleep(struct sleep *sleep, uint64_t now_ns)
 	if (engine.last_waiter && engine.last_waiter != lock_this_thread())
 		waiting.next_sleep_ns = now_ns + SLEEPLESS_AMONG_THREADS_NS;
 	engine.last_waiter = lock_this_thread();
-	look_for_other_pollers(port);
+	look_for_other_pollers(port, now_ns);
 	if (!waiting.crowded_waits || !seems_to_wait_for_adapter(now_ns) || !can_be_woken(port))
 		return 0;
 	seen = port->arrival_count->value;
@@ -96,13 +112,18 @@ static unsigned prepare_sleep(struct sleep *sleep, uint64_t now_ns)
 
 static void sleep_until_arrival(const struct sleep *sleep, uint64_t now_ns)
 {
-	uint64_t limit_ns = MIN_OF(MAX_OF(sleep->until_ns, now_ns) - now_ns, SLEEP_LIMIT_NS);
+	uint64_t limit_ns = MIN_OF(MAX_OF(sleep->until_ns, now_ns) - now_ns,
+				   MAX_OF(waiting.slept_ns, SLEEP_NS));
 
 	if (arrivals_wait(sleep->count, sleep->seen, limit_ns)) {
 		waiting.sleepless_ns -= waiting.sleepless_ns / SLEEPLESS_DECAY;
 		return;
 	}
-	waiting.sleepless_ns = MIN_OF(2 * waiting.sleepless_ns + limit_ns, LONGEST_SLEEPLESS_NS);
+	waiting.slept_ns += limit_ns;
+	if (waiting.slept_ns < for_each_other_poller(SLEEP_NS))
+		return;
+	waiting.slept_ns = 0;
+	waiting.sleepless_ns = MIN_OF(2 * waiting.sleepless_ns + SLEEP_NS, LONGEST_SLEEPLESS_NS);
 	waiting.next_sleep_ns = clock_now_ns() + waiting.sleepless_ns;
 }
 
@@ -116,7 +137,7 @@ static unsigned yield(void)
 	took_ns = clock_now_ns() - began_ns;
 	if (took_ns < YIELD_SWITCHED_NS)
 		return POLLS_ALONE;
-	if (took_ns < YIELD_LOST_SLICE_NS)
+	if (took_ns < for_each_other_poller(YIELD_LOST_SLICE_NS))
 		return POLLS_CROWDED;
 	if (!waiting.crowded_waits)
 		return POLLS_BESIDE_A_BUSY_THREAD;
@@ -142,6 +163,8 @@ void waiting_give_up_core(void)
 			now_ns - waiting.waited_until_ns < BARE_POLLS_NS ? SLEEPS_BEFORE_YIELD : 0;
 	else if (waiting.sleeps_left)
 		waiting.sleeps_left--;
+	if (waiting.has_worked)
+		waiting.slept_ns = 0;
 	if (!shards_exist() && engine_try_lock()) {
 		activity = prepare_sleep(&sleep, now_ns);
 		engine_unlock();

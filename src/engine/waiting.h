@@ -10,7 +10,11 @@
  *
  * A program that polls may have other things to do, which a sleep would hold up. So the thread
  * does not sleep if it computes between polls, has CQs left to look at, or is not the process's
- * only poller; nor for a while after a sleep has timed out; nor for a fixed eighth of the time.
+ * only poller; nor for a while after sleeping in vain; nor for a fixed eighth of the time.
+ *
+ * The more pollers share a core, the longer each waits for its turn, and for its peers to get
+ * theirs. So the times that count as too long, for a yield and for sleeping, are for each other
+ * poller on the core.
  */
 #pragma once
 
@@ -23,9 +27,12 @@ struct waiting {
 	uint32_t first_cq;       /* the handle in the first empty poll since there was work */
 	unsigned first_cq_polls; /* how often it has been found empty since then */
 	unsigned crowded_waits;  /* waits left until the core no longer counts as shared */
+	uint32_t counted_in;     /* the last period in which it counted the pollers on its core */
+	unsigned other_pollers;  /* found then */
 	unsigned sleeps_left;    /* before it tries yielding again */
 	bool has_worked;         /* since the last wait */
 	uint64_t waited_until_ns;
+	uint64_t slept_ns; /* in a row, with no packet */
 	uint64_t next_sleep_ns;
 	uint64_t sleepless_ns; /* for how long the last timeout ruled sleeping out */
 };

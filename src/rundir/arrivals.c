@@ -37,8 +37,7 @@ void arrivals_add(struct arrival_count *count)
 
 	count->value++;
 	if (count->has_sleeper && atomic_exchange(&count->has_sleeper, false)) {
-		/* For a poller that set the flag after the first addition, and is not yet asleep.
-		 */
+		/* For a poller that set the flag after the first addition, and is still awake. */
 		count->value++;
 		syscall(SYS_futex, &count->value, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 	}
@@ -56,11 +55,32 @@ bool arrivals_wait(const struct arrival_count *count, uint32_t seen, uint64_t li
 	return has_changed;
 }
 
+static struct core_pollers *own_core(struct arrivals *arrivals)
+{
+	return &arrivals->cores[(unsigned)sched_getcpu() % ARRAY_SIZE(arrivals->cores)];
+}
+
 bool arrivals_take_core(struct arrivals *arrivals, uint32_t poller)
 {
-	_Atomic uint32_t *last =
-		&arrivals->cores[(unsigned)sched_getcpu() % ARRAY_SIZE(arrivals->cores)]
-			 .last_poller;
+	struct core_pollers *core = own_core(arrivals);
 
-	return *last != poller && atomic_exchange(last, poller);
+	return core->last != poller && atomic_exchange(&core->last, poller);
+}
+
+static uint32_t pollers_in(const struct core_pollers *core, uint32_t period)
+{
+	uint64_t word = core->counts[period % 2];
+
+	return word >> 32 == period ? (uint32_t)word : 0;
+}
+
+uint32_t arrivals_count_poller(struct arrivals *arrivals, uint32_t period)
+{
+	struct core_pollers *core = own_core(arrivals);
+	uint32_t before = pollers_in(core, period - 1);
+	/* Pollers of one core rarely race here, and the count is only an estimate. */
+	uint32_t count = pollers_in(core, period) + 1;
+
+	core->counts[period % 2] = (uint64_t)period << 32 | count;
+	return MAX_OF(count, before);
 }

@@ -19,11 +19,14 @@ struct arrival_count {
 	_Atomic uint32_t has_sleeper;
 };
 
+struct core_pollers {
+	alignas(CACHE_LINE) _Atomic uint32_t last;
+	_Atomic uint64_t counts[2]; /* of two periods, each with its period in the high half */
+};
+
 struct arrivals {
 	struct arrival_count counts[256];
-	struct {
-		alignas(CACHE_LINE) _Atomic uint32_t last_poller;
-	} cores[256];
+	struct core_pollers cores[256];
 };
 
 /* Returns 0 or -errno. */
@@ -51,3 +54,9 @@ bool arrivals_wait(const struct arrival_count *count, uint32_t seen, uint64_t li
 
 /* Records `poller` as the last on the caller's core. Returns whether it replaces another poller. */
 bool arrivals_take_core(struct arrivals *arrivals, uint32_t poller);
+
+/*
+ * Counts the caller among its core's pollers in this period of time, for which it may call only
+ * once. Returns the larger of the counts for this period and the one before.
+ */
+uint32_t arrivals_count_poller(struct arrivals *arrivals, uint32_t period);

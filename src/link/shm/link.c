@@ -22,7 +22,10 @@
  */
 #define STREAM_GAP_NS UINT64_C(500)
 #define STREAM_PAUSE_NS UINT64_C(1500)
-/* A ring that has carried nothing between two checks gives its pages back. */
+/*
+ * A ring that has carried nothing between two checks gives its pages back. Each time that it is
+ * then used again, the interval grows fourfold, so that periodic traffic keeps its pages.
+ */
 #define IDLE_CHECK_NS (250 * NS_PER_MS)
 
 enum {
@@ -49,6 +52,7 @@ enum {
 	PENDING_REPLY_EXTENSIONS = 256,
 	/* The packets of early writes do not wake the peer until this many are in the ring. */
 	PLACED_BACKLOG = 128,
+	IDLE_CHECK_GROWTHS = 2,
 };
 
 void local_link_wake_peer(const struct local_link *link)
@@ -92,6 +96,11 @@ static inline void announce(struct local_link *link, const struct packet *packet
 		wake_peer_for(link, packet, wake);
 }
 
+static uint64_t idle_check_ns(const struct local_link *link)
+{
+	return IDLE_CHECK_NS << 2 * link->times_freed;
+}
+
 static inline bool push(struct link *base, const struct packet *packet)
 {
 	struct local_link *link = container_of(base, struct local_link, base);
@@ -109,7 +118,7 @@ static inline bool push(struct link *base, const struct packet *packet)
 		return false;
 	if (unlikely(link->idle_check.deadline_ns == NEVER_NS) &&
 	    ring_has_spare_pages(&link->outbound))
-		link_start_timer(&base->path, &link->idle_check, IDLE_CHECK_NS);
+		link_start_timer(&base->path, &link->idle_check, idle_check_ns(link));
 	if (by_reference)
 		link->has_references_out = true;
 	announce(link, packet);
@@ -151,10 +160,12 @@ void local_link_check_idleness(struct timer *timer, uint64_t now_ns)
 	struct local_link *link = container_of(timer, struct local_link, idle_check);
 	struct ring_producer *ring = &link->outbound;
 
-	if (ring->produced == link->produced_at_check && ring_has_consumed(ring, ring->produced))
+	if (ring->produced == link->produced_at_check && ring_has_consumed(ring, ring->produced)) {
 		ring_free_pages(ring);
-	else
-		timer_set(link->base.path.timers, timer, now_ns + IDLE_CHECK_NS);
+		link->times_freed += link->times_freed < IDLE_CHECK_GROWTHS;
+	} else {
+		timer_set(link->base.path.timers, timer, now_ns + idle_check_ns(link));
+	}
 	link->produced_at_check = ring->produced;
 }
 

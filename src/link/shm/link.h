@@ -81,6 +81,7 @@ struct local_link {
 	struct timer closer;
 	struct timer idle_check;
 	uint32_t produced_at_check;
+	uint8_t times_freed; /* how often the ring has given its pages back, up to a limit */
 	struct backlog backlog;
 	struct extra_rings extra_rings;
 	struct ring_producer outbound;

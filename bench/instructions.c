@@ -9,8 +9,12 @@
 #include "pair/endpoint.h"
 #include "pair/must.h"
 
-__attribute__((noinline)) static void send_messages(struct endpoint *sender,
-						    struct endpoint *receiver, long count)
+enum {
+	/* Enough for the link to be set up, and for each lock to become biased to this thread. */
+	WARM_UP_COUNT = 10000
+};
+
+static inline void exchange(struct endpoint *sender, struct endpoint *receiver, long count)
 {
 	struct ibv_sge from = endpoint_sge(sender, 0, sizeof(count));
 	struct ibv_sge to = endpoint_sge(receiver, 0, sizeof(count));
@@ -29,6 +33,12 @@ __attribute__((noinline)) static void send_messages(struct endpoint *sender,
 	}
 }
 
+__attribute__((noinline)) static void send_messages(struct endpoint *sender,
+						    struct endpoint *receiver, long count)
+{
+	exchange(sender, receiver, count);
+}
+
 int main(int argc, char **argv)
 {
 	struct endpoint sender;
@@ -39,6 +49,7 @@ int main(int argc, char **argv)
 	endpoint_open(&sender, qp_kind_find(argv[1]), 1, sizeof(long));
 	endpoint_open_on(&receiver, sender.context, sender.kind, 1, sizeof(long));
 	endpoint_join(&sender, &receiver);
+	exchange(&sender, &receiver, WARM_UP_COUNT);
 	send_messages(&sender, &receiver, strtol(argv[2], NULL, 10));
 	return EXIT_SUCCESS;
 }

@@ -36,7 +36,7 @@ struct engine {
 	atomic_bool is_crowded; /* a poller has found that others want its core */
 	atomic_bool is_waiting; /* a poller has given up its core (waiting.h) */
 	atomic_bool has_long_tick;
-	_Atomic uint8_t other_pollers; /* on the core of a poller whose peers are all local */
+	_Atomic uint8_t other_pollers; /* how many share a poller's core; 0 over UDP */
 	uintptr_t last_waiter;         /* the thread that last gave up its core */
 	uint32_t drives_when_serving_began;
 	uint64_t asleep_until_ns; /* when a serving thread will wake; 0 if it need not be woken */

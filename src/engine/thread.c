@@ -14,8 +14,9 @@
 
 /*
  * With more pollers than cores, each tick takes a core from one of them. So the ticks then double
- * in length for as long as the program keeps polling. The longest must outlast the turns of all the
- * pollers on the core. Over UDP it is fixed, since the peers' timeouts do not wait for us.
+ * in length for as long as the program keeps polling. While its poller has given up the core, a
+ * tick may be longer than LONGEST_TICK_NS, so as to outlast the turns of the core's other pollers.
+ * That does not apply over UDP, where the peers' timeouts do not wait for us.
  */
 #define SHORTEST_TICK_NS NS_PER_MS
 #define LONGEST_TICK_NS (16 * NS_PER_MS)
@@ -211,7 +212,8 @@ static void begin_tick(struct server *server, uint64_t length_ns)
 
 static bool program_has_stopped_polling(struct server *server)
 {
-	uint64_t longest_ns = MAX_OF(engine.other_pollers * TICK_PER_POLLER_NS, LONGEST_TICK_NS);
+	uint64_t turns_ns = engine.is_waiting ? engine.other_pollers * TICK_PER_POLLER_NS : 0;
+	uint64_t longest_ns = MAX_OF(turns_ns, LONGEST_TICK_NS);
 	/* A poller that has given up its core is given until the longest tick to come back. */
 	bool awaits_turn = engine.is_waiting && server->tick_ns < longest_ns;
 

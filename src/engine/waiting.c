@@ -7,12 +7,15 @@
 
 /* A yield that took this long has run another thread. */
 #define YIELD_SWITCHED_NS (3 * NS_PER_US / 2)
-/* One that took this long for each other poller has lost a whole time slice to a busy thread. */
-#define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
-/* The length of a first sleep. Sleeping is in vain once it has lasted this long for each other
- * poller. */
-#define SLEEP_NS (2 * NS_PER_MS)
+/* Sleeps that no packet ends grow from the first length to the second. */
+#define FIRST_SLEEP_NS (2 * NS_PER_MS)
+#define LONGEST_SLEEP_NS (8 * NS_PER_MS)
+/* These three are multiplied by the number of other pollers on the core. */
+#define YIELD_LOST_SLICE_NS                                                                        \
+	(750 * NS_PER_US)             /* such a yield has lost a time slice to a busy thread */
+#define VAIN_SLEEP_NS (2 * NS_PER_MS) /* after this with no packet, it stays awake for a while */
 #define LONGEST_SLEEPLESS_NS (12 * NS_PER_MS)
+
 #define SLEEPLESS_AMONG_THREADS_NS (128 * NS_PER_MS)
 /* A thread that takes longer than this from one fruitless wait to the next is computing. */
 #define BARE_POLLS_NS (40 * NS_PER_US)
@@ -52,7 +55,7 @@ static struct port *first_port(void)
 		       : container_of(engine.ports.next, struct port, in_engine);
 }
 
-static uint64_t for_each_other_poller(uint64_t time_ns)
+static uint64_t scale_by_pollers(uint64_t time_ns)
 {
 	return time_ns * MAX_OF(waiting.other_pollers, 1);
 }
@@ -112,18 +115,21 @@ static unsigned prepare_sleep(struct sleep *sleep, uint64_t now_ns)
 
 static void sleep_until_arrival(const struct sleep *sleep, uint64_t now_ns)
 {
-	uint64_t limit_ns = MIN_OF(MAX_OF(sleep->until_ns, now_ns) - now_ns,
-				   MAX_OF(waiting.slept_ns, SLEEP_NS));
+	uint64_t period_ends_ns = now_ns - now_ns % SLEEP_PERIOD_NS + SLEEP_PERIOD_NS;
+	uint64_t until_ns = MIN_OF(MAX_OF(sleep->until_ns, now_ns), period_ends_ns);
+	uint64_t usual_ns = MIN_OF(MAX_OF(waiting.slept_ns, FIRST_SLEEP_NS), LONGEST_SLEEP_NS);
+	uint64_t limit_ns = MIN_OF(until_ns - now_ns, usual_ns);
 
 	if (arrivals_wait(sleep->count, sleep->seen, limit_ns)) {
 		waiting.sleepless_ns -= waiting.sleepless_ns / SLEEPLESS_DECAY;
 		return;
 	}
 	waiting.slept_ns += limit_ns;
-	if (waiting.slept_ns < for_each_other_poller(SLEEP_NS))
+	if (waiting.slept_ns < scale_by_pollers(VAIN_SLEEP_NS))
 		return;
+	waiting.sleepless_ns = MIN_OF(2 * waiting.sleepless_ns + waiting.slept_ns,
+				      scale_by_pollers(LONGEST_SLEEPLESS_NS));
 	waiting.slept_ns = 0;
-	waiting.sleepless_ns = MIN_OF(2 * waiting.sleepless_ns + SLEEP_NS, LONGEST_SLEEPLESS_NS);
 	waiting.next_sleep_ns = clock_now_ns() + waiting.sleepless_ns;
 }
 
@@ -137,7 +143,7 @@ static unsigned yield(void)
 	took_ns = clock_now_ns() - began_ns;
 	if (took_ns < YIELD_SWITCHED_NS)
 		return POLLS_ALONE;
-	if (took_ns < for_each_other_poller(YIELD_LOST_SLICE_NS))
+	if (took_ns < scale_by_pollers(YIELD_LOST_SLICE_NS))
 		return POLLS_CROWDED;
 	if (!waiting.crowded_waits)
 		return POLLS_BESIDE_A_BUSY_THREAD;

@@ -13,8 +13,8 @@
  * only poller; nor for a while after sleeping in vain; nor for a fixed eighth of the time.
  *
  * The more pollers share a core, the longer each waits for its turn, and for its peers to get
- * theirs. So the times that count as too long, for a yield and for sleeping, are for each other
- * poller on the core.
+ * theirs. So the times that count as too long for a yield and for sleeping grow with the number
+ * of pollers on the core.
  */
 #pragma once
 

@@ -49,17 +49,23 @@ void engine_look_at_doorbells(void)
 	engine_unlock();
 }
 
-static unsigned drive_locked(uint32_t drives)
+static NOINLINE unsigned check_timers(void)
+{
+	unsigned activity = engine_poll_watches_and_timers(clock_now_ns());
+
+	if (!engine.is_parked)
+		engine_park_if_driven();
+	return activity;
+}
+
+static ALWAYS_INLINE unsigned drive_locked(uint32_t drives)
 {
 	unsigned activity = engine_poll_ports();
 
 	if (!list_is_empty(&engine.eager_watches))
 		activity |= engine_poll_watches(&engine.eager_watches);
-	if (unlikely(drives % DRIVES_PER_TIMER_CHECK == 0) && engine.thread) {
-		activity |= engine_poll_watches_and_timers(clock_now_ns());
-		if (!engine.is_parked)
-			engine_park_if_driven();
-	}
+	if (unlikely(drives % DRIVES_PER_TIMER_CHECK == 0) && engine.thread)
+		activity |= check_timers();
 	return activity;
 }
 
@@ -84,7 +90,7 @@ inline bool engine_try_lock(void)
 	return false;
 }
 
-static inline bool drive_once(engine_cq_finder *find_cq, uint32_t cq_handle)
+static ALWAYS_INLINE bool drive_once(engine_cq_finder *find_cq, uint32_t cq_handle)
 {
 	unsigned activity = 0;
 	uint32_t drives;

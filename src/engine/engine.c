@@ -41,7 +41,7 @@ static NOINLINE void lock_unbiased(void)
 	engine_acquire(NEVER_NS);
 }
 
-void engine_lock(void)
+inline void engine_lock(void)
 {
 	signals_hold();
 	if (unlikely(!lock_try_biased(&engine.lock)))
@@ -207,7 +207,7 @@ void engine_watch_stop(struct engine_watch *watch)
 	list_remove(&watch->in_engine);
 }
 
-unsigned engine_poll_ports(void)
+inline unsigned engine_poll_ports(void)
 {
 	unsigned activity = 0;
 

@@ -147,8 +147,7 @@ static inline void end_posting(uint32_t qp_handle)
 		engine_unlock();
 }
 
-__attribute__((always_inline)) static inline void
-ring_doorbell(uint32_t qp_handle, void (*ring)(const struct object *qp))
+static ALWAYS_INLINE void ring_doorbell(uint32_t qp_handle, void (*ring)(const struct object *qp))
 {
 	int saved_errno = errno;
 	const struct object *qp = begin_posting(qp_handle);

@@ -185,7 +185,7 @@ inline unsigned local_link_poll(struct local_link *link)
 {
 	unsigned activity = 0;
 
-	if (link->memory && ring_has_packet(&link->inbound) && link->base.device_state &&
+	if (likely(link->memory) && ring_has_packet(&link->inbound) && link->base.device_state &&
 	    local_link_receive(link)) {
 		local_link_activate(link);
 		activity |= PORT_WORKED;
@@ -207,7 +207,7 @@ static NOINLINE unsigned poll_every_link(struct port *port)
 	return activity;
 }
 
-unsigned port_poll(struct port *port)
+inline unsigned port_poll(struct port *port)
 {
 	unsigned activity = 0;
 

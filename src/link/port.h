@@ -151,3 +151,9 @@ enum port_exit {
  * Repeats the last responses and passes on backlogs, before the process exits or the port closes.
  */
 void port_linger(struct port *port, enum port_exit how);
+
+static inline bool port_is_at(const struct port *port, const struct fabric_address *address,
+			      unsigned slot)
+{
+	return slot == port->slot && fabric_address_equal(address, &port->address);
+}

@@ -20,6 +20,11 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
  * path too.
  */
 #define NOINLINE __attribute__((noinline))
+/*
+ * Marks a static function that the compiler would not inline by itself, but should. A function that
+ * other files call gets only `inline`, since a forced inlining across files can fail a build.
+ */
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
 #define EXPORTED __attribute__((visibility("default")))
 
 enum {

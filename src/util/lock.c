@@ -96,6 +96,7 @@ bool lock_try_as_non_owner(struct lock *lock)
 	if (lock->last_user != lock_this_thread())
 		lock->last_user = 0;
 	race_detector_ignore_begin(lock->is_hardware ? NULL : lock);
+	lock->is_held_without_bias = true;
 	return true;
 }
 

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,8 +28,9 @@ struct lock {
 	bool is_hardware; /* models hardware: hide the ordering that it gives from TSan */
 
 	/* Guarded by the lock. */
-	bool is_held_by_bias;
-	unsigned nesting;
+	alignas(4) uint16_t
+		is_held_without_bias; /* as wide as the next, so that one load tests both */
+	uint16_t nesting;
 	unsigned streak;
 	uintptr_t last_user;
 };
@@ -74,7 +76,6 @@ static inline bool lock_try_biased(struct lock *lock)
 		atomic_store_explicit(&lock->is_owner_inside, false, memory_order_release);
 		return false;
 	}
-	lock->is_held_by_bias = true;
 	return true;
 }
 
@@ -97,12 +98,12 @@ static inline void lock_acquire(struct lock *lock)
 
 static inline void lock_release(struct lock *lock)
 {
-	if (unlikely(lock->nesting)) {
-		lock->nesting--;
-	} else if (likely(lock->is_held_by_bias)) {
-		lock->is_held_by_bias = false;
+	if (likely(!lock->is_held_without_bias && !lock->nesting)) {
 		atomic_store_explicit(&lock->is_owner_inside, false, memory_order_release);
+	} else if (lock->nesting) {
+		lock->nesting--;
 	} else {
+		lock->is_held_without_bias = false;
 		race_detector_ignore_end(lock->is_hardware ? NULL : lock);
 		atomic_store_explicit(&lock->holder, 0, memory_order_release);
 	}

@@ -10,12 +10,12 @@ struct queue_lock {
 
 static inline void queue_lock(struct queue_lock *lock)
 {
-	if (!lock->unshared)
+	if (likely(!lock->unshared))
 		lock_acquire(&lock->lock);
 }
 
 static inline void queue_unlock(struct queue_lock *lock)
 {
-	if (!lock->unshared)
+	if (likely(!lock->unshared))
 		lock_release(&lock->lock);
 }

@@ -33,7 +33,7 @@ static struct ring *ring_after(uint32_t count)
 		memory->slots[past % RING_SLOTS].sequence = (uint16_t)(past + 1);
 	ring->producer =
 		(struct ring_producer){ .memory = memory, .produced = count, .consumed = count };
-	ring->consumer = (struct ring_consumer){ memory, count };
+	ring->consumer = ring_consumer_at(memory, count);
 	return ring;
 }
 

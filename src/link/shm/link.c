@@ -67,8 +67,7 @@ void local_link_wake_peer(const struct local_link *link)
 	errno = saved_errno;
 }
 
-static NOINLINE void wake_peer_for(struct local_link *link, const struct packet *packet,
-				   enum link_wake wake)
+static void wake_peer_for(struct local_link *link, const struct packet *packet, enum link_wake wake)
 {
 	if (wake == LINK_WAKE_ONE_SIDED && !(packet->flags & PACKET_ONE_SIDED))
 		return;
@@ -79,21 +78,33 @@ static NOINLINE void wake_peer_for(struct local_link *link, const struct packet 
 	local_link_wake_peer(link);
 }
 
-/*
- * Wakes the peer if it has asked for that. No fence orders this load after the store that published
- * the packet, since that would stall every send for a cache miss. Instead the peer polls once more
- * soon after it asks to be woken.
- */
-static inline void announce(struct local_link *link, const struct packet *packet)
+static NOINLINE bool alert_peer(struct local_link *link, const struct packet *packet)
 {
 	uint32_t wake = atomic_load_explicit(&link->peer_status->wake_for, memory_order_relaxed);
 
+	if (atomic_load_explicit(&link->peer_status->is_unpolled, memory_order_relaxed))
+		local_link_report_arrival(link);
+	if (wake != LINK_WAKE_NEVER)
+		wake_peer_for(link, packet, wake);
+	return true;
+}
+
+/*
+ * Wakes the peer if it has asked for that. No fence orders this load after the store that published
+ * the packet, since that would stall every send for a cache miss. Instead the peer polls once more
+ * soon after it asks to be woken. Returns true, so that a sender can end with this call.
+ */
+static inline bool announce(struct local_link *link, const struct packet *packet)
+{
+	const struct link_status *peer = link->peer_status;
+
 	if (!(packet->flags & PACKET_REPLY))
 		link->one_way_batches = 0;
-	if (unlikely(atomic_load_explicit(&link->peer_status->is_unpolled, memory_order_relaxed)))
-		local_link_report_arrival(link);
-	if (unlikely(wake != LINK_WAKE_NEVER))
-		wake_peer_for(link, packet, wake);
+	if (unlikely(atomic_load_explicit(&peer->is_unpolled, memory_order_relaxed) ||
+		     atomic_load_explicit(&peer->wake_for, memory_order_relaxed) !=
+			     LINK_WAKE_NEVER))
+		return alert_peer(link, packet);
+	return true;
 }
 
 static uint64_t idle_check_ns(const struct local_link *link)
@@ -121,8 +132,7 @@ static inline bool push(struct link *base, const struct packet *packet)
 		link_start_timer(&base->path, &link->idle_check, idle_check_ns(link));
 	if (by_reference)
 		link->has_references_out = true;
-	announce(link, packet);
-	return true;
+	return announce(link, packet);
 }
 
 void local_link_send_backlog(struct local_link *link)
@@ -196,14 +206,7 @@ static bool send_packet(struct path *path, const struct packet *packet)
 	if (link->base.is_faulty || link->base.is_captured || !link->memory || pins_indirect ||
 	    link->backlog.bytes || !ring_push_tiny(&link->outbound, packet))
 		return send_any_packet(link, packet);
-	announce(link, packet);
-	return true;
-}
-
-static bool leads_to_own_port(const struct link *link)
-{
-	return link->peer_slot == link->port->slot &&
-	       fabric_address_equal(&link->peer_address, &link->port->address);
+	return announce(link, packet);
 }
 
 /*
@@ -215,9 +218,13 @@ static NOINLINE void let_stream_gather(struct local_link *link)
 {
 	uint64_t until_ns;
 
-	link->one_way_batches = STREAM_BATCHES;
 	/* Within a process, the producer is likely to be this very thread. */
-	if (leads_to_own_port(&link->base) || ring_has_packets(&link->inbound, STREAM_BATCHES) ||
+	if (port_is_at(link->base.port, &link->base.peer_address, link->base.peer_slot)) {
+		link->one_way_batches = 0;
+		return;
+	}
+	link->one_way_batches = STREAM_BATCHES;
+	if (ring_has_packets(&link->inbound, STREAM_BATCHES) ||
 	    clock_now_ns() - link->last_batch_ns > STREAM_GAP_NS ||
 	    ring_has_consumed(&link->outbound, link->outbound.produced - 1))
 		return;
@@ -247,8 +254,7 @@ bool local_link_receive(struct local_link *link)
 		let_stream_gather(link);
 	link->base.path.is_unattended = link->base.port->reactor->interrupts_program;
 	limit = takes_packets_singly(link) ? 1 : PORT_BATCH_LIMIT;
-	while (packets < limit && bytes < PACKET_COPIED_BURST_LIMIT &&
-	       ring_has_packet(&link->inbound)) {
+	while (ring_has_packet(&link->inbound)) {
 		struct rx_packet rx_packet;
 
 		if (likely(ring_peek(&link->inbound, &rx_packet))) {
@@ -264,7 +270,8 @@ bool local_link_receive(struct local_link *link)
 								     : COUNTER_DROP_MALFORMED);
 		}
 		ring_advance(&link->inbound);
-		packets++;
+		if (++packets == limit || bytes >= PACKET_COPIED_BURST_LIMIT)
+			break;
 	}
 	if (!packets)
 		return false;

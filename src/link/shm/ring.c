@@ -113,7 +113,8 @@ bool ring_push(struct ring_producer *ring, const struct packet *packet, bool by_
 		memcpy(after_header, &offset, sizeof(offset));
 	}
 	copy_small(ring_free_slot(ring)->body, packet->header, packet->header_length);
-	ring_publish(ring, packet, form | (packet->flags & PACKET_CORRUPT));
+	ring_publish(ring, ring_free_slot(ring), form | (packet->flags & PACKET_CORRUPT),
+		     packet->header_length, packet->payload_length);
 	return true;
 }
 
@@ -190,7 +191,7 @@ void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length)
 
 bool ring_peek(const struct ring_consumer *ring, struct rx_packet *rx_packet)
 {
-	const struct ring_slot *slot = ring_next_slot(ring);
+	const struct ring_slot *slot = ring->slot;
 	uint8_t form = atomic_load_explicit(&slot->form, memory_order_relaxed);
 	uint8_t header_length = atomic_load_explicit(&slot->header_length, memory_order_relaxed);
 	uint32_t length = atomic_load_explicit(&slot->payload_length, memory_order_relaxed);
@@ -220,19 +221,18 @@ bool ring_peek(const struct ring_consumer *ring, struct rx_packet *rx_packet)
 
 bool ring_is_corrupt(const struct ring_consumer *ring)
 {
-	return atomic_load_explicit(&ring_next_slot(ring)->form, memory_order_relaxed) &
-	       RING_FORM_CORRUPT;
+	return atomic_load_explicit(&ring->slot->form, memory_order_relaxed) & RING_FORM_CORRUPT;
 }
 
 bool ring_peek_reference(const struct ring_consumer *ring, const struct rx_packet *rx_packet,
 			 struct ring_reference *reference)
 {
-	return load_reference(ring_next_slot(ring), rx_packet->header_length,
-			      rx_packet->payload_length, reference);
+	return load_reference(ring->slot, rx_packet->header_length, rx_packet->payload_length,
+			      reference);
 }
 
 bool ring_reference_held(const struct ring_consumer *ring)
 {
 	atomic_thread_fence(memory_order_seq_cst);
-	return atomic_load(&ring_next_slot(ring)->form) == RING_FORM_REFERENCE;
+	return atomic_load(&ring->slot->form) == RING_FORM_REFERENCE;
 }

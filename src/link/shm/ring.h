@@ -65,6 +65,7 @@ struct ring_producer {
 
 struct ring_consumer {
 	struct ring_memory *memory;
+	const struct ring_slot *slot; /* for `next` */
 	uint32_t next;
 };
 
@@ -82,39 +83,42 @@ static inline struct ring_slot *ring_free_slot(const struct ring_producer *ring)
 	return &ring->memory->slots[ring->produced % RING_SLOTS];
 }
 
-/* The last step of ring_push() and ring_push_tiny(), once the slot's body is written. */
-static inline void ring_publish(struct ring_producer *ring, const struct packet *packet,
-				uint8_t form)
+/*
+ * The last step of ring_push() and ring_push_tiny(), once the body of the ring's free slot is
+ * written.
+ */
+static inline void ring_publish(struct ring_producer *ring, struct ring_slot *slot, uint8_t form,
+				uint8_t header_length, uint32_t payload_length)
 {
-	struct ring_slot *slots = ring->memory->slots;
 	uint32_t count = ring->produced++;
-	struct ring_slot *slot = &slots[count % RING_SLOTS];
 
 	atomic_store_explicit(&slot->form, form, memory_order_relaxed);
-	atomic_store_explicit(&slot->header_length, packet->header_length, memory_order_relaxed);
-	atomic_store_explicit(&slot->payload_length, packet->payload_length, memory_order_relaxed);
+	atomic_store_explicit(&slot->header_length, header_length, memory_order_relaxed);
+	atomic_store_explicit(&slot->payload_length, payload_length, memory_order_relaxed);
 	atomic_store_explicit(&slot->sequence, (uint16_t)(count + 1), memory_order_release);
 	ring->bulk_mark[count % RING_SLOTS] = ring->bulk_head;
-	prefetch_for_write(&slots[(count + RING_PREFETCH_DISTANCE) % RING_SLOTS]);
+	prefetch_for_write(&ring->memory->slots[(count + RING_PREFETCH_DISTANCE) % RING_SLOTS]);
 }
 
 /* An inline ring_push() for the commonest packets. False if ring_push() itself is needed. */
 static inline bool ring_push_tiny(struct ring_producer *ring, const struct packet *packet)
 {
-	uint8_t *body = ring_free_slot(ring)->body;
+	struct ring_slot *slot = ring_free_slot(ring);
+	uint32_t payload_length = packet->payload_length;
+	uint8_t header_length = packet->header_length;
 
 	if (unlikely(ring->produced - ring->consumed >= RING_REQUEST_SLOTS ||
 		     (packet->flags & (PACKET_PLACED | PACKET_CORRUPT)) ||
-		     !is_few_words(packet->header_length)))
+		     !is_few_words(header_length)))
 		return false;
-	if (packet->payload_length) {
-		if (packet->payload_parts != 1 || !is_few_words(packet->payload_length))
+	if (payload_length) {
+		if (packet->payload_parts != 1 || !is_few_words(payload_length))
 			return false;
-		copy_few_words(body + packet->header_length, packet->payload->iov_base,
-			       packet->payload_length);
+		copy_few_words(slot->body + header_length, packet->payload->iov_base,
+			       payload_length);
 	}
-	copy_few_words(body, packet->header, packet->header_length);
-	ring_publish(ring, packet, RING_FORM_INLINE);
+	copy_few_words(slot->body, packet->header, header_length);
+	ring_publish(ring, slot, RING_FORM_INLINE, header_length, payload_length);
 	return true;
 }
 
@@ -141,9 +145,9 @@ bool ring_has_consumed(struct ring_producer *ring, uint32_t produced);
  */
 void ring_revoke(struct ring_producer *ring, uintptr_t start, size_t length);
 
-static inline struct ring_slot *ring_next_slot(const struct ring_consumer *ring)
+static inline struct ring_consumer ring_consumer_at(struct ring_memory *memory, uint32_t next)
 {
-	return &ring->memory->slots[ring->next % RING_SLOTS];
+	return (struct ring_consumer){ memory, &memory->slots[next % RING_SLOTS], next };
 }
 
 static inline bool ring_has_packets(const struct ring_consumer *ring, uint32_t count)
@@ -156,7 +160,8 @@ static inline bool ring_has_packets(const struct ring_consumer *ring, uint32_t c
 
 static inline bool ring_has_packet(const struct ring_consumer *ring)
 {
-	return ring_has_packets(ring, 1);
+	return atomic_load_explicit(&ring->slot->sequence, memory_order_acquire) ==
+	       (uint16_t)(ring->next + 1);
 }
 
 /* Describes the next packet, which must be there. False if its slot is malformed. */
@@ -175,6 +180,7 @@ bool ring_reference_held(const struct ring_consumer *ring);
 static inline void ring_advance(struct ring_consumer *ring)
 {
 	ring->next++;
+	ring->slot = &ring->memory->slots[ring->next % RING_SLOTS];
 }
 
 /* Gives the slots that were advanced over back to the producer. */

@@ -87,7 +87,7 @@ static void attach_memory(struct local_link *link, struct link_memory *memory, e
 	link->base.peer_capture_id = &link->peer_status->capture_id;
 	link->own_status->capture_id = link->base.port->fabric->capture_id;
 	link->outbound.memory = &memory->rings[side];
-	link->inbound.memory = &memory->rings[!side];
+	link->inbound = ring_consumer_at(&memory->rings[!side], 0);
 	link->own_status->cookie_address = (uintptr_t)&memory->cookie;
 	/* The first packet wakes our thread, whatever its state was when the link was made. */
 	link->own_status->wake_for = LINK_WAKE_ALWAYS;
@@ -269,7 +269,7 @@ static void on_closer_expired(struct timer *timer, uint64_t now_ns)
 	(void)now_ns;
 	receive_the_rest(link);
 	for (unsigned i = 0; i < link->extra_rings.count; i++) {
-		link->inbound = (struct ring_consumer){ .memory = link->extra_rings.rings[i] };
+		link->inbound = ring_consumer_at(link->extra_rings.rings[i], 0);
 		receive_the_rest(link);
 	}
 	local_link_destroy(link);

@@ -20,11 +20,16 @@ struct nic_request {
 
 unsigned nic_request_begin_slowly(const struct nic_qp *qp, struct nic_request request);
 
+static inline bool nic_requests_are_watched(const struct nic *nic, const struct nic_qp *qp)
+{
+	return qp->check || fault_set_has(nic->faults, FAULT_STATUS);
+}
+
 /* Returns 0, or the device's status code if `--fault` makes the request fail. */
 static inline unsigned nic_request_begin(const struct nic *nic, const struct nic_qp *qp,
 					 struct nic_request request)
 {
-	if (likely(!qp->check && !fault_set_has(nic->faults, FAULT_STATUS)))
+	if (likely(!nic_requests_are_watched(nic, qp)))
 		return 0;
 	return nic_request_begin_slowly(qp, request);
 }

@@ -134,9 +134,9 @@ void ib_complete_send(struct ib_qp *qp, const struct ib_request *request, enum i
 	publish(qp->send_cq, status != IB_OK);
 }
 
-static void describe_arrival(struct ib_uverbs_wc *wc,
-			     const struct ib_recv_completion *recv_completion,
-			     const struct ib_origin *origin)
+static inline void describe_arrival(struct ib_uverbs_wc *wc,
+				    const struct ib_recv_completion *recv_completion,
+				    const struct ib_origin *origin)
 {
 	bool is_write = recv_completion->operation == IB_WRITE_WITH_IMM;
 	bool has_immediate = is_write || recv_completion->operation == IB_SEND_WITH_IMM;

@@ -198,7 +198,7 @@ static bool is_drained(const struct ib_qp *qp)
 	return is_reliable(qp) ? rc_is_drained(&qp->rc) : !qp->unreliable.progress;
 }
 
-void ib_qp_progress(struct ib_qp *qp)
+static NOINLINE void take_next_steps(struct ib_qp *qp)
 {
 	if (unlikely(qp->must_fail) && qp->state != IBV_QPS_ERR) {
 		ib_device_count(qp->device, IB_COUNT_QP_ERRORS);
@@ -213,6 +213,12 @@ void ib_qp_progress(struct ib_qp *qp)
 		if (qp->attr.en_sqd_async_notify)
 			ib_raise(qp->listener, IBV_EVENT_SQ_DRAINED);
 	}
+}
+
+inline void ib_qp_progress(struct ib_qp *qp)
+{
+	if (unlikely(qp->must_fail || qp->awaits_fetch || qp->is_draining))
+		take_next_steps(qp);
 }
 
 void ib_sq_doorbell(struct nic_qp *base)

@@ -87,9 +87,9 @@ static void receive_multicast(const struct ib_route *from, const struct ib_packe
 			receive_datagram(mcast->qps[i], from, packet, av);
 }
 
-static NOINLINE void dispatch_datagram(const struct ib_route *from, const struct ib_packet *packet)
+static NOINLINE void dispatch_datagram(struct ib_qp *qp, const struct ib_route *from,
+				       const struct ib_packet *packet)
 {
-	struct ib_qp *qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
 	const struct ib_traits *traits = device_of(from)->traits;
 	struct ud_av av;
 
@@ -116,27 +116,36 @@ static NOINLINE void receive_unreliably(struct ib_qp *qp, const struct ib_packet
 	ib_qp_progress(qp);
 }
 
-static void receive(struct ib_route *from, const struct ib_packet *packet)
+/* Comparing routes checks the sender's LID and slot, which is all that a packet reveals. */
+static inline bool is_from_peer(const struct ib_qp *qp, const struct ib_route *from,
+				const struct ib_packet *packet)
 {
-	struct ib_qp *qp;
+	return qp && qp->route == from && may_receive(qp, packet);
+}
 
-	if (packet->row->headers & IB_DETH) {
-		dispatch_datagram(from, packet);
+static inline bool is_refusal(const struct ib_packet *packet)
+{
+	return packet->headers.opcode == IB_OP_ACK && packet->headers.syndrome == IB_NAK_NO_QP;
+}
+
+static inline bool awaits_first_packet(const struct ib_qp *qp)
+{
+	return qp->state == IBV_QPS_RTR && !qp->has_raised_comm_est;
+}
+
+/* `qp` may be NULL. */
+static NOINLINE void receive_uncommon(struct ib_qp *qp, struct ib_route *from,
+				      const struct ib_packet *packet)
+{
+	if (is_refusal(packet) && ib_loopback_take_refusal(from, packet))
 		return;
-	}
-	if (packet->row->kind == IB_KIND_ACK &&
-	    unlikely(packet->headers.syndrome == IB_NAK_NO_QP) &&
-	    ib_loopback_take_refusal(from, packet))
-		return;
-	qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
-	/* Comparing routes checks the sender's LID and slot, which is all that a packet reveals. */
-	if (unlikely(!qp || qp->route != from || !may_receive(qp, packet))) {
+	if (!is_from_peer(qp, from, packet)) {
 		drop_unacceptable(qp, from, packet);
 		if (service_of(packet) == IB_SERVICE_RC)
 			ib_loopback_refuse(from, packet);
 		return;
 	}
-	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->has_raised_comm_est) {
+	if (awaits_first_packet(qp)) {
 		qp->has_raised_comm_est = true;
 		ib_raise(qp->listener, IBV_EVENT_COMM_EST);
 	}
@@ -144,6 +153,20 @@ static void receive(struct ib_route *from, const struct ib_packet *packet)
 		rc_receive(ib_port_batch(from->port), &qp->rc, packet);
 	else
 		receive_unreliably(qp, packet);
+}
+
+static void receive(struct ib_route *from, const struct ib_packet *packet)
+{
+	struct ib_qp *qp = ib_find_qp(device_of(from), packet->headers.dest_qpn);
+
+	if (likely((packet->headers.opcode & IB_SERVICE_MASK) == IB_SERVICE_RC &&
+		   !is_refusal(packet) && is_from_peer(qp, from, packet) &&
+		   !awaits_first_packet(qp)))
+		rc_receive(ib_port_batch(from->port), &qp->rc, packet);
+	else if (packet->row->headers & IB_DETH)
+		dispatch_datagram(qp, from, packet);
+	else
+		receive_uncommon(qp, from, packet);
 }
 
 static void repeat_acks(struct ib_route *route)

@@ -27,10 +27,11 @@ static inline unsigned ib_request_begin(const struct nic *nic, const struct nic_
 					const struct ib_request *request,
 					const struct ib_request_details *details, bool is_flushed)
 {
-	return nic_request_begin(
-		nic, qp,
-		(struct nic_request){ request, details, !request->status && !is_flushed,
-				      qp->type == IBV_QPT_RC, ib_request_describe });
+	if (likely(!nic_requests_are_watched(nic, qp)))
+		return 0;
+	return nic_request_begin_slowly(
+		qp, (struct nic_request){ request, details, !request->status && !is_flushed,
+					  qp->type == IBV_QPT_RC, ib_request_describe });
 }
 
 static inline void ib_request_end(const struct nic_qp *qp, const struct ib_request *request,

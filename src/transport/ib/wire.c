@@ -207,7 +207,7 @@ bool ib_parse_bth(const struct ib_opcode_row *row, struct path *path,
 	return take_bth(take32(&cursor), rx_packet, packet);
 }
 
-bool ib_parse(struct path *path, const struct rx_packet *rx_packet, struct ib_packet *packet)
+inline bool ib_parse(struct path *path, const struct rx_packet *rx_packet, struct ib_packet *packet)
 {
 	const uint8_t *cursor = rx_packet->header;
 	unsigned present;
@@ -256,7 +256,7 @@ inline uint8_t ib_put_headers(uint8_t *bytes, const struct ib_headers *headers,
 	else if (row->headers == IB_RETH)
 		put_extensions(bytes + IB_BTH_SIZE, IB_RETH, headers);
 	else if (row->headers)
-		ib_put_extended_headers(bytes + IB_BTH_SIZE, row->headers, headers);
+		put_extensions(bytes + IB_BTH_SIZE, row->headers, headers);
 	return row->header_length;
 }
 

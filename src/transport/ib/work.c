@@ -18,3 +18,30 @@ enum ib_status ib_resolve_remote(const struct ib_memory *memory, struct ib_sge s
 	status = memory->resolve(memory, span, access, bytes);
 	return status == IB_OK ? IB_OK : status - IB_LOCAL_KEY + IB_REMOTE_KEY;
 }
+
+NOINLINE enum ib_status ib_resolve_any_slice(const struct ib_memory *memory,
+					     struct ib_sge_list list, struct ib_slice slice,
+					     enum ib_access access, struct iovec *parts,
+					     unsigned *part_count)
+{
+	*part_count = 0;
+	for (unsigned i = 0; i < list.count && slice.length; i++) {
+		struct ib_sge span = list.sges[i];
+		enum ib_status status;
+
+		if (slice.offset >= span.length) {
+			slice.offset -= span.length;
+			continue;
+		}
+		span.address += slice.offset;
+		span.length -= slice.offset;
+		if (span.length > slice.length)
+			span.length = slice.length;
+		status = memory->resolve(memory, span, access, &parts[*part_count].iov_base);
+		if (status != IB_OK)
+			return status;
+		parts[(*part_count)++].iov_len = span.length;
+		slice = (struct ib_slice){ 0, slice.length - span.length };
+	}
+	return slice.length ? IB_LOCAL_LENGTH : IB_OK;
+}

@@ -93,14 +93,19 @@ struct ib_slice {
 	uint32_t length;
 };
 
+/* The out-of-line half of ib_resolve_slice(). */
+enum ib_status ib_resolve_any_slice(const struct ib_memory *memory, struct ib_sge_list list,
+				    struct ib_slice slice, enum ib_access access,
+				    struct iovec *parts, unsigned *part_count);
+
 /*
  * Resolves a slice of an SGE list to at most list.count iovecs. Returns IB_LOCAL_LENGTH if the list
  * is too short.
  */
-static inline enum ib_status ib_resolve_slice(const struct ib_memory *memory,
-					      struct ib_sge_list list, struct ib_slice slice,
-					      enum ib_access access, struct iovec *parts,
-					      unsigned *part_count)
+static ALWAYS_INLINE enum ib_status ib_resolve_slice(const struct ib_memory *memory,
+						     struct ib_sge_list list, struct ib_slice slice,
+						     enum ib_access access, struct iovec *parts,
+						     unsigned *part_count)
 {
 	if (likely(list.count == 1 && !slice.offset && slice.length - 1 < list.sges->length)) {
 		*part_count = 1;
@@ -109,26 +114,7 @@ static inline enum ib_status ib_resolve_slice(const struct ib_memory *memory,
 			memory, (struct ib_sge){ list.sges->address, slice.length, list.sges->key },
 			access, &parts->iov_base);
 	}
-	*part_count = 0;
-	for (unsigned i = 0; i < list.count && slice.length; i++) {
-		struct ib_sge span = list.sges[i];
-		enum ib_status status;
-
-		if (slice.offset >= span.length) {
-			slice.offset -= span.length;
-			continue;
-		}
-		span.address += slice.offset;
-		span.length -= slice.offset;
-		if (span.length > slice.length)
-			span.length = slice.length;
-		status = memory->resolve(memory, span, access, &parts[*part_count].iov_base);
-		if (status != IB_OK)
-			return status;
-		parts[(*part_count)++].iov_len = span.length;
-		slice = (struct ib_slice){ 0, slice.length - span.length };
-	}
-	return slice.length ? IB_LOCAL_LENGTH : IB_OK;
+	return ib_resolve_any_slice(memory, list, slice, access, parts, part_count);
 }
 
 enum ib_operation {

@@ -53,7 +53,7 @@ void rc_retry_once(struct rc_qp *qp)
 		rc_go_back(qp);
 }
 
-void rc_retire(struct rc_qp *qp, uint32_t count)
+inline void rc_retire(struct rc_qp *qp, uint32_t count)
 {
 	struct rc_requester *requester = &qp->requester;
 	const struct ib_request *request = requester->queue.oldest;
@@ -78,7 +78,7 @@ void rc_retire(struct rc_qp *qp, uint32_t count)
  * The responder has executed the next `count` PSNs. Returns false, and retries, if one of them is a
  * read or an atomic whose response has not come and so was lost.
  */
-static bool acknowledge(struct rc_qp *qp, uint32_t count)
+static ALWAYS_INLINE bool acknowledge(struct rc_qp *qp, uint32_t count)
 {
 	struct rc_requester *requester = &qp->requester;
 
@@ -98,7 +98,7 @@ static bool acknowledge(struct rc_qp *qp, uint32_t count)
 	return true;
 }
 
-bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn)
+NOINLINE bool rc_acknowledge_before(struct rc_qp *qp, uint32_t psn)
 {
 	return acknowledge(qp, rc_psn_distance(qp, qp->requester.unacked_psn, psn));
 }
@@ -213,7 +213,7 @@ static NOINLINE enum ib_status take_atomic_ack(struct rc_qp *qp, const struct ib
 	return IB_OK;
 }
 
-void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
+NOINLINE void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	const struct ib_headers *headers = &packet->headers;
 	uint32_t before = rc_psn_distance(qp, qp->requester.unacked_psn, headers->psn);
@@ -237,7 +237,7 @@ void rc_take_response(struct rc_qp *qp, const struct ib_packet *packet)
 		return;
 	}
 	/* Any other response acknowledges what came before its request. */
-	if (before && !acknowledge(qp, before)) {
+	if (before && !rc_acknowledge_before(qp, headers->psn)) {
 		count_event(qp->path->counters, packet->row->kind == IB_KIND_READ_RESPONSE
 							? COUNTER_RC_READ_RESPONSE_GAPS
 							: COUNTER_RC_IMPLICIT_NAKS);

@@ -113,7 +113,9 @@ static inline uint8_t rc_resource_flags(const struct rc_resource *resource)
 /* qp.c */
 /* Sends a packet to the peer QP. Without room, queues the QP on the path and returns false. */
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet);
-/* The same, for an extension's own opcode. */
+/* The same, for a payload of at most one MTU. */
+bool rc_transmit_one(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet);
+/* The same as rc_transmit(), for an extension's own opcode. */
 bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet,
 		    ib_put_headers_fn *put_headers);
 /*

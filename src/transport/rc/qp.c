@@ -1,24 +1,48 @@
 /* An RC QP's state changes, and the order of responses, completions and sends after a batch. */
 #include "transport/rc/extension.h"
 
-inline bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet,
-			   ib_put_headers_fn *put_headers)
+static inline void describe_for_network(const struct rc_qp *qp, uint32_t psn, struct packet *packet)
 {
+	packet->sender = (uint8_t)(qp->attr.dest_qpn % UINT8_MAX);
+	if (!(packet->flags & PACKET_REPLY) && psn == qp->requester.unacked_psn)
+		packet->flags |= PACKET_OPENING;
+}
+
+/* `packet_count` is above 1 for a burst. */
+static ALWAYS_INLINE bool transmit(struct rc_qp *qp, struct ib_headers *headers,
+				   struct packet *packet, ib_put_headers_fn *put_headers,
+				   uint32_t packet_count)
+{
+	uint32_t payload_length = packet->payload_length;
+	struct path *path = qp->path;
+	uint64_t *counters;
+
+	if (unlikely(path->is_remote))
+		describe_for_network(qp, headers->psn, packet);
 	headers->dest_qpn = qp->attr.dest_qpn;
 	headers->pkey = qp->attr.pkey;
-	headers->burst_mtu = ib_burst_mtu(qp->attr.mtu, packet->payload_length);
+	headers->burst_mtu = packet_count > 1 ? qp->attr.mtu : 0;
 	headers->is_extended = qp->extension;
 	headers->gid_type = qp->attr.gid_type;
-	packet->sender = (uint8_t)(qp->attr.dest_qpn % UINT8_MAX);
-	if (unlikely(qp->path->is_remote) && !(packet->flags & PACKET_REPLY) &&
-	    headers->psn == qp->requester.unacked_psn)
-		packet->flags |= PACKET_OPENING;
-	if (unlikely(!ib_send_as(qp->path, headers, packet, put_headers))) {
+	if (unlikely(!ib_send_as(path, headers, packet, put_headers))) {
 		path_wait_for_room(qp->path, &qp->waiter);
 		return false;
 	}
-	ib_count(qp->path, COUNTER_TX_PKTS, qp->attr.mtu, packet->payload_length);
+	counters = qp->path->counters->value;
+	counters[COUNTER_TX_PKTS] += packet_count;
+	counters[COUNTER_TX_BYTES] += payload_length;
 	return true;
+}
+
+inline bool rc_transmit_as(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet,
+			   ib_put_headers_fn *put_headers)
+{
+	return transmit(qp, headers, packet, put_headers, rc_psn_span(qp, packet->payload_length));
+}
+
+inline bool rc_transmit_one(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet)
+{
+	return transmit(qp, headers, packet, ib_put_headers, 1);
 }
 
 bool rc_transmit(struct rc_qp *qp, struct ib_headers *headers, struct packet *packet)
@@ -270,7 +294,22 @@ static bool knows_service(const struct rc_qp *qp, uint8_t service)
 	       (qp->extension && service == qp->extension->ops->service);
 }
 
-void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+static inline void take(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+{
+	if (packet->row->kind >= IB_KIND_READ_RESPONSE)
+		rc_take_response(qp, packet);
+	else
+		rc_take_request(batch, qp, packet);
+}
+
+static NOINLINE void take_with_extension(struct rc_batch *batch, struct rc_qp *qp,
+					 const struct ib_packet *packet)
+{
+	if (!qp->extension->ops->take_packet(qp, packet))
+		take(batch, qp, packet);
+}
+
+inline void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
 {
 	if (unlikely(qp->state != RC_RUNNING || packet->headers.gid_type != qp->attr.gid_type)) {
 		count_drop(packet->path->counters, COUNTER_DROP_UNDELIVERABLE);
@@ -284,15 +323,13 @@ void rc_receive(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet
 	if (!list_is_linked(&qp->in_batch))
 		list_append(&batch->qps, &qp->in_batch);
 	ib_count(packet->path, COUNTER_RX_PKTS, qp->attr.mtu, packet->payload_length);
-	if (unlikely(qp->extension) && qp->extension->ops->take_packet(qp, packet))
-		return;
-	if (packet->row->kind >= IB_KIND_READ_RESPONSE)
-		rc_take_response(qp, packet);
+	if (unlikely(qp->extension))
+		take_with_extension(batch, qp, packet);
 	else
-		rc_take_request(batch, qp, packet);
+		take(batch, qp, packet);
 }
 
-void rc_batch_finish(struct rc_batch *batch)
+NOINLINE void rc_batch_finish(struct rc_batch *batch)
 {
 	list_for_each(node, &batch->qps)
 		rc_send_responses(container_of(node, struct rc_qp, in_batch));

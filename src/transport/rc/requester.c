@@ -100,39 +100,49 @@ bool rc_expects_response(const struct rc_qp *qp)
 
 /* A packet being built. */
 struct outgoing {
-	struct ib_headers headers;
-	struct packet packet;
+	struct ib_headers *headers;
+	struct packet *packet;
 	uint32_t psn_count;
 };
 
-static enum ib_status build_data(const struct rc_qp *qp, const struct ib_request *request,
-				 uint32_t offset, struct iovec *parts, struct outgoing *out)
+static struct ib_slice next_slice(const struct rc_qp *qp, const struct ib_request *request,
+				  uint32_t index)
+{
+	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
+	uint32_t left = request->length - offset;
+
+	return (struct ib_slice){ offset,
+				  request->operation >= IB_WRITE
+					  ? ib_copied_segment_length(qp->path, qp->attr.mtu, left)
+					  : ib_segment_length(qp->path, qp->attr.mtu, left) };
+}
+
+/* out->psn_count must be set. */
+static ALWAYS_INLINE enum ib_status build_data(const struct rc_qp *qp,
+					       const struct ib_request *request,
+					       struct ib_slice slice, struct iovec *parts,
+					       struct outgoing *out)
 {
 	bool is_write = request->operation >= IB_WRITE;
-	uint32_t left = request->length - offset;
-	struct ib_slice slice = { offset,
-				  is_write ? ib_copied_segment_length(qp->path, qp->attr.mtu, left)
-					   : ib_segment_length(qp->path, qp->attr.mtu, left) };
 	enum ib_position position = ib_position_of(slice, request->length);
 	unsigned part_count;
 	enum ib_status status = ib_resolve_slice(qp->memory, ib_request_sges(request), slice,
 						 IB_ACCESS_LOCAL_READ, parts, &part_count);
 
-	out->psn_count = rc_psn_span(qp, slice.length);
-	out->headers.opcode = ib_data_opcode(request->operation, position);
-	out->headers.is_solicited =
+	out->headers->opcode = ib_data_opcode(request->operation, position);
+	out->headers->is_solicited =
 		request->is_solicited && (position & IB_LAST) && request->operation != IB_WRITE;
 	/* Set AckReq often enough that even the smallest window has a packet with it. */
-	out->headers.ack_req = (position & IB_LAST) || out->psn_count > 1 ||
-			       out->headers.psn % SMALLEST_WINDOW_PSNS == 0;
-	out->headers.address = request->remote_address;
-	out->headers.length = request->length;
-	out->headers.immediate = request->immediate;
-	out->packet.payload = parts;
-	out->packet.payload_parts = (uint8_t)part_count;
-	out->packet.payload_length = slice.length;
-	out->packet.flags = (is_write ? 0 : PACKET_STABLE) |
-			    (request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0);
+	out->headers->ack_req = (position & IB_LAST) || out->psn_count > 1 ||
+				out->headers->psn % SMALLEST_WINDOW_PSNS == 0;
+	out->headers->address = request->remote_address;
+	out->headers->length = request->length;
+	out->headers->immediate = request->immediate;
+	out->packet->payload = parts;
+	out->packet->payload_parts = (uint8_t)part_count;
+	out->packet->payload_length = slice.length;
+	out->packet->flags = (is_write ? 0 : PACKET_STABLE) |
+			     (request->operation == IB_WRITE ? PACKET_ONE_SIDED : 0);
 	return status;
 }
 
@@ -141,37 +151,37 @@ static void build_read_or_atomic(const struct rc_qp *qp, struct ib_request *requ
 {
 	uint32_t offset = index << ib_mtu_shift(qp->attr.mtu);
 
-	out->headers.ack_req = true;
-	out->headers.address = request->remote_address + offset;
-	out->packet.flags = PACKET_ONE_SIDED;
+	out->headers->ack_req = true;
+	out->headers->address = request->remote_address + offset;
+	out->packet->flags = PACKET_ONE_SIDED;
 	out->psn_count = 1;
 	if (request->operation == IB_READ) {
 		/* Responses are not paced, so on a lossy path a read is requested in pieces. */
 		if (!index && !rc_is_resending(qp) && path_limits(qp->path).is_lossy)
 			request->packets_per_piece = window_psns(qp) / 2;
-		out->headers.opcode = IB_OP_READ_REQUEST;
-		out->headers.length = rc_read_piece_end(qp, request, index) - offset;
-		out->psn_count = rc_psn_span(qp, out->headers.length);
+		out->headers->opcode = IB_OP_READ_REQUEST;
+		out->headers->length = rc_read_piece_end(qp, request, index) - offset;
+		out->psn_count = rc_psn_span(qp, out->headers->length);
 	} else if (request->operation == IB_FLUSH) {
-		out->headers.opcode = IB_OP_FLUSH;
-		out->headers.length = request->length;
-		out->headers.immediate = request->immediate;
+		out->headers->opcode = IB_OP_FLUSH;
+		out->headers->length = request->length;
+		out->headers->immediate = request->immediate;
 	} else if (request->operation == IB_ATOMIC_WRITE) {
 		*part = (struct iovec){ &request->operand, sizeof(request->operand) };
-		out->headers.opcode = IB_OP_ATOMIC_WRITE;
-		out->headers.length = sizeof(request->operand);
-		out->packet.payload = part;
-		out->packet.payload_parts = 1;
-		out->packet.payload_length = sizeof(request->operand);
+		out->headers->opcode = IB_OP_ATOMIC_WRITE;
+		out->headers->length = sizeof(request->operand);
+		out->packet->payload = part;
+		out->packet->payload_parts = 1;
+		out->packet->payload_length = sizeof(request->operand);
 	} else {
-		out->headers.opcode =
+		out->headers->opcode =
 			request->operation == IB_FETCH_ADD ? IB_OP_FETCH_ADD : IB_OP_COMPARE_SWAP;
-		out->headers.operand = request->operand;
-		out->headers.compare = request->compare;
+		out->headers->operand = request->operand;
+		out->headers->compare = request->compare;
 	}
 }
 
-void rc_pass(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count)
+inline void rc_pass(struct rc_qp *qp, const struct ib_request *request, uint32_t psn_count)
 {
 	struct rc_requester *requester = &qp->requester;
 	uint32_t sent_before = rc_psn_distance(qp, requester->send_psn, requester->unsent_psn);
@@ -193,56 +203,87 @@ inline void rc_note_sent(struct rc_qp *qp, const struct ib_request *request, uin
 	rc_pass(qp, request, psn_count);
 }
 
-static bool try_early_write(struct rc_qp *qp, const struct outgoing *out)
+static ALWAYS_INLINE bool try_early_write(struct rc_qp *qp, const struct outgoing *out)
 {
-	const struct ib_headers *headers = &out->headers;
+	const struct ib_headers *headers = out->headers;
 
 	return headers->opcode == IB_OP_WRITE_ONLY &&
 	       qp->requester.unacked_psn == qp->requester.unsent_psn && out->psn_count == 1 &&
-	       out->packet.payload_parts == 1 && path_carries_mtu(qp->path, qp->attr.mtu) &&
+	       out->packet->payload_parts == 1 && path_carries_mtu(qp->path, qp->attr.mtu) &&
 	       early_write_try(qp->path,
 			       &(struct write_identity){ headers->psn, qp->attr.dest_qpn,
 							 headers->rkey, qp->attr.pkey },
-			       headers->address, out->packet.payload);
+			       headers->address, out->packet->payload);
 }
 
-static bool send_packet(struct rc_qp *qp, struct ib_request *request)
+/*
+ * `is_short` is a constant: the request is a send or a write of one packet from one SGE, and is
+ * going out for the first time. The compiler drops most of the work for that case.
+ */
+static ALWAYS_INLINE bool send_packet(struct rc_qp *qp, struct ib_request *request,
+				      struct iovec *parts, bool is_short)
 {
-	uint32_t index = rc_psn_distance(qp, request->first_psn, qp->requester.send_psn);
-	struct iovec parts[PACKET_PART_LIMIT];
-	struct outgoing out;
+	uint32_t psn = qp->requester.send_psn;
+	uint32_t index = is_short ? 0 : rc_psn_distance(qp, request->first_psn, psn);
+	bool is_resent = !is_short && rc_is_resending(qp);
+	bool needs_response = !is_short && rc_needs_response(request);
+	struct ib_headers headers;
+	struct packet packet = { 0 };
+	struct outgoing out = { &headers, &packet, 1 };
+	bool is_placed;
 
-	out.headers.psn = qp->requester.send_psn;
-	out.headers.rkey = request->rkey;
-	out.headers.is_solicited = false;
-	out.packet = (struct packet){ 0 };
-	if (rc_needs_response(request))
+	headers.psn = psn;
+	headers.rkey = request->rkey;
+	headers.is_solicited = false;
+	if (needs_response) {
 		build_read_or_atomic(qp, request, index, parts, &out);
-	else
-		request->status = (uint8_t)build_data(
-			qp, request, index << ib_mtu_shift(qp->attr.mtu), parts, &out);
-	if (unlikely(qp->requester.send_psn != qp->requester.unsent_psn))
-		out.packet.flags |= PACKET_RESENT;
+	} else {
+		struct ib_slice slice = is_short ? (struct ib_slice){ 0, request->length }
+						 : next_slice(qp, request, index);
+
+		if (!is_short)
+			out.psn_count = rc_psn_span(qp, slice.length);
+		request->status = (uint8_t)build_data(qp, request, slice, parts, &out);
+	}
 	if (unlikely(request->status))
 		return false;
-	if (unlikely(try_early_write(qp, &out))) {
-		out.packet.flags |= PACKET_PLACED;
-		out.headers.ack_req = false;
+	if (is_resent)
+		packet.flags |= PACKET_RESENT;
+	is_placed = try_early_write(qp, &out);
+	if (unlikely(is_placed)) {
+		packet.flags |= PACKET_PLACED;
+		headers.ack_req = false;
 	}
-	if (!rc_transmit(qp, &out.headers, &out.packet))
+	if (!(is_short ? rc_transmit_one(qp, &headers, &packet)
+		       : rc_transmit(qp, &headers, &packet)))
 		return false;
-	qp->requester.reads_out += rc_needs_response(request) && !rc_is_resending(qp);
-	rc_note_sent(qp, request, out.psn_count, out.packet.payload_length);
-	if (unlikely(out.packet.flags & PACKET_PLACED))
+	qp->requester.reads_out += needs_response && !is_resent;
+	if (is_short)
+		rc_pass(qp, request, 1);
+	else
+		rc_note_sent(qp, request, out.psn_count, packet.payload_length);
+	if (unlikely(is_placed))
 		rc_retire(qp, 1);
 	return true;
 }
 
-static bool send_next(struct rc_qp *qp, struct ib_request *request)
+static NOINLINE bool send_any(struct rc_qp *qp, struct ib_request *request)
 {
-	if (unlikely(request->extension_tag))
+	struct iovec parts[PACKET_PART_LIMIT];
+
+	if (request->extension_tag)
 		return qp->extension->ops->send_request(qp, request);
-	return may_send(qp, request) && send_packet(qp, request);
+	return may_send(qp, request) && send_packet(qp, request, parts, false);
+}
+
+static inline bool send_next(struct rc_qp *qp, struct ib_request *request)
+{
+	struct iovec part;
+
+	if (likely(request->psn_count == 1 && request->sge_count == 1 && !request->extension_tag &&
+		   !rc_needs_response(request) && !rc_is_resending(qp)))
+		return may_send(qp, request) && send_packet(qp, request, &part, true);
+	return send_any(qp, request);
 }
 
 void rc_send_requests(struct rc_qp *qp)

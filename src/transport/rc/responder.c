@@ -46,7 +46,7 @@ static enum ib_status need_receive(struct rc_qp *qp)
 	return status;
 }
 
-static enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packet)
+static ALWAYS_INLINE enum ib_status place_send(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct ib_slice slice = { responder->bytes_placed, packet->payload_length };
@@ -81,7 +81,7 @@ static NOINLINE void grant_next_writes(struct rc_qp *qp, const struct ib_packet 
 		qp->responder.granted_on = early_writes_grant(packet->path, &grant);
 }
 
-static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *packet)
+static ALWAYS_INLINE enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct iovec part = { .iov_len = packet->payload_length };
@@ -106,7 +106,8 @@ static enum ib_status place_write(struct rc_qp *qp, const struct ib_packet *pack
 	return IB_OK;
 }
 
-static void finish_message(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+static ALWAYS_INLINE void finish_message(struct rc_batch *batch, struct rc_qp *qp,
+					 const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	enum ib_operation operation = ib_operation_of(packet->row);
@@ -131,8 +132,8 @@ static void finish_message(struct rc_batch *batch, struct rc_qp *qp, const struc
 	responder->msn++;
 }
 
-static enum ib_status take_data(struct rc_batch *batch, struct rc_qp *qp,
-				const struct ib_packet *packet)
+static ALWAYS_INLINE enum ib_status take_data(struct rc_batch *batch, struct rc_qp *qp,
+					      const struct ib_packet *packet)
 {
 	struct rc_responder *responder = &qp->responder;
 	enum ib_status status = packet->row->kind == IB_KIND_SEND ? place_send(qp, packet)
@@ -152,13 +153,15 @@ static enum ib_status take_data(struct rc_batch *batch, struct rc_qp *qp,
 	return IB_OK;
 }
 
-static enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
-			      const struct ib_packet *packet)
+static ALWAYS_INLINE enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
+					    const struct ib_packet *packet)
 {
 	enum ib_status status = check_place_in_message(qp, packet);
 
 	if (unlikely(status != IB_OK))
 		return status;
+	if (likely(packet->row->kind <= IB_KIND_WRITE))
+		return take_data(batch, qp, packet);
 	switch (packet->row->kind) {
 	case IB_KIND_READ:
 		return rc_take_read(qp, &packet->headers);
@@ -166,10 +169,8 @@ static enum ib_status execute(struct rc_batch *batch, struct rc_qp *qp,
 		return rc_take_atomic(qp, &packet->headers);
 	case IB_KIND_ATOMIC_WRITE:
 		return rc_take_atomic_write(qp, packet);
-	case IB_KIND_FLUSH:
-		return rc_take_flush(qp, &packet->headers);
 	default:
-		return take_data(batch, qp, packet);
+		return rc_take_flush(qp, &packet->headers);
 	}
 }
 
@@ -194,7 +195,7 @@ static NOINLINE void take_duplicate(struct rc_qp *qp, const struct ib_packet *pa
 		qp->responder.ack_pending |= packet->headers.ack_req;
 }
 
-void rc_schedule_response(struct rc_qp *qp, enum ib_status outcome)
+inline void rc_schedule_response(struct rc_qp *qp, enum ib_status outcome)
 {
 	struct rc_responder *responder = &qp->responder;
 
@@ -215,7 +216,8 @@ void rc_schedule_response(struct rc_qp *qp, enum ib_status outcome)
 	}
 }
 
-void rc_take_request(struct rc_batch *batch, struct rc_qp *qp, const struct ib_packet *packet)
+NOINLINE void rc_take_request(struct rc_batch *batch, struct rc_qp *qp,
+			      const struct ib_packet *packet)
 {
 	if (likely(packet->headers.psn == qp->responder.expected_psn))
 		rc_schedule_response(qp, execute(batch, qp, packet));

@@ -318,7 +318,7 @@ static NOINLINE bool send_atomic_ack(struct rc_qp *qp, const struct rc_resource 
 	return rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY });
 }
 
-static bool send_ack_or_nak(struct rc_qp *qp)
+static NOINLINE bool send_ack_or_nak(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
 	struct ib_headers headers =
@@ -328,14 +328,14 @@ static bool send_ack_or_nak(struct rc_qp *qp)
 		headers.syndrome = responder->pending_nak;
 	else
 		headers.psn = psn_previous(qp->attr.psn_mask, headers.psn);
-	if (!rc_transmit(qp, &headers, &(struct packet){ .flags = PACKET_REPLY }))
+	if (!rc_transmit_one(qp, &headers, &(struct packet){ .flags = PACKET_REPLY }))
 		return false;
 	responder->ack_pending = false;
 	responder->pending_nak = 0;
 	return true;
 }
 
-bool rc_send_responses(struct rc_qp *qp)
+static NOINLINE bool send_queued_responses(struct rc_qp *qp)
 {
 	struct rc_responder *responder = &qp->responder;
 
@@ -347,7 +347,14 @@ bool rc_send_responses(struct rc_qp *qp)
 			return false;
 		memmove(first, first + 1, --responder->resource_count * sizeof(*first));
 	}
-	if (unlikely(qp->extension) && !qp->extension->ops->send_responses(qp))
+	return !qp->extension || qp->extension->ops->send_responses(qp);
+}
+
+inline bool rc_send_responses(struct rc_qp *qp)
+{
+	const struct rc_responder *responder = &qp->responder;
+
+	if (unlikely(responder->resource_count || qp->extension) && !send_queued_responses(qp))
 		return false;
 	return !(responder->ack_pending || responder->pending_nak) || send_ack_or_nak(qp);
 }

@@ -84,7 +84,7 @@ static void damage_start_of(void *structure, size_t size)
 
 static void damage_next_slot(const struct local_link *link)
 {
-	damage_start_of(ring_next_slot(&link->inbound), sizeof(struct ring_slot));
+	damage_start_of((void *)link->inbound.slot, sizeof(struct ring_slot));
 }
 
 /* AddressSanitizer knows nothing of bounds inside a mapping. */

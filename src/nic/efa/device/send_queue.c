@@ -62,8 +62,7 @@ static void count_outcome(struct efa_device *device, const struct efa_work *work
 }
 
 /* Inlined, so that a completion from the transport costs one call. */
-__attribute__((always_inline)) static inline void complete(struct efa_work *work,
-							   enum efa_status status)
+static ALWAYS_INLINE void complete(struct efa_work *work, enum efa_status status)
 {
 	struct efa_qp *qp = work->qp;
 	const uint64_t id_word = work->req_id_high | qp->base.qpn;

@@ -37,7 +37,7 @@ static inline struct path *link_path(const struct path *path)
 								  : make_link(route);
 }
 
-static bool send_packet(struct path *path, const struct packet *packet)
+static NOINLINE bool send_any_packet(struct path *path, const struct packet *packet)
 {
 	struct path *link = link_path(path);
 
@@ -50,6 +50,16 @@ static bool send_packet(struct path *path, const struct packet *packet)
 	if (unlikely(packet->flags & PACKET_OPENING) && link)
 		return ib_first_packets_send(route_of(path), link, packet);
 	return !link || link->ops->send(link, packet);
+}
+
+static bool send_packet(struct path *path, const struct packet *packet)
+{
+	struct link *link = route_of(path)->link;
+
+	if (unlikely(!link || !link_is_usable(link) || path->mtu_limit ||
+		     (packet->flags & PACKET_OPENING)))
+		return send_any_packet(path, packet);
+	return link->path.ops->send(&link->path, packet);
 }
 
 static void revoke_payloads(struct path *path, const void *start, size_t length)

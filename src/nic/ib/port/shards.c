@@ -4,7 +4,7 @@
 
 static bool leads_to_own_port(const struct ib_route *route)
 {
-	return ib_route_leads_to(route, &route->port->port.address, route->port->port.slot);
+	return port_is_at(&route->port->port, &route->address, route->slot);
 }
 
 static bool may_move(const struct ib_rc_end *end)

@@ -35,12 +35,15 @@ static enum ibv_wc_status receive_status(enum ib_status status)
 	}
 }
 
+static NOINLINE void set_timestamp(struct roce_cqe *cqe)
+{
+	cqe->timestamp = clock_now_ns();
+}
+
 /* A failed CQE has only the three fields that verbs.h promises. */
 static void amend_cqe(const struct ib_cq *cq, struct ib_uverbs_wc *wc,
 		      const struct ib_request *request)
 {
-	if (unlikely(cq->has_timestamps))
-		((struct roce_cqe *)wc)->timestamp = clock_now_ns();
 	if (unlikely(wc->status != IBV_WC_SUCCESS)) {
 		*wc = (struct ib_uverbs_wc){ .wr_id = wc->wr_id,
 					     .status = wc->status,
@@ -54,6 +57,8 @@ static void amend_cqe(const struct ib_cq *cq, struct ib_uverbs_wc *wc,
 		   request->operation == IB_WRITE_WITH_IMM) {
 		wc->wc_flags = IBV_WC_WITH_IMM;
 	}
+	if (unlikely(cq->has_timestamps))
+		set_timestamp((struct roce_cqe *)wc);
 }
 
 static uint8_t round_read_depth(uint8_t depth)

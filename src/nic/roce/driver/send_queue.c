@@ -82,7 +82,7 @@ static void take_inline_data(struct fetch *fetch, uint32_t length)
 }
 
 /* The WQE's own length is ignored: Soft-RoCE's provider got it wrong before rdma-core 64. */
-static void take_sges(struct fetch *fetch, uint32_t count)
+static inline void take_sges(struct fetch *fetch, uint32_t count)
 {
 	struct ib_request *request = fetch->request;
 	uint64_t length = 0;
@@ -108,7 +108,7 @@ static void take_sges(struct fetch *fetch, uint32_t count)
 		     "it is longer than the port's max_msg_sz");
 }
 
-static void take_buffers(struct fetch *fetch)
+static ALWAYS_INLINE void take_buffers(struct fetch *fetch)
 {
 	uint32_t count = fetch->buffers->sge_count;
 	uint32_t length = fetch->buffers->length;
@@ -237,9 +237,13 @@ static bool must_hold_local_request(const struct ib_qp *qp)
 static bool fetch_one(struct ib_qp *qp)
 {
 	const struct roce_send_wqe *wqe = ib_queue_entry(&qp->sends, qp->sends.index);
-	struct fetch fetch = { .qp = qp, .buffers = &wqe->buffers, .header = wqe->request };
 	struct opcode_row row = { 0 };
+	struct fetch fetch;
 
+	fetch.qp = qp;
+	fetch.buffers = &wqe->buffers;
+	fetch.header = wqe->request;
+	fetch.details = (struct ib_request_details){ 0 };
 	/* From here on, only the copy of the header is read. */
 	atomic_signal_fence(memory_order_seq_cst);
 	if (likely(fetch.header.opcode < ARRAY_SIZE(opcodes)))

@@ -97,8 +97,14 @@ finish() {
 		status=0
 		wait "${job_of[$name]}" || status=$?
 		unset "job_of[$name]"
-		[ "$status" = 0 ] || fail "$name exited with $status"
+		[ "$status" = 0 ] || lost_rping_race "$name" "$status" || fail "$name exited with $status"
 	done
+}
+
+# lost_rping_race NAME STATUS: Debian 12's rping, once it has done its work, closes its event channel
+# without joining the thread that reads it. On a busy machine that thread may then end the process.
+lost_rping_race() {
+	[ "$2" = 255 ] && grep -q 'rdma_get_cm_event: Bad file descriptor' "$1.out"
 }
 
 # finish_failing NAME: it must give up by itself.

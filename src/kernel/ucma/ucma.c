@@ -13,7 +13,10 @@
 #include "kernel/process.h"
 #include "kernel/ucma/commands.h"
 #include "kernel/ucma/faults.h"
+#include "util/clock.h"
 #include "util/private_fd.h"
+
+#define CLOSED_CHANNEL_NAP_NS (10 * NS_PER_MS)
 
 enum {
 	NO_ID = UINT16_MAX
@@ -147,20 +150,57 @@ static void stop_waiting(void *channel)
 }
 
 /*
- * Entered with the lock, and returns without it. Peeking at the socket honours O_NONBLOCK,
- * SA_RESTART and pthread_cancel() just as Linux's wait does. The channel is held meanwhile, so that
- * closing it does not end the wait either.
+ * Without the lock. Peeking at the socket honours SA_RESTART and pthread_cancel() just as Linux's
+ * wait does. Once the descriptor is closed, there is nothing left to sleep on but the clock.
  */
-static int wait_for_event(struct cm_channel *channel, int fd)
+static int sleep_until_readable(int fd, bool is_open)
 {
+	const struct timespec nap = timespec_from_ns(CLOSED_CHANNEL_NAP_NS);
 	char signal_byte;
+
+	if (!is_open)
+		return nanosleep(&nap, NULL) ? -errno : 0;
+	return recv(fd, &signal_byte, 1, MSG_PEEK) < 0 && errno != EBADF ? -errno : 0;
+}
+
+/* With the lock. */
+static bool is_non_blocking(const struct ucma_call *call)
+{
+	return channel_at(call->fd) == call->channel && (fcntl(call->fd, F_GETFL) & O_NONBLOCK);
+}
+
+/* Entered and left with the lock. Returns what get_event() does. */
+static int sleep_and_get_event(struct ucma_call *call)
+{
+	bool is_open = channel_at(call->fd) == call->channel;
 	int err;
 
-	file_hold(&channel->file);
 	engine_leave();
-	pthread_cleanup_push(stop_waiting, channel);
-	err = recv(fd, &signal_byte, 1, MSG_PEEK) < 0 ? -errno : 0;
-	pthread_cleanup_pop(true);
+	err = sleep_until_readable(call->fd, is_open);
+	engine_enter();
+	if (err)
+		return err;
+	err = get_event(call);
+	if (channel_at(call->fd) == call->channel)
+		cm_channel_update_readable(call->channel, call->fd);
+	return err;
+}
+
+/*
+ * As on Linux, the call holds the channel, so closing the descriptor does not end the wait. A
+ * program may exit with a thread still waiting here.
+ */
+static int wait_for_event(struct ucma_call *call)
+{
+	int err;
+
+	file_hold(&call->channel->file);
+	pthread_cleanup_push(stop_waiting, call->channel);
+	do
+		err = sleep_and_get_event(call);
+	while (err == -EAGAIN && !is_non_blocking(call));
+	pthread_cleanup_pop(false);
+	file_drop(&call->channel->file);
 	return err;
 }
 
@@ -168,15 +208,11 @@ static int run(const struct ucma_command *command, struct ucma_call *call)
 {
 	int err;
 
-	do {
-		engine_enter();
-		err = run_locked(command, call);
-		if (err != -EAGAIN || command->run != get_event) {
-			engine_leave();
-			return err;
-		}
-		err = wait_for_event(call->channel, call->fd);
-	} while (!err);
+	engine_enter();
+	err = run_locked(command, call);
+	if (err == -EAGAIN && command->run == get_event && !is_non_blocking(call))
+		err = wait_for_event(call);
+	engine_leave();
 	return err;
 }
 

@@ -153,6 +153,19 @@ TEST_CASE(a_waiter_can_be_cancelled)
 	assert_event(id_with_event(channel), RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 }
 
+TEST_CASE(a_wait_goes_on_after_its_descriptor_is_closed)
+{
+	struct rdma_event_channel *channel = channel_open();
+	struct rdma_event_channel copy = { dup(channel->fd) };
+	struct waiter *waiter = waiter_start(&copy);
+
+	assert_ok(close(copy.fd));
+	id_with_event(channel);
+	waiter_join(waiter);
+	assert_int_equal(waiter->error, 0);
+	assert_no_event(channel);
+}
+
 TEST_CASE(migration_brings_unread_events_along)
 {
 	struct rdma_event_channel *old = channel_open();

@@ -59,19 +59,31 @@ static void stay_busy(struct endpoint *endpoint)
 	sched_yield();
 }
 
+static void pass_through_engine_lock(const struct endpoint *endpoint)
+{
+	struct ibv_device_attr unused;
+
+	must_succeed(ibv_query_device(endpoint->context, &unused), "ibv_query_device");
+}
+
+/*
+ * ThreadSanitizer sees an order through the engine's lock, but none through the peer. So the thread
+ * takes that lock before a round's first meeting lets the peer start, and after its second.
+ */
 static void meet(struct endpoint *endpoint)
 {
 	struct meeting_place *place = container_of(endpoint, struct worker, endpoint)->place;
-	unsigned count = ++place->arrivals[pair.leads];
-	struct ibv_device_attr unused;
+	unsigned count = place->arrivals[pair.leads] + 1;
 
+	if (count % 2)
+		pass_through_engine_lock(endpoint);
+	place->arrivals[pair.leads] = count;
 	for (unsigned i = 0; i < POLLS_PER_MEETING; i++)
 		stay_busy(endpoint);
 	while (!is_alone && place->arrivals[!pair.leads] < count && !pair_is_broken(&pair))
 		stay_busy(endpoint);
-	/* ThreadSanitizer sees an order through the engine's lock, but none through the peer. */
 	if (count % 2 == 0)
-		must_succeed(ibv_query_device(endpoint->context, &unused), "ibv_query_device");
+		pass_through_engine_lock(endpoint);
 }
 
 static void run_round(struct worker *worker, unsigned number)

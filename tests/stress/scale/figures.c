@@ -40,6 +40,11 @@ void figures_end_step(const char *name)
 	print_figure(name, "us", step_ns / NS_PER_US);
 }
 
+void figures_skip_step(void)
+{
+	unaccounted_cpu_ns();
+}
+
 void figures_time_empty_poll(struct endpoint *endpoint)
 {
 	uint64_t least_ns = UINT64_MAX;

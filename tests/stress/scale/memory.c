@@ -83,8 +83,10 @@ void load_write(const struct workload *workload)
 	struct ibv_wc wc;
 
 	endpoint_open(&endpoint, workload->kind, DEPTH, workload->count);
-	if (workload->pair->leads)
-		pattern_fill(endpoint.memory, workload->count, 1);
+	pattern_fill(endpoint.memory, workload->count, workload->pair->leads ? 1 : 2);
+	/* In a virtual machine, touching new pages costs far more once the host must supply them.
+	 */
+	figures_skip_step();
 	endpoint_connect(&endpoint, workload->pair);
 	for (int i = 0; workload->pair->leads && i < WORKLOAD_NEGOTIATING_REQUESTS; i++) {
 		workload_post(&endpoint, IBV_WR_RDMA_WRITE, 0, endpoint_sge(&endpoint, 0, 1), 0);

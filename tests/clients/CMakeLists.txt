@@ -30,7 +30,7 @@ client_test(openmpi builtin ofi faults)
 client_test(openmpi builtin ucx)
 
 foreach(providers builtin conda)
-	foreach(subject devinfo pingpong perftest uc example lacking)
+	foreach(subject devinfo pingpong perftest uc example atomics lacking)
 		client_test(mana ${providers} ${subject})
 	endforeach()
 endforeach()

@@ -19,6 +19,8 @@ struct mana_user_context {
 	struct core_context core;
 	struct device_memory doorbell_page;
 	bool has_pdns;
+	_Atomic uintptr_t first_poster; /* the first thread to post an RC send */
+	atomic_bool has_several_posters;
 	struct manadv_ctx_allocators allocators;
 	struct mana_qp_table by_send_id;
 	struct mana_qp_table by_recv_id;

@@ -211,6 +211,27 @@ static int post_one_send(struct mana_user_qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
+/*
+ * All of a context's QPs share one send doorbell, so threads that write it slow each other down.
+ * The device finds an RC QP's sends through its rollback block instead. So RC QPs stop ringing the
+ * doorbell once a second thread has posted.
+ */
+static bool rings_send_doorbell(const struct ibv_qp *qp)
+{
+	struct mana_user_context *context = to_mana_context(qp->context);
+	uintptr_t first = context->first_poster;
+
+	if (qp->qp_type != IBV_QPT_RC)
+		return true;
+	if (context->has_several_posters)
+		return false;
+	if (!first)
+		context->first_poster = lock_this_thread();
+	else if (first != lock_this_thread())
+		context->has_several_posters = true;
+	return true;
+}
+
 int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct mana_user_qp *qp = to_mana_qp(base);
@@ -218,14 +239,12 @@ int mana_post_send(struct ibv_qp *base, struct ibv_send_wr *wr, struct ibv_send_
 	const struct ibv_send_wr *first = wr;
 	int error = 0;
 
-	/* Other threads' QPs write the same word. */
-	prefetch_for_write(qp->doorbells.words + MANA_DOORBELL_SEND / sizeof(uint64_t));
 	lock_acquire(&side->lock);
 	if (unlikely(base->state != IBV_QPS_RTS))
 		error = refuse_in_state(base, "RTS");
 	while (!error && wr && !(error = post_one_send(qp, wr)))
 		wr = wr->next;
-	if (wr != first)
+	if (wr != first && rings_send_doorbell(base))
 		mana_ring_send(qp->doorbells, &side->wq);
 	lock_release(&side->lock);
 

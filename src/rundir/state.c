@@ -10,9 +10,13 @@
 
 #include "rundir/directory.h"
 #include "rundir/location.h"
+#include "util/clock.h"
 #include "util/files.h"
 #include "util/private_fd.h"
+#include "util/spin.h"
 #include "util/unix_socket.h"
+
+#define CREATION_LIMIT_NS NS_PER_S
 
 enum {
 	NAME_SIZE = 160,
@@ -168,13 +172,32 @@ static int open_to_all(const struct place *place, int result)
 	return result;
 }
 
+/*
+ * Another user's process may be creating the same file, and have yet to open it to all users. So a
+ * refusal is then retried for a while.
+ */
+static int open_place(const struct place *place, int flags)
+{
+	uint64_t until_ns = clock_now_ns() + CREATION_LIMIT_NS;
+
+	for (unsigned attempts = 0;; attempts++) {
+		int fd =
+			openat(place->directory, place->name, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+		if (fd >= 0 || errno != EACCES || !(flags & O_CREAT) || !is_for_all_users(place) ||
+		    clock_now_ns() > until_ns)
+			return fd;
+		spin_back_off(attempts);
+	}
+}
+
 int state_open(const struct fabric_config *fabric, int flags, const char *format, ...)
 {
 	struct place place;
 	int fd;
 
 	FIND_PLACE(place, fabric, format);
-	fd = openat(place.directory, place.name, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+	fd = open_place(&place, flags);
 	if (fd >= 0 && (flags & O_CREAT) && is_for_all_users(&place))
 		(void)fchmod(fd, DEFFILEMODE);
 	return leave(&place, fd);

@@ -26,8 +26,8 @@ struct tid_socket {
 	bool (*is_awaited)(const struct tid_socket *tid_socket);
 
 	/* Only the link writes the fields below. */
-	uint16_t number;     /* 0 while it is closed */
-	uint64_t placements; /* rises whenever data is placed directly */
+	uint16_t number;   /* 0 while it is closed */
+	uint64_t arrivals; /* datagrams from the peer, whether or not they were in sequence */
 	void (*close)(struct tid_socket *tid_socket);
 	void *link_state;
 };

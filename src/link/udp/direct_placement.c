@@ -205,6 +205,8 @@ static void take_datagram(struct udp_tid_socket *tid_socket, const struct udp_ag
 		count_drop(counters_of(tid_socket), outcome);
 		return;
 	}
+	if (tid_socket->user)
+		tid_socket->user->arrivals++;
 	piece.in_place = in_place;
 	if (udp_link_take_piece(tid_socket->link, &tid_socket->assembly, &piece) &&
 	    tid_socket->assembly.in_place.iov_len)
@@ -237,7 +239,6 @@ bool udp_tid_socket_receive(struct udp_tid_socket *tid_socket)
 	make_plan(&plan, tid_socket, &aggregate);
 	if (!udp_socket_receive(&tid_socket->socket, &udp->inbox, 1, &aggregate))
 		return false;
-	tid_socket->user->placements += plan.direct_count;
 	udp->read_at_ns = clock_now_ns();
 	take_aggregate(&plan, &aggregate);
 	udp->is_answering_tid_socket = true;

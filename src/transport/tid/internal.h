@@ -104,7 +104,7 @@ struct tid_granter {
 	uint8_t grant_limit;
 	bool may_use_tid_socket;
 	uint8_t silent_resyncs; /* consecutive RESYNCs with no data through the TID socket */
-	uint64_t placements_at_resync;
+	uint64_t arrivals_at_resync;
 	uint32_t qpn; /* this QP's, as the last request had it */
 	struct tid_socket tid_socket;
 };

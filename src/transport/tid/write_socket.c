@@ -12,8 +12,8 @@ enum {
 	SMALLEST_SEGMENT = 2 * TID_PAGE_SIZE, /* one packet of the largest MTU */
 	/* So that one is being read while the next is on its way. */
 	SEGMENTS_PER_TID_SOCKET = 2,
-	/* One RESYNC can follow from plain loss. */
-	SILENT_RESYNC_LIMIT = 2,
+	/* On a lossy path, a write's last packet is sometimes lost twice in a row. */
+	SILENT_RESYNC_LIMIT = 3,
 };
 
 static const struct tid_qp *qp_of(const struct tid_socket *tid_socket)
@@ -93,15 +93,15 @@ void tid_close_socket_if_silent(struct tid_granter *granter)
 
 	if (!tid_socket->number || !is_awaited(tid_socket))
 		return;
-	if (granter->placements_at_resync != tid_socket->placements)
+	if (granter->arrivals_at_resync != tid_socket->arrivals)
 		granter->silent_resyncs = 0;
-	granter->placements_at_resync = tid_socket->placements;
+	granter->arrivals_at_resync = tid_socket->arrivals;
 	if (++granter->silent_resyncs < SILENT_RESYNC_LIMIT)
 		return;
 	granter->silent_resyncs = 0;
 	/*
 	 * If the socket never received data, a firewall blocks it, and would block a new one too.
 	 */
-	granter->may_use_tid_socket = tid_socket->placements;
+	granter->may_use_tid_socket = tid_socket->arrivals;
 	tid_socket_close(tid_socket);
 }

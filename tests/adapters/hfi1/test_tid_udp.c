@@ -104,8 +104,7 @@ TEST_CASE(writes_fill_their_targets_and_nothing_else)
 		struct end_pair pair = UNCONNECTED_PAIR();
 
 		pair.near->attr.path_mtu = pair.far->attr.path_mtu = mtu;
-		/* 134 ms. Two timeouts on a busy machine would close the TID socket, and cost
-		 * copies. */
+		/* 134 ms. Timeouts on a busy machine would close the TID socket. */
 		pair.near->attr.timeout = 15;
 		pair_connect(pair);
 		pair_negotiate(pair);

@@ -254,6 +254,14 @@ static void other_senders_get_nothing_in(NO_STATE)
 	send_from(&rig.sender.udp->socket, 1, PIECE_LIST(ALL));
 	run_until(count_of(COUNTER_DROP_STRANGER) == PIECES);
 	assert_int_equal(rig.arrivals, 0);
+	assert_int_equal(rig.tid_socket.arrivals, 0);
+	assert_holds_only_pieces(0);
+}
+
+static void a_packet_out_of_sequence_shows_that_the_socket_works(NO_STATE)
+{
+	SEND(STALE, STALE + 1);
+	run_until(rig.tid_socket.arrivals == 2);
 	assert_holds_only_pieces(0);
 }
 
@@ -262,14 +270,14 @@ static void a_packet_that_the_device_drops_is_wiped(NO_STATE)
 	rig.refuses = true;
 	SEND(ALL);
 	run_until(rig.arrivals);
-	assert_int_not_equal(rig.tid_socket.placements, 0);
+	assert_int_equal(count_of(COUNTER_RX_COPIED_BYTES), 0);
 	assert_holds_only_pieces(0);
 }
 
 static void nothing_more_lands_once_the_grant_is_withdrawn(NO_STATE)
 {
 	SEND(0, 1, 2);
-	run_until(rig.tid_socket.placements == 3);
+	run_until(rig.tid_socket.arrivals == 3);
 	rig.is_granted = false;
 	memset(rig.target, 0, LENGTH);
 	SEND(3, 4, 5, 6, 7, 8, 9, 10, 11);
@@ -332,6 +340,7 @@ int main(void)
 		TID_SOCKET_TEST(a_repeated_piece_is_passed_over),
 		TID_SOCKET_TEST(another_packets_pieces_leave_no_trace),
 		TID_SOCKET_TEST(other_senders_get_nothing_in),
+		TID_SOCKET_TEST(a_packet_out_of_sequence_shows_that_the_socket_works),
 		TID_SOCKET_TEST(a_packet_that_the_device_drops_is_wiped),
 		TID_SOCKET_TEST(nothing_more_lands_once_the_grant_is_withdrawn),
 		TID_SOCKET_TEST(the_longest_idle_tid_socket_makes_room_for_a_new_one),

@@ -20,6 +20,9 @@ settings=()  # NAME=VALUE for each run's environment
 options=()   # more options of `verbsim run`
 # The end of perftest's row. On a busy machine it cannot calibrate its clock, and prints inf.
 PERFTEST_FIGURES='([[:space:]]+([0-9.]+|inf)){3}.*'
+# For where lost_rping_race cannot be applied: this rping has no such race.
+# shellcheck disable=SC2034
+CONDA_RPING=$VERBSIM_CLIENTS/bin/rping
 declare -A job_of=()
 
 fail() {

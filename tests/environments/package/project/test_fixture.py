@@ -9,8 +9,10 @@ import pytest
 
 from pytest_verbsim import Verbsim
 
-SERVER = ["rping", "-s", "-V", "-a", "{server}"]
-CLIENT = ["rping", "-c", "-V", "-a", "{server}"]
+# Debian 12's rping sometimes fails as it exits, by a race between its own threads.
+RPING = os.environ["VERBSIM_CLIENTS"] + "/bin/rping"
+SERVER = [RPING, "-s", "-V", "-a", "{server}"]
+CLIENT = [RPING, "-c", "-V", "-a", "{server}"]
 
 
 def test_a_program_sees_its_adapters(verbsim: Verbsim) -> None:

@@ -10,10 +10,12 @@
 /* Sleeps that no packet ends grow from the first length to the second. */
 #define FIRST_SLEEP_NS (2 * NS_PER_MS)
 #define LONGEST_SLEEP_NS (8 * NS_PER_MS)
-/* These three are multiplied by the number of other pollers on the core. */
-#define YIELD_LOST_SLICE_NS                                                                        \
-	(750 * NS_PER_US)             /* such a yield has lost a time slice to a busy thread */
-#define VAIN_SLEEP_NS (2 * NS_PER_MS) /* after this with no packet, it stays awake for a while */
+
+/* The next three are multiplied by the number of other pollers on the core. */
+/* A yield that takes this long has lost a time slice to a busy thread. */
+#define YIELD_LOST_SLICE_NS (750 * NS_PER_US)
+/* A poller that has slept this long with no packet stays awake for a while. */
+#define VAIN_SLEEP_NS (2 * NS_PER_MS)
 #define LONGEST_SLEEPLESS_NS (12 * NS_PER_MS)
 
 #define SLEEPLESS_AMONG_THREADS_NS (128 * NS_PER_MS)

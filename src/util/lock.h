@@ -21,15 +21,14 @@
 struct lock {
 	_Atomic uintptr_t holder;       /* 0 while the biased owner is inside */
 	_Atomic uintptr_t active_owner; /* the biased owner, or 0 while the bias is revoked */
-	_Atomic uintptr_t
-		biased_owner; /* never changes once set, so the next field has one writer */
+	/* Never changes once set, so the next field has one writer. */
+	_Atomic uintptr_t biased_owner;
 	atomic_bool is_owner_inside;
 	_Atomic unsigned waiters;
 	bool is_hardware; /* models hardware: hide the ordering that it gives from TSan */
 
-	/* Guarded by the lock. */
-	alignas(4) uint16_t
-		is_held_without_bias; /* as wide as the next, so that one load tests both */
+	/* Guarded by the lock. The first two fill one word, so that one load tests both. */
+	alignas(4) uint16_t is_held_without_bias;
 	uint16_t nesting;
 	unsigned streak;
 	uintptr_t last_user;

@@ -163,16 +163,22 @@ static int sleep_until_readable(int fd, bool is_open)
 	return recv(fd, &signal_byte, 1, MSG_PEEK) < 0 && errno != EBADF ? -errno : 0;
 }
 
+/* With the lock. Another thread may have closed the descriptor since the call began. */
+static bool is_still_open(const struct ucma_call *call)
+{
+	return channel_at(call->fd) == call->channel;
+}
+
 /* With the lock. */
 static bool is_non_blocking(const struct ucma_call *call)
 {
-	return channel_at(call->fd) == call->channel && (fcntl(call->fd, F_GETFL) & O_NONBLOCK);
+	return is_still_open(call) && (fcntl(call->fd, F_GETFL) & O_NONBLOCK);
 }
 
 /* Entered and left with the lock. Returns what get_event() does. */
 static int sleep_and_get_event(struct ucma_call *call)
 {
-	bool is_open = channel_at(call->fd) == call->channel;
+	bool is_open = is_still_open(call);
 	int err;
 
 	engine_leave();
@@ -181,7 +187,7 @@ static int sleep_and_get_event(struct ucma_call *call)
 	if (err)
 		return err;
 	err = get_event(call);
-	if (channel_at(call->fd) == call->channel)
+	if (is_still_open(call))
 		cm_channel_update_readable(call->channel, call->fd);
 	return err;
 }

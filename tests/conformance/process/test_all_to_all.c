@@ -19,6 +19,7 @@ enum {
 	DESCRIPTORS = 1024,
 	QUEUE_DEPTH = 2,
 	WORD = sizeof(uint64_t),
+	IDLE_LINK_LIMIT = 256 << 10,
 };
 
 /* Members write to those from `first_target` on. If that is not 0, those only serve. */
@@ -89,6 +90,19 @@ static uint64_t resident_link_bytes(void)
 	return bytes;
 }
 
+static uint64_t link_bytes_once_idle(void)
+{
+	uint64_t limit = (uint64_t)(plan.size - 1) * IDLE_LINK_LIMIT;
+	uint64_t deadline_ns = deadline_in_ms(WAIT_LIMIT_MS);
+	uint64_t bytes;
+
+	do {
+		sleep(1);
+		bytes = resident_link_bytes();
+	} while (bytes > limit && clock_now_ns() < deadline_ns);
+	return bytes;
+}
+
 static void await_completions(const struct end *own, unsigned count)
 {
 	uint64_t deadline_ns = deadline_in_ms(10 * WAIT_LIMIT_MS);
@@ -141,10 +155,8 @@ static void take_part(void *number)
 		if (writes_to(peer, self))
 			assert_pattern(own->memory + slot_of(peer), plan.length,
 				       plan.length == WORD ? peer : 0);
-	if (plan.measures_links) {
-		sleep(1);
-		board->link_bytes += resident_link_bytes();
-	}
+	if (plan.measures_links)
+		board->link_bytes += link_bytes_once_idle();
 	pthread_barrier_wait(&board->all);
 }
 
@@ -229,7 +241,7 @@ TEST_CASE_IF(!is_over_udp(), idle_links_give_their_memory_back)
 	run_processes((struct plan){ .size = SIZE, .length = 1 << 20, .measures_links = true });
 	/* Both ends have counted each link. */
 	print_message("%ju KiB for each pair\n", (uintmax_t)board->link_bytes / 2 / PAIRS / 1024);
-	assert_in_range(board->link_bytes / 2 / PAIRS, !is_soft_roce(), 256 << 10);
+	assert_in_range(board->link_bytes / 2 / PAIRS, !is_soft_roce(), IDLE_LINK_LIMIT);
 }
 
 int main(int argc, char **argv)

@@ -20,9 +20,6 @@ settings=()  # NAME=VALUE for each run's environment
 options=()   # more options of `verbsim run`
 # The end of perftest's row. On a busy machine it cannot calibrate its clock, and prints inf.
 PERFTEST_FIGURES='([[:space:]]+([0-9.]+|inf)){3}.*'
-# For where lost_rping_race cannot be applied: this rping has no such race.
-# shellcheck disable=SC2034
-CONDA_RPING=$VERBSIM_CLIENTS/bin/rping
 declare -A job_of=()
 
 fail() {
@@ -108,6 +105,11 @@ finish() {
 # without joining the thread that reads it. On a busy machine that thread may then end the process.
 lost_rping_race() {
 	[ "$2" = 255 ] && grep -q 'rdma_get_cm_event: Bad file descriptor' "$1.out"
+}
+
+# For where lost_rping_race cannot be applied: conda-forge's rping has no such race.
+newest_rping() {
+	PATH=$VERBSIM_CLIENTS/bin:$PATH type -P rping
 }
 
 # finish_failing NAME: it must give up by itself.

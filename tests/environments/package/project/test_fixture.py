@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from pytest_verbsim import Verbsim
 
 # Debian 12's rping sometimes fails as it exits, by a race between its own threads.
-RPING = os.environ["VERBSIM_CLIENTS"] + "/bin/rping"
+RPING = shutil.which("rping", path=os.environ["VERBSIM_CLIENTS"] + "/bin") or "rping"
 SERVER = [RPING, "-s", "-V", "-a", "{server}"]
 CLIENT = [RPING, "-c", "-V", "-a", "{server}"]
 

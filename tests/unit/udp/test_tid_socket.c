@@ -268,9 +268,11 @@ static void a_packet_out_of_sequence_shows_that_the_socket_works(NO_STATE)
 static void a_packet_that_the_device_drops_is_wiped(NO_STATE)
 {
 	rig.refuses = true;
+	/* So that the target is zero afterwards only if the packet was placed and then wiped. */
+	memset(rig.target, 0xff, LENGTH);
 	SEND(ALL);
 	run_until(rig.arrivals);
-	assert_int_equal(count_of(COUNTER_RX_COPIED_BYTES), 0);
+	assert_zeroed(rig.target, LENGTH);
 	assert_holds_only_pieces(0);
 }
 
@@ -278,6 +280,7 @@ static void nothing_more_lands_once_the_grant_is_withdrawn(NO_STATE)
 {
 	SEND(0, 1, 2);
 	run_until(rig.tid_socket.arrivals == 3);
+	assert_memory_equal(rig.target, message, 3 * PIECE - HEADER);
 	rig.is_granted = false;
 	memset(rig.target, 0, LENGTH);
 	SEND(3, 4, 5, 6, 7, 8, 9, 10, 11);
